@@ -1,0 +1,1 @@
+"""Timings behind docs/benchmarks.md. Run one with `python -m benchmarks.NAME`."""

@@ -1,0 +1,27 @@
+"""What the benchmarks share: fair timing and Markdown tables."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+
+def race(entrants: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+    """Each entrant's best wall time in seconds, after a warm-up.
+
+    The entrants take turns, so that a busy spell on the machine hits all of them alike.
+    """
+    best = dict.fromkeys(entrants, float("inf"))
+    for turn in range(rounds + 1):
+        for name, run in entrants.items():
+            start = time.perf_counter()
+            run()
+            if turn:
+                best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()

@@ -1,0 +1,1 @@
+"""See what a detector is really trained on, then train from the same pipeline."""

@@ -1,0 +1,48 @@
+"""Array aliases, and the index arithmetic that lets one NumPy call serve many images."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Arrays: TypeAlias = dict[str, Array]
+
+
+def offsets_of(counts: Ints) -> Ints:
+    """(G + 1,) bounds of G consecutive runs with the given lengths."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def expand(counts: Ints) -> tuple[Ints, Ints]:
+    """For each element of consecutive runs, its run and its rank within that run.
+
+    >>> expand(np.array([2, 0, 1]))
+    (array([0, 0, 2]), array([0, 1, 0]))
+    """
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) - offsets_of(counts)[run]
+
+
+def gather_runs(offsets: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """The elements of the `chosen` runs, in that order, and the new runs' offsets."""
+    counts = offsets[chosen + 1] - offsets[chosen]
+    new_offsets = offsets_of(counts)
+    elements = np.arange(new_offsets[-1]) + np.repeat(offsets[chosen] - new_offsets[:-1], counts)
+    return elements, new_offsets
+
+
+def reduce_runs(operation: np.ufunc, values: Array, offsets: Ints, empty: float) -> Array:
+    """`operation` over each run of `values`' rows. Unlike `reduceat`, an empty run gives `empty`."""
+    filled = offsets[1:] > offsets[:-1]
+    result = np.full((len(filled), *values.shape[1:]), empty, values.dtype)
+    if len(values):
+        result[filled] = operation.reduceat(values, offsets[:-1][filled])
+    return result
