@@ -1,0 +1,1 @@
+"""Draws the sample datasets. Run `python -m sample_data.draw` in a checkout."""

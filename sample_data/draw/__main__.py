@@ -1,0 +1,19 @@
+"""Redraw the named sample datasets, or all of them, in place."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from sample_data.draw import lanes, scenes, signs
+
+WRITERS = {
+    "scenes": scenes.write,
+    "signs": signs.write,
+    "lanes": lanes.write,
+}
+
+for name in sys.argv[1:] or WRITERS:
+    write = WRITERS[name]
+    folder = Path(__file__).parent.parent / name
+    shutil.rmtree(folder, ignore_errors=True)
+    write(folder)
