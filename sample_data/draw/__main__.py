@@ -4,12 +4,13 @@ import shutil
 import sys
 from pathlib import Path
 
-from sample_data.draw import lanes, scenes, signs
+from sample_data.draw import defects, lanes, scenes, signs
 
 WRITERS = {
     "scenes": scenes.write,
     "signs": signs.write,
     "lanes": lanes.write,
+    "defects": defects.write,
 }
 
 for name in sys.argv[1:] or WRITERS:

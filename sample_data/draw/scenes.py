@@ -99,7 +99,7 @@ def pair(stage: Stage) -> Iterator[Actor]:
     first = stage.place(stage.rng.choice(["balloon", "sailboat"]), 1.3)
     x, y = first.feet[0]
     yield first
-    yield Actor(first.name, [(x + 0.14 * first.size, y + 0.03 * first.size)], 0.94 * first.size)
+    yield Actor(first.name, [(x + 0.08 * first.size, y + 0.01)], 0.9 * first.size)
 
 
 def giant(stage: Stage) -> Iterator[Actor]:
