@@ -1,0 +1,37 @@
+"""What a step or an encoder may ask of the layers above it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from inspector.core.arrays import Array, Bools, Ints
+from inspector.core.dice import Dice, Keys
+from inspector.core.scenes import Scenes
+
+
+class Source(Protocol):
+    """The part of a dataset that steps and encoders use. All is at the original size."""
+
+    @property
+    def sizes(self) -> Ints: ...
+
+    def path(self, index: int) -> str: ...
+
+    def read_image(self, index: int, *, alpha: bool = False, shrink: int = 1) -> Array: ...
+
+    def rows_of(self, images: Ints) -> tuple[Ints, Ints]: ...
+
+    def mask(self, row: int) -> Bools: ...
+
+    def lane_maps(self, index: int, thickness: int) -> tuple[Array, Array, Ints]: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    source: Source
+    dice: Dice  # this step's or encoder's own; a batch step's are those of the batch's first sample
+    # Other images, by rows and keys, taken through the steps that come before this one.
+    upstream: Callable[[Ints, Keys], Scenes]
+    batched: bool  # the scenes are one batch; otherwise each is a batch of its own

@@ -1,0 +1,107 @@
+"""The objects of many images, as parallel arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inspector.core import affine, boxes
+from inspector.core.arrays import Array, Bools, Floats, Ints
+from inspector.core.dice import Keys
+from inspector.core.outlines import Outlines
+
+
+@dataclass(frozen=True)
+class Objects:
+    """N objects, scene by scene.
+
+    A step never removes a row. It marks it as not `kept`, and the row goes on moving with the
+    picture, so that in the end we know whether a dropped object can still be seen. Encoders get
+    the kept rows only.
+    """
+
+    scene: Ints  # position in the chunk, ascending
+    row: Ints  # of data.objects
+    source: Keys  # key of the scene it started in, which differs from its scene's in a mosaic
+    boxes: Floats  # (N, 4) float64
+    classes: Ints  # position in scenes.class_names
+    kinds: Ints  # ShapeKind
+    crowd: Bools
+    ignore: Bools
+    difficult: Bools
+    area: Floats  # px², as the file has it; no step changes it
+    score: Floats  # 1 where the file has none
+    zoom: Floats  # the factor by which steps have scaled its lengths
+    visible: Floats  # the share of its box that cuts have left
+    kept: Bools
+    reason: Array  # str objects: why it was dropped, or ""
+    # Both are None unless a step or an encoder of the recipe `needs_outlines`.
+    outlines: Outlines | None  # every ring, cut by crops: what a mask is drawn from
+    contours: Outlines | None  # its first ring (else its box), never cut, so vertices keep order
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @property
+    def ignored(self) -> Bools:
+        """Crowds and do-not-care regions."""
+        return self.crowd | self.ignore
+
+    @classmethod
+    def concat(cls, parts: Sequence[Objects]) -> Objects:
+        """All the parts' objects, sorted by scene and then by part."""
+        columns = {}
+        for name, first in vars(parts[0]).items():
+            join = Outlines.concat if isinstance(first, Outlines) else np.concatenate
+            columns[name] = None if first is None else join([vars(part)[name] for part in parts])
+        joined = replace(parts[0], **columns)  # type: ignore[arg-type]
+        return joined.take(np.argsort(joined.scene, kind="stable"))
+
+    def take(self, positions: Ints) -> Objects:
+        columns = {
+            name: column.take(positions) if isinstance(column, Outlines) else column[positions]
+            for name, column in vars(self).items()
+            if column is not None
+        }
+        return replace(self, **columns)
+
+    def drop(self, unwanted: Bools, reason: str) -> Objects:
+        """Mark objects as dropped. One that already is keeps its first reason."""
+        newly = unwanted & self.kept
+        if not newly.any():
+            return self
+        reasons = self.reason.copy()
+        reasons[newly] = reason
+        return replace(self, kept=self.kept & ~newly, reason=reasons)
+
+    def moved(self, matrices: Floats) -> Objects:
+        """Boxes and outlines under each scene's map, `matrices` (S, 2, 3)."""
+        own = matrices[self.scene]
+        return replace(
+            self,
+            boxes=affine.move_boxes(own, self.boxes),
+            zoom=self.zoom * affine.zoom_of(matrices)[self.scene],
+            outlines=_move(self.outlines, own),
+            contours=_move(self.contours, own),
+        )
+
+    def clipped(self, sizes: Array, outlines: bool = True) -> Objects:
+        """Cut to each scene's canvas, `sizes` (S, 2). An infinite size leaves that scene alone."""
+        limit = sizes[self.scene]
+        windows = np.hstack([np.where(np.isinf(limit), -np.inf, 0), limit])
+        cut = np.minimum(np.maximum(self.boxes, windows[:, [0, 1, 0, 1]]), windows[:, [2, 3, 2, 3]])
+        before = boxes.areas(self.boxes)
+        share = boxes.ratio(boxes.areas(cut), before)
+        if not before.all():  # a box without area is in or out as a whole
+            share[before == 0] = (cut == self.boxes).all(axis=1)[before == 0]
+        rings = self.outlines.clipped(windows) if outlines and self.outlines else self.outlines
+        return replace(self, boxes=cut, visible=self.visible * share, outlines=rings)
+
+
+def _move(outlines: Outlines | None, matrices: Floats) -> Outlines | None:
+    if outlines is None:
+        return None
+    points = affine.move_points(matrices[outlines.point_owners], outlines.points)
+    return replace(outlines, points=points)

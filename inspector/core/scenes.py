@@ -1,0 +1,128 @@
+"""A chunk of samples on their way through the steps: sizes and labels, but no pixels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from inspector.core import affine
+from inspector.core.arrays import Floats, Ints
+from inspector.core.dice import Keys
+from inspector.core.effects import Collage, Effect, Warp
+from inspector.core.objects import Objects
+
+
+@dataclass(frozen=True)
+class Placement:
+    index: int  # row of data.images
+    matrix: Floats  # (2, 3) from that image to the canvas
+
+    def then(self, matrix: Floats) -> Placement:
+        return Placement(self.index, affine.compose(matrix, self.matrix))
+
+
+@dataclass(frozen=True)
+class Scenes:
+    """S samples. What happens to one never depends on the others, batch steps aside."""
+
+    index: Ints  # (S,) rows of data.images
+    variant: Ints  # (S,) the copy number, less what steps such as `tile` have used of it
+    keys: Keys  # (S,) the root of each sample's draws
+    size: Ints  # (S, 2) the picture's width and height
+    canvas: Ints  # (S, 2) the same with a batch's padding, at the right and bottom
+    objects: Objects
+    class_names: tuple[str, ...]
+    history: tuple[Effect, ...] = ()
+    failures: dict[int, str] = field(default_factory=dict)  # position → why it cannot be made
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """(S + 1,) bounds of each scene's objects."""
+        return np.searchsorted(self.objects.scene, np.arange(len(self) + 1))
+
+    def span(self, position: int) -> slice:
+        """Where one scene's objects lie in `objects`."""
+        return slice(int(self.offsets[position]), int(self.offsets[position + 1]))
+
+    def placements(self, position: int) -> list[Placement]:
+        """The original images that make up one scene, its own first. A mosaic has several."""
+        first = self.history[0] if self.history else None
+        placed = [Placement(int(self.index[position]), affine.identity(1)[0])]
+        if isinstance(first, Collage):
+            placed = [
+                part.then(affine.translation(layer.corner)[position])
+                for layer in first.layers
+                if layer.position[position] >= 0
+                for part in layer.scenes.placements(int(layer.position[position]))
+            ]
+        for effect in self.history:
+            if isinstance(effect, Warp):
+                placed = [part.then(effect.matrix[position]) for part in placed]
+        return placed
+
+    def with_objects(self, objects: Objects) -> Scenes:
+        return replace(self, objects=objects)
+
+    def boxes_clipped(self) -> Scenes:
+        return self.with_objects(self.objects.clipped(self.size, outlines=False))
+
+    def survivors(self) -> Scenes:
+        """Without the dropped objects."""
+        kept = self.objects.kept
+        return self if kept.all() else self.with_objects(self.objects.take(np.flatnonzero(kept)))
+
+    def failing(self, positions: Ints, why: str) -> Scenes:
+        """Record that these samples cannot be made. The rest of the chunk goes on."""
+        return replace(self, failures=dict.fromkeys(positions.tolist(), why) | self.failures)
+
+    def warped(self, warp: Warp) -> Scenes:
+        objects = self.objects.moved(warp.matrix)
+        if warp.inclusive:
+            objects = replace(objects, boxes=_scale_inclusive(self.objects, warp.matrix))
+        if warp.crops:
+            unchanged = (warp.matrix == affine.identity(1)).all(axis=(1, 2))
+            unchanged &= (warp.size == self.size).all(axis=1)
+            objects = objects.clipped(np.where(unchanged[:, None], np.inf, warp.size))
+            gone = (objects.visible == 0) & ~unchanged[objects.scene]
+            objects = objects.drop(gone, f"{warp.step}: cropped out")
+        return replace(
+            self,
+            size=warp.size,
+            canvas=warp.size,
+            objects=objects,
+            history=(*self.history, warp),
+        )
+
+    @staticmethod
+    def assembled(collage: Collage) -> Scenes:
+        """The layers' objects together. The first layer gives each sample its identity."""
+        parts, failures = [], {}
+        for layer in reversed(collage.layers):
+            canvases = np.flatnonzero(layer.position >= 0)
+            owner = np.full(len(layer.scenes), -1)
+            owner[layer.position[canvases]] = canvases
+            objects = replace(layer.scenes.objects, scene=owner[layer.scenes.objects.scene])
+            objects = objects.take(np.flatnonzero(objects.scene >= 0))
+            parts.append(objects.moved(affine.translation(layer.corner)))
+            failures |= {int(owner[at]): why for at, why in layer.scenes.failures.items()}
+        failures.pop(-1, None)
+        return replace(
+            collage.layers[0].scenes,
+            size=collage.size,
+            canvas=collage.size,
+            objects=Objects.concat(parts[::-1]),
+            history=(collage,),
+            failures=failures,
+        )
+
+
+def _scale_inclusive(objects: Objects, matrices: Floats) -> Floats:
+    last_pixel = np.array([0, 0, 1, 1])
+    factor = matrices[objects.scene, :1, 0].astype(np.float32)
+    scaled: Floats = (objects.boxes - last_pixel).astype(np.float32) * factor + last_pixel
+    return scaled

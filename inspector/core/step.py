@@ -1,0 +1,72 @@
+"""The kinds of step. A step draws plain values, then applies them to a whole chunk of labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from msgspec import Meta
+
+from inspector.core.arrays import Array, Arrays, Floats, Ints
+from inspector.core.component import Component, param
+from inspector.core.context import Context
+from inspector.core.effects import Retouch, Warp
+from inspector.core.scenes import Scenes
+
+_Epoch = Annotated[int, Meta(ge=0, le=1_000_000)]
+
+
+class Step(Component, frozen=True, kw_only=True):
+    """Changes labels. It must not modify its input, and is called from several threads."""
+
+    enabled: Annotated[bool, param("Off skips the step, and leaves all other draws alone.")] = True
+    epochs: Annotated[
+        tuple[_Epoch, _Epoch] | None, param("The first and last epoch in which it runs.")
+    ] = None
+
+    per_batch: ClassVar[bool] = False  # stands under `batch:`
+    moves_picture: ClassVar[bool] = False
+    needs_original_size: ClassVar[bool] = False  # no step before it may move the picture
+
+    def runs_in(self, epoch: int) -> bool:
+        return self.enabled and (self.epochs is None or self.epochs[0] <= epoch <= self.epochs[1])
+
+    def variants(self, sizes: Ints) -> Ints:
+        """(S,) how many samples it makes of each image, from `sizes` (S, 2). `copy` picks one."""
+        return np.ones(len(sizes), np.int64)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        """Its random values by name, each (S, ...), from `context.dice`. The trace shows them."""
+        return {}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        raise NotImplementedError
+
+
+class GeometricStep(Step, frozen=True, kw_only=True):
+    """Moves the picture by an affine map. Boxes, outlines, masks and pixels all follow from it."""
+
+    moves_picture: ClassVar[bool] = True
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        raise NotImplementedError
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        return scenes.warped(self.warp(scenes, draws))
+
+
+class PixelStep(Step, frozen=True, kw_only=True):
+    """Changes pixel values only. A draw named `applied` that is false skips it for that sample."""
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        """A new (H, W, 3) RGB image in 0..255, of the same dtype, from one sample's draws."""
+        raise NotImplementedError
+
+    def tint(self, drawn: dict[str, Any], mean_color: Callable[[], Floats]) -> Floats | None:
+        """The same change as a (3, 4) affine map of RGB, if it is one. It can then be folded."""
+        return None
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        return replace(scenes, history=(*scenes.history, Retouch(self, draws)))

@@ -1,0 +1,5 @@
+"""Filters, geometry and colour. Importing the package registers every step in it."""
+
+from inspector.core.registry import import_modules_of
+
+import_modules_of(__name__)

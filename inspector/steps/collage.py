@@ -1,0 +1,113 @@
+"""Steps that make one picture of several. The others first go through all earlier steps."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+
+from inspector.core.arrays import Arrays, Bools, Floats, Ints
+from inspector.core.component import MAX_SIDE, param
+from inspector.core.context import Context
+from inspector.core.dice import Keys
+from inspector.core.effects import Collage, Layer
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import GeometricStep
+from inspector.steps import warps
+
+
+@register("mosaic")
+class Mosaic(GeometricStep, frozen=True, kw_only=True):
+    """Lay this and three random pictures around a random point, on a square of twice `size`.
+
+    Put `resize_long` before it and `affine` after it, as YOLOv5 and YOLOv8 do.
+    """
+
+    size: Annotated[int, param("Half the canvas's side, in px.", 16, MAX_SIDE // 2)] = 640
+    p: warps.Chance = 1
+    fill: warps.Fill = (114, 114, 114)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        dice = context.dice
+        return {
+            "applied": dice.chance("applied", self.p),
+            "center": dice.integers("center", self.size // 2, 3 * self.size // 2, count=2),
+            "quadrant": dice.integers("quadrant", 0, 3),
+            "others": _draw_images(context, count=3),
+        }
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        applied, keys = draws["applied"], context.dice.bits("keys", count=3)
+        parts = [(scenes, np.arange(len(scenes)))]
+        parts += [_others(context, applied, draws["others"][:, n], keys[:, n]) for n in range(3)]
+        layers = tuple(
+            self._placed(part, position, draws, turn) for turn, (part, position) in enumerate(parts)
+        )
+        size = np.where(applied[:, None], 2 * self.size, scenes.size)
+        return Scenes.assembled(Collage(layers, size, self.fill))
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "size")
+
+    def _placed(self, part: Scenes, position: Ints, draws: Arrays, turn: int) -> Layer:
+        """Put a corner of each picture on the centre, and cut what falls off the canvas."""
+        present = position >= 0
+        center, applied = draws["center"][present], draws["applied"][present, None]
+        quadrant = (draws["quadrant"][present] + turn) % 4
+        after_center = np.stack([quadrant % 2, quadrant // 2], axis=1).astype(bool)
+        start = np.where(applied, np.where(after_center, center, center - part.size), 0)
+        end = np.where(applied, np.minimum(start + part.size, 2 * self.size), part.size)
+        corner = np.zeros((len(position), 2), np.int64)
+        corner[present] = shown = np.maximum(start, 0)
+        return Layer(
+            part.warped(warps.windowing(self.type, shown - start, end - shown)), position, corner
+        )
+
+
+@register("mixup")
+class Mixup(GeometricStep, frozen=True, kw_only=True):
+    """Blend the picture with a random other one, and keep the objects of both."""
+
+    p: warps.Chance = 0.15
+    concentration: Annotated[
+        int, param("The weight follows Beta(n, n): 1 is uniform, and more is nearer ½.", 1, 64)
+    ] = 32
+    weigh_scores: Annotated[bool, param("Multiply each object's score by its weight.")] = False
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        # The median of 2n − 1 uniforms follows Beta(n, n).
+        uniforms = context.dice.uniform("weight", count=2 * self.concentration - 1)
+        applied = context.dice.chance("applied", self.p)
+        weight = np.where(applied, np.sort(uniforms, axis=1)[:, self.concentration - 1], 1)
+        return {"applied": applied, "weight": weight, "other": _draw_images(context, count=1)[:, 0]}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        applied, weight = draws["applied"], draws["weight"]
+        other, position = _others(context, applied, draws["other"], context.dice.bits("keys"))
+        size = scenes.size.copy()
+        size[applied] = np.maximum(size[applied], other.size)
+        if self.weigh_scores:
+            scenes, other = _weighed(scenes, weight), _weighed(other, 1 - weight[applied])
+        top_left = np.zeros_like(size)
+        layers = (
+            Layer(scenes, np.arange(len(scenes)), top_left),
+            Layer(other, position, top_left, opacity=1 - weight),
+        )
+        return Scenes.assembled(Collage(layers, size, warps.BLACK))
+
+
+def _draw_images(context: Context, count: int) -> Ints:
+    """(S, count) rows of images that have a size."""
+    usable = np.flatnonzero(context.source.sizes[:, 0] > 0)
+    return usable[context.dice.integers("others", 0, len(usable) - 1, count)]
+
+
+def _others(context: Context, wanted: Bools, indices: Ints, keys: Keys) -> tuple[Scenes, Ints]:
+    """The scenes that are `wanted`, and each canvas's position among them, or −1."""
+    position = np.where(wanted, np.cumsum(wanted) - 1, -1)
+    return context.upstream(indices[wanted], keys[wanted]), position
+
+
+def _weighed(scenes: Scenes, weight: Floats) -> Scenes:
+    objects = scenes.objects
+    return scenes.with_objects(replace(objects, score=objects.score * weight[objects.scene]))

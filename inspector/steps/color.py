@@ -1,0 +1,180 @@
+"""Steps that change pixel values."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import cv2
+import numpy as np
+from msgspec import Meta
+
+from inspector.core.arrays import Array, Arrays, Floats
+from inspector.core.component import param, quirk
+from inspector.core.context import Context
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import PixelStep
+from inspector.steps import warps
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+_RGB_TO_YIQ = np.array([_LUMA, [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
+_YIQ_TO_RGB = np.linalg.inv(_RGB_TO_YIQ)
+_JITTERS = ("brightness", "contrast", "saturation")
+_Spread = Annotated[float, param("The factor is within this of 1.", 0, 1)]
+_Hue = Annotated[float, param("The greatest turn, as a share of the colour circle.", 0, 0.5)]
+
+
+@register("color_jitter")
+class ColorJitter(PixelStep, frozen=True, kw_only=True):
+    """Change brightness, contrast and saturation in a random order, then turn the hue.
+
+    Each blends the picture with a reference: black, its mean grey, and its grey version.
+    """
+
+    brightness: _Spread = 0.2
+    contrast: _Spread = 0.2
+    saturation: _Spread = 0.2
+    hue: _Hue = 0
+    p: warps.Chance = 1
+    skip_saturation: Annotated[bool, quirk("L4", "Never apply saturation.", "lanenet")] = False
+    wrap_negatives: Annotated[
+        bool, quirk("L5", "Let values below 0 wrap round to bright ones.", "lanenet")
+    ] = False
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        dice = context.dice
+        return {
+            "applied": dice.chance("applied", self.p),
+            **{name: 1 + getattr(self, name) * dice.uniform(name, -1, 1) for name in _JITTERS},
+            "hue": dice.uniform("hue", -self.hue, self.hue),
+            "order": np.array(_JITTERS)[dice.bits("order", count=len(_JITTERS)).argsort(axis=1)],
+        }
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        for name, factor in self._factors(drawn):
+            grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
+            reference: Any = {"brightness": 0.0, "contrast": grey.mean(), "saturation": grey}[name]
+            blended = np.minimum(image * np.float64(factor) + (1 - factor) * reference, 255)
+            if self.wrap_negatives:
+                image = (np.trunc(blended) % 256).astype(image.dtype)
+            else:
+                image = np.maximum(blended, 0).astype(image.dtype)
+        return (
+            np.clip(cv2.transform(image, _hue_turn(drawn["hue"])), 0, 255)
+            if drawn["hue"]
+            else image
+        )
+
+    def tint(self, drawn: dict[str, Any], mean_color: Callable[[], Floats]) -> Floats | None:
+        if self.wrap_negatives:
+            return None
+        tint = np.eye(3, 4)
+        for name, factor in self._factors(drawn):
+            grey = (1 - factor) * (_LUMA @ tint)
+            tint *= factor
+            if name == "saturation":
+                tint += grey
+            elif name == "contrast":
+                tint[:, 3] += grey[:3] @ mean_color() + grey[3]
+        return _hue_turn(drawn["hue"]) @ tint if drawn["hue"] else tint
+
+    def _factors(self, drawn: dict[str, Any]) -> list[tuple[str, float]]:
+        skipped = "saturation" if self.skip_saturation else None
+        return [
+            (name, drawn[name]) for name in drawn["order"] if name != skipped and drawn[name] != 1
+        ]
+
+
+@register("hsv_jitter")
+class HsvJitter(PixelStep, frozen=True, kw_only=True):
+    """Turn the hue, and scale saturation and value. The defaults are YOLOv5's and YOLOv8's."""
+
+    hue: _Hue = 0.015
+    saturation: _Spread = 0.7
+    value: _Spread = 0.4
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {
+            "hue": context.dice.uniform("hue", -self.hue, self.hue),
+            "saturation": 1 + context.dice.uniform("saturation", -self.saturation, self.saturation),
+            "value": 1 + context.dice.uniform("value", -self.value, self.value),
+        }
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        levels = np.arange(256)
+        hues = np.rint(levels + 180 * drawn["hue"]) % 180  # 8-bit hue counts in steps of 2°
+        table = np.stack([hues, levels * drawn["saturation"], levels * drawn["value"]], axis=1)
+        hsv = cv2.cvtColor(image.astype(np.uint8, copy=False), cv2.COLOR_RGB2HSV)
+        cv2.LUT(hsv, np.minimum(np.rint(table), 255).astype(np.uint8)[None], dst=hsv)
+        return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB).astype(image.dtype, copy=False)
+
+
+@register("grey")
+class Grey(PixelStep, frozen=True, kw_only=True):
+    """Make all three channels grey, at random."""
+
+    p: warps.Chance = 0.25
+    swapped_weights: Annotated[
+        bool, quirk("D2", "Swap the weights of red and blue.", "mindspore")
+    ] = False
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {"applied": context.dice.chance("applied", self.p)}
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        code = cv2.COLOR_BGR2GRAY if self.swapped_weights else cv2.COLOR_RGB2GRAY
+        return cv2.cvtColor(cv2.cvtColor(image, code), cv2.COLOR_GRAY2RGB)
+
+    def tint(self, drawn: dict[str, Any], mean_color: Callable[[], Floats]) -> Floats:
+        return np.tile(np.append(_LUMA[::-1] if self.swapped_weights else _LUMA, 0), (3, 1))
+
+
+@register("blur")
+class Blur(PixelStep, frozen=True, kw_only=True):
+    """Gaussian blur at random, with OpenCV's sigma for the kernel."""
+
+    p: warps.Chance = 0.1
+    kernels: Annotated[
+        tuple[Literal[3, 5, 7, 9, 11, 13, 15], ...],
+        Meta(min_length=1),
+        param("Kernel sides to draw from. Repeat one to make it likelier."),
+    ] = (3, 5, 5, 7, 7, 9, 9)
+    rounded_chance: warps.RoundedChance = False
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        dice = context.dice
+        return {
+            "applied": dice.chance("applied", warps.chance(self.p, self.rounded_chance)),
+            "kernel": np.array(self.kernels)[dice.integers("kernel", 0, len(self.kernels) - 1)],
+        }
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        return cv2.GaussianBlur(image, (drawn["kernel"], drawn["kernel"]), 0)
+
+
+@register("noise")
+class Noise(PixelStep, frozen=True, kw_only=True):
+    """Add Gaussian noise to each channel of each pixel."""
+
+    sigma: Annotated[float, param("Its deviation is drawn from 0 to this, of 255.", 0, 128)] = 10
+    p: warps.Chance = 1
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {
+            "applied": context.dice.chance("applied", self.p),
+            "sigma": context.dice.uniform("sigma", 0, self.sigma),
+            "seed": context.dice.integers("seed", 0, 2**31 - 1),
+        }
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        noisy = np.random.default_rng(drawn["seed"]).standard_normal(image.shape, np.float32)
+        noisy *= drawn["sigma"]
+        noisy += image
+        np.clip(noisy, 0, 255, out=noisy)
+        return np.rint(noisy).astype(np.uint8) if image.dtype == np.uint8 else noisy
+
+
+def _hue_turn(share: float) -> Floats:
+    """(3, 3) a turn of the chroma plane that keeps grey levels; red goes to yellow for share > 0."""
+    cos, sin = np.cos(2 * np.pi * share), np.sin(2 * np.pi * share)
+    turn: Floats = _YIQ_TO_RGB @ np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]]) @ _RGB_TO_YIQ
+    return turn

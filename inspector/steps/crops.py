@@ -1,0 +1,203 @@
+"""Steps that look at part of the picture, or at more than it."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from inspector.core import boxes
+from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints, reduce_runs
+from inspector.core.component import Share, Side, param
+from inspector.core.context import Context
+from inspector.core.effects import Warp
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import GeometricStep
+from inspector.steps import warps
+
+_Factor = Annotated[float, Meta(ge=0.05, le=8)]
+
+
+@register("crop")
+class Crop(GeometricStep, frozen=True, kw_only=True):
+    """Cut a random window, after padding the right and the bottom of a picture that is too small."""
+
+    width: Annotated[Side, param("In px.")] = 512
+    height: Annotated[Side, param("In px.")] = 256
+    fill: warps.Fill = warps.BLACK
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        slack = np.maximum(scenes.size - (self.width, self.height), 0)
+        return {"corner": context.dice.integers("corner", 0, slack, count=2)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        size = warps.same_size(scenes, self.width, self.height)
+        return warps.windowing(self.type, draws["corner"], size, self.fill)
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "width", "height")
+
+
+@register("object_crop")
+class ObjectCrop(GeometricStep, frozen=True, kw_only=True):
+    """Cut a window around a random object, so that sparse pictures are not mostly background."""
+
+    width: Annotated[Side, param("In px.")] = 512
+    height: Annotated[Side, param("In px.")] = 512
+    jitter: Annotated[
+        float, param("How far off centre the object may be; 1 is the window's edge.", 0, 1)
+    ] = 0.5
+    fill: warps.Fill = warps.BLACK
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        objects, size = scenes.objects, np.array([self.width, self.height])
+        eligible = np.flatnonzero(objects.kept & ~objects.ignored)
+        bounds = np.searchsorted(eligible, scenes.offsets)
+        occupied = np.diff(bounds) > 0
+        chosen = eligible[context.dice.integers("object", bounds[:-1], bounds[1:] - 1)[occupied]]
+        center = context.dice.uniform("center", 0, scenes.size, count=2)
+        center[occupied] = boxes.centers(objects.boxes[chosen])
+        center += context.dice.uniform("jitter", -self.jitter, self.jitter, count=2) * size / 2
+        row = np.full(len(scenes), -1)
+        row[occupied] = objects.row[chosen]
+        corner = np.clip(np.rint(center - size / 2), 0, np.maximum(scenes.size - size, 0))
+        return {"object": row, "corner": corner.astype(np.int64)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        size = warps.same_size(scenes, self.width, self.height)
+        return warps.windowing(self.type, draws["corner"], size, self.fill)
+
+
+@register("zoom")
+class Zoom(GeometricStep, frozen=True, kw_only=True):
+    """Cut a random part and stretch it back to the picture's size, as PaddleSeg does."""
+
+    min_area: Annotated[float, param("The least share of the area; 0 is off.", 0, 1)] = 0.5
+    min_ratio: Annotated[float, param("The least ratio of its sides; 0 is off.", 0, 1)] = 0.33
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        if not (self.min_area and self.min_ratio):
+            return {"corner": np.zeros_like(scenes.size), "size": scenes.size}
+        dice, attempts = context.dice, 10
+        area = scenes.size.prod(axis=1)[:, None] * dice.uniform("area", self.min_area, 1, attempts)
+        ratio = dice.uniform("ratio", self.min_ratio, 1 / max(self.min_ratio, 1e-6), attempts)
+        tried = np.sqrt(np.stack([area * ratio, area / ratio], axis=2)).astype(np.int64)
+        tried = np.where(
+            dice.uniform("swap", count=attempts)[..., None] < 0.5, tried[..., ::-1], tried
+        )
+        fits = ((tried > 0) & (tried < scenes.size[:, None])).all(axis=2)
+        size = _first(fits, tried, otherwise=scenes.size)
+        slack = np.maximum(scenes.size - size - 1, 0)
+        return {"corner": dice.integers("corner", 0, slack, count=2), "size": size}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        part = scenes.warped(warps.windowing(self.type, draws["corner"], draws["size"]))
+        return part.warped(warps.resizing(self.type, part, scenes.size, draws))
+
+
+@register("zoom_out")
+class ZoomOut(GeometricStep, frozen=True, kw_only=True):
+    """Put the picture at a random place on a larger canvas: SSD's way to make small objects."""
+
+    p: warps.Chance = 0.5
+    max_ratio: Annotated[float, param("The most that the canvas's sides may grow.", 1, 8)] = 4
+    fill: warps.Fill = (124, 116, 104)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        dice = context.dice
+        ratio = np.where(
+            dice.chance("applied", self.p), dice.uniform("ratio", 1, self.max_ratio), 1
+        )
+        size = (scenes.size * ratio[:, None]).astype(np.int64)
+        return {"size": size, "corner": dice.integers("corner", 0, size - scenes.size, count=2)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        return warps.padding(self.type, draws["corner"], draws["size"], self.fill)
+
+
+@register("min_iou_crop")
+class MinIouCrop(GeometricStep, frozen=True, kw_only=True):
+    """SSD's crop: a random window that overlaps some object enough.
+
+    Objects whose centre is outside it are dropped. Leaving the picture whole is as likely as each
+    threshold, and is also what happens when no attempt succeeds.
+    """
+
+    thresholds: Annotated[
+        tuple[Share, ...], param("IoUs to draw from; the window needs that with some object.")
+    ] = (0, 0.1, 0.3, 0.5, 0.7, 0.9)
+    min_side: Annotated[float, param("The least share of each side.", 0.05, 1)] = 0.3
+    max_aspect: Annotated[float, param("The greatest ratio of the window's sides.", 1, 10)] = 2
+    attempts: Annotated[int, param("How many windows are tried.", 1, 100)] = 40
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        dice, whole, count = context.dice, scenes.size[:, None], 2 * self.attempts
+        options = np.array([*self.thresholds, 2.0])  # no IoU reaches 2
+        needed = options[dice.integers("threshold", 0, len(options) - 1)]
+        shape = len(scenes), self.attempts, 2
+        size = np.ceil(whole * dice.uniform("size", self.min_side, 1, count).reshape(shape))
+        corner = np.floor((whole - size + 1) * dice.uniform("corner", count=count).reshape(shape))
+        windows = np.concatenate([corner, corner + size], axis=2)
+
+        objects = scenes.objects
+        own, box = windows[objects.scene], objects.boxes[:, None]
+        counts = _holds(own, boxes.centers(box)) & (objects.kept & ~objects.ignored)[:, None]
+        overlap = np.where(counts, boxes.iou(own, box), -1)
+        fits = reduce_runs(np.maximum, overlap, scenes.offsets, -1) >= needed[:, None]
+        fits &= size.max(axis=2) <= self.max_aspect * size.min(axis=2)
+        everything = np.hstack([np.zeros_like(scenes.size), scenes.size])
+        return {"window": _first(fits, windows, otherwise=everything).astype(np.int64)}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        window, objects = draws["window"], scenes.objects
+        size = window[:, 2:] - window[:, :2]
+        cut = (size != scenes.size).any(axis=1)[objects.scene]
+        astray = cut & ~_holds(window[objects.scene], boxes.centers(objects.boxes))
+        scenes = scenes.warped(warps.windowing(self.type, window[:, :2], size))
+        reason = f"{self.type}: its centre is outside the crop"
+        return scenes.with_objects(scenes.objects.drop(astray, reason))
+
+
+@register("scale_jitter")
+class ScaleJitter(GeometricStep, frozen=True, kw_only=True):
+    """Large-scale jitter: fit the picture to a square, scale it widely, then crop or pad to it."""
+
+    size: Annotated[Side, param("The square's side, in px.")] = 1024
+    scale: Annotated[tuple[_Factor, _Factor], param("The least and the greatest factor.")] = (
+        0.1,
+        2,
+    )
+    fill: warps.Fill = (128, 128, 128)
+
+    def __post_init__(self) -> None:
+        warps.require_ascending(scale=self.scale)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        scale = context.dice.uniform("scale", *self.scale)
+        slack = np.maximum(self._scaled(scenes, scale) - self.size, 0)
+        return {"scale": scale, "corner": context.dice.integers("corner", 0, slack, count=2)}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        scaled = warps.resizing(self.type, scenes, self._scaled(scenes, draws["scale"]), draws)
+        square = warps.same_size(scenes, self.size, self.size)
+        window = warps.windowing(self.type, draws["corner"], square, self.fill)
+        return scenes.warped(scaled).warped(window)
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "size")
+
+    def _scaled(self, scenes: Scenes, scale: Floats) -> Ints:
+        factor = scale * self.size / scenes.size.max(axis=1)
+        size: Ints = np.rint(scenes.size * factor[:, None]).astype(np.int64)
+        return size
+
+
+def _first(fits: Bools, attempts: Array, otherwise: Array) -> Array:
+    """Each scene's first attempt (S, T, ...) that `fits` (S, T)."""
+    first = attempts[np.arange(len(fits)), fits.argmax(axis=1)]
+    return np.where(fits.any(axis=1, keepdims=True), first, otherwise)
+
+
+def _holds(windows: Array, points: Floats) -> Bools:
+    inside: Bools = ((windows[..., :2] < points) & (points < windows[..., 2:])).all(axis=-1)
+    return inside

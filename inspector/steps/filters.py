@@ -1,0 +1,116 @@
+"""Steps that clip, drop or relabel objects."""
+
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Annotated, Literal
+
+import numpy as np
+
+from inspector.core import boxes
+from inspector.core.arrays import Arrays
+from inspector.core.component import param
+from inspector.core.context import Context
+from inspector.core.errors import RecipeError
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import Step
+
+# YAML reads the class names "0" and "1" as numbers unless they are quoted.
+ClassName = str | int
+
+
+@register("clip")
+class Clip(Step, frozen=True, kw_only=True):
+    """Cut boxes to the picture. One that lies outside is left with no area."""
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        return scenes.boxes_clipped()
+
+
+@register("min_area")
+class MinArea(Step, frozen=True, kw_only=True):
+    """Drop objects whose area, width or height is too small."""
+
+    area: Annotated[float, param("Kept only above this area, in px².", 0, 1e6)] = 0.0
+    side: Annotated[float, param("Kept only if both sides are above this, in px.", 0, 1e3)] = 0.0
+    measure: Annotated[
+        Literal["box", "file"], param("The box's area as it now is, or the area in the file.")
+    ] = "box"
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        objects = scenes.objects
+        thin = boxes.sides(objects.boxes).min(axis=1) <= self.side
+        area = objects.area if self.measure == "file" else boxes.areas(objects.boxes)
+        objects = objects.drop(thin, f"{self.type}: a side is not above {self.side:g} px")
+        objects = objects.drop(area <= self.area, f"{self.type}: area not above {self.area:g} px²")
+        return scenes.with_objects(objects)
+
+
+@register("drop_flagged")
+class DropFlagged(Step, frozen=True, kw_only=True):
+    """Drop crowds, or objects that the file marks as ignored or difficult."""
+
+    flags: Annotated[
+        tuple[Literal["crowd", "ignore", "difficult"], ...], param("The marks that drop an object.")
+    ] = ("crowd",)
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        objects = scenes.objects
+        for flag in self.flags:
+            objects = objects.drop(getattr(objects, flag), f"{self.type}: marked as {flag}")
+        return scenes.with_objects(objects)
+
+
+@register("keep_classes")
+class KeepClasses(Step, frozen=True, kw_only=True):
+    """Drop objects of other classes, and number the classes in the order of the list."""
+
+    names: Annotated[tuple[ClassName, ...], param("The classes to keep; all if empty.")] = ()
+
+    def __post_init__(self) -> None:
+        if len(set(map(str, self.names))) < len(self.names):
+            raise ValueError("`names` holds a class twice")
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        if not self.names:
+            return scenes
+        names = _known(self.names, scenes, self.type)
+        return _relabelled(scenes, names, scenes.class_names, f"{self.type}: class not in the list")
+
+
+@register("rename_classes")
+class RenameClasses(Step, frozen=True, kw_only=True):
+    """Rename classes. Those that end with the same name are merged."""
+
+    names: Annotated[
+        tuple[tuple[ClassName, ClassName], ...], param("Pairs of an old and a new name.")
+    ] = ()
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        old = _known(tuple(old for old, _ in self.names), scenes, self.type)
+        renames = dict(zip(old, (str(new) for _, new in self.names), strict=True))
+        renamed = tuple(renames.get(name, name) for name in scenes.class_names)
+        return _relabelled(scenes, tuple(dict.fromkeys(renamed)), renamed, "")
+
+
+def _known(names: tuple[ClassName, ...], scenes: Scenes, step: str) -> tuple[str, ...]:
+    known = set(scenes.class_names)
+    for name in map(str, names):
+        if name not in known:
+            close = get_close_matches(name, known, n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise RecipeError(f"{step}: the dataset has no class {name!r}.{hint}")
+    return tuple(map(str, names))
+
+
+def _relabelled(
+    scenes: Scenes, class_names: tuple[str, ...], called: tuple[str, ...], reason: str
+) -> Scenes:
+    """Number classes by `class_names`, where each present class is now `called` as given."""
+    numbers = {name: number for number, name in enumerate(class_names)}
+    # The extra entry serves the −1 of objects whose class an earlier step removed.
+    table = np.array([*(numbers.get(name, -1) for name in called), -1])
+    objects = replace(scenes.objects, classes=table[scenes.objects.classes])
+    return replace(
+        scenes, class_names=class_names, objects=objects.drop(objects.classes < 0, reason)
+    )

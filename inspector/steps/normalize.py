@@ -1,0 +1,74 @@
+"""The last thing that happens to the pixels: the form in which the network takes them."""
+
+from typing import Annotated, Literal
+
+import cv2
+import numpy as np
+from msgspec import Meta
+
+from inspector.core.arrays import Array, Arrays
+from inspector.core.component import param
+from inspector.core.context import Context
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import Step
+
+_CHANNELS = Meta(min_length=3, max_length=4)
+_Mean = Annotated[float, Meta(ge=0, le=255)]
+_Deviation = Annotated[float, Meta(ge=0.001, le=255)]
+
+
+@register("normalize")
+class Normalize(Step, frozen=True, kw_only=True):
+    """Turn each value v into (v / scale − mean) / std, in the network's order and layout.
+
+    Wherever it stands, it runs after all other steps and before a batch is padded. Without it,
+    `image` is 8-bit RGB of shape (H, W, 3).
+    """
+
+    mean: Annotated[
+        tuple[_Mean, ...], _CHANNELS, param("For each output channel, after dividing by `scale`.")
+    ] = (0.485, 0.456, 0.406)
+    std: Annotated[tuple[_Deviation, ...], _CHANNELS, param("Likewise.")] = (0.229, 0.224, 0.225)
+    scale: Annotated[float, param("255 for values in 0..1; 1 keeps 0..255.", 1, 255)] = 255
+    channel_order: Annotated[Literal["rgb", "bgr"], param("Alpha, if any, stays last.")] = "rgb"
+    layout: Annotated[Literal["chw", "hwc"], param("Channels first or last.")] = "chw"
+    dtype: Annotated[
+        Literal["float32", "uint8"], param("uint8 only reorders: it uses no mean, std or scale.")
+    ] = "float32"
+
+    def __post_init__(self) -> None:
+        if len(self.mean) != len(self.std):
+            raise ValueError("`mean` and `std` must be equally long")
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        return scenes
+
+    def shape(self, height: int | None, width: int | None, channels: int) -> tuple[int | None, ...]:
+        return (channels, height, width) if self.layout == "chw" else (height, width, channels)
+
+    def write(self, picture: Array, out: Array) -> None:
+        """Put an RGB(A) `picture` (H, W, C) at the top left of `out`, and zeros around it."""
+        height, width, channels = picture.shape
+        planes = out if self.layout == "chw" else out.transpose(2, 0, 1)
+        planes[:, height:] = 0
+        planes[:, :height, width:] = 0
+        sources = cv2.split(picture)
+        for channel, source in enumerate(self._order(channels)):
+            plane = planes[channel, :height, :width]
+            if self.dtype == "uint8":
+                plane[:] = sources[source]
+            else:
+                gain = np.float32(1 / (self.scale * self.std[channel]))
+                np.multiply(sources[source], gain, out=plane)
+                plane -= np.float32(self.mean[channel] / self.std[channel])
+
+    def picture(self, image: Array) -> Array:
+        """The inverse of `write`: what an `image` looks like, as 8-bit RGB(A)."""
+        values = image.transpose(1, 2, 0) if self.layout == "chw" else image
+        if self.dtype == "float32":
+            values = np.rint((values * self.std + self.mean) * self.scale).clip(0, 255)
+        return np.ascontiguousarray(values[..., self._order(values.shape[2])], np.uint8)
+
+    def _order(self, channels: int) -> list[int]:
+        return ([2, 1, 0, 3] if self.channel_order == "bgr" else [0, 1, 2, 3])[:channels]

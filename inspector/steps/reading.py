@@ -1,0 +1,101 @@
+"""The rules by which the origins read coordinates. Our readers keep them as written."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+
+from inspector.core import affine, boxes
+from inspector.core.arrays import Array, Arrays
+from inspector.core.component import param, quirk
+from inspector.core.context import Context
+from inspector.core.objects import Objects
+from inspector.core.outlines import Outlines
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import PixelStep, Step
+
+
+@register("shift_labels")
+class ShiftLabels(Step, frozen=True, kw_only=True):
+    """Add a constant to every coordinate, and leave the picture alone."""
+
+    offset: Annotated[float, param("In px. 0.5 turns pixel indices into centres.", -8, 8)] = 0.5
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        shift = affine.translation(np.full((len(scenes), 2), self.offset))
+        return scenes.with_objects(scenes.objects.moved(shift))
+
+
+@register("round_boxes")
+class RoundBoxes(Step, frozen=True, kw_only=True):
+    """Round box corners to whole pixels, halves to even, as MindSpore's SSD does."""
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        return scenes.with_objects(replace(scenes.objects, boxes=np.rint(scenes.objects.boxes)))
+
+
+@register("inclusive_boxes")
+class InclusiveBoxes(Step, frozen=True, kw_only=True):
+    """Cut boxes to whole pixels inside the image, as mx-rcnn does.
+
+    A box that starts left of or above the image slides in rather than being clipped.
+    """
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        objects = scenes.objects
+        # Rounding recovers the width as the file wrote it, which decides a truncation.
+        written = np.round(boxes.sides(objects.boxes), 8)
+        first = np.maximum(objects.boxes[:, :2], 0)
+        last = np.minimum(scenes.size[objects.scene] - 1, first + np.maximum(written - 1, 0))
+        objects = replace(objects, boxes=np.hstack([np.trunc(first), np.trunc(last) + 1]))
+        outside = (last < first).any(axis=1)
+        return scenes.with_objects(objects.drop(outside, f"{self.type}: outside the image"))
+
+
+@register("relative_coords")
+class RelativeCoords(Step, frozen=True, kw_only=True):
+    """Multiply coordinates in 0..1 by the image's width and height, in float32."""
+
+    unscaled_polygons: Annotated[
+        bool, quirk("T1", "Scale boxes and masks only, so text polygons collapse into the corner.")
+    ] = False
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        written = _in_float32(scenes.objects)
+        objects = _in_float32(written.moved(affine.scaling(scenes.size)))
+        if self.unscaled_polygons:
+            objects = replace(objects, contours=written.contours)
+        return scenes.with_objects(objects)
+
+
+@register("to_float32")
+class ToFloat32(PixelStep, frozen=True, kw_only=True):
+    """Go on in single precision where the origin does. A folded pipeline keeps 8-bit pixels."""
+
+    labels: Annotated[bool, param("Round coordinates to float32 too.")] = True
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        scenes = super().apply(scenes, draws, context)
+        return scenes.with_objects(_in_float32(scenes.objects)) if self.labels else scenes
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        return image.astype(np.float32)
+
+    def tint(self, drawn: dict[str, Any], mean_color: object) -> Array:
+        return np.eye(3, 4)
+
+
+def _in_float32(objects: Objects) -> Objects:
+    def rounded(values: Array) -> Array:
+        return values.astype(np.float32).astype(np.float64)
+
+    def rounded_rings(rings: Outlines | None) -> Outlines | None:
+        return None if rings is None else replace(rings, points=rounded(rings.points))
+
+    return replace(
+        objects,
+        boxes=rounded(objects.boxes),
+        outlines=rounded_rings(objects.outlines),
+        contours=rounded_rings(objects.contours),
+    )

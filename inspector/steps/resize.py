@@ -1,0 +1,199 @@
+"""Steps that change the picture's size."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from inspector.core import affine
+from inspector.core.arrays import Arrays, Floats, Ints
+from inspector.core.component import MAX_SIDE, Side, param, quirk
+from inspector.core.context import Context
+from inspector.core.effects import Warp
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import GeometricStep
+from inspector.steps import warps
+
+SideRange = Side | tuple[Side, Side]
+MaxSize = Annotated[
+    int, param("The most that the longer side may be; 0 for no limit.", 0, MAX_SIDE)
+]
+Rule = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "torchvision"]
+_Factor = Annotated[float, Meta(ge=0.05, le=8)]
+
+
+@register("resize")
+class Resize(GeometricStep, frozen=True, kw_only=True):
+    """Stretch to a fixed size."""
+
+    width: Annotated[Side, param("In px.")] = 416
+    height: Annotated[Side, param("In px.")] = 416
+    clip: Annotated[bool, param("Cut boxes to the picture afterwards, as PaddleRS does.")] = False
+    interpolation: warps.Interpolation = "linear"
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return warps.draw_interpolation(self.interpolation, scenes, context)
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        size = warps.same_size(scenes, self.width, self.height)
+        scenes = scenes.warped(warps.resizing(self.type, scenes, size, draws))
+        return scenes.boxes_clipped() if self.clip else scenes
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "width", "height")
+
+
+@register("resize_short")
+class ResizeShort(GeometricStep, frozen=True, kw_only=True):
+    """Scale until the shorter side is `short`, unless the longer side would pass `max_size`."""
+
+    short: Annotated[SideRange, param("In px, or a range to draw it from.")] = 800
+    max_size: MaxSize = 1333
+    rule: Annotated[Rule, param("Whose rounding of the size and the boxes to follow.")] = (
+        "tensorpack"
+    )
+    interpolation: warps.Interpolation = "linear"
+
+    def __post_init__(self) -> None:
+        warps.require_ascending(short=self.short)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        short = context.dice.integers("short", *_bounds(self.short))
+        return {"short": short} | warps.draw_interpolation(self.interpolation, scenes, context)
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        return resized_by_short_side(self.type, scenes, draws, self.max_size, self.rule)
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "short", "max_size")
+
+
+@register("resize_long")
+class ResizeLong(GeometricStep, frozen=True, kw_only=True):
+    """Scale until the longer side is `long`. With a range, this is PaddleSeg's range scaling."""
+
+    long: Annotated[SideRange, param("In px, or a range to draw it from.")] = 640
+    by_factor: Annotated[
+        bool, param("Scale both axes alike and then cut to whole pixels, as PaddleSeg does.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        warps.require_ascending(long=self.long)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        long = warps.round_half_up(context.dice.uniform("long", *_bounds(self.long)))
+        return {"long": long.astype(np.int64)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        factor = (draws["long"] / scenes.size.max(axis=1))[:, None]
+        size = np.rint(scenes.size * factor)
+        stretch = warps.resizing(self.type, scenes, size, draws)
+        if not self.by_factor:
+            return stretch
+        factors = np.where(size > 0, factor, 1 / scenes.size)  # OpenCV refuses an empty result
+        return replace(stretch, matrix=affine.scaling(factors), method="factor")
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "long")
+
+
+@register("rescale")
+class Rescale(GeometricStep, frozen=True, kw_only=True):
+    """Scale by a random factor: PaddleSeg's step scaling."""
+
+    scale: Annotated[tuple[_Factor, _Factor], param("The least and the greatest factor.")] = (
+        0.5,
+        2,
+    )
+    step: Annotated[float, param("The gap between factors; 0 for any value.", 0, 4)] = 0.25
+
+    def __post_init__(self) -> None:
+        warps.require_ascending(scale=self.scale)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        low, high = self.scale
+        if self.step < 1e-6:
+            return {"scale": context.dice.uniform("scale", low, high)}
+        gaps = int((high - low) / self.step + 1) - 1
+        return {
+            "scale": low + (high - low) * context.dice.integers("scale", 0, gaps) / max(gaps, 1)
+        }
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        size = warps.round_half_up(scenes.size * draws["scale"][:, None])
+        return warps.resizing(self.type, scenes, size, draws)
+
+
+@register("letterbox")
+class Letterbox(GeometricStep, frozen=True, kw_only=True):
+    """Fit the whole picture into the middle of a square."""
+
+    size: Annotated[Side, param("The square's side, in px.")] = 640
+    jitter: Annotated[float, param("Each side is first stretched by up to this share.", 0, 0.9)] = 0
+    fill: warps.Fill = warps.BLACK
+    whole_pixels: Annotated[
+        bool, param("Truncate the picture's size and place. Off keeps the aspect ratio exact.")
+    ] = True
+    unrounded_boxes: Annotated[
+        bool, quirk("D1", "Scale boxes by the factor from before truncation.", "mindspore")
+    ] = False
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        low, high = 1 - self.jitter, 1 + self.jitter
+        return {name: context.dice.uniform(name, low, high) for name in ("scale_w", "scale_h")}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        stretch = np.stack([draws["scale_w"], draws["scale_h"]], axis=1)
+        factor = (self.size / (scenes.size * stretch)).min(axis=1, keepdims=True)
+        content = factor * (scenes.size * stretch)
+        square = warps.same_size(scenes, self.size, self.size)
+        if not self.whole_pixels:
+            matrix = affine.scaling(factor * stretch, (self.size - content) / 2)
+            return scenes.warped(Warp(self.type, matrix, square, fill=self.fill))
+
+        content = np.trunc(content if self.unrounded_boxes else content + 1e-6)
+        shrink = warps.resizing(self.type, scenes, content, draws)
+        if self.unrounded_boxes:
+            shrink = replace(shrink, matrix=affine.scaling(factor * stretch), pixels=shrink.matrix)
+            slivers = np.flatnonzero(content.min(axis=1) == 0)
+            scenes = scenes.failing(slivers, f"{self.type}: a side is truncated to 0 px (D1)")
+        corner = (self.size - shrink.size) // 2
+        return scenes.warped(shrink).warped(warps.padding(self.type, corner, square, self.fill))
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "size")
+
+
+def resized_by_short_side(
+    step: str, scenes: Scenes, draws: Arrays, max_size: int, rule: Rule
+) -> Scenes:
+    short, limit = draws["short"], max_size or np.inf
+    if rule in ("tensorpack", "tensorpack-text"):
+        size = _tensorpack_size(scenes.size, short, limit)
+        size = np.ceil(size / 32) * 32 if rule == "tensorpack-text" else size
+        return scenes.warped(warps.resizing(step, scenes, size, draws))
+
+    factor, longer = short / scenes.size.min(axis=1), scenes.size.max(axis=1)
+    if rule == "torchvision":
+        size = np.floor(scenes.size * np.minimum(factor, limit / longer)[:, None])
+        return scenes.warped(warps.resizing(step, scenes, size, draws))
+
+    factor = np.where(np.rint(factor * longer) > limit, limit / longer, factor)[:, None]
+    warp = warps.resizing(step, scenes, np.rint(scenes.size * factor), draws)
+    if rule == "paddlers":
+        return scenes.warped(warp).boxes_clipped()
+    alike = affine.scaling(np.repeat(factor, 2, axis=1))
+    return scenes.warped(replace(warp, matrix=alike, pixels=warp.matrix, inclusive=True))
+
+
+def _tensorpack_size(size: Ints, short: Ints, limit: float) -> Floats:
+    shorter = size.min(axis=1, keepdims=True)
+    new = np.where(size == shorter, short[:, None], short[:, None] / shorter * size)
+    longer = new.max(axis=1, keepdims=True)
+    return warps.round_half_up(new * np.where(longer > limit, limit / longer, 1))
+
+
+def _bounds(side: int | tuple[int, int]) -> tuple[int, int]:
+    return (side, side) if isinstance(side, int) else side

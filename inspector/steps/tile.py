@@ -1,0 +1,70 @@
+"""Cutting large pictures into overlapping tiles."""
+
+from dataclasses import replace
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from inspector.core import boxes
+from inspector.core.arrays import Arrays, Ints
+from inspector.core.component import MAX_SIDE, param
+from inspector.core.context import Context
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import GeometricStep
+from inspector.steps import warps
+
+
+@register("tile")
+class Tile(GeometricStep, frozen=True, kw_only=True):
+    """Serve each tile of an image as a sample of its own. `copy` numbers them, row by row.
+
+    The last tile of a row or column is moved back to end at the edge. An object appears only in
+    the tiles that it touches.
+    """
+
+    size: Annotated[int, param("A tile's side, in px.", 32, MAX_SIDE)] = 640
+    overlap: Annotated[float, param("The share that neighbours have in common.", 0, 0.9)] = 0.2
+    min_visible: Annotated[float, param("Kept only with this share in the tile.", 0, 1)] = 0.5
+
+    needs_original_size: ClassVar[bool] = True
+
+    def variants(self, sizes: Ints) -> Ints:
+        count: Ints = self._grid(sizes).prod(axis=1)
+        return count
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        row, column = np.divmod(
+            scenes.variant % self.variants(scenes.size), self._grid(scenes.size)[:, 0]
+        )
+        last = np.maximum(scenes.size - self.size, 0)
+        return {"corner": np.minimum(np.stack([column, row], axis=1) * self._pitch, last)}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        corner, size = draws["corner"], np.minimum(scenes.size, self.size)
+        objects = scenes.objects
+        # Clipping first gives an object outside the image to the nearest tile, which reports it.
+        within = boxes.clip(objects.boxes, scenes.size[objects.scene])
+        low, high = corner[objects.scene], (corner + size)[objects.scene]
+        center = boxes.centers(within)
+        touches = (within[:, :2] < high) & (within[:, 2:] > low) | (low <= center) & (
+            center <= high
+        )
+        objects = objects.take(np.flatnonzero(touches.all(axis=1)))
+
+        tiles = scenes.with_objects(objects).warped(warps.windowing(self.type, corner, size))
+        cut_off = tiles.objects.visible < self.min_visible * objects.visible
+        reason = f"{self.type}: less than {self.min_visible:.0%} of it is in this tile"
+        return replace(
+            tiles,
+            objects=tiles.objects.drop(cut_off, reason),
+            variant=scenes.variant // self.variants(scenes.size),
+        )
+
+    @property
+    def _pitch(self) -> int:
+        return round(self.size * (1 - self.overlap))
+
+    def _grid(self, sizes: Ints) -> Ints:
+        """(S, 2) columns and rows."""
+        return -(-np.maximum(sizes - self.size, 0) // self._pitch) + 1

@@ -1,0 +1,178 @@
+"""Steps that mirror, turn or shear the picture."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from inspector.core import affine, boxes
+from inspector.core.arrays import Arrays, Bools, Ints
+from inspector.core.component import Side, param, quirk
+from inspector.core.context import Context
+from inspector.core.effects import Warp
+from inspector.core.outlines import ShapeKind
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import GeometricStep
+from inspector.steps import warps
+
+MaxAngle = Annotated[float, param("Degrees either way.", 0, 180)]
+
+
+@register("flip")
+class Flip(GeometricStep, frozen=True, kw_only=True):
+    """Mirror the picture at random."""
+
+    p: warps.Chance = 0.5
+    direction: Annotated[
+        Literal["horizontal", "vertical"], param("Left to right, or top to bottom.")
+    ] = "horizontal"
+    rounded_chance: warps.RoundedChance = False
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {
+            "applied": context.dice.chance("applied", warps.chance(self.p, self.rounded_chance))
+        }
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        return _mirroring(self.type, scenes, draws["applied"], int(self.direction == "vertical"))
+
+
+@register("mirrored_copy")
+class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
+    """Serve each image twice an epoch, as mx-rcnn does. Odd copies are mirrored."""
+
+    def variants(self, sizes: Ints) -> Ints:
+        return np.full(len(sizes), 2)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {"applied": scenes.variant % 2 == 1}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        mirrored = scenes.warped(_mirroring(self.type, scenes, draws["applied"], axis=0))
+        return replace(mirrored, variant=scenes.variant // 2)
+
+
+@register("quarter_turn")
+class QuarterTurn(GeometricStep, frozen=True, kw_only=True):
+    """Turn by 90, 180 or 270 degrees, for pictures that have no up."""
+
+    p: warps.Chance = 0.75
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        turns = context.dice.integers("turns", 1, 3)
+        return {"turns": turns * context.dice.chance("applied", self.p)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        size = np.where(draws["turns"][:, None] % 2, scenes.size[:, ::-1], scenes.size)
+        linear = np.rint(affine.turn(90.0 * draws["turns"]))
+        return Warp(self.type, affine.about(linear, scenes.size / 2, size / 2), size)
+
+
+@register("rotate")
+class Rotate(GeometricStep, frozen=True, kw_only=True):
+    """Turn by a random angle, on a canvas that grows to hold the whole picture."""
+
+    max_angle: MaxAngle = 10
+    p: warps.Chance = 1
+    fill: warps.Fill = warps.BLACK
+    boxes: warps.BoxSource = "corners"
+    pivot: Annotated[
+        Literal["center", "tensorpack", "lanenet"],
+        param("The true centre, or an origin's, which is up to a pixel off."),
+    ] = "center"
+    swapped_fill: Annotated[
+        bool, quirk("T2", "Swap red and blue in the fill.", "tensorpack-text")
+    ] = False
+
+    @property
+    def needs_outlines(self) -> bool:
+        return self.boxes == "polygon"
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        angle = context.dice.uniform("angle", -self.max_angle, self.max_angle)
+        return {"angle": np.where(context.dice.chance("applied", self.p), angle, 0.0)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        old, linear = scenes.size, affine.turn(draws["angle"])
+        cos, sin = np.abs(linear[:, 0, :1]), np.abs(linear[:, 0, 1:])
+        new = np.maximum(old[:, ::-1] * sin + old * cos, 1).astype(np.int64)
+        pixels = labels = affine.about(linear, old / 2, new / 2)
+        if self.pivot == "tensorpack":  # labels get the matrix that was meant for pixel indices
+            labels = affine.about(linear, old / 2 - 0.5, new / 2 - 0.5)
+        elif self.pivot == "lanenet" and self.max_angle > 0:
+            pixels = labels = affine.about(linear, old // 2 + 0.5, new / 2 + 0.5)
+        red, green, blue = self.fill
+        fill = (blue, green, red) if self.swapped_fill else self.fill
+        return Warp(self.type, labels, new, pixels=pixels, fill=fill)
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        scenes = super().apply(scenes, draws, context)
+        return warps.tightened(scenes) if self.needs_outlines else scenes
+
+
+@register("affine")
+class Affine(GeometricStep, frozen=True, kw_only=True):
+    """Scale, turn, shear and shift at random, then drop boxes of which too little is left.
+
+    The defaults and the drop rule are those of YOLOv5 and YOLOv8.
+    """
+
+    size: Annotated[Side | None, param("The side of the new square; null keeps the size.")] = None
+    scale: Annotated[float, param("The factor is within this of 1.", 0, 0.95)] = 0.5
+    shift: Annotated[float, param("The greatest shift, as a share of the new side.", 0, 1)] = 0.1
+    shear: Annotated[float, param("Degrees either way, along each axis.", 0, 40)] = 0
+    max_angle: MaxAngle = 0
+    fill: warps.Fill = (114, 114, 114)
+    boxes: warps.BoxSource = "corners"
+    min_side: Annotated[float, param("Kept only if both sides are above this, in px.", 0, 64)] = 2
+    max_aspect: Annotated[float, param("Kept only below this ratio of sides.", 1, 1000)] = 100
+    min_visible: Annotated[float, param("Kept only if more of its area remains.", 0, 1)] = 0.1
+    min_visible_polygon: Annotated[
+        float, param("The same, for a box that is taken from its polygon.", 0, 1)
+    ] = 0.01
+
+    @property
+    def needs_outlines(self) -> bool:
+        return self.boxes == "polygon"
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        dice = context.dice
+        return {
+            "scale": dice.uniform("scale", 1 - self.scale, 1 + self.scale),
+            "angle": dice.uniform("angle", -self.max_angle, self.max_angle),
+            "shear": dice.uniform("shear", -self.shear, self.shear, count=2),
+            "shift": dice.uniform("shift", -self.shift, self.shift, count=2),
+        }
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        size = warps.same_size(scenes, self.size, self.size) if self.size else scenes.size
+        turned = affine.turn(draws["angle"]) * draws["scale"][:, None, None]
+        sheared = turned + np.tan(np.radians(draws["shear"]))[:, :, None] * turned[:, ::-1]
+        matrix = affine.about(sheared, scenes.size / 2, size * (0.5 + draws["shift"]))
+        return Warp(self.type, matrix, size, fill=self.fill, crops=True)
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        uncut = boxes.areas(scenes.objects.boxes) * draws["scale"][scenes.objects.scene] ** 2
+        scenes = super().apply(scenes, draws, context)
+        objects = (warps.tightened(scenes) if self.needs_outlines else scenes).objects
+        shorter, longer = np.sort(boxes.sides(objects.boxes), axis=1).T
+        from_polygon = (objects.kinds == ShapeKind.POLYGON) & self.needs_outlines
+        remaining = boxes.areas(objects.boxes)
+        rules = {
+            f"a side is not above {self.min_side:g} px": shorter <= self.min_side,
+            f"one side is {self.max_aspect:g} times the other": longer >= self.max_aspect * shorter,
+            "too little of its area remains": remaining
+            <= uncut * np.where(from_polygon, self.min_visible_polygon, self.min_visible),
+        }
+        for reason, unwanted in rules.items():
+            objects = objects.drop(unwanted, f"{self.type}: {reason}")
+        return scenes.with_objects(objects)
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "size")
+
+
+def _mirroring(step: str, scenes: Scenes, applied: Bools, axis: int) -> Warp:
+    mirrored = applied[:, None] & (np.arange(2) == axis)
+    return Warp(step, affine.scaling(1 - 2 * mirrored, scenes.size * mirrored), scenes.size)

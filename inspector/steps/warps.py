@@ -1,0 +1,104 @@
+"""The warps and parameter types that several steps are built from."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from inspector.core import affine
+from inspector.core.arrays import Array, Arrays, Floats, Ints
+from inspector.core.component import MAX_SIDE, Color, param, quirk
+from inspector.core.context import Context
+from inspector.core.dice import Dice
+from inspector.core.effects import Warp
+from inspector.core.resampling import INTERPOLATIONS
+from inspector.core.scenes import Scenes
+from inspector.core.step import Step
+
+Interpolation = Annotated[
+    Literal["linear", "nearest", "cubic", "area", "lanczos", "random"],
+    param("How pixels are resampled. `random` draws one of the other five for each image."),
+]
+Fill = Annotated[Color, param("Red, green and blue of new pixels.")]
+Chance = Annotated[float, param("The chance that it is applied.", 0, 1)]
+RoundedChance = Annotated[
+    bool, quirk("L3", "Round the chance up to 1/n, so that 0.6 means always.", "lanenet")
+]
+BoxSource = Annotated[
+    Literal["corners", "polygon"],
+    param("What the new box encloses. Turned corners swell it; a polygon, if any, keeps it tight."),
+]
+
+BLACK: Color = (0, 0, 0)
+
+
+def resizing(step: str, scenes: Scenes, size: Array, draws: Arrays) -> Warp:
+    """Stretch each picture to `size` (S, 2), at least one pixel a side."""
+    size = np.maximum(size, 1).astype(np.int64)
+    names = draws.get("interpolation")
+    flags = None if names is None else np.array([INTERPOLATIONS[name] for name in names], int)
+    return Warp(
+        step, affine.scaling(size / scenes.size), size, method="resize", interpolation=flags
+    )
+
+
+def windowing(step: str, corner: Ints, size: Ints, fill: Color = BLACK) -> Warp:
+    """Look at each picture through a window at `corner` (S, 2), which may reach past its edges."""
+    return Warp(step, affine.translation(-corner), size, fill=fill, crops=True)
+
+
+def padding(step: str, corner: Array, size: Ints, fill: Color) -> Warp:
+    """Put each picture, whole, at `corner` (S, 2) of a larger canvas."""
+    return Warp(step, affine.translation(corner), size, fill=fill)
+
+
+def same_size(scenes: Scenes, width: int, height: int) -> Ints:
+    return np.tile(np.array([width, height]), (len(scenes), 1))
+
+
+def draw_interpolation(choice: str, scenes: Scenes, context: Context) -> Arrays:
+    if choice == "linear":
+        return {}
+    if choice != "random":
+        return {"interpolation": np.full(len(scenes), choice)}
+    names = np.array(list(INTERPOLATIONS))
+    each_image = Dice(scenes.keys, context.dice.owner)  # a batch step's own dice are shared
+    return {"interpolation": names[each_image.integers("interpolation", 0, len(names) - 1)]}
+
+
+def tightened(scenes: Scenes) -> Scenes:
+    """Shrink each box to its polygon or line, where it has one."""
+    objects = scenes.objects
+    assert objects.outlines is not None
+    extents = objects.outlines.extents()
+    low = np.maximum(extents[:, :2], objects.boxes[:, :2])
+    high = np.minimum(extents[:, 2:], objects.boxes[:, 2:])
+    tight = np.where(np.isnan(extents), objects.boxes, np.hstack([low, np.maximum(low, high)]))
+    return scenes.with_objects(replace(objects, boxes=tight))
+
+
+def scaled_sides(step: Step, factor: float, *names: str) -> dict[str, Any]:
+    """The named pixel sizes, for `rescaled`. A multiple of 32 stays one, as networks need."""
+
+    def scaled(side: Any) -> Any:
+        if isinstance(side, tuple):
+            return [scaled(part) for part in side]
+        multiple = 32 if side % 32 == 0 else 1
+        return int(np.clip(round(side * factor / multiple) * multiple, multiple, MAX_SIDE))
+
+    return {name: scaled(side) for name in names if (side := getattr(step, name))}
+
+
+def require_ascending(**ranges: float | tuple[float, float]) -> None:
+    for name, bounds in ranges.items():
+        if isinstance(bounds, tuple) and bounds[0] > bounds[1]:
+            raise ValueError(f"`{name}` must give its lower end first")
+
+
+def chance(p: float, rounded: bool) -> float:
+    """The chance that is really used. PaddleSeg draws one of trunc(1 / p) equal outcomes."""
+    return 1 / np.trunc(1 / p) if rounded and 0 < p < 1 else p
+
+
+def round_half_up(values: Floats) -> Floats:
+    return np.trunc(values + 0.5)

@@ -1,0 +1,124 @@
+"""Encoders that pass boxes and facts about the image on, and assign nothing."""
+
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+
+from inspector.core import affine, boxes
+from inspector.core.arrays import Array, Arrays
+from inspector.core.assignment import Assignment, Matches
+from inspector.core.component import param, quirk
+from inspector.core.context import Context
+from inspector.core.encoder import Encoder, Output, Shapes, Size
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+
+_FACTS = {
+    "im_info": Output(np.float32, (3,)),
+    "image_shape": Output(np.float32, (2,)),
+    "resized_shape": Output(np.int64, (2,)),
+    "file_name": Output(np.str_, ()),
+    "original_image": Output(np.uint8, (None, None, 3)),
+}
+
+
+@register("boxes")
+class Boxes(Encoder, frozen=True, kw_only=True):
+    """The objects as they are: `gt_boxes`, `gt_labels` and `is_crowd`.
+
+    In a padded batch, unused rows have the label −1.
+    """
+
+    crowds: Annotated[bool, param("Include crowds, and `is_crowd` to tell them by.")] = True
+    first_class: Annotated[int, param("The first class's number.", 0, 1)] = 0
+    dtype: Annotated[Literal["float32", "float64"], param("Of the corners.")] = "float32"
+    relative: Annotated[bool, param("Divide the corners by the canvas's size.")] = False
+    joined: Annotated[
+        bool, param("Give one array instead, `annotation`, with rows of corners and class.")
+    ] = False
+    fail_on_empty_box: Annotated[bool, quirk("R9", "Fail on a box of zero area.", "tensorpack")] = (
+        False
+    )
+
+    assigns: ClassVar[bool] = False
+
+    def outputs(self, num_classes: int) -> dict[str, Output]:
+        real = np.dtype(self.dtype).type
+        if self.joined:
+            return {"annotation": Output(real, (None, 5), pad=-1)}
+        outputs = {"gt_boxes": Output(real, (None, 4)), "gt_labels": Output(np.int32, (None,), -1)}
+        return outputs | ({"is_crowd": Output(np.int8, (None,))} if self.crowds else {})
+
+    def assign(self, scenes: Scenes, context: Context) -> Assignment:
+        objects = scenes.objects
+        empty = objects.scene[(boxes.areas(objects.boxes) == 0) & self.fail_on_empty_box]
+        failures = dict.fromkeys(empty.tolist(), "a box has no area (R9)")
+        return Assignment(matches=Matches.none(), failures=failures)
+
+    def encode(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context
+    ) -> Arrays:
+        objects, span = scenes.objects, scenes.span(position)
+        crowd = objects.ignored[span]
+        wanted = ~crowd | self.crowds
+        corners = objects.boxes[span][wanted] / self._unit(scenes.canvas[position])
+        labels = objects.classes[span][wanted] + self.first_class
+        if self.joined:
+            return {"annotation": np.column_stack([corners, labels]).astype(self.dtype)}
+        arrays = {"gt_boxes": corners.astype(self.dtype), "gt_labels": labels.astype(np.int32)}
+        return arrays | ({"is_crowd": crowd.astype(np.int8)} if self.crowds else {})
+
+    def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
+        if self.joined:
+            corners, labels = arrays["annotation"][:, :4], arrays["annotation"][:, 4]
+        else:
+            corners, labels = arrays["gt_boxes"], arrays["gt_labels"]
+        used = labels >= 0
+        classes = labels[used].astype(np.int64) - self.first_class
+        return Shapes(corners[used] * self._unit(np.array(canvas)), np.ones(len(classes)), classes)
+
+    def _unit(self, canvas: Array) -> Array:
+        return np.tile(canvas, 2) if self.relative else np.ones(4)
+
+
+@register("image_info")
+class ImageInfo(Encoder, frozen=True, kw_only=True):
+    """Facts about the image, for evaluation and display."""
+
+    fields: Annotated[
+        tuple[
+            Literal["im_info", "image_shape", "resized_shape", "file_name", "original_image"], ...
+        ],
+        param(
+            "`im_info` is the new height, width and scale; `image_shape` the original height and "
+            "width; `resized_shape` the new ones."
+        ),
+    ] = ("im_info",)
+    channel_order: Annotated[Literal["rgb", "bgr"], param("Of `original_image`.")] = "rgb"
+
+    assigns: ClassVar[bool] = False
+
+    def outputs(self, num_classes: int) -> dict[str, Output]:
+        return {field: _FACTS[field] for field in self.fields}
+
+    def encode(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context
+    ) -> Arrays:
+        return {
+            field: np.asarray(self._fact(field, scenes, position, context), _FACTS[field].dtype)
+            for field in self.fields
+        }
+
+    def _fact(self, field: str, scenes: Scenes, position: int, context: Context) -> object:
+        index, (width, height) = int(scenes.index[position]), scenes.size[position]
+        match field:
+            case "im_info":
+                return height, width, affine.zoom_of(scenes.placements(position)[0].matrix)
+            case "image_shape":
+                return context.source.sizes[index, ::-1]
+            case "resized_shape":
+                return height, width
+            case "file_name":
+                return context.source.path(index)
+        image = context.source.read_image(index)
+        return image[..., ::-1].copy() if self.channel_order == "bgr" else image
