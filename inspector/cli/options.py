@@ -1,0 +1,135 @@
+"""What the commands share: the dataset's options, a plain console and a progress bar."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from inspector.datasets import Dataset, open_dataset
+from inspector.datasets.formats import FORMATS
+from inspector.datasets.reading import Sizes
+
+DatasetPaths = Annotated[
+    list[Path],
+    typer.Argument(metavar="DATASET...", help="Label files or folders; several open as one."),
+]
+RecipeOption = Annotated[
+    str, typer.Option("--recipe", "-r", help="A preset's name or a YAML file.")
+]
+SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of every random draw.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+# Brackets and colons in a user's text are printed as they are. Pass the text through `plain` too.
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+errors = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: object) -> str:
+    """One line in which control characters are spelled out, so that a terminal obeys none."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A `progress(done, total)` callback. Its bar shows on standard error, in a terminal."""
+    columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn()
+    hidden = not errors.is_terminal
+    with Progress(
+        *columns, TimeRemainingColumn(), console=errors, transient=True, disable=hidden
+    ) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _option(name: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=help, metavar=metavar, rich_help_panel="Reading the dataset")
+
+
+def _open_options(
+    format: Annotated[
+        str | None, _option("--format", f"One of {', '.join(FORMATS)}.", "NAME")
+    ] = None,
+    images: Annotated[Path | None, _option("--images", "The folder of images.", "FOLDER")] = None,
+    split: Annotated[str | None, _option("--split", "Only this split.", "NAME")] = None,
+    class_names: Annotated[
+        str | None, _option("--classes", "Class names: a,b,c or a file with one a line.", "NAMES")
+    ] = None,
+    relative: Annotated[bool, _option("--relative", "Coordinates run from 0 to 1.")] = False,
+    separator: Annotated[str | None, _option("--separator", "Between a list's fields.")] = None,
+    sizes: Annotated[Sizes, _option("--sizes", "Where image sizes come from.")] = "declared",
+) -> dict[str, Any]:
+    """The command line's options, as keywords for `open_dataset`."""
+    is_list = class_names and ("," in class_names or not Path(class_names).suffix)
+    return {
+        "format": format,
+        "images": str(images) if images else None,
+        "split": split,
+        "class_names": [name.strip() for name in class_names.split(",")]
+        if class_names and is_list
+        else class_names,
+        "relative": relative,
+        "separator": separator and separator.replace("\\t", "\t"),
+        "sizes": sizes,
+    }
+
+
+def with_open_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading a dataset, in place of its `open_options` parameter.
+
+    That parameter receives them as a dict of keywords for `open_dataset`.
+    """
+    shared = _parameters(_open_options)
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        options = _open_options(**{option.name: arguments.pop(option.name) for option in shared})
+        command(**arguments, open_options=options)
+
+    own = [parameter for parameter in _parameters(command) if parameter.name != "open_options"]
+    return _signed(run, own + shared)
+
+
+def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the DATASET argument and its options, in place of its `data` parameter.
+
+    @with_dataset
+    def count(data: Dataset, as_json: JsonOption = False) -> None: ...
+    """
+
+    @functools.wraps(command)
+    def run(paths: list[Path], open_options: dict[str, Any], **arguments: Any) -> None:
+        with errors.status("Opening the dataset"):
+            data: Dataset = open_dataset(paths, **open_options)
+        command(data=data, **arguments)
+
+    paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, annotation=DatasetPaths)
+    own = [paths if parameter.name == "data" else parameter for parameter in _parameters(command)]
+    return with_open_options(_signed(run, own))
+
+
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+    hints = get_type_hints(function, include_extras=True)
+    return [
+        parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name])
+        for name, parameter in inspect.signature(function).parameters.items()
+    ]
+
+
+def _signed(
+    function: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    """Typer reads a command's options from its signature and annotations."""
+    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return function

@@ -1,0 +1,302 @@
+"""The dataset: images and objects as columns, with shapes and pixels read on demand."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from inspector.core.arrays import Array, Bools, Floats, Ints, gather_runs, offsets_of
+from inspector.core.errors import DatasetError, ImageError
+from inspector.core.images import decode_image, read_header
+from inspector.core.outlines import Outlines, ShapeKind
+from inspector.datasets import labelmaps
+from inspector.datasets.files import Files
+from inspector.datasets.formats import FORMATS
+from inspector.datasets.shapes import ShapeStore, faults, parse_outlines
+from inspector.datasets.tables import (
+    FINDINGS,
+    NO_ROW,
+    Tables,
+    column,
+    join,
+    table_of_rows,
+    with_columns,
+)
+
+if TYPE_CHECKING:
+    from inspector.datasets.cache import Entry
+
+_ROWS_A_PASS = 20_000
+
+
+class Dataset:
+    """I images and N objects, in the order of their files. It never changes once made.
+
+    The arrays are read-only views of Arrow columns, so threads and forked workers share them.
+    """
+
+    def __init__(self, tables: Tables, cached: Entry | None = None) -> None:
+        self.tables = tables
+        self.format = tables.format
+        self.class_names = list(tables.class_names)
+        objects = tables.objects
+        self.sizes: Ints = column(tables.images, "size")  # (I, 2) width, height
+        self.boxes: Floats = column(objects, "box")  # (N, 4) x1, y1, x2, y2 in pixels
+        self.classes: Ints = column(objects, "class")  # (N,) position in `class_names`
+        self.image_of: Ints = column(objects, "image")
+        self.crowd: Bools = column(objects, "crowd").view(bool)
+        self.ignore: Bools = column(objects, "ignore").view(bool)
+        self.difficult: Bools = column(objects, "difficult").view(bool)
+        self.area: Floats = column(objects, "area")  # as written, or else the shape's
+        self.score: Floats = column(objects, "score")  # NaN where there is none
+        self.kinds: Ints = column(objects, "kind")  # ShapeKind
+        self._cached = cached
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self):,} images, {len(self.boxes):,} objects"
+        return f"<Dataset {self.format}: {counts}, {len(self.class_names):,} classes>"
+
+    def __reduce__(self) -> tuple[Callable[..., Dataset], tuple[Any, ...]]:
+        if self._cached and self._cached.is_stored():
+            return _from_cache, (self._cached,)
+        return Dataset, (self.tables,)
+
+    @property
+    def images(self) -> pd.DataFrame:
+        """A row an image: path, width, height, split, source."""
+        return self._image_frame.copy(deep=False)
+
+    @property
+    def objects(self) -> pd.DataFrame:
+        """A row an object: image, label, x1, y1, x2, y2, three flags, area, score, text."""
+        return self._object_frame.copy(deep=False)
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """What reading left out or doubted: code, image, object, message.
+
+        COCO's shapes are first parsed here, so on a large file the first use takes seconds.
+        """
+        late = table_of_rows(FINDINGS, FINDINGS.names, list(self._shape_findings()))
+        frame: pd.DataFrame = pa.concat_tables([self.tables.findings, late]).to_pandas()
+        for name in "image", "object":
+            frame[name] = frame[name].astype("Int64").mask(frame[name] == NO_ROW)
+        return frame
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the labels, sizes and file names, the same wherever the dataset lies."""
+        images = self._image_frame
+        names = [path.replace("\\", "/").rpartition("/")[2] for path in images["path"].tolist()]
+        digest = hashlib.sha256(repr((self.class_names, names)).encode())
+        groups = [pd.factorize(images[name])[0].astype(np.int64) for name in ("split", "source")]
+        flags = self.crowd, self.ignore, self.difficult, self.kinds
+        for array in (
+            self.sizes,
+            self.image_of,
+            self.classes,
+            self.boxes,
+            self.area,
+            *flags,
+            *groups,
+        ):
+            digest.update(np.ascontiguousarray(array).data)
+        digest.update(np.nan_to_num(self.score, nan=-1).data)
+        for rows in _passes(np.arange(len(self.boxes))):
+            digest.update(b"\n".join(self.shape_texts(rows)))
+        return digest.hexdigest()[:32]
+
+    def select(self, images: ArrayLike | None = None, objects: ArrayLike | None = None) -> Dataset:
+        """A smaller dataset, by rows or boolean masks. Rows are numbered afresh; classes stay.
+
+        An image stays when it loses all its objects, and an object goes when its image does.
+        """
+        image_rows = _chosen_rows(images, len(self), "images")
+        return Dataset(
+            self.tables.take(image_rows, _chosen_rows(objects, len(self.boxes), "objects"))
+        )
+
+    def rows_of(self, images: Ints) -> tuple[Ints, Ints]:
+        """The object rows of these images, image by image, and how many each image has."""
+        order, offsets = self._by_image
+        positions, bounds = gather_runs(offsets, np.asarray(images, np.int64))
+        return order[positions], np.diff(bounds)
+
+    def outlines(self, rows: Ints) -> Outlines:
+        """These objects' usable rings, as written. One that has none left counts as a BOX."""
+        rows = np.asarray(rows, np.int64)
+        return parse_outlines(self.shape_texts(rows), self.kinds[rows])[0]
+
+    def shape_texts(self, rows: Ints) -> list[bytes]:
+        """These objects' shapes as JSON, in the form of COCO's "segmentation"; b"" for a box."""
+        return self._shapes.texts(rows)
+
+    def mask(self, row: int) -> Bools:
+        """(H, W) pixels of one object. A box is filled, and a line is one pixel wide."""
+        if not -len(self.boxes) <= row < len(self.boxes):
+            raise DatasetError(f"there is no object {row} among {len(self.boxes):,}")
+        (text,) = self.shape_texts(np.array([row % len(self.boxes)]))
+        size = self._known_size(self.image_of[row])
+        return labelmaps.object_mask(text, self.kinds[row], self.boxes[row], size, thickness=1)
+
+    def lane_maps(self, index: int, thickness: int = 5) -> tuple[Array, Array, Ints]:
+        """An image's uint8 (H, W) binary and instance maps, and its objects' instance values.
+
+        Map files keep their own sizes and values. Other shapes are drawn, lines `thickness` wide.
+        """
+        rows, _ = self.rows_of(np.array([index]))
+        if binary := self._cell("binary", index):
+            values = column(self.tables.objects, "value")[rows].astype(np.int64)
+            return labelmaps.from_files(
+                (self.image_bytes(index, "binary"), binary),
+                (self.image_bytes(index, "instance"), self._cell("instance", index)),
+                values,
+            )
+        shapes = self.shape_texts(rows), self.kinds[rows], self.boxes[rows]
+        return labelmaps.from_shapes(*shapes, self._known_size(index), thickness)
+
+    def path(self, index: int) -> str:
+        return self._cell("path", index)
+
+    def place(self, row: int) -> str:
+        """Where an object is written, such as "labels/a.txt, line 3"."""
+        image, place = self.image_of[row], self.tables.objects["place"][row].as_py()
+        file, format = self._cell("label_file", image), FORMATS.get(self._cell("format", image))
+        return f"{file}, {format.unit} {place}" if file and format else f"object {row}"
+
+    def image_bytes(
+        self, index: int, part: Literal["path", "binary", "instance"] = "path"
+    ) -> bytes:
+        """The content of an image's file, or of one of its two lane map files."""
+        files = Files(self._cell("root", index))
+        try:
+            if (key := self._keys[index]) != NO_ROW:
+                fetch = FORMATS[self._cell("format", index)].fetch
+                assert fetch
+                return fetch(files, self._cell("label_file", index), int(key), part)
+            return files.read(self._cell(part, index))
+        except DatasetError as error:
+            raise ImageError(str(error)) from error
+
+    def read_image(self, index: int, *, alpha: bool = False, shrink: int = 1) -> Array:
+        """uint8 (H, W, 3) RGB as displayed, or RGBA with `alpha`.
+
+        With `shrink` of 2, 4 or 8, a JPEG comes out at ceil(side / shrink); other files ignore it.
+        """
+        path, content = self.path(index), self.image_bytes(index)
+        header = read_header(content, path)
+        width, height = self.sizes[index].tolist()
+        if (header.width, header.height) != (width, height):
+            raise ImageError(
+                f"{path} is {header.width} × {header.height}, not the declared {width} × {height};"
+                ' take sizes from the files with open_dataset(..., sizes="files") or --sizes files'
+            )
+        return decode_image(content, path, alpha=alpha, shrink=shrink, header=header)
+
+    @cached_property
+    def _image_frame(self) -> pd.DataFrame:
+        frame: pd.DataFrame = self.tables.images.select(["path", "split", "source"]).to_pandas()
+        frame.insert(1, "width", self.sizes[:, 0])
+        frame.insert(2, "height", self.sizes[:, 1])
+        return frame
+
+    @cached_property
+    def _object_frame(self) -> pd.DataFrame:
+        columns = {
+            "image": self.image_of,
+            "label": pd.Categorical.from_codes(self.classes, pd.Index(self.class_names, dtype=str)),
+            **dict(zip(("x1", "y1", "x2", "y2"), self.boxes.T, strict=True)),
+            "crowd": self.crowd,
+            "ignore": self.ignore,
+            "difficult": self.difficult,
+            "area": self.area,
+            "score": self.score,
+            "text": self.tables.objects["text"].to_pandas(),
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    @cached_property
+    def _by_image(self) -> tuple[Ints, Ints]:
+        counts = np.bincount(self.image_of, minlength=len(self))
+        return np.argsort(self.image_of, kind="stable"), offsets_of(counts)
+
+    @cached_property
+    def _shapes(self) -> ShapeStore:
+        return ShapeStore(self.tables)
+
+    @cached_property
+    def _keys(self) -> Ints:
+        return column(self.tables.images, "key")
+
+    def _cell(self, name: str, index: int) -> str:
+        return str(self.tables.images[name][index].as_py())
+
+    def _known_size(self, index: int) -> tuple[int, int]:
+        width, height = self.sizes[index].tolist()
+        if not width or not height:
+            raise ImageError(f"{self.path(index)} has no declared size and cannot be read")
+        return width, height
+
+    def _shape_findings(self) -> Iterator[tuple[str, int, int, str]]:
+        for rows in _passes(np.flatnonzero(self.kinds != ShapeKind.BOX)):
+            sizes = self.sizes[self.image_of[rows]]
+            for position, code, cause in faults(self.shape_texts(rows), self.kinds[rows], sizes):
+                row = rows[position]
+                yield code, self.image_of[row], row, f"{self.place(row)}: {cause}"
+
+
+def concat(datasets: Iterable[Dataset]) -> Dataset:
+    """One dataset of all, with classes matched by name. A repeated source gets a number."""
+    parts, taken = [], set()
+    for data in datasets:
+        sources = data.tables.images["source"].combine_chunks().dictionary_encode()
+        names = []
+        for name in sources.dictionary.to_pylist():
+            unique, number = name, 1
+            while unique in taken:
+                unique = f"{name} ({(number := number + 1)})".strip()
+            taken.add(unique)
+            names.append(unique)
+        renamed = pa.array(names, pa.string()).take(sources.indices)
+        parts.append(replace(data.tables, images=with_columns(data.tables.images, source=renamed)))
+    if not parts:
+        raise DatasetError("there are no datasets to join")
+    return Dataset(join(parts))
+
+
+def _from_cache(entry: Entry) -> Dataset:
+    return Dataset(entry.reload(), entry)
+
+
+def _passes(rows: Ints) -> Iterator[Ints]:
+    return (rows[start : start + _ROWS_A_PASS] for start in range(0, len(rows), _ROWS_A_PASS))
+
+
+def _chosen_rows(choice: ArrayLike | None, count: int, what: str) -> Ints:
+    if choice is None:
+        return np.arange(count)
+    rows = np.atleast_1d(choice)
+    if rows.dtype == bool:
+        if rows.shape != (count,):
+            raise DatasetError(f"a mask for {count:,} {what} has the shape {rows.shape}")
+        return np.flatnonzero(rows)
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise DatasetError(f"select {what} by a list of row numbers or a boolean mask")
+    rows = rows.astype(np.int64)
+    if (outside := rows[(rows < -count) | (rows >= count)]).size:
+        raise DatasetError(f"there is no row {outside[0]} among {count:,} {what}")
+    rows = np.where(rows < 0, rows + count, rows)
+    if len(np.unique(rows)) < len(rows):
+        raise DatasetError(f"a row of {what} is selected twice; use concat to repeat data")
+    return rows

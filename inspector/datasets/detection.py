@@ -1,0 +1,142 @@
+"""Tells which format a file or folder is in, and which files hold its labels."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from inspector.core.errors import DatasetError
+from inspector.core.images import IMAGE_SUFFIXES
+from inspector.datasets.files import Files
+from inspector.datasets.formats import FORMATS
+from inspector.datasets.pairing import stem_of
+from inspector.datasets.reading import listed
+
+_HEAD_BYTES = 2**16
+_SAMPLE = 24  # files of one suffix that speak for a larger folder
+_NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
+
+
+def detect(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
+    """The format's name and its label files. `chosen` is the format that the user named."""
+    if chosen is not None and chosen not in FORMATS:
+        raise DatasetError(f"there is no format {chosen!r}; choose from {', '.join(FORMATS)}")
+    files.require(path)
+    if files.is_folder(path):
+        return _detect_folder(path, files, chosen)
+    if not files.text(path, _HEAD_BYTES).strip():
+        raise DatasetError(f"{path} is empty")
+    if name := chosen or _recognise(path, files, list(FORMATS)):
+        return name, [path]
+    if path.name.lower().endswith(IMAGE_SUFFIXES):
+        return "images", []
+    if path.suffix.lower() == ".json":
+        return "coco", [path]  # its reader says best what is amiss
+    if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
+        raise DatasetError(f"{path} is an archive; unpack it and open the folder")
+    raise DatasetError(f"{path} is in none of the known formats: {', '.join(FORMATS)}")
+
+
+def _detect_folder(top: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
+    names = [chosen] if chosen else list(FORMATS)
+    suffixes = tuple(sorted({suffix for name in names for suffix in FORMATS[name].suffixes}))
+    found: dict[str, list[Path]] = defaultdict(list)
+    strangers: list[Path] = []
+    for group in _groups(top, files, suffixes):
+        claims = _claims(group, files, names)
+        for name, paths in claims.items():
+            found[name] += paths
+        if not claims:
+            strangers += group
+    if len(found) > 1:
+        candidates = [
+            f"{name} ({_common(paths).relative_to(top.parent)})" for name, paths in found.items()
+        ]
+        raise DatasetError(
+            f"{top} holds labels in several formats: {listed(candidates)};"
+            " open one of those, or name the format"
+        )
+    if found:
+        name, paths = found.popitem()
+        return name, _with_lookalikes(paths, strangers, FORMATS[name].one_an_image)
+    if chosen and (strangers or chosen == "images"):
+        return chosen, strangers
+    if chosen:
+        raise DatasetError(f"{top} holds no {chosen} label file ({', '.join(suffixes)})")
+    _require_only_images(top, files, strangers)
+    return "images", []
+
+
+def _groups(top: Path, files: Files, suffixes: tuple[str, ...]) -> Iterator[list[Path]]:
+    """Possible label files, by folder and suffix."""
+    for folder in files.walk(top):
+        groups = defaultdict(list)
+        for name in files.names(folder, suffixes):
+            if not name.lower().startswith(_NOT_LABELS):
+                groups[name.lower().rpartition(".")[2]].append(folder / name)
+        yield from groups.values()
+
+
+def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list[Path]]:
+    """The files of one folder and suffix that each format gets."""
+    sample = group[:: len(group) // _SAMPLE + 1]
+    verdicts = {path: _recognise(path, files, names) for path in sample}
+    votes = Counter(name for name in verdicts.values() if name)
+    suffix = group[0].suffix.lower()
+    for name, _ in votes.most_common(1):
+        if suffix in FORMATS[name].one_an_image:
+            return {name: group}
+    if len(sample) < len(group):  # most may be empty, or each may be a dataset of its own
+        verdicts = {path: _recognise(path, files, names) for path in group}
+    claims = defaultdict(list)
+    for path, verdict in verdicts.items():
+        if verdict and suffix in FORMATS[verdict].one_an_image:
+            return {verdict: group}
+        if verdict:
+            claims[verdict].append(path)
+    return claims
+
+
+def _recognise(path: Path, files: Files, names: list[str]) -> str | None:
+    try:
+        head = files.text(path, _HEAD_BYTES)
+    except DatasetError:
+        return None
+    fitting = (name for name in names if path.name.lower().endswith(FORMATS[name].suffixes))
+    return next((name for name in fitting if FORMATS[name].recognises(path, head)), None)
+
+
+def _with_lookalikes(
+    paths: list[Path], strangers: list[Path], suffixes: tuple[str, ...]
+) -> list[Path]:
+    """Adds folders like the known ones, such as `labels/val`, whose files are all empty or bad."""
+    folders = {path.parent for path in paths if path.suffix.lower() in suffixes}
+    names = {folder.name for folder in folders}
+    parents = {folder.parent for folder in folders if "label" in folder.parent.name.lower()}
+    return paths + [
+        path
+        for path in strangers
+        if path.suffix.lower() in suffixes
+        and (path.parent.name in names or path.parent.parent in parents)
+    ]
+
+
+def _require_only_images(top: Path, files: Files, strangers: list[Path]) -> None:
+    """A folder whose labels we cannot read must not pass for one that has none."""
+    stems = {
+        stem_of(name) for folder in files.walk(top) for name in files.names(folder, IMAGE_SUFFIXES)
+    }
+    if not stems:
+        raise DatasetError(f"{top} holds no images, and no labels in a known format")
+    for path in strangers:
+        is_label = stem_of(path.name) in stems or "annotation" in path.name.lower()
+        if is_label and files.text(path, _HEAD_BYTES).strip():
+            raise DatasetError(
+                f"{path} looks like labels but is in no known format;"
+                ' name the format, or "images" to open the images alone'
+            )
+
+
+def _common(paths: list[Path]) -> Path:
+    return next(p for p in (paths[0], *paths[0].parents) if paths[-1].is_relative_to(p))

@@ -1,0 +1,189 @@
+"""The one door to a dataset's files.
+
+It keeps reading inside `root`, and notes each answer that the file system gave. A cached dataset
+is current exactly when all those answers still hold.
+"""
+
+# Plain strings, since `Path` objects would double the time to reopen 100,000 label files.
+# ruff: noqa: PTH112, PTH113, PTH116, PTH118, PTH123
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, TypeAlias
+
+import msgspec
+
+from inspector.core.errors import DatasetError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+Stamp: TypeAlias = tuple[int, int, int]  # size, then times of last write and last change in ns
+
+MAX_TEXT_BYTES = 2**30
+FOLDERS = ("/",)  # in place of suffixes, asks `Files.names` for the subfolders
+
+_ABSENT = (-1, 0, 0)
+_CLOCK_TICK_NS = 20_000_000
+
+
+class Facts(msgspec.Struct):
+    """What a reader learned from the file system."""
+
+    stamps: dict[str, Stamp] = {}
+    kinds: dict[str, int] = {}
+    listings: list[tuple[str, tuple[str, ...], Stamp, int]] = []
+    holders: list[tuple[str, str, list[str]]] = []
+
+
+class Files:
+    """Read-only access to files, all of them inside `root` if one is given."""
+
+    def __init__(self, root: AnyPath | None = None) -> None:
+        self.root = os.path.realpath(root) if root else ""
+        self.facts = Facts()
+        self._entries: dict[str, tuple[Stamp, list[str], list[str]]] = {}
+        self._names: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+
+    def allows(self, path: AnyPath) -> bool:
+        if not self.root:
+            return True
+        try:
+            return Path(os.path.realpath(path)).is_relative_to(self.root)
+        except ValueError:
+            return False
+
+    def require(self, path: AnyPath) -> None:
+        if not self.allows(path):
+            raise DatasetError(f"{path} is outside the allowed folder {self.root}")
+
+    def is_file(self, path: AnyPath) -> bool:
+        return self._noted_kind(path) == stat.S_IFREG
+
+    def is_folder(self, path: AnyPath) -> bool:
+        return self._noted_kind(path) == stat.S_IFDIR
+
+    def open(self, path: AnyPath) -> IO[bytes]:
+        """A regular file, for reading. A pipe or a device is refused, as it may never end."""
+        self.require(path)
+        try:
+            status = self.facts.stamps[os.fspath(path)] = self._settled_stamp(path)
+            if status == _ABSENT:
+                raise DatasetError(f"{path} does not exist")
+            if not os.path.isfile(path):
+                raise DatasetError(f"{path} is not a file")
+            return open(path, "rb")
+        except OSError as error:
+            raise DatasetError(f"{path} cannot be read: {error.strerror}") from error
+
+    def read(self, path: AnyPath) -> bytes:
+        with self.open(path) as stream:
+            if self.facts.stamps[os.fspath(path)][0] > MAX_TEXT_BYTES:
+                raise DatasetError(f"{path} is over the limit of {MAX_TEXT_BYTES:,} bytes")
+            return stream.read()
+
+    def text(self, path: AnyPath, limit: int | None = None) -> str:
+        """The file, or its first `limit` bytes. Bytes that are not text become U+FFFD."""
+        if limit is None:
+            content = self.read(path)
+        else:
+            with self.open(path) as stream:
+                content = stream.read(limit)
+        return content.decode(json.detect_encoding(content), "replace")
+
+    def names(self, folder: AnyPath, suffixes: tuple[str, ...]) -> list[str]:
+        """The sorted names in `folder` that end in one of `suffixes`, in any letter case."""
+        key = os.fspath(folder), suffixes
+        if key not in self._names:
+            stamp, folders, files = self._scan(key[0])
+            chosen = [name for name in files if name.lower().endswith(suffixes)]
+            self._names[key] = folders if suffixes == FOLDERS else chosen
+            self.facts.listings.append((*key, stamp, _digest(self._names[key])))
+        return self._names[key]
+
+    def walk(self, top: Path, depth: int = 8) -> Iterator[Path]:
+        """`top` and the folders below it, in order. A folder that links reach twice comes once."""
+        seen = set()
+        pending = [(top, depth)]
+        while pending:
+            folder, left = pending.pop()
+            if (real := os.path.realpath(folder)) not in seen:
+                seen.add(real)
+                yield folder
+                below = self.names(folder, FOLDERS) if left else []
+                pending += [(folder / name, left - 1) for name in reversed(below)]
+
+    def holders(self, folder: AnyPath, name: str) -> list[str]:
+        """The subfolders of `folder` that hold the file `name`."""
+        inner = [os.path.join(folder, child) for child in self._scan(os.fspath(folder))[1]]
+        found = [path for path in inner if self._kind(os.path.join(path, name)) == stat.S_IFREG]
+        self.facts.holders.append((os.fspath(folder), name, found))
+        return found
+
+    def stamp(self, path: AnyPath) -> Stamp:
+        status = self._status(path)
+        return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else _ABSENT
+
+    def confirm(self, facts: Facts) -> bool:
+        """Whether the file system would give the same answers now."""
+        return (
+            all(self._kind(path) == kind for path, kind in facts.kinds.items())
+            and all(
+                self.stamp(folder) == stamp or _digest(self.names(folder, suffixes)) == digest
+                for folder, suffixes, stamp, digest in facts.listings
+            )
+            and all(self.holders(folder, name) == found for folder, name, found in facts.holders)
+            and all(self.stamp(path) == stamp for path, stamp in facts.stamps.items())
+        )
+
+    def _status(self, path: AnyPath) -> os.stat_result | None:
+        try:
+            return os.stat(path) if self.allows(path) else None
+        except (OSError, ValueError):
+            return None
+
+    def _kind(self, path: AnyPath) -> int:
+        status = self._status(path)
+        return stat.S_IFMT(status.st_mode) if status else 0
+
+    def _noted_kind(self, path: AnyPath) -> int:
+        key = os.fspath(path)
+        if key not in self.facts.kinds:
+            self.facts.kinds[key] = self._kind(key)
+        return self.facts.kinds[key]
+
+    def _settled_stamp(self, path: AnyPath) -> Stamp:
+        """Wait out the file clock's tick, within which a second write would leave no trace."""
+        stamp = self.stamp(path)
+        if 0 <= (age := time.time_ns() - stamp[2]) < _CLOCK_TICK_NS:
+            time.sleep((_CLOCK_TICK_NS - age) / 1e9)
+            return self.stamp(path)
+        return stamp
+
+    def _scan(self, folder: str) -> tuple[Stamp, list[str], list[str]]:
+        """Subfolders and files, without hidden ones and those that archivers leave behind."""
+        if folder not in self._entries:
+            stamp = self._settled_stamp(folder)
+            folders: list[str] = []
+            files: list[str] = []
+            if stamp != _ABSENT:
+                with suppress(OSError), os.scandir(folder) as entries:
+                    for entry in entries:
+                        if not entry.name.startswith((".", "__MACOSX")):
+                            (folders if _leads_to_folder(entry) else files).append(entry.name)
+            self._entries[folder] = stamp, sorted(folders), sorted(files)
+        return self._entries[folder]
+
+
+def _leads_to_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+
+
+def _digest(names: list[str]) -> int:
+    return zlib.crc32(os.fsencode("/".join(names)))

@@ -1,0 +1,272 @@
+"""COCO JSON: lists of images, annotations and categories, joined by id."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inspector.core.arrays import Bools, Ints
+from inspector.core.errors import DatasetError
+from inspector.core.masks import MAX_COORDINATE
+from inspector.datasets.builder import RecordError
+from inspector.datasets.formats.coco_records import (
+    Annotation,
+    Category,
+    Image,
+    Record,
+    columns_of,
+    decode_alone,
+    decoder,
+    id_column,
+    id_text,
+)
+from inspector.datasets.jsonstream import Chunk, JsonStream
+from inspector.datasets.reading import MAX_SIDE, Reading, is_number, quoted
+from inspector.datasets.shapes import stamp_text
+from inspector.datasets.tables import (
+    IMAGES,
+    NO_ROW,
+    OBJECTS,
+    Tables,
+    join,
+    make_table,
+)
+
+# A smaller file's shapes are copied, so that its dataset outlives changes to it.
+COPY_SHAPES_BELOW = 32 * 2**20
+
+_LISTS = re.compile(r'"(?:images|annotations|categories)"\s*:\s*\[')
+_WRITTEN_ID = re.compile(rb'"id"\s*:\s*"?([\w.-]{1,40})')
+_OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "panoptic_", "stuff_")
+
+
+def recognises(path: Path, head: str) -> bool:
+    return head.lstrip().startswith("{") and bool(_LISTS.search(head))
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    """One file, or one file a split. COCO's files for other tasks yield to its instance files."""
+    labels = [path for path in labels if not path.name.startswith(_OTHER_TASKS)] or labels
+    reading.require_one_a_split(labels)
+    return join([_File(reading.fresh(), path).tables() for path in labels])
+
+
+class _File:
+    """One annotation file on its way to tables."""
+
+    def __init__(self, reading: Reading, path: Path) -> None:
+        self.reading = reading
+        self.path = path
+        self.images: list[Image] = []
+        self.categories: list[Category] = []
+        self.chunks = [columns_of([], None)]
+
+    def tables(self) -> Tables:
+        self._parse()
+        self.images = [image for image in self.images if self._has_name(image)]
+        images = self._image_table()
+        objects = self._object_table()
+        return replace(self.reading.tables(), images=images, objects=objects)
+
+    def _parse(self) -> None:
+        files, keys = self.reading.files, set()
+        with files.open(self.path) as stream:
+            in_place = files.facts.stamps[str(self.path)][0] >= COPY_SHAPES_BELOW
+            if json.detect_encoding(stream.read(4)).startswith("utf-8"):
+                source = JsonStream(stream, str(self.path))
+            else:
+                source = JsonStream(io.BytesIO(files.text(self.path).encode()), str(self.path))
+                in_place = False
+            for key in source.keys():  # noqa: SIM118
+                if key not in (b"images", b"categories", b"annotations") or not source.at_list():
+                    source.value()
+                    continue
+                keys.add(key)
+                if key == b"images":
+                    self.images += self._all(source, Image)
+                elif key == b"categories":
+                    self.categories += self._all(source, Category)
+                else:
+                    for records, chunk in self._records(source, Annotation):
+                        whole = in_place and chunk.records
+                        self.chunks.append(columns_of(records, chunk if whole else None))
+        if b"images" not in keys:
+            raise DatasetError(f'{self.path} is JSON but not COCO: it has no "images" list')
+
+    def _all(self, source: JsonStream, kind: type[Record]) -> list[Record]:
+        return [record for records, _ in self._records(source, kind) for record in records]
+
+    def _records(
+        self, source: JsonStream, kind: type[Record]
+    ) -> Iterator[tuple[list[Record], Chunk[Record]]]:
+        passed = 0
+        for chunk in source.chunks(decoder(kind)):
+            records = chunk.records.copy()
+            passed += len(records)
+            for text in chunk.undecoded:
+                passed += 1
+                try:
+                    records.append(decode_alone(text, kind))
+                except RecordError as error:
+                    written = _WRITTEN_ID.search(text)
+                    which = written[1].decode() if written else f"number {passed}"
+                    cause = f"{kind.__name__.lower()} {which}: {error}, so it is left out"
+                    self.reading.report("bad-record", f"{self.path}, {cause}")
+            yield records, chunk
+
+    def _has_name(self, image: Image) -> bool:
+        if not image.file_name and image.coco_url:
+            image.file_name = "/".join(image.coco_url.split("/")[-2:])
+        if not image.file_name:
+            cause = f"image {image.id}: it has no file_name, so it is left out"
+            self.reading.report("bad-record", f"{self.path}, {cause}")
+        return bool(image.file_name)
+
+    def _image_table(self) -> pa.Table:
+        reading = self.reading
+        names = [image.file_name or "" for image in self.images]
+        paths = list(map(reading.locator(self.path, names[:: len(names) // 8 + 1]).path, names))
+        sizes: list[int] = []
+        for row, image in enumerate(self.images):
+            size = width, height = image.width, image.height
+            if not (type(width) is type(height) is int and 0 < width <= MAX_SIDE >= height > 0):
+                size = reading.settle_size(paths[row], width, height, row)
+            sizes += size
+        return make_table(
+            IMAGES,
+            len(paths),
+            path=paths,
+            size=sizes,
+            split=reading.split_of(self.path),
+            format=reading.format,
+            label_file=str(self.path),
+            stamp=stamp_text(reading.files.facts.stamps[str(self.path)]),
+            key=NO_ROW,
+        )
+
+    def _object_table(self) -> pa.Table:
+        chunks = self.chunks
+        ids = {name: _joined([chunk.ids[name] for chunk in chunks]) for name in chunks[0].ids}
+        numbers = {
+            name: np.concatenate([chunk.numbers.pop(name) for chunk in chunks])
+            for name in list(chunks[0].numbers)
+        }
+        places = ids["id"].cast(pa.large_string())
+        if places.null_count:
+            places = pc.coalesce(places, [f"number {n + 1}" for n in range(len(places))])
+        owners = self._owners(ids["image_id"])
+        kept = self._placeable(owners, numbers["box"], places, ids["image_id"])
+        table = make_table(
+            OBJECTS,
+            len(owners),
+            image=owners,
+            place=places,
+            text=pa.concat_arrays([chunk.texts for chunk in chunks]),
+            shape=pa.concat_arrays([chunk.shapes for chunk in chunks]),
+            **numbers,
+        )
+        if not kept.all():
+            table, owners = table.filter(kept), owners[kept]
+            ids = {name: values.filter(kept) for name, values in ids.items()}
+        for row in _repeats(ids["id"]):
+            self._report(
+                "duplicate-id", table["place"][row], "its id is used before", owners[row], row
+            )
+        classes = self._classes(ids["category_id"], table["place"], owners)
+        return table.set_column(1, OBJECTS.field("class"), pa.array(classes, pa.int32()))
+
+    def _owners(self, image_ids: pa.Array) -> Ints:
+        known = id_column([image.id for image in self.images])
+        for row in _repeats(known):
+            cause = f"image {known[row]}: its id is used before, and the first gets the objects"
+            self.reading.report("duplicate-id", f"{self.path}, {cause}", row)
+        return _positions(image_ids, known)
+
+    def _placeable(
+        self, owners: Ints, boxes: np.ndarray, places: pa.Array, image_ids: pa.Array
+    ) -> Bools:
+        kept: Bools = owners != NO_ROW
+        for row in np.flatnonzero(~kept).tolist():
+            cause = f"no image has the id {quoted(image_ids[row].as_py())}, so it is left out"
+            self._report("orphan-annotation", places[row], cause)
+        if not -MAX_COORDINATE <= boxes.min(initial=0) <= boxes.max(initial=0) <= MAX_COORDINATE:
+            for row in np.flatnonzero(
+                kept & ~(np.abs(boxes) <= MAX_COORDINATE).all(axis=1)
+            ).tolist():
+                cause = f"it has no box or shape within ±{MAX_COORDINATE:,.0f}, so it is left out"
+                self._report("bad-record", places[row], cause, owners[row])
+                kept[row] = False
+        return kept
+
+    def _classes(self, category_ids: pa.Array, places: pa.Array, owners: Ints) -> Ints:
+        """Each object's class. Classes are in order of id, and unknown ids come last."""
+        named: dict[str | None, str] = {}
+        for category in sorted(self.categories, key=_id_order):
+            key = id_text(category.id)
+            if key in named:
+                cause = f"category {key}: its id is used before, so it is left out"
+                self.reading.report("duplicate-id", f"{self.path}, {cause}")
+            else:
+                named[key] = id_text(category.name) or str(key)
+        for name, count in Counter(named.values()).items():
+            if count > 1:
+                cause = f"{count} categories are named {quoted(name)}, and are read as one class"
+                self.reading.report("duplicate-id", f"{self.path}: {cause}")
+        classes = self.reading.classes
+        for name in named.values():
+            classes.setdefault(name, len(classes))
+        used = category_ids.dictionary_encode(null_encoding="encode")
+        keys, codes = list(map(id_text, used.dictionary.to_pylist())), used.indices.to_numpy()
+        for row in np.flatnonzero(
+            np.array([key not in named for key in keys], bool)[codes]
+        ).tolist():
+            cause = f"no category has the id {quoted(category_ids[row].as_py())}"
+            self._report("unknown-class", places[row], cause, owners[row], row)
+        labels = [named.get(key, key or "unlabelled") for key in keys]
+        return np.array([classes.setdefault(label, len(classes)) for label in labels], np.int32)[
+            codes
+        ]
+
+    def _report(
+        self, code: str, place: object, cause: str, image: int = NO_ROW, row: int = NO_ROW
+    ) -> None:
+        self.reading.report(code, f"{self.path}, annotation {place}: {cause}", image, row)
+
+
+def _id_order(category: Category) -> float:
+    text = str(category.id)
+    return float(text) if is_number(text) else np.inf
+
+
+def _alike(arrays: list[pa.Array]) -> list[pa.Array]:
+    """Id columns of one type: whole numbers if all are, or else text."""
+    whole = all(array.type == pa.int64() or array.null_count == len(array) for array in arrays)
+    return [array.cast(pa.int64() if whole else pa.large_string()) for array in arrays]
+
+
+def _joined(arrays: list[pa.Array]) -> pa.Array:
+    return pa.concat_arrays(_alike(arrays))
+
+
+def _positions(ids: pa.Array, known: pa.Array) -> Ints:
+    """Where each id first stands in `known`, or `NO_ROW`."""
+    ids, known = _alike([ids, known])
+    found = pc.index_in(ids, known, skip_nulls=True).fill_null(NO_ROW)
+    return np.asarray(found.to_numpy(), np.int64)
+
+
+def _repeats(ids: pa.Array) -> list[int]:
+    """The rows whose id stands in an earlier row too."""
+    if ids.type == pa.int64() and not ids.null_count and np.diff(np.sort(ids.to_numpy())).all():
+        return []  # the usual case, which sorting shows ten times faster than hashing
+    first = _positions(ids, ids)
+    return np.flatnonzero((first != NO_ROW) & (first != np.arange(len(ids)))).tolist()

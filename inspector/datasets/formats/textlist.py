@@ -1,0 +1,69 @@
+"""Text outlines as `id;x1;y1;…;text`, one file an image, with or without a list of the pairs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from inspector.datasets.builder import RecordError
+from inspector.datasets.lines import IMAGE_END, count_numbers, mostly
+from inspector.datasets.pairing import labelled_lines
+from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.tables import Tables
+
+_PAIR = re.compile(rf"""["']?(.+?{IMAGE_END})["']?[\s,;|]+["']?(.+\.(?i:txt))["']?""")
+
+
+def recognises(path: Path, head: str) -> bool:
+    return _is_list(head) or mostly(head, lambda line: count_numbers(line.split(";")[1:]) >= 6)
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    reading.classes["text"] = 0
+    few = labels if len(labels) < 50 else [p for p in labels if reading.split_of(Path(p.name))]
+    lists = [path for path in few if _is_list(reading.files.text(path, 16_000))]
+    lines = _listed_lines(reading, lists) if lists else labelled_lines(reading, labels)
+    for image, file, number, line in lines:
+        with reading.record(file, number, image):
+            fields = line.split(";")[1:]
+            # The last field is the text, even when it is a number.
+            count = count_numbers(fields) // 2 * 2
+            if count == len(fields) - 1 or count_numbers(fields[count + 1 : -1]) < 2:
+                text = ";".join(fields[count:])
+            else:
+                raise RecordError("a coordinate is not a number")
+            crowd = text.partition("@")[0].strip() == "###"
+            ring = numbers(fields[:count])
+            reading.add_object(image, "text", rings=[ring], crowd=crowd, text=text, place=number)
+    return reading.tables()
+
+
+def _is_list(head: str) -> bool:
+    return mostly(head, lambda line: len(line) < 2000 and _PAIR.fullmatch(line))
+
+
+def _listed_lines(reading: Reading, lists: list[Path]) -> Iterator[tuple[int, Path, int, str]]:
+    separator = reading.request.separator
+    for file in reading.without_unions(lists):
+        locator, split = reading.locator(file), reading.split_of(file)
+        for number, line in reading.lines(file):
+            match = _PAIR.fullmatch(line[:2000])
+            fields = line.split(separator) if separator else match.groups() if match else ()
+            if len(fields) != 2:
+                cause = "it is not an image and its label file, so it is left out"
+                reading.report("bad-record", f"{reading.where(file, number)}: {cause}")
+                continue
+            path = locator.path(fields[0].strip())
+            label = _label_file(reading, file, fields[1].strip())
+            image = reading.add_image(path, *reading.size_of(path), split=split, label_file=label)
+            for place, text in reading.lines(label, image):
+                yield image, label, place, text
+
+
+def _label_file(reading: Reading, list_file: Path, written: str) -> Path:
+    """The file itself or, for a path from another machine, the longest tail of it that is here."""
+    parts = written.replace("\\", "/").split("/")
+    tails = ["/".join(parts[start:]) for start in range(len(parts))]
+    paths = [base / tail for tail in tails for base in list_file.parents[:2]]
+    return next(filter(reading.files.is_file, paths), paths[0])

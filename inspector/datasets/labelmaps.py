@@ -1,0 +1,70 @@
+"""Objects as pixels: one object's mask, and an image's two lane maps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import cv2
+import numpy as np
+
+from inspector.core.arrays import Array, Bools, Floats, Ints
+from inspector.core.errors import DatasetError
+from inspector.core.images import check_pixels, decode_grey, decode_instances
+from inspector.core.masks import decode_rle, draw_lines, rasterize
+from inspector.core.outlines import ShapeKind
+from inspector.datasets.shapes import parse_outlines, parse_rle
+
+
+def object_mask(
+    text: bytes, kind: int, box: Floats, size: tuple[int, int], thickness: int
+) -> Bools:
+    """(H, W) pixels of a shape on an image of `size` (W, H), or of its box if it is unusable."""
+    check_pixels(*size, "the image")
+    if kind == ShapeKind.MASK:
+        with suppress(DatasetError):
+            mask = decode_rle(parse_rle(text))
+            if mask.shape == size[::-1]:
+                return mask
+            return cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+    outlines, _ = parse_outlines([text], np.array([kind]))
+    rings = outlines.rings(0)
+    if not rings:
+        return rasterize([box[[0, 1, 2, 1, 2, 3, 0, 3]]], *size)
+    if kind == ShapeKind.POLYGON:
+        return rasterize(rings, *size)
+    canvas = np.zeros(size[::-1], np.uint8)
+    draw_lines(
+        canvas, rings if kind == ShapeKind.LINE else list(outlines.points[:, None]), 1, thickness
+    )
+    return canvas.view(bool)
+
+
+def from_shapes(
+    texts: Sequence[bytes], kinds: Ints, boxes: Floats, size: tuple[int, int], thickness: int
+) -> tuple[Array, Array, Ints]:
+    """Binary map, instance map and each shape's value: TuSimple's 20 + 50k while that fits."""
+    check_pixels(*size, "the image")
+    if len(texts) > 255:
+        raise DatasetError(f"an instance map holds 255 lanes, and one image has {len(texts):,}")
+    ranks = np.arange(len(texts))
+    values = 20 + 50 * ranks if len(texts) <= 5 else ranks + 1
+    instance = np.zeros(size[::-1], np.uint8)
+    for text, kind, box, value in zip(texts, kinds, boxes, values, strict=True):
+        instance[object_mask(text, kind, box, size, thickness)] = value
+    return (instance > 0) * np.uint8(255), instance, values
+
+
+def from_files(
+    binary_file: tuple[bytes, str], instance_file: tuple[bytes, str], values: Ints
+) -> tuple[Array, Array, Ints]:
+    """The maps from each file's content and name, without the lanes that are not in `values`."""
+    binary, instance = decode_grey(*binary_file), decode_instances(*instance_file)
+    unwanted = np.ones(256, np.uint8)
+    unwanted[[0, *values]] = 0
+    erased = cv2.LUT(instance, unwanted).view(bool)
+    if erased.any():
+        instance[erased] = 0
+        if binary.shape == instance.shape:
+            binary[erased] = 0
+    return binary, instance, values

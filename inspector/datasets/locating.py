@@ -1,0 +1,104 @@
+"""Finds the image that a label file means, and the split that a path names."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from inspector.core.images import IMAGE_SUFFIXES
+from inspector.datasets.files import FOLDERS, Files
+
+IMAGE_FOLDERS = ("images", "Images", "JPEGImages", "image", "imgs", "img", "data")
+
+_MOST_FOLDERS = 24  # of a written path, counted from its end
+_SPLIT = re.compile(
+    r"(?<![a-z])(?:mini)?(trainval|train|val|test[-_]?dev|test|eval)"
+    r"(?:ing|id|idation)?(?:_?set)?(?![a-z])"
+)
+
+
+def split_named(*names: str) -> str:
+    """The split in the first name that has one: "val" for "instances_valid2017.json"."""
+    matches = (_SPLIT.search(name.lower()) for name in names)
+    return next((match[1].replace("eval", "val") for match in matches if match), "")
+
+
+def folded(name: str) -> str:
+    """A name as Windows and macOS compare it: without letter case or the spelling of accents."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+class Locator:
+    """Finds images by the paths written in a label file, under the first of `bases` that fits.
+
+    A path may have Windows separators, another letter case, or a start from another machine.
+    """
+
+    def __init__(self, files: Files, bases: Iterable[Path]) -> None:
+        self._files = files
+        self._bases = list(dict.fromkeys(bases))
+        self._shelves: dict[str, tuple[str, list[tuple[str, dict[str, str]]]]] = {}
+        self._indexes: dict[Path, dict[str, str]] = {}
+
+    def find(self, written: str) -> str | None:
+        folder, _, name = written.replace("\\", "/").rpartition("/")
+        for prefix, index in self._shelves_for(folder)[1]:
+            if found := index.get(name) or index.get(folded(name)):
+                return prefix + found
+        return None
+
+    def path(self, written: str) -> str:
+        """Where the image is or, if it is nowhere, where it should be."""
+        if found := self.find(written):
+            return found
+        folder, _, name = written.replace("\\", "/").rpartition("/")
+        return self._shelves_for(folder)[0] + name
+
+    def _shelves_for(self, folder: str) -> tuple[str, list[tuple[str, dict[str, str]]]]:
+        """The likeliest prefix for a written folder, and each real one with its images."""
+        if folder not in self._shelves:
+            real = self._real_folders(folder)
+            shelves = [(f"{path}{os.sep}", index) for path in real if (index := self._index(path))]
+            literal = f"{os.path.normpath(self._bases[0] / folder)}{os.sep}"
+            is_near = shelves and shelves[0][0].endswith(f"{folder}/".replace("/", os.sep))
+            self._shelves[folder] = shelves[0][0] if is_near else literal, shelves
+        return self._shelves[folder]
+
+    def _real_folders(self, folder: str) -> list[Path]:
+        """The folders that match the longest possible tail of the written one."""
+        if Path(folder).is_absolute() and self._files.is_folder(folder):
+            exact = [Path(os.path.normpath(folder))]
+        else:
+            exact = []
+        parts = [part for part in folder.split("/") if part not in ("", ".")][-_MOST_FOLDERS:]
+        for start in range(len(parts) + 1):
+            found = [path for base in self._bases if (path := self._descend(base, parts[start:]))]
+            if any(map(self._index, found)):
+                return exact + found
+        return exact
+
+    def _descend(self, folder: Path, parts: list[str]) -> Path | None:
+        if not self._files.is_folder(folder):
+            return None
+        for part in parts:
+            if part == "..":
+                folder = folder.parent
+            elif self._files.is_folder(folder / part):
+                folder /= part
+            else:
+                names = self._files.names(folder, FOLDERS)
+                match = next((name for name in names if folded(name) == folded(part)), None)
+                if match is None:
+                    return None
+                folder /= match
+        return folder
+
+    def _index(self, folder: Path) -> dict[str, str]:
+        if folder not in self._indexes:
+            names = self._files.names(folder, IMAGE_SUFFIXES)
+            self._indexes[folder] = {folded(name): name for name in names}
+            self._indexes[folder].update(zip(names, names, strict=True))
+        return self._indexes[folder]

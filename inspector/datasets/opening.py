@@ -1,0 +1,157 @@
+"""From a path and options to a dataset."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import numpy as np
+
+from inspector.core.errors import DatasetError
+from inspector.core.outlines import ShapeKind
+from inspector.datasets import cache
+from inspector.datasets.dataset import Dataset, concat
+from inspector.datasets.detection import detect
+from inspector.datasets.files import AnyPath, Files
+from inspector.datasets.formats import FORMATS
+from inspector.datasets.locating import split_named
+from inspector.datasets.reading import Reading, Request, Sizes, listed, numbered_lines
+from inspector.datasets.tables import NO_ROW, Tables, column, with_columns
+
+
+def open_dataset(
+    path: AnyPath | Iterable[AnyPath],
+    *,
+    format: str | None = None,
+    images: AnyPath | None = None,
+    split: str | None = None,
+    class_names: Sequence[str] | AnyPath | None = None,
+    relative: bool = False,
+    separator: str | None = None,
+    sizes: Sizes = "declared",
+    root: AnyPath | None = None,
+) -> Dataset:
+    """Open a label file or a dataset's folder, or several as one dataset.
+
+    Args:
+        format: Its name, where the files leave a doubt.
+        images: The folder of images, where it is not in a usual place.
+        split: Keep only this split, such as "train".
+        class_names: Names in order, or a file with one a line. They name numbered classes, and
+            put named classes in order.
+        relative: Coordinates are fractions of the image's width and height.
+        separator: What stands between the fields of a list file.
+        sizes: "files" takes image sizes from the image files, whatever the labels declare.
+        root: Never read anything outside this folder, now or later.
+    """
+    if sizes not in get_args(Sizes):
+        raise DatasetError(f'sizes must be "declared" or "files", not {sizes!r}')
+    paths = [_absolute(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if isinstance(class_names, str | os.PathLike):
+        class_names = [line for _, line in numbered_lines(Files(root).text(_absolute(class_names)))]
+    datasets = []
+    for one, source in zip(paths, _source_names(paths), strict=True):
+        request = Request(
+            path=one,
+            source=source,
+            format=format,
+            images=_absolute(images) if images else None,
+            split=split,
+            class_names=tuple(map(str, class_names)) if class_names else None,
+            relative=relative,
+            separator=separator or None,
+            sizes=sizes,
+            root=_absolute(root) if root else None,
+        )
+        datasets.append(Dataset(*cache.fetch(request, _read)))
+    return datasets[0] if len(datasets) == 1 else concat(datasets)
+
+
+def _absolute(path: AnyPath) -> Path:
+    if not os.fspath(path):
+        raise DatasetError("the path is empty")
+    return Path(os.path.normpath(Path(os.path.expanduser(path)).absolute()))  # noqa: PTH111
+
+
+def _source_names(paths: list[Path]) -> list[str]:
+    """Each path's last part, with as many folders before it as tell it from the others."""
+    names = [path.name for path in paths]
+    for depth in range(2, 5):
+        counts = Counter(name for name, _ in set(zip(names, paths, strict=True)))
+        longer = ["/".join(path.parts[1:][-depth:]) for path in paths]
+        names = [new if counts[old] > 1 else old for old, new in zip(names, longer, strict=True)]
+    return names
+
+
+def _read(request: Request, files: Files) -> Tables:
+    if request.images:
+        files.require(request.images)
+        if not files.is_folder(request.images):
+            raise DatasetError(f"the image folder {request.images} does not exist")
+    name, labels = detect(request.path, files, request.format)
+    reading = Reading(name, FORMATS[name].unit, request, files)
+    tables = FORMATS[name].read(reading, labels)
+    if not len(tables.images) and len(tables.findings):
+        raise DatasetError(f"no image could be read as {name}: {tables.findings['message'][0]}")
+    images = with_columns(tables.images, root=files.root)
+    if not any(images["source"].unique().to_pylist()):  # record shards bring their own
+        images = with_columns(images, source=request.source)
+    tables = replace(tables, images=images)
+    if request.split:
+        tables = _only_split(tables, request.split, request.path)
+    if request.sizes == "files":
+        tables = _with_file_sizes(tables, reading)
+    if request.relative and name != "yolo":
+        tables = _in_pixels(tables)
+    if request.class_names:
+        tables = tables.with_classes(list(dict.fromkeys(request.class_names + tables.class_names)))
+    return tables
+
+
+def _only_split(tables: Tables, split: str, path: Path) -> Tables:
+    splits = np.array(tables.images["split"].to_pylist(), object)
+    present = [name for name in dict.fromkeys(splits) if name]
+    wanted = split if split in present else split_named(split)
+    if wanted not in present:
+        has = f"its splits are {listed(present)}" if present else "it has no splits"
+        raise DatasetError(f"{path} has no split {split!r}; {has}")
+    return tables.take(np.flatnonzero(splits == wanted), np.arange(len(tables.objects)))
+
+
+def _with_file_sizes(tables: Tables, reading: Reading) -> Tables:
+    """An image that cannot be read keeps its declared size."""
+    sizes = column(tables.images, "size").copy()
+    paths = tables.images["path"].to_pylist()
+    for row in np.flatnonzero(column(tables.images, "key") == NO_ROW):
+        if all(size := reading.size_of(paths[row])):
+            sizes[row] = size
+    return replace(tables, images=with_columns(tables.images, size=sizes))
+
+
+def _in_pixels(tables: Tables) -> Tables:
+    """Scale boxes and rings that are fractions of their image. Masks are in pixels already."""
+    data = Dataset(tables)
+    rows = np.arange(len(data.boxes))
+    scales = data.sizes[data.image_of].astype(np.float64)
+    if len(unsized := data.image_of[~scales.all(axis=1)]):
+        raise DatasetError(
+            f"relative coordinates need a size, and {data.path(unsized[0])} has none"
+        )
+    scales[(data.kinds == ShapeKind.MASK) & (np.abs(data.boxes).max(axis=1, initial=0) > 2)] = 1
+    outlines, shapes = data.outlines(rows), data.shape_texts(rows)
+    for row in np.flatnonzero(outlines.ring_counts).tolist():
+        rings = [(ring * scales[row]).ravel().tolist() for ring in outlines.rings(row)]
+        shapes[row] = msgspec.json.encode(rings)
+    objects = with_columns(
+        tables.objects,
+        box=data.boxes * np.tile(scales, 2),
+        area=np.where(data.area <= 1, data.area * scales.prod(axis=1), data.area),
+        shape=shapes,
+        span=None,
+    )
+    return replace(tables, objects=objects)

@@ -1,0 +1,195 @@
+"""What every reader works with: the user's request, the files, and a builder that forgives."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from inspector.core.errors import DatasetError
+from inspector.core.images import read_header
+from inspector.datasets.builder import Builder, RecordError
+from inspector.datasets.files import AnyPath, Files
+from inspector.datasets.locating import IMAGE_FOLDERS, Locator, split_named
+from inspector.datasets.tables import NO_ROW
+
+Sizes: TypeAlias = Literal["declared", "files"]
+
+MAX_SIDE = 2**24
+
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `open_dataset` for one path, with every path absolute."""
+
+    path: Path
+    source: str
+    format: str | None = None
+    images: Path | None = None
+    split: str | None = None
+    class_names: tuple[str, ...] | None = None
+    relative: bool = False
+    separator: str | None = None
+    sizes: Sizes = "declared"
+    root: Path | None = None
+
+
+class Reading(Builder):
+    """One dataset on its way from files to tables."""
+
+    def __init__(self, format: str, unit: str, request: Request, files: Files) -> None:
+        super().__init__(format)
+        self.request = request
+        self.files = files
+        self._unit = unit
+        self.top = request.path if files.is_folder(request.path) else request.path.parent
+
+    def fresh(self) -> Reading:
+        """An empty reading of the same request, for one part of the dataset."""
+        return Reading(self.format, self._unit, self.request, self.files)
+
+    @contextmanager
+    def record(self, file: AnyPath, place: int | str = "", image: int = NO_ROW) -> Iterator[None]:
+        """Within this, a record that cannot be read becomes a finding and costs nothing else."""
+        try:
+            yield
+        except DatasetError as error:
+            code = error.code if isinstance(error, RecordError) else "bad-record"
+            cause = str(error).removeprefix(f"{file} ")
+            self.report(code, f"{self.where(file, place)}: {cause}, so it is left out", image)
+
+    def where(self, file: AnyPath, place: int | str = "") -> str:
+        return f"{file}, {self._unit} {place}" if place != "" else str(file)
+
+    def lines(self, file: AnyPath, image: int = NO_ROW) -> list[tuple[int, str]]:
+        """The lines that hold something, trimmed, with their numbers. None if it is unreadable."""
+        lines = []
+        with self.record(file, image=image):
+            text = self.files.text(file)
+            lines = numbered_lines(text)
+            if "\ufffd" in text:
+                number = next(number for number, line in lines if "\ufffd" in line)
+                cause = "some bytes are not UTF-8 and are read as \ufffd; save the file as UTF-8"
+                self.report("bad-record", f"{file}, line {number}: {cause}", image)
+        return lines
+
+    def size_of(self, path: AnyPath) -> tuple[int, int]:
+        """Width and height from an image's header, or zeros, which the checks will explain."""
+        try:
+            with self.files.open(path) as stream:
+                return read_header(stream)[:2]
+        except DatasetError:
+            return 0, 0
+
+    def settle_size(self, path: str, width: object, height: object, image: int) -> tuple[int, int]:
+        """The declared size if it is one, or else the file's. `image` is the image's row."""
+        try:
+            declared = number(width), number(height)
+        except RecordError:
+            declared = 0, 0
+        if all(1 <= side <= MAX_SIDE for side in declared):
+            return round(declared[0]), round(declared[1])
+        size = self.size_of(path)
+        if any(size) and (width, height) != (None, None):
+            written = f"{quoted(width)} × {quoted(height)}"
+            cause = f"is declared as {written}, so its own size of {size[0]} × {size[1]} is used"
+            self.report("size-mismatch", f"{path} {cause}", image)
+        return size
+
+    @property
+    def next_image(self) -> int:
+        return len(self._images)
+
+    def split_of(self, path: Path) -> str:
+        """The split that a label file's name gives, or else the nearest of its folders'."""
+        inside = path.is_relative_to(self.top)
+        names = path.relative_to(self.top.parent).parts if inside else path.parts[-3:]
+        return split_named(*reversed(names))
+
+    def require_one_a_split(self, labels: list[Path]) -> None:
+        """Files that each hold a whole dataset open together only if they are distinct splits."""
+        splits = Counter(map(self.split_of, labels))
+        if len(labels) > 1 and (splits[""] or max(splits.values()) > 1):
+            names = listed([str(path.relative_to(self.top)) for path in labels])
+            raise DatasetError(
+                f"{self.top} holds several {self.format} files that are not one a split: {names};"
+                " open one, or several as a list"
+            )
+
+    def without_unions(self, lists: list[Path]) -> list[Path]:
+        """Leave out `trainval.txt` beside `train.txt` and `val.txt`, as it would repeat them."""
+        splits = [self.split_of(path) for path in lists]
+        repeats = "trainval" if {"train", "val"} <= set(splits) else None
+        return [path for path, split in zip(lists, splits, strict=True) if split != repeats]
+
+    def locator(self, label_file: Path, sample: Sequence[str] = ()) -> Locator:
+        """Looks for a label file's images in the usual places, or where it finds the `sample`."""
+        if self.request.images:
+            homes = [self.request.images]
+        else:
+            homes = [label_file.parent, label_file.parent.parent, self.top]
+        stem, split = label_file.stem, self.split_of(label_file)
+        own = [name for name in (stem.partition("_")[2], stem, split) if name]
+        inner = [f"{outer}/{name}" for outer in ("", *IMAGE_FOLDERS) for name in own]
+        names = [*(name.lstrip("/") for name in inner), "", *IMAGE_FOLDERS]
+        bases = [homes[0] / name for name in names] + [
+            h / name for h in homes[1:] for name in names
+        ]
+        usual = Locator(self.files, [base for base in bases if self.files.is_folder(base)] or homes)
+        if not sample or any(map(usual.find, sample)):
+            return usual
+        name = sample[0].replace("\\", "/").rpartition("/")[2]
+        nests = [home / inner for home in homes[:2] for inner in ("", "images")]
+        found = [Path(path) for nest in nests for path in self.files.holders(nest, name)]
+        found.sort(key=lambda folder: split_named(folder.name) != split)
+        return Locator(self.files, found[:1]) if found else usual
+
+
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    # Joining files with `cat` leaves byte-order marks inside, and DOS ends a file with Ctrl-Z.
+    lines = _LINE_END.split(text.replace("\ufeff", "").removesuffix("\x1a"))
+    return [(index, trimmed) for index, line in enumerate(lines, 1) if (trimmed := line.strip())]
+
+
+def number(value: object) -> float:
+    """A finite number, which may be written as text."""
+    try:
+        if isinstance(value, str | int | float) and math.isfinite(result := float(value)):
+            return result
+    except (ValueError, OverflowError):
+        pass
+    raise RecordError(
+        f"{quoted(value)} is not a number" if value is not None else "a number is missing"
+    )
+
+
+def numbers(values: Sequence[str]) -> list[float]:
+    try:
+        return list(map(float, values))
+    except ValueError:
+        return list(map(number, values))
+
+
+def is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text)) and "_" not in text
+    except ValueError:
+        return False
+
+
+def quoted(value: object) -> str:
+    """A piece of a user's file, short and safe enough to put in a message."""
+    text = repr(value)
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
+    return ", ".join(names[:12]) + more

@@ -1,0 +1,171 @@
+"""Shapes stay JSON text, in the form of COCO's "segmentation", until someone needs them."""
+
+from __future__ import annotations
+
+import json
+import mmap
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from inspector.core.arrays import Bools, Floats, Ints, offsets_of, reduce_runs
+from inspector.core.errors import DatasetError
+from inspector.core.masks import MAX_COORDINATE, measure_rle
+from inspector.core.outlines import Outlines, ShapeKind
+from inspector.datasets.files import Files, Stamp
+from inspector.datasets.tables import Tables, column
+
+MAX_VERTICES = 1_000_000
+FEWEST_POINTS = np.array([1, 3, 2, 1, 1])  # in a ring, by ShapeKind
+
+_ROWS_A_PARSE = 1024  # keeps the parsed Python floats within the processor's cache
+_decode_rings = msgspec.json.Decoder(list[list[list[float]]], strict=False).decode
+
+
+class ShapeStore:
+    """Gives objects' shapes from the tables or, for a large COCO file, from the file itself."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._spans = column(tables.objects, "span")
+        self._owners = column(tables.objects, "image")
+        files = tables.images["label_file"].combine_chunks().dictionary_encode()
+        self._file_of: Ints = files.indices.to_numpy()
+        self._mapped: dict[tuple[str, str], mmap.mmap] = {}
+
+    def texts(self, rows: Ints) -> list[bytes]:
+        """Each row's JSON, or b"" where it has only a box."""
+        spans = self._spans[rows]
+        in_file = np.flatnonzero(spans[:, 1])
+        texts: list[bytes] = self._tables.objects["shape"].take(rows).to_pylist()
+        images = self._owners[rows[in_file]]
+        files = self._file_of[images]
+        for file in np.unique(files):
+            content = self._content(images[np.argmax(files == file)])
+            own = in_file[files == file]
+            for position, start, end in zip(own.tolist(), *spans[own].T.tolist(), strict=True):
+                texts[position] = content[start:end]
+        return texts
+
+    def _content(self, image: int) -> mmap.mmap:
+        path, stamp, root = (
+            self._tables.images[name][image].as_py() for name in ("label_file", "stamp", "root")
+        )
+        files = Files(root)
+        if stamp_text(files.stamp(path)) != stamp:
+            raise DatasetError(f"{path} has changed since it was opened; open the dataset again")
+        if (path, stamp) not in self._mapped:
+            with files.open(path) as stream:
+                self._mapped[path, stamp] = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        return self._mapped[path, stamp]
+
+
+def stamp_text(stamp: Stamp) -> str:
+    """Size and time of writing. A change of owner or mode does not move any byte."""
+    return f"{stamp[0]} {stamp[1]}"
+
+
+def parse_outlines(texts: Sequence[bytes], kinds: Ints) -> tuple[Outlines, Bools]:
+    """The usable rings of each shape, and which shapes had others.
+
+    A shape that is left with no ring becomes a BOX.
+    """
+    has_rings = (kinds != ShapeKind.BOX) & (kinds != ShapeKind.MASK)
+    chosen = [texts[position] for position in np.flatnonzero(has_rings).tolist()]
+    ring_counts, lengths, numbers = [], [], [np.empty(0)]
+    for start in range(0, len(chosen), _ROWS_A_PARSE):
+        shapes = _parse_rings(chosen[start : start + _ROWS_A_PARSE])
+        rings = list(chain.from_iterable(shapes))
+        ring_counts += map(len, shapes)
+        lengths += map(len, rings)
+        numbers.append(np.fromiter(chain.from_iterable(rings), np.float64))
+    counts = np.zeros(len(kinds), np.int64)
+    counts[has_rings] = ring_counts
+    return _usable(np.concatenate(numbers), np.array(lengths, np.int64), counts, kinds)
+
+
+def parse_rle(text: bytes) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except (ValueError, RecursionError) as error:
+        raise DatasetError(f"the run lengths cannot be read: {error}") from error
+
+
+def measure(texts: Sequence[bytes], kinds: Ints) -> tuple[Floats, Floats]:
+    """Each shape's box (N, 4) and area (N,) in pixels, or NaN where it has no usable one."""
+    outlines, _ = parse_outlines(texts, kinds)
+    boxes = outlines.extents()
+    areas = np.where(outlines.kinds == ShapeKind.POLYGON, outlines.areas(), np.nan)
+    for position in np.flatnonzero(kinds == ShapeKind.MASK):
+        try:
+            boxes[position], areas[position] = measure_rle(parse_rle(texts[position]))
+        except DatasetError:
+            continue
+    return boxes, areas
+
+
+def faults(texts: Sequence[bytes], kinds: Ints, sizes: Ints) -> Iterator[tuple[int, str, str]]:
+    """Position, finding code and cause for each flawed shape. `sizes` (N, 2) are the images'."""
+    outlines, flawed = parse_outlines(texts, kinds)
+    for position in np.flatnonzero(flawed).tolist():
+        rest = "the box" if outlines.kinds[position] == ShapeKind.BOX else "the other rings"
+        cause = f"a ring is not a list of 3 to {MAX_VERTICES:,} finite x, y pairs"
+        yield position, "bad-polygon", f"{cause}, so only {rest} can be used"
+    for position in np.flatnonzero(kinds == ShapeKind.MASK).tolist():
+        try:
+            rle = parse_rle(texts[position])
+            measure_rle(rle)
+        except DatasetError as error:
+            yield position, "bad-record", f"{error}, so only the box can be used"
+            continue
+        (height, width), (image_width, image_height) = map(int, rle["size"]), sizes[position]
+        if image_width and (width, height) != (image_width, image_height):
+            cause = f"the mask is {width} × {height} on an image of {image_width} × {image_height}"
+            yield position, "mask-size-mismatch", f"{cause}, and is stretched to fit"
+
+
+def _parse_rings(texts: list[bytes]) -> list[list[list[float]]]:
+    try:
+        return _decode_rings(b"[%b]" % b",".join(texts))
+    except ValueError:
+        return [_parse_odd_rings(text) for text in texts]
+
+
+def _parse_odd_rings(text: bytes) -> list[list[float]]:
+    """Also takes a ring without the outer list, and points written as pairs."""
+    try:
+        shape = json.loads(text)
+    except (ValueError, RecursionError):
+        return [[]]
+    if not isinstance(shape, list):
+        return [[]]
+    is_one_ring = all(not isinstance(item, list) or len(item) == 2 for item in shape) and not any(
+        isinstance(inner, list) for item in shape if isinstance(item, list) for inner in item
+    )
+    rings = []
+    for ring in [shape] if is_one_ring else shape:
+        try:
+            rings.append(np.array(ring, np.float64).ravel().tolist())
+        except (ValueError, TypeError, OverflowError):
+            rings.append([])
+    return rings
+
+
+def _usable(numbers: Floats, lengths: Ints, counts: Ints, kinds: Ints) -> tuple[Outlines, Bools]:
+    """From all rings' `numbers`, each ring's length in them, and each object's count of rings."""
+    fewest = np.repeat(FEWEST_POINTS[kinds], counts)
+    good = (lengths % 2 == 0) & (lengths >= 2 * fewest) & (lengths <= 2 * MAX_VERTICES)
+    if not -MAX_COORDINATE <= numbers.min(initial=0) <= numbers.max(initial=0) <= MAX_COORDINATE:
+        good &= reduce_runs(np.maximum, np.abs(numbers), offsets_of(lengths), 0) <= MAX_COORDINATE
+    if not good.all():
+        numbers = numbers[np.repeat(good, lengths)]
+    object_offsets = offsets_of(good.astype(np.int64))[offsets_of(counts)]
+    kept = np.diff(object_offsets)
+    kinds = np.where((kept > 0) | (kinds == ShapeKind.MASK), kinds, ShapeKind.BOX).astype(np.int8)
+    outlines = Outlines(
+        numbers.reshape(-1, 2), offsets_of(lengths[good] // 2), object_offsets, kinds
+    )
+    return outlines, kept < counts
