@@ -93,7 +93,7 @@ def cooccurrence(data: Dataset) -> pd.DataFrame:
     image, classes = _appearances(data, np.ones(len(data.classes), bool))
     later = np.searchsorted(image, image, side="right") - np.arange(len(image)) - 1
     bounds = np.flatnonzero(np.diff(np.cumsum(later) // _PAIRS_AT_ONCE)) + 1
-    together = pd.Series([], pd.Index([], np.int64), np.int64)
+    together = pd.Series([], dtype=int).value_counts()
     for part in np.split(np.arange(len(image)), bounds):
         run, rank = expand(later[part])
         pairs = pd.Series(classes[part[run]] * count + classes[part[run] + rank + 1])

@@ -1,0 +1,114 @@
+"""Every kind of finding: how grave it is, and what to do about it."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, get_args
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # gravest first
+
+
+class Code(NamedTuple):
+    severity: Severity
+    title: str
+    advice: str
+    other: Literal["image", "object"] | None = None  # the table that a finding's `other` points to
+
+
+CODES: dict[str, Code] = {
+    "missing-image": Code(
+        "error",
+        "Missing image",
+        "Name the image folder with --images, restore the file, or remove its record.",
+    ),
+    "unreadable-image": Code("error", "Unreadable image", "Replace the file or remove its record."),
+    "truncated-image": Code("error", "Cut-off image", "Copy or download the file again."),
+    "size-mismatch": Code(
+        "error",
+        "Wrong image size",
+        "If the image was resized after labelling, rescale its labels. If only the declared size "
+        "is wrong, take sizes from the files.",
+    ),
+    "bad-record": Code("error", "Unreadable record", "Mend the record in the label file."),
+    "unknown-class": Code(
+        "error", "Unknown class", "Add the class to the class list, or relabel the object."
+    ),
+    "orphan-annotation": Code(
+        "error", "Annotation without an image", "Add the image, or delete the annotation."
+    ),
+    "duplicate-id": Code(
+        "error",
+        "Repeated id",
+        "Renumber, as `inspector convert --repair` does. Readers that index by id lose a record.",
+    ),
+    "empty-box": Code(
+        "error", "Empty box", "Redraw the box, or drop it with `inspector convert --repair`."
+    ),
+    "bad-polygon": Code(
+        "error", "Broken outline", "Redraw the outline with three or more points, not on one line."
+    ),
+    "mask-size-mismatch": Code(
+        "error", "Mask of the wrong size", "Export the mask again at its image's size."
+    ),
+    "lane-mask-mismatch": Code(
+        "error",
+        "Lane masks disagree",
+        "Pair the right files in the list, or redraw the binary mask from the instance mask.",
+    ),
+    "exif-rotated": Code(
+        "warning",
+        "EXIF turn",
+        "Save the image upright. Inspector applies the turn, but loaders that ignore EXIF misplace "
+        "every label.",
+    ),
+    "out-of-bounds": Code(
+        "warning",
+        "Box past the edge",
+        "Clip it with `inspector convert --repair`. If it is far out, check the image's size and "
+        "the coordinate convention.",
+    ),
+    "relative-coordinates": Code(
+        "warning", "Coordinates from 0 to 1", "If they are fractions, open with --relative."
+    ),
+    "duplicate-object": Code(
+        "warning",
+        "Repeated object",
+        "Delete one. `inspector convert --repair` drops exact repeats.",
+        "object",
+    ),
+    "conflicting-classes": Code(
+        "warning", "One box, two classes", "Keep the right class and delete the other.", "object"
+    ),
+    "self-crossing-polygon": Code(
+        "warning", "Self-crossing outline", "Put the vertices in order around the object."
+    ),
+    "box-mask-mismatch": Code(
+        "warning", "Box off its outline", "Look at the object, and redraw whichever is wrong."
+    ),
+    "split-leak": Code(
+        "warning",
+        "Image in two splits",
+        "Keep it in one split. Until then, scores on the other are too good.",
+        "image",
+    ),
+    "duplicate-image": Code(
+        "warning", "Repeated image", "Keep the copy with the better labels.", "image"
+    ),
+    "similar-class-names": Code(
+        "warning", "Look-alike class names", "Merge the classes, or give them distinct names."
+    ),
+    "class-missing-from-split": Code(
+        "warning", "Class absent from a split", "Move some of its images there, or drop the class."
+    ),
+    "near-duplicate-image": Code(
+        "info",
+        "Nearly the same image",
+        "Keep one, unless the copies are meant, as video frames and augmented exports are.",
+        "image",
+    ),
+    "size-outlier": Code("info", "Unusual size", "Look for a stray click or a wrong class."),
+    "aspect-outlier": Code("info", "Unusual shape", "Look for a slipped corner or a wrong class."),
+    "unused-class": Code(
+        "info", "Unused class", "Label some examples, or take it off the class list."
+    ),
+}

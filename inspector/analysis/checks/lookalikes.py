@@ -1,0 +1,72 @@
+"""Which pictures look the same, in O(n log n): a perceptual hash proposes, and detail decides."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from inspector.core.arrays import Array, Floats, Ints
+
+SIDE = 32  # of a thumbnail, in pixels
+MAX_HASH_DISTANCE = 10  # bits of 64
+MIN_LIKENESS = 0.85  # resized or recompressed copies score over 0.95, other shots of a scene less
+SORTS, NEIGHBOURS = 24, 4
+PAIRS_AT_ONCE = 4096
+
+
+def thumbnail(picture: Array) -> Array:
+    """uint8 (SIDE, SIDE) grey, from an RGB picture."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    return cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
+def lookalikes(thumbnails: Array) -> tuple[Ints, Ints]:
+    """(K,) earlier and (K,) later positions of the matching pairs among (N, SIDE, SIDE)."""
+    earlier, later = _candidates(thumbnails)
+    alike = np.zeros(len(earlier), bool)
+    for start in range(0, len(earlier), PAIRS_AT_ONCE):
+        part = slice(start, start + PAIRS_AT_ONCE)
+        one, other = _detail(thumbnails[earlier[part]]), _detail(thumbnails[later[part]])
+        alike[part] = np.einsum("nd,nd->n", one, other) >= MIN_LIKENESS
+    return earlier[alike], later[alike]
+
+
+def _candidates(thumbnails: Array) -> tuple[Ints, Ints]:
+    """Pairs with close hashes.
+
+    Hashes that differ in a few bits sort next to each other under some order of the bits, so a
+    few dozen sorts stand in for comparing every pair (Charikar, 2002).
+    """
+    count = len(thumbnails)
+    bits = np.array([_hash_bits(small) for small in thumbnails], bool).reshape(count, 64)
+    rng = np.random.default_rng(0)
+    pairs = np.empty(0, np.int64)
+    for _ in range(SORTS):
+        hashes = np.packbits(bits.take(rng.permutation(64), axis=1)).view(">u8").astype(np.uint64)
+        order = np.argsort(hashes, kind="stable")
+        found = [pairs]
+        for lag in range(1, NEIGHBOURS + 1):
+            one, other = order[:-lag], order[lag:]
+            close = np.bitwise_count(hashes[one] ^ hashes[other]) <= MAX_HASH_DISTANCE
+            found.append((np.minimum(one, other) * count + np.maximum(one, other))[close])
+        pairs = np.unique(np.concatenate(found))
+    return np.divmod(pairs, max(count, 1))
+
+
+def _hash_bits(small: Array) -> Array:
+    waves = cv2.dct(small.astype(np.float32))[:8, :8].ravel()
+    bits: Array = waves > np.partition(waves, 32)[32]
+    return bits
+
+
+def _detail(thumbnails: Array) -> Floats:
+    """(N, D) unit vectors of local curvature; zero for a blank picture.
+
+    Two road scenes share their sky, horizon and tarmac, and so nearly all of their variance.
+    Second differences leave that out and keep the things in them.
+    """
+    grey = thumbnails.astype(np.float32)
+    parts = [np.diff(np.diff(grey, axis=1), axis=2), np.diff(grey, 2, axis=2)]
+    detail = np.hstack([part.reshape(len(grey), -1) for part in parts])
+    unit: Floats = detail / np.maximum(np.linalg.norm(detail, axis=1, keepdims=True), 1e-6)
+    return unit

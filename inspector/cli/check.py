@@ -1,0 +1,91 @@
+"""`inspector check`."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from inspector.analysis import checks
+from inspector.analysis.checks import CODES, SEVERITIES, Severity
+from inspector.analysis.statistics import totals
+from inspector.cli.options import JsonOption, console, plain, progress_bar, with_dataset
+from inspector.core.errors import InspectorError
+from inspector.datasets import Dataset
+
+_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
+
+
+@with_dataset
+def check(
+    data: Dataset,
+    fail_on: Annotated[Severity, typer.Option(help="Exit 1 at this severity or over.")] = "error",
+    pixels: Annotated[bool, typer.Option(help="Read the image files too.")] = True,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Leave out this kind of finding.")
+    ] = None,
+    show: Annotated[int, typer.Option(min=0, help="Findings to print of each kind.")] = 5,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Name everything that is wrong with a dataset."""
+    for code in skip or ():
+        if code not in CODES:
+            raise InspectorError(f"there is no code {code!r}; choose from {', '.join(CODES)}")
+    with progress_bar("Checking images") as progress:
+        findings = checks.check(data, pixels=pixels, progress=progress)
+    findings = findings[~findings["code"].isin(skip or [])]
+    counts = {name: int((findings["severity"] == name).sum()) for name in SEVERITIES}
+    if as_json:
+        print(json.dumps(_document(data, findings, counts), indent=2))
+    else:
+        _print_totals(data)
+        _print_findings(findings, show)
+        summary = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
+        console.print(f"\n{summary if len(findings) else 'No findings'}", end="")
+        console.print("" if pixels else " (image files were not read)")
+    if any(counts[name] for name in SEVERITIES[: SEVERITIES.index(fail_on) + 1]):
+        raise typer.Exit(1)
+
+
+def _document(data: Dataset, findings: pd.DataFrame, counts: dict[Severity, int]) -> dict[str, Any]:
+    paths = data.images["path"].tolist()
+    records = findings.to_dict("records")
+    return {
+        "format": data.format,
+        "totals": totals(data).to_dict("records"),
+        "counts": counts,
+        "findings": [
+            record | {"path": None if record["image"] is None else paths[record["image"]]}
+            for record in records
+        ],
+    }
+
+
+def _print_totals(data: Dataset) -> None:
+    counts = totals(data)
+    table = Table(box=None, pad_edge=False, title=f"Format: {data.format}", title_justify="left")
+    for name in counts:
+        header, is_text = str(name).replace("_", " "), name in ("source", "split")
+        table.add_column(header, justify="left" if is_text else "right", overflow="fold")
+    for source, split, *numbers in counts.itertuples(index=False):
+        table.add_row(Text(plain(source)), Text(plain(split)), *(f"{n:,}" for n in numbers))
+    console.print(table)
+
+
+def _print_findings(findings: pd.DataFrame, show: int) -> None:
+    for code, messages in findings.groupby("code", sort=False)["message"]:
+        kind = CODES[str(code)]
+        heading = f" {code}: {kind.title} ({len(messages):,})"
+        console.print(Text.assemble("\n", (kind.severity, _STYLES[kind.severity]), heading))
+        for message in messages.head(show):
+            console.print(f"  {plain(message)}")
+        if len(messages) > show > 0:
+            console.print(f"  and {len(messages) - show:,} more")
+        console.print(f"  Fix: {kind.advice}", style="dim")
