@@ -7,46 +7,61 @@ from collections.abc import Iterator
 import numpy as np
 
 from inspector.core.arrays import Floats, Ints
+from inspector.core.errors import DatasetError
+from inspector.core.masks import rasterize
 from inspector.core.outlines import Outlines
 
-# Drawing by mouse leaves tiny knots in many good outlines. A loop counts from this size.
-MIN_LOOP_SHARE = 0.02
-MIN_LOOP_AREA = 4.0  # px²
+# Good outlines are full of tiny knots, and of crossed seams that lead in to a hole. A twist counts
+# when the area that the ring encloses and the area that it fills differ by this share.
+MIN_AREA_ERROR = 0.04
 # Each edge is tried against at most this many of those above or below it, so that a comb of
 # 100,000 vertices does not take quadratic time.
 MAX_RIVALS = 512
 
+_CANVAS = 256  # px; a ring is stretched to this square to be filled
+
 
 def crossings(outlines: Outlines) -> tuple[Ints, Floats]:
     """The positions (K,) of the objects with a twisted ring, and a crossing (K, 2) of each."""
-    counts = np.diff(outlines.ring_offsets)
-    ring = np.repeat(np.arange(len(counts)), counts)
+    offsets = outlines.ring_offsets
+    ring = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     start = outlines.points
-    end = np.roll(start, -1, axis=0)
-    end[outlines.ring_offsets[1:] - 1] = start[outlines.ring_offsets[:-1]]
-    swept = np.append(0, np.cumsum(_cross(start, end) / 2))
-    ring_areas = np.diff(swept[outlines.ring_offsets])
+    following = np.arange(1, len(start) + 1)
+    following[offsets[1:] - 1] = offsets[:-1]
+    end = start[following]
 
-    edges, places = [np.empty(0, np.int64)], [np.empty((0, 2))]
-    for first, second in _edges_that_may_meet(start, end, ring):
-        a, b, c, d = start[first], end[first], start[second], end[second]
+    places = np.full((len(offsets) - 1, 2), np.nan)
+    for one, other in _edges_that_may_meet(start, following, ring):
+        a, b, c, d = start[one], end[one], start[other], end[other]
         from_a, from_b = _cross(d - c, a - c), _cross(d - c, b - c)
-        cut = (from_a * from_b < 0) & (_cross(b - a, c - a) * _cross(b - a, d - a) < 0)
-        first, second, a, b, c = first[cut], second[cut], a[cut], b[cut], c[cut]
-        place = a + (b - a) * (from_a[cut] / (from_a - from_b)[cut])[:, None]
-        # The crossing parts the ring into the loop place, b, ..., c and the rest.
-        loop = swept[second] - swept[first + 1] + (_cross(place, b) + _cross(c, place)) / 2
-        loop, rest = np.abs(loop), np.abs(ring_areas[ring[first]] - loop)
-        matters = np.minimum(loop, rest) > np.maximum(MIN_LOOP_SHARE * (loop + rest), MIN_LOOP_AREA)
-        edges.append(first[matters])
-        places.append(place[matters])
-    owners = np.searchsorted(outlines.point_offsets, np.concatenate(edges), side="right") - 1
-    objects, chosen = np.unique(owners, return_index=True)
-    return objects, np.concatenate(places)[chosen]
+        # Counting a point on the line to one side also finds a crossing through a vertex.
+        cut = ((from_a > 0) != (from_b > 0)) & (
+            (_cross(b - a, c - a) > 0) != (_cross(b - a, d - a) > 0)
+        )
+        share = from_a[cut] / (from_a - from_b)[cut]
+        places[ring[one[cut]]] = a[cut] + (b - a)[cut] * share[:, None]
+    crossed = np.flatnonzero(~np.isnan(places[:, 0]))
+    twisted = np.array(
+        [n for n in crossed if _fills_wrongly(start[offsets[n] : offsets[n + 1]])], int
+    )
+    owners = np.searchsorted(outlines.object_offsets, twisted, side="right") - 1
+    objects, first = np.unique(owners, return_index=True)
+    return objects, places[twisted[first]]
 
 
-def _edges_that_may_meet(start: Floats, end: Floats, ring: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """Pairs of one ring's edges whose boxes overlap, the lower index first: a sweep along x."""
+def _fills_wrongly(ring: Floats) -> bool:
+    stretched = (ring - ring.min(axis=0)) * _CANVAS / np.ptp(ring, axis=0)
+    enclosed = abs(_cross(stretched, np.roll(stretched, -1, axis=0)).sum()) / 2
+    try:
+        filled = np.count_nonzero(rasterize([stretched], _CANVAS, _CANVAS))
+    except DatasetError:  # a scribble that crosses the canvas thousands of times
+        return True
+    return bool(abs(filled - enclosed) > MIN_AREA_ERROR * max(filled, _CANVAS**2 / 20))
+
+
+def _edges_that_may_meet(start: Floats, following: Ints, ring: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Pairs of a ring's edges that are not neighbours and whose boxes meet: a sweep along x."""
+    end = start[following]
     low, high = np.minimum(start, end), np.maximum(start, end)
     # Rings are laid side by side along x, so that one sort orders them all.
     shift = ring * (np.ptp(start[:, 0]) + 1 if len(start) else 0)
@@ -56,12 +71,13 @@ def _edges_that_may_meet(start: Floats, end: Floats, ring: Ints) -> Iterator[tup
     top, bottom = low[:, 1][order], high[:, 1][order]
     active = np.arange(len(order))
     for lag in range(1, MAX_RIVALS + 1):
-        active = active[left[active + lag] < right[active]]
+        active = active[left[active + lag] <= right[active]]
         if not len(active):
             return
-        near = active[(top[active + lag] < bottom[active]) & (top[active] < bottom[active + lag])]
+        near = active[(top[active + lag] <= bottom[active]) & (top[active] <= bottom[active + lag])]
         one, other = order[near], order[near + lag]
-        yield np.minimum(one, other), np.maximum(one, other)
+        apart = (following[one] != other) & (following[other] != one)
+        yield one[apart], other[apart]
 
 
 def _cross(u: Floats, v: Floats) -> Floats:
