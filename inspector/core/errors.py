@@ -19,3 +19,7 @@ class RecipeError(InspectorError):
 
 class SampleError(InspectorError):
     """A sample cannot be made. In faithful mode, this marks input that crashes the origin."""
+
+
+class SkippedSample(SampleError):
+    """The origin's loader passes over this sample without a word, and so does a faithful one."""

@@ -1,0 +1,110 @@
+"""Samples whose labels have been through the steps. Everything else is made on request."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from inspector.core.arrays import Array, Arrays, Ints
+from inspector.core.assignment import Assignment
+from inspector.core.context import Context
+from inspector.core.encoder import Size
+from inspector.core.errors import SampleError, SkippedSample
+from inspector.core.scenes import Scenes
+from inspector.pipeline.labeling import Labeling
+from inspector.pipeline.painter import paint
+from inspector.pipeline.recipe import IDENTITY_KEYS
+from inspector.steps.normalize import Normalize
+
+
+class Chunk:
+    """The loader, coverage and the app all work from one of these, so they cannot disagree."""
+
+    def __init__(self, labeling: Labeling, scenes: Scenes, copies: Ints) -> None:
+        self.data, self.recipe, self.epoch = labeling.data, labeling.recipe, labeling.epoch
+        self.scenes = scenes  # with the dropped objects
+        self.survivors = scenes.survivors()  # what the encoders get, and assignments index
+        self.copies = copies
+        self._labeling = labeling
+
+    def __len__(self) -> int:
+        return len(self.scenes)
+
+    def context(self, name: str) -> Context:
+        """For the encoder of that name."""
+        return self._labeling.context(name, self.scenes.keys)
+
+    def canvas(self, position: int) -> Size:
+        return Size(*self.scenes.canvas[position].tolist())
+
+    @cached_property
+    def assignments(self) -> dict[str, Assignment]:
+        return {
+            name: encoder.assign(self.survivors, self.context(name))
+            for name, encoder in self.recipe.encoders.items()
+        }
+
+    @cached_property
+    def failures(self) -> dict[int, str]:
+        """Why some samples cannot be made, by position."""
+        failures = dict(self.scenes.failures)
+        for name, assignment in self.assignments.items():
+            for position, why in assignment.failures.items():
+                failures.setdefault(position, f"{name}: {why}")
+        return failures
+
+    def require(self, position: int) -> None:
+        """Raise if this sample cannot be made."""
+        if why := self.failures.get(position):
+            skipped = any(
+                position in assignment.skipped for assignment in self.assignments.values()
+            )
+            raise (SkippedSample if skipped else SampleError)(f"{self._path(position)}: {why}")
+
+    def targets(self, position: int) -> Arrays:
+        """One sample's arrays, but for its image."""
+        self.require(position)
+        arrays = {}
+        for name, encoder in self.recipe.encoders.items():
+            own = encoder.encode(
+                self.survivors, self.assignments[name], position, self.context(name)
+            )
+            arrays |= {encoder.prefix + key: array for key, array in own.items()}
+        identity = self.scenes.index[position], self.copies[position], self.epoch
+        return arrays | {
+            key: np.asarray(value, np.int64)
+            for key, value in zip(IDENTITY_KEYS, identity, strict=True)
+        }
+
+    def picture(self, position: int, scenes: Scenes | None = None) -> Array:
+        """(H, W, C) RGB(A) in 0..255, before normalising. `scenes` may be an earlier stage."""
+        scenes = self.scenes if scenes is None else scenes
+        if why := scenes.failures.get(position):
+            raise SampleError(f"{self._path(position)}: {why}")
+        return paint(scenes, position, self.data, self.recipe.fuse, self.recipe.channels)
+
+    def images(self, positions: Sequence[int]) -> Array:
+        """The `image` arrays of these samples, stacked on one canvas."""
+        for position in positions:
+            self.require(position)
+        width, height = self.scenes.canvas[list(positions)].max(axis=0).tolist()
+        form = image_form(self.recipe.steps)
+        shape = form.shape(height, width, self.recipe.channels)
+        stack = np.empty((len(positions), *shape), form.dtype)
+        for position, out in zip(positions, stack, strict=True):
+            form.write(self.picture(position), out)
+        return stack
+
+    def sample(self, position: int) -> Arrays:
+        return {"image": self.images([position])[0], **self.targets(position)}
+
+    def _path(self, position: int) -> str:
+        return self.data.path(int(self.scenes.index[position]))
+
+
+def image_form(steps: Sequence[object]) -> Normalize:
+    """How pictures become `image` arrays."""
+    chosen = (step for step in steps if isinstance(step, Normalize) and step.enabled)
+    return next(chosen, Normalize(layout="hwc", dtype="uint8"))

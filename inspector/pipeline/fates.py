@@ -1,0 +1,93 @@
+"""The table of what became of each object of a chunk. Traces and coverage both show this one."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from inspector.core import boxes
+from inspector.core.arrays import Array, Ints
+from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.core.encoder import Encoder, Size
+from inspector.pipeline.chunk import Chunk
+
+FATES = [fate.label for fate in Fate]
+LOST = [fate.label for fate in Fate if fate.lost]
+NO_ENCODER = "none"
+STILL_VISIBLE = "dropped but still visible"
+
+
+def judges(chunk: Chunk) -> dict[str, Encoder]:
+    """The encoders that give fates. Without any, an object only has to survive the steps."""
+    encoders = chunk.recipe.encoders.items()
+    return {name: encoder for name, encoder in encoders if encoder.assigns} or {
+        NO_ENCODER: Encoder()
+    }
+
+
+def fate_table(chunk: Chunk) -> pd.DataFrame:
+    """A row for each object and encoder, encoder by encoder, in the order of `scenes.objects`."""
+    objects, encoders = chunk.scenes.objects, judges(chunk)
+    width, height = boxes.sides(objects.boxes).T
+    expected = boxes.areas(chunk.data.boxes[objects.row]) * objects.zoom**2 * objects.visible
+    levels = {
+        name: [level.name for level in encoder.levels(Size(64, 64))]
+        for name, encoder in encoders.items()
+    }
+    level_names = list(dict.fromkeys(level for own in levels.values() for level in own))
+    tables = []
+    for number, name in enumerate(encoders):
+        verdicts = all_verdicts(chunk, name)
+        level_codes = np.array([*map(level_names.index, levels[name]), -1])
+        columns = {
+            "object": objects.row.astype(np.int64),
+            "sample": chunk.scenes.index[objects.scene],
+            "epoch": np.full(len(objects), chunk.epoch, np.int32),
+            "copy": chunk.copies[objects.scene].astype(np.int32),
+            "encoder": _categories(np.full(len(objects), number), list(encoders)),
+            "fate": _categories(verdicts.fate, FATES),
+            "reason": pd.array(verdicts.reason, dtype="str"),
+            "positives": verdicts.positives.astype(np.int32),
+            "best_iou": verdicts.best_iou.astype(np.float32),
+            "level": _categories(level_codes[verdicts.level], level_names),
+            "by": pd.arrays.IntegerArray(
+                objects.row[verdicts.by].astype(np.int64), verdicts.by < 0
+            ),
+            "flag": pd.array(verdicts.flag, dtype="str"),
+            "width": width.astype(np.float32),
+            "height": height.astype(np.float32),
+            "zoom": objects.zoom.astype(np.float32),
+            "visible": objects.visible.astype(np.float32),
+            "swell": boxes.ratio(boxes.areas(objects.boxes), expected, 1).astype(np.float32),
+        }
+        tables.append(pd.DataFrame(columns, copy=False))
+    return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
+
+
+def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
+    """One encoder's verdicts, widened to the objects that never reached it."""
+    scenes, objects = chunk.scenes, chunk.scenes.objects
+    assignment = chunk.assignments.get(name, Assignment(matches=Matches.none()))
+    judged = judges(chunk)[name].judge(chunk.survivors, assignment, chunk.context(name))
+    survivors = np.flatnonzero(objects.kept)
+    verdicts = Verdicts.unmatched(len(objects))
+    for column, values in vars(judged).items():
+        vars(verdicts)[column][survivors] = values
+    verdicts.by[survivors] = np.where(judged.by >= 0, survivors[judged.by], -1)
+
+    if chunk.failures:
+        failed = np.isin(objects.scene, list(chunk.failures))
+        verdicts.rule(
+            failed,
+            Fate.DROPPED,
+            lambda at: f"its sample fails: {chunk.failures[objects.scene[at]]}",
+        )
+        verdicts.positives[failed], verdicts.by[failed] = 0, -1
+    verdicts.rule(~objects.kept, Fate.DROPPED, objects.reason.__getitem__)
+    on_picture = boxes.areas(boxes.clip(objects.boxes, scenes.size[objects.scene])) > 0
+    verdicts.warn(~objects.kept & (objects.visible > 0) & on_picture, STILL_VISIBLE)
+    return verdicts
+
+
+def _categories(codes: Ints | Array, names: list[str]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=str), validate=False)

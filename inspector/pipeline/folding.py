@@ -1,0 +1,215 @@
+"""Folding a run of geometric and colour steps into one resampling and one colour transform."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from inspector.core import affine, boxes
+from inspector.core.arrays import Array, Floats
+from inspector.core.effects import Warp
+from inspector.core.resampling import on_indices
+from inspector.core.step import PixelStep
+
+Size = tuple[int, int]  # width, height
+
+_IDENTITY = np.eye(2, 3)
+_NO_TINT = np.eye(3, 4)
+_TOLERANCE = 1e-6  # px
+_PROBE_SIDE = 48  # px; enough for a mean colour
+
+
+class Folded:
+    """A picture with work put off, for as long as putting it off changes nothing but rounding."""
+
+    def __init__(self, load: Callable[[int], Array], size: Size) -> None:
+        self._load = load  # takes the factor by which a JPEG may be decoded smaller
+        self._source: Array | None = None
+        self._shrink = 1  # how much smaller than `_matrix` expects `_source` is
+        self._full_size = self._size = size
+        self._reset()
+
+    def warp(self, warp: Warp, position: int) -> None:
+        matrix, size = warp.pixel_matrix[position], _pair(warp.size[position])
+        if size == self._size and (matrix == _IDENTITY).all():
+            return
+        if warp.method == "affine" and _shows_more(matrix, self._size, size):
+            # What was cut must stay cut, and earlier fill and colour must not reach the new fill.
+            if self._cut or self._tint is not None or self._fill not in (None, warp.fill):
+                self._flush()
+            self._fill = warp.fill
+        self._matrix, self._size = affine.compose(matrix, self._matrix), size
+        self._cut |= warp.crops
+        if warp.interpolation is not None:
+            self._interpolation = interpolation_of(warp, position)
+
+    def retouch(self, step: PixelStep, drawn: dict[str, Any]) -> None:
+        tint = step.tint(drawn, self._mean_color)
+        if tint is None:
+            self._flush()
+            self._source = on_color(self._decoded(), step.paint, drawn)
+        elif not (tint == _NO_TINT).all():
+            earlier = _NO_TINT if self._tint is None else self._tint
+            self._tint = tint @ np.vstack([earlier, [0, 0, 0, 1]])
+
+    def finish(self) -> Array:
+        self._flush()
+        return self._decoded()
+
+    def _reset(self) -> None:
+        self._matrix: Floats = _IDENTITY
+        self._tint: Floats | None = None
+        self._fill: Sequence[float] | None = None
+        self._interpolation: int = cv2.INTER_LINEAR
+        self._cut = False
+
+    def _decoded(self) -> Array:
+        if self._source is None:
+            stretch = np.hypot(*self._matrix[:, :2]).max() if self._smooths else 1
+            shrink = next((factor for factor in (8, 4, 2) if stretch * factor <= 1), 1)
+            self._source = self._load(shrink)
+            if self._source.shape[1::-1] != self._full_size:
+                self._shrink = shrink
+        return self._source
+
+    @property
+    def _smooths(self) -> bool:
+        return self._interpolation != cv2.INTER_NEAREST
+
+    def _source_matrix(self) -> Floats:
+        return self._matrix * (self._shrink, self._shrink, 1)
+
+    def _mean_color(self) -> Floats:
+        """Of the picture as it now would be, from a sparse sample."""
+        source, (width, height) = self._decoded(), self._size
+        matrix = self._source_matrix() * [[_PROBE_SIDE / width], [_PROBE_SIDE / height]]
+        probe = _warp(source, matrix, (_PROBE_SIDE,) * 2, cv2.INTER_NEAREST, self._fill)
+        mean = np.array(cv2.mean(probe)[:3])
+        return mean if self._tint is None else self._tint[:, :3] @ mean + self._tint[:, 3]
+
+    def _flush(self) -> None:
+        picture, fill, tint = self._decoded(), self._fill, self._tint
+        picture, matrix = _visible_part(picture, self._source_matrix(), self._size)
+        if self._smooths:
+            picture, matrix = _halved(picture, matrix)
+        if tint is not None and picture.shape[0] * picture.shape[1] < self._size[0] * self._size[1]:
+            picture = on_color(picture, cv2.transform, tint)
+            fill = None if fill is None else np.clip(tint @ [*fill, 1], 0, 255).tolist()
+            tint = None
+        picture = _placed(picture, matrix, self._size, self._interpolation, fill)
+        self._source = picture if tint is None else on_color(picture, cv2.transform, tint)
+        self._shrink = 1
+        self._reset()
+
+
+def interpolation_of(warp: Warp, position: int) -> int:
+    return cv2.INTER_LINEAR if warp.interpolation is None else int(warp.interpolation[position])
+
+
+def with_alpha(fill: Sequence[float]) -> tuple[float, ...]:
+    """New pixels are transparent, where there is an alpha channel."""
+    return *fill, 0
+
+
+def on_color(picture: Array, change: Callable[[Array, Any], Array], argument: Any) -> Array:
+    """`change` on the red, green and blue channels, and not on alpha."""
+    if picture.shape[2] == 3:
+        return change(picture, argument)
+    return np.dstack([change(np.ascontiguousarray(picture[..., :3]), argument), picture[..., 3]])
+
+
+def _pair(values: Array) -> Size:
+    first, second = values.tolist()
+    return first, second
+
+
+def _frame(size: Size) -> Floats:
+    return np.array([[0.0, 0, *size]])
+
+
+def _seen_from(matrix: Floats, size: Size) -> Floats:
+    """(4,) the box, in the source, that a canvas of `size` looks at."""
+    (a, b, x), (c, d, y) = matrix.tolist()
+    inverse = np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]]) / (a * d - b * c)
+    seen: Floats = affine.move_boxes(inverse, _frame(size))[0]
+    return seen
+
+
+def _shows_more(matrix: Floats, before: Size, after: Size) -> bool:
+    """Whether the new canvas reaches past the old one."""
+    seen = _seen_from(matrix, after)
+    return bool(np.abs(seen - boxes.clip(seen, np.array(before))).max() > _TOLERANCE)
+
+
+def _visible_part(picture: Array, matrix: Floats, size: Size) -> tuple[Array, Floats]:
+    """Without the rows and columns that no pixel of the canvas draws on."""
+    height, width = picture.shape[:2]
+    seen = _seen_from(matrix, size)
+    whole = np.rint(seen)
+    if np.abs(seen - whole).max() > _TOLERANCE:
+        whole = whole + np.array([-3, -3, 3, 3])  # what interpolation reaches for
+    left, top, right, bottom = boxes.clip(whole, np.array([width, height])).astype(int).tolist()
+    if right <= left or bottom <= top:
+        return picture, matrix
+    shifted = matrix.copy()
+    shifted[:, 2] += matrix[:, 0] * left + matrix[:, 1] * top
+    return picture[top:bottom, left:right], shifted
+
+
+def _halved(picture: Array, matrix: Floats) -> tuple[Array, Floats]:
+    """Average pixels until the warp shrinks by at most 2, past which it would skip thin lines."""
+    while True:
+        height, width = picture.shape[:2]
+        along_x, along_y = np.hypot(*matrix[:, :2]).tolist()
+        new_width = (width + 1) // 2 if along_x < 0.5 else width
+        new_height = (height + 1) // 2 if along_y < 0.5 else height
+        if (new_width, new_height) == (width, height):
+            return picture, matrix
+        # At a factor of two, linear is the mean of each pair, and it stays fast on odd sides.
+        picture = cv2.resize(picture, (new_width, new_height), interpolation=cv2.INTER_LINEAR)
+        matrix = matrix * (width / new_width, height / new_height, 1)
+
+
+def _placed(
+    picture: Array, matrix: Floats, size: Size, interpolation: int, fill: Sequence[float] | None
+) -> Array:
+    """The warp, by the much faster `resize` where the picture lands upright on whole pixels."""
+    height, width = picture.shape[:2]
+    landed = affine.move_boxes(matrix, _frame((width, height)))[0]
+    whole = boxes.clip(np.rint(landed), np.array(size))
+    left, top, right, bottom = whole.astype(int).tolist()
+    upright = matrix[0, 1] == 0 and matrix[1, 0] == 0
+    if not upright or np.abs(landed - whole).max() > _TOLERANCE or right <= left or bottom <= top:
+        return _warp(picture, matrix, size, interpolation, fill)
+
+    flips = {(True, False): 1, (False, True): 0, (True, True): -1}
+    flip = flips.get((bool(matrix[0, 0] < 0), bool(matrix[1, 1] < 0)))
+    if flip is not None and width * height < (right - left) * (bottom - top):
+        picture, flip = cv2.flip(picture, flip), None
+    if (width, height) != (right - left, bottom - top):
+        picture = cv2.resize(picture, (right - left, bottom - top), interpolation=interpolation)
+    if flip is not None:
+        picture = cv2.flip(picture, flip)
+    if (right - left, bottom - top) == size:
+        return picture
+    margins = top, size[1] - bottom, left, size[0] - right
+    value = with_alpha(fill or (0, 0, 0))
+    return cv2.copyMakeBorder(
+        picture, *margins, cv2.BORDER_CONSTANT | cv2.BORDER_ISOLATED, value=value
+    )
+
+
+def _warp(
+    picture: Array, matrix: Floats, size: Size, interpolation: int, fill: Sequence[float] | None
+) -> Array:
+    return cv2.warpAffine(
+        picture,
+        on_indices(matrix),
+        size,
+        flags=cv2.INTER_LINEAR if interpolation == cv2.INTER_AREA else interpolation,
+        borderMode=cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT,
+        borderValue=with_alpha(fill or (0, 0, 0)),
+    )

@@ -1,0 +1,102 @@
+"""Taking a chunk of labels from the dataset through a recipe's steps. No pixel is read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from inspector.core import boxes
+from inspector.core.arrays import Arrays, Ints
+from inspector.core.context import Context
+from inspector.core.dice import Dice, Keys
+from inspector.core.images import MAX_PIXELS
+from inspector.core.objects import Objects
+from inspector.core.scenes import Scenes
+from inspector.core.step import Step
+from inspector.datasets import Dataset
+from inspector.pipeline.recipe import Recipe
+
+Observer = Callable[[str, Step | None, Arrays, Scenes], None]
+FixedDraws = Mapping[str, Mapping[str, ArrayLike]]  # step's name → draw's name → value
+
+_ANY_VARIANT = np.uint64(1 << 31)
+
+
+@dataclass(frozen=True)
+class Labeling:
+    """One pass over the steps."""
+
+    data: Dataset
+    recipe: Recipe
+    epoch: int
+    batched: bool
+    outlines: bool
+    fixed: FixedDraws = field(default_factory=dict)
+
+    def run(
+        self,
+        indices: Ints,
+        variants: Ints,
+        keys: Keys,
+        until: int | None = None,
+        observe: Observer | None = None,
+    ) -> Scenes:
+        scenes = self._read(indices, variants, keys)
+        if observe:
+            observe("original", None, {}, scenes)
+        for position, (name, step) in enumerate(self.recipe.named_steps[:until]):
+            if not step.runs_in(self.epoch):
+                continue
+            shared = step.per_batch and self.batched
+            context = self.context(name, keys[:1].repeat(len(keys)) if shared else keys, position)
+            draws = step.draw(scenes, context)
+            for key, value in self.fixed.get(name, {}).items():
+                draws[key] = np.broadcast_to(value, draws[key].shape)
+            scenes = step.apply(scenes, draws, context)
+            if step.moves_picture and (huge := scenes.size.prod(axis=1) > MAX_PIXELS).any():
+                why = f"{name} makes the picture larger than the limit of {MAX_PIXELS:,} pixels"
+                scenes = scenes.failing(np.flatnonzero(huge), why)
+            if observe:
+                observe(name, step, draws, scenes)
+        return scenes
+
+    def context(self, name: str, keys: Keys, position: int | None = None) -> Context:
+        return Context(self.data, Dice(keys, name), partial(self._others, position), self.batched)
+
+    def _others(self, until: int | None, indices: Ints, keys: Keys) -> Scenes:
+        return self.run(indices, (keys % _ANY_VARIANT).astype(np.int64), keys, until)
+
+    def _read(self, indices: Ints, variants: Ints, keys: Keys) -> Scenes:
+        data = self.data
+        rows, counts = data.rows_of(indices)
+        scene = np.repeat(np.arange(len(indices)), counts)
+        corners, score = data.boxes[rows], data.score[rows]
+        outlines = data.outlines(rows) if self.outlines else None
+        objects = Objects(
+            scene=scene,
+            row=rows,
+            source=keys[scene],
+            boxes=corners,
+            classes=data.classes[rows].astype(np.int64),
+            kinds=data.kinds[rows] if outlines is None else outlines.kinds,
+            crowd=data.crowd[rows],
+            ignore=data.ignore[rows],
+            difficult=data.difficult[rows],
+            area=data.area[rows],
+            score=np.where(np.isnan(score), 1, score),
+            zoom=np.ones(len(rows)),
+            visible=np.ones(len(rows)),
+            kept=np.ones(len(rows), bool),
+            reason=np.full(len(rows), "", object),
+            outlines=outlines,
+            contours=None if outlines is None else outlines.first_rings(boxes.corners(corners)),
+        )
+        size = data.sizes[indices].astype(np.int64)
+        unsized = np.flatnonzero((size <= 0).any(axis=1))
+        size[unsized] = 1
+        scenes = Scenes(indices, variants, keys, size, size, objects, tuple(data.class_names))
+        return scenes.failing(unsized, "it has no declared size, and its file cannot be read")

@@ -1,0 +1,7 @@
+version: 1
+description: "tensorpack's evaluation: the untouched BGR image and its file name."
+origin: tensorpack
+steps:
+  - {type: normalize, channel_order: bgr, layout: hwc, dtype: uint8}
+targets:
+  - {type: image_info, fields: [file_name]}

@@ -1,0 +1,166 @@
+"""One sample, kept open at every step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from inspector.core.arrays import Array, Arrays
+from inspector.core.assignment import Level, Matches
+from inspector.core.encoder import Location, Shapes
+from inspector.core.objects import Objects
+from inspector.core.scenes import Scenes
+from inspector.core.step import Step
+from inspector.pipeline.chunk import Chunk
+from inspector.pipeline.decoding import arrays_of, distinct
+from inspector.pipeline.fates import fate_table
+from inspector.pipeline.labeling import Observer
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The sample after one step. The first stage, "original", has no step."""
+
+    name: str
+    step: Step | None
+    draws: dict[str, Any]
+    scenes: Scenes  # the whole batch at this stage
+    position: int  # this sample's place in it
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height, without a batch's padding."""
+        width, height = self.scenes.size[self.position].tolist()
+        return width, height
+
+    @cached_property
+    def objects(self) -> Objects:
+        """This sample's objects, with those dropped so far."""
+        span = self.scenes.span(self.position)
+        return self.scenes.objects.take(np.arange(span.start, span.stop))
+
+
+class Trace:
+    """Stages, draws, assignment and fates of one sample. Pixels are decoded only on request.
+
+    Methods that take an encoder's `name` take a key of `recipe.encoders`.
+    """
+
+    def __init__(self, run: Callable[[Observer], Chunk], position: int) -> None:
+        self.stages: list[Stage] = []
+        self.position = position
+        self.chunk = run(self._record)
+        self.index = int(self.chunk.scenes.index[position])
+        self.copy = int(self.chunk.copies[position])
+        self.epoch = self.chunk.epoch
+        self.canvas = self.chunk.canvas(position)
+
+    @property
+    def draws(self) -> dict[str, dict[str, Any]]:
+        """The drawn values, by step."""
+        return {stage.name: stage.draws for stage in self.stages[1:]}
+
+    @property
+    def objects(self) -> Objects:
+        """The objects after all steps, dropped ones included."""
+        return self.stages[-1].objects
+
+    @property
+    def failure(self) -> str | None:
+        """Why this sample cannot be made, if so."""
+        return self.chunk.failures.get(self.position)
+
+    @cached_property
+    def fates(self) -> pd.DataFrame:
+        """Coverage's columns for this sample, with the `image` that each object came from and
+        how many of its positives were `kept` by subsampling.
+
+        For each encoder, the rows are in the order of `objects`.
+        """
+        table = fate_table(self.chunk)
+        here = self.chunk.scenes.objects.scene == self.position
+        table = table[np.resize(here, len(table))].reset_index(drop=True)
+        table["image"] = self.chunk.data.image_of[table["object"]]
+        table["kept"] = table["positives"]
+        for name, matches in self.assignment.items():
+            if len(matches):
+                kept = np.bincount(matches.object[self._sampled(name)], minlength=len(self.objects))
+                table.loc[table["encoder"] == name, "kept"] = kept.astype(np.int32)
+        return table
+
+    @cached_property
+    def assignment(self) -> dict[str, Matches]:
+        """Each encoder's positive or candidate locations. `object` is a position in `objects`."""
+        span, survivors = (
+            self.chunk.survivors.span(self.position),
+            np.flatnonzero(self.objects.kept),
+        )
+        own = {}
+        for name, assignment in self.chunk.assignments.items():
+            found = assignment.matches
+            found = found.take((span.start <= found.object) & (found.object < span.stop))
+            owner = survivors[found.object - span.start]
+            own[name] = Matches(owner, found.level, found.row, found.column, found.anchor)
+        return own
+
+    @cached_property
+    def targets(self) -> Arrays:
+        """The sample's arrays, but for its image."""
+        return self.chunk.targets(self.position)
+
+    @cached_property
+    def arrays(self) -> Arrays:
+        return {"image": self.chunk.images([self.position])[0], **self.targets}
+
+    def picture(self, stage: int = -1) -> Array:
+        """(H, W, C) 8-bit RGB(A) after a stage, neither normalised nor padded."""
+        picture = self.chunk.picture(self.position, self.stages[stage].scenes)
+        return (
+            picture if picture.dtype == np.uint8 else np.rint(picture).clip(0, 255).astype(np.uint8)
+        )
+
+    def levels(self, name: str) -> list[Level]:
+        return self.chunk.recipe.encoders[name].levels(self.canvas)
+
+    def label_maps(self, name: str, sampled: bool = True) -> list[Array]:
+        """For each level, int8 (rows, columns, anchors): 1 positive, 0 negative, −1 ignored."""
+        chunk = self.chunk
+        return chunk.recipe.encoders[name].label_maps(
+            chunk.survivors, chunk.assignments[name], self.position, chunk.context(name), sampled
+        )
+
+    def values_at(self, name: str, location: Location) -> Arrays:
+        encoder = self.chunk.recipe.encoders[name]
+        return encoder.values_at(arrays_of(encoder, self.targets), self.canvas, location)
+
+    def decoded(self, name: str) -> Shapes | None:
+        """What one encoder's arrays stand for, on the canvas."""
+        encoder = self.chunk.recipe.encoders[name]
+        shapes = encoder.decode(arrays_of(encoder, self.targets), self.canvas, min_score=1e-6)
+        return None if shapes is None else distinct(shapes)
+
+    def __repr__(self) -> str:
+        steps = ", ".join(self.draws) or "no steps"
+        return f"<Trace of image {self.index}, epoch {self.epoch}, copy {self.copy}: {steps}>"
+
+    def _repr_html_(self) -> str:
+        return str(import_module("inspector.render.notebook").trace_html(self))
+
+    def _record(self, name: str, step: Step | None, draws: Arrays, scenes: Scenes) -> None:
+        drawn = {key: values[self.position].tolist() for key, values in draws.items()}
+        self.stages.append(Stage(name, step, drawn, scenes, self.position))
+
+    def _sampled(self, name: str) -> Array:
+        """Which of the encoder's matches subsampling keeps."""
+        matches, kept = self.assignment[name], np.zeros(len(self.assignment[name]), bool)
+        if not self.failure:
+            for level, labels in enumerate(self.label_maps(name)):
+                on = matches.level == level
+                kept[on] = labels[matches.row[on], matches.column[on], matches.anchor[on]] == 1
+        return kept

@@ -1,0 +1,60 @@
+"""Small datasets and pipelines, built in memory."""
+
+import numpy as np
+
+from inspector.core.errors import ImageError
+from inspector.datasets import Builder, Dataset
+from inspector.pipeline import Pipeline, Recipe
+
+
+class Painted(Dataset):
+    """A dataset whose pixels and lane maps are arrays rather than files."""
+
+    def __init__(self, tables, images):
+        super().__init__(tables)
+        self.given = images
+
+    def __reduce__(self):
+        return Painted, (self.tables, self.given)
+
+    def read_image(self, index, *, alpha=False, shrink=1):
+        width, height = self.sizes[index]
+        if self.given[index].get("broken"):
+            raise ImageError(f"{self.path(index)} is broken")
+        return self.given[index].get("image", np.zeros((height, width, 3 + alpha), np.uint8))
+
+    def lane_maps(self, index, thickness=5):
+        return self.given[index].get("maps") or super().lane_maps(index, thickness)
+
+
+def dataset(*images, num_classes=None):
+    """Each image is a dict of `width` and `height`, and any of: `boxes`, `classes`, `is_crowd`,
+    `scores`, `segmentation` (rings for each object), `masks`, `image`, `maps`, `broken`, `source`.
+    """
+    highest = max((max(image.get("classes", []), default=0) for image in images), default=0)
+    builder = Builder(class_names=map(str, range(num_classes or highest + 1)))
+    for number, image in enumerate(images):
+        row = builder.add_image(
+            f"{number}.png", image["width"], image["height"], source=image.get("source", "")
+        )
+        shapes = (image.get(key) for key in ("boxes", "segmentation", "masks"))
+        for position in range(max((len(own) for own in shapes if own is not None), default=0)):
+
+            def own(key, default=None, image=image, position=position):
+                value = None if image.get(key) is None else image[key][position]
+                return default if value is None else value
+
+            builder.add_object(
+                row,
+                str(own("classes", 0)),
+                None if own("boxes") is None else [float(side) for side in own("boxes")],
+                rings=own("segmentation", ()),
+                mask=own("masks"),
+                crowd=bool(own("is_crowd")),
+                score=own("scores", np.nan),
+            )
+    return Painted(builder.tables(), images)
+
+
+def pipeline(*images, num_classes=None, seed=0, **recipe):
+    return Pipeline(dataset(*images, num_classes=num_classes), Recipe(recipe), seed)
