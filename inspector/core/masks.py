@@ -58,6 +58,17 @@ def encode_rle(mask: Array) -> dict[str, Any]:
     return {"size": [height, width], "counts": counts.decode()}
 
 
+def encode_patch(patch: Array, left: int, top: int, width: int, height: int) -> dict[str, Any]:
+    """Plain run lengths of an (h, w) mask placed on a larger canvas, which is never made."""
+    check_pixels(width, height, "a mask")
+    left, top = min(max(left, -patch.shape[1]), width), min(max(top, -patch.shape[0]), height)
+    inside = patch[max(-top, 0) : height - top, max(-left, 0) : width - left] != 0
+    columns, rows = np.nonzero(np.diff(inside.T, axis=1, prepend=False, append=False))
+    edges = (columns + max(left, 0)) * height + rows + max(top, 0)
+    runs = np.diff(edges, prepend=0, append=width * height)
+    return {"size": [height, width], "counts": runs.tolist()}
+
+
 def decode_rle(rle: Mapping[str, Any]) -> Bools:
     """(H, W) mask from COCO run lengths, compressed or not, at the size that they state."""
     return _paint_runs(*_checked_runs(rle))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import mul
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -82,7 +83,7 @@ class Builder:
         box: Sequence[float] | None = None,
         *,
         rings: Sequence[ArrayLike] = (),
-        mask: Array | None = None,
+        mask: Array | Mapping[str, Any] | None = None,
         kind: ShapeKind = ShapeKind.POLYGON,
         crowd: bool = False,
         ignore: bool = False,
@@ -95,11 +96,12 @@ class Builder:
     ) -> int:
         """Returns the object's row, or raises `RecordError` if it cannot be placed.
 
-        `box` is x1, y1, x2, y2 in pixels, and by default lies around the (H, W) `mask` or the
-        `rings`. Each ring is x, y pairs, flat or (vertices, 2), and `kind` says how they join.
+        `box` is x1, y1, x2, y2 in pixels, and by default lies around the `mask`, which is (H, W)
+        or run lengths, or the `rings`. Each ring is x, y pairs, flat or (vertices, 2),
+        and `kind` says how they join.
         """
         if mask is not None:
-            rle = encode_rle(mask)
+            rle = mask if isinstance(mask, Mapping) else encode_rle(mask)
             extent: Sequence[float]
             extent, own_area = measure_rle(rle)
             kind, shape, measured = ShapeKind.MASK, msgspec.json.encode(rle), float(own_area)

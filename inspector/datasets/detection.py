@@ -10,6 +10,7 @@ from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.files import Files
 from inspector.datasets.formats import FORMATS
+from inspector.datasets.lines import is_image_list
 from inspector.datasets.pairing import stem_of
 from inspector.datasets.reading import listed
 
@@ -33,6 +34,8 @@ def detect(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path
         return "images", []
     if path.suffix.lower() == ".json":
         return "coco", [path]  # its reader says best what is amiss
+    if path.suffix.lower() in (".yaml", ".yml") or is_image_list(files.text(path, _HEAD_BYTES)):
+        return "yolo", [path]
     if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
         raise DatasetError(f"{path} is an archive; unpack it and open the folder")
     raise DatasetError(f"{path} is in none of the known formats: {', '.join(FORMATS)}")
@@ -84,6 +87,8 @@ def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list
     verdicts = {path: _recognise(path, files, names) for path in sample}
     votes = Counter(name for name in verdicts.values() if name)
     suffix = group[0].suffix.lower()
+    if votes["totaltext"]:  # its files that hold only quadrilaterals look like ICDAR's
+        votes["totaltext"] += votes.pop("icdar", 0)
     for name, _ in votes.most_common(1):
         if suffix in FORMATS[name].one_an_image:
             return {name: group}

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable
 
 from inspector.core.images import IMAGE_SUFFIXES
-from inspector.datasets.reading import is_number, numbered_lines
+from inspector.datasets.builder import RecordError
+from inspector.datasets.reading import Reading, is_number, numbered_lines, numbers, quoted
 
 IMAGE_END = rf"(?i:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})"
 
@@ -33,3 +34,32 @@ def image_paths(line: str) -> list[str]:
 def count_numbers(fields: list[str]) -> int:
     """How many fields at the start are numbers."""
     return next((index for index, field in enumerate(fields) if not is_number(field)), len(fields))
+
+
+def is_image_list(head: str) -> bool:
+    return mostly(head, lambda line: len(image_paths(line)) == 1)
+
+
+def split_outline(fields: list[str], separator: str) -> tuple[list[float], str]:
+    """The x, y pairs at the start of a line, and the text after them, which may be a number."""
+    count = count_numbers(fields)
+    if count_numbers(fields[count + 1 : -1]) >= 2:
+        raise RecordError(f"{quoted(fields[count])} is not a number")
+    if count % 2 and count < len(fields) and count < 9:
+        raise RecordError(f"its {count} coordinates do not make x, y pairs", "bad-polygon")
+    count -= count % 2
+    return numbers(fields[:count]), separator.join(fields[count:]).strip()
+
+
+def add_text(
+    reading: Reading,
+    image: int,
+    ring: list[float],
+    text: str,
+    place: int | str,
+    *,
+    unreadable: bool = False,
+) -> None:
+    """A region of text. An unreadable one, usually written `###`, counts as a crowd."""
+    crowd = unreadable or text == "###"
+    reading.add_object(image, "text", rings=[ring], crowd=crowd, text=text, place=place)

@@ -31,6 +31,28 @@ def folded(name: str) -> str:
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
+def parts_of(written: str) -> list[str]:
+    """The names in a path that may come from Windows."""
+    parts = written.replace("\\", "/").split("/")
+    return [part for part in parts if part not in ("", ".")][-_MOST_FOLDERS:]
+
+
+def descend(files: Files, folder: Path, parts: list[str]) -> Path | None:
+    """The folder that `parts` lead to, in any letter case, if there is one."""
+    for part in parts:
+        if part == "..":
+            folder = folder.parent
+        elif files.is_folder(folder / part):
+            folder /= part
+        elif names := [
+            name for name in files.names(folder, FOLDERS) if folded(name) == folded(part)
+        ]:
+            folder /= names[0]
+        else:
+            return None
+    return folder if files.is_folder(folder) else None
+
+
 class Locator:
     """Finds images by the paths written in a label file, under the first of `bases` that fits.
 
@@ -73,28 +95,14 @@ class Locator:
             exact = [Path(os.path.normpath(folder))]
         else:
             exact = []
-        parts = [part for part in folder.split("/") if part not in ("", ".")][-_MOST_FOLDERS:]
+        parts = parts_of(folder)
         for start in range(len(parts) + 1):
-            found = [path for base in self._bases if (path := self._descend(base, parts[start:]))]
+            found = [
+                path for base in self._bases if (path := descend(self._files, base, parts[start:]))
+            ]
             if any(map(self._index, found)):
                 return exact + found
         return exact
-
-    def _descend(self, folder: Path, parts: list[str]) -> Path | None:
-        if not self._files.is_folder(folder):
-            return None
-        for part in parts:
-            if part == "..":
-                folder = folder.parent
-            elif self._files.is_folder(folder / part):
-                folder /= part
-            else:
-                names = self._files.names(folder, FOLDERS)
-                match = next((name for name in names if folded(name) == folded(part)), None)
-                if match is None:
-                    return None
-                folder /= match
-        return folder
 
     def _index(self, folder: Path) -> dict[str, str]:
         if folder not in self._indexes:

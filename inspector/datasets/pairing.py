@@ -1,107 +1,114 @@
-"""Pairs label files with the images of the same name, for formats that name no image."""
+"""Pairs label files with the images of the same name, for formats with one file an image."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
+from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
+from inspector.datasets.files import FOLDERS
 from inspector.datasets.locating import IMAGE_FOLDERS, folded
 from inspector.datasets.reading import Reading
 
-_LABEL_PREFIX = re.compile(r"^(?:poly_|rect_)?gt_")
+_LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
+_PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")
 _MAP_FOLDER = re.compile(r"mask|segmentation|visuali[sz]|(?<![a-z])(?:gt|vis)(?![a-z])")
 
-
-@dataclass(frozen=True)
-class Pair:
-    """A label file and its image. `label` is None for an image that has no label file."""
-
-    label: Path | None
-    image: str
-    found: bool
-    split: str
+Document = TypeVar("Document")
 
 
 def stem_of(name: str) -> str:
-    """What an image and its label file share: "img_1" for "gt_img_1.txt" and "img_1.jpg.txt"."""
+    """What an image and its label file share: "a" for "A.png", "a.txt" and "a.png.txt"."""
     stem = folded(name).rpartition(".")[0]
     return stem.rpartition(".")[0] if stem.endswith(IMAGE_SUFFIXES) else stem
 
 
 class Pairing:
-    """All images near the label files, by stem."""
+    """The images near some label files."""
 
     def __init__(self, reading: Reading, labels: list[Path]) -> None:
         self._reading = reading
-        self._labels = labels
         self._stems: dict[Path, dict[str, str]] = {}
         self._holders: dict[str, list[Path]] = defaultdict(list)
-        top = reading.request.images or reading.top
-        self._survey(top)
+        self._taken: set[str] = set()
+        self._splits: dict[str, str] = {}  # of the image folders in use
+        self._survey(reading.request.images or reading.top)
         # The user may have opened the folder of labels itself, such as `labels/train`.
-        for above in top.parents[:2] if not reading.request.images else ():
-            if any(self._holders.get(key) for label in labels[:50] for key in _keys(label)):
+        for above in () if reading.request.images else reading.top.parents[:2]:
+            if any(key in self._holders for label in labels for key in _keys(label)):
                 break
-            for name in reading.files.names(above, ("/",)):
-                if re.search("im(?:a?g|$)|pic|photo", name.lower()):
+            for name in reading.files.names(above, FOLDERS):
+                if _PICTURE_FOLDER.search(name.lower()):
                     self._survey(above / name)
+        by_folder = defaultdict(list)
+        for label in labels:
+            by_folder[label.parent].append(label)
+        self._homes = {folder: self._rank(folder, own) for folder, own in by_folder.items()}
 
-    def pairs(self, *, unlabelled: bool = True) -> Iterator[Pair]:
-        """Each label file in order, then the other images of the folders that those used."""
-        used: dict[Path, set[str]] = defaultdict(set)
-        splits: dict[Path, str] = {}
-        for folder, group in groupby(self._labels, lambda label: label.parent):
-            labels, split = list(group), self._reading.split_of(folder)
-            ranked = self._ranked(folder, labels)
-            for label in labels:
-                homes = ((home, key) for home in ranked for key in _keys(label))
-                home, key = next((p for p in homes if p[1] in self._stems[p[0]]), (None, ""))
-                if home is None:
-                    expected = (ranked[0] if ranked else folder) / _LABEL_PREFIX.sub("", label.stem)
-                    known = expected.name.lower().endswith(IMAGE_SUFFIXES)
-                    yield Pair(label, str(expected) + ("" if known else ".jpg"), False, split)
-                    continue
-                used[home].add(name := self._stems[home][key])
-                if home not in splits:
-                    splits[home] = split or self._reading.split_of(home)
-                yield Pair(label, f"{home}{os.sep}{name}", True, splits[home])
-        if unlabelled and self._reading.request.path == self._reading.top:
-            for home, names in used.items():
-                for name in self._reading.files.names(home, IMAGE_SUFFIXES):
-                    if name not in names:
-                        yield Pair(None, f"{home}{os.sep}{name}", True, splits[home])
+    def find(self, label: Path) -> str | None:
+        keys = _keys(label)
+        holders = {home for key in keys for home in self._holders.get(key, ())}
+        ranks = self._homes[label.parent]
+        home = min(holders & ranks.keys(), key=ranks.__getitem__, default=None)
+        if home is None:
+            return None
+        stems = self._stems[home]
+        return f"{home}{os.sep}{next(stems[key] for key in keys if key in stems)}"
+
+    def expected(self, label: Path) -> str:
+        """Where a missing image would most likely be."""
+        home = next(iter(self._homes[label.parent]), self._reading.request.images or label.parent)
+        name = _LABEL_PREFIX.sub("", label.stem)
+        return str(home / name) + ("" if name.lower().endswith(IMAGE_SUFFIXES) else ".jpg")
+
+    def take(self, label: Path, image: str) -> str:
+        """Mark an image as labelled, and return its split."""
+        folder = image.rpartition(os.sep)[0]
+        split = self._reading.split_of(label.parent) or self._reading.split_of(Path(folder))
+        self._taken.add(image)
+        self._splits.setdefault(folder, split)
+        return split
+
+    def add_unlabelled(self, split_of: Callable[[str], str] = lambda path: "") -> None:
+        """Add the other images of the folders in use, unless one label file was opened alone."""
+        reading = self._reading
+        for folder, split in self._splits.items() if reading.request.path == reading.top else ():
+            for name in reading.files.names(folder, IMAGE_SUFFIXES):
+                if (path := f"{folder}{os.sep}{name}") not in self._taken:
+                    reading.add_image(path, *reading.size_of(path), split=split_of(path) or split)
 
     def _survey(self, top: Path) -> None:
         for folder in self._reading.files.walk(top):
             names = self._reading.files.names(folder, IMAGE_SUFFIXES)
             if names and folder not in self._stems:
-                self._stems[folder] = {stem_of(name): name for name in reversed(names)}
-                self._stems[folder].update({folded(name): name for name in names})
+                stems = {folded(name).rpartition(".")[0]: name for name in reversed(names)}
+                self._stems[folder] = stems | {folded(name): name for name in names}
                 for stem in self._stems[folder]:
                     self._holders[stem].append(folder)
 
-    def _ranked(self, folder: Path, labels: list[Path]) -> list[Path]:
+    def _rank(self, folder: Path, labels: list[Path]) -> dict[Path, int]:
         """The image folders that a folder of labels may belong to, likeliest first."""
         split = self._reading.split_of(folder)
-        homes = {
-            home for label in labels for key in _keys(label) for home in self._holders.get(key, ())
-        }
-        # Names often restart in each split, so another split's image is never the one meant.
-        fitting = [h for h in homes if not split or self._reading.split_of(h) in ("", split)]
+        keys = {key for label in labels for key in _keys(label)}
+        homes = {home for key in keys for home in self._holders.get(key, ())}
 
-        def distance(home: Path) -> tuple[bool, int, bool, Path]:
-            unshared = len(set(home.parts) ^ set(folder.parts))
+        def distance(home: Path) -> tuple[bool, int]:
             is_map = home != folder and bool(_MAP_FOLDER.search(home.name.lower()))
-            return is_map, unshared, home.name not in IMAGE_FOLDERS, home
+            return is_map, len(set(home.parts) ^ set(folder.parts))
 
-        ranked = sorted(fitting, key=distance)
-        return [home for home in ranked if distance(home)[0] == distance(ranked[0])[0]]
+        # Names restart in each split or sequence, so only the nearest folders can be meant.
+        fitting = [
+            home for home in homes if not split or self._reading.split_of(home) in ("", split)
+        ]
+        nearest = min(map(distance, fitting), default=None)
+        chosen = [home for home in fitting if distance(home) == nearest]
+        chosen.sort(key=lambda home: (home.name not in IMAGE_FOLDERS, home))
+        return {home: rank for rank, home in enumerate(chosen)}
 
 
 def _keys(label: Path) -> tuple[str, ...]:
@@ -109,11 +116,34 @@ def _keys(label: Path) -> tuple[str, ...]:
     return whole, stem, _LABEL_PREFIX.sub("", stem)
 
 
+def paired_images(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, Path]]:
+    """Adds each label file's image, giving its row and the file, and at last the other images."""
+    pairing = Pairing(reading, labels)
+    for label in labels:
+        path = pairing.find(label) or pairing.expected(label)
+        split = pairing.take(label, path)
+        yield reading.add_image(path, *reading.size_of(path), split=split, label_file=label), label
+    pairing.add_unlabelled()
+
+
 def labelled_lines(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, Path, int, str]]:
     """Adds the images, and gives image row, label file, line number and text of each line."""
-    for pair in Pairing(reading, labels).pairs():
-        size = reading.size_of(pair.image)
-        image = reading.add_image(pair.image, *size, split=pair.split, label_file=pair.label or "")
-        if pair.label:
-            for number, line in reading.lines(pair.label, image):
-                yield image, pair.label, number, line
+    for image, label in paired_images(reading, labels):
+        for number, line in reading.lines(label, image):
+            yield image, label, number, line
+
+
+def documents(
+    reading: Reading, labels: list[Path], parse: Callable[[Reading, Path], Document]
+) -> Iterator[tuple[Path, Document]]:
+    """Each file that can be parsed. The others become findings or, if that is all, an error."""
+    failures = 0
+    for label in labels:
+        try:
+            document = parse(reading, label)
+        except DatasetError as error:
+            if (failures := failures + 1) == len(labels):
+                raise
+            reading.report("bad-record", f"{error}, so its objects are left out")
+        else:
+            yield label, document

@@ -49,6 +49,7 @@ class Reading(Builder):
         self.request = request
         self.files = files
         self._unit = unit
+        self._splits: dict[Path, str] = {}
         self.top = request.path if files.is_folder(request.path) else request.path.parent
 
     def fresh(self) -> Reading:
@@ -109,9 +110,11 @@ class Reading(Builder):
 
     def split_of(self, path: Path) -> str:
         """The split that a label file's name gives, or else the nearest of its folders'."""
-        inside = path.is_relative_to(self.top)
-        names = path.relative_to(self.top.parent).parts if inside else path.parts[-3:]
-        return split_named(*reversed(names))
+        if path not in self._splits:
+            inside = path.is_relative_to(self.top)
+            names = path.relative_to(self.top.parent).parts if inside else path.parts[-3:]
+            self._splits[path] = split_named(*reversed(names))
+        return self._splits[path]
 
     def require_one_a_split(self, labels: list[Path]) -> None:
         """Files that each hold a whole dataset open together only if they are distinct splits."""
@@ -193,3 +196,9 @@ def quoted(value: object) -> str:
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
     return ", ".join(names[:12]) + more
+
+
+def is_true(value: object) -> bool:
+    """A flag as files spell it: 1, "1.0", "true" or "yes"."""
+    text = str(value).strip().lower()
+    return text in ("true", "yes") or (is_number(text) and float(text) != 0)

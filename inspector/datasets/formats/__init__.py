@@ -7,7 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspector.datasets.files import Files
-from inspector.datasets.formats import coco, images, lanelist, textlist
+from inspector.datasets.formats import (
+    boxlist,
+    coco,
+    ctw1500,
+    cvat,
+    dota,
+    icdar,
+    images,
+    labelme,
+    lanelist,
+    textlist,
+    totaltext,
+    tusimple,
+    voc,
+    yolo,
+)
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 
@@ -31,7 +46,17 @@ _LISTS = (".txt", ".csv", ".tsv", ".lst", ".list")
 
 # The first format that recognises a file gets it.
 FORMATS = {
+    "tusimple": Format((".json", ".jsonl"), tusimple.recognises, tusimple.read),
+    "labelme": Format(_JSON, labelme.recognises, labelme.read, "shape", _JSON, labelme.fetch),
     "coco": Format(_JSON, coco.recognises, coco.read, "annotation"),
+    "ctw1500": Format(_TXT + _XML, ctw1500.recognises, ctw1500.read, one_an_image=_TXT + _XML),
+    "cvat": Format(_XML, cvat.recognises, cvat.read, "shape"),
+    "voc": Format(_XML, voc.recognises, voc.read, "object", _XML),
+    "yolo": Format((*_TXT, ".yaml", ".yml"), yolo.recognises, yolo.read, one_an_image=_TXT),
+    "dota": Format(_TXT, dota.recognises, dota.read, one_an_image=_TXT),
+    "totaltext": Format(_TXT, totaltext.recognises, totaltext.read, one_an_image=_TXT),
+    "icdar": Format(_TXT, icdar.recognises, icdar.read, one_an_image=_TXT),
+    "boxlist": Format(_LISTS, boxlist.recognises, boxlist.read),
     "lanelist": Format(_LISTS, lanelist.recognises, lanelist.read),
     "textlist": Format(_LISTS, textlist.recognises, textlist.read, one_an_image=_TXT),
     "images": Format((), lambda path, head: False, images.read),

@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspector.datasets.builder import RecordError
-from inspector.datasets.lines import IMAGE_END, count_numbers, mostly
+from inspector.datasets.lines import IMAGE_END, add_text, count_numbers, mostly, split_outline
 from inspector.datasets.pairing import labelled_lines
-from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 
 _PAIR = re.compile(rf"""["']?(.+?{IMAGE_END})["']?[\s,;|]+["']?(.+\.(?i:txt))["']?""")
@@ -20,22 +19,14 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    reading.classes["text"] = 0
     few = labels if len(labels) < 50 else [p for p in labels if reading.split_of(Path(p.name))]
     lists = [path for path in few if _is_list(reading.files.text(path, 16_000))]
     lines = _listed_lines(reading, lists) if lists else labelled_lines(reading, labels)
     for image, file, number, line in lines:
         with reading.record(file, number, image):
-            fields = line.split(";")[1:]
-            # The last field is the text, even when it is a number.
-            count = count_numbers(fields) // 2 * 2
-            if count == len(fields) - 1 or count_numbers(fields[count + 1 : -1]) < 2:
-                text = ";".join(fields[count:])
-            else:
-                raise RecordError("a coordinate is not a number")
-            crowd = text.partition("@")[0].strip() == "###"
-            ring = numbers(fields[:count])
-            reading.add_object(image, "text", rings=[ring], crowd=crowd, text=text, place=number)
+            ring, text = split_outline(line.split(";")[1:], ";")
+            unreadable = text.partition("@")[0].strip() == "###"
+            add_text(reading, image, ring, text, number, unreadable=unreadable)
     return reading.tables()
 
 

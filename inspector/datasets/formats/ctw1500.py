@@ -1,0 +1,58 @@
+"""SCUT-CTW1500: 14 points a text line, in the first release's form or the second's two."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from inspector.datasets.builder import RecordError
+from inspector.datasets.documents import read_xml
+from inspector.datasets.lines import add_text, count_numbers, mostly
+from inspector.datasets.pairing import paired_images
+from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.tables import Tables
+
+
+def recognises(path: Path, head: str) -> bool:
+    return "<segs>" in head if path.suffix.lower() == ".xml" else mostly(head, _is_row)
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    for image, file in paired_images(reading, labels):
+        if file.suffix.lower() == ".xml":
+            with reading.record(file, image=image):
+                _add_boxes(reading, image, file)
+            continue
+        for number, line in reading.lines(file, image):
+            with reading.record(file, number, image):
+                add_text(reading, image, *_parse(line), number)
+    return reading.tables()
+
+
+def _is_row(line: str) -> bool:
+    fields = line.rstrip(",").split(",")
+    count = count_numbers(fields)
+    rest = ",".join(fields[count:])
+    if count == 28:
+        return not rest or rest.startswith("####")
+    return count == 32 and (not rest or min(numbers(fields[4:32])) <= 1)  # offsets begin at 0
+
+
+def _parse(line: str) -> tuple[list[float], str]:
+    """A box and 14 offsets from its corner, or 14 points and `####` before the text."""
+    fields = line.split(",")
+    count = count_numbers(fields)
+    if count == 28:
+        return numbers(fields[:28]), ",".join(fields[28:]).removeprefix("####")
+    if count < 32:
+        raise RecordError(f"it starts with {count} numbers, not 32 or 28", "bad-polygon")
+    values = numbers(fields[:32])
+    ring = [offset + values[index % 2] for index, offset in enumerate(values[4:])]
+    return ring, ",".join(fields[32:]).strip('"')
+
+
+def _add_boxes(reading: Reading, image: int, file: Path) -> None:
+    for position, box in enumerate(read_xml(reading, file).iter("box"), 1):
+        place = f"of box {position}"
+        with reading.record(file, place, image):
+            ring = numbers(box.findtext("segs", "").split(","))
+            add_text(reading, image, ring, box.findtext("label", ""), place)

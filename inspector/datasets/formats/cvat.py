@@ -1,0 +1,157 @@
+"""CVAT XML 1.1, for images and for video."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import cv2
+import numpy as np
+
+from inspector.core.errors import DatasetError
+from inspector.core.masks import MAX_COORDINATE, decode_rle, encode_patch
+from inspector.core.outlines import ShapeKind
+from inspector.datasets.builder import RecordError
+from inspector.datasets.documents import read_xml
+from inspector.datasets.figures import ellipse, turned_box
+from inspector.datasets.locating import split_named
+from inspector.datasets.reading import Reading, is_true, number, numbers
+from inspector.datasets.tables import Tables
+
+_ROOT = re.compile(r"<annotations[\s>]")
+_KINDS = {"polygon": ShapeKind.POLYGON, "polyline": ShapeKind.LINE, "points": ShapeKind.POINTS}
+_CUBOID = [
+    f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"
+]
+
+
+def recognises(path: Path, head: str) -> bool:
+    return bool(_ROOT.search(head))
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    reading.require_one_a_split(labels)
+    for label in labels:
+        root = read_xml(reading, label)
+        if root.tag != "annotations":
+            raise DatasetError(f"{label} is XML but not CVAT: its root is not <annotations>")
+        for element in root.iterfind("meta/*/labels/label"):
+            if element.find("parent") is None and (name := element.findtext("name")):
+                reading.classes.setdefault(name, len(reading.classes))
+        _add_images(reading, label, root.findall("image") or list(_frames(reading, label, root)))
+    return reading.tables()
+
+
+def _add_images(reading: Reading, label: Path, elements: list[Element]) -> None:
+    locator = reading.locator(label, [element.get("name", "") for element in elements[:8]])
+    declared, tags = set(reading.classes), 0
+    for element in elements:
+        name, subset = element.get("name", ""), element.get("subset", "")
+        if not name:
+            cause = f"image {element.get('id')}: it has no name, so it is left out"
+            reading.report("bad-record", f"{label}, {cause}")
+            continue
+        # A project's images lie in a folder for each subset, and frames may lack a suffix.
+        names = [f"{subset}/{name}{suffix}" for suffix in ("", ".png", ".jpg")]
+        path = next(filter(None, map(locator.find, names)), None) or locator.path(name)
+        size = reading.settle_size(
+            path, element.get("width"), element.get("height"), reading.next_image
+        )
+        split = split_named(subset) or subset.removeprefix("default") or reading.split_of(label)
+        image = reading.add_image(path, *size, split=split, label_file=label)
+        tags += len(element.findall("tag"))
+        for position, shape in enumerate(element, 1):
+            if shape.tag == "tag" or is_true(shape.get("outside")):
+                continue
+            place = f"{position} of {name}"
+            with reading.record(label, place, image):
+                if not (own := shape.get("label")):
+                    raise RecordError("it has no label")
+                row = reading.add_object(
+                    image, own, place=place, **_figure(shape, size), **_flags(shape)
+                )
+                if declared and own not in declared:
+                    cause = f"the label {own!r} is not among those under <meta>"
+                    reading.report(
+                        "unknown-class", f"{reading.where(label, place)}: {cause}", image, row
+                    )
+    if tags:
+        reading.report(
+            "unused-record", f"{label}: {tags:,} image tags have no shape and are not objects"
+        )
+
+
+def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
+    """A video's tracks, regrouped as the <image> elements of the frames that have a shape."""
+    shapes = defaultdict(list)
+    for track in root.iterfind("track"):
+        for shape in track:
+            with reading.record(label, f"of track {track.get('id')}"):
+                shape.set("label", track.get("label", ""))
+                shapes[int(number(shape.get("frame")))].append(shape)
+    size = {child.tag: child.text or "" for child in root.iterfind("meta/.//original_size/*")}
+    for frame in sorted(shapes):
+        element = Element("image", size, name=f"frame_{frame:06d}")
+        element.extend(shapes[frame])
+        yield element
+
+
+def _figure(shape: Element, size: tuple[int, int]) -> dict[str, Any]:
+    """The keywords for `add_object` that place a shape."""
+
+    def values(*names: str) -> list[float]:
+        return [number(shape.get(name)) for name in names]
+
+    degrees = number(shape.get("rotation") or 0)
+    match shape.tag:
+        case "box":
+            x1, y1, x2, y2 = values("xtl", "ytl", "xbr", "ybr")
+            turned = degrees % 360
+            return (
+                {"rings": [turned_box(x1, y1, x2, y2, turned)]}
+                if turned
+                else {"box": (x1, y1, x2, y2)}
+            )
+        case "polygon" | "polyline" | "points":
+            return {"rings": [_points(shape)], "kind": _KINDS[shape.tag]}
+        case "ellipse":
+            x, y, rx, ry = values("cx", "cy", "rx", "ry")
+            return {"rings": [ellipse(x, y, rx, ry, degrees)]}
+        case "cuboid":
+            corners = np.clip(values(*_CUBOID), -2 * MAX_COORDINATE, 2 * MAX_COORDINATE).reshape(
+                8, 2
+            )
+            hull = cv2.convexHull(corners.astype(np.float32), returnPoints=False)
+            return {"rings": [corners[hull.ravel()]]}
+        case "skeleton":
+            joints = [
+                joint for joint in shape.iterfind("points") if not is_true(joint.get("outside"))
+            ]
+            return {
+                "rings": [[v for joint in joints for v in _points(joint)]],
+                "kind": ShapeKind.POINTS,
+            }
+        case "mask":
+            left, top, width, height = map(int, values("left", "top", "width", "height"))
+            # The runs go along rows, so as COCO's they describe the transposed patch.
+            runs = {"size": (width, height), "counts": numbers(shape.get("rle", "").split(","))}
+            return {"mask": encode_patch(decode_rle(runs).T, left, top, *size)}
+    raise RecordError(f"<{shape.tag}> is not a known shape")
+
+
+def _points(shape: Element) -> list[float]:
+    return numbers(re.findall(r"[^,;\s]+", shape.get("points", "")))
+
+
+def _flags(shape: Element) -> dict[str, Any]:
+    written = {child.get("name", "").lower(): child.text for child in shape.iterfind("attribute")}
+    return {
+        "crowd": is_true(written.get("iscrowd") or written.get("is_crowd")),
+        "ignore": is_true(written.get("ignore")),
+        "difficult": is_true(written.get("difficult")),
+        "text": written.get("text") or written.get("transcription") or "",
+    }

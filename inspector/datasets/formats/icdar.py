@@ -1,0 +1,36 @@
+"""ICDAR Robust Reading: four corners and a transcription, or 2013's box and a quoted one."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from inspector.datasets.builder import RecordError
+from inspector.datasets.lines import add_text, count_numbers, mostly
+from inspector.datasets.pairing import labelled_lines
+from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.tables import Tables
+
+_BOX_AND_QUOTE = re.compile(r"((?:-?[\d.]++[,\s]++){4})\"(.*)\"")
+# The multi-lingual sets write one of these before the transcription.
+_SCRIPT = re.compile(r"^(?:Arabic|Latin|Chinese|Japanese|Korean|Bangla|Hindi|Symbols|Mixed|None),")
+
+
+def recognises(path: Path, head: str) -> bool:
+    return mostly(
+        head, lambda line: count_numbers(line.split(",")) >= 8 or _BOX_AND_QUOTE.fullmatch(line)
+    )
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    for image, file, number, line in labelled_lines(reading, labels):
+        with reading.record(file, number, image):
+            if match := _BOX_AND_QUOTE.fullmatch(line):
+                x1, y1, x2, y2 = numbers(match[1].replace(",", " ").split())
+                ring, text = [x1, y1, x2, y1, x2, y2, x1, y2], match[2].replace('\\"', '"')
+            elif len(fields := line.split(",", 8)) >= 8:
+                ring, text = numbers(fields[:8]), _SCRIPT.sub("", "".join(fields[8:]).strip())
+            else:
+                raise RecordError(f"it has {len(fields)} fields, and four corners need 8")
+            add_text(reading, image, ring, text, number)
+    return reading.tables()

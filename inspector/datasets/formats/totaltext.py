@@ -1,0 +1,63 @@
+"""Total-Text: polygons in the original `x: [[…]], y: [[…]]` syntax, or as `x1,y1,…,word`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from inspector.datasets.builder import RecordError
+from inspector.datasets.lines import add_text, count_numbers, first_lines, split_outline
+from inspector.datasets.pairing import paired_images
+from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.tables import Tables
+
+_START = re.compile(r"x\s*:\s*\[")
+_AXES = re.compile(r"x\s*:\s*\[++([^\]]*+)\]++\s*,?\s*y\s*:\s*\[++([^\]]*+)\]")
+_WORD = re.compile(r"""transcriptions\s*:\s*\[\s*u?(['"])(.*)\1\s*\]""")
+_DBNET_NAME = re.compile(r"img\d+\.\w+\.txt", re.IGNORECASE)
+
+
+def recognises(path: Path, head: str) -> bool:
+    """Quadrilaterals alone could be ICDAR's, whose text may start with numbers and commas."""
+    lines = first_lines(head)
+    counts = [count_numbers(line.split(",")) for line in lines]
+    fewest = 6 if _DBNET_NAME.fullmatch(path.name) else 12 if path.name.startswith("gt_") else 10
+    return any(map(_START.match, lines)) or max(counts, default=0) >= fewest
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    for image, file in paired_images(reading, labels):
+        for number, line in _records(reading.lines(file, image)):
+            with reading.record(file, number, image):
+                ring, text = (
+                    _original(line) if _START.match(line) else split_outline(line.split(","), ",")
+                )
+                add_text(reading, image, ring, text, number, unreadable=text == "#")
+    return reading.tables()
+
+
+def _records(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """The original files wrap long records over several lines."""
+    number, pieces = 0, list[str]()
+    for own, line in lines:
+        if pieces and (
+            _START.match(line) or not _START.match(pieces[0]) or _WORD.search(pieces[-1][-999:])
+        ):
+            yield number, " ".join(pieces)
+            pieces = []
+        number = number if pieces else own
+        pieces.append(line)
+    if pieces:
+        yield number, " ".join(pieces)
+
+
+def _original(record: str) -> tuple[list[float], str]:
+    if not (axes := _AXES.match(record)):
+        raise RecordError("it is not x: [[…]], y: [[…]]")
+    xs, ys = (numbers(axis.replace(",", " ").split()) for axis in axes.groups())
+    if len(xs) != len(ys):
+        raise RecordError(f"it has {len(xs)} x and {len(ys)} y values", "bad-polygon")
+    word = _WORD.search(record[axes.end() :][:2000])
+    ring = [value for point in zip(xs, ys, strict=True) for value in point]
+    return ring, word[2].replace("\\'", "'") if word else "#"

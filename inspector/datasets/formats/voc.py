@@ -1,0 +1,71 @@
+"""Pascal VOC: one XML file an image, with splits listed under ImageSets/Main."""
+
+from __future__ import annotations
+
+import re
+from functools import cache, partial
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from inspector.datasets.builder import RecordError
+from inspector.datasets.documents import read_xml
+from inspector.datasets.locating import descend, folded, split_named
+from inspector.datasets.pairing import Pairing, documents, stem_of
+from inspector.datasets.reading import Reading, is_true, number
+from inspector.datasets.tables import Tables
+
+_ROOT = re.compile(r"<annotation[\s>]")
+_LISTS = ("train.txt", "val.txt", "valid.txt", "test.txt", "trainval.txt")
+
+
+def recognises(path: Path, head: str) -> bool:
+    return bool(_ROOT.search(head))
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    pairing = Pairing(reading, labels)
+    splits = cache(partial(_listed_splits, reading))
+    locator = cache(lambda folder: reading.locator(folder / "_"))
+    for label, root in documents(reading, labels, read_xml):
+        # The file's own name comes first: <filename> goes stale when images are renamed.
+        written = root.findtext("filename", "").strip()
+        path = pairing.find(label) or locator(label.parent).find(written) or pairing.expected(label)
+        split = pairing.take(label, path)
+        split = splits(label.parent.parent).get(stem_of(label.name), split)
+        declared = root.findtext("size/width"), root.findtext("size/height")
+        size = reading.settle_size(path, *declared, reading.next_image)
+        image = reading.add_image(path, *size, split=split, label_file=label)
+        for place, element in enumerate(root.findall("object"), 1):
+            with reading.record(label, place, image):
+                _add_object(reading, image, element, place)
+    pairing.add_unlabelled(lambda p: splits(Path(p).parent.parent).get(stem_of(Path(p).name), ""))
+    tables = reading.tables()
+    return tables.with_classes(sorted(tables.class_names))
+
+
+def _add_object(reading: Reading, image: int, element: Element, place: int) -> None:
+    if not (name := element.findtext("name", "").strip()):
+        raise RecordError("it has no <name>")
+    if (corners := element.find("bndbox")) is None:
+        raise RecordError("it has no <bndbox>")
+    x1, y1, x2, y2 = (number(corners.findtext(tag)) for tag in ("xmin", "ymin", "xmax", "ymax"))
+    box = max(x1 - 1, 0), max(y1 - 1, 0), x2, y2  # VOC counts pixels from 1, both ends included
+    difficult = is_true(element.findtext("difficult"))
+    reading.add_object(image, name, box, difficult=difficult, place=place)
+
+
+def _listed_splits(reading: Reading, root: Path) -> dict[str, str]:
+    """The split of each stem. `trainval` counts only for what the other lists leave out."""
+    folder = descend(reading.files, root, ["ImageSets", "Main"])
+    splits: dict[str, str] = {}
+    if not folder:
+        return splits
+    present = {name.lower(): folder / name for name in reading.files.names(folder, _LISTS)}
+    for name in filter(present.__contains__, _LISTS):
+        split = split_named(name)
+        for line, entry in reading.lines(present[name]):
+            first = splits.setdefault(folded(entry), split)
+            if split not in (first, "trainval"):
+                cause = f"{entry} is listed under {first} too, and is read once, as {first}"
+                reading.report("split-leak", f"{present[name]}, line {line}: {cause}")
+    return splits

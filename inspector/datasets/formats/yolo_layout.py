@@ -1,0 +1,151 @@
+"""Where a YOLO dataset keeps things: what its YAML file names, and each image's label file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from inspector.core.errors import DatasetError
+from inspector.core.images import IMAGE_SUFFIXES
+from inspector.datasets.documents import read_yaml
+from inspector.datasets.files import FOLDERS
+from inspector.datasets.locating import descend, folded, parts_of, split_named
+from inspector.datasets.reading import Reading, is_number, listed, quoted
+
+CONFIG_SUFFIXES = (".yaml", ".yml")
+
+_SPLIT_KEYS = ("train", "val", "valid", "test")
+_MOST_CLASSES = 100_000
+
+
+class Config:
+    """A `data.yaml`."""
+
+    def __init__(self, reading: Reading, path: Path) -> None:
+        self._reading = reading
+        self._path = path
+        self._keys: dict[str, Any] = read_yaml(reading, path)
+        if not isinstance(self._keys, dict) or not any(map(self._keys.get, _SPLIT_KEYS)):
+            raise DatasetError(f"{path} names no train, val or test images")
+
+    @classmethod
+    def choose(cls, reading: Reading, paths: list[Path]) -> Config:
+        if len(paths) > 1:
+            names = listed([str(path.relative_to(reading.top)) for path in paths])
+            raise DatasetError(f"{reading.top} holds several YOLO files: {names}; open one of them")
+        return cls(reading, paths[0])
+
+    def names(self) -> dict[int, str]:
+        names, count = self._keys.get("names"), str(self._keys.get("nc"))
+        if not names:
+            usable = is_number(count) and float(count) <= _MOST_CLASSES
+            return {number: str(number) for number in range(int(float(count)) if usable else 0)}
+        if isinstance(names, list):
+            names = {str(number): name for number, name in enumerate(names)}
+        if not isinstance(names, dict) or not all(
+            is_number(key) and isinstance(name, str) for key, name in names.items()
+        ):
+            cause = "names must be a list of names, or a mapping from number to name"
+            raise DatasetError(f"{self._path}: {cause}")
+        return {int(float(key)): name.strip() or key for key, name in names.items()}
+
+    def keypoint_fields(self) -> int:
+        """How many numbers follow the box in a pose dataset."""
+        match self._keys.get("kpt_shape"):
+            case [str(count), str(each)] if is_number(count) and is_number(each):
+                return int(float(count)) * int(float(each))
+        return 0
+
+    def images(self) -> Iterator[tuple[str, str]]:
+        """Path and split of each image. A place that two splits name is read for the first."""
+        reading, seen = self._reading, dict[Path, str]()
+        wanted = split_named(reading.request.split or "")
+        for key in sorted(_SPLIT_KEYS, key=lambda key: split_named(key) != wanted):
+            split, entries = split_named(key), self._keys.get(key) or []
+            for entry in entries if isinstance(entries, list) else [entries]:
+                if entry in ("null", "~", "None"):
+                    continue
+                where = f"{self._path}: {key} names {quoted(entry)}"
+                if not isinstance(entry, str) or not (place := self._resolve(entry)):
+                    reading.report("missing-split", f"{where}, which does not exist")
+                elif place in seen:
+                    cause = (
+                        f"as {seen[place]} does, so those images are read once, as {seen[place]}"
+                    )
+                    reading.report("split-leak", f"{where}, {cause}")
+                else:
+                    seen[place] = split
+                    yield from ((path, split) for path in self._images_at(place))
+
+    def _images_at(self, place: Path) -> Iterator[str]:
+        files = self._reading.files
+        if files.is_file(place):
+            yield from listed_images(self._reading, place)
+        for folder in files.walk(place):
+            yield from (f"{folder}{os.sep}{name}" for name in files.names(folder, IMAGE_SUFFIXES))
+
+    def _resolve(self, entry: str) -> Path | None:
+        """The folder or list meant, though `path` or the entry may come from another machine."""
+        files, here = self._reading.files, self._path.parent
+        root = parts_of(str(self._keys.get("path") or ""))
+        homes = [self._reading.request.images or here, here]
+        written, own = os.path.join(str(self._keys.get("path") or ""), entry), parts_of(entry)  # noqa: PTH118
+        options = [
+            (home, [*root[start:], *own]) for home in homes for start in range(len(root) + 1)
+        ]
+        if Path(written).is_absolute():
+            options.append((Path(Path(written).anchor), list(Path(written).parts[1:])))
+        options += [(home, own[start:]) for start in range(1, len(own)) for home in homes]
+        options += [(above / "datasets", [*root[-1:], *own]) for above in (here, here.parent)]
+        # Roboflow writes `../train/images` for a folder beside the file: try that reading first.
+        options.sort(key=lambda option: ".." in option[1] and not root)
+        for home, parts in options:
+            if folder := descend(files, home, parts):
+                return folder
+            if (folder := descend(files, home, parts[:-1])) and files.is_file(folder / parts[-1]):
+                return folder / parts[-1]
+        return None
+
+
+class Labels:
+    """An image's label file lies under `labels` where the image is under `images`, or beside it."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._files = reading.files
+        self._indexes: dict[str, dict[str, Path]] = {}
+
+    def of(self, folder: str, name: str) -> Path | None:
+        if folder not in self._indexes:
+            self._indexes[folder] = {
+                key: home / label
+                for home in (Path(folder), *self._mirror(Path(folder)))
+                for label in self._files.names(home, (".txt",))
+                for key in (folded(label[:-4]), label[:-4])
+            }
+        index, stem = self._indexes[folder], name.rpartition(".")[0]
+        return index.get(stem) or index.get(folded(stem))
+
+    def orphans(self) -> Iterator[Path]:
+        """Label files in the folders that were used, for which there is no image."""
+        for folder, index in self._indexes.items():
+            names = self._files.names(folder, IMAGE_SUFFIXES)
+            stems = {folded(name.rpartition(".")[0]) for name in names} | {"classes", "readme"}
+            yield from dict.fromkeys(
+                path for key, path in index.items() if folded(key) not in stems
+            )
+
+    def _mirror(self, folder: Path) -> Iterator[Path]:
+        for above in (folder, *folder.parents):
+            if above.name.lower() in ("images", "jpegimages"):
+                for name in self._files.names(above.parent, FOLDERS):
+                    if name.lower() == "labels":
+                        yield above.parent / name / folder.relative_to(above)
+                return
+
+
+def listed_images(reading: Reading, path: Path) -> list[str]:
+    """The images that a text file names, one a line."""
+    written = [line for _, line in reading.lines(path) if not line.startswith("#")]
+    return list(map(reading.locator(path, written[:8]).path, written))
