@@ -17,6 +17,8 @@ MAX_SIDE = 16_384  # px; of a canvas that a recipe asks for
 
 Origin = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "mindspore", "lanenet"]
 Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
+# Not tuple[Side, Side]: msgspec crashes the process on a union of that and a bounded number.
+SidePair = Annotated[tuple[Side, ...], Meta(min_length=2, max_length=2)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 _Intensity = Annotated[float, Meta(ge=0, le=255)]
 Color = tuple[_Intensity, _Intensity, _Intensity]

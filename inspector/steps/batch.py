@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from inspector.core.arrays import Arrays
-from inspector.core.component import Side, param
+from inspector.core.component import Side, SidePair, param
 from inspector.core.context import Context
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
@@ -23,7 +23,7 @@ class RandomSize(GeometricStep, frozen=True, kw_only=True):
     """Stretch the whole batch to one size from a list, and clip the boxes."""
 
     sizes: Annotated[
-        tuple[Side | tuple[Side, Side], ...],
+        tuple[Side | SidePair, ...],
         _SOME,
         param("Each a square's side, or [width, height]."),
     ] = tuple(range(320, 609, 32))

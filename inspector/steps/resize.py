@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from inspector.core import affine
 from inspector.core.arrays import Arrays, Floats, Ints
-from inspector.core.component import MAX_SIDE, Side, param, quirk
+from inspector.core.component import MAX_SIDE, Side, SidePair, param, quirk
 from inspector.core.context import Context
 from inspector.core.effects import Warp
 from inspector.core.registry import register
@@ -16,7 +16,7 @@ from inspector.core.scenes import Scenes
 from inspector.core.step import GeometricStep
 from inspector.steps import warps
 
-SideRange = Side | tuple[Side, Side]
+SideRange = Side | SidePair
 MaxSize = Annotated[
     int, param("The most that the longer side may be; 0 for no limit.", 0, MAX_SIDE)
 ]
@@ -195,5 +195,5 @@ def _tensorpack_size(size: Ints, short: Ints, limit: float) -> Floats:
     return warps.round_half_up(new * np.where(longer > limit, limit / longer, 1))
 
 
-def _bounds(side: int | tuple[int, int]) -> tuple[int, int]:
-    return (side, side) if isinstance(side, int) else side
+def _bounds(side: int | tuple[int, ...]) -> tuple[int, int]:
+    return (side, side) if isinstance(side, int) else (side[0], side[1])

@@ -89,7 +89,7 @@ def scaled_sides(step: Step, factor: float, *names: str) -> dict[str, Any]:
     return {name: scaled(side) for name in names if (side := getattr(step, name))}
 
 
-def require_ascending(**ranges: float | tuple[float, float]) -> None:
+def require_ascending(**ranges: float | tuple[float, ...]) -> None:
     for name, bounds in ranges.items():
         if isinstance(bounds, tuple) and bounds[0] > bounds[1]:
             raise ValueError(f"`{name}` must give its lower end first")
