@@ -39,7 +39,7 @@ CODES: dict[str, Code] = {
     "duplicate-id": Code(
         "error",
         "Repeated id",
-        "Renumber, as `inspector convert --repair` does. Readers that index by id lose a record.",
+        "Renumber, as `inspector convert` does. Readers that index by id lose a record.",
     ),
     "empty-box": Code(
         "error", "Empty box", "Redraw the box, or drop it with `inspector convert --repair`."
@@ -54,6 +54,9 @@ CODES: dict[str, Code] = {
         "error",
         "Lane masks disagree",
         "Pair the right files in the list, or redraw the binary mask from the instance mask.",
+    ),
+    "missing-split": Code(
+        "warning", "Missing split", "Correct the split's path, or take it out of the settings file."
     ),
     "exif-rotated": Code(
         "warning",
@@ -108,6 +111,9 @@ CODES: dict[str, Code] = {
     ),
     "size-outlier": Code("info", "Unusual size", "Look for a stray click or a wrong class."),
     "aspect-outlier": Code("info", "Unusual shape", "Look for a slipped corner or a wrong class."),
+    "unused-record": Code(
+        "info", "Record of another kind", "Nothing, unless it was meant to be an object."
+    ),
     "unused-class": Code(
         "info", "Unused class", "Label some examples, or take it off the class list."
     ),
