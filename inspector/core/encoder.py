@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
 
+import cv2
 import numpy as np
 
 from inspector.core import boxes
@@ -49,6 +50,14 @@ class Shapes:
     classes: Ints | None = None  # (K,) position in the class names; None if class-agnostic
     polygons: Floats | None = None  # (K, vertices, 2)
     masks: Bools | None = None  # (K, H, W)
+
+    @classmethod
+    def of_masks(cls, masks: Bools) -> Shapes:
+        """Those of `masks` (K, H, W) that have a pixel, each with the box around its pixels."""
+        masks = masks[masks.any(axis=(1, 2))]
+        places = np.array([cv2.boundingRect(mask.view(np.uint8)) for mask in masks], float)
+        corner, size = np.hsplit(places.reshape(-1, 4), 2)
+        return cls(np.hstack([corner, corner + size]), np.ones(len(masks)), masks=masks)
 
 
 class Encoder(Component, frozen=True, kw_only=True):

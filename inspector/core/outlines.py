@@ -57,6 +57,13 @@ class Outlines:
         )
 
     @classmethod
+    def of_polygons(cls, polygons: Floats) -> Outlines:
+        """From (N, vertices, 2), one ring an object."""
+        count, vertices = polygons.shape[:2]
+        each, kinds = np.arange(count + 1), np.full(count, ShapeKind.POLYGON, np.int8)
+        return cls(polygons.reshape(-1, 2), vertices * each, each, kinds)
+
+    @classmethod
     def concat(cls, parts: Sequence[Outlines]) -> Outlines:
         return cls(
             np.concatenate([part.points for part in parts]),
@@ -119,9 +126,14 @@ class Outlines:
     def areas(self) -> Floats:
         """(N,) the sum of each object's ring areas, in px²."""
         x, y = self.points.T
-        following = self._following()
+        following = self.following()
         twice = reduce_runs(np.add, x * y[following] - y * x[following], self.ring_offsets, 0)
         return reduce_runs(np.add, np.abs(twice) / 2, self.object_offsets, 0)
+
+    def perimeters(self) -> Floats:
+        """(N,) the length of each object's closed rings, in px."""
+        lengths = np.hypot(*(self.points[self.following()] - self.points).T)
+        return reduce_runs(np.add, lengths, self.point_offsets, 0)
 
     def clipped(self, windows: Floats) -> Outlines:
         """Each polygon cut to its row of `windows` (N, 4). Lines and points are left whole."""
@@ -138,7 +150,7 @@ class Outlines:
         inside = depth >= 0
         if inside.all():
             return self
-        following = self._following()
+        following = self.following()
         crosses = inside != inside[following]
         counts = inside.astype(np.int64) + crosses
         vertex, rank = expand(counts)
@@ -149,7 +161,7 @@ class Outlines:
         points[on_edge] += share[:, None] * (self.points[end] - self.points[start])
         return replace(self, points=points, ring_offsets=offsets_of(counts)[self.ring_offsets])
 
-    def _following(self) -> Array:
+    def following(self) -> Array:
         """(P,) the next point of the same ring, wrapping round."""
         following = np.arange(1, len(self.points) + 1)
         starts, ends = self.ring_offsets[:-1], self.ring_offsets[1:]

@@ -1,0 +1,176 @@
+"""The binary, instance and valid maps of PaddleSeg's LaneNet."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated
+
+import cv2
+import numpy as np
+
+from inspector.core.arrays import Array, Arrays, Bools
+from inspector.core.assignment import Assignment, Fate, Verdicts
+from inspector.core.component import param, quirk
+from inspector.core.context import Context
+from inspector.core.effects import Warp
+from inspector.core.encoder import Encoder, Output, Shapes, Size
+from inspector.core.errors import DatasetError, ImageError
+from inspector.core.labelmaps import moved_map
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+
+_BORDER = 255  # in the binary map, where a step added pixels
+_IS_LANE = np.isin(np.arange(256), (1, 255)).astype(np.uint8)
+_LEAST_AGREEMENT = 0.5
+
+
+@dataclass(frozen=True)
+class _Maps:
+    binary: Array  # (H, W) uint8: 1 on lanes
+    instance: Array  # (H, W) uint8
+    values: dict[int, int]  # an object's row → its value in `instance`
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """How the lanes of an instance map lie, by value."""
+
+    pieces: dict[int, int]
+    touching: set[int]
+
+    @classmethod
+    def of(cls, instance: Array) -> _Layout:
+        ys, xs = np.nonzero(instance)
+        values = instance[ys, xs].astype(np.int64)
+        blobs = cv2.connectedComponents((instance > 0).view(np.uint8))[1][ys, xs].astype(np.int64)
+        blob, value = np.divmod(np.unique(blobs * 256 + values), 256)
+        lanes, pieces = np.unique(value, return_counts=True)
+        shared = np.bincount(blob)[blob] > 1
+        return cls(dict(zip(lanes.tolist(), pieces.tolist(), strict=True)), set(value[shared]))
+
+
+@register("lane_maps")
+class LaneMaps(Encoder, frozen=True, kw_only=True):
+    """`binary` is 1 on lanes and 255 on added borders, where `valid` is 0; `instance` tells lanes apart.
+
+    Mask files are used as they are. Any other shape is drawn, at the image's original size.
+    """
+
+    thickness: Annotated[int, param("Of a lane that is given as a line, in px.", 1, 100)] = 5
+    visual: Annotated[bool, param("Give both maps as plain 2-D uint8, and no `valid`.")] = False
+    unaugmented_instances: Annotated[
+        bool, quirk("L1", "Take the instance map through the fixed `resize` and no other step.")
+    ] = False
+    any_instance_size: Annotated[
+        bool, quirk("L7", "Accept an instance map of another size than its image.")
+    ] = False
+
+    def outputs(self, num_classes: int) -> dict[str, Output]:
+        instance = Output(np.uint8, (None, None))
+        if self.visual:
+            return {"binary": Output(np.uint8, (None, None), _BORDER), "instance": instance}
+        return {
+            "binary": Output(np.int32, (1, None, None), _BORDER),
+            "instance": instance,
+            "valid": Output(np.int32, (1, None, None)),
+        }
+
+    def encode(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context
+    ) -> Arrays:
+        moved, _ = self._moved(scenes, position, context)
+        if self.visual:
+            return {"binary": moved.binary, "instance": moved.instance}
+        binary = moved.binary[None].astype(np.int32)
+        valid = (binary != _BORDER).astype(np.int32)
+        return {"binary": binary, "instance": moved.instance, "valid": valid}
+
+    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
+        verdicts = Verdicts.unmatched(len(scenes.objects))
+        for position in np.unique(scenes.objects.scene).tolist():
+            span = scenes.span(position)
+            own = Verdicts(*(column[span] for column in vars(verdicts).values()))
+            try:
+                if position not in scenes.failures:
+                    self._judge_scene(own, scenes, position, context)
+            except DatasetError as error:
+                own.rule(np.ones(len(own.fate), bool), Fate.DROPPED, f"its sample fails: {error}")
+        return verdicts
+
+    def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
+        instance, binary = arrays["instance"], arrays["binary"]
+        binary = binary.reshape(binary.shape[-2:])
+        if binary.shape == instance.shape:
+            instance = np.where((binary >= min_score) & (binary <= 1), instance, 0)
+        values = np.setdiff1d(instance, [0])
+        return Shapes.of_masks(instance[: canvas.height, : canvas.width] == values[:, None, None])
+
+    def _judge_scene(
+        self, verdicts: Verdicts, scenes: Scenes, position: int, context: Context
+    ) -> None:
+        moved, originals = self._moved(scenes, position, context)
+        rows = scenes.objects.row[scenes.span(position)].tolist()
+        values = np.array([moved.values[row] for row in rows])
+        pixels = np.bincount(moved.instance.ravel(), minlength=256)[values]
+        agreeing = np.zeros(len(rows))
+        if moved.binary.shape == moved.instance.shape:
+            agreeing += np.bincount(moved.instance[moved.binary == 1], minlength=256)[values]
+        share = agreeing / np.maximum(pixels, 1)
+        verdicts.rule(pixels == 0, Fate.UNMATCHED, "none of its pixels is left in the instance map")
+        verdicts.rule(pixels > 0, Fate.TRAINED, "")
+        verdicts.rule(
+            (pixels > 0) & (share < _LEAST_AGREEMENT),
+            Fate.CORRUPTED,
+            lambda at: f"only {share[at]:.0%} of its instance pixels are lane in the binary map",
+        )
+
+        after, layouts = _Layout.of(moved.instance), {}
+        for maps in originals:
+            layouts |= dict.fromkeys(maps.values, _Layout.of(maps.instance))
+        broken: Bools = np.zeros(len(rows), bool)
+        merged: Bools = np.bincount(values)[values] > 1  # a mosaic's images reuse values
+        for at, (row, value) in enumerate(zip(rows, values.tolist(), strict=True)):
+            broken[at] = after.pieces.get(value, 0) > layouts[row].pieces.get(value, 0)
+            merged[at] |= value in after.touching and value not in layouts[row].touching
+        verdicts.warn(pixels == 0, "lane vanishes")
+        verdicts.warn(broken, "lane breaks up")
+        verdicts.warn(merged & (pixels > 0), "lane merges with another")
+
+    def _moved(self, scenes: Scenes, position: int, context: Context) -> tuple[_Maps, list[_Maps]]:
+        """The scene's maps, and those of the images that it is made of."""
+        kept = set(scenes.objects.row[scenes.span(position)].tolist())
+        read = cache(lambda index: self._read(index, kept, context))
+
+        def through(warp: Warp) -> bool:
+            return warp.step == "resize" or not self.unaugmented_instances
+
+        binary = moved_map(scenes, position, lambda index, _: read(index).binary, _BORDER)
+        instance = moved_map(
+            scenes, position, lambda index, _: read(index).instance, through=through
+        )
+        assert binary is not None and instance is not None
+        originals = [read(placement.index) for placement in scenes.placements(position)]
+        values = {row: value for maps in originals for row, value in maps.values.items()}
+        return _Maps(binary, instance, values), originals
+
+    def _read(self, index: int, kept: set[int], context: Context) -> _Maps:
+        source = context.source
+        binary, instance, values = source.lane_maps(index, self.thickness)
+        width, height = source.sizes[index].tolist()
+        checked = {"binary": binary} | ({} if self.any_instance_size else {"instance": instance})
+        for name, labels in checked.items():
+            if labels.shape != (height, width):
+                raise ImageError(
+                    f"{source.path(index)} is {width} × {height},"
+                    f" and its {name} map {labels.shape[1]} × {labels.shape[0]}"
+                )
+        by_row = dict(
+            zip(source.rows_of(np.array([index]))[0].tolist(), values.tolist(), strict=True)
+        )
+        binary = cv2.LUT(binary, _IS_LANE)
+        dropped = [value for row, value in by_row.items() if row not in kept]
+        if dropped and not self.unaugmented_instances and binary.shape == instance.shape:
+            stays = ~np.isin(instance, dropped)
+            binary, instance = binary * stays, instance * stays
+        return _Maps(binary, instance, by_row)

@@ -1,0 +1,113 @@
+"""Instance masks, eight pixels to a byte, as tensorpack's Mask R-CNN takes them."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+
+from inspector.core.arrays import Arrays, Bools, Floats
+from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.core.component import param, quirk
+from inspector.core.context import Context
+from inspector.core.encoder import Encoder, Output, Shapes, Size
+from inspector.core.labelmaps import object_mask
+from inspector.core.masks import rasterize
+from inspector.core.objects import Objects
+from inspector.core.outlines import ShapeKind
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+
+_KEY = "gt_masks_packed"
+_SURELY_SEEN = 256  # px²; a run-length mask this large, and not cut, is taken to keep a pixel
+
+
+@register("packed_masks")
+class PackedMasks(Encoder, frozen=True, kw_only=True):
+    """A mask for each object at the picture's size, drawn by COCO's rule and packed along x.
+
+    A crowd, or an object with neither polygon nor run lengths, gets an empty one.
+    """
+
+    crowds: Annotated[bool, param("Keep a row for each crowd, as `boxes` does by default.")] = True
+    fail_without_rings: Annotated[
+        bool, quirk("K1", "Fail on a crowd that has a row, and on an object with no polygon.")
+    ] = False
+    bits_past_edge: Annotated[
+        bool, quirk("K2", "Draw into the columns that pad the width to a multiple of 8.")
+    ] = False
+
+    @property
+    def needs_outlines(self) -> bool:
+        return True
+
+    def outputs(self, num_classes: int) -> dict[str, Output]:
+        return {_KEY: Output(np.uint8, (None, None, None))}
+
+    def assign(self, scenes: Scenes, context: Context) -> Assignment:
+        objects = scenes.objects
+        unusable = np.where(objects.ignored, self.crowds, objects.kinds != ShapeKind.POLYGON)
+        failed = objects.scene[unusable & self.fail_without_rings].tolist()
+        why = "an object is a crowd or has no polygon (K1)"
+        return Assignment(matches=Matches.none(), failures=dict.fromkeys(failed, why))
+
+    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
+        objects = scenes.objects
+        verdicts = Verdicts.unmatched(len(objects))
+        drawable = np.isin(objects.kinds, (ShapeKind.POLYGON, ShapeKind.MASK))
+        seen = self._has_pixels(scenes, drawable & ~objects.ignored, context)
+        verdicts.rule(objects.ignored, Fate.IGNORED, "a crowd gets no mask")
+        verdicts.rule(seen, Fate.TRAINED, "")
+        verdicts.rule(drawable, Fate.UNMATCHED, "its outline covers no pixel, so its mask is empty")
+        verdicts.rule(~drawable, Fate.UNMATCHED, "it has no polygon or mask, so its mask is empty")
+        return verdicts
+
+    def encode(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context
+    ) -> Arrays:
+        objects, span = scenes.objects, scenes.span(position)
+        width, height = scenes.size[position].tolist()
+        ignored, row_bytes = objects.ignored[span], -(-width // 8)
+        listed = np.flatnonzero(~ignored | self.crowds)
+        packed = np.zeros((len(listed), height, row_bytes), np.uint8)
+        for out, number in zip(packed, listed.tolist(), strict=True):
+            at = span.start + number
+            if ignored[number]:
+                continue
+            if objects.kinds[at] == ShapeKind.POLYGON:
+                drawn_width = 8 * row_bytes if self.bits_past_edge else width
+                mask = rasterize(_rings(objects, at), drawn_width, height)
+            else:
+                mask = object_mask(scenes, at, context.source)
+            out[:] = np.packbits(mask, axis=1)
+        return {_KEY: packed}
+
+    def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
+        masks = np.unpackbits(arrays[_KEY].astype(np.uint8), axis=2).view(bool)
+        return Shapes.of_masks(masks[:, : canvas.height, : canvas.width])
+
+    def _has_pixels(self, scenes: Scenes, wanted: Bools, context: Context) -> Bools:
+        """Only small and thin shapes are drawn to find out, and only in their own corner."""
+        objects, size = scenes.objects, scenes.size[scenes.objects.scene]
+        assert objects.outlines is not None
+        shown = objects.outlines.clipped(np.hstack([np.zeros_like(size), size]).astype(float))
+        # A shape that misses every pixel's centre has less area than outline.
+        seen: Bools = shown.areas() > shown.perimeters()
+        large = (objects.area * objects.zoom**2 > _SURELY_SEEN) & (objects.visible == 1)
+        seen |= large & (objects.kinds == ShapeKind.MASK)
+        extents = shown.extents()
+        for at in np.flatnonzero(wanted & ~seen).tolist():
+            if objects.kinds[at] == ShapeKind.MASK:
+                seen[at] = object_mask(scenes, at, context.source).any()
+            elif not np.isnan(extents[at, 0]):
+                rings = _rings(objects, at)
+                corner = np.maximum(np.floor(np.concatenate(rings).min(axis=0)), 0)
+                far = np.minimum(np.ceil(extents[at, 2:]) + 1, size[at])
+                width, height = (far - corner).astype(int).tolist()
+                seen[at] = rasterize([ring - corner for ring in rings], width, height).any()
+        return seen & wanted
+
+
+def _rings(objects: Objects, at: int) -> list[Floats]:
+    assert objects.outlines is not None
+    return [ring.astype(np.float32).astype(np.float64) for ring in objects.outlines.rings(at)]

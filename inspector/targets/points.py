@@ -1,0 +1,271 @@
+"""The point targets of tensorpack's text variant."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from inspector.core import boxes
+from inspector.core.arrays import Arrays, Floats, Ints
+from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
+from inspector.core.component import param, quirk
+from inspector.core.context import Context
+from inspector.core.encoder import IGNORED, Encoder, Location, Output, Shapes, Size
+from inspector.core.objects import Objects
+from inspector.core.outlines import Outlines, ShapeKind
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.targets import text_polygons
+
+_Stride = Annotated[int, Meta(ge=2, le=1024)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointAssignment(Assignment):
+    chosen: Matches  # the point that each object asked for, crowds and losers too
+    owner: Ints  # (N,) the object that got that point
+
+
+@register("point_targets")
+class PointTargets(Encoder, frozen=True, kw_only=True):
+    """One point for each word, on the level that suits its size, holding nine points of its outline.
+
+    The point's label is the object's number in the image, or −1 for a crowd, and never its class.
+    """
+
+    strides: Annotated[
+        tuple[_Stride, ...], Meta(min_length=1, max_length=8), param("Of the levels, in px.")
+    ] = (4, 8, 16, 32)
+    keep_eight: Annotated[bool, param("Take a ring of exactly eight points as it is.")] = False
+    min_outline_iou: Annotated[
+        float, param("Eight points that overlap the full outline less count as corrupted.", 0, 1)
+    ] = 0.7
+    labels_from_zero: Annotated[
+        bool, quirk("P1", "Number objects from 0, so that the first is background.")
+    ] = False
+    doubling_strides: Annotated[
+        bool, quirk("P2", "Find the level as if each stride were twice the last.")
+    ] = False
+    fail_without_objects: Annotated[bool, quirk("P3", "Fail on an image with no objects.")] = False
+    last_wins: Annotated[bool, quirk("P4", "Give a contested point to the last object.")] = False
+    near_vertices: Annotated[
+        bool, quirk("P5", "Resample from near vertices, which can leave the outline.")
+    ] = False
+    fail_without_rings: Annotated[bool, quirk("T3", "Fail on an object with no polygon.")] = False
+
+    @property
+    def needs_outlines(self) -> bool:
+        return True
+
+    def outputs(self, num_classes: int) -> dict[str, Output]:
+        outputs = {"gt_polygons": Output(np.float64, (None, 8, 2))}
+        for level in range(len(self.strides)):
+            labels, targets = _keys(level)
+            outputs[labels] = Output(np.float32, (None, None, 1))
+            outputs[targets] = Output(np.float32, (None, None, 18))
+        return outputs
+
+    def levels(self, canvas: Size) -> list[Level]:
+        return [
+            Level(
+                f"stride {s}", s, *(np.arange(side // s) * float(s) for side in canvas), _NO_ANCHOR
+            )
+            for s in self.strides
+        ]
+
+    def assign(self, scenes: Scenes, context: Context) -> PointAssignment:
+        objects = scenes.objects
+        size = np.maximum(boxes.sides(objects.boxes), 1e-6)
+        wanted = self._level_of(np.log2(size / 4).sum(axis=1) / 2)
+        level = np.minimum(wanted, len(self.strides) - 1)
+        stride = np.array(self.strides)[level, None]
+        last = np.maximum(scenes.canvas[objects.scene] // stride - 1, 0)
+        cell, distance = _nearest(boxes.centers(objects.boxes), size, stride, last)
+
+        numbers = np.arange(len(objects))
+        chosen = Matches(numbers, level, cell[:, 1], cell[:, 0], np.zeros_like(level))
+        rank = (-numbers,) if self.last_wins else (distance, objects.ignored)
+        owner = _winners((cell[:, 0], cell[:, 1], level, objects.scene), rank)
+        return PointAssignment(
+            matches=chosen.take((owner == numbers) & ~objects.ignored),
+            failures=self._failures(scenes, no_level=wanted != level),
+            chosen=chosen,
+            owner=owner,
+        )
+
+    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
+        assert isinstance(assignment, PointAssignment)
+        objects, chosen, owner = scenes.objects, assignment.chosen, assignment.owner
+        verdicts = Verdicts.from_matches(len(objects), assignment.matches)
+        placed, lost = verdicts.positives > 0, (owner != chosen.object) & ~objects.ignored
+        eight, full = self._eight(_contours(objects)), _full_outlines(objects)
+        iou = text_polygons.ring_iou(Outlines.of_polygons(eight), full, scenes.size[objects.scene])
+        verdicts.level, verdicts.best_iou, verdicts.by = (
+            chosen.level,
+            iou,
+            np.where(lost, owner, -1),
+        )
+
+        stride = np.array(self.strides)[chosen.level]
+        verdicts.rule(objects.ignored, Fate.IGNORED, "a do-not-care region, labelled −1")
+        verdicts.rule(
+            lost,
+            Fate.DISPLACED,
+            lambda at: f"same point at stride {stride[at]} as object {objects.row[owner[at]]}",
+        )
+        verdicts.rule(
+            placed & (iou < self.min_outline_iou),
+            Fate.CORRUPTED,
+            lambda at: (
+                f"its eight points overlap its outline with IoU {iou[at]:.2f};"
+                f" needs {self.min_outline_iou:.2f}"
+            ),
+        )
+        first = chosen.object == scenes.offsets[objects.scene]
+        verdicts.rule(
+            placed & first & self.labels_from_zero,
+            Fate.CORRUPTED,
+            "as the image's first object it has the label 0, which is background (P1)",
+        )
+        point = np.stack([chosen.column, chosen.row], axis=1) * stride[:, None]
+        assert objects.outlines is not None
+        verdicts.warn(placed & ~text_polygons.encloses(full, point * 1.0), "point off the word")
+        verdicts.warn(placed & text_polygons.is_upside_down(eight), "top and bottom swapped")
+        verdicts.warn(placed & (objects.outlines.ring_counts > 1), "unused rings")
+        return verdicts
+
+    def encode(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context
+    ) -> Arrays:
+        assert isinstance(assignment, PointAssignment)
+        span, (width, height) = scenes.span(position), scenes.canvas[position].tolist()
+        chosen = assignment.chosen.take(span)
+        eight = self._eight(_contours(scenes.objects).take(chosen.object))
+        nine = text_polygons.nine_points(eight).reshape(-1, 18)
+        number = chosen.object - span.start + (not self.labels_from_zero)
+        label = np.where(scenes.objects.ignored[span], -1, number)
+        owned_level = np.where(assignment.owner[span] == chosen.object, chosen.level, -1)
+
+        arrays: Arrays = {"gt_polygons": eight}
+        for level, stride in enumerate(self.strides):
+            here = np.flatnonzero(owned_level == level)
+            for key, values in zip(_keys(level), (label[:, None], nine), strict=True):
+                arrays[key] = np.zeros((height // stride, width // stride, values.shape[1]), "f4")
+                arrays[key][chosen.row[here], chosen.column[here]] = values[here]
+        return arrays
+
+    def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
+        scores, points = [], []
+        for labels, targets in map(_keys, range(len(self.strides))):
+            found = (arrays[labels][..., 0] >= min_score) & (arrays[labels][..., 0] > 0)
+            scores.append(np.minimum(arrays[labels][found, 0], 1))
+            points.append(arrays[targets][found].reshape(-1, 9, 2))
+        eight = np.concatenate(points)[:, text_polygons.NINE_TO_EIGHT].astype(np.float64)
+        extents = np.hstack([eight.min(axis=1), eight.max(axis=1)])
+        return Shapes(extents, np.concatenate(scores), polygons=eight)
+
+    def label_maps(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context, sampled: bool
+    ) -> list[Any]:
+        maps = super().label_maps(scenes, assignment, position, context, sampled)
+        arrays = self.encode(scenes, assignment, position, context)
+        for level, labels in enumerate(maps):
+            labels[arrays[_keys(level)[0]] < 0] = IGNORED
+        return maps
+
+    def values_at(self, arrays: Arrays, canvas: Size, location: Location) -> Arrays:
+        return {key: arrays[key][location.row, location.column] for key in _keys(location.level)}
+
+    def finer(self) -> dict[str, Any]:
+        finest = min(self.strides)
+        return {"strides": [finest // 2, *self.strides]} if finest >= 4 else {}
+
+    def _level_of(self, log_size: Floats) -> Ints:
+        logs = np.log2(self.strides)
+        if self.doubling_strides:
+            low, high = int(logs.min()), int(logs.max())
+            return np.trunc(log_size).clip(low, high).astype(np.int64) - low
+        ascending = np.argsort(logs, kind="stable")
+        return ascending[np.maximum(np.searchsorted(logs[ascending], log_size, "right") - 1, 0)]
+
+    def _eight(self, contours: Outlines) -> Floats:
+        eight = text_polygons.eight_points(contours, self.near_vertices)
+        if self.keep_eight:
+            ready = np.flatnonzero(np.diff(contours.ring_offsets) == 8)
+            eight[ready] = contours.take(ready).points.reshape(-1, 8, 2)
+        return eight
+
+    def _failures(self, scenes: Scenes, no_level: Any) -> dict[int, str]:
+        objects, coarsest = scenes.objects, max(self.strides)
+        causes = {
+            f"the picture is smaller than the stride {coarsest}": np.flatnonzero(
+                scenes.canvas.min(axis=1) < coarsest
+            )
+        }
+        if self.doubling_strides:
+            causes["an object's level is not among the strides (P2)"] = objects.scene[no_level]
+        if self.fail_without_objects:
+            causes["the image has no objects (P3)"] = np.flatnonzero(np.diff(scenes.offsets) == 0)
+        if self.fail_without_rings:
+            bare = np.isin(objects.kinds, (ShapeKind.BOX, ShapeKind.MASK))
+            causes["an object has no polygon (T3)"] = objects.scene[bare]
+        return {scene: why for why, failed in causes.items() for scene in failed.tolist()}
+
+
+_NO_ANCHOR = np.zeros((1, 2))
+
+
+def _keys(level: int) -> tuple[str, str]:
+    return f"point_labels_lvl_{level}", f"point_targets_lvl_{level}"
+
+
+def _contours(objects: Objects) -> Outlines:
+    assert objects.contours is not None
+    return objects.contours
+
+
+def _full_outlines(objects: Objects) -> Outlines:
+    """Each object's first ring as its mask has it or, without one, its contour."""
+    assert objects.outlines is not None
+    first = objects.outlines.first_rings(boxes.corners(objects.boxes))
+    choice = np.arange(len(objects)) + len(objects) * (objects.outlines.ring_counts == 0)
+    return Outlines.concat([first, _contours(objects)]).take(choice)
+
+
+def _nearest(center: Floats, size: Floats, stride: Ints, last: Ints) -> tuple[Ints, Floats]:
+    """Each object's (column, row) of least distance, and that distance, in units of its sides.
+
+    It starts past the centre and walks back while no worse, which finds the first of equals also
+    where rounding lets one axis swallow the other.
+    """
+
+    def distance(cell: Ints) -> Floats:
+        squares = ((cell * stride - center) / size) ** 2
+        lengths: Floats = np.sqrt(squares[:, 0] + squares[:, 1])
+        return lengths
+
+    cell = np.minimum(np.maximum(center // stride + 1, 0), last).astype(np.int64)
+    best, moving = distance(cell), True
+    while moving:
+        moving = False
+        for axis in 1, 0:
+            back = cell.copy()
+            back[:, axis] -= 1
+            tried = distance(back)
+            if (better := (tried <= best) & (back[:, axis] >= 0)).any():
+                cell[better], best[better], moving = back[better], tried[better], True
+    return cell, best
+
+
+def _winners(place: tuple[Ints, ...], rank: tuple[Any, ...]) -> Ints:
+    """For each object, the first by `rank` (last key first) of those with the same `place`."""
+    order = np.lexsort((*rank, *place))
+    ordered = np.stack(place)[:, order]
+    starts = np.ones(len(order), bool)
+    starts[1:] = (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)
+    owner = np.empty_like(order)
+    owner[order] = order[starts][np.cumsum(starts) - 1]
+    return owner
