@@ -1,32 +1,53 @@
-"""Joining a chunk's samples into one batch."""
+"""Joining samples into one batch."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from inspector.core.arrays import Array
+from inspector.core.arrays import Array, Arrays
 from inspector.core.encoder import Output
 from inspector.core.errors import RecipeError
 from inspector.pipeline.chunk import Chunk
+from inspector.pipeline.order import Collation
 
-Batch = dict[str, Any]  # arrays or, under `collate: list`, some lists of arrays
+Batch = dict[str, Any]  # arrays or, under `collate: list`, some lists
+
+_LISTED = ("gt_", "is_crowd", "difficult")  # PaddleRS's rule, by parts of the key
 
 
 def collate(chunk: Chunk, outputs: Mapping[str, Output]) -> Batch:
-    positions = range(len(chunk))
-    samples = [chunk.targets(position) for position in positions]
-    batch = {"image": chunk.images(positions)}
+    """The chunk as a batch. Pictures are written straight into its `image`."""
+    positions, collation = range(len(chunk)), chunk.recipe.order.collate
+    if collation == "stack" and (chunk.scenes.canvas != chunk.scenes.canvas[0]).any():
+        raise _unequal("image")
+    targets = join([chunk.targets(position) for position in positions], outputs, collation)
+    return {"image": chunk.images(positions), **targets}
+
+
+def join(samples: Sequence[Arrays], outputs: Mapping[str, Output], collation: Collation) -> Batch:
+    batch: Batch = {}
     for key in samples[0]:
-        batch[key] = _padded(key, [sample[key] for sample in samples], outputs[key].pad)
+        arrays, output = [sample[key] for sample in samples], outputs[key]
+        if collation == "list" and _stays_listed(key, output):
+            batch[key] = [array.item() if output.dtype is np.str_ else array for array in arrays]
+        elif len({array.shape for array in arrays}) == 1:
+            batch[key] = np.stack(arrays)
+        elif collation == "stack":
+            raise _unequal(key)
+        else:
+            batch[key] = _padded(key, arrays, output.pad)
     return batch
 
 
+def _stays_listed(key: str, output: Output) -> bool:
+    per_object = key != "image" and output.shape[:1] == (None,) and output.pad is not None
+    return per_object or output.dtype is np.str_ or any(part in key for part in _LISTED)
+
+
 def _padded(key: str, arrays: list[Array], fill: float | None) -> Array:
-    if len({array.shape for array in arrays}) == 1:
-        return np.stack(arrays)
     if fill is None:
         raise RecipeError(
             f"`{key}` depends on the canvas, and this batch has several;"
@@ -37,3 +58,10 @@ def _padded(key: str, arrays: list[Array], fill: float | None) -> Array:
     for out, array in zip(stack, arrays, strict=True):
         out[tuple(map(slice, array.shape))] = array
     return stack
+
+
+def _unequal(key: str) -> RecipeError:
+    return RecipeError(
+        f"`{key}` has several shapes in this batch, so it cannot be stacked;"
+        " set `collate` to pad or list under `order:` in the recipe"
+    )

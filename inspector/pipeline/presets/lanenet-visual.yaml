@@ -7,3 +7,4 @@ steps:
 targets:
   - {type: lane_maps, visual: true}
   - {type: image_info, fields: [file_name, resized_shape, original_image], channel_order: bgr}
+order: {evaluation: true, batch_size: 1, sharding: runs}

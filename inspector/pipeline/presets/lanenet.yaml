@@ -13,3 +13,4 @@ steps:
   - {type: normalize, mean: [0.5, 0.5, 0.5], std: [0.5, 0.5, 0.5], channel_order: bgr}
 targets:
   - {type: lane_maps}
+order: {sharding: runs, lanenet_shuffle: true}

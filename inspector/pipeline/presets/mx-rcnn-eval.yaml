@@ -8,3 +8,4 @@ batch:
   - {type: pad}
 targets:
   - {type: image_info, fields: [im_info]}
+order: {evaluation: true, batch_size: 1}

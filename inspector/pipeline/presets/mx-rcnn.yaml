@@ -11,3 +11,4 @@ batch:
   - {type: pad}
 targets:
   - {type: mx_anchor_targets}
+order: {batch_size: 1, skip_empty: true, drop_last: true}

@@ -7,4 +7,4 @@ steps:
 targets:
   - {type: boxes}
   - {type: image_info, fields: [image_shape]}
-order: {collate: list}
+order: {evaluation: true, collate: list}

@@ -9,3 +9,4 @@ batch:
   - {type: pad}
 targets:
   - {type: yolo_targets}
+order: {collate: stack}

@@ -8,4 +8,4 @@ steps:
 targets:
   - {type: image_info, fields: [image_shape]}
   - {type: boxes, joined: true, relative: true, first_class: 1}
-order: {collate: list}
+order: {evaluation: true, batch_size: 32, collate: list}

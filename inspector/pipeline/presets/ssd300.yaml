@@ -10,3 +10,4 @@ steps:
   - {type: normalize, mean: [0, 0, 0], std: [1, 1, 1], scale: 1}
 targets:
   - {type: ssd_encode, preset: ssd300}
+order: {batch_size: 32, skip_empty: true, repeat: 10, drop_last: true}

@@ -13,3 +13,4 @@ targets:
   - {type: rpn_fpn}
   - {type: boxes, crowds: false, first_class: 1}
   - {type: packed_masks, crowds: false}
+order: {batch_size: 1, skip_empty: true, crowds_count: false}

@@ -12,3 +12,4 @@ steps:
 targets:
   - {type: rpn_single}
   - {type: boxes, crowds: false, first_class: 1}
+order: {batch_size: 1, skip_empty: true, crowds_count: false}

@@ -5,3 +5,4 @@ steps:
   - {type: normalize, channel_order: bgr, layout: hwc, dtype: uint8}
 targets:
   - {type: image_info, fields: [file_name]}
+order: {evaluation: true, batch_size: 1, sharding: runs}

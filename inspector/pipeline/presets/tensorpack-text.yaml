@@ -10,3 +10,4 @@ steps:
 targets:
   - {type: point_targets}
   - {type: boxes, first_class: 1, dtype: float64}
+order: {batch_size: 1, skip_empty: true, crowds_count: false, mix: true}

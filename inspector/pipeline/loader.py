@@ -1,0 +1,172 @@
+"""Serving a pipeline's batches to a training loop."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import msgspec
+
+from inspector.core.encoder import Output
+from inspector.core.errors import SampleError
+from inspector.pipeline.batching import Batch, collate
+from inspector.pipeline.order import MAX_BATCH
+from inspector.pipeline.parsing import nearest
+from inspector.pipeline.pipeline import Pipeline
+from inspector.pipeline.recovery import Recovery, Unreadable
+from inspector.pipeline.schedule import Plan, Schedule
+from inspector.pipeline.workers import prefetched
+
+_MAX_WORKERS = 256
+_MAX_EPOCH = 1_000_000
+_STATE_VERSION = 1
+
+
+class Position(NamedTuple):
+    epoch: int
+    step: int
+
+
+class Loader:
+    """Batches in the recipe's order, the same for any number of workers and in any process.
+
+    `batch_size`, `shuffle` and `drop_last` override the recipe's `order`, whose own defaults are
+    8, on and off. With `workers=0` all work is done in the calling thread. `unreadable="replace"`
+    logs an image that cannot be read and serves another in its place.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        batch_size: int | None = None,
+        shuffle: bool | None = None,
+        workers: int = 2,
+        rank: int = 0,
+        world_size: int = 1,
+        *,
+        drop_last: bool | None = None,
+        unreadable: Unreadable = "raise",
+    ) -> None:
+        self.pipeline = pipeline
+        self.workers = _whole("workers", workers, 0, _MAX_WORKERS)
+        self.world_size = _whole("world_size", world_size, 1, 2**20)
+        self.rank = _whole("rank", rank, 0, world_size - 1)
+        given: dict[str, Any] = {
+            name: bool(value)
+            for name, value in (("shuffle", shuffle), ("drop_last", drop_last))
+            if value is not None
+        }
+        if batch_size is not None:
+            given["batch_size"] = _whole("batch_size", batch_size, 1, MAX_BATCH)
+        if drop_last and pipeline.recipe.order.evaluation:
+            raise SampleError("this recipe evaluates each image once, so it takes no `drop_last`")
+        self.order = msgspec.structs.replace(pipeline.recipe.order, **given)
+        self.batch_size = self.order.batch_size
+        self.position = Position(0, 0)  # of the batch that comes next
+        self._schedule = Schedule(pipeline, self.order, self.rank, self.world_size)
+        self._recovery = Recovery(pipeline, unreadable)
+        self._resuming = False
+
+    def __len__(self) -> int:
+        """This rank's batches in the current epoch."""
+        if self.order.mixes and self.order.ignore_weights:
+            return len(self._schedule.weights)
+        return len(self.plan(self.position.epoch))
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.epoch()
+
+    def epoch(self, epoch: int | None = None) -> Generator[Batch, None, None]:
+        """The batches of that epoch, or of the next one if none is given.
+
+        Right after `load_state_dict`, the saved epoch goes on from where it was.
+        """
+        current, step = self.position
+        if epoch is None:
+            epoch = current + (step > 0 and not self._resuming)
+        plan = self.plan(epoch)
+        return self._serve(int(epoch), plan, step if self._resuming and epoch == current else 0)
+
+    def tuples(self, *keys: str, epoch: int | None = None) -> Iterator[tuple[Any, ...]]:
+        """Like `epoch`, with each batch as a tuple of the arrays named, or else of all."""
+        known = self.pipeline.outputs
+        for key in keys:
+            if key not in known:
+                raise SampleError(f"a batch has no {key!r}; {nearest(str(key), known)}")
+        return (tuple(batch[key] for key in keys or known) for batch in self.epoch(epoch))
+
+    def plan(self, epoch: int) -> Plan:
+        """That epoch's samples, with no pixel read: `indices, copies = loader.plan(0)[step]`."""
+        return self._schedule.plan(_whole("the epoch", epoch, 0, _MAX_EPOCH))
+
+    def batch(self, epoch: int, step: int) -> Batch:
+        """The batch that this rank gets at that step, counted from 0 in each epoch."""
+        plan = self.plan(epoch)
+        if not len(plan):
+            raise SampleError(f"epoch {epoch} has no batches")
+        return self._make(epoch, plan, _whole("the step", step, 0, len(plan) - 1))
+
+    @cached_property
+    def outputs(self) -> dict[str, Output]:
+        """A batch's keys, with their dtypes and shapes. None stands for a size that varies."""
+        size = self.batch_size if self.order.drops_last or self.batch_size == 1 else None
+        return {
+            key: Output(output.dtype, (size, *output.shape), output.pad)
+            for key, output in self.pipeline.outputs.items()
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the loader stands, as plain JSON values. One rank's state serves all ranks."""
+        return self._identity() | self.position._asdict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from a saved state. It is refused if the batches would not be the same."""
+        identity = self._identity()
+        if not isinstance(state, Mapping) or {*identity, *Position._fields} - set(state):
+            raise SampleError("that is not a state that a loader's `state_dict` gave")
+        for key, now in identity.items():
+            if state[key] != now:
+                values = "" if isinstance(now, str) else f", from {state[key]!r} to {now!r}"
+                raise SampleError(f"cannot resume: the {key} has changed{values}")
+        epoch = _whole("the saved epoch", state["epoch"], 0, _MAX_EPOCH)
+        self.position = Position(epoch, _whole("the saved step", state["step"], 0, 2**62))
+        self._resuming = True
+
+    def _identity(self) -> dict[str, Any]:
+        return {
+            "version": _STATE_VERSION,
+            "recipe": self.pipeline.recipe.fingerprint,
+            "dataset": self.pipeline.data.fingerprint,
+            "seed": self.pipeline.seed,
+            "batch_size": self.batch_size,
+            "shuffle": self.order.shuffles,
+            "drop_last": self.order.drops_last,
+            "world_size": self.world_size,
+        }
+
+    def _serve(self, epoch: int, plan: Plan, start: int) -> Generator[Batch, None, None]:
+        self.position, self._resuming = Position(epoch, start), False
+        steps = range(start, len(plan))
+        batches = prefetched(lambda step: self._make(epoch, plan, step), steps, self.workers)
+        with closing(batches):
+            for served, batch in enumerate(batches, start + 1):
+                self.position = Position(epoch, served)
+                yield batch
+        self.position = Position(epoch + 1, 0)
+
+    def _make(self, epoch: int, plan: Plan, step: int) -> Batch:
+        return self._recovery.make(
+            lambda chunk: collate(chunk, self.pipeline.outputs),
+            *plan[step],
+            epoch,
+            self._schedule.pool(epoch),
+        )
+
+
+def _whole(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise SampleError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
+    return int(value)
