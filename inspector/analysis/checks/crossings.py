@@ -53,7 +53,7 @@ def _fills_wrongly(ring: Floats) -> bool:
     stretched = (ring - ring.min(axis=0)) * _CANVAS / np.ptp(ring, axis=0)
     enclosed = abs(_cross(stretched, np.roll(stretched, -1, axis=0)).sum()) / 2
     try:
-        filled = np.count_nonzero(rasterize([stretched], _CANVAS, _CANVAS))
+        filled = int(rasterize([stretched], _CANVAS, _CANVAS).sum())
     except DatasetError:  # a scribble that crosses the canvas thousands of times
         return True
     return bool(abs(filled - enclosed) > MIN_AREA_ERROR * max(filled, _CANVAS**2 / 20))

@@ -17,6 +17,8 @@ from inspector.datasets.formats import (
     images,
     labelme,
     lanelist,
+    mindrecord,
+    shards,
     textlist,
     totaltext,
     tusimple,
@@ -59,5 +61,9 @@ FORMATS = {
     "boxlist": Format(_LISTS, boxlist.recognises, boxlist.read),
     "lanelist": Format(_LISTS, lanelist.recognises, lanelist.read),
     "textlist": Format(_LISTS, textlist.recognises, textlist.read, one_an_image=_TXT),
+    "shards": Format((".parquet",), shards.recognises, shards.read, "object", fetch=shards.fetch),
+    "mindrecord": Format(
+        mindrecord.SUFFIXES, mindrecord.recognises, mindrecord.read, "record", (), mindrecord.fetch
+    ),
     "images": Format((), lambda path, head: False, images.read),
 }

@@ -1,0 +1,47 @@
+"""`inspector convert`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.datasets import Dataset
+from inspector.datasets.writers import LabelFormat, export
+from inspector.datasets.writers.job import CHANGES_FILE
+
+NewFolder = Annotated[
+    Path, typer.Option("--out", "-o", metavar="FOLDER", help="A new folder to write.")
+]
+
+_SHOWN = 5  # changes of each kind
+
+
+@with_dataset
+def convert(
+    data: Dataset,
+    out: NewFolder,
+    to: Annotated[
+        LabelFormat, typer.Option(help="yolo holds boxes, and yolo-seg outlines.")
+    ] = "coco",
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Clip objects; drop empty and repeated ones.")
+    ] = False,
+    labels_only: Annotated[bool, typer.Option("--labels-only", help="Copy no images.")] = False,
+) -> None:
+    """Write a dataset to a new folder as COCO or YOLO."""
+    with progress_bar("Copying images") as progress:
+        changes = export(data, out, to, repair=repair, images=not labels_only, progress=progress)
+    print_changes(changes, out)
+    console.print(plain(f"Wrote {len(data):,} images as {to} to {out}"))
+
+
+def print_changes(changes: pd.DataFrame, folder: Path) -> None:
+    for action, messages in changes.groupby("action", sort=False)["message"]:
+        for message in messages.head(_SHOWN):
+            console.print(plain(f"{action}: {message}"))
+        if (rest := len(messages) - _SHOWN) > 0:
+            console.print(plain(f"{action}: {rest:,} more, listed in {folder / CHANGES_FILE}"))

@@ -1,0 +1,29 @@
+"""`inspector pack`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from inspector.cli.convert import NewFolder, print_changes
+from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.datasets import Dataset, writers
+
+
+@with_dataset
+def pack(
+    data: Dataset,
+    out: NewFolder,
+    shards: Annotated[
+        int | None, typer.Option(help="How many; by default, one for every 4,096 images.")
+    ] = None,
+    to: Annotated[
+        writers.RecordFormat, typer.Option(help="mindrecord needs the mindspore extra.")
+    ] = "parquet",
+) -> None:
+    """Write images and labels to a new folder as a few large record shards."""
+    with progress_bar("Packing images") as progress:
+        changes = writers.pack(data, out, to, count=shards, progress=progress)
+    print_changes(changes, out)
+    console.print(plain(f"Packed {len(data):,} images as {to} in {out}"))

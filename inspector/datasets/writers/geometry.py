@@ -1,0 +1,70 @@
+"""Objects' shapes in the forms that label formats hold: rings, or a mask of the image's size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from inspector.core.arrays import Bools, Floats, Ints
+from inspector.core.errors import DatasetError
+from inspector.core.outlines import ShapeKind
+from inspector.datasets.shapes import faults, parse_outlines
+from inspector.datasets.writers.job import Job
+
+_ROWS_A_PASS = 5000
+
+
+def passes(rows: Ints) -> list[Ints]:
+    return np.split(rows, range(_ROWS_A_PASS, len(rows), _ROWS_A_PASS))
+
+
+def regions(job: Job, rows: Ints) -> Iterator[list[Floats] | Bools]:
+    """Each object's rings or its (H, W) mask. No rings stand for a box, a line or a bad shape."""
+    data = job.data
+    for part in passes(rows):
+        texts, kinds = data.shape_texts(part), data.kinds[part]
+        outlines, _ = parse_outlines(texts, kinds)
+        broken = set()
+        for position, code, cause in faults(texts, kinds, data.sizes[data.image_of[part]]):
+            job.note("reshaped", f"{data.place(part[position])}: {cause}")
+            if code == "bad-record":
+                broken.add(position)
+        for position, (row, kind) in enumerate(zip(part.tolist(), kinds.tolist(), strict=True)):
+            if kind == ShapeKind.MASK and position not in broken:
+                yield _mask(job, row)
+            else:
+                yield outlines.rings(position) if kind == ShapeKind.POLYGON else []
+
+
+def trace(mask: Bools) -> list[Floats]:
+    """The outer outline of each piece of `mask`, along the edges of its pixels."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    if not width:
+        return []
+    # A contour joins pixel centres. At twice the size, the nearest whole numbers are the corners.
+    doubled = mask[y : y + height, x : x + width].repeat(2, axis=0).repeat(2, axis=1)
+    pieces, _ = cv2.findContours(doubled.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    rings = [np.rint((piece[:, 0] + 0.5) / 2) + np.array([x, y]) for piece in pieces]
+    return [ring[(ring != np.roll(ring, 1, axis=0)).any(axis=1)] for ring in rings]
+
+
+def join_rings(rings: list[Floats]) -> Floats:
+    """One ring that fills the same pixels: it visits each piece by a seam of no width."""
+    trunk, *pieces = rings
+    detours: list[list[Floats]] = [[] for _ in trunk]
+    for piece in pieces:
+        fork = int(np.hypot(*(trunk - piece.mean(axis=0)).T).argmin())
+        entry = int(np.hypot(*(piece - trunk[fork]).T).argmin())
+        detours[fork] += [piece[entry:], piece[: entry + 1], trunk[fork]]
+    steps = (step for vertex, own in zip(trunk, detours, strict=True) for step in (vertex, *own))
+    return np.vstack(list(steps)) if pieces else trunk
+
+
+def _mask(job: Job, row: int) -> list[Floats] | Bools:
+    try:
+        return job.data.mask(row)
+    except DatasetError as error:
+        job.note("reshaped", f"{job.data.place(row)}: only its box is kept, as {error}")
+        return []
