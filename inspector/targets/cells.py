@@ -5,21 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 import numpy as np
 from msgspec import Meta
 
 from inspector.core import boxes
 from inspector.core.arrays import Array, Bools, Floats, Ints, expand
-from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
 from inspector.core.component import param
-from inspector.core.encoder import Encoder, Shapes
+from inspector.core.encoder import Encoder, Shapes, Size
 from inspector.core.objects import Objects
 from inspector.core.scenes import Scenes
 
 FARTHEST = 1e9  # px; past this a coordinate is a fault, and areas would overflow float32
 MAX_LEVELS = 8
+NO_ANCHORS = np.zeros((1, 2))
+OFF_CANVAS = "it is off the canvas"
+_BLOCK = 1024  # objects
 
 Strides = Annotated[
     tuple[Annotated[int, Meta(ge=1, le=1024)], ...],
@@ -41,6 +44,13 @@ class Contest(Assignment):
 
     lost: Matches  # locations that an object qualified for and another got
     taker: Ints  # that other, for each of `lost`
+
+    @classmethod
+    def settled(cls, claims: Matches, winner: Ints, **fields: Any) -> Self:
+        """From all claims and their `winners`."""
+        won = winner == np.arange(len(winner))
+        taker = claims.object[winner[~won]]
+        return cls(matches=claims.take(won), lost=claims.take(~won), taker=taker, **fields)
 
     def verdicts(self, objects: Objects, explain: Callable[[int, int], str]) -> Verdicts:
         """Trained, unmatched, or displaced for the reason `explain(object, taker)`."""
@@ -77,7 +87,7 @@ class CellEncoder(Encoder, frozen=True, kw_only=True):
             return {}
         beyond = np.flatnonzero((objects.classes >= num_classes) & self._wanted(objects))
         return {
-            int(objects.scene[n]): f"{self.type}: object {objects.row[n]} has class "
+            int(objects.scene[n]): f"object {objects.row[n]} has class "
             f"{objects.classes[n]} ({scenes.class_names[objects.classes[n]]!r}), but "
             f"`num_classes` is {num_classes}; raise it or leave it out"
             for n in beyond[::-1]
@@ -136,6 +146,18 @@ def grid_sizes(canvas: Array, strides: tuple[int, ...]) -> Ints:
     return sizes
 
 
+def level(canvas: Size, stride: int, offset: float, anchors: Floats = NO_ANCHORS) -> Level:
+    """The grid that covers `canvas`, with points `offset` strides past each cell's corner."""
+    xs, ys = ((np.arange(-(-side // stride), dtype=float) + offset) * stride for side in canvas)
+    return Level(f"stride {stride}", stride, xs, ys, anchors)
+
+
+def on_canvas(scenes: Scenes) -> Bools:
+    """For each object, whether its box covers any of the canvas."""
+    objects = scenes.objects
+    return boxes.areas(boxes.clip(bounded(objects.boxes), scenes.canvas[objects.scene])) > 0
+
+
 def bounded(corners: Floats) -> Floats:
     """Boxes (N, 4), with zeros for any that is not finite or lies absurdly far out."""
     return np.where(_in_range(corners)[:, None], corners, 0)
@@ -160,11 +182,11 @@ def cells_in(first: Ints, count: Ints) -> tuple[Ints, Ints, Ints]:
 def winners(claims: Matches, scene: Ints, priority: Array) -> Ints:
     """For each claim, the claim that gets its location: the highest `priority`, then the first.
 
-    `scene` (N,) is each object's.
+    Claims meet only within one `scene`, which is given for each.
     """
     if not len(claims):
         return claims.object
-    place = scene[claims.object].astype(np.int64)
+    place = scene.astype(np.int64)
     for part in (claims.level, claims.row, claims.column, claims.anchor):
         place = place * (int(part.max()) + 1) + part
     order = np.argsort(place, kind="stable")
@@ -177,10 +199,12 @@ def winners(claims: Matches, scene: Ints, priority: Array) -> Ints:
     return winner
 
 
-def settle(claims: Matches, winner: Ints) -> tuple[Matches, Matches, Ints]:
-    """The `matches`, `lost` and `taker` of a `Contest`."""
-    won = winner == np.arange(len(winner))
-    return claims.take(won), claims.take(~won), claims.object[winner[~won]]
+def in_blocks(entrants: Ints, claim: Callable[[Ints], Matches]) -> Matches:
+    """The claims of all `entrants`, found for a few at a time so that the work stays in cache."""
+    blocks = np.array_split(entrants, len(entrants) // _BLOCK + 1)
+    return Matches(
+        *map(np.concatenate, zip(*(vars(claim(block)).values() for block in blocks), strict=True))
+    )
 
 
 def of_scene(matches: Matches, scenes: Scenes, position: int) -> slice:
@@ -193,7 +217,7 @@ def scored(scores: Array, min_score: float) -> tuple[Ints, ...]:
     return np.nonzero((scores >= min_score) & (scores > 0))
 
 
-def grown(size: Floats, log_factor: Floats) -> Floats:
+def grown(size: Floats | float, log_factor: Floats) -> Floats:
     """`size` times e to the `log_factor`, finite whatever an untrained network predicts."""
     grown: Floats = size * np.exp(np.minimum(log_factor, 50))
     return grown
@@ -206,8 +230,8 @@ def joined(parts: list[tuple[Floats, Array, Ints]]) -> Shapes:
 
 
 def _in_range(corners: Floats) -> Bools:
-    in_range: Bools = (np.abs(corners) <= FARTHEST).all(axis=1)
-    return in_range
+    near = np.abs(corners) <= FARTHEST
+    return near[:, 0] & near[:, 1] & near[:, 2] & near[:, 3]
 
 
 def _has_area(corners: Floats) -> Bools:

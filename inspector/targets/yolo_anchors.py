@@ -92,3 +92,12 @@ class YoloAnchors(cells.CellEncoder, frozen=True, kw_only=True):
 
     def _level_shapes(self, level: int) -> Floats:
         return self._shapes[list(self.anchor_masks[level])]
+
+
+def shape_ious(size: Floats, anchors: Floats) -> Floats:
+    """(N, A) IoUs about one centre, of `size` (N, 2) with `anchors` (A, 2) or (N, A, 2)."""
+    width, height = np.maximum(size, 0).T[..., None]
+    across, down = anchors[..., 0], anchors[..., 1]
+    shared = np.minimum(width, across) * np.minimum(height, down)
+    ious: Floats = shared / (width * height + across * down - shared)
+    return ious

@@ -16,7 +16,7 @@ from inspector.core.encoder import Location, Output, Shapes, Size
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets import cells
-from inspector.targets.yolo_anchors import YoloAnchors
+from inspector.targets.yolo_anchors import YoloAnchors, shape_ious
 
 _SCORE, _CLASSES = 5, 6  # channels, after x, y, log width, log height and the loss's weight
 
@@ -67,7 +67,7 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         center, size = relative[:, :2].astype(np.float64), relative[:, 2:].astype(np.float64)
         listed = self._wanted(objects) & (self._ranks(scenes) < self.max_boxes)
         active = listed & (size > 0).all(axis=1) & (objects.score > 0)
-        ious = self._shape_ious(size, canvas)
+        ious = shape_ious(size, self._shapes / canvas[:, None])
 
         seat_level, seat_position, seat_anchor = self._seats
         is_best = ious.argmax(axis=1)[:, None] == seat_anchor
@@ -92,22 +92,20 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
 
         # The last object whose best anchor it is keeps a slot; failing that, the first to come.
         extra = ~is_best[claimant, seat]
-        winner = cells.winners(claims, objects.scene, np.where(extra, -1, claimant))
-        matches, lost, taker = cells.settle(claims, winner)
+        winner = cells.winners(claims, objects.scene[claimant], np.where(extra, -1, claimant))
         marked = won = winner == np.arange(len(winner))
         if self.keep_old_class:
-            first = cells.winners(claims, objects.scene, -claimant)
+            first = cells.winners(claims, objects.scene[claimant], -claimant)
             marked = ~extra | (first == np.arange(len(first)))
         channel = _CLASSES + objects.classes[claimant] - (extra & self.shifted_extra_class)
         marked = marked & (won | (channel >= _CLASSES))  # a new owner rewrites the score
 
-        own = matches.object
+        own = claimant[won]
         log_size = np.log(size[own] * canvas[own] / self._shapes[seat_anchor[seat[won]]])
         weight = 2 - size[own].prod(axis=1)
-        return _Slots(
-            matches=matches,
-            lost=lost,
-            taker=taker,
+        return _Slots.settled(
+            claims,
+            winner,
             failures=failures,
             relative=relative,
             listed=listed,
@@ -201,19 +199,10 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         key = f"target{location.level}"
         return {key: arrays[key][location.anchor, :, location.row, location.column]}
 
-    def _shape_ious(self, size: Floats, canvas: Ints) -> Floats:
-        """(N, anchors) for sizes (N, 2) given as shares of their canvases (N, 2)."""
-        width, height = np.maximum(size, 0).T[..., None]
-        across, down = self._shapes.T[:, None] / canvas.T[..., None]
-        shared = np.minimum(width, across) * np.minimum(height, down)
-        ious: Floats = shared / (width * height + across * down - shared)
-        return ious
-
     def _off_grid_failures(self, scenes: Scenes, culprits: Ints) -> dict[int, str]:
         objects = scenes.objects
         return {
-            int(objects.scene[n]): f"{self.type}: the centre of object {objects.row[n]} is off "
-            "the grid (Y2)"
+            int(objects.scene[n]): f"the centre of object {objects.row[n]} is off the grid (Y2)"
             for n in culprits[::-1]
         }
 

@@ -1,0 +1,178 @@
+"""YOLOv8's candidate cells, written from a description of the rule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+
+from inspector.core import boxes
+from inspector.core.arrays import Array, Arrays, Floats, Ints
+from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
+from inspector.core.component import param
+from inspector.core.context import Context
+from inspector.core.encoder import NEGATIVE, POSITIVE, Location, Output, Shapes, Size
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.targets import cells
+
+_LEAST_SIDE = {"ultralytics-8.3": 0, "ultralytics-8.4": 16}  # px
+
+
+def _list_cells(windows: _Windows) -> Matches:
+    window, row, column = cells.cells_in(windows.first.reshape(-1, 2), windows.count.reshape(-1, 2))
+    owner, level = np.divmod(window, windows.first.shape[1])
+    return Matches(owner, level, row, column, np.zeros_like(owner))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Windows(Assignment):
+    """On each level, an object's candidates are one rectangle of cells."""
+
+    first: Ints  # (N, levels, 2) column and row
+    count: Ints  # (N, levels, 2) columns and rows; both 0 if either is
+    # A large box has thousands, so they are listed only when asked for.
+    matches: Matches = field(init=False, repr=False, default=cached_property(_list_cells))  # type: ignore[assignment]
+
+
+@register("yolov8")
+class YoloV8(cells.CellEncoder, frozen=True, kw_only=True):
+    """YOLOv8's candidates only: the cell centres inside a box. Predictions pick the final ten.
+
+    An object with no candidate is certainly not learned. One with candidates may or may not be.
+    """
+
+    strides: cells.Strides = (8, 16, 32)
+    rule: Annotated[
+        Literal["ultralytics-8.3", "ultralytics-8.4"],
+        param("8.3 tests the box as it is; 8.4 first widens any side under 16 px to 16."),
+    ] = "ultralytics-8.3"
+    reg_max: Annotated[
+        int, param("Bins for an edge's distance, which can reach one stride fewer.", 2, 256)
+    ] = 16
+
+    candidates_only: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        cells.require_finest_first(self.strides)
+
+    def outputs(self, num_classes: int) -> dict[str, Output]:
+        return {
+            "gt_boxes": Output(np.float32, (None, 4)),
+            "gt_labels": Output(np.int32, (None,), pad=-1),
+            "gt_scores": Output(np.float32, (None,)),  # 1 if it has a candidate
+            "candidate_cells": Output(np.int32, (None, len(self.strides), 4)),
+        } | {
+            f"candidates{level}": Output(np.int32, (None, None))
+            for level in range(len(self.strides))
+        }
+
+    def assign(self, scenes: Scenes, context: Context) -> Assignment:
+        objects = scenes.objects
+        corners = self._tested(cells.bounded(objects.boxes))[:, None]
+        in_cells = corners / np.array(self.strides)[:, None] - 0.5
+        grid = cells.grid_sizes(scenes.canvas, self.strides)[objects.scene]
+        first = np.clip(np.floor(in_cells[..., :2]) + 1, 0, grid).astype(np.int64)
+        count = np.minimum(np.ceil(in_cells[..., 2:]), grid).astype(np.int64) - first
+        filled = np.zeros(count.shape[:2], bool)
+        entrants = self._entrants(objects)
+        filled[entrants] = ((count[..., 0] > 0) & (count[..., 1] > 0))[entrants]
+        return _Windows(first=first * filled[..., None], count=count * filled[..., None])
+
+    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
+        assert isinstance(assignment, _Windows)
+        objects, per_level = scenes.objects, assignment.count[..., 0] * assignment.count[..., 1]
+        verdicts = Verdicts.unmatched(len(objects))
+        verdicts.positives = per_level.sum(axis=1)
+        has_some = verdicts.positives > 0
+        verdicts.level = np.where(has_some, per_level.argmax(axis=1), -1)
+        verdicts.rule(has_some, Fate.CANDIDATE, "")
+
+        corners, limit = cells.bounded(objects.boxes), self.reg_max - 1.01
+        reach = np.where(per_level > 0, self._least_reach(corners, assignment), np.inf).min(axis=1)
+        too_large = has_some & (reach > limit)
+        verdicts.warn(too_large, "too large to regress")
+        verdicts.rule(
+            too_large,
+            Fate.CANDIDATE,
+            lambda n: (
+                f"{cells.size_words(corners[n])}; from its best candidate an edge is "
+                f"{reach[n]:.2f} strides away, and the network reaches {limit:.2f}"
+            ),
+        )
+        seen = cells.on_canvas(scenes)
+        between = f"no cell centre is inside it; the closest are {self.strides[0]} px apart"
+        return self._rule_rest(
+            verdicts, objects, lambda n: between if seen[n] else cells.OFF_CANVAS
+        )
+
+    def encode(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context
+    ) -> Arrays:
+        assert isinstance(assignment, _Windows)
+        objects, span = scenes.objects, scenes.span(position)
+        listed = span.start + np.flatnonzero(self._wanted(objects)[span])
+        first = assignment.first[listed]
+        windows = np.concatenate([first, first + assignment.count[listed]], axis=2)
+        grids = cells.grid_sizes(scenes.canvas[position], self.strides)
+        return {
+            "gt_boxes": cells.bounded(objects.boxes[listed]).astype(np.float32),
+            "gt_labels": objects.classes[listed].astype(np.int32),
+            "gt_scores": windows.any(axis=(1, 2)).astype(np.float32),
+            "candidate_cells": windows.astype(np.int32),
+        } | {
+            f"candidates{level}": _overlap_counts(windows[:, level], grid)
+            for level, grid in enumerate(grids)
+        }
+
+    def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
+        scores, labels = arrays["gt_scores"], arrays["gt_labels"]
+        found = cells.scored(scores, min_score)
+        return cells.joined([(arrays["gt_boxes"][found], scores[found], labels[found])])
+
+    def levels(self, canvas: Size) -> list[Level]:
+        return [cells.level(canvas, stride, 0.5) for stride in self.strides]
+
+    def label_maps(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context, sampled: bool
+    ) -> list[Array]:
+        arrays = self.encode(scenes, assignment, position, context)
+        return [
+            np.where(arrays[f"candidates{level}"][..., None], POSITIVE, NEGATIVE).astype(np.int8)
+            for level in range(len(self.strides))
+        ]
+
+    def values_at(self, arrays: Arrays, canvas: Size, location: Location) -> Arrays:
+        level, row, column, _ = location
+        key, windows = f"candidates{level}", arrays["candidate_cells"][:, level]
+        here = ((windows[:, :2] <= (column, row)) & (windows[:, 2:] > (column, row))).all(axis=1)
+        return {key: arrays[key][row, column]} | {
+            name: arrays[name][here] for name in ("gt_boxes", "gt_labels")
+        }
+
+    def finer(self) -> dict[str, Any]:
+        return cells.with_finer_stride(self.strides)
+
+    def _tested(self, corners: Floats) -> Floats:
+        """The boxes (N, 4) that cell centres are tested against."""
+        size, least = boxes.sides(corners), _LEAST_SIDE[self.rule]
+        widened = boxes.from_centers(boxes.centers(corners), np.full_like(size, least))
+        return np.where(np.tile(size < least, 2), widened, corners)
+
+    def _least_reach(self, corners: Floats, windows: _Windows) -> Floats:
+        """(N, levels) strides from the most central candidate to the box's farthest edge."""
+        in_cells = corners[:, None] / np.array(self.strides)[:, None] - 0.5
+        center = boxes.centers(in_cells)
+        nearest = np.clip(np.rint(center), windows.first, windows.first + windows.count - 1)
+        reach: Floats = np.abs(nearest - center) + boxes.sides(in_cells) / 2
+        return np.maximum(reach[..., 0], reach[..., 1])
+
+
+def _overlap_counts(windows: Ints, grid: Ints) -> Array:
+    """(rows, columns) how many of `windows` (N, 4), as x1, y1, x2, y2 in cells, cover each cell."""
+    edges = np.zeros(grid[::-1] + 1, np.int32)
+    np.add.at(edges, (windows[:, [1, 3]], windows[:, [0, 2]]), 1)
+    np.add.at(edges, (windows[:, [1, 3]], windows[:, [2, 0]]), -1)
+    return edges[:-1, :-1].cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int32)
