@@ -1,0 +1,12 @@
+version: 1
+description: "The RPN of torchvision's Faster R-CNN."
+steps:
+  - {type: clip}
+  - {type: min_area}
+  - {type: flip, p: 0.5}
+  - {type: resize_short, short: 800, max_size: 1333, rule: torchvision}
+  - {type: normalize}
+batch:
+  - {type: pad, pad_to_stride: 32}
+targets:
+  - {type: torchvision_rpn}

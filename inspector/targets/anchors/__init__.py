@@ -1,0 +1,1 @@
+"""What the encoders that match anchors by IoU share."""

@@ -1,0 +1,248 @@
+"""Two thresholds and the promotion of best anchors: the rule of RPNs and of RetinaNet."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from inspector.core.arrays import Array, Bools, Floats, Ints
+from inspector.core.assignment import Assignment, Verdicts
+from inspector.core.component import MAX_SIDE, param, quirk
+from inspector.core.context import Context
+from inspector.core.dice import Dice
+from inspector.core.encoder import IGNORED, NEGATIVE, POSITIVE, Encoder, Size
+from inspector.core.scenes import Scenes
+from inspector.targets.anchors import sampling
+from inspector.targets.anchors.grid import MAX_ANCHORS, SCENE_SHIFT, Grid, too_large, unpack
+from inspector.targets.anchors.matching import Claims, match
+from inspector.targets.anchors.outcome import AnchorAssignment, Judge, as_matches, claims_of
+from inspector.targets.anchors.overlaps import BLOCK, reaching
+
+SOME = Meta(min_length=1, max_length=16)
+Stride = Annotated[int, Meta(ge=1, le=1024)]
+AnchorSize = Annotated[float, Meta(ge=2, le=MAX_SIDE)]
+Ratios = Annotated[
+    tuple[Annotated[float, Meta(ge=0.02, le=50)], ...], SOME, param("Anchors' height over width.")
+]
+PosThresh = Annotated[float, param("An anchor with this IoU or more is positive.", 0.05, 1)]
+NegThresh = Annotated[float, param("An anchor whose IoUs are all lower is negative.", 0.01, 1)]
+Sampling = Annotated[bool, param("Keep a random `quota` of anchors, and ignore the rest.")]
+Quota = Annotated[int, param("Anchors kept for each image, over all levels.", 1, 100_000)]
+FgFraction = Annotated[float, param("The most of the quota that positives may take.", 0, 1)]
+
+
+class Labels(NamedTuple):
+    """One scene's anchors."""
+
+    grid: Grid
+    dense: Array  # POSITIVE, NEGATIVE or IGNORED for each slot
+    slots: Ints  # of the positives
+    claims: Claims  # of the same
+
+
+class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
+    """A subclass lays out the anchors and writes the arrays."""
+
+    pos_thresh: PosThresh = 0.7
+    neg_thresh: NegThresh = 0.3
+    promote_zero_overlap: Annotated[
+        bool, quirk("R2", "An object that overlaps no anchor ties with, and promotes, them all.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.neg_thresh > self.pos_thresh:
+            raise ValueError("`neg_thresh` must not be above `pos_thresh`")
+
+    def grid(self, size: Ints, canvas: Ints) -> Grid:
+        """The anchors over pictures of `size` (S, 2) on canvases of `canvas` (S, 2)."""
+        raise NotImplementedError
+
+    def _objects(self, scenes: Scenes) -> tuple[Floats, Bools]:
+        """The boxes (N, 4) as the origin has them, and which of them it matches."""
+        return scenes.objects.boxes, np.ones(len(scenes.objects), bool)
+
+    @property
+    def _floor(self) -> float:
+        """The least IoU with which a promoted anchor is positive."""
+        return 0.0
+
+    @property
+    def _quotas(self) -> tuple[int, float] | None:
+        """`quota` and `fg_fraction`, if there is sampling."""
+        return None
+
+    def _shielded(self, scenes: Scenes, position: int, grid: Grid, keys: Ints) -> Bools | None:
+        """Which of a scene's anchors are ignored whatever their IoU. None if it has no such."""
+        return None
+
+    def assign(self, scenes: Scenes, context: Context) -> AnchorAssignment:
+        grid, scene = self.grid(scenes.size, scenes.canvas), scenes.objects.scene
+        precision = grid.pyramid.precision
+        boxes, wanted = self._objects(scenes)
+        failures = {}
+        if (large := too_large(grid.cells, grid.pyramid.per_cell)).any():
+            why = f"the canvas needs over {MAX_ANCHORS:,} anchors; resize it or raise the stride"
+            failures = dict.fromkeys(np.flatnonzero(large).tolist(), why)
+            wanted = wanted & ~large[scene]
+        spans = precision.object_spans(boxes, wanted)
+        threshold = np.full(len(scene), self.pos_thresh, precision.stored)
+        claims, best = match(grid, spans, scene, threshold, promote=True)
+        if self.promote_zero_overlap and (blind := wanted & (best.iou == 0)).any():
+            flooded = np.isin(scene, scene[blind])
+            threshold[flooded] = self._floor or np.finfo(np.float32).smallest_subnormal
+            claims, _ = match(grid, spans, scene, threshold, promote=True)
+            if not self._floor:
+                claims = _with_the_rest(grid, claims, scene, np.flatnonzero(flooded & wanted))
+        if self._floor:
+            claims = claims.take(claims.iou >= self._floor)
+        return AnchorAssignment(
+            matches=as_matches(grid, claims),
+            failures=failures,
+            grid=grid,
+            spans=spans,
+            claims=claims,
+            best=best,
+        )
+
+    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
+        assert isinstance(assignment, AnchorAssignment)
+        judge, best = Judge(scenes, assignment), assignment.best
+        enough = best.iou >= self._floor
+        judge.unmatched(~enough, f"needs {self._floor:.2f}")
+        judge.displaced(enough)
+        judge.unmatched(enough, "that anchor lies in a crowd, and is ignored")
+        if self.promote_zero_overlap:
+            blind = self._objects(scenes)[1] & (best.iou == 0)
+            judge.verdicts.warn(blind, "turns unrelated anchors positive")
+        return judge.verdicts
+
+    def label_maps(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context, sampled: bool
+    ) -> list[Array]:
+        labels = self._labels(scenes, assignment, position, context, np.int8, sampled)
+        return labels.grid.split(labels.dense)
+
+    def _grid_on(self, canvas: Size) -> Grid:
+        return self.grid(np.array([canvas]), np.array([canvas]))
+
+    def _labels(
+        self,
+        scenes: Scenes,
+        assignment: Assignment,
+        position: int,
+        context: Context,
+        dtype: type[np.generic],
+        sampled: bool = True,
+    ) -> Labels:
+        assert isinstance(assignment, AnchorAssignment)
+        grid, claims = assignment.grid.of(position), assignment.claims_of(position)
+        spans = assignment.spans[:, scenes.span(position)]
+        dense = np.full(grid.level_slots[-1], IGNORED, dtype)
+        slots = grid.slots(*unpack(claims.key))
+        if not sampled or self._quotas is None:
+            self._mark_negatives(scenes, position, grid, spans, dense)
+            dense[slots] = POSITIVE
+            return Labels(grid, dense, slots, claims)
+
+        def negatives(ranks: Ints) -> Ints:
+            shape, cell = grid.taking_part(ranks)
+            tried = grid.slots(shape, cell)
+            clear = _highest_iou(grid, grid.spans(shape, cell), spans) < self.neg_thresh
+            clear &= dense[tried] != POSITIVE
+            shielded = self._shielded(scenes, position, grid, grid.pyramid.keys(shape, cell))
+            chosen: Ints = tried[clear if shielded is None else clear & ~shielded]
+            return chosen
+
+        quota, fg_fraction = self._quotas
+        most_positives = int(quota * fg_fraction)
+        keys = Dice(context.dice.keys[position : position + 1], context.dice.owner).bits("kept", 3)
+        kept = sampling.choose(keys[0, :1], slots, most_positives)
+        dense[slots] = POSITIVE
+        room = quota - min(len(slots), most_positives)
+        background = sampling.choose_where(keys[0, 1:], int(grid.counts.sum()), room, negatives)
+        dense[slots] = IGNORED
+        dense[background], dense[slots[kept]] = NEGATIVE, POSITIVE
+        return Labels(grid, dense, slots[kept], claims.take(kept))
+
+    def _mark_negatives(
+        self, scenes: Scenes, position: int, grid: Grid, spans: Floats, dense: Array
+    ) -> None:
+        if grid.counts.sum() == len(dense):
+            dense.fill(NEGATIVE)
+        else:
+            maps, pyramid = grid.split(dense), grid.pyramid
+            first = grid.first[..., 0].astype(np.int64)
+            ranges = np.vstack([pyramid.level, pyramid.anchor, first, first + grid.extent[..., 0]])
+            for level, anchor, left, top, right, bottom in ranges.T.tolist():
+                maps[level][top:bottom, left:right, anchor] = NEGATIVE
+        for keys in reaching(grid, spans, self.neg_thresh):
+            dense[grid.slots(*unpack(keys))] = IGNORED
+        if self._shielded(scenes, position, grid, np.empty(0, np.int64)) is not None:
+            slots = np.flatnonzero(dense == NEGATIVE)
+            keys = grid.pyramid.keys(*grid.at_slots(slots))
+            dense[slots[self._shielded(scenes, position, grid, keys)]] = IGNORED
+
+
+class InsideRpnEncoder(ThresholdEncoder, frozen=True, kw_only=True):
+    """The first Faster R-CNN's RPN, which ignores anchors that cross the picture's edge."""
+
+    sampling: Sampling = True
+    quota: Quota = 256
+    fg_fraction: FgFraction = 0.5
+    negative_beats_best: Annotated[
+        bool, quirk("R1", "An object's best anchor is negative if its IoU is under `neg_thresh`.")
+    ] = False
+    fail_without_anchors: Annotated[
+        bool, quirk("R3", "Fail on an image with objects in which no anchor fits.")
+    ] = False
+
+    @property
+    def _floor(self) -> float:
+        return self.neg_thresh if self.negative_beats_best else 0.0
+
+    @property
+    def _quotas(self) -> tuple[int, float] | None:
+        return (self.quota, self.fg_fraction) if self.sampling else None
+
+    def _object_counts(self, scenes: Scenes) -> Ints:
+        return np.bincount(scenes.objects.scene[self._objects(scenes)[1]], minlength=len(scenes))
+
+    def assign(self, scenes: Scenes, context: Context) -> AnchorAssignment:
+        assignment = super().assign(scenes, context)
+        if not self.fail_without_anchors:
+            return assignment
+        cramped = (self._object_counts(scenes) > 0) & ~assignment.grid.counts.any(axis=0)
+        return failing(assignment, np.flatnonzero(cramped), "no anchor fits in the image (R3)")
+
+
+def failing(assignment: AnchorAssignment, positions: Ints, why: str) -> AnchorAssignment:
+    return replace(
+        assignment, failures=dict.fromkeys(positions.tolist(), why) | assignment.failures
+    )
+
+
+def _highest_iou(grid: Grid, anchors: Floats, spans: Floats) -> Floats:
+    """For each of a few anchors, over all of a scene's objects."""
+    precision = grid.pyramid.precision
+    highest = np.zeros(anchors.shape[1], precision.stored)
+    step = max(BLOCK // 4 // max(len(highest), 1), 1)
+    for start in range(0, spans.shape[1], step):
+        iou = precision.iou(anchors[:, None], spans[:, start : start + step, None])
+        np.maximum(highest, iou.max(axis=0), out=highest)
+    return highest
+
+
+def _with_the_rest(grid: Grid, claims: Claims, scene: Ints, objects: Ints) -> Claims:
+    """Give the unclaimed anchors in the scenes of `objects` to the first of them there."""
+    positions, firsts = np.unique(scene[objects], return_index=True)
+    parts = [claims]
+    for position, first in zip(positions.tolist(), objects[firsts].tolist(), strict=True):
+        own = grid.of(position)
+        keys = own.pyramid.keys(*own.taking_part(np.arange(own.counts.sum())))
+        keys = np.setdiff1d(keys + (position << SCENE_SHIFT), claims_of(claims, position).key, True)
+        parts.append(Claims(np.full(len(keys), first), keys, np.zeros(len(keys), claims.iou.dtype)))
+    joined = Claims.concat(parts)
+    return joined.take(joined.key.argsort())

@@ -1,0 +1,166 @@
+"""Give anchors to the objects that they overlap most, for a whole chunk at once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.core.arrays import Bools, Floats, Ints
+from inspector.targets.anchors.grid import Grid, unpack
+from inspector.targets.anchors.overlaps import (
+    BLOCK,
+    MARGIN,
+    Windows,
+    blocks,
+    find_windows,
+    measure,
+    members,
+)
+
+NO_KEY = np.iinfo(np.int64).max
+_PAIRS = 1 << 14  # of objects and anchor shapes at once, so that their cells stay in the cache
+
+
+class Claims(NamedTuple):
+    """M anchors, scene by scene, each with the object that it goes to."""
+
+    object: Ints
+    key: Ints
+    iou: Floats
+
+    def take(self, chosen: Ints | Bools | slice) -> Claims:
+        return Claims(self.object[chosen], self.key[chosen], self.iou[chosen])
+
+    @staticmethod
+    def concat(parts: list[Claims]) -> Claims:
+        return (
+            parts[0] if len(parts) == 1 else Claims(*map(np.concatenate, zip(*parts, strict=True)))
+        )
+
+
+class Best(NamedTuple):
+    """Each of N objects' best anchor, the first of equals."""
+
+    iou: Floats
+    key: Ints  # NO_KEY where the IoU is 0
+
+
+def match(
+    grid: Grid, spans: Floats, scene: Ints, threshold: Floats, promote: bool
+) -> tuple[Claims, Best]:
+    """The anchors whose IoU with an object reaches that object's `threshold` (N,).
+
+    With `promote`, also those that tie for an object's best. An anchor goes to the object of its
+    scene that it overlaps most, the first of equals, and that need not be the one that promoted it.
+    """
+    best = Best(np.zeros(len(scene), threshold.dtype), np.full(len(scene), NO_KEY))
+    parts = []
+    for own in blocks(np.full(len(scene), len(grid.pyramid.key)), _PAIRS, groups=scene):
+        own_best = Best(best.iou[own], best.key[own])
+        claims = _match(grid, spans[:, own], scene[own], threshold[own], promote, own_best)
+        parts.append(claims._replace(object=claims.object + own.start) if own.start else claims)
+    return Claims.concat(parts), best
+
+
+def _match(
+    grid: Grid, spans: Floats, scene: Ints, threshold: Floats, promote: bool, best: Best
+) -> Claims:
+    """`match` for a few whole scenes. Fills in `best`."""
+    spans = np.ascontiguousarray(spans)
+    windows = find_windows(grid, spans, scene, threshold, or_best=True)
+    held: list[Claims] = []  # by window, for now, instead of by object
+    for block in blocks(windows.sizes, 2 * BLOCK, groups=windows.object):
+        part = windows.part(block)
+        window, key, iou = measure(grid, spans, scene, part)
+        owner = part.object[window]
+        np.maximum.at(best.iou, owner, iou)
+        top = np.where(best.iou > 0, best.iou, np.inf)
+        tied = (iou == top[owner]).nonzero()[0]
+        np.minimum.at(best.key, owner[tied], key[tied])
+        enough = iou >= (np.minimum(top, threshold) if promote else threshold)[owner]
+        found = Claims(window + block.start, key, iou).take(enough.nonzero()[0])
+        held = [strongest(Claims.concat([*held, found]))]
+    window, key, iou = held[0]
+    claims = Claims(windows.object[window], key, iou)
+    if promote:
+        weak = (iou < threshold[claims.object]).nonzero()[0]
+        _contest(grid, spans, scene, windows, claims, weak, window[weak])
+    return claims
+
+
+def strongest(claims: Claims) -> Claims:
+    """One claim for each anchor: that with the highest IoU, the first of equals."""
+    order = claims.key.argsort(kind="stable")
+    ranked = claims.key[order]
+    again = (ranked[1:] == ranked[:-1]).nonzero()[0]
+    if not len(again):
+        return claims
+    disputed = np.zeros(len(order), bool)
+    disputed[order[again]] = disputed[order[again + 1]] = True
+    rivals = order[disputed[order]]
+    key, iou = claims.key[rivals], claims.iou[rivals]
+    anchor = key.searchsorted(key)
+    disputed[rivals[winners(anchor, iou, np.arange(len(key)), len(key))[1][anchor]]] = False
+    return claims.take((~disputed).nonzero()[0])
+
+
+def winners(group: Ints, iou: Floats, name: Ints, groups: int) -> tuple[Floats, Ints]:
+    """Each group's highest IoU, and the lowest `name` that has it."""
+    top, winner = np.zeros(groups, iou.dtype), np.full(groups, NO_KEY)
+    np.maximum.at(top, group, iou)
+    np.minimum.at(winner, group, np.where(iou == top[group], name, NO_KEY))
+    return top, winner
+
+
+def _contest(
+    grid: Grid, spans: Floats, scene: Ints, windows: Windows, claims: Claims, weak: Ints, at: Ints
+) -> None:
+    """Hand each `weak` claim, from the window `at`, to any object that overlaps its anchor more.
+
+    Such an overlap is under the threshold too, so no window need have held it.
+    """
+    if not len(weak):
+        return
+    held = np.bincount(at)
+    used = held.nonzero()[0]
+    held = held[used]
+    starts = held.cumsum() - held
+    owner, shape = windows.object[used], windows.shape[used]
+    own_scene, pyramid = scene[owner], grid.pyramid
+
+    stride, half = grid.strides_at(shape, own_scene), pyramid.half.take(shape, 1) + grid.slack
+    first_cell = windows.start.take(used, axis=1)
+    low = pyramid.centers(first_cell, stride) - half
+    high = pyramid.centers(first_cell + windows.extent.take(used, axis=1) - 1, stride) + half
+    to_beat = claims.iou[weak[starts]].astype(np.float64) * MARGIN
+    share = to_beat / (1 + to_beat)
+
+    first = scene.searchsorted(own_scene)
+    neighbours = scene.searchsorted(own_scene, "right") - first
+    for block in blocks(neighbours):
+        hull, rival = members(first[block], neighbours[block])
+        hull += block.start
+        near = ((spans[0][rival] < high[0][hull]) & (spans[2][rival] > low[0][hull])).nonzero()[0]
+        hull, rival = hull[near], rival[near]
+        boxes = spans.take(rival, axis=1)
+        most = np.minimum(boxes[2:4], high.take(hull, 1)) - np.maximum(boxes[:2], low.take(hull, 1))
+        most = np.minimum(most, 2 * half.take(hull, axis=1))
+        able = most[0] * most[1] >= share[hull] * (pyramid.area[shape][hull] + boxes[4])
+        able = (able & (rival != owner[hull])).nonzero()[0]
+        hull, rival = hull[able], rival[able]
+        for part in blocks(held[hull], BLOCK // 4) if len(hull) else ():
+            pair, claim = members(starts[hull[part]], held[hull[part]])
+            _challenge(grid, spans, scene, claims, weak[claim], rival[part][pair])
+
+
+def _challenge(
+    grid: Grid, spans: Floats, scene: Ints, claims: Claims, claim: Ints, rival: Ints
+) -> None:
+    anchors = grid.spans(*unpack(claims.key[claim]), scene[rival])
+    iou = grid.pyramid.precision.iou(anchors, spans.take(rival, axis=1))
+    before = claims.iou[claim]
+    np.maximum.at(claims.iou, claim, iou)
+    after = claims.iou[claim]
+    claims.object[claim[after > before]] = NO_KEY
+    np.minimum.at(claims.object, claim, np.where(iou == after, rival, NO_KEY))

@@ -1,0 +1,151 @@
+"""The IoUs of objects and anchors that matter, bit for bit as in the full matrix.
+
+Along one axis, an anchor's overlap with an object falls off to both sides of the nearest cell, and
+the shared area is the product of the two axes' overlaps. So the anchors of one shape that can reach
+a given IoU lie in a small window. Windows are found with some slack, in any precision; the IoUs in
+them are then computed exactly as the origin does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.core.arrays import Floats, Ints
+from inspector.targets.anchors.grid import CELL_SHIFTS, SCENE_SHIFT, Grid, pick
+
+MARGIN = 1 - 1e-5  # keeps a bound on the safe side of float32 arithmetic
+BLOCK = 1 << 16  # pairs worked on at once, which bounds memory
+
+
+class Windows(NamedTuple):
+    """W rectangles of cells, each for one object and one anchor shape, in the objects' order."""
+
+    object: Ints
+    shape: Ints
+    start: Ints  # (2, W) column and row
+    extent: Ints  # (2, W)
+
+    @property
+    def sizes(self) -> Ints:
+        sizes: Ints = self.extent[0] * self.extent[1]
+        return sizes
+
+    def part(self, span: slice) -> Windows:
+        return Windows(*(column[..., span] for column in self))
+
+
+def find_windows(
+    grid: Grid, spans: Floats, scene: Ints, threshold: Floats | float, or_best: bool
+) -> Windows:
+    """Windows around every anchor whose IoU with an object reaches `threshold`, which is above 0.
+
+    With `or_best`, they also hold each object's best anchors, unless it overlaps none.
+    """
+    pyramid, slack = grid.pyramid, grid.slack
+    stride, first, last = (pick(part, scene) for part in (grid.stride, grid.first, grid.last))
+    spans = spans.astype(np.float64, copy=False)
+    low, high, half = spans[:2, None], spans[2:4, None], pyramid.half[..., None]
+
+    middle = (low + high) / 2
+    nearest = np.rint(middle / stride - pyramid.offset)
+    center = pyramid.centers(np.minimum(np.maximum(nearest, first), last), stride)
+    if pyramid.limit is not None:  # the last cell has been pulled in, and may be nearer
+        end = pyramid.centers(last, stride)
+        center = np.where(middle > (center + end) / 2, end, center)
+    overlap = np.minimum(center + half, high) - np.maximum(center - half, low)  # (2, K, N)
+    overlap *= first <= last
+    most = np.maximum(overlap + slack, 0)
+
+    # An IoU of t is a shared area of t / (1 + t) times the sum of both areas.
+    both = pyramid.area[:, None] + spans[4]
+    share = threshold / (1 + threshold)
+    if or_best:
+        least = np.maximum(overlap - slack, 0)
+        share = np.minimum(share, (least[0] * least[1] / both).max(axis=0))
+    needed = both * (share * MARGIN)
+    owner, shape = (most[0] * most[1] > needed).T.nonzero()
+
+    pair = shape * len(scene) + owner
+    own = pair if last.shape[2] > 1 else shape
+    stride = grid.strides_at(shape, scene[owner])
+    # The overlap needed along one axis, given the most that the other can have.
+    overhang = needed.take(pair) / most.reshape(2, -1).take(pair, axis=1)[::-1]
+    reach = pyramid.half.take(shape, axis=1) + slack - overhang
+    corners = spans[:4].take(owner, axis=1)
+    farthest = corners[2:] + reach
+    if pyramid.limit is not None:
+        farthest[farthest >= pyramid.limit] = np.inf
+    start = np.ceil((corners[:2] - reach) / stride - pyramid.offset)
+    start = np.maximum(start, first.reshape(2, -1).take(own, axis=1))
+    stop = np.floor(farthest / stride - pyramid.offset)
+    stop = np.minimum(stop, last.reshape(2, -1).take(own, axis=1))
+    extent = np.maximum(stop - start + 1, 0)
+    return Windows(owner, shape, start.astype(np.int64), extent.astype(np.int64))
+
+
+def measure(grid: Grid, spans: Floats, scene: Ints, windows: Windows) -> tuple[Ints, Ints, Floats]:
+    """For every cell of the windows: its window, its anchor's key, and the IoU."""
+    pyramid, count = grid.pyramid, len(windows.object)
+    scene = scene[windows.object]
+
+    # The *lines* are all the windows' columns, followed by all their rows.
+    lengths = windows.extent.ravel()
+    begins = lengths.cumsum() - lengths
+    side = np.arange(2 * count).repeat(lengths)
+    cell = np.arange(len(side)) + (windows.start.ravel() - begins)[side]
+    center = pyramid.centers(cell, grid.strides_at(windows.shape, scene).take(side))
+    half = pyramid.half.take(windows.shape, axis=1).take(side)
+    low, high, length = pyramid.precision.edges(center - half, center + half)
+    boxes = spans.take(windows.object, axis=1)
+    overlap = np.minimum(high, boxes[2:4].take(side)) - np.maximum(low, boxes[:2].take(side))
+    np.maximum(overlap, 0, out=overlap)
+
+    rows = slice(int(begins[count]) if count else 0, None)
+    window_of_row = side[rows] - count
+    widths = lengths[window_of_row]
+    row = np.arange(len(widths)).repeat(widths)
+    column = np.arange(len(row)) + (begins[window_of_row] - widths.cumsum() + widths)[row]
+    window = window_of_row[row]
+
+    shared = overlap[column] * overlap[rows][row]
+    union = length[column] * length[rows][row] + boxes[4][window] - shared
+    base = pyramid.key[windows.shape] + (scene.astype(np.int64) << SCENE_SHIFT)
+    row_key = base[window_of_row] + (cell[rows] << CELL_SHIFTS[1])
+    key = row_key[row] + (cell << CELL_SHIFTS[0])[column]
+    return window, key, (shared / union).astype(pyramid.precision.stored, copy=False)
+
+
+def blocks(sizes: Ints, budget: int = BLOCK, groups: Ints | None = None) -> Iterator[slice]:
+    """Consecutive runs of items whose `sizes` add up to about `budget`. Always at least one.
+
+    Items with the same value in the ascending `groups` stay together.
+    """
+    ends = sizes.cumsum()
+    if not len(ends) or ends[-1] <= budget:
+        yield slice(0, len(ends))
+        return
+    start = 0
+    while start < len(ends):
+        stop = max(int(ends.searchsorted(ends[start] - sizes[start] + budget, "right")), start + 1)
+        if groups is not None:
+            stop = int(groups.searchsorted(groups[stop - 1], "right"))
+        yield slice(start, stop)
+        start = stop
+
+
+def members(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """For each element of the ranges that begin at `starts`: its range, and the element itself."""
+    owner = np.arange(len(counts)).repeat(counts)
+    return owner, np.arange(len(owner)) + (starts - counts.cumsum() + counts)[owner]
+
+
+def reaching(grid: Grid, spans: Floats, threshold: float) -> Iterator[Ints]:
+    """Keys of one scene's anchors whose IoU with an object reaches `threshold`, with repeats."""
+    scene = np.zeros(spans.shape[1], np.int64)
+    windows = find_windows(grid, spans, scene, threshold, or_best=False)
+    for block in blocks(windows.sizes, BLOCK // 4):
+        _, key, iou = measure(grid, spans, scene, windows.part(block))
+        yield key[iou >= threshold]
