@@ -10,26 +10,23 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from inspector.analysis.appearances import appearances
 from inspector.analysis.chunks import Progress, map_chunks
 from inspector.analysis.estimate import Estimate, Tally
-from inspector.core.arrays import Array, Ints, expand
+from inspector.core.arrays import Ints, expand
 from inspector.core.assignment import Fate
 from inspector.core.errors import InspectorError
-from inspector.pipeline import Pipeline, Recipe
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import LOST, fate_table
-from inspector.steps.tile import Tile
 
 MAX_EPOCHS = 1000
 
 _OBJECTS_A_CHUNK = 8192
 _IMAGE_WEIGHT = 2  # an image counts as this many objects, which bounds chunks of empty ones too
 _FIRST_ROUND = 256  # images, so that the first estimate comes at once
-# Among an object's tiles, the one in which it got furthest speaks for it.
-_BEST_FIRST = [
-    *(Fate.TRAINED, Fate.CANDIDATE, Fate.IGNORED, Fate.CORRUPTED),
-    *(Fate.OVER_CAPACITY, Fate.DISPLACED, Fate.UNMATCHED, Fate.DROPPED),
-]
 
 
 @dataclass(frozen=True)
@@ -43,65 +40,72 @@ def coverage(
     pipeline: Pipeline,
     epochs: int = 1,
     *,
+    images: ArrayLike | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
-    on_estimate: Callable[[dict[str, Estimate]], None] | None = None,
+    on_estimate: Callable[[Estimate], None] | None = None,
 ) -> pd.DataFrame:
     """What becomes of every object: a row for each of its appearances and each encoder.
 
     Every image is taken once an epoch, with all its tiles or mirrored copies, as a batch of one.
-    The columns are those of `Trace.fates`. Rows go by encoder, epoch, sample and copy.
+    Rows go by encoder, epoch, sample and copy. `Summary` turns them into totals and breakdowns.
 
     Args:
+        images: Only these rows of `data.images`, with the draws that they have in the whole.
         executor: Where the chunks of images run; by default, on threads here.
         progress: Called with the number of samples done and their total.
-        on_estimate: Called with each encoder's lost share so far. Images come in random order,
-            so it is an estimate for the whole dataset, and the last one is exact.
+        on_estimate: Called with the lost share so far. Images come in random order, so it is an
+            estimate for them all, and the last one is exact.
     """
     if not isinstance(epochs, Integral) or not 1 <= epochs <= MAX_EPOCHS:
         raise InspectorError(f"epochs must be a whole number from 1 to {MAX_EPOCHS:,}: {epochs!r}")
-    rounds = list(_rounds(pipeline, epochs))
+    order = shuffled(pipeline, None if images is None else _rows(pipeline, images))
+    rounds = list(_rounds(pipeline, order, epochs))
     chunks = [chunk for _, own in rounds for chunk in own]
     done, total = 0, sum(len(chunk.indices) for chunk in chunks)
-    tables = [fate_table(pipeline.chunk([], batched=False))]
-    tallies = {name: Tally(len(pipeline)) for name in tables[0]["encoder"].cat.categories}
+    tables, tally = [fate_table(pipeline.chunk([], batched=False))], Tally(len(order))
     with closing(map_chunks(_fates_of, pipeline, chunks, executor)) as results:
-        for images, own in rounds:
+        for group, own in rounds:
             for chunk in own:
                 tables.append(next(results))
                 done += len(chunk.indices)
                 if progress:
                     progress(done, total)
             if on_estimate:
-                _count(
-                    tallies, images, merge_tiles(pd.concat(tables[-len(own) :]), pipeline.recipe)
-                )
-                on_estimate({name: tally.estimate() for name, tally in tallies.items()})
-    table = pd.concat(tables, ignore_index=True)
-    tables.clear()
-    return _in_order(table)
+                seen = appearances(pd.concat(tables[-len(own) :]), pipeline.recipe)
+                tally.add(*_lost_and_counted(seen, group))
+                on_estimate(tally.estimate())
+    return _joined(tables)
 
 
-def merge_tiles(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
-    """Of an object's rows for the tiles of one image in one epoch, only the best."""
-    if not any(isinstance(step, Tile) and step.enabled for step in recipe.steps):
-        return table
-    rank = np.argsort(_BEST_FIRST)[table["fate"].cat.codes]
-    order = np.lexsort((-table["visible"].to_numpy(), rank))
-    repeated = table[["encoder", "epoch", "sample", "object"]].iloc[order].duplicated()
-    return table.iloc[np.sort(order[~repeated.to_numpy()])].reset_index(drop=True)
+def shuffled(pipeline: Pipeline, images: Ints | None = None) -> Ints:
+    """The images, by default all, in a random order that follows from the seed."""
+    images = np.arange(len(pipeline)) if images is None else images
+    return np.random.default_rng(abs(pipeline.seed)).permutation(images)
+
+
+def holding(data: Dataset, images: Ints, objects: int) -> Ints:
+    """The shortest start of `images` that holds this many objects, or else all of them."""
+    counts = np.bincount(data.image_of, minlength=len(data))[images]
+    return images[: np.searchsorted(np.cumsum(counts), objects) + 1]
+
+
+def _rows(pipeline: Pipeline, images: ArrayLike) -> Ints:
+    try:
+        return np.unique(np.arange(len(pipeline))[np.asarray(images) if np.size(images) else []])
+    except IndexError as error:
+        raise InspectorError(f"`images` must be rows of data.images: {error}") from error
 
 
 def _fates_of(pipeline: Pipeline, samples: _Samples) -> pd.DataFrame:
     return fate_table(pipeline.chunk(samples.indices, samples.epoch, samples.copies, batched=False))
 
 
-def _rounds(pipeline: Pipeline, epochs: int) -> Iterator[tuple[Ints, list[_Samples]]]:
-    """Random groups of images, each with the chunks that hold all its samples in all epochs."""
+def _rounds(pipeline: Pipeline, order: Ints, epochs: int) -> Iterator[tuple[Ints, list[_Samples]]]:
+    """Groups of images, each with the chunks that hold all its samples in all epochs."""
     data = pipeline.data
     weight = np.bincount(data.image_of, minlength=len(data)) + _IMAGE_WEIGHT
     variants = _variants(pipeline, epochs)
-    order = np.random.default_rng(abs(pipeline.seed)).permutation(len(data))
     for part in order[:_FIRST_ROUND], order[_FIRST_ROUND:]:
         for group in _runs(weight[part] * variants[0][part]):
             images, chunks = np.sort(part[group]), []
@@ -131,20 +135,22 @@ def _runs(weights: Ints) -> Iterator[slice]:
         start = stop
 
 
-def _count(tallies: dict[str, Tally], images: Ints, table: pd.DataFrame) -> None:
-    position = np.searchsorted(images, table["sample"])
-    lost, counted = table["fate"].isin(LOST), table["fate"] != Fate.IGNORED.label
-    for name, tally in tallies.items():
-        own = table["encoder"] == name
-        tally.add(
-            np.bincount(position[own & lost], minlength=len(images)),
-            np.bincount(position[own & counted], minlength=len(images)),
-        )
+def _lost_and_counted(seen: pd.DataFrame, images: Ints) -> tuple[Ints, Ints]:
+    """For each of the sorted `images`, its lost appearances and all that are not ignored."""
+    position = np.searchsorted(images, seen["sample"])
+    return (
+        np.bincount(position[seen["fate"].isin(LOST)], minlength=len(images)),
+        np.bincount(position[seen["fate"] != Fate.IGNORED.label], minlength=len(images)),
+    )
 
 
-def _in_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Sorted a column at a time, so that no second table is held. Copies are in order already."""
-    keys: list[Array] = [table[name].to_numpy() for name in ("sample", "epoch")]
-    order = np.lexsort([*keys, table["encoder"].cat.codes.to_numpy()])
-    columns = {name: table.pop(name).array.take(order) for name in list(table)}
-    return pd.DataFrame(columns, copy=False)
+def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """One sorted table. It is moved a column at a time, so that the rows are never held twice."""
+    columns = {
+        name: pd.concat([table.pop(name) for table in tables], ignore_index=True)
+        for name in list(tables[0])
+    }
+    # The sort is stable, and an image's copies come in order.
+    order = np.lexsort((columns["sample"], columns["epoch"], columns["encoder"].cat.codes))
+    ordered = {name: columns.pop(name).array.take(order) for name in list(columns)}
+    return pd.DataFrame(ordered, copy=False)

@@ -1,0 +1,48 @@
+"""From coverage's rows to appearances: the chances that each object gets to be trained."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from inspector.core.arrays import Ints
+from inspector.core.assignment import Fate
+from inspector.pipeline import Recipe
+from inspector.steps.tile import Tile
+
+# Of an object's tiles, the one in which it got furthest speaks for it.
+_BEST_FIRST = [
+    *(Fate.TRAINED, Fate.CANDIDATE, Fate.IGNORED, Fate.CORRUPTED),
+    *(Fate.OVER_CAPACITY, Fate.DISPLACED, Fate.UNMATCHED, Fate.DROPPED),
+]
+# Of several encoders, the one that serves it least does.
+_WORST_FIRST = [*(fate for fate in Fate if fate.lost), Fate.CANDIDATE, Fate.TRAINED, Fate.IGNORED]
+
+
+def appearances(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    """One of `table`'s rows for each appearance, whatever the number of encoders and tiles."""
+    if table["encoder"].nunique() > 1:
+        table = _worst_encoder(table)
+    return _best_tile(table) if is_tiled(recipe) else table.reset_index(drop=True)
+
+
+def is_tiled(recipe: Recipe) -> bool:
+    return any(isinstance(step, Tile) and step.enabled for step in recipe.steps)
+
+
+def _worst_encoder(table: pd.DataFrame) -> pd.DataFrame:
+    # Each encoder has a row for each appearance, and in the same order.
+    rows = np.argsort(table["encoder"].cat.codes, kind="stable").to_numpy()
+    rows = rows.reshape(table["encoder"].nunique(), -1)
+    worst = _ranks(table, _WORST_FIRST)[rows].argmin(axis=0)
+    return table.take(rows[worst, np.arange(len(worst))])
+
+
+def _best_tile(table: pd.DataFrame) -> pd.DataFrame:
+    order = np.lexsort((-table["visible"].to_numpy(), _ranks(table, _BEST_FIRST)))
+    repeated = table[["epoch", "sample", "object"]].take(order).duplicated().to_numpy()
+    return table.take(np.sort(order[~repeated])).reset_index(drop=True)
+
+
+def _ranks(table: pd.DataFrame, fates: list[Fate]) -> Ints:
+    return np.argsort(fates)[table["fate"].cat.codes.to_numpy()]
