@@ -165,4 +165,4 @@ class MxAnchorTargets(InsideRpnEncoder, frozen=True, kw_only=True):
 
 
 def _inclusive(boxes: Floats) -> Floats:
-    return (bounded(boxes) - _LAST_PIXEL).astype(np.float32)
+    return np.subtract(bounded(boxes), _LAST_PIXEL).astype(np.float32)

@@ -173,8 +173,7 @@ class Grid:
 
     def strides_at(self, shape: Ints, scene: Ints | int) -> Floats:
         """(2, M)"""
-        scenes = self.stride.shape[2]
-        return self.stride.reshape(2, -1).take(shape if scenes == 1 else shape * scenes + scene, 1)
+        return look_up(self.stride, shape, scene)
 
     def spans(self, shape: Ints, cell: Array, scene: Ints | int = 0) -> Floats:
         """(5, M) of the anchors with these shapes, in these cells (2, M)."""
@@ -215,7 +214,7 @@ class Grid:
         ends = self.counts[:, 0].cumsum()
         shape = ends.searchsorted(ranks, "right")
         row, column = np.divmod(ranks - (ends - self.counts[:, 0])[shape], self.extent[0, shape, 0])
-        return shape, self.first[..., 0].astype(np.int64).take(shape, axis=1) + (column, row)
+        return shape, self.first[..., 0].astype(np.int64).take(shape, axis=1) + np.array([column, row])
 
     def split(self, dense: Array) -> list[Array]:
         """Views (rows, columns, A, ...) of an array with a row for each slot, a level each."""
@@ -251,6 +250,13 @@ class Grid:
 def pick(per_scene: Array, scene: Ints) -> Array:
     """These scenes' entries along the last axis. One that all share is left to broadcast."""
     return per_scene if per_scene.shape[-1] == 1 else per_scene.take(scene, axis=-1)
+
+
+def look_up(table: Floats, shape: Ints, scene: Ints | int) -> Floats:
+    """(2, M) entries of a table (2, K, S), where S may be 1 for all scenes."""
+    if table.shape[2] == 1:
+        return table[..., 0].take(shape, axis=1)
+    return table.reshape(2, -1).take(shape * table.shape[2] + scene, axis=1)
 
 
 def too_large(cells: Ints, per_cell: Ints) -> Bools:

@@ -56,7 +56,7 @@ def holders(claims: Claims, keys: Ints) -> Ints:
 class Judge:
     """Gives fates and words their reasons. Objects with a positive anchor start as trained."""
 
-    def __init__(self, scenes: Scenes, assignment: AnchorAssignment, unit: Floats | None = None):
+    def __init__(self, scenes: Scenes, assignment: AnchorAssignment, unit: Ints | None = None):
         """`unit` (N, 2) is the size in px of the grid's unit, if that is not a pixel."""
         self._objects, self._assignment, self._unit = scenes.objects, assignment, unit
         best, pyramid = assignment.best, assignment.grid.pyramid

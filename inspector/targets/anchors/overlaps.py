@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.core.arrays import Floats, Ints
-from inspector.targets.anchors.grid import CELL_SHIFTS, SCENE_SHIFT, Grid, pick
+from inspector.targets.anchors.grid import CELL_SHIFTS, SCENE_SHIFT, Grid, look_up, pick
 
 MARGIN = 1 - 1e-5  # keeps a bound on the safe side of float32 arithmetic
 BLOCK = 1 << 16  # pairs worked on at once, which bounds memory
@@ -69,8 +69,8 @@ def find_windows(
     owner, shape = (most[0] * most[1] > needed).T.nonzero()
 
     pair = shape * len(scene) + owner
-    own = pair if last.shape[2] > 1 else shape
-    stride = grid.strides_at(shape, scene[owner])
+    own_scene = scene[owner]
+    stride = grid.strides_at(shape, own_scene)
     # The overlap needed along one axis, given the most that the other can have.
     overhang = needed.take(pair) / most.reshape(2, -1).take(pair, axis=1)[::-1]
     reach = pyramid.half.take(shape, axis=1) + slack - overhang
@@ -79,9 +79,9 @@ def find_windows(
     if pyramid.limit is not None:
         farthest[farthest >= pyramid.limit] = np.inf
     start = np.ceil((corners[:2] - reach) / stride - pyramid.offset)
-    start = np.maximum(start, first.reshape(2, -1).take(own, axis=1))
+    start = np.maximum(start, look_up(grid.first, shape, own_scene))
     stop = np.floor(farthest / stride - pyramid.offset)
-    stop = np.minimum(stop, last.reshape(2, -1).take(own, axis=1))
+    stop = np.minimum(stop, look_up(grid.last, shape, own_scene))
     extent = np.maximum(stop - start + 1, 0)
     return Windows(owner, shape, start.astype(np.int64), extent.astype(np.int64))
 
