@@ -12,6 +12,7 @@ from rich.text import Text
 
 from inspector.analysis import checks
 from inspector.analysis.checks import CODES, SEVERITIES, Severity
+from inspector.analysis.chunks import connect
 from inspector.analysis.statistics import totals
 from inspector.cli.options import JsonOption, console, plain, progress_bar, with_dataset
 from inspector.core.errors import InspectorError
@@ -38,8 +39,8 @@ def check(
     for code in skip or ():
         if code not in CODES:
             raise InspectorError(f"there is no code {code!r}; choose from {', '.join(CODES)}")
-    with progress_bar("Checking images") as progress:
-        findings = checks.check(data, pixels=pixels, progress=progress)
+    with connect(scheduler) as executor, progress_bar("Checking images") as progress:
+        findings = checks.check(data, pixels=pixels, executor=executor, progress=progress)
     findings = findings[~findings["code"].isin(skip or [])]
     counts = {name: int((findings["severity"] == name).sum()) for name in SEVERITIES}
     if as_json:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from concurrent.futures import Executor
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from inspector.analysis.checks.finding import Finding
 from inspector.analysis.checks.pictures import Likeness, copy_findings, examine_pictures
 from inspector.analysis.checks.repeats import repeat_findings
 from inspector.analysis.checks.shapes import shape_findings
+from inspector.analysis.chunks import Progress, map_chunks
 from inspector.datasets import Dataset
 from inspector.datasets.tables import NO_ROW
 
@@ -27,7 +28,7 @@ def check(
     *,
     pixels: bool = True,
     executor: Executor | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> pd.DataFrame:
     """A row a finding, the gravest first: code, severity, image, object, message, advice, other.
 
@@ -44,12 +45,12 @@ def check(
     step = _PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
     chunks = [range(start, min(start + step, len(data))) for start in range(0, len(data), step)]
     likenesses: list[Likeness] = []
-    results = (_check_chunk((data, pixels), chunk) for chunk in chunks)
-    for chunk, (findings, seen) in zip(chunks, results, strict=True):
-        found += findings
-        likenesses += seen
-        if progress:
-            progress(chunk.stop, len(data))
+    with closing(map_chunks(_check_chunk, (data, pixels), chunks, executor)) as results:
+        for chunk, (findings, seen) in zip(chunks, results, strict=True):
+            found += findings
+            likenesses += seen
+            if progress:
+                progress(chunk.stop, len(data))
     return _table([*found, *copy_findings(data, likenesses)])
 
 

@@ -52,6 +52,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     names = _class_names(reading, labels[0].with_name(CLASSES_FILE))
     reading.classes.update({name: n for n, name in enumerate(dict.fromkeys(names.values()))})
     for shard in shards:
+        _members(files, shard)  # MindSpore gets no file whose header is damaged
         for number, (offset, record) in enumerate(_records(files, shard)):
             try:
                 size = read_header(record["image"])[:2]

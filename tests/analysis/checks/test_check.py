@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -100,3 +101,8 @@ def test_real_sets_have_only_their_known_errors(real):
         "ctw1500-labels": {"missing-image": 3},
         "lanelist-lanenet": {"lane-mask-mismatch": 1},
     }
+
+
+def test_the_manual_lists_every_code_in_order(samples):
+    manual = (samples.parent / "docs/checks.md").read_text(encoding="utf-8")
+    assert re.findall(r"^\| `(\w[\w-]+)` \|", manual, re.MULTILINE) == list(CODES)
