@@ -23,7 +23,7 @@ from inspector.targets import cells
 class _Peaks(cells.Contest):
     in_cells: Floats  # (N, 4) each box, cut to the canvas
     peaks: Matches  # every object that is drawn, whoever has its cell
-    size_from: Ints  # for each peak, the object whose size is read there
+    reads: Ints  # (N,) the other object whose different box is read at its peak, or −1
 
 
 @register("centernet")
@@ -62,14 +62,19 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
         drawn = drawn[boxes.areas(in_cells[drawn]) > 0]
         column, row = boxes.centers(in_cells[drawn]).T.astype(np.int64)
         peaks = Matches(drawn, np.zeros_like(drawn), row, column, np.zeros_like(drawn))
+        last = drawn[cells.winners(peaks, objects.scene[drawn], drawn)]
+        intact = np.isclose(in_cells[drawn], in_cells[last]).all(axis=1)
+        reads = np.full(len(objects), -1)
+        reads[drawn[~intact]] = last[~intact]
+        # Of one class, a peak stands for the last object whose box it reads, else for the last.
         heatmap = objects.scene[drawn] * len(scenes.class_names) + objects.classes[drawn]
         return _Peaks.settled(
             peaks,
-            cells.winners(peaks, heatmap, drawn),
+            cells.winners(peaks, heatmap, drawn + intact * len(objects)),
             failures=self._class_failures(scenes, self.num_classes),
             in_cells=in_cells,
             peaks=peaks,
-            size_from=drawn[cells.winners(peaks, objects.scene[drawn], drawn)],
+            reads=reads,
         )
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
@@ -78,9 +83,8 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
         verdicts = assignment.verdicts(
             objects, lambda _, taker: f"same centre cell and class as object {objects.row[taker]}"
         )
-        source = np.arange(len(objects))
-        source[assignment.peaks.object] = assignment.size_from
-        misshapen = (verdicts.positives > 0) & ~np.isclose(in_cells, in_cells[source]).all(axis=1)
+        source = assignment.reads
+        misshapen = (verdicts.positives > 0) & (source >= 0)
         verdicts.by[misshapen] = source[misshapen]
         verdicts.rule(
             misshapen,
@@ -156,8 +160,8 @@ def gaussian_radius(size: Floats, overlap: float) -> Ints:
     radius is not what geometry gives, and the least is always this one, for a box that grows.
     """
     width, height = size.astype(np.float64).T
-    linear = overlap * (width + height)
-    radius: Floats = np.sqrt(linear**2 + 4 * overlap * (1 - overlap) * width * height) - linear
+    a, b, c = 4 * overlap, -2 * overlap * (width + height), (overlap - 1) * width * height
+    radius: Floats = (b + np.sqrt(b**2 - 4 * a * c)) / 2
     return radius.astype(np.int64)
 
 
