@@ -13,13 +13,14 @@ from inspector.core.arrays import Floats, Ints
 from inspector.core.component import MAX_SIDE, param
 from inspector.targets import cells
 
+_MAX_ANCHORS = 64
+
 _Length = Annotated[float, Meta(ge=0.1, le=MAX_SIDE)]
-_Mask = Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(min_length=1)]
+_Mask = Annotated[tuple[Annotated[int, Meta(ge=0, le=_MAX_ANCHORS - 1)], ...], Meta(min_length=1)]
 AnchorMasks = Annotated[
     tuple[_Mask, ...], param("For each stride, the positions in `anchors` that it uses.")
 ]
 
-_MAX_ANCHORS = 64
 _COCO_ANCHORS = (
     *((10, 13), (16, 30), (33, 23)),
     *((30, 61), (62, 45), (59, 119)),
