@@ -61,7 +61,7 @@ def box_shapes(data: Dataset) -> pd.DataFrame:
     `width`, `height` and `size` (the root of their product) are in pixels, and `aspect` is width
     over height. `x` and `y` place the centre from 0 to 1, and are NaN on an image of unknown size.
     """
-    rows = np.flatnonzero(~data.crowd & (boxes.areas(data.boxes) > 0))
+    rows = np.flatnonzero(~data.crowd & (boxes.sides(data.boxes).min(axis=1) > 1e-9))
     own = data.boxes[rows]
     width, height = boxes.sides(own).T
     x, y = boxes.ratio(boxes.centers(own), data.sizes[data.image_of[rows]] * 1.0, np.nan).T
