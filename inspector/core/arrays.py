@@ -40,7 +40,7 @@ def gather_runs(offsets: Ints, chosen: Ints) -> tuple[Ints, Ints]:
 
 
 def reduce_runs(operation: np.ufunc, values: Array, offsets: Ints, empty: float) -> Array:
-    """`operation` over each run of `values`' rows. Unlike `reduceat`, an empty run gives `empty`."""
+    """`operation` over each run of rows. Unlike with `reduceat`, an empty run gives `empty`."""
     filled = offsets[1:] > offsets[:-1]
     result = np.full((len(filled), *values.shape[1:]), empty, values.dtype)
     if len(values):

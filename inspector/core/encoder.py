@@ -100,7 +100,7 @@ class Encoder(Component, frozen=True, kw_only=True):
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes | None:
         """What one sample's targets, or predictions in the same layout, stand for.
 
-        Scores are probabilities. Arrays may have been padded in a batch. None if they hold no shapes.
+        Scores are probabilities, and arrays may be padded. None if they hold no shape.
         """
         return None
 
@@ -134,5 +134,5 @@ class Encoder(Component, frozen=True, kw_only=True):
         return {}
 
     def fit_anchors(self, sizes: Floats, cluster: Callable[[int], Floats]) -> dict[str, Any]:
-        """Anchors for boxes of `sizes` (N, 2) px. `cluster(k)` is their IoU k-means, small first."""
+        """Anchors for boxes of `sizes` (N, 2) px. `cluster(k)` is their k-means, small first."""
         return {}

@@ -55,7 +55,7 @@ def moved_map(
 
 
 def object_mask(scenes: Scenes, at: int, source: Source) -> Bools:
-    """(H, W) the pixels of the polygon or mask at `at` in `scenes.objects`; empty for other kinds."""
+    """(H, W) pixels of the polygon or mask at `at` in `scenes.objects`; empty for other kinds."""
     objects = scenes.objects
     position = int(objects.scene[at])
     width, height = scenes.size[position].tolist()

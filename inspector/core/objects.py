@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -52,15 +53,15 @@ class Objects:
     @classmethod
     def concat(cls, parts: Sequence[Objects]) -> Objects:
         """All the parts' objects, sorted by scene and then by part."""
-        columns = {}
+        columns: dict[str, Any] = {}
         for name, first in vars(parts[0]).items():
             join = Outlines.concat if isinstance(first, Outlines) else np.concatenate
             columns[name] = None if first is None else join([vars(part)[name] for part in parts])
-        joined = replace(parts[0], **columns)  # type: ignore[arg-type]
+        joined = cls(**columns)
         return joined.take(np.argsort(joined.scene, kind="stable"))
 
     def take(self, positions: Ints) -> Objects:
-        columns = {
+        columns: dict[str, Any] = {
             name: column.take(positions) if isinstance(column, Outlines) else column[positions]
             for name, column in vars(self).items()
             if column is not None

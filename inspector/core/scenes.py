@@ -101,7 +101,8 @@ class Scenes:
     @staticmethod
     def assembled(collage: Collage) -> Scenes:
         """The layers' objects together. The first layer gives each sample its identity."""
-        parts, failures = [], {}
+        parts = []
+        failures: dict[int, str] = {}
         for layer in reversed(collage.layers):
             canvases = np.flatnonzero(layer.position >= 0)
             owner = np.full(len(layer.scenes), -1)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from inspector.core import boxes
-from inspector.core.arrays import Arrays, Ints
+from inspector.core.arrays import Arrays, Bools, Ints
 from inspector.core.context import Context
 from inspector.core.dice import Dice, Keys
 from inspector.core.images import MAX_PIXELS
@@ -19,6 +19,7 @@ from inspector.core.scenes import Scenes
 from inspector.core.step import Step
 from inspector.datasets import Dataset
 from inspector.pipeline.recipe import Recipe
+from inspector.pipeline.stopwatch import timed
 
 Observer = Callable[[str, Step | None, Arrays, Scenes], None]
 FixedDraws = Mapping[str, Mapping[str, ArrayLike]]  # step's name → draw's name → value
@@ -45,7 +46,8 @@ class Labeling:
         until: int | None = None,
         observe: Observer | None = None,
     ) -> Scenes:
-        scenes = self._read(indices, variants, keys)
+        with timed("labels", "read labels"):
+            scenes = self._read(indices, variants, keys)
         if observe:
             observe("original", None, {}, scenes)
         for position, (name, step) in enumerate(self.recipe.named_steps[:until]):
@@ -53,13 +55,14 @@ class Labeling:
                 continue
             shared = step.per_batch and self.batched
             context = self.context(name, keys[:1].repeat(len(keys)) if shared else keys, position)
-            draws = step.draw(scenes, context)
-            for key, value in self.fixed.get(name, {}).items():
-                draws[key] = np.broadcast_to(value, draws[key].shape)
-            scenes = step.apply(scenes, draws, context)
+            with timed("labels", name):
+                draws = step.draw(scenes, context)
+                for key, value in self.fixed.get(name, {}).items():
+                    draws[key] = np.broadcast_to(value, draws[key].shape)
+                scenes = step.apply(scenes, draws, context)
             if step.moves_picture and (huge := scenes.size.prod(axis=1) > MAX_PIXELS).any():
                 why = f"{name} makes the picture larger than the limit of {MAX_PIXELS:,} pixels"
-                scenes = scenes.failing(np.flatnonzero(huge), why)
+                scenes = _given_up(scenes, huge, why)
             if observe:
                 observe(name, step, draws, scenes)
         return scenes
@@ -96,7 +99,15 @@ class Labeling:
             contours=None if outlines is None else outlines.first_rings(boxes.corners(corners)),
         )
         size = data.sizes[indices].astype(np.int64)
-        unsized = np.flatnonzero((size <= 0).any(axis=1))
-        size[unsized] = 1
         scenes = Scenes(indices, variants, keys, size, size, objects, tuple(data.class_names))
-        return scenes.failing(unsized, "it has no declared size, and its file cannot be read")
+        if (unsized := (size <= 0).any(axis=1)).any():
+            return _given_up(
+                scenes, unsized, "it has no declared size, and its file cannot be read"
+            )
+        return scenes
+
+
+def _given_up(scenes: Scenes, hopeless: Bools, why: str) -> Scenes:
+    """Such a scene goes on at one pixel, so that later steps need not look out for it."""
+    size = np.where(hopeless[:, None], 1, scenes.size)
+    return replace(scenes, size=size, canvas=size).failing(np.flatnonzero(hopeless), why)

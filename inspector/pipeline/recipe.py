@@ -28,7 +28,7 @@ VERSION = 1
 IDENTITY_KEYS = ("index", "copy", "epoch")
 
 _PRESETS = Path(__file__).with_name("presets")
-_Entries = Annotated[tuple[dict[str, Any], ...], msgspec.Meta(max_length=64)] | None
+_Entries = Annotated[tuple[dict[Any, Any], ...], msgspec.Meta(max_length=64)] | None
 
 Section = Literal["steps", "batch", "targets"]
 
@@ -49,7 +49,7 @@ class Document(Settings, frozen=True, kw_only=True):
     steps: Annotated[_Entries, param("What happens to each image, in order.")] = None
     batch: Annotated[_Entries, param("What then happens to each batch as a whole.")] = None
     targets: Annotated[_Entries, param("The encoders.")] = None
-    order: Annotated[dict[str, Any] | None, param("What an epoch holds.")] = None
+    order: Annotated[dict[Any, Any] | None, param("What an epoch holds.")] = None
 
 
 class Recipe:

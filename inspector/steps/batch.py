@@ -71,7 +71,7 @@ class Pad(Step, frozen=True, kw_only=True):
     """Give the batch one canvas, with zeros at the right and the bottom after normalising."""
 
     pad_to_stride: Annotated[
-        int, param("Round the canvas up to a multiple of this; 0 for none.", 0, 1024)
+        int, param("Round the canvas up to a multiple of this; 0 or −1 for none.", -1, 1024)
     ] = 0
 
     per_batch: ClassVar[bool] = True

@@ -38,7 +38,7 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         applied, keys = draws["applied"], context.dice.bits("keys", count=3)
-        parts = [(scenes, np.arange(len(scenes)))]
+        parts: list[tuple[Scenes, Ints]] = [(scenes, np.arange(len(scenes)))]
         parts += [_others(context, applied, draws["others"][:, n], keys[:, n]) for n in range(3)]
         layers = tuple(
             self._placed(part, position, draws, turn) for turn, (part, position) in enumerate(parts)

@@ -174,7 +174,7 @@ class Noise(PixelStep, frozen=True, kw_only=True):
 
 
 def _hue_turn(share: float) -> Floats:
-    """(3, 3) a turn of the chroma plane that keeps grey levels; red goes to yellow for share > 0."""
+    """(3, 3) a turn of the chroma plane that keeps grey levels. Red turns towards yellow."""
     cos, sin = np.cos(2 * np.pi * share), np.sin(2 * np.pi * share)
     turn: Floats = _YIQ_TO_RGB @ np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]]) @ _RGB_TO_YIQ
     return turn

@@ -20,7 +20,7 @@ _Factor = Annotated[float, Meta(ge=0.05, le=8)]
 
 @register("crop")
 class Crop(GeometricStep, frozen=True, kw_only=True):
-    """Cut a random window, after padding the right and the bottom of a picture that is too small."""
+    """Cut a random window, after padding the right and bottom of a picture that is too small."""
 
     width: Annotated[Side, param("In px.")] = 512
     height: Annotated[Side, param("In px.")] = 256
@@ -199,5 +199,5 @@ def _first(fits: Bools, attempts: Array, otherwise: Array) -> Array:
 
 
 def _holds(windows: Array, points: Floats) -> Bools:
-    inside: Bools = ((windows[..., :2] < points) & (points < windows[..., 2:])).all(axis=-1)
-    return inside
+    between = (windows[..., :2] < points) & (points < windows[..., 2:])
+    return between[..., 0] & between[..., 1]

@@ -18,7 +18,7 @@ from inspector.steps import warps
 
 SideRange = Side | SidePair
 MaxSize = Annotated[
-    int, param("The most that the longer side may be; 0 for no limit.", 0, MAX_SIDE)
+    int, param("The most that the longer side may be; 0 or −1 for no limit.", -1, MAX_SIDE)
 ]
 Rule = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "torchvision"]
 _Factor = Annotated[float, Meta(ge=0.05, le=8)]
@@ -169,7 +169,7 @@ class Letterbox(GeometricStep, frozen=True, kw_only=True):
 def resized_by_short_side(
     step: str, scenes: Scenes, draws: Arrays, max_size: int, rule: Rule
 ) -> Scenes:
-    short, limit = draws["short"], max_size or np.inf
+    short, limit = draws["short"], max_size if max_size > 0 else np.inf
     if rule in ("tensorpack", "tensorpack-text"):
         size = _tensorpack_size(scenes.size, short, limit)
         size = np.ceil(size / 32) * 32 if rule == "tensorpack-text" else size

@@ -67,4 +67,5 @@ class Tile(GeometricStep, frozen=True, kw_only=True):
 
     def _grid(self, sizes: Ints) -> Ints:
         """(S, 2) columns and rows."""
-        return -(-np.maximum(sizes - self.size, 0) // self._pitch) + 1
+        gaps: Ints = -(-np.maximum(sizes - self.size, 0) // self._pitch)
+        return gaps + 1

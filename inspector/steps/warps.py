@@ -83,6 +83,8 @@ def scaled_sides(step: Step, factor: float, *names: str) -> dict[str, Any]:
     def scaled(side: Any) -> Any:
         if isinstance(side, tuple):
             return [scaled(part) for part in side]
+        if side < 0:  # no limit
+            return side
         multiple = 32 if side % 32 == 0 else 1
         return int(np.clip(round(side * factor / multiple) * multiple, multiple, MAX_SIDE))
 
@@ -100,5 +102,6 @@ def chance(p: float, rounded: bool) -> float:
     return 1 / np.trunc(1 / p) if rounded and 0 < p < 1 else p
 
 
-def round_half_up(values: Floats) -> Floats:
-    return np.trunc(values + 0.5)
+def round_half_up(values: Array) -> Floats:
+    rounded: Floats = np.trunc(values + 0.5)
+    return rounded

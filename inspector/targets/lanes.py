@@ -52,7 +52,7 @@ class _Layout:
 
 @register("lane_maps")
 class LaneMaps(Encoder, frozen=True, kw_only=True):
-    """`binary` is 1 on lanes and 255 on added borders, where `valid` is 0; `instance` tells lanes apart.
+    """Lane maps: `binary` (1 on lanes, 255 on added borders), `valid` and `instance`.
 
     Mask files are used as they are. Any other shape is drawn, at the image's original size.
     """
@@ -125,7 +125,8 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
             lambda at: f"only {share[at]:.0%} of its instance pixels are lane in the binary map",
         )
 
-        after, layouts = _Layout.of(moved.instance), {}
+        after = _Layout.of(moved.instance)
+        layouts: dict[int, _Layout] = {}
         for maps in originals:
             layouts |= dict.fromkeys(maps.values, _Layout.of(maps.instance))
         broken: Bools = np.zeros(len(rows), bool)

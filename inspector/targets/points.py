@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Meta
 
 from inspector.core import boxes
-from inspector.core.arrays import Arrays, Floats, Ints
+from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
 from inspector.core.component import param, quirk
 from inspector.core.context import Context
@@ -31,7 +31,7 @@ class PointAssignment(Assignment):
 
 @register("point_targets")
 class PointTargets(Encoder, frozen=True, kw_only=True):
-    """One point for each word, on the level that suits its size, holding nine points of its outline.
+    """One point for each word, on a level that suits its size, with nine points of its outline.
 
     The point's label is the object's number in the image, or −1 for a crowd, and never its class.
     """
@@ -69,9 +69,12 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
         return outputs
 
     def levels(self, canvas: Size) -> list[Level]:
+        def along(side: int, stride: int) -> Floats:
+            return np.arange(side // stride) * float(stride)
+
         return [
             Level(
-                f"stride {s}", s, *(np.arange(side // s) * float(s) for side in canvas), _NO_ANCHOR
+                f"stride {s}", s, along(canvas.width, s), along(canvas.height, s), np.zeros((1, 2))
             )
             for s in self.strides
         ]
@@ -169,7 +172,7 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
 
     def label_maps(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context, sampled: bool
-    ) -> list[Any]:
+    ) -> list[Array]:
         maps = super().label_maps(scenes, assignment, position, context, sampled)
         arrays = self.encode(scenes, assignment, position, context)
         for level, labels in enumerate(maps):
@@ -198,9 +201,9 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
             eight[ready] = contours.take(ready).points.reshape(-1, 8, 2)
         return eight
 
-    def _failures(self, scenes: Scenes, no_level: Any) -> dict[int, str]:
+    def _failures(self, scenes: Scenes, no_level: Bools) -> dict[int, str]:
         objects, coarsest = scenes.objects, max(self.strides)
-        causes = {
+        causes: dict[str, Ints] = {
             f"the picture is smaller than the stride {coarsest}": np.flatnonzero(
                 scenes.canvas.min(axis=1) < coarsest
             )
@@ -213,9 +216,6 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
             bare = np.isin(objects.kinds, (ShapeKind.BOX, ShapeKind.MASK))
             causes["an object has no polygon (T3)"] = objects.scene[bare]
         return {scene: why for why, failed in causes.items() for scene in failed.tolist()}
-
-
-_NO_ANCHOR = np.zeros((1, 2))
 
 
 def _keys(level: int) -> tuple[str, str]:
@@ -260,7 +260,7 @@ def _nearest(center: Floats, size: Floats, stride: Ints, last: Ints) -> tuple[In
     return cell, best
 
 
-def _winners(place: tuple[Ints, ...], rank: tuple[Any, ...]) -> Ints:
+def _winners(place: tuple[Ints, ...], rank: tuple[Array, ...]) -> Ints:
     """For each object, the first by `rank` (last key first) of those with the same `place`."""
     order = np.lexsort((*rank, *place))
     ordered = np.stack(place)[:, order]

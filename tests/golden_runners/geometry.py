@@ -13,7 +13,7 @@ def resize_sizes(inputs, faithful):
         height, width = inputs["target"]
         step = {"type": "resize", "width": width, "height": height, "clip": True}
     else:
-        limit = max(inputs["max_size"], 0)
+        limit = inputs["max_size"]
         step = {"type": "resize_short", "rule": rule, "short": inputs["short"], "max_size": limit}
     # mx-rcnn's vectors name a box's last pixel, and a dataset the edge after it.
     last_pixel = np.float32([0, 0, 1, 1]) * (rule == "mx-rcnn")

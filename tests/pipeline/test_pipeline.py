@@ -1,0 +1,108 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from inspector import InspectorError
+from tests.support import pipeline
+
+IMAGES = [
+    {"width": 64 + 16 * n, "height": 96 - 8 * n, "boxes": [[5, 6, 40, 50]] * n} for n in range(4)
+]
+STEPS = [{"type": "rotate"}, {"type": "flip"}, {"type": "color_jitter"}, {"type": "rotate"}]
+BOXES = [{"type": "boxes"}]
+
+
+def test_a_draw_depends_on_seed_epoch_index_and_copy():
+    def angle(seed=0, index=0, epoch=0, copy=0):
+        made = pipeline(*IMAGES, steps=STEPS, seed=seed)
+        return made.trace(index, epoch, copy).draws["rotate"]["angle"]
+
+    assert angle() == angle()
+    assert len({angle(), angle(seed=1), angle(index=1), angle(epoch=1), angle(copy=1)}) == 5
+
+
+def test_tuning_moving_or_switching_off_a_step_leaves_the_other_draws_alone():
+    before = pipeline(*IMAGES, steps=STEPS).trace(2).draws
+    edited = [
+        STEPS[2],
+        {"type": "blur"},
+        STEPS[0] | {"enabled": False},
+        STEPS[3] | {"max_angle": 20},
+    ]
+    after = pipeline(*IMAGES, steps=edited).trace(2).draws
+    assert after["color_jitter"] == before["color_jitter"]
+    assert after["rotate 2"]["angle"] == pytest.approx(2 * before["rotate 2"]["angle"])
+    assert before["rotate"] != before["rotate 2"]
+
+
+def test_a_batch_is_its_samples_padded():
+    made = pipeline(*IMAGES, steps=[*STEPS, {"type": "normalize"}], targets=BOXES)
+    batch = made.batch([3, 1], epoch=2, copies=[0, 5])
+    sample = made.sample(1, epoch=2, copy=5)
+    _, height, width = sample["image"].shape
+    np.testing.assert_array_equal(batch["image"][1, :, :height, :width], sample["image"])
+    assert not batch["image"][1, :, :, width:].any()
+    assert batch["gt_labels"].tolist() == [[0, 0, 0], [0, -1, -1]]
+    assert [batch[key].tolist() for key in ("index", "copy", "epoch")] == [[3, 1], [0, 5], [2, 2]]
+
+
+def test_batch_steps_draw_from_the_first_sample_and_a_trace_shows_it():
+    steps = [{"type": "random_size", "sizes": list(range(32, 200)), "interpolation": "random"}]
+    made = pipeline(*IMAGES, batch=steps, targets=BOXES)
+    batch = made.batch([2, 1], epoch=3)
+    assert batch["image"].shape[1:] == made.sample(2, 3)["image"].shape
+    assert batch["image"].shape[1:] != made.sample(1, 3)["image"].shape
+    trace = made.trace(1, batch=batch)
+    np.testing.assert_array_equal(trace.arrays["gt_boxes"], batch["gt_boxes"][1, :1])
+    alone = made.trace(1, 3).draws["random_size"]
+    assert trace.draws["random_size"]["interpolation"] == alone["interpolation"]
+
+
+def test_a_trace_has_a_picture_for_each_stage():
+    trace = pipeline(*IMAGES, steps=[{"type": "resize", "width": 20, "height": 10}]).trace(0)
+    assert [stage.name for stage in trace.stages] == ["original", "resize"]
+    assert [trace.picture(n).shape for n in range(2)] == [(96, 64, 3), (10, 20, 3)]
+
+
+@pytest.mark.parametrize("rule", ["tensorpack", "mx-rcnn"])
+def test_decode_returns_to_the_original_image(rule):
+    steps = [{"type": "flip", "p": 1}, {"type": "resize_short", "short": 300, "rule": rule}]
+    made = pipeline(*IMAGES, steps=steps, targets=BOXES)
+    batch = made.batch([1, 0, 3])
+    shapes = made.decode(batch, batch)
+    assert shapes[["sample", "image", "label"]].to_numpy().tolist() == [[0, 1, "0"], [2, 3, "0"]]
+    np.testing.assert_allclose(shapes[["x1", "y1", "x2", "y2"]], [[5, 6, 40, 50]] * 2, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda made: made.sample(5), "no image 5 among 5"),
+        (lambda made: made.sample(-1), "0 or more"),
+        (lambda made: made.sample(0.5), "whole number"),
+        (lambda made: made.sample(0, epoch=-1), "the epoch"),
+        (lambda made: made.sample(4), r"4\.png: it has no declared size"),
+        (lambda made: made.batch([]), "at least one"),
+        (lambda made: made.batch([0, 1], copies=[0]), "2 indices and 1 copies"),
+        (lambda made: made.trace(2, batch=[0, 1]), "not in that batch"),
+        (lambda made: made.decode({"gt_boxes": []}), "no 'index'"),
+        (lambda made: made.decode({"x": []}, made.batch([1])), "none of the keys"),
+        (lambda made: made.decode({"gt_boxes": [[]]}, made.batch([1])), "needs the array"),
+    ],
+)
+def test_wrong_calls_are_refused(call, words):
+    with pytest.raises(InspectorError, match=words):
+        call(pipeline(*IMAGES, {"width": 0, "height": 0}, targets=BOXES))
+
+
+def test_a_canvas_past_the_limit_is_refused_before_it_is_made():
+    made = pipeline(IMAGES[0], steps=[{"type": "rescale", "scale": [8, 8]}] * 20)
+    with pytest.raises(InspectorError, match="limit"):
+        made.sample(0)
+
+
+def test_importing_the_library_loads_no_app_and_no_framework():
+    code = "import inspector, sys; print({'streamlit', 'plotly', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
