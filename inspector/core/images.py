@@ -84,7 +84,7 @@ def decode_image(
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
         stored = pixels[..., 0] if is_jpeg else _decode(content, cv2.IMREAD_UNCHANGED, name)
         if stored.shape == pixels.shape:
-            pixels[..., 3] = stored[..., 3] >> 8 if stored.dtype == np.uint16 else stored[..., 3]
+            pixels[..., 3] = stored[..., 3] // (256 if stored.dtype == np.uint16 else 1)
     return _upright(pixels, header.orientation)
 
 

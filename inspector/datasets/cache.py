@@ -100,7 +100,8 @@ def fetch(request: Request, read: Reader) -> tuple[Tables, Entry | None]:
 def _code_version() -> int:
     """Changes with the readers' source, so that no entry outlives the code that wrote it."""
     package = Path(__file__).parent
-    sources = [*package.rglob("*.py"), *package.parent.glob("core/*.py")]
+    decoders = [package.parent / "core" / name for name in ("images.py", "masks.py")]
+    sources = [*package.glob("*.py"), *package.glob("formats/*.py"), *decoders]
     return sum(path.stat().st_mtime_ns for path in sources)
 
 

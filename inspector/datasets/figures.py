@@ -26,4 +26,7 @@ def turned_box(x1: float, y1: float, x2: float, y2: float, degrees: float) -> Fl
 def _placed(unit: Floats, x: float, y: float, rx: float, ry: float, degrees: float) -> Floats:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     with np.errstate(over="ignore", invalid="ignore"):  # the builder refuses what is not finite
-        return np.round((unit * (rx, ry)) @ np.array([[cos, sin], [-sin, cos]]) + (x, y), 6)
+        points: Floats = np.round(
+            (unit * (rx, ry)) @ np.array([[cos, sin], [-sin, cos]]) + (x, y), 6
+        )
+    return points

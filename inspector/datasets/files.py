@@ -9,6 +9,7 @@ is current exactly when all those answers still hold.
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import stat
@@ -17,7 +18,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 import msgspec
 
@@ -69,7 +70,7 @@ class Files:
     def is_folder(self, path: AnyPath) -> bool:
         return self._noted_kind(path) == stat.S_IFDIR
 
-    def open(self, path: AnyPath) -> IO[bytes]:
+    def open(self, path: AnyPath) -> io.BufferedReader:
         """A regular file, for reading. A pipe or a device is refused, as it may never end."""
         self.require(path)
         try:

@@ -7,17 +7,18 @@ otherwise are the brackets counted one by one.
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import IO, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from inspector.core.errors import DatasetError
 
 MAX_NESTING = 100
-MAX_RECORD_BYTES = 2**28
+MAX_RECORD_BYTES = 2**26
 
-_CHUNK_BYTES = 2**19
+_CHUNK_BYTES = 2**20
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _KEY = re.compile(rb"\s*,?\s*(?:(\})|(%b)\s*:\s*)" % _STRING, re.DOTALL)
 _SCALAR = re.compile(rb"%b|[\w.+-]+" % _STRING, re.DOTALL)
@@ -40,7 +41,7 @@ class Chunk(NamedTuple, Generic[Record]):
 class JsonStream:
     """A cursor over one JSON object. After each key, call `chunks` or `value`."""
 
-    def __init__(self, stream: IO[bytes], name: str) -> None:
+    def __init__(self, stream: io.BufferedIOBase, name: str) -> None:
         self._stream = stream
         self._name = name
         self._position = 0
@@ -61,7 +62,7 @@ class JsonStream:
     def value(self) -> bytes:
         """The text of the value at the cursor."""
         start = self._position
-        if self._read(start, 1) not in (b"[", b"{"):
+        if not self._read(start, 1).startswith((b"[", b"{")):
             return bytes(self._match(_SCALAR)[0])
         ended = False
         while not ended:
@@ -119,7 +120,9 @@ class JsonStream:
 
     def _read(self, start: int, size: int) -> bytearray:
         self._stream.seek(start)
-        return bytearray(self._stream.read(size))
+        text = bytearray(size)
+        del text[self._stream.readinto(text) :]
+        return text
 
     def _fault(self, cause: str, position: int) -> DatasetError:
         return DatasetError(f"{self._name} is not valid JSON: {cause}, after byte {position:,}")

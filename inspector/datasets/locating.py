@@ -66,27 +66,28 @@ class Locator:
         self._indexes: dict[Path, dict[str, str]] = {}
 
     def find(self, written: str) -> str | None:
-        folder, _, name = written.replace("\\", "/").rpartition("/")
-        for prefix, index in self._shelves_for(folder)[1]:
-            if found := index.get(name) or index.get(folded(name)):
-                return prefix + found
-        return None
+        path, found = self._look(written)
+        return path if found else None
 
     def path(self, written: str) -> str:
         """Where the image is or, if it is nowhere, where it should be."""
-        if found := self.find(written):
-            return found
+        return self._look(written)[0]
+
+    def _look(self, written: str) -> tuple[str, bool]:
         folder, _, name = written.replace("\\", "/").rpartition("/")
-        return self._shelves_for(folder)[0] + name
+        likeliest, shelves = self._shelves.get(folder) or self._shelves_for(folder)
+        for prefix, index in shelves:
+            if found := index.get(name) or index.get(folded(name)):
+                return prefix + found, True
+        return likeliest + name, False
 
     def _shelves_for(self, folder: str) -> tuple[str, list[tuple[str, dict[str, str]]]]:
         """The likeliest prefix for a written folder, and each real one with its images."""
-        if folder not in self._shelves:
-            real = self._real_folders(folder)
-            shelves = [(f"{path}{os.sep}", index) for path in real if (index := self._index(path))]
-            literal = f"{os.path.normpath(self._bases[0] / folder)}{os.sep}"
-            is_near = shelves and shelves[0][0].endswith(f"{folder}/".replace("/", os.sep))
-            self._shelves[folder] = shelves[0][0] if is_near else literal, shelves
+        real = self._real_folders(folder)
+        shelves = [(f"{path}{os.sep}", index) for path in real if (index := self._index(path))]
+        literal = f"{os.path.normpath(self._bases[0] / folder)}{os.sep}"
+        is_near = shelves and shelves[0][0].endswith(f"{folder}/".replace("/", os.sep))
+        self._shelves[folder] = shelves[0][0] if is_near else literal, shelves
         return self._shelves[folder]
 
     def _real_folders(self, folder: str) -> list[Path]:

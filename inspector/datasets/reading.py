@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import reprlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ Sizes: TypeAlias = Literal["declared", "files"]
 
 MAX_SIDE = 2**24
 
+_ABRIDGED = reprlib.Repr()
+_ABRIDGED.maxstring, _ABRIDGED.maxlevel = 80, 2
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -189,8 +192,7 @@ def is_number(text: str) -> bool:
 
 def quoted(value: object) -> str:
     """A piece of a user's file, short and safe enough to put in a message."""
-    text = repr(value)
-    return text if len(text) <= 40 else f"{text[:37]}..."
+    return _ABRIDGED.repr(value)
 
 
 def listed(names: Sequence[str]) -> str:

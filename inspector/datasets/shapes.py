@@ -75,7 +75,9 @@ def parse_outlines(texts: Sequence[bytes], kinds: Ints) -> tuple[Outlines, Bools
     """
     has_rings = (kinds != ShapeKind.BOX) & (kinds != ShapeKind.MASK)
     chosen = [texts[position] for position in np.flatnonzero(has_rings).tolist()]
-    ring_counts, lengths, numbers = [], [], [np.empty(0)]
+    ring_counts: list[int] = []
+    lengths: list[int] = []
+    numbers = [np.empty(0)]
     for start in range(0, len(chosen), _ROWS_A_PARSE):
         shapes = _parse_rings(chosen[start : start + _ROWS_A_PARSE])
         rings = list(chain.from_iterable(shapes))
@@ -99,7 +101,7 @@ def measure(texts: Sequence[bytes], kinds: Ints) -> tuple[Floats, Floats]:
     outlines, _ = parse_outlines(texts, kinds)
     boxes = outlines.extents()
     areas = np.where(outlines.kinds == ShapeKind.POLYGON, outlines.areas(), np.nan)
-    for position in np.flatnonzero(kinds == ShapeKind.MASK):
+    for position in np.flatnonzero(kinds == ShapeKind.MASK).tolist():
         try:
             boxes[position], areas[position] = measure_rle(parse_rle(texts[position]))
         except DatasetError:

@@ -142,9 +142,12 @@ def _as_arrow(values: Any, kind: pa.DataType, length: int) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values.cast(kind)
     if kind in (_TEXT, pa.large_binary()):
+        if values is None or (isinstance(values, str) and not values):
+            offsets = pa.py_buffer(np.zeros(length + 1, np.int64))
+            return pa.Array.from_buffers(kind, length, [None, offsets, pa.py_buffer(b"")])
         try:
-            if values is None or isinstance(values, str):
-                return pa.repeat(pa.scalar(values or "", kind), length)
+            if isinstance(values, str):
+                return pa.repeat(pa.scalar(values, kind), length)
             return pa.array(values, kind)
         except UnicodeEncodeError:  # half a surrogate pair, or a file name that is not UTF-8
             texts = [values] * length if isinstance(values, str) else values

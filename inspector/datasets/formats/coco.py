@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import AnyStr
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ from inspector.datasets.builder import RecordError
 from inspector.datasets.formats.coco_records import (
     Annotation,
     Category,
+    Columns,
     Image,
     Record,
     columns_of,
@@ -68,7 +70,10 @@ class _File:
         self.path = path
         self.images: list[Image] = []
         self.categories: list[Category] = []
-        self.chunks = [columns_of([], None)]
+        self.chunks: list[Columns] = []
+        # These grow in place, where joining the chunks at the end would need twice the memory.
+        self.numbers: dict[str, bytearray] = defaultdict(bytearray)
+        self._add(columns_of([], None))
 
     def tables(self) -> Tables:
         self._parse()
@@ -98,9 +103,14 @@ class _File:
                 else:
                     for records, chunk in self._records(source, Annotation):
                         whole = in_place and chunk.records
-                        self.chunks.append(columns_of(records, chunk if whole else None))
+                        self._add(columns_of(records, chunk if whole else None))
         if b"images" not in keys:
             raise DatasetError(f'{self.path} is JSON but not COCO: it has no "images" list')
+
+    def _add(self, columns: Columns) -> None:
+        for name, values in columns.numbers.items():
+            self.numbers[name] += values.tobytes()
+        self.chunks.append(columns._replace(numbers={}) if self.chunks else columns)
 
     def _all(self, source: JsonStream, kind: type[Record]) -> list[Record]:
         return [record for records, _ in self._records(source, kind) for record in records]
@@ -157,8 +167,8 @@ class _File:
         chunks = self.chunks
         ids = {name: _joined([chunk.ids[name] for chunk in chunks]) for name in chunks[0].ids}
         numbers = {
-            name: np.concatenate([chunk.numbers.pop(name) for chunk in chunks])
-            for name in list(chunks[0].numbers)
+            name: np.frombuffer(self.numbers[name], empty.dtype).reshape(-1, *empty.shape[1:])
+            for name, empty in chunks[0].numbers.items()
         }
         places = ids["id"].cast(pa.large_string())
         if places.null_count:
@@ -170,8 +180,8 @@ class _File:
             len(owners),
             image=owners,
             place=places,
-            text=pa.concat_arrays([chunk.texts for chunk in chunks]),
-            shape=pa.concat_arrays([chunk.shapes for chunk in chunks]),
+            text=_filled([(chunk.texts, chunk.length) for chunk in chunks], ""),
+            shape=_filled([(chunk.shapes, chunk.length) for chunk in chunks], b""),
             **numbers,
         )
         if not kept.all():
@@ -242,6 +252,13 @@ class _File:
         self.reading.report(code, f"{self.path}, annotation {place}: {cause}", image, row)
 
 
+def _filled(parts: list[tuple[list[AnyStr], int]], blank: AnyStr) -> list[AnyStr] | None:
+    """One column from each chunk's values and length, or None if no chunk has values."""
+    if not any(values for values, _ in parts):
+        return None
+    return [value for values, length in parts for value in values or [blank] * length]
+
+
 def _id_order(category: Category) -> float:
     text = str(category.id)
     return float(text) if is_number(text) else np.inf
@@ -250,7 +267,8 @@ def _id_order(category: Category) -> float:
 def _alike(arrays: list[pa.Array]) -> list[pa.Array]:
     """Id columns of one type: whole numbers if all are, or else text."""
     whole = all(array.type == pa.int64() or array.null_count == len(array) for array in arrays)
-    return [array.cast(pa.int64() if whole else pa.large_string()) for array in arrays]
+    kind = pa.int64() if whole else pa.large_string()
+    return [array if array.type == kind else array.cast(kind) for array in arrays]
 
 
 def _joined(arrays: list[pa.Array]) -> pa.Array:

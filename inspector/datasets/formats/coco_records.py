@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import math
 import re
+import struct
 from collections.abc import Callable
-from itertools import chain
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
@@ -23,9 +24,11 @@ from inspector.datasets.shapes import measure
 Id: TypeAlias = int | float | str | None
 
 _NO_SHAPE = msgspec.Raw(b"")
-_SHORT_SHAPE = 64  # bytes; an empty list is shorter than this, however it is indented
+_SHORT_SHAPE = 48  # bytes; an empty list is shorter than this, however it is indented
 _DIGIT = re.compile(rb"\d")
 _NO_BOX = (math.nan,) * 4
+# Four floats in MessagePack have a fixed layout, and encoding is the fastest way out of tuples.
+_PACKED_BOX = np.dtype([("mark", "u1"), ("sides", [("mark", "u1"), ("value", ">f8")], 4)])
 
 
 class Image(msgspec.Struct, gc=False):
@@ -58,10 +61,11 @@ class Annotation(msgspec.Struct, gc=False):
 class Columns(NamedTuple):
     """A chunk of annotations. `numbers` and `ids` are keyed by name."""
 
+    length: int
     ids: dict[str, pa.Array]
     numbers: dict[str, Array]
-    texts: pa.Array
-    shapes: pa.Array
+    texts: list[str]  # this and the next are empty if no record has one
+    shapes: list[bytes]
 
 
 Record = TypeVar("Record", Image, Category, Annotation)
@@ -72,7 +76,9 @@ def decoder(kind: type[Record]) -> Callable[[bytearray], list[Record]]:
 
 
 def decode_alone(text: bytes, kind: type[Record]) -> Record:
-    """One record that the fast decoder refused, for a NaN, a null or a value of an odd type."""
+    """One record of a chunk that was refused, for a NaN, a null or a value of an odd type."""
+    with suppress(ValueError, RecursionError):
+        return msgspec.json.decode(text, type=kind, strict=False)
     try:
         fields = json.loads(text.decode(errors="replace"))
     except (ValueError, RecursionError) as error:
@@ -107,65 +113,72 @@ def id_text(value: Id) -> str | None:
 def id_column(values: list[Id]) -> pa.Array:
     """Whole numbers as they are, since they match faster, and anything else as text."""
     try:
-        if (array := pa.array(values)).type == pa.int64():
-            return array
-    except (pa.ArrowException, OverflowError, UnicodeError):
-        pass
-    return pa.array(map(id_text, values), pa.large_string())
+        return pa.array(_array("q", values))
+    except struct.error:
+        return pa.array(map(id_text, values), pa.large_string())
 
 
 def columns_of(records: list[Annotation], source: Chunk[Annotation] | None) -> Columns:
     """With the `source` that the records were decoded from, shapes stay in the file as spans."""
-    count = len(records)
-    raw = [record.segmentation for record in records]
-    lengths = np.fromiter(map(len, raw), np.int64, count)
-    spans = np.zeros((count, 2), np.int64)
-    if source:
-        # A `Raw` is a view of the decoded text, so its address tells where in the file it lies.
-        addresses = np.array([buffer.address for buffer in map(pa.py_buffer, raw)], np.int64)
-        starts = np.where(lengths > 0, addresses - pa.py_buffer(source.text).address, 0)
-        openers = np.frombuffer(source.text, np.uint8)[starts]
-        spans = source.offset + np.column_stack([starts, starts + lengths])
-    else:
-        openers = np.array([memoryview(shape)[0] if shape else 0 for shape in raw], np.uint8)
-    kinds = np.where(openers == ord("{"), ShapeKind.MASK, ShapeKind.POLYGON).astype(np.int8)
-    kinds[lengths <= len("null")] = ShapeKind.BOX
-    for position in np.flatnonzero((lengths < _SHORT_SHAPE) & (kinds != ShapeKind.BOX)).tolist():
-        if not _DIGIT.search(raw[position]):
-            kinds[position] = ShapeKind.BOX
-    spans[kinds == ShapeKind.BOX] = 0
-
-    boxes = np.fromiter(chain.from_iterable([r.bbox for r in records]), np.float64, 4 * count)
+    shapes = [record.segmentation for record in records]
+    kinds, spans = _locate(shapes, source)
+    packed = msgspec.msgpack.encode([record.bbox for record in records])
+    boxes = np.frombuffer(
+        packed, _PACKED_BOX, offset=len(packed) - len(records) * _PACKED_BOX.itemsize
+    )
     numbers = {
-        "box": boxes.reshape(-1, 4),
-        "area": np.array([record.area for record in records], np.float64),
-        "score": np.array([record.score for record in records], np.float64),
-        "crowd": np.frombuffer(bytes([record.iscrowd for record in records]), np.uint8),
-        "ignore": np.frombuffer(bytes([record.ignore for record in records]), np.uint8),
-        "difficult": np.frombuffer(bytes([record.difficult for record in records]), np.uint8),
+        "box": boxes["sides"]["value"].astype(np.float64),
+        "area": _array("d", [record.area for record in records]).copy(),
+        "score": _array("d", [record.score for record in records]),
+        "crowd": _array("B", [record.iscrowd for record in records]),
+        "ignore": _array("B", [record.ignore for record in records]),
+        "difficult": _array("B", [record.difficult for record in records]),
         "kind": kinds,
         "span": spans,
     }
-    _complete(numbers["box"], numbers["area"], raw, kinds)
+    _complete(numbers["box"], numbers["area"], shapes, kinds)
     ids = {
         "id": id_column([record.id for record in records]),
         "image_id": id_column([record.image_id for record in records]),
         "category_id": id_column([record.category_id for record in records]),
     }
-    inline = (
-        [b""] * count
-        if source
-        else [bytes(s) if k else b"" for s, k in zip(raw, kinds, strict=True)]
+    texts = [record.text for record in records]
+    copies = (
+        [] if source else [bytes(s) if kind else b"" for s, kind in zip(shapes, kinds, strict=True)]
     )
-    texts = pa.array([record.text for record in records], pa.large_string())
-    return Columns(ids, numbers, texts, pa.array(inline, pa.large_binary()))
+    return Columns(len(records), ids, numbers, texts if any(texts) else [], copies)
+
+
+def _array(code: str, values: list[Any]) -> Array:
+    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)
+
+
+def _locate(shapes: list[msgspec.Raw], source: Chunk[Annotation] | None) -> tuple[Array, Array]:
+    """Each shape's kind, told without parsing it, and its (N, 2) span in the file if any."""
+    lengths = _array("q", list(map(len, shapes)))
+    spans = np.zeros((len(shapes), 2), np.int64)
+    if source:
+        # A `Raw` is a view of the decoded text, so its address tells where in the file it lies.
+        addresses = _array("q", [buffer.address for buffer in map(pa.py_buffer, shapes)])
+        starts = np.where(lengths > 0, addresses - pa.py_buffer(source.text).address, 0)
+        openers = np.frombuffer(source.text, np.uint8)[starts]
+        spans = source.offset + np.column_stack([starts, starts + lengths])
+    else:
+        openers = _array("B", [memoryview(shape)[0] if shape else 0 for shape in shapes])
+    kinds = np.where(openers == ord("{"), ShapeKind.MASK, ShapeKind.POLYGON).astype(np.int8)
+    kinds[lengths <= len("null")] = ShapeKind.BOX
+    short = np.flatnonzero((lengths < _SHORT_SHAPE) & (kinds != ShapeKind.BOX)).tolist()
+    kinds[[position for position in short if not _DIGIT.search(shapes[position])]] = ShapeKind.BOX
+    spans[kinds == ShapeKind.BOX] = 0
+    return kinds, spans
 
 
 def _complete(boxes: Array, areas: Array, shapes: list[msgspec.Raw], kinds: Array) -> None:
     """Turn x, y, w, h into corners, and take absent boxes and areas from the shapes. In place."""
     with np.errstate(over="ignore", invalid="ignore"):
-        box_areas = boxes[:, 2:].clip(0).prod(axis=1)
-        boxes[:, 2:] += boxes[:, :2]
+        box_areas = np.maximum(boxes[:, 2], 0) * np.maximum(boxes[:, 3], 0)
+        boxes[:, 2] += boxes[:, 0]
+        boxes[:, 3] += boxes[:, 1]
     no_box, no_area = np.isnan(boxes[:, 0]), ~np.isfinite(areas)
     areas[no_area] = box_areas[no_area]
     if len(rows := np.flatnonzero((no_box | no_area) & (kinds != ShapeKind.BOX))):

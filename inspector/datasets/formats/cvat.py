@@ -126,7 +126,7 @@ def _figure(shape: Element, size: tuple[int, int]) -> dict[str, Any]:
                 8, 2
             )
             hull = cv2.convexHull(corners.astype(np.float32), returnPoints=False)
-            return {"rings": [corners[hull.ravel()]]}
+            return {"rings": [corners[hull.ravel().astype(int)]]}
         case "skeleton":
             joints = [
                 joint for joint in shape.iterfind("points") if not is_true(joint.get("outside"))

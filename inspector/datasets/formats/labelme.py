@@ -109,5 +109,5 @@ def _add_shape(reading: Reading, image: int, size: tuple[int, int], shape: Any, 
             patch = decode_grey(_decoded(shape.get("mask")), "its mask")
             figure = {"mask": encode_patch(patch, int(min(xs)), int(min(ys)), *size)}
     score = math.nan if shape.get("score") is None else number(shape["score"])
-    flags = {"ignore": label == "__ignore__", "difficult": is_true(shape.get("difficult"))}
-    reading.add_object(image, label, score=score, place=place, **figure | flags)
+    figure |= {"ignore": label == "__ignore__", "difficult": is_true(shape.get("difficult"))}
+    reading.add_object(image, label, score=score, place=place, **figure)

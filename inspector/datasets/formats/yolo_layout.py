@@ -17,7 +17,9 @@ from inspector.datasets.reading import Reading, is_number, listed, quoted
 CONFIG_SUFFIXES = (".yaml", ".yml")
 
 _SPLIT_KEYS = ("train", "val", "valid", "test")
+_NOTHING = ("", "null", "~", "None")
 _MOST_CLASSES = 100_000
+_LONGEST_PATH = 4096
 
 
 class Config:
@@ -29,6 +31,7 @@ class Config:
         self._keys: dict[str, Any] = read_yaml(reading, path)
         if not isinstance(self._keys, dict) or not any(map(self._keys.get, _SPLIT_KEYS)):
             raise DatasetError(f"{path} names no train, val or test images")
+        self._root = self._text("path")
 
     @classmethod
     def choose(cls, reading: Reading, paths: list[Path]) -> Config:
@@ -38,7 +41,7 @@ class Config:
         return cls(reading, paths[0])
 
     def names(self) -> dict[int, str]:
-        names, count = self._keys.get("names"), str(self._keys.get("nc"))
+        names, count = self._keys.get("names"), self._text("nc")
         if not names:
             usable = is_number(count) and float(count) <= _MOST_CLASSES
             return {number: str(number) for number in range(int(float(count)) if usable else 0)}
@@ -65,7 +68,7 @@ class Config:
         for key in sorted(_SPLIT_KEYS, key=lambda key: split_named(key) != wanted):
             split, entries = split_named(key), self._keys.get(key) or []
             for entry in entries if isinstance(entries, list) else [entries]:
-                if entry in ("null", "~", "None"):
+                if entry in _NOTHING:
                     continue
                 where = f"{self._path}: {key} names {quoted(entry)}"
                 if not isinstance(entry, str) or not (place := self._resolve(entry)):
@@ -79,6 +82,10 @@ class Config:
                     seen[place] = split
                     yield from ((path, split) for path in self._images_at(place))
 
+    def _text(self, key: str) -> str:
+        value = self._keys.get(key)
+        return value if isinstance(value, str) and value not in _NOTHING else ""
+
     def _images_at(self, place: Path) -> Iterator[str]:
         files = self._reading.files
         if files.is_file(place):
@@ -88,10 +95,12 @@ class Config:
 
     def _resolve(self, entry: str) -> Path | None:
         """The folder or list meant, though `path` or the entry may come from another machine."""
+        if len(self._root) + len(entry) > _LONGEST_PATH:
+            return None
         files, here = self._reading.files, self._path.parent
-        root = parts_of(str(self._keys.get("path") or ""))
+        root = parts_of(self._root)
         homes = [self._reading.request.images or here, here]
-        written, own = os.path.join(str(self._keys.get("path") or ""), entry), parts_of(entry)  # noqa: PTH118
+        written, own = os.path.join(self._root, entry), parts_of(entry)  # noqa: PTH118
         options = [
             (home, [*root[start:], *own]) for home in homes for start in range(len(root) + 1)
         ]

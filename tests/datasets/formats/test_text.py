@@ -1,0 +1,74 @@
+"""The formats that hold one outline a line."""
+
+import pytest
+
+from tests.datasets.trees import PICTURE, TREES, codes
+
+QUAD = "4,6,24,6,24,30,4,30"
+HEXAGON = "4,6,14,6,24,6,24,30,14,30,4,30"
+CURVE = ",".join(
+    [f"{x},6" for x in (4, 7, 10, 14, 17, 20, 24)] + [f"{x},30" for x in (24, 20, 17, 14, 10, 7, 4)]
+)
+WRAPPED = "x: [[ 4 24\n 24]], y: [[6 6\n 30]], ornt: [u'c'],\n transcriptions: [u\"it's\"]"
+CURVE_XML = (
+    f"<Annotations><image><box><label>A</label><segs>{CURVE}</segs></box></image></Annotations>"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "format", "text"),
+    [
+        ("gt_a.txt", f"{QUAD},1,000", "icdar", "1,000"),
+        ("gt_a.txt", f"{QUAD},Latin,Exit, left", "icdar", "Exit, left"),
+        ("gt_a.txt", QUAD, "icdar", ""),
+        ("gt_a.txt", '4, 6, 24, 30, "say \\"hi\\""', "icdar", 'say "hi"'),
+        ("gt_a.txt", '4 6 24 30 "Exit"', "icdar", "Exit"),
+        ("a.png.txt", f"{HEXAGON},1984", "totaltext", "1984"),
+        ("a.txt", f"{HEXAGON},a,b", "totaltext", "a,b"),
+        ("poly_gt_a.txt", WRAPPED, "totaltext", "it's"),
+        ("a.txt", f"{CURVE},####OPEN, 24h", "ctw1500", "OPEN, 24h"),
+        ("a.txt", f"{CURVE},#######", "ctw1500", "###"),
+        ("a.xml", CURVE_XML, "ctw1500", "A"),
+        ("a.txt", "7;4;6;24.0;6;24;30;4;30;2024", "textlist", "2024"),
+        ("a.txt", "x1;4;6;24;6;24;30;4;30;a;b@en", "textlist", "a;b@en"),
+    ],
+)
+def test_transcriptions(opened, name, line, format, text):
+    data = opened({name: line, "a.png": PICTURE})
+    assert (data.format, data.boxes.tolist(), codes(data)) == (format, [[4, 6, 24, 30]], [])
+    assert (data.objects["text"][0], data.crowd[0]) == (text, text == "###")
+
+
+@pytest.mark.parametrize("format", ["icdar", "totaltext", "textlist"])
+def test_unreadable_text_is_a_crowd(opened, format):
+    data = opened(TREES[format])
+    assert (data.crowd.tolist(), data.ignore.any(), data.class_names) == (
+        [False, True],
+        False,
+        ["text"],
+    )
+
+
+def test_negative_coordinates_do_not_shift_a_textlist_line(opened):
+    data = opened({"a.txt": "0;-4;6;24;6;24;30;-4;30;###@x", "a.png": PICTURE})
+    assert (data.boxes.tolist(), data.crowd[0]) == ([[-4, 6, 24, 30]], True)
+
+
+def test_one_polygon_among_quadrilaterals_makes_the_folder_total_text(opened):
+    tree = {f"{name}.txt": f"{QUAD},x" for name in "ab"} | {"c.txt": f"{HEXAGON},x"}
+    data = opened(tree)
+    assert (data.format, data.objects["text"].tolist()) == ("totaltext", ["x"] * 3)
+
+
+def test_dota_names_and_difficulty(opened):
+    corners = QUAD.replace(",", " ")
+    data = opened({"a.txt": f"{corners} storage tank 2\n{corners} ship\n", "a.png": PICTURE})
+    assert (data.format, data.objects["label"].tolist()) == ("dota", ["storage tank", "ship"])
+    assert data.difficult.tolist() == [True, False]
+
+
+def test_boxlist_keeps_each_lines_own_boxes(opened):
+    text = "a.png  1,2,3,4,1   5, 6, 7, 8, 10 9,9\na.png\t1,1,2,2,2\n"
+    data = opened({"list.txt": text, "a.png": PICTURE})
+    assert (data.image_of.tolist(), data.class_names) == ([0, 0, 1], ["1", "2", "10"])
+    assert codes(data) == ["bad-record"]

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from inspector.core.errors import DatasetError
+from inspector.datasets import open_dataset
+from tests.datasets.trees import BOXES, PICTURE, TREES, YOLO_ROWS, codes, names_of
+
+YOLO = TREES["yolo"]
+BARE = {name: content for name, content in YOLO.items() if name != "data.yaml"}
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "path: /home/me/set\ntrain: images/train",
+        "path: ../datasets/set\ntrain: [images/train]",
+        "train: D:\\work\\set\\images\\train",
+        "train: ./images/train/\ntest:",
+        "train: list.txt",
+    ],
+)
+def test_yaml_paths(opened, config):
+    data = opened(
+        YOLO | {"data.yaml": f"{config}\nnames: [no, 007]", "list.txt": "./images/train/a.png"}
+    )
+    np.testing.assert_allclose(data.boxes, BOXES)
+    assert (data.class_names, data.images["split"][0], codes(data)) == (["no", "007"], "train", [])
+
+
+@pytest.mark.parametrize("entry", ["", "labels", "labels/train"])
+def test_bare_folders(opened, entry):
+    data = opened(BARE | {"labels/classes.txt": "cup\nplate\n"}, entry)
+    np.testing.assert_allclose(data.boxes, BOXES)
+    assert data.class_names == ["cup", "plate"]
+
+
+def test_darknet_lists_give_the_splits(opened):
+    tree = {
+        f"obj/{name}.{end}": body
+        for name in "ab"
+        for end, body in (("png", PICTURE), ("txt", YOLO_ROWS))
+    }
+    tree |= {"train.txt": "data/obj/a.png", "valid.txt": "data/obj/b.png", "obj.names": "x\ny"}
+    data = opened(tree)
+    assert (data.images["split"].tolist(), data.class_names) == (["train", "val"], ["x", "y"])
+    assert len(opened(tree, "valid.txt").boxes) == 2
+
+
+def test_each_split_pairs_with_its_own_images(opened):
+    data = opened(BARE | {"images/val/a.png": PICTURE, "labels/val/a.txt": ""})
+    assert (names_of(data), data.image_of.tolist()) == (["train/a.png", "val/a.png"], [0, 0])
+
+
+def test_without_names_a_class_keeps_its_number_as_position(opened):
+    data = opened(BARE | {"labels/train/a.txt": "2 .5 .5 .5 .5"})
+    assert (data.class_names, data.classes[0], codes(data)) == (["0", "1", "2"], 2, [])
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "0\t0.21875\t0.375\t0.3125\t0.5",
+        "0,0.21875,0.375,0.3125,0.5",
+        "0, 0.21875, 0.375, 0.3125, 0.5",
+        "0 0,21875 0,375 0,3125 0,5",
+        "cup 0.21875 0.375 0.3125 0.5 # checked",
+    ],
+)
+def test_other_spellings_of_a_row(opened, row):
+    assert opened(YOLO | {"labels/train/a.txt": row}).boxes.tolist() == BOXES[:1]
+
+
+def test_scores_and_keypoints_are_not_taken_for_polygons(opened):
+    row = YOLO_ROWS.splitlines()[0]
+    data = opened(YOLO | {"labels/train/a.txt": f"{row} 0.9"})
+    assert (data.boxes.tolist(), data.score[0]) == (BOXES[:1], 0.9)
+    pose = YOLO["data.yaml"] + "kpt_shape: [2, 3]"
+    data = opened({"data.yaml": pose, "labels/train/a.txt": f"{row} .1 .1 2 .9 .9 2"})
+    assert (data.boxes.tolist(), codes(data)) == (BOXES[:1], ["unused-record"])
+
+
+@pytest.mark.parametrize("tree", [YOLO, BARE], ids=["yaml", "bare"])
+def test_a_label_file_without_an_image_is_reported(opened, tree):
+    data = opened(tree | {"labels/train/gone.txt": YOLO_ROWS})
+    assert (len(data), codes(data)) == (1, ["orphan-annotation"])
+
+
+def test_one_folder_for_two_splits_is_read_once(opened, folder):
+    data = opened(YOLO | {"data.yaml": YOLO["data.yaml"] + "val: images/train"})
+    assert (len(data), codes(data)) == (1, ["split-leak"])
+    assert len(open_dataset(folder, split="val")) == 1
+
+
+def test_images_elsewhere(opened, folder):
+    tree = {"one/labels/a.txt": YOLO_ROWS, "far/away/a.png": PICTURE}
+    with pytest.raises(DatasetError, match="--images"):
+        opened(tree, "one/labels")
+    assert opened(tree, "one/labels", images=folder / "far/away").boxes.tolist() == BOXES
+
+
+def test_alias_expansion_is_refused(opened):
+    levels = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
+    with pytest.raises(DatasetError, match="aliases"):
+        opened(YOLO | {"data.yaml": f"train: images\na0: &a0 x\n{levels}names: *a20"})

@@ -1,0 +1,52 @@
+"""The awkward datasets in tests/cases, and the public ones where they are at hand."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from inspector.analysis.checks import check
+from inspector.core.errors import InspectorError
+from inspector.datasets import open_dataset
+
+CASES = sorted(path.parent for path in Path(__file__).parents[1].glob("cases/*/expected.json"))
+
+
+def matching_rows(data, image, expected, tolerance):
+    on_image = np.array([Path(path).match(image) for path in data.images["path"]])[data.image_of]
+    near = (np.abs(data.boxes - expected["box"]) <= tolerance).all(axis=1)
+    return np.flatnonzero(on_image & near & (data.objects["label"] == expected["label"]))
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case(case):
+    expected = json.loads((case / "expected.json").read_bytes())
+    if expected["error"]:
+        with pytest.raises(InspectorError, match=expected["error"]):
+            open_dataset(case / expected["entry"])
+        return
+    data = open_dataset(case / expected["entry"])
+    assert (data.format, len(data)) == (expected["format"], expected["images"])
+    assert len(data.objects) == len(expected["objects"])
+    for item in expected["objects"]:
+        (row,) = matching_rows(data, item["image"], item, expected["tolerance"])
+        if "text" in item:
+            assert data.objects["text"][row] == item["text"]
+        if "mask_area" in item:
+            assert data.mask(row).sum() == item["mask_area"]
+    assert set(expected["findings"]) <= set(check(data)["code"])
+
+
+def test_public_datasets(real):
+    for record in json.loads((real / "expected.json").read_bytes()).values():
+        for expected in (record, *record.get("other_entries", ())):
+            data = open_dataset(real / expected["entry"])
+            counts = {name: n for name, n in data.objects["label"].value_counts().items() if n}
+            absent = sum(not Path(path).is_file() for path in data.images["path"])
+            assert (data.format, len(data)) == (expected["format"], expected["images"])
+            assert (counts, absent) == (expected["per_class"], expected["image_files_missing"])
+            image = Path(expected["sample"]["image"]).name
+            for item in expected["sample"]["first"]:
+                assert len(matching_rows(data, image, item, expected["tolerance"]))
+        assert open_dataset(real / record["entry"].split("/")[0]).format == record["format"]

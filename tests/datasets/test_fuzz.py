@@ -1,0 +1,111 @@
+"""Damaged files may give findings or an InspectorError, and nothing else.
+
+INSPECTOR_FUZZ sets the number of rounds a format, for a longer run.
+"""
+
+import os
+import random
+import re
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from inspector.core.errors import InspectorError
+from inspector.datasets import files, open_dataset
+from tests.datasets.trees import TREES, as_bytes, write
+
+ROUNDS = int(os.environ.get("INSPECTOR_FUZZ", 40))
+TOKEN = re.compile(rb'"[^"\n]*"|[\w.+-]+|\[[^\[\]]*\]')
+ODDITIES = [
+    *(
+        b"NaN",
+        b"-Infinity",
+        b"inf",
+        b"1e999",
+        b"1e308",
+        b"-1",
+        b"0",
+        b"0.5",
+        b"99999999",
+        b"9" * 30,
+    ),
+    *(
+        b"9" * 5000,
+        b"null",
+        b"true",
+        b'""',
+        b"[]",
+        b"{}",
+        b"[[]]",
+        b'{"a":1}',
+        b'"nan"',
+        b'"1e308"',
+    ),
+    *(b'"\\ud800"', b'"\\u0000"', b"\0", b"\xff", b'"\xff"', b'"../.."', b"/", b"..", b"a/" * 3000),
+    *(
+        b"",
+        b",",
+        b";",
+        b"\n",
+        b"<",
+        b"&",
+        b'"',
+        b"[" * 3000,
+        b"*a",
+        b"!!set",
+        "٣".encode(),
+        b"\0.png",
+    ),
+]
+
+
+def damaged(content, rng):
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        tokens = list(TOKEN.finditer(content))
+        start = rng.randrange(len(content) + 1)
+        end = min(start + rng.choice([1, 4, 30, 10_000]), len(content))
+        if tokens and rng.random() < 0.75:
+            start, end = rng.choice(tokens).span()
+        patch = rng.choice(
+            [rng.choice(ODDITIES)] * 5 + [content[start:end] * 2, rng.randbytes(end - start)]
+        )
+        content = content[:start] + patch + content[end:]
+    return content
+
+
+def use(data):
+    assert np.isfinite(data.boxes).all()
+    assert np.isfinite(data.area).all()
+    assert np.isfinite(data.outlines(np.arange(len(data.boxes))).points).all()
+    assert len(data.objects) == len(data.boxes)
+    assert data.findings["message"].notna().all()
+    assert data.fingerprint
+    for row in range(len(data.boxes)):
+        with suppress(InspectorError):
+            assert data.mask(row).shape[::-1] == tuple(data.sizes[data.image_of[row]])
+    for index in range(len(data)):
+        with suppress(InspectorError):
+            assert data.read_image(index, alpha=True).shape[1::-1] == tuple(data.sizes[index])
+        with suppress(InspectorError):
+            data.lane_maps(index, 3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("format", TREES)
+def test_damaged_files(folder, monkeypatch, format):
+    monkeypatch.setattr(files, "_CLOCK_TICK_NS", 0)
+    tree = {name: as_bytes(content) for name, content in TREES[format].items()}
+    survivors = 0
+    for seed in range(ROUNDS):
+        rng = random.Random(seed)
+        name = rng.choice([*tree, *[next(iter(tree))] * 3])
+        write(folder, tree | {name: damaged(tree[name], rng)})
+        options = rng.choice([{}, {"format": format}, {"format": format, "relative": True}])
+        try:
+            data = open_dataset(folder, **options)
+        except InspectorError:
+            continue
+        use(data)
+        survivors += 1
+    assert survivors

@@ -1,0 +1,174 @@
+"""Tiny datasets as {path: content}: one for each format, all showing the same two boxes."""
+
+import io
+import json
+
+import numpy as np
+from PIL import Image
+
+BOXES = [[4, 6, 24, 30], [32, 12, 56, 42]]
+
+
+def picture(format="PNG", size=(64, 48), **options):
+    stream = io.BytesIO()
+    Image.new("RGB", size, (200, 100, 50)).save(stream, format, **options)
+    return stream.getvalue()
+
+
+def png(array):
+    stream = io.BytesIO()
+    Image.fromarray(array).save(stream, "PNG")
+    return stream.getvalue()
+
+
+def write(folder, tree):
+    for name, content in tree.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, dict | list):
+            content = json.dumps(content, ensure_ascii=False)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def coco(annotations=None, images=None, categories=None):
+    """A COCO document. Annotations need give only what differs from a plain one."""
+    plain = {"image_id": 1, "category_id": 1, "bbox": [4, 6, 20, 24]}
+    return {
+        "images": images or [{"id": 1, "file_name": "a.png", "width": 64, "height": 48}],
+        "annotations": [{"id": n} | plain | own for n, own in enumerate(annotations or [{}], 1)],
+        "categories": categories or [{"id": 1, "name": "cup"}, {"id": 2, "name": "plate"}],
+    }
+
+
+def voc(*objects, filename="a.png"):
+    tags = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
+    body = "".join(
+        f"<object><name>{name}</name><bndbox>{tags.format(*box)}</bndbox></object>\n"
+        for name, *box in objects
+    )
+    size = "<size><width>64</width><height>48</height></size>"
+    return f"<annotation>\n<filename>{filename}</filename>{size}\n{body}</annotation>\n"
+
+
+def labelme(*shapes, **keys):
+    shapes = [{"label": "cup"} | shape for shape in shapes]
+    return {"shapes": shapes, "imagePath": "a.png", "imageWidth": 64, "imageHeight": 48} | keys
+
+
+def cvat(shapes, image='name="a.png"'):
+    return (
+        f'<annotations>\n<image {image} width="64" height="48">\n{shapes}\n</image></annotations>'
+    )
+
+
+def _curved(x1, y1, x2, y2):
+    across = np.linspace(0, x2 - x1, 7).round().astype(int).tolist()
+    offsets = [(x, 0) for x in across] + [(x, y2 - y1) for x in reversed(across)]
+    return ",".join(map(str, [x1, y1, x2, y2, *np.ravel(offsets)]))
+
+
+def _lanes():
+    lanes = np.zeros((48, 64), np.uint8)
+    lanes[6:30, 4:24], lanes[12:42, 32:56] = 20, 70
+    return lanes
+
+
+PICTURE = picture()
+LANES = _lanes()
+YOLO_ROWS = "0 0.21875 0.375 0.3125 0.5\n1 0.6875 0.5625 0.375 0.625\n"
+RLE = {"size": [48, 64], "counts": [1548, *[30, 18] * 23, 30, 390]}
+
+# In each, the first file is the one that holds the labels.
+TREES = {
+    "coco": {
+        "labels.json": coco(
+            [
+                {"segmentation": [[4, 6, 24, 6, 24, 30]], "area": 240},
+                {"category_id": 2, "bbox": [32, 12, 24, 30], "segmentation": RLE, "iscrowd": 1},
+            ]
+        ),
+        "images/a.png": PICTURE,
+    },
+    "yolo": {
+        "labels/train/a.txt": YOLO_ROWS,
+        "data.yaml": "path: .\ntrain: images/train\nnames:\n  0: cup\n  1: plate\n",
+        "images/train/a.png": PICTURE,
+    },
+    "voc": {
+        "Annotations/a.xml": voc(("cup", 5, 7, 24, 30), ("plate", 33, 13, 56, 42)),
+        "ImageSets/Main/train.txt": "a\n",
+        "JPEGImages/a.png": PICTURE,
+    },
+    "labelme": {
+        "a.json": labelme(
+            {"shape_type": "rectangle", "points": [[4, 6], [24, 30]]},
+            {"shape_type": "polygon", "points": [[32, 12], [56, 12], [56, 42]], "label": "plate"},
+        ),
+        "a.png": PICTURE,
+    },
+    "cvat": {
+        "annotations.xml": cvat(
+            '<mask label="cup" left="4" top="6" width="20" height="24" rle="0, 480"/>\n'
+            '<polygon label="plate" points="32,12;56,12;56,42"/>'
+        ),
+        "images/a.png": PICTURE,
+    },
+    "icdar": {
+        "gt/gt_a.txt": "4,6,24,6,24,30,4,30,Café\n32,12,56,12,56,42,32,42,###\n",
+        "images/a.png": PICTURE,
+    },
+    "ctw1500": {
+        "text_label_curve/a.txt": "".join(f"{_curved(*box)}\n" for box in BOXES),
+        "text_image/a.png": PICTURE,
+    },
+    "totaltext": {
+        "gts/poly_gt_a.txt": (
+            "x: [[ 4 24 24]], y: [[ 6  6 30]], ornt: [u'h'], transcriptions: [u'open']\n"
+            "x: [[32 56 56]], y: [[12 12 42]], ornt: [u'#'], transcriptions: [u'#']\n"
+        ),
+        "images/a.png": PICTURE,
+    },
+    "dota": {
+        "labelTxt/a.txt": "gsd:0.2\n4 6 24 6 24 30 4 30 ship 0\n32 12 56 12 56 42 32 42 plane 1\n",
+        "images/a.png": PICTURE,
+    },
+    "tusimple": {
+        "label_data.json": json.dumps(
+            {
+                "lanes": [[4, -2, 24, -2], [-2, 32, -2, 56]],
+                "h_samples": [6, 12, 30, 42],
+                "raw_file": "clips/a.png",
+            }
+        )
+        + "\n",
+        "clips/a.png": PICTURE,
+    },
+    "boxlist": {"train.txt": "images/a.png 4,6,24,30,0 32,12,56,42,1\n", "images/a.png": PICTURE},
+    "lanelist": {
+        "train.txt": "image/a.png binary/a.png instance/a.png\n",
+        "image/a.png": PICTURE,
+        "binary/a.png": png((LANES > 0) * np.uint8(255)),
+        "instance/a.png": png(LANES),
+    },
+    "textlist": {
+        "labels/a.txt": "0;4;6;24;6;24;30;4;30;open\n1;32;12;56;12;56;42;32;42;###\n",
+        "train.txt": "images/a.png,labels/a.txt\n",
+        "images/a.png": PICTURE,
+    },
+}
+
+
+def as_bytes(content):
+    if isinstance(content, dict):
+        content = json.dumps(content, indent=1)
+    return content.encode() if isinstance(content, str) else content
+
+
+def names_of(data):
+    """Each image's last two path parts."""
+    return ["/".join(path.replace("\\", "/").split("/")[-2:]) for path in data.images["path"]]
+
+
+def codes(data):
+    return data.findings["code"].tolist()
