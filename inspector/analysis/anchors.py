@@ -20,6 +20,8 @@ from inspector.core.errors import InspectorError, RecipeError
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.chunk import Chunk
 
+TRIALS = 150
+
 _HELD_OUT = 0.25  # of the images
 _OBJECTS_TO_FIT = 4000  # the search assigns them again at every trial
 _OBJECTS_TO_CHECK = 50_000
@@ -72,7 +74,7 @@ def fit_anchors(
     pipeline: Pipeline,
     encoder: str | None = None,
     *,
-    trials: int = 150,
+    trials: int = TRIALS,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> AnchorFit:

@@ -32,7 +32,7 @@ def is_tiled(recipe: Recipe) -> bool:
 
 def _worst_encoder(table: pd.DataFrame) -> pd.DataFrame:
     # Each encoder has a row for each appearance, and in the same order.
-    rows = np.argsort(table["encoder"].cat.codes, kind="stable").to_numpy()
+    rows = np.argsort(table["encoder"].cat.codes.to_numpy(), kind="stable")
     rows = rows.reshape(table["encoder"].nunique(), -1)
     worst = _ranks(table, _WORST_FIRST)[rows].argmin(axis=0)
     return table.take(rows[worst, np.arange(len(worst))])

@@ -22,7 +22,7 @@ class Bins:
         inner = [f"{low:g}–{high:g}{unit}" for low, high in pairwise(edges)]
         return cls(edges, [f"under {edges[0]:g}{unit}", *inner, f"{edges[-1]:g}{unit} and up"])
 
-    def of(self, values: Array) -> pd.Categorical:
+    def of(self, values: Array) -> pd.Categorical[str]:
         codes = np.searchsorted(self._edges, values, side="right")
         return pd.Categorical.from_codes(np.where(np.isnan(values), -1, codes), self._names)
 

@@ -148,7 +148,7 @@ def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """One sorted table. It is moved a column at a time, so that the rows are never held twice."""
     columns = {
         name: pd.concat([table.pop(name) for table in tables], ignore_index=True)
-        for name in list(tables[0])
+        for name in list(tables[0].columns)
     }
     # The sort is stable, and an image's copies come in order.
     order = np.lexsort((columns["sample"], columns["epoch"], columns["encoder"].cat.codes))

@@ -55,6 +55,7 @@ class Totals:
     trained: int
     candidates: int
     lost: int
+    out_of_view: int  # those of the lost that were cropped away whole
     lost_share: float
     positives: float  # the mean of an appearance that has any
     best_iou: float  # the mean of those that reach the encoder; NaN if it has no such measure
@@ -148,24 +149,27 @@ class Summary:
             trained=self.fates[Fate.TRAINED.label],
             candidates=self.fates[Fate.CANDIDATE.label],
             lost=lost,
+            out_of_view=int(_out_of_view(seen).sum()),
             lost_share=lost / max(len(seen), 1),
             positives=float(seen["positives"][seen["positives"] > 0].mean()),
             best_iou=float(seen["best_iou"].astype(float).mean()),
         )
 
-    def groups(self, by: Grouping) -> pd.Categorical:
+    def groups(self, by: Grouping) -> pd.Categorical[str]:
         """The group of each row of `appearances`."""
         seen = self.appearances
         if by in BINS:
             groups = BINS[by].of(seen[by].to_numpy())
         elif by == "split":
-            groups = pd.Categorical(self.pipeline.data.images["split"]).take(seen["image"])
+            groups = pd.Categorical(self.pipeline.data.images["split"]).take(
+                seen["image"].to_numpy()
+            )
         elif by in ("class", "level"):
             groups = pd.Categorical(seen["label" if by == "class" else by])
         else:
             raise InspectorError(f"there is no grouping {by!r}; choose from {', '.join(GROUPINGS)}")
         if "none" not in groups.categories:
-            groups = groups.add_categories("none")
+            groups = groups.add_categories(["none"])
         return groups.fillna("none")
 
     def breakdown(self, by: Grouping) -> pd.DataFrame:
@@ -185,13 +189,13 @@ class Summary:
         hopeless = np.isin(member, self.objects.index[self.objects["outcome"] == NEVER_TRAINED])
 
         def share(fates: list[str]) -> Floats:
-            return boxes.ratio(table[fates].sum(axis=1).to_numpy(float), total, np.nan)
+            return boxes.ratio(table[fates].sum(axis=1).to_numpy(float), total * 1.0, np.nan)
 
         def mean(column: str, where: pd.Series[bool] | bool = True) -> Floats:
             values = seen[column].to_numpy()
             known = counted & np.isfinite(values) & np.asarray(where)
             sums = np.bincount(codes[known], values[known], count).astype(float)
-            return boxes.ratio(sums, np.bincount(codes[known], minlength=count), np.nan)
+            return boxes.ratio(sums, np.bincount(codes[known], minlength=count) * 1.0, np.nan)
 
         columns = {
             "group": groups.categories,
@@ -239,13 +243,17 @@ class Summary:
         return flags.sort_values("times", ascending=False, kind="stable", ignore_index=True)
 
     def worst(self, count: int = 24) -> pd.DataFrame:
-        """Rows of `objects`: the most often lost, taken in turn from each fate and each image."""
+        """Rows of `objects`: the most often lost, taken in turn from each fate and each image.
+
+        Those that were only ever cropped away whole come last.
+        """
         lost = self.objects[self.objects["times_lost"] > 0]
         lost = lost.assign(rate=lost["times_lost"] / lost["appearances"])
         lost = lost.sort_values(["rate", "size"], ascending=False, kind="stable")
         lost = lost.take(np.argsort(lost.groupby(["fate", "image"]).cumcount(), kind="stable"))
         turn = lost.groupby(["outcome", "fate"]).cumcount()
-        return lost.take(np.lexsort((turn, lost["outcome"].cat.codes))[:count]).drop(columns="rate")
+        order = np.lexsort((turn, lost["outcome"].cat.codes, _out_of_view(lost)))
+        return lost.take(order[:count]).drop(columns="rate")
 
     @cached_property
     def _codes(self) -> Ints:
@@ -254,3 +262,7 @@ class Summary:
     @cached_property
     def _counted(self) -> Bools:
         return np.not_equal(self._codes, Fate.IGNORED)
+
+
+def _out_of_view(rows: pd.DataFrame) -> pd.Series[bool]:
+    return (rows["fate"] == Fate.DROPPED.label) & (rows["visible"] == 0)

@@ -89,5 +89,5 @@ def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
     return verdicts
 
 
-def _categories(codes: Ints | Array, names: list[str]) -> pd.Categorical:
+def _categories(codes: Ints | Array, names: list[str]) -> pd.Categorical[str]:
     return pd.Categorical.from_codes(codes, pd.Index(names, dtype=str), validate=False)

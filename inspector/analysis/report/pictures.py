@@ -1,0 +1,76 @@
+"""Close-ups of lost objects and of findings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from inspector.core import boxes
+from inspector.core.arrays import Array, Floats
+from inspector.core.errors import InspectorError
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline
+from inspector.render.labels import image_overlay
+from inspector.render.overlay import Boxes, Overlay, Style
+from inspector.render.paint import paint, window_around
+from inspector.render.styles import FATE_STYLES
+
+_SIDE = 280
+_ASPECT = 4 / 3
+_BLANK = 64  # the grey that stands in for pixels that cannot be read
+_NEIGHBOUR = Style("#ffffff", width=1)
+
+
+def lost_picture(pipeline: Pipeline, case: Mapping[Any, Any], pixels: bool) -> tuple[Array, str]:
+    """One lost appearance, and a note on what the picture is. It is the input, where it can be."""
+    data, row = pipeline.data, case["object"]
+    chunk = pipeline.chunk([case["sample"]], case["epoch"], [case["copy"]])
+    objects, size = chunk.scenes.objects, chunk.scenes.size[0]
+    # A mosaic can hold an object twice.
+    own = np.flatnonzero(objects.row == row)
+    box = objects.boxes[own[np.abs(objects.visible[own] - case["visible"]).argmin()]]
+    on_input = not chunk.scenes.failures and boxes.areas(boxes.clip(box[None], size[None]))[0] > 0
+    if on_input:
+        rows, corners = objects.row[objects.kept], objects.boxes[objects.kept]
+        picture, real = _pixels(lambda: chunk.picture(0), size, pixels)
+    else:
+        image, box = case["image"], data.boxes[row]
+        rows = data.rows_of(np.array([image]))[0]
+        corners = data.boxes[rows]
+        picture, real = _pixels(lambda: data.read_image(image), data.sizes[image], pixels)
+    taker = -1 if pd.isna(case["by"]) else case["by"]
+    shapes = [
+        Boxes("", corners[(rows != row) & (rows != taker)], _NEIGHBOUR),
+        Boxes("", corners[rows == taker], FATE_STYLES["trained"]),
+        Boxes("", box[None], FATE_STYLES[case["fate"]]),
+    ]
+    note = "on the input" if on_input else "on the original image"
+    return _close_up(picture, Overlay(shapes), box), note if real else f"{note}, without pixels"
+
+
+def finding_picture(data: Dataset, image: int, row: int | None) -> Array | None:
+    """The object, or with no `row` the whole image. None if that cannot be read."""
+    picture, real = _pixels(lambda: data.read_image(image), data.sizes[image], True)
+    if not real:
+        return None
+    if row is None:
+        return paint(picture, image_overlay(data, image), side=_SIDE)
+    return _close_up(picture, image_overlay(data, image, np.array([row])), data.boxes[row])
+
+
+def _pixels(read: Callable[[], Array], size: Array, wanted: bool) -> tuple[Array, bool]:
+    if wanted:
+        with suppress(InspectorError):
+            return read(), True
+    width, height = size.clip(1).tolist()
+    return np.broadcast_to(np.uint8(_BLANK), (height, width, 3)), False
+
+
+def _close_up(picture: Array, overlay: Overlay, box: Floats) -> Array:
+    if picture.dtype != np.uint8:
+        picture = np.rint(picture).clip(0, 255).astype(np.uint8)
+    return paint(picture, overlay, window_around(box, picture.shape[1::-1], _ASPECT), _SIDE)

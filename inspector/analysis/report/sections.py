@@ -1,0 +1,166 @@
+"""The parts of the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from inspector.analysis import statistics, wording
+from inspector.analysis.bins import BINS, Bins
+from inspector.analysis.checks import CODES
+from inspector.analysis.chunks import Progress
+from inspector.analysis.report.markup import Content, Html, bar, table, tag
+from inspector.analysis.report.pictures import finding_picture, lost_picture
+from inspector.analysis.suggestions import Suggestion
+from inspector.analysis.summary import GROUPINGS, Grouping, Summary
+from inspector.core.arrays import Array
+from inspector.datasets import Dataset
+from inspector.pipeline.fates import LOST
+from inspector.render.paint import data_uri
+from inspector.render.styles import FATE_STYLES
+
+_CASES = 20
+_OPEN_ROWS = 15  # of a long table; the rest is folded
+_MESSAGES = 20  # of each kind of finding
+_PICTURES = 4  # likewise
+_BREAKDOWNS: tuple[Grouping, ...] = "size", "input_size", "class", "aspect", "level"
+_OBJECTS_AN_IMAGE = Bins(
+    [1, 2, 5, 10, 20, 50, 100], ["0", "1", "2–4", "5–9", "10–19", "20–49", "50–99", "100 and up"]
+)
+
+
+def coverage_section(summary: Summary) -> Iterator[Content]:
+    main, *notes = wording.headline(summary)
+    yield tag("p", main, class_="lead"), (tag("p", note) for note in notes)
+    if not summary.totals.objects:
+        return
+    fates = {fate: count for fate, count in summary.fates.items() if count}
+    parts = (bar(n / sum(fates.values()), FATE_STYLES[fate].color) for fate, n in fates.items())
+    yield tag("div", parts, class_="stack")
+    yield tag("p", (tag("span", _fate(fate), f" {n:,}") for fate, n in fates.items()), class_="key")
+    if len(causes := summary.causes()):
+        cells = {
+            "Why, with one example each": causes["fate"].astype(str) + ": " + causes["example"],
+            "Objects": causes["objects"],
+            "Times": causes["appearances"],
+        }
+        yield _folded(_written(pd.DataFrame(cells)), causes["appearances"].tolist())
+    if len(flags := summary.flags()):
+        flags = flags.rename(columns={"flag": "warning"})[["warning", "objects", "times"]]
+        yield table(_written(flags), flags["times"].tolist())
+    for by in _BREAKDOWNS:
+        if by != "level" or summary.table["level"].notna().any():
+            cells = wording.breakdown_table(summary, by)
+            lost = summary.breakdown(by)[LOST].sum(axis=1)[cells.index]
+            yield _folded(cells, lost.tolist())
+    yield tag(
+        "p", "The bars count lost appearances. Size is the root of a box's area.", class_="dim"
+    )
+
+
+def suggestion_section(summary: Summary, suggestions: Sequence[Suggestion]) -> Iterator[Content]:
+    images = wording.counted(suggestions[0].images, "image")
+    yield tag("p", f"Each was measured on {images}. Most regained for the cost comes first.")
+    yield table(wording.suggestion_table(suggestions), [own.value for own in suggestions])
+    for own in suggestions:
+        lines = wording.changed_lines(summary.pipeline.recipe, own.recipe)
+        yield tag("details", tag("summary", own.title), tag("pre", "\n".join(lines)))
+
+
+def worst_section(summary: Summary, pixels: bool, progress: Progress) -> Iterator[Content]:
+    cases, cards = summary.worst(_CASES).reset_index().to_dict("records"), []
+    for case in cases:
+        picture, note = lost_picture(summary.pipeline, case, pixels)
+        path = summary.pipeline.data.path(case["image"])
+        times = f"lost {case['times_lost']:,} of {wording.counted(case['appearances'], 'time')}"
+        caption = (
+            tag("div", tag("b", case["label"]), " ", _fate(case["fate"])),
+            tag("div", case["reason"]),
+            tag("div", f"Object {case['object']} in {_file_name(path)}", class_="dim", title=path),
+            tag("div", f"{times.capitalize()}; shown {note}", class_="dim"),
+        )
+        cards.append(_card(picture, case["reason"], caption))
+        progress(len(cards), len(cases))
+    yield tag("p", "The lost object is dashed. One that took its place is blue, and others white.")
+    yield tag("div", cards, class_="cards")
+
+
+def findings_section(data: Dataset, findings: pd.DataFrame, pixels: bool) -> Iterator[Content]:
+    counts = findings["severity"].value_counts(sort=False)
+    said = ", ".join(f"{severity}: {count:,}" for severity, count in counts.items())
+    yield tag(
+        "p", said.capitalize() or "No findings", "." if pixels else ". No image file was read."
+    )
+    for code, found in findings.groupby("code", sort=False):
+        kind = CODES[str(code)]
+        heading = tag("span", kind.severity, class_=f"chip {kind.severity}"), f" {kind.title} "
+        more = len(found) - _MESSAGES
+        yield tag(
+            "details",
+            tag("summary", heading, tag("span", f"{code} · {len(found):,}", class_="dim")),
+            tag("p", f"Fix: {kind.advice}"),
+            tag("div", _finding_cards(data, found) if pixels else [], class_="cards"),
+            tag("ul", (tag("li", message) for message in found["message"].head(_MESSAGES))),
+            tag("p", f"and {more:,} more", class_="dim") if more > 0 else [],
+        )
+
+
+def statistics_section(data: Dataset) -> Iterator[Content]:
+    yield table(_written(statistics.totals(data)))
+    classes = statistics.class_histogram(data).rename(columns={"label": "class"})
+    classes = classes.sort_values("objects", ascending=False, kind="stable")
+    yield _folded(_written(classes), classes["objects"].tolist())
+    shapes, charts = statistics.box_shapes(data), []
+    for by in "size", "aspect":
+        counts = pd.Series(BINS[by].of(shapes[by].to_numpy())).value_counts(sort=False)
+        cells = counts.rename_axis(GROUPINGS[by]).reset_index(name="objects")
+        charts.append(table(_written(cells), counts.tolist()))
+    counts = pd.Series(_OBJECTS_AN_IMAGE.of(statistics.objects_an_image(data))).value_counts(
+        sort=False
+    )
+    cells = counts.rename_axis("objects an image").reset_index(name="images")
+    charts.append(table(_written(cells), counts.tolist()))
+    sizes = statistics.image_sizes(data).head(8)
+    names = sizes["width"].astype(str) + " × " + sizes["height"].astype(str)
+    cells = pd.DataFrame({"commonest image sizes": names, "images": sizes["images"]})
+    charts.append(table(_written(cells), sizes["images"].tolist()))
+    yield tag("div", charts, class_="pairs")
+
+
+def _finding_cards(data: Dataset, found: pd.DataFrame) -> Iterator[Html]:
+    for finding in found.dropna(subset="image").head(_PICTURES).to_dict("records"):
+        image, row = finding["image"], finding["object"]
+        if (picture := finding_picture(data, image, row)) is not None:
+            name = _file_name(data.path(image))
+            yield _card(
+                picture, finding["message"], name if row is None else f"Object {row} in {name}"
+            )
+
+
+def _card(picture: Array, description: str, caption: Content) -> Html:
+    image = tag("img", src=data_uri(picture), alt=description)
+    return tag("figure", image, tag("figcaption", caption))
+
+
+def _fate(fate: str) -> Html:
+    dot = tag("span", class_="dot", style=f"background:{FATE_STYLES[fate].color}")
+    return tag("span", dot, fate, class_="fate")
+
+
+def _folded(cells: pd.DataFrame, bars: Sequence[float]) -> Content:
+    if len(cells) <= _OPEN_ROWS:
+        return table(cells, bars)
+    whole = tag("details", tag("summary", f"All {len(cells):,} rows"), table(cells, bars))
+    return table(cells.head(_OPEN_ROWS), bars[:_OPEN_ROWS]), whole
+
+
+def _written(cells: pd.DataFrame) -> pd.DataFrame:
+    """With titles as headers, and counts as text."""
+    texts = cells.map(lambda cell: f"{cell:,}" if isinstance(cell, int | np.integer) else str(cell))
+    return texts.rename(columns=lambda name: name.replace("_", " ").capitalize())
+
+
+def _file_name(path: str) -> str:
+    return "/".join(path.replace("\\", "/").split("/")[-2:])

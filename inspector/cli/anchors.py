@@ -1,0 +1,83 @@
+"""`inspector anchors`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from inspector.analysis import wording
+from inspector.analysis.anchors import TRIALS, AnchorFit, fit_anchors
+from inspector.analysis.chunks import connect
+from inspector.cli.options import (
+    JsonOption,
+    RecipeOption,
+    SeedOption,
+    console,
+    errors,
+    plain,
+    progress_bar,
+    with_dataset,
+)
+from inspector.cli.tables import SchedulerOption, print_table, records, require_folder_of
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline
+
+
+@with_dataset
+def anchors(
+    data: Dataset,
+    recipe: RecipeOption,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write the new recipe here."),
+    ] = None,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which one, if several have anchors.")
+    ] = None,
+    trials: Annotated[
+        int, typer.Option(min=0, max=100_000, help="Changes to try after k-means.")
+    ] = TRIALS,
+    seed: SeedOption = 0,
+    scheduler: SchedulerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a recipe's anchors to a dataset. Worse ones are never offered."""
+    pipeline = Pipeline(data, recipe, seed)
+    require_folder_of(output)
+    with connect(scheduler) as executor, progress_bar("Fitting anchors") as progress:
+        fit = fit_anchors(pipeline, encoder, trials=trials, executor=executor, progress=progress)
+    if as_json:
+        print(json.dumps(_document(fit), indent=2))
+    else:
+        _print(fit, pipeline)
+    if output:
+        fit.recipe.save(output)
+        errors.print(plain(f"Wrote {output}{'' if fit.improved else ', with no change'}"))
+
+
+def _document(fit: AnchorFit) -> dict[str, Any]:
+    before, after = records(pd.DataFrame([fit.before, fit.after]))
+    return vars(fit) | {
+        "recipe": fit.recipe.to_dict(),
+        "improved": fit.improved,
+        "before": before,
+        "after": after,
+    }
+
+
+def _print(fit: AnchorFit, pipeline: Pipeline) -> None:
+    console.print(
+        f"Fitted on {wording.counted(fit.fitted_images, 'image')}."
+        f" Measured on {fit.held_out_images:,} more that the fit did not see:"
+    )
+    print_table(wording.fit_table(fit))
+    if not fit.improved:
+        console.print("\nNo anchors were found that beat the recipe's own. Keep them.")
+        return
+    console.print("\nThe new line under `targets`; --output writes the whole recipe:")
+    for line in wording.changed_lines(pipeline.recipe, fit.recipe):
+        console.print(f"  {plain(line)}")

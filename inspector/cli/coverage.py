@@ -1,0 +1,199 @@
+"""`inspector coverage`."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from concurrent.futures import Executor
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from inspector.analysis import export, wording
+from inspector.analysis.chunks import connect
+from inspector.analysis.comparison import faithful_and_corrected
+from inspector.analysis.coverage import coverage as scan
+from inspector.analysis.estimate import Estimate
+from inspector.analysis.suggestions import suggest
+from inspector.analysis.summary import GROUPINGS, Grouping, Summary
+from inspector.cli.coverage_output import Result, as_document, print_comparison, print_result
+from inspector.cli.options import (
+    JsonOption,
+    SeedOption,
+    errors,
+    plain,
+    progress_bar,
+    with_dataset,
+)
+from inspector.cli.tables import (
+    EpochsOption,
+    SchedulerOption,
+    require_folder_of,
+)
+from inspector.core.errors import InspectorError
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline, Recipe
+
+
+@with_dataset
+def coverage(
+    data: Dataset,
+    recipes: Annotated[
+        list[str],
+        typer.Option("--recipe", "-r", help="A preset's name or a YAML file. Repeat to compare."),
+    ],
+    epochs: EpochsOption = 1,
+    seed: SeedOption = 0,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GROUP", help=f"Break down by {', '.join(GROUPINGS)}. Repeatable."),
+    ] = None,
+    show: Annotated[int, typer.Option(min=1, help="Classes and causes to print.")] = 15,
+    max_lost: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="Exit 1 if more is lost, such as 2%.")
+    ] = None,
+    max_never_trained: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="Exit 1 if more objects are never trained.")
+    ] = None,
+    compare_faithful: Annotated[
+        bool, typer.Option("--compare-faithful", help="With the origin's mistakes, and without.")
+    ] = False,
+    with_suggestions: Annotated[
+        bool, typer.Option("--suggest", help="Try changes that may regain objects.")
+    ] = False,
+    save_best: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the best suggestion's recipe.")
+    ] = None,
+    export_to: Annotated[
+        Path | None, typer.Option("--export", metavar="FILE", help="Every row, .csv or .parquet.")
+    ] = None,
+    scheduler: SchedulerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say which objects a recipe never trains on, and why."""
+    groupings = [_grouping(name) for name in by or ("class", "size")]
+    limits = _share(max_lost, "--max-lost"), _share(max_never_trained, "--max-never-trained")
+    pipelines = {
+        name: Pipeline(data, recipe, seed)
+        for name, recipe in _load(recipes, compare_faithful).items()
+    }
+    if save_best and len(pipelines) > 1:
+        raise InspectorError("--save-best takes one recipe, not a comparison")
+    if export_to:
+        export.format_of(export_to)
+    for path in export_to, save_best:
+        require_folder_of(path)
+
+    with connect(scheduler) as executor:
+        results = {
+            name: _measure(pipeline, epochs, with_suggestions or bool(save_best), executor)
+            for name, pipeline in pipelines.items()
+        }
+    summaries = {name: result.summary for name, result in results.items()}
+    failures = [
+        f"{name}: {failure}"
+        for name, summary in summaries.items()
+        for failure in _failures(summary, *limits)
+    ]
+    if as_json:
+        document = {"epochs": epochs, "seed": seed, "passed": not failures}
+        print(json.dumps(document | as_document(results, groupings), indent=2))
+    else:
+        for name, result in results.items():
+            print_result(name, result, groupings if by or len(results) == 1 else [], show)
+        print_comparison(summaries)
+    if export_to:
+        export.save_table(_all_rows(summaries), export_to)
+    if save_best:
+        _save_best(*results.values(), path=save_best)
+    for failure in failures:
+        errors.print(plain(failure), style="bold red")
+    if failures:
+        raise typer.Exit(1)
+
+
+def _grouping(name: str) -> Grouping:
+    for known in GROUPINGS:
+        if known == name.replace("-", "_"):
+            return known
+    raise InspectorError(f"--by: there is no {name!r}; choose from {', '.join(GROUPINGS)}")
+
+
+def _share(text: str | None, option: str) -> Fraction:
+    """An exact fraction, so that a result right at the limit passes."""
+    if text is None:
+        return Fraction(1)
+    if match := re.fullmatch(r"\s*(\d{1,3}(?:\.\d{0,20})?|\.\d{1,20})\s*(%?)\s*", text):
+        number = Fraction(match[1])
+        if number <= 100 if match[2] else number < 1:
+            return number / 100 if match[2] else number
+    raise InspectorError(f"{option} takes a share such as 2% or 0.02, not {text!r}")
+
+
+def _load(names: list[str], compare_faithful: bool) -> dict[str, Recipe]:
+    recipes = {name: Recipe.load(name) for name in names}
+    if not compare_faithful:
+        return recipes
+    return {
+        f"{name} ({mode})": own
+        for name, recipe in recipes.items()
+        for mode, own in faithful_and_corrected(recipe).items()
+    }
+
+
+def _measure(
+    pipeline: Pipeline, epochs: int, with_suggestions: bool, executor: Executor | None
+) -> Result:
+    with progress_bar("Scanning") as progress:
+        printer = _estimate_printer(pipeline.recipe.name)
+        table = scan(pipeline, epochs, executor=executor, progress=progress, on_estimate=printer)
+    if not with_suggestions:
+        return Result(Summary(pipeline, table), None)
+    with progress_bar("Trying changes") as progress:
+        suggestions = suggest(pipeline, epochs, executor=executor, progress=progress)
+    return Result(Summary(pipeline, table), suggestions)
+
+
+def _estimate_printer(name: str) -> Callable[[Estimate], None]:
+    """Prints the first estimate, and another whenever the interval should have halved."""
+    printed_at = 0
+
+    def show(estimate: Estimate) -> None:
+        nonlocal printed_at
+        if not estimate.exact and estimate.images >= 4 * printed_at:
+            printed_at = estimate.images
+            errors.print(plain(f"{name}: {estimate}"), style="dim")
+
+    return show
+
+
+def _failures(summary: Summary, max_lost: Fraction, max_never_trained: Fraction) -> list[str]:
+    totals = summary.totals
+    gates = {
+        "lost": (totals.lost, totals.appearances, max_lost),
+        "never trained": (totals.never_trained, totals.objects, max_never_trained),
+    }
+    return [
+        f"{wording.percent(count / total)} {what} is over the limit of {float(limit * 100):g}%"
+        for what, (count, total, limit) in gates.items()
+        if count > limit * total
+    ]
+
+
+def _all_rows(summaries: dict[str, Summary]) -> pd.DataFrame:
+    tables = [
+        export.named(summary.table, summary.pipeline.data).assign(recipe=name)
+        for name, summary in summaries.items()
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _save_best(result: Result, path: Path) -> None:
+    """With nothing to suggest, the recipe itself is the best."""
+    suggestions = result.suggestions or []
+    (suggestions[0].recipe if suggestions else result.summary.pipeline.recipe).save(path)
+    errors.print(plain(f"Wrote {path}{'' if suggestions else ', with no change'}"))

@@ -1,0 +1,57 @@
+"""`inspector report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inspector.analysis.chunks import connect
+from inspector.analysis.report import report_html
+from inspector.analysis.suggestions import suggest
+from inspector.cli.options import SeedOption, console, plain, progress_bar, with_dataset
+from inspector.cli.tables import EpochsOption, SchedulerOption, require_folder_of
+from inspector.core.errors import InspectorError
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline, Recipe
+
+
+@with_dataset
+def report(
+    data: Dataset,
+    recipe: Annotated[
+        str | None,
+        typer.Option("--recipe", "-r", help="A preset's name or a YAML file, for the coverage."),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
+    ] = Path("report.html"),
+    epochs: EpochsOption = 1,
+    seed: SeedOption = 0,
+    pixels: Annotated[bool, typer.Option(help="Check and show the image files too.")] = True,
+    with_suggestions: Annotated[
+        bool, typer.Option("--suggest", help="Try changes that may regain objects.")
+    ] = False,
+    scheduler: SchedulerOption = None,
+) -> None:
+    """Write one HTML file with statistics, findings, coverage and pictures of the worst cases."""
+    pipeline = Pipeline(data, recipe or Recipe(), seed)
+    require_folder_of(output)
+    with connect(scheduler) as executor, progress_bar("Writing the report") as progress:
+        suggestions = []
+        if with_suggestions:
+            suggestions = suggest(pipeline, epochs, executor=executor, progress=progress)
+        html = report_html(
+            pipeline,
+            epochs,
+            suggestions=suggestions,
+            pixels=pixels,
+            executor=executor,
+            progress=progress,
+        )
+    try:
+        output.write_text(html, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InspectorError(f"{output}: {error.strerror}") from error
+    console.print(plain(f"Wrote {output}"))
