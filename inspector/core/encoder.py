@@ -50,6 +50,7 @@ class Shapes:
     classes: Ints | None = None  # (K,) position in the class names; None if class-agnostic
     polygons: Floats | None = None  # (K, vertices, 2)
     masks: Bools | None = None  # (K, H, W)
+    points: Floats | None = None  # (K, n, 2) as the arrays hold them; the app numbers these
 
     @classmethod
     def of_masks(cls, masks: Bools) -> Shapes:

@@ -166,9 +166,10 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
             found = (arrays[labels][..., 0] >= min_score) & (arrays[labels][..., 0] > 0)
             scores.append(np.minimum(arrays[labels][found, 0], 1))
             points.append(arrays[targets][found].reshape(-1, 9, 2))
-        eight = np.concatenate(points)[:, text_polygons.NINE_TO_EIGHT].astype(np.float64)
+        nine = np.concatenate(points).astype(np.float64)
+        eight = nine[:, text_polygons.NINE_TO_EIGHT]
         extents = np.hstack([eight.min(axis=1), eight.max(axis=1)])
-        return Shapes(extents, np.concatenate(scores), polygons=eight)
+        return Shapes(extents, np.concatenate(scores), polygons=eight, points=nine)
 
     def label_maps(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context, sampled: bool

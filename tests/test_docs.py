@@ -1,0 +1,84 @@
+"""The manual is true: its code runs, its links lead somewhere and its reference is current.
+
+A block that cannot run here follows the line `<!-- not run: why -->`.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from docs import reference
+from inspector import Recipe
+from inspector.core.component import Component
+from inspector.core.registry import registered
+from inspector.pipeline.order import Order
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"(<!-- not run: .*? -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+RECIPE_KEY = re.compile(r"^(steps|batch|targets|order):", re.MULTILINE)
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    found = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [code for excused, kind, code in found if kind == language and not excused]
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def run(tmp_path, samples):
+    """Runs a program in an empty folder that has the sample data."""
+    (tmp_path / "sample_data").symlink_to(samples)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "text": True}
+    return lambda *command: subprocess.run(command, capture_output=True, timeout=300, **options)
+
+
+@pages_with("python")
+def test_python_blocks_run(page, run):
+    code = "\n".join(blocks(page, "python"))
+    if "import torch" in code or "inspector.torch" in code:
+        pytest.importorskip("torch")
+    done = run(sys.executable, "-c", code)
+    assert done.returncode == 0, done.stderr
+
+
+@pages_with("sh")
+def test_commands_run(page, run):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        done = run("sh", "-c", line)
+        allowed = (0, 1) if re.match("inspector (check|coverage)", line) else (0,)  # 1: findings
+        assert done.returncode in allowed and "Traceback" not in done.stderr, (line, done.stderr)
+
+
+@pages_with("yaml")
+def test_recipes_load(page):
+    for text in filter(RECIPE_KEY.search, blocks(page, "yaml")):
+        assert Recipe.from_yaml(text) != Recipe()
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run `make reference`"
+
+
+def test_every_quirk_is_explained():
+    explained = (ROOT / "docs" / "origins.md").read_text(encoding="utf-8")
+    kinds = (*registered(Component).values(), Order)
+    tags = {parameter.quirk for kind in kinds for parameter in kind.parameters()} - {None}
+    assert {tag for tag in tags if f"| {tag} |" not in explained} == set()
