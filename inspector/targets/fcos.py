@@ -111,8 +111,8 @@ class Fcos(CenternessEncoder, frozen=True, kw_only=True):
         half = boxes.sides(corners).max(axis=1, keepdims=True) / 2
         farthest = half + np.minimum(half, radius)
         entrant, level = np.nonzero((half - slack < upper) & (farthest + slack > lower))
-        scene = scenes.objects.scene[entrants[entrant]]
-        grid, step = (table[scene, level] for table in self._grids(scenes.canvas))
+        grids = self._grids(scenes.canvas[scenes.objects.scene[entrants]])
+        grid, step = (table[entrant, level] for table in grids)
         reach = radius[level, None] + slack[entrant]
         low = np.maximum(corners[entrant, :2], center[entrant] - reach)
         high = np.minimum(corners[entrant, 2:], center[entrant] + reach)
