@@ -10,7 +10,7 @@ import numpy as np
 from inspector.core.arrays import Array, Arrays
 from inspector.core.encoder import Output
 from inspector.core.errors import RecipeError
-from inspector.pipeline.chunk import Chunk
+from inspector.pipeline.chunk import Allocator, Chunk
 from inspector.pipeline.order import Collation
 
 Batch = dict[str, Any]  # arrays or, under `collate: list`, some lists
@@ -18,13 +18,14 @@ Batch = dict[str, Any]  # arrays or, under `collate: list`, some lists
 _LISTED = ("gt_", "is_crowd", "difficult")  # PaddleRS's rule, by parts of the key
 
 
-def collate(chunk: Chunk, outputs: Mapping[str, Output]) -> Batch:
+def collate(chunk: Chunk, outputs: Mapping[str, Output], empty: Allocator = np.empty) -> Batch:
     """The chunk as a batch. Pictures are written straight into its `image`."""
     positions, collation = range(len(chunk)), chunk.recipe.order.collate
     if collation == "stack" and (chunk.scenes.canvas != chunk.scenes.canvas[0]).any():
         raise _unequal("image")
-    targets = join([chunk.targets(position) for position in positions], outputs, collation)
-    return {"image": chunk.images(positions), **targets}
+    samples = [chunk.targets(position) for position in positions]
+    targets = join(samples, outputs, collation)
+    return {"image": chunk.images(positions, empty), **targets}
 
 
 def join(samples: Sequence[Arrays], outputs: Mapping[str, Output], collation: Collation) -> Batch:

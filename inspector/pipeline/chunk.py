@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,10 @@ from inspector.core.scenes import Scenes
 from inspector.pipeline.labeling import Labeling
 from inspector.pipeline.painter import paint
 from inspector.pipeline.recipe import IDENTITY_KEYS
+from inspector.pipeline.stopwatch import timed
 from inspector.steps.normalize import Normalize
+
+Allocator = Callable[[Any, Any], Array]  # like np.empty
 
 
 class Chunk:
@@ -32,6 +36,10 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.scenes)
 
+    def without_objects(self) -> Chunk:
+        bare = self.scenes.with_objects(self.scenes.objects.take(np.arange(0)))
+        return Chunk(self._labeling, bare, self.copies)
+
     def context(self, name: str) -> Context:
         """For the encoder of that name."""
         return self._labeling.context(name, self.scenes.keys)
@@ -41,10 +49,11 @@ class Chunk:
 
     @cached_property
     def assignments(self) -> dict[str, Assignment]:
-        return {
-            name: encoder.assign(self.survivors, self.context(name))
-            for name, encoder in self.recipe.encoders.items()
-        }
+        assignments = {}
+        for name, encoder in self.recipe.encoders.items():
+            with timed("encoder", name):
+                assignments[name] = encoder.assign(self.survivors, self.context(name))
+        return assignments
 
     @cached_property
     def failures(self) -> dict[int, str]:
@@ -68,9 +77,9 @@ class Chunk:
         self.require(position)
         arrays = {}
         for name, encoder in self.recipe.encoders.items():
-            own = encoder.encode(
-                self.survivors, self.assignments[name], position, self.context(name)
-            )
+            with timed("encoder", name):
+                assignment, context = self.assignments[name], self.context(name)
+                own = encoder.encode(self.survivors, assignment, position, context)
             arrays |= {encoder.prefix + key: array for key, array in own.items()}
         identity = self.scenes.index[position], self.copies[position], self.epoch
         return arrays | {
@@ -83,18 +92,21 @@ class Chunk:
         scenes = self.scenes if scenes is None else scenes
         if why := scenes.failures.get(position):
             raise SampleError(f"{self._path(position)}: {why}")
-        return paint(scenes, position, self.data, self.recipe.fuse, self.recipe.channels)
+        with timed("pixels", "folded warp" if self.recipe.fuse else "warps"):
+            return paint(scenes, position, self.data, self.recipe.fuse, self.recipe.channels)
 
-    def images(self, positions: Sequence[int]) -> Array:
+    def images(self, positions: Sequence[int], empty: Allocator = np.empty) -> Array:
         """The `image` arrays of these samples, stacked on one canvas."""
         for position in positions:
             self.require(position)
         width, height = self.scenes.canvas[list(positions)].max(axis=0).tolist()
         form = image_form(self.recipe.steps)
         shape = form.shape(height, width, self.recipe.channels)
-        stack = np.empty((len(positions), *shape), form.dtype)
+        stack = empty((len(positions), *shape), form.dtype)
         for position, out in zip(positions, stack, strict=True):
-            form.write(self.picture(position), out)
+            picture = self.picture(position)
+            with timed("pixels", "write output"):
+                form.write(picture, out)
         return stack
 
     def sample(self, position: int) -> Arrays:

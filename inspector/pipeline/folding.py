@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 
-from inspector.core import affine, boxes
+from inspector.core import affine
 from inspector.core.arrays import Array, Floats
 from inspector.core.effects import Warp
 from inspector.core.resampling import on_indices
 from inspector.core.step import PixelStep
+from inspector.pipeline.stopwatch import timed
 
 Size = tuple[int, int]  # width, height
+Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 _IDENTITY = np.eye(2, 3)
 _NO_TINT = np.eye(3, 4)
 _TOLERANCE = 1e-6  # px
+_REACH = 3  # px; how far interpolation looks
 _PROBE_SIDE = 48  # px; enough for a mean colour
 
 
@@ -34,7 +38,7 @@ class Folded:
 
     def warp(self, warp: Warp, position: int) -> None:
         matrix, size = warp.pixel_matrix[position], _pair(warp.size[position])
-        if size == self._size and (matrix == _IDENTITY).all():
+        if size == self._size and matrix.tolist() == _IDENTITY.tolist():
             return
         if warp.method == "affine" and _shows_more(matrix, self._size, size):
             # What was cut must stay cut, and earlier fill and colour must not reach the new fill.
@@ -49,11 +53,13 @@ class Folded:
     def retouch(self, step: PixelStep, drawn: dict[str, Any]) -> None:
         tint = step.tint(drawn, self._mean_color)
         if tint is None:
-            self._flush()
+            with timed("pixels", "folded warp"):
+                self._flush()
             self._source = on_color(self._decoded(), step.paint, drawn)
         elif not (tint == _NO_TINT).all():
-            earlier = _NO_TINT if self._tint is None else self._tint
-            self._tint = tint @ np.vstack([earlier, [0, 0, 0, 1]])
+            self._tint = (
+                tint if self._tint is None else tint @ np.vstack([self._tint, [0, 0, 0, 1]])
+            )
 
     def finish(self) -> Array:
         self._flush()
@@ -126,33 +132,48 @@ def _pair(values: Array) -> Size:
     return first, second
 
 
-def _frame(size: Size) -> Floats:
-    return np.array([[0.0, 0, *size]])
+# The geometry of one picture is a few numbers, on which plain Python is far faster than NumPy.
 
 
-def _seen_from(matrix: Floats, size: Size) -> Floats:
-    """(4,) the box, in the source, that a canvas of `size` looks at."""
+def _extent(matrix: Sequence[Sequence[float]], size: Size) -> Box:
+    """The box around where `matrix` takes a picture of `size`."""
+    (left, right), (top, bottom) = (
+        (shift + min(x, 0) + min(y, 0), shift + max(x, 0) + max(y, 0))
+        for x, y, shift in ((a * size[0], b * size[1], shift) for a, b, shift in matrix)
+    )
+    return left, top, right, bottom
+
+
+def _seen_from(matrix: Floats, size: Size) -> Box:
+    """The box, in the source, that a canvas of `size` looks at."""
     (a, b, x), (c, d, y) = matrix.tolist()
-    inverse = np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]]) / (a * d - b * c)
-    seen: Floats = affine.move_boxes(inverse, _frame(size))[0]
-    return seen
+    inverse = [[d, -b, b * y - d * x], [-c, a, c * x - a * y]]
+    return _extent([[value / (a * d - b * c) for value in row] for row in inverse], size)
+
+
+def _whole_within(box: Box, size: Size, margin: int = 0) -> list[int]:
+    """Rounded, grown by `margin`, and cut to a picture of `size`."""
+    sides = zip(box, (-margin, -margin, margin, margin), size * 2, strict=True)
+    return [min(max(round(side) + extra, 0), limit) for side, extra, limit in sides]
+
+
+def _same(box: Box, other: Sequence[float]) -> bool:
+    return math.dist(box, other) <= _TOLERANCE
 
 
 def _shows_more(matrix: Floats, before: Size, after: Size) -> bool:
     """Whether the new canvas reaches past the old one."""
-    seen = _seen_from(matrix, after)
-    return bool(np.abs(seen - boxes.clip(seen, np.array(before))).max() > _TOLERANCE)
+    left, top, right, bottom = _seen_from(matrix, after)
+    return max(-left, -top, right - before[0], bottom - before[1]) > _TOLERANCE
 
 
 def _visible_part(picture: Array, matrix: Floats, size: Size) -> tuple[Array, Floats]:
     """Without the rows and columns that no pixel of the canvas draws on."""
     height, width = picture.shape[:2]
     seen = _seen_from(matrix, size)
-    whole = np.rint(seen)
-    if np.abs(seen - whole).max() > _TOLERANCE:
-        whole = whole + np.array([-3, -3, 3, 3])  # what interpolation reaches for
-    left, top, right, bottom = boxes.clip(whole, np.array([width, height])).astype(int).tolist()
-    if right <= left or bottom <= top:
+    reach = 0 if _same(seen, [*map(round, seen)]) else _REACH
+    left, top, right, bottom = _whole_within(seen, (width, height), reach)
+    if right <= left or bottom <= top or (right - left, bottom - top) == (width, height):
         return picture, matrix
     shifted = matrix.copy()
     shifted[:, 2] += matrix[:, 0] * left + matrix[:, 1] * top
@@ -178,11 +199,10 @@ def _placed(
 ) -> Array:
     """The warp, by the much faster `resize` where the picture lands upright on whole pixels."""
     height, width = picture.shape[:2]
-    landed = affine.move_boxes(matrix, _frame((width, height)))[0]
-    whole = boxes.clip(np.rint(landed), np.array(size))
-    left, top, right, bottom = whole.astype(int).tolist()
+    landed = _extent(matrix.tolist(), (width, height))
+    left, top, right, bottom = whole = _whole_within(landed, size)
     upright = matrix[0, 1] == 0 and matrix[1, 0] == 0
-    if not upright or np.abs(landed - whole).max() > _TOLERANCE or right <= left or bottom <= top:
+    if not upright or not _same(landed, whole) or right <= left or bottom <= top:
         return _warp(picture, matrix, size, interpolation, fill)
 
     flips = {(True, False): 1, (False, True): 0, (True, True): -1}

@@ -13,7 +13,10 @@ import msgspec
 from inspector.core.encoder import Output
 from inspector.core.errors import SampleError
 from inspector.pipeline.batching import Batch, collate
+from inspector.pipeline.buffers import Buffers
+from inspector.pipeline.links import DEFAULT_PORT, link
 from inspector.pipeline.order import MAX_BATCH
+from inspector.pipeline.outputs import exact_outputs
 from inspector.pipeline.parsing import nearest
 from inspector.pipeline.pipeline import Pipeline
 from inspector.pipeline.recovery import Recovery, Unreadable
@@ -68,6 +71,7 @@ class Loader:
         self.position = Position(0, 0)  # of the batch that comes next
         self._schedule = Schedule(pipeline, self.order, self.rank, self.world_size)
         self._recovery = Recovery(pipeline, unreadable)
+        self._buffers = Buffers(spare=self.workers + 2)
         self._resuming = False
 
     def __len__(self) -> int:
@@ -104,10 +108,29 @@ class Loader:
 
     def batch(self, epoch: int, step: int) -> Batch:
         """The batch that this rank gets at that step, counted from 0 in each epoch."""
-        plan = self.plan(epoch)
-        if not len(plan):
-            raise SampleError(f"epoch {epoch} has no batches")
-        return self._make(epoch, plan, _whole("the step", step, 0, len(plan) - 1))
+        return self._make(epoch, self.plan(epoch), self._checked_step(epoch, step))
+
+    def link(self, epoch: int, step: int, port: int = DEFAULT_PORT) -> str:
+        """The address at which the app shows that batch."""
+        self._checked_step(epoch, step)
+        pipeline, recipe = self.pipeline, self.pipeline.recipe
+        if self.order.drop_last != recipe.order.drop_last:  # a link has no field of its own for it
+            order = (recipe.to_dict().get("order") or {}) | {"drop_last": self.order.drop_last}
+            pipeline = Pipeline(pipeline.data, recipe.replace(order=order), pipeline.seed)
+        address = link(
+            pipeline,
+            "loader",
+            port,
+            epoch=epoch,
+            step=step,
+            batch_size=self.batch_size,
+            shuffle=self.order.shuffles,
+            rank=self.rank,
+            world_size=self.world_size,
+        )
+        if address is None:
+            raise SampleError("the app cannot open a selection or a dataset that is only in memory")
+        return address
 
     @cached_property
     def outputs(self) -> dict[str, Output]:
@@ -115,7 +138,7 @@ class Loader:
         size = self.batch_size if self.order.drops_last or self.batch_size == 1 else None
         return {
             key: Output(output.dtype, (size, *output.shape), output.pad)
-            for key, output in self.pipeline.outputs.items()
+            for key, output in exact_outputs(self.pipeline).items()
         }
 
     def state_dict(self) -> dict[str, Any]:
@@ -134,6 +157,11 @@ class Loader:
         epoch = _whole("the saved epoch", state["epoch"], 0, _MAX_EPOCH)
         self.position = Position(epoch, _whole("the saved step", state["step"], 0, 2**62))
         self._resuming = True
+
+    def _checked_step(self, epoch: int, step: int) -> int:
+        if not (steps := len(self.plan(epoch))):
+            raise SampleError(f"epoch {epoch} has no batches")
+        return _whole("the step", step, 0, steps - 1)
 
     def _identity(self) -> dict[str, Any]:
         return {
@@ -159,7 +187,7 @@ class Loader:
 
     def _make(self, epoch: int, plan: Plan, step: int) -> Batch:
         return self._recovery.make(
-            lambda chunk: collate(chunk, self.pipeline.outputs),
+            lambda chunk: collate(chunk, self.pipeline.outputs, self._buffers.empty),
             *plan[step],
             epoch,
             self._schedule.pool(epoch),

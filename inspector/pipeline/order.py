@@ -55,7 +55,7 @@ class Order(Settings, frozen=True, kw_only=True):
     ] = False
     omit_skipped: Annotated[
         bool,
-        quirk("R9", "Leave out what an encoder skips, found ahead of each epoch.", "tensorpack"),
+        quirk("R5", "Leave out what an encoder skips, found ahead of each epoch.", "tensorpack"),
     ] = False
     never_shuffle: Annotated[bool, quirk("M2", "Keep the file's order.", "mx-rcnn")] = False
     drop_last_in_evaluation: Annotated[

@@ -13,6 +13,7 @@ from inspector.core.effects import Collage, Retouch, Warp
 from inspector.core.resampling import resample
 from inspector.core.scenes import Scenes
 from inspector.pipeline.folding import Folded, interpolation_of, on_color, with_alpha
+from inspector.pipeline.stopwatch import timed
 
 
 def paint(scenes: Scenes, position: int, source: Source, fuse: bool, channels: int) -> Array:
@@ -23,7 +24,8 @@ def paint(scenes: Scenes, position: int, source: Source, fuse: bool, channels: i
     def load(shrink: int = 1) -> Array:
         if isinstance(first, Collage):
             return _assemble(first, position, source, fuse, channels)
-        return source.read_image(index, alpha=channels == 4, shrink=shrink)
+        with timed("pixels", "decode"):
+            return source.read_image(index, alpha=channels == 4, shrink=shrink)
 
     if fuse:
         size = first.size[position] if isinstance(first, Collage) else source.sizes[index]
@@ -32,7 +34,8 @@ def paint(scenes: Scenes, position: int, source: Source, fuse: bool, channels: i
             if isinstance(effect, Warp):
                 folded.warp(effect, position)
             elif isinstance(effect, Retouch) and (drawn := _drawn(effect, position)) is not None:
-                folded.retouch(effect.step, drawn)
+                with timed("pixels", f"{effect.step.type} pixels"):
+                    folded.retouch(effect.step, drawn)
         return folded.finish()
 
     picture = load()
@@ -41,7 +44,8 @@ def paint(scenes: Scenes, position: int, source: Source, fuse: bool, channels: i
             fill = with_alpha(effect.fill)
             picture = resample(picture, effect, position, interpolation_of(effect, position), fill)
         elif isinstance(effect, Retouch) and (drawn := _drawn(effect, position)) is not None:
-            picture = on_color(picture, effect.step.paint, drawn)
+            with timed("pixels", f"{effect.step.type} pixels"):
+                picture = on_color(picture, effect.step.paint, drawn)
     return picture
 
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 import cv2
+import msgspec
 import numpy as np
 from msgspec import Meta
 
@@ -53,15 +54,19 @@ class Normalize(Step, frozen=True, kw_only=True):
         planes = out if self.layout == "chw" else out.transpose(2, 0, 1)
         planes[:, height:] = 0
         planes[:, :height, width:] = 0
-        sources = cv2.split(picture)
-        for channel, source in enumerate(self._order(channels)):
-            plane = planes[channel, :height, :width]
-            if self.dtype == "uint8":
-                plane[:] = sources[source]
-            else:
-                gain = np.float32(1 / (self.scale * self.std[channel]))
-                np.multiply(sources[source], gain, out=plane)
-                plane -= np.float32(self.mean[channel] / self.std[channel])
+        if self.layout == "chw":
+            sources = cv2.split(picture)
+            for channel, source in enumerate(self._order(channels)):
+                self._scale(sources[source], channel, out[channel, :height, :width])
+        elif self.dtype == "uint8" or len({*zip(self.mean, self.std, strict=True)}) == 1:
+            if self.channel_order == "bgr":
+                code = cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA
+                picture = cv2.cvtColor(picture, code)
+            self._scale(picture, 0, out[:height, :width])
+        else:
+            scaled = np.empty((channels, height, width), np.float32)
+            msgspec.structs.replace(self, layout="chw").write(picture, scaled)
+            cv2.merge(list(scaled), dst=out[:height, :width])
 
     def picture(self, image: Array) -> Array:
         """The inverse of `write`: what an `image` looks like, as 8-bit RGB(A)."""
@@ -69,6 +74,15 @@ class Normalize(Step, frozen=True, kw_only=True):
         if self.dtype == "float32":
             values = np.rint((values * self.std + self.mean) * self.scale).clip(0, 255)
         return np.ascontiguousarray(values[..., self._order(values.shape[2])], np.uint8)
+
+    def _scale(self, values: Array, channel: int, out: Array) -> None:
+        if self.dtype == "uint8":
+            out[:] = values
+            return
+        # Rounded first, or the ends of rows, which OpenCV works out in float64, differ in a bit.
+        std = self.std[channel]
+        gain, offset = np.array([1 / (self.scale * std), -self.mean[channel] / std], "f4").tolist()
+        cv2.addWeighted(values, gain, values, 0, offset, dst=out, dtype=cv2.CV_32F)
 
     def _order(self, channels: int) -> list[int]:
         return ([2, 1, 0, 3] if self.channel_order == "bgr" else [0, 1, 2, 3])[:channels]
