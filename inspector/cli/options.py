@@ -70,18 +70,20 @@ def _open_options(
     sizes: Annotated[Sizes, _option("--sizes", "Where image sizes come from.")] = "declared",
 ) -> dict[str, Any]:
     """The command line's options, as keywords for `open_dataset`."""
-    is_list = class_names and ("," in class_names or not Path(class_names).suffix)
     return {
         "format": format,
         "images": str(images) if images else None,
         "split": split,
-        "class_names": [name.strip() for name in class_names.split(",")]
-        if class_names and is_list
-        else class_names,
+        "class_names": _class_names(class_names) if class_names else None,
         "relative": relative,
         "separator": separator and separator.replace("\\t", "\t"),
         "sizes": sizes,
     }
+
+
+def _class_names(text: str) -> list[str] | str:
+    is_file = "," not in text and (Path(text).suffix or Path(text).is_file())
+    return text if is_file else [name.strip() for name in text.split(",")]
 
 
 def with_open_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import struct
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from operator import mul
 from typing import Any
@@ -23,11 +25,30 @@ from inspector.datasets.tables import (
     NO_ROW,
     OBJECTS,
     Tables,
+    make_table,
     table_of_rows,
     with_columns,
 )
 
 _IMAGE_COLUMNS = ("path", "size", "split", "source", "label_file", "key", "binary", "instance")
+_NUMBERS = np.dtype(
+    {
+        "names": [
+            "image",
+            "class",
+            "box",
+            "area",
+            "score",
+            "crowd",
+            "ignore",
+            "difficult",
+            "kind",
+            "value",
+        ],
+        "formats": ["i8", "i4", "4f8", "f8", "f8", "u1", "u1", "u1", "i1", "u1"],
+    }
+)
+_pack_numbers = struct.Struct("=qi4ddd???bB").pack
 
 
 class RecordError(DatasetError):
@@ -53,7 +74,10 @@ class Builder:
         self.format = format
         self.classes = {name: index for index, name in enumerate(dict.fromkeys(class_names))}
         self._images: list[tuple[object, ...]] = []
-        self._objects: list[tuple[object, ...]] = []
+        self._numbers = bytearray()  # a tuple for each object would take five times the memory
+        self._texts: list[str] = []
+        self._places: list[str] = []
+        self._shapes: list[bytes] = []
         self._findings: list[tuple[str, int, int, str]] = []
 
     def add_image(
@@ -96,9 +120,8 @@ class Builder:
     ) -> int:
         """Returns the object's row, or raises `RecordError` if it cannot be placed.
 
-        `box` is x1, y1, x2, y2 in pixels, and by default lies around the `mask`, which is (H, W)
-        or run lengths, or the `rings`. Each ring is x, y pairs, flat or (vertices, 2),
-        and `kind` says how they join.
+        `box` is x1, y1, x2, y2 in pixels, and by default lies around the shape. A `mask` is (H, W)
+        or run lengths. Each ring is x, y pairs, flat or (vertices, 2), joined as `kind` says.
         """
         if mask is not None:
             rle = mask if isinstance(mask, Mapping) else encode_rle(mask)
@@ -117,10 +140,13 @@ class Builder:
         else:
             raise RecordError("it has no box and no shape")
         number = self.classes.setdefault(label, len(self.classes))
-        placed = image, number, tuple(extent if box is None else box), crowd, ignore, difficult
-        area = measured if area is None else area
-        self._objects.append((*placed, area, score, text, kind, value, str(place), shape))
-        return len(self._objects) - 1
+        box, area = extent if box is None else box, measured if area is None else area
+        flags = crowd, ignore, difficult
+        self._numbers += _pack_numbers(image, number, *box, area, score, *flags, kind, value)
+        self._texts.append(text)
+        self._places.append(sys.intern(str(place)))
+        self._shapes.append(shape)
+        return len(self._shapes) - 1
 
     def report(self, code: str, message: str, image: int = NO_ROW, row: int = NO_ROW) -> None:
         """Note a finding, on an image row and an object row if it has them."""
@@ -128,11 +154,14 @@ class Builder:
 
     def tables(self) -> Tables:
         images = table_of_rows(IMAGES, _IMAGE_COLUMNS, self._images)
+        numbers = np.frombuffer(self._numbers, _NUMBERS)
+        columns = {name: numbers[name].copy() for name in _NUMBERS.names or ()}
+        texts = {"text": self._texts, "place": self._places, "shape": self._shapes}
         return Tables(
             self.format,
             tuple(self.classes),
             with_columns(images, format=self.format),
-            table_of_rows(OBJECTS, OBJECTS.names[:-1], self._objects),
+            make_table(OBJECTS, len(numbers), **columns, **texts),
             table_of_rows(FINDINGS, FINDINGS.names, self._findings),
         )
 

@@ -43,10 +43,13 @@ class Dataset:
     The arrays are read-only views of Arrow columns, so threads and forked workers share them.
     """
 
-    def __init__(self, tables: Tables, cached: Entry | None = None) -> None:
+    def __init__(
+        self, tables: Tables, cached: Entry | None = None, opened_with: dict[str, Any] | None = None
+    ) -> None:
         self.tables = tables
         self.format = tables.format
         self.class_names = list(tables.class_names)
+        self.opened_with = opened_with  # keywords for `open_dataset`; None for a selection
         objects = tables.objects
         self.sizes: Ints = column(tables.images, "size")  # (I, 2) width, height
         self.boxes: Floats = column(objects, "box")  # (N, 4) x1, y1, x2, y2 in pixels
@@ -70,7 +73,7 @@ class Dataset:
     def __reduce__(self) -> tuple[Callable[..., Dataset], tuple[Any, ...]]:
         if self._cached and self._cached.is_stored():
             return _from_cache, (self._cached,)
-        return Dataset, (self.tables,)
+        return Dataset, (self.tables, None, self.opened_with)
 
     @property
     def images(self) -> pd.DataFrame:
@@ -113,6 +116,7 @@ class Dataset:
         ):
             digest.update(np.ascontiguousarray(array).data)
         digest.update(np.nan_to_num(self.score, nan=-1).data)
+        digest.update("\n".join(self.tables.objects["text"].to_pylist()).encode())
         for rows in _passes(np.arange(len(self.boxes))):
             digest.update(b"\n".join(self.shape_texts(rows)))
         return digest.hexdigest()[:32]
@@ -258,6 +262,7 @@ class Dataset:
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
     """One dataset of all, with classes matched by name. A repeated source gets a number."""
+    datasets = list(datasets)
     parts, taken = [], set()
     for data in datasets:
         sources = data.tables.images["source"].combine_chunks().dictionary_encode()
@@ -272,11 +277,20 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
         parts.append(replace(data.tables, images=with_columns(data.tables.images, source=renamed)))
     if not parts:
         raise DatasetError("there are no datasets to join")
-    return Dataset(join(parts))
+    return Dataset(
+        join(parts), opened_with=_common_keywords([data.opened_with or {} for data in datasets])
+    )
+
+
+def _common_keywords(each: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """One call that opens all, if each was opened and with the same options."""
+    paths = {"path": [path for keywords in each for path in keywords.get("path", ())]}
+    alike = all(keywords and keywords | paths == each[0] | paths for keywords in each)
+    return each[0] | paths if alike else None
 
 
 def _from_cache(entry: Entry) -> Dataset:
-    return Dataset(entry.reload(), entry)
+    return Dataset(entry.reload(), entry, entry.request.keywords())
 
 
 def _passes(rows: Ints) -> Iterator[Ints]:

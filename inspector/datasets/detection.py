@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
-from inspector.datasets.files import Files
+from inspector.datasets.files import HEAD_BYTES, Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.lines import is_image_list
+from inspector.datasets.locating import any_split
 from inspector.datasets.pairing import stem_of
 from inspector.datasets.reading import listed
 
-_HEAD_BYTES = 2**16
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
+_LABEL_NAME = re.compile(r"annotation|instances|labels?\.(?:json|xml|csv)|(?:train|val|test).*json")
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
 
@@ -26,7 +28,7 @@ def detect(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path
     files.require(path)
     if files.is_folder(path):
         return _detect_folder(path, files, chosen)
-    if not files.text(path, _HEAD_BYTES).strip():
+    if not (head := files.text(path, HEAD_BYTES)).strip():
         raise DatasetError(f"{path} is empty")
     if name := chosen or _recognise(path, files, list(FORMATS)):
         return name, [path]
@@ -34,7 +36,7 @@ def detect(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path
         return "images", []
     if path.suffix.lower() == ".json":
         return "coco", [path]  # its reader says best what is amiss
-    if path.suffix.lower() in (".yaml", ".yml") or is_image_list(files.text(path, _HEAD_BYTES)):
+    if path.suffix.lower() in (".yaml", ".yml") or is_image_list(head):
         return "yolo", [path]
     if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
         raise DatasetError(f"{path} is an archive; unpack it and open the folder")
@@ -50,8 +52,8 @@ def _detect_folder(top: Path, files: Files, chosen: str | None) -> tuple[str, li
         claims = _claims(group, files, names)
         for name, paths in claims.items():
             found[name] += paths
-        if not claims:
-            strangers += group
+        claimed = {path for paths in claims.values() for path in paths}
+        strangers += [path for path in group if path not in claimed]
     if len(found) > 1:
         candidates = [
             f"{name} ({_common(paths).relative_to(top.parent)})" for name, paths in found.items()
@@ -62,7 +64,7 @@ def _detect_folder(top: Path, files: Files, chosen: str | None) -> tuple[str, li
         )
     if found:
         name, paths = found.popitem()
-        return name, _with_lookalikes(paths, strangers, FORMATS[name].one_an_image)
+        return name, paths + _lookalikes(paths, strangers, FORMATS[name].one_an_image)
     if chosen and (strangers or chosen == "images"):
         return chosen, strangers
     if chosen:
@@ -104,26 +106,30 @@ def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list
 
 
 def _recognise(path: Path, files: Files, names: list[str]) -> str | None:
-    try:
-        head = files.text(path, _HEAD_BYTES)
-    except DatasetError:
-        return None
+    head = files.head(path)
     fitting = (name for name in names if path.name.lower().endswith(FORMATS[name].suffixes))
     return next((name for name in fitting if FORMATS[name].recognises(path, head)), None)
 
 
-def _with_lookalikes(
-    paths: list[Path], strangers: list[Path], suffixes: tuple[str, ...]
+def _lookalikes(
+    paths: list[Path], strangers: list[Path], one_an_image: tuple[str, ...]
 ) -> list[Path]:
-    """Adds folders like the known ones, such as `labels/val`, whose files are all empty or bad."""
-    folders = {path.parent for path in paths if path.suffix.lower() in suffixes}
+    """Files that are empty or broken, but lie where labels would: the reader must say so.
+
+    Such are `labels/val/*.txt` beside `labels/train`, and `val.json` beside `train.json`.
+    """
+    folders = {path.parent for path in paths if path.suffix.lower() in one_an_image}
     names = {folder.name for folder in folders}
     parents = {folder.parent for folder in folders if "label" in folder.parent.name.lower()}
-    return paths + [
+    patterns = set() if one_an_image else {any_split(str(path)) for path in paths}
+    return [
         path
         for path in strangers
-        if path.suffix.lower() in suffixes
-        and (path.parent.name in names or path.parent.parent in parents)
+        if (
+            (path.parent.name in names or path.parent.parent in parents)
+            and path.suffix.lower() in one_an_image
+        )
+        or (patterns and any_split(str(path)) in patterns)
     ]
 
 
@@ -135,8 +141,12 @@ def _require_only_images(top: Path, files: Files, strangers: list[Path]) -> None
     if not stems:
         raise DatasetError(f"{top} holds no images, and no labels in a known format")
     for path in strangers:
-        is_label = stem_of(path.name) in stems or "annotation" in path.name.lower()
-        if is_label and files.text(path, _HEAD_BYTES).strip():
+        is_label = stem_of(path.name) in stems or _LABEL_NAME.search(path.name.lower())
+        if (
+            is_label
+            and files.text(path, HEAD_BYTES).strip()
+            and not is_image_list(files.head(path))
+        ):
             raise DatasetError(
                 f"{path} looks like labels but is in no known format;"
                 ' name the format, or "images" to open the images alone'

@@ -16,7 +16,6 @@ import stat
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -28,10 +27,12 @@ AnyPath: TypeAlias = str | os.PathLike[str]
 Stamp: TypeAlias = tuple[int, int, int]  # size, then times of last write and last change in ns
 
 MAX_TEXT_BYTES = 2**30
+HEAD_BYTES = 2**16
+MAX_DEPTH = 12  # of folders below a dataset's own
 FOLDERS = ("/",)  # in place of suffixes, asks `Files.names` for the subfolders
 
 _ABSENT = (-1, 0, 0)
-_CLOCK_TICK_NS = 20_000_000
+_CLOCK_TICK_NS = 16_000_000
 
 
 class Facts(msgspec.Struct):
@@ -49,6 +50,7 @@ class Files:
     def __init__(self, root: AnyPath | None = None) -> None:
         self.root = os.path.realpath(root) if root else ""
         self.facts = Facts()
+        self.unlisted: dict[str, str] = {}  # why each folder could not be listed
         self._entries: dict[str, tuple[Stamp, list[str], list[str]]] = {}
         self._names: dict[tuple[str, tuple[str, ...]], list[str]] = {}
 
@@ -98,6 +100,13 @@ class Files:
                 content = stream.read(limit)
         return content.decode(json.detect_encoding(content), "replace")
 
+    def head(self, path: AnyPath) -> str:
+        """Enough of a file's text to tell its format by, or nothing if it cannot be read."""
+        try:
+            return self.text(path, HEAD_BYTES)
+        except DatasetError:
+            return ""
+
     def names(self, folder: AnyPath, suffixes: tuple[str, ...]) -> list[str]:
         """The sorted names in `folder` that end in one of `suffixes`, in any letter case."""
         key = os.fspath(folder), suffixes
@@ -108,7 +117,7 @@ class Files:
             self.facts.listings.append((*key, stamp, _digest(self._names[key])))
         return self._names[key]
 
-    def walk(self, top: Path, depth: int = 8) -> Iterator[Path]:
+    def walk(self, top: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:
         """`top` and the folders below it, in order. A folder that links reach twice comes once."""
         seen = set()
         pending = [(top, depth)]
@@ -173,11 +182,14 @@ class Files:
             stamp = self._settled_stamp(folder)
             folders: list[str] = []
             files: list[str] = []
-            if stamp != _ABSENT:
-                with suppress(OSError), os.scandir(folder) as entries:
-                    for entry in entries:
-                        if not entry.name.startswith((".", "__MACOSX")):
-                            (folders if _leads_to_folder(entry) else files).append(entry.name)
+            try:
+                for entry in list(os.scandir(folder)) if stamp != _ABSENT else ():
+                    if not entry.name.startswith((".", "__MACOSX")):
+                        (folders if _leads_to_folder(entry) else files).append(entry.name)
+            except NotADirectoryError:
+                pass
+            except OSError as error:
+                self.unlisted[folder] = str(error.strerror)
             self._entries[folder] = stamp, sorted(folders), sorted(files)
         return self._entries[folder]
 

@@ -49,7 +49,7 @@ class JsonStream:
     def keys(self) -> Iterator[bytes]:
         head = self._read(0, _CHUNK_BYTES)
         if not (opening := re.match(rb"(?:\xef\xbb\xbf)?\s*\{", head)):
-            raise DatasetError(f"{self._name} does not hold a JSON object")
+            raise DatasetError(f"{self._name} does not hold a JSON object, as a COCO file does")
         self._position = opening.end()
         while not (match := self._match(_KEY))[1]:
             yield match[2][1:-1]

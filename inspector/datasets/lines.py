@@ -10,8 +10,9 @@ from inspector.datasets.builder import RecordError
 from inspector.datasets.reading import Reading, is_number, numbered_lines, numbers, quoted
 
 IMAGE_END = rf"(?i:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})"
+SEPARATOR = r"""["']?[\s,;|:#]++["']?"""
 
-_PATH_END = re.compile(rf"""({IMAGE_END})["']?(?:[\s,;|]+["']?|$)""")
+_PATH_END = re.compile(rf"""({IMAGE_END})(?:{SEPARATOR}|["']?$)""")
 
 
 def first_lines(head: str) -> list[str]:

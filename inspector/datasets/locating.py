@@ -11,7 +11,7 @@ from pathlib import Path
 from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.files import FOLDERS, Files
 
-IMAGE_FOLDERS = ("images", "Images", "JPEGImages", "image", "imgs", "img", "data")
+IMAGE_FOLDERS = ("images", "Images", "IMAGES", "JPEGImages", "image", "imgs", "img", "data")
 
 _MOST_FOLDERS = 24  # of a written path, counted from its end
 _SPLIT = re.compile(
@@ -24,6 +24,16 @@ def split_named(*names: str) -> str:
     """The split in the first name that has one: "val" for "instances_valid2017.json"."""
     matches = (_SPLIT.search(name.lower()) for name in names)
     return next((match[1].replace("eval", "val") for match in matches if match), "")
+
+
+def is_split(name: str) -> bool:
+    """Whether a name says a split and no more, as "val2017" does and "train_yard" does not."""
+    return bool(_SPLIT.fullmatch(name.lower().rstrip("0123456789_-")))
+
+
+def any_split(name: str) -> str:
+    """The same text for the names of all splits: "*.json" for "train.json" and "val.json"."""
+    return _SPLIT.sub("*", name.lower())
 
 
 def folded(name: str) -> str:
@@ -54,13 +64,16 @@ def descend(files: Files, folder: Path, parts: list[str]) -> Path | None:
 
 
 class Locator:
-    """Finds images by the paths written in a label file, under the first of `bases` that fits.
+    """Finds files by the paths written in a label file, under the first of `bases` that fits.
 
     A path may have Windows separators, another letter case, or a start from another machine.
     """
 
-    def __init__(self, files: Files, bases: Iterable[Path]) -> None:
+    def __init__(
+        self, files: Files, bases: Iterable[Path], suffixes: tuple[str, ...] = IMAGE_SUFFIXES
+    ) -> None:
         self._files = files
+        self._suffixes = suffixes
         self._bases = list(dict.fromkeys(bases))
         self._shelves: dict[str, tuple[str, list[tuple[str, dict[str, str]]]]] = {}
         self._indexes: dict[Path, dict[str, str]] = {}
@@ -107,7 +120,7 @@ class Locator:
 
     def _index(self, folder: Path) -> dict[str, str]:
         if folder not in self._indexes:
-            names = self._files.names(folder, IMAGE_SUFFIXES)
+            names = self._files.names(folder, self._suffixes)
             self._indexes[folder] = {folded(name): name for name in names}
             self._indexes[folder].update(zip(names, names, strict=True))
         return self._indexes[folder]

@@ -11,6 +11,7 @@ from typing import get_args
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from inspector.core.errors import DatasetError
 from inspector.core.outlines import ShapeKind
@@ -21,7 +22,7 @@ from inspector.datasets.files import AnyPath, Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.locating import split_named
 from inspector.datasets.reading import Reading, Request, Sizes, listed, numbered_lines
-from inspector.datasets.tables import NO_ROW, Tables, column, with_columns
+from inspector.datasets.tables import FINDINGS, NO_ROW, Tables, column, table_of_rows, with_columns
 
 
 def open_dataset(
@@ -68,7 +69,7 @@ def open_dataset(
             sizes=sizes,
             root=_absolute(root) if root else None,
         )
-        datasets.append(Dataset(*cache.fetch(request, _read)))
+        datasets.append(Dataset(*cache.fetch(request, _read), opened_with=request.keywords()))
     return datasets[0] if len(datasets) == 1 else concat(datasets)
 
 
@@ -96,6 +97,7 @@ def _read(request: Request, files: Files) -> Tables:
     name, labels = detect(request.path, files, request.format)
     reading = Reading(name, FORMATS[name].unit, request, files)
     tables = FORMATS[name].read(reading, labels)
+    tables = _with_unlisted_folders(tables, files, request.path)
     if not len(tables.images) and len(tables.findings):
         raise DatasetError(f"no image could be read as {name}: {tables.findings['message'][0]}")
     images = with_columns(tables.images, root=files.root)
@@ -111,6 +113,16 @@ def _read(request: Request, files: Files) -> Tables:
     if request.class_names:
         tables = tables.with_classes(list(dict.fromkeys(request.class_names + tables.class_names)))
     return tables
+
+
+def _with_unlisted_folders(tables: Tables, files: Files, path: Path) -> Tables:
+    rows = [
+        ("bad-record", NO_ROW, NO_ROW, f"{folder} cannot be listed ({cause}), so it is left out")
+        for folder, cause in files.unlisted.items()
+        if Path(folder).is_relative_to(path)
+    ]
+    findings = pa.concat_tables([tables.findings, table_of_rows(FINDINGS, FINDINGS.names, rows)])
+    return replace(tables, findings=findings.combine_chunks())
 
 
 def _only_split(tables: Tables, split: str, path: Path) -> Tables:

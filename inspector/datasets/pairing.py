@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
-from inspector.datasets.files import FOLDERS
-from inspector.datasets.locating import IMAGE_FOLDERS, folded
+from inspector.datasets.files import FOLDERS, MAX_DEPTH
+from inspector.datasets.locating import IMAGE_FOLDERS, folded, split_named
 from inspector.datasets.reading import Reading
 
 _LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
@@ -37,6 +37,8 @@ class Pairing:
         self._holders: dict[str, list[Path]] = defaultdict(list)
         self._taken: set[str] = set()
         self._splits: dict[str, str] = {}  # of the image folders in use
+        # A lone label file may lie anywhere, even in a home folder, so look only close to it.
+        self._depth = MAX_DEPTH if reading.request.path == reading.top else 2
         self._survey(reading.request.images or reading.top)
         # The user may have opened the folder of labels itself, such as `labels/train`.
         for above in () if reading.request.images else reading.top.parents[:2]:
@@ -83,7 +85,7 @@ class Pairing:
                     reading.add_image(path, *reading.size_of(path), split=split_of(path) or split)
 
     def _survey(self, top: Path) -> None:
-        for folder in self._reading.files.walk(top):
+        for folder in self._reading.files.walk(top, self._depth):
             names = self._reading.files.names(folder, IMAGE_SUFFIXES)
             if names and folder not in self._stems:
                 stems = {folded(name).rpartition(".")[0]: name for name in reversed(names)}
@@ -93,7 +95,7 @@ class Pairing:
 
     def _rank(self, folder: Path, labels: list[Path]) -> dict[Path, int]:
         """The image folders that a folder of labels may belong to, likeliest first."""
-        split = self._reading.split_of(folder)
+        split = self._reading.split_of(folder) or split_named(folder.name)
         keys = {key for label in labels for key in _keys(label)}
         homes = {home for key in keys for home in self._holders.get(key, ())}
 

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 import reprlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from inspector.core.errors import DatasetError
 from inspector.core.images import read_header
 from inspector.datasets.builder import Builder, RecordError
 from inspector.datasets.files import AnyPath, Files
-from inspector.datasets.locating import IMAGE_FOLDERS, Locator, split_named
+from inspector.datasets.locating import IMAGE_FOLDERS, Locator, is_split, split_named
 from inspector.datasets.tables import NO_ROW
 
 Sizes: TypeAlias = Literal["declared", "files"]
@@ -25,6 +26,7 @@ MAX_SIDE = 2**24
 
 _ABRIDGED = reprlib.Repr()
 _ABRIDGED.maxstring, _ABRIDGED.maxlevel = 80, 2
+_PART_FOLDER = re.compile(r"label|annotation|^gts?$|^images$", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -42,6 +44,20 @@ class Request:
     separator: str | None = None
     sizes: Sizes = "declared"
     root: Path | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The path and the options that are not at their default, as plain values.
+
+        `root` is left out, as it is the server's to set and no part of a dataset.
+        """
+        chosen: dict[str, Any] = {"path": [self.path]}
+        for field in fields(self):
+            if (
+                field.name not in ("path", "source", "root")
+                and (value := getattr(self, field.name)) != field.default
+            ):
+                chosen[field.name] = value
+        return dict(json.loads(json.dumps(chosen, default=str)))
 
 
 class Reading(Builder):
@@ -73,7 +89,7 @@ class Reading(Builder):
         return f"{file}, {self._unit} {place}" if place != "" else str(file)
 
     def lines(self, file: AnyPath, image: int = NO_ROW) -> list[tuple[int, str]]:
-        """The lines that hold something, trimmed, with their numbers. None if it is unreadable."""
+        """The lines that hold something, trimmed, with their numbers, if it can be read."""
         lines = []
         with self.record(file, image=image):
             text = self.files.text(file)
@@ -112,15 +128,20 @@ class Reading(Builder):
         return len(self._images)
 
     def split_of(self, path: Path) -> str:
-        """The split that a label file's name gives, or else the nearest of its folders'."""
+        """The split in a file's or folder's name, or else in the nearest folder above it.
+
+        The dataset's own folder counts only if it is named for a split and nothing else.
+        """
         if path not in self._splits:
-            inside = path.is_relative_to(self.top)
-            names = path.relative_to(self.top.parent).parts if inside else path.parts[-3:]
-            self._splits[path] = split_named(*reversed(names))
+            top = self.top
+            own = [p.name for p in (path, *path.parents) if not top.is_relative_to(p)]
+            outer = [top.name, top.parent.name] if _PART_FOLDER.search(top.name) else [top.name]
+            self._splits[path] = split_named(*own, *filter(is_split, outer))
         return self._splits[path]
 
-    def require_one_a_split(self, labels: list[Path]) -> None:
+    def one_a_split(self, labels: list[Path]) -> list[Path]:
         """Files that each hold a whole dataset open together only if they are distinct splits."""
+        labels = self.without_unions(labels)
         splits = Counter(map(self.split_of, labels))
         if len(labels) > 1 and (splits[""] or max(splits.values()) > 1):
             names = listed([str(path.relative_to(self.top)) for path in labels])
@@ -128,6 +149,7 @@ class Reading(Builder):
                 f"{self.top} holds several {self.format} files that are not one a split: {names};"
                 " open one, or several as a list"
             )
+        return labels
 
     def without_unions(self, lists: list[Path]) -> list[Path]:
         """Leave out `trainval.txt` beside `train.txt` and `val.txt`, as it would repeat them."""
@@ -137,25 +159,26 @@ class Reading(Builder):
 
     def locator(self, label_file: Path, sample: Sequence[str] = ()) -> Locator:
         """Looks for a label file's images in the usual places, or where it finds the `sample`."""
-        if self.request.images:
-            homes = [self.request.images]
-        else:
-            homes = [label_file.parent, label_file.parent.parent, self.top]
+        here, chosen = label_file.parent, self.request.images
+        homes = [chosen] if chosen else list(dict.fromkeys([here, here.parent, self.top]))
         stem, split = label_file.stem, self.split_of(label_file)
-        own = [name for name in (stem.partition("_")[2], stem, split) if name]
-        inner = [f"{outer}/{name}" for outer in ("", *IMAGE_FOLDERS) for name in own]
-        names = [*(name.lstrip("/") for name in inner), "", *IMAGE_FOLDERS]
-        bases = [homes[0] / name for name in names] + [
-            h / name for h in homes[1:] for name in names
+        own = [name for name in (stem.partition("_")[2], stem, split) if name.strip(".")]
+        usual: list[AnyPath] = [
+            *(Path(outer, name) for outer in ("", *IMAGE_FOLDERS) for name in own),
+            "",
+            *IMAGE_FOLDERS,
         ]
-        usual = Locator(self.files, [base for base in bases if self.files.is_folder(base)] or homes)
-        if not sample or any(map(usual.find, sample)):
-            return usual
-        name = sample[0].replace("\\", "/").rpartition("/")[2]
-        nests = [home / inner for home in homes[:2] for inner in ("", "images")]
-        found = [Path(path) for nest in nests for path in self.files.holders(nest, name)]
-        found.sort(key=lambda folder: split_named(folder.name) != split)
-        return Locator(self.files, found[:1]) if found else usual
+        bases: list[Path] = []
+        for home in homes:
+            bases += [home / name for name in usual if self.files.is_folder(home / name)]
+            if any(map((locator := Locator(self.files, bases)).find, sample)):
+                return locator
+        for written in sample[:3]:
+            name = written.replace("\\", "/").rpartition("/")[2]
+            nests = [home / inner for home in homes[:2] for inner in ("", "images")]
+            if found := [Path(path) for nest in nests for path in self.files.holders(nest, name)]:
+                return Locator(self.files, [min(found, key=lambda p: split_named(p.name) != split)])
+        return locator
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:

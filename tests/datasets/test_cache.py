@@ -34,9 +34,9 @@ def reads(monkeypatch):
 def test_the_second_open_reads_nothing_and_gives_the_same(opened, folder, reads, format):
     first, second = opened(TREES[format]), open_dataset(folder)
     assert len(reads) == 1
-    assert (second.tables, second.fingerprint) == (first.tables, first.fingerprint) or (
-        second.objects.equals(first.objects) and second.images.equals(first.images)
-    )
+    assert second.fingerprint == first.fingerprint
+    assert second.objects.equals(first.objects)
+    assert second.images.equals(first.images)
 
 
 def test_an_unrelated_file_does_not_spoil_the_entry(opened, reads):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from inspector.core.errors import DatasetError, ImageError
-from inspector.datasets import open_dataset
+from inspector.datasets import concat, open_dataset
 from inspector.datasets.locating import split_named
 from tests.datasets.trees import BOXES, PICTURE, TREES, coco, picture, write
 
@@ -24,6 +24,31 @@ def test_split_names(name, split):
     assert split_named(name) == split
 
 
+@pytest.mark.parametrize(("name", "split"), [("val2017", "val"), ("train_yard", "")])
+def test_the_datasets_own_folder_is_a_split_only_by_a_plain_name(folder, name, split):
+    assert open_dataset(write(folder / name, TREES["dota"])).images["split"][0] == split
+
+
+def test_a_folder_that_cannot_be_listed_is_reported(opened, monkeypatch):
+    def scandir(path, allowed=os.scandir):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return allowed(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    (message,) = opened({"a.png": PICTURE, "locked/b.png": PICTURE}).findings["message"]
+    assert "locked cannot be listed (Permission denied)" in message
+
+
+def test_opened_with_opens_it_again(folder):
+    paths = [str(write(folder / name, TREES["yolo"])) for name in "ab"]
+    data = open_dataset(paths, split="train", class_names=["x", "y"], root=folder)
+    assert data.opened_with == {"path": paths, "split": "train", "class_names": ["x", "y"]}
+    assert open_dataset(**data.opened_with).fingerprint == data.fingerprint
+    assert data.select(images=[0]).opened_with is None
+    assert concat([data, open_dataset(paths[0])]).opened_with is None
+
+
 def test_images_alone(opened):
     data = opened({"train/a.png": PICTURE, "val/b.JPG": picture("JPEG", (8, 6)), "c.png": b"x"})
     assert (data.format, len(data.objects)) == ("images", 0)
@@ -41,6 +66,8 @@ def test_images_alone(opened):
         ({"a.png": PICTURE, "a.txt": "a cat on a mat"}, {}, r"a\.txt looks like labels"),
         (TREES["coco"] | TREES["voc"], {}, r"coco \(set/labels\.json\), voc \(set/Annotations"),
         ({"old.json": coco(), "new.json": coco()}, {}, r"new\.json, old\.json"),
+        ({"train.json": coco(), "val.json": b"\0" * 99}, {}, r"val\.json does not hold"),
+        (TREES["lanelist"] | {"all.txt": TREES["lanelist"]["train.txt"]}, {}, r"all\.txt, train"),
         (TREES["coco"], {"format": "kitti"}, "choose from"),
         (TREES["coco"], {"format": "voc"}, "no voc label file"),
         (TREES["yolo"], {"split": "val"}, "its splits are train"),

@@ -48,9 +48,9 @@ _LISTS = (".txt", ".csv", ".tsv", ".lst", ".list")
 
 # The first format that recognises a file gets it.
 FORMATS = {
+    "coco": Format(_JSON, coco.recognises, coco.read, "annotation"),
     "tusimple": Format((".json", ".jsonl"), tusimple.recognises, tusimple.read),
     "labelme": Format(_JSON, labelme.recognises, labelme.read, "shape", _JSON, labelme.fetch),
-    "coco": Format(_JSON, coco.recognises, coco.read, "annotation"),
     "ctw1500": Format(_TXT + _XML, ctw1500.recognises, ctw1500.read, one_an_image=_TXT + _XML),
     "cvat": Format(_XML, cvat.recognises, cvat.read, "shape"),
     "voc": Format(_XML, voc.recognises, voc.read, "object", _XML),

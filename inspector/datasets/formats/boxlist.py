@@ -11,8 +11,8 @@ from inspector.datasets.numbering import Numbering, names_beside
 from inspector.datasets.reading import Reading, numbers, quoted
 from inspector.datasets.tables import Tables
 
-_NAME_END = re.compile(rf"""({IMAGE_END})["']?(?=[\s;|]|$)""")
-_FIRST_BOX = re.compile(rf"""{IMAGE_END}["']?[ \t;|]++(?:[-+\d.eE]++ ?, ?){{4}}\w""")
+_NAME_END = re.compile(rf"""({IMAGE_END})["']?(?=[\s;|:#]|$)""")
+_FIRST_BOX = re.compile(rf"""{IMAGE_END}["']?[ \t;|:#]++(?:[-+\d.eE]++ ?, ?){{4}}\w""")
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -21,7 +21,7 @@ def recognises(path: Path, head: str) -> bool:
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
     numbering = Numbering(reading, names_beside(reading, [labels[0].parent, reading.top]))
-    for file in reading.without_unions(labels):
+    for file in reading.one_a_split(labels):
         rows = []
         for line, text in reading.lines(file):
             with reading.record(file, line):
@@ -49,4 +49,4 @@ def _split(line: str, separator: str | None) -> tuple[str, list[str]]:
     if not (end := _NAME_END.search(line)):
         raise RecordError("it does not start with an image's name")
     rest = ",".join(piece.strip() for piece in line[end.end() :].split(","))
-    return line[: end.end(1)].lstrip("\"'"), re.findall(r"[^\s;|]+", rest)
+    return line[: end.end(1)].lstrip("\"'"), re.findall(r"[^\s;|:#]+", rest)

@@ -46,20 +46,23 @@ from inspector.datasets.tables import (
 # A smaller file's shapes are copied, so that its dataset outlives changes to it.
 COPY_SHAPES_BELOW = 32 * 2**20
 
-_LISTS = re.compile(r'"(?:images|annotations|categories)"\s*:\s*\[')
+_LISTS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
 _WRITTEN_ID = re.compile(rb'"id"\s*:\s*"?([\w.-]{1,40})')
 _OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "panoptic_", "stuff_")
 
 
 def recognises(path: Path, head: str) -> bool:
-    return head.lstrip().startswith("{") and bool(_LISTS.search(head))
+    """A long list of categories may fill the head. A short one alone is some other file."""
+    lists = set(_LISTS.findall(head))
+    return head.lstrip().startswith("{") and bool(
+        lists - {"categories"} or (lists and len(head) > 15_000)
+    )
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
     """One file, or one file a split. COCO's files for other tasks yield to its instance files."""
     labels = [path for path in labels if not path.name.startswith(_OTHER_TASKS)] or labels
-    reading.require_one_a_split(labels)
-    return join([_File(reading.fresh(), path).tables() for path in labels])
+    return join([_File(reading.fresh(), path).tables() for path in reading.one_a_split(labels)])
 
 
 class _File:
@@ -242,9 +245,8 @@ class _File:
             cause = f"no category has the id {quoted(category_ids[row].as_py())}"
             self._report("unknown-class", places[row], cause, owners[row], row)
         labels = [named.get(key, key or "unlabelled") for key in keys]
-        return np.array([classes.setdefault(label, len(classes)) for label in labels], np.int32)[
-            codes
-        ]
+        numbers = [classes.setdefault(label, len(classes)) for label in labels]
+        return np.take(np.array(numbers, np.int32), np.asarray(codes, np.int32))
 
     def _report(
         self, code: str, place: object, cause: str, image: int = NO_ROW, row: int = NO_ROW

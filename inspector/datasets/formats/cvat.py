@@ -13,16 +13,18 @@ import cv2
 import numpy as np
 
 from inspector.core.errors import DatasetError
+from inspector.core.images import IMAGE_SUFFIXES
 from inspector.core.masks import MAX_COORDINATE, decode_rle, encode_patch
 from inspector.core.outlines import ShapeKind
 from inspector.datasets.builder import RecordError
 from inspector.datasets.documents import read_xml
 from inspector.datasets.figures import ellipse, turned_box
 from inspector.datasets.locating import split_named
-from inspector.datasets.reading import Reading, is_true, number, numbers
+from inspector.datasets.reading import Reading, is_true, number, numbers, quoted
 from inspector.datasets.tables import Tables
 
 _ROOT = re.compile(r"<annotations[\s>]")
+_FRAME = re.compile(r"frame_(\d{6})\.")
 _KINDS = {"polygon": ShapeKind.POLYGON, "polyline": ShapeKind.LINE, "points": ShapeKind.POINTS}
 _CUBOID = [
     f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"
@@ -34,8 +36,7 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    reading.require_one_a_split(labels)
-    for label in labels:
+    for label in reading.one_a_split(labels):
         root = read_xml(reading, label)
         if root.tag != "annotations":
             raise DatasetError(f"{label} is XML but not CVAT: its root is not <annotations>")
@@ -75,7 +76,7 @@ def _add_images(reading: Reading, label: Path, elements: list[Element]) -> None:
                     image, own, place=place, **_figure(shape, size), **_flags(shape)
                 )
                 if declared and own not in declared:
-                    cause = f"the label {own!r} is not among those under <meta>"
+                    cause = f"the label {quoted(own)} is not among those under <meta>"
                     reading.report(
                         "unknown-class", f"{reading.where(label, place)}: {cause}", image, row
                     )
@@ -86,7 +87,7 @@ def _add_images(reading: Reading, label: Path, elements: list[Element]) -> None:
 
 
 def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
-    """A video's tracks, regrouped as the <image> elements of the frames that have a shape."""
+    """A video's tracks, regrouped as an <image> for each frame that has a shape or a file."""
     shapes = defaultdict(list)
     for track in root.iterfind("track"):
         for shape in track:
@@ -94,7 +95,9 @@ def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
                 shape.set("label", track.get("label", ""))
                 shapes[int(number(shape.get("frame")))].append(shape)
     size = {child.tag: child.text or "" for child in root.iterfind("meta/.//original_size/*")}
-    for frame in sorted(shapes):
+    stored = reading.files.names(reading.request.images or label.parent / "images", IMAGE_SUFFIXES)
+    frames = {int(match[1]) for name in stored if (match := _FRAME.match(name))}
+    for frame in sorted(frames | shapes.keys()):
         element = Element("image", size, name=f"frame_{frame:06d}")
         element.extend(shapes[frame])
         yield element

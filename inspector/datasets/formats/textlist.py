@@ -6,12 +6,20 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspector.datasets.lines import IMAGE_END, add_text, count_numbers, mostly, split_outline
+from inspector.datasets.lines import (
+    IMAGE_END,
+    SEPARATOR,
+    add_text,
+    count_numbers,
+    mostly,
+    split_outline,
+)
+from inspector.datasets.locating import Locator
 from inspector.datasets.pairing import labelled_lines
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 
-_PAIR = re.compile(rf"""["']?(.+?{IMAGE_END})["']?[\s,;|]+["']?(.+\.(?i:txt))["']?""")
+_PAIR = re.compile(rf"""["']?(.+?{IMAGE_END}){SEPARATOR}(.+\.(?i:txt))["']?""")
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -19,8 +27,7 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    few = labels if len(labels) < 50 else [p for p in labels if reading.split_of(Path(p.name))]
-    lists = [path for path in few if _is_list(reading.files.text(path, 16_000))]
+    lists = [path for path in labels if _is_list(reading.files.head(path))]
     lines = _listed_lines(reading, lists) if lists else labelled_lines(reading, labels)
     for image, file, number, line in lines:
         with reading.record(file, number, image):
@@ -36,8 +43,9 @@ def _is_list(head: str) -> bool:
 
 def _listed_lines(reading: Reading, lists: list[Path]) -> Iterator[tuple[int, Path, int, str]]:
     separator = reading.request.separator
-    for file in reading.without_unions(lists):
+    for file in reading.one_a_split(lists):
         locator, split = reading.locator(file), reading.split_of(file)
+        label_files = Locator(reading.files, file.parents[:2], (".txt",))
         for number, line in reading.lines(file):
             match = _PAIR.fullmatch(line[:2000])
             fields = line.split(separator) if separator else match.groups() if match else ()
@@ -46,15 +54,7 @@ def _listed_lines(reading: Reading, lists: list[Path]) -> Iterator[tuple[int, Pa
                 reading.report("bad-record", f"{reading.where(file, number)}: {cause}")
                 continue
             path = locator.path(fields[0].strip())
-            label = _label_file(reading, file, fields[1].strip())
+            label = Path(label_files.path(fields[1].strip()))
             image = reading.add_image(path, *reading.size_of(path), split=split, label_file=label)
             for place, text in reading.lines(label, image):
                 yield image, label, place, text
-
-
-def _label_file(reading: Reading, list_file: Path, written: str) -> Path:
-    """The file itself or, for a path from another machine, the longest tail of it that is here."""
-    parts = written.replace("\\", "/").split("/")
-    tails = ["/".join(parts[start:]) for start in range(len(parts))]
-    paths = [base / tail for tail in tails for base in list_file.parents[:2]]
-    return next(filter(reading.files.is_file, paths), paths[0])

@@ -17,15 +17,16 @@ from inspector.datasets.pairing import Pairing
 from inspector.datasets.reading import Reading, numbers
 from inspector.datasets.tables import Tables
 
-_SPLIT_KEY = re.compile(r"""(?:^|[\r{,])\s*["']?(?:train|val|valid|test)["']?\s*:""", re.MULTILINE)
-_NAMES_KEY = re.compile(r"""(?:^|[\r{,])\s*["']?(?:names|nc)["']?\s*:""", re.MULTILINE)
+_KEY = re.compile(r"""(?:^|[\r\n{,])[ \t]*+["']?(\w++)["']?[ \t]*+:""")
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 
 
 def recognises(path: Path, head: str) -> bool:
     if path.suffix.lower() in CONFIG_SUFFIXES:
-        head = "\n".join(head.split("\n")[:200] + head.split("\n")[-50:])
-        return bool(_SPLIT_KEY.search(head) and (_NAMES_KEY.search(head) or "images" in head))
+        keys = set(_KEY.findall(head))
+        return bool(keys & {"train", "val", "valid", "test"} and keys & {"names", "nc"}) or (
+            "train" in keys and "images" in head
+        )
     return mostly(head, _is_row)
 
 
@@ -34,7 +35,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     config = Config.choose(reading, configs) if configs else None
     if config:
         images = _with_labels(reading, config.images())
-    elif len(labels) == 1 and is_image_list(reading.files.text(labels[0], 16_000)):
+    elif len(labels) == 1 and is_image_list(reading.files.head(labels[0])):
         split = reading.split_of(labels[0])
         images = _with_labels(reading, ((p, split) for p in listed_images(reading, labels[0])))
     else:
@@ -42,7 +43,8 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     near = [labels[0].parent, labels[0].parent.parent, reading.top, reading.top.parent]
     inside = [folder for folder in near if folder.is_relative_to(reading.top.parent)]
     numbering = Numbering(reading, (config and config.names()) or names_beside(reading, inside))
-    keypoint_fields = config.keypoint_fields() if config else 0
+    if keypoint_fields := config.keypoint_fields() if config else 0:
+        reading.report("unused-record", f"{configs[0]}: only the boxes are read, not the keypoints")
     has_labels = bool(config)
     for path, split, label in images:
         size = reading.size_of(path)
@@ -76,7 +78,7 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
     """Without a YAML file. Darknet's `train.txt` and `valid.txt` give splits where they exist."""
     lists = [reading.top / name for name in reading.files.names(reading.top, (".txt",))]
     lists = [path for path in lists if reading.split_of(Path(path.name))][:12]
-    lists = [path for path in lists if is_image_list(reading.files.text(path, 16_000))]
+    lists = [path for path in lists if is_image_list(reading.files.head(path))]
     splits = {
         image: reading.split_of(path)
         for path in reading.without_unions(lists)
@@ -102,11 +104,17 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
 def _with_labels(
     reading: Reading, images: Iterator[tuple[str, str]]
 ) -> Iterator[tuple[str, str, Path | None]]:
-    labels = Labels(reading)
+    labels, labelled = Labels(reading), dict[str, bool]()
     for path, split in images:
-        yield path, split, labels.of(*os.path.split(path))
+        label = labels.of(*os.path.split(path))
+        labelled[split] = labelled.get(split, False) or bool(label)
+        yield path, split, label
     for label in labels.orphans():
         _report_orphan(reading, label)
+    for split in "train", "val":
+        if labelled.get(split) is False:
+            cause = f"no {split} image has a label file, under labels/ or beside it"
+            reading.report("missing-split", f"{reading.request.path}: {cause}")
 
 
 def _report_orphan(reading: Reading, label: Path) -> None:

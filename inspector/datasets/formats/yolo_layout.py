@@ -80,7 +80,9 @@ class Config:
                     reading.report("split-leak", f"{where}, {cause}")
                 else:
                     seen[place] = split
-                    yield from ((path, split) for path in self._images_at(place))
+                    if not (paths := list(self._images_at(place))):
+                        reading.report("missing-split", f"{where}, which holds no images")
+                    yield from ((path, split) for path in paths)
 
     def _text(self, key: str) -> str:
         value = self._keys.get(key)
@@ -123,6 +125,7 @@ class Labels:
 
     def __init__(self, reading: Reading) -> None:
         self._files = reading.files
+        self._moved = reading.request.images, reading.top
         self._indexes: dict[str, dict[str, Path]] = {}
 
     def of(self, folder: str, name: str) -> Path | None:
@@ -146,6 +149,12 @@ class Labels:
             )
 
     def _mirror(self, folder: Path) -> Iterator[Path]:
+        images, top = self._moved
+        if images and folder.is_relative_to(images):  # the labels stayed with the YAML file
+            inner = [
+                "labels" if part == "images" else part for part in folder.relative_to(images).parts
+            ]
+            yield top.joinpath(*inner) if "labels" in inner else top.joinpath("labels", *inner)
         for above in (folder, *folder.parents):
             if above.name.lower() in ("images", "jpegimages"):
                 for name in self._files.names(above.parent, FOLDERS):

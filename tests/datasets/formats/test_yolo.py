@@ -98,6 +98,21 @@ def test_images_elsewhere(opened, folder):
     assert opened(tree, "one/labels", images=folder / "far/away").boxes.tolist() == BOXES
 
 
+def test_images_elsewhere_keep_the_labels_beside_the_yaml(opened, folder):
+    tree = {f"one/{name}": body for name, body in YOLO.items() if not name.endswith("png")}
+    data = opened(tree | {"far/train/a.png": PICTURE}, "one", images=folder / "far")
+    assert (data.boxes.tolist(), codes(data)) == (BOXES, [])
+
+
+def test_absent_images_or_labels_are_named(opened, folder):
+    assert codes(opened({name: YOLO[name] for name in YOLO if "labels" not in name})) == [
+        "missing-split"
+    ]
+    (folder / "images/train/a.png").unlink()
+    with pytest.raises(DatasetError, match="holds no images"):
+        opened({"labels/train/a.txt": YOLO_ROWS})
+
+
 def test_alias_expansion_is_refused(opened):
     levels = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
     with pytest.raises(DatasetError, match="aliases"):
