@@ -214,7 +214,9 @@ class Grid:
         ends = self.counts[:, 0].cumsum()
         shape = ends.searchsorted(ranks, "right")
         row, column = np.divmod(ranks - (ends - self.counts[:, 0])[shape], self.extent[0, shape, 0])
-        return shape, self.first[..., 0].astype(np.int64).take(shape, axis=1) + np.array([column, row])
+        return shape, self.first[..., 0].astype(np.int64).take(shape, axis=1) + np.array(
+            [column, row]
+        )
 
     def split(self, dense: Array) -> list[Array]:
         """Views (rows, columns, A, ...) of an array with a row for each slot, a level each."""

@@ -228,7 +228,7 @@ def _highest_iou(grid: Grid, anchors: Floats, spans: Floats) -> Floats:
     """For each of a few anchors, over all of a scene's objects."""
     precision = grid.pyramid.precision
     highest = np.zeros(anchors.shape[1], precision.stored)
-    step = max(BLOCK // 4 // max(len(highest), 1), 1)
+    step = max(BLOCK // 2 // max(len(highest), 1), 1)
     for start in range(0, spans.shape[1], step):
         iou = precision.iou(anchors[:, None], spans[:, start : start + step, None])
         np.maximum(highest, iou.max(axis=0), out=highest)

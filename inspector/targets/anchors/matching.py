@@ -9,7 +9,6 @@ import numpy as np
 from inspector.core.arrays import Bools, Floats, Ints
 from inspector.targets.anchors.grid import Grid, unpack
 from inspector.targets.anchors.overlaps import (
-    BLOCK,
     MARGIN,
     Windows,
     blocks,
@@ -19,7 +18,7 @@ from inspector.targets.anchors.overlaps import (
 )
 
 NO_KEY = np.iinfo(np.int64).max
-_PAIRS = 1 << 14  # of objects and anchor shapes at once, so that their cells stay in the cache
+PAIRS = 1 << 14  # of objects and anchor shapes at once, so that their cells stay in the cache
 
 
 class Claims(NamedTuple):
@@ -56,7 +55,7 @@ def match(
     """
     best = Best(np.zeros(len(scene), threshold.dtype), np.full(len(scene), NO_KEY))
     parts = []
-    for own in blocks(np.full(len(scene), len(grid.pyramid.key)), _PAIRS, groups=scene):
+    for own in blocks(np.full(len(scene), len(grid.pyramid.key)), scene, PAIRS):
         own_best = Best(best.iou[own], best.key[own])
         claims = _match(grid, spans[:, own], scene[own], threshold[own], promote, own_best)
         parts.append(claims._replace(object=claims.object + own.start) if own.start else claims)
@@ -70,7 +69,7 @@ def _match(
     spans = np.ascontiguousarray(spans)
     windows = find_windows(grid, spans, scene, threshold, or_best=True)
     held: list[Claims] = []  # by window, for now, instead of by object
-    for block in blocks(windows.sizes, 2 * BLOCK, groups=windows.object):
+    for block in blocks(windows.sizes, groups=windows.object):
         part = windows.part(block)
         window, key, iou = measure(grid, spans, scene, part)
         owner = part.object[window]
@@ -149,7 +148,7 @@ def _contest(
         able = most[0] * most[1] >= share[hull] * (pyramid.area[shape][hull] + boxes[4])
         able = (able & (rival != owner[hull])).nonzero()[0]
         hull, rival = hull[able], rival[able]
-        for part in blocks(held[hull], BLOCK // 4) if len(hull) else ():
+        for part in blocks(held[hull]) if len(hull) else ():
             pair, claim = members(starts[hull[part]], held[hull[part]])
             _challenge(grid, spans, scene, claims, weak[claim], rival[part][pair])
 

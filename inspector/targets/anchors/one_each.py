@@ -21,8 +21,8 @@ def best_free(grid: Grid, every: Floats, spans: Floats, scene: Ints, best: Best)
     ranked = key[order]
     turned_away = order[1:][(ranked[1:] == ranked[:-1]) & (ranked[1:] != NO_KEY)]
     if len(turned_away):
-        slot = grid.slots(*unpack(key))
-        iou[turned_away] = slot[iou == 0] = slot[turned_away] = 0
+        iou[turned_away] = 0
+        slot = grid.slots(*unpack(np.where(iou > 0, key, 0)))
         _settle(grid, every, spans, scene, slot, iou, turned_away[::-1].tolist())
         key = grid.pyramid.keys(*grid.at_slots(slot)) + (scene.astype(np.int64) << SCENE_SHIFT)
     paired = iou.nonzero()[0]

@@ -68,6 +68,7 @@ class Judge:
 
         flat = boxes.areas(scenes.objects.boxes) == 0
         self._rule(self.lost & flat, Fate.UNMATCHED, "it has no area")
+        self._rule(~self.lost & flat, Fate.CORRUPTED, "it has no area, yet has anchors (R2)")
         self._rule(self.lost & ~flat & ~near, Fate.UNMATCHED, "it overlaps no anchor in use")
 
     def unmatched(self, where: Bools, why: str) -> None:

@@ -17,7 +17,7 @@ from inspector.core.arrays import Floats, Ints
 from inspector.targets.anchors.grid import CELL_SHIFTS, SCENE_SHIFT, Grid, look_up, pick
 
 MARGIN = 1 - 1e-5  # keeps a bound on the safe side of float32 arithmetic
-BLOCK = 1 << 16  # pairs worked on at once, which bounds memory
+BLOCK = 1 << 15  # pairs worked on at once, which bounds memory
 
 
 class Windows(NamedTuple):
@@ -118,12 +118,12 @@ def measure(grid: Grid, spans: Floats, scene: Ints, windows: Windows) -> tuple[I
     return window, key, (shared / union).astype(pyramid.precision.stored, copy=False)
 
 
-def blocks(sizes: Ints, budget: int = BLOCK, groups: Ints | None = None) -> Iterator[slice]:
-    """Consecutive runs of items whose `sizes` add up to about `budget`. Always at least one.
+def blocks(sizes: Ints, groups: Ints | None = None, budget: int = 0) -> Iterator[slice]:
+    """Consecutive runs of items whose `sizes` add up to about `budget`, or `BLOCK`. Never none.
 
     Items with the same value in the ascending `groups` stay together.
     """
-    ends = sizes.cumsum()
+    ends, budget = sizes.cumsum(), budget or BLOCK
     if not len(ends) or ends[-1] <= budget:
         yield slice(0, len(ends))
         return
@@ -146,6 +146,6 @@ def reaching(grid: Grid, spans: Floats, threshold: float) -> Iterator[Ints]:
     """Keys of one scene's anchors whose IoU with an object reaches `threshold`, with repeats."""
     scene = np.zeros(spans.shape[1], np.int64)
     windows = find_windows(grid, spans, scene, threshold, or_best=False)
-    for block in blocks(windows.sizes, BLOCK // 4):
+    for block in blocks(windows.sizes):
         _, key, iou = measure(grid, spans, scene, windows.part(block))
         yield key[iou >= threshold]
