@@ -39,8 +39,10 @@ def _worst_encoder(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _best_tile(table: pd.DataFrame) -> pd.DataFrame:
+    """What a mosaic borrows is a chance of its own, and is not merged."""
     order = np.lexsort((-table["visible"].to_numpy(), _ranks(table, _BEST_FIRST)))
-    repeated = table[["epoch", "sample", "object"]].take(order).duplicated().to_numpy()
+    ranked = table[["epoch", "sample", "object", "borrowed"]].take(order)
+    repeated = (ranked.duplicated() & ~ranked["borrowed"]).to_numpy()
     return table.take(np.sort(order[~repeated])).reset_index(drop=True)
 
 

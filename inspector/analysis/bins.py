@@ -15,7 +15,7 @@ class Bins:
     """Ranges between `edges`, each including its lower end, and one beyond either end."""
 
     def __init__(self, edges: Sequence[float], names: Sequence[str]) -> None:
-        self._edges, self._names = edges, pd.Index(names, dtype=str)
+        self._edges, self.names = edges, pd.Index(names, dtype=str)
 
     @classmethod
     def between(cls, edges: Sequence[float], unit: str) -> Bins:
@@ -24,7 +24,7 @@ class Bins:
 
     def of(self, values: Array) -> pd.Categorical[str]:
         codes = np.searchsorted(self._edges, values, side="right")
-        return pd.Categorical.from_codes(np.where(np.isnan(values), -1, codes), self._names)
+        return pd.Categorical.from_codes(np.where(np.isnan(values), -1, codes), self.names)
 
 
 _SIZES = Bins.between([4, 8, 16, 32, 64, 128, 256, 512], " px")

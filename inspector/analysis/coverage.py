@@ -24,7 +24,7 @@ from inspector.pipeline.fates import LOST, fate_table
 
 MAX_EPOCHS = 1000
 
-_OBJECTS_A_CHUNK = 8192
+_OBJECTS_A_CHUNK = 16_384
 _IMAGE_WEIGHT = 2  # an image counts as this many objects, which bounds chunks of empty ones too
 _FIRST_ROUND = 256  # images, so that the first estimate comes at once
 

@@ -21,6 +21,7 @@ from inspector.analysis.comparison import changes
 from inspector.analysis.coverage import coverage, holding, shuffled
 from inspector.analysis.summary import Summary, Totals
 from inspector.core.arrays import Ints
+from inspector.core.assignment import Fate
 from inspector.core.component import Component
 from inspector.core.encoder import Encoder, Size
 from inspector.core.errors import RecipeError
@@ -68,7 +69,11 @@ def suggest(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> list[Suggestion]:
-    """Other input sizes, a finer level, fitted anchors and tiling: those that help, best first."""
+    """The changes that help, with the most objects regained for the cost first.
+
+    It tries other input sizes, a finer level, fitted anchors, tiling, a higher limit on objects an
+    image, and a faithful recipe's correction.
+    """
     data, seed = pipeline.data, pipeline.seed
     images = holding(data, shuffled(pipeline), MAX_OBJECTS)
     done = total = 0
@@ -93,8 +98,12 @@ def suggest(
     if not before.totals.lost:
         return []
     cost = _cost(pipeline, images)
-    ideas = [*_edits(pipeline.recipe), *_tilings(pipeline, images, cost.side)]
-    if len(np.unique(before.objects["image"][before.objects["fate"] != "dropped"])) > 1:
+    ideas = [
+        *_edits(pipeline.recipe),
+        *_higher_limits(before),
+        *_tilings(pipeline, images, cost.side),
+    ]
+    if len(np.unique(before.objects["image"][before.objects["fate"] != Fate.DROPPED.label])) > 1:
         ideas += map(fitted, fittable(pipeline.recipe))
     found, tried, total = [], {pipeline.recipe}, len(ideas)
     for title, make in ideas:
@@ -110,6 +119,13 @@ def suggest(
         own for own in found if own.regained > 0 and own.after.lost_share < before.totals.lost_share
     ]
     return sorted(helpful, key=lambda own: -own.value)
+
+
+def with_tiles(recipe: Recipe, size: int) -> Recipe:
+    """With a `tile` step before the first that moves the picture."""
+    steps = recipe.to_dict().get("steps") or []
+    at = next((n for n, step in enumerate(recipe.steps) if step.moves_picture), len(steps))
+    return recipe.replace(steps=[*steps[:at], {"type": "tile", "size": size}, *steps[at:]])
 
 
 def _weighed(title: str, before: Summary, after: Summary, images: Ints) -> Suggestion:
@@ -149,17 +165,31 @@ def _edits(recipe: Recipe) -> Iterator[_Idea]:
     yield idea("A finer level", lambda part: part.finer() if isinstance(part, Encoder) else {})
 
 
+def _higher_limits(summary: Summary) -> Iterator[_Idea]:
+    """Room for the fullest sample, in each whole-number `max_` parameter that it passes."""
+    recipe, table = summary.pipeline.recipe, summary.table
+    for position, (name, encoder) in enumerate(recipe.encoders.items()):
+        own = table[(table["encoder"] == name) & (table["fate"] != Fate.DROPPED.label)]
+        if not (own["fate"] == Fate.OVER_CAPACITY.label).any():
+            continue
+        room = math.ceil(own.groupby(["sample", "epoch", "copy"]).size().max() / 50) * 50
+        for key in (parameter.name for parameter in encoder.parameters()):
+            if (
+                key.startswith("max_")
+                and type(limit := getattr(encoder, key)) is int
+                and limit < room
+            ):
+                yield f"{key} of {room}", partial(recipe.edit, "targets", position, **{key: room})
+
+
 def _tilings(pipeline: Pipeline, images: Ints, input_side: float) -> Iterator[_Idea]:
     recipe = pipeline.recipe
     if is_tiled(recipe):
         return
-    steps = recipe.to_dict().get("steps") or []
-    at = next((n for n, step in enumerate(recipe.steps) if step.moves_picture), len(steps))
     for factor in _TILE_FACTORS:
         size = max(round(input_side * factor / 32), 1) * 32
         if size < pipeline.data.sizes[images].max():
-            tiled = [*steps[:at], {"type": "tile", "size": size}, *steps[at:]]
-            yield f"Tiles of {size} px", partial(recipe.replace, steps=tiled)
+            yield f"Tiles of {size} px", partial(with_tiles, recipe, size)
 
 
 def _cost(pipeline: Pipeline, images: Ints) -> _Cost:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -21,16 +21,17 @@ from inspector.pipeline.fates import FATES, LOST
 Grouping = Literal[
     "class", "size", "input_size", "aspect", "level", "split", "zoom", "visible", "swell"
 ]
-GROUPINGS: dict[Grouping, str] = dict(
-    zip(
-        get_args(Grouping),
-        [
-            *("Class", "Size in the image", "Size on the input", "Width to height", "Level"),
-            *("Split", "Scaled by", "Left after cuts", "Box swollen by"),
-        ],
-        strict=True,
-    )
-)
+GROUPINGS: dict[Grouping, str] = {
+    "class": "Class",
+    "size": "Size in the image",
+    "input_size": "Size on the input",
+    "aspect": "Width to height",
+    "level": "Level",
+    "split": "Split",
+    "zoom": "Scaled by",
+    "visible": "Left after cuts",
+    "swell": "Box swollen by",
+}
 OUTCOMES = NEVER_TRAINED, SOMETIMES_LOST, NEVER_LOST, ALWAYS_IGNORED = (
     "never trained",
     "sometimes lost",
@@ -115,10 +116,7 @@ class Summary:
         rows, lost = seen["object"].to_numpy(), seen["lost"].to_numpy()
         order = np.lexsort((-seen["visible"].to_numpy(), ~self._counted, ~lost, rows))
         chosen = order[np.diff(rows[order], prepend=-1) > 0]
-        counted, times_lost = (
-            np.bincount(rows, weights)[rows[chosen]].astype(np.int32)
-            for weights in (self._counted, lost)
-        )
+        counted, times_lost = (counts[rows[chosen]] for counts in self._chances)
         outcome = np.select([counted == 0, times_lost == counted, times_lost > 0], [3, 0, 1], 2)
         return (
             seen.take(chosen)
@@ -139,20 +137,20 @@ class Summary:
 
     @cached_property
     def totals(self) -> Totals:
-        outcomes, seen = self.objects["outcome"].value_counts(), self.appearances[self._counted]
-        lost = sum(self.fates[fate] for fate in LOST)
+        seen, (chances, times_lost) = self.appearances, self._chances
+        total, lost = int(chances.sum()), int(times_lost.sum())
         return Totals(
-            objects=len(self.objects) - int(outcomes[ALWAYS_IGNORED]),
-            never_trained=int(outcomes[NEVER_TRAINED]),
-            sometimes_lost=int(outcomes[SOMETIMES_LOST]),
-            appearances=len(seen),
+            objects=int(np.count_nonzero(chances)),
+            never_trained=int(self._never_trained.sum()),
+            sometimes_lost=int(np.count_nonzero(times_lost) - self._never_trained.sum()),
+            appearances=total,
             trained=self.fates[Fate.TRAINED.label],
             candidates=self.fates[Fate.CANDIDATE.label],
             lost=lost,
             out_of_view=int(_out_of_view(seen).sum()),
-            lost_share=lost / max(len(seen), 1),
-            positives=float(seen["positives"][seen["positives"] > 0].mean()),
-            best_iou=float(seen["best_iou"].astype(float).mean()),
+            lost_share=lost / max(total, 1),
+            positives=float(seen["positives"][self._counted & (seen["positives"] > 0)].mean()),
+            best_iou=float(seen["best_iou"][self._counted].astype(float).mean()),
         )
 
     def groups(self, by: Grouping) -> pd.Categorical[str]:
@@ -186,7 +184,6 @@ class Summary:
         total = np.bincount(codes[counted], minlength=count)
         members = pd.unique(seen["object"].to_numpy()[counted] * count + codes[counted])
         member, group = np.divmod(members, count)
-        hopeless = np.isin(member, self.objects.index[self.objects["outcome"] == NEVER_TRAINED])
 
         def share(fates: list[str]) -> Floats:
             return boxes.ratio(table[fates].sum(axis=1).to_numpy(float), total * 1.0, np.nan)
@@ -200,7 +197,7 @@ class Summary:
         columns = {
             "group": groups.categories,
             "objects": np.bincount(group, minlength=count),
-            "never_trained": np.bincount(group[hopeless], minlength=count),
+            "never_trained": np.bincount(group[self._never_trained[member]], minlength=count),
             "appearances": total,
             **{fate: table[fate] for fate in FATES},
             "trained_share": share([Fate.TRAINED.label]),
@@ -250,10 +247,26 @@ class Summary:
         lost = self.objects[self.objects["times_lost"] > 0]
         lost = lost.assign(rate=lost["times_lost"] / lost["appearances"])
         lost = lost.sort_values(["rate", "size"], ascending=False, kind="stable")
-        lost = lost.take(np.argsort(lost.groupby(["fate", "image"]).cumcount(), kind="stable"))
-        turn = lost.groupby(["outcome", "fate"]).cumcount()
-        order = np.lexsort((turn, lost["outcome"].cat.codes, _out_of_view(lost)))
-        return lost.take(order[:count]).drop(columns="rate")
+        repeat = lost.groupby(["fate", "image"]).cumcount()
+        turn = lost.groupby(["fate", repeat]).cumcount()
+        return lost.take(np.lexsort((turn, repeat, _out_of_view(lost)))[:count]).drop(
+            columns="rate"
+        )
+
+    @cached_property
+    def _chances(self) -> tuple[Ints, Ints]:
+        """For each of the dataset's objects, its appearances that count and its lost ones."""
+        rows, count = self.appearances["object"].to_numpy(), len(self.pipeline.data.boxes)
+        return (
+            np.bincount(rows[self._counted], minlength=count),
+            np.bincount(rows[self.appearances["lost"]], minlength=count),
+        )
+
+    @cached_property
+    def _never_trained(self) -> Bools:
+        chances, times_lost = self._chances
+        never: Bools = (chances > 0) & (times_lost == chances)
+        return never
 
     @cached_property
     def _codes(self) -> Ints:

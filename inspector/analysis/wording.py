@@ -95,7 +95,7 @@ def comparison_table(comparison: pd.DataFrame) -> pd.DataFrame:
 
 def fit_table(fit: AnchorFit) -> pd.DataFrame:
     rows = {"Before": fit.before} | ({"After": fit.after} if fit.improved else {})
-    return pd.DataFrame({"Anchors": list(rows), **_totals(pd.DataFrame(rows.values()))})
+    return pd.DataFrame({"Anchors": list(rows), **_totals(pd.DataFrame([*rows.values()]))})
 
 
 def suggestion_table(suggestions: Sequence[Suggestion]) -> pd.DataFrame:

@@ -109,7 +109,7 @@ def coverage(
     if export_to:
         export.save_table(_all_rows(summaries), export_to)
     if save_best:
-        _save_best(*results.values(), path=save_best)
+        _save_best(next(iter(results.values())), save_best)
     for failure in failures:
         errors.print(plain(failure), style="bold red")
     if failures:

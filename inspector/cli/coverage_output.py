@@ -74,7 +74,7 @@ def _print_counts(title: str, counts: pd.Series[int], texts: pd.Series[str]) -> 
 
 def _print_suggestions(summary: Summary, suggestions: list[Suggestion]) -> None:
     if not suggestions:
-        tried = "No other input size, finer level, fitted anchors or tiling regains objects."
+        tried = "None of the changes that were tried regains objects."
         console.print(f"\n{tried if summary.totals.lost else 'There is nothing to regain.'}")
         return
     print_table(wording.suggestion_table(suggestions))

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
 from inspector.core import boxes
 from inspector.core.arrays import Array, Ints
@@ -46,19 +50,20 @@ def fate_table(chunk: Chunk) -> pd.DataFrame:
             "copy": chunk.copies[objects.scene].astype(np.int32),
             "encoder": _categories(np.full(len(objects), number), list(encoders)),
             "fate": _categories(verdicts.fate, FATES),
-            "reason": pd.array(verdicts.reason, dtype="str"),
+            "reason": _texts(verdicts.reason),
             "positives": verdicts.positives.astype(np.int32),
             "best_iou": verdicts.best_iou.astype(np.float32),
             "level": _categories(level_codes[verdicts.level], level_names),
             "by": pd.arrays.IntegerArray(
                 objects.row[verdicts.by].astype(np.int64), verdicts.by < 0
             ),
-            "flag": pd.array(verdicts.flag, dtype="str"),
+            "flag": _texts(verdicts.flag),
             "width": width.astype(np.float32),
             "height": height.astype(np.float32),
             "zoom": objects.zoom.astype(np.float32),
             "visible": objects.visible.astype(np.float32),
             "swell": boxes.ratio(boxes.areas(objects.boxes), expected, 1).astype(np.float32),
+            "borrowed": objects.source != chunk.scenes.keys[objects.scene],  # by a mosaic or mixup
         }
         tables.append(pd.DataFrame(columns, copy=False))
     return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
@@ -89,5 +94,15 @@ def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
     return verdicts
 
 
-def _categories(codes: Ints | Array, names: list[str]) -> pd.Categorical[str]:
-    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=str), validate=False)
+def _categories(codes: Ints, names: list[str]) -> pd.Categorical[str]:
+    return pd.Categorical.from_codes(codes, dtype=_category_type(tuple(names)), validate=False)
+
+
+@lru_cache(maxsize=64)
+def _category_type(names: tuple[str, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(names, dtype=str))
+
+
+def _texts(texts: Array) -> ExtensionArray:
+    """Several times as fast through Arrow as from the objects themselves."""
+    return pd.array(pa.array(texts, pa.large_string()), dtype="str")

@@ -64,6 +64,8 @@ def report_html(
             parts["Suggestions"] = sections.suggestion_section(summary, suggestions)
         if summary.totals.lost:
             parts["Worst cases"] = sections.worst_section(summary, pixels, stage(2))
+        if summary.totals.objects:
+            parts["Breakdowns"] = sections.breakdown_section(summary)
     parts["Findings"] = sections.findings_section(data, findings, pixels)
     parts["Statistics"] = sections.statistics_section(data)
     if "Coverage" in parts:

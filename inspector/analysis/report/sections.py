@@ -50,14 +50,15 @@ def coverage_section(summary: Summary) -> Iterator[Content]:
     if len(flags := summary.flags()):
         flags = flags.rename(columns={"flag": "warning"})[["warning", "objects", "times"]]
         yield table(_written(flags), flags["times"].tolist())
+
+
+def breakdown_section(summary: Summary) -> Iterator[Content]:
+    yield tag("p", "The bars count lost appearances. Size is the root of a box's area.")
     for by in _BREAKDOWNS:
         if by != "level" or summary.table["level"].notna().any():
             cells = wording.breakdown_table(summary, by)
             lost = summary.breakdown(by)[LOST].sum(axis=1)[cells.index]
             yield _folded(cells, lost.tolist())
-    yield tag(
-        "p", "The bars count lost appearances. Size is the root of a box's area.", class_="dim"
-    )
 
 
 def suggestion_section(summary: Summary, suggestions: Sequence[Suggestion]) -> Iterator[Content]:
