@@ -1,0 +1,63 @@
+"""Overlays that say what the steps did: where a mosaic's parts came from, and who was changed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from inspector.core import affine, boxes
+from inspector.core.outlines import Outlines
+from inspector.pipeline import Trace
+from inspector.render.overlay import Outline, Overlay, Shape, Style, Text
+from inspector.render.styles import FATE_STYLES
+
+SOURCES, CHANGES = "Sources", "Changes"
+
+_SOURCE = Style("#ffffff", width=1.5, dash=(8, 4))
+
+
+def source_overlay(trace: Trace, stage: int = -1) -> Overlay:
+    """The edges and names of the images that a sample is made of, if there are several."""
+    now, data = trace.stages[stage], trace.chunk.data
+    placements = now.scenes.placements(now.position)
+    shapes: list[Shape] = []
+    for placement in placements if len(placements) > 1 else ():
+        frame = boxes.corners(np.array([[0, 0, *data.sizes[placement.index]]], float))[0]
+        whole = Outlines.of([[affine.move_points(placement.matrix, frame)]])
+        for ring in whole.clipped(np.array([[0, 0, *now.size]], float)).rings(0):
+            x, y = ring[ring.sum(axis=1).argmin()].tolist()
+            name = PurePath(data.path(placement.index)).name
+            shapes.append(Outline(SOURCES, [ring], _SOURCE))
+            shapes.append(Text(SOURCES, (x, y), name, _SOURCE.color, below=True))
+    return Overlay(shapes)
+
+
+def change_overlay(trace: Trace, notes: Mapping[int, str]) -> Overlay:
+    """A tag under each visible object in `notes`, which go by position in `trace.objects`."""
+    objects, color = trace.objects, FATE_STYLES["dropped"].color
+    shown = boxes.clip(objects.boxes, np.array(trace.stages[-1].size))
+    return Overlay(
+        [
+            Text(CHANGES, (shown[at, 0], shown[at, 3]), note, color, int(objects.row[at]), True)
+            for at, note in notes.items()
+            if boxes.areas(shown[at]) > 0
+        ]
+    )
+
+
+def written_draws(draws: Mapping[str, Any]) -> str:
+    """One step's drawn values in a line, such as "angle −3.2, corner (10, 40)"."""
+    if draws.get("applied") is False:
+        return "not applied"
+    return ", ".join(
+        f"{key} {_short(value)}" for key, value in draws.items() if key != "applied"
+    ) or ("applied" if draws else "")
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, list):
+        return f"({', '.join(map(_short, value[:6]))}{', …' if len(value) > 6 else ''})"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

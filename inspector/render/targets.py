@@ -1,0 +1,189 @@
+"""Overlays of where an encoder puts its targets. They work for any encoder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from inspector.core import boxes
+from inspector.core.arrays import Array, Floats
+from inspector.core.assignment import Level
+from inspector.core.encoder import IGNORED, NEGATIVE, POSITIVE, Location
+from inspector.pipeline import Trace
+from inspector.render.labels import BOXES, CLASSES, MASKS, POLYGONS, TRANSCRIPTIONS, stage_overlay
+from inspector.render.locations import Locations
+from inspector.render.overlay import (
+    Boxes,
+    Outline,
+    Overlay,
+    Points,
+    Raster,
+    Shape,
+    Style,
+    Text,
+    Window,
+    rgb,
+)
+from inspector.render.styles import ANCHOR_STYLES
+
+ANCHORS, GRID, HEAT = "Anchors", "Grid", "IoU"
+ITS_LOCATIONS, NEAR_MISSES, PROBE, LOST = "Its locations", "Near misses", "At the pixel", "Lost"
+
+_MOST_MARKERS = 1500  # more cells of one label than this are tinted instead
+_MOST_ANCHORS = 60  # more positive anchors than this start hidden
+_NEAR_MISS = Style("#ff5ca8", width=1.5, dash=(5, 3), marker="x")
+_PROBE = Style("#ffffff", width=1, marker="cross", radius=7)
+
+
+def canvas_picture(trace: Trace) -> Array:
+    """The picture after all steps, with a batch's padding in black."""
+    picture = trace.picture()
+    below, right = np.subtract(trace.canvas[::-1], picture.shape[:2])
+    return np.pad(picture, [(0, below), (0, right), (0, 0)]) if below or right else picture
+
+
+def fate_overlay(found: Locations) -> Overlay:
+    """The labels' boxes in the styles of their fates, with a tag on each object that is lost."""
+    if found.fates is None:
+        return stage_overlay(found.trace).hiding(CLASSES)
+    fates = found.fates["fate"].astype(str)
+    lost = set(found.fates.loc[found.lost, "object"])
+    labels = stage_overlay(found.trace, fates=dict(enumerate(fates)))
+    shapes = [
+        replace(shape, layer=LOST) if shape.layer == CLASSES and shape.object in lost else shape
+        for shape in labels.shapes
+    ]
+    overlay = replace(labels, shapes=shapes).hiding(CLASSES, TRANSCRIPTIONS)
+    boxed = not found.encoder.needs_outlines and found.levels
+    return overlay.hiding(POLYGONS, MASKS).showing(BOXES) if boxed else overlay
+
+
+def location_overlay(found: Locations, levels: Sequence[int], sampled: bool = False) -> Overlay:
+    """The positive, negative and ignored locations of some levels, and the grid of a single one."""
+    maps = found.after if sampled else found.before
+    levels = [number for number in levels if maps[number].size]
+    overlay = _grid(found.levels[levels[0]]) if len(levels) == 1 else Overlay()
+    for label in NEGATIVE, IGNORED:
+        shares = {number: (maps[number] == label).mean(axis=2) for number in levels}
+        overlay += _cells(found, label, shares)
+    places = [
+        Location(number, *cell)
+        for number in levels
+        for cell in np.argwhere(maps[number] == POSITIVE).tolist()
+    ]
+    layer, style = found.words[POSITIVE].capitalize(), ANCHOR_STYLES[POSITIVE]
+    if len(places) > _MOST_MARKERS:
+        style = replace(style, radius=1.5)
+    marks = Overlay(list(_marks(found, places, layer, style, ANCHORS)))
+    return overlay + (marks.hiding(ANCHORS) if len(places) > _MOST_ANCHORS else marks)
+
+
+def heat_overlay(
+    found: Locations, levels: Sequence[int], at: int | None = None
+) -> tuple[Overlay, float]:
+    """Each cell's best IoU with the object at `at`, or with any, and the highest, which is yellow.
+
+    Several levels share the finest one's grid.
+    """
+    levels = [number for number in levels if all(found.levels[number].shape)]
+    if not levels:
+        return Overlay(), 0.0
+    finest = max((found.levels[n] for n in levels), key=lambda level: len(level.xs) * len(level.ys))
+    best = np.zeros(finest.shape[:2])
+    for number in levels:
+        level = found.levels[number]
+        rows, columns = _nearest(level.ys, finest.ys), _nearest(level.xs, finest.xs)
+        best = np.maximum(best, found.heat(number, at)[np.ix_(rows, columns)])
+    high = float(best.max())
+    return Overlay([Raster.of_heat(HEAT, best, level_window(finest), high or 1)]), high
+
+
+def object_overlay(
+    found: Locations, at: int, levels: Sequence[int], sampled: bool = False
+) -> Overlay:
+    """One object's locations and its near misses."""
+    maps = found.after if sampled else found.before
+    own = [place for place in found.of_object(at) if maps[place.level][place[1:]] == POSITIVE]
+    groups = (
+        (own, ITS_LOCATIONS, replace(ANCHOR_STYLES[POSITIVE], radius=4)),
+        (found.near_misses(at), NEAR_MISSES, _NEAR_MISS),
+    )
+    shapes: list[Shape] = []
+    for places, layer, style in groups:
+        shapes += _marks(found, [place for place in places if place.level in levels], layer, style)
+    return Overlay(shapes)
+
+
+def probe_overlay(
+    found: Locations, pixel: tuple[int, int], places: Sequence[Location], chosen: Location | None
+) -> Overlay:
+    """The anchors at a pixel, each in the style of its label, and the `chosen` one in white."""
+    shapes: list[Shape] = [Points(PROBE, np.array([pixel]) + 0.5, _PROBE)]
+    for label, style in ANCHOR_STYLES.items():
+        own = [place for place in places if found.before[place.level][place[1:]] == label]
+        shapes += _marks(found, own, PROBE, style)
+    if chosen:
+        shapes += _marks(found, [chosen], PROBE, Style(_PROBE.color, width=2.5))
+        x1, y1, _, _ = found.boxes([chosen])[0].clip(0).tolist()
+        shapes.append(Text(PROBE, (x1, y1), found.describe(chosen), _PROBE.color))
+    return Overlay(shapes)
+
+
+def level_window(level: Level) -> Window:
+    """What a level's cells cover on the canvas."""
+    xs, ys = _edges(level.xs, level.stride), _edges(level.ys, level.stride)
+    return float(xs[0]), float(ys[0]), float(xs[-1]), float(ys[-1])
+
+
+def _marks(
+    found: Locations, places: Sequence[Location], layer: str, style: Style, anchor_layer: str = ""
+) -> Iterator[Shape]:
+    """A marker at each location's centre, and a box for each anchor."""
+    if not places:
+        return
+    corners = found.boxes(places)
+    hover = [*map(found.describe, places)] if len(places) <= _MOST_MARKERS else ""
+    if found.has_anchors:
+        yield Boxes(anchor_layer or layer, corners, style)
+    yield Points(layer, boxes.centers(corners), style, hover=hover)
+
+
+def _cells(found: Locations, label: int, shares: dict[int, Floats]) -> Overlay:
+    """The cells that hold anchors with one label. `shares` is, by level, how many of them do."""
+    layer, style = found.words[label].capitalize(), ANCHOR_STYLES[label]
+    shares = {number: share for number, share in shares.items() if share.any()}
+    few = sum(map(np.count_nonzero, shares.values())) <= _MOST_MARKERS
+    shapes: list[Shape] = []
+    for number, share in shares.items():
+        level = found.levels[number]
+        if few:
+            rows, columns = np.nonzero(share)
+            points = np.column_stack([level.xs[columns], level.ys[rows]])
+            shapes.append(Points(layer, points, style, hover=f"{level.name} · {layer.lower()}"))
+        else:
+            shades = np.array([(*rgb(style.color), opacity) for opacity in range(256)], np.uint8)
+            opacity = (share * (70 if label == NEGATIVE else 150)).astype(np.uint8)
+            shapes.append(Raster(layer, shades[opacity], level_window(level)))
+    # The tints of several levels would only muddy each other.
+    return Overlay(shapes) if few or len(shares) == 1 else Overlay(shapes).hiding(layer)
+
+
+def _grid(level: Level) -> Overlay:
+    x1, y1, x2, y2 = level_window(level)
+    lines = [np.array([(x, y1), (x, y2)]) for x in _edges(level.xs, level.stride)]
+    lines += [np.array([(x1, y), (x2, y)]) for y in _edges(level.ys, level.stride)]
+    grid = Overlay([Outline(GRID, lines, Style("#ffffff", width=0.5), closed=False)])
+    return grid.hiding(GRID) if len(level.xs) > 64 else grid
+
+
+def _edges(centers: Floats, stride: float) -> Floats:
+    """(n + 1,) the bounds of n cells, halfway between their centres."""
+    half = (centers[1] - centers[0] if len(centers) > 1 else stride) / 2
+    middles = (centers[1:] + centers[:-1]) / 2
+    return np.concatenate([centers[:1] - half, middles, centers[-1:] + half])
+
+
+def _nearest(centers: Floats, wanted: Floats) -> Array:
+    return np.searchsorted((centers[1:] + centers[:-1]) / 2, wanted)

@@ -1,0 +1,183 @@
+"""The Augment page's views of one image."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis.effect import object_changes
+from inspector.pipeline import Trace
+from inspector.render.labels import CLASSES, image_overlay, stage_overlay
+from inspector.render.overlay import VERTICES, Outline, Overlay
+from inspector.render.stages import change_overlay, source_overlay, written_draws
+from inspector.ui import charts
+from inspector.ui.gallery import gallery, trace_tile
+from inspector.ui.pictures import Picture, image_picture, stage_picture
+from inspector.ui.sample import (
+    ROW_HEIGHT,
+    Option,
+    current_trace,
+    sample_controls,
+    select,
+    show_failure,
+    toolbar,
+    viewer_options,
+)
+from inspector.ui.state import Session
+from inspector.ui.text import counted, file_name
+from inspector.ui.viewer import viewer
+
+_ALL_STEPS = "After all steps"
+_DRAWS = 12
+_MOST_VERTICES = 120  # with more than this, their numbers start hidden
+_MOST_TAGS = 15
+_COLUMNS = {
+    "size_before": st.column_config.NumberColumn("px before", format="%.0f"),
+    "size_after": st.column_config.NumberColumn("px after", format="%.0f"),
+    "visible": st.column_config.NumberColumn("left", format="percent"),
+    "swell": st.column_config.NumberColumn("swell", format="%.2f×"),
+    "label": "class",
+}
+
+
+def result(session: Session) -> None:
+    trace, stage = _heading(session)
+    picture, overlay, title = _after(trace, stage)
+    viewer(picture, overlay, key="result", title=title, leave=150, **viewer_options(session, trace))
+    _objects(session, trace, height=140)
+
+
+def before_and_after(session: Session) -> None:
+    """On the left is the image that the selected object came from, which a mosaic has several of."""
+    trace, stage = _heading(session)
+    data, options = session.data, viewer_options(session, trace) | {"leave": 250, "group": "steps"}
+    index = trace.index if options["selected"] is None else int(data.image_of[options["selected"]])
+    picture, overlay, title = _after(trace, stage)
+    left, right = st.columns(2, gap="xsmall")
+    with left:
+        width, height = data.sizes[index].tolist()
+        viewer(
+            image_picture(data, index),
+            _legible(image_overlay(data, index)).hiding(CLASSES),
+            key="before",
+            title=f"{file_name(data.path(index))} · {width} × {height}",
+            **options | {"subject": index, "on_step": None, "on_escape": None},
+        )
+    with right:
+        viewer(picture, overlay.hiding(CLASSES), key="after", title=title, **options)
+    _objects(session, trace, height=240)
+
+
+def stages(session: Session) -> None:
+    trace, _ = _heading(session, choose_stage=False)
+
+    def show(number: int) -> None:
+        _stage_option(session, trace).set(f"After {trace.stages[number].name}")
+        Option(session, "look").set("Result")
+
+    rows = [
+        (now.name, written_draws(now.draws), "{} × {}".format(*now.size), now.objects.kept.sum())
+        for now in trace.stages
+    ]
+    tiles = [trace_tile(trace, number, row[0], row[1]) for number, row in enumerate(rows)]
+    gallery(tiles, key="stages", on_click=show, on_step=session.step_image)
+    frame = pd.DataFrame(rows, columns=["stage", "drawn", "size", "objects"])
+    charts.table(frame, "stage-table", show, row_height=ROW_HEIGHT, height="content")
+
+
+def many_draws(session: Session) -> None:
+    place, pipeline = session.place, session.pipeline
+    epochs = range(place.epoch, place.epoch + _DRAWS)
+    with toolbar():
+        sample_controls(session)
+        st.caption("This image in the next epochs. Click one to look closer.")
+
+    def show(number: int) -> None:
+        place.epoch = epochs[number]
+        Option(session, "look").set("Result")
+
+    tiles = []
+    for epoch in epochs:
+        trace = pipeline.trace(place.image, epoch, place.copy)
+        lost = np.count_nonzero(~trace.objects.kept)
+        tiles.append(trace_tile(trace, -1, f"epoch {epoch}", f"{lost} dropped" if lost else ""))
+    gallery(tiles, key="draws", on_click=show, on_step=session.step_image)
+
+
+def drawn_values(session: Session) -> dict[str, str]:
+    """For the editor: what each step drew for the sample in view."""
+    lines = {name: written_draws(draws) for name, draws in current_trace(session)[0].draws.items()}
+    return {name: f"This sample: {line}" for name, line in lines.items() if line}
+
+
+def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
+    """A row that picks the copy and the stage, and sums up what the steps did."""
+    trace, batch = current_trace(session)
+    counts = _changes(trace)["change"].value_counts(sort=False).drop("whole")
+    changed = ", ".join(f"{count} {change}" for change, count in counts.items() if count)
+    total = f"{counted(len(trace.objects), 'object')}: {changed or 'none cut, swollen or dropped'}"
+    option = _stage_option(session, trace)
+    with toolbar():
+        if choose_stage:
+            option.menu("Stage", width=170)
+        sample_controls(session)
+        st.text(" · ".join(filter(None, [total, batch])))
+    with st.container(key="work-failure"):
+        show_failure(trace)
+    return trace, list(option.values).index(option.value) - 1
+
+
+def _stage_option(session: Session, trace: Trace) -> Option:
+    return Option(session, "stage", [_ALL_STEPS, *(f"After {now.name}" for now in trace.stages)])
+
+
+@lru_cache(maxsize=4)
+def _after(trace: Trace, stage: int) -> tuple[Picture, Overlay, str]:
+    overlay = _legible(stage_overlay(trace, stage)) + source_overlay(trace, stage)
+    if stage == -1:
+        changed = _changes(trace).query("change not in ('whole', 'dropped')")
+        tags = change_overlay(trace, {at: change_note(row) for at, row in changed.iterrows()})
+        overlay += tags.hiding(*tags.layers) if len(changed) > _MOST_TAGS else tags
+    return stage_picture(trace, stage), overlay, "{} × {}".format(*trace.stages[stage].size)
+
+
+def change_note(row: Any) -> str:
+    """From a row of `object_changes`."""
+    notes = {"cut": f"cut to {row['visible']:.0%}", "swollen": f"swollen {row['swell']:.2f}×"}
+    return notes.get(row["change"], str(row["change"]))
+
+
+@lru_cache(maxsize=4)
+def _changes(trace: Trace) -> pd.DataFrame:
+    return object_changes(trace.chunk, trace.position)
+
+
+def _legible(overlay: Overlay) -> Overlay:
+    """Vertex numbers and class tags are shown from the start only while they are few."""
+    numbered = [shape for shape in overlay.shapes if isinstance(shape, Outline) and shape.numbered]
+    if sum(len(ring) for shape in numbered for ring in shape.rings) <= _MOST_VERTICES:
+        overlay = overlay.showing(VERTICES)
+    tags = sum(shape.layer == CLASSES for shape in overlay.shapes)
+    return overlay.hiding(CLASSES) if tags > _MOST_TAGS else overlay
+
+
+def _objects(session: Session, trace: Trace, height: int) -> None:
+    """The selected object first, then the most changed."""
+    table = _changes(trace).sort_values("change", ascending=False, kind="stable")
+    table = table.iloc[np.argsort(table["object"] != session.place.object, kind="stable")]
+    columns = ["object", "label", "change", "visible", "swell", "size_before", "size_after"]
+    if (table["image"] != trace.index).any():
+        table = table.assign(source=[file_name(session.data.path(i)) for i in table["image"]])
+        columns.insert(2, "source")
+    charts.table(
+        table[[*columns, "reason"]].round({"visible": 2}),
+        "changes",
+        lambda position: select(session, table["object"].iloc[position]),
+        height=height,
+        row_height=ROW_HEIGHT,
+        column_config=_COLUMNS,
+    )

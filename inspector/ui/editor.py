@@ -1,0 +1,131 @@
+"""The recipe editor: a form for each step and encoder, drawn by editor.js."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+from inspector.core.component import Component, Settings
+from inspector.core.encoder import Encoder
+from inspector.core.registry import registered
+from inspector.core.step import Step
+from inspector.pipeline.order import Order
+from inspector.pipeline.recipe import Document
+from inspector.ui.components import asset
+from inspector.ui.controls import as_text, fields
+from inspector.ui.drafts import Draft
+from inspector.ui.state import current
+
+_TITLES = {"steps": "Steps", "batch": "Batch steps", "targets": "Encoders"}
+_NOT_FIELDS = {"version", "enabled", "order", *_TITLES}
+
+
+def recipe_editor(
+    sections: Sequence[str], opened: str = "", notes: Mapping[str, str] | None = None
+) -> None:
+    """Edit the shared recipe. `opened` and `notes` go by a step's or an encoder's name.
+
+    Call it after the picture is drawn: the browser sends its next edit when this one is answered.
+    """
+    draft, key = _draft(), f"editor_{sections[0]}"
+    answered, added = st.session_state.get("editor_answer", (None, ""))
+    described = [_section(draft, name, notes or {}) for name in sections]
+    data = {
+        "sections": [*described, _general(draft, with_order="steps" in sections)],
+        "problem": draft.problem,
+        "undoable": bool(draft.past),
+        "open": opened,
+        "answered": answered,
+        "added": added,
+    }
+    parts: Any = {part: asset(f"editor.{part}") for part in ("html", "css", "js")}
+    mount = st.components.v2.component("inspector_editor", **parts)
+    mount(key=key, data=data, on_edit_change=lambda: _apply(st.session_state[key]["edit"]))
+
+
+def _draft() -> Draft:
+    recipe = current().recipe
+    draft: Draft = st.session_state.get("draft") or Draft.of(recipe)
+    st.session_state["draft"] = draft = draft.following(recipe)
+    return draft
+
+
+def _apply(edit: Mapping[str, Any] | None) -> None:
+    if not edit:
+        return
+    old = _draft()
+    st.session_state["draft"] = new = old.edited(edit)
+    current().recipe = new.recipe
+    section = edit.get("section") or ""
+    names = [set(_names(draft, section)) if section in _TITLES else set() for draft in (new, old)]
+    st.session_state["editor_answer"] = edit["id"], min(names[0] - names[1], default="")
+
+
+def _names(draft: Draft, section: str) -> list[str]:
+    """As the recipe would name the section's entries, were the draft valid."""
+    entries = draft.document.get(section) or []
+    names = [f"{entry.get('prefix', '')}{entry['type']}" for entry in entries]
+    counts = [names[: at + 1].count(name) for at, name in enumerate(names)]
+    return [name if n == 1 else f"{name} {n}" for name, n in zip(names, counts, strict=True)]
+
+
+def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, Any]:
+    kinds: Mapping[str, type[Component]] = registered(Encoder)
+    if section != "targets":
+        in_batch = section == "batch"
+        kinds = {
+            name: kind for name, kind in registered(Step).items() if kind.per_batch == in_batch
+        }
+    entries = []
+    for position, name in enumerate(_names(draft, section)):
+        given = draft.document[section][position]
+        entries.append(
+            _entry(draft, name, kinds[given["type"]], given)
+            | {
+                "section": section,
+                "position": position,
+                "enabled": None if section == "targets" else bool(given.get("enabled", True)),
+                "faulty": draft.problem.startswith(f"{section}[{position}]"),
+                "note": notes.get(name, ""),
+            }
+        )
+    types = [{"name": name, "summary": _summary(kind)} for name, kind in kinds.items()]
+    return {"name": section, "title": _TITLES[section], "entries": entries, "types": types}
+
+
+def _general(draft: Draft, with_order: bool) -> dict[str, Any]:
+    top = {key: value for key, value in draft.document.items() if key != "description"}
+    entries = [_entry(draft, "general", Document, draft.document) | {"brief": _brief(top)}]
+    if with_order:
+        order = _entry(draft, "order", Order, draft.document.get("order") or {})
+        entries.insert(0, order | {"section": "order"})
+    return {"name": None, "title": "Recipe", "entries": entries, "types": []}
+
+
+def _entry(
+    draft: Draft, name: str, kind: type[Settings], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    controls = fields(kind, given, draft.recipe.faithful, draft.recipe.origin)
+    return {
+        "id": name,
+        "title": name,
+        "summary": _summary(kind),
+        "brief": _brief(given),
+        "fields": [field for field in controls if field["name"] not in _NOT_FIELDS],
+        "section": None,
+        "position": None,
+        "enabled": None,
+        "faulty": False,
+        "note": "",
+    }
+
+
+def _brief(given: Mapping[str, Any]) -> str:
+    shown = (key for key in given if key != "type" and key not in _NOT_FIELDS)
+    return ", ".join(f"{key} {as_text(given[key])}" for key in shown)
+
+
+def _summary(kind: type[Settings]) -> str:
+    return kind.summary().replace("`", "")

@@ -1,0 +1,155 @@
+"""The sample that the Augment and Targets pages show, and their view options, which links keep."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from inspector.pipeline import Pipeline, Recipe, Trace
+from inspector.pipeline.loader import Loader
+from inspector.ui.state import Session
+from inspector.ui.text import literal
+from inspector.ui.viewer import Click
+from inspector.ui.widgets import bound
+
+ROW_HEIGHT = 26  # px, of a table's row
+
+
+@dataclass(frozen=True)
+class Option:
+    """One of `values`, kept in the page's address under `name`. The first is the default."""
+
+    session: Session
+    name: str
+    values: Sequence[str] = ("off", "on")
+
+    @property
+    def value(self) -> str:
+        given = self.session.extras.get(self.name, [])
+        return next((value for value in given if value in self.values), self.values[0])
+
+    @property
+    def on(self) -> bool:
+        return self.value == "on"
+
+    def set(self, value: str) -> None:
+        self.session.extras = self.session.extras | {self.name: [value]}
+
+    def buttons(self, label: str, **options: Any) -> str:
+        options |= bound(f"option-{self.name}", self.value, self.set)
+        st.segmented_control(
+            label, self.values, required=True, label_visibility="collapsed", **options
+        )
+        return self.value
+
+    def menu(self, label: str, width: int) -> str:
+        link = bound(f"option-{self.name}", self.value, self.set)
+        st.selectbox(label, self.values, label_visibility="collapsed", width=width, **link)
+        return self.value
+
+    def toggle(self, label: str, help: str) -> bool:
+        link = bound(f"option-{self.name}", self.on, lambda on: self.set("on" if on else "off"))
+        st.toggle(label, help=help, **link)
+        return self.on
+
+
+def toolbar(wrap: bool = True) -> Any:
+    return st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=wrap)
+
+
+def sample_controls(session: Session) -> None:
+    """Which copy of the image, and whether as it was in a batch, where the recipe makes it matter."""
+    place = session.place
+    count = max(_variants(session.pipeline, place.epoch)[place.image], place.copy + 1)
+    if count > 1:
+        st.selectbox(
+            "Copy",
+            range(max(min(place.copy - 500, count - 1000), 0), min(place.copy + 1000, count)),
+            format_func=lambda copy: f"Copy {copy} of 0–{count - 1}",
+            label_visibility="collapsed",
+            width=150,
+            **bound("copy", place.copy, lambda copy: setattr(place, "copy", copy)),
+        )
+        for side, steps in ("left", -1), ("right", 1):
+            st.button(
+                "",
+                key=f"copy-{side}",
+                icon=f":material/keyboard_double_arrow_{side}:",
+                help=f"The {'next' if steps > 0 else 'previous'} tile or mirrored copy",
+                on_click=setattr,
+                args=(place, "copy", int((place.copy + steps) % count)),
+            )
+    batch = Option(session, "batch")
+    if session.recipe.batch or batch.on:
+        batch.toggle(
+            "In its batch",
+            "With the size and padding that it has in the Loader page's batch. Otherwise it is a"
+            " batch of one.",
+        )
+
+
+def current_trace(session: Session, recipe: Recipe | None = None) -> tuple[Trace, str]:
+    """The sample in view, and a few words on its batch if it is shown in one."""
+    if not Option(session, "batch").on:
+        return session.trace(recipe), ""
+    place = session.place
+    loading = place.batch_size, place.shuffle, 0, place.rank, place.world_size
+    pipeline = session.pipeline_with(recipe or session.recipe)
+    found = _in_batch(pipeline, loading, place.epoch, place.step, place.image, place.copy)
+    return found or (session.trace(recipe), "in no batch of this epoch, so shown alone")
+
+
+def show_failure(trace: Trace) -> None:
+    if trace.failure:
+        st.error(f"This sample cannot be made: {literal(trace.failure)}", icon=":material/error:")
+
+
+def selected_at(session: Session, trace: Trace) -> int | None:
+    """The selected object's position in `trace.objects`. A mosaic may hold it more than once."""
+    found = np.flatnonzero(trace.objects.row == session.place.object)
+    return int(found[trace.objects.kept[found].argmax()]) if len(found) else None
+
+
+def select(session: Session, row: int | None) -> None:
+    session.place.object = None if row is None else int(row)
+
+
+def viewer_options(session: Session, trace: Trace) -> dict[str, Any]:
+    """What all viewers of these pages are given alike."""
+
+    def click(where: Click) -> None:
+        select(session, where.object)
+
+    return {
+        "subject": (trace.index, trace.copy),
+        "selected": None if selected_at(session, trace) is None else session.place.object,
+        "on_click": click,
+        "on_step": session.step_image,
+        "on_escape": lambda: select(session, None),
+    }
+
+
+@lru_cache(maxsize=2)
+def _variants(pipeline: Pipeline, epoch: int) -> list[int]:
+    counts: list[int] = pipeline.variants(epoch).tolist()
+    return counts
+
+
+@lru_cache(maxsize=4)
+def _in_batch(
+    pipeline: Pipeline, loading: tuple[Any, ...], epoch: int, step: int, index: int, copy: int
+) -> tuple[Trace, str] | None:
+    plan = Loader(pipeline, *loading).plan(epoch)
+    found = np.flatnonzero((plan.index == index) & (plan.copy == copy))
+    steps = (np.searchsorted(plan.bounds, found, "right") - 1).tolist()
+    if not steps:
+        return None
+    step = step if step in steps else steps[0]
+    indices, copies = plan[step]
+    trace = pipeline.trace(index, epoch, copy, {"index": indices, "copy": copies, "epoch": epoch})
+    return trace, f"in the batch of {len(indices)} at step {step:,}"

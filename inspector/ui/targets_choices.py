@@ -1,0 +1,55 @@
+"""What the Targets page has been asked to show. Its picture and its panels both read this."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from inspector.core.encoder import Location
+from inspector.pipeline import Trace
+from inspector.render.locations import Locations
+from inspector.ui.sample import Option
+from inspector.ui.state import Session
+
+PANELS = "Objects", "Pixel", "Parameters"
+
+locations = lru_cache(maxsize=4)(Locations)
+
+
+@dataclass(frozen=True)
+class Shown:
+    found: Locations
+    levels: Sequence[int]
+    sampled: bool
+    at: int | None  # the selected object's position in the trace's objects
+
+    @property
+    def trace(self) -> Trace:
+        return self.found.trace
+
+
+def panel_option(session: Session) -> Option:
+    return Option(session, "panel", PANELS)
+
+
+def set_pixel(session: Session, x: float, y: float, location: Location | None = None) -> None:
+    """`location` singles out one of the anchors there."""
+    numbers = max(int(x), 0), max(int(y), 0), *(location or ())
+    session.extras = session.extras | {"pixel": [".".join(map(str, numbers))]}
+
+
+def probe(
+    session: Session, shown: Shown
+) -> tuple[tuple[int, int], list[Location], Location | None] | None:
+    """The clicked pixel, the locations there, and the one singled out or else the most telling."""
+    parts = session.extras.get("pixel", [""])[0].split(".")
+    if len(parts) < 2 or not all(part.isdecimal() and len(part) < 9 for part in parts):
+        return None
+    x, y, *chosen = map(int, parts)
+    found = shown.found
+    places = found.at_pixel(x + 0.5, y + 0.5, shown.levels)
+    table = found.table(places, shown.at).assign(free=lambda rows: rows["objects"] == "")
+    places = [places[n] for n in table.sort_values(["free", "iou"], ascending=[True, False]).index]
+    single = next((place for place in places if list(place) == chosen), next(iter(places), None))
+    return (x, y), places, single

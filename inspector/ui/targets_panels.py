@@ -1,0 +1,127 @@
+"""The Targets page's side panels: the objects with their locations, and what lies at a pixel."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from inspector.core import boxes
+from inspector.core.encoder import Location
+from inspector.render.arrays import maps
+from inspector.render.locations import written
+from inspector.ui import charts
+from inspector.ui.sample import ROW_HEIGHT, Option, select
+from inspector.ui.state import Session
+from inspector.ui.targets_choices import Shown, panel_option, probe, set_pixel
+from inspector.ui.text import counted
+
+_MOST_LISTED = 300  # of one object's locations
+_IOU = st.column_config.NumberColumn("IoU", format="%.3f", width=50)
+
+
+def objects(session: Session, shown: Shown) -> None:
+    """Above, the levels or the selected object's locations. Below, every object, lost ones first."""
+    found, fates = shown.found, shown.found.fates
+    placed = bool(found.levels) and not shown.trace.failure
+    if placed and shown.at is not None:
+        own, misses = found.of_object(shown.at), found.near_misses(shown.at)
+        best = found.table(own[:_MOST_LISTED], shown.at).sort_values("iou", ascending=False).index
+        st.caption(
+            f"Its {counted(len(own), 'location')}, then its near misses. Click one for its numbers."
+        )
+        _locations(session, shown, [*(own[n] for n in best), *misses], "of-object", rows=9)
+    elif placed:
+        counts = found.counts(shown.sampled)
+        st.caption("Locations by level. Click an object in the picture for its own.")
+        charts.table(
+            counts.drop(columns="grid"),
+            "levels",
+            lambda position: Option(session, "level").set(counts["level"][position]),
+            **_sized(len(counts)),
+        )
+    if fates is None or fates.empty:
+        return
+    names = np.array([*shown.trace.chunk.scenes.class_names, "background"], object)
+    table = fates.assign(label=names[shown.trace.objects.classes])
+    table = table.iloc[np.lexsort((fates["positives"], ~found.lost))]
+    columns = [
+        "object",
+        "label",
+        "fate",
+        *(["positives"] if found.levels else []),
+        "reason",
+        "flag",
+    ]
+    charts.table(
+        table[[column for column in columns if (table[column] != "").any()]],
+        "fates",
+        lambda position: select(session, table["object"].iloc[position]),
+        column_config={
+            "object": st.column_config.NumberColumn(width=55),
+            "label": "class",
+            "positives": st.column_config.NumberColumn("locations", width=70),
+        },
+        **_sized(min(len(table), 11 if placed else 23)),
+    )
+
+
+def pixel(session: Session, shown: Shown) -> None:
+    probed = None if shown.trace.failure else probe(session, shown)
+    if probed is None:
+        st.caption("Click the picture for the anchors there, and the numbers in the arrays.")
+        return
+    (x, y), places, single = probed
+    found = shown.found
+    if single is None:
+        st.caption(f"At x {x}, y {y}")
+        under = maps(shown.trace, found.name).items()
+        numbers = {key: written(layout.at(x + 0.5, y + 0.5)) for key, layout in under}
+    else:
+        whose = "the closest object" if shown.at is None else f"object {session.place.object}"
+        st.caption(f"At x {x}, y {y}." + f" IoU is with {whose}." * found.has_anchors)
+        _locations(session, shown, places, "at-pixel", rows=11, pixel=(x, y))
+        st.text(found.describe(single))
+        numbers = found.numbers(single)
+    lines = [f"{key}\n  {values or 'nothing'}" for key, values in numbers.items()]
+    st.code("\n".join(lines) or "No array has numbers for this place.", None, wrap_lines=True)
+
+
+def _locations(
+    session: Session,
+    shown: Shown,
+    places: Sequence[Location],
+    key: str,
+    rows: int,
+    pixel: tuple[int, int] | None = None,
+) -> None:
+    found = shown.found
+    table = found.table(places, shown.at)
+
+    def single_out(position: int) -> None:
+        x, y = pixel or boxes.centers(found.boxes([places[position]]))[0]
+        set_pixel(session, x, y, places[position])
+        panel_option(session).set("Pixel")
+
+    cells = [f"{place.row}, {place.column}" for place in places]
+    columns = {
+        "level": table["level"],
+        **({"anchor": table["shape"]} if found.has_anchors else {"cell": cells}),
+        **({"iou": table["iou"]} if found.has_anchors else {}),
+        "label": table["sampled" if shown.sampled else "label"],
+        "for": table["objects"],
+    }
+    charts.table(
+        pd.DataFrame(columns),
+        key,
+        single_out,
+        column_config={"iou": _IOU, "for": st.column_config.TextColumn(width=45)},
+        **_sized(min(len(places), rows)),
+    )
+
+
+def _sized(rows: int) -> dict[str, int]:
+    """Options for a table that shows this many rows."""
+    return {"row_height": ROW_HEIGHT, "height": ROW_HEIGHT * max(rows, 1) + 34}

@@ -1,0 +1,271 @@
+"""The Targets page's picture: one encoder's locations, IoUs, decoded shapes or arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import streamlit as st
+
+from inspector.analysis.quirks import differences, quirks_at_work
+from inspector.core.errors import InspectorError
+from inspector.pipeline import Trace
+from inspector.render import arrays, targets
+from inspector.render.locations import CANDIDATES_NOTE, Locations
+from inspector.render.overlay import Overlay
+from inspector.render.stages import source_overlay
+from inspector.ui import charts
+from inspector.ui.errors import show_empty
+from inspector.ui.pictures import Picture, stage_picture
+from inspector.ui.sample import (
+    ROW_HEIGHT,
+    Option,
+    current_trace,
+    sample_controls,
+    select,
+    selected_at,
+    show_failure,
+    toolbar,
+    viewer_options,
+)
+from inspector.ui.state import Session
+from inspector.ui.targets_choices import Shown, locations, panel_option, probe, set_pixel
+from inspector.ui.text import counted
+from inspector.ui.viewer import Click, viewer
+from inspector.ui.widgets import image_picker
+
+_ALL_LEVELS, _ALL_CHANNELS = "All levels", "Largest channel"
+_TABLE_HEIGHT = 190
+
+# A view gives its overlay and a caption.
+View = Callable[[Session, Shown], tuple[Overlay, str]]
+
+
+def encoder_view(session: Session) -> Shown | None:
+    """Draw the controls and the picture. None if the recipe has no encoder."""
+    with (first_row := toolbar(wrap=False)):
+        image_picker(session)
+    if not session.recipe.encoders:
+        show_empty("This recipe has no encoder. Add one on the left, or choose a preset.")
+        return None
+    trace, batch = current_trace(session)
+    with toolbar():
+        shown = _choose(session, trace)
+        views = _views(shown.found)
+        with first_row:
+            view = Option(session, "show_targets", list(views)).buttons("View")
+        if view == "Arrays" and not trace.failure:
+            _choose_map(session, shown, draw=True)
+        compare = Option(session, "faithful").toggle(
+            "Beside faithful", "The origin's arrays, mistakes included, beside the corrected ones."
+        )
+        sample_controls(session)
+    with st.container(key="work-failure", gap="xsmall"):
+        if not compare:
+            show_failure(trace)
+        if shown.found.encoder.candidates_only:
+            st.caption(f":material/info: {CANDIDATES_NOTE}")
+    st.text(" · ".join(filter(None, [_verdict(shown), batch])))
+
+    if compare:
+        _side_by_side(session, shown, views[view])
+    else:
+        with_table = view in ("Decoded", "Arrays") and not trace.failure
+        _show(session, shown, views[view], "targets", leave=_TABLE_HEIGHT + 10 if with_table else 0)
+        if with_table:
+            (_decoded_table if view == "Decoded" else _array_table)(session, shown)
+    return shown
+
+
+def _choose(session: Session, trace: Trace) -> Shown:
+    encoders = session.recipe.encoders
+    encoder = Option(session, "encoder", sorted(encoders, key=lambda n: not encoders[n].assigns))
+    if len(encoders) > 1:
+        encoder.menu("Encoder", width=145)
+    found = locations(trace, encoder.value)
+    names = [level.name for level in found.levels]
+    level = Option(session, "level", [_ALL_LEVELS, *names])
+    if len(names) > 1:
+        level.menu("Level", width=125)
+    levels = [n for n, name in enumerate(names) if level.value in (name, _ALL_LEVELS)]
+    sampled = (not trace.failure and found.subsamples) and Option(session, "sampled").toggle(
+        "After sampling", "Only the random few that the loss sees in this epoch."
+    )
+    return Shown(found, levels, sampled, selected_at(session, trace))
+
+
+def _views(found: Locations) -> dict[str, View]:
+    views: dict[str, View] = {"Locations": _locations} if found.levels else {}
+    if found.has_anchors:
+        views["IoU"] = _heat
+    return views | {"Decoded": _decoded, "Arrays": _map}
+
+
+def _verdict(shown: Shown) -> str:
+    """What became of the selected object or, with none, of all."""
+    fates, trace = shown.found.fates, shown.trace
+    if fates is None:
+        return f"{shown.found.name} passes data on, and gives no fates."
+    if shown.at is None:
+        counts = fates["fate"].value_counts()
+        tally = ", ".join(f"{count} {fate}" for fate, count in counts.items() if count)
+        return f"{counted(len(fates), 'object')}: {tally}" if tally else "No objects"
+    row = fates.iloc[shown.at]
+    name = [*trace.chunk.scenes.class_names, "background"][trace.objects.classes[shown.at]]
+    facts = [f"Object {row['object']} ({name}, {row['width']:.0f} × {row['height']:.0f} px)"]
+    facts[0] += f": {row['fate']}"
+    if shown.found.levels:
+        kept = f", {row['kept']} after sampling" if row["kept"] != row["positives"] else ""
+        facts.append(counted(int(row["positives"]), "location") + kept)
+    if np.isfinite(row["best_iou"]):
+        facts.append(f"best IoU {row['best_iou']:.2f}")
+    return " · ".join(filter(None, [*facts, row["reason"], row["flag"]]))
+
+
+def _locations(session: Session, shown: Shown) -> tuple[Overlay, str]:
+    overlay = _location_overlay(shown.found, tuple(shown.levels), shown.sampled)
+    if shown.at is not None:
+        own = targets.object_overlay(shown.found, shown.at, shown.levels, shown.sampled)
+        overlay = overlay.hiding(*set(overlay.layers) - {targets.GRID}) + own
+    return overlay, ""
+
+
+def _heat(session: Session, shown: Shown) -> tuple[Overlay, str]:
+    overlay, best = targets.heat_overlay(shown.found, shown.levels, shown.at)
+    whose = "any object" if shown.at is None else "this object"
+    return overlay, f"Best IoU of a cell's anchors with {whose}: purple 0, yellow {best:.2f}"
+
+
+def _decoded(session: Session, shown: Shown) -> tuple[Overlay, str]:
+    if (shapes := _decode(shown.trace, shown.found.name)) is None:
+        return Overlay(), "These arrays hold no shapes"
+    caption = f"The arrays decode to {counted(len(shapes.boxes), 'shape')}"
+    return arrays.decoded_overlay(shown.trace, shapes), caption
+
+
+def _map(session: Session, shown: Shown) -> tuple[Overlay, str]:
+    if (chosen := _choose_map(session, shown)) is None:
+        return Overlay(), "None of this encoder's arrays is laid out as a map"
+    key, found, channel = chosen
+    plane = found.plane(channel)
+    return found.overlay(channel), f"{key}: from {plane.min():.4g} to {plane.max():.4g}"
+
+
+def _choose_map(
+    session: Session, shown: Shown, draw: bool = False
+) -> tuple[str, arrays.Map, int | None] | None:
+    if not (maps := arrays.maps(shown.trace, shown.found.name)):
+        return None
+    key = Option(session, "array", list(maps))
+    count = len(maps[key.value].values)
+    channel = Option(session, "channel", [_ALL_CHANNELS, *(f"Channel {n}" for n in range(count))])
+    if draw:
+        key.menu("Array", width=190)
+    if draw and count > 1:
+        channel.menu("Channel", width=150)
+    number = list(channel.values).index(channel.value) - 1
+    return key.value, maps[key.value], None if number < 0 else number
+
+
+def _show(
+    session: Session, shown: Shown, view: View, key: str, title: str = "", **options: object
+) -> None:
+    trace, panel = shown.trace, panel_option(session)
+    overlay, caption = (Overlay(), trace.failure) if trace.failure else view(session, shown)
+    labels = _label_overlay(shown.found)
+    overlay = overlay + labels if view in (_heat, _map) else labels + overlay
+    if panel.value == "Pixel" and not trace.failure and (probed := probe(session, shown)):
+        overlay += targets.probe_overlay(shown.found, *probed)
+
+    def click(where: Click) -> None:
+        if where.object is None and shown.at is None and panel.value == "Objects":
+            panel.set("Pixel")
+        select(session, where.object)
+        set_pixel(session, where.x, where.y)
+
+    options = viewer_options(session, trace) | {"on_click": click} | options
+    title = " · ".join(filter(None, [title, caption]))
+    viewer(_picture(trace), overlay, key=key, title=title, **options)  # type: ignore[arg-type]
+
+
+def _side_by_side(session: Session, shown: Shown, view: View) -> None:
+    sides = {}
+    columns = st.columns(2, gap="xsmall")
+    for column, name in zip(columns, ("Faithful", "Corrected"), strict=True):
+        trace, _ = current_trace(session, session.recipe.replace(faithful=name == "Faithful"))
+        sides[name] = found = locations(trace, shown.found.name)
+        side = replace(shown, found=found, at=selected_at(session, trace))
+        keys = {} if name == "Faithful" else {"on_step": None, "on_escape": None}
+        with column:
+            _show(session, side, view, name, name, leave=_TABLE_HEIGHT + 45, group="both", **keys)
+    quirks = quirks_at_work(*(found.trace.chunk.recipe for found in sides.values()))
+    table = differences(sides["Faithful"].trace, sides["Corrected"].trace, shown.found.name)
+    if not quirks:
+        st.text("Faithful switches on no mistake in this recipe, so the targets are the same.")
+        return
+    changed = counted(len(table), "object") if len(table) else "no object"
+    st.text(
+        f"Faithful switches on {', '.join(quirks)}. Here that changes the locations or fate of {changed}."
+    )
+    if len(table):
+        charts.table(
+            table,
+            "differences",
+            lambda position: select(session, table["object"].iloc[position]),
+            height=_TABLE_HEIGHT,
+            row_height=ROW_HEIGHT,
+        )
+
+
+def _decoded_table(session: Session, shown: Shown) -> None:
+    if (shapes := _decode(shown.trace, shown.found.name)) is None:
+        return
+    table = arrays.agreement(shown.trace, shapes)
+    table = table.iloc[
+        np.argsort(table["iou"].round(3) - (table["verdict"] != "same"), kind="stable")
+    ]
+    charts.table(
+        table,
+        "agreement",
+        lambda position: select(session, table["object"].iloc[position]),
+        height=_TABLE_HEIGHT,
+        row_height=ROW_HEIGHT,
+        column_config={
+            "label": "class",
+            "decoded": "closest decoded shape's class",
+            "iou": st.column_config.NumberColumn("box IoU", format="%.3f"),
+            "verdict": "comes back as",
+        },
+    )
+
+
+def _array_table(session: Session, shown: Shown) -> None:
+    table, prefix = _array_facts(shown.trace), shown.found.encoder.prefix
+    charts.table(
+        table,
+        "arrays",
+        lambda at: Option(session, "array").set(table["key"][at].removeprefix(prefix)),
+        height=_TABLE_HEIGHT,
+        row_height=ROW_HEIGHT,
+    )
+
+
+@lru_cache(maxsize=4)
+def _picture(trace: Trace) -> Picture:
+    try:
+        return Picture.of(targets.canvas_picture(trace))
+    except InspectorError:
+        return stage_picture(trace)  # a placeholder that says why
+
+
+@lru_cache(maxsize=4)
+def _label_overlay(found: Locations) -> Overlay:
+    return targets.fate_overlay(found) + source_overlay(found.trace)
+
+
+# A click changes none of these.
+_location_overlay = lru_cache(maxsize=4)(targets.location_overlay)
+_decode = lru_cache(maxsize=2)(Trace.decoded)
+_array_facts = lru_cache(maxsize=2)(arrays.array_table)

@@ -1,0 +1,31 @@
+"""Which anchors, cells or points does this object get, and why so few?"""
+
+import streamlit as st
+
+from inspector.ui import targets_panels
+from inspector.ui.editor import recipe_editor
+from inspector.ui.errors import boundary
+from inspector.ui.sample import Option
+from inspector.ui.state import current
+from inspector.ui.targets_choices import PANELS
+from inspector.ui.targets_views import encoder_view
+
+session = current()
+with st.container(horizontal=True, wrap=False):
+    side, main = st.container(width=350, gap="xsmall"), st.container(gap="xsmall")
+
+shown = None
+with main, boundary():
+    shown = encoder_view(session)
+
+with side:
+    # With nothing to look into, what helps is to change the recipe.
+    panels = PANELS if shown else ["Parameters"]
+    panel = Option(session, "panel", panels).buttons("Panel", width="stretch")
+    with boundary():
+        if shown and panel == "Objects":
+            targets_panels.objects(session, shown)
+        elif shown and panel == "Pixel":
+            targets_panels.pixel(session, shown)
+        else:
+            recipe_editor(["targets"], opened=shown.found.name if shown else "")
