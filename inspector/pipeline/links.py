@@ -1,0 +1,157 @@
+"""The addresses of the app's pages. A link holds all that a view needs, and no server keeps any."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from urllib.parse import urlencode
+
+import msgspec
+
+from inspector.core.errors import InspectorError
+from inspector.core.yamltext import MAX_BYTES
+from inspector.datasets.reading import Sizes
+from inspector.pipeline.recipe import Recipe, presets
+
+if TYPE_CHECKING:
+    from inspector.pipeline.pipeline import Pipeline
+
+DEFAULT_PORT = 8501
+
+Query: TypeAlias = Mapping[str, Sequence[str]]
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**53 - 1)]  # what a browser holds exactly
+_Size = Annotated[int, msgspec.Meta(ge=1, le=65_536)]
+
+
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A dataset, as the arguments of `open_dataset`."""
+
+    path: tuple[str, ...] = msgspec.field(default=(), name="data")
+    format: str | None = None
+    images: str | None = None
+    split: str | None = None
+    class_names: tuple[str, ...] | str | None = None
+    relative: bool = False
+    separator: str | None = None
+    sizes: Sizes = "declared"
+
+    @classmethod
+    def of(cls, **arguments: Any) -> Source:
+        """From keywords of `open_dataset`, with `path` as a list. `root` is the server's matter."""
+        named = {"data": arguments["path"], **arguments}
+        return msgspec.convert(msgspec.to_builtins(named, enc_hook=str), cls)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
+class Place(msgspec.Struct, omit_defaults=True):
+    """Which sample is in view. The last five say which batch, for the loader's page."""
+
+    seed: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0
+    epoch: _Count = 0
+    image: _Count = 0
+    copy: _Count = 0
+    object: _Count | None = None
+    step: _Count = 0
+    batch_size: _Size = 8
+    shuffle: bool = True
+    rank: _Count = 0
+    world_size: _Size = 1
+
+
+@dataclass
+class Address:
+    source: Source = field(default_factory=Source)
+    recipe: Recipe | None = None
+    place: Place = field(default_factory=Place)
+    extras: dict[str, list[str]] = field(default_factory=dict)  # a page's own, such as filters
+
+    @classmethod
+    def parse(cls, query: Query) -> Address:
+        rest = {name: list(values) for name, values in query.items() if values}
+        paths, names = rest.pop("data", []), rest.pop("class_names", None)
+        last = {name: values[-1] for name, values in rest.items()}
+        listed = {"data": paths, "class_names": names or last.get("class_file")}
+        try:
+            source = msgspec.convert(last | listed, Source, strict=False)
+            place = msgspec.convert(last, Place, strict=False)
+        except msgspec.ValidationError as error:
+            cause = str(error).replace("$.", "").replace("`", "")
+            raise InspectorError(f"this link is damaged: {cause}") from error
+        known = {"recipe", "edits", "class_file"}
+        known |= {*Source.__struct_fields__, *Place.__struct_fields__}
+        extras = {name: values for name, values in rest.items() if name not in known}
+        return cls(source, _unpack(last.get("recipe"), last.get("edits")), place, extras)
+
+    def query(self) -> dict[str, list[str]]:
+        values = msgspec.to_builtins(self.source)
+        if isinstance(self.source.class_names, str):
+            values["class_file"] = values.pop("class_names")
+        values |= msgspec.to_builtins(self.place) | self.extras
+        if self.recipe is not None:
+            values |= _pack(self.recipe)
+        return {
+            name: [*value] if isinstance(value, list | tuple) else [_spelled(value)]
+            for name, value in values.items()
+        }
+
+    def url(self, page: str = "", base: str = f"http://localhost:{DEFAULT_PORT}") -> str:
+        return f"{base.rstrip('/')}/{page}?{urlencode(self.query(), doseq=True, safe='/')}"
+
+
+def link(pipeline: Pipeline, page: str, port: int = DEFAULT_PORT, **place: Any) -> str | None:
+    """The address of a page for this pipeline. `place` takes the fields of `Place`.
+
+    A dataset that was not opened from files, such as a selection, has no address.
+    """
+    if (opened_with := pipeline.data.opened_with) is None:
+        return None
+    where = Place(seed=pipeline.seed, **msgspec.to_builtins(place, enc_hook=int))
+    address = Address(Source.of(**opened_with), pipeline.recipe, where)
+    return address.url(page, f"http://localhost:{port}")
+
+
+@cache
+def preset(name: str) -> Recipe | None:
+    return Recipe.load(name) if name in presets() else None
+
+
+def is_preset(recipe: Recipe) -> bool:
+    """Whether it is a preset, unedited."""
+    original = preset(recipe.name)
+    return original is not None and original.to_dict() == recipe.to_dict()
+
+
+def _pack(recipe: Recipe) -> dict[str, str]:
+    if is_preset(recipe):
+        return {"recipe": recipe.name}
+    packed = zlib.compress(recipe.to_yaml().encode(), level=9)
+    edits = base64.urlsafe_b64encode(packed).decode().rstrip("=")
+    return {"recipe": PurePath(recipe.name).name, "edits": edits}
+
+
+def _unpack(name: str | None, edits: str | None) -> Recipe | None:
+    """A link never names a recipe's file, so it cannot make the server read one."""
+    if edits is None:
+        if name is not None and name not in presets():
+            raise InspectorError(f"this link names the preset {name!r}, and there is none such")
+        return None if name is None else preset(name)
+    inflater = zlib.decompressobj()
+    try:
+        text = inflater.decompress(base64.urlsafe_b64decode(edits + "=="), MAX_BYTES)
+    except (ValueError, zlib.error) as error:
+        raise InspectorError("this link's recipe is damaged; copy the link again") from error
+    if not inflater.eof:
+        raise InspectorError(f"this link's recipe is cut off, or over {MAX_BYTES:,} bytes")
+    return Recipe.from_yaml(text, name or "recipe")
+
+
+def _spelled(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,1 @@
+"""Overlays as plain shapes, and painting them on an image."""

@@ -1,0 +1,1 @@
+"""The app: its shell, shared state, charts and canvas components."""

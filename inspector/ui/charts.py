@@ -1,0 +1,64 @@
+"""One look for all charts, and clicks on charts and tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+ACCENT = "#3d8bf2"
+MUTED = "#9aa0a6"
+# From clear to solid, so that an empty cell is the page's own colour in either theme.
+DENSITY = [[0, "rgba(61,139,242,0.06)"], [0.5, "rgba(61,139,242,0.7)"], [1, "#8f5cf0"]]
+
+
+def chart(
+    figure: go.Figure,
+    key: str,
+    *,
+    height: int = 260,
+    on_click: Callable[[dict[str, Any]], None] | None = None,
+    on_select: Callable[[list[dict[str, Any]]], None] | None = None,
+) -> None:
+    """Show a figure. A point has `x`, `y`, `curve_number`, `point_index` and any `customdata`.
+
+    `on_click` gets the clicked bar or marker. `on_select` gets all that a dragged box holds.
+    """
+    figure.update_layout(
+        height=height,
+        margin={"l": 0, "r": 8, "t": 8, "b": 0},
+        legend={"orientation": "h", "yanchor": "bottom", "y": 1, "x": 0, "title": None},
+        dragmode="select" if on_select else False,
+        barcornerradius=2,
+    )
+
+    def react() -> None:
+        if points := st.session_state[key]["selection"]["points"]:
+            if on_click and (len(points) == 1 or not on_select):
+                on_click(points[0])
+            elif on_select:
+                on_select(points)
+
+    st.plotly_chart(
+        figure,
+        key=key,
+        height=height,
+        on_select=react if on_click or on_select else "ignore",
+        selection_mode=("points", "box") if on_select else "points",
+        config={"displayModeBar": False},
+    )
+
+
+def table(frame: pd.DataFrame, key: str, on_click: Callable[[int], None], **options: Any) -> None:
+    """A table in which a click on any cell gives that row's position in `frame`."""
+
+    def react() -> None:
+        if cells := st.session_state[key]["selection"]["cells"]:
+            on_click(int(cells[0][0]))
+
+    st.dataframe(
+        frame, key=key, hide_index=True, on_select=react, selection_mode="single-cell", **options
+    )

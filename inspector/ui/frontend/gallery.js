@@ -1,0 +1,66 @@
+// The gallery. Streamlit calls the default export again whenever the data changes.
+
+const galleries = new WeakMap();
+
+class Gallery {
+  constructor(root) {
+    this.grid = root.querySelector("#grid");
+    this.template = root.querySelector("#tile");
+    this.scenes = [];
+    this.observer = new ResizeObserver(() => this.draw());
+    this.observer.observe(this.grid);
+    this.onKey = (event) => {
+      const step = ARROW_STEPS[freeKey(event)];
+      if (step && this.data?.wants.step) this.send("event", { step });
+    };
+    document.addEventListener("keydown", this.onKey);
+  }
+
+  async show(data, send) {
+    Object.assign(this, { send, latest: data });
+    const scenes = await Promise.all(data.tiles.map((tile, at) => loadScene(tile, this.scenes[at])));
+    if (this.latest !== data) return;
+    Object.assign(this, { data, scenes });
+    this.grid.style.setProperty("--width", `${data.width}px`);
+    this.grid.replaceChildren(...data.tiles.map((tile, at) => this.tile(tile, at)));
+    this.draw();
+    this.grid.dataset.shown = Number(this.grid.dataset.shown ?? 0) + 1;
+  }
+
+  tile({ picture, caption, note, color }, at) {
+    const node = this.template.content.firstElementChild.cloneNode(true);
+    node.querySelector(".caption").textContent = caption;
+    node.querySelector(".note").textContent = note;
+    node.querySelector(".problem").textContent = picture.problem && "No picture";
+    if (color) node.querySelector("i").style.background = color;
+    node.title = [caption, note, picture.problem].filter(Boolean).join("\n");
+    node.disabled = !this.data.wants.click;
+    node.setAttribute("aria-current", at === this.data.marked);
+    node.onclick = () => this.send("event", { click: at });
+    return node;
+  }
+
+  draw() {
+    this.grid.querySelectorAll("canvas").forEach((canvas, at) => {
+      const size = [canvas.clientWidth, canvas.clientHeight];
+      if (!size[0] || canvas.dataset.size === String(size)) return;
+      canvas.dataset.size = size;
+      const view = fittedView(this.scenes[at].picture.window, ...size);
+      drawScene(canvas, this.scenes[at], view, { hidden: new Set(this.data.tiles[at].hidden), weight: 0.75 });
+    });
+  }
+
+  close() {
+    this.observer.disconnect();
+    document.removeEventListener("keydown", this.onKey);
+  }
+}
+
+export default function ({ data, parentElement: root, setTriggerValue }) {
+  if (!galleries.has(root)) galleries.set(root, new Gallery(root));
+  galleries.get(root).show(data, setTriggerValue);
+  return () => {
+    galleries.get(root)?.close();
+    galleries.delete(root);
+  };
+}

@@ -1,0 +1,214 @@
+// The viewer. Streamlit calls the default export again whenever the data changes.
+
+const MIN_HEIGHT = 300;
+const SYNC = "inspector-viewer-sync";
+const viewers = new WeakMap();
+
+class Viewer {
+  constructor(root, key) {
+    for (const node of root.querySelectorAll("[id]")) this[node.id] = node;
+    this.camera = new Camera(this.picture);
+    this.storageKey = `inspector-layers-${key}`;
+    this.switched = JSON.parse(sessionStorage.getItem(this.storageKey) ?? "{}");
+    this.stop = new AbortController();
+    this.observer = new ResizeObserver(() => this.fitHeight() || this.redraw());
+    this.observer.observe(this.stage);
+    this.listen();
+  }
+
+  get hidden() {
+    return new Set(this.data.layers.filter((name) => !(this.switched[name] ?? !this.data.hidden.includes(name))));
+  }
+
+  async show(data, send, remember) {
+    Object.assign(this, { send, remember, latest: data });
+    this.fitHeight();
+    const scene = await loadScene(data, this.scene);
+    if (this.latest !== data) return;
+    if (this.data?.view !== data.view) this.camera.reset();
+    Object.assign(this, { scene, data });
+    this.camera.window = data.picture.window;
+    this.title.textContent = data.title;
+    this.problem.textContent = data.picture.problem;
+    this.closer.hidden = !data.shapes.some((shape) => data.selected !== null && shape.object === data.selected);
+    this.listLayers();
+    this.fitHeight();
+    this.draw();
+    this.frame.dataset.view = data.view;
+    this.frame.dataset.selected = data.selected ?? "";
+    this.frame.dataset.shown = Number(this.frame.dataset.shown ?? 0) + 1;
+  }
+
+  fitHeight() {
+    if (!this.latest) return false;
+    const scrolled = document.querySelector("[data-testid=stMain]")?.scrollTop ?? 0;
+    const free = innerHeight - this.frame.getBoundingClientRect().top - scrolled - this.latest.leave - 16;
+    const height = `${Math.floor(this.latest.height ?? (free >= MIN_HEIGHT ? free : innerHeight * 0.7))}px`;
+    if (this.frame.style.height === height) return false;
+    this.frame.style.height = height;
+    this.redraw();
+    return true;
+  }
+
+  listLayers() {
+    const hidden = this.hidden;
+    this.layers.replaceChildren(
+      ...this.data.layers.map((name) => {
+        const button = Object.assign(document.createElement("button"), { textContent: name });
+        button.setAttribute("aria-pressed", !hidden.has(name));
+        const colors = new Set(this.data.shapes.filter((shape) => shape.layer === name).map((shape) => shape.color));
+        if (colors.size === 1 && !colors.has(undefined)) button.style.setProperty("--swatch", [...colors][0]);
+        button.onclick = () => {
+          this.switched[name] = hidden.has(name);
+          sessionStorage.setItem(this.storageKey, JSON.stringify(this.switched));
+          this.listLayers();
+          this.moved();
+        };
+        return button;
+      }),
+    );
+  }
+
+  redraw() {
+    this.pending ??= requestAnimationFrame(() => {
+      this.pending = null;
+      if (this.scene) this.draw();
+    });
+  }
+
+  draw() {
+    const view = this.camera.view;
+    drawScene(this.picture, this.scene, view, { hidden: this.hidden, selected: this.data.selected });
+    this.clearHover();
+    this.scale.textContent = `${Math.round(view.k * 100)}%`;
+    this.frame.dataset.camera = JSON.stringify(view);
+    clearTimeout(this.resting);
+    this.resting = setTimeout(() => this.askForDetail(), 250);
+  }
+
+  // A large photo comes reduced. Once the view rests closer than that copy is sharp, fetch the part.
+  askForDetail() {
+    const [width, height] = this.camera.size;
+    const needed = this.camera.view.k * devicePixelRatio;
+    if (this.data.picture.scale >= Math.min(needed / 1.2, 1) || this.camera.pose.zoom <= 1) return;
+    const window = [...this.camera.toPicture(0, 0), ...this.camera.toPicture(width, height)].map(Math.round);
+    const wish = { view: this.data.view, window, side: Math.round(Math.max(width, height) * devicePixelRatio) };
+    if (JSON.stringify(wish) !== JSON.stringify(this.wish)) this.remember("zoomed", (this.wish = wish));
+  }
+
+  moved() {
+    this.redraw();
+    const detail = { sender: this, group: this.data?.group, pose: this.camera.pose, switched: this.switched };
+    if (detail.group) dispatchEvent(new CustomEvent(SYNC, { detail }));
+  }
+
+  hitsAt({ offsetX, offsetY }) {
+    const [x, y] = this.camera.toPicture(offsetX, offsetY);
+    return { x, y, hits: hitsAt(this.scene, this.hidden, x, y, this.camera.view.k) };
+  }
+
+  clearHover() {
+    this.tip.textContent = "";
+    return penFor(this.glass);
+  }
+
+  hover(event) {
+    const { x, y, hits } = this.hitsAt(event);
+    const pen = this.clearHover();
+    this.position.textContent = `${Math.floor(x)}, ${Math.floor(y)}`;
+    if (!hits.length) return;
+    const { shape, item } = hits[0];
+    const one = { ...shape, color: "#ffffff", dash: [], width: 2, fill: 0.12 };
+    if (shape.boxes) one.boxes = shape.boxes.slice(4 * item, 4 * item + 4);
+    if (shape.points) one.points = shape.points.slice(2 * item, 2 * item + 2);
+    drawShape(pen, { images: this.scene.images, paths: new Map([[one, pathOf(one)]]) }, one, this.camera.view, {});
+    this.tip.textContent = Array.isArray(shape.hover) ? shape.hover[item] : shape.hover;
+    const [width, height] = this.camera.size;
+    const beside = (at, size, limit) => Math.max(at + 14 + size > limit ? at - 14 - size : at + 14, 0);
+    this.tip.style.left = `${beside(event.offsetX, this.tip.offsetWidth, width)}px`;
+    this.tip.style.top = `${beside(event.offsetY, this.tip.offsetHeight, height)}px`;
+  }
+
+  click(event) {
+    const { x, y, hits } = this.hitsAt(event);
+    const object = hits.find(({ shape }) => shape.object !== null)?.shape.object ?? null;
+    if (this.data.wants.click) this.send("event", { click: [object, x, y] });
+  }
+
+  frameSelected() {
+    const own = this.scene.shapes.filter((shape) => this.data.selected !== null && shape.object === this.data.selected);
+    if (own.length) this.camera.frame(around(own.flatMap(extentOf).filter(Number.isFinite)));
+  }
+
+  listen() {
+    const on = (target, type, handle) =>
+      target.addEventListener(type, (event) => this.scene && handle(event), { signal: this.stop.signal, passive: false });
+    const move = (action) => (event) => {
+      action(event);
+      this.moved();
+    };
+    const moves = {
+      "+": move(() => this.camera.zoomBy(1.5)),
+      "-": move(() => this.camera.zoomBy(1 / 1.5)),
+      0: move(() => this.camera.reset()),
+      z: move(() => this.frameSelected()),
+    };
+    on(this.larger, "click", moves["+"]);
+    on(this.smaller, "click", moves["-"]);
+    on(this.whole, "click", moves[0]);
+    on(this.closer, "click", moves.z);
+    on(this.glass, "wheel", move((event) => {
+      event.preventDefault();
+      const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
+      this.camera.zoomBy(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.002)), [event.offsetX, event.offsetY]);
+    }));
+    on(this.glass, "pointerdown", (event) => {
+      if (event.button) return;
+      this.glass.setPointerCapture(event.pointerId);
+      this.press = { x: event.clientX, y: event.clientY, dragged: false };
+    });
+    on(this.glass, "pointermove", (event) => {
+      if (!this.press) return this.hover(event);
+      const [dx, dy] = [event.clientX - this.press.x, event.clientY - this.press.y];
+      if (!this.press.dragged && Math.hypot(dx, dy) < 4) return;
+      this.press = { x: event.clientX, y: event.clientY, dragged: true };
+      this.camera.panBy(dx, dy);
+      this.moved();
+    });
+    on(this.glass, "pointerup", (event) => this.press?.dragged === false && this.click(event));
+    on(this.glass, "lostpointercapture", () => (this.press = null));
+    on(this.glass, "pointerleave", () => {
+      this.clearHover();
+      this.position.textContent = "";
+    });
+    on(window, "resize", () => this.fitHeight());
+    on(window, SYNC, ({ detail: { sender, group, pose, switched } }) => {
+      if (sender === this || group !== this.data.group) return;
+      this.camera.pose = pose;
+      Object.assign(this.switched, switched);
+      this.listLayers();
+      this.redraw();
+    });
+    on(document, "keydown", (event) => {
+      const key = freeKey(event);
+      if (key in ARROW_STEPS && this.data.wants.step) this.send("event", { step: ARROW_STEPS[key] });
+      else if (key === "Escape" && this.data.wants.escape) this.send("event", { escape: true });
+      else moves[key === "=" ? "+" : key]?.();
+    });
+  }
+
+  close() {
+    this.stop.abort();
+    this.observer.disconnect();
+    clearTimeout(this.resting);
+  }
+}
+
+export default function ({ data, key, parentElement: root, setTriggerValue, setStateValue }) {
+  if (!viewers.has(root)) viewers.set(root, new Viewer(root, key));
+  viewers.get(root).show(data, setTriggerValue, setStateValue);
+  return () => {
+    viewers.get(root)?.close();
+    viewers.delete(root);
+  };
+}

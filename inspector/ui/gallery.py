@@ -1,0 +1,120 @@
+"""A grid of thumbnails or crops under their overlays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import streamlit as st
+
+from inspector.core.arrays import Bools
+from inspector.datasets import Dataset
+from inspector.pipeline import Trace
+from inspector.render.labels import CLASSES, TRANSCRIPTIONS, image_overlay, stage_overlay
+from inspector.render.overlay import Overlay
+from inspector.render.paint import window_around
+from inspector.render.styles import class_color
+from inspector.ui.components import component, picture_json, shapes_json
+from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, size_of, stage_picture, thumbnail
+from inspector.ui.text import counted, file_name
+
+TILE_ASPECT = 4 / 3
+
+_MAX_OBJECTS_A_TILE = 300  # more would only cover the thumbnail
+_readers = ThreadPoolExecutor(4, "thumbnails")
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Its texts are shown literally."""
+
+    picture: Picture
+    overlay: Overlay = field(default_factory=Overlay)
+    caption: str = ""
+    note: str = ""  # a dimmer text after the caption
+    color: str = ""  # of a dot before the caption
+
+
+def gallery(
+    tiles: Sequence[Tile],
+    *,
+    key: str,
+    on_click: Callable[[int], None] | None = None,
+    on_step: Callable[[int], None] | None = None,
+    width: int = 170,
+    marked: int | None = None,
+) -> None:
+    """Tiles at least `width` pixels wide. `on_click` gets a position in `tiles`, as is `marked`.
+
+    `on_step` gets −1 or 1 for the left and right arrow keys.
+    """
+
+    def react() -> None:
+        event = st.session_state[key]["event"] or {}
+        if "step" in event and on_step:
+            on_step(int(event["step"]))
+        elif 0 <= event.get("click", -1) < len(tiles) and on_click:
+            on_click(int(event["click"]))
+
+    data = {
+        "tiles": [_tile_json(tile) for tile in tiles],
+        "width": width,
+        "marked": None if marked is None else int(marked),
+        "wants": {"click": bool(on_click), "step": bool(on_step)},
+    }
+    component("gallery")(key=key, data=data, on_event_change=react)
+
+
+def image_tiles(data: Dataset, indices: Iterable[int], only: Bools | None = None) -> list[Tile]:
+    """Whole images. `only`, a boolean for each of the dataset's objects, says which to draw."""
+
+    def tile(index: int, picture: Picture) -> Tile:
+        rows, _ = data.rows_of(np.array([index]))
+        rows = rows if only is None else rows[only[rows]]
+        overlay = image_overlay(data, index, rows[:_MAX_OBJECTS_A_TILE])
+        name, note = file_name(data.path(index)), counted(len(rows), "object")
+        return Tile(picture, overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
+
+    chosen = [int(index) for index in indices]
+    return list(map(tile, chosen, _readers.map(lambda index: thumbnail(data, index), chosen)))
+
+
+def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) -> list[Tile]:
+    """A crop around each object, captioned with its class or transcription, and its size or note."""
+
+    def crop(row: int) -> Picture:
+        index = int(data.image_of[row])
+        window = window_around(data.boxes[row], size_of(data, index), TILE_ASPECT)
+        return thumbnail(data, index, window)
+
+    def tile(row: int, picture: Picture) -> Tile:
+        overlay = image_overlay(data, data.image_of[row], np.array([row]))
+        name, (x1, y1, x2, y2) = data.class_names[data.classes[row]], data.boxes[row]
+        caption = data.tables.objects["text"][row].as_py() or name
+        note = f"{x2 - x1:.0f} × {y2 - y1:.0f}"
+        overlay = overlay.hiding(CLASSES, TRANSCRIPTIONS)
+        return Tile(picture, overlay, caption, note, class_color(data, name))
+
+    chosen = [int(row) for row in rows]
+    tiles = list(map(tile, chosen, _readers.map(crop, chosen)))
+    return [replace(t, note=note) for t, note in zip(tiles, notes, strict=True)] if notes else tiles
+
+
+def trace_tile(trace: Trace, stage: int = -1, caption: str = "", note: str = "") -> Tile:
+    """A sample after one of its stages."""
+    overlay = stage_overlay(trace, stage).hiding(CLASSES, TRANSCRIPTIONS)
+    return Tile(stage_picture(trace, stage, THUMBNAIL_SIDE), overlay, caption, note)
+
+
+def _tile_json(tile: Tile) -> dict[str, object]:
+    visible = [shape for shape in tile.overlay.shapes if shape.layer not in tile.overlay.hidden]
+    return {
+        "picture": picture_json(tile.picture),
+        "shapes": shapes_json(Overlay(visible), THUMBNAIL_SIDE),
+        "hidden": sorted(tile.overlay.hidden),
+        "caption": tile.caption,
+        "note": tile.note,
+        "color": tile.color,
+    }

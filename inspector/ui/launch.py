@@ -1,0 +1,45 @@
+"""Where the app's files are, and what the command that started the server asked for."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from urllib.parse import parse_qs
+
+from inspector.datasets.files import Files
+from inspector.pipeline.links import Address
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
+
+ROOT_VARIABLE = "INSPECTOR_ROOT"
+START_VARIABLE = "INSPECTOR_START"  # the query of the first view
+
+SAMPLES = {
+    "scenes": "Coastal scenes: polygons, crowds, and tiny, thin and huge objects",
+    "signs": "Straight and curved words, with transcriptions",
+    "lanes": "Roads with binary and instance maps",
+    "defects": "Scenes that are broken on purpose, for the Health page",
+}
+
+
+def root() -> str | None:
+    """The folder outside which nothing is read or written, if there is one."""
+    return os.environ.get(ROOT_VARIABLE) or None
+
+
+def allowed_path(typed: str) -> Path:
+    """A path that a user typed, made absolute. With a root it starts there, and must stay there."""
+    base = Path(root() or Path.cwd())
+    path = Path(os.path.normpath(base / os.path.expanduser(typed.strip().strip("\"'"))))  # noqa: PTH111
+    Files(root()).require(path)
+    return path
+
+
+def samples() -> dict[str, Path]:
+    folders = {name: APP_ROOT / "sample_data" / name for name in SAMPLES}
+    return {name: folder for name, folder in folders.items() if Files(root()).allows(folder)}
+
+
+def start_address() -> Address:
+    return Address.parse(parse_qs(os.environ.get(START_VARIABLE, "")))

@@ -1,0 +1,70 @@
+"""Open datasets, shared by all tabs, and the list of recent ones."""
+
+from __future__ import annotations
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import streamlit as st
+
+from inspector.datasets import Dataset, open_dataset
+from inspector.datasets.cache import cache_folder
+from inspector.datasets.files import Files, Stamp
+from inspector.pipeline.links import Source
+from inspector.ui import launch
+
+MAX_RECENT = 8
+
+
+def dataset(source: Source, afresh: bool = False) -> Dataset:
+    """A named file that has changed is read again. Files within a folder need `afresh`."""
+    files = Files(launch.root())
+    key = msgspec.json.encode(source), files.root, [files.stamp(path) for path in source.path]
+    if afresh:
+        _open.clear(*key)
+    return _open(*key)
+
+
+def recent() -> list[Source]:
+    """The latest first, without those that are gone or outside the root."""
+    files = Files(launch.root())
+    return [
+        source
+        for source in _stored()
+        if all(files.is_file(path) or files.is_folder(path) for path in source.path)
+    ]
+
+
+def title(source: Source) -> str:
+    names = [Path(path).name or path for path in source.path]
+    return " + ".join(names) + (f" ({source.split})" if source.split else "")
+
+
+@st.cache_resource(max_entries=4, show_spinner="Opening the dataset")
+def _open(encoded: bytes, root: str, stamps: list[Stamp]) -> Dataset:
+    source = msgspec.json.decode(encoded, type=Source)
+    data = open_dataset(**source.arguments, root=root or None)
+    if not any(Path(path).is_relative_to(launch.APP_ROOT / "sample_data") for path in source.path):
+        _remember(source)
+    return data
+
+
+def _list_file() -> Path:
+    return cache_folder().with_name("recent.json")
+
+
+def _stored() -> list[Source]:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(_list_file().read_bytes(), type=list[Source])
+    return []
+
+
+def _remember(source: Source) -> None:
+    sources = list(dict.fromkeys([source, *_stored()]))[:MAX_RECENT]
+    with suppress(OSError):  # a read-only cache costs only this list
+        _list_file().parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=_list_file().parent, delete=False) as draft:
+            draft.write(msgspec.json.encode(sources))
+        Path(draft.name).replace(_list_file())

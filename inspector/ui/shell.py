@@ -1,0 +1,68 @@
+"""The frame around every page: navigation, and the dataset, recipe, seed and epoch."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from inspector.pipeline import Recipe, presets
+from inspector.pipeline.links import is_preset
+from inspector.ui import opened
+from inspector.ui.components import asset
+from inspector.ui.errors import boundary, show_empty
+from inspector.ui.navigation import pages
+from inspector.ui.state import Session, current
+from inspector.ui.text import counted
+from inspector.ui.widgets import bound, place_input
+
+
+def main() -> None:
+    icon = asset("icon.svg")
+    st.set_page_config("Inspector", icon, layout="wide", initial_sidebar_state=216)
+    page = st.navigation(pages())
+    st.logo(icon)
+    st.html(f"<style>{asset('shell.css')}</style>")
+    session = current()
+    # Always there, so that a message does not shift the page and make its canvases start afresh.
+    with st.container(key="notices"):
+        with boundary():
+            session.follow_address()
+        with boundary():
+            session.load()
+    session.publish()
+    with st.sidebar:
+        _sidebar(session)
+    with boundary():
+        if page.url_path and not (session.has_data and len(session.data)):
+            show_empty("There are no images to show. Open a dataset on the **Overview** page.")
+        else:
+            page.run()
+    session.publish()
+
+
+def _sidebar(session: Session) -> None:
+    if session.has_data:
+        data = session.data
+        with st.container(key="dataset", gap=None):
+            st.text(opened.title(session.source))
+            st.caption(f"{counted(len(data), 'image')} · {counted(len(data.boxes), 'object')}")
+    _recipe_choice(session)
+    with st.container(horizontal=True, wrap=False, gap="xsmall"):
+        place_input(session, "seed", "Seed")
+        place_input(session, "epoch", "Epoch")
+
+
+def _recipe_choice(session: Session) -> None:
+    """The presets and the tab's own recipe, which stays on offer while a preset is tried."""
+    recipe = session.recipe
+    if not is_preset(recipe):
+        st.session_state["own-recipe"] = recipe
+    own: Recipe | None = st.session_state.get("own-recipe")
+    own_name = own and (f"{own.name} (edited)" if own.name in presets() else own.name + " ")
+
+    def choose(name: str) -> None:
+        session.recipe = own if own and name == own_name else Recipe.load(name)
+
+    names = [own_name, *presets()] if own else presets()
+    st.selectbox(
+        "Recipe", names, **bound("recipe", own_name if recipe is own else recipe.name, choose)
+    )

@@ -1,0 +1,165 @@
+"""What one browser tab is looking at. All pages share it, and the tab's address mirrors it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import streamlit as st
+
+from inspector.core.arrays import Ints
+from inspector.core.errors import DatasetError, RecipeError
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline, Recipe, Trace
+from inspector.pipeline.links import Address, Place, Source, preset
+from inspector.ui import launch, opened
+
+_SUITED_PRESETS = {
+    **dict.fromkeys(("lanelist", "tusimple"), "lanenet"),
+    **dict.fromkeys(("textlist", "icdar", "totaltext", "ctw1500"), "tensorpack-text"),
+}
+_USUAL_PRESET = "tensorpack-fpn"
+
+
+@dataclass(frozen=True, eq=False)
+class Picked:
+    """Rows that a chart or a table sent to Browse."""
+
+    title: str
+    images: Ints | None = None
+    objects: Ints | None = None
+
+
+@dataclass
+class Session:
+    """Change it by assignment, as in `session.recipe = edited` or `session.place.epoch = 3`.
+
+    Do so in a widget's callback, so that the whole page is drawn from the new value.
+    """
+
+    source: Source = field(default_factory=Source)
+    place: Place = field(default_factory=Place)
+    extras: dict[str, list[str]] = field(default_factory=dict)
+    picked: Picked | None = None
+    _recipe: Recipe | None = None  # None until one is chosen
+    _data: Dataset | None = None
+    _published: dict[str, list[str]] | None = None
+
+    @property
+    def data(self) -> Dataset:
+        if self._data is None:
+            raise DatasetError("no dataset is open; open one on the Overview page")
+        return self._data
+
+    @property
+    def has_data(self) -> bool:
+        return self._data is not None
+
+    @property
+    def recipe(self) -> Recipe:
+        """The one chosen or, until then, a preset that suits the dataset."""
+        format = self._data.format if self._data is not None else ""
+        recipe = self._recipe or preset(_SUITED_PRESETS.get(format, _USUAL_PRESET))
+        assert recipe is not None
+        return recipe
+
+    @recipe.setter
+    def recipe(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The same object for as long as its parts are the same, so it can key a cache."""
+        return self.pipeline_with(self.recipe)
+
+    def pipeline_with(self, recipe: Recipe) -> Pipeline:
+        written = recipe.name, repr(recipe.to_dict())
+        try:
+            return _pipeline(self.data, recipe, written, self.place.seed)
+        except RecipeError as error:
+            raise RecipeError(f"{recipe.name} does not suit this dataset: {error}") from error
+
+    def trace(self, recipe: Recipe | None = None) -> Trace:
+        """Of the current image, epoch and copy."""
+        pipeline, place = self.pipeline_with(recipe or self.recipe), self.place
+        return _trace(pipeline, place.image, place.epoch, place.copy)
+
+    @property
+    def address(self) -> Address:
+        return Address(self.source, self._recipe, self.place, self.extras)
+
+    def show_image(self, index: int, copy: int = 0) -> None:
+        self.place.image, self.place.copy, self.place.object = int(index), int(copy), None
+
+    def show_object(self, row: int) -> None:
+        self.show_image(self.data.image_of[row])
+        self.place.object = int(row)
+
+    def step_image(self, steps: int) -> None:
+        self.show_image((self.place.image + steps) % len(self.data))
+
+    def open(self, source: Source) -> None:
+        """Read a dataset from its files and turn to it. If that fails, nothing changes."""
+        data = opened.dataset(source, afresh=True)
+        if source != self.source:
+            self.place = Place(seed=self.place.seed, epoch=self.place.epoch)
+            self.source, self.extras = source, {}
+        self._turn_to(data)
+
+    def follow_address(self) -> None:
+        """Take over a link or the browser's Back, then bring the dataset up to date."""
+        query = {name: st.query_params.get_all(name) for name in st.query_params}
+        if self._published is None:
+            self._published = {}
+            self._adopt(launch.start_address())
+            if query:
+                self._adopt(Address.parse(query))
+        # A change of page empties the query, and a callback's change is newer than the query.
+        elif query and query != self._published and self.address.query() == self._published:
+            self._adopt(Address.parse(query))
+
+    def load(self) -> None:
+        try:
+            if self.source.path:
+                self._turn_to(opened.dataset(self.source))
+        except DatasetError:
+            self._data = None
+            raise
+
+    def publish(self) -> None:
+        """Write the address. The shell does so on each full run; a fragment has to ask."""
+        self._published = self.address.query()
+        if self._published != {name: st.query_params.get_all(name) for name in st.query_params}:
+            st.query_params.from_dict(self._published)
+
+    def _adopt(self, address: Address) -> None:
+        first_sample = [str(path) for path in launch.samples().values()][:1]
+        fallback = self.source if self.source.path else Source(tuple(first_sample))
+        self.source = address.source if address.source.path else fallback
+        if address.recipe is not None or address.source.path:
+            self._recipe = address.recipe
+        self.place, self.extras = address.place, address.extras
+
+    def _turn_to(self, data: Dataset) -> None:
+        if data is not self._data:
+            self._data, self.picked = data, None
+        if self.place.image >= len(data):
+            self.show_image(0)
+        if self.place.object is not None and self.place.object >= len(data.boxes):
+            self.place.object = None
+
+
+def current() -> Session:
+    session: Session = st.session_state.setdefault("session", Session())
+    return session
+
+
+@lru_cache(maxsize=16)
+def _pipeline(data: Dataset, recipe: Recipe, written: tuple[str, str], seed: int) -> Pipeline:
+    """Recipes are equal when they do the same, so `written` tells apart how they were spelled."""
+    return Pipeline(data, recipe, seed)
+
+
+@lru_cache(maxsize=6)
+def _trace(pipeline: Pipeline, index: int, epoch: int, copy: int) -> Trace:
+    return pipeline.trace(index, epoch, copy)

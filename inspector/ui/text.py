@@ -1,0 +1,26 @@
+"""Users' text, kept literal where Streamlit reads Markdown and Plotly reads HTML."""
+
+from __future__ import annotations
+
+import html
+import re
+
+
+def literal(text: object) -> str:
+    """For captions, alerts, headings and the labels of buttons, tabs and pills."""
+    line = " ".join(str(text).splitlines())
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}"
+
+
+def chart_text(text: object) -> str:
+    """For a chart's ticks, legends and hover texts."""
+    return html.escape(str(text), quote=False)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
