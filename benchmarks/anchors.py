@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.baselines import DenseRpn, DenseSsd, NumpyRpn
+from benchmarks.baselines import DenseRpn, DenseSsd
 from benchmarks.make_coco import TRAIN_IMAGES, sample_boxes
 from benchmarks.timing import print_table, race
 from inspector.core.arrays import Floats, Ints
@@ -74,13 +74,11 @@ class Batch:
         return [f"{slow / BATCH * 1e3:.1f} ms", *cells[0], *cells[1]]
 
 
-def rpn_rows(objects: int) -> Iterator[list[object]]:
-    for kind in ("rpn_fpn", "rpn_single"):
-        batch = Batch(objects, RESIZED, {"type": kind})
-        for name, dense in {"pycocotools": DenseRpn, "NumPy": NumpyRpn}.items():
-            run = dense(batch.encoder)
-            times = batch.against(lambda boxes, run=run: run(boxes, 1067, 800), 1 + 20 // objects)
-            yield [kind, objects, name, *times]
+def rpn_row(kind: str, objects: int) -> list[object]:
+    batch = Batch(objects, RESIZED, {"type": kind})
+    dense = DenseRpn(batch.encoder)
+    times = batch.against(lambda boxes: dense(boxes, *batch.canvas), 1 + 30 // objects)
+    return [kind, objects, "pycocotools", *times]
 
 
 def ssd_row(objects: int) -> list[object]:
@@ -111,7 +109,9 @@ def assignment_memory(objects: int) -> str:
     batch, peaks = Batch(objects, RESIZED, {"type": "rpn_fpn"}), []
     for scenes, context in batch.singles:
         tracemalloc.start()
-        arrays = batch.encoder.encode(scenes, batch.encoder.assign(scenes, context), 0, context)
+        assignment = batch.encoder.assign(scenes, context)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        arrays = batch.encoder.encode(scenes, assignment, 0, context)
         peaks.append(tracemalloc.get_traced_memory()[1] - sum(a.nbytes for a in arrays.values()))
         tracemalloc.stop()
     return f"{max(peaks) / 1e6:.1f} MB"
@@ -136,7 +136,8 @@ def scan_row(images: int = 4000) -> list[object]:
 
 def rows() -> Iterator[list[object]]:
     for objects in (7, 100):
-        yield from rpn_rows(objects)
+        yield rpn_row("rpn_fpn", objects)
+        yield rpn_row("rpn_single", objects)
         yield ssd_row(objects)
         if find_spec("torchvision"):
             yield retinanet_row(objects)

@@ -58,14 +58,6 @@ class DenseRpn:
             labels[self.rng.choice(having, len(having) - most, replace=False)] = -1
 
 
-class NumpyRpn(DenseRpn):
-    """The same with the matrix from NumPy's broadcasting, as most other code bases have it."""
-
-    @staticmethod
-    def matrix(anchors: Floats, boxes: Floats) -> Floats:
-        return geometry.iou(anchors.astype(float)[:, None], boxes.astype(float)).astype(np.float32)
-
-
 class DenseSsd:
     """The corrected SSD rule on the full matrix. `dense(boxes, classes)`, with boxes in 0..1."""
 

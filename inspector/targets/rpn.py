@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -26,7 +26,6 @@ from inspector.targets.anchors.grid import (
     Pyramid,
     bounded,
     shared_area,
-    too_large,
     unpack,
 )
 from inspector.targets.anchors.labelling import (
@@ -34,6 +33,7 @@ from inspector.targets.anchors.labelling import (
     AnchorSize,
     InsideRpnEncoder,
     Ratios,
+    Shield,
     Stride,
     failing,
 )
@@ -65,7 +65,7 @@ class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if too_large(self._square.cells, self._square.pyramid.per_cell).any():
+        if len(self._square.too_large):
             raise ValueError(
                 f"that makes {self._square.level_slots[-1]:,} anchors, and {MAX_ANCHORS:,} is the "
                 "most; lower `max_size` or raise the stride"
@@ -109,27 +109,30 @@ class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
         assignment = replace(assignment, skipped=frozenset(bare.tolist()))
         return failing(assignment, bare, "no anchor is negative (R5)")
 
-    def _shielded(self, scenes: Scenes, position: int, grid: Grid, keys: Ints) -> Bools | None:
+    def _shield(self, scenes: Scenes, position: int) -> Shield | None:
         if self.crowd_thresh >= 1:
             return None
         span = scenes.span(position)
         crowd = scenes.objects.ignored[span]
         if not crowd.any() or (self.crowds_need_objects and crowd.all()):
             return None
-        anchors, shielded = grid.spans(*unpack(keys)), np.zeros(len(keys), bool)
-        for box in _PRECISION.object_spans(scenes.objects.boxes[span][crowd]).T:
-            share = shared_area(anchors, box[:, None]) / anchors[4]
-            shielded |= share.astype(np.float32) > self.crowd_thresh
-        return shielded
+        return partial(self._in_crowds, _PRECISION.object_spans(scenes.objects.boxes[span][crowd]))
+
+    def _in_crowds(self, crowds: Floats, anchors: Floats) -> Bools:
+        inside = np.zeros(anchors.shape[1], bool)
+        for crowd in crowds.T:
+            share = shared_area(anchors, crowd[:, None]) / anchors[4]
+            inside |= share.astype(np.float32) > self.crowd_thresh
+        return inside
 
     def _without_shielded(self, scenes: Scenes, assignment: AnchorAssignment) -> AnchorAssignment:
         keys, grid = assignment.claims.key, assignment.grid
         bounds = keys.searchsorted(np.arange(len(scenes) + 1) << SCENE_SHIFT)
         kept = np.ones(len(keys), bool)
         for position in np.unique(scenes.objects.scene[scenes.objects.ignored]).tolist():
-            own = slice(bounds[position], bounds[position + 1])
-            shielded = self._shielded(scenes, position, grid.of(position), keys[own])
-            kept[own] = True if shielded is None else ~shielded
+            if shield := self._shield(scenes, position):
+                own = slice(bounds[position], bounds[position + 1])
+                kept[own] = ~shield(grid.spans(*unpack(keys[own]), position))
         claims = assignment.claims.take(kept)
         return replace(assignment, claims=claims, matches=as_matches(grid, claims))
 

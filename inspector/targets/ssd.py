@@ -23,6 +23,7 @@ from inspector.targets.anchors import fitting, offsets, one_each
 from inspector.targets.anchors.grid import Grid, Precision, Pyramid, unpack
 from inspector.targets.anchors.matching import Claims, match, strongest
 from inspector.targets.anchors.outcome import AnchorAssignment, Judge, as_matches
+from inspector.targets.anchors.runs import firsts
 
 _MAX_BOXES = 1_000_000  # unlike other encoders' anchors, these are all listed
 _PRECISION = Precision(np.float32, np.float32)
@@ -259,7 +260,4 @@ def _overruled(claims: Claims, by: Claims) -> Claims:
     """Both sets of claims in the anchors' order. Where both have an anchor, `by` keeps it."""
     both = Claims.concat([by, claims])
     order = both.key.argsort(kind="stable")
-    ranked = both.key[order]
-    first = np.ones(len(order), bool)
-    np.not_equal(ranked[1:], ranked[:-1], out=first[1:])
-    return both.take(order[first])
+    return both.take(order[firsts(both.key[order])])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from inspector.core import boxes
 from inspector.core.encoder import Location
 from inspector.pipeline.fates import fate_table
-from inspector.targets.anchors import matching, overlaps
+from inspector.targets.anchors import matching, runs
 from tests.targets.anchor_support import (
     KINDS,
     dense_owners,
@@ -55,7 +55,7 @@ def test_sparse_equals_dense(kind, data, scenes):
 @given(data=st.data(), scenes=few_images)
 def test_working_in_small_blocks_changes_nothing(kind, data, scenes):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(overlaps, "BLOCK", 200)
+        patch.setattr(runs, "BLOCK", 200)
         patch.setattr(matching, "PAIRS", 100)
         assert_as_dense(chunk_of(data.draw(settings_of(kind)), *scenes))
 

@@ -28,7 +28,7 @@ def test_a_lost_object_is_explained_with_its_numbers():
     assert (row.fate, row.level, row.positives) == ("unmatched", "stride 4", 0)
     assert row.best_iou == pytest.approx(6 * 36 / 1024)
     assert row.reason == (
-        "6 x 36 px after resizing; best IoU 0.21, with the 23 x 45 anchor at stride 4; needs 0.30"
+        "6 × 36 px after resizing; best IoU 0.21, with the 23 × 45 anchor at stride 4; needs 0.30"
     )
     assert fates_of(FPN, thin).fate.tolist() == ["trained"]
 
@@ -38,7 +38,7 @@ def test_a_promoted_anchor_goes_to_the_object_that_it_overlaps_most():
     fates = fates_of(ONE_SHAPE, image([38, 38, 42, 42], [22, 22, 58, 62], size=(96, 96)))
     assert fates.fate.tolist() == ["displaced", "trained"]
     assert (fates.by[0], fates.positives[1]) == (1, 4)
-    assert fates.reason[0].endswith("32 x 32 anchor at stride 16; that anchor went to object 1")
+    assert fates.reason[0].endswith("32 × 32 anchor at stride 16; that anchor went to object 1")
 
 
 def test_only_tensorpack_honours_crowds():

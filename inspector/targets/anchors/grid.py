@@ -148,13 +148,6 @@ class Grid:
             pyramid, self.cells, self.stride, np.maximum(first, 0), np.minimum(last, self.last)
         )
 
-    def of(self, position: int) -> Grid:
-        """One scene's grid."""
-        if self.last.shape[2] == 1:
-            return self
-        parts = self.cells, self.stride, self.first, self.last
-        return Grid(self.pyramid, *(pick(part, np.array([position])) for part in parts))
-
     @cached_property
     def extent(self) -> Ints:
         """(2, K, S) how many columns and rows of each shape take part."""
@@ -168,8 +161,20 @@ class Grid:
 
     @cached_property
     def slack(self) -> float:
-        """A length well above the error of rounding any anchor's corners to float32."""
-        return float((self.stride * (self.last + 1)).max(initial=0) + self.pyramid.half.max()) / 2e6
+        """A length well above the error that float32 makes in an anchor's corners or overlaps."""
+        return float((self.stride * (self.last + 1)).max(initial=0) + self.pyramid.half.max()) / 1e6
+
+    @cached_property
+    def coarse(self) -> Floats:
+        """(4, 2, K, S) float32 stride, first, last and half sides: −∞ if no anchor takes part."""
+        half = np.where(self.counts > 0, self.pyramid.half[..., None], -np.inf)
+        return np.array(np.broadcast_arrays(self.stride, self.first, self.last, half), np.float32)
+
+    @cached_property
+    def too_large(self) -> Ints:
+        """The scenes that have more anchors than a sample may."""
+        large = self.pyramid.per_cell @ (self.cells[0] * self.cells[1]) > MAX_ANCHORS
+        return np.flatnonzero(large | (self.cells.max(axis=(0, 1)) > MAX_CELLS))
 
     def strides_at(self, shape: Ints, scene: Ints | int) -> Floats:
         """(2, M)"""
@@ -209,14 +214,18 @@ class Grid:
         row, column = np.divmod(cell, self.cells[0, level, 0])
         return self.pyramid.level.searchsorted(level) + anchor, np.array([column, row])
 
+    @cached_property
+    def _numbering(self) -> Ints:
+        """(4, K) each shape's first number, its columns, and its first column and row."""
+        starts = offsets_of(self.counts[:, 0])[:-1]
+        return np.array([starts, self.extent[0, :, 0], *self.first[..., 0]], np.int64)
+
     def taking_part(self, ranks: Ints) -> tuple[Ints, Ints]:
         """The shapes and cells of some of the anchors that take part, numbered from 0."""
-        ends = self.counts[:, 0].cumsum()
-        shape = ends.searchsorted(ranks, "right")
-        row, column = np.divmod(ranks - (ends - self.counts[:, 0])[shape], self.extent[0, shape, 0])
-        return shape, self.first[..., 0].astype(np.int64).take(shape, axis=1) + np.array(
-            [column, row]
-        )
+        shape = self._numbering[0].searchsorted(ranks, "right") - 1
+        start, width, left, top = self._numbering.take(shape, axis=1)
+        row, column = np.divmod(ranks - start, width)
+        return shape, np.array([left + column, top + row])
 
     def split(self, dense: Array) -> list[Array]:
         """Views (rows, columns, A, ...) of an array with a row for each slot, a level each."""
@@ -259,9 +268,3 @@ def look_up(table: Floats, shape: Ints, scene: Ints | int) -> Floats:
     if table.shape[2] == 1:
         return table[..., 0].take(shape, axis=1)
     return table.reshape(2, -1).take(shape * table.shape[2] + scene, axis=1)
-
-
-def too_large(cells: Ints, per_cell: Ints) -> Bools:
-    """(S,) whether grids of `cells` (2, levels, S) have more anchors than a sample may."""
-    large: Bools = per_cell @ (cells[0] * cells[1]) > MAX_ANCHORS
-    return large | (cells.max(axis=(0, 1)) > MAX_CELLS)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -16,10 +18,11 @@ from inspector.core.dice import Dice
 from inspector.core.encoder import IGNORED, NEGATIVE, POSITIVE, Encoder, Size
 from inspector.core.scenes import Scenes
 from inspector.targets.anchors import sampling
-from inspector.targets.anchors.grid import MAX_ANCHORS, SCENE_SHIFT, Grid, too_large, unpack
+from inspector.targets.anchors.grid import MAX_ANCHORS, SCENE_SHIFT, Grid, unpack
 from inspector.targets.anchors.matching import Claims, match
 from inspector.targets.anchors.outcome import AnchorAssignment, Judge, as_matches, claims_of
-from inspector.targets.anchors.overlaps import BLOCK, reaching
+from inspector.targets.anchors.overlaps import reaching
+from inspector.targets.anchors.runs import BLOCK
 
 SOME = Meta(min_length=1, max_length=16)
 Stride = Annotated[int, Meta(ge=1, le=1024)]
@@ -32,6 +35,9 @@ NegThresh = Annotated[float, param("An anchor whose IoUs are all lower is negati
 Sampling = Annotated[bool, param("Keep a random `quota` of anchors, and ignore the rest.")]
 Quota = Annotated[int, param("Anchors kept for each image, over all levels.", 1, 100_000)]
 FgFraction = Annotated[float, param("The most of the quota that positives may take.", 0, 1)]
+
+# Tells from their spans which of a scene's anchors are ignored whatever their IoU.
+Shield = Callable[[Floats], Bools]
 
 
 class Labels(NamedTuple):
@@ -74,19 +80,21 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         """`quota` and `fg_fraction`, if there is sampling."""
         return None
 
-    def _shielded(self, scenes: Scenes, position: int, grid: Grid, keys: Ints) -> Bools | None:
-        """Which of a scene's anchors are ignored whatever their IoU. None if it has no such."""
+    def _shield(self, scenes: Scenes, position: int) -> Shield | None:
         return None
 
     def assign(self, scenes: Scenes, context: Context) -> AnchorAssignment:
-        grid, scene = self.grid(scenes.size, scenes.canvas), scenes.objects.scene
+        scene = scenes.objects.scene
+        grid = (
+            self._grid_of(scenes, 0) if len(scenes) == 1 else self.grid(scenes.size, scenes.canvas)
+        )
         precision = grid.pyramid.precision
         boxes, wanted = self._objects(scenes)
         failures = {}
-        if (large := too_large(grid.cells, grid.pyramid.per_cell)).any():
+        if len(grid.too_large):
             why = f"the canvas needs over {MAX_ANCHORS:,} anchors; resize it or raise the stride"
-            failures = dict.fromkeys(np.flatnonzero(large).tolist(), why)
-            wanted = wanted & ~large[scene]
+            failures = dict.fromkeys(grid.too_large.tolist(), why)
+            wanted = wanted & ~np.isin(scene, grid.too_large)
         spans = precision.object_spans(boxes, wanted)
         threshold = np.full(len(scene), self.pos_thresh, precision.stored)
         claims, best = match(grid, spans, scene, threshold, promote=True)
@@ -95,7 +103,7 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
             threshold[flooded] = self._floor or np.finfo(np.float32).smallest_subnormal
             claims, _ = match(grid, spans, scene, threshold, promote=True)
             if not self._floor:
-                claims = _with_the_rest(grid, claims, scene, np.flatnonzero(flooded & wanted))
+                claims = self._with_the_rest(scenes, claims, np.flatnonzero(flooded & wanted))
         if self._floor:
             claims = claims.take(claims.iou >= self._floor)
         return AnchorAssignment(
@@ -106,6 +114,22 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
             claims=claims,
             best=best,
         )
+
+    def _with_the_rest(self, scenes: Scenes, claims: Claims, objects: Ints) -> Claims:
+        """Give the unclaimed anchors in the scenes of `objects` to the first of them there."""
+        positions, firsts = np.unique(scenes.objects.scene[objects], return_index=True)
+        parts = [claims]
+        for position, first in zip(positions.tolist(), objects[firsts].tolist(), strict=True):
+            own = self._grid_of(scenes, position)
+            keys = own.pyramid.keys(*own.taking_part(np.arange(own.counts.sum())))
+            keys = np.setdiff1d(
+                keys + (position << SCENE_SHIFT), claims_of(claims, position).key, True
+            )
+            parts.append(
+                Claims(np.full(len(keys), first), keys, np.zeros(len(keys), claims.iou.dtype))
+            )
+        joined = Claims.concat(parts)
+        return joined.take(joined.key.argsort())
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         assert isinstance(assignment, AnchorAssignment)
@@ -126,7 +150,10 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         return labels.grid.split(labels.dense)
 
     def _grid_on(self, canvas: Size) -> Grid:
-        return self.grid(np.array([canvas]), np.array([canvas]))
+        return _one_grid(self, *canvas, *canvas)
+
+    def _grid_of(self, scenes: Scenes, position: int) -> Grid:
+        return _one_grid(self, *scenes.size[position].tolist(), *scenes.canvas[position].tolist())
 
     def _labels(
         self,
@@ -138,37 +165,36 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         sampled: bool = True,
     ) -> Labels:
         assert isinstance(assignment, AnchorAssignment)
-        grid, claims = assignment.grid.of(position), assignment.claims_of(position)
+        grid, claims = self._grid_of(scenes, position), assignment.claims_of(position)
         spans = assignment.spans[:, scenes.span(position)]
         dense = np.full(grid.level_slots[-1], IGNORED, dtype)
         slots = grid.slots(*unpack(claims.key))
+        shield = self._shield(scenes, position)
         if not sampled or self._quotas is None:
-            self._mark_negatives(scenes, position, grid, spans, dense)
+            self._mark_negatives(grid, spans, shield, dense)
             dense[slots] = POSITIVE
             return Labels(grid, dense, slots, claims)
 
-        def negatives(ranks: Ints) -> Ints:
+        def negative(ranks: Ints) -> tuple[Ints, Bools]:
             shape, cell = grid.taking_part(ranks)
-            tried = grid.slots(shape, cell)
-            clear = _highest_iou(grid, grid.spans(shape, cell), spans) < self.neg_thresh
-            clear &= dense[tried] != POSITIVE
-            shielded = self._shielded(scenes, position, grid, grid.pyramid.keys(shape, cell))
-            chosen: Ints = tried[clear if shielded is None else clear & ~shielded]
-            return chosen
+            tried, anchors = grid.slots(shape, cell), grid.spans(shape, cell)
+            clear = (_highest_iou(grid, anchors, spans) < self.neg_thresh) & (
+                dense[tried] != POSITIVE
+            )
+            return tried, clear & ~shield(anchors) if shield else clear
 
         quota, fg_fraction = self._quotas
-        most_positives = int(quota * fg_fraction)
-        keys = Dice(context.dice.keys[position : position + 1], context.dice.owner).bits("kept", 3)
-        kept = sampling.choose(keys[0, :1], slots, most_positives)
+        dice = Dice(context.dice.keys[position : position + 1], context.dice.owner)
+        kept = sampling.choose(dice, slots, int(quota * fg_fraction))
         dense[slots] = POSITIVE
-        room = quota - min(len(slots), most_positives)
-        background = sampling.choose_where(keys[0, 1:], int(grid.counts.sum()), room, negatives)
+        room = quota - len(slots[kept])
+        background = sampling.choose_where(dice, int(grid.counts.sum()), room, negative)
         dense[slots] = IGNORED
         dense[background], dense[slots[kept]] = NEGATIVE, POSITIVE
         return Labels(grid, dense, slots[kept], claims.take(kept))
 
     def _mark_negatives(
-        self, scenes: Scenes, position: int, grid: Grid, spans: Floats, dense: Array
+        self, grid: Grid, spans: Floats, shield: Shield | None, dense: Array
     ) -> None:
         if grid.counts.sum() == len(dense):
             dense.fill(NEGATIVE)
@@ -180,10 +206,9 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
                 maps[level][top:bottom, left:right, anchor] = NEGATIVE
         for keys in reaching(grid, spans, self.neg_thresh):
             dense[grid.slots(*unpack(keys))] = IGNORED
-        if self._shielded(scenes, position, grid, np.empty(0, np.int64)) is not None:
+        if shield:
             slots = np.flatnonzero(dense == NEGATIVE)
-            keys = grid.pyramid.keys(*grid.at_slots(slots))
-            dense[slots[self._shielded(scenes, position, grid, keys)]] = IGNORED
+            dense[slots[shield(grid.spans(*grid.at_slots(slots)))]] = IGNORED
 
 
 class InsideRpnEncoder(ThresholdEncoder, frozen=True, kw_only=True):
@@ -224,6 +249,12 @@ def failing(assignment: AnchorAssignment, positions: Ints, why: str) -> AnchorAs
     )
 
 
+@lru_cache(maxsize=512)
+def _one_grid(encoder: ThresholdEncoder, *size_and_canvas: int) -> Grid:
+    """Most datasets have few sizes, and a grid keeps the tables that it has worked out."""
+    return encoder.grid(*np.reshape(size_and_canvas, (2, 1, 2)))
+
+
 def _highest_iou(grid: Grid, anchors: Floats, spans: Floats) -> Floats:
     """For each of a few anchors, over all of a scene's objects."""
     precision = grid.pyramid.precision
@@ -233,16 +264,3 @@ def _highest_iou(grid: Grid, anchors: Floats, spans: Floats) -> Floats:
         iou = precision.iou(anchors[:, None], spans[:, start : start + step, None])
         np.maximum(highest, iou.max(axis=0), out=highest)
     return highest
-
-
-def _with_the_rest(grid: Grid, claims: Claims, scene: Ints, objects: Ints) -> Claims:
-    """Give the unclaimed anchors in the scenes of `objects` to the first of them there."""
-    positions, firsts = np.unique(scene[objects], return_index=True)
-    parts = [claims]
-    for position, first in zip(positions.tolist(), objects[firsts].tolist(), strict=True):
-        own = grid.of(position)
-        keys = own.pyramid.keys(*own.taking_part(np.arange(own.counts.sum())))
-        keys = np.setdiff1d(keys + (position << SCENE_SHIFT), claims_of(claims, position).key, True)
-        parts.append(Claims(np.full(len(keys), first), keys, np.zeros(len(keys), claims.iou.dtype)))
-    joined = Claims.concat(parts)
-    return joined.take(joined.key.argsort())

@@ -8,17 +8,11 @@ import numpy as np
 
 from inspector.core.arrays import Bools, Floats, Ints
 from inspector.targets.anchors.grid import Grid, unpack
-from inspector.targets.anchors.overlaps import (
-    MARGIN,
-    Windows,
-    blocks,
-    find_windows,
-    measure,
-    members,
-)
+from inspector.targets.anchors.overlaps import MARGIN, Windows, find_windows, measure
+from inspector.targets.anchors.runs import blocks, members
 
 NO_KEY = np.iinfo(np.int64).max
-PAIRS = 1 << 14  # of objects and anchor shapes at once, so that their cells stay in the cache
+PAIRS = 1 << 15  # of objects and anchor shapes at once, so that their cells stay in the cache
 
 
 class Claims(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from inspector.core.arrays import Floats, Ints
 from inspector.targets.anchors.grid import SCENE_SHIFT, Grid, unpack
 from inspector.targets.anchors.matching import NO_KEY, Best, Claims, winners
-from inspector.targets.anchors.overlaps import blocks, members
+from inspector.targets.anchors.runs import blocks, members
 
 
 def best_free(grid: Grid, every: Floats, spans: Floats, scene: Ints, best: Best) -> Claims:

@@ -12,7 +12,7 @@ from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
 from inspector.core.scenes import Scenes
 from inspector.targets.anchors.grid import SCENE_SHIFT, Grid, unpack
 from inspector.targets.anchors.matching import Best, Claims
-from inspector.targets.anchors.overlaps import members
+from inspector.targets.anchors.runs import members
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,9 +106,9 @@ class Judge:
         # Rounded down, so that a near miss does not read as "0.30; needs 0.30".
         numbers = np.vstack([size, iou, np.floor(iou * 100 + 1e-5) / 100, anchor, stride])
         return [
-            f"{w:.0f} x {h:.0f} px after resizing; best IoU {shown:.2f}, "
-            f"with the {aw:.0f} x {ah:.0f} anchor at stride {step:.0f}"
+            f"{w:.0f} × {h:.0f} px after resizing; best IoU {shown:.2f}, "
+            f"with the {aw:.0f} × {ah:.0f} anchor at stride {step:.0f}"
             if exact
-            else f"{w:.0f} x {h:.0f} px after resizing"
+            else f"{w:.0f} × {h:.0f} px after resizing"
             for w, h, exact, shown, aw, ah, step in numbers.T.tolist()
         ]

@@ -15,9 +15,9 @@ import numpy as np
 
 from inspector.core.arrays import Floats, Ints
 from inspector.targets.anchors.grid import CELL_SHIFTS, SCENE_SHIFT, Grid, look_up, pick
+from inspector.targets.anchors.runs import blocks
 
 MARGIN = 1 - 1e-5  # keeps a bound on the safe side of float32 arithmetic
-BLOCK = 1 << 15  # pairs worked on at once, which bounds memory
 
 
 class Windows(NamedTuple):
@@ -45,28 +45,27 @@ def find_windows(
     With `or_best`, they also hold each object's best anchors, unless it overlaps none.
     """
     pyramid, slack = grid.pyramid, grid.slack
-    stride, first, last = (pick(part, scene) for part in (grid.stride, grid.first, grid.last))
-    spans = spans.astype(np.float64, copy=False)
-    low, high, half = spans[:2, None], spans[2:4, None], pyramid.half[..., None]
+    stride, first, last, half = pick(grid.coarse, scene)
+    coarse = spans.astype(np.float32, copy=False)
+    low, high = coarse[:2, None], coarse[2:4, None]
 
-    middle = (low + high) / 2
+    middle = (low + high) * 0.5
     nearest = np.rint(middle / stride - pyramid.offset)
     center = pyramid.centers(np.minimum(np.maximum(nearest, first), last), stride)
     if pyramid.limit is not None:  # the last cell has been pulled in, and may be nearer
         end = pyramid.centers(last, stride)
-        center = np.where(middle > (center + end) / 2, end, center)
-    overlap = np.minimum(center + half, high) - np.maximum(center - half, low)  # (2, K, N)
-    overlap *= first <= last
-    most = np.maximum(overlap + slack, 0)
+        np.copyto(center, end, where=middle + middle > center + end)
+    most = np.minimum(center + half, high) - np.maximum(center - half, low)  # (2, K, N)
+    np.maximum(most + slack, 0, out=most)
 
     # An IoU of t is a shared area of t / (1 + t) times the sum of both areas.
-    both = pyramid.area[:, None] + spans[4]
+    both = pyramid.area[:, None].astype(np.float32) + coarse[4]
     share = threshold / (1 + threshold)
     if or_best:
-        least = np.maximum(overlap - slack, 0)
+        least = np.maximum(most - 2 * slack, 0)
         share = np.minimum(share, (least[0] * least[1] / both).max(axis=0))
     needed = both * (share * MARGIN)
-    owner, shape = (most[0] * most[1] > needed).T.nonzero()
+    owner, shape = np.divmod((most[0] * most[1] > needed).T.ravel().nonzero()[0], len(both))
 
     pair = shape * len(scene) + owner
     own_scene = scene[owner]
@@ -116,30 +115,6 @@ def measure(grid: Grid, spans: Floats, scene: Ints, windows: Windows) -> tuple[I
     row_key = base[window_of_row] + (cell[rows] << CELL_SHIFTS[1])
     key = row_key[row] + (cell << CELL_SHIFTS[0])[column]
     return window, key, (shared / union).astype(pyramid.precision.stored, copy=False)
-
-
-def blocks(sizes: Ints, groups: Ints | None = None, budget: int = 0) -> Iterator[slice]:
-    """Consecutive runs of items whose `sizes` add up to about `budget`, or `BLOCK`. Never none.
-
-    Items with the same value in the ascending `groups` stay together.
-    """
-    ends, budget = sizes.cumsum(), budget or BLOCK
-    if not len(ends) or ends[-1] <= budget:
-        yield slice(0, len(ends))
-        return
-    start = 0
-    while start < len(ends):
-        stop = max(int(ends.searchsorted(ends[start] - sizes[start] + budget, "right")), start + 1)
-        if groups is not None:
-            stop = int(groups.searchsorted(groups[stop - 1], "right"))
-        yield slice(start, stop)
-        start = stop
-
-
-def members(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    """For each element of the ranges that begin at `starts`: its range, and the element itself."""
-    owner = np.arange(len(counts)).repeat(counts)
-    return owner, np.arange(len(owner)) + (starts - counts.cumsum() + counts)[owner]
 
 
 def reaching(grid: Grid, spans: Floats, threshold: float) -> Iterator[Ints]:

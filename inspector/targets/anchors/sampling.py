@@ -1,4 +1,4 @@
-"""Uniform draws of anchors, without listing the ones to draw from."""
+"""Uniform draws of one scene's anchors, without listing the ones to draw from."""
 
 from __future__ import annotations
 
@@ -6,35 +6,47 @@ from collections.abc import Callable
 
 import numpy as np
 
-from inspector.core.arrays import Bools, Ints
-from inspector.core.dice import Keys, mix
+from inspector.core.arrays import Array, Bools, Ints
+from inspector.core.dice import Dice
+from inspector.targets.anchors.runs import firsts
+
+_HALF = np.uint64(32)
 
 
-def choose(key: Keys, names: Ints, count: int) -> Ints | slice:
-    """Positions of `count` of the distinct `names`, or of all if there are no more."""
-    if len(names) <= count:
+def choose(dice: Dice, items: Ints, count: int) -> Ints | slice:
+    """Positions of `count` of the items, or of all if there are no more, whatever their order."""
+    if len(items) <= count:
         return slice(None)
-    return np.sort(mix(key, names).argpartition(count)[:count])
+    return items.argsort()[_lowest(dice.bits("positives", len(items))[0], count)]
 
 
-def choose_where(keys: Keys, total: int, count: int, accept: Callable[[Ints], Ints]) -> Ints:
+def choose_where(
+    dice: Dice, total: int, count: int, test: Callable[[Ints], tuple[Ints, Bools]]
+) -> Ints:
     """`count` of the items that pass a test, or all of them if there are no more.
 
-    `accept` takes distinct numbers below `total` and names those that pass. It sees a random
-    handful, and more only if too few pass. No item is favoured, so the draw is uniform.
+    `test` takes distinct numbers below `total`, and gives those items and whether each passes. It
+    sees a random handful, and more only if too few pass. No item is favoured on the way.
     """
     tries = count + count // 4 + 16
     while True:
-        numbers = _distinct(keys[:1], total, tries) if tries < total else np.arange(total)
-        names = accept(numbers)
-        if len(names) >= count or tries >= total:
-            return names[choose(keys[1:], names, count)]
-        tries = int(tries * min(1.25 * (count + 16) / (len(names) + 1), 16))
+        # The upper half of a draw picks an item, and the lower half is its place in the queue.
+        draws = dice.bits("negatives", min(tries, total))[0]
+        if tries < total:
+            draws.sort()
+            numbers = ((draws >> _HALF) * np.uint64(total) >> _HALF).view(np.int64)
+            first = firsts(numbers)
+            numbers, draws = numbers[first], draws[first]
+        else:
+            numbers = np.arange(total)
+        items, passed = test(numbers)
+        items = items[passed]
+        if len(items) > count:
+            return items[_lowest(draws[passed].astype(np.uint32), count)]
+        if tries >= total:
+            return items
+        tries = int(tries * min(1.25 * (count + 16) / (len(items) + 1), 16))
 
 
-def _distinct(key: Keys, total: int, tries: int) -> Ints:
-    numbers = (mix(key, np.arange(tries)) % np.uint64(total)).view(np.int64)
-    numbers.sort()
-    fresh: Bools = np.ones(tries, bool)
-    np.not_equal(numbers[1:], numbers[:-1], out=fresh[1:])
-    return numbers[fresh]
+def _lowest(values: Array, count: int) -> Ints:
+    return values.argpartition(count)[:count]
