@@ -16,7 +16,7 @@ from inspector.analysis.summary import Summary, Totals
 from inspector.core import boxes
 from inspector.core.arrays import Floats, Ints, expand
 from inspector.core.assignment import Fate
-from inspector.core.errors import InspectorError, RecipeError
+from inspector.core.errors import RecipeError
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.chunk import Chunk
 
@@ -90,7 +90,7 @@ def fit_anchors(
     data, recipe, name = pipeline.data, pipeline.recipe, _chosen(pipeline.recipe, encoder)
     labelled = shuffled(pipeline, np.unique(data.image_of[~data.crowd & ~data.ignore]))
     if len(labelled) < 2:
-        raise InspectorError("fitting anchors needs objects in at least two images")
+        raise RecipeError("fitting anchors needs objects in at least two images")
     cut = max(round(len(labelled) * _HELD_OUT), 1)
     held_out = holding(data, labelled[:cut], _OBJECTS_TO_CHECK)
     fitted = holding(data, labelled[cut:], _OBJECTS_TO_FIT)
@@ -134,7 +134,7 @@ class _Search:
     def run(self, trials: int, progress: Progress | None) -> Parameters:
         encoder, sizes = self._recipe.encoders[self._name], self._sizes()
         if not len(sizes):
-            raise InspectorError("no object is left after the recipe's steps to fit anchors to")
+            raise RecipeError("no object is left after the recipe's steps to fit anchors to")
         bar = self._score({})
         best = encoder.fit_anchors(sizes, partial(cluster_sizes, sizes, random=self._random))
         least = self._badness(best, bar)

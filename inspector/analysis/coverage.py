@@ -23,6 +23,7 @@ from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import LOST, fate_table
 
 MAX_EPOCHS = 1000
+MAX_APPEARANCES = 100_000_000  # objects times epochs; a row takes about 80 bytes
 
 _OBJECTS_A_CHUNK = 16_384
 _IMAGE_WEIGHT = 2  # an image counts as this many objects, which bounds chunks of empty ones too
@@ -60,6 +61,12 @@ def coverage(
     if not isinstance(epochs, Integral) or not 1 <= epochs <= MAX_EPOCHS:
         raise InspectorError(f"epochs must be a whole number from 1 to {MAX_EPOCHS:,}: {epochs!r}")
     order = shuffled(pipeline, None if images is None else _rows(pipeline, images))
+    objects = int(_objects_of(pipeline.data)[order].sum())
+    if objects * epochs > MAX_APPEARANCES:
+        raise InspectorError(
+            f"{objects:,} objects in {epochs:,} epochs pass the limit of {MAX_APPEARANCES:,}"
+            " appearances; scan fewer epochs"
+        )
     rounds = list(_rounds(pipeline, order, epochs))
     chunks = [chunk for _, own in rounds for chunk in own]
     done, total = 0, sum(len(chunk.indices) for chunk in chunks)
@@ -86,8 +93,12 @@ def shuffled(pipeline: Pipeline, images: Ints | None = None) -> Ints:
 
 def holding(data: Dataset, images: Ints, objects: int) -> Ints:
     """The shortest start of `images` that holds this many objects, or else all of them."""
-    counts = np.bincount(data.image_of, minlength=len(data))[images]
-    return images[: np.searchsorted(np.cumsum(counts), objects) + 1]
+    return images[: np.searchsorted(np.cumsum(_objects_of(data)[images]), objects) + 1]
+
+
+def _objects_of(data: Dataset) -> Ints:
+    """(I,) each image's number of objects, crowds included."""
+    return np.bincount(data.image_of, minlength=len(data))
 
 
 def _rows(pipeline: Pipeline, images: ArrayLike) -> Ints:
@@ -103,8 +114,7 @@ def _fates_of(pipeline: Pipeline, samples: _Samples) -> pd.DataFrame:
 
 def _rounds(pipeline: Pipeline, order: Ints, epochs: int) -> Iterator[tuple[Ints, list[_Samples]]]:
     """Groups of images, each with the chunks that hold all its samples in all epochs."""
-    data = pipeline.data
-    weight = np.bincount(data.image_of, minlength=len(data)) + _IMAGE_WEIGHT
+    weight = _objects_of(pipeline.data) + _IMAGE_WEIGHT
     variants = _variants(pipeline, epochs)
     for part in order[:_FIRST_ROUND], order[_FIRST_ROUND:]:
         for group in _runs(weight[part] * variants[0][part]):

@@ -103,11 +103,10 @@ def suggest(
         *_higher_limits(before),
         *_tilings(pipeline, images, cost.side),
     ]
-    if len(np.unique(before.objects["image"][before.objects["fate"] != Fate.DROPPED.label])) > 1:
-        ideas += map(fitted, fittable(pipeline.recipe))
+    ideas += map(fitted, fittable(pipeline.recipe))
     found, tried, total = [], {pipeline.recipe}, len(ideas)
     for title, make in ideas:
-        with suppress(RecipeError):  # the change would pass one of the recipe's limits
+        with suppress(RecipeError):  # past a parameter's range, or too little to fit anchors to
             if (recipe := make()) not in tried:
                 tried.add(recipe)
                 found.append(

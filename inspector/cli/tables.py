@@ -35,7 +35,7 @@ def print_table(table: pd.DataFrame) -> None:
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """The rows in JSON's types, with null for NaN."""
-    rows: list[dict[str, Any]] = json.loads(table.to_json(orient="records"))
+    rows: list[dict[str, Any]] = json.loads(table.to_json(orient="records", double_precision=15))
     return rows
 
 

@@ -25,7 +25,9 @@ _BLANK = 64  # the grey that stands in for pixels that cannot be read
 _NEIGHBOUR = Style("#ffffff", width=1)
 
 
-def lost_picture(pipeline: Pipeline, case: Mapping[Any, Any], pixels: bool) -> tuple[Array, str]:
+def lost_picture(
+    pipeline: Pipeline, case: Mapping[Any, Any], pixels: bool = True
+) -> tuple[Array, str]:
     """One lost appearance, and a note on what the picture is. It is the input, where it can be."""
     data, row = pipeline.data, case["object"]
     chunk = pipeline.chunk([case["sample"]], case["epoch"], [case["copy"]])

@@ -1,0 +1,169 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from inspector import Dataset, InspectorError, Pipeline, Recipe, coverage, open_dataset, presets
+from inspector.analysis import coverage as scanning
+from inspector.analysis.estimate import Tally
+from inspector.analysis.summary import GROUPINGS, Summary
+from tests.support import pipeline
+
+BOX = [10, 10, 40, 40]
+DROP_SMALL = [{"type": "min_area", "area": 10}]
+
+
+def image(*boxes, width=100, height=100):
+    return {"width": width, "height": height, "boxes": boxes}
+
+
+@pytest.fixture(scope="module")
+def data_for(samples):
+    scenes = open_dataset(samples / "scenes").select([0, 7, 18, 22, 37])
+    signs = open_dataset(samples / "signs").select([3, 5])
+    lanes = open_dataset(samples / "lanes").select([0, 4])
+    return lambda preset: lanes if "lane" in preset else signs if "text" in preset else scenes
+
+
+@pytest.mark.parametrize("faithful", [False, True], ids=["corrected", "faithful"])
+@pytest.mark.parametrize("preset", presets())
+def test_it_equals_the_trace_and_reads_no_image(data_for, preset, faithful, monkeypatch):
+    own = Pipeline(data_for(preset), Recipe.load(preset).replace(faithful=faithful), seed=5)
+    with monkeypatch.context() as patch:
+        patch.setattr(Dataset, "read_image", lambda *_, **__: pytest.fail("read an image"))
+        table = coverage(own, epochs=2)
+    assert set(table["object"]) == set(range(len(own.data.boxes)))
+    traces = [
+        own.trace(index, 1, copy).fates
+        for index, copies in enumerate(own.variants(1))
+        for copy in range(copies)
+    ]
+    traced = pd.concat(traces).sort_values("encoder", kind="stable", ignore_index=True)
+    scanned = table[table["epoch"] == 1].reset_index(drop=True)
+    assert_frame_equal(scanned, traced[scanned.columns], check_exact=True)
+
+
+def test_it_works_without_image_files(real):
+    table = coverage(Pipeline(open_dataset(real / "coco-taco"), "tensorpack-fpn"))
+    assert sorted(table["object"]) == list(range(4784))
+
+
+@pytest.mark.parametrize(("size", "displaced"), [(640, 8), (416, 22), (320, 31)])
+def test_objects_that_share_a_yolov3_slot_on_coco128(real, size, displaced):
+    steps = [{"type": "letterbox", "size": size}]
+    recipe = Recipe({"steps": steps, "targets": [{"type": "yolo_targets", "max_boxes": 100}]})
+    own = Pipeline(open_dataset(real / "coco128-boxes"), recipe)
+    # The published figures letterbox without rounding to whole pixels.
+    assert Summary(own, coverage(own)).fates["displaced"] == pytest.approx(displaced, abs=3)
+
+
+def test_the_size_of_chunks_changes_nothing(samples, monkeypatch):
+    recipe = Recipe.load("yolov5")
+    recipe = recipe.replace(steps=[{"type": "tile", "size": 320}, *recipe.to_dict()["steps"]])
+    own = Pipeline(open_dataset(samples / "scenes").select(range(9)), recipe)
+    whole = coverage(own, 2)
+    monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 100)
+    assert_frame_equal(coverage(own, 2), whole, check_exact=True)
+
+
+def test_chunks_are_bounded_by_objects_even_within_an_image(monkeypatch):
+    crowded = image(*[BOX] * 300, width=640, height=640)
+    own = pipeline(crowded, *[image()] * 900, steps=[{"type": "tile", "size": 128, "overlap": 0}])
+    chunks, chunk = [], own.chunk
+    monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 1000)
+    monkeypatch.setattr(own, "chunk", lambda at, *a, **k: chunks.append(at) or chunk(at, *a, **k))
+    coverage(own)
+    assert sum(map(len, chunks)) == 25 + 900
+    assert max(list(indices).count(0) for indices in chunks) == 3
+    assert max(map(len, chunks)) <= 500
+
+
+def test_some_images_fare_as_they_do_in_the_whole(samples):
+    own = Pipeline(open_dataset(samples / "scenes"), "yolov5")
+    whole = coverage(own)
+    part = whole[whole["sample"].isin([7, 30])].reset_index(drop=True)
+    assert_frame_equal(coverage(own, images=[30, 7]), part)
+    with pytest.raises(InspectorError, match="must be rows of"):
+        coverage(own, images=[60])
+
+
+def test_an_image_without_a_size_is_dropped_with_the_reason():
+    table = coverage(pipeline(image(BOX), image(BOX, width=0, height=0)))
+    assert table["fate"].tolist() == ["trained", "dropped"]
+    assert "no declared size" in table["reason"][1]
+
+
+def test_a_sample_that_crashes_the_origin_is_dropped_with_the_reason():
+    images = image(BOX), image(BOX, [99, 10, 130, 40])
+    targets = [{"type": "yolo_targets"}]
+    steps = [{"type": "resize", "width": 96, "height": 96}]
+    table = coverage(pipeline(*images, steps=steps, targets=targets, faithful=True))
+    assert table["fate"].tolist() == ["trained", "dropped", "dropped"]
+    assert table["reason"][1].startswith("its sample fails: yolo_targets")
+
+
+@pytest.mark.parametrize("images", [[], [image()]], ids=["no image", "no object"])
+def test_an_empty_dataset_gives_an_empty_table(images):
+    own = pipeline(*images, targets=[{"type": "rpn_fpn"}])
+    summary = Summary(own, coverage(own, on_estimate=str))
+    assert summary.table.dtypes.astype(str).equals(
+        coverage(pipeline(image(BOX))).dtypes.astype(str)
+    )
+    assert (summary.totals.objects, summary.totals.lost_share) == (0, 0)
+    tables = summary.causes(), summary.flags(), summary.worst(), *map(summary.breakdown, GROUPINGS)
+    assert all(table.empty for table in tables)
+
+
+@pytest.mark.parametrize("epochs", [0, -1, 1.5, "2", 10**9])
+def test_epochs_out_of_range_are_refused(epochs):
+    with pytest.raises(InspectorError, match="from 1 to 1,000"):
+        coverage(pipeline(image(BOX)), epochs)
+
+
+def test_a_table_too_large_to_hold_is_refused_before_the_scan(monkeypatch):
+    monkeypatch.setattr(scanning, "MAX_APPEARANCES", 5)
+    own = pipeline(image(BOX, BOX), image(BOX))
+    with pytest.raises(InspectorError, match="3 objects in 2 epochs"):
+        coverage(own, 2)
+    assert len(coverage(own, 2, images=[0])) == 4
+
+
+def test_progress_counts_samples_and_can_cancel(monkeypatch):
+    monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 6)
+    own, calls = pipeline(*[image(BOX)] * 4), []
+    coverage(own, 2, progress=lambda *call: calls.append(call))
+    assert calls == [(2, 8), (4, 8), (6, 8), (8, 8)]
+    with pytest.raises(ZeroDivisionError):
+        coverage(own, progress=lambda done, total: 1 / 0)
+
+
+def test_estimates_sharpen_to_the_exact_share_whatever_the_order_of_the_file(monkeypatch):
+    monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 900)
+    own = pipeline(*[image([1, 1, 2, 2])] * 300, *[image(BOX)] * 1200, steps=DROP_SMALL)
+    estimates = []
+    coverage(own, on_estimate=estimates.append)
+    first, *_, last = estimates
+    assert first.low < 0.2 < first.high
+    assert "estimated from 256 of 1,500 images" in str(first)
+    assert (np.diff([own.high - own.low for own in estimates]) < 0).all()
+    assert (last.exact, last.share, str(last)) == (True, 0.2, "20.00% lost")
+
+
+@pytest.mark.parametrize("together", [True, False], ids=["lost by the image", "lost one by one"])
+def test_the_interval_holds_the_truth_about_95_times_in_100(together):
+    random = np.random.default_rng(0)
+    counted = random.poisson(random.lognormal(1.6, 0.8, 4000))
+    lost = counted * (random.random(4000) < 0.1) if together else random.binomial(counted, 0.1)
+    hits = 0
+    for _ in range(1000):
+        tally, drawn = Tally(4000), random.choice(4000, 400, replace=False)
+        tally.add(lost[drawn], counted[drawn])
+        estimate = tally.estimate()
+        hits += estimate.low <= lost.sum() / counted.sum() <= estimate.high
+    assert 920 <= hits <= 985
+
+
+def test_seeing_no_loss_yet_does_not_promise_none():
+    tally = Tally(10_000)
+    tally.add(np.zeros(100, int), np.full(100, 7))
+    assert tally.estimate().high == pytest.approx(0.037, abs=0.001)

@@ -1,0 +1,71 @@
+import pytest
+
+from inspector import Pipeline, Recipe, coverage, open_dataset
+from inspector.analysis import suggestions
+from inspector.analysis.suggestions import suggest
+from inspector.analysis.summary import Summary
+from tests.support import pipeline
+
+RESIZE = [{"type": "resize", "width": 320, "height": 320}]
+# At 320 px this is 2 px wide, between the points at 4 and 12, and over one of stride 4.
+SPECK = {"width": 640, "height": 640, "boxes": [[10, 10, 14, 14], [200, 200, 300, 300]]}
+
+
+def by_title(own):
+    return {suggestion.title: suggestion for suggestion in suggest(own)}
+
+
+def test_each_is_measured_and_ranked_against_its_cost():
+    own = pipeline(SPECK, SPECK, steps=RESIZE, targets=[{"type": "yolov8"}])
+    found = by_title(own)
+    assert list(found) == [
+        *("Input 1.25× the size", "Input 1.5× the size", "A finer level"),
+        *("Input 2× the size", "Tiles of 320 px"),
+    ]
+    *_, finer, larger, tiled = found.values()
+    assert (finer.regained, finer.won, finer.lost, finer.pixels) == (2, 2, 0, 1)
+    assert finer.locations == (80**2 + 40**2 + 20**2 + 10**2) / (40**2 + 20**2 + 10**2)
+    assert (larger.pixels, larger.locations, tiled.pixels) == (4, 4, 9)
+    assert larger.recipe.steps[0].width == 640
+
+
+def test_a_suggested_recipe_gives_what_was_promised(samples):
+    data = open_dataset(samples / "scenes").select(range(20))
+    found = suggest(Pipeline(data, "paddle-yolov3", seed=2), epochs=2)
+    assert found[0].title == "max_boxes of 100"
+    for suggestion in found:
+        own = Pipeline(data, Recipe.from_yaml(suggestion.recipe.to_yaml()), seed=2)
+        assert Summary(own, coverage(own, 2)).totals == suggestion.after
+        assert suggestion.after.lost < suggestion.before.lost
+
+
+def test_fitted_anchors_cost_nothing():
+    pole = {"width": 320, "height": 320, "boxes": [[10, 10, 13, 300]]}
+    best = suggest(pipeline(*[pole] * 8, targets=[{"type": "yolov5"}]))[0]
+    assert (best.title, best.regained, best.pixels, best.locations) == ("Fitted anchors", 8, 1, 1)
+
+
+def test_a_faithful_recipe_is_offered_its_correction(samples):
+    recipe = Recipe.load("mindspore-ssd").replace(faithful=True)
+    found = by_title(Pipeline(open_dataset(samples / "scenes").select([0]), recipe))
+    assert found["Without the origin's mistakes"].after.lost == 0
+
+
+@pytest.mark.parametrize("area", [0, 10**6], ids=["nothing is lost", "nothing helps"])
+def test_there_may_be_nothing_to_suggest(area):
+    steps = [{"type": "min_area", "area": area}, *RESIZE]
+    assert suggest(pipeline(SPECK, SPECK, steps=steps, targets=[{"type": "rpn_fpn"}])) == []
+
+
+def test_a_large_dataset_is_measured_on_a_sample(monkeypatch):
+    monkeypatch.setattr(suggestions, "MAX_OBJECTS", 10)
+    own, calls = pipeline(*[SPECK] * 30, steps=RESIZE, targets=[{"type": "yolov8"}]), []
+    best = suggest(own, progress=lambda *call: calls.append(call))[0]
+    assert (best.images, best.regained) == (5, 5)
+    assert calls[-1][0] == calls[-1][1] > 1
+
+
+def test_tiling_regains_aerial_objects(real):
+    tiled = by_title(Pipeline(open_dataset(real / "dota-devkit"), "centernet"))["Tiles of 512 px"]
+    assert tiled.before.lost > 400
+    assert tiled.after.lost < 30
