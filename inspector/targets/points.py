@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import Annotated, Any
 
 import numpy as np
@@ -82,18 +84,20 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
     def assign(self, scenes: Scenes, context: Context) -> PointAssignment:
         objects = scenes.objects
         size = np.maximum(boxes.sides(objects.boxes), 1e-6)
-        wanted = self._level_of(np.log2(size / 4).sum(axis=1) / 2)
+        logs = np.log2(size / 4)
+        wanted = self._level_of((logs[:, 0] + logs[:, 1]) / 2)
         level = np.minimum(wanted, len(self.strides) - 1)
         stride = np.array(self.strides)[level, None]
-        last = np.maximum(scenes.canvas[objects.scene] // stride - 1, 0)
+        last = scenes.canvas.take(objects.scene, axis=0) // stride - 1
         cell, distance = _nearest(boxes.centers(objects.boxes), size, stride, last)
 
-        numbers = np.arange(len(objects))
-        chosen = Matches(numbers, level, cell[:, 1], cell[:, 0], np.zeros_like(level))
-        rank = (-numbers,) if self.last_wins else (distance, objects.ignored)
-        owner = _winners((cell[:, 0], cell[:, 1], level, objects.scene), rank)
+        numbers, ignored, (column, row) = np.arange(len(objects)), objects.ignored, cell.T
+        chosen = Matches(numbers, level, row, column, np.zeros(len(objects), np.int64))
+        side = scenes.canvas.max(initial=0)
+        place = ((objects.scene * len(self.strides) + level) * side + row) * side + column
+        owner = _winners(place, (-numbers,) if self.last_wins else (distance, ignored))
         return PointAssignment(
-            matches=chosen.take((owner == numbers) & ~objects.ignored),
+            matches=chosen.take((owner == numbers) & ~ignored),
             failures=self._failures(scenes, no_level=wanted != level),
             chosen=chosen,
             owner=owner,
@@ -145,19 +149,27 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
     ) -> Arrays:
         assert isinstance(assignment, PointAssignment)
         span, (width, height) = scenes.span(position), scenes.canvas[position].tolist()
-        chosen = assignment.chosen.take(span)
-        eight = self._eight(_contours(scenes.objects).take(chosen.object))
+        chosen, contours = assignment.chosen.take(span), _contours(scenes.objects)
+        eight = self._eight(contours if len(scenes) == 1 else contours.take(chosen.object))
         nine = text_polygons.nine_points(eight).reshape(-1, 18)
         number = chosen.object - span.start + (not self.labels_from_zero)
         label = np.where(scenes.objects.ignored[span], -1, number)
-        owned_level = np.where(assignment.owner[span] == chosen.object, chosen.level, -1)
+
+        # All levels are written at once, as consecutive runs of one list of points.
+        grids = [(height // stride, width // stride) for stride in self.strides]
+        starts = [0, *accumulate(rows * columns for rows, columns in grids)]
+        owners = (assignment.owner[span] == chosen.object).nonzero()[0]
+        start = np.array(starts)[chosen.level]
+        columns = np.array([columns for _, columns in grids])[chosen.level]
+        point = (start + chosen.row * columns + chosen.column)[owners]
+        labels, targets = np.zeros(starts[-1], np.float32), np.zeros((starts[-1], 18), np.float32)
+        labels[point], targets[point] = label[owners], nine.take(owners, axis=0)
 
         arrays: Arrays = {"gt_polygons": eight}
-        for level, stride in enumerate(self.strides):
-            here = np.flatnonzero(owned_level == level)
-            for key, values in zip(_keys(level), (label[:, None], nine), strict=True):
-                arrays[key] = np.zeros((height // stride, width // stride, values.shape[1]), "f4")
-                arrays[key][chosen.row[here], chosen.column[here]] = values[here]
+        for level, grid in enumerate(grids):
+            run, (labels_key, targets_key) = slice(starts[level], starts[level + 1]), _keys(level)
+            arrays[labels_key] = labels[run].reshape(*grid, 1)
+            arrays[targets_key] = targets[run].reshape(*grid, 18)
         return arrays
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
@@ -188,12 +200,16 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
         return {"strides": [finest // 2, *self.strides]} if finest >= 4 else {}
 
     def _level_of(self, log_size: Floats) -> Ints:
-        logs = np.log2(self.strides)
+        ascending, logs = self._ascending
         if self.doubling_strides:
-            low, high = int(logs.min()), int(logs.max())
+            low, high = int(logs[0]), int(logs[-1])
             return np.trunc(log_size).clip(low, high).astype(np.int64) - low
-        ascending = np.argsort(logs, kind="stable")
-        return ascending[np.maximum(np.searchsorted(logs[ascending], log_size, "right") - 1, 0)]
+        return ascending[logs[1:].searchsorted(log_size, "right")]
+
+    @cached_property
+    def _ascending(self) -> tuple[Ints, Floats]:
+        """The levels from the finest, and the logarithms of their strides."""
+        return np.argsort(self.strides, kind="stable"), np.log2(sorted(self.strides))
 
     def _eight(self, contours: Outlines) -> Floats:
         eight = text_polygons.eight_points(contours, self.near_vertices)
@@ -239,34 +255,24 @@ def _full_outlines(objects: Objects) -> Outlines:
 def _nearest(center: Floats, size: Floats, stride: Ints, last: Ints) -> tuple[Ints, Floats]:
     """Each object's (column, row) of least distance, and that distance, in units of its sides.
 
-    It starts past the centre and walks back while no worse, which finds the first of equals also
-    where rounding lets one axis swallow the other.
+    It starts at the nearest and walks back while no worse, rows first, which finds the first of
+    equals also where rounding lets one axis swallow the other.
     """
-
-    def distance(cell: Ints) -> Floats:
-        squares = ((cell * stride - center) / size) ** 2
-        lengths: Floats = np.sqrt(squares[:, 0] + squares[:, 1])
-        return lengths
-
-    cell = np.minimum(np.maximum(center // stride + 1, 0), last).astype(np.int64)
-    best, moving = distance(cell), True
-    while moving:
-        moving = False
-        for axis in 1, 0:
-            back = cell.copy()
-            back[:, axis] -= 1
-            tried = distance(back)
-            if (better := (tried <= best) & (back[:, axis] >= 0)).any():
-                cell[better], best[better], moving = back[better], tried[better], True
-    return cell, best
+    cell = np.maximum(np.minimum(np.floor(center / stride + 0.5), last), 0)
+    while True:
+        point = cell * stride
+        here, back = ((point - center) / size) ** 2, ((point - stride - center) / size) ** 2
+        distance = np.sqrt(here + here[:, ::-1])
+        moves = (np.sqrt(back + here[:, ::-1]) <= distance) & (cell > 0)
+        if not moves.any():
+            return cell.astype(np.int64), distance[:, 0]
+        moves[:, 0] &= ~moves[:, 1]
+        cell -= moves
 
 
-def _winners(place: tuple[Ints, ...], rank: tuple[Array, ...]) -> Ints:
+def _winners(place: Ints, rank: tuple[Array, ...]) -> Ints:
     """For each object, the first by `rank` (last key first) of those with the same `place`."""
-    order = np.lexsort((*rank, *place))
-    ordered = np.stack(place)[:, order]
-    starts = np.ones(len(order), bool)
-    starts[1:] = (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)
-    owner = np.empty_like(order)
-    owner[order] = order[starts][np.cumsum(starts) - 1]
+    order = np.lexsort((*rank, place))
+    ordered, owner = place[order], np.empty_like(order)
+    owner[order] = order[ordered.searchsorted(ordered)]
     return owner

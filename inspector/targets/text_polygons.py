@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from inspector.core import boxes
@@ -10,35 +12,46 @@ from inspector.core.outlines import Outlines
 
 NINE_TO_EIGHT = [0, 1, 2, 3, 8, 7, 6, 5]
 
+_EIGHT_TO_NINE = np.array([0, 1, 2, 3, 0, 7, 6, 5, 4])
+_MIDDLE = np.array([0, 1, 1, 0, 0, 1, 1, 0]) / 4
 _SCAN_LINES = 32
 _THIRDS = np.arange(4.0)
+_TICKS = 2.0**24  # in a pixel
+
+
+class _Edges(NamedTuple):
+    """For each of the rings' P vertices, the edge that leaves it."""
+
+    following: Ints
+    vector: Floats  # (P, 2)
+    length: Floats
+
+    @classmethod
+    def of(cls, rings: Outlines) -> _Edges:
+        following = rings.following()
+        vector = rings.points.take(following, axis=0) - rings.points
+        squares = vector * vector
+        return cls(following, vector, np.sqrt(squares[:, 0] + squares[:, 1]))
 
 
 def eight_points(rings: Outlines, by_near_vertices: bool = False) -> Floats:
     """(N, 8, 2): four points along one long side of each object's one ring, and four back."""
-    starts, counts = rings.ring_offsets[:-1], np.diff(rings.ring_offsets)
-    result = np.empty((len(counts), 8, 2))
-    # Rings are padded to the longest of their group, so one huge ring must not share a group.
-    groups = np.where(counts < 4, 0, np.ceil(np.log(np.maximum(counts, 16)) / np.log(4)))
-    for group in np.unique(groups):
-        members = np.flatnonzero(groups == group)
-        start, count = starts[members, None], counts[members, None]
-        if group == 0:
-            result[members] = rings.points[start + np.minimum(np.arange(8), count - 1)]
-            continue
-        first, length = _chains(rings.points, start, count)
-        steps = np.minimum(np.arange(length.max()), length[..., None] - 1)
-        chains = rings.points[start[..., None] + (first[..., None] + steps) % count[..., None]]
-        resample = _by_near_vertices if by_near_vertices else _along_outline
-        points = resample(chains.reshape(-1, *chains.shape[2:]), length.reshape(-1, 1))
-        result[members] = points.reshape(-1, 8, 2)
-    return result
+    start, end = rings.ring_offsets[:-1], rings.ring_offsets[1:]
+    if not len(start):
+        return np.empty((0, 8, 2))
+    edges = _Edges.of(rings)
+    first = _chain_starts(rings, edges)
+    eight = _by_near_vertices(rings, first) if by_near_vertices else _along(rings, edges, first)
+    if len(few := np.flatnonzero(end - start < 4)):
+        eight[few] = rings.points[np.minimum(start[few, None] + np.arange(8), end[few, None] - 1)]
+    return eight
 
 
 def nine_points(eight: Floats) -> Floats:
     """(N, 9, 2): the first side, the middle, and the second side in the first's direction."""
-    middle = eight[:, [1, 2, 5, 6]].mean(axis=1, keepdims=True)
-    return np.concatenate([eight[:, :4], middle, eight[:, :3:-1]], axis=1)
+    nine = eight.take(_EIGHT_TO_NINE, axis=1)
+    nine[:, 4] = _MIDDLE @ eight
+    return nine
 
 
 def is_upside_down(eight: Floats) -> Bools:
@@ -77,7 +90,8 @@ def ring_iou(a: Outlines, b: Outlines, sizes: Ints) -> Floats:
     in_b = np.logical_xor.accumulate(order >= len(line_a))[:-1]
     owner, length = owner[order[:-1]], np.diff(x[order])
     shared = np.bincount(owner, length * (in_a & in_b), len(sizes)).astype(float)
-    return boxes.ratio(shared, np.bincount(owner, length * (in_a | in_b), len(sizes)), np.nan)
+    either = np.bincount(owner, length * (in_a | in_b), len(sizes)).astype(float)
+    return boxes.ratio(shared, either, np.nan)
 
 
 def _crossings(rings: Outlines, top: Floats, pitch: Floats) -> tuple[Ints, Floats]:
@@ -97,49 +111,75 @@ def _x_at(start: Floats, end: Floats, y: Floats) -> Floats:
     return x
 
 
-def _chains(points: Floats, start: Ints, count: Ints) -> tuple[Ints, Ints]:
-    """Each ring's two long sides, as (M, 2) first vertices and (M, 2) numbers of vertices.
+def _chain_starts(rings: Outlines, edges: _Edges) -> Ints:
+    """(N, 2) the first vertex of each ring's two long sides.
 
     They lie between the two edges whose corners are nearest to right angles.
     """
-    vertex = np.arange(count.max())
-    ring = points[start + np.arange(-1, len(vertex) + 2) % count]
-    edges = ring[:, 1:] - ring[:, :-1]
-    x, y = edges[..., 0], edges[..., 1]
-    lengths = np.sqrt(x * x + y * y)
-    dot = x[:, :-1] * x[:, 1:] + y[:, :-1] * y[:, 1:]
-    cosine = np.abs(dot) / (lengths[:, :-1] * lengths[:, 1:] + 1e-6)
-    score = np.where(vertex < count, (cosine[:, :-1] + cosine[:, 1:]) / 2, np.inf)
-    cap = score.argmin(axis=1)[:, None]
-    other = np.where((vertex - cap + 1) % count < 3, np.inf, score).argmin(axis=1)[:, None]
+    following, vector, length = edges
+    start = rings.ring_offsets[:-1]
+    count = rings.ring_offsets[1:] - start
+    products = vector * vector.take(following, axis=0)
+    cosine = np.abs(products[:, 0] + products[:, 1]) / (length * length[following] + 1e-6)
+    previous = np.empty_like(following)
+    previous[following] = np.arange(len(following))
+    score = cosine[previous] + cosine
+
+    def lowest() -> Ints:
+        tied = (score == np.minimum.reduceat(score, start).repeat(count)).nonzero()[0]
+        first: Ints = tied[tied.searchsorted(start)]
+        return first
+
+    cap = lowest()
+    score[cap] = score[previous[cap]] = score[following[cap]] = np.inf
+    other = lowest()
     a, b = np.minimum(cap, other), np.maximum(cap, other)
+    x, after_a, after_b = rings.points[:, 0], following[a], following[b]
+    starts: Ints = np.where(x[b] > x[after_a], (after_a, after_b), (after_b, after_a)).T
+    quads = (count == 4).nonzero()[0]
+    starts[quads] = start[quads, None] + (0, 2)
+    return starts
 
-    rightwards = points[start + b, 0] > points[start + a + 1, 0]
-    first = np.where(count == 4, 0, np.where(rightwards, a, b) + 1)
-    length = np.where(count == 4, 2, np.where(rightwards, b - a, count - (b - a)))
-    return np.hstack([first, first + length]), np.hstack([length, count - length])
+
+def _along(rings: Outlines, edges: _Edges, first: Ints) -> Floats:
+    """(N, 8, 2) the thirds of each side, found on one tape measure laid round all the rings.
+
+    Lengths are whole ticks, so that sums are exact and no ring depends on those before it.
+    """
+    ticks, tape = np.rint(edges.length * _TICKS), np.zeros(len(edges.length) + 1)
+    ticks.cumsum(out=tape[1:])
+    start, end = rings.ring_offsets[:-1, None], rings.ring_offsets[1:, None]
+    perimeter = tape[end] - tape[start]
+    last = first[:, ::-1]
+    last = np.where(last == start, end, last) - 1
+    span = tape[last] - tape[first] + perimeter * (last < first)
+    wanted = (tape[first][..., None] + np.rint(span[..., None] * (_THIRDS / 3))).reshape(-1, 8)
+    wanted -= perimeter * (wanted >= tape[end])
+    edge = np.minimum(tape.searchsorted(wanted, "right"), end) - 1
+    share = (wanted - tape[edge]) / np.maximum(ticks[edge], 1)
+    points: Floats = edges.vector.take(edge, axis=0) * share[..., None]
+    return points + rings.points.take(edge, axis=0)
 
 
-def _distances(chains: Floats) -> Floats:
-    """(C, V) how far along its chain each vertex is."""
-    steps = chains[:, 1:] - chains[:, :-1]
+def _by_near_vertices(rings: Outlines, first: Ints) -> Floats:
+    start, count = rings.ring_offsets[:-1, None], np.diff(rings.ring_offsets)[:, None]
+    length = np.maximum((first[:, ::-1] - first) % count, 2)
+    eight = np.empty((len(first), 8, 2))
+    # Sides are padded to the longest of their group, so one huge ring must not share a group.
+    groups = np.ceil(np.log(np.maximum(count[:, 0], 16)) / np.log(4))
+    for group in np.unique(groups):
+        own = np.flatnonzero(groups == group)
+        steps = np.minimum(np.arange(length[own].max()), length[own, :, None] - 1)
+        vertex = ((first - start)[own, :, None] + steps) % count[own, None] + start[own, None]
+        chains = rings.points[vertex.reshape(2 * len(own), -1)]
+        eight[own] = _between_near(chains, length[own].reshape(-1, 1)).reshape(-1, 8, 2)
+    return eight
+
+
+def _between_near(chains: Floats, length: Ints) -> Floats:
+    steps, chain = np.diff(chains, axis=1), np.arange(len(chains))[:, None]
     along = np.zeros(chains.shape[:2])
     np.cumsum(np.sqrt(steps[..., 0] ** 2 + steps[..., 1] ** 2), axis=1, out=along[:, 1:])
-    return along
-
-
-def _along_outline(chains: Floats, length: Ints) -> Floats:
-    along, chain = _distances(chains), np.arange(len(chains))[:, None]
-    wanted = _THIRDS * along[:, -1:] / 3
-    before = np.minimum((along[:, None] <= wanted[..., None]).sum(axis=2) - 1, length - 2)
-    low, high = along[chain, before], along[chain, before + 1]
-    share = boxes.ratio(wanted - low, high - low)[..., None]
-    points: Floats = chains[chain, before] * (1 - share) + chains[chain, before + 1] * share
-    return points
-
-
-def _by_near_vertices(chains: Floats, length: Ints) -> Floats:
-    along, chain = _distances(chains), np.arange(len(chains))[:, None]
     wanted = _THIRDS * np.maximum(along[:, -1:] / 3, 1)
     real = np.arange(chains.shape[1]) < length
     ranked = np.where(real[:, None], np.abs(along[:, None] - wanted[..., None]), np.inf)
