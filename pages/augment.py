@@ -34,4 +34,4 @@ with main:
 
 with panel:
     recipe_buttons(session)
-    recipe_editor(["steps", "batch"], notes=drawn)
+    recipe_editor(["steps", "batch"], opened=next(iter(drawn), ""), notes=drawn)

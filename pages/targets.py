@@ -5,6 +5,7 @@ import streamlit as st
 from inspector.ui import targets_panels
 from inspector.ui.editor import recipe_editor
 from inspector.ui.errors import boundary
+from inspector.ui.recipe_file import recipe_buttons
 from inspector.ui.sample import Option
 from inspector.ui.state import current
 from inspector.ui.targets_choices import PANELS
@@ -28,4 +29,5 @@ with side:
         elif shown and panel == "Pixel":
             targets_panels.pixel(session, shown)
         else:
+            recipe_buttons(session)
             recipe_editor(["targets"], opened=shown.found.name if shown else "")

@@ -46,7 +46,7 @@ class Effect:
     def _sizes(self, when: str) -> pd.Series:
         present = self.objects if when == "before" else self.objects[self.objects["reason"] == ""]
         sizes = present.set_index("object")[f"size_{when}"]
-        return sizes[np.isfinite(sizes)].clip(lower=1)
+        return sizes.where(sizes < np.inf).dropna().clip(lower=1)
 
 
 def effect(pipeline: Pipeline, samples: int = 500, epoch: int = 0) -> Effect:

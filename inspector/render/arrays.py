@@ -24,7 +24,6 @@ from inspector.render.overlay import (
     Style,
     Text,
     Window,
-    rgb,
 )
 from inspector.render.styles import nth_color
 from inspector.render.targets import level_window
@@ -56,24 +55,19 @@ class Map:
         row, column = cell.clip(0, shape - 1).astype(int)
         return self.values[:, row, column]
 
-    def legend(self, channel: int | None = None) -> dict[int, str] | None:
-        """A colour for each value but 0, if the values are a few whole numbers."""
-        if self.values.dtype.kind == "f":
-            return None
-        values = np.setdiff1d(self.plane(channel), [0]).tolist()
-        return (
-            {v: nth_color(n) for n, v in enumerate(values)} if len(values) <= _MOST_COLORS else None
-        )
-
     def overlay(self, channel: int | None = None) -> Overlay:
+        """A colour for each value but 0 if they are a few whole numbers, or else a heat map."""
         plane = self.plane(channel)
-        if (legend := self.legend(channel)) is None:
+        if plane.dtype.kind == "f" or len(values := np.setdiff1d(plane, [0])) > _MOST_COLORS:
             size = np.abs(np.nan_to_num(plane.astype(np.float64), posinf=0, neginf=0))
             return Overlay([Raster.of_heat(VALUES, size, self.window, size.max() or 1)])
-        pixels = np.zeros((*plane.shape, 4), np.uint8)
-        for value, color in legend.items():
-            pixels[plane == value] = *rgb(color), 190
-        return Overlay([Raster(VALUES, pixels, self.window)])
+        tints = {value: Style(nth_color(n + 1), fill=0.6) for n, value in enumerate(values)}
+        return Overlay(
+            [
+                Raster.of_mask(VALUES, plane == value, tint, None, f"value {value}", self.window)
+                for value, tint in tints.items()
+            ]
+        )
 
 
 def array_table(trace: Trace) -> pd.DataFrame:
@@ -106,10 +100,13 @@ def maps(trace: Trace, name: str) -> dict[str, Map]:
 
 
 def decoded_overlay(trace: Trace, shapes: Shapes) -> Overlay:
-    """What arrays decode to, in white, to lay over the labels."""
-    names = _class_names(trace, shapes)
-    overlay = Overlay([shape for n, name in enumerate(names) for shape in _shape(shapes, n, name)])
-    return overlay.hiding(DECODED_CLASSES)
+    """What arrays decode to, to lay over the labels. A shape is selected with the label it fits."""
+    objects, drawn = trace.objects, []
+    ious = boxes.iou(shapes.boxes.astype(np.float64)[:, None], objects.boxes) * objects.kept
+    for n, name in enumerate(_class_names(trace, shapes)):
+        row = int(objects.row[ious[n].argmax()]) if ious[n].max(initial=0) >= _RELATED else None
+        drawn += [replace(shape, object=row) for shape in _shape(shapes, n, name)]
+    return Overlay(drawn).hiding(DECODED_CLASSES)
 
 
 def agreement(trace: Trace, shapes: Shapes) -> pd.DataFrame:
@@ -144,7 +141,7 @@ def _class_names(trace: Trace, shapes: Shapes) -> list[str]:
 def _shape(shapes: Shapes, n: int, name: str) -> Iterator[Shape]:
     hover = f"decoded{f' as {name}' if name else ''} · score {shapes.scores[n]:.3g}"
     if shapes.masks is not None:
-        tint = replace(_DECODED, color=nth_color(n), fill=0.6)
+        tint = replace(_DECODED, color=nth_color(n + 1), fill=0.6)
         yield Raster.of_mask(DECODED, shapes.masks[n], tint, hover=hover)
     elif shapes.polygons is not None:
         yield Outline(DECODED, [shapes.polygons[n]], _DECODED, hover=hover)

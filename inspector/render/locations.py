@@ -20,6 +20,7 @@ CANDIDATES_NOTE = (
     "These are candidates only: during training, the model's predictions choose among them."
 )
 
+_NEAR_MISSES = 6
 _SHORT_ARRAY = 20  # of a longer one, only the entries that are not 0 are written out
 _COLUMNS = ["level", "row", "column", "anchor", "shape", "label", "sampled", "objects", "iou"]
 
@@ -82,21 +83,25 @@ class Locations:
         columns = np.column_stack([own.level, own.row, own.column, own.anchor])
         return [Location(*place) for place in columns.tolist()]
 
-    def near_misses(self, at: int, count: int = 6) -> list[Location]:
-        """The closest locations that the object did not get.
+    def near_misses(self, at: int) -> list[Location]:
+        """The closest locations that the object did not get, and the closest negative ones too.
 
         Anchors are ranked by IoU, and bare points by their distance from its centre, in strides.
         """
-        box, own = self.trace.objects.boxes[at], set(self.of_object(at))
-        ranked: list[tuple[float, Location]] = []
+        box, own = self.trace.objects.boxes[at], self.matches.take(self.matches.object == at)
+        missed: list[tuple[float, Location]] = []
+        negative: list[tuple[float, Location]] = []
         for number, level in enumerate(self.levels):
             rows, columns, closeness = (_overlaps if level.has_anchors else _nearness)(level, box)
-            best = np.argsort(-closeness, axis=None, kind="stable")[: count + len(own)]
-            for row, column, anchor in np.transpose(np.unravel_index(best, closeness.shape)):
-                place = Location(number, int(rows[row]), int(columns[column]), int(anchor))
-                if place not in own and closeness[row, column, anchor] > 0:
-                    ranked.append((-closeness[row, column, anchor], place))
-        return [place for _, place in sorted(ranked)[:count]]
+            free, here = np.ones(level.shape, bool), own.take(own.level == number)
+            free[here.row, here.column, here.anchor] = False
+            window = np.ix_(rows, columns)
+            closeness = closeness * free[window]
+            missed += _closest(closeness, number, rows, columns)
+            closeness = closeness * (self.before[number][window] == NEGATIVE)
+            negative += _closest(closeness, number, rows, columns)
+        chosen = {*sorted(missed)[:_NEAR_MISSES], *sorted(negative)[: _NEAR_MISSES // 2]}
+        return [place for _, place in sorted(chosen)]
 
     def at_pixel(self, x: float, y: float, levels: Iterable[int]) -> list[Location]:
         """On each of these levels, every anchor of the cell nearest to a point of the canvas."""
@@ -170,6 +175,20 @@ class Locations:
         return dict(owners)
 
 
+def _closest(
+    closeness: Floats, level: int, rows: Ints, columns: Ints
+) -> list[tuple[float, Location]]:
+    """The best few of a window, each after its negated closeness, to be sorted by."""
+    scores, found = closeness.flatten(), []
+    for _ in range(min(_NEAR_MISSES, int(np.count_nonzero(scores)))):
+        best = scores.argmax()
+        row, column, anchor = np.unravel_index(best, closeness.shape)
+        place = Location(level, int(rows[row]), int(columns[column]), int(anchor))
+        found.append((-float(scores[best]), place))
+        scores[best] = 0
+    return found
+
+
 def _overlaps(level: Level, box: Floats) -> tuple[Ints, Ints, Floats]:
     """The rows and columns whose anchors touch the box, and their (rows, columns, anchors) IoUs."""
     touched, lengths = [], []
@@ -184,7 +203,7 @@ def _overlaps(level: Level, box: Floats) -> tuple[Ints, Ints, Floats]:
     return touched[1], touched[0], boxes.ratio(shared, union)
 
 
-def _nearness(level: Level, box: Floats, reach: int = 48) -> tuple[Ints, Ints, Floats]:
+def _nearness(level: Level, box: Floats, reach: int = 128) -> tuple[Ints, Ints, Floats]:
     """As `_overlaps` for bare points: 1 at the box's centre, and less with each stride from it."""
     x, y = boxes.centers(box)
     across, down = np.abs(level.xs - x) / level.stride, np.abs(level.ys - y) / level.stride

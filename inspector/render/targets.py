@@ -12,9 +12,10 @@ from inspector.core.arrays import Array, Floats
 from inspector.core.assignment import Level
 from inspector.core.encoder import IGNORED, NEGATIVE, POSITIVE, Location
 from inspector.pipeline import Trace
-from inspector.render.labels import BOXES, CLASSES, MASKS, POLYGONS, TRANSCRIPTIONS, stage_overlay
+from inspector.render.labels import BOXES, CLASSES, TRANSCRIPTIONS, stage_overlay
 from inspector.render.locations import Locations
 from inspector.render.overlay import (
+    VERTICES,
     Boxes,
     Outline,
     Overlay,
@@ -29,11 +30,13 @@ from inspector.render.overlay import (
 from inspector.render.styles import ANCHOR_STYLES
 
 ANCHORS, GRID, HEAT = "Anchors", "Grid", "IoU"
-ITS_LOCATIONS, NEAR_MISSES, PROBE, LOST = "Its locations", "Near misses", "At the pixel", "Lost"
+ITS_LOCATIONS, PROBE, LOST = "Its locations", "At the pixel", "Lost"
 
 _MOST_MARKERS = 1500  # more cells of one label than this are tinted instead
 _MOST_ANCHORS = 60  # more positive anchors than this start hidden
-_NEAR_MISS = Style("#ff5ca8", width=1.5, dash=(5, 3), marker="x")
+_MOST_TAGS = 20
+_MOST_GRID_LINES = 42
+_TAKEN = Style("#ff5ca8", width=1.5, dash=(8, 3), marker="triangle")
 _PROBE = Style("#ffffff", width=1, marker="cross", radius=7)
 
 
@@ -45,19 +48,28 @@ def canvas_picture(trace: Trace) -> Array:
 
 
 def fate_overlay(found: Locations) -> Overlay:
-    """The labels' boxes in the styles of their fates, with a tag on each object that is lost."""
+    """The labels in the styles of their fates, with a tag on each object that is lost.
+
+    An encoder that reads boxes alone gets no outlines, as they would suggest that it sees them.
+    """
     if found.fates is None:
         return stage_overlay(found.trace).hiding(CLASSES)
-    fates = found.fates["fate"].astype(str)
-    lost = set(found.fates.loc[found.lost, "object"])
+    fates, objects = found.fates["fate"].astype(str).tolist(), found.trace.objects
     labels = stage_overlay(found.trace, fates=dict(enumerate(fates)))
-    shapes = [
-        replace(shape, layer=LOST) if shape.layer == CLASSES and shape.object in lost else shape
-        for shape in labels.shapes
-    ]
-    overlay = replace(labels, shapes=shapes).hiding(CLASSES, TRANSCRIPTIONS)
-    boxed = not found.encoder.needs_outlines and found.levels
-    return overlay.hiding(POLYGONS, MASKS).showing(BOXES) if boxed else overlay
+    lost = set(objects.row[found.lost].tolist())
+    boxes_alone = bool(found.levels) and not found.encoder.needs_outlines
+    shapes: list[Shape] = []
+    for shape in labels.shapes:
+        if shape.layer == CLASSES and shape.object in lost:
+            shapes.append(replace(shape, layer=LOST))
+        elif boxes_alone and isinstance(shape, Boxes):
+            shapes.append(replace(shape, style=replace(shape.style, width=2.5)))
+        elif not boxes_alone or shape.layer == CLASSES:
+            shapes.append(shape)
+    hidden = {CLASSES, TRANSCRIPTIONS, VERTICES, BOXES}
+    drawn = {shape.object for shape in shapes if not isinstance(shape, Boxes | Text)}
+    overlay = Overlay(shapes, frozenset(hidden | ({LOST} if len(lost) > _MOST_TAGS else set())))
+    return overlay if drawn >= set(objects.row[objects.kept].tolist()) else overlay.showing(BOXES)
 
 
 def location_overlay(found: Locations, levels: Sequence[int], sampled: bool = False) -> Overlay:
@@ -74,8 +86,6 @@ def location_overlay(found: Locations, levels: Sequence[int], sampled: bool = Fa
         for cell in np.argwhere(maps[number] == POSITIVE).tolist()
     ]
     layer, style = found.words[POSITIVE].capitalize(), ANCHOR_STYLES[POSITIVE]
-    if len(places) > _MOST_MARKERS:
-        style = replace(style, radius=1.5)
     marks = Overlay(list(_marks(found, places, layer, style, ANCHORS)))
     return overlay + (marks.hiding(ANCHORS) if len(places) > _MOST_ANCHORS else marks)
 
@@ -103,15 +113,17 @@ def heat_overlay(
 def object_overlay(
     found: Locations, at: int, levels: Sequence[int], sampled: bool = False
 ) -> Overlay:
-    """One object's locations and its near misses."""
+    """One object's locations and its near misses, which are negative, ignored or another's."""
     maps = found.after if sampled else found.before
     own = [place for place in found.of_object(at) if maps[place.level][place[1:]] == POSITIVE]
-    groups = (
-        (own, ITS_LOCATIONS, replace(ANCHOR_STYLES[POSITIVE], radius=4)),
-        (found.near_misses(at), NEAR_MISSES, _NEAR_MISS),
-    )
+    groups = {(ITS_LOCATIONS, ANCHOR_STYLES[POSITIVE]): own}
+    for place in found.near_misses(at):
+        label = found.before[place.level][place[1:]]
+        kind = "taken" if label == POSITIVE else found.words[label]
+        style = _TAKEN if label == POSITIVE else replace(ANCHOR_STYLES[label], width=1.5)
+        groups.setdefault((f"Near, {kind}", style), []).append(place)
     shapes: list[Shape] = []
-    for places, layer, style in groups:
+    for (layer, style), places in reversed(groups.items()):
         shapes += _marks(found, [place for place in places if place.level in levels], layer, style)
     return Overlay(shapes)
 
@@ -131,6 +143,13 @@ def probe_overlay(
     return Overlay(shapes)
 
 
+def stacked(labels: Overlay, targets: Overlay) -> Overlay:
+    """Both, with what covers the whole picture below the labels, and all else above them."""
+    below = {GRID, HEAT, "Negative", "Ignored"}
+    both = labels + targets
+    return replace(both, shapes=sorted(both.shapes, key=lambda shape: shape.layer not in below))
+
+
 def level_window(level: Level) -> Window:
     """What a level's cells cover on the canvas."""
     xs, ys = _edges(level.xs, level.stride), _edges(level.ys, level.stride)
@@ -147,12 +166,14 @@ def _marks(
     hover = [*map(found.describe, places)] if len(places) <= _MOST_MARKERS else ""
     if found.has_anchors:
         yield Boxes(anchor_layer or layer, corners, style)
+    style = replace(style, radius=min(style.radius, 1.75 if len(places) > 2 * _MOST_ANCHORS else 3))
     yield Points(layer, boxes.centers(corners), style, hover=hover)
 
 
 def _cells(found: Locations, label: int, shares: dict[int, Floats]) -> Overlay:
     """The cells that hold anchors with one label. `shares` is, by level, how many of them do."""
     layer, style = found.words[label].capitalize(), ANCHOR_STYLES[label]
+    cells = sum(share.size for share in shares.values())
     shares = {number: share for number, share in shares.items() if share.any()}
     few = sum(map(np.count_nonzero, shares.values())) <= _MOST_MARKERS
     shapes: list[Shape] = []
@@ -164,10 +185,12 @@ def _cells(found: Locations, label: int, shares: dict[int, Floats]) -> Overlay:
             shapes.append(Points(layer, points, style, hover=f"{level.name} · {layer.lower()}"))
         else:
             shades = np.array([(*rgb(style.color), opacity) for opacity in range(256)], np.uint8)
-            opacity = (share * (70 if label == NEGATIVE else 150)).astype(np.uint8)
+            opacity = (share * (70 if label == NEGATIVE else 110)).astype(np.uint8)
             shapes.append(Raster(layer, shades[opacity], level_window(level)))
-    # The tints of several levels would only muddy each other.
-    return Overlay(shapes) if few or len(shares) == 1 else Overlay(shapes).hiding(layer)
+    # The tints of several levels would only muddy each other, and most cells are negative.
+    usual = label == NEGATIVE and sum(map(np.sum, shares.values())) > cells / 5
+    shown = (few or len(shares) == 1) and not usual
+    return Overlay(shapes) if shown else Overlay(shapes).hiding(layer)
 
 
 def _grid(level: Level) -> Overlay:
@@ -175,7 +198,7 @@ def _grid(level: Level) -> Overlay:
     lines = [np.array([(x, y1), (x, y2)]) for x in _edges(level.xs, level.stride)]
     lines += [np.array([(x1, y), (x2, y)]) for y in _edges(level.ys, level.stride)]
     grid = Overlay([Outline(GRID, lines, Style("#ffffff", width=0.5), closed=False)])
-    return grid.hiding(GRID) if len(level.xs) > 64 else grid
+    return grid.hiding(GRID) if len(level.xs) > _MOST_GRID_LINES else grid
 
 
 def _edges(centers: Floats, stride: float) -> Floats:

@@ -12,7 +12,7 @@ import streamlit as st
 from inspector.analysis.effect import CHANGES, Effect, effect
 from inspector.pipeline import Pipeline
 from inspector.ui import charts
-from inspector.ui.augment_views import change_note
+from inspector.ui.augment_views import change_notes
 from inspector.ui.errors import show_empty
 from inspector.ui.gallery import gallery, object_tiles
 from inspector.ui.navigation import go_to_rows
@@ -25,10 +25,11 @@ _CROPS = 10
 
 def dataset_effect(session: Session) -> None:
     found = _effect(session.pipeline, session.place.epoch)
+    images = f"{found.images:,} of {counted(len(session.data), 'image')}"
+    samples = f" as {counted(found.samples, 'sample')}" if found.samples > found.images else ""
     st.caption(
-        f"{counted(len(found.objects), 'object')} in {counted(found.samples, 'sample')} made of"
-        f" {found.images:,} of the {counted(len(session.data), 'image')}, in epoch"
-        f" {session.place.epoch}. The Coverage page scans all of them, through the encoders too."
+        f"{images}{samples}, with {counted(len(found.objects), 'object')}, through the steps of"
+        f" epoch {session.place.epoch}. The Coverage page goes on through the encoders."
     )
     with st.container(key="work-failure"):
         if len(found.failures):
@@ -95,7 +96,7 @@ def _size_chart(found: Effect) -> None:
 def _examples(session: Session, objects: pd.DataFrame) -> None:
     """Crops from the original images, of those that changed most."""
     worst = objects.sort_values(["visible", "swell"], ascending=[True, False]).head(_CROPS)
-    notes = [row["reason"] or change_note(row) for _, row in worst.iterrows()]
+    notes = [why or note for why, note in zip(worst["reason"], change_notes(worst), strict=True)]
 
     def show(position: int) -> None:
         row = worst.iloc[position]

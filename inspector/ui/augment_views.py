@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +32,7 @@ from inspector.ui.viewer import viewer
 
 _ALL_STEPS = "After all steps"
 _DRAWS = 12
-_MOST_VERTICES = 120  # with more than this, their numbers start hidden
+_MOST_VERTICES = 100  # with more than this, their numbers start hidden
 _MOST_TAGS = 15
 _COLUMNS = {
     "size_before": st.column_config.NumberColumn("px before", format="%.0f"),
@@ -52,9 +51,10 @@ def result(session: Session) -> None:
 
 
 def before_and_after(session: Session) -> None:
-    """On the left is the image that the selected object came from, which a mosaic has several of."""
+    """Of a mosaic's images, the left shows the one that the selected object came from."""
     trace, stage = _heading(session)
-    data, options = session.data, viewer_options(session, trace) | {"leave": 250, "group": "steps"}
+    data, options = session.data, viewer_options(session, trace)
+    options.update(leave=250, group="steps")
     index = trace.index if options["selected"] is None else int(data.image_of[options["selected"]])
     picture, overlay, title = _after(trace, stage)
     left, right = st.columns(2, gap="xsmall")
@@ -84,7 +84,7 @@ def stages(session: Session) -> None:
         for now in trace.stages
     ]
     tiles = [trace_tile(trace, number, row[0], row[1]) for number, row in enumerate(rows)]
-    gallery(tiles, key="stages", on_click=show, on_step=session.step_image)
+    gallery(tiles, key="stages", on_click=show, on_step=session.step_image, width=135)
     frame = pd.DataFrame(rows, columns=["stage", "drawn", "size", "objects"])
     charts.table(frame, "stage-table", show, row_height=ROW_HEIGHT, height="content")
 
@@ -104,14 +104,18 @@ def many_draws(session: Session) -> None:
     for epoch in epochs:
         trace = pipeline.trace(place.image, epoch, place.copy)
         lost = np.count_nonzero(~trace.objects.kept)
-        tiles.append(trace_tile(trace, -1, f"epoch {epoch}", f"{lost} dropped" if lost else ""))
+        notes = [f"{lost} dropped"] if lost else []
+        for name, draws in trace.draws.items():
+            line = written_draws(draws)
+            notes += {"": [], "not applied": [], "applied": [name]}.get(line, [line])
+        tiles.append(trace_tile(trace, -1, f"epoch {epoch}", ", ".join(notes)))
     gallery(tiles, key="draws", on_click=show, on_step=session.step_image)
 
 
 def drawn_values(session: Session) -> dict[str, str]:
     """For the editor: what each step drew for the sample in view."""
     lines = {name: written_draws(draws) for name, draws in current_trace(session)[0].draws.items()}
-    return {name: f"This sample: {line}" for name, line in lines.items() if line}
+    return {name: f"Drawn for this sample: {line}" for name, line in lines.items() if line}
 
 
 def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
@@ -139,16 +143,20 @@ def _stage_option(session: Session, trace: Trace) -> Option:
 def _after(trace: Trace, stage: int) -> tuple[Picture, Overlay, str]:
     overlay = _legible(stage_overlay(trace, stage)) + source_overlay(trace, stage)
     if stage == -1:
-        changed = _changes(trace).query("change not in ('whole', 'dropped')")
-        tags = change_overlay(trace, {at: change_note(row) for at, row in changed.iterrows()})
+        changed = _changes(trace)
+        changed = changed[~changed["change"].isin(["whole", "dropped"])]
+        notes = dict(zip(changed.index, change_notes(changed), strict=True))
+        tags = change_overlay(trace, notes)
         overlay += tags.hiding(*tags.layers) if len(changed) > _MOST_TAGS else tags
     return stage_picture(trace, stage), overlay, "{} × {}".format(*trace.stages[stage].size)
 
 
-def change_note(row: Any) -> str:
-    """From a row of `object_changes`."""
-    notes = {"cut": f"cut to {row['visible']:.0%}", "swollen": f"swollen {row['swell']:.2f}×"}
-    return notes.get(row["change"], str(row["change"]))
+def change_notes(changes: pd.DataFrame) -> list[str]:
+    """A few words for each row of `object_changes`."""
+    return [
+        {"cut": f"cut to {visible:.0%}", "swollen": f"swollen {swell:.2f}×"}.get(change, change)
+        for change, visible, swell in changes[["change", "visible", "swell"]].to_numpy()
+    ]
 
 
 @lru_cache(maxsize=4)

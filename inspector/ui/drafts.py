@@ -13,7 +13,7 @@ from inspector.core.registry import registered
 from inspector.core.step import Step
 from inspector.core.yamltext import parse_yaml
 from inspector.pipeline import Recipe
-from inspector.pipeline.chunk import image_form
+from inspector.steps.normalize import Normalize
 
 Document = dict[str, Any]
 Edit = Mapping[str, Any]
@@ -91,9 +91,13 @@ class Draft:
             for extra in ({}, {"prefix": f"{name}_{len(entries) + 1}_"}):
                 yield self.document | {section: [*entries, {"type": name, **extra}]}
             return
-        # As late as the recipe allows, but ahead of the step that turns pixels into numbers.
-        kinds, last = registered(Step), type(image_form(()))
-        end = next((n for n, e in enumerate(entries) if kinds[e["type"]] is last), len(entries))
+        # As late as the recipe allows, but ahead of `normalize`. A move such as a turn also goes
+        # ahead of the step that sets the input's size.
+        kinds = registered(Step)
+        new, steps = kinds[name](), [kinds[entry["type"]]() for entry in entries]
+        end = next((at for at, step in enumerate(steps) if isinstance(step, Normalize)), len(steps))
+        if new.moves_picture and not new.per_batch and not new.rescaled(2):
+            end = max((at for at, step in enumerate(steps[:end]) if step.rescaled(2)), default=end)
         for at in range(end, -1, -1):
             yield self.document | {section: [*entries[:at], {"type": name}, *entries[at:]]}
 

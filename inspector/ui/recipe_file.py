@@ -9,7 +9,8 @@ import streamlit as st
 
 from inspector.core.errors import RecipeError
 from inspector.pipeline import Recipe
-from inspector.ui.errors import show_error
+from inspector.ui.errors import boundary, show_error
+from inspector.ui.sample import Option, current_trace
 from inspector.ui.state import Session
 
 _WIDTH = 620  # px, of what the buttons open
@@ -26,7 +27,7 @@ def recipe_buttons(session: Session) -> None:
                 label, icon=f":material/{icon}:", width="stretch", key=icon, on_change="rerun"
             )
             if box.open:
-                with box, st.container(width=_WIDTH):
+                with box, st.container(width=_WIDTH), boundary():
                     content(session)
 
 
@@ -49,13 +50,19 @@ def python_lines(session: Session) -> str:
     paths = options.pop("path")
     arguments = [repr(paths[0] if len(paths) == 1 else paths)]
     arguments += [f"{name}={value!r}" for name, value in options.items()]
+    in_view = f"sample = pipeline.sample({place.image}, epoch={place.epoch}, copy={place.copy})"
+    if Option(session, "batch").on:
+        trace, _ = current_trace(session)
+        indices, copies = trace.chunk.scenes.index.tolist(), trace.chunk.copies.tolist()
+        in_view = f"shown = pipeline.batch({indices}, epoch={place.epoch}, copies={copies})"
+        in_view += f"  # in view: row {trace.position}"
     return f"""import inspector
 
 data = inspector.open_dataset({", ".join(arguments)})
 recipe = inspector.Recipe.load({_file_name(session.recipe)!r})
 pipeline = inspector.Pipeline(data, recipe, seed={place.seed})
 
-sample = pipeline.sample({place.image}, epoch={place.epoch}, copy={place.copy})
+{in_view}
 for batch in inspector.Loader(pipeline).epoch({place.epoch}):
     ...  # a dict of arrays
 """

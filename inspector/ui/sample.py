@@ -63,14 +63,14 @@ def toolbar(wrap: bool = True) -> Any:
 
 
 def sample_controls(session: Session) -> None:
-    """Which copy of the image, and whether as it was in a batch, where the recipe makes it matter."""
+    """Which copy of the image, and whether in its batch, where the recipe makes that matter."""
     place = session.place
     count = max(_variants(session.pipeline, place.epoch)[place.image], place.copy + 1)
     if count > 1:
         st.selectbox(
             "Copy",
             range(max(min(place.copy - 500, count - 1000), 0), min(place.copy + 1000, count)),
-            format_func=lambda copy: f"Copy {copy} of 0–{count - 1}",
+            format_func=lambda copy: f"Copy {copy} ({count} in all)",
             label_visibility="collapsed",
             width=150,
             **bound("copy", place.copy, lambda copy: setattr(place, "copy", copy)),

@@ -19,11 +19,12 @@ from inspector.ui.targets_choices import Shown, panel_option, probe, set_pixel
 from inspector.ui.text import counted
 
 _MOST_LISTED = 300  # of one object's locations
+_COUNT = st.column_config.NumberColumn(format="localized")
 _IOU = st.column_config.NumberColumn("IoU", format="%.3f", width=50)
 
 
 def objects(session: Session, shown: Shown) -> None:
-    """Above, the levels or the selected object's locations. Below, every object, lost ones first."""
+    """The levels or the selected object's locations, then every object, the worst off first."""
     found, fates = shown.found, shown.found.fates
     placed = bool(found.levels) and not shown.trace.failure
     if placed and shown.at is not None:
@@ -35,24 +36,29 @@ def objects(session: Session, shown: Shown) -> None:
         _locations(session, shown, [*(own[n] for n in best), *misses], "of-object", rows=9)
     elif placed:
         counts = found.counts(shown.sampled)
-        st.caption("Locations by level. Click an object in the picture for its own.")
+        st.caption("Locations by level. Click an object for its own.")
         charts.table(
             counts.drop(columns="grid"),
             "levels",
             lambda position: Option(session, "level").set(counts["level"][position]),
+            column_config=dict.fromkeys(found.words.values(), _COUNT),
             **_sized(len(counts)),
         )
     if fates is None or fates.empty:
         return
-    names = np.array([*shown.trace.chunk.scenes.class_names, "background"], object)
-    table = fates.assign(label=names[shown.trace.objects.classes])
-    table = table.iloc[np.lexsort((fates["positives"], ~found.lost))]
+    every = shown.trace.objects
+    names = np.array([*shown.trace.chunk.scenes.class_names, "background"], object)[every.classes]
+    words = session.data.tables.objects["text"].take(every.row).to_pylist()
+    table = fates.assign(label=[word or name for word, name in zip(words, names, strict=True)])
+    ignored, unflagged = fates["fate"] == "ignored", fates["flag"] == ""
+    table = table.iloc[
+        np.lexsort((fates["positives"], unflagged, ignored, ~found.lost, ~every.kept))
+    ]
     columns = [
         "object",
         "label",
         "fate",
         *(["positives"] if found.levels else []),
-        "reason",
         "flag",
     ]
     charts.table(
@@ -61,7 +67,7 @@ def objects(session: Session, shown: Shown) -> None:
         lambda position: select(session, table["object"].iloc[position]),
         column_config={
             "object": st.column_config.NumberColumn(width=55),
-            "label": "class",
+            "label": "name",
             "positives": st.column_config.NumberColumn("locations", width=70),
         },
         **_sized(min(len(table), 11 if placed else 23)),
@@ -83,7 +89,9 @@ def pixel(session: Session, shown: Shown) -> None:
         whose = "the closest object" if shown.at is None else f"object {session.place.object}"
         st.caption(f"At x {x}, y {y}." + f" IoU is with {whose}." * found.has_anchors)
         _locations(session, shown, places, "at-pixel", rows=11, pixel=(x, y))
-        st.text(found.describe(single))
+        before, after = found.table([single])[["label", "sampled"]].to_numpy()[0]
+        label = before if before == after else f"{before}, and {after} after sampling"
+        st.text(f"{found.describe(single)}\n{label.capitalize()}. The arrays hold:")
         numbers = found.numbers(single)
     lines = [f"{key}\n  {values or 'nothing'}" for key, values in numbers.items()]
     st.code("\n".join(lines) or "No array has numbers for this place.", None, wrap_lines=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -13,6 +14,7 @@ from inspector.analysis.quirks import differences, quirks_at_work
 from inspector.core.errors import InspectorError
 from inspector.pipeline import Trace
 from inspector.render import arrays, targets
+from inspector.render.labels import LINES, MASKS, POLYGONS
 from inspector.render.locations import CANDIDATES_NOTE, Locations
 from inspector.render.overlay import Overlay
 from inspector.render.stages import source_overlay
@@ -55,11 +57,12 @@ def encoder_view(session: Session) -> Shown | None:
         shown = _choose(session, trace)
         views = _views(shown.found)
         with first_row:
-            view = Option(session, "show_targets", list(views)).buttons("View")
+            view = Option(session, "overlay", list(views)).buttons("View")
         if view == "Arrays" and not trace.failure:
             _choose_map(session, shown, draw=True)
         compare = Option(session, "faithful").toggle(
-            "Beside faithful", "The origin's arrays, mistakes included, beside the corrected ones."
+            "Faithful vs corrected",
+            "The origin's arrays, mistakes included, beside the corrected ones.",
         )
         sample_controls(session)
     with st.container(key="work-failure", gap="xsmall"):
@@ -170,12 +173,13 @@ def _choose_map(
 
 
 def _show(
-    session: Session, shown: Shown, view: View, key: str, title: str = "", **options: object
+    session: Session, shown: Shown, view: View, key: str, title: str = "", **options: Any
 ) -> None:
     trace, panel = shown.trace, panel_option(session)
     overlay, caption = (Overlay(), trace.failure) if trace.failure else view(session, shown)
     labels = _label_overlay(shown.found)
-    overlay = overlay + labels if view in (_heat, _map) else labels + overlay
+    labels = labels.hiding(MASKS, POLYGONS, LINES) if view is _map else labels
+    overlay = targets.stacked(labels, overlay)
     if panel.value == "Pixel" and not trace.failure and (probed := probe(session, shown)):
         overlay += targets.probe_overlay(shown.found, *probed)
 
@@ -187,7 +191,7 @@ def _show(
 
     options = viewer_options(session, trace) | {"on_click": click} | options
     title = " · ".join(filter(None, [title, caption]))
-    viewer(_picture(trace), overlay, key=key, title=title, **options)  # type: ignore[arg-type]
+    viewer(_picture(trace), overlay, key=key, title=title, **options)
 
 
 def _side_by_side(session: Session, shown: Shown, view: View) -> None:
@@ -207,7 +211,8 @@ def _side_by_side(session: Session, shown: Shown, view: View) -> None:
         return
     changed = counted(len(table), "object") if len(table) else "no object"
     st.text(
-        f"Faithful switches on {', '.join(quirks)}. Here that changes the locations or fate of {changed}."
+        f"Faithful switches on {', '.join(quirks)}. "
+        f"Here that changes the locations or fate of {changed}."
     )
     if len(table):
         charts.table(
@@ -216,25 +221,28 @@ def _side_by_side(session: Session, shown: Shown, view: View) -> None:
             lambda position: select(session, table["object"].iloc[position]),
             height=_TABLE_HEIGHT,
             row_height=ROW_HEIGHT,
+            column_config={"reason": st.column_config.TextColumn("why, if faithful", width=440)},
         )
 
 
 def _decoded_table(session: Session, shown: Shown) -> None:
+    """Each label against the closest decoded shape, with what deserves a look at the top."""
     if (shapes := _decode(shown.trace, shown.found.name)) is None:
         return
-    table = arrays.agreement(shown.trace, shapes)
-    table = table.iloc[
-        np.argsort(table["iou"].round(3) - (table["verdict"] != "same"), kind="stable")
-    ]
+    table, kept = arrays.agreement(shown.trace, shapes), shown.trace.objects.kept
+    if shown.found.fates is not None:
+        table.insert(2, "fate", shown.found.fates["fate"].to_numpy()[kept])
+    fine = (table["verdict"] == "same") | shown.trace.objects.ignored[kept]
+    table = table.iloc[np.lexsort((shown.trace.objects.ignored[kept], fine))]
     charts.table(
-        table,
+        table.drop(columns="decoded") if shapes.classes is None else table,
         "agreement",
         lambda position: select(session, table["object"].iloc[position]),
         height=_TABLE_HEIGHT,
         row_height=ROW_HEIGHT,
         column_config={
             "label": "class",
-            "decoded": "closest decoded shape's class",
+            "decoded": "decoded class",
             "iou": st.column_config.NumberColumn("box IoU", format="%.3f"),
             "verdict": "comes back as",
         },

@@ -54,7 +54,7 @@ def test_heat_and_near_misses_agree_with_the_dense_matrix():
         assert found.heat(number) == pytest.approx(ious.reshape(level.shape).max(axis=2))
         misses += [iou for place, iou in zip(places, ious, strict=True) if place not in own]
     found_ious = found.table(found.near_misses(0), at=0)["iou"]
-    assert found_ious.tolist() == pytest.approx(sorted(misses, reverse=True)[:6])
+    assert found_ious.tolist()[:6] == pytest.approx(sorted(misses, reverse=True)[:6])
 
 
 def test_a_pixel_gives_its_cells_anchors_and_the_numbers_there():
@@ -96,8 +96,9 @@ def test_lane_maps_are_found_among_the_arrays(samples):
     trace = Pipeline(open_dataset(samples / "lanes"), "lanenet").trace(0)
     found, instance = arrays.maps(trace, "lane_maps"), trace.targets["instance"]
     assert list(found) == ["binary", "instance", "valid"]
-    (raster,) = found["instance"].overlay().shapes
-    assert np.array_equal(raster.pixels[..., 3] > 0, instance > 0)
+    rasters = found["instance"].overlay().shapes
+    painted = {raster.hover: np.count_nonzero(raster.pixels[..., 3]) for raster in rasters}
+    assert painted == {f"value {v}": (instance == v).sum() for v in np.unique(instance)[1:]}
     y, x = np.argwhere(instance)[0]
     assert found["instance"].at(x + 0.5, y + 0.5) == instance[y, x]
 

@@ -48,11 +48,12 @@ def test_text_that_is_not_yaml_is_not_lost(draft):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("rotate", ["resize_short", "flip", "rotate", "normalize"]),
+        ("blur", ["resize_short", "flip", "blur", "normalize"]),
+        ("rotate", ["rotate", "resize_short", "flip", "normalize"]),
         ("tile", ["tile", "resize_short", "flip", "normalize"]),
     ],
 )
-def test_a_new_step_goes_as_late_as_it_may(draft, name, expected):
+def test_a_new_step_goes_where_it_belongs(draft, name, expected):
     assert types(draft.edited({"op": "add", "section": "steps", "type": name})) == expected
 
 

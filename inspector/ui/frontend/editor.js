@@ -114,7 +114,6 @@ class Editor {
   constructor(root) {
     this.root = root;
     this.queue = [];
-    this.open = {};
     this.gesture = Date.now();
     root.onpointerdown = (e) => ((this.gesture += 1), (this.dragging = e.target.type === "range"));
     root.onpointerup = root.onpointercancel = () => this.dragging && ((this.dragging = false), this.draw());
@@ -123,7 +122,10 @@ class Editor {
 
   receive(data, trigger) {
     Object.assign(this, { data, trigger });
-    this.open.entry ??= data.open;
+    const scrolled = document.querySelector("[data-testid=stMain]").scrollTop;
+    this.root.style.height = `calc(100vh - ${Math.ceil(this.root.getBoundingClientRect().top + scrolled) + 18}px)`;
+    const ids = data.sections.flatMap((section) => section.entries.map((entry) => entry.id));
+    if (this.opened !== "" && !ids.includes(this.opened)) this.opened = data.open || undefined;
     if (this.sent && this.sent.id === data.answered) this.settle();
     else this.draw();
   }
@@ -138,7 +140,7 @@ class Editor {
 
   settle() {
     clearTimeout(this.timer);
-    if (this.sent?.op === "add") this.open.entry = this.data.added;
+    if (this.sent?.op === "add") this.opened = this.data.added;
     this.sent = this.queue.shift();
     this.root.dataset.busy = Boolean(this.sent);
     if (!this.sent) return this.draw();
@@ -157,9 +159,10 @@ class Editor {
     const { problem, sections, undoable } = this.data;
     const discard = h("button", { onclick: () => this.send({ op: "discard" }) }, "Discard the edit");
     const undo = button("↶ Undo", "Undo", () => this.send({ op: "undo" }), !undoable);
+    const message = [h("p", {}, problem), h("small", {}, "Meanwhile the last valid recipe is in use."), discard];
     patch(this.root, [
       h("div", { className: "list" }, sections.map((section, n) => this.section(section, !n && undo))),
-      ...(problem ? [h("div", { className: "problem", role: "alert" }, h("p", {}, problem), discard)] : []),
+      ...(problem ? [h("div", { className: "problem", role: "alert" }, message)] : []),
     ]);
   }
 
@@ -182,10 +185,10 @@ class Editor {
   entry(entry, count) {
     const { id, title, section, position } = entry;
     const place = { section, position };
-    const isOpen = this.open.entry === id;
+    const isOpen = this.opened === id;
     const set = (name, value) => this.send({ op: "set", ...place, name, value });
     const move = (to) => () => this.restructure({ op: "move", ...place, to });
-    const toggle = () => ((this.open.entry = isOpen ? "" : id), this.draw());
+    const toggle = () => ((this.opened = isOpen ? "" : id), this.draw());
     const head = h(
       "div",
       { className: "head" },

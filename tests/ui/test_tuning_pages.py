@@ -1,0 +1,165 @@
+"""The Augment and Targets pages, without a browser."""
+
+import json
+from pathlib import Path
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from inspector.datasets import open_dataset
+from inspector.pipeline import Pipeline, Recipe, presets
+from inspector.pipeline.links import Address, Place, Source
+from inspector.pipeline.loader import Loader
+from inspector.render.locations import CANDIDATES_NOTE
+
+ROOT = Path(__file__).parents[2]
+TRAINING_PRESETS = [name for name in presets() if not Recipe.load(name).order.evaluation]
+
+
+@pytest.fixture(scope="module")
+def app():
+    return AppTest.from_file(ROOT / "tests" / "entry.py", default_timeout=60).run()
+
+
+@pytest.fixture
+def visit(app, samples):
+    def visit(page, recipe, folder="scenes", place=None, **extras):
+        recipe = Recipe.load(recipe) if isinstance(recipe, str) else recipe
+        options = {name: [value] for name, value in extras.items()}
+        address = Address(Source((str(samples / folder),)), recipe, place or Place(), options)
+        app.switch_page(f"../pages/{page}.py")
+        app.query_params = address.query()
+        app.run()
+        assert not app.exception
+        return app
+
+    return visit
+
+
+def drawn(app, name):
+    """What the components of that name were given."""
+    found = (each.proto for each in app.get("bidi_component"))
+    return [json.loads(each.json) for each in found if each.component_name == f"inspector_{name}"]
+
+
+def texts(app):
+    return "\n".join(each.value for each in (*app.text, *app.caption))
+
+
+def table(app, column):
+    return next(each.value for each in app.dataframe if column in each.value)
+
+
+def suited(preset):
+    return "lanes" if "lanenet" in preset else "signs" if "text" in preset else "scenes"
+
+
+@pytest.mark.parametrize("preset", presets())
+def test_both_pages_work_with_every_preset(visit, preset):
+    recipe, place = Recipe.load(preset), Place(image=1)
+    app = visit("augment", preset, suited(preset), place)
+    (picture,), (editor,) = drawn(app, "viewer"), drawn(app, "editor")
+    listed = [entry["id"] for section in editor["sections"][:2] for entry in section["entries"]]
+    assert not app.error and picture["picture"]["uri"] and picture["shapes"]
+    assert listed == [name for name, _ in recipe.named_steps]
+
+    for view in ("Locations", "Decoded") if recipe.targets else ():
+        app = visit("targets", preset, suited(preset), place, overlay=view)
+        assert not app.error and drawn(app, "viewer")[0]["shapes"]
+        says_so = CANDIDATES_NOTE in texts(app)
+        assert says_so == any(encoder.candidates_only for encoder in recipe.targets)
+
+
+@pytest.mark.parametrize(
+    ("view", "component", "count"),
+    [("Compare", "viewer", 2), ("Stages", "gallery", 7), ("Draws", "gallery", 12)],
+)
+def test_the_views_of_a_mosaic(visit, view, component, count):
+    app = visit("augment", "yolov5", look=view)
+    shown = drawn(app, component)
+    assert not app.error and len(shown[0].get("tiles", shown)) == count
+
+
+def test_the_effect_on_the_dataset_accounts_for_every_object(visit, samples):
+    app = visit("augment", Recipe({"steps": [{"type": "rotate", "max_angle": 45}]}), look="Dataset")
+    counts = table(app, "share").set_index("change")["objects"]
+    assert counts["whole"] + counts["swollen"] == len(open_dataset(samples / "scenes").boxes)
+    assert drawn(app, "gallery")[0]["tiles"][0]["note"].startswith("swollen")
+
+
+@pytest.mark.parametrize("preset", TRAINING_PRESETS)
+def test_an_object_and_a_pixel_can_be_looked_into_with_every_preset(visit, samples, preset):
+    trace = Pipeline(open_dataset(samples / suited(preset)), preset).trace(1)
+    at = trace.objects.kept.argmax()
+    x, y = trace.objects.boxes[at].reshape(2, 2).mean(axis=0).astype(int)
+    place = Place(image=1, object=int(trace.objects.row[at]))
+    for view, panel in ("IoU", "Objects"), ("Arrays", "Pixel"):
+        options = {"overlay": view, "panel": panel, "pixel": f"{x}.{y}"}
+        app = visit("targets", preset, suited(preset), place, **options)
+        assert not app.error and drawn(app, "viewer")[0]["selected"] == place.object
+    assert any(key in app.code[0].value for key in trace.targets if key not in ("index", "copy"))
+
+
+def test_tiles_are_stepped_through(visit):
+    app = visit("augment", Recipe({"steps": [{"type": "tile", "size": 320, "overlap": 0}]}))
+    app.button(key="copy-right").click().run()
+    (tile,) = drawn(app, "editor")[0]["sections"][0]["entries"]
+    assert tile["note"].endswith("corner (320, 0)")
+
+
+def test_a_sample_is_shown_as_it_was_in_its_batch(visit, samples):
+    pipeline = Pipeline(open_dataset(samples / "scenes"), "paddle-yolov3")
+    batch = Loader(pipeline, 8, workers=0).batch(0, 2)
+    side = batch["image"].shape[-1]
+    index = next(int(i) for i in batch["index"] if pipeline.trace(i).canvas.width != side)
+    app = visit("targets", "paddle-yolov3", place=Place(image=index), batch="on")
+    assert drawn(app, "viewer")[0]["picture"]["window"] == [0, 0, side, side]
+    assert "in the batch of 8 at step 2" in texts(app)
+    app = visit("augment", "paddle-yolov3", place=Place(image=index), batch="on")
+    app.session_state["download"] = True
+    assert f"pipeline.batch({batch['index'].tolist()}, epoch=0" in app.run().code[0].value
+
+
+def test_faithful_stands_beside_corrected(visit):
+    app = visit("targets", "tensorpack-text", "signs", faithful="on")
+    assert [side["title"] for side in drawn(app, "viewer")] == ["Faithful", "Corrected"]
+    first = table(app, "faithful").iloc[0]
+    assert (first["faithful"], first["corrected"]) == ("corrupted (1)", "trained (1)")
+    assert "P1" in first["reason"] and "P1" in texts(app)
+
+
+@pytest.mark.parametrize("page", ["augment", "targets"])
+def test_a_sample_that_fails_says_why_and_is_still_shown(visit, page):
+    recipe = Recipe.load("tensorpack-text").replace(faithful=True)
+    app = visit(page, recipe, place=Place(image=22))
+    assert "the image has no objects (P3)" in app.error[0].value
+    assert drawn(app, "viewer")[0]["picture"]["uri"]
+
+
+@pytest.mark.parametrize("page", ["augment", "targets"])
+def test_a_recipe_that_does_not_suit_says_why_and_can_be_mended(visit, page):
+    steps = [{"type": "keep_classes", "names": ["zebra"]}]
+    app = visit(page, Recipe({"steps": steps, "targets": [{"type": "boxes"}]}))
+    assert "does not suit" in app.error[0].value and "zebra" in app.error[0].value
+    assert drawn(app, "editor")
+
+
+@pytest.mark.parametrize("pixel", ["", "a.b", "1", "99999.99999.9.9.9.9", "-1.2"])
+def test_a_damaged_pixel_in_a_link_does_no_harm(visit, pixel):
+    assert not visit("targets", "yolov5", panel="Pixel", pixel=pixel, level="none").error
+
+
+def test_refused_yaml_stays_in_its_box_until_it_is_mended(visit):
+    app = visit("augment", "yolov5")
+
+    def type_in(text):
+        app.session_state["code"] = True
+        app.run()
+        app.session_state["code"] = True
+        app.text_area[0].set_value(text).run()
+
+    type_in("steps: [{type: flop}]")
+    assert app.text_area[0].value == "steps: [{type: flop}]"
+    assert "did you mean 'flip'" in app.error[0].value
+    type_in("steps: [{type: flip}]")
+    assert not app.error and len(app.session_state["session"].recipe.steps) == 1
