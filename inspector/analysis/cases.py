@@ -1,0 +1,78 @@
+"""The objects behind a count of a `Summary`, each with the appearance that shows it best."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from inspector.analysis.comparison import changes
+from inspector.analysis.summary import Grouping, Summary
+
+Span = Sequence[float]  # low and high, both included
+
+
+def lost(summary: Summary) -> pd.DataFrame:
+    """Every object that is ever lost, the worst first.
+
+    Here and below, the result has a row an object, with the columns of `Summary.appearances`.
+    """
+    return summary.worst(len(summary.objects)).reset_index()
+
+
+def with_outcome(summary: Summary, outcome: str) -> pd.DataFrame:
+    return _telling(summary.objects[summary.objects["outcome"] == outcome].reset_index())
+
+
+def with_fate(summary: Summary, fate: str) -> pd.DataFrame:
+    return _telling(summary.appearances[summary.appearances["fate"] == fate])
+
+
+def with_cause(summary: Summary, fate: str, cause: str) -> pd.DataFrame:
+    losses = summary.losses
+    return _telling(losses[(losses["fate"] == fate) & (losses["cause"] == cause)])
+
+
+def with_flag(summary: Summary, flag: str) -> pd.DataFrame:
+    flagged, data = summary.flagged(), summary.pipeline.data
+    found = flagged[flagged["flag"] == flag].drop_duplicates("object")
+    rows = found["object"].to_numpy()
+    return found.assign(image=data.image_of[rows], label=data.objects["label"].array.take(rows))
+
+
+def in_group(summary: Summary, by: Grouping, group: str, fate: str | None = None) -> pd.DataFrame:
+    seen = summary.appearances[np.asarray(summary.groups(by) == group)]
+    return _telling(seen if fate is None else seen[seen["fate"] == fate])
+
+
+def within(summary: Summary, measure: str, sizes: Span, aspects: Span) -> pd.DataFrame:
+    """`measure` is "size" or "input_size"."""
+    seen = summary.appearances
+    inside = seen[measure].between(sizes[0], sizes[1])
+    return _telling(seen[inside & seen["aspect"].between(aspects[0], aspects[1])])
+
+
+def changed(before: Summary, after: Summary, change: str) -> pd.DataFrame:
+    """The objects "won" or "lost", as they are under the recipe that serves them worse."""
+    moved = changes(before, after)
+    worse = before if change == "won" else after
+    return _telling(worse.objects.loc[moved.index[moved["change"] == change]].reset_index())
+
+
+def plotted(summary: Summary, measure: str, most: int) -> pd.DataFrame:
+    """Appearances for logarithmic axes: of each fate, all or a random `most`."""
+    seen = summary.appearances
+    drawable = ((seen[measure] > 0) & (seen["aspect"] > 0)).to_numpy()
+    codes, rng = seen["fate"].cat.codes.to_numpy(), np.random.default_rng(0)
+    each = (np.flatnonzero(drawable & (codes == code)) for code in np.unique(codes))
+    chosen = [rng.choice(rows, min(len(rows), most), replace=False) for rows in each]
+    return seen.take(np.concatenate(chosen)) if chosen else seen
+
+
+def _telling(seen: pd.DataFrame) -> pd.DataFrame:
+    """The lost first, then what is more visible. Images take turns, so that none fills a page."""
+    rank = np.lexsort((-seen["visible"].to_numpy(), ~seen["lost"].to_numpy()))
+    once = seen.take(rank[~pd.Index(seen["object"].to_numpy()[rank]).duplicated()])
+    turn = once.groupby("image").cumcount().to_numpy()
+    return once.take(np.lexsort((turn, once["visible"].to_numpy() == 0, ~once["lost"].to_numpy())))

@@ -1,0 +1,170 @@
+"""The Coverage page's comparison of the recipe with others."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis import cases, wording
+from inspector.analysis.comparison import compare, faithful_and_corrected
+from inspector.analysis.coverage import coverage
+from inspector.analysis.summary import CANDIDATES_NOTE, Summary
+from inspector.pipeline import Recipe, presets
+from inspector.ui import charts
+from inspector.ui.coverage_crops import crops
+from inspector.ui.coverage_scan import epochs_of, summary_of
+from inspector.ui.errors import boundary
+from inspector.ui.listing import choose
+from inspector.ui.sample import ROW_HEIGHT, Option, toolbar
+from inspector.ui.state import Session
+from inspector.ui.text import literal
+from inspector.ui.widgets import bound
+from inspector.ui.work import long_work
+
+_MOST_RIVALS = 4
+_IN_USE = "in use"
+
+
+def compare_with(session: Session, name: str, recipe: Recipe) -> None:
+    """Turn to the comparison with a recipe that is no preset."""
+    st.session_state.setdefault("rivals", {})[name] = recipe
+    choose(session, tab="Compare", versus=[name], moved=[])
+
+
+def apply(session: Session, summary: Summary, title: str, recipe: Recipe) -> None:
+    """Use another recipe, and remember the old one's result."""
+    st.session_state["applied"] = title, recipe, session.recipe, _scope(session), summary.totals
+    st.session_state.setdefault("rivals", {})["before the change"] = session.recipe
+    session.recipe = recipe
+    choose(session, pick=[], versus=[])
+
+
+def undo_note(session: Session) -> None:
+    """What the last change that was applied here replaced, for as long as it stands."""
+    title, recipe, earlier, scope, totals = st.session_state.get("applied", [None] * 5)
+    if recipe != session.recipe or scope != _scope(session):
+        return
+    st.space("stretch")
+    before = f"Before it, {totals.lost:,} ({wording.percent(totals.lost_share)}) were lost."
+    st.caption(f"Applied: {literal(title)}. {before}", width="content")
+    st.button("Undo", icon=":material/undo:", on_click=setattr, args=(session, "recipe", earlier))
+
+
+def comparison(session: Session, summary: Summary) -> None:
+    chosen = _rival_choice(session)
+    summaries = {_IN_USE: summary}
+    for number, (name, recipe) in enumerate(chosen.items(), 2):
+        with boundary():
+            if found := _scanned(session, recipe, number, summary):
+                summaries[name] = found
+    if len(summaries) == 1:
+        if not chosen:
+            st.caption("Choose a recipe to see the totals side by side, and what is won and lost.")
+        return
+    table = _compared(tuple(summaries.items()))
+    names = list(summaries)[1:]
+    rival = Option(session, "rival", names)
+    charts.table(
+        wording.comparison_table(table),
+        "comparison",
+        lambda row: choose(session, rival=names[max(row - 1, 0)], moved=[]),
+        row_height=ROW_HEIGHT,
+        height="content",
+    )
+    if any(own.candidates_only for own in summaries.values()) and not summary.candidates_only:
+        st.caption(CANDIDATES_NOTE)
+    row = table.set_index("recipe").to_dict("index")[rival.value]
+    counts = {"won": row["objects_won"], "lost": row["objects_lost"]}
+    _won_and_lost(session, summary, rival.value, summaries[rival.value], counts)
+
+
+def _rival_choice(session: Session) -> dict[str, Recipe]:
+    opposite = "corrected" if session.recipe.faithful else "faithful"
+    own = {opposite: faithful_and_corrected(session.recipe)[opposite]}
+    own |= st.session_state.get("rivals", {})
+    if edited := st.session_state.get("own-recipe"):
+        own["your own recipe"] = edited
+    offered = [name for name, recipe in own.items() if recipe != session.recipe or name == opposite]
+    offered += presets()
+    names = [name for name in dict.fromkeys(session.extras.get("versus", [])) if name in offered]
+    names = names[:_MOST_RIVALS]
+
+    def change(names: list[str]) -> None:
+        choose(session, versus=names, rival=names[-1:], moved=[])
+
+    with toolbar(wrap=False):
+        st.multiselect(
+            "Compare with",
+            offered,
+            placeholder="Compare with other recipes",
+            max_selections=_MOST_RIVALS,
+            label_visibility="collapsed",
+            **bound("versus", names, change),
+        )
+        st.button(
+            "Faithful against corrected",
+            icon=":material/compare_arrows:",
+            help="What the mistakes of this recipe's origin cost on this dataset",
+            on_click=change,
+            args=([opposite],),
+        )
+    return {name: own.get(name) or Recipe.load(name) for name in names}
+
+
+def _scanned(session: Session, recipe: Recipe, number: int, in_use: Summary) -> Summary | None:
+    if recipe == session.recipe:
+        return in_use
+    pipeline, epochs = session.pipeline_with(recipe), epochs_of(session)
+    scan = long_work(
+        f"Scanning recipe {number}",
+        (recipe, _scope(session)),
+        lambda job: coverage(pipeline, epochs, progress=job.progress),
+    )
+    return None if scan.result is None else summary_of(pipeline, scan)
+
+
+def _won_and_lost(
+    session: Session, summary: Summary, name: str, rival: Summary, counts: dict[str, int]
+) -> None:
+    moved = Option(session, "moved", sorted(counts, key=lambda change: -counts[change]))
+    recipe = rival.pipeline.recipe
+    with toolbar(wrap=False):
+        st.segmented_control(
+            "Objects",
+            list(counts),
+            format_func=lambda change: f"{counts[change]:,} {change}",
+            required=True,
+            label_visibility="collapsed",
+            **bound("moved", moved.value, lambda change: choose(session, moved=change)),
+        )
+        st.caption(f"by changing to {literal(name)}", width="stretch")
+        st.button(
+            f"Use {literal(name)}",
+            key="use-rival",
+            disabled=rival is summary,
+            on_click=apply,
+            args=(session, summary, name, recipe),
+        )
+    if rival is summary:
+        st.info(f"The recipe in use does the very same as {literal(name)}.")
+    elif not any(counts.values()):
+        st.info("The two lose the same objects. Their targets may still differ: see **Targets**.")
+    else:
+        worse, under = (summary, "the recipe in use") if moved.value == "won" else (rival, name)
+        found = _changed(summary, rival, moved.value)
+        crops(session, worse.pipeline, f"As they are lost under {under}", found, size=5)
+
+
+def _scope(session: Session) -> tuple[object, ...]:
+    """All but the recipe that a scan depends on."""
+    return session.data, session.place.seed, epochs_of(session)
+
+
+@lru_cache(maxsize=1)
+def _compared(summaries: tuple[tuple[str, Summary], ...]) -> pd.DataFrame:
+    return compare(dict(summaries))
+
+
+_changed = lru_cache(maxsize=2)(cases.changed)

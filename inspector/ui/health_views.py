@@ -1,0 +1,160 @@
+"""The Health page: the kinds of finding, and the pictures of one kind."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis.checks import CODES, SEVERITIES
+from inspector.analysis.export import table_bytes
+from inspector.analysis.report import report_html
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline, Recipe
+from inspector.ui.gallery import Tile, gallery, image_tiles, object_tiles
+from inspector.ui.listing import choose, entries, entry, pager
+from inspector.ui.navigation import go_to_rows, go_to_viewer
+from inspector.ui.sample import Option, toolbar
+from inspector.ui.state import Session
+from inspector.ui.text import counted, literal
+
+_MARKS = {
+    "error": ":red[:material/error:]",
+    "warning": ":orange[:material/warning:]",
+    "info": ":blue[:material/info:]",
+}
+_NOUNS = {"error": "error", "warning": "warning", "info": "note"}
+_COLORS = {"error": "#e5484d", "warning": "#e69f00", "info": "#3d8bf2"}
+_ALL = "all"
+_SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
+
+_Subject = tuple[int, int | None]  # an image, and perhaps one of its objects
+
+
+def headline(findings: pd.DataFrame) -> str:
+    counts = findings["severity"].value_counts()
+    said = [counted(counts[name], _NOUNS[name]) for name in SEVERITIES if name in counts]
+    return ", ".join(said) or "No findings"
+
+
+def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
+    st.download_button(
+        "CSV",
+        partial(table_bytes, findings, "csv"),
+        "findings.csv",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+    st.download_button(
+        "Report",
+        lambda: report_html(Pipeline(data, Recipe()), findings=findings, pixels=pixels),
+        "report.html",
+        "text/html",
+        help="Findings and statistics in one HTML file. The Coverage page's has the fates too.",
+        on_click="ignore",
+        type="primary",
+        icon=":material/download:",
+    )
+
+
+def kind_list(session: Session, findings: pd.DataFrame) -> str:
+    """What was found, the gravest first. It gives what is chosen: a code, a severity or "all"."""
+    counts = {_ALL: len(findings)}
+    for (severity, code), count in findings.value_counts(["severity", "code"], sort=False).items():
+        counts[severity] = counts.get(severity, 0) + count
+        counts[code] = count
+    chosen = Option(session, "kind", list(counts)).value
+    with entries(680):
+        for name, count in counts.items():
+            indent = "\u2003" if name in CODES else ""
+            pick = partial(choose, session, kind=name)
+            entry(indent + _title(name), count, name, name == chosen, pick)
+    return chosen
+
+
+def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
+    kind = CODES.get(chosen)
+    found = findings[findings["code"] == chosen] if kind else _in_turns(findings, chosen)
+    paired = kind is not None and kind.other is not None
+    with toolbar(wrap=False):
+        st.subheader(_title(chosen), anchor=False)
+        page = pager(session, len(found), _PAIRS_A_PAGE if paired else _SINGLES_A_PAGE)
+        st.button(
+            "In Browse",
+            icon=":material/photo_library:",
+            disabled=found["image"].isna().all(),
+            on_click=_browse,
+            args=(kind.title if kind else _title(chosen), found),
+        )
+    if kind:
+        st.caption(literal(kind.advice.replace("`", "")))
+    shown = found.iloc[page].to_dict("records")
+    pictured = [finding for finding in shown if finding["image"] is not None]
+    if paired:
+        for number, finding in enumerate(pictured):
+            if number % 2 == 0:
+                columns = st.columns(2)
+            with columns[number % 2], st.container(gap="xsmall"):
+                _pair(session.data, finding, number)
+    elif pictured:
+        _singles(session.data, pictured, named_by_kind=kind is None)
+    for finding in shown:
+        if finding["image"] is None:
+            title = "" if kind else f"{CODES[finding['code']].title}: "
+            st.container(border=True).text(title + finding["message"])
+
+
+def _title(name: str) -> str:
+    if name in CODES:
+        return f"{_MARKS[CODES[name].severity]} {CODES[name].title}"
+    return "All findings" if name == _ALL else f"{_NOUNS[name].capitalize()}s"
+
+
+def _in_turns(findings: pd.DataFrame, severity: str) -> pd.DataFrame:
+    """One of each kind before the second of any, so that a common kind hides no other."""
+    found = findings if severity == _ALL else findings[findings["severity"] == severity]
+    return found.take(found.groupby("code").cumcount().to_numpy().argsort(kind="stable"))
+
+
+def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) -> None:
+    subjects = [(finding["image"], finding["object"]) for finding in found]
+    tiles = []
+    for tile, finding in zip(_tiles(data, subjects), found, strict=True):
+        if named_by_kind:
+            kind = CODES[finding["code"]]
+            tile = replace(tile, caption=kind.title, color=_COLORS[kind.severity])
+        tiles.append(replace(tile, note=finding["message"]))
+    width = 300 if len(tiles) <= 2 else 170
+    gallery(tiles, key="findings", width=width, on_click=lambda at: go_to_viewer(*subjects[at]))
+
+
+def _pair(data: Dataset, finding: dict[Any, Any], number: int) -> None:
+    """The earlier one at the left, and the one that repeats it at the right."""
+    subjects: list[_Subject] = [(finding["image"], finding["object"])]
+    if (other := finding["other"]) is not None:
+        of_objects = CODES[finding["code"]].other == "object"
+        subjects.insert(0, (data.image_of[other], other) if of_objects else (other, None))
+    splits = data.tables.images["split"]
+    tiles = [
+        replace(tile, note=splits[image].as_py() if row is None else f"object {row}")
+        for tile, (image, row) in zip(_tiles(data, subjects), subjects, strict=True)
+    ]
+    gallery(tiles, key=f"pair-{number}", width=150, on_click=lambda at: go_to_viewer(*subjects[at]))
+    st.caption(literal(finding["message"]))
+
+
+def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Tile]:
+    images = iter(image_tiles(data, [image for image, row in subjects if row is None]))
+    objects = iter(object_tiles(data, [row for _, row in subjects if row is not None]))
+    return [next(images if row is None else objects) for _, row in subjects]
+
+
+def _browse(title: str, found: pd.DataFrame) -> None:
+    found = found.dropna(subset="image")
+    if found["object"].notna().all():
+        go_to_rows(title, objects=found["object"].unique())
+    go_to_rows(title, images=found["image"].unique())

@@ -1,0 +1,214 @@
+"""The Loader page's batch: choosing it, making it and showing its pictures."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis.batches import batch_arrays, batch_samples, locate, not_finite_keys
+from inspector.core.errors import InspectorError, SampleError
+from inspector.pipeline import Pipeline
+from inspector.pipeline.chunk import image_form
+from inspector.pipeline.loader import Loader, Position
+from inspector.pipeline.order import MAX_BATCH
+from inspector.render.labels import CLASSES, DROPPED, TRANSCRIPTIONS, stage_overlay
+from inspector.render.overlay import Boxes, Overlay, Style
+from inspector.ui.errors import show_empty, show_error
+from inspector.ui.gallery import Tile, gallery
+from inspector.ui.listing import choose, pager
+from inspector.ui.navigation import go_to
+from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, stage_picture
+from inspector.ui.sample import toolbar
+from inspector.ui.state import Session
+from inspector.ui.text import counted, file_name
+from inspector.ui.widgets import MAX_NUMBER, bound
+from inspector.ui.work import long_work
+
+MAX_PIXELS = 128_000_000  # of a batch's pictures together; 1.5 GB as float32
+
+_TILES_A_PAGE = 9
+_STEP_HELP = (
+    "From 0 in each epoch. A step that was counted from the start of training is found too."
+)
+_EDGE = Style("#ffffff", width=1.5, dash=(5, 4))
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """What is kept of a batch, whose arrays are too large to keep."""
+
+    pipeline: Pipeline
+    epoch: int
+    samples: pd.DataFrame  # of `batch_samples`, with each one's `not_finite` keys
+    arrays: pd.DataFrame | None = None
+    pictures: tuple[Picture, ...] = ()
+    error: InspectorError | None = None  # why there are no arrays
+
+
+def loader_settings(session: Session) -> dict[str, Any]:
+    """`Loader`'s keywords, as the link has them."""
+    names = "batch_size", "shuffle", "rank", "world_size"
+    return {name: getattr(session.place, name) for name in names}
+
+
+def batch_controls(session: Session) -> None:
+    place, order = session.place, session.recipe.order
+
+    def change(**values: Any) -> None:
+        for name, value in values.items():
+            setattr(place, name, value)
+        place.rank = min(place.rank, place.world_size - 1)
+        choose(session)
+
+    def number(name: str, label: str, low: int, high: int, **options: Any) -> None:
+        value = getattr(place, name)
+        link = bound(f"batch-{name}", value, lambda new: change(**{name: new}))
+        st.number_input(label, low, max(high, value), **{"width": 122, **options}, **link)
+
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        number("epoch", "In epoch", 0, MAX_NUMBER)
+        number("step", "Step", 0, MAX_NUMBER, width=140, help=_STEP_HELP)
+        st.space("xsmall")
+        number("batch_size", "Batch size", 1, MAX_BATCH)
+        number("rank", "Rank", 0, place.world_size - 1)
+        number("world_size", "World size", 1, MAX_BATCH)
+        st.toggle("Shuffle", **bound("shuffle", place.shuffle, lambda on: change(shuffle=on)))
+        if (place.batch_size, place.shuffle) != (order.batch_size, order.shuffles):
+            st.space("stretch")
+            st.button(
+                f"The recipe's: {order.batch_size} a batch, {'un' * (not order.shuffles)}shuffled",
+                key="recipe-order",
+                type="tertiary",
+                icon=":material/undo:",
+                on_click=lambda: change(batch_size=order.batch_size, shuffle=order.shuffles),
+            )
+
+
+def current_batch(session: Session) -> Replay | None:
+    """The batch at the link's epoch and step. If there is none, it says what to change."""
+    place = session.place
+    with st.container(key="work-batch"), st.spinner("Making the batch"):
+        loader = _loader(session.pipeline, **loader_settings(session))
+        steps = len(loader.plan(place.epoch))
+        if place.step < steps:
+            return _replay(loader, place.epoch, place.step)
+    if steps:
+        _past_the_end(session, loader, steps)
+    else:
+        show_empty(
+            "This rank gets no batch. Lower the batch size or the world size, or see whether the"
+            " recipe's `order` skips every image."
+        )
+    return None
+
+
+def batch_gallery(session: Session, replay: Replay) -> None:
+    samples, place = replay.samples, session.place
+    steps = len(_loader(replay.pipeline, **loader_settings(session)).plan(place.epoch))
+    width, height = samples[["canvas_width", "canvas_height"]].iloc[0]
+    with toolbar(wrap=False):
+        st.markdown(
+            f"**Step {place.step:,} of 0–{steps - 1:,}** · {counted(len(samples), 'sample')} of"
+            f" {width} × {height} px · {samples['padding'].mean():.0%} padding",
+            width="stretch",
+        )
+        shown = range(len(samples))[pager(session, len(samples), _TILES_A_PAGE)]
+    with st.container(key="work-failure"):
+        if replay.error:
+            show_error(replay.error)
+
+    def step(steps_on: int) -> None:
+        place.step = (place.step + steps_on) % steps
+
+    gallery(
+        [_tile(replay, position) for position in shown],
+        key="batch",
+        on_click=lambda at: open_sample(session, replay, shown[at]),
+        on_step=step,
+        width=240 if len(samples) <= 4 else 160,
+    )
+    st.caption(
+        "Padding lies outside the dashes. Click a sample to open it as it is here. Arrow keys step."
+    )
+
+
+def open_sample(session: Session, replay: Replay, position: int) -> None:
+    session.show_image(*replay.samples[["image", "copy"]].iloc[position])
+    session.extras = session.extras | {"batch": ["on"]}
+    go_to("targets" if session.recipe.targets else "augment")
+
+
+def _past_the_end(session: Session, loader: Loader, steps: int) -> None:
+    """Training logs mostly count steps from the start, and not from each epoch's."""
+    place, step = session.place, session.place.step
+
+    def go(position: Position) -> None:
+        place.epoch, place.step = position
+
+    show_empty(f"Epoch {place.epoch:,} has only the steps from 0 to {steps - 1:,}.")
+    with toolbar():
+        buttons = st.container(horizontal=True, width="content")
+        st.button("Go to its last step", on_click=go, args=(Position(place.epoch, steps - 1),))
+    found = long_work(
+        "Counting steps", (loader, step), lambda job: locate(loader, step, job.progress)
+    ).result
+    if found:
+        buttons.button(
+            f"Count from the start of training: epoch {found.epoch:,}, step {found.step:,}",
+            key="global-step",
+            type="primary",
+            on_click=go,
+            args=(found,),
+        )
+
+
+@lru_cache(maxsize=2)
+def _loader(pipeline: Pipeline, **settings: Any) -> Loader:
+    return Loader(pipeline, workers=0, **settings)
+
+
+@lru_cache(maxsize=8)
+def _replay(loader: Loader, epoch: int, step: int) -> Replay:
+    pipeline = loader.pipeline
+    samples = batch_samples(pipeline, *loader.plan(epoch)[step], epoch)
+    if (pixels := (samples["canvas_width"] * samples["canvas_height"]).sum()) > MAX_PIXELS:
+        raise SampleError(
+            f"this batch has {pixels / 1e6:,.0f} million pixels, and the app makes at most"
+            f" {MAX_PIXELS / 1e6:.0f} million; lower the batch size"
+        )
+    try:
+        batch = loader.batch(epoch, step)
+    except InspectorError as error:
+        return Replay(pipeline, epoch, samples.assign(not_finite=""), error=error)
+    # The loader serves another sample in place of one that an encoder skips.
+    samples = batch_samples(pipeline, batch["index"], batch["copy"], epoch)
+    samples["not_finite"] = [", ".join(not_finite_keys(batch, at)) for at in range(len(samples))]
+    form = image_form(pipeline.recipe.steps)
+    pictures = tuple(Picture.of(form.picture(own), THUMBNAIL_SIDE) for own in batch["image"])
+    pictures = tuple(Picture(own.window, own.uri) for own in pictures)  # without the full size
+    return Replay(pipeline, epoch, samples, batch_arrays(batch), pictures)
+
+
+@lru_cache(maxsize=4 * _TILES_A_PAGE)
+def _tile(replay: Replay, position: int) -> Tile:
+    samples, pipeline = replay.samples, replay.pipeline
+    sample = samples.iloc[position]
+    batch = {"index": samples["image"], "copy": samples["copy"], "epoch": replay.epoch}
+    trace = pipeline.trace(sample["image"], replay.epoch, sample["copy"], batch)
+    overlay = stage_overlay(trace).hiding(CLASSES, TRANSCRIPTIONS, DROPPED)
+    if sample["padding"]:
+        edge = np.array([[0, 0, sample["width"], sample["height"]]], float)
+        overlay += Overlay([Boxes("Padding", edge, _EDGE)])
+    picture = (
+        replay.pictures[position] if replay.pictures else stage_picture(trace, side=THUMBNAIL_SIDE)
+    )
+    notes = [counted(sample["objects"], "object")]
+    notes += [f"{sample['lost']:,} lost"] if sample["lost"] else []
+    notes += [f"NaN or infinity in {sample['not_finite']}"] if sample["not_finite"] else []
+    name = file_name(pipeline.data.path(trace.index))
+    return Tile(picture, overlay, name, " · ".join(notes), "#e5541b" * bool(sample["not_finite"]))

@@ -1,0 +1,33 @@
+"""Across the whole dataset, which objects are never learned, and what change would fix that?"""
+
+import streamlit as st
+
+from inspector.ui import coverage_fixes, coverage_views
+from inspector.ui.coverage_compare import comparison, undo_note
+from inspector.ui.coverage_scan import scan_header
+from inspector.ui.listing import tabs
+from inspector.ui.sample import toolbar
+from inspector.ui.state import current
+
+OF_ONE_ENCODER = {
+    "Objects": coverage_views.objects,
+    "Breakdown": coverage_views.breakdown,
+    "Size and shape": coverage_views.size_and_shape,
+}
+OF_THE_RECIPE = {
+    "Compare": comparison,
+    "Suggestions": coverage_fixes.suggestions,
+    "Anchors": coverage_fixes.anchors,
+}
+
+session = current()
+with st.container(gap="xsmall"):
+    if scanned := scan_header(session):
+        chosen, whole = scanned
+        with toolbar(wrap=False):
+            view = tabs(session, "tab", [*OF_ONE_ENCODER, *OF_THE_RECIPE])
+            undo_note(session)
+        if view in OF_ONE_ENCODER:
+            OF_ONE_ENCODER[view](session, chosen)
+        else:
+            OF_THE_RECIPE[view](session, whole)

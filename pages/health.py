@@ -1,0 +1,33 @@
+"""Is anything in this dataset broken?"""
+
+import streamlit as st
+
+from inspector.ui import health_views, scans
+from inspector.ui.listing import headline_place
+from inspector.ui.sample import Option, toolbar
+from inspector.ui.state import current
+
+session = current()
+with toolbar(wrap=False):
+    heading = headline_place()
+    labels_only = Option(session, "labels_only").toggle(
+        "Labels only", "Read no image file. It is quicker, and finds no broken or copied image."
+    )
+    files = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
+
+findings = scans.findings(session.data).result
+if findings is None:
+    heading.header("Is anything broken?", anchor=False)
+else:
+    heading.header(health_views.headline(findings), anchor=False)
+    with files:
+        health_views.downloads(session.data, findings, pixels=not labels_only)
+    if findings.empty:
+        checked = "the labels" if labels_only else "the labels and the image files"
+        st.success(f"Nothing was found wrong with {checked}.", icon=":material/check:")
+    else:
+        with st.container(horizontal=True, wrap=False):
+            with st.container(width=280, gap=None):
+                chosen = health_views.kind_list(session, findings)
+            with st.container(gap="xsmall"):
+                health_views.kind_view(session, findings, chosen)
