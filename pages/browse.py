@@ -1,9 +1,12 @@
-import streamlit as st
+"""The pictures: a gallery under filters, and one image up close."""
+
+from inspector.ui import browse_filters, browse_gallery, browse_viewer
+from inspector.ui.browse_state import Browsing
 from inspector.ui.state import current
-from inspector.ui.viewer import viewer
-from inspector.ui.pictures import *
-from inspector.ui.widgets import *
-from inspector.render.labels import *
-s = current()
-image_picker(s)
-viewer(image_picture(s.data, s.place.image), image_overlay(s.data, s.place.image), key="v", subject=s.place.image, selected=s.place.object, on_step=s.step_image, on_click=lambda c: setattr(s.place,"object",c.object))
+
+browsing = Browsing(current())
+if browsing.in_viewer:
+    browse_viewer.close_up(browsing)
+else:
+    bar = browse_filters.filter_bar(browsing)
+    browse_gallery.results(browsing, bar)

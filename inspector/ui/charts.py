@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+
+from inspector.core.arrays import Array
 
 ACCENT = "#3d8bf2"
 MUTED = "#9aa0a6"
@@ -62,3 +65,35 @@ def table(frame: pd.DataFrame, key: str, on_click: Callable[[int], None], **opti
     st.dataframe(
         frame, key=key, hide_index=True, on_select=react, selection_mode="single-cell", **options
     )
+
+
+def clickable_heatmap(counts: Array, hovers: Sequence[str], unit: str) -> go.Figure:
+    """(rows, columns) counts, the first row on top. A clicked point's `customdata` is its cell.
+
+    Cells count row by row, as `hovers` does. Plotly cannot select a heat map's own cells, so an
+    unseen marker lies on each that is not empty.
+    """
+    cells = np.flatnonzero(counts)
+    rows, columns = np.divmod(cells, counts.shape[1])
+    figure = go.Figure(layout={"hoverdistance": 12})
+    figure.add_heatmap(
+        z=counts.tolist(),
+        zmin=0,
+        colorscale=DENSITY,
+        showscale=False,
+        hoverinfo="skip",
+        xgap=1,
+        ygap=1,
+    )
+    figure.add_scatter(
+        x=columns.tolist(),
+        y=rows.tolist(),
+        customdata=cells.tolist(),
+        text=[f"<b>{hovers[cell]}</b><br>{counts.flat[cell]:,.0f} {unit}" for cell in cells],
+        hoverinfo="text",
+        mode="markers",
+        marker={"size": 16, "symbol": "square", "color": "rgba(0,0,0,0)"},
+    )
+    bare = {"showgrid": False, "zeroline": False}
+    figure.update_xaxes(range=[-0.5, counts.shape[1] - 0.5], **bare)
+    return figure.update_yaxes(range=[counts.shape[0] - 0.5, -0.5], **bare)

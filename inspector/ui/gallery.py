@@ -82,7 +82,7 @@ def image_tiles(data: Dataset, indices: Iterable[int], only: Bools | None = None
 
 
 def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) -> list[Tile]:
-    """A crop around each object, captioned with its class or transcription, and its size or note."""
+    """A crop around each object, captioned with its class or text, and its size or note."""
 
     def crop(row: int) -> Picture:
         index = int(data.image_of[row])

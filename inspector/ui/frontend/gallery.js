@@ -18,13 +18,14 @@ class Gallery {
 
   async show(data, send) {
     Object.assign(this, { send, latest: data });
+    this.grid.dataset.ready = false;
     const scenes = await Promise.all(data.tiles.map((tile, at) => loadScene(tile, this.scenes[at])));
     if (this.latest !== data) return;
     Object.assign(this, { data, scenes });
     this.grid.style.setProperty("--width", `${data.width}px`);
     this.grid.replaceChildren(...data.tiles.map((tile, at) => this.tile(tile, at)));
     this.draw();
-    this.grid.dataset.shown = Number(this.grid.dataset.shown ?? 0) + 1;
+    this.grid.dataset.ready = true;
   }
 
   tile({ picture, caption, note, color }, at) {

@@ -22,6 +22,7 @@ class Viewer {
 
   async show(data, send, remember) {
     Object.assign(this, { send, remember, latest: data });
+    this.frame.dataset.ready = false;
     this.fitHeight();
     const scene = await loadScene(data, this.scene);
     if (this.latest !== data) return;
@@ -36,7 +37,7 @@ class Viewer {
     this.draw();
     this.frame.dataset.view = data.view;
     this.frame.dataset.selected = data.selected ?? "";
-    this.frame.dataset.shown = Number(this.frame.dataset.shown ?? 0) + 1;
+    this.frame.dataset.ready = true;
   }
 
   fitHeight() {

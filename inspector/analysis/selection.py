@@ -1,0 +1,151 @@
+"""Filtering and sorting a dataset's images and objects, for browsing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from inspector.core import boxes
+from inspector.core.arrays import Array, Bools, Floats, Ints
+from inspector.datasets import Dataset
+
+Crowd = Literal["only", "without"]
+ImageOrder = Literal["file", "name", "most", "fewest", "largest", "smallest", "random"]
+ObjectOrder = Literal["file", "name", "largest", "smallest", "widest", "tallest", "score", "random"]
+
+
+@dataclass(frozen=True)
+class Filters:
+    """All must hold; of the values in a tuple, any one will do. What is left empty always holds."""
+
+    label: tuple[str, ...] = ()
+    split: tuple[str, ...] = ()
+    source: tuple[str, ...] = ()
+    min_size: float | None = None  # px; the root of the box's area
+    max_size: float | None = None  # the first size that is too large
+    crowd: Crowd | None = None
+    finding: tuple[str, ...] = ()
+    fate: tuple[str, ...] = ()
+    name: str = ""  # part of the image's path, in any letter case
+    text: str = ""  # part of the transcription, in any letter case
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    data: Dataset
+    images: Bools  # (I,)
+    objects: Bools  # (N,) the matching objects, all of them on those images
+
+    def image_rows(self, order: ImageOrder = "file") -> Ints:
+        """`most` and `fewest` count the matching objects."""
+        data, rows = self.data, np.flatnonzero(self.images)
+        match order:
+            case "name":
+                key = data.images["path"].iloc[rows].rank(method="first").to_numpy()
+            case "most" | "fewest":
+                key = np.bincount(data.image_of[self.objects], minlength=len(data))[rows]
+            case "largest" | "smallest":
+                key = data.sizes[rows].prod(axis=1, dtype=np.int64)
+            case _:
+                key = rows
+        return _sorted(rows, key, order)
+
+    def object_rows(self, order: ObjectOrder = "file") -> Ints:
+        """`name` is the class's, and `score` puts the lowest first."""
+        data, rows = self.data, np.flatnonzero(self.objects)
+        match order:
+            case "name":
+                key = np.argsort(np.argsort(data.class_names))[data.classes[rows]]
+            case "largest" | "smallest":
+                key = boxes.areas(data.boxes[rows])
+            case "widest" | "tallest":
+                width, height = boxes.sides(data.boxes[rows]).T
+                key = np.arctan2(width, height)
+            case "score":
+                key = data.score[rows]
+            case _:
+                key = rows
+        return _sorted(rows, key, order)
+
+
+def select(
+    data: Dataset,
+    filters: Filters,
+    *,
+    images: Ints | None = None,
+    objects: Ints | None = None,
+    findings: pd.DataFrame | None = None,
+    fates: pd.DataFrame | None = None,
+) -> Selection:
+    """What passes the filters, among the rows `images` and `objects` if they are given.
+
+    Once anything is asked of objects, an image needs one that matches. `findings` and `fates`,
+    the tables from `check` and `coverage`, are needed by the filters of those names.
+    """
+    chosen = _images_passing(data, filters)
+    tests = _object_tests(data, filters)
+    if images is not None:
+        chosen &= _marked(images, len(data))
+    if objects is not None:
+        tests.append(_marked(objects, len(data.boxes)))
+    if filters.fate:
+        assert fates is not None
+        tests.append(_marked(fates["object"][fates["fate"].isin(filters.fate)], len(data.boxes)))
+    matching = np.logical_and.reduce([chosen[data.image_of], *tests])
+    if filters.finding:
+        assert findings is not None
+        found = findings[findings["code"].isin(filters.finding)]
+        whole = _marked(found["image"][found["object"].isna()].dropna(), len(data))
+        matching &= whole[data.image_of] | _marked(found["object"].dropna(), len(data.boxes))
+        chosen &= whole | _marked(data.image_of[matching], len(data))
+    if tests:
+        chosen &= _marked(data.image_of[matching], len(data))
+    return Selection(data, chosen, matching)
+
+
+def _images_passing(data: Dataset, filters: Filters) -> Bools:
+    chosen, table = np.ones(len(data), bool), data.images
+    for column, wanted in ("split", filters.split), ("source", filters.source):
+        if wanted:
+            chosen &= table[column].isin(wanted).to_numpy()
+    return chosen & _contains(table["path"], filters.name) if filters.name else chosen
+
+
+def _object_tests(data: Dataset, filters: Filters) -> list[Bools]:
+    tests = []
+    if filters.label:
+        wanted = np.array([name in filters.label for name in data.class_names], bool)
+        tests.append(wanted[data.classes])
+    if filters.min_size is not None:
+        tests.append(_sizes(data) >= filters.min_size)
+    if filters.max_size is not None:
+        tests.append(_sizes(data) < filters.max_size)
+    if filters.crowd:
+        tests.append(data.crowd == (filters.crowd == "only"))
+    if filters.text:
+        tests.append(_contains(data.objects["text"], filters.text))
+    return tests
+
+
+def _sizes(data: Dataset) -> Floats:
+    return np.sqrt(boxes.areas(data.boxes))
+
+
+def _contains(texts: pd.Series[str], part: str) -> Bools:
+    return texts.str.lower().str.contains(part.lower(), regex=False).to_numpy(bool)
+
+
+def _marked(rows: Ints | pd.Series[int], count: int) -> Bools:
+    marks = np.zeros(count, bool)
+    marks[np.asarray(rows, np.int64)] = True
+    return marks
+
+
+def _sorted(rows: Ints, key: Array, order: str) -> Ints:
+    if order == "random":
+        return np.random.default_rng(0).permutation(rows)
+    descending = order in ("most", "largest", "widest")
+    return rows[np.argsort(-key if descending else key, kind="stable")]

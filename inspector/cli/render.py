@@ -1,0 +1,117 @@
+"""`inspector render`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Annotated
+
+import typer
+
+from inspector.analysis.selection import Filters, select
+from inspector.cli.options import SeedOption, console, errors, plain, progress_bar, with_dataset
+from inspector.core.errors import InspectorError
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline
+from inspector.pipeline.parsing import nearest
+from inspector.render.paint import encode, paint
+from inspector.render.samples import View, encoder_views, image_view, stage_view
+
+
+@with_dataset
+def render(
+    data: Dataset,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="FOLDER", help="Where the PNGs go.")
+    ] = Path("rendered"),
+    recipe: Annotated[
+        str | None,
+        typer.Option("--recipe", "-r", help="Show the augmented sample and its targets."),
+    ] = None,
+    image: Annotated[
+        list[int] | None, typer.Option(min=0, metavar="ROW", help="This image; may be repeated.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option("--class", metavar="NAME", help="Images with this class.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=0, help="At most this many images; 0 for all.")] = 20,
+    stages: Annotated[bool, typer.Option("--stages", help="A picture after every step.")] = False,
+    show: Annotated[
+        list[str] | None, typer.Option(metavar="LAYER", help="Switch on, such as Vertices.")
+    ] = None,
+    hide: Annotated[
+        list[str] | None, typer.Option(metavar="LAYER", help="Switch off, such as Boxes.")
+    ] = None,
+    side: Annotated[
+        int | None, typer.Option(min=16, max=16384, help="Scale the longer side to this.")
+    ] = None,
+    epoch: Annotated[int, typer.Option(min=0, help="Whose draws to use.")] = 0,
+    seed: SeedOption = 0,
+) -> None:
+    """Write images with their overlays as PNG files."""
+    if stages and not recipe:
+        raise InspectorError("--stages needs a --recipe")
+    pipeline = Pipeline(data, recipe, seed) if recipe else None
+    chosen = _chosen(data, image, label or [])
+    indices = chosen if image else chosen[: limit or None]
+    written, layers = 0, set()
+    with progress_bar("Painting") as progress:
+        for done, index in enumerate(indices):
+            progress(done, len(indices))
+            views = (
+                _views(pipeline, index, epoch, stages) if pipeline else [image_view(data, index)]
+            )
+            for view in views:
+                layers |= {*view.overlay.layers}
+                overlay = view.overlay.showing(*_named(view, show)).hiding(*_named(view, hide))
+                name = _safe(f"{index:06}-{PurePath(data.path(index)).stem[:100]}-{view.name}")
+                _write(out / f"{name}.png", encode(paint(view.picture, overlay, side=side)))
+                written += 1
+                if view.problem:
+                    errors.print(plain(f"{name}.png is blank: {view.problem}"))
+    for layer in {*(show or ()), *(hide or ())}:
+        if layer.lower() not in map(str.lower, layers):
+            errors.print(plain(f"no picture has a layer {layer!r}: {', '.join(sorted(layers))}"))
+    rest = f", of {len(indices):,} of {len(chosen):,} images" if indices != chosen else ""
+    console.print(plain(f"Wrote {written:,} PNG file{'s' * (written != 1)} to {out}{rest}"))
+
+
+def _chosen(data: Dataset, rows: list[int] | None, labels: list[str]) -> list[int]:
+    for name in labels:
+        if name not in data.class_names:
+            raise InspectorError(f"there is no class {name!r}; {nearest(name, data.class_names)}")
+    if rows and max(rows) >= len(data):
+        raise InspectorError(f"there is no image {max(rows)} among {len(data):,}")
+    passing = select(data, Filters(label=tuple(labels))).images
+    return [row for row in dict.fromkeys(rows or range(len(data))) if passing[row]]
+
+
+def _views(pipeline: Pipeline, index: int, epoch: int, stages: bool) -> Iterator[View]:
+    trace = pipeline.trace(index, epoch)
+    if stages:
+        for at, stage in enumerate(trace.stages):
+            yield replace(stage_view(trace, at), name=f"{at:02}-{stage.name}")
+    else:
+        yield replace(stage_view(trace), name="augmented")
+    if trace.failure:
+        errors.print(plain(f"{pipeline.data.path(index)} has no targets: {trace.failure}"))
+    yield from encoder_views(trace)
+
+
+def _named(view: View, names: list[str] | None) -> list[str]:
+    wanted = {name.lower() for name in names or ()}
+    return [layer for layer in view.overlay.layers if layer.lower() in wanted]
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name)
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise InspectorError(f"{path} cannot be written: {error.strerror}") from error

@@ -1,0 +1,81 @@
+"""The results of the filters, a page at a time."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from inspector.analysis.selection import Selection
+from inspector.core.arrays import Ints
+from inspector.ui import browse_export
+from inspector.ui.browse_filters import chips
+from inspector.ui.browse_state import Browsing
+from inspector.ui.errors import boundary, show_empty
+from inspector.ui.gallery import gallery, image_tiles, object_tiles
+from inspector.ui.text import counted
+from inspector.ui.widgets import bound
+
+PAGE_SIZE = 24
+
+
+def results(browsing: Browsing, bar: DeltaGenerator) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tally"):
+        tally = st.container(width="content")
+        chips(browsing)
+        st.space("stretch")
+        pager = st.container(width="content")
+    found = None
+    with st.container(key="work-browse"):
+        with boundary():
+            found = browsing.results()
+        browse_export.progress()
+    if found is None:
+        return
+    selection, rows = found
+    with bar:
+        browse_export.menu(selection, browsing.of_objects)
+    tally.markdown(_tally(selection, browsing.of_objects))
+    if len(rows):
+        _page(browsing, selection, rows, pager)
+    elif selection.images.any():
+        show_empty("These images have no objects. Show **Images** to see them.")
+    else:
+        show_empty("Nothing passes all of these filters. Lift one of them, or clear them all.")
+        st.button("Clear the filters", on_click=browsing.clear_filters)
+
+
+def _page(browsing: Browsing, selection: Selection, rows: Ints, pager: DeltaGenerator) -> None:
+    session, pages = browsing.session, math.ceil(len(rows) / PAGE_SIZE)
+    typed = browsing.value("page")
+    page = min(max(int(typed), 1), pages) if typed.isdecimal() and len(typed) < 12 else 1
+    shown = rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
+
+    def turn_to(number: int) -> None:
+        browsing.set("page", min(max(number, 1), pages))
+
+    def look_at(position: int) -> None:
+        (session.show_object if browsing.of_objects else session.show_image)(shown[position])
+        browsing.set("view", "image")
+
+    if pages > 1:
+        pager.pagination(pages, **bound("browse-page", page, turn_to))
+    if browsing.of_objects:
+        tiles, current = object_tiles(session.data, shown), session.place.object
+    else:
+        tiles, current = image_tiles(session.data, shown, selection.objects), session.place.image
+    gallery(
+        tiles,
+        key="gallery",
+        marked=shown.index(current) if current in shown else None,
+        on_click=look_at,
+        on_step=lambda steps: turn_to(page + steps),
+    )
+
+
+def _tally(selection: Selection, of_objects: bool) -> str:
+    images = counted(int(np.count_nonzero(selection.images)), "image")
+    objects = counted(int(np.count_nonzero(selection.objects)), "object")
+    return f"**{objects}** on {images}" if of_objects else f"**{images}** with {objects}"

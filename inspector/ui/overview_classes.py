@@ -1,0 +1,218 @@
+"""The class histogram, and which classes occur together."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from inspector.analysis import statistics
+from inspector.analysis.selection import Filters, select
+from inspector.datasets import Dataset
+from inspector.render.styles import class_color
+from inspector.ui.charts import MUTED, chart, clickable_heatmap, table
+from inspector.ui.errors import show_empty
+from inspector.ui.navigation import go_to_browse, go_to_rows
+from inspector.ui.text import chart_text
+
+BARS_A_PAGE = 40
+MATRIX_CLASSES = 15
+
+_PATTERNS = "", "/", ".", "x", "-", "|"
+_MAX_TICK = 18  # characters
+_FEWEST_SLOTS = 8  # so that a lone class's bar does not fill the page
+
+
+def histogram(data: Dataset) -> None:
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.subheader("Classes", width="stretch")
+            wanted, by, log, form = _controls(data)
+        counts = _counts(data, None).sort_values("objects", ascending=False, kind="stable")
+        counts = counts[counts["label"].str.lower().str.contains(wanted.lower(), regex=False)]
+        if counts.empty:
+            show_empty("No class has that in its name. Shorten or clear the search.")
+        elif form == "Table":
+            _table(data, counts, by)
+        else:
+            place, pages = st.container(), math.ceil(len(counts) / BARS_A_PAGE)
+            page = st.pagination(pages, key=f"class-page-{pages}") if pages > 1 else 1
+            with place:
+                _bars(data, counts.iloc[(page - 1) * BARS_A_PAGE : page * BARS_A_PAGE], by, log)
+
+
+def cooccurrence(data: Dataset) -> None:
+    pairs = _pairs(data)
+    if pairs.empty:
+        return
+    with st.container(border=True):
+        st.subheader("Classes that share an image")
+        left, right = st.columns([3, 2], gap="medium")
+        common = _counts(data, None).nlargest(MATRIX_CLASSES, "images")
+        names = common["label"][common["images"] > 0].tolist()
+        near = pairs[pairs["first"].isin(names) & pairs["second"].isin(names)]
+        counts = near.pivot_table("images", "first", "second").reindex(index=names, columns=names)
+        counts = counts.fillna(0)
+        with left:
+            hovers = [f"{chart_text(a)} and {chart_text(b)}" for a in names for b in names]
+            figure = clickable_heatmap(counts.to_numpy() + counts.to_numpy().T, hovers, "images")
+            figure.update_xaxes(**_ticks(names))
+            figure.update_yaxes(**_ticks(names))
+            chart(
+                figure,
+                "pair-matrix",
+                height=380,
+                on_click=lambda point: _show_pair(
+                    data, *(names[at] for at in divmod(point["customdata"], len(names)))
+                ),
+            )
+        with right:
+            top = pairs.head(1000)
+            share = st.column_config.ProgressColumn(
+                "Share", help="Of the images that show either.", format="percent", max_value=1
+            )
+            table(
+                top,
+                "pairs",
+                lambda at: _show_pair(data, top["first"].iloc[at], top["second"].iloc[at]),
+                column_config={
+                    "first": "Class",
+                    "second": "With",
+                    "images": "Images",
+                    "share": share,
+                },
+                height=380,
+                row_height=28,
+            )
+
+
+def _controls(data: Dataset) -> tuple[str, str | None, bool, str | None]:
+    kept: dict[str, Any] = {"persist_state": "session"}
+    wanted, by = "", None
+    if len(data.class_names) > BARS_A_PAGE // 2:
+        wanted = st.text_input(
+            "Find a class",
+            placeholder="Find a class",
+            label_visibility="collapsed",
+            icon=":material/search:",
+            width=200,
+        )
+    for column in "split", "source":
+        if data.images[column].nunique() > 1 and st.toggle(
+            f"By {column}", key=f"by-{column}", **kept
+        ):
+            by = by or column
+    log = st.toggle("Log scale", key="class-log", **kept)
+    form = st.segmented_control(
+        "Form",
+        ["Chart", "Table"],
+        default="Chart",
+        required=True,
+        label_visibility="collapsed",
+        key="class-form",
+        size="small",
+        **kept,
+    )
+    return wanted, by, log, form
+
+
+def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> None:
+    names = counts["label"].tolist()
+    series = _series(data, by, names)
+    figure = go.Figure()
+    for number, (title, values, filters) in enumerate(series):
+        crowds = filters["crowd"] == "only"
+        pattern = {"shape": _PATTERNS[number % len(_PATTERNS)], "solidity": 0.35, "size": 6}
+        colors = [class_color(data, name) for name in names]
+        figure.add_bar(
+            y=values,
+            hovertext=[chart_text(name) for name in names],
+            hovertemplate="<b>%{hovertext}</b><br>%{y:,} %{meta}<extra></extra>",
+            meta=chart_text(title),
+            marker={"color": MUTED} if crowds else {"color": colors, "pattern": pattern},
+            text=[f"{value:,}" if value else "" for value in values] if len(names) <= 20 else None,
+            textposition="outside",
+            cliponaxis=False,
+            showlegend=False,
+        )
+        if len(series) > 1:  # a key in grey, as the bars take their classes' colours
+            key = {"color": MUTED} if crowds else {"color": colors[0], "pattern": pattern}
+            figure.add_bar(x=[None], y=[None], name=chart_text(title), marker=key, offsetgroup="0")
+            figure.data[-2].offsetgroup = str(number)
+    slots = max(len(names), _FEWEST_SLOTS)
+    figure.update_xaxes(**_ticks(names), range=[-0.5, slots - 0.5])
+    figure.update_yaxes(type="log" if log else "linear", title="objects", dtick=1 if log else None)
+    figure.update_layout(legend={"itemclick": False, "itemdoubleclick": False}, bargap=0.15)
+
+    def show(point: dict[str, Any]) -> None:
+        filters = series[point["curve_number"] // 2][2]
+        go_to_browse(show="objects", label=names[point["point_index"]], **filters)
+
+    chart(figure, "classes", height=280, on_click=show)
+
+
+def _series(
+    data: Dataset, by: str | None, names: list[str]
+) -> list[tuple[str, list[int], dict[str, str]]]:
+    """For each kind of bar: its title, its heights, and the filters that find what it counts."""
+
+    def heights(counts: pd.DataFrame, column: str) -> list[int]:
+        return counts.groupby("label")[column].sum()[names].tolist()
+
+    whole = _counts(data, None)
+    series = [("objects", heights(whole, "objects"), {"crowd": "without"})]
+    if by:
+        series = [
+            (
+                f"in {part or 'no ' + by}",
+                heights(own, "objects"),
+                {"crowd": "without", by: str(part)},
+            )
+            for part, own in _counts(data, by).groupby(by, sort=False)
+        ]
+    if any(crowds := heights(whole, "crowds")):
+        series.append(("crowds", crowds, {"crowd": "only"}))
+    return series
+
+
+def _table(data: Dataset, counts: pd.DataFrame, by: str | None) -> None:
+    names = counts["label"].tolist()
+    shown = counts.rename(columns=str.capitalize).rename(columns={"Label": "Class"})
+    if by:
+        shown = shown.assign(**{title: values for title, values, _ in _series(data, by, names)})
+    bar = st.column_config.ProgressColumn(
+        format="%d", max_value=max(int(counts["objects"].max()), 1)
+    )
+    table(
+        shown.drop(columns="crowds", errors="ignore"),
+        "class-table",
+        lambda at: go_to_browse(show="objects", label=names[at]),
+        column_config={"Objects": bar},
+        height=280,
+        row_height=28,
+    )
+
+
+def _ticks(names: list[str]) -> dict[str, Any]:
+    short = [name if len(name) <= _MAX_TICK else name[: _MAX_TICK - 1] + "…" for name in names]
+    return {"tickvals": list(range(len(names))), "ticktext": [chart_text(name) for name in short]}
+
+
+def _show_pair(data: Dataset, first: str, second: str) -> None:
+    one, other = (select(data, Filters(label=(name,))).images for name in (first, second))
+    go_to_rows(f"Images with {first} and {second}", images=np.flatnonzero(one & other))
+
+
+@lru_cache(maxsize=8)
+def _counts(data: Dataset, by: str | None) -> pd.DataFrame:
+    return statistics.class_histogram(data, by)
+
+
+@lru_cache(maxsize=4)
+def _pairs(data: Dataset) -> pd.DataFrame:
+    return statistics.cooccurrence(data)

@@ -1,0 +1,56 @@
+"""The dataset's totals. Each leads to what it counts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis import statistics
+from inspector.datasets import Dataset
+from inspector.ui import scans
+from inspector.ui.charts import table
+from inspector.ui.navigation import go_to, go_to_browse, go_to_rows
+from inspector.ui.text import literal
+
+
+def totals(data: Dataset) -> None:
+    parts = _totals(data)
+    whole = parts.drop(columns=["source", "split"]).sum()
+    crops = partial(go_to_browse, show="objects")
+    findings = scans.known_findings(data)
+    with st.container(horizontal=True, gap="xsmall", key="cards"):
+        _card(len(data), f"images, as {literal(data.format)}", go_to_browse)
+        _card(whole["objects"], "objects", partial(crops, crowd="without"))
+        _card(len(data.class_names), "classes", partial(crops, sort="name"))
+        _card(whole["crowds"], "crowds", partial(crops, crowd="only"))
+        _card(whole["empty_images"], "images with no object", partial(_show_empty_images, data))
+        if findings is None:
+            _card("Check", "for what is broken", partial(go_to, "health"))
+        else:
+            _card(len(findings), "findings", partial(go_to, "health"))
+    if len(parts) > 1:
+        table(
+            parts.rename(columns=lambda name: name.replace("_", " ").capitalize()),
+            "parts",
+            lambda at: go_to_browse(source=parts["source"][at], split=parts["split"][at]),
+            row_height=28,
+        )
+
+
+def _card(value: int | str, meaning: str, show: Callable[[], None]) -> None:
+    figure = value if isinstance(value, str) else f"{value:,}"
+    st.button(f"**{figure}** {meaning}", on_click=show, width="stretch", disabled=value == 0)
+
+
+def _show_empty_images(data: Dataset) -> None:
+    empty = np.flatnonzero(statistics.objects_an_image(data) == 0)
+    go_to_rows("Images with no object", images=empty)
+
+
+@lru_cache(maxsize=4)
+def _totals(data: Dataset) -> pd.DataFrame:
+    return statistics.totals(data)

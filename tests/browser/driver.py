@@ -1,0 +1,196 @@
+"""Serving the app and driving it in Chromium, for the tests, the benchmark and the pictures."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+LAPTOP = {"width": 1366, "height": 768}
+TIMEOUT_MS = 60_000
+
+_WATCH = """() => {
+  window.ran = false;
+  new MutationObserver((_, observer) => { window.ran = true; observer.disconnect() })
+    .observe(document.querySelector('[data-testid=stApp]'),
+             {attributeFilter: ['data-test-script-state']});
+}"""
+_IDLE = """() => {
+  const parts = [...document.querySelectorAll('[data-testid=stBidiComponentIsolated]')];
+  const canvases = parts.map(part => part.shadowRoot?.querySelector('.viewer, .gallery'));
+  return document.querySelector('[data-test-script-state=notRunning]')
+    && document.querySelector('[data-testid=stSidebar] input')
+    && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
+    && !document.querySelector('[class*=st-key-cancel-]')
+    && canvases.every(canvas => !canvas || canvas.dataset.ready === 'true');
+}"""
+
+
+@dataclass
+class Server:
+    url: str
+    process: subprocess.Popen
+    log: object
+
+    @property
+    def output(self):
+        return os.pread(self.log.fileno(), 2**20, 0).decode()
+
+
+def free_port():
+    """The first free one from INSPECTOR_TEST_PORT on, or else any."""
+    for port in count(int(os.environ.get("INSPECTOR_TEST_PORT", 0))):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)) as probe:
+            return probe.getsockname()[1]
+    return None
+
+
+@contextmanager
+def serve(*arguments, program=("-c", "from inspector.cli import main; main()")):
+    """`inspector ARGUMENTS` on a free port, as on a machine with no display."""
+    port = free_port()
+    command = [sys.executable, *program, *map(str, arguments), "--port", str(port)]
+    environment = os.environ | {"SSH_CONNECTION": "test", "PYTHONUNBUFFERED": "1"}
+    with tempfile.TemporaryFile("ab+") as log:
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        server = Server(f"http://localhost:{port}", process, log)
+        try:
+            deadline = time.monotonic() + 120
+            while "ssh -N" not in server.output:
+                assert process.poll() is None and time.monotonic() < deadline, server.output
+                time.sleep(0.1)
+            yield server
+        finally:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium_path())
+        yield browser
+        browser.close()
+
+
+def chromium_path():
+    return shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+class Tab:
+    """One browser tab on the app. `page` is Playwright's own."""
+
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+        self.faults = []
+        page.set_default_timeout(TIMEOUT_MS)
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+
+    def open(self, name="", **query):
+        """A page by its name, with the parameters of a link."""
+        return self.follow(f"{self.url}/{name}?{urlencode(query, doseq=True)}")
+
+    def follow(self, link):
+        """A link, whichever port it names."""
+        parts = urlsplit(link)
+        self.page.goto(f"{self.url}{parts.path}?{parts.query}")
+        return self.settle()
+
+    def reload(self):
+        self.page.reload()
+        return self.settle()
+
+    def settle(self):
+        """Wait until no script runs, no long work is under way and every canvas is drawn."""
+        self.page.wait_for_function(_IDLE)
+        self.page.wait_for_timeout(120)  # one run may set off another
+        self.page.wait_for_function(_IDLE)
+        return self
+
+    @contextmanager
+    def rerun(self):
+        """Around an action that makes the page run again."""
+        self.page.evaluate(_WATCH)
+        yield
+        self.page.wait_for_function("window.ran")
+        self.settle()
+
+    def go(self, title):
+        with self.rerun():
+            self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+
+    def click(self, name):
+        """A button, by a part of its label."""
+        with self.rerun():
+            self.page.get_by_role("button", name=name).filter(visible=True).first.click()
+
+    def press(self, key):
+        with self.rerun():
+            self.page.keyboard.press(key)
+
+    def fill(self, label, text):
+        with self.rerun():
+            box = self.page.get_by_label(label, exact=True).and_(self.page.locator("input"))
+            box.fill(str(text))
+            box.press("Enter")
+
+    def choose(self, label, option):
+        """In a select box or a multiselect."""
+        box = self.page.get_by_role("combobox", name=label)
+        box.click()
+        box.fill(option)
+        with self.rerun():
+            self.page.get_by_role("option", name=option, exact=True).click()
+
+    def click_bar(self, key, position):
+        """A bar of the chart with that key."""
+        bar = self.page.locator(f".st-key-{key} .bars .point path").nth(position)
+        bar.scroll_into_view_if_needed()
+        box = bar.bounding_box()
+        with self.rerun():
+            self.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+            self.page.wait_for_selector(".hoverlayer .hovertext")
+            self.page.mouse.down()
+            self.page.mouse.up()
+
+    def on_screen(self, x, y, viewer=0):
+        """Where a viewer shows a point of its picture."""
+        frame = self.page.locator(".viewer").nth(viewer)
+        view = json.loads(frame.get_attribute("data-camera"))
+        box = frame.locator("#glass").bounding_box()
+        return box["x"] + view["x"] + view["k"] * x, box["y"] + view["y"] + view["k"] * y
+
+    def click_picture(self, x, y, viewer=0):
+        with self.rerun():
+            self.page.mouse.click(*self.on_screen(x, y, viewer))
+
+    def click_tile(self, position):
+        with self.rerun():
+            self.page.locator(".tile").nth(position).click()
+
+    @property
+    def captions(self):
+        return self.page.locator(".tile .caption").all_text_contents()
+
+    @property
+    def text(self):
+        return self.page.get_by_test_id("stMain").inner_text()
+
+    @property
+    def query(self):
+        return {name: last for name, (*_, last) in parse_qs(urlsplit(self.page.url).query).items()}
+
+    @property
+    def fits(self):
+        """Whether the page needs no scrolling."""
+        main = self.page.get_by_test_id("stMain")
+        return main.evaluate("main => main.scrollHeight <= main.clientHeight + 1")
