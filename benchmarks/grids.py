@@ -25,7 +25,7 @@ from inspector.datasets import Builder, Dataset, open_dataset
 from inspector.pipeline import Pipeline, Recipe
 
 YOLO = {"type": "yolo_targets", "num_classes": 80, "max_boxes": 100}
-CASES = (YOLO, 416, 416), (YOLO, 608, 608), ({"type": "point_targets"}, 800, 608)
+CASES = *((YOLO, side, side) for side in (320, 416, 608)), ({"type": "point_targets"}, 800, 608)
 REFERENCE = "tensorpack-fpn"
 PRESETS = (
     *("torchvision-rpn", "torchvision-retinanet", "torchvision-fcos"),

@@ -77,7 +77,7 @@ class CellEncoder(Encoder, frozen=True, kw_only=True):
 
     def _ranks(self, scenes: Scenes) -> Ints:
         """Each object's place in its scene's list of boxes, which skipped crowds are not on."""
-        before = np.concatenate([[0], np.cumsum(self._wanted(scenes.objects))])
+        before = np.concatenate([[0], self._wanted(scenes.objects).cumsum()])
         ranks: Ints = before[:-1] - before[scenes.offsets[scenes.objects.scene]]
         return ranks
 
@@ -160,6 +160,8 @@ def on_canvas(scenes: Scenes) -> Bools:
 
 def bounded(corners: Floats) -> Floats:
     """Boxes (N, 4), with zeros for any that is not finite or lies absurdly far out."""
+    if np.abs(corners).max(initial=0) <= FARTHEST:
+        return corners
     return np.where(_in_range(corners)[:, None], corners, 0)
 
 
@@ -189,10 +191,10 @@ def winners(claims: Matches, scene: Ints, priority: Array) -> Ints:
     place = scene.astype(np.int64)
     for part in (claims.level, claims.row, claims.column, claims.anchor):
         place = place * (int(part.max()) + 1) + part
-    order = np.argsort(place, kind="stable")
+    order = place.argsort(kind="stable")
     place, priority = place[order], priority[order]
     opens = np.concatenate([[True], place[1:] != place[:-1]])
-    starts, group = np.flatnonzero(opens), np.cumsum(opens) - 1
+    starts, group = opens.nonzero()[0], opens.cumsum() - 1
     is_top = priority == np.maximum.reduceat(priority, starts)[group]
     winner = np.empty_like(order)
     winner[order] = np.minimum.reduceat(np.where(is_top, order, len(order)), starts)[group]
@@ -209,7 +211,7 @@ def in_blocks(entrants: Ints, claim: Callable[[Ints], Matches]) -> Matches:
 
 def of_scene(matches: Matches, scenes: Scenes, position: int) -> slice:
     """Where one scene's lie among `matches`, which must be in the objects' order."""
-    return slice(*np.searchsorted(matches.object, scenes.offsets[position : position + 2]).tolist())
+    return slice(*matches.object.searchsorted(scenes.offsets[position : position + 2]).tolist())
 
 
 def scored(scores: Array, min_score: float) -> tuple[Ints, ...]:

@@ -96,9 +96,9 @@ class YoloAnchors(cells.CellEncoder, frozen=True, kw_only=True):
 
 
 def shape_ious(size: Floats, anchors: Floats) -> Floats:
-    """(N, A) IoUs about one centre, of `size` (N, 2) with `anchors` (A, 2) or (N, A, 2)."""
+    """(N, A) IoUs about one centre, of `size` (N, 2) with `anchors` (2, A) or (2, N, A)."""
     width, height = np.maximum(size, 0).T[..., None]
-    across, down = anchors[..., 0], anchors[..., 1]
+    across, down = anchors
     shared = np.minimum(width, across) * np.minimum(height, down)
     ious: Floats = shared / (width * height + across * down - shared)
     return ious

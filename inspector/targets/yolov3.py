@@ -62,26 +62,28 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
 
     def assign(self, scenes: Scenes, context: Context) -> Assignment:
         objects = scenes.objects
-        canvas = scenes.canvas[objects.scene]
+        canvas = scenes.canvas.take(objects.scene, axis=0)
         relative = _relative(objects.boxes, canvas)
         center, size = relative[:, :2].astype(np.float64), relative[:, 2:].astype(np.float64)
         listed = self._wanted(objects) & (self._ranks(scenes) < self.max_boxes)
-        active = listed & (size > 0).all(axis=1) & (objects.score > 0)
-        ious = shape_ious(size, self._shapes / canvas[:, None])
+        active = listed & (size[:, 0] > 0) & (size[:, 1] > 0) & (objects.score > 0)
+        ious = shape_ious(size, self._shapes.T[:, None] / canvas.T[..., None])
 
         seat_level, seat_position, seat_anchor = self._seats
         is_best = ious.argmax(axis=1)[:, None] == seat_anchor
-        is_close = (ious[:, seat_anchor] > self.iou_thresh) & (self.iou_thresh < 1)
-        claimant, seat = np.nonzero((is_best | is_close) & active[:, None])
-        grid = canvas[claimant] // np.array(self.strides)[seat_level[seat], None]
-        exact = center[claimant] * grid
+        claimed = is_best
+        if self.iou_thresh < 1:
+            claimed = is_best | (ious[:, seat_anchor] > self.iou_thresh)
+        claimant, seat = (claimed & active[:, None]).nonzero()
+        grid = canvas.take(claimant, axis=0) // np.array(self.strides)[seat_level[seat], None]
+        exact = center.take(claimant, axis=0) * grid
         cell = exact.astype(np.int64)
         if not self.unchecked_cell:
             cell = np.maximum(np.minimum(cell, grid - 1), 0)
 
         failures = self._class_failures(scenes, self.num_classes)
-        fits = ((-grid <= cell) & (cell < grid)).all(axis=1)
-        if not fits.all():
+        if not (within := (-grid <= cell) & (cell < grid)).all():
+            fits = within.all(axis=1)
             if self.unchecked_cell:
                 failures |= self._off_grid_failures(scenes, claimant[~fits])
             claimant, seat, grid, exact, cell = (
@@ -101,8 +103,12 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         marked = marked & (won | (channel >= _CLASSES))  # a new owner rewrites the score
 
         own = claimant[won]
-        log_size = np.log(size[own] * canvas[own] / self._shapes[seat_anchor[seat[won]]])
-        weight = 2 - size[own].prod(axis=1)
+        values = np.empty((len(own), _CLASSES))
+        shape = self._shapes.take(seat_anchor[seat[won]], axis=0)
+        values[:, :2] = (exact - cell).compress(won, axis=0)
+        values[:, 2:4] = np.log((size * canvas).take(own, axis=0) / shape)
+        values[:, 4] = 2 - (size[:, 0] * size[:, 1])[own]
+        values[:, _SCORE] = objects.score[own]
         return _Slots.settled(
             claims,
             winner,
@@ -110,9 +116,9 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
             relative=relative,
             listed=listed,
             ious=ious,
-            values=np.column_stack([(exact - cell)[won], log_size, weight, objects.score[own]]),
+            values=values,
             extra=extra[won],
-            wrapped=(cell[won] < 0).any(axis=1),
+            wrapped=(np.minimum(*cell.T) < 0)[won],
             marks=claims.take(marked),
             mark_channel=channel[marked],
             mark_owner=claimant[winner[marked]],
@@ -148,7 +154,7 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
     ) -> Arrays:
         assert isinstance(assignment, _Slots)
         span, (width, height) = scenes.span(position), scenes.canvas[position].tolist()
-        listed = assignment.relative[span][assignment.listed[span]]
+        listed = assignment.relative[span].compress(assignment.listed[span], axis=0)
         arrays = {"gt_bbox": np.zeros((self.max_boxes, 4), np.float32)}
         arrays["gt_bbox"][: len(listed)] = listed
 
@@ -159,9 +165,9 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         channels = _CLASSES + cells.class_count(self.num_classes, len(scenes.class_names))
         for level, (mask, stride) in enumerate(zip(self.anchor_masks, self.strides, strict=True)):
             target = np.zeros((len(mask), channels, height // stride, width // stride), np.float32)
-            at = np.flatnonzero(matches.level == level)
+            at = (matches.level == level).nonzero()[0]
             target[matches.anchor[at], :_CLASSES, matches.row[at], matches.column[at]] = values[at]
-            at = np.flatnonzero(marks.level == level)
+            at = (marks.level == level).nonzero()[0]
             target[marks.anchor[at], channel[at], marks.row[at], marks.column[at]] = 1
             arrays[f"target{level}"] = target
         return arrays
@@ -247,4 +253,4 @@ def _relative(corners: Floats, canvas: Ints) -> Array:
     shares = cells.bounded(corners).astype(np.float32).reshape(-1, 2, 2)
     shares /= canvas.astype(np.float32)[:, None]
     size = shares[:, 1] - shares[:, 0]
-    return np.hstack([shares[:, 0] + size / 2, size])
+    return np.concatenate([shares[:, 0] + size / 2, size], axis=1)

@@ -72,7 +72,7 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
         verdicts = Verdicts.from_matches(len(objects), assignment.matches)
         entrants = self._entrants(objects)
         size = boxes.sides(objects.boxes[entrants])
-        verdicts.best_iou[entrants] = shape_ious(size, self._shapes[seat_anchor]).max(axis=1)
+        verdicts.best_iou[entrants] = shape_ious(size, self._shapes[seat_anchor].T).max(axis=1)
 
         missed = entrants[verdicts.positives[entrants] == 0]
         ratios = self._ratios(boxes.sides(objects.boxes[missed]))
