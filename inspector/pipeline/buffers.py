@@ -18,7 +18,7 @@ _HEADROOM = 1.25  # so that the next batch fits, if it is a little larger. Untou
 
 
 class Buffers:
-    """Gives arrays like `np.empty`. A block comes back once the last view or tensor of it is gone."""
+    """Gives arrays like `np.empty`. A block comes back when its last view or tensor is gone."""
 
     def __init__(self, spare: int) -> None:
         self._spare: deque[Array] = deque(maxlen=spare)  # its appends and pops are atomic

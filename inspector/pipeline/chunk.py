@@ -75,7 +75,7 @@ class Chunk:
     def targets(self, position: int) -> Arrays:
         """One sample's arrays, but for its image."""
         self.require(position)
-        arrays = {}
+        arrays: Arrays = {}
         for name, encoder in self.recipe.encoders.items():
             with timed("encoder", name):
                 assignment, context = self.assignments[name], self.context(name)

@@ -23,6 +23,7 @@ _IDENTITY = np.eye(2, 3)
 _NO_TINT = np.eye(3, 4)
 _TOLERANCE = 1e-6  # px
 _REACH = 3  # px; how far interpolation looks
+_SAFE_STRIDE = 1.25  # source px for each px of the canvas
 _PROBE_SIDE = 48  # px; enough for a mean colour
 
 
@@ -35,6 +36,13 @@ class Folded:
         self._shrink = 1  # how much smaller than `_matrix` expects `_source` is
         self._full_size = self._size = size
         self._reset()
+
+    def _reset(self) -> None:
+        self._matrix: Floats = _IDENTITY
+        self._tint: Floats | None = None
+        self._fill: Sequence[float] | None = None
+        self._interpolation: int = cv2.INTER_LINEAR
+        self._cut = False
 
     def warp(self, warp: Warp, position: int) -> None:
         matrix, size = warp.pixel_matrix[position], _pair(warp.size[position])
@@ -65,13 +73,6 @@ class Folded:
         self._flush()
         return self._decoded()
 
-    def _reset(self) -> None:
-        self._matrix: Floats = _IDENTITY
-        self._tint: Floats | None = None
-        self._fill: Sequence[float] | None = None
-        self._interpolation: int = cv2.INTER_LINEAR
-        self._cut = False
-
     def _decoded(self) -> Array:
         if self._source is None:
             stretch = np.hypot(*self._matrix[:, :2]).max() if self._smooths else 1
@@ -100,7 +101,10 @@ class Folded:
         picture, fill, tint = self._decoded(), self._fill, self._tint
         picture, matrix = _visible_part(picture, self._source_matrix(), self._size)
         if self._smooths:
+            whole = picture
             picture, matrix = _halved(picture, matrix)
+            if self._shrink > 1 or picture is not whole:
+                picture = _softened(picture, matrix)
         if tint is not None and picture.shape[0] * picture.shape[1] < self._size[0] * self._size[1]:
             picture = on_color(picture, cv2.transform, tint)
             fill = None if fill is None else np.clip(tint @ [*fill, 1], 0, 255).tolist()
@@ -181,17 +185,28 @@ def _visible_part(picture: Array, matrix: Floats, size: Size) -> tuple[Array, Fl
 
 
 def _halved(picture: Array, matrix: Floats) -> tuple[Array, Floats]:
-    """Average pixels until the warp shrinks by at most 2, past which it would skip thin lines."""
+    """Average pixels until the warp shrinks by less than 2, past which it skips whole lines."""
     while True:
         height, width = picture.shape[:2]
         along_x, along_y = np.hypot(*matrix[:, :2]).tolist()
-        new_width = (width + 1) // 2 if along_x < 0.5 else width
-        new_height = (height + 1) // 2 if along_y < 0.5 else height
+        new_width = (width + 1) // 2 if along_x <= 0.5 else width
+        new_height = (height + 1) // 2 if along_y <= 0.5 else height
         if (new_width, new_height) == (width, height):
             return picture, matrix
         # At a factor of two, linear is the mean of each pair, and it stays fast on odd sides.
         picture = cv2.resize(picture, (new_width, new_height), interpolation=cv2.INTER_LINEAR)
         matrix = matrix * (width / new_width, height / new_height, 1)
+
+
+def _softened(picture: Array, matrix: Floats) -> Array:
+    """Blurred just enough that a thin line cannot fall between the warp's sampling points."""
+    strides = (1 / np.hypot(*matrix[:, :2])).tolist()
+    if max(strides) < _SAFE_STRIDE:
+        return picture
+    # Each neighbour's weight grows to ¼ at a stride of 2, where every pixel then counts alike.
+    weights = (min(max(stride - 1, 1e-6), 1) / 4 for stride in strides)
+    sigma_x, sigma_y = ((2 * math.log(1 / weight - 2)) ** -0.5 for weight in weights)
+    return cv2.GaussianBlur(picture, (3, 3), sigma_x, sigmaY=sigma_y)
 
 
 def _placed(

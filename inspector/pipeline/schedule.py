@@ -71,7 +71,7 @@ class Schedule:
         return Plan(index, copy, offsets_of(sizes))
 
     def _pass(self, pool: Pool, epoch: int, number: int, appeared: Ints) -> tuple[Ints, Ints, Ints]:
-        """This rank's indices, copies and batch sizes. It counts all ranks' samples in `appeared`."""
+        """This rank's indices, copies and batch sizes. All ranks' count in `appeared`."""
         everyone = np.arange(len(pool))
         dice = Dice(sample_keys(self.pipeline.seed, epoch, everyone, np.array([number])), "order")
         members = self._sequence(pool, dice, epoch * self.order.passes + number)
@@ -111,7 +111,8 @@ class Schedule:
         edges = np.cumsum(weights)
         drawn = np.searchsorted(edges / edges[-1], dice.uniform("source"), side="right")
         places = offsets_of(counts)[drawn] + dice.integers("image", 0, counts[drawn] - 1)
-        return np.argsort(source, kind="stable")[places[counts[drawn] > 0]]
+        members: Ints = np.argsort(source, kind="stable")[places[counts[drawn] > 0]]
+        return members
 
     def _skipped(self, index: Ints, copies: Ints, epoch: int) -> Bools:
         skipped = np.zeros(len(index), bool)

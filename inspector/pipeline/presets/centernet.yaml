@@ -7,3 +7,4 @@ steps:
   - {type: normalize, mean: [0.408, 0.447, 0.47], std: [0.289, 0.274, 0.278], channel_order: bgr}
 targets:
   - {type: centernet}
+order: {batch_size: 32}

@@ -10,3 +10,4 @@ batch:
   - {type: pad, pad_to_stride: 32}
 targets:
   - {type: torchvision_rpn}
+order: {batch_size: 2, skip_empty: true, crowds_count: false, group_by_aspect: true}

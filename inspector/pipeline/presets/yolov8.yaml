@@ -9,3 +9,4 @@ steps:
   - {type: normalize, mean: [0, 0, 0], std: [1, 1, 1]}
 targets:
   - {type: yolov8, rule: ultralytics-8.3}
+order: {batch_size: 16}

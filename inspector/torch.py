@@ -1,0 +1,211 @@
+"""A pipeline as a dataset, samplers and collate functions for `torch.utils.data.DataLoader`."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+import torch.utils.data
+
+from inspector.core import boxes
+from inspector.core.arrays import Arrays, offsets_of
+from inspector.core.errors import SampleError
+from inspector.core.labelmaps import object_mask
+from inspector.pipeline import Pipeline
+from inspector.pipeline.batching import join
+from inspector.pipeline.chunk import Chunk
+from inspector.pipeline.decoding import as_array
+from inspector.pipeline.loader import Loader
+from inspector.pipeline.pool import Pool
+from inspector.pipeline.recovery import Recovery, Unreadable
+from inspector.steps.normalize import Normalize
+
+__all__ = ["BatchSampler", "Dataset", "DistributedSampler", "VisionDataset", "tensors"]
+
+_ALIGNMENT = 64  # bytes; as Arrow lays out its buffers
+_ZERO_TO_ONE = Normalize(mean=(0, 0, 0), std=(1, 1, 1))
+
+
+class _Key(NamedTuple):
+    row: int  # of data.images
+    copy: int
+    epoch: int
+
+
+def tensors(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """A sample or a batch as tensors that share its memory. Text becomes plain strings."""
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, list):
+            return [converted(item) for item in value]
+        if not isinstance(value, np.ndarray):
+            return value
+        if value.dtype.kind == "U":
+            return value.tolist()
+        return torch.from_numpy(np.require(value, requirements=["C", "W"]))
+
+    return {key: converted(value) for key, value in arrays.items()}
+
+
+class Dataset(torch.utils.data.Dataset[Any]):
+    """An item for each image, tile and mirrored copy that the recipe's order does not skip.
+
+    Give the DataLoader `collate_fn=dataset.collate`. Call `set_epoch` before each epoch, unless
+    one of this module's samplers does it, or every epoch is augmented alike.
+    """
+
+    def __init__(self, pipeline: Pipeline, *, unreadable: Unreadable = "raise") -> None:
+        self.pipeline = pipeline
+        self._recovery = Recovery(pipeline, unreadable)
+        self._pool = Pool.of(pipeline, epoch=0)
+        self._epoch = torch.zeros((), dtype=torch.int64)
+        self._epoch.share_memory_()  # type: ignore[no-untyped-call]
+
+    def __len__(self) -> int:
+        return len(self._pool)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Workers see it too, persistent ones included."""
+        self._epoch.fill_(epoch)
+
+    def __getitem__(self, key: int | _Key) -> Any:
+        return self.__getitems__([key])[0]
+
+    def __getitems__(self, keys: Sequence[int | _Key]) -> list[Any]:
+        """A DataLoader asks for a whole batch at once, so batch steps work as in our own loader."""
+        if torch.utils.data.get_worker_info():
+            cv2.setNumThreads(
+                0
+            )  # its threads do not survive a fork, and the workers fill the cores
+        rows, copies, epochs = np.array([self._resolved(key) for key in keys]).T
+        return self._recovery.make(self._items, rows, copies, int(epochs[0]), self._pool)
+
+    def collate(self, items: Sequence[Any]) -> Any:
+        """The batch that `pipeline.batch` gives, as tensors."""
+        samples = [{key: as_array(value) for key, value in item.items()} for item in items]
+        return tensors(join(samples, self.pipeline.outputs, self.pipeline.recipe.order.collate))
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._epoch, *self._shared
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._epoch, pickled, block, spans = state
+        buffers = [block.numpy()[start:end] for start, end in spans]
+        vars(self).update(pickle.loads(pickled, buffers=buffers))
+
+    @cached_property
+    def _shared(self) -> tuple[bytes, torch.Tensor, list[list[int]]]:
+        """Our state with its arrays in one tensor, which spawned workers map rather than copy."""
+        buffers: list[pickle.PickleBuffer] = []
+        state = {name: value for name, value in vars(self).items() if name != "_epoch"}
+        pickled = pickle.dumps(state, protocol=5, buffer_callback=buffers.append)
+        sizes = np.array([buffer.raw().nbytes for buffer in buffers], np.int64)
+        starts = offsets_of(-(-sizes // _ALIGNMENT) * _ALIGNMENT)
+        block = torch.empty(int(starts[-1]), dtype=torch.uint8)
+        spans = np.column_stack([starts[:-1], starts[:-1] + sizes]).tolist()
+        for (start, end), buffer in zip(spans, buffers, strict=True):
+            block.numpy()[start:end] = np.frombuffer(buffer.raw(), np.uint8)
+        return pickled, block, spans
+
+    def _resolved(self, key: int | _Key) -> _Key:
+        if isinstance(key, _Key):
+            return key
+        return _Key(int(self._pool.index[key]), int(self._pool.variant[key]), int(self._epoch))
+
+    def _items(self, chunk: Chunk) -> list[Any]:
+        return [tensors(chunk.sample(position)) for position in range(len(chunk))]
+
+
+class VisionDataset(Dataset):
+    """Items in torchvision's form, `(image, target)`, from the recipe's steps alone.
+
+    The image is RGB in 0..1, as its models normalise for themselves. The target holds `boxes`,
+    `labels` from 1, `area`, `iscrowd`, `image_id` (a row of `data.images`) and, if asked, `masks`.
+    """
+
+    def __init__(
+        self, pipeline: Pipeline, *, masks: bool = False, unreadable: Unreadable = "raise"
+    ) -> None:
+        if pipeline.recipe.channels != 3:
+            raise SampleError("torchvision's form is RGB, and this recipe has `channels: rgba`")
+        recipe = pipeline.recipe.replace(targets=[])
+        super().__init__(Pipeline(pipeline.data, recipe, pipeline.seed), unreadable=unreadable)
+        self.masks = masks
+
+    def collate(self, items: Sequence[Any]) -> Any:
+        """A list of images and a list of targets."""
+        images, targets = zip(*items, strict=True)
+        return list(images), list(targets)
+
+    def _items(self, chunk: Chunk) -> list[Any]:
+        if self.masks:
+            chunk = self.pipeline.chunk(
+                chunk.scenes.index, chunk.epoch, chunk.copies, outlines=True
+            )
+        return [
+            (self._image(chunk, position), tensors(self._target(chunk, position)))
+            for position in range(len(chunk))
+        ]
+
+    def _image(self, chunk: Chunk, position: int) -> torch.Tensor:
+        picture = chunk.picture(position)
+        image = np.empty((3, *picture.shape[:2]), np.float32)
+        _ZERO_TO_ONE.write(picture, image)
+        return torch.from_numpy(image)
+
+    def _target(self, chunk: Chunk, position: int) -> dict[str, Any]:
+        scenes, span = chunk.survivors, chunk.survivors.span(position)
+        objects, (width, height) = scenes.objects, scenes.size[position]
+        corners = boxes.clip(objects.boxes[span], scenes.size[position]).astype(np.float32)
+        solid = (boxes.sides(corners) > 0).all(axis=1)  # its models refuse any other box
+        chosen, corners = span.start + np.flatnonzero(solid), corners[solid]
+        target: Arrays = {
+            "boxes": corners,
+            "labels": objects.classes[chosen] + 1,
+            "area": boxes.areas(corners),
+            "iscrowd": objects.ignored[chosen].astype(np.int64),
+        }
+        if self.masks:
+            masks = [object_mask(scenes, at, chunk.data) for at in chosen.tolist()]
+            target["masks"] = np.array(masks, np.uint8).reshape(-1, height, width)
+        return target | {"image_id": int(scenes.index[position])}
+
+
+class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
+    """Exactly the batches of `loader`, for a DataLoader's `batch_sampler`.
+
+    Each pass is the next epoch, unless `set_epoch` says otherwise.
+    """
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+        self.epoch = 0
+
+    def __len__(self) -> int:
+        return len(self.loader.plan(self.epoch))
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __iter__(self) -> Iterator[list[_Key]]:
+        # A generator, as a DataLoader calls `iter` once more than it uses the result.
+        epoch, plan = self.epoch, self.loader.plan(self.epoch)
+        self.epoch += 1
+        for step in range(len(plan)):
+            rows, copies = (values.tolist() for values in plan[step])
+            yield [_Key(row, copy, epoch) for row, copy in zip(rows, copies, strict=True)]
+
+
+class DistributedSampler(torch.utils.data.DistributedSampler[Any]):
+    """PyTorch's own, whose `set_epoch` also tells the dataset."""
+
+    dataset: Dataset
+
+    def set_epoch(self, epoch: int) -> None:
+        super().set_epoch(epoch)
+        self.dataset.set_epoch(epoch)

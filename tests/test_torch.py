@@ -1,0 +1,190 @@
+import json
+import os
+import pickle
+import re
+import socket
+import subprocess
+import sys
+from multiprocessing.reduction import ForkingPickler
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from inspector import InspectorError, Loader, Pipeline, Recipe, open_dataset
+from tests.pipeline.compare import assert_same_arrays
+from tests.support import pipeline
+
+torch = pytest.importorskip("torch")
+
+from torch.utils.data import DataLoader  # noqa: E402
+
+from inspector.torch import BatchSampler, Dataset, DistributedSampler, VisionDataset  # noqa: E402
+
+ROOT = Path(__file__).parents[1]
+ONE = {"width": 16, "height": 12, "boxes": [[1, 1, 9, 9]]}
+RECIPE = """
+steps: [{type: rotate}, {type: color_jitter}, {type: normalize}]
+batch: [{type: random_size, sizes: [96, 128, 160], interpolation: linear}]
+targets: [{type: boxes}, {type: image_info, fields: [file_name]}]
+"""
+JOB = """
+import json, sys
+import torch
+from torch import distributed, nn
+from torch.utils.data import DataLoader
+import inspector
+from inspector.torch import Dataset, DistributedSampler
+
+distributed.init_process_group("gloo")
+rank, ranks = distributed.get_rank(), distributed.get_world_size()
+data = inspector.open_dataset(sys.argv[1]).select(images=range(9))
+pipeline = inspector.Pipeline(data, inspector.Recipe.from_yaml(sys.argv[2]))
+model = nn.parallel.DistributedDataParallel(nn.Conv2d(3, 1, 1))
+optimizer = torch.optim.SGD(model.parameters(), 0.01)
+
+
+def train(batches):
+    seen = []
+    for batch in batches:
+        optimizer.zero_grad()
+        model(torch.as_tensor(batch["image"])).square().mean().backward()  # waits for its peer
+        optimizer.step()
+        seen.append({key: batch[key].tolist() for key in ("index", "epoch", "gt_boxes")})
+    return seen
+
+
+dataset = Dataset(pipeline)
+sampler = DistributedSampler(dataset)
+sampler.set_epoch(1)
+report = {
+    "ours": train(inspector.Loader(pipeline, 2, rank=rank, world_size=ranks).epoch(1)),
+    "theirs": train(DataLoader(dataset, 2, sampler=sampler, collate_fn=dataset.collate)),
+    "weights": model.module.weight.flatten().tolist(),
+}
+with open(f"{rank}.json", "w") as file:
+    json.dump(report, file)
+distributed.destroy_process_group()
+"""
+
+
+@pytest.fixture(scope="module")
+def scenes(samples):
+    data = open_dataset(samples / "scenes").select(images=range(9))
+    return Pipeline(data, Recipe.from_yaml(RECIPE))
+
+
+def assert_replays(scenes, batch, epoch):
+    assert isinstance(batch["image"], torch.Tensor)
+    arrays = {key: np.asarray(value) for key, value in batch.items()}
+    assert_same_arrays(arrays, scenes.batch(arrays["index"], epoch, arrays["copy"]))
+
+
+@pytest.mark.parametrize(
+    ("method", "persistent"), [(None, False), ("fork", False), ("fork", True), ("spawn", True)]
+)
+def test_workers_follow_the_epoch(scenes, method, persistent):
+    dataset = Dataset(scenes)
+    dataset[0]  # OpenCV's threads now exist, which a fork must survive
+    sampler = torch.utils.data.DistributedSampler(dataset, num_replicas=2, rank=1, shuffle=False)
+    workers = {"num_workers": 1, "multiprocessing_context": method, "timeout": 120}
+    options = workers | {"persistent_workers": persistent} if method else {}
+    loader = DataLoader(dataset, 3, sampler=sampler, collate_fn=dataset.collate, **options)
+    boxes = []
+    for epoch in range(2):
+        dataset.set_epoch(epoch)
+        batches = list(loader)
+        assert [batch["index"].tolist() for batch in batches] == [[1, 3, 5], [7, 0]]
+        for batch in batches:
+            assert_replays(scenes, batch, epoch)
+        boxes.append(batches[0]["gt_boxes"])
+    assert not torch.equal(*boxes)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_the_batch_sampler_gives_the_loaders_batches_epoch_after_epoch(scenes, workers):
+    dataset, ours = Dataset(scenes), Loader(scenes, 4)
+    options = {"num_workers": workers, "persistent_workers": bool(workers)}
+    sampler = BatchSampler(ours)
+    loader = DataLoader(dataset, batch_sampler=sampler, collate_fn=dataset.collate, **options)
+    for epoch in (0, 1, 7):
+        if epoch == 7:
+            sampler.set_epoch(7)
+        assert len(loader) == 3
+        for step, batch in enumerate(loader):
+            assert batch["index"].tolist() == ours.plan(epoch)[step][0].tolist()
+            assert_replays(scenes, batch, epoch)
+
+
+def test_our_distributed_sampler_tells_the_dataset(scenes):
+    dataset = Dataset(scenes)
+    DistributedSampler(dataset, num_replicas=2, rank=0).set_epoch(3)
+    assert dataset[0]["epoch"] == 3
+
+
+def test_items_are_the_samples_that_the_order_keeps():
+    images = ONE, {"width": 16, "height": 12}, ONE | {"broken": True}
+    made = pipeline(*images, steps=[{"type": "mirrored_copy"}], order={"skip_empty": True})
+    dataset = Dataset(made)
+    assert len(dataset) == 4 and (dataset[2]["index"], dataset[2]["copy"]) == (0, 1)
+    with pytest.raises(InspectorError, match=r"2\.png"):
+        dataset[1]
+    assert Dataset(made, unreadable="replace")[1]["index"] == 0
+
+
+def test_spawned_workers_map_the_annotations_rather_than_copy_them(samples):
+    selection = open_dataset(samples / "scenes").select(images=range(50))
+    dataset = Dataset(Pipeline(selection, Recipe()))
+    sent = ForkingPickler.dumps(dataset)  # as a DataLoader sends it
+    assert len(sent) < len(pickle.dumps(selection)) / 5
+    first, second = pickle.loads(sent), pickle.loads(ForkingPickler.dumps(dataset))
+    assert np.shares_memory(first.pipeline.data.boxes, second.pipeline.data.boxes)
+    assert first.pipeline.data.fingerprint == selection.fingerprint
+
+
+def test_torchvisions_form():
+    image = ONE | {
+        "image": np.full((12, 16, 3), (255, 51, 0), np.uint8),
+        "boxes": [[2, 2, 6, 20], [3, 3, 3, 8]],
+        "classes": [2, 0],
+        "segmentation": [[[(2, 2), (6, 2), (6, 20), (2, 20)]], None],
+    }
+    steps = [{"type": "flip", "p": 1}, {"type": "normalize"}]
+    dataset = VisionDataset(pipeline(image, {"width": 8, "height": 6}, steps=steps), masks=True)
+    images, (target, bare) = next(iter(DataLoader(dataset, 2, collate_fn=dataset.collate)))
+    assert images[0].shape == (3, 12, 16) and images[1].shape == (3, 6, 8)
+    assert images[0][:, 0, 0].tolist() == pytest.approx([1, 0.2, 0])
+    assert target["boxes"].tolist() == [[10, 2, 14, 12]] and target["boxes"].dtype == torch.float32
+    assert target["labels"].tolist() == [3] and target["labels"].dtype == torch.int64
+    assert target["masks"][0, 2:, 10:14].sum() == target["masks"].sum() == target["area"][0] == 40
+    assert (bare["boxes"].shape, bare["masks"].shape, bare["image_id"]) == ((0, 4), (0, 6, 8), 1)
+
+
+def test_two_processes_train_in_step(scenes, samples, tmp_path):
+    (tmp_path / "job.py").write_text(JOB)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    command = [*torchrun, "job.py", samples / "scenes", RECIPE]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | loopback, check=True, timeout=300)
+
+    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
+    assert first["weights"] == second["weights"]
+    for kind, count in ("ours", 9), ("theirs", 10):
+        assert len(first[kind]) == len(second[kind]) == 3
+        batches = first[kind] + second[kind]
+        served = [index for batch in batches for index in batch["index"]]
+        assert len(served) == count and set(served) == set(range(9))
+        for batch in batches:
+            assert batch["gt_boxes"] == scenes.batch(batch["index"], 1)["gt_boxes"].tolist()
+
+
+def test_the_example_starts_to_learn():
+    command = [sys.executable, ROOT / "examples" / "train_detector.py", "--steps", "12"]
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # other tests may have the other cores
+    output = subprocess.check_output(command, env=one_thread, text=True, timeout=300)
+    first, last = map(float, re.findall(r"loss (\S+)", output))
+    assert last < 0.8 * first
+    assert re.search(r"recall [\d.]+% of \d+ objects", output)
