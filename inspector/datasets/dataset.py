@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,9 +25,7 @@ from inspector.datasets.tables import (
     NO_ROW,
     Tables,
     column,
-    join,
     table_of_rows,
-    with_columns,
 )
 
 if TYPE_CHECKING:
@@ -62,6 +59,7 @@ class Dataset:
         self.score: Floats = column(objects, "score")  # NaN where there is none
         self.kinds: Ints = column(objects, "kind")  # ShapeKind
         self._cached = cached
+        self._image_columns = {name: tables.images[name] for name in tables.images.column_names}
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -244,7 +242,7 @@ class Dataset:
         return column(self.tables.images, "key")
 
     def _cell(self, name: str, index: int) -> str:
-        return str(self.tables.images[name][index].as_py())
+        return str(self._image_columns[name][index].as_py())
 
     def _known_size(self, index: int) -> tuple[int, int]:
         width, height = self.sizes[index].tolist()
@@ -258,35 +256,6 @@ class Dataset:
             for position, code, cause in faults(self.shape_texts(rows), self.kinds[rows], sizes):
                 row = rows[position]
                 yield code, self.image_of[row], row, f"{self.place(row)}: {cause}"
-
-
-def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """One dataset of all, with classes matched by name. A repeated source gets a number."""
-    datasets = list(datasets)
-    parts, taken = [], set()
-    for data in datasets:
-        sources = data.tables.images["source"].combine_chunks().dictionary_encode()
-        names = []
-        for name in sources.dictionary.to_pylist():
-            unique, number = name, 1
-            while unique in taken:
-                unique = f"{name} ({(number := number + 1)})".strip()
-            taken.add(unique)
-            names.append(unique)
-        renamed = pa.array(names, pa.string()).take(sources.indices)
-        parts.append(replace(data.tables, images=with_columns(data.tables.images, source=renamed)))
-    if not parts:
-        raise DatasetError("there are no datasets to join")
-    return Dataset(
-        join(parts), opened_with=_common_keywords([data.opened_with or {} for data in datasets])
-    )
-
-
-def _common_keywords(each: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """One call that opens all, if each was opened and with the same options."""
-    paths = {"path": [path for keywords in each for path in keywords.get("path", ())]}
-    alike = all(keywords and keywords | paths == each[0] | paths for keywords in each)
-    return each[0] | paths if alike else None
 
 
 def _from_cache(entry: Entry) -> Dataset:

@@ -13,11 +13,13 @@ from inspector.datasets.files import HEAD_BYTES, Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.lines import is_image_list
 from inspector.datasets.locating import any_split
-from inspector.datasets.pairing import stem_of
+from inspector.datasets.pairing import stem_of, stems_for
 from inspector.datasets.reading import listed
 
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
-_LABEL_NAME = re.compile(r"annotation|instances|labels?\.(?:json|xml|csv)|(?:train|val|test).*json")
+_LABEL_NAME = re.compile(
+    r"annotation|instances|(?:label|label_data|^data)s?\.(?:json|xml|csv|ya?ml)|(?:train|val|test).*json"
+)
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
 
@@ -141,14 +143,13 @@ def _require_only_images(top: Path, files: Files, strangers: list[Path]) -> None
     if not stems:
         raise DatasetError(f"{top} holds no images, and no labels in a known format")
     for path in strangers:
-        is_label = stem_of(path.name) in stems or _LABEL_NAME.search(path.name.lower())
-        if (
-            is_label
-            and files.text(path, HEAD_BYTES).strip()
-            and not is_image_list(files.head(path))
-        ):
+        if stems.isdisjoint(stems_for(path.name)) and not _LABEL_NAME.search(path.name.lower()):
+            continue
+        head = files.text(path, HEAD_BYTES).strip()
+        if (head or path.suffix.lower() != ".txt") and not is_image_list(head):
+            cause = "is in no known format" if head else "is empty"
             raise DatasetError(
-                f"{path} looks like labels but is in no known format;"
+                f"{path} looks like labels but {cause};"
                 ' name the format, or "images" to open the images alone'
             )
 

@@ -14,6 +14,7 @@ import json
 import os
 import stat
 import time
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,6 +53,7 @@ class Files:
         self.facts = Facts()
         self.unlisted: dict[str, str] = {}  # why each folder could not be listed
         self._entries: dict[str, tuple[Stamp, list[str], list[str]]] = {}
+        self._by_folded_name: dict[Path, dict[str, str]] = {}
         self._names: dict[tuple[str, tuple[str, ...]], list[str]] = {}
 
     def allows(self, path: AnyPath) -> bool:
@@ -116,6 +118,15 @@ class Files:
             self._names[key] = folders if suffixes == FOLDERS else chosen
             self.facts.listings.append((*key, stamp, _digest(self._names[key])))
         return self._names[key]
+
+    def subfolder(self, folder: Path, name: str) -> Path | None:
+        """The folder of this name, or of one that differs only by case."""
+        if self.is_folder(folder / name):
+            return folder / name
+        if folder not in self._by_folded_name:
+            self._by_folded_name[folder] = {folded(n): n for n in self.names(folder, FOLDERS)}
+        match = self._by_folded_name[folder].get(folded(name))
+        return folder / match if match else None
 
     def walk(self, top: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:
         """`top` and the folders below it, in order. A folder that links reach twice comes once."""
@@ -192,6 +203,11 @@ class Files:
                 self.unlisted[folder] = str(error.strerror)
             self._entries[folder] = stamp, sorted(folders), sorted(files)
         return self._entries[folder]
+
+
+def folded(name: str) -> str:
+    """A name as Windows and macOS compare it: without letter case or the spelling of accents."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
 def _leads_to_folder(entry: os.DirEntry[str]) -> bool:

@@ -20,11 +20,11 @@ MAX_RECORD_BYTES = 2**26
 
 _CHUNK_BYTES = 2**20
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
-_KEY = re.compile(rb"\s*,?\s*(?:(\})|(%b)\s*:\s*)" % _STRING, re.DOTALL)
+_KEY = re.compile(rb"\s*+,?\s*+(?:(\})|(%b)\s*+:\s*+)" % _STRING, re.DOTALL)
 _SCALAR = re.compile(rb"%b|[\w.+-]+" % _STRING, re.DOTALL)
 _BRACKET = re.compile(rb'(?:[^"\[\]{}]++|%b)*+([\[\]{}])' % _STRING, re.DOTALL)
 _BRACKET_OR_COMMA = re.compile(rb'(?:[^"\[\]{},]++|%b)*+([\[\]{},])' % _STRING, re.DOTALL)
-_SEAM = re.compile(rb"\}\s*(,)\s*\{")
+_SEAM = re.compile(rb"\}\s*+(,)\s*+\{")
 
 Record = TypeVar("Record")
 

@@ -44,6 +44,8 @@ def is_image_list(head: str) -> bool:
 def split_outline(fields: list[str], separator: str) -> tuple[list[float], str]:
     """The x, y pairs at the start of a line, and the text after them, which may be a number."""
     count = count_numbers(fields)
+    if not count:
+        raise RecordError("it holds no coordinates")
     if count_numbers(fields[count + 1 : -1]) >= 2:
         raise RecordError(f"{quoted(fields[count])} is not a number")
     if count % 2 and count < len(fields) and count < 9:
@@ -62,5 +64,5 @@ def add_text(
     unreadable: bool = False,
 ) -> None:
     """A region of text. An unreadable one, usually written `###`, counts as a crowd."""
-    crowd = unreadable or text == "###"
+    crowd = unreadable or text.rstrip(",;") == "###"
     reading.add_object(image, "text", rings=[ring], crowd=crowd, text=text, place=place)

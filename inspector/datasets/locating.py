@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
 from inspector.core.images import IMAGE_SUFFIXES
-from inspector.datasets.files import FOLDERS, Files
+from inspector.datasets.files import Files, folded
 
 IMAGE_FOLDERS = ("images", "Images", "IMAGES", "JPEGImages", "image", "imgs", "img", "data")
 
@@ -36,11 +35,6 @@ def any_split(name: str) -> str:
     return _SPLIT.sub("*", name.lower())
 
 
-def folded(name: str) -> str:
-    """A name as Windows and macOS compare it: without letter case or the spelling of accents."""
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
-
-
 def parts_of(written: str) -> list[str]:
     """The names in a path that may come from Windows."""
     parts = written.replace("\\", "/").split("/")
@@ -52,12 +46,8 @@ def descend(files: Files, folder: Path, parts: list[str]) -> Path | None:
     for part in parts:
         if part == "..":
             folder = folder.parent
-        elif files.is_folder(folder / part):
-            folder /= part
-        elif names := [
-            name for name in files.names(folder, FOLDERS) if folded(name) == folded(part)
-        ]:
-            folder /= names[0]
+        elif inner := files.subfolder(folder, part):
+            folder = inner
         else:
             return None
     return folder if files.is_folder(folder) else None

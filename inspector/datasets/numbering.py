@@ -53,7 +53,7 @@ class Numbering:
             unnamed = unnamed | set(range(max(unnamed)))
         named = [self._names[number] for number in sorted(self._names)]
         order = sorted(unnamed, key=lambda number: (number < 0, number))
-        return self._reading.tables().with_classes(list(dict.fromkeys([*named, *map(str, order)])))
+        return self._reading.tables().with_classes([*named, *map(str, order)])
 
 
 def names_beside(reading: Reading, folders: Iterable[Path]) -> dict[int, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,10 +17,11 @@ import pyarrow as pa
 from inspector.core.errors import DatasetError
 from inspector.core.outlines import ShapeKind
 from inspector.datasets import cache
-from inspector.datasets.dataset import Dataset, concat
+from inspector.datasets.dataset import Dataset
 from inspector.datasets.detection import detect
 from inspector.datasets.files import AnyPath, Files
 from inspector.datasets.formats import FORMATS
+from inspector.datasets.joining import concat
 from inspector.datasets.locating import split_named
 from inspector.datasets.reading import Reading, Request, Sizes, listed, numbered_lines
 from inspector.datasets.tables import FINDINGS, NO_ROW, Tables, column, table_of_rows, with_columns
@@ -110,9 +112,17 @@ def _read(request: Request, files: Files) -> Tables:
         tables = _with_file_sizes(tables, reading)
     if request.relative and name != "yolo":
         tables = _in_pixels(tables)
-    if request.class_names:
-        tables = tables.with_classes(list(dict.fromkeys(request.class_names + tables.class_names)))
+    names, wanted = (
+        tuple(map(_canonical, own or ())) for own in (tables.class_names, request.class_names)
+    )
+    if wanted or names != tables.class_names:
+        tables = replace(tables, class_names=names).with_classes(wanted)
     return tables
+
+
+def _canonical(name: str) -> str:
+    """One spelling for "é" whether macOS or Windows wrote it, and no half of a surrogate pair."""
+    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
 
 
 def _with_unlisted_folders(tables: Tables, files: Files, path: Path) -> Tables:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
-from inspector.datasets.files import FOLDERS, MAX_DEPTH
-from inspector.datasets.locating import IMAGE_FOLDERS, folded, split_named
+from inspector.datasets.files import FOLDERS, MAX_DEPTH, folded
+from inspector.datasets.locating import IMAGE_FOLDERS, split_named
 from inspector.datasets.reading import Reading
 
 _LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
@@ -28,43 +29,44 @@ def stem_of(name: str) -> str:
     return stem.rpartition(".")[0] if stem.endswith(IMAGE_SUFFIXES) else stem
 
 
+def stems_for(label: str) -> tuple[str, ...]:
+    """The stems that the image of a label file of this name may have, likeliest first."""
+    stem = stem_of(label)
+    return folded(label).rpartition(".")[0], stem, _LABEL_PREFIX.sub("", stem)
+
+
 class Pairing:
     """The images near some label files."""
 
     def __init__(self, reading: Reading, labels: list[Path]) -> None:
         self._reading = reading
-        self._stems: dict[Path, dict[str, str]] = {}
-        self._holders: dict[str, list[Path]] = defaultdict(list)
+        self._stems: dict[Path, dict[str, str]] = {}  # each image folder's file names
+        self._kin: dict[Path | str, list[Path]] = defaultdict(list)  # by parent, and by name
         self._taken: set[str] = set()
         self._splits: dict[str, str] = {}  # of the image folders in use
         # A lone label file may lie anywhere, even in a home folder, so look only close to it.
         self._depth = MAX_DEPTH if reading.request.path == reading.top else 2
+        wanted: dict[Path, set[str]] = defaultdict(set)
+        for label in labels:
+            wanted[label.parent].update(stems_for(label.name))
         self._survey(reading.request.images or reading.top)
         # The user may have opened the folder of labels itself, such as `labels/train`.
         for above in () if reading.request.images else reading.top.parents[:2]:
-            if any(key in self._holders for label in labels for key in _keys(label)):
+            if self._holding(self._stems, set().union(*wanted.values())):
                 break
             for name in reading.files.names(above, FOLDERS):
                 if _PICTURE_FOLDER.search(name.lower()):
                     self._survey(above / name)
-        by_folder = defaultdict(list)
-        for label in labels:
-            by_folder[label.parent].append(label)
-        self._homes = {folder: self._rank(folder, own) for folder, own in by_folder.items()}
+        self._found = {folder: self._match(folder, stems) for folder, stems in wanted.items()}
 
     def find(self, label: Path) -> str | None:
-        keys = _keys(label)
-        holders = {home for key in keys for home in self._holders.get(key, ())}
-        ranks = self._homes[label.parent]
-        home = min(holders & ranks.keys(), key=ranks.__getitem__, default=None)
-        if home is None:
-            return None
-        stems = self._stems[home]
-        return f"{home}{os.sep}{next(stems[key] for key in keys if key in stems)}"
+        found = self._found[label.parent]
+        return next((found[stem] for stem in stems_for(label.name) if stem in found), None)
 
     def expected(self, label: Path) -> str:
         """Where a missing image would most likely be."""
-        home = next(iter(self._homes[label.parent]), self._reading.request.images or label.parent)
+        other = next(iter(self._found[label.parent].values()), None)
+        home = Path(other).parent if other else self._reading.request.images or label.parent
         name = _LABEL_PREFIX.sub("", label.stem)
         return str(home / name) + ("" if name.lower().endswith(IMAGE_SUFFIXES) else ".jpg")
 
@@ -90,32 +92,39 @@ class Pairing:
             if names and folder not in self._stems:
                 stems = {folded(name).rpartition(".")[0]: name for name in reversed(names)}
                 self._stems[folder] = stems | {folded(name): name for name in names}
-                for stem in self._stems[folder]:
-                    self._holders[stem].append(folder)
+                self._kin[folder.parent].append(folder)
+                self._kin[folder.name].append(folder)
 
-    def _rank(self, folder: Path, labels: list[Path]) -> dict[Path, int]:
-        """The image folders that a folder of labels may belong to, likeliest first."""
+    def _holding(self, homes: Iterable[Path], stems: set[str]) -> list[Path]:
+        return [home for home in homes if not self._stems[home].keys().isdisjoint(stems)]
+
+    def _match(self, folder: Path, stems: set[str]) -> dict[str, str]:
+        """The image path for each of the `stems` that a folder of labels asks for."""
         split = self._reading.split_of(folder) or split_named(folder.name)
-        keys = {key for label in labels for key in _keys(label)}
-        homes = {home for key in keys for home in self._holders.get(key, ())}
 
         def distance(home: Path) -> tuple[bool, int]:
-            is_map = home != folder and bool(_MAP_FOLDER.search(home.name.lower()))
-            return is_map, len(set(home.parts) ^ set(folder.parts))
+            return _holds_maps(home), len(set(home.parts) ^ set(folder.parts))
 
         # Names restart in each split or sequence, so only the nearest folders can be meant.
-        fitting = [
-            home for home in homes if not split or self._reading.split_of(home) in ("", split)
-        ]
-        nearest = min(map(distance, fitting), default=None)
-        chosen = [home for home in fitting if distance(home) == nearest]
-        chosen.sort(key=lambda home: (home.name not in IMAGE_FOLDERS, home))
-        return {home: rank for rank, home in enumerate(chosen)}
+        homes = self._holding(self._stems.keys() & {folder}, stems)
+        kin = chain(self._kin[folder.parent], self._kin[folder.name])
+        for circle in kin, self._stems:
+            if not homes or (folder not in homes and all(map(_holds_maps, homes))):
+                fitting = (
+                    h for h in circle if not split or self._reading.split_of(h) in ("", split)
+                )
+                homes = self._holding(fitting, stems)
+        nearest = min(map(distance, homes), default=None)
+        found: dict[str, str] = {}
+        for home in sorted(homes, key=lambda home: (home.name not in IMAGE_FOLDERS, home)):
+            if distance(home) == nearest:
+                for stem in sorted(self._stems[home].keys() & stems):
+                    found.setdefault(stem, f"{home}{os.sep}{self._stems[home][stem]}")
+        return found
 
 
-def _keys(label: Path) -> tuple[str, ...]:
-    whole, stem = folded(label.name).rpartition(".")[0], stem_of(label.name)
-    return whole, stem, _LABEL_PREFIX.sub("", stem)
+def _holds_maps(folder: Path) -> bool:
+    return bool(_MAP_FOLDER.search(folder.name.lower()))
 
 
 def paired_images(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, Path]]:

@@ -23,6 +23,7 @@ from inspector.datasets.tables import NO_ROW
 Sizes: TypeAlias = Literal["declared", "files"]
 
 MAX_SIDE = 2**24
+NOT_UTF8 = "some bytes are not UTF-8 and are read as \ufffd; save the file as UTF-8"
 
 _ABRIDGED = reprlib.Repr()
 _ABRIDGED.maxstring, _ABRIDGED.maxlevel = 80, 2
@@ -96,8 +97,7 @@ class Reading(Builder):
             lines = numbered_lines(text)
             if "\ufffd" in text:
                 number = next(number for number, line in lines if "\ufffd" in line)
-                cause = "some bytes are not UTF-8 and are read as \ufffd; save the file as UTF-8"
-                self.report("bad-record", f"{file}, line {number}: {cause}", image)
+                self.report("bad-record", f"{file}, line {number}: {NOT_UTF8}", image)
         return lines
 
     def size_of(self, path: AnyPath) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -81,12 +81,13 @@ class Tables:
             findings=findings,
         )
 
-    def with_classes(self, names: Sequence[str]) -> Tables:
-        """The same objects, numbered by `names`, which must hold every present name."""
+    def with_classes(self, names: Iterable[str]) -> Tables:
+        """The same objects, numbered by `names` and then by the classes that those leave out."""
+        names = tuple(dict.fromkeys((*names, *self.class_names)))
         position = {name: index for index, name in enumerate(names)}
         moved = np.array([position[name] for name in self.class_names], np.int32)
         objects = with_columns(self.objects, **{"class": moved[column(self.objects, "class")]})
-        return replace(self, class_names=tuple(names), objects=objects)
+        return replace(self, class_names=names, objects=objects)
 
 
 def join(parts: Sequence[Tables]) -> Tables:

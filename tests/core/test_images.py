@@ -75,6 +75,15 @@ def test_only_jpeg_shrinks(format, shape):
     assert pixels[0, 0, 0] > 250
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"progressive": True}, {"comment": b"\xff\xc0" * 50}, {"icc_profile": bytes(20_000)}],
+)
+def test_jpeg_headers(options):
+    content = saved(Image.new("RGB", (300, 7)), "JPEG", **options)
+    assert read_header(io.BytesIO(content)) == (300, 7, 1, "JPEG")
+
+
 def test_a_huge_image_is_refused_from_its_header():
     content = bytearray(saved(Image.new("L", (1, 1)), "PNG"))
     content[16:24] = struct.pack(">II", 60_000, 60_000)

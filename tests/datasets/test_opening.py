@@ -68,6 +68,8 @@ def test_images_alone(opened):
         ({"old.json": coco(), "new.json": coco()}, {}, r"new\.json, old\.json"),
         ({"train.json": coco(), "val.json": b"\0" * 99}, {}, r"val\.json does not hold"),
         (TREES["lanelist"] | {"all.txt": TREES["lanelist"]["train.txt"]}, {}, r"all\.txt, train"),
+        ({"a.png": PICTURE, "gt_a.txt": '"1","2"'}, {}, r"gt_a\.txt looks like labels"),
+        (TREES["coco"] | {"labels.json": ""}, {}, "looks like labels but is empty"),
         (TREES["coco"], {"format": "kitti"}, "choose from"),
         (TREES["coco"], {"format": "voc"}, "no voc label file"),
         (TREES["yolo"], {"split": "val"}, "its splits are train"),

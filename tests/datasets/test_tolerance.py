@@ -1,10 +1,12 @@
 """Every format gives the same objects however its files were saved."""
 
+import json
+
 import numpy as np
 import pytest
 
 from inspector.datasets import open_dataset
-from tests.datasets.trees import BOXES, TREES, as_bytes, codes, write
+from tests.datasets.trees import BOXES, TREES, as_bytes, codes, labelme, write
 
 SAVINGS = {
     "plain": lambda text: text.encode(),
@@ -87,3 +89,19 @@ def test_bytes_that_are_not_utf8_are_reported_and_the_object_stays(opened):
     data = opened(TREES["icdar"] | {"gt/gt_a.txt": TREES["icdar"]["gt/gt_a.txt"].encode("cp1252")})
     assert_whole(data, "icdar")
     assert "line 1: some bytes are not UTF-8" in data.findings["message"][0]
+
+
+def test_a_coco_name_that_is_not_utf8_is_reported(opened):
+    data = opened({"a.json": as_bytes(TREES["coco"]["labels.json"]).replace(b"cup", b"caf\xe9")})
+    assert len(data.boxes) == 2
+    assert "category 1: some bytes are not UTF-8" in data.findings["message"][0]
+
+
+def test_both_spellings_of_an_accent_are_one_class(opened):
+    shapes = [
+        {"label": name, "points": [[1, 1]], "shape_type": "point"}
+        for name in ("\xe9", "e\u0301", "\ud800")
+    ]
+    data = opened({"a.json": json.dumps(labelme(*shapes))})
+    assert data.objects["label"].tolist() == ["é", "é", "?"]
+    assert sorted(data.class_names) == ["?", "é"]

@@ -19,6 +19,13 @@ from inspector.core.arrays import Bools, Ints
 from inspector.core.errors import DatasetError
 from inspector.core.masks import MAX_COORDINATE
 from inspector.datasets.builder import RecordError
+from inspector.datasets.formats.coco_ids import (
+    id_column,
+    id_text,
+    join_ids,
+    positions_in,
+    repeated_rows,
+)
 from inspector.datasets.formats.coco_records import (
     Annotation,
     Category,
@@ -28,11 +35,9 @@ from inspector.datasets.formats.coco_records import (
     columns_of,
     decode_alone,
     decoder,
-    id_column,
-    id_text,
 )
 from inspector.datasets.jsonstream import Chunk, JsonStream
-from inspector.datasets.reading import MAX_SIDE, Reading, is_number, quoted
+from inspector.datasets.reading import MAX_SIDE, NOT_UTF8, Reading, is_number, quoted
 from inspector.datasets.shapes import stamp_text
 from inspector.datasets.tables import (
     IMAGES,
@@ -127,14 +132,23 @@ class _File:
             passed += len(records)
             for text in chunk.undecoded:
                 passed += 1
-                try:
-                    records.append(decode_alone(text, kind))
-                except RecordError as error:
-                    written = _WRITTEN_ID.search(text)
-                    which = written[1].decode() if written else f"number {passed}"
-                    cause = f"{kind.__name__.lower()} {which}: {error}, so it is left out"
-                    self.reading.report("bad-record", f"{self.path}, {cause}")
+                records += self._rescue(text, kind, passed)
             yield records, chunk
+
+    def _rescue(self, text: bytes, kind: type[Record], position: int) -> list[Record]:
+        """The record of this text if it can be read, with a finding if it is not as written."""
+        try:
+            records, cause = [decode_alone(text, kind)], ""
+            if not text.isascii() and text.decode(errors="replace").encode() != text:
+                cause = NOT_UTF8
+        except RecordError as error:
+            records, cause = [], f"{error}, so it is left out"
+        if cause:
+            written = _WRITTEN_ID.search(text)
+            which = written[1].decode() if written else f"number {position}"
+            message = f"{self.path}, {kind.__name__.lower()} {which}: {cause}"
+            self.reading.report("bad-record", message)
+        return records
 
     def _has_name(self, image: Image) -> bool:
         if not image.file_name and image.coco_url:
@@ -168,7 +182,7 @@ class _File:
 
     def _object_table(self) -> pa.Table:
         chunks = self.chunks
-        ids = {name: _joined([chunk.ids[name] for chunk in chunks]) for name in chunks[0].ids}
+        ids = {name: join_ids([chunk.ids[name] for chunk in chunks]) for name in chunks[0].ids}
         numbers = {
             name: np.frombuffer(self.numbers[name], empty.dtype).reshape(-1, *empty.shape[1:])
             for name, empty in chunks[0].numbers.items()
@@ -190,7 +204,7 @@ class _File:
         if not kept.all():
             table, owners = table.filter(kept), owners[kept]
             ids = {name: values.filter(kept) for name, values in ids.items()}
-        for row in _repeats(ids["id"]):
+        for row in repeated_rows(ids["id"]):
             self._report(
                 "duplicate-id", table["place"][row], "its id is used before", owners[row], row
             )
@@ -199,10 +213,10 @@ class _File:
 
     def _owners(self, image_ids: pa.Array) -> Ints:
         known = id_column([image.id for image in self.images])
-        for row in _repeats(known):
+        for row in repeated_rows(known):
             cause = f"image {known[row]}: its id is used before, and the first gets the objects"
             self.reading.report("duplicate-id", f"{self.path}, {cause}", row)
-        return _positions(image_ids, known)
+        return positions_in(image_ids, known)
 
     def _placeable(
         self, owners: Ints, boxes: np.ndarray, places: pa.Array, image_ids: pa.Array
@@ -264,29 +278,3 @@ def _filled(parts: list[tuple[list[AnyStr], int]], blank: AnyStr) -> list[AnyStr
 def _id_order(category: Category) -> float:
     text = str(category.id)
     return float(text) if is_number(text) else np.inf
-
-
-def _alike(arrays: list[pa.Array]) -> list[pa.Array]:
-    """Id columns of one type: whole numbers if all are, or else text."""
-    whole = all(array.type == pa.int64() or array.null_count == len(array) for array in arrays)
-    kind = pa.int64() if whole else pa.large_string()
-    return [array if array.type == kind else array.cast(kind) for array in arrays]
-
-
-def _joined(arrays: list[pa.Array]) -> pa.Array:
-    return pa.concat_arrays(_alike(arrays))
-
-
-def _positions(ids: pa.Array, known: pa.Array) -> Ints:
-    """Where each id first stands in `known`, or `NO_ROW`."""
-    ids, known = _alike([ids, known])
-    found = pc.index_in(ids, known, skip_nulls=True).fill_null(NO_ROW)
-    return np.asarray(found.to_numpy(), np.int64)
-
-
-def _repeats(ids: pa.Array) -> list[int]:
-    """The rows whose id stands in an earlier row too."""
-    if ids.type == pa.int64() and not ids.null_count and np.diff(np.sort(ids.to_numpy())).all():
-        return []  # the usual case, which sorting shows ten times faster than hashing
-    first = _positions(ids, ids)
-    return np.flatnonzero((first != NO_ROW) & (first != np.arange(len(ids)))).tolist()

@@ -8,7 +8,7 @@ import re
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -17,11 +17,10 @@ import pyarrow as pa
 from inspector.core.arrays import Array
 from inspector.core.outlines import ShapeKind
 from inspector.datasets.builder import RecordError
+from inspector.datasets.formats.coco_ids import Id, id_column
 from inspector.datasets.jsonstream import Chunk
 from inspector.datasets.reading import number, quoted
 from inspector.datasets.shapes import measure
-
-Id: TypeAlias = int | float | str | None
 
 _NO_SHAPE = msgspec.Raw(b"")
 _SHORT_SHAPE = 48  # bytes; an empty list is shorter than this, however it is indented
@@ -101,21 +100,6 @@ def decode_alone(text: bytes, kind: type[Record]) -> Record:
     if isinstance(record, Annotation) and shape is not None:
         record.segmentation = msgspec.Raw(json.dumps(shape).encode())
     return record
-
-
-def id_text(value: Id) -> str | None:
-    """One spelling for 7, 7.0 and "7"."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return None if value is None else str(value).encode(errors="replace").decode()
-
-
-def id_column(values: list[Id]) -> pa.Array:
-    """Whole numbers as they are, since they match faster, and anything else as text."""
-    try:
-        return pa.array(_array("q", values))
-    except struct.error:
-        return pa.array(map(id_text, values), pa.large_string())
 
 
 def columns_of(records: list[Annotation], source: Chunk[Annotation] | None) -> Columns:

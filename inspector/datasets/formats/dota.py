@@ -15,7 +15,8 @@ _HEADER = re.compile(r"""['"]?(?:imagesource|gsd|acquisition dates?)['"]?\s*:"""
 
 
 def recognises(path: Path, head: str) -> bool:
-    return any(map(_HEADER.match, first_lines(head))) or mostly(head, _is_row)
+    is_icdar = path.name.lower().startswith("gt_")
+    return any(map(_HEADER.match, first_lines(head))) or (not is_icdar and mostly(head, _is_row))
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:

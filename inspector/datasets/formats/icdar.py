@@ -11,14 +11,18 @@ from inspector.datasets.pairing import labelled_lines
 from inspector.datasets.reading import Reading, numbers
 from inspector.datasets.tables import Tables
 
+_COMMA = re.compile(",")
+_SEPARATOR = re.compile(r"\s*+,\s*+|\s++")
 _BOX_AND_QUOTE = re.compile(r"((?:-?[\d.]++[,\s]++){4})\"(.*)\"")
 # The multi-lingual sets write one of these before the transcription.
 _SCRIPT = re.compile(r"^(?:Arabic|Latin|Chinese|Japanese|Korean|Bangla|Hindi|Symbols|Mixed|None),")
 
 
 def recognises(path: Path, head: str) -> bool:
+    separator = _SEPARATOR if path.name.lower().startswith("gt_") else _COMMA
     return mostly(
-        head, lambda line: count_numbers(line.split(",")) >= 8 or _BOX_AND_QUOTE.fullmatch(line)
+        head,
+        lambda line: count_numbers(separator.split(line, 8)) >= 8 or _BOX_AND_QUOTE.fullmatch(line),
     )
 
 
@@ -28,7 +32,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
             if match := _BOX_AND_QUOTE.fullmatch(line):
                 x1, y1, x2, y2 = numbers(match[1].replace(",", " ").split())
                 ring, text = [x1, y1, x2, y1, x2, y2, x1, y2], match[2].replace('\\"', '"')
-            elif len(fields := line.split(",", 8)) >= 8:
+            elif len(fields := _SEPARATOR.split(line, 8)) >= 8:
                 ring, text = numbers(fields[:8]), _SCRIPT.sub("", "".join(fields[8:]).strip())
             else:
                 raise RecordError(f"it has {len(fields)} fields, and four corners need 8")

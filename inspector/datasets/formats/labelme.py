@@ -85,7 +85,11 @@ def _decoded(text: Any) -> bytes:
 
 
 def _add_shape(reading: Reading, image: int, size: tuple[int, int], shape: Any, place: int) -> None:
-    if not isinstance(shape, dict) or not isinstance(shape.get("label"), str | int):
+    if (
+        not isinstance(shape, dict)
+        or not isinstance(shape.get("label"), str | int)
+        or shape["label"] == ""
+    ):
         raise RecordError("it has no label")
     label, kind = str(shape["label"]), str(shape.get("shape_type") or "polygon").lower()
     try:

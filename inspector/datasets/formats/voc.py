@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element
 
 from inspector.datasets.builder import RecordError
 from inspector.datasets.documents import read_xml
-from inspector.datasets.locating import descend, folded, split_named
+from inspector.datasets.files import folded
+from inspector.datasets.locating import descend, split_named
 from inspector.datasets.pairing import Pairing, documents, stem_of
 from inspector.datasets.reading import Reading, is_true, number
 from inspector.datasets.tables import Tables

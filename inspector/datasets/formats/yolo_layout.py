@@ -10,8 +10,8 @@ from typing import Any
 from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.documents import read_yaml
-from inspector.datasets.files import FOLDERS
-from inspector.datasets.locating import descend, folded, parts_of, split_named
+from inspector.datasets.files import FOLDERS, folded
+from inspector.datasets.locating import descend, parts_of, split_named
 from inspector.datasets.reading import Reading, is_number, listed, quoted
 
 CONFIG_SUFFIXES = (".yaml", ".yml")

@@ -21,6 +21,7 @@ CURVE_XML = (
         ("gt_a.txt", f"{QUAD},1,000", "icdar", "1,000"),
         ("gt_a.txt", f"{QUAD},Latin,Exit, left", "icdar", "Exit, left"),
         ("gt_a.txt", QUAD, "icdar", ""),
+        ("gt_a.txt", QUAD.replace(",", "\t") + "\tOne, two", "icdar", "One, two"),
         ("gt_a.txt", '4, 6, 24, 30, "say \\"hi\\""', "icdar", 'say "hi"'),
         ("gt_a.txt", '4 6 24 30 "Exit"', "icdar", "Exit"),
         ("a.png.txt", f"{HEXAGON},1984", "totaltext", "1984"),
@@ -47,6 +48,10 @@ def test_unreadable_text_is_a_crowd(opened, format):
         False,
         ["text"],
     )
+
+
+def test_a_separator_after_the_mark_does_not_hide_it(opened):
+    assert opened({"gt_a.txt": f"{QUAD},###,"}).crowd.tolist() == [True]
 
 
 def test_negative_coordinates_do_not_shift_a_textlist_line(opened):

@@ -51,6 +51,17 @@ def test_each_split_pairs_with_its_own_images(opened):
     assert (names_of(data), data.image_of.tolist()) == (["train/a.png", "val/a.png"], [0, 0])
 
 
+@pytest.mark.parametrize("layout", ["{kind}/{take}", "{take}/{kind}", "{take}"])
+def test_sequences_with_the_same_names_stay_apart(opened, layout):
+    tree = {}
+    for take in "xyz":
+        tree[layout.format(kind="labels", take=take) + "/0.txt"] = YOLO_ROWS
+        tree[layout.format(kind="images", take=take) + "/0.png"] = PICTURE
+    data = opened(tree)
+    for row in 0, 2, 4:
+        assert data.place(row).replace("labels", "images").startswith(data.path(row // 2)[:-4])
+
+
 def test_without_names_a_class_keeps_its_number_as_position(opened):
     data = opened(BARE | {"labels/train/a.txt": "2 .5 .5 .5 .5"})
     assert (data.class_names, data.classes[0], codes(data)) == (["0", "1", "2"], 2, [])

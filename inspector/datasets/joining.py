@@ -1,0 +1,42 @@
+"""Several datasets as one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from inspector.core.errors import DatasetError
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.tables import join, with_columns
+
+
+def concat(datasets: Iterable[Dataset]) -> Dataset:
+    """One dataset of all, with classes matched by name. A repeated source gets a number."""
+    datasets = list(datasets)
+    parts, taken = [], set()
+    for data in datasets:
+        sources = data.tables.images["source"].combine_chunks().dictionary_encode()
+        names = []
+        for name in sources.dictionary.to_pylist():
+            unique, number = name, 1
+            while unique in taken:
+                unique = f"{name} ({(number := number + 1)})".strip()
+            taken.add(unique)
+            names.append(unique)
+        renamed = pa.array(names, pa.string()).take(sources.indices)
+        parts.append(replace(data.tables, images=with_columns(data.tables.images, source=renamed)))
+    if not parts:
+        raise DatasetError("there are no datasets to join")
+    return Dataset(
+        join(parts), opened_with=_common_keywords([data.opened_with or {} for data in datasets])
+    )
+
+
+def _common_keywords(each: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """One call that opens all, if each was opened and with the same options."""
+    paths = {"path": [path for keywords in each for path in keywords.get("path", ())]}
+    alike = all(keywords and keywords | paths == each[0] | paths for keywords in each)
+    return each[0] | paths if alike else None
