@@ -133,7 +133,7 @@ class MxAnchorTargets(InsideRpnEncoder, frozen=True, kw_only=True):
         grid = self._grid_on(canvas)
         columns, rows = grid.cells[:, 0, 0]
         anchors = len(self._pyramid.key)
-        chosen, scores = offsets.confident(arrays["label"], min_score)
+        chosen, scores = offsets.confident(arrays["label"].reshape(grid.level_slots[-1]), min_score)
         shape, row, column = np.unravel_index(chosen, (anchors, rows, columns))
         deltas = arrays["bbox_target"].reshape(anchors, 4, rows, columns)[shape, :, row, column]
         spans = grid.spans(shape, np.array([column, row]))
@@ -165,4 +165,5 @@ class MxAnchorTargets(InsideRpnEncoder, frozen=True, kw_only=True):
 
 
 def _inclusive(boxes: Floats) -> Floats:
-    return np.subtract(bounded(boxes), _LAST_PIXEL).astype(np.float32)
+    indices: Floats = bounded(boxes) - _LAST_PIXEL
+    return indices.astype(np.float32)

@@ -223,7 +223,8 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
         label = arrays["label"]
         foreground = label if label.ndim == 1 else label[:, 1:]
         slots, scores, classes = offsets.confident_classes(foreground, min_score)
-        corners = offsets.from_offsets(self._every[:, slots], arrays["loc"][slots] * _VARIANCES)
+        loc = arrays["loc"].reshape(self._every.shape[1], 4)  # refuses another preset's arrays
+        corners = offsets.from_offsets(self._every[:, slots], loc[slots] * _VARIANCES)
         return Shapes(corners * (*canvas, *canvas), scores, classes + 1 - self.first_class)
 
     def levels(self, canvas: Size) -> list[Level]:

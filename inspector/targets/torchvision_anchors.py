@@ -11,7 +11,8 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from inspector.core.arrays import Array, Arrays, Floats, Ints
+from inspector.core import boxes
+from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.core.assignment import Assignment, Level
 from inspector.core.component import param, quirk
 from inspector.core.context import Context
@@ -76,6 +77,10 @@ class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
         cells = -(-sides // np.array(self.strides)[:, None])
         return Grid.whole(self._pyramid, cells, sides // cells)
 
+    def _objects(self, scenes: Scenes) -> tuple[Floats, Bools]:
+        corners = scenes.objects.boxes
+        return corners, (boxes.areas(corners) > 0) | (not self.fail_on_empty_box)
+
     def assign(self, scenes: Scenes, context: Context) -> AnchorAssignment:
         assignment = super().assign(scenes, context)
         if not self.fail_on_empty_box:
@@ -94,7 +99,8 @@ class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
 
     def _boxes(self, deltas: Array, canvas: Size, slots: Ints) -> Floats:
         grid = self._grid_on(canvas)
-        return offsets.from_offsets(grid.spans(*grid.at_slots(slots)), deltas[slots])
+        chosen = deltas.reshape(grid.level_slots[-1], 4)[slots]  # refuses another grid's arrays
+        return offsets.from_offsets(grid.spans(*grid.at_slots(slots)), chosen)
 
     def levels(self, canvas: Size) -> list[Level]:
         return self._grid_on(canvas).levels([f"stride {stride}" for stride in self.strides])

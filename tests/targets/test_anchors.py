@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from inspector.core import boxes
 from inspector.core.encoder import Location
+from inspector.core.errors import SampleError
 from inspector.pipeline.fates import fate_table
 from inspector.targets.anchors import matching, runs
 from tests.targets.anchor_support import (
@@ -181,3 +182,15 @@ def test_rescaled_anchors_cover_the_larger_input(kind):
     finest = chunk.recipe.targets[0].levels(chunk.canvas(0))[0]
     assert finest.stride == pytest.approx(4 if kind == "rpn_fpn" else 16)
     assert fate_table(chunk).best_iou[0] > 0.3
+
+
+@pytest.mark.parametrize(
+    "kind", ["mx_anchor_targets", "torchvision_rpn", "retinanet", "ssd_encode"]
+)
+def test_predictions_for_another_grid_are_refused(kind):
+    box = [20, 20, 150, 150]
+    pipeline = encoding({"type": kind}, image(box, size=(320, 320)))
+    other = {"type": kind} | ({"preset": "ssd300"} if kind == "ssd_encode" else {})
+    predictions = encoding(other, image(box, size=(256, 256))).sample(0)
+    with pytest.raises(SampleError, match="shapes"):
+        pipeline.decode(predictions, pipeline.sample(0))

@@ -13,7 +13,7 @@ def test_matching_in_order_costs_an_object_its_only_box():
     fates = fates_of(SSD, NESTED, faithful=True)
     assert fates.fate.tolist() == ["trained", "displaced"]
     assert fates.by[1] == 0
-    assert fates.reason[1].startswith("16 × 8 px after resizing; best IoU 0.30")
+    assert fates.reason[1].startswith("16 × 8.4 px after resizing; best IoU 0.30")
     assert "at stride 8; object 0 overlaps" in fates.reason[1]
 
 

@@ -20,7 +20,8 @@ from inspector.core.encoder import Location
 MAX_ANCHORS = 10_000_000  # of one sample, whose dense arrays then take 200 MB
 MAX_LEVELS, MAX_CELLS, MAX_SHAPES = 1 << 4, 1 << 16, 1 << 8
 
-# A key names an anchor of a chunk. Keys sort by scene, level, row, column and shape.
+# A key names an anchor of a chunk. Keys sort by scene, level, row, column and shape, and have
+# room for half a million scenes.
 CELL_SHIFTS = np.array([[8], [24]])
 _LEVEL_SHIFT, SCENE_SHIFT = 40, 44
 

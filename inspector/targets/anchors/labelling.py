@@ -81,13 +81,12 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         return None
 
     def _shield(self, scenes: Scenes, position: int) -> Shield | None:
+        """The scene's crowd rule, if it has one."""
         return None
 
     def assign(self, scenes: Scenes, context: Context) -> AnchorAssignment:
-        scene = scenes.objects.scene
-        grid = (
-            self._grid_of(scenes, 0) if len(scenes) == 1 else self.grid(scenes.size, scenes.canvas)
-        )
+        scene, alone = scenes.objects.scene, len(scenes) == 1
+        grid = self._grid_of(scenes, 0) if alone else self.grid(scenes.size, scenes.canvas)
         precision = grid.pyramid.precision
         boxes, wanted = self._objects(scenes)
         failures = {}
@@ -99,6 +98,7 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         threshold = np.full(len(scene), self.pos_thresh, precision.stored)
         claims, best = match(grid, spans, scene, threshold, promote=True)
         if self.promote_zero_overlap and (blind := wanted & (best.iou == 0)).any():
+            # Promoting every anchor comes to the same as lowering the threshold to the floor.
             flooded = np.isin(scene, scene[blind])
             threshold[flooded] = self._floor or np.finfo(np.float32).smallest_subnormal
             claims, _ = match(grid, spans, scene, threshold, promote=True)
@@ -122,12 +122,10 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         for position, first in zip(positions.tolist(), objects[firsts].tolist(), strict=True):
             own = self._grid_of(scenes, position)
             keys = own.pyramid.keys(*own.taking_part(np.arange(own.counts.sum())))
-            keys = np.setdiff1d(
-                keys + (position << SCENE_SHIFT), claims_of(claims, position).key, True
-            )
-            parts.append(
-                Claims(np.full(len(keys), first), keys, np.zeros(len(keys), claims.iou.dtype))
-            )
+            keys += position << SCENE_SHIFT
+            free = np.setdiff1d(keys, claims_of(claims, position).key, assume_unique=True)
+            no_overlap = np.zeros(len(free), claims.iou.dtype)
+            parts.append(Claims(np.full(len(free), first), free, no_overlap))
         joined = Claims.concat(parts)
         return joined.take(joined.key.argsort())
 
@@ -178,15 +176,14 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         def negative(ranks: Ints) -> tuple[Ints, Bools]:
             shape, cell = grid.taking_part(ranks)
             tried, anchors = grid.slots(shape, cell), grid.spans(shape, cell)
-            clear = (_highest_iou(grid, anchors, spans) < self.neg_thresh) & (
-                dense[tried] != POSITIVE
-            )
+            clear = _highest_iou(grid, anchors, spans) < self.neg_thresh
+            clear &= dense[tried] != POSITIVE
             return tried, clear & ~shield(anchors) if shield else clear
 
         quota, fg_fraction = self._quotas
         dice = Dice(context.dice.keys[position : position + 1], context.dice.owner)
         kept = sampling.choose(dice, slots, int(quota * fg_fraction))
-        dense[slots] = POSITIVE
+        dense[slots] = POSITIVE  # for now all of them, so that none is drawn as a negative
         room = quota - len(slots[kept])
         background = sampling.choose_where(dice, int(grid.counts.sum()), room, negative)
         dense[slots] = IGNORED

@@ -72,9 +72,11 @@ def _match(
         tied = (iou == top[owner]).nonzero()[0]
         np.minimum.at(best.key, owner[tied], key[tied])
         enough = iou >= (np.minimum(top, threshold) if promote else threshold)[owner]
-        found = Claims(window + block.start, key, iou).take(enough.nonzero()[0])
-        held = [strongest(Claims.concat([*held, found]))]
-    window, key, iou = held[0]
+        held.append(Claims(window + block.start, key, iou).take(enough.nonzero()[0]))
+        # Merging only after doubling bounds both the memory and the work of sorting again.
+        if sum(len(claims.key) for claims in held) > 2 * len(held[0].key):
+            held = [strongest(Claims.concat(held))]
+    window, key, iou = strongest(Claims.concat(held))
     claims = Claims(windows.object[window], key, iou)
     if promote:
         weak = (iou < threshold[claims.object]).nonzero()[0]

@@ -103,12 +103,13 @@ class Judge:
         anchor = 2 * grid.pyramid.half[:, shape] * unit
         stride = (grid.strides_at(shape, self._objects.scene[chosen]) * unit)[0]
         size = boxes.sides(self._objects.boxes[chosen]).T
+        size = np.where(size < 10, size.round(1), size.round())
         # Rounded down, so that a near miss does not read as "0.30; needs 0.30".
         numbers = np.vstack([size, iou, np.floor(iou * 100 + 1e-5) / 100, anchor, stride])
         return [
-            f"{w:.0f} × {h:.0f} px after resizing; best IoU {shown:.2f}, "
+            f"{w:g} × {h:g} px after resizing; best IoU {shown:.2f}, "
             f"with the {aw:.0f} × {ah:.0f} anchor at stride {step:.0f}"
             if exact
-            else f"{w:.0f} × {h:.0f} px after resizing"
+            else f"{w:g} × {h:g} px after resizing"
             for w, h, exact, shown, aw, ah, step in numbers.T.tolist()
         ]
