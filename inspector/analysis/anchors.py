@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -200,10 +201,27 @@ def _epochs(pipeline: Pipeline) -> int:
 
 
 def _nudged(value: Any, random: np.random.Generator, spread: float) -> Any:
-    """A number, or nested lists of them, with about a third multiplied by a factor near 1."""
-    if isinstance(value, list | tuple):
-        return [_nudged(part, random, spread) for part in value]
-    if random.random() > 1 / 3:
-        return value
-    moved = value * random.lognormal(0, spread)
-    return round(moved) if isinstance(value, int) else float(f"{moved:.3g}")
+    """A number, or nested lists of them, with about a third multiplied by a factor near 1.
+
+    No part overtakes another in size, so that small anchors stay on the fine levels.
+    """
+    if not isinstance(value, list | tuple):
+        if random.random() > 1 / 3:
+            return value
+        moved = value * random.lognormal(0, spread)
+        return round(moved) if isinstance(value, int) else float(f"{moved:.3g}")
+    parts = list(value)
+    order = sorted(range(len(parts)), key=lambda at: _bulk(parts[at]))
+    bounds = [0.0, *(_bulk(parts[at]) for at in order), math.inf]
+    for rank, at in enumerate(order):
+        moved = _nudged(parts[at], random, spread)
+        if bounds[rank] < _bulk(moved) < bounds[rank + 2]:
+            parts[at], bounds[rank + 1] = moved, _bulk(moved)
+    return parts
+
+
+def _bulk(value: Any) -> float:
+    """A number, or the geometric mean of nested lists of them."""
+    if not isinstance(value, list | tuple):
+        return float(value)
+    return float(math.prod(map(_bulk, value)) ** (1 / len(value)))

@@ -87,37 +87,26 @@ def suggest(
             own, coverage(own, epochs, images=images, executor=executor, progress=still_going)
         )
 
-    def fitted(name: str) -> _Idea:
-        title = "Fitted anchors" + _of(name, fittable(pipeline.recipe))
-        return (
-            title,
-            lambda: fit_anchors(pipeline, name, executor=executor, progress=still_going).recipe,
-        )
+    def fitted(name: str) -> Recipe:
+        return fit_anchors(pipeline, name, executor=executor, progress=still_going).recipe
 
     before = measured(pipeline)
     if not before.totals.lost:
         return []
-    cost = _cost(pipeline, images)
-    ideas = [
-        *_edits(pipeline.recipe),
-        *_higher_limits(before),
-        *_tilings(pipeline, images, cost.side),
-    ]
-    ideas += map(fitted, fittable(pipeline.recipe))
+    ideas = [*_edits(pipeline.recipe), *_higher_limits(before), *_tilings(pipeline, images)]
+    for name in (names := fittable(pipeline.recipe)):
+        ideas.append(("Fitted anchors" + f" for {name}" * (len(names) > 1), partial(fitted, name)))
     found, tried, total = [], {pipeline.recipe}, len(ideas)
     for title, make in ideas:
         with suppress(RecipeError):  # past a parameter's range, or too little to fit anchors to
             if (recipe := make()) not in tried:
                 tried.add(recipe)
-                found.append(
-                    _weighed(title, before, measured(Pipeline(data, recipe, seed)), images)
-                )
+                after = measured(Pipeline(data, recipe, seed))
+                if after.totals.lost_share < before.totals.lost_share:
+                    found.append(_weighed(title, before, after, images))
         done += 1
         still_going()
-    helpful = [
-        own for own in found if own.regained > 0 and own.after.lost_share < before.totals.lost_share
-    ]
-    return sorted(helpful, key=lambda own: -own.value)
+    return sorted((own for own in found if own.regained > 0), key=lambda own: -own.value)
 
 
 def with_tiles(recipe: Recipe, size: int) -> Recipe:
@@ -181,10 +170,11 @@ def _higher_limits(summary: Summary) -> Iterator[_Idea]:
                 yield f"{key} of {room}", partial(recipe.edit, "targets", position, **{key: room})
 
 
-def _tilings(pipeline: Pipeline, images: Ints, input_side: float) -> Iterator[_Idea]:
+def _tilings(pipeline: Pipeline, images: Ints) -> Iterator[_Idea]:
     recipe = pipeline.recipe
     if is_tiled(recipe):
         return
+    input_side = _cost(pipeline, images).side
     for factor in _TILE_FACTORS:
         size = max(round(input_side * factor / 32), 1) * 32
         if size < pipeline.data.sizes[images].max():
@@ -206,7 +196,3 @@ def _cost(pipeline: Pipeline, images: Ints) -> _Cost:
     )
     pixels = sum(count * canvas.width * canvas.height for canvas, count in counts.items())
     return _Cost(pixels, locations, float(np.sqrt(np.median(canvases.prod(axis=1)))))
-
-
-def _of(name: str, names: list[str]) -> str:
-    return f" for {name}" if len(names) > 1 else ""

@@ -72,7 +72,8 @@ def _document(fit: AnchorFit) -> dict[str, Any]:
 def _print(fit: AnchorFit, pipeline: Pipeline) -> None:
     console.print(
         f"Fitted on {wording.counted(fit.fitted_images, 'image')}."
-        f" Measured on {fit.held_out_images:,} more that the fit did not see:"
+        f" Measured on {fit.held_out_images:,} more that the fit did not see,"
+        f" in which objects appear {fit.before.appearances:,} times:"
     )
     print_table(wording.fit_table(fit))
     if not fit.improved:

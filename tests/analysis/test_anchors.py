@@ -80,6 +80,12 @@ def test_the_search_improves_on_k_means(samples):
     assert refined.badness(bar) < plain.badness(bar)
 
 
+def test_small_anchors_stay_on_the_fine_levels(samples):
+    own = Pipeline(open_dataset(samples / "scenes").select(range(12)), "ssd300")
+    scales = anchors._Search(own, "ssd_encode").run(25, None)["scales"]
+    assert scales == sorted(scales)
+
+
 def test_anchors_that_only_suit_the_fitted_images_are_not_offered():
     # Whichever image is held out, the other's shape teaches anchors that miss it.
     own = pipeline(*images_of((12, 12), count=1), *images_of((300, 300), count=1), targets=YOLOV5)

@@ -69,3 +69,11 @@ def test_tiling_regains_aerial_objects(real):
     tiled = by_title(Pipeline(open_dataset(real / "dota-devkit"), "centernet"))["Tiles of 512 px"]
     assert tiled.before.lost > 400
     assert tiled.after.lost < 30
+
+
+def test_the_manuals_real_case(real):
+    stock = Pipeline(open_dataset(real / "coco-taco"), "torchvision-fcos", seed=1)
+    finer = Pipeline(stock.data, suggest(stock)[0].recipe, seed=1)
+    assert finer.recipe.targets[0].strides == (4, 8, 16, 32, 64, 128)
+    never = [Summary(own, coverage(own, 10)).totals.never_trained for own in (stock, finer)]
+    assert never == [113, 10]

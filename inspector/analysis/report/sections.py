@@ -75,16 +75,19 @@ def worst_section(summary: Summary, pixels: bool, progress: Progress) -> Iterato
     for case in cases:
         picture, note = lost_picture(summary.pipeline, case, pixels)
         path = summary.pipeline.data.path(case["image"])
-        times = f"lost {case['times_lost']:,} of {wording.counted(case['appearances'], 'time')}"
+        times = f"Lost {case['times_lost']:,} of {case['appearances']:,} times. "
         caption = (
             tag("div", tag("b", case["label"]), " ", _fate(case["fate"])),
             tag("div", case["reason"]),
             tag("div", f"Object {case['object']} in {_file_name(path)}", class_="dim", title=path),
-            tag("div", f"{times.capitalize()}; shown {note}", class_="dim"),
+            tag("div", times * (case["appearances"] > 1), f"Shown {note}.", class_="dim"),
         )
         cards.append(_card(picture, case["reason"], caption))
         progress(len(cards), len(cases))
-    yield tag("p", "The lost object is dashed. One that took its place is blue, and others white.")
+    yield tag(
+        "p",
+        "The lost object has its fate's colour, one that took its place is blue, and others white.",
+    )
     yield tag("div", cards, class_="cards")
 
 
