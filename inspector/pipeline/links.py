@@ -6,7 +6,7 @@ import base64
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 from urllib.parse import urlencode
@@ -96,9 +96,9 @@ class Address:
             values["class_file"] = values.pop("class_names")
         values |= msgspec.to_builtins(self.place) | self.extras
         if self.recipe is not None:
-            values |= _pack(self.recipe)
+            values |= _pack(self.recipe, spelling(self.recipe))
         return {
-            name: [*value] if isinstance(value, list | tuple) else [_spelled(value)]
+            name: [*value] if isinstance(value, list | tuple) else [_in_url(value)]
             for name, value in values.items()
         }
 
@@ -129,7 +129,13 @@ def is_preset(recipe: Recipe) -> bool:
     return original is not None and original.to_dict() == recipe.to_dict()
 
 
-def _pack(recipe: Recipe) -> dict[str, str]:
+def spelling(recipe: Recipe) -> str:
+    """Recipes are equal when they do the same. This also tells how one was named and written."""
+    return repr((recipe.name, recipe.to_dict()))
+
+
+@lru_cache(maxsize=32)
+def _pack(recipe: Recipe, _spelling: str) -> dict[str, str]:
     if is_preset(recipe):
         return {"recipe": recipe.name}
     packed = zlib.compress(recipe.to_yaml().encode(), level=9)
@@ -153,5 +159,5 @@ def _unpack(name: str | None, edits: str | None) -> Recipe | None:
     return Recipe.from_yaml(text, name or "recipe")
 
 
-def _spelled(value: object) -> str:
+def _in_url(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -56,7 +56,7 @@ def image_overlay(data: Dataset, index: int, rows: Ints | None = None) -> Overla
             row, name, data.boxes[row], kind, outlines.rings(at), partial(data.mask, row)
         )
         shapes += _shapes(data, label)
-    return _arranged(shapes)
+    return _arranged(data, shapes)
 
 
 def stage_overlay(trace: Trace, stage: int = -1, fates: Mapping[int, str] | None = None) -> Overlay:
@@ -73,7 +73,9 @@ def stage_overlay(trace: Trace, stage: int = -1, fates: Mapping[int, str] | None
         name = now.scenes.class_names[code] if code >= 0 else "background"
         if not objects.kept[at]:
             hover = f"{name} · object {row}\ndropped by {objects.reason[at]}"
-            shapes.append(Boxes(DROPPED, objects.boxes[[at]], FATE_STYLES["dropped"], row, hover))
+            style = FATE_STYLES["dropped"]
+            if objects.visible[at] > 0:  # a crop flattens the rest against the picture's edge
+                shapes.append(Boxes(DROPPED, objects.boxes[[at]], style, row, hover))
             continue
         mask = partial(object_mask, now.scenes, first + at, data)
         label = _Label(row, name, objects.boxes[at], kind, objects.outlines.rings(at), mask)
@@ -81,7 +83,7 @@ def stage_overlay(trace: Trace, stage: int = -1, fates: Mapping[int, str] | None
         if kind == ShapeKind.POLYGON and objects.visible[at] < 1:
             own = _numbered_as_written(own, objects.contours.rings(at))
         shapes += own
-    return _arranged(shapes)
+    return _arranged(data, shapes)
 
 
 def _shapes(data: Dataset, label: _Label, fate: str | None = None) -> Iterator[Shape]:
@@ -143,11 +145,11 @@ def _numbered_as_written(shapes: list[Shape], contour: Sequence[Floats]) -> list
     return [replace(cut, numbered=False), whole, *rest]
 
 
-def _arranged(shapes: list[Shape]) -> Overlay:
+def _arranged(data: Dataset, shapes: list[Shape]) -> Overlay:
     """Boxes start hidden where they would only frame the shapes of words or lanes."""
     order = [MASKS, POLYGONS, LINES, POINTS, BOXES, DROPPED, CLASSES, TRANSCRIPTIONS]
     overlay = Overlay(sorted(shapes, key=lambda shape: order.index(shape.layer)))
     framed = {shape.object for shape in shapes if shape.layer == BOXES}
     drawn = {shape.object for shape in shapes if shape.layer in order[:4]}
-    slender = {LINES, TRANSCRIPTIONS} & set(overlay.layers)
+    slender = {LINES, TRANSCRIPTIONS} & set(overlay.layers) or data.format == "lanelist"
     return overlay.hiding(VERTICES, *([BOXES] if slender and framed <= drawn else []))

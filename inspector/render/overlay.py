@@ -85,6 +85,7 @@ class Raster(_Shape):
     window: Window
     object: int | None = None
     hover: str = ""
+    color: str | None = None  # for a legend, if it has just one
 
     @classmethod
     def of_mask(
@@ -106,7 +107,7 @@ class Raster(_Shape):
         shades = np.array([(*rgb(style.color), a) for a in (0, 255, 255 * style.fill)], np.uint8)
         sx, sy = (x2 - x1) / columns, (y2 - y1) / rows
         place = x1 + left * sx, y1 + top * sy, x1 + (left + width) * sx, y1 + (top + height) * sy
-        return cls(layer, shades.take(patch + inner, axis=0), place, object, hover)
+        return cls(layer, shades.take(patch + inner, axis=0), place, object, hover, style.color)
 
     @classmethod
     def of_heat(cls, layer: str, values: Floats, window: Window, high: float = 1.0) -> Raster:

@@ -25,7 +25,7 @@ def filter_bar(browsing: Browsing) -> DeltaGenerator:
     """The row above the gallery, to which more may be added."""
     data, filters = browsing.session.data, browsing.filters
     bare: dict[str, Any] = {"label_visibility": "collapsed"}
-    bar = st.container(horizontal=True, wrap=False, gap="xsmall")
+    bar = st.container(horizontal=True, wrap=False, gap="xsmall", vertical_alignment="center")
     with bar:
         st.segmented_control(
             "Show",

@@ -26,7 +26,7 @@ def results(browsing: Browsing, bar: DeltaGenerator) -> None:
         tally = st.container(width="content")
         chips(browsing)
         st.space("stretch")
-        pager = st.container(width="content")
+        pager = st.container(width=340, horizontal_alignment="right")
     found = None
     with st.container(key="work-browse"):
         with boundary():

@@ -65,7 +65,8 @@ def _shape_json(shape: Shape, raster_side: int) -> dict[str, Any]:
         case Raster():
             large = max(shape.pixels.shape[:2]) > raster_side
             pixels = resized(shape.pixels, raster_side) if large else shape.pixels
-            return own | {"window": _numbers(shape.window), "uri": data_uri(pixels, "png")}
+            window, uri = _numbers(shape.window), data_uri(pixels, "png")
+            return own | {"window": window, "uri": uri, "color": shape.color}
         case Boxes():
             own["boxes"] = _numbers(shape.boxes)
         case Outline():

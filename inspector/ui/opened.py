@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -40,6 +41,12 @@ def recent() -> list[Source]:
 def title(source: Source) -> str:
     names = [Path(path).name or path for path in source.path]
     return " + ".join(names) + (f" ({source.split})" if source.split else "")
+
+
+def shortened(text: str, source: Source) -> str:
+    """A path or a message, without the folders above the dataset's own."""
+    above = Path(os.path.commonpath(source.path)).parent
+    return text if above == above.parent else text.replace(f"{above}{os.sep}", "")
 
 
 @st.cache_resource(max_entries=4, show_spinner="Opening the dataset")

@@ -15,7 +15,7 @@ from inspector.analysis import statistics
 from inspector.analysis.selection import Filters, select
 from inspector.datasets import Dataset
 from inspector.render.styles import class_color
-from inspector.ui.charts import MUTED, chart, clickable_heatmap, table
+from inspector.ui.charts import ACCENT, MUTED, chart, clickable_heatmap, table
 from inspector.ui.errors import show_empty
 from inspector.ui.navigation import go_to_browse, go_to_rows
 from inspector.ui.text import chart_text
@@ -24,6 +24,7 @@ BARS_A_PAGE = 40
 MATRIX_CLASSES = 15
 
 _PATTERNS = "", "/", ".", "x", "-", "|"
+_BAR_WIDTH = 0.66  # of a class's slot; its crowds stand beside
 _MAX_TICK = 18  # characters
 _FEWEST_SLOTS = 8  # so that a lone class's bar does not fill the page
 
@@ -124,30 +125,34 @@ def _controls(data: Dataset) -> tuple[str, str | None, bool, str | None]:
 def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> None:
     names = counts["label"].tolist()
     series = _series(data, by, names)
-    figure = go.Figure()
+    figure = go.Figure(layout={"barmode": "overlay"})
+    colors = [class_color(data, name) for name in names]
+    width = _BAR_WIDTH / sum(filters["crowd"] != "only" for *_, filters in series)
     for number, (title, values, filters) in enumerate(series):
         crowds = filters["crowd"] == "only"
-        pattern = {"shape": _PATTERNS[number % len(_PATTERNS)], "solidity": 0.35, "size": 6}
-        colors = [class_color(data, name) for name in names]
+        pattern = {"shape": _PATTERNS[number % len(_PATTERNS)], "solidity": 0.45, "size": 6}
+        marker = {"color": MUTED} if crowds else {"color": colors, "pattern": pattern}
         figure.add_bar(
             y=values,
+            offset=number * width - _BAR_WIDTH / 2,
+            width=0.2 if crowds else width * 0.96,
+            marker=marker,
             hovertext=[chart_text(name) for name in names],
-            hovertemplate="<b>%{hovertext}</b><br>%{y:,} %{meta}<extra></extra>",
             meta=chart_text(title),
-            marker={"color": MUTED} if crowds else {"color": colors, "pattern": pattern},
+            hovertemplate="<b>%{hovertext}</b><br>%{y:,} %{meta}<extra></extra>",
             text=[f"{value:,}" if value else "" for value in values] if len(names) <= 20 else None,
             textposition="outside",
+            constraintext="none",
             cliponaxis=False,
             showlegend=False,
         )
-        if len(series) > 1:  # a key in grey, as the bars take their classes' colours
-            key = {"color": MUTED} if crowds else {"color": colors[0], "pattern": pattern}
-            figure.add_bar(x=[None], y=[None], name=chart_text(title), marker=key, offsetgroup="0")
-            figure.data[-2].offsetgroup = str(number)
+        if len(series) > 1:  # the legend's own bar, since the real ones are of many colours
+            key = marker if crowds else marker | {"color": ACCENT}
+            figure.add_bar(x=[None], y=[None], name=chart_text(title), marker=key)
     slots = max(len(names), _FEWEST_SLOTS)
-    figure.update_xaxes(**_ticks(names), range=[-0.5, slots - 0.5])
+    figure.update_xaxes(**_ticks(names), range=[-0.5, slots - 0.4])
     figure.update_yaxes(type="log" if log else "linear", title="objects", dtick=1 if log else None)
-    figure.update_layout(legend={"itemclick": False, "itemdoubleclick": False}, bargap=0.15)
+    figure.update_layout(legend={"itemclick": False, "itemdoubleclick": False})
 
     def show(point: dict[str, Any]) -> None:
         filters = series[point["curve_number"] // 2][2]

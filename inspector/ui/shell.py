@@ -44,7 +44,8 @@ def _sidebar(session: Session) -> None:
         data = session.data
         with st.container(key="dataset", gap=None):
             st.text(opened.title(session.source))
-            st.caption(f"{counted(len(data), 'image')} · {counted(len(data.boxes), 'object')}")
+            classes = counted(len(data.class_names), "class", "classes")
+            st.caption(f"{counted(len(data), 'image')} · {classes}")
     _recipe_choice(session)
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         place_input(session, "seed", "Seed")

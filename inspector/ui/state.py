@@ -11,7 +11,7 @@ from inspector.core.arrays import Ints
 from inspector.core.errors import DatasetError, RecipeError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe, Trace
-from inspector.pipeline.links import Address, Place, Source, preset
+from inspector.pipeline.links import Address, Place, Source, preset, spelling
 from inspector.ui import launch, opened
 
 _SUITED_PRESETS = {
@@ -73,9 +73,8 @@ class Session:
         return self.pipeline_with(self.recipe)
 
     def pipeline_with(self, recipe: Recipe) -> Pipeline:
-        written = recipe.name, repr(recipe.to_dict())
         try:
-            return _pipeline(self.data, recipe, written, self.place.seed)
+            return _pipeline(self.data, recipe, spelling(recipe), self.place.seed)
         except RecipeError as error:
             raise RecipeError(f"{recipe.name} does not suit this dataset: {error}") from error
 
@@ -155,8 +154,7 @@ def current() -> Session:
 
 
 @lru_cache(maxsize=16)
-def _pipeline(data: Dataset, recipe: Recipe, written: tuple[str, str], seed: int) -> Pipeline:
-    """Recipes are equal when they do the same, so `written` tells apart how they were spelled."""
+def _pipeline(data: Dataset, recipe: Recipe, _spelling: str, seed: int) -> Pipeline:
     return Pipeline(data, recipe, seed)
 
 

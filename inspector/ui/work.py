@@ -123,7 +123,7 @@ def _start(name: Hashable, work: Callable[[Job[T]], T]) -> Job[T]:
 
 
 def _drop_superseded(label: str, name: Hashable) -> None:
-    asked = st.session_state.setdefault("work", {})
+    asked = st.session_state.setdefault("asked-work", {})
     older, asked[label] = asked.get(label, name), name
     with _lock:
         if older != name and older in _jobs and _jobs[older].running:

@@ -53,17 +53,17 @@ def free_port():
 
 
 @contextmanager
-def serve(*arguments, program=("-c", "from inspector.cli import main; main()")):
+def serve(*arguments, program="from inspector.cli import main; main()", ready="ssh -N"):
     """`inspector ARGUMENTS` on a free port, as on a machine with no display."""
     port = free_port()
-    command = [sys.executable, *program, *map(str, arguments), "--port", str(port)]
+    command = [sys.executable, "-c", program, *map(str, arguments), "--port", str(port)]
     environment = os.environ | {"SSH_CONNECTION": "test", "PYTHONUNBUFFERED": "1"}
     with tempfile.TemporaryFile("ab+") as log:
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         server = Server(f"http://localhost:{port}", process, log)
         try:
             deadline = time.monotonic() + 120
-            while "ssh -N" not in server.output:
+            while ready not in server.output:
                 assert process.poll() is None and time.monotonic() < deadline, server.output
                 time.sleep(0.1)
             yield server

@@ -47,7 +47,7 @@ class Gallery {
       if (!size[0] || canvas.dataset.size === String(size)) return;
       canvas.dataset.size = size;
       const view = fittedView(this.scenes[at].picture.window, ...size);
-      drawScene(canvas, this.scenes[at], view, { hidden: new Set(this.data.tiles[at].hidden), weight: 0.75 });
+      drawScene(canvas, this.scenes[at], view, { hidden: new Set(this.data.tiles[at].hidden) });
     });
   }
 

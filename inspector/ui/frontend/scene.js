@@ -59,7 +59,7 @@ function penFor(canvas) {
   return pen;
 }
 
-function drawScene(canvas, scene, view, { hidden, selected = null, weight = 1 }) {
+function drawScene(canvas, scene, view, { hidden, selected = null }) {
   const pen = penFor(canvas);
   drawPicture(pen, scene, view);
   const visible = scene.shapes.filter((shape) => !hidden.has(shape.layer));
@@ -69,8 +69,8 @@ function drawScene(canvas, scene, view, { hidden, selected = null, weight = 1 })
   const ordered = [...visible.filter((shape) => !chosen(shape)), ...visible.filter(chosen)];
   const plain = visible.length > 4 * MANY;
   for (const shape of ordered) {
-    const opacity = dimmed(shape) ? 0.4 : 1;
-    drawShape(pen, scene, shape, view, { opacity, plain, weight: chosen(shape) ? 1.4 * weight : weight });
+    const opacity = dimmed(shape) ? 0.5 : 1;
+    drawShape(pen, scene, shape, view, { opacity, plain, weight: chosen(shape) ? 1.4 : 1 });
   }
   const room = new Room(canvas.clientWidth, canvas.clientHeight);
   for (const shape of ordered.toReversed()) {
@@ -172,16 +172,20 @@ function drawMarkers(pen, points, { color, marker, radius }, { k, x, y }, weight
 
 function drawNumbers(pen, shape, view, room) {
   for (const ring of shape.rings ?? [shape.points]) {
+    const middle = [0, 1].map((axis) => ring.reduce((sum, value, at) => sum + (at % 2 === axis) * value, 0) / (ring.length / 2));
     if (shape.rings) {
       drawMarkers(pen, ring, { color: shape.color, marker: "circle", radius: 2.2 }, view);
       drawMarkers(pen, ring.slice(0, 2), { color: "#fff", marker: "circle", radius: 3.4 }, view);
     }
     Object.assign(pen, { fillStyle: "#fff", strokeStyle: "rgba(0, 0, 0, 0.85)", lineWidth: 3, lineJoin: "round" });
     for (let at = 0; at < ring.length; at += 2) {
-      const [text, x, y] = [String(at / 2), view.k * ring[at] + view.x + 4, view.k * ring[at + 1] + view.y - 7];
-      if (!room.claim(x, y - 6, 7 * text.length + 2, 12)) continue;
-      pen.strokeText(text, x, y);
-      pen.fillText(text, x, y);
+      const [text, x, y] = [String(at / 2), view.k * ring[at] + view.x, view.k * ring[at + 1] + view.y];
+      // Away from the ring's middle, so that the number does not cover what is labelled.
+      const [width, away] = [6.5 * text.length + 2, Math.atan2(ring[at + 1] - middle[1], ring[at] - middle[0])];
+      const [left, level] = [x + Math.cos(away) * (5 + width / 2) - width / 2, y + Math.sin(away) * 10];
+      if (!room.claim(left - 1, level - 7, width + 2, 14)) continue;
+      pen.strokeText(text, left, level);
+      pen.fillText(text, left, level);
     }
   }
 }

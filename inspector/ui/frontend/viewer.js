@@ -58,7 +58,7 @@ class Viewer {
         const button = Object.assign(document.createElement("button"), { textContent: name });
         button.setAttribute("aria-pressed", !hidden.has(name));
         const colors = new Set(this.data.shapes.filter((shape) => shape.layer === name).map((shape) => shape.color));
-        if (colors.size === 1 && !colors.has(undefined)) button.style.setProperty("--swatch", [...colors][0]);
+        if (colors.size === 1 && !colors.has(null)) button.style.setProperty("--swatch", [...colors][0]);
         button.onclick = () => {
           this.switched[name] = hidden.has(name);
           sessionStorage.setItem(this.storageKey, JSON.stringify(this.switched));

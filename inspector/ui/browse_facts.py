@@ -1,0 +1,119 @@
+"""The values of the image in the viewer, or of its selected object."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis.checks import CODES
+from inspector.core.errors import InspectorError
+from inspector.core.outlines import ShapeKind
+from inspector.pipeline import Pipeline
+from inspector.pipeline.fates import fate_table
+from inspector.render.styles import FATE_STYLES, class_color
+from inspector.ui import opened, scans
+from inspector.ui.state import Session
+from inspector.ui.text import counted, file_name
+
+_MAX_LISTED = 12  # classes, or findings
+
+
+def facts(session: Session, rows: list[int]) -> None:
+    """`rows` are the image's objects."""
+    index, row = session.place.image, session.place.object
+    values = _image_facts(session, rows) if row is None else _object_facts(session, row)
+    st.html(f'<div class="facts">{values}{_findings(session, index, row)}</div>')
+
+
+def _image_facts(session: Session, rows: list[int]) -> str:
+    data, index = session.data, session.place.image
+    image = data.tables.images.select(["split", "source"]).slice(index, 1).to_pylist()[0]
+    counts = Counter(data.class_names[code] for code in data.classes[rows].tolist())
+    legend = "".join(
+        f"<li>{_dot(class_color(data, name))}<span>{html.escape(name)}</span>{count:,}</li>"
+        for name, count in counts.most_common(_MAX_LISTED)
+    )
+    if (rest := len(counts) - _MAX_LISTED) > 0:
+        legend += f"<li><span>and {counted(rest, 'more class', 'more classes')}</span></li>"
+    values = {
+        "Size": "{} × {} px".format(*data.sizes[index]),
+        "Split": image["split"],
+        "Source": image["source"],
+        "File": opened.shortened(data.path(index), session.source),
+    }
+    objects = f"<h4>{counted(len(rows), 'object')}</h4><ul>{legend}</ul>"
+    return f"<h4>Image {index}</h4>{_listing(values.items())}{objects}"
+
+
+def _object_facts(session: Session, row: int) -> str:
+    data = session.data
+    name, (x1, y1, x2, y2) = data.class_names[data.classes[row]], data.boxes[row].tolist()
+    outlines = data.outlines(np.array([row]))
+    shape = ShapeKind(outlines.kinds[0]).name.lower()
+    if rings := outlines.rings(0):
+        shape += f", {counted(len(outlines.points), 'vertex', 'vertices')}"
+        shape += f" in {len(rings)} parts" if len(rings) > 1 else ""
+    flags = (flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row])
+    values = {
+        "Text": data.tables.objects["text"][row].as_py(),
+        "Shape": shape,
+        "x1, y1": f"{x1:.6g}, {y1:.6g}",
+        "x2, y2": f"{x2:.6g}, {y2:.6g}",
+        "Size": f"{x2 - x1:.5g} × {y2 - y1:.5g} px",
+        "Area": f"{data.area[row]:,.6g} px²",
+        "Score": "" if math.isnan(data.score[row]) else f"{data.score[row]:.4g}",
+        "Flags": ", ".join(flags),
+        "Place": opened.shortened(data.place(row), session.source),
+    }
+    title = f"<h4>{_dot(class_color(data, name))}{html.escape(name)}</h4>"
+    return title + _listing(values.items()) + _fate(session, row)
+
+
+def _fate(session: Session, row: int) -> str:
+    place = session.place
+    title = f"<h4>Under {html.escape(file_name(session.recipe.name))}</h4>"
+    try:
+        table = _fates(session.pipeline, place.image, place.epoch, place.copy)
+    except InspectorError as error:
+        return f"{title}<p>{html.escape(str(error))}</p>"
+    lines = []
+    for fate in table[table["object"] == row].drop_duplicates("encoder").to_dict("records"):
+        why = fate["reason"] or (fate["positives"] and counted(fate["positives"], "location")) or ""
+        dot = _dot(FATE_STYLES[fate["fate"]].color)
+        encoder = html.escape(fate["encoder"])
+        lines.append(
+            f"<p>{dot}<b>{fate['fate']}</b> <small>{encoder}</small><br>{html.escape(why)}</p>"
+        )
+    return title + "".join(lines)
+
+
+def _findings(session: Session, index: int, row: int | None) -> str:
+    if (table := scans.known_findings(session.data)) is None:
+        return ""
+    own = table[table["image"] == index if row is None else table["object"] == row]
+    lines = [
+        f"<p><b>{CODES[code].title}</b><br>{html.escape(opened.shortened(message, session.source))}</p>"
+        for code, message in own[["code", "message"]].head(_MAX_LISTED // 3).to_numpy()
+    ]
+    return f"<h4>{counted(len(own), 'finding')}</h4>{''.join(lines)}" if lines else ""
+
+
+def _listing(values: Iterable[tuple[str, str]]) -> str:
+    rows = (f"<dt>{name}</dt><dd>{html.escape(value)}</dd>" for name, value in values if value)
+    return f"<dl>{''.join(rows)}</dl>"
+
+
+def _dot(color: str) -> str:
+    return f'<i style="background: {color}"></i>'
+
+
+@lru_cache(maxsize=8)
+def _fates(pipeline: Pipeline, index: int, epoch: int, copy: int) -> pd.DataFrame:
+    return fate_table(pipeline.chunk([index], epoch, [copy]))

@@ -1,0 +1,76 @@
+import threading
+from types import SimpleNamespace
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from inspector import InspectorError
+
+
+def page():
+    import streamlit as st
+
+    from inspector.ui.errors import boundary
+    from inspector.ui.work import long_work
+
+    with boundary():
+        job = long_work("Counting", st.session_state["key"], st.session_state["work"])
+        st.session_state["job"] = job
+        st.text(f"{job.partial} {job.result}")
+
+
+def start(key, work):
+    app = AppTest.from_function(page, default_timeout=30)
+    app.session_state["key"], app.session_state["work"] = key, work
+    return app.run()
+
+
+@pytest.fixture
+def slow():
+    """Work that offers "half" and then goes on until its gate opens."""
+    gate, runs = threading.Event(), []
+
+    def work(job):
+        runs.append(job)
+        job.offer("half")
+        while not gate.wait(0.01):
+            job.progress(1, 2)
+        return "whole"
+
+    yield SimpleNamespace(work=work, gate=gate, runs=runs)
+    gate.set()
+
+
+def test_partial_results_show_and_the_whole_is_kept_for_other_tabs(slow):
+    app = start("kept", slow.work)
+    assert app.text[0].value == "half None"
+    slow.gate.set()
+    assert slow.runs[0].ended.wait(10)
+    assert start("kept", slow.work).text[0].value == "half whole"
+    assert len(slow.runs) == 1
+
+
+def test_cancelled_work_stops_and_waits_to_be_started_again(slow):
+    app = start("cancelled", slow.work).button("cancel-Counting").click().run()
+    assert slow.runs[0].ended.wait(10)
+    assert app.run().text[0].value == "half None"
+    slow.gate.set()
+    app.button("again-Counting").click().run()
+    assert slow.runs[1].ended.wait(10)
+    assert app.run().text[0].value == "half whole"
+
+
+def test_a_new_key_stops_the_older_work(slow):
+    app = start("older", slow.work)
+    app.session_state["key"] = "newer"
+    app.run()
+    assert slow.runs[0].ended.wait(10)
+    assert [job.running for job in slow.runs] == [False, True]
+
+
+def test_an_error_in_the_work_is_a_message():
+    def work(job):
+        raise InspectorError("the disk is full")
+
+    app = start("failing", work)
+    assert "the disk is full" in app.run().error[0].value
