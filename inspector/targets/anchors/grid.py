@@ -70,9 +70,9 @@ def bounded(corners: Floats) -> Floats:
 
 
 def shared_area(a: Floats, b: Floats) -> Floats:
-    sides = np.minimum(a[2:4], b[2:4])
-    sides -= np.maximum(a[:2], b[:2])
-    np.maximum(sides, 0, out=sides)
+    # Against a broadcast `b`, NumPy's clip is over twice as fast as its minimum and maximum.
+    sides = a[2:4].clip(b[:2], b[2:4])
+    sides -= a[:2].clip(b[:2], b[2:4])
     area: Floats = sides[0] * sides[1]
     return area
 
