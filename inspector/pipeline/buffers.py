@@ -23,6 +23,9 @@ class Buffers:
     def __init__(self, spare: int) -> None:
         self._spare: deque[Array] = deque(maxlen=spare)  # its appends and pops are atomic
 
+    def __reduce__(self) -> tuple[type[Buffers], tuple[int | None]]:
+        return Buffers, (self._spare.maxlen,)  # a pickled loader does not carry old pixels
+
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         try:

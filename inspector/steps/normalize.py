@@ -1,5 +1,6 @@
 """The last thing that happens to the pixels: the form in which the network takes them."""
 
+from functools import cached_property
 from typing import Annotated, Literal
 
 import cv2
@@ -14,6 +15,7 @@ from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.core.step import Step
 
+_STRIP_PIXELS = 2**18  # split into planes at a time, so that they stay in the processor's cache
 _CHANNELS = Meta(min_length=3, max_length=4)
 _Mean = Annotated[float, Meta(ge=0, le=255)]
 _Deviation = Annotated[float, Meta(ge=0.001, le=255)]
@@ -55,9 +57,12 @@ class Normalize(Step, frozen=True, kw_only=True):
         planes[:, height:] = 0
         planes[:, :height, width:] = 0
         if self.layout == "chw":
-            sources = cv2.split(picture)
-            for channel, source in enumerate(self._order(channels)):
-                self._scale(sources[source], channel, out[channel, :height, :width])
+            rows = max(_STRIP_PIXELS // width, 1)
+            for top in range(0, height, rows):
+                strip = slice(top, min(top + rows, height))
+                sources = cv2.split(picture[strip])
+                for channel, source in enumerate(self._order(channels)):
+                    self._scale(sources[source], channel, out[channel, strip, :width])
         elif self.dtype == "uint8" or len({*zip(self.mean, self.std, strict=True)}) == 1:
             if self.channel_order == "bgr":
                 code = cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA
@@ -79,10 +84,15 @@ class Normalize(Step, frozen=True, kw_only=True):
         if self.dtype == "uint8":
             out[:] = values
             return
-        # Rounded first, or the ends of rows, which OpenCV works out in float64, differ in a bit.
-        std = self.std[channel]
-        gain, offset = np.array([1 / (self.scale * std), -self.mean[channel] / std], "f4").tolist()
+        gain, offset = self._gains_and_offsets[channel]
         cv2.addWeighted(values, gain, values, 0, offset, dst=out, dtype=cv2.CV_32F)
+
+    @cached_property
+    def _gains_and_offsets(self) -> list[list[float]]:
+        """In float32, or the ends of rows, which OpenCV does in float64, would differ by a bit."""
+        pairs = zip(self.mean, self.std, strict=True)
+        exact = [(1 / (self.scale * std), -mean / std) for mean, std in pairs]
+        return list(np.array(exact, np.float32).tolist())
 
     def _order(self, channels: int) -> list[int]:
         return ([2, 1, 0, 3] if self.channel_order == "bgr" else [0, 1, 2, 3])[:channels]

@@ -37,3 +37,9 @@ def test_values_follow_the_formula_and_padding_changes_no_bit(name, size, dtype)
     exact, padded = written(form, picture, margin=0), written(form, picture, margin=3)
     assert exact == pytest.approx(expected, abs=1e-6)
     assert np.array_equal(padded, np.pad(exact, [(0, 3), (0, 3), (0, 0)]))
+
+
+def test_a_large_picture_is_written_whole():
+    picture = np.random.default_rng(0).integers(0, 256, (701, 900, 3), np.uint8)
+    padded = written(Normalize(mean=(0, 0, 0), std=(1, 1, 1), scale=1), picture, margin=2)
+    assert np.array_equal(padded, np.pad(picture, [(0, 2), (0, 2), (0, 0)]))
