@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from inspector.ui import health_views, scans
+from inspector.ui import health_views
 from inspector.ui.listing import headline_place
 from inspector.ui.sample import Option, toolbar
 from inspector.ui.state import current
@@ -15,7 +15,7 @@ with toolbar(wrap=False):
     )
     files = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
 
-findings = scans.findings(session.data).result
+findings = health_views.checked(session.data, labels_only)
 if findings is None:
     heading.header("Is anything broken?", anchor=False)
 else:
@@ -23,8 +23,8 @@ else:
     with files:
         health_views.downloads(session.data, findings, pixels=not labels_only)
     if findings.empty:
-        checked = "the labels" if labels_only else "the labels and the image files"
-        st.success(f"Nothing was found wrong with {checked}.", icon=":material/check:")
+        what = "the labels" if labels_only else "the labels and the image files"
+        st.success(f"Nothing was found wrong with {what}.", icon=":material/check:")
     else:
         with st.container(horizontal=True, wrap=False):
             with st.container(width=280, gap=None):

@@ -62,13 +62,15 @@ def batch_samples(pipeline: Pipeline, indices: Ints, copies: Ints, epoch: int) -
     """A row a sample, from labels alone.
 
     Columns: image and copy; width and height, without padding; canvas_width and canvas_height;
-    padding, its share of the canvas; the objects that reach the encoders; lost, how many any step
-    or encoder loses; and thinnest, the shortest side in pixels of a box that reaches them.
+    padding, its share of the canvas; the objects that reach the encoders; thinnest, the shortest
+    side of their boxes in pixels; and lost, how many any step or encoder loses, but for those
+    that are cropped away whole.
     """
     chunk = pipeline.chunk(indices, epoch, copies)
     size, canvas, kept = chunk.scenes.size, chunk.scenes.canvas.max(axis=0), chunk.survivors.objects
     scene, fates = chunk.scenes.objects.scene, fate_table(chunk)["fate"]
     lost = fates.isin(LOST).to_numpy().reshape(-1, max(len(scene), 1)).any(axis=0)[: len(scene)]
+    lost &= chunk.scenes.objects.kept | (chunk.scenes.objects.visible > 0)
     thinnest = np.full(len(chunk), np.nan)
     np.fmin.at(thinnest, kept.scene, boxes.sides(kept.boxes).min(axis=1))
     return pd.DataFrame(

@@ -9,6 +9,10 @@ import pandas as pd
 
 from inspector.analysis.comparison import changes
 from inspector.analysis.summary import Grouping, Summary
+from inspector.core.arrays import Ints
+from inspector.core.assignment import Fate
+
+CROPPED_AWAY = "cropped away"
 
 Span = Sequence[float]  # low and high, both included
 
@@ -21,12 +25,23 @@ def lost(summary: Summary) -> pd.DataFrame:
     return summary.worst(len(summary.objects)).reset_index()
 
 
+def weakest(summary: Summary) -> pd.DataFrame:
+    """Objects where they are not lost: by lowest best IoU, then fewest locations, then size."""
+    seen = summary.appearances
+    served = np.flatnonzero(seen["fate"].isin([Fate.TRAINED.label, Fate.CANDIDATE.label]))
+    keys = [seen[name].to_numpy()[served] for name in ("input_size", "positives", "best_iou")]
+    return _first_of_each(seen, served[np.lexsort(keys)])
+
+
 def with_outcome(summary: Summary, outcome: str) -> pd.DataFrame:
     return _telling(summary.objects[summary.objects["outcome"] == outcome].reset_index())
 
 
 def with_fate(summary: Summary, fate: str) -> pd.DataFrame:
-    return _telling(summary.appearances[summary.appearances["fate"] == fate])
+    """`CROPPED_AWAY` is a fate here, and those objects are left out of "dropped"."""
+    seen = summary.appearances
+    away = (seen["fate"] == Fate.DROPPED.label) & (seen["visible"] == 0)
+    return _telling(seen[away if fate == CROPPED_AWAY else (seen["fate"] == fate) & ~away])
 
 
 def with_cause(summary: Summary, fate: str, cause: str) -> pd.DataFrame:
@@ -73,6 +88,10 @@ def plotted(summary: Summary, measure: str, most: int) -> pd.DataFrame:
 def _telling(seen: pd.DataFrame) -> pd.DataFrame:
     """The lost first, then what is more visible. Images take turns, so that none fills a page."""
     rank = np.lexsort((-seen["visible"].to_numpy(), ~seen["lost"].to_numpy()))
-    once = seen.take(rank[~pd.Index(seen["object"].to_numpy()[rank]).duplicated()])
+    once = _first_of_each(seen, rank)
     turn = once.groupby("image").cumcount().to_numpy()
     return once.take(np.lexsort((turn, once["visible"].to_numpy() == 0, ~once["lost"].to_numpy())))
+
+
+def _first_of_each(seen: pd.DataFrame, order: Ints) -> pd.DataFrame:
+    return seen.take(order[~pd.Index(seen["object"].to_numpy()[order]).duplicated()])

@@ -49,7 +49,13 @@ def undo_note(session: Session) -> None:
     st.space("stretch")
     before = f"Before it, {totals.lost:,} ({wording.percent(totals.lost_share)}) were lost."
     st.caption(f"Applied: {literal(title)}. {before}", width="content")
-    st.button("Undo", icon=":material/undo:", on_click=setattr, args=(session, "recipe", earlier))
+    st.button(
+        "Undo",
+        key="undo",
+        icon=":material/undo:",
+        on_click=setattr,
+        args=(session, "recipe", earlier),
+    )
 
 
 def comparison(session: Session, summary: Summary) -> None:
@@ -154,7 +160,7 @@ def _won_and_lost(
     else:
         worse, under = (summary, "the recipe in use") if moved.value == "won" else (rival, name)
         found = _changed(summary, rival, moved.value)
-        crops(session, worse.pipeline, f"As they are lost under {under}", found, size=5)
+        crops(session, worse.pipeline, f"As they are lost under {under}", found)
 
 
 def _scope(session: Session) -> tuple[object, ...]:

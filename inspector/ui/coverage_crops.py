@@ -13,7 +13,7 @@ from inspector.pipeline import Pipeline
 from inspector.render.styles import FATE_STYLES
 from inspector.ui.gallery import Tile, gallery
 from inspector.ui.listing import pager
-from inspector.ui.navigation import go_to_rows, go_to_targets
+from inspector.ui.navigation import go_to_rows, go_to_targets, go_to_viewer
 from inspector.ui.pictures import Picture
 from inspector.ui.sample import toolbar
 from inspector.ui.state import Session
@@ -41,16 +41,18 @@ def crops(
         st.caption("There are none under this recipe. Choose another count.")
         return
 
+    in_use = pipeline.recipe == session.recipe
+
     def open_case(position: int) -> None:
         case = shown[position]
-        if pipeline.recipe != session.recipe:
-            session.recipe = pipeline.recipe
+        if not in_use:  # Targets would show what another recipe does
+            go_to_viewer(case["image"], case["object"])
         go_to_targets(case["object"], case["sample"], case["epoch"], case["copy"])
 
     gallery([_tile(pipeline, case) for case in shown], key="crops", on_click=open_case)
     st.caption(
         "Crops of the network's input. Other objects are white, and one that took this one's"
-        " place is blue. Click a crop for its locations."
+        f" place is blue. Click a crop for its {'locations' if in_use else 'image'}."
     )
 
 

@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from inspector.analysis import wording
-from inspector.analysis.anchors import fit_anchors, fittable
+from inspector.analysis.anchor_sizes import anchor_sizes, box_sizes
+from inspector.analysis.anchors import AnchorFit, fit_anchors, fittable
 from inspector.analysis.suggestions import Suggestion, suggest
 from inspector.analysis.summary import Summary
+from inspector.core.arrays import Floats
 from inspector.pipeline import Recipe
+from inspector.ui import charts
 from inspector.ui.coverage_compare import apply, compare_with
 from inspector.ui.coverage_scan import epochs_of
+from inspector.ui.errors import boundary
+from inspector.ui.navigation import go_to_targets
 from inspector.ui.sample import ROW_HEIGHT, Option, toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
 from inspector.ui.work import long_work
 
 _UNASKED_OBJECTS = 5000  # up to so many, the work is short enough to start by itself
+_MOST_POINTS = 2000
+_ANCHOR_MARKS = ("#e69f00", "square-open"), (charts.ACCENT, "diamond")
+
+_box_sizes = lru_cache(maxsize=2)(box_sizes)
 
 
 def suggestions(session: Session, summary: Summary) -> None:
@@ -49,13 +63,33 @@ def suggestions(session: Session, summary: Summary) -> None:
 
 
 def anchors(session: Session, summary: Summary) -> None:
-    pipeline = summary.pipeline
-    if not (names := fittable(pipeline.recipe)):
+    if not (names := fittable(session.recipe)):
         st.info("This recipe has no anchors to fit. Those of YOLO, RPNs and SSD have.")
         return
-    encoder = Option(session, "fitted", names)
-    name = encoder.menu("Encoder", 200) if len(names) > 1 else encoder.value
-    note = st.empty()
+    encoder, recipes = Option(session, "fitted", names), {"anchors in use": session.recipe}
+    left, right = st.columns(2)
+    with right, st.container(gap="xsmall"), boundary():
+        if len(names) > 1:
+            encoder.menu("Encoder", 200)
+        if (fit := _fit(session, summary, encoder.value)) and fit.improved:
+            recipes["fitted anchors"] = fit.recipe
+    sizes = _box_sizes(summary.pipeline, _MOST_POINTS)
+    each = {
+        title: anchor_sizes(session.pipeline_with(recipe), encoder.value)
+        for title, recipe in recipes.items()
+    }
+
+    def open_box(point: dict[str, Any]) -> None:
+        if point["curve_number"] == 0:
+            row, sample = sizes[["object", "sample"]].iloc[point["point_index"]]
+            go_to_targets(row, sample, epoch=0)
+
+    with left:
+        charts.chart(_size_chart(sizes, each), "anchors", height=500, on_click=open_box)
+
+
+def _fit(session: Session, summary: Summary, name: str) -> AnchorFit | None:
+    pipeline, note = summary.pipeline, st.empty()
     note.caption("IoU k-means on the boxes after the steps, refined against the real assignment.")
     fit = long_work(
         "Fitting anchors",
@@ -64,18 +98,35 @@ def anchors(session: Session, summary: Summary) -> None:
         button=_button(summary, "Fit anchors"),
     ).result
     if fit is None:
-        return
+        return None
     note.caption(
         f"Fitted on {counted(fit.fitted_images, 'image')}, and measured on"
         f" {fit.held_out_images:,} more that the fit did not see."
     )
     st.dataframe(wording.fit_table(fit), hide_index=True, row_height=ROW_HEIGHT, height="content")
-    if not fit.improved:
+    if fit.improved:
+        st.code(_changes(pipeline.recipe, fit.recipe), "yaml", wrap_lines=True)
+        with toolbar():
+            _actions(session, summary, "Fitted anchors", fit.recipe, "anchors")
+    else:
         st.info("No anchors were found that beat the recipe's own. Keep them.")
-        return
-    st.code(_changes(pipeline.recipe, fit.recipe), "yaml", wrap_lines=True)
-    with toolbar():
-        _actions(session, summary, "Fitted anchors", fit.recipe, "anchors")
+    return fit
+
+
+def _size_chart(sizes: pd.DataFrame, anchors: dict[str, Floats]) -> go.Figure:
+    figure = go.Figure()
+
+    def add(name: str, points: Floats, **marker: Any) -> None:
+        x, y = points.T.tolist()
+        figure.add_scatter(x=x, y=y, name=name, mode="markers", marker=marker)
+
+    add("boxes", sizes[["width", "height"]].to_numpy(), color=charts.MUTED, size=5, opacity=0.5)
+    for (name, points), (color, symbol) in zip(anchors.items(), _ANCHOR_MARKS, strict=False):
+        add(name, points, color=color, symbol=symbol, size=11, line_width=2 * ("open" in symbol))
+    figure.update_traces(hovertemplate="%{x:.0f} × %{y:.0f} px")
+    axis = {"type": "log", "tickvals": [2**n for n in range(14)], "showgrid": True}
+    figure.update_xaxes(title="Width on the input (px)", **axis)
+    return figure.update_yaxes(title="Height on the input (px)", **axis)
 
 
 def _button(summary: Summary, label: str) -> str | None:
@@ -86,14 +137,16 @@ def _card(session: Session, summary: Summary, suggestion: Suggestion, number: in
     (cells,) = wording.suggestion_table([suggestion]).to_dict("records")
     before = wording.percent(suggestion.before.lost_share)
     with st.container(border=True, key=f"suggestion-{number}"), toolbar(wrap=False):
-        st.subheader(literal(suggestion.title), anchor=False, width=200)
+        st.subheader(literal(suggestion.title), anchor=False, width=190)
+        moved = f"{cells['Won']} won, {cells['Newly lost']} newly lost"
         for value, label, width in (
-            (f"+{cells['Regained']}", f"{cells['Won']} won, {cells['Newly lost']} newly lost", 165),
-            (cells["Lost after"], f"lost, from {before}", 125),
-            (cells["Pixels"], "the pixels", 80),
-            (cells["Anchors or points"], "the anchors or points", "stretch"),
+            (f"{cells['Regained']} regained", moved, 160),
+            (f"{cells['Lost after']} lost", f"from {before}", 100),
+            (cells["Pixels"], "the pixels", 75),
+            (cells["Anchors or points"], "the anchors or points", 130),
         ):
-            st.markdown(f"**{value}**  \n:small[:gray[{label}]]", width=width)  # type: ignore[arg-type]
+            st.markdown(f"**{value}**  \n:small[:gray[{label}]]", width=width)
+        st.space("stretch")
         with st.popover("YAML", type="tertiary", key=f"yaml-{number}"):
             st.code(_changes(summary.pipeline.recipe, suggestion.recipe), "yaml", wrap_lines=True)
         _actions(session, summary, suggestion.title, suggestion.recipe, str(number))

@@ -10,6 +10,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from inspector.analysis import wording
+from inspector.analysis.cases import CROPPED_AWAY
 from inspector.analysis.coverage import MAX_EPOCHS
 from inspector.analysis.estimate import Estimate
 from inspector.analysis.export import TableFormat, named, table_bytes
@@ -25,6 +26,7 @@ from inspector.ui.widgets import bound
 from inspector.ui.work import Job
 
 _TOGETHER = "All encoders"
+_CROPPED_COLOR = "#e8cd92"  # a paler "dropped"
 
 
 def epochs_of(session: Session) -> int:
@@ -110,6 +112,11 @@ def _estimate(heading: DeltaGenerator, scan: Job[pd.DataFrame]) -> None:
 
 def _counts(session: Session, summary: Summary) -> None:
     """The fates as one bar, and each count as a button that shows its objects."""
+    totals = summary.totals
+    fates = {fate: summary.fates[fate] for fate in FATE_STYLES}
+    fates["dropped"] -= totals.out_of_view
+    fates = {fate: n for fate, n in (fates | {CROPPED_AWAY: totals.out_of_view}).items() if n}
+    colors = [FATE_STYLES[fate].color if fate in FATE_STYLES else _CROPPED_COLOR for fate in fates]
 
     def show(kind: str, value: str) -> None:
         choose(session, tab="Objects", pick=[kind, value])
@@ -117,41 +124,38 @@ def _counts(session: Session, summary: Summary) -> None:
     def count(kind: str, value: str, label: str) -> None:
         st.button(label, key=f"{kind}-{value}", type="tertiary", on_click=show, args=(kind, value))
 
-    fates = {fate: summary.fates[fate] for fate in FATE_STYLES if summary.fates[fate]}
-    total = sum(fates.values())
-    figure = go.Figure(
-        go.Bar(
-            x=[max(times, total / 250) for times in fates.values()],  # a rare fate still shows
-            y=[0] * len(fates),
-            orientation="h",
-            marker={"color": [FATE_STYLES[fate].color for fate in fates], "line_width": 0},
-            hoverinfo="none",
-            selected_marker_opacity=1,
-            unselected_marker_opacity=1,
-        )
-    )
-    figure.update_layout(barmode="stack", barnorm="fraction", bargap=0)
-    figure.update_xaxes(visible=False, range=[0, 1]).update_yaxes(visible=False)
     with st.container(gap=None):
         charts.chart(
-            figure,
+            _share_bar(fates, colors),
             "fates",
             height=24,
             on_click=lambda point: show("fate", list(fates)[point["point_index"]]),
         )
-        with st.container(horizontal=True, gap="small", vertical_alignment="center"):
-            for fate, times in fates.items():
-                count("fate", fate, f"{dot(FATE_STYLES[fate].color)} {fate} **{times:,}**")
-            totals = summary.totals
+        with st.container(key="counts", horizontal=True, vertical_alignment="center"):
+            for (fate, times), color in zip(fates.items(), colors, strict=True):
+                count("fate", fate, f"{dot(color)} {fate} **{times:,}**")
             if totals.appearances != totals.objects:
                 st.space("stretch")
-                st.caption("Objects:", width="content")
                 for outcome, objects in (
                     (NEVER_TRAINED, totals.never_trained),
                     (SOMETIMES_LOST, totals.sometimes_lost),
                     (NEVER_LOST, totals.objects - totals.never_trained - totals.sometimes_lost),
                 ):
                     count("outcome", outcome, f"{outcome} **{objects:,}**")
+
+
+def _share_bar(counts: dict[str, int], colors: list[str]) -> go.Figure:
+    least = sum(counts.values()) / 250  # so that a rare fate still shows
+    bar = go.Bar(
+        x=[max(count, least) for count in counts.values()],
+        y=[0] * len(counts),
+        orientation="h",
+        marker={"color": colors, "line_width": 0},
+        hoverinfo="none",
+        unselected_marker_opacity=1,
+    )
+    figure = go.Figure(bar, layout={"barmode": "stack", "barnorm": "fraction", "bargap": 0})
+    return figure.update_xaxes(visible=False, range=[0, 1]).update_yaxes(visible=False)
 
 
 def _downloads(summary: Summary, epochs: int) -> None:
@@ -175,6 +179,7 @@ def _downloads(summary: Summary, epochs: int) -> None:
             lambda: report_html(summary.pipeline, epochs, summary=summary, findings=findings),
             "report.html",
             "text/html",
+            key="report",
             on_click="ignore",
             type="primary",
             width="stretch",

@@ -27,6 +27,7 @@ _HEIGHT = 520  # px, of what stands beside the crops
 _MOST_ENTRIES = 40
 _MOST_BARS = 10
 _POINTS_A_FATE = 1200
+_WEAKEST = ("weakest",)
 _BY_TITLE = {title: by for by, title in GROUPINGS.items()}
 _MEASURES = {GROUPINGS["input_size"]: "input_size", GROUPINGS["size"]: "size"}
 _MARKERS = {"triangle": "triangle-up"}  # where Plotly has another name
@@ -42,7 +43,8 @@ def objects(session: Session, summary: Summary) -> None:
     causes, flags = _lists(summary)
     with _beside_crops(session, summary, 350), entries(_HEIGHT):
         totals = summary.totals
-        line("All lost objects", totals.never_trained + totals.sometimes_lost, "lost", [])
+        if totals.lost:
+            line("All lost objects", totals.never_trained + totals.sometimes_lost, "lost", [])
         if len(causes):
             st.caption("By cause, with one example each" + _cut_note(causes))
         for n, cause in enumerate(causes.head(_MOST_ENTRIES).to_dict("records")):
@@ -54,6 +56,14 @@ def objects(session: Session, summary: Summary) -> None:
         for n, flag in enumerate(flags.head(_MOST_ENTRIES).to_dict("records")):
             label = f":orange[:material/flag:] {literal(flag['flag'])}"
             line(label, flag["objects"], f"flag-{n}", ["flag", flag["flag"]])
+        st.caption("Not lost" if totals.lost else "No object is lost, but some fit badly")
+        served = totals.objects - totals.never_trained
+        line(
+            "Lowest IoU and fewest locations first",
+            served,
+            "weakest",
+            [*_WEAKEST] * bool(totals.lost),
+        )
 
 
 def breakdown(session: Session, summary: Summary) -> None:
@@ -111,12 +121,7 @@ def _beside_crops(session: Session, summary: Summary, width: int) -> Any:
         side, main = st.container(width=width, gap="xsmall"), st.container(gap="xsmall")
     pick = tuple(session.extras.get("pick", ()))
     with main:
-        if pick or summary.totals.lost:
-            crops(session, summary.pipeline, *_picked(summary, pick), size=8 if width < 400 else 6)
-        else:
-            st.success(
-                "No object is lost. Click a count to see its objects.", icon=":material/check:"
-            )
+        crops(session, summary.pipeline, *_picked(summary, pick), size=8 if width < 400 else 6)
     return side
 
 
@@ -139,7 +144,9 @@ def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
             with suppress(ValueError):
                 spans = [float(end) for end in ends]
                 return "Selected", cases.within(summary, measure, spans[:2], spans[2:])
-    return "Lost", cases.lost(summary)
+    if summary.totals.lost and pick != _WEAKEST:
+        return "Lost", cases.lost(summary)
+    return "Not lost, the weakest first", cases.weakest(summary)
 
 
 @lru_cache(maxsize=2)

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.checks import CODES, SEVERITIES
+from inspector.analysis.checks import CODES, SEVERITIES, check
 from inspector.analysis.export import table_bytes
 from inspector.analysis.report import report_html
+from inspector.core.errors import InspectorError
+from inspector.core.images import decode_image
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
+from inspector.ui import scans
 from inspector.ui.gallery import Tile, gallery, image_tiles, object_tiles
 from inspector.ui.listing import choose, entries, entry, pager
 from inspector.ui.navigation import go_to_rows, go_to_viewer
+from inspector.ui.pictures import THUMBNAIL_SIDE, Picture
 from inspector.ui.sample import Option, toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
+from inspector.ui.work import long_work
 
 _MARKS = {
     "error": ":red[:material/error:]",
@@ -35,6 +43,17 @@ _SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
 _Subject = tuple[int, int | None]  # an image, and perhaps one of its objects
 
 
+def checked(data: Dataset, labels_only: bool) -> pd.DataFrame | None:
+    if not labels_only:
+        return scans.findings(data).result
+    # Under the full check's label, so that asking for one stops the other.
+    return long_work(
+        "Checking the dataset",
+        (data, "labels"),
+        lambda job: check(data, pixels=False, progress=job.progress),
+    ).result
+
+
 def headline(findings: pd.DataFrame) -> str:
     counts = findings["severity"].value_counts()
     said = [counted(counts[name], _NOUNS[name]) for name in SEVERITIES if name in counts]
@@ -46,6 +65,7 @@ def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
         "CSV",
         partial(table_bytes, findings, "csv"),
         "findings.csv",
+        key="findings-csv",
         on_click="ignore",
         icon=":material/download:",
     )
@@ -54,6 +74,7 @@ def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
         lambda: report_html(Pipeline(data, Recipe()), findings=findings, pixels=pixels),
         "report.html",
         "text/html",
+        key="report",
         help="Findings and statistics in one HTML file. The Coverage page's has the fates too.",
         on_click="ignore",
         type="primary",
@@ -92,20 +113,21 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
         )
     if kind:
         st.caption(literal(kind.advice.replace("`", "")))
-    shown = found.iloc[page].to_dict("records")
+    shown = _with_short_paths(session, found.iloc[page]).to_dict("records")
     pictured = [finding for finding in shown if finding["image"] is not None]
     if paired:
+        across = 1 if len(found) <= 2 else 2
         for number, finding in enumerate(pictured):
-            if number % 2 == 0:
-                columns = st.columns(2)
-            with columns[number % 2], st.container(gap="xsmall"):
-                _pair(session.data, finding, number)
+            if number % across == 0:
+                columns = st.columns(across)
+            with columns[number % across], st.container(gap="xsmall"):
+                _pair(session.data, finding, number, 300 // across)
     elif pictured:
         _singles(session.data, pictured, named_by_kind=kind is None)
     for finding in shown:
         if finding["image"] is None:
             title = "" if kind else f"{CODES[finding['code']].title}: "
-            st.container(border=True).text(title + finding["message"])
+            st.container(border=True).caption(literal(title + finding["message"]))
 
 
 def _title(name: str) -> str:
@@ -120,10 +142,23 @@ def _in_turns(findings: pd.DataFrame, severity: str) -> pd.DataFrame:
     return found.take(found.groupby("code").cumcount().to_numpy().argsort(kind="stable"))
 
 
+def _with_short_paths(session: Session, found: pd.DataFrame) -> pd.DataFrame:
+    """Without the folder that all paths start with, which would fill a tile's caption."""
+    paths = [PurePath(path) for path in (*session.source.path, session.data.path(0))]
+    shared = (own for own in paths[-1].parents[:-1] if all(p.is_relative_to(own) for p in paths))
+    if (folder := next(shared, None)) is None:
+        return found
+    return found.assign(message=found["message"].str.replace(f"{folder}{os.sep}", "", regex=False))
+
+
 def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) -> None:
     subjects = [(finding["image"], finding["object"]) for finding in found]
     tiles = []
     for tile, finding in zip(_tiles(data, subjects), found, strict=True):
+        if finding["code"] == "size-mismatch":
+            with suppress(InspectorError):  # the file as it is, under labels that miss it
+                pixels = decode_image(data.image_bytes(finding["image"]))
+                tile = replace(tile, picture=Picture.of(pixels, THUMBNAIL_SIDE))
         if named_by_kind:
             kind = CODES[finding["code"]]
             tile = replace(tile, caption=kind.title, color=_COLORS[kind.severity])
@@ -132,7 +167,7 @@ def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) ->
     gallery(tiles, key="findings", width=width, on_click=lambda at: go_to_viewer(*subjects[at]))
 
 
-def _pair(data: Dataset, finding: dict[Any, Any], number: int) -> None:
+def _pair(data: Dataset, finding: dict[Any, Any], number: int, width: int) -> None:
     """The earlier one at the left, and the one that repeats it at the right."""
     subjects: list[_Subject] = [(finding["image"], finding["object"])]
     if (other := finding["other"]) is not None:
@@ -143,7 +178,9 @@ def _pair(data: Dataset, finding: dict[Any, Any], number: int) -> None:
         replace(tile, note=splits[image].as_py() if row is None else f"object {row}")
         for tile, (image, row) in zip(_tiles(data, subjects), subjects, strict=True)
     ]
-    gallery(tiles, key=f"pair-{number}", width=150, on_click=lambda at: go_to_viewer(*subjects[at]))
+    gallery(
+        tiles, key=f"pair-{number}", width=width, on_click=lambda at: go_to_viewer(*subjects[at])
+    )
     st.caption(literal(finding["message"]))
 
 

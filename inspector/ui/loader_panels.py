@@ -34,6 +34,7 @@ def arrays(session: Session, replay: Replay) -> None:
     number = NumberColumn(format="%.4g", width=62)
     st.dataframe(
         table.drop(columns="not_finite"),
+        key="arrays",
         hide_index=True,
         placeholder="–",
         column_config={"min": number, "max": number},

@@ -1,0 +1,163 @@
+"""From a question to its answer on the Health, Coverage and Loader pages, in a real browser."""
+
+import io
+import subprocess
+import sys
+from pathlib import PurePath
+
+import pandas as pd
+import pytest
+
+from inspector import Loader, Pipeline, Recipe, check, coverage, open_dataset
+from inspector.analysis.summary import Summary
+
+
+@pytest.fixture(scope="module")
+def scenes(samples):
+    return samples / "scenes"
+
+
+def summarised(path, recipe, epochs=1):
+    pipeline = Pipeline(open_dataset(path), recipe)
+    return Summary(pipeline, coverage(pipeline, epochs))
+
+
+def switch_to(tab, view):
+    with tab.rerun():
+        tab.page.get_by_test_id("stButtonGroup").get_by_text(view, exact=True).click()
+
+
+def downloaded(tab, selector):
+    with tab.page.expect_download() as download:
+        tab.page.locator(selector).get_by_role("button").filter(visible=True).first.click()
+    return download.value.path().read_bytes()
+
+
+def count_shown(tab):
+    return int(tab.page.locator(".st-key-browse-cases p").first.inner_text().split()[0])
+
+
+def test_is_anything_in_this_dataset_broken(tab, samples):
+    findings = check(open_dataset(samples / "defects"))
+    tab.open("health", data=samples / "defects")
+    assert f"{(findings['severity'] == 'error').sum()} errors" in tab.text and tab.fits
+
+    tab.click("Image in two splits")
+    assert tab.captions[1] == "split-leak.jpg" and "Keep it in one split" in tab.text
+    left, right = (tile.bounding_box() for tile in tab.page.locator(".tile").all())
+    assert left["y"] == right["y"] and left["x"] < right["x"]
+    assert b"Image in two splits" in downloaded(tab, ".st-key-report")
+    table = pd.read_csv(io.BytesIO(downloaded(tab, ".st-key-findings-csv")))
+    assert table["code"].tolist() == findings["code"].tolist()
+
+    tab.click("Box past the edge")
+    tab.click_tile(0)
+    row = findings.set_index("code").loc["out-of-bounds", "object"]
+    assert "/browse" in tab.page.url and tab.query["object"] == str(row)
+
+
+def test_which_objects_are_never_learned_and_what_would_fix_that(tab, scenes):
+    before = summarised(scenes, "paddle-yolov3", epochs=2).totals
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3")
+    tab.fill("Epochs to scan", 2)
+    assert f"Lost: {before.lost} of {before.appearances:,}" in tab.text and tab.fits
+
+    tab.click("never trained")
+    assert count_shown(tab) == before.never_trained
+    tab.click("only the first 50 are used")
+    assert all(caption.endswith("over-capacity") for caption in tab.captions) and tab.captions
+
+    switch_to(tab, "Suggestions")
+    card = tab.page.locator("[class*=st-key-suggestion-]").filter(has_text="max_boxes of 100")
+    with tab.rerun():
+        card.get_by_role("button", name="Apply").click()
+    roomy = Recipe.load("paddle-yolov3").edit("targets", 0, max_boxes=100)
+    after = summarised(scenes, roomy, epochs=2).totals
+    assert after.lost < before.lost and f"Lost: {after.lost} of" in tab.text
+    assert f"Before it, {before.lost} " in tab.text
+    assert f"Lost: {after.lost} of" in tab.reload().text
+
+    switch_to(tab, "Objects")
+    tab.click_tile(0)
+    assert "/targets" in tab.page.url and "same cell and anchor" in tab.text
+
+
+def test_bars_rows_and_points_lead_to_their_objects(tab, scenes):
+    summary = summarised(scenes, "paddle-yolov3")
+    classes = summary.breakdown("class").set_index("group")
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Breakdown")
+    tab.click_bar("groups", 0)
+    assert count_shown(tab) == classes.loc["sailboat", "over-capacity"] and tab.fits
+
+    with tab.rerun():
+        tab.page.locator(".st-key-breakdown-class .dvn-scroller").click(position={"x": 90, "y": 70})
+    assert count_shown(tab) == classes.loc["balloon", "objects"]
+    tab.click("objects")
+    assert "/browse" in tab.page.url and set(tab.captions) == {"balloon"}
+
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Size and shape")
+    plot = tab.page.locator(".st-key-shapes .nsewdrag").bounding_box()
+    with tab.rerun():
+        tab.page.mouse.move(plot["x"] + 2, plot["y"] + 2)
+        tab.page.mouse.down()
+        tab.page.mouse.move(plot["x"] + plot["width"] / 2, plot["y"] + plot["height"] - 2, steps=4)
+        tab.page.mouse.up()
+    selected = tab.page.evaluate(
+        """() => document.querySelector('.st-key-shapes .js-plotly-plot').data
+                   .flatMap(trace => trace.selectedpoints ?? []).length"""
+    )
+    assert 0 < count_shown(tab) == selected < summary.totals.objects
+
+
+def test_the_scan_can_be_downloaded(tab, scenes):
+    table = summarised(scenes, "paddle-yolov3").table
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3")
+    tab.click("Download")
+    saved = pd.read_parquet(io.BytesIO(downloaded(tab, ".st-key-fates-parquet")))
+    assert saved["reason"].tolist() == table["reason"].tolist()
+    objects = pd.read_csv(io.BytesIO(downloaded(tab, ".st-key-objects-csv")))
+    assert objects["object"].tolist() == sorted(table["object"])
+    assert b"Worst cases" in downloaded(tab, ".st-key-report")
+
+
+def test_what_was_in_the_batch_at_step_4312(tab, scenes):
+    pipeline = Pipeline(open_dataset(scenes), "torchvision-retinanet", seed=3)
+    loader = Loader(pipeline, batch_size=4, rank=1, world_size=2)
+    epoch, step = divmod(4312, len(loader))
+    batch = loader.batch(epoch, step)
+    names = [PurePath(pipeline.data.path(index)).name for index in batch["index"]]
+    assert tab.follow(loader.link(epoch, step)).captions == names and tab.fits
+
+    tab.follow(loader.link(0, 0))
+    assert tab.captions != names
+    tab.fill("Step", 4312)
+    tab.click(f"Count from the start of training: epoch {epoch}, step {step}")
+    assert tab.captions == names and "Every value is finite" in tab.text
+
+    tab.click_tile(2)
+    assert "/targets" in tab.page.url and tab.query["image"] == str(batch["index"][2])
+    tab.page.get_by_text(f"in the batch of 4 at step {step}").first.wait_for()
+
+
+def test_how_do_i_train_on_exactly_what_i_tuned(tab, scenes, tmp_path):
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Anchors", seed=7)
+    tab.click("Apply")
+    tab.go("Loader")
+    tab.press("ArrowRight")
+    rows = tab.page.locator(".st-key-arrays tbody tr")
+    rows.first.wait_for(state="attached")
+    shown = {row.locator("td").first.text_content(): row.locator("td") for row in rows.all()}
+    shapes = {key: cells.nth(1).text_content() for key, cells in shown.items()}
+    names = tab.captions
+
+    switch_to(tab, "Python")
+    (tmp_path / "paddle-yolov3.yaml").write_bytes(downloaded(tab, "[data-testid=stDownloadButton]"))
+    script = tab.page.get_by_test_id("stCode").inner_text()
+    script += """
+print([data.path(index).rpartition("/")[2] for index in shown["index"]])
+print({key: " × ".join(map(str, array.shape)) for key, array in shown.items()})
+print(recipe == inspector.Recipe.load("paddle-yolov3"))
+"""
+    command = [sys.executable, "-X", "utf8", "-c", script]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
+    assert run.stdout.splitlines() == [str(names), str(shapes), "False"]

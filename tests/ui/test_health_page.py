@@ -1,0 +1,65 @@
+"""The Health page, without a browser."""
+
+import pytest
+
+from inspector import check, open_dataset
+from inspector.analysis.checks import CODES
+from inspector.pipeline import presets
+from tests.ui.support import AWKWARD, captions, drawn, open_page, settled, write_coco
+
+
+@pytest.fixture(scope="module")
+def app(samples):
+    return open_page("health", data=str(samples / "defects"))
+
+
+def show(app, kind):
+    return settled(app.button(f"entry-{kind}").click().run())
+
+
+def test_every_finding_is_shown_and_has_its_picture(app, samples):
+    findings = check(open_dataset(samples / "defects"))
+    for code, found in findings.groupby("code"):
+        assert show(app, code).button(f"entry-{code}").label.endswith(f"**{len(found)}**")
+        assert CODES[code].title in app.subheader[0].value
+        if pictured := found["image"].notna().sum():
+            assert len(captions(app)) == (2 if CODES[code].other else pictured)
+        else:
+            assert found["message"].iloc[0][-20:] in app.main.caption[-1].value
+
+
+def test_copies_stand_side_by_side_with_their_splits(app):
+    tiles = drawn(show(app, "split-leak"))["tiles"]
+    assert [tile["note"] for tile in tiles] == ["train", "val"]
+    assert tiles[0]["picture"]["uri"] == tiles[1]["picture"]["uri"] != ""
+
+
+def test_an_image_of_the_wrong_size_is_shown_as_it_is(app):
+    (tile,) = drawn(show(app, "size-mismatch"))["tiles"]
+    assert tile["picture"]["window"] == [0, 0, 300, 225] and tile["picture"]["uri"]
+    assert tile["note"].startswith("train")
+
+
+def test_labels_only_reads_no_image(samples):
+    app = open_page("health", data=str(samples / "defects"), labels_only="on")
+    kinds = {button.key for button in app.button}
+    assert "entry-empty-box" in kinds and "entry-missing-image" not in kinds
+
+
+def test_the_findings_do_not_depend_on_the_preset(app):
+    headline = show(app, "orphan-annotation").header[0].value
+    for preset in presets():
+        app.selectbox("recipe").select(preset).run()
+        assert app.header[0].value == headline and not app.error and not app.exception
+
+
+def test_a_clean_dataset_says_so(tmp_path):
+    app = open_page("health", data=write_coco(tmp_path, ["cup"]))
+    assert app.header[0].value == "No findings" and app.success
+
+
+def test_file_names_stay_text(tmp_path):
+    name = AWKWARD[2].replace(":", "") + ".png"
+    app = open_page("health", data=write_coco(tmp_path, ["cup"], ["a.png", name]))
+    assert captions(show(app, "duplicate-image")) == ["a.png", name]
+    assert app.main.caption[-1].value.startswith("` ") and name in app.main.caption[-1].value
