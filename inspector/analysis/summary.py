@@ -173,9 +173,9 @@ class Summary:
     def breakdown(self, by: Grouping) -> pd.DataFrame:
         """A row for each group that has an appearance, in the groups' own order.
 
-        Columns: group; objects and never_trained; appearances and a count for each fate;
-        trained_share, candidate_share and lost_share; and the means of positives, best_iou, zoom,
-        visible and swell.
+        Columns: group; objects and never_trained; appearances, a count for each fate, and
+        out_of_view, which are among the dropped; trained_share, candidate_share and lost_share;
+        and the means of positives, best_iou, zoom, visible and swell.
         """
         groups, seen, counted = self.groups(by), self.appearances, self._counted
         codes, count = groups.codes.astype(np.int64), len(groups.categories)
@@ -200,6 +200,7 @@ class Summary:
             "never_trained": np.bincount(group[self._never_trained[member]], minlength=count),
             "appearances": total,
             **{fate: table[fate] for fate in FATES},
+            "out_of_view": np.bincount(codes[_out_of_view(seen)], minlength=count),
             "trained_share": share([Fate.TRAINED.label]),
             "candidate_share": share([Fate.CANDIDATE.label]),
             "lost_share": share(LOST),

@@ -16,6 +16,8 @@ from inspector.pipeline.fates import LOST
 
 NO_VALUE = "–"
 
+_EPOCHS_AGAINST_LUCK = 5
+
 
 def percent(share: float) -> str:
     """It reads 0% or 100% only if it is exactly that."""
@@ -50,6 +52,8 @@ def headline(summary: Summary) -> list[str]:
         lines.append(
             f"Cropped away whole: {totals.out_of_view:,}. Of the rest, {percent(rest)} are lost."
         )
+        if totals.never_trained and summary.table["epoch"].max() + 1 < _EPOCHS_AGAINST_LUCK:
+            lines.append("A random crop misses some objects by chance; scan more epochs to tell.")
     if ignored := summary.fates[Fate.IGNORED.label]:
         lines.append(f"Ignored on purpose, and not counted: {ignored:,}.")
     return lines + ([CANDIDATES_NOTE] if summary.candidates_only else [])
@@ -70,7 +74,10 @@ def breakdown_table(summary: Summary, by: Grouping, limit: int | None = None) ->
     if summary.candidates_only:
         columns["Candidate"] = table["candidate_share"].map(percent)
     columns["Lost"] = table["lost_share"].map(percent)
-    columns |= {fate.capitalize(): table[fate].map(_whole) for fate in LOST if summary.fates[fate]}
+    if summary.totals.out_of_view:
+        columns |= _without_crops(table.assign(lost=table[LOST].sum(axis=1)))
+        table = table.assign(dropped=table["dropped"] - table["out_of_view"])
+    columns |= {fate.capitalize(): table[fate].map(_whole) for fate in LOST if table[fate].any()}
     measures = {
         "positives": ("Candidates" if summary.candidates_only else "Positives", "{:,.1f}"),
         "best_iou": ("Best IoU", "{:.2f}"),
@@ -129,9 +136,19 @@ def _totals(totals: pd.DataFrame) -> dict[str, pd.Series[str]]:
         **({"Candidate": totals["candidates"].map(_whole)} if candidates else {}),
         "Lost": totals["lost"].map(_whole),
         "Share lost": totals["lost_share"].map(percent),
+        **(_without_crops(totals) if totals["out_of_view"].any() else {}),
         "Never trained": totals["never_trained"].map(_whole),
         "Locations": measure("positives", "{:,.1f}"),
         "Best IoU": measure("best_iou", "{:.3f}"),
+    }
+
+
+def _without_crops(counts: pd.DataFrame) -> dict[str, pd.Series[str]]:
+    """What was cropped away whole is no fault of an encoder's, so it is shown apart."""
+    lost, away, total = (counts[name] for name in ("lost", "out_of_view", "appearances"))
+    return {
+        "Cropped away": (away / total).map(percent),
+        "Lost in view": ((lost - away) / (total - away)).map(percent),
     }
 
 

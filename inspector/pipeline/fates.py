@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def _categories(codes: Ints, names: list[str]) -> pd.Categorical[str]:
 
 
 @lru_cache(maxsize=64)
-def _category_type(names: tuple[str, ...]) -> pd.CategoricalDtype:
+def _category_type(names: tuple[str, ...]) -> pd.CategoricalDtype[Any]:
     return pd.CategoricalDtype(pd.Index(names, dtype=str))
 
 

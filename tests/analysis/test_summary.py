@@ -77,6 +77,19 @@ def test_how_steps_shrank_cut_and_swelled_a_box():
     assert 1.4 < turned.breakdown("class")["swell"][0] < 2
 
 
+def test_what_is_cropped_away_is_shown_apart():
+    outside = [[200, 200, 240, 240]] * 2
+    steps = [{"type": "clip"}, {"type": "min_area", "area": 10}]
+    summary = summary_of(FINE, TWIN, *outside, steps=steps, targets=[{"type": "yolo_targets"}])
+    _, apart, advice = wording.headline(summary)
+    assert apart == "Cropped away whole: 2. Of the rest, 50.00% are lost."
+    assert "scan more epochs" in advice
+    table = wording.breakdown_table(summary, "class")
+    shown = table[["Lost", "Cropped away", "Lost in view", "Displaced"]].iloc[0].tolist()
+    assert shown == ["75.00%", "50.00%", "50.00%", "1"]
+    assert "Dropped" not in table
+
+
 def test_causes_group_reasons_that_differ_in_their_numbers():
     other, its_twin = [50, 50, 90, 90], [51, 51, 91, 91]
     causes = summary_of(FINE, TWIN, other, its_twin, targets=[{"type": "yolo_targets"}]).causes()
