@@ -122,10 +122,11 @@ def agreement(trace: Trace, shapes: Shapes) -> pd.DataFrame:
     best = (ious + 1e-3 * (labels[:, None] == names)).argmax(axis=1)
     iou = ious[np.arange(len(objects)), best]
     columns = {"label": labels, "decoded": np.where(iou > 0, names[best], ""), "iou": iou}
+    apart = np.abs(np.vstack([shapes.boxes, np.zeros(4)])[best] - objects.boxes).max(axis=1)
     verdicts = {
         "nothing": iou < _RELATED,
         "another class": (names[best] != labels) & (names[best] != ""),
-        "another shape": iou < _SAME,
+        "another shape": (iou < _SAME) & (apart > 1),  # a mask's box is in whole pixels
     }
     verdict = np.select([*verdicts.values()], [*verdicts], "same")
     return pd.DataFrame({"object": objects.row, **columns, "verdict": verdict})

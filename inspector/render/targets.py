@@ -175,7 +175,10 @@ def _cells(found: Locations, label: int, shares: dict[int, Floats]) -> Overlay:
     layer, style = found.words[label].capitalize(), ANCHOR_STYLES[label]
     cells = sum(share.size for share in shares.values())
     shares = {number: share for number, share in shares.items() if share.any()}
-    few = sum(map(np.count_nonzero, shares.values())) <= _MOST_MARKERS
+    count = sum(map(np.count_nonzero, shares.values()))
+    few = count <= _MOST_MARKERS
+    if count <= _MOST_MARKERS / 5:
+        style = replace(style, width=2, radius=3.5)
     shapes: list[Shape] = []
     for number, share in shares.items():
         level = found.levels[number]
@@ -187,8 +190,8 @@ def _cells(found: Locations, label: int, shares: dict[int, Floats]) -> Overlay:
             shades = np.array([(*rgb(style.color), opacity) for opacity in range(256)], np.uint8)
             opacity = (share * (70 if label == NEGATIVE else 110)).astype(np.uint8)
             shapes.append(Raster(layer, shades[opacity], level_window(level)))
-    # The tints of several levels would only muddy each other, and most cells are negative.
-    usual = label == NEGATIVE and sum(map(np.sum, shares.values())) > cells / 5
+    # The tints of several levels would only muddy each other, and what is everywhere says little.
+    usual = sum(map(np.sum, shares.values())) > cells * (0.2 if label == NEGATIVE else 0.9)
     shown = (few or len(shares) == 1) and not usual
     return Overlay(shapes) if shown else Overlay(shapes).hiding(layer)
 

@@ -17,12 +17,12 @@ from inspector.ui import charts
 from inspector.ui.gallery import gallery, trace_tile
 from inspector.ui.pictures import Picture, image_picture, stage_picture
 from inspector.ui.sample import (
-    ROW_HEIGHT,
     Option,
     current_trace,
     sample_controls,
     select,
     show_failure,
+    table_size,
     toolbar,
     viewer_options,
 )
@@ -47,14 +47,14 @@ def result(session: Session) -> None:
     trace, stage = _heading(session)
     picture, overlay, title = _after(trace, stage)
     viewer(picture, overlay, key="result", title=title, leave=150, **viewer_options(session, trace))
-    _objects(session, trace, height=140)
+    _objects(session, trace, rows=4)
 
 
 def before_and_after(session: Session) -> None:
     """Of a mosaic's images, the left shows the one that the selected object came from."""
     trace, stage = _heading(session)
     data, options = session.data, viewer_options(session, trace)
-    options.update(leave=250, group="steps")
+    options.update(leave=228, group="steps")
     index = trace.index if options["selected"] is None else int(data.image_of[options["selected"]])
     picture, overlay, title = _after(trace, stage)
     left, right = st.columns(2, gap="xsmall")
@@ -69,7 +69,7 @@ def before_and_after(session: Session) -> None:
         )
     with right:
         viewer(picture, overlay.hiding(CLASSES), key="after", title=title, **options)
-    _objects(session, trace, height=240)
+    _objects(session, trace, rows=7)
 
 
 def stages(session: Session) -> None:
@@ -86,7 +86,7 @@ def stages(session: Session) -> None:
     tiles = [trace_tile(trace, number, row[0], row[1]) for number, row in enumerate(rows)]
     gallery(tiles, key="stages", on_click=show, on_step=session.step_image, width=135)
     frame = pd.DataFrame(rows, columns=["stage", "drawn", "size", "objects"])
-    charts.table(frame, "stage-table", show, row_height=ROW_HEIGHT, height="content")
+    charts.table(frame, "stage-table", show, **table_size(len(frame), 9))
 
 
 def many_draws(session: Session) -> None:
@@ -173,7 +173,7 @@ def _legible(overlay: Overlay) -> Overlay:
     return overlay.hiding(CLASSES) if tags > _MOST_TAGS else overlay
 
 
-def _objects(session: Session, trace: Trace, height: int) -> None:
+def _objects(session: Session, trace: Trace, rows: int) -> None:
     """The selected object first, then the most changed."""
     table = _changes(trace).sort_values("change", ascending=False, kind="stable")
     table = table.iloc[np.argsort(table["object"] != session.place.object, kind="stable")]
@@ -185,7 +185,6 @@ def _objects(session: Session, trace: Trace, height: int) -> None:
         table[[*columns, "reason"]].round({"visible": 2}),
         "changes",
         lambda position: select(session, table["object"].iloc[position]),
-        height=height,
-        row_height=ROW_HEIGHT,
         column_config=_COLUMNS,
+        **table_size(len(table), rows),
     )

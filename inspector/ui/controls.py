@@ -7,7 +7,8 @@ has no better control, or holds a value that its control cannot show, is edited 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -59,6 +60,13 @@ def control(declared: types.Type, value: Any, default: Any = None) -> Control:
 
 def as_text(value: Any) -> str:
     """A value as it would stand on one line of a recipe."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_text, value))}]"
+    return _dumped(value) if isinstance(value, Hashable) else _dumped.__wrapped__(value)
+
+
+@lru_cache(maxsize=4096, typed=True)  # every move of a slider writes all values again
+def _dumped(value: Any) -> str:
     options: Any = {"default_flow_style": True, "allow_unicode": True, "sort_keys": False}
     return str(yaml.safe_dump([value], width=math.inf, **options)).strip()[1:-1]
 
@@ -103,7 +111,8 @@ def _sequence(declared: types.Type, value: list[Any], default: Any) -> Control |
             control(item, part, defaults[min(number, len(defaults) - 1)] if defaults else None)
             for number, (item, part) in enumerate(zip(items, value, strict=True))
         ]
-        return {"kind": "tuple", "value": value, "items": parts}
+        if all(part["kind"] != "yaml" for part in parts):
+            return {"kind": "tuple", "value": value, "items": parts}
     if isinstance(declared, _SEQUENCES):
         choices = _choices(_bare(declared.item_type))
         # Repeats weigh a random choice, and tick boxes could not show them.

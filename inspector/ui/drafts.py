@@ -116,7 +116,7 @@ def _parsed(value: Any) -> Any:
     """Typed YAML becomes data. What does not parse stays text, which the recipe then refuses."""
     if isinstance(value, list):
         return [*map(_parsed, value)]
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or "yaml" not in value:
         return value
     text = value["yaml"].strip()
     with suppress(ValueError):

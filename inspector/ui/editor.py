@@ -19,7 +19,7 @@ from inspector.ui.drafts import Draft
 from inspector.ui.state import current
 
 _TITLES = {"steps": "Steps", "batch": "Batch steps", "targets": "Encoders"}
-_NOT_FIELDS = {"version", "enabled", "order", *_TITLES}
+_NOT_FIELDS = {"version", "type", "enabled", "order", *_TITLES}
 
 
 def recipe_editor(
@@ -96,8 +96,7 @@ def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, 
 
 
 def _general(draft: Draft, with_order: bool) -> dict[str, Any]:
-    top = {key: value for key, value in draft.document.items() if key != "description"}
-    entries = [_entry(draft, "general", Document, draft.document) | {"brief": _brief(top)}]
+    entries = [_entry(draft, "general", Document, draft.document)]
     if with_order:
         order = _entry(draft, "order", Order, draft.document.get("order") or {})
         entries.insert(0, order | {"section": "order"})
@@ -107,12 +106,13 @@ def _general(draft: Draft, with_order: bool) -> dict[str, Any]:
 def _entry(
     draft: Draft, name: str, kind: type[Settings], given: Mapping[str, Any]
 ) -> dict[str, Any]:
+    given = {key: value for key, value in given.items() if key not in _NOT_FIELDS}
     controls = fields(kind, given, draft.recipe.faithful, draft.recipe.origin)
     return {
         "id": name,
         "title": name,
         "summary": _summary(kind),
-        "brief": _brief(given),
+        "brief": ", ".join(f"{key} {as_text(given[key])}" for key in given if key != "description"),
         "fields": [field for field in controls if field["name"] not in _NOT_FIELDS],
         "section": None,
         "position": None,
@@ -120,11 +120,6 @@ def _entry(
         "faulty": False,
         "note": "",
     }
-
-
-def _brief(given: Mapping[str, Any]) -> str:
-    shown = (key for key in given if key != "type" and key not in _NOT_FIELDS)
-    return ", ".join(f"{key} {as_text(given[key])}" for key in shown)
 
 
 def _summary(kind: type[Settings]) -> str:

@@ -62,6 +62,11 @@ def toolbar(wrap: bool = True) -> Any:
     return st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=wrap)
 
 
+def table_size(rows: int, most: int) -> dict[str, Any]:
+    """Options for a table that is as tall as its rows, up to `most` of them."""
+    return {"row_height": ROW_HEIGHT, "height": ROW_HEIGHT * min(max(rows, 1), most) + 37}
+
+
 def sample_controls(session: Session) -> None:
     """Which copy of the image, and whether in its batch, where the recipe makes that matter."""
     place = session.place

@@ -13,7 +13,7 @@ from inspector.core.encoder import Location
 from inspector.render.arrays import maps
 from inspector.render.locations import written
 from inspector.ui import charts
-from inspector.ui.sample import ROW_HEIGHT, Option, select
+from inspector.ui.sample import Option, select, table_size
 from inspector.ui.state import Session
 from inspector.ui.targets_choices import Shown, panel_option, probe, set_pixel
 from inspector.ui.text import counted
@@ -42,7 +42,7 @@ def objects(session: Session, shown: Shown) -> None:
             "levels",
             lambda position: Option(session, "level").set(counts["level"][position]),
             column_config=dict.fromkeys(found.words.values(), _COUNT),
-            **_sized(len(counts)),
+            **table_size(len(counts), 8),
         )
     if fates is None or fates.empty:
         return
@@ -70,7 +70,7 @@ def objects(session: Session, shown: Shown) -> None:
             "label": "name",
             "positives": st.column_config.NumberColumn("locations", width=70),
         },
-        **_sized(min(len(table), 11 if placed else 23)),
+        **table_size(len(table), 13 if placed else 24),
     )
 
 
@@ -126,10 +126,5 @@ def _locations(
         key,
         single_out,
         column_config={"iou": _IOU, "for": st.column_config.TextColumn(width=45)},
-        **_sized(min(len(places), rows)),
+        **table_size(len(places), rows),
     )
-
-
-def _sized(rows: int) -> dict[str, int]:
-    """Options for a table that shows this many rows."""
-    return {"row_height": ROW_HEIGHT, "height": ROW_HEIGHT * max(rows, 1) + 34}

@@ -22,13 +22,13 @@ from inspector.ui import charts
 from inspector.ui.errors import show_empty
 from inspector.ui.pictures import Picture, stage_picture
 from inspector.ui.sample import (
-    ROW_HEIGHT,
     Option,
     current_trace,
     sample_controls,
     select,
     selected_at,
     show_failure,
+    table_size,
     toolbar,
     viewer_options,
 )
@@ -39,7 +39,8 @@ from inspector.ui.viewer import Click, viewer
 from inspector.ui.widgets import image_picker
 
 _ALL_LEVELS, _ALL_CHANNELS = "All levels", "Largest channel"
-_TABLE_HEIGHT = 190
+_TABLE_ROWS = 6
+_TABLE_ROOM = table_size(_TABLE_ROWS, _TABLE_ROWS)["height"] + 8
 
 # A view gives its overlay and a caption.
 View = Callable[[Session, Shown], tuple[Overlay, str]]
@@ -76,7 +77,7 @@ def encoder_view(session: Session) -> Shown | None:
         _side_by_side(session, shown, views[view])
     else:
         with_table = view in ("Decoded", "Arrays") and not trace.failure
-        _show(session, shown, views[view], "targets", leave=_TABLE_HEIGHT + 10 if with_table else 0)
+        _show(session, shown, views[view], "targets", leave=_TABLE_ROOM if with_table else 0)
         if with_table:
             (_decoded_table if view == "Decoded" else _array_table)(session, shown)
     return shown
@@ -203,7 +204,7 @@ def _side_by_side(session: Session, shown: Shown, view: View) -> None:
         side = replace(shown, found=found, at=selected_at(session, trace))
         keys = {} if name == "Faithful" else {"on_step": None, "on_escape": None}
         with column:
-            _show(session, side, view, name, name, leave=_TABLE_HEIGHT + 45, group="both", **keys)
+            _show(session, side, view, name, name, leave=_TABLE_ROOM + 35, group="both", **keys)
     quirks = quirks_at_work(*(found.trace.chunk.recipe for found in sides.values()))
     table = differences(sides["Faithful"].trace, sides["Corrected"].trace, shown.found.name)
     if not quirks:
@@ -219,8 +220,7 @@ def _side_by_side(session: Session, shown: Shown, view: View) -> None:
             table,
             "differences",
             lambda position: select(session, table["object"].iloc[position]),
-            height=_TABLE_HEIGHT,
-            row_height=ROW_HEIGHT,
+            **table_size(len(table), _TABLE_ROWS),
             column_config={"reason": st.column_config.TextColumn("why, if faithful", width=440)},
         )
 
@@ -238,8 +238,7 @@ def _decoded_table(session: Session, shown: Shown) -> None:
         table.drop(columns="decoded") if shapes.classes is None else table,
         "agreement",
         lambda position: select(session, table["object"].iloc[position]),
-        height=_TABLE_HEIGHT,
-        row_height=ROW_HEIGHT,
+        **table_size(len(table), _TABLE_ROWS),
         column_config={
             "label": "class",
             "decoded": "decoded class",
@@ -255,8 +254,7 @@ def _array_table(session: Session, shown: Shown) -> None:
         table,
         "arrays",
         lambda at: Option(session, "array").set(table["key"][at].removeprefix(prefix)),
-        height=_TABLE_HEIGHT,
-        row_height=ROW_HEIGHT,
+        **table_size(len(table), _TABLE_ROWS),
     )
 
 

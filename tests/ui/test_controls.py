@@ -6,6 +6,7 @@ import pytest
 
 from inspector.core.component import Color, Component, Settings, Side, SidePair, param, quirk
 from inspector.core.registry import registered
+from inspector.core.yamltext import parse_yaml
 from inspector.pipeline.order import Order
 from inspector.pipeline.parsing import parse_settings
 from inspector.ui.controls import fields
@@ -65,6 +66,12 @@ def test_a_long_range_has_a_short_slider_that_reaches_the_value(value, end):
 def test_a_value_that_its_control_cannot_show_is_kept_as_text():
     field = described({"share": "half"})["share"]
     assert (field["control"]["value"], field["default"]) == ("half", "0.5")
+
+
+@pytest.mark.parametrize("typed", [".nan", "[1, .inf]", "2020-01-02", "!!set {a}", "[{a: 1}, 2]"])
+@pytest.mark.parametrize("name", ["share", "side", "mode", "flags", "fill"])
+def test_whatever_was_typed_can_be_sent_to_the_browser(name, typed):
+    assert json.dumps(described({name: parse_yaml(typed)}), allow_nan=False)
 
 
 @pytest.mark.parametrize("faithful", [False, True])

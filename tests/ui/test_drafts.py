@@ -76,6 +76,10 @@ def test_one_drag_is_undone_at_once(draft):
     assert draft.edited({"op": "undo"}).recipe.steps[1].p == 0.5
 
 
+def test_a_union_can_be_turned_into_a_mapping(draft):
+    assert draft.edited(setting("weights", {}, "order", None)).recipe.order.weights == {}
+
+
 def test_order_and_the_top_level_are_edited_and_reset(draft):
     edited = draft.edited(setting("batch_size", 3, "order", None))
     edited = edited.edited(setting("faithful", True, None, None))
