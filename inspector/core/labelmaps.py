@@ -42,8 +42,10 @@ def moved_map(
                 x, y = layer.corner[position].tolist()
                 region = labels[y : y + part.shape[0], x : x + part.shape[1]]
                 part = part[: region.shape[0], : region.shape[1]]
-                blended = layer.opacity is not None
-                np.copyto(region, part, where=(part != 0) | (region == fill) if blended else True)
+                if layer.opacity is None:
+                    region[:] = part
+                else:  # in a blend, neither background nor an added border hides a label
+                    np.copyto(region, part, where=(region == fill) | (part != 0) & (part != fill))
     elif (original := read(int(scenes.index[position]), int(scenes.keys[position]))) is None:
         return None
     else:

@@ -93,10 +93,12 @@ class Objects:
         limit = sizes[self.scene]
         windows = np.hstack([np.where(np.isinf(limit), -np.inf, 0), limit])
         cut = np.minimum(np.maximum(self.boxes, windows[:, [0, 1, 0, 1]]), windows[:, [2, 3, 2, 3]])
-        before = boxes.areas(self.boxes)
-        share = boxes.ratio(boxes.areas(cut), before)
-        if not before.all():  # a box without area is in or out as a whole
-            share[before == 0] = (cut == self.boxes).all(axis=1)[before == 0]
+        before = boxes.sides(self.boxes)
+        shares = boxes.ratio(boxes.sides(cut), before)
+        if (flat := before <= 0).any():  # along such an axis, it is in or out as a whole
+            unmoved = cut == self.boxes
+            shares[flat] = (unmoved[:, :2] & unmoved[:, 2:])[flat]
+        share = shares[:, 0] * shares[:, 1]
         rings = self.outlines.clipped(windows) if outlines and self.outlines else self.outlines
         return replace(self, boxes=cut, visible=self.visible * share, outlines=rings)
 

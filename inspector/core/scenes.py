@@ -13,14 +13,23 @@ from inspector.core.dice import Keys
 from inspector.core.effects import Collage, Effect, Warp
 from inspector.core.objects import Objects
 
+_EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
+
 
 @dataclass(frozen=True)
 class Placement:
     index: int  # row of data.images
     matrix: Floats  # (2, 3) from that image to the canvas
+    window: Floats  # (4,) a box on that image, outside which a collage shows none of it
 
     def then(self, matrix: Floats) -> Placement:
-        return Placement(self.index, affine.compose(matrix, self.matrix))
+        return replace(self, matrix=affine.compose(matrix, self.matrix))
+
+    def within(self, size: Ints) -> Placement:
+        """With its window cut to what a canvas of `size` looks at."""
+        (seen,) = affine.move_boxes(affine.invert(self.matrix), np.array([[0.0, 0.0, *size]]))
+        low, high = np.maximum(seen, self.window)[:2], np.minimum(seen, self.window)[2:]
+        return replace(self, window=np.concatenate([low, high]))
 
 
 @dataclass(frozen=True)
@@ -52,13 +61,13 @@ class Scenes:
     def placements(self, position: int) -> list[Placement]:
         """The original images that make up one scene, its own first. A mosaic has several."""
         first = self.history[0] if self.history else None
-        placed = [Placement(int(self.index[position]), affine.identity(1)[0])]
+        placed = [Placement(int(self.index[position]), affine.identity(1)[0], _EVERYWHERE)]
         if isinstance(first, Collage):
             placed = [
-                part.then(affine.translation(layer.corner)[position])
+                part.within(layer.scenes.size[at]).then(affine.translation(layer.corner)[position])
                 for layer in first.layers
-                if layer.position[position] >= 0
-                for part in layer.scenes.placements(int(layer.position[position]))
+                if (at := int(layer.position[position])) >= 0
+                for part in layer.scenes.placements(at)
             ]
         for effect in self.history:
             if isinstance(effect, Warp):

@@ -29,6 +29,7 @@ class Step(Component, frozen=True, kw_only=True):
     per_batch: ClassVar[bool] = False  # stands under `batch:`
     moves_picture: ClassVar[bool] = False
     needs_original_size: ClassVar[bool] = False  # no step before it may move the picture
+    pictures: ClassVar[int] = 1  # how many it makes into one
 
     def runs_in(self, epoch: int) -> bool:
         return self.enabled and (self.epochs is None or self.epochs[0] <= epoch <= self.epochs[1])

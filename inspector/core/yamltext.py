@@ -1,7 +1,8 @@
-"""YAML as people write it by hand, without the traps: repeated keys and runaway aliases."""
+"""YAML as people write it by hand, without the traps: repeated keys, octals, runaway aliases."""
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import yaml
@@ -10,20 +11,36 @@ MAX_BYTES = 1 << 20
 MAX_NODES = 200_000  # with aliases written out
 MAX_DEPTH = 32
 
+_ODD_BASE = re.compile(r"[-+]?0[0-9_]+|.*:.*")
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.1 reads 0600 as 384 and 4:3 as 243. Here they stay text, as 0800 does."""
+
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+        return node.value if _ODD_BASE.fullmatch(node.value) else super().construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+
 
 def parse_yaml(text: str | bytes) -> Any:
     """Plain data. Raises `ValueError` with a one-line cause and its place."""
     if len(text) > MAX_BYTES:
         raise ValueError(f"it is over the limit of {MAX_BYTES:,} bytes")
     try:
-        if root := yaml.compose(text, yaml.SafeLoader):
-            _check(root)
-        return yaml.safe_load(text)
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        _check(root)
+        return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ValueError(f"it is not valid YAML{line}: {error.problem}") from error
     except yaml.YAMLError as error:
         raise ValueError("it is not YAML text in UTF-8 or UTF-16") from error
+    except (AttributeError, LookupError, TypeError) as error:  # PyYAML's answers to `!!bool maybe`
+        raise ValueError("it is not valid YAML: a value does not suit its `!!` tag") from error
     except RecursionError as error:
         raise ValueError(f"it is nested more than {MAX_DEPTH} deep") from error
 

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from inspector.core import affine, boxes
-from inspector.core.arrays import Array, Arrays, Floats, Ints
+from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.core.effects import Warp
 from inspector.core.encoder import Encoder, Shapes
 from inspector.core.errors import SampleError
 from inspector.core.resampling import on_indices
+from inspector.core.scenes import Scenes
 from inspector.pipeline.chunk import Chunk
 
 _COLUMNS = {
@@ -31,7 +32,10 @@ _SAME_SHAPE = 0.999  # IoU; targets are float32, so one object's locations decod
 
 def as_array(values: Any) -> Array:
     """Also from a PyTorch tensor on any device."""
-    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    if not hasattr(values, "detach"):
+        return np.asarray(values)
+    tensor = values.detach().cpu()
+    return np.asarray(tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor)
 
 
 def decode_batch(
@@ -41,11 +45,13 @@ def decode_batch(
     min_score: float,
     max_overlap: float | None,
 ) -> pd.DataFrame:
-    encoders = {
-        name: encoder
-        for name, encoder in chunk.recipe.encoders.items()
-        if any(encoder.prefix + key in arrays for key in encoder.outputs(num_classes=1))
-    }
+    encoders = {}
+    for name, encoder in chunk.recipe.encoders.items():
+        keys = (encoder.prefix + key for key in encoder.outputs(num_classes=1))
+        for key in filter(arrays.__contains__, keys):
+            encoders[name] = encoder
+            if not single and _length(arrays[key]) != len(chunk):
+                raise SampleError(f"{key!r} does not hold the batch's {len(chunk)} samples")
     if chunk.recipe.targets and not encoders:
         raise SampleError(f"none of the keys {sorted(arrays)} is one of this recipe's targets")
     rows: list[tuple[Any, ...]] = []
@@ -56,10 +62,11 @@ def decode_batch(
                 shapes = encoder.decode(own, chunk.canvas(position), min_score)
             except KeyError as error:
                 raise SampleError(f"{name} needs the array {error} to decode") from error
-            except (IndexError, ValueError) as error:
+            except (IndexError, TypeError, ValueError) as error:
                 raise SampleError(f"{name}: the arrays do not have its targets' shapes") from error
             if shapes is not None:
-                rows += _restored(chunk, position, name, distinct(shapes, max_overlap))
+                with np.errstate(invalid="ignore"):  # a network may predict infinity
+                    rows += _restored(chunk, position, name, distinct(shapes, max_overlap))
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
@@ -74,52 +81,83 @@ def arrays_of(encoder: Encoder, arrays: Mapping[str, Any], position: int | None 
 
 def distinct(shapes: Shapes, max_overlap: float | None = None) -> Shapes:
     """The best of each group of shapes of one class that overlap by more than `max_overlap`."""
-    limit = _SAME_SHAPE if max_overlap is None else max_overlap
-    kept: list[int] = []
-    waiting = np.argsort(-shapes.scores, kind="stable")
     if max_overlap is None and (shapes.masks is not None or shapes.polygons is not None):
         return shapes  # one an object already, and equal boxes need not mean equal shapes
-    while len(waiting):
-        best, rest = waiting[0], waiting[1:]
-        kept.append(best)
-        same = boxes.iou(shapes.boxes[rest], shapes.boxes[best]) > limit
-        if shapes.classes is not None:
-            same &= shapes.classes[rest] == shapes.classes[best]
-        waiting = rest[~same]
-    chosen = np.array(kept, np.int64)
+    classes = np.zeros(len(shapes.boxes), np.int64) if shapes.classes is None else shapes.classes
+    limit = _SAME_SHAPE if max_overlap is None else max_overlap
+    best_first = np.argsort(-shapes.scores, kind="stable")
+    kept = np.ones(len(classes), bool)
+    comparable = best_first[np.isfinite(shapes.boxes).all(axis=1)[best_first]]
+    for number in np.unique(classes):
+        own = comparable[classes[comparable] == number]
+        kept[own] = _unsuppressed(shapes.boxes[own].astype(np.float64), limit)
+    chosen = best_first[kept[best_first]]
     columns: Any = {name: None if c is None else c[chosen] for name, c in vars(shapes).items()}
     return Shapes(**columns)
 
 
+def _unsuppressed(corners: Floats, limit: float) -> Bools:
+    """Greedy non-maximum suppression of boxes (K, 4), the best first.
+
+    Each is compared only with those whose left edge is near enough for an IoU over `limit`.
+    """
+    widths = np.maximum(boxes.sides(corners)[:, 0], 0)
+    reach = np.minimum(widths * (1 - limit) / max(limit, 1e-9), widths.max(initial=0))
+    order = np.argsort(corners[:, 0])
+    in_order = np.asfortranarray(corners[order])
+    starts = in_order[:, 0].searchsorted(corners[:, 0] - reach, "left")
+    ends = in_order[:, 0].searchsorted(corners[:, 0] + reach, "right")
+    kept = np.ones(len(corners), bool)
+    for best in np.flatnonzero(ends - starts > 1).tolist():
+        if kept[best]:
+            near = slice(starts[best], ends[best])
+            same = order[near][boxes.iou(in_order[near], corners[best]) > limit]
+            kept[same[same > best]] = False
+    return kept
+
+
+def _length(values: Any) -> int | None:
+    return len(values) if isinstance(values, list | tuple) or np.ndim(values) else None
+
+
 def _restored(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Iterator[tuple[Any, ...]]:
+    """A row of the table for each shape."""
     scenes = chunk.scenes
     placements = scenes.placements(position)
-    inverses = [affine.invert(placement.matrix) for placement in placements]
+    inverses = np.array([affine.invert(placement.matrix) for placement in placements])
     sizes = chunk.data.sizes[[placement.index for placement in placements]]
-    corners = shapes.boxes.astype(np.float64)
-    for warp in scenes.history:
-        if isinstance(warp, Warp) and warp.inclusive:  # the last pixel's width was not scaled
-            corners[:, 2:] += warp.matrix[position, 0, 0] - 1
-    for number, home in enumerate(_homes(boxes.centers(corners), inverses, sizes)):
-        back, box = inverses[home], corners[number : number + 1]
+    windows = boxes.clip(np.array([placement.window for placement in placements]), sizes)
+    corners = shapes.boxes + _inclusive_shortfall(scenes, position)
+    homes = _homes(boxes.centers(corners), inverses, windows)
+    extents = affine.move_boxes(inverses[homes], corners).tolist()
+    for number, home in enumerate(homes.tolist()):
         polygon = mask = label = None
         if shapes.polygons is not None:
-            polygon = affine.move_points(back, shapes.polygons[number].astype(np.float64))
+            polygon = affine.move_points(inverses[home], shapes.polygons[number].astype(np.float64))
         if shapes.masks is not None:
-            pixels, size = shapes.masks[number].astype(np.uint8), sizes[home].tolist()
-            mask = cv2.warpAffine(pixels, on_indices(back), size, flags=cv2.INTER_NEAREST) > 0
+            pixels, back = shapes.masks[number].astype(np.uint8), on_indices(inverses[home])
+            mask = cv2.warpAffine(pixels, back, sizes[home].tolist(), flags=cv2.INTER_NEAREST) > 0
         if shapes.classes is not None and 0 <= shapes.classes[number] < len(scenes.class_names):
             label = scenes.class_names[shapes.classes[number]]
         place = position, placements[home].index, name, label
-        extent = affine.move_boxes(back, box)[0]
-        yield *place, *extent, float(shapes.scores[number]), polygon, mask
+        yield *place, *extents[number], float(shapes.scores[number]), polygon, mask
 
 
-def _homes(centers: Floats, inverses: list[Floats], sizes: Ints) -> Ints:
-    """For each centre, the first image of a mosaic that lies under it, else the nearest."""
+def _inclusive_shortfall(scenes: Scenes, position: int) -> Floats:
+    """(1, 4) what boxes lack on the canvas, as mx-rcnn does not scale their last pixel's width."""
+    shortfall = np.zeros((1, 4))
+    for warp in scenes.history:
+        if isinstance(warp, Warp):
+            shortfall = affine.move_boxes(warp.matrix[position] * [1, 1, 0], shortfall)
+            shortfall[:, 2:] += warp.inclusive * (warp.matrix[position, 0, 0] - 1)
+    return shortfall
+
+
+def _homes(centers: Floats, inverses: Floats, windows: Floats) -> Ints:
+    """For each centre, the first image of a mosaic that shows under it, else the nearest."""
     distances = []
-    for inverse, size in zip(inverses, sizes, strict=True):
+    for inverse, window in zip(inverses, windows, strict=True):
         points = affine.move_points(inverse, centers)
-        distances.append(np.abs(points - np.clip(points, 0, size)).sum(axis=1))
+        distances.append(np.abs(points - np.clip(points, window[:2], window[2:])).sum(axis=1))
     homes: Ints = np.argmin(distances, axis=0)
     return homes

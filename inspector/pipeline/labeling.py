@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inspector.core import boxes
+from inspector.core import affine, boxes
 from inspector.core.arrays import Arrays, Bools, Ints
 from inspector.core.context import Context
 from inspector.core.dice import Dice, Keys
+from inspector.core.effects import Warp
 from inspector.core.images import MAX_PIXELS
 from inspector.core.objects import Objects
 from inspector.core.scenes import Scenes
@@ -24,6 +25,9 @@ from inspector.pipeline.stopwatch import timed
 Observer = Callable[[str, Step | None, Arrays, Scenes], None]
 FixedDraws = Mapping[str, Mapping[str, ArrayLike]]  # step's name → draw's name → value
 
+MAX_REACH = 1e15  # px; the area of a box this far out still fits in float32
+
+_TOO_LARGE = f"larger than the limit of {MAX_PIXELS:,} pixels"
 _ANY_VARIANT = np.uint64(1 << 31)
 
 
@@ -59,12 +63,11 @@ class Labeling:
                 draws = step.draw(scenes, context)
                 for key, value in self.fixed.get(name, {}).items():
                     draws[key] = np.broadcast_to(value, draws[key].shape)
-                scenes = step.apply(scenes, draws, context)
-            if step.moves_picture and (huge := scenes.size.prod(axis=1) > MAX_PIXELS).any():
-                why = f"{name} makes the picture larger than the limit of {MAX_PIXELS:,} pixels"
-                scenes = _given_up(scenes, huge, why)
+                scenes = _within_limits(scenes, step.apply(scenes, draws, context), name)
             if observe:
                 observe(name, step, draws, scenes)
+        if until is None:  # a huge image is of use only if some step has made it smaller
+            scenes = _given_up(scenes, _pixels(scenes.canvas) > MAX_PIXELS, f"it is {_TOO_LARGE}")
         return scenes
 
     def context(self, name: str, keys: Keys, position: int | None = None) -> Context:
@@ -100,14 +103,42 @@ class Labeling:
         )
         size = data.sizes[indices].astype(np.int64)
         scenes = Scenes(indices, variants, keys, size, size, objects, tuple(data.class_names))
-        if (unsized := (size <= 0).any(axis=1)).any():
-            return _given_up(
-                scenes, unsized, "it has no declared size, and its file cannot be read"
-            )
-        return scenes
+        unsized = (size <= 0).any(axis=1)
+        return _given_up(scenes, unsized, "it has no declared size, and its file cannot be read")
+
+
+def _within_limits(before: Scenes, after: Scenes, name: str) -> Scenes:
+    """Give up the scenes that a step has blown up, even if only on its way."""
+    if after.canvas is not before.canvas:
+        done = after.history[len(before.history) :]
+        sizes = [after.canvas, *(effect.size for effect in done if isinstance(effect, Warp))]
+        if (largest := _pixels(np.array(sizes)).max(axis=0)).max(initial=0) > MAX_PIXELS:
+            grown = largest > np.maximum(_pixels(before.canvas), MAX_PIXELS)
+            after = _given_up(after, grown, f"{name} makes the picture {_TOO_LARGE}")
+    objects = after.objects
+    if objects.boxes is not before.objects.boxes and (far := _far_away(objects)).size:
+        hopeless = np.isin(np.arange(len(after)), objects.scene[far])
+        shrunk = objects.moved(affine.scaling(np.where(hopeless[:, None], 0, [1, 1])))
+        why = f"{name} takes a coordinate past the limit of {MAX_REACH:.0e} px"
+        after = _given_up(after.with_objects(shrunk), hopeless, why)
+    return after
+
+
+def _pixels(sizes: Ints) -> Ints:
+    return sizes[..., 0] * sizes[..., 1]
+
+
+def _far_away(objects: Objects) -> Ints:
+    """Positions of the objects with a coordinate past the limit, some of them more than once."""
+    far = np.flatnonzero(np.abs(objects.boxes) > MAX_REACH) // 4
+    if objects.contours and (points := np.abs(objects.contours.points) > MAX_REACH).any():
+        return np.append(far, objects.contours.point_owners[points.any(axis=1)])
+    return far
 
 
 def _given_up(scenes: Scenes, hopeless: Bools, why: str) -> Scenes:
     """Such a scene goes on at one pixel, so that later steps need not look out for it."""
-    size = np.where(hopeless[:, None], 1, scenes.size)
-    return replace(scenes, size=size, canvas=size).failing(np.flatnonzero(hopeless), why)
+    if not hopeless.any():
+        return scenes
+    size, canvas = (np.where(hopeless[:, None], 1, own) for own in (scenes.size, scenes.canvas))
+    return replace(scenes, size=size, canvas=canvas).failing(np.flatnonzero(hopeless), why)

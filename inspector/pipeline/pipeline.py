@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +16,7 @@ from numpy.typing import ArrayLike
 from inspector.core.arrays import Arrays, Ints
 from inspector.core.dice import sample_keys
 from inspector.core.encoder import Output
-from inspector.core.errors import SampleError
+from inspector.core.errors import RecipeError, SampleError
 from inspector.datasets import Dataset
 from inspector.pipeline.batching import Batch, collate
 from inspector.pipeline.chunk import Chunk, image_form
@@ -22,6 +24,9 @@ from inspector.pipeline.decoding import as_array, decode_batch
 from inspector.pipeline.labeling import FixedDraws, Labeling, Observer
 from inspector.pipeline.recipe import IDENTITY_KEYS, Recipe
 from inspector.pipeline.trace import Trace
+
+MAX_NUMBER = 2**31 - 1  # of an epoch or a copy
+MAX_VARIANTS = 50_000_000  # tiles and mirrored copies in one epoch
 
 
 class Pipeline:
@@ -36,7 +41,7 @@ class Pipeline:
     ) -> None:
         self.data = data
         self.recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
-        self.seed = int(_whole_numbers(seed, "the seed", low=None)[0])
+        self.seed = _whole_number(seed, "the seed")
         # A run on no images finds what does not suit the dataset, such as an unknown class.
         self.class_names = list(self.chunk([]).scenes.class_names)
 
@@ -45,6 +50,7 @@ class Pipeline:
 
     def sample(self, index: int, epoch: int = 0, copy: int = 0) -> Arrays:
         """The arrays of a batch of one, without the batch axis."""
+        index, copy = _whole_number(index, "an index"), _whole_number(copy, "a copy")
         return self.chunk([index], epoch, [copy]).sample(0)
 
     def batch(self, indices: ArrayLike, epoch: int = 0, copies: ArrayLike | None = None) -> Batch:
@@ -64,12 +70,14 @@ class Pipeline:
 
         With `batch`, a loader's batch or a list of indices, it is shown as it was in that batch.
         """
+        (index,) = self._rows([_whole_number(index, "an index")]).tolist()
+        (copy,) = _counters([_whole_number(copy, "a copy")], "a copy").tolist()
         if isinstance(batch, Mapping):
             indices, epoch, copies = _identity(batch)
         else:
             indices = self._rows([index] if batch is None else batch)
-            copies = np.where(indices == self._rows(index), copy, 0)
-        found = np.flatnonzero(indices == self._rows(index))
+            copies = np.where(indices == index, copy, 0)
+        found = np.flatnonzero(indices == index)
         if len(found) > 1 or copy:
             found = found[copies[found] == copy]
         if not len(found):
@@ -93,9 +101,11 @@ class Pipeline:
         score, polygon and mask. `batch` says which samples these were; a single sample will do.
         Equal shapes are merged, and `max_overlap` is the IoU for non-maximum suppression.
         """
+        if max_overlap is not None and not 0 <= max_overlap <= 1:
+            raise SampleError(f"`max_overlap` is an IoU from 0 to 1, not {max_overlap}")
         batch = arrays if batch is None else batch
         chunk = self.chunk(*_identity(batch))
-        single = np.ndim(batch["index"]) == 0
+        single = as_array(batch["index"]).ndim == 0
         return decode_batch(chunk, arrays, single, min_score, max_overlap)
 
     @cached_property
@@ -111,11 +121,16 @@ class Pipeline:
 
     def variants(self, epoch: int = 0) -> Ints:
         """For each image, how many different samples the steps make of it: tiles, mirror images."""
-        counts = np.ones(len(self.data), np.int64)
+        counts = np.ones(len(self.data))  # as floats, which cannot wrap round
         for step in self.recipe.steps:
             if step.runs_in(epoch):
                 counts *= step.variants(self.data.sizes)
-        return counts
+        if counts.sum() > max(MAX_VARIANTS, len(counts)):
+            raise RecipeError(
+                f"{self.recipe.name}: its tiles and copies make {counts.sum():,.0f} samples an"
+                f" epoch; the limit is {MAX_VARIANTS:,}"
+            )
+        return counts.astype(np.int64)
 
     def chunk(
         self,
@@ -134,10 +149,10 @@ class Pipeline:
         polygons even if the recipe has no use for them, and `draws` overrides steps' draws.
         """
         rows = self._rows(indices)
-        copies = np.zeros_like(rows) if copies is None else _whole_numbers(copies, "a copy")
+        copies = np.zeros_like(rows) if copies is None else _counters(copies, "a copy")
         if len(copies) != len(rows):
             raise SampleError(f"there are {len(rows)} indices and {len(copies)} copies")
-        epoch = int(_whole_numbers(epoch, "the epoch")[0])
+        (epoch,) = _counters([_whole_number(epoch, "the epoch")], "the epoch").tolist()
         recipe = self.recipe
         steps = (step for _, step in recipe.named_steps if step.runs_in(epoch))
         outlines = outlines or any(part.needs_outlines for part in (*steps, *recipe.targets))
@@ -146,23 +161,45 @@ class Pipeline:
         return Chunk(labeling, labeling.run(rows, copies, keys, observe=observe), copies)
 
     def _rows(self, indices: ArrayLike) -> Ints:
-        rows = _whole_numbers(indices, "an index")
+        rows = _counters(indices, "an index")
         if len(rows) and rows.max() >= len(self.data):
             raise SampleError(f"there is no image {rows.max()} among {len(self.data):,}")
         return rows
 
 
-def _whole_numbers(values: ArrayLike, what: str, low: int | None = 0) -> Ints:
-    numbers = np.asarray(values).ravel()
-    if len(numbers) and numbers.dtype.kind not in "iu":
-        raise SampleError(f"{what} must be a whole number, not {numbers[:1].tolist()[0]!r}")
-    if len(numbers) and low is not None and numbers.min() < low:
-        raise SampleError(f"{what} must be {low} or more, not {numbers.min()}")
+def _whole_number(value: Any, what: str) -> int:
+    """From an integer of Python, NumPy, pandas or PyTorch."""
+    if not isinstance(value, bool):  # a mask where rows were meant
+        with suppress(TypeError):
+            return operator.index(value)
+    raise SampleError(f"{what} must be a whole number, not {' '.join(repr(value).split()):.60}")
+
+
+def _counters(values: Any, what: str) -> Ints:
+    """Indices, copies or epochs as a flat array."""
+    if isinstance(values, Set | Iterator):
+        values = list(values)
+    try:
+        numbers = as_array(values).ravel()
+    except ValueError as error:
+        raise SampleError(f"{what} must be a whole number, not a list") from error
+    if numbers.dtype.kind not in "iu":
+        given = values if isinstance(values, list | tuple) else numbers.tolist()
+        numbers = np.array([_whole_number(value, what) for value in given], object)
+    if numbers.min(initial=0) < 0:
+        raise SampleError(f"{what} must be 0 or more, not {numbers.min()}")
+    if numbers.max(initial=0) > MAX_NUMBER:
+        raise SampleError(f"{what} must be {MAX_NUMBER:,} or less, not {numbers.max()}")
     return numbers.astype(np.int64)
 
 
 def _identity(batch: Mapping[str, Any]) -> tuple[Ints, int, Ints]:
+    """A batch's indices, epoch and copies."""
     if missing := [key for key in IDENTITY_KEYS if key not in batch]:
         raise SampleError(f"the batch has no {missing[0]!r}, so its samples cannot be told")
-    indices, copies, epochs = (np.ravel(as_array(batch[key])) for key in IDENTITY_KEYS)
+    indices, copies, epochs = (_counters(batch[key], f"its {key!r}") for key in IDENTITY_KEYS)
+    if len(copies) != len(indices):
+        raise SampleError(f"the batch has {len(indices)} indices and {len(copies)} copies")
+    if len(epochs := np.unique(epochs)) != 1:
+        raise SampleError(f"a batch belongs to one epoch, and this one names {len(epochs)}")
     return indices, int(epochs[0]), copies

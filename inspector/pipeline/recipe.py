@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-import numpy as np
 import yaml
 
 from inspector.core.component import Component, Origin, Settings, param
@@ -25,9 +24,11 @@ from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
 
 VERSION = 1
+MAX_PICTURES = 32  # in one sample; mosaics and mixups multiply
 IDENTITY_KEYS = ("index", "copy", "epoch")
 
 _PRESETS = Path(__file__).with_name("presets")
+_NOT_A_MAPPING = "a recipe is a mapping with keys such as `steps`"
 _Entries = Annotated[tuple[dict[Any, Any], ...], msgspec.Meta(max_length=64)] | None
 
 Section = Literal["steps", "batch", "targets"]
@@ -64,6 +65,8 @@ class Recipe:
         """From the same plain data as a YAML file holds. `name` stands in messages."""
         self.name = name
         try:
+            if not isinstance(document, Mapping | None):
+                raise RecipeError(f"{_NOT_A_MAPPING}; `Recipe.load` takes a name or a path")
             self._document = _plain(document or {})
             self._resolve()
             self._check_steps()
@@ -93,7 +96,7 @@ class Recipe:
         except ValueError as error:
             raise RecipeError(f"{name}: {error}") from error
         if not isinstance(document, dict):
-            raise RecipeError(f"{name}: a recipe is a mapping with keys such as `steps`")
+            raise RecipeError(f"{name}: {_NOT_A_MAPPING}")
         return cls(document, name)
 
     def to_dict(self) -> dict[str, Any]:
@@ -152,7 +155,8 @@ class Recipe:
     def _resolve(self) -> None:
         version = self._document.get("version", VERSION)
         if str(version) not in (str(VERSION), f"{VERSION}.0"):
-            raise RecipeError(f"it has version {version}, and this Inspector reads {VERSION}")
+            found = "an empty `version`" if version is None else f"version {version!r:.60}"
+            raise RecipeError(f"it has {found}, and this Inspector reads {VERSION}")
         top = parse_settings(Document, self._document, "top level")
         self.description, self.faithful, self.origin = top.description, top.faithful, top.origin
         self.fuse = not top.faithful if top.fuse is None else top.fuse
@@ -177,6 +181,7 @@ class Recipe:
 
     def _check_steps(self) -> None:
         moved = padded = normalized = False
+        pictures = 1
         for position, step in enumerate((*self.steps, *self.batch)):
             in_batch = position >= len(self.steps)
             place = f"batch[{position - len(self.steps)}]" if in_batch else f"steps[{position}]"
@@ -189,6 +194,8 @@ class Recipe:
                 continue
             elif step.needs_original_size and moved:
                 problem = "it must come before every step that moves the picture"
+            elif (pictures := pictures * step.pictures) > MAX_PICTURES:
+                problem = f"one sample would hold {pictures} images; the limit is {MAX_PICTURES}"
             elif step.moves_picture and padded:
                 problem = "it must come before `pad`"
             elif isinstance(step, Normalize) and (normalized or step.epochs):
@@ -237,9 +244,9 @@ def _plain(document: Mapping[str, Any]) -> dict[str, Any]:
     def copy(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {key: copy(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | range):
             return [copy(item) for item in value]
-        return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        return value.tolist() if hasattr(value, "tolist") else value  # NumPy, pandas or torch
 
     return {key: copy(value) for key, value in document.items()}
 

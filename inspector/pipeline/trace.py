@@ -97,10 +97,8 @@ class Trace:
     @cached_property
     def assignment(self) -> dict[str, Matches]:
         """Each encoder's positive or candidate locations. `object` is a position in `objects`."""
-        span, survivors = (
-            self.chunk.survivors.span(self.position),
-            np.flatnonzero(self.objects.kept),
-        )
+        span = self.chunk.survivors.span(self.position)
+        survivors = np.flatnonzero(self.objects.kept)
         own = {}
         for name, assignment in self.chunk.assignments.items():
             found = assignment.matches
@@ -121,9 +119,9 @@ class Trace:
     def picture(self, stage: int = -1) -> Array:
         """(H, W, C) 8-bit RGB(A) after a stage, neither normalised nor padded."""
         picture = self.chunk.picture(self.position, self.stages[stage].scenes)
-        return (
-            picture if picture.dtype == np.uint8 else np.rint(picture).clip(0, 255).astype(np.uint8)
-        )
+        if picture.dtype == np.uint8:
+            return picture
+        return np.rint(picture).clip(0, 255).astype(np.uint8)
 
     def levels(self, name: str) -> list[Level]:
         return self.chunk.recipe.encoders[name].levels(self.canvas)

@@ -1,7 +1,7 @@
 """Steps that make one picture of several. The others first go through all earlier steps."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
     size: Annotated[int, param("Half the canvas's side, in px.", 16, MAX_SIDE // 2)] = 640
     p: warps.Chance = 1
     fill: warps.Fill = (114, 114, 114)
+
+    pictures: ClassVar[int] = 4
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         dice = context.dice
@@ -74,6 +76,8 @@ class Mixup(GeometricStep, frozen=True, kw_only=True):
     ] = 32
     weigh_scores: Annotated[bool, param("Multiply each object's score by its weight.")] = False
 
+    pictures: ClassVar[int] = 2
+
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         # The median of 2n − 1 uniforms follows Beta(n, n).
         uniforms = context.dice.uniform("weight", count=2 * self.concentration - 1)
@@ -97,8 +101,9 @@ class Mixup(GeometricStep, frozen=True, kw_only=True):
 
 
 def _draw_images(context: Context, count: int) -> Ints:
-    """(S, count) rows of images that have a size."""
-    usable = np.flatnonzero(context.source.sizes[:, 0] > 0)
+    """(S, count) rows of images that have a size. If none has, each sample has failed already."""
+    sized = context.source.sizes[:, 0] > 0
+    usable = np.flatnonzero(sized if sized.any() else ~sized)
     return usable[context.dice.integers("others", 0, len(usable) - 1, count)]
 
 

@@ -58,11 +58,9 @@ class ColorJitter(PixelStep, frozen=True, kw_only=True):
                 image = (np.trunc(blended) % 256).astype(image.dtype)
             else:
                 image = np.maximum(blended, 0).astype(image.dtype)
-        return (
-            np.clip(cv2.transform(image, _hue_turn(drawn["hue"])), 0, 255)
-            if drawn["hue"]
-            else image
-        )
+        if not drawn["hue"]:
+            return image
+        return np.clip(cv2.transform(image, _hue_turn(drawn["hue"])), 0, 255)
 
     def tint(self, drawn: dict[str, Any], mean_color: Callable[[], Floats]) -> Floats | None:
         if self.wrap_negatives:
@@ -103,7 +101,9 @@ class HsvJitter(PixelStep, frozen=True, kw_only=True):
         levels = np.arange(256)
         hues = np.rint(levels + 180 * drawn["hue"]) % 180  # 8-bit hue counts in steps of 2°
         table = np.stack([hues, levels * drawn["saturation"], levels * drawn["value"]], axis=1)
-        hsv = cv2.cvtColor(image.astype(np.uint8, copy=False), cv2.COLOR_RGB2HSV)
+        # Cubic and Lanczos resampling take a float picture past 0..255, where a cast would wrap.
+        eight_bit = image if image.dtype == np.uint8 else np.rint(image).clip(0, 255).astype("u1")
+        hsv = cv2.cvtColor(eight_bit, cv2.COLOR_RGB2HSV)
         cv2.LUT(hsv, np.minimum(np.rint(table), 255).astype(np.uint8)[None], dst=hsv)
         return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB).astype(image.dtype, copy=False)
 

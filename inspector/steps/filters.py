@@ -68,8 +68,7 @@ class KeepClasses(Step, frozen=True, kw_only=True):
     names: Annotated[tuple[ClassName, ...], param("The classes to keep; all if empty.")] = ()
 
     def __post_init__(self) -> None:
-        if len(set(map(str, self.names))) < len(self.names):
-            raise ValueError("`names` holds a class twice")
+        _check_relabelling(self, self.names)
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         if not self.names:
@@ -86,11 +85,21 @@ class RenameClasses(Step, frozen=True, kw_only=True):
         tuple[tuple[ClassName, ClassName], ...], param("Pairs of an old and a new name.")
     ] = ()
 
+    def __post_init__(self) -> None:
+        _check_relabelling(self, tuple(old for old, _ in self.names))
+
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         old = _known(tuple(old for old, _ in self.names), scenes, self.type)
         renames = dict(zip(old, (str(new) for _, new in self.names), strict=True))
         renamed = tuple(renames.get(name, name) for name in scenes.class_names)
         return _relabelled(scenes, tuple(dict.fromkeys(renamed)), renamed, "")
+
+
+def _check_relabelling(step: Step, names: tuple[ClassName, ...]) -> None:
+    if len(set(map(str, names))) < len(names):
+        raise ValueError("`names` holds a class twice")
+    if step.epochs:
+        raise ValueError("it takes no `epochs`, since a class must keep its number in all of them")
 
 
 def _known(names: tuple[ClassName, ...], scenes: Scenes, step: str) -> tuple[str, ...]:

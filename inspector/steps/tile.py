@@ -47,10 +47,9 @@ class Tile(GeometricStep, frozen=True, kw_only=True):
         within = boxes.clip(objects.boxes, scenes.size[objects.scene])
         low, high = corner[objects.scene], (corner + size)[objects.scene]
         center = boxes.centers(within)
-        touches = (within[:, :2] < high) & (within[:, 2:] > low) | (low <= center) & (
-            center <= high
-        )
-        objects = objects.take(np.flatnonzero(touches.all(axis=1)))
+        overlaps = (within[:, :2] < high) & (within[:, 2:] > low)
+        lies_in = (low <= center) & (center <= high)  # as a box without area may
+        objects = objects.take(np.flatnonzero((overlaps | lies_in).all(axis=1)))
 
         tiles = scenes.with_objects(objects).warped(warps.windowing(self.type, corner, size))
         cut_off = tiles.objects.visible < self.min_visible * objects.visible

@@ -100,8 +100,9 @@ class Rotate(GeometricStep, frozen=True, kw_only=True):
         pixels = labels = affine.about(linear, old / 2, new / 2)
         if self.pivot == "tensorpack":  # labels get the matrix that was meant for pixel indices
             labels = affine.about(linear, old / 2 - 0.5, new / 2 - 0.5)
-        elif self.pivot == "lanenet" and self.max_angle > 0:
-            pixels = labels = affine.about(linear, old // 2 + 0.5, new / 2 + 0.5)
+        elif self.pivot == "lanenet":
+            off_center = affine.about(linear, old // 2 + 0.5, new / 2 + 0.5)
+            pixels = labels = np.where(draws["angle"][:, None, None] == 0, labels, off_center)
         red, green, blue = self.fill
         fill = (blue, green, red) if self.swapped_fill else self.fill
         return Warp(self.type, labels, new, pixels=pixels, fill=fill)

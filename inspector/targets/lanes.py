@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated
 
 import cv2
@@ -15,7 +14,7 @@ from inspector.core.component import param, quirk
 from inspector.core.context import Context
 from inspector.core.effects import Warp
 from inspector.core.encoder import Encoder, Output, Shapes, Size
-from inspector.core.errors import DatasetError, ImageError
+from inspector.core.errors import DatasetError, ImageError, SampleError
 from inspector.core.labelmaps import moved_map
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
@@ -30,6 +29,22 @@ class _Maps:
     binary: Array  # (H, W) uint8: 1 on lanes
     instance: Array  # (H, W) uint8
     values: dict[int, int]  # an object's row → its value in `instance`
+
+    def renumbered(self, taken: set[int]) -> _Maps:
+        """With free values for the lanes whose own are `taken`, for as long as there are any."""
+        own, table = set(self.values.values()), np.arange(256, dtype=np.uint8)
+        free = [value for value in range(1, 256) if value not in taken and value not in own]
+        for old, new in zip(sorted(own & taken), free, strict=False):
+            table[old] = new
+        values = {row: int(table[value]) for row, value in self.values.items()}
+        return _Maps(self.binary, cv2.LUT(self.instance, table), values)
+
+
+@dataclass(frozen=True)
+class _Moved:
+    binary: Array
+    instance: Array
+    originals: dict[int, _Maps]  # of each image in the scene, by its key
 
 
 @dataclass(frozen=True)
@@ -79,12 +94,17 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
     def encode(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context
     ) -> Arrays:
-        moved, _ = self._moved(scenes, position, context)
+        moved = self._moved(scenes, position, context)
+        binary, instance = moved.binary, moved.instance
+        right, below = (scenes.canvas[position] - scenes.size[position]).tolist()
+        if right or below:
+            binary = np.pad(binary, ((0, below), (0, right)), constant_values=_BORDER)
+            instance = np.pad(instance, ((0, below), (0, right)))
         if self.visual:
-            return {"binary": moved.binary, "instance": moved.instance}
-        binary = moved.binary[None].astype(np.int32)
+            return {"binary": binary, "instance": instance}
+        binary = binary[None].astype(np.int32)
         valid = (binary != _BORDER).astype(np.int32)
-        return {"binary": binary, "instance": moved.instance, "valid": valid}
+        return {"binary": binary, "instance": instance, "valid": valid}
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         verdicts = Verdicts.unmatched(len(scenes.objects))
@@ -100,6 +120,10 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
         instance, binary = arrays["instance"], arrays["binary"]
+        if not np.isin(instance, np.arange(256)).all():
+            raise SampleError(
+                "`instance` must number the lanes up to 255; cluster embeddings first"
+            )
         binary = binary.reshape(binary.shape[-2:])
         if binary.shape == instance.shape:
             instance = np.where((binary >= min_score) & (binary <= 1), instance, 0)
@@ -109,9 +133,10 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
     def _judge_scene(
         self, verdicts: Verdicts, scenes: Scenes, position: int, context: Context
     ) -> None:
-        moved, originals = self._moved(scenes, position, context)
-        rows = scenes.objects.row[scenes.span(position)].tolist()
-        values = np.array([moved.values[row] for row in rows])
+        moved, span = self._moved(scenes, position, context), scenes.span(position)
+        rows, keys = scenes.objects.row[span].tolist(), scenes.objects.source[span].tolist()
+        lanes = zip(keys, rows, strict=True)
+        values = np.array([moved.originals[key].values[row] for key, row in lanes])
         pixels = np.bincount(moved.instance.ravel(), minlength=256)[values]
         agreeing = np.zeros(len(rows))
         if moved.binary.shape == moved.instance.shape:
@@ -126,34 +151,37 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
         )
 
         after = _Layout.of(moved.instance)
-        layouts: dict[int, _Layout] = {}
-        for maps in originals:
-            layouts |= dict.fromkeys(maps.values, _Layout.of(maps.instance))
+        before = {key: _Layout.of(maps.instance) for key, maps in moved.originals.items()}
         broken: Bools = np.zeros(len(rows), bool)
-        merged: Bools = np.bincount(values)[values] > 1  # a mosaic's images reuse values
-        for at, (row, value) in enumerate(zip(rows, values.tolist(), strict=True)):
-            broken[at] = after.pieces.get(value, 0) > layouts[row].pieces.get(value, 0)
-            merged[at] |= value in after.touching and value not in layouts[row].touching
+        merged: Bools = np.bincount(values)[values] > 1  # a collage has run out of values
+        for at, (key, value) in enumerate(zip(keys, values.tolist(), strict=True)):
+            broken[at] = after.pieces.get(value, 0) > before[key].pieces.get(value, 0)
+            merged[at] |= value in after.touching and value not in before[key].touching
         verdicts.warn(pixels == 0, "lane vanishes")
         verdicts.warn(broken, "lane breaks up")
         verdicts.warn(merged & (pixels > 0), "lane merges with another")
 
-    def _moved(self, scenes: Scenes, position: int, context: Context) -> tuple[_Maps, list[_Maps]]:
-        """The scene's maps, and those of the images that it is made of."""
-        kept = set(scenes.objects.row[scenes.span(position)].tolist())
-        read = cache(lambda index: self._read(index, kept, context))
+    def _moved(self, scenes: Scenes, position: int, context: Context) -> _Moved:
+        objects, span = scenes.objects, scenes.span(position)
+        originals: dict[int, _Maps] = {}
+
+        def read(index: int, key: int) -> _Maps:
+            if key not in originals:
+                kept = set(objects.row[span][objects.source[span] == key].tolist())
+                taken = {value for maps in originals.values() for value in maps.values.values()}
+                maps = self._read(index, kept, context)
+                originals[key] = maps.renumbered(taken) if taken else maps
+            return originals[key]
 
         def through(warp: Warp) -> bool:
             return warp.step == "resize" or not self.unaugmented_instances
 
-        binary = moved_map(scenes, position, lambda index, _: read(index).binary, _BORDER)
+        binary = moved_map(scenes, position, lambda *image: read(*image).binary, _BORDER)
         instance = moved_map(
-            scenes, position, lambda index, _: read(index).instance, through=through
+            scenes, position, lambda *image: read(*image).instance, through=through
         )
         assert binary is not None and instance is not None
-        originals = [read(placement.index) for placement in scenes.placements(position)]
-        values = {row: value for maps in originals for row, value in maps.values.items()}
-        return _Maps(binary, instance, values), originals
+        return _Moved(binary, instance, originals)
 
     def _read(self, index: int, kept: set[int], context: Context) -> _Maps:
         source = context.source

@@ -18,13 +18,15 @@ from inspector.core.outlines import ShapeKind
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 
+MAX_BYTES = 1 << 32  # of one sample's masks
+
 _KEY = "gt_masks_packed"
 _SURELY_SEEN = 256  # px²; a run-length mask this large, and not cut, is taken to keep a pixel
 
 
 @register("packed_masks")
 class PackedMasks(Encoder, frozen=True, kw_only=True):
-    """A mask for each object at the picture's size, drawn by COCO's rule and packed along x.
+    """A mask for each object at the canvas's size, drawn by COCO's rule and packed along x.
 
     A crowd, or an object with neither polygon nor run lengths, gets an empty one.
     """
@@ -48,14 +50,18 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
         objects = scenes.objects
         unusable = np.where(objects.ignored, self.crowds, objects.kinds != ShapeKind.POLYGON)
         failed = objects.scene[unusable & self.fail_without_rings].tolist()
-        why = "an object is a crowd or has no polygon (K1)"
-        return Assignment(matches=Matches.none(), failures=dict.fromkeys(failed, why))
+        failures = dict.fromkeys(failed, "an object is a crowd or has no polygon (K1)")
+        sizes = np.diff(scenes.offsets) * -(-scenes.canvas[:, 0] // 8) * scenes.canvas[:, 1]
+        too_large = f"its masks are over the limit of {MAX_BYTES:,} bytes"
+        failures |= dict.fromkeys(np.flatnonzero(sizes > MAX_BYTES).tolist(), too_large)
+        return Assignment(matches=Matches.none(), failures=failures)
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         objects = scenes.objects
         verdicts = Verdicts.unmatched(len(objects))
         drawable = np.isin(objects.kinds, (ShapeKind.POLYGON, ShapeKind.MASK))
-        seen = self._has_pixels(scenes, drawable & ~objects.ignored, context)
+        failed = np.isin(objects.scene, [*scenes.failures, *assignment.failures])
+        seen = self._has_pixels(scenes, drawable & ~objects.ignored & ~failed, context)
         verdicts.rule(objects.ignored, Fate.IGNORED, "a crowd gets no mask")
         verdicts.rule(seen, Fate.TRAINED, "")
         verdicts.rule(drawable, Fate.UNMATCHED, "its outline covers no pixel, so its mask is empty")
@@ -69,7 +75,8 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
         width, height = scenes.size[position].tolist()
         ignored, row_bytes = objects.ignored[span], -(-width // 8)
         listed = np.flatnonzero(~ignored | self.crowds)
-        packed = np.zeros((len(listed), height, row_bytes), np.uint8)
+        canvas = Size(*scenes.canvas[position].tolist())
+        packed = np.zeros((len(listed), canvas.height, -(-canvas.width // 8)), np.uint8)
         for out, number in zip(packed, listed.tolist(), strict=True):
             at = span.start + number
             if ignored[number]:
@@ -79,7 +86,7 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
                 mask = rasterize(_rings(objects, at), drawn_width, height)
             else:
                 mask = object_mask(scenes, at, context.source)
-            out[:] = np.packbits(mask, axis=1)
+            out[:height, :row_bytes] = np.packbits(mask, axis=1)
         return {_KEY: packed}
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:

@@ -3,6 +3,7 @@
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from inspector.core import affine, boxes
 from inspector.core.arrays import Array, Arrays
@@ -89,6 +90,7 @@ class ImageInfo(Encoder, frozen=True, kw_only=True):
         tuple[
             Literal["im_info", "image_shape", "resized_shape", "file_name", "original_image"], ...
         ],
+        Meta(min_length=1),
         param(
             "`im_info` is the new height, width and scale; `image_shape` the original height and "
             "width; `resized_shape` the new ones."

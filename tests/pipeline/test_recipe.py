@@ -52,6 +52,12 @@ def test_a_file_as_people_save_it(content, tmp_path):
         ("steps: [{type: normalize}, {type: normalize}]", "normalises once"),
         ("channels: rgba\nsteps: [{type: normalize}]", "need 4 values"),
         ("targets: [{type: boxes}, {type: boxes}]", "`prefix`"),
+        ("steps: [{type: keep_classes, names: [a], epochs: [0, 5]}]", "no `epochs`"),
+        ("steps: [{type: rename_classes, names: [[a, b], [a, c]]}]", "a class twice"),
+        ("steps: [{type: resize, width: 0600}]", "`width` cannot be '0600'"),
+        ("steps: [{type: resize, width: 4:3}]", "`width` cannot be '4:3'"),
+        ("faithful: !!bool maybe", "does not suit"),
+        ("version:", "an empty `version`"),
         ("steps: [", "not valid YAML on line 1"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("description: 2026-13-45", "month"),
@@ -101,3 +107,18 @@ def test_an_edit_leaves_the_original_alone():
     recipe = Recipe.from_yaml(PLAIN)
     assert recipe.edit("steps", 1, max_angle=30).steps[1].max_angle == 30
     assert recipe.to_dict()["steps"][1]["max_angle"] == 5
+
+
+def test_class_names_with_leading_zeros_stay_as_written():
+    recipe = Recipe.from_yaml("steps: [{type: keep_classes, names: [007, 010, 08, 0]}]")
+    assert Recipe.from_yaml(recipe.to_yaml()).steps[0].names == ("007", "010", "08", 0)
+
+
+def test_any_description_survives_saving():
+    recipe = Recipe({"description": "two\nlines, [one] 'odd': é #\n\n"})
+    assert Recipe.from_yaml(recipe.to_yaml()).description == recipe.description
+
+
+def test_a_name_in_place_of_the_data_points_to_load():
+    with pytest.raises(InspectorError, match=r"Recipe\.load"):
+        Recipe("tensorpack-fpn")

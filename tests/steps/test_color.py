@@ -61,3 +61,15 @@ def test_alpha_is_left_alone(step, fuse):
     changed = picture(pixels, [always], channels="rgba", fuse=fuse)
     assert (changed[..., :3] != PHOTO).any()
     np.testing.assert_array_equal(changed[..., 3], pixels[..., 3])
+
+
+def test_hsv_jitter_does_not_wrap_what_cubic_resampling_overshoots():
+    edge = np.zeros((8, 8, 3), np.uint8)
+    edge[:, 4:] = 255
+    steps = [
+        {"type": "to_float32"},
+        {"type": "resize", "width": 32, "height": 8, "interpolation": "cubic"},
+        {"type": "hsv_jitter", "hue": 0, "saturation": 0, "value": 0},
+    ]
+    made = pipeline({"width": 8, "height": 8, "image": edge}, steps=steps, fuse=False)
+    assert (np.diff(made.sample(0)["image"][0, :, 0].astype(int)) >= 0).all()

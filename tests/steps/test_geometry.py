@@ -138,3 +138,9 @@ def test_a_quarter_turn_is_anticlockwise_and_exact():
     for turns in range(4):
         chunk = made.chunk([0], draws={"quarter_turn": {"turns": turns}})
         np.testing.assert_array_equal(chunk.picture(0), np.rot90(pixels, turns))
+
+
+def test_a_rotation_that_is_not_applied_moves_nothing():
+    image = {"width": 33, "height": 21, "boxes": [[2, 3, 9, 11]]}
+    made = pipeline(image, steps=[{"type": "rotate", "p": 0, "pivot": "lanenet"}])
+    assert made.trace(0).objects.boxes.tolist() == image["boxes"]

@@ -53,3 +53,45 @@ def test_a_map_of_another_size_is_named():
     with pytest.raises(InspectorError, match="binary map 128 × 32"):
         made.sample(0)
     assert made.trace(0).fates["fate"].tolist() == ["dropped"]
+
+
+def test_an_upright_lane_survives_a_crop_that_shortens_it():
+    image = road(((10, 0), (10, 63), 5)) | {"boxes": [[10, 0, 10, 63]]}
+    made = pipeline(image, steps=[{"type": "crop", "width": 128, "height": 20}], targets=LANES)
+    assert made.trace(0).fates["fate"].tolist() == ["trained"]
+    assert made.sample(0)["instance"][:, 10].tolist() == [20] * 20
+
+
+def test_the_lanes_of_a_mosaic_get_values_of_their_own():
+    image = road(((60, 0), (60, 63), 3), ((68, 0), (68, 63), 3))
+    steps = [QUARTER | {"width": 64}, {"type": "mosaic", "size": 128}]
+    made = pipeline(image, steps=steps, targets=LANES)
+    assert np.unique(made.sample(0)["instance"]).tolist() == [0, 1, 2, 3, 4, 5, 6, 20, 70]
+
+
+def test_the_border_of_a_blended_picture_hides_no_lane():
+    steps = [{"type": "zoom_out", "p": 1}, {"type": "mixup", "p": 1}]
+    made = pipeline(road(((10, 0), (110, 63), 5)), steps=steps, targets=LANES)
+    for epoch in range(4):
+        sample = made.sample(0, epoch)
+        np.testing.assert_array_equal(sample["binary"][0] == 1, sample["instance"] > 0)
+
+
+def test_maps_and_masks_are_padded_with_the_picture():
+    made = pipeline(
+        road(((10, 0), (10, 63), 5)),
+        batch=[{"type": "pad", "pad_to_stride": 100}],
+        targets=[*LANES, {"type": "packed_masks"}],
+    )
+    sample = made.sample(0)
+    assert sample["image"].shape[:2] == sample["instance"].shape == (100, 200)
+    assert sample["valid"].shape == (1, 100, 200)
+    assert sample["valid"].sum() == 64 * 128
+    assert sample["gt_masks_packed"].shape == (1, 100, 25)
+
+
+def test_embeddings_are_not_taken_for_lane_numbers():
+    made = pipeline(road(((10, 0), (10, 63), 5)), targets=LANES)
+    sample = made.sample(0)
+    with pytest.raises(InspectorError, match="cluster"):
+        made.decode(sample | {"instance": np.random.default_rng(0).random((64, 128))})
