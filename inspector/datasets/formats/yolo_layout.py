@@ -74,9 +74,7 @@ class Config:
                 if not isinstance(entry, str) or not (place := self._resolve(entry)):
                     reading.report("missing-split", f"{where}, which does not exist")
                 elif place in seen:
-                    cause = (
-                        f"as {seen[place]} does, so those images are read once, as {seen[place]}"
-                    )
+                    cause = f"as {seen[place]} does, so those images count only as {seen[place]}"
                     reading.report("split-leak", f"{where}, {cause}")
                 else:
                     seen[place] = split
@@ -96,28 +94,31 @@ class Config:
             yield from (f"{folder}{os.sep}{name}" for name in files.names(folder, IMAGE_SUFFIXES))
 
     def _resolve(self, entry: str) -> Path | None:
-        """The folder or list meant, though `path` or the entry may come from another machine."""
-        if len(self._root) + len(entry) > _LONGEST_PATH:
-            return None
-        files, here = self._reading.files, self._path.parent
-        root = parts_of(self._root)
-        homes = [self._reading.request.images or here, here]
-        written, own = os.path.join(self._root, entry), parts_of(entry)  # noqa: PTH118
-        options = [
-            (home, [*root[start:], *own]) for home in homes for start in range(len(root) + 1)
-        ]
-        if Path(written).is_absolute():
-            options.append((Path(Path(written).anchor), list(Path(written).parts[1:])))
-        options += [(home, own[start:]) for start in range(1, len(own)) for home in homes]
-        options += [(above / "datasets", [*root[-1:], *own]) for above in (here, here.parent)]
-        # Roboflow writes `../train/images` for a folder beside the file: try that reading first.
-        options.sort(key=lambda option: ".." in option[1] and not root)
-        for home, parts in options:
+        """The folder or list that an entry means."""
+        files = self._reading.files
+        fits = len(self._root) + len(entry) <= _LONGEST_PATH
+        for home, parts in self._readings_of(entry) if fits else ():
             if folder := descend(files, home, parts):
                 return folder
             if (folder := descend(files, home, parts[:-1])) and files.is_file(folder / parts[-1]):
                 return folder / parts[-1]
         return None
+
+    def _readings_of(self, entry: str) -> list[tuple[Path, list[str]]]:
+        """As written first, then as if `path` or the entry came from another machine."""
+        here, chosen = self._path.parent, self._reading.request.images
+        root, own, written = parts_of(self._root), parts_of(entry), Path(self._root, entry)
+        # A tail must keep the split's name, or a missing `test/images` would become `images`.
+        split = split_named(*reversed(own))
+        tails = [own[n:] for n in range(1, len(own)) if split_named(*reversed(own[n:])) == split]
+        rooted = [[*root[n:], *own] for n in range(len(root) + 1)]
+        # Roboflow writes `../train/images` for a folder beside the file.
+        relative = tails + rooted if own[:1] == [".."] and not root else rooted + tails
+        readings = [(chosen, parts) for parts in relative] if chosen else []
+        if written.is_absolute():
+            readings.append((Path(written.anchor), list(written.parts[1:])))
+        readings += [(here, parts) for parts in relative]
+        return readings + [(up / "datasets", [*root[-1:], *own]) for up in (here, here.parent)]
 
 
 class Labels:

@@ -34,6 +34,14 @@ def test_bare_folders(opened, entry):
     assert data.class_names == ["cup", "plate"]
 
 
+def test_a_path_that_exists_is_taken_as_written(opened, folder):
+    config = f"path: {folder / 'real'}\ntrain: images/train\ntest: test/images\nnames: [a, b]"
+    tree = BARE | {f"real/{name}": body for name, body in BARE.items()} | {"data.yaml": config}
+    data = opened(tree, "data.yaml")
+    assert data.images["path"].tolist() == [str(folder / "real/images/train/a.png")]
+    assert codes(data) == ["missing-split"]
+
+
 def test_darknet_lists_give_the_splits(opened):
     tree = {
         f"obj/{name}.{end}": body
