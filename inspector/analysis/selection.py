@@ -42,6 +42,7 @@ class Selection:
     def image_rows(self, order: ImageOrder = "file") -> Ints:
         """`most` and `fewest` count the matching objects."""
         data, rows = self.data, np.flatnonzero(self.images)
+        key: Array
         match order:
             case "name":
                 key = data.images["path"].iloc[rows].rank(method="first").to_numpy()
@@ -56,6 +57,7 @@ class Selection:
     def object_rows(self, order: ObjectOrder = "file") -> Ints:
         """`name` is the class's, and `score` puts the lowest first."""
         data, rows = self.data, np.flatnonzero(self.objects)
+        key: Array
         match order:
             case "name":
                 key = np.argsort(np.argsort(data.class_names))[data.classes[rows]]

@@ -31,6 +31,9 @@ BOXES, POLYGONS, MASKS, LINES, POINTS = "Boxes", "Polygons", "Masks", "Lines", "
 CLASSES, TRANSCRIPTIONS, DROPPED = "Classes", "Transcriptions", "Dropped"
 
 _REGION_DASH = (6, 4)
+_MAX_TAGGED = 40  # objects
+# Their objects are words, lanes or turned boxes, of which an upright box says little.
+_SLANTED_FORMATS = ("ctw1500", "dota", "icdar", "lanelist", "textlist", "totaltext", "tusimple")
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,8 @@ def stage_overlay(trace: Trace, stage: int = -1, fates: Mapping[int, str] | None
         if kind == ShapeKind.POLYGON and objects.visible[at] < 1:
             own = _numbered_as_written(own, objects.contours.rings(at))
         shapes += own
-    return _arranged(data, shapes)
+    overlay = _arranged(data, shapes)
+    return overlay.showing(CLASSES) if fates else overlay
 
 
 def _shapes(data: Dataset, label: _Label, fate: str | None = None) -> Iterator[Shape]:
@@ -146,10 +150,13 @@ def _numbered_as_written(shapes: list[Shape], contour: Sequence[Floats]) -> list
 
 
 def _arranged(data: Dataset, shapes: list[Shape]) -> Overlay:
-    """Boxes start hidden where they would only frame the shapes of words or lanes."""
+    """In layers, with those hidden that would add more clutter than meaning."""
     order = [MASKS, POLYGONS, LINES, POINTS, BOXES, DROPPED, CLASSES, TRANSCRIPTIONS]
     overlay = Overlay(sorted(shapes, key=lambda shape: order.index(shape.layer)))
     framed = {shape.object for shape in shapes if shape.layer == BOXES}
     drawn = {shape.object for shape in shapes if shape.layer in order[:4]}
-    slender = {LINES, TRANSCRIPTIONS} & set(overlay.layers) or data.format == "lanelist"
-    return overlay.hiding(VERTICES, *([BOXES] if slender and framed <= drawn else []))
+    if data.format in _SLANTED_FORMATS and framed <= drawn:
+        overlay = overlay.hiding(BOXES)
+    if len(data.class_names) == 1 or len(framed) > _MAX_TAGGED:
+        overlay = overlay.hiding(CLASSES)
+    return overlay.hiding(VERTICES)

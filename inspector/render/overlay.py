@@ -103,7 +103,7 @@ class Raster(_Shape):
         left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
         width, height = max(width, 1), max(height, 1)
         patch = mask[top : top + height, left : left + width].astype(np.uint8)
-        inner = cv2.erode(patch, np.ones((3, 3), np.uint8), borderValue=(0,))
+        inner: Array = cv2.erode(patch, np.ones((3, 3), np.uint8), borderValue=(0,))
         shades = np.array([(*rgb(style.color), a) for a in (0, 255, 255 * style.fill)], np.uint8)
         sx, sy = (x2 - x1) / columns, (y2 - y1) / rows
         place = x1 + left * sx, y1 + top * sy, x1 + (left + width) * sx, y1 + (top + height) * sy

@@ -31,7 +31,7 @@ MAX_TAG_LENGTH = 40
 
 _SHIFT = 4  # bits of sub-pixel precision in OpenCV's drawing
 _FAR = 2.0**20
-_MARKERS = {
+_MARKERS: dict[str, list[list[tuple[float, float]]]] = {
     "square": [[(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]],
     "diamond": [[(0, -1.3), (1.3, 0), (0, 1.3), (-1.3, 0), (0, -1.3)]],
     "triangle": [[(0, -1.2), (1.2, 1), (-1.2, 1), (0, -1.2)]],
@@ -216,7 +216,7 @@ class _Canvas:
 
 def _fixed(points: Floats) -> Array:
     """OpenCV's coordinates: fixed-point, and whole at a pixel's centre rather than its corner."""
-    return np.rint((points - 0.5) * 2**_SHIFT).astype(np.int32)
+    return np.asarray(np.rint((points - 0.5) * 2**_SHIFT), np.int32)
 
 
 def _dashes(line: Floats, pattern: Sequence[float]) -> Iterator[Floats]:

@@ -98,10 +98,10 @@ def _findings(session: Session, index: int, row: int | None) -> str:
     if (table := scans.known_findings(session.data)) is None:
         return ""
     own = table[table["image"] == index if row is None else table["object"] == row]
-    lines = [
-        f"<p><b>{CODES[code].title}</b><br>{html.escape(opened.shortened(message, session.source))}</p>"
-        for code, message in own[["code", "message"]].head(_MAX_LISTED // 3).to_numpy()
-    ]
+    lines = []
+    for code, message in own[["code", "message"]].head(_MAX_LISTED).to_numpy():
+        text = html.escape(opened.shortened(message, session.source))
+        lines.append(f"<p><b>{CODES[code].title}</b><br>{text}</p>")
     return f"<h4>{counted(len(own), 'finding')}</h4>{''.join(lines)}" if lines else ""
 
 

@@ -162,4 +162,4 @@ def _chip(name: str, text: str, lift: Callable[[], None]) -> None:
 
 @lru_cache(maxsize=8)
 def _distinct(data: Dataset, column: str) -> list[str]:
-    return data.images[column].unique().tolist()
+    return [str(value) for value in data.images[column].unique()]

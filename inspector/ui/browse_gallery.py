@@ -20,6 +20,8 @@ from inspector.ui.widgets import bound
 
 PAGE_SIZE = 24
 
+_TILE_WIDTHS = (6, 320), (8, 240), (15, 195), (math.inf, 170)  # a few results get larger tiles
+
 
 def results(browsing: Browsing, bar: DeltaGenerator) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tally"):
@@ -69,6 +71,7 @@ def _page(browsing: Browsing, selection: Selection, rows: Ints, pager: DeltaGene
     gallery(
         tiles,
         key="gallery",
+        width=next(width for most, width in _TILE_WIDTHS if len(rows) <= most),
         marked=shown.index(current) if current in shown else None,
         on_click=look_at,
         on_step=lambda steps: turn_to(page + steps),

@@ -89,7 +89,9 @@ def clickable_heatmap(counts: Array, hovers: Sequence[str], unit: str) -> go.Fig
         x=columns.tolist(),
         y=rows.tolist(),
         customdata=cells.tolist(),
-        text=[f"<b>{hovers[cell]}</b><br>{counts.flat[cell]:,.0f} {unit}" for cell in cells],
+        text=[
+            f"<b>{hovers[cell]}</b><br>{counts.flat[cell]:,.0f} {unit}" for cell in cells.tolist()
+        ],
         hoverinfo="text",
         mode="markers",
         marker={"size": 16, "symbol": "square", "color": "rgba(0,0,0,0)"},

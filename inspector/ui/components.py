@@ -7,10 +7,12 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import cv2
 import numpy as np
 import streamlit as st
 from numpy.typing import ArrayLike
 
+from inspector.core.arrays import Array
 from inspector.render.overlay import Boxes, Outline, Overlay, Points, Raster, Shape, Text
 from inspector.render.paint import MAX_TAG_LENGTH, data_uri, resized
 from inspector.render.styles import ink_on
@@ -63,9 +65,7 @@ def _shape_json(shape: Shape, raster_side: int) -> dict[str, Any]:
     own["hover"] = shape.hover if isinstance(shape.hover, str) else [*map(str, shape.hover)]
     match shape:
         case Raster():
-            large = max(shape.pixels.shape[:2]) > raster_side
-            pixels = resized(shape.pixels, raster_side) if large else shape.pixels
-            window, uri = _numbers(shape.window), data_uri(pixels, "png")
+            window, uri = _numbers(shape.window), data_uri(_reduced(shape, raster_side), "png")
             return own | {"window": window, "uri": uri, "color": shape.color}
         case Boxes():
             own["boxes"] = _numbers(shape.boxes)
@@ -75,6 +75,14 @@ def _shape_json(shape: Shape, raster_side: int) -> dict[str, Any]:
         case Points():
             own |= {"points": _numbers(shape.points), "numbered": shape.numbered}
     return own | vars(shape.style)
+
+
+def _reduced(raster: Raster, side: int) -> Array:
+    """A mask is thickened first, or a thin one such as a lane's would fade away."""
+    if (factor := max(raster.pixels.shape[:2]) / side) <= 1:
+        return raster.pixels
+    reach = np.ones((2 * round(factor) - 1,) * 2, np.uint8)
+    return resized(cv2.dilate(raster.pixels, reach) if raster.color else raster.pixels, side)
 
 
 def _numbers(values: ArrayLike) -> list[float]:

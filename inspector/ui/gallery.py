@@ -22,7 +22,7 @@ from inspector.ui.text import counted, file_name
 
 TILE_ASPECT = 4 / 3
 
-_MAX_OBJECTS_A_TILE = 300  # more would only cover the thumbnail
+_MAX_OBJECTS_A_TILE = 1000  # more would only cover the thumbnail
 _readers = ThreadPoolExecutor(4, "thumbnails")
 
 
@@ -112,7 +112,7 @@ def _tile_json(tile: Tile) -> dict[str, object]:
     visible = [shape for shape in tile.overlay.shapes if shape.layer not in tile.overlay.hidden]
     return {
         "picture": picture_json(tile.picture),
-        "shapes": shapes_json(Overlay(visible), THUMBNAIL_SIDE),
+        "shapes": shapes_json(Overlay(visible), THUMBNAIL_SIDE // 2),
         "hidden": sorted(tile.overlay.hidden),
         "caption": tile.caption,
         "note": tile.note,

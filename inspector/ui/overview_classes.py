@@ -158,7 +158,7 @@ def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> Non
         filters = series[point["curve_number"] // 2][2]
         go_to_browse(show="objects", label=names[point["point_index"]], **filters)
 
-    chart(figure, "classes", height=280, on_click=show)
+    chart(figure, "classes", height=280 if len(names) > 2 else 170, on_click=show)
 
 
 def _series(
@@ -174,7 +174,7 @@ def _series(
     if by:
         series = [
             (
-                f"in {part or 'no ' + by}",
+                f"in {str(part) or 'no ' + by}",
                 heights(own, "objects"),
                 {"crowd": "without", by: str(part)},
             )

@@ -14,24 +14,25 @@ from inspector.datasets import Dataset
 from inspector.ui import scans
 from inspector.ui.charts import table
 from inspector.ui.navigation import go_to, go_to_browse, go_to_rows
-from inspector.ui.text import literal
+from inspector.ui.text import counted, literal
 
 
 def totals(data: Dataset) -> None:
     parts = _totals(data)
     whole = parts.drop(columns=["source", "split"]).sum()
     crops = partial(go_to_browse, show="objects")
+    health = partial(go_to, "health")
     findings = scans.known_findings(data)
     with st.container(horizontal=True, gap="xsmall", key="cards"):
-        _card(len(data), f"images, as {literal(data.format)}", go_to_browse)
-        _card(whole["objects"], "objects", partial(crops, crowd="without"))
-        _card(len(data.class_names), "classes", partial(crops, sort="name"))
-        _card(whole["crowds"], "crowds", partial(crops, crowd="only"))
-        _card(whole["empty_images"], "images with no object", partial(_show_empty_images, data))
+        _card(len(data), "image", go_to_browse, after=f", as {literal(data.format)}")
+        _card(whole["objects"], "object", partial(crops, crowd="without"))
+        _card(len(data.class_names), "class", partial(crops, sort="name"), plural="classes")
+        _card(whole["crowds"], "crowd", partial(crops, crowd="only"))
+        _card(whole["empty_images"], "empty image", partial(_show_empty_images, data))
         if findings is None:
-            _card("Check", "for what is broken", partial(go_to, "health"))
+            st.button("**Check** for what is broken", on_click=health, width="stretch")
         else:
-            _card(len(findings), "findings", partial(go_to, "health"))
+            _card(len(findings), "finding", health)
     if len(parts) > 1:
         table(
             parts.rename(columns=lambda name: name.replace("_", " ").capitalize()),
@@ -41,9 +42,11 @@ def totals(data: Dataset) -> None:
         )
 
 
-def _card(value: int | str, meaning: str, show: Callable[[], None]) -> None:
-    figure = value if isinstance(value, str) else f"{value:,}"
-    st.button(f"**{figure}** {meaning}", on_click=show, width="stretch", disabled=value == 0)
+def _card(
+    count: int, noun: str, show: Callable[[], None], plural: str | None = None, after: str = ""
+) -> None:
+    figure, meaning = counted(count, noun, plural).split(" ", 1)
+    st.button(f"**{figure}** {meaning}{after}", on_click=show, width="stretch", disabled=not count)
 
 
 def _show_empty_images(data: Dataset) -> None:

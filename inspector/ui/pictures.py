@@ -63,8 +63,8 @@ def size_of(data: Dataset, index: int) -> tuple[int, int]:
 
 
 def _read(data: Dataset, index: int, side: int, window: Window | None) -> Picture:
-    size = np.array(size_of(data, index))
-    window = window or (0, 0, *size.tolist())
+    size = size_of(data, index)
+    window = window or (0, 0, *size)
     longer = max(window[2] - window[0], window[3] - window[1])
     shrink = next((factor for factor in (8, 4, 2) if longer / factor >= side), 1)
     try:
@@ -72,11 +72,11 @@ def _read(data: Dataset, index: int, side: int, window: Window | None) -> Pictur
     except InspectorError as error:
         return Picture(window, problem=str(error))
     # A file that is no JPEG comes at full size.
-    factors = np.tile(size / pixels.shape[1::-1], 2)
+    factors = np.tile(np.divide(size, pixels.shape[1::-1]), 2)
     part = Picture.of(pixels, side, tuple(np.array(window) / factors))
     scale = part.scale / float(factors.max())
     original = partial(_original, data, index) if scale < 1 else None
-    return Picture(tuple((part.window * factors).tolist()), part.uri, "", scale, original)
+    return Picture(tuple((factors * part.window).tolist()), part.uri, "", scale, original)
 
 
 @lru_cache(maxsize=1)

@@ -91,7 +91,9 @@ def long_work(
         elif job.cancelled or job.error:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.caption(f"{label}: stopped at {job.share:.0%}.", width="content")
-                st.button("Start again", key=f"again-{label}", on_click=_start, args=(name, work))
+                if st.button("Start again", key=f"again-{label}"):
+                    _start(name, work)
+                    st.rerun()
     if job.error:
         raise job.error
     return job

@@ -16,8 +16,16 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 LAPTOP = {"width": 1366, "height": 768}
 TIMEOUT_MS = 60_000
 
+_LISTEN = """window.WebSocket = class extends WebSocket {
+  constructor(...all) {
+    super(...all);
+    this.addEventListener('message', () => window.heard = performance.now());
+  }
+}"""
+# A busy browser may never draw the state of a short run, and then only the messages tell of it.
+_RAN = "window.ran || (window.heard && performance.now() - window.heard > 2000)"
 _WATCH = """() => {
-  window.ran = false;
+  window.ran = window.heard = false;
   new MutationObserver((_, observer) => { window.ran = true; observer.disconnect() })
     .observe(document.querySelector('[data-testid=stApp]'),
              {attributeFilter: ['data-test-script-state']});
@@ -29,6 +37,7 @@ _IDLE = """() => {
     && document.querySelector('[data-testid=stSidebar] input')
     && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
     && !document.querySelector('[class*=st-key-cancel-]')
+    && parts.every(part => part.shadowRoot?.querySelector('[id]'))
     && canvases.every(canvas => !canvas || canvas.dataset.ready === 'true');
 }"""
 
@@ -93,6 +102,7 @@ class Tab:
         self.page, self.url = page, url
         self.faults = []
         page.set_default_timeout(TIMEOUT_MS)
+        page.add_init_script(_LISTEN)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
 
     def open(self, name="", **query):
@@ -111,9 +121,9 @@ class Tab:
 
     def settle(self):
         """Wait until no script runs, no long work is under way and every canvas is drawn."""
-        self.page.wait_for_function(_IDLE)
+        self.page.wait_for_function(_IDLE, polling=50)
         self.page.wait_for_timeout(120)  # one run may set off another
-        self.page.wait_for_function(_IDLE)
+        self.page.wait_for_function(_IDLE, polling=50)
         return self
 
     @contextmanager
@@ -121,7 +131,7 @@ class Tab:
         """Around an action that makes the page run again."""
         self.page.evaluate(_WATCH)
         yield
-        self.page.wait_for_function("window.ran")
+        self.page.wait_for_function(_RAN, polling=50)
         self.settle()
 
     def go(self, title):

@@ -23,22 +23,28 @@ class Gallery {
     if (this.latest !== data) return;
     Object.assign(this, { data, scenes });
     this.grid.style.setProperty("--width", `${data.width}px`);
-    this.grid.replaceChildren(...data.tiles.map((tile, at) => this.tile(tile, at)));
+    // Tiles are reused, as one that is replaced under a pressed button would lose the click.
+    while (this.grid.children.length > data.tiles.length) this.grid.lastChild.remove();
+    data.tiles.forEach((tile, at) => this.fill(this.grid.children[at] ?? this.addTile(), tile, at));
     this.draw();
     this.grid.dataset.ready = true;
   }
 
-  tile({ picture, caption, note, color }, at) {
-    const node = this.template.content.firstElementChild.cloneNode(true);
+  addTile() {
+    return this.grid.appendChild(this.template.content.firstElementChild.cloneNode(true));
+  }
+
+  fill(node, { picture, caption, note, color }, at) {
+    delete node.querySelector("canvas").dataset.size;
     node.querySelector(".caption").textContent = caption;
     node.querySelector(".note").textContent = note;
     node.querySelector(".problem").textContent = picture.problem && "No picture";
-    if (color) node.querySelector("i").style.background = color;
+    node.querySelector("i").style.background = color;
+    node.querySelector("i").hidden = !color;
     node.title = [caption, note, picture.problem].filter(Boolean).join("\n");
     node.disabled = !this.data.wants.click;
     node.setAttribute("aria-current", at === this.data.marked);
     node.onclick = () => this.send("event", { click: at });
-    return node;
   }
 
   draw() {

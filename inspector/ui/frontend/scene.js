@@ -3,6 +3,7 @@
 const VERTICES = "Vertices";
 const TAG_HEIGHT = 16;
 const MANY = 150; // above this many boxes or points in one shape, they go without a dark edge
+const NUMBERED_REACH = 22; // a ring that is smaller on the screen would vanish under its numbers
 const MARKERS = {
   square: [[[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]]],
   diamond: [[[0, -1.3], [1.3, 0], [0, 1.3], [-1.3, 0], [0, -1.3]]],
@@ -75,7 +76,7 @@ function drawScene(canvas, scene, view, { hidden, selected = null }) {
   const room = new Room(canvas.clientWidth, canvas.clientHeight);
   for (const shape of ordered.toReversed()) {
     const switchedOff = shape.kind === "outline" && hidden.has(VERTICES);
-    if (shape.numbered && !switchedOff && !dimmed(shape)) drawNumbers(pen, shape, view, room);
+    if (shape.numbered && !switchedOff && !dimmed(shape)) drawNumbers(pen, shape, view, room, chosen(shape));
   }
   for (const shape of [...visible.filter(chosen), ...visible.filter((shape) => !chosen(shape))]) {
     if (shape.kind === "text") drawTag(pen, shape, view, room, dimmed(shape) ? 0.55 : 1);
@@ -170,10 +171,12 @@ function drawMarkers(pen, points, { color, marker, radius }, { k, x, y }, weight
   else pen.stroke(path);
 }
 
-function drawNumbers(pen, shape, view, room) {
+function drawNumbers(pen, shape, view, room, chosen) {
   for (const ring of shape.rings ?? [shape.points]) {
     const middle = [0, 1].map((axis) => ring.reduce((sum, value, at) => sum + (at % 2 === axis) * value, 0) / (ring.length / 2));
     if (shape.rings) {
+      const reach = ring.reduce((most, value, at) => Math.max(most, Math.abs(value - middle[at % 2])), 0);
+      if (!chosen && view.k * reach < NUMBERED_REACH) continue;
       drawMarkers(pen, ring, { color: shape.color, marker: "circle", radius: 2.2 }, view);
       drawMarkers(pen, ring.slice(0, 2), { color: "#fff", marker: "circle", radius: 3.4 }, view);
     }
@@ -191,10 +194,11 @@ function drawNumbers(pen, shape, view, room) {
 }
 
 function drawTag(pen, { at, text, color, ink, below }, { k, x, y }, room, opacity) {
-  const [left, foot] = [k * at[0] + x, k * at[1] + y];
+  const [start, foot] = [k * at[0] + x, k * at[1] + y];
   const top = Math.max(below ? foot : foot - TAG_HEIGHT, 0);
-  if (foot < -1 || !room.isFree(left, top, 12, TAG_HEIGHT)) return;
+  if (foot < -1 || !room.isFree(start, top, 12, TAG_HEIGHT)) return;
   const width = pen.measureText(text).width + 8;
+  const left = Math.min(start, room.columns * Room.CELL - width);
   if (!room.claim(left, top, width, TAG_HEIGHT)) return;
   Object.assign(pen, { globalAlpha: opacity, fillStyle: color });
   pen.beginPath();
