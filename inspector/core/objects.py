@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.core import affine, boxes
+from inspector.core import affine
 from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.core.dice import Keys
 from inspector.core.outlines import Outlines
@@ -93,14 +93,18 @@ class Objects:
         limit = sizes[self.scene]
         windows = np.hstack([np.where(np.isinf(limit), -np.inf, 0), limit])
         cut = np.minimum(np.maximum(self.boxes, windows[:, [0, 1, 0, 1]]), windows[:, [2, 3, 2, 3]])
-        before = boxes.sides(self.boxes)
-        shares = boxes.ratio(boxes.sides(cut), before)
-        if (flat := before <= 0).any():  # along such an axis, it is in or out as a whole
-            unmoved = cut == self.boxes
-            shares[flat] = (unmoved[:, :2] & unmoved[:, 2:])[flat]
-        share = shares[:, 0] * shares[:, 1]
+        share = _share_left(self.boxes, cut, axis=0) * _share_left(self.boxes, cut, axis=1)
         rings = self.outlines.clipped(windows) if outlines and self.outlines else self.outlines
         return replace(self, boxes=cut, visible=self.visible * share, outlines=rings)
+
+
+def _share_left(whole: Floats, cut: Floats, axis: int) -> Floats:
+    """(N,) of each box's length along one axis. One that has none is in or out as a whole."""
+    start, end = whole[:, axis], whole[:, axis + 2]
+    new_start, new_end = cut[:, axis], cut[:, axis + 2]
+    inside = ((new_start == start) & (new_end == end)).astype(float)
+    share: Floats = np.divide(new_end - new_start, end - start, out=inside, where=end > start)
+    return share
 
 
 def _move(outlines: Outlines | None, matrices: Floats) -> Outlines | None:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from inspector.core import affine
-from inspector.core.arrays import Floats, Ints
+from inspector.core.arrays import Bools, Floats, Ints
 from inspector.core.dice import Keys
 from inspector.core.effects import Collage, Effect, Warp
 from inspector.core.objects import Objects
@@ -89,15 +89,15 @@ class Scenes:
         """Record that these samples cannot be made. The rest of the chunk goes on."""
         return replace(self, failures=dict.fromkeys(positions.tolist(), why) | self.failures)
 
-    def warped(self, warp: Warp) -> Scenes:
+    def warped(self, warp: Warp, cut: Bools | None = None) -> Scenes:
+        """`cut` (S,) marks whose labels a cropping warp cuts: by default, those that it changes."""
         objects = self.objects.moved(warp.matrix)
         if warp.inclusive:
             objects = replace(objects, boxes=_scale_inclusive(self.objects, warp.matrix))
         if warp.crops:
-            unchanged = (warp.matrix == affine.identity(1)).all(axis=(1, 2))
-            unchanged &= (warp.size == self.size).all(axis=1)
-            objects = objects.clipped(np.where(unchanged[:, None], np.inf, warp.size))
-            gone = (objects.visible == 0) & ~unchanged[objects.scene]
+            cut = self._changed_by(warp) if cut is None else cut
+            objects = objects.clipped(np.where(cut[:, None], warp.size, np.inf))
+            gone = (objects.visible == 0) & cut[objects.scene]
             objects = objects.drop(gone, f"{warp.step}: cropped out")
         return replace(
             self,
@@ -106,6 +106,11 @@ class Scenes:
             objects=objects,
             history=(*self.history, warp),
         )
+
+    def _changed_by(self, warp: Warp) -> Bools:
+        moved = (warp.matrix != affine.identity(1)).any(axis=(1, 2))
+        changed: Bools = moved | (warp.size != self.size).any(axis=1)
+        return changed
 
     @staticmethod
     def assembled(collage: Collage) -> Scenes:

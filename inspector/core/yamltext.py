@@ -50,6 +50,7 @@ def _check(root: yaml.Node) -> None:
     while waiting:
         node, depth = waiting.pop()
         if isinstance(node, yaml.ScalarNode):
+            node.value.encode()  # an escape such as \ud800 is no character
             continue
         children = node.value
         if isinstance(node, yaml.MappingNode):

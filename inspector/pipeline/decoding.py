@@ -87,7 +87,7 @@ def distinct(shapes: Shapes, max_overlap: float | None = None) -> Shapes:
     limit = _SAME_SHAPE if max_overlap is None else max_overlap
     best_first = np.argsort(-shapes.scores, kind="stable")
     kept = np.ones(len(classes), bool)
-    comparable = best_first[np.isfinite(shapes.boxes).all(axis=1)[best_first]]
+    comparable = best_first[np.isfinite(shapes.boxes[best_first]).all(axis=1)]
     for number in np.unique(classes):
         own = comparable[classes[comparable] == number]
         kept[own] = _unsuppressed(shapes.boxes[own].astype(np.float64), limit)
@@ -145,7 +145,7 @@ def _restored(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Iterato
 
 def _inclusive_shortfall(scenes: Scenes, position: int) -> Floats:
     """(1, 4) what boxes lack on the canvas, as mx-rcnn does not scale their last pixel's width."""
-    shortfall = np.zeros((1, 4))
+    shortfall: Floats = np.zeros((1, 4))
     for warp in scenes.history:
         if isinstance(warp, Warp):
             shortfall = affine.move_boxes(warp.matrix[position] * [1, 1, 0], shortfall)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from inspector.core import affine, boxes
-from inspector.core.arrays import Arrays, Bools, Ints
+from inspector.core.arrays import Arrays, Bools, Floats, Ints
+from inspector.core.component import MAX_SIDE
 from inspector.core.context import Context
 from inspector.core.dice import Dice, Keys
 from inspector.core.effects import Warp
@@ -63,7 +64,10 @@ class Labeling:
                 draws = step.draw(scenes, context)
                 for key, value in self.fixed.get(name, {}).items():
                     draws[key] = np.broadcast_to(value, draws[key].shape)
-                scenes = _within_limits(scenes, step.apply(scenes, draws, context), name)
+                before, scenes = scenes, step.apply(scenes, draws, context)
+                scenes = _within_size(before, scenes, name)
+                if scenes.objects.boxes is not before.objects.boxes:
+                    scenes = _within_reach(scenes, name)
             if observe:
                 observe(name, step, draws, scenes)
         if until is None:  # a huge image is of use only if some step has made it smaller
@@ -103,37 +107,41 @@ class Labeling:
         )
         size = data.sizes[indices].astype(np.int64)
         scenes = Scenes(indices, variants, keys, size, size, objects, tuple(data.class_names))
-        unsized = (size <= 0).any(axis=1)
+        unsized = size.min(axis=1) <= 0
         return _given_up(scenes, unsized, "it has no declared size, and its file cannot be read")
 
 
-def _within_limits(before: Scenes, after: Scenes, name: str) -> Scenes:
+def _within_size(before: Scenes, after: Scenes, name: str) -> Scenes:
     """Give up the scenes that a step has blown up, even if only on its way."""
     if after.canvas is not before.canvas:
-        done = after.history[len(before.history) :]
-        sizes = [after.canvas, *(effect.size for effect in done if isinstance(effect, Warp))]
-        if (largest := _pixels(np.array(sizes)).max(axis=0)).max(initial=0) > MAX_PIXELS:
-            grown = largest > np.maximum(_pixels(before.canvas), MAX_PIXELS)
-            after = _given_up(after, grown, f"{name} makes the picture {_TOO_LARGE}")
-    objects = after.objects
-    if objects.boxes is not before.objects.boxes and (far := _far_away(objects)).size:
-        hopeless = np.isin(np.arange(len(after)), objects.scene[far])
-        shrunk = objects.moved(affine.scaling(np.where(hopeless[:, None], 0, [1, 1])))
-        why = f"{name} takes a coordinate past the limit of {MAX_REACH:.0e} px"
-        after = _given_up(after.with_objects(shrunk), hopeless, why)
+        warps = (e for e in after.history[len(before.history) : -1] if isinstance(e, Warp))
+        for size in after.canvas, *(warp.size for warp in warps):
+            if size.max(initial=0) > MAX_SIDE:
+                grown = _pixels(size) > np.maximum(_pixels(before.canvas), MAX_PIXELS)
+                after = _given_up(after, grown, f"{name} makes the picture {_TOO_LARGE}")
     return after
 
 
+def _within_reach(scenes: Scenes, name: str) -> Scenes:
+    """Give up the scenes in which a step has sent a coordinate too far, and zero their labels."""
+    objects = scenes.objects
+    points = objects.contours.points if objects.contours else objects.boxes[:0]
+    if max(_reach(objects.boxes), _reach(points)) <= MAX_REACH:
+        return scenes
+    extents = objects.contours.extents() if objects.contours else objects.boxes
+    far = np.abs(np.hstack([objects.boxes, extents])).max(axis=1) > MAX_REACH
+    hopeless = np.isin(np.arange(len(scenes)), objects.scene[far])
+    zeroed = objects.moved(affine.scaling(np.where(hopeless[:, None], 0, [1, 1])))
+    why = f"{name} takes a coordinate past the limit of {MAX_REACH:.0e} px"
+    return _given_up(scenes.with_objects(zeroed), hopeless, why)
+
+
 def _pixels(sizes: Ints) -> Ints:
-    return sizes[..., 0] * sizes[..., 1]
+    return sizes[:, 0] * sizes[:, 1]
 
 
-def _far_away(objects: Objects) -> Ints:
-    """Positions of the objects with a coordinate past the limit, some of them more than once."""
-    far = np.flatnonzero(np.abs(objects.boxes) > MAX_REACH) // 4
-    if objects.contours and (points := np.abs(objects.contours.points) > MAX_REACH).any():
-        return np.append(far, objects.contours.point_owners[points.any(axis=1)])
-    return far
+def _reach(coordinates: Floats) -> float:
+    return float(np.abs(coordinates).max()) if len(coordinates) else 0.0
 
 
 def _given_up(scenes: Scenes, hopeless: Bools, why: str) -> Scenes:

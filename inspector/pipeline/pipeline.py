@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from inspector.core.arrays import Arrays, Ints
 from inspector.core.dice import sample_keys
 from inspector.core.encoder import Output
-from inspector.core.errors import RecipeError, SampleError
+from inspector.core.errors import DatasetError, RecipeError, SampleError
 from inspector.datasets import Dataset
 from inspector.pipeline.batching import Batch, collate
 from inspector.pipeline.chunk import Chunk, image_form
@@ -39,6 +39,8 @@ class Pipeline:
     def __init__(
         self, data: Dataset, recipe: Recipe | str | os.PathLike[str], seed: int = 0
     ) -> None:
+        if not isinstance(data, Dataset):
+            raise DatasetError(f"a pipeline takes what `open_dataset` gives, not {data!r:.60}")
         self.data = data
         self.recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
         self.seed = _whole_number(seed, "the seed")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 import yaml
@@ -77,7 +77,10 @@ class Recipe:
     @classmethod
     def load(cls, source: str | os.PathLike[str]) -> Recipe:
         """A preset by its name, or a YAML file by its path."""
-        name = os.fspath(source)
+        if not isinstance(source, str | os.PathLike) or "\0" in (name := os.fspath(source)):
+            raise RecipeError(
+                f"a recipe is loaded by a preset's name or a path, not {source!r:.60}"
+            )
         path = _PRESETS / f"{name}.yaml" if name in presets() else Path(name)
         try:
             with path.open("rb") as file:
@@ -124,7 +127,7 @@ class Recipe:
 
     def edit(self, section: Section, position: int, **parameters: Any) -> Recipe:
         """With some parameters of one step or encoder changed."""
-        entries = self.to_dict().get(section) or []
+        entries = (self.to_dict().get(section) or []) if section in get_args(Section) else []
         if not -len(entries) <= position < len(entries):
             raise RecipeError(f"{self.name}: there is no {section}[{position}]")
         entries[position] |= parameters

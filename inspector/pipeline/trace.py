@@ -13,7 +13,8 @@ import pandas as pd
 
 from inspector.core.arrays import Array, Arrays
 from inspector.core.assignment import Level, Matches
-from inspector.core.encoder import Location, Shapes
+from inspector.core.encoder import Encoder, Location, Shapes
+from inspector.core.errors import RecipeError
 from inspector.core.objects import Objects
 from inspector.core.scenes import Scenes
 from inspector.core.step import Step
@@ -21,6 +22,7 @@ from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.decoding import arrays_of, distinct
 from inspector.pipeline.fates import fate_table
 from inspector.pipeline.labeling import Observer
+from inspector.pipeline.parsing import nearest
 
 
 @dataclass(frozen=True)
@@ -124,22 +126,22 @@ class Trace:
         return np.rint(picture).clip(0, 255).astype(np.uint8)
 
     def levels(self, name: str) -> list[Level]:
-        return self.chunk.recipe.encoders[name].levels(self.canvas)
+        return self._encoder(name).levels(self.canvas)
 
     def label_maps(self, name: str, sampled: bool = True) -> list[Array]:
         """For each level, int8 (rows, columns, anchors): 1 positive, 0 negative, −1 ignored."""
         chunk = self.chunk
-        return chunk.recipe.encoders[name].label_maps(
+        return self._encoder(name).label_maps(
             chunk.survivors, chunk.assignments[name], self.position, chunk.context(name), sampled
         )
 
     def values_at(self, name: str, location: Location) -> Arrays:
-        encoder = self.chunk.recipe.encoders[name]
+        encoder = self._encoder(name)
         return encoder.values_at(arrays_of(encoder, self.targets), self.canvas, location)
 
     def decoded(self, name: str) -> Shapes | None:
         """What one encoder's arrays stand for, on the canvas."""
-        encoder = self.chunk.recipe.encoders[name]
+        encoder = self._encoder(name)
         shapes = encoder.decode(arrays_of(encoder, self.targets), self.canvas, min_score=1e-6)
         return None if shapes is None else distinct(shapes)
 
@@ -149,6 +151,12 @@ class Trace:
 
     def _repr_html_(self) -> str:
         return str(import_module("inspector.render.notebook").trace_html(self))
+
+    def _encoder(self, name: str) -> Encoder:
+        encoders = self.chunk.recipe.encoders
+        if name not in encoders:
+            raise RecipeError(f"the recipe has no encoder {name!r}; {nearest(name, encoders)}")
+        return encoders[name]
 
     def _record(self, name: str, step: Step | None, draws: Arrays, scenes: Scenes) -> None:
         drawn = {key: values[self.position].tolist() for key, values in draws.items()}

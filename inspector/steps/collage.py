@@ -61,9 +61,9 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
         end = np.where(applied, np.minimum(start + part.size, 2 * self.size), part.size)
         corner = np.zeros((len(position), 2), np.int64)
         corner[present] = shown = np.maximum(start, 0)
-        return Layer(
-            part.warped(warps.windowing(self.type, shown - start, end - shown)), position, corner
-        )
+        window = warps.windowing(self.type, shown - start, end - shown)
+        # Also a picture that fits whole has its labels cut, or they could lie on a neighbour.
+        return Layer(part.warped(window, cut=applied[:, 0]), position, corner)
 
 
 @register("mixup")

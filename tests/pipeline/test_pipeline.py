@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from inspector import InspectorError
+from inspector import InspectorError, Pipeline
 from tests.support import pipeline
 
 IMAGES = [
@@ -84,6 +84,10 @@ def test_decode_returns_to_the_original_image(rule):
         (lambda made: made.sample(0.5), "whole number"),
         (lambda made: made.sample(0, epoch=-1), "the epoch"),
         (lambda made: made.sample(4), r"4\.png: it has no declared size"),
+        (lambda made: made.trace(0).decoded("box"), "did you mean 'boxes'"),
+        (lambda made: made.recipe.edit("version", 0, p=1), r"no version\[0\]"),
+        (lambda made: Pipeline(made.data, {"steps": []}), "name or a path"),
+        (lambda made: Pipeline("photos", made.recipe), "open_dataset"),
         (lambda made: made.batch([]), "at least one"),
         (lambda made: made.batch([0, 1], copies=[0]), "2 indices and 1 copies"),
         (lambda made: made.trace(2, batch=[0, 1]), "not in that batch"),

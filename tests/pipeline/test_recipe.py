@@ -57,6 +57,7 @@ def test_a_file_as_people_save_it(content, tmp_path):
         ("steps: [{type: resize, width: 0600}]", "`width` cannot be '0600'"),
         ("steps: [{type: resize, width: 4:3}]", "`width` cannot be '4:3'"),
         ("faithful: !!bool maybe", "does not suit"),
+        ('steps: [{type: flip, p: "\\ud800"}]', "surrogates"),
         ("version:", "an empty `version`"),
         ("steps: [", "not valid YAML on line 1"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),

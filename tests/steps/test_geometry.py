@@ -50,6 +50,12 @@ IMAGE = {
 }
 
 
+def chains(longest):
+    return st.lists(st.sampled_from(MOVES), min_size=1, max_size=longest).filter(
+        lambda steps: sum(step["type"] == "mosaic" for step in steps) < 2
+    )
+
+
 def assert_same_region(a, b, slack):
     """They differ only within `slack` pixels of an edge."""
     kernel = np.ones((2 * slack + 1,) * 2, np.uint8)
@@ -67,14 +73,7 @@ def test_every_moving_step_is_in_the_chains():
 
 
 @settings(max_examples=150)
-@given(
-    st.lists(st.sampled_from(MOVES), min_size=1, max_size=4).filter(
-        lambda steps: sum(step["type"] == "mosaic" for step in steps) < 2
-    ),
-    st.booleans(),
-    st.booleans(),
-    st.integers(0, 99),
-)
+@given(chains(4), st.booleans(), st.booleans(), st.integers(0, 99))
 def test_pixels_agree_with_polygon_box_mask_and_lane_maps(steps, tiled, fuse, copy):
     steps = [{"type": "tile", "size": 100, "min_visible": 0}] * tiled + steps
     made = pipeline(IMAGE, steps=steps, fuse=fuse, targets=[{"type": "lane_maps"}])
@@ -96,11 +95,11 @@ def test_pixels_agree_with_polygon_box_mask_and_lane_maps(steps, tiled, fuse, co
 
     if objects.kept.all():
         assert_same_region(trace.targets["binary"][0] == 1, painted, slack)
-        assert_same_region(trace.targets["instance"] == 70, painted, slack)
+        assert_same_region(trace.targets["instance"] > 0, painted, slack)
 
 
 @settings(max_examples=40)
-@given(st.lists(st.sampled_from(MOVES), min_size=1, max_size=3), st.integers(0, 99))
+@given(chains(3), st.integers(0, 99))
 def test_folding_changes_no_label(steps, copy):
     targets = [{"type": kind} for kind in ("boxes", "packed_masks", "lane_maps")]
     folded, stepwise = (

@@ -119,3 +119,10 @@ def test_mixup_blends_pixels_and_can_weigh_scores():
 def test_a_step_runs_only_in_its_epochs():
     made = pipeline(*coloured(3), steps=[{"type": "mosaic", "size": 60, "epochs": [1, 2]}])
     assert [len(made.trace(0, epoch).objects) for epoch in range(4)] == [1, 4, 4, 1]
+
+
+def test_a_box_in_a_mosaic_never_reaches_onto_a_neighbour():
+    image = {"width": 20, "height": 20, "boxes": [[10, 10, 30, 30], [25, 5, 35, 15]]}
+    objects = pipeline(image, steps=[{"type": "mosaic", "size": 128}]).trace(0).objects
+    assert objects.reason.tolist() == ["", "mosaic: cropped out"] * 4
+    assert (objects.boxes[::2, 2:] - objects.boxes[::2, :2]).tolist() == [[10, 10]] * 4
