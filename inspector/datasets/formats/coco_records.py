@@ -8,6 +8,7 @@ import re
 import struct
 from collections.abc import Callable
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -113,10 +114,10 @@ def columns_of(records: list[Annotation], source: Chunk[Annotation] | None) -> C
     numbers = {
         "box": boxes["sides"]["value"].astype(np.float64),
         "area": _array("d", [record.area for record in records]).copy(),
-        "score": _array("d", [record.score for record in records]),
-        "crowd": _array("B", [record.iscrowd for record in records]),
-        "ignore": _array("B", [record.ignore for record in records]),
-        "difficult": _array("B", [record.difficult for record in records]),
+        "crowd": np.frombuffer(bytes([record.iscrowd for record in records]), np.uint8),
+        "score": np.full(len(records), np.nan),
+        "ignore": np.zeros(len(records), np.uint8),
+        "difficult": np.zeros(len(records), np.uint8),
         "kind": kinds,
         "span": spans,
     }
@@ -126,11 +127,16 @@ def columns_of(records: list[Annotation], source: Chunk[Annotation] | None) -> C
         "image_id": id_column([record.image_id for record in records]),
         "category_id": id_column([record.category_id for record in records]),
     }
-    texts = [record.text for record in records]
+    texts = []
+    # Most files have none of these four, which one pass shows.
+    if [r for r in records if r.text or r.ignore or r.difficult or r.score is not math.nan]:
+        texts = [record.text for record in records]
+        for name in "score", "ignore", "difficult":
+            numbers[name][:] = list(map(attrgetter(name), records))
     copies = (
         [] if source else [bytes(s) if kind else b"" for s, kind in zip(shapes, kinds, strict=True)]
     )
-    return Columns(len(records), ids, numbers, texts if any(texts) else [], copies)
+    return Columns(len(records), ids, numbers, texts, copies)
 
 
 def _array(code: str, values: list[Any]) -> Array:

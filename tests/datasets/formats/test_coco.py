@@ -84,6 +84,15 @@ def test_a_bad_record_is_named_by_its_id(opened, small_chunks, record):
     assert data.place(1).endswith("a.json, annotation 3")
 
 
+@pytest.mark.parametrize(
+    "field", [{"score": 0.0}, {"ignore": 1}, {"difficult": True}, {"text": "é"}]
+)
+def test_optional_fields(opened, small_chunks, field):
+    ((name, value),) = field.items()
+    column = opened({"a.json": coco([{}] * 90 + [field])}).objects[name]
+    assert (column == value).tolist() == [False] * 90 + [True]
+
+
 def test_absent_boxes_and_areas_come_from_the_shape(opened):
     data = opened(
         {"a.json": coco([{"segmentation": [TRIANGLE]}, {"bbox": [], "segmentation": RLE}, {}])}
