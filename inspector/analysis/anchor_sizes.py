@@ -30,7 +30,7 @@ def box_sizes(pipeline: Pipeline, most: int) -> pd.DataFrame:
             "height": height,
         }
     )
-    return table[(width > 0) & (height > 0)].head(most)
+    return table.iloc[np.flatnonzero((width > 0) & (height > 0))[:most]]
 
 
 def anchor_sizes(pipeline: Pipeline, encoder: str) -> Floats:

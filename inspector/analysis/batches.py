@@ -69,7 +69,8 @@ def batch_samples(pipeline: Pipeline, indices: Ints, copies: Ints, epoch: int) -
     chunk = pipeline.chunk(indices, epoch, copies)
     size, canvas, kept = chunk.scenes.size, chunk.scenes.canvas.max(axis=0), chunk.survivors.objects
     scene, fates = chunk.scenes.objects.scene, fate_table(chunk)["fate"]
-    lost = fates.isin(LOST).to_numpy().reshape(-1, max(len(scene), 1)).any(axis=0)[: len(scene)]
+    lost = np.zeros(len(scene), bool)
+    lost[np.flatnonzero(fates.isin(LOST)) % max(len(scene), 1)] = True  # a run of rows an encoder
     lost &= chunk.scenes.objects.kept | (chunk.scenes.objects.visible > 0)
     thinnest = np.full(len(chunk), np.nan)
     np.fmin.at(thinnest, kept.scene, boxes.sides(kept.boxes).min(axis=1))

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
 from inspector.analysis.report.pictures import lost_picture
+from inspector.core.outlines import ShapeKind
 from inspector.pipeline import Pipeline
+from inspector.render.labels import CLASSES, TRANSCRIPTIONS, stage_overlay
+from inspector.render.overlay import Overlay
+from inspector.render.paint import window_around
 from inspector.render.styles import FATE_STYLES
-from inspector.ui.gallery import Tile, gallery
+from inspector.ui.gallery import TILE_ASPECT, Tile, gallery
 from inspector.ui.listing import pager
 from inspector.ui.navigation import go_to_rows, go_to_targets, go_to_viewer
-from inspector.ui.pictures import Picture
+from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, stage_picture
 from inspector.ui.sample import toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
 
+_INPUT = "on the input"  # as `lost_picture` says it
 _PICTURED = "object", "image", "sample", "epoch", "copy", "visible", "fate", "by"
 
 
@@ -50,21 +57,22 @@ def crops(
         go_to_targets(case["object"], case["sample"], case["epoch"], case["copy"])
 
     gallery([_tile(pipeline, case) for case in shown], key="crops", on_click=open_case)
+    displaced = any(pd.notna(case["by"]) for case in shown)
     st.caption(
-        "Crops of the network's input. Other objects are white, and one that took this one's"
-        f" place is blue. Click a crop for its {'locations' if in_use else 'image'}."
+        f"Crops of the network's input. Click one for its {'locations' if in_use else 'image'}."
+        + " A blue box took the lost one's place." * displaced
     )
 
 
 def _tile(pipeline: Pipeline, case: dict[Any, Any]) -> Tile:
-    picture, shown = _picture(pipeline, tuple(case[name] for name in _PICTURED))
+    picture, overlay, shown = _picture(pipeline, tuple(case[name] for name in _PICTURED))
     notes = [case["reason"] or _locations(case), case["flag"]]
     if case.get("appearances", 1) > 1 and case["times_lost"]:
         notes.append(f"lost {case['times_lost']:,} of {case['appearances']:,} times")
-    if shown != "on the input":
+    if shown != _INPUT:
         notes.append(f"shown {shown}")
     caption, note = f"{case['label']} · {case['fate']}", " · ".join(filter(None, notes))
-    return Tile(picture, caption=caption, note=note, color=FATE_STYLES[case["fate"]].color)
+    return Tile(picture, overlay, caption, note, FATE_STYLES[case["fate"]].color)
 
 
 def _locations(case: dict[Any, Any]) -> str:
@@ -74,6 +82,24 @@ def _locations(case: dict[Any, Any]) -> str:
 
 
 @lru_cache(maxsize=120)
-def _picture(pipeline: Pipeline, case: tuple[Any, ...]) -> tuple[Picture, str]:
-    pixels, shown = lost_picture(pipeline, dict(zip(_PICTURED, case, strict=True)), pixels=True)
-    return Picture.of(pixels), shown
+def _picture(pipeline: Pipeline, values: tuple[Any, ...]) -> tuple[Picture, Overlay, str]:
+    """The crop, what is still to be drawn over it, and where it is taken from."""
+    case = dict(zip(_PICTURED, values, strict=True))
+    if case["fate"] != "dropped" and _shape_matters(pipeline, case["object"]):
+        trace = pipeline.trace(case["sample"], case["epoch"], case["copy"])
+        own = np.flatnonzero((trace.objects.row == case["object"]) & trace.objects.kept)
+        if len(own) and not trace.failure:
+            window = window_around(trace.objects.boxes[own[0]], trace.stages[-1].size, TILE_ASPECT)
+            fates = dict.fromkeys(range(len(trace.objects)), case["fate"])
+            shapes = stage_overlay(trace, fates=fates).of_objects([case["object"]])
+            crop = stage_picture(trace, side=THUMBNAIL_SIDE, window=window)
+            return replace(crop, original=None), shapes.hiding(CLASSES, TRANSCRIPTIONS), _INPUT
+    pixels, shown = lost_picture(pipeline, case, pixels=True)
+    return Picture.of(pixels), Overlay(), shown
+
+
+def _shape_matters(pipeline: Pipeline, row: int) -> bool:
+    """A box says little of a word, a mask or a lane."""
+    kind = pipeline.data.outlines(np.array([row])).kinds[0]
+    outlined = any(encoder.needs_outlines for encoder in pipeline.recipe.targets)
+    return outlined or kind in (ShapeKind.MASK, ShapeKind.LINE)

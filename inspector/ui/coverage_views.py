@@ -17,8 +17,8 @@ from inspector.pipeline.fates import LOST
 from inspector.render.styles import FATE_STYLES
 from inspector.ui import charts
 from inspector.ui.coverage_crops import crops
-from inspector.ui.listing import choose, dot, entries, entry, fitted
-from inspector.ui.sample import Option
+from inspector.ui.listing import choose, dot, entries, entry
+from inspector.ui.sample import Option, table_size
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, literal
 from inspector.ui.widgets import bound
@@ -56,7 +56,7 @@ def objects(session: Session, summary: Summary) -> None:
         for n, flag in enumerate(flags.head(_MOST_ENTRIES).to_dict("records")):
             label = f":orange[:material/flag:] {literal(flag['flag'])}"
             line(label, flag["objects"], f"flag-{n}", ["flag", flag["flag"]])
-        st.caption("Not lost" if totals.lost else "No object is lost, but some fit badly")
+        st.caption("Not lost" if totals.lost else "No object is lost")
         served = totals.objects - totals.never_trained
         line(
             "Lowest IoU and fewest locations first",
@@ -91,7 +91,7 @@ def breakdown(session: Session, summary: Summary) -> None:
             f"breakdown-{by}",
             show,
             column_config=columns,
-            **fitted(len(table), 8),
+            **table_size(len(table), 8),
             placeholder="–",
         )
 
@@ -112,7 +112,7 @@ def size_and_shape(session: Session, summary: Summary) -> None:
         sampled = max(summary.fates.values()) > _POINTS_A_FATE
         st.caption(
             "Click a point, or drag a box around some."
-            + f" Of a common fate, a random {_POINTS_A_FATE:,} are drawn." * sampled
+            + f" Each fate has at most {_POINTS_A_FATE:,} points, so rare ones stand out." * sampled
         )
 
 
@@ -212,7 +212,7 @@ def _bars(table: pd.DataFrame, fates: list[str]) -> go.Figure:
             hovertemplate=f"{fate}: %{{x:,}} of %{{customdata:,}}<extra></extra>",
         )
     names = table["group"].astype(str)
-    short = [chart_text(name if len(name) <= 24 else name[:23] + "…") for name in names]
+    short = [chart_text(name if len(name) <= 24 else f"{name[:12]}…{name[-11:]}") for name in names]
     figure.update_xaxes(rangemode="nonnegative", tickformat=",d", nticks=5, showgrid=True)
     figure.update_yaxes(tickvals=list(range(len(table))), ticktext=short, showgrid=False)
     figure.update_yaxes(range=[max(len(table), 5) - 0.5, -0.5], zeroline=False)
@@ -239,7 +239,7 @@ def _scatter(points: pd.DataFrame, measure: str) -> go.Figure:
             },
             hovertemplate=f"%{{text}}: {fate}<br>%{{x:.1f}} px, %{{y:.2f}} : 1<extra></extra>",
         )
-    aspects = {4.0**n: f"{4**n}:1" if n >= 0 else f"1:{4**-n}" for n in range(-5, 6)}
+    aspects = {2.0**n: f"{2**n}:1" if n >= 0 else f"1:{2**-n}" for n in range(-10, 11)}
     figure.update_xaxes(type="log", tickvals=[2**n for n in range(14)])
     figure.update_yaxes(type="log", tickvals=list(aspects), ticktext=list(aspects.values()))
     return figure.update_yaxes(title="Width to height").update_layout(showlegend=True)

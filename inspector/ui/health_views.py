@@ -38,6 +38,7 @@ _MARKS = {
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 _COLORS = {"error": "#e5484d", "warning": "#e69f00", "info": "#3d8bf2"}
 _ALL = "all"
+_MOST_LINES = 200  # of one kind that has no pictures
 _SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
 
 _Subject = tuple[int, int | None]  # an image, and perhaps one of its objects
@@ -85,7 +86,8 @@ def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
 def kind_list(session: Session, findings: pd.DataFrame) -> str:
     """What was found, the gravest first. It gives what is chosen: a code, a severity or "all"."""
     counts = {_ALL: len(findings)}
-    for (severity, code), count in findings.value_counts(["severity", "code"], sort=False).items():
+    for found, count in findings["code"].value_counts(sort=False).items():
+        code, severity = str(found), CODES[str(found)].severity
         counts[severity] = counts.get(severity, 0) + count
         counts[code] = count
     chosen = Option(session, "kind", list(counts)).value
@@ -100,6 +102,7 @@ def kind_list(session: Session, findings: pd.DataFrame) -> str:
 def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
     kind = CODES.get(chosen)
     found = findings[findings["code"] == chosen] if kind else _in_turns(findings, chosen)
+    found, unseen = found[found["image"].notna()], found[found["image"].isna()]
     paired = kind is not None and kind.other is not None
     with toolbar(wrap=False):
         st.subheader(_title(chosen), anchor=False)
@@ -107,14 +110,13 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
         st.button(
             "In Browse",
             icon=":material/photo_library:",
-            disabled=found["image"].isna().all(),
+            disabled=found.empty,
             on_click=_browse,
             args=(kind.title if kind else _title(chosen), found),
         )
     if kind:
         st.caption(literal(kind.advice.replace("`", "")))
-    shown = _with_short_paths(session, found.iloc[page]).to_dict("records")
-    pictured = [finding for finding in shown if finding["image"] is not None]
+    pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
     if paired:
         across = 1 if len(found) <= 2 else 2
         for number, finding in enumerate(pictured):
@@ -124,10 +126,20 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
                 _pair(session.data, finding, number, 300 // across)
     elif pictured:
         _singles(session.data, pictured, named_by_kind=kind is None)
-    for finding in shown:
-        if finding["image"] is None:
-            title = "" if kind else f"{CODES[finding['code']].title}: "
-            st.container(border=True).caption(literal(title + finding["message"]))
+    if len(unseen):
+        _without_pictures(session, unseen.sort_index(), 150 if pictured else 600, kind is None)
+
+
+def _without_pictures(session: Session, found: pd.DataFrame, height: int, titled: bool) -> None:
+    """Findings on the label files and the class list."""
+    listed = _with_short_paths(session, found.groupby("code").head(_MOST_LINES))
+    with st.container(height=height, border=False, gap="xsmall"):
+        for code, own in listed.groupby("code", sort=False):
+            if titled:
+                st.markdown(_title(str(code)))
+            st.text("\n".join(own["message"]))
+            if more := (found["code"] == code).sum() - len(own):
+                st.caption(f"The CSV has {more:,} more.")
 
 
 def _title(name: str) -> str:
@@ -191,7 +203,6 @@ def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Tile]:
 
 
 def _browse(title: str, found: pd.DataFrame) -> None:
-    found = found.dropna(subset="image")
     if found["object"].notna().all():
         go_to_rows(title, objects=found["object"].unique())
     go_to_rows(title, images=found["image"].unique())

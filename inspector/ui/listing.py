@@ -10,7 +10,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from inspector.ui.components import asset
-from inspector.ui.sample import ROW_HEIGHT, Option
+from inspector.ui.sample import Option
 from inspector.ui.state import Session
 from inspector.ui.widgets import bound
 
@@ -18,8 +18,8 @@ from inspector.ui.widgets import bound
 def choose(session: Session, **values: str | list[str]) -> None:
     """Set view options, which links keep, and go back to the first page of pictures."""
     listed = {name: [own] if isinstance(own, str) else own for name, own in values.items()}
-    merged = session.extras | listed | {"sheet": []}
-    session.extras = {name: own for name, own in merged.items() if own}
+    merged = session.extras | listed
+    session.extras = {name: own for name, own in merged.items() if own and name != "sheet"}
 
 
 def headline_place() -> DeltaGenerator:
@@ -47,7 +47,10 @@ def pager(session: Session, count: int, size: int) -> slice:
         session.extras = session.extras | {"sheet": [str(st.session_state[key])]}
 
     if pages > 1:
-        st.pagination(pages, default=page, max_visible_pages=5, key=key, on_change=turn)
+        width = 80 + 38 * min(pages, 5)  # left to itself in a row, it hides pages that would fit
+        st.pagination(
+            pages, default=page, max_visible_pages=5, width=width, key=key, on_change=turn
+        )
     return slice((page - 1) * size, page * size)
 
 
@@ -65,12 +68,6 @@ def entry(label: str, count: int, key: str, chosen: bool, on_click: Callable[[],
 def entries(height: int) -> DeltaGenerator:
     """The container for `entry`, which scrolls beyond `height` pixels."""
     return st.container(key="entries", height=height, border=False, gap=None)
-
-
-def fitted(rows: int, most: int) -> dict[str, Any]:
-    """Keywords for a compact table that scrolls beyond `most` rows."""
-    height = "content" if rows <= most else ROW_HEIGHT * most + 32
-    return {"row_height": ROW_HEIGHT, "height": height}
 
 
 def dot(color: str) -> str:

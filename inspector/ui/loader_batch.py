@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -150,7 +150,7 @@ def _past_the_end(session: Session, loader: Loader, steps: int) -> None:
     def go(position: Position) -> None:
         place.epoch, place.step = position
 
-    show_empty(f"Epoch {place.epoch:,} has only the steps from 0 to {steps - 1:,}.")
+    show_empty(f"Epoch {place.epoch:,} has only {counted(steps, 'step')}, counted from 0.")
     with toolbar():
         buttons = st.container(horizontal=True, width="content")
         st.button("Go to its last step", on_click=go, args=(Position(place.epoch, steps - 1),))
@@ -189,8 +189,10 @@ def _replay(loader: Loader, epoch: int, step: int) -> Replay:
     samples = batch_samples(pipeline, batch["index"], batch["copy"], epoch)
     samples["not_finite"] = [", ".join(not_finite_keys(batch, at)) for at in range(len(samples))]
     form = image_form(pipeline.recipe.steps)
-    pictures = tuple(Picture.of(form.picture(own), THUMBNAIL_SIDE) for own in batch["image"])
-    pictures = tuple(Picture(own.window, own.uri) for own in pictures)  # without the full size
+    pictures = tuple(
+        replace(Picture.of(form.picture(own), THUMBNAIL_SIDE), original=None)
+        for own in batch["image"]
+    )
     return Replay(pipeline, epoch, samples, batch_arrays(batch), pictures)
 
 

@@ -12,10 +12,9 @@ from inspector.pipeline.loader import Loader
 from inspector.pipeline.throughput import Throughput, measure
 from inspector.render.styles import nth_color
 from inspector.ui import charts
-from inspector.ui.listing import fitted
 from inspector.ui.loader_batch import Replay, loader_settings, open_sample
 from inspector.ui.recipe_file import download, python_lines
-from inspector.ui.sample import Option, toolbar
+from inspector.ui.sample import Option, table_size, toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, counted, file_name, literal
 from inspector.ui.work import long_work
@@ -34,11 +33,10 @@ def arrays(session: Session, replay: Replay) -> None:
     number = NumberColumn(format="%.4g", width=62)
     st.dataframe(
         table.drop(columns="not_finite"),
-        key="arrays",
         hide_index=True,
         placeholder="–",
         column_config={"min": number, "max": number},
-        **fitted(len(table), _MOST_ROWS),
+        **table_size(len(table), _MOST_ROWS),
     )
     if broken.empty:
         st.caption("Every value is finite. **Samples** has each one's thinnest box and losses.")
@@ -62,7 +60,7 @@ def samples(session: Session, replay: Replay) -> None:
         partial(open_sample, session, replay),
         column_config=columns,
         placeholder="–",
-        **fitted(len(table), _MOST_ROWS),
+        **table_size(len(table), _MOST_ROWS),
     )
     st.caption("The logarithm of a very thin box's side is a usual cause of a NaN loss.")
 
@@ -93,11 +91,13 @@ def speed(session: Session, replay: Replay) -> None:
 
 
 def python(session: Session, replay: Replay) -> None:
-    settings = ", ".join(f"{name}={value}" for name, value in loader_settings(session).items())
+    settings = "".join(f"    {name}={own},\n" for name, own in loader_settings(session).items())
     download(session)
     st.code(
         f"""{python_lines(session).rpartition("sample =")[0].rstrip()}
-loader = inspector.Loader(pipeline, {settings})
+loader = inspector.Loader(
+    pipeline,
+{settings})
 
 shown = loader.batch(epoch={replay.epoch}, step={session.place.step})  # this page's
 

@@ -89,8 +89,10 @@ def test_bars_rows_and_points_lead_to_their_objects(tab, scenes):
     tab.click_bar("groups", 0)
     assert count_shown(tab) == classes.loc["sailboat", "over-capacity"] and tab.fits
 
+    grid, second_row = tab.page.locator(".dvn-scroller"), {"x": 90, "y": 70}
+    grid.hover(position=second_row)
     with tab.rerun():
-        tab.page.locator(".st-key-breakdown-class .dvn-scroller").click(position={"x": 90, "y": 70})
+        grid.click(position=second_row, delay=100)
     assert count_shown(tab) == classes.loc["balloon", "objects"]
     tab.click("objects")
     assert "/browse" in tab.page.url and set(tab.captions) == {"balloon"}
@@ -106,7 +108,17 @@ def test_bars_rows_and_points_lead_to_their_objects(tab, scenes):
         """() => document.querySelector('.st-key-shapes .js-plotly-plot').data
                    .flatMap(trace => trace.selectedpoints ?? []).length"""
     )
-    assert 0 < count_shown(tab) == selected < summary.totals.objects
+    # Plotly marks the points anew from the rounded box, so one on its edge may differ.
+    assert 20 < count_shown(tab) == pytest.approx(selected, abs=1) and selected < 400
+
+    tab.reload()
+    dot = tab.page.locator(".st-key-shapes .scatterlayer .point").last.bounding_box()
+    with tab.rerun():
+        tab.page.mouse.move(dot["x"] + dot["width"] / 2, dot["y"] + dot["height"] / 2)
+        tab.page.wait_for_selector(".hoverlayer .hovertext")
+        tab.page.mouse.down()
+        tab.page.mouse.up()
+    assert count_shown(tab) == 1
 
 
 def test_the_scan_can_be_downloaded(tab, scenes):
@@ -144,7 +156,7 @@ def test_how_do_i_train_on_exactly_what_i_tuned(tab, scenes, tmp_path):
     tab.click("Apply")
     tab.go("Loader")
     tab.press("ArrowRight")
-    rows = tab.page.locator(".st-key-arrays tbody tr")
+    rows = tab.page.locator("tbody tr")
     rows.first.wait_for(state="attached")
     shown = {row.locator("td").first.text_content(): row.locator("td") for row in rows.all()}
     shapes = {key: cells.nth(1).text_content() for key, cells in shown.items()}

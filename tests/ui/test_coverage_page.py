@@ -83,6 +83,7 @@ def test_what_is_cropped_away_is_counted_apart(visit):
 def test_warnings_lead_to_their_words(visit):
     app = visit("tensorpack-text", "signs", pick=["flag", "top and bottom swapped"])
     assert all("top and bottom swapped" in tile["note"] for tile in drawn(app)["tiles"])
+    assert [shape["kind"] for shape in drawn(app)["tiles"][0]["shapes"]] == ["outline"]
 
 
 @pytest.mark.parametrize("title", GROUPINGS.values())

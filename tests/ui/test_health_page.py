@@ -25,7 +25,7 @@ def test_every_finding_is_shown_and_has_its_picture(app, samples):
         if pictured := found["image"].notna().sum():
             assert len(captions(app)) == (2 if CODES[code].other else pictured)
         else:
-            assert found["message"].iloc[0][-20:] in app.main.caption[-1].value
+            assert found["message"].iloc[0][-20:] in app.main.text[-1].value
 
 
 def test_copies_stand_side_by_side_with_their_splits(app):
