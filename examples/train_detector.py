@@ -16,7 +16,7 @@ from torch import nn
 from torch.nn import functional
 
 import inspector
-from inspector.core.boxes import iou
+from inspector.extend import boxes as geometry
 from inspector.torch import tensors
 
 SCENES = Path(__file__).parents[1] / "sample_data" / "scenes"
@@ -106,7 +106,7 @@ def count_found(objects: pd.DataFrame, detections: pd.DataFrame) -> int:
     for (image, label), own in detections.groupby(["image", "label"]):
         left = objects[(objects["image"] == image) & (objects["label"] == label)][CORNERS].values
         for box in own.sort_values("score", ascending=False)[CORNERS].values:
-            overlaps = iou(left, box)
+            overlaps = geometry.iou(left, box)
             if overlaps.max(initial=0) >= 0.5:
                 left, found = np.delete(left, overlaps.argmax(), axis=0), found + 1
     return found

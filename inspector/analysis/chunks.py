@@ -59,7 +59,7 @@ def connect(scheduler: str | None) -> Iterator[Executor | None]:
     try:
         import distributed
     except ImportError as error:
-        raise InspectorError("a scheduler needs Dask: pip install 'inspector[dask]'") from error
+        raise InspectorError("a scheduler needs Dask: pip install 'dask[distributed]'") from error
     dask: Any = distributed
     try:
         client = dask.Client(scheduler, timeout=_PATIENCE, set_as_default=False)

@@ -14,7 +14,7 @@ from inspector.datasets.writers import LabelFormat, export
 from inspector.datasets.writers.job import CHANGES_FILE
 
 NewFolder = Annotated[
-    Path, typer.Option("--out", "-o", metavar="FOLDER", help="A new folder to write.")
+    Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new folder to write.")
 ]
 
 _SHOWN = 5  # changes of each kind

@@ -24,7 +24,7 @@ from inspector.render.samples import View, encoder_views, image_view, stage_view
 def render(
     data: Dataset,
     out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="FOLDER", help="Where the PNGs go.")
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where the PNGs go.")
     ] = Path("rendered"),
     recipe: Annotated[
         str | None,

@@ -171,7 +171,7 @@ def size_words(box: Floats) -> str:
 
 
 def sides_words(width: float, height: float) -> str:
-    return " x ".join(f"{n:.2g}" if abs(n) < 10 else f"{n:.0f}" for n in (width, height))
+    return " × ".join(f"{n:.2g}" if abs(n) < 10 else f"{n:.0f}" for n in (width, height))
 
 
 def cells_in(first: Ints, count: Ints) -> tuple[Ints, Ints, Ints]:

@@ -13,7 +13,7 @@ from inspector.datasets import open_dataset
     ],
 )
 def test_it_writes_once_and_says_what_changed(samples, tmp_path, capsys, command, format, said):
-    arguments = [*command.split(), str(samples / "defects"), "--out", str(tmp_path / "out")]
+    arguments = [*command.split(), str(samples / "defects"), "--output", str(tmp_path / "out")]
     for status in 0, 2:
         with pytest.raises(SystemExit) as stop:
             main(arguments)

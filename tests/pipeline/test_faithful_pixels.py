@@ -47,8 +47,7 @@ def test_mx_rcnn(samples, copy):
 @INDICES
 def test_paddlers(samples, index):
     bgr, trace = faithful(samples / "scenes", "paddle-yolov3", index)
-    rgb = (bgr[:, ::-1] if trace.draws["flip"]["applied"] else bgr)[..., ::-1]
-    image = (rgb / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    image = (bgr[..., ::-1] / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     image = cv2.resize(image, trace.canvas, interpolation=cv2.INTER_NEAREST)
     np.testing.assert_allclose(trace.arrays["image"], image.transpose(2, 0, 1), atol=1e-5)
 

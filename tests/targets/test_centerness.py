@@ -47,7 +47,7 @@ def test_fcos_explains_a_long_thin_box():
     fate = fates_of(FCOS, image([20, 34, 220, 46])).iloc[0]
     assert (fate["fate"], fate["level"]) == ("unmatched", "stride 16")
     assert fate["reason"] == (
-        "200 x 12 px after resizing; its length suits stride 16, and no point there is inside it, "
+        "200 × 12 px after resizing; its length suits stride 16, and no point there is inside it, "
         "within 24 px of its centre, with its farthest edge 64 to 128 px away"
     )
 
@@ -82,7 +82,7 @@ def test_atss_needs_an_anchor_centre_a_hundredth_of_a_pixel_inside(left, fate):
 def test_atss_explains_a_box_between_its_anchors():
     # It fills 36/4096 of the nine finest anchors, and a quarter as much on each next level.
     assert fates_of(ATSS, image([129, 129, 135, 135], size=(512, 512)))["reason"][0] == (
-        "6 x 6 px after resizing; best IoU 0.0088, with the 64 x 64 anchor at stride 8; "
+        "6 × 6 px after resizing; best IoU 0.0088, with the 64 × 64 anchor at stride 8; "
         "needs 0.0057 from an anchor whose centre is inside it"
     )
 

@@ -46,12 +46,12 @@ def test_each_yolov3_quirk_corrupts_on_its_own(quirk, scene, reason):
 def test_yolov3_explains_a_best_anchor_that_no_level_uses():
     fates = fates_of(V3 | {"anchor_masks": [[6, 7, 8]], "strides": [32]}, image([9, 9, 19, 22]))
     assert fates["reason"][0] == (
-        "10 x 13 px after resizing; its best anchor, 10 x 13, is in none of `anchor_masks`"
+        "10 × 13 px after resizing; its best anchor, 10 × 13, is in none of `anchor_masks`"
     )
 
 
 def test_yolov5_takes_the_centre_cell_and_the_two_nearer_neighbours():
-    # 3 x 4 px suits only the 10 x 13 anchor. Its centre is 2.25 cells across and 4.75 down.
+    # 3 × 4 px suits only the 10 × 13 anchor. Its centre is 2.25 cells across and 4.75 down.
     chunk = chunk_of(V5, image([16.5, 36, 19.5, 40], classes=[2]))
     assert chunk.targets(0)["positives"].tolist() == [
         [0, 0, 4, 2, 0.25, 0.75, 0.375, 0.5, 2],
@@ -68,8 +68,8 @@ def test_yolov5_keeps_both_of_two_colliding_objects_through_a_padded_batch():
 
 def test_yolov5_says_how_far_off_the_nearest_anchor_is():
     assert fates_of(V5, image([9, 9, 11, 22]))["reason"][0] == (
-        "2 x 13 px after resizing; a side is off by a factor of 5.00 from the nearest anchor, "
-        "10 x 13 at stride 8; needs under 4"
+        "2 × 13 px after resizing; a side is off by a factor of 5.00 from the nearest anchor, "
+        "10 × 13 at stride 8; needs under 4"
     )
 
 
