@@ -14,14 +14,13 @@ import importlib.util
 import io
 import multiprocessing
 import os
-import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.make_coco import write_coco
-from benchmarks.timing import print_table
+from benchmarks.timing import peak_megabytes, print_table
 
 YOLO_FILES = (10_000, 100_000)
 YOLO_ROWS = "".join(f"{row} 0.{row + 2}1 0.52 0.125 0.25\n" for row in range(7))
@@ -39,9 +38,7 @@ def measure(reader: str, path: Path, cache: Path) -> tuple[float, int]:
         with contextlib.redirect_stdout(io.StringIO()):
             data = module.COCO(str(path))
     seconds = time.perf_counter() - start
-    # Unlike `ru_maxrss`, this does not count the process that started ours.
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return seconds, int(peak) // 1024
+    return seconds, peak_megabytes()
 
 
 def in_fresh_process(reader: str, path: Path, cache: Path) -> tuple[float, int]:

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from benchmarks.baselines import DenseRpn, NumpyRpn
 from benchmarks.make_coco import TRAIN_IMAGES, write_coco
-from benchmarks.timing import print_table, race
+from benchmarks.timing import peak_megabytes, print_table, race
 from inspector import Pipeline, open_dataset
 from inspector.analysis.coverage import coverage, shuffled
 from inspector.analysis.estimate import Estimate
@@ -58,11 +58,6 @@ def scan(path: Path, rounds: int) -> Scan:
         return Scan(len(pipeline), len(table), seconds, peak_megabytes(), *estimates[0], lost)
 
     return min(once() for _ in range(rounds))
-
-
-def peak_megabytes() -> int:
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) // 1024
 
 
 def in_fresh_process(path: Path, rounds: int) -> Scan:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 
 def race(entrants: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
@@ -19,6 +20,12 @@ def race(entrants: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[
             if turn:
                 best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def peak_megabytes() -> int:
+    """On Linux. Unlike `ru_maxrss`, this does not count the process that started ours."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) // 1024
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
