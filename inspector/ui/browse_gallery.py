@@ -15,6 +15,7 @@ from inspector.ui.browse_filters import chips
 from inspector.ui.browse_state import Browsing
 from inspector.ui.errors import boundary, show_empty
 from inspector.ui.gallery import gallery, image_tiles, object_tiles
+from inspector.ui.pictures import read_ahead, thumbnail
 from inspector.ui.text import counted
 from inspector.ui.widgets import bound
 
@@ -68,6 +69,8 @@ def _page(browsing: Browsing, selection: Selection, rows: Ints, pager: DeltaGene
         tiles, current = object_tiles(session.data, shown), session.place.object
     else:
         tiles, current = image_tiles(session.data, shown, selection.objects), session.place.image
+        following = rows[page * PAGE_SIZE :][:PAGE_SIZE].tolist()
+        read_ahead(lambda: [thumbnail(selection.data, index) for index in following])
     gallery(
         tiles,
         key="gallery",

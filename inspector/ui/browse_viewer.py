@@ -17,7 +17,7 @@ from inspector.ui.browse_gallery import PAGE_SIZE
 from inspector.ui.browse_state import Browsing
 from inspector.ui.errors import boundary
 from inspector.ui.navigation import go_to
-from inspector.ui.pictures import image_picture
+from inspector.ui.pictures import image_picture, read_ahead
 from inspector.ui.text import counted, file_name
 from inspector.ui.viewer import viewer
 from inspector.ui.widgets import bound, step_button
@@ -69,6 +69,8 @@ def close_up(browsing: Browsing) -> None:
                 **bound("object", place.object, select),
             )
             facts(session, rows)
+    if (following := walk.next_image) is not None and place.object is None:
+        read_ahead(lambda: image_picture(data, following))
 
 
 class _Walk:
@@ -89,6 +91,12 @@ class _Walk:
             return "not among the filtered"
         unit = "object" if self.browsing.of_objects else "image"
         return f"{self.position + 1:,} of {counted(len(self.rows), unit)}"
+
+    @property
+    def next_image(self) -> int | None:
+        if self.position is None or self.browsing.of_objects:
+            return None
+        return int(self.rows[(self.position + 1) % len(self.rows)])
 
     def step(self, steps: int) -> None:
         session = self.browsing.session

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import streamlit as st
@@ -78,7 +79,7 @@ def image_tiles(data: Dataset, indices: Iterable[int], only: Bools | None = None
         return Tile(picture, overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
 
     chosen = [int(index) for index in indices]
-    return list(map(tile, chosen, _readers.map(lambda index: thumbnail(data, index), chosen)))
+    return list(map(tile, chosen, _readers.map(partial(thumbnail, data), chosen)))
 
 
 def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) -> list[Tile]:

@@ -151,7 +151,9 @@ def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> Non
             figure.add_bar(x=[None], y=[None], name=chart_text(title), marker=key)
     slots = max(len(names), _FEWEST_SLOTS)
     figure.update_xaxes(**_ticks(names), range=[-0.5, slots - 0.4])
-    figure.update_yaxes(type="log" if log else "linear", title="objects", dtick=1 if log else None)
+    figure.update_yaxes(title="objects")
+    if log:  # from below 1, so that a single object still has a bar
+        figure.update_yaxes(type="log", dtick=1, range=[-0.3, None])
     figure.update_layout(legend={"itemclick": False, "itemdoubleclick": False})
 
     def show(point: dict[str, Any]) -> None:

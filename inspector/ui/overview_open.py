@@ -46,9 +46,7 @@ def open_bar(session: Session) -> None:
 
 def _options(source: Source) -> dict[str, Any]:
     formats, names = list(FORMATS), source.class_names or ""
-    st.caption(
-        f"Seldom needed. To open several datasets as one, part them with `{PATH_SEPARATOR}`."
-    )
+    st.caption("To open several datasets as one, part their paths with semicolons.")
     left, right = st.columns(2, width=420)
     return {
         "format": left.selectbox(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -19,6 +20,7 @@ VIEW_SIDE = 1500  # px; the viewer asks for more when it is zoomed in
 THUMBNAIL_SIDE = 320
 
 _UNKNOWN_SIZE = 640, 480
+_READ_AHEAD_AFTER_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,13 @@ def stage_picture(
         return Picture.of(trace.picture(stage), side, window)
     except InspectorError as error:
         return Picture(window or (0, 0, *trace.stages[stage].size), problem=str(error))
+
+
+def read_ahead(read: Callable[[], object]) -> None:
+    """Fill the caches with what will probably be asked for next, once the browser has drawn."""
+    timer = threading.Timer(_READ_AHEAD_AFTER_S, read)
+    timer.daemon = True
+    timer.start()
 
 
 def size_of(data: Dataset, index: int) -> tuple[int, int]:

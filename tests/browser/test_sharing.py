@@ -77,3 +77,18 @@ def test_with_a_root_nothing_outside_it_is_shown_or_written(new_tab, tmp_path):
         tab.open("browse", data=outside)
         assert "outside the allowed folder" in tab.text
         assert not tab.captions
+
+
+def test_a_fault_of_ours_shows_no_traceback(new_tab):
+    sabotaged = (
+        "import inspector.ui.browse_viewer as page; page.facts = lambda *_: {}['private detail'];"
+        "from inspector.cli import main; main()"
+    )
+    with serve(program=sabotaged) as server:
+        tab = new_tab(server).open("browse")
+        tab.click_tile(0)
+        assert "Inspector failed here" in tab.text
+        assert "private detail" not in tab.text
+        assert "private detail" in server.output
+        tab.click("Gallery")
+        assert len(tab.captions) == 24

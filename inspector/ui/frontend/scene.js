@@ -12,11 +12,13 @@ const MARKERS = {
   x: [[[-1, -1], [1, 1]], [[-1, 1], [1, -1]]],
 };
 
+// A bitmap is decoded once and off this thread, which an <img> of a data URI is not.
 async function decoded(uri) {
   if (!uri) return null;
-  const image = new Image();
-  image.src = uri;
-  return image.decode().then(() => image, () => null);
+  const text = atob(uri.slice(uri.indexOf(",") + 1));
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return createImageBitmap(new Blob([bytes])).catch(() => null);
 }
 
 // Decodes the images of {picture, detail, shapes} and builds its paths. `earlier` lends its images.
