@@ -5,6 +5,7 @@ import streamlit as st
 from inspector.ui import targets_panels
 from inspector.ui.editor import recipe_editor
 from inspector.ui.errors import boundary
+from inspector.ui.live import live
 from inspector.ui.recipe_file import recipe_buttons
 from inspector.ui.sample import Option
 from inspector.ui.state import current
@@ -15,9 +16,8 @@ session = current()
 with st.container(horizontal=True, wrap=False):
     side, main = st.container(width=350, gap="xsmall"), st.container(gap="xsmall")
 
-shown = None
-with main, boundary():
-    shown = encoder_view(session)
+with main:
+    shown = live("picture", lambda: encoder_view(session))
 
 with side:
     # With nothing to look into, what helps is to change the recipe.
@@ -30,4 +30,4 @@ with side:
             targets_panels.pixel(session, shown)
         else:
             recipe_buttons(session)
-            recipe_editor(["targets"], opened=shown.found.name if shown else "")
+            live("editor", lambda: recipe_editor(["targets"], shown.found.name if shown else ""))

@@ -106,7 +106,11 @@ def _examples(session: Session, objects: pd.DataFrame) -> None:
 
     tiles = object_tiles(session.data, worst["object"], notes)
     gallery(tiles, key="changed", on_click=show, width=135)
-    if st.button(f"Browse all {len(objects):,}", icon=":material/photo_library:", type="tertiary"):
-        go_to_rows(
-            f"Sampled objects: {worst['change'].iloc[0]}", objects=objects["object"].unique()
-        )
+    st.button(
+        f"Browse all {len(objects):,}",
+        icon=":material/photo_library:",
+        type="tertiary",
+        on_click=go_to_rows,
+        args=(f"Sampled objects: {worst['change'].iloc[0]}",),
+        kwargs={"objects": objects["object"].unique()},
+    )

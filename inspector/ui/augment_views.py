@@ -9,6 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from inspector.analysis.effect import object_changes
+from inspector.core.errors import InspectorError
 from inspector.pipeline import Trace
 from inspector.render.labels import CLASSES, image_overlay, stage_overlay
 from inspector.render.overlay import VERTICES, Outline, Overlay
@@ -32,6 +33,7 @@ from inspector.ui.viewer import viewer
 
 _ALL_STEPS = "After all steps"
 _DRAWS = 12
+_TABLE_ROWS, _TABLE_ROOM = 4, 150  # the room is in px
 _MOST_VERTICES = 100  # with more than this, their numbers start hidden
 _MOST_TAGS = 15
 _COLUMNS = {
@@ -43,18 +45,25 @@ _COLUMNS = {
 }
 
 
-def result(session: Session) -> None:
+def result(session: Session) -> Trace:
     trace, stage = _heading(session)
     picture, overlay, title = _after(trace, stage)
-    viewer(picture, overlay, key="result", title=title, leave=150, **viewer_options(session, trace))
-    _objects(session, trace, rows=4)
+    viewer(
+        picture,
+        overlay,
+        key="result",
+        title=title,
+        leave=_TABLE_ROOM,
+        **viewer_options(session, trace),
+    )
+    return trace
 
 
-def before_and_after(session: Session) -> None:
+def before_and_after(session: Session) -> Trace:
     """Of a mosaic's images, the left shows the one that the selected object came from."""
     trace, stage = _heading(session)
     data, options = session.data, viewer_options(session, trace)
-    options.update(leave=228, group="steps")
+    options.update(leave=_TABLE_ROOM, group="steps")
     index = trace.index if options["selected"] is None else int(data.image_of[options["selected"]])
     picture, overlay, title = _after(trace, stage)
     left, right = st.columns(2, gap="xsmall")
@@ -69,7 +78,7 @@ def before_and_after(session: Session) -> None:
         )
     with right:
         viewer(picture, overlay.hiding(CLASSES), key="after", title=title, **options)
-    _objects(session, trace, rows=7)
+    return trace
 
 
 def stages(session: Session) -> None:
@@ -114,7 +123,11 @@ def many_draws(session: Session) -> None:
 
 def drawn_values(session: Session) -> dict[str, str]:
     """For the editor: what each step drew for the sample in view."""
-    lines = {name: written_draws(draws) for name, draws in current_trace(session)[0].draws.items()}
+    try:
+        trace, _ = current_trace(session)
+    except InspectorError:  # the picture's place shows the message
+        return {}
+    lines = {name: written_draws(draws) for name, draws in trace.draws.items()}
     return {name: f"Drawn for this sample: {line}" for name, line in lines.items() if line}
 
 
@@ -173,7 +186,7 @@ def _legible(overlay: Overlay) -> Overlay:
     return overlay.hiding(CLASSES) if tags > _MOST_TAGS else overlay
 
 
-def _objects(session: Session, trace: Trace, rows: int) -> None:
+def object_table(session: Session, trace: Trace) -> None:
     """The selected object first, then the most changed."""
     table = _changes(trace).sort_values("change", ascending=False, kind="stable")
     table = table.iloc[np.argsort(table["object"] != session.place.object, kind="stable")]
@@ -186,5 +199,5 @@ def _objects(session: Session, trace: Trace, rows: int) -> None:
         "changes",
         lambda position: select(session, table["object"].iloc[position]),
         column_config=_COLUMNS,
-        **table_size(len(table), rows),
+        **table_size(len(table), _TABLE_ROWS),
     )

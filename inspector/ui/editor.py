@@ -16,6 +16,7 @@ from inspector.pipeline.recipe import Document
 from inspector.ui.components import asset
 from inspector.ui.controls import as_text, fields
 from inspector.ui.drafts import Draft
+from inspector.ui.live import follow_slider
 from inspector.ui.state import current
 
 _TITLES = {"steps": "Steps", "batch": "Batch steps", "targets": "Encoders"}
@@ -27,7 +28,8 @@ def recipe_editor(
 ) -> None:
     """Edit the shared recipe. `opened` and `notes` go by a step's or an encoder's name.
 
-    Call it after the picture is drawn: the browser sends its next edit when this one is answered.
+    Call it as the `live` part "editor", after the picture: the browser sends its next edit
+    when the last is answered.
     """
     draft, key = _draft(), f"editor_{sections[0]}"
     answered, added = st.session_state.get("editor_answer", (None, ""))
@@ -56,11 +58,13 @@ def _apply(edit: Mapping[str, Any] | None) -> None:
     if not edit:
         return
     old = _draft()
-    st.session_state["draft"] = new = old.edited(edit)
+    st.session_state["draft"] = new = old if edit["op"] == "catch up" else old.edited(edit)
     current().recipe = new.recipe
     section = edit.get("section") or ""
     names = [set(_names(draft, section)) if section in _TITLES else set() for draft in (new, old)]
     st.session_state["editor_answer"] = edit["id"], min(names[0] - names[1], default="")
+    if edit.get("sliding"):
+        follow_slider()
 
 
 def _names(draft: Draft, section: str) -> list[str]:

@@ -3,6 +3,7 @@
 
 const editors = new WeakMap();
 const PATIENCE_MS = 5000;
+const REST_MS = 300; // after which the whole page catches up with a slider
 
 const h = (tag, props = {}, ...children) => ({ tag, props, children: children.flat().filter(Boolean) });
 
@@ -117,6 +118,7 @@ class Editor {
     this.gesture = Date.now();
     root.onpointerdown = (e) => ((this.gesture += 1), (this.dragging = e.target.type === "range"));
     root.onpointerup = root.onpointercancel = () => this.dragging && ((this.dragging = false), this.draw());
+    root.addEventListener("input", (e) => (this.sliding = ["range", "color"].includes(e.target.type)), true);
     root.onkeydown = (e) => e.repeat || (this.gesture += 1);
   }
 
@@ -133,6 +135,7 @@ class Editor {
   send(edit) {
     const last = this.queue.at(-1);
     edit.gesture = edit.op === "set" ? [this.gesture, edit.section, edit.position, edit.name].join() : null;
+    edit.sliding = edit.op === "set" && this.sliding;
     if (edit.gesture && last?.gesture === edit.gesture) this.queue.pop();
     this.queue.push(edit);
     if (!this.sent) this.settle();
@@ -141,8 +144,10 @@ class Editor {
   settle() {
     clearTimeout(this.timer);
     if (this.sent?.op === "add") this.opened = this.data.added;
+    const behind = this.sent?.sliding;
     this.sent = this.queue.shift();
-    this.root.dataset.busy = Boolean(this.sent);
+    this.root.dataset.busy = Boolean(this.sent || behind);
+    if (!this.sent && behind) this.timer = setTimeout(() => this.send({ op: "catch up" }), REST_MS);
     if (!this.sent) return this.draw();
     this.sent.id = `${Date.now()} ${Math.random()}`;
     this.trigger("edit", this.sent);
@@ -151,7 +156,7 @@ class Editor {
 
   // Positions mean nothing while an earlier edit may still be shifting them.
   restructure(edit) {
-    if (!this.sent || this.sent.op === "set") this.send(edit);
+    if (!["add", "move", "remove"].includes(this.sent?.op)) this.send(edit);
   }
 
   draw() {
