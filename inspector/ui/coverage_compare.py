@@ -101,6 +101,13 @@ def _rival_choice(session: Session) -> dict[str, Recipe]:
         choose(session, versus=names, rival=names[-1:], moved=[])
 
     with toolbar(wrap=False):
+        st.button(
+            "Faithful against corrected",
+            icon=":material/compare_arrows:",
+            help="What the mistakes of this recipe's origin cost on this dataset",
+            on_click=change,
+            args=([opposite],),
+        )
         st.multiselect(
             "Compare with",
             offered,
@@ -108,13 +115,6 @@ def _rival_choice(session: Session) -> dict[str, Recipe]:
             max_selections=_MOST_RIVALS,
             label_visibility="collapsed",
             **bound("versus", names, change),
-        )
-        st.button(
-            "Faithful against corrected",
-            icon=":material/compare_arrows:",
-            help="What the mistakes of this recipe's origin cost on this dataset",
-            on_click=change,
-            args=([opposite],),
         )
     return {name: own.get(name) or Recipe.load(name) for name in names}
 

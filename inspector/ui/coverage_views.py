@@ -111,7 +111,7 @@ def size_and_shape(session: Session, summary: Summary) -> None:
         charts.chart(figure, "shapes", height=_HEIGHT - 90, on_select=show)
         sampled = max(summary.fates.values()) > _POINTS_A_FATE
         st.caption(
-            "Click a point, or drag a box around some."
+            "Drag a box to see the objects in it."
             + f" Each fate has at most {_POINTS_A_FATE:,} points, so rare ones stand out." * sampled
         )
 

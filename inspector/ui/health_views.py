@@ -136,7 +136,7 @@ def _without_pictures(session: Session, found: pd.DataFrame, height: int, titled
     with st.container(height=height, border=False, gap="xsmall"):
         for code, own in listed.groupby("code", sort=False):
             if titled:
-                st.markdown(_title(str(code)))
+                st.markdown(f"**{_title(str(code))}**")
             st.text("\n".join(own["message"]))
             if more := (found["code"] == code).sum() - len(own):
                 st.caption(f"The CSV has {more:,} more.")

@@ -33,6 +33,18 @@ def downloaded(tab, selector):
     return download.value.path().read_bytes()
 
 
+def click_on(tab, selector):
+    """The last such mark of a chart. Plotly takes a click only after it has seen the pointer."""
+    mark = tab.page.locator(selector).last.bounding_box()
+    tab.page.mouse.move(mark["x"] + mark["width"] / 2, mark["y"] + mark["height"] / 2, steps=3)
+    tab.page.wait_for_function(
+        """selector => document.querySelector(selector).closest('.js-plotly-plot')._hoverdata""",
+        arg=selector,
+    )
+    tab.page.mouse.down()
+    tab.page.mouse.up()
+
+
 def count_shown(tab):
     return int(tab.page.locator(".st-key-browse-cases p").first.inner_text().split()[0])
 
@@ -111,14 +123,9 @@ def test_bars_rows_and_points_lead_to_their_objects(tab, scenes):
     # Plotly marks the points anew from the rounded box, so one on its edge may differ.
     assert 20 < count_shown(tab) == pytest.approx(selected, abs=1) and selected < 400
 
-    tab.reload()
-    dot = tab.page.locator(".st-key-shapes .scatterlayer .point").last.bounding_box()
     with tab.rerun():
-        tab.page.mouse.move(dot["x"] + dot["width"] / 2, dot["y"] + dot["height"] / 2)
-        tab.page.wait_for_selector(".hoverlayer .hovertext")
-        tab.page.mouse.down()
-        tab.page.mouse.up()
-    assert count_shown(tab) == 1
+        click_on(tab, ".st-key-fates .bars .point path")
+    assert count_shown(tab) == summary.fates["displaced"]
 
 
 def test_the_scan_can_be_downloaded(tab, scenes):
@@ -154,6 +161,9 @@ def test_what_was_in_the_batch_at_step_4312(tab, scenes):
 def test_how_do_i_train_on_exactly_what_i_tuned(tab, scenes, tmp_path):
     tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Anchors", seed=7)
     tab.click("Apply")
+    with tab.rerun():
+        click_on(tab, ".st-key-anchors .scatterlayer .trace:first-child .point")
+    assert "/targets" in tab.page.url and "object" in tab.query
     tab.go("Loader")
     tab.press("ArrowRight")
     rows = tab.page.locator("tbody tr")
