@@ -182,11 +182,13 @@ class _Canvas:
         for at, number in self.numbers:
             if self._holds(at) and (place := claim(at + np.array([0, -height]), number)):
                 corner = place[0] + margin, place[1]
-                pen.text(corner, number, "white", font, stroke_width=2, stroke_fill="black")
+                pen.text(corner, number, "white", font, stroke_width=1, stroke_fill="black")
         for tag in self.tags:
             at, text = self._place(np.array(tag.at)), " ".join(tag.text.split())[:MAX_TAG_LENGTH]
-            start = at - [0, 0 if tag.below else height]
-            if self._holds(at) and (place := claim(start, text)):
+            # Where there are numbers, the place next to a corner is usually theirs.
+            lifts = ([0, -1] if tag.below else [1, 2])[: 2 if self.numbers else 1]
+            places = (claim(at - [0, lift * height], text) for lift in lifts)
+            if self._holds(at) and (place := next(filter(None, places), None)):
                 pen.rectangle(place, tag.color)
                 pen.text((place[0] + margin, place[1]), text, ink_on(tag.color), font)
         return np.array(image)

@@ -75,13 +75,18 @@ function drawScene(canvas, scene, view, { hidden, selected = null }) {
     const opacity = dimmed(shape) ? 0.5 : 1;
     drawShape(pen, scene, shape, view, { opacity, plain, weight: chosen(shape) ? 1.4 : 1 });
   }
-  const room = new Room(canvas.clientWidth, canvas.clientHeight);
+  const [room, numbered] = [new Room(canvas.clientWidth, canvas.clientHeight), new Set()];
   for (const shape of ordered.toReversed()) {
     const switchedOff = shape.kind === "outline" && hidden.has(VERTICES);
-    if (shape.numbered && !switchedOff && !dimmed(shape)) drawNumbers(pen, shape, view, room, chosen(shape));
+    if (!shape.numbered || switchedOff || dimmed(shape)) continue;
+    drawNumbers(pen, shape, view, room, chosen(shape));
+    numbered.add(shape.object);
   }
   for (const shape of [...visible.filter(chosen), ...visible.filter((shape) => !chosen(shape))]) {
-    if (shape.kind === "text") drawTag(pen, shape, view, room, dimmed(shape) ? 0.55 : 1);
+    if (shape.kind !== "text") continue;
+    const draw = (lift) => drawTag(pen, shape, { ...view, y: view.y - lift }, room, dimmed(shape) ? 0.55 : 1);
+    // Where there are numbers, the place next to a corner is usually theirs.
+    if (!draw(0) && numbered.has(shape.object)) draw((shape.below ? -1.2 : 1.2) * TAG_HEIGHT);
   }
 }
 
@@ -198,10 +203,10 @@ function drawNumbers(pen, shape, view, room, chosen) {
 function drawTag(pen, { at, text, color, ink, below }, { k, x, y }, room, opacity) {
   const [start, foot] = [k * at[0] + x, k * at[1] + y];
   const top = Math.max(below ? foot : foot - TAG_HEIGHT, 0);
-  if (foot < -1 || !room.isFree(start, top, 12, TAG_HEIGHT)) return;
+  if (foot < -1 || !room.isFree(start, top, 12, TAG_HEIGHT)) return false;
   const width = pen.measureText(text).width + 8;
   const left = Math.min(start, room.columns * Room.CELL - width);
-  if (!room.claim(left, top, width, TAG_HEIGHT)) return;
+  if (!room.claim(left, top, width, TAG_HEIGHT)) return false;
   Object.assign(pen, { globalAlpha: opacity, fillStyle: color });
   pen.beginPath();
   pen.roundRect(left, top, width, TAG_HEIGHT - 1, 3);
@@ -209,6 +214,7 @@ function drawTag(pen, { at, text, color, ink, below }, { k, x, y }, room, opacit
   pen.fillStyle = ink;
   pen.fillText(text, left + 4, top + TAG_HEIGHT / 2);
   pen.globalAlpha = 1;
+  return true;
 }
 
 // Which parts of the canvas hold text already. A text that would cover another is left out.
