@@ -28,26 +28,43 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     return reading.tables()
 
 
+def _separator(line: str) -> str:
+    """A spreadsheet may have saved the commas as semicolons."""
+    return ";" if ";" in line.partition(",")[0] else ","
+
+
 def _is_row(line: str) -> bool:
-    fields = line.rstrip(",").split(",")
+    separator = _separator(line)
+    fields = line.rstrip(separator).split(separator)
     count = count_numbers(fields)
-    rest = ",".join(fields[count:])
+    rest = separator.join(fields[count:])
+    if separator == ";":  # as in a textlist, so nothing less than proof will do
+        return (count == 28 and rest.startswith("####")) or (count == 32 and _fills_box(fields))
     if count == 28:
         return not rest or rest.startswith("####")
     return count == 32 and (not rest or min(numbers(fields[4:32])) <= 1)  # offsets begin at 0
 
 
+def _fills_box(fields: list[str]) -> bool:
+    """Whether the offsets span the box that stands before them."""
+    x1, y1, x2, y2, *offsets = map(float, fields[:32])
+    xs, ys = offsets[::2], offsets[1::2]
+    gaps = min(xs), min(ys), x2 - x1 - max(xs), y2 - y1 - max(ys)
+    return all(abs(gap) <= 2 for gap in gaps)
+
+
 def _parse(line: str) -> tuple[list[float], str]:
     """A box and 14 offsets from its corner, or 14 points and `####` before the text."""
-    fields = line.split(",")
+    separator = _separator(line)
+    fields = line.split(separator)
     count = count_numbers(fields)
     if count == 28:
-        return numbers(fields[:28]), ",".join(fields[28:]).removeprefix("####")
+        return numbers(fields[:28]), separator.join(fields[28:]).removeprefix("####")
     if count < 32:
         raise RecordError(f"it starts with {count} numbers, not 32 or 28", "bad-polygon")
     values = numbers(fields[:32])
     ring = [offset + values[index % 2] for index, offset in enumerate(values[4:])]
-    return ring, ",".join(fields[32:]).strip('"')
+    return ring, separator.join(fields[32:]).strip('"')
 
 
 def _add_boxes(reading: Reading, image: int, file: Path) -> None:

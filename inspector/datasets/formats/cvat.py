@@ -66,7 +66,7 @@ def _add_images(reading: Reading, label: Path, elements: list[Element]) -> None:
         image = reading.add_image(path, *size, split=split, label_file=label)
         tags += len(element.findall("tag"))
         for position, shape in enumerate(element, 1):
-            if shape.tag == "tag" or is_true(shape.get("outside")):
+            if shape.tag == "tag" or _is_outside(shape):
                 continue
             place = f"{position} of {name}"
             with reading.record(label, place, image):
@@ -88,6 +88,8 @@ def _add_images(reading: Reading, label: Path, elements: list[Element]) -> None:
 
 def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
     """A video's tracks, regrouped as an <image> for each frame that has a shape or a file."""
+    if len({track.get("task_id") for track in root.iterfind("track")}) > 1:
+        raise DatasetError(f"{label} holds the videos of several tasks; export each task alone")
     shapes = defaultdict(list)
     for track in root.iterfind("track"):
         for shape in track:
@@ -101,6 +103,12 @@ def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
         element = Element("image", size, name=f"frame_{frame:06d}")
         element.extend(shapes[frame])
         yield element
+
+
+def _is_outside(shape: Element) -> bool:
+    """Whether a track has left the frame. A skeleton says so through its points alone."""
+    joints = shape.findall("points") if shape.tag == "skeleton" else []
+    return is_true(shape.get("outside")) or (bool(joints) and all(map(_is_outside, joints)))
 
 
 def _figure(shape: Element, size: tuple[int, int]) -> dict[str, Any]:
@@ -131,9 +139,7 @@ def _figure(shape: Element, size: tuple[int, int]) -> dict[str, Any]:
             hull = cv2.convexHull(corners.astype(np.float32), returnPoints=False)
             return {"rings": [corners[hull.ravel().astype(int)]]}
         case "skeleton":
-            joints = [
-                joint for joint in shape.iterfind("points") if not is_true(joint.get("outside"))
-            ]
+            joints = [joint for joint in shape.iterfind("points") if not _is_outside(joint)]
             return {
                 "rings": [[v for joint in joints for v in _points(joint)]],
                 "kind": ShapeKind.POINTS,

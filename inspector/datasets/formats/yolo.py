@@ -45,13 +45,16 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     numbering = Numbering(reading, (config and config.names()) or names_beside(reading, inside))
     if keypoint_fields := config.keypoint_fields() if config else 0:
         reading.report("unused-record", f"{configs[0]}: only the boxes are read, not the keypoints")
-    has_labels = bool(config)
+    has_labels, tracked = bool(config), 0
     for path, split, label in images:
         size = reading.size_of(path)
         image = reading.add_image(path, *size, split=split, label_file=label or "")
         if label:
             has_labels = True
-            _add_rows(reading, numbering, label, image, size, keypoint_fields)
+            tracked += _add_rows(reading, numbering, label, image, size, keypoint_fields)
+    if tracked:
+        cause = f"the whole number after {tracked:,} boxes is taken for a track id, and not read"
+        reading.report("unused-record", f"{reading.request.path}: {cause}")
     if not has_labels and reading.next_image:
         reading.format = "images"
     return numbering.tables(from_zero=True)
@@ -66,11 +69,16 @@ def _fields(line: str) -> list[str]:
     return " ".join(fields).replace(",", " ").replace(";", " ").split()
 
 
+def _has_track_id(fields: list[str]) -> bool:
+    """Trackers and CVAT write one after a box."""
+    return len(fields) == 6 and fields[5].isdecimal()
+
+
 def _is_row(line: str) -> bool:
     fields = _fields(line)
     if len(fields) < 5 or count_numbers(fields) < len(fields):
         return False
-    label, *values = map(float, fields)
+    label, *values = map(float, fields[:5] if _has_track_id(fields) else fields)
     return label.is_integer() and all(-1 < value <= 2 for value in values)
 
 
@@ -130,15 +138,18 @@ def _add_rows(
     image: int,
     size: tuple[int, int],
     keypoint_fields: int,
-) -> None:
+) -> int:
+    """Returns how many rows had a track id."""
     width, height = size
+    tracked = 0
     for line, text in reading.lines(file, image):
         if not (fields := _fields(text)):
             continue
         with reading.record(file, line, image):
             if not width:
                 raise RecordError("its image cannot be read, and has no size to scale it by")
-            if keypoint_fields and len(fields) == 5 + keypoint_fields:
+            tracked += _has_track_id(fields)
+            if _has_track_id(fields) or (keypoint_fields and len(fields) == 5 + keypoint_fields):
                 fields = fields[:5]
             if len(fields) < 5:
                 raise RecordError(f"it has {len(fields)} fields, and a box needs 5")
@@ -159,3 +170,4 @@ def _add_rows(
                 ring = [value * size[index % 2] for index, value in enumerate(values)]
                 row = reading.add_object(image, label, rings=[ring], score=score, place=line)
             numbering.flag_unknown(fields[0], file, line, image, row)
+    return tracked

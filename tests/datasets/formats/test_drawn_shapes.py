@@ -106,6 +106,20 @@ def test_cvat_video(opened):
     assert (data.image_of.tolist(), data.class_names) == ([1], ["car"])
 
 
+def test_cvat_skeleton_ends_when_all_its_points_are_outside(opened):
+    frame = '<skeleton frame="{0}"><points outside="{0}" points="3,4"/></skeleton>'
+    track = f'<track id="0" label="hand">{frame.format(0)}{frame.format(1)}</track>'
+    frames = {f"images/frame_00000{n}.PNG": PICTURE for n in range(2)}
+    data = opened({"annotations.xml": f"<annotations>{track}</annotations>"} | frames)
+    assert (data.image_of.tolist(), codes(data)) == ([0], [])
+
+
+def test_cvat_videos_of_several_tasks_are_not_taken_for_one(opened):
+    tracks = '<track id="0" label="a" task_id="1"/><track id="1" label="a" task_id="2"/>'
+    with pytest.raises(DatasetError, match="export each task alone"):
+        opened({"annotations.xml": f"<annotations>{tracks}</annotations>"})
+
+
 def test_voc_splits_stale_names_and_mask_folders(opened):
     tree = {f"Annotations/{name}.xml": voc(CUP, filename="c.jpg") for name in "abc"}
     tree |= {f"JPEGImages/{name}.jpg": PICTURE for name in "abcd"}

@@ -9,6 +9,7 @@ HEXAGON = "4,6,14,6,24,6,24,30,14,30,4,30"
 CURVE = ",".join(
     [f"{x},6" for x in (4, 7, 10, 14, 17, 20, 24)] + [f"{x},30" for x in (24, 20, 17, 14, 10, 7, 4)]
 )
+OFFSETS = ",".join(str(int(value) - (4, 6)[at % 2]) for at, value in enumerate(CURVE.split(",")))
 WRAPPED = "x: [[ 4 24\n 24]], y: [[6 6\n 30]], ornt: [u'c'],\n transcriptions: [u\"it's\"]"
 CURVE_XML = (
     f"<Annotations><image><box><label>A</label><segs>{CURVE}</segs></box></image></Annotations>"
@@ -29,6 +30,9 @@ CURVE_XML = (
         ("poly_gt_a.txt", WRAPPED, "totaltext", "it's"),
         ("a.txt", f"{CURVE},####OPEN, 24h", "ctw1500", "OPEN, 24h"),
         ("a.txt", f"{CURVE},#######", "ctw1500", "###"),
+        ("a.txt", f"{CURVE},####OPEN".replace(",", ";") + ", 24h", "ctw1500", "OPEN, 24h"),
+        ("a.txt", f"4,6,24,30,{OFFSETS}".replace(",", ";"), "ctw1500", ""),
+        ("a.txt", f"0,{CURVE},4,18,1984".replace(",", ";"), "textlist", "1984"),
         ("a.xml", CURVE_XML, "ctw1500", "A"),
         ("a.txt", "7;4;6;24.0;6;24;30;4;30;2024", "textlist", "2024"),
         ("a.txt", "x1;4;6;24;6;24;30;4;30;a;b@en", "textlist", "a;b@en"),

@@ -34,6 +34,13 @@ def test_bare_folders(opened, entry):
     assert data.class_names == ["cup", "plate"]
 
 
+@pytest.mark.parametrize("track", [0, 1, 37])
+def test_a_track_id_is_no_score_and_costs_no_box(opened, track):
+    data = opened({"images/a.png": PICTURE, "labels/a.txt": f"0 0.5 0.5 0.5 0.5 {track}"})
+    assert (data.boxes.tolist(), codes(data)) == ([[16, 12, 48, 36]], ["unused-record"])
+    assert data.objects["score"].isna().all()
+
+
 def test_a_path_that_exists_is_taken_as_written(opened, folder):
     config = f"path: {folder / 'real'}\ntrain: images/train\ntest: test/images\nnames: [a, b]"
     tree = BARE | {f"real/{name}": body for name, body in BARE.items()} | {"data.yaml": config}
