@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import io
+import os
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -16,29 +22,68 @@ COULD_NOT_RUN = 2
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if not arguments or arguments[0] not in (*COMMANDS, "--help", "-h"):
-        arguments.insert(0, "app")
-    # Only the chosen command is imported, so that `check` does not wait for Streamlit.
-    names = [arguments[0]] if arguments[0] in COMMANDS else COMMANDS
+    """Whatever stops a command ends in one line, so that exit status 1 only ever means a result."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        program(names)(arguments, prog_name="inspector")
+        sys.exit(_run(list(sys.argv[1:] if arguments is None else arguments)))
     except InspectorError as error:
-        errors.print(f"inspector: {plain(error)}")
-        sys.exit(COULD_NOT_RUN)
+        cause = str(error)
+    except KeyboardInterrupt:
+        cause = "interrupted"
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        cause = "the output was closed before its end"
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    errors.print(f"inspector: {plain(cause)}")
+    sys.exit(COULD_NOT_RUN)
 
 
 def program(names: Sequence[str] = COMMANDS) -> typer.Typer:
     cli = typer.Typer(
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
 
-    @cli.callback()
-    def overview() -> None:
+    @cli.callback(invoke_without_command=True)
+    def overview(
+        show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    ) -> None:
         """See what a detector is really trained on. Without a command, this serves the app."""
+        if show_version:
+            print(f"inspector {version('inspector')}")
+            raise typer.Exit
 
     for name in names:
         cli.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
     return cli
+
+
+def _run(arguments: list[str]) -> int:
+    """The exit status. Typer's own runner would turn a closed pipe into status 1."""
+    if not arguments or arguments[0] not in (*COMMANDS, "--help", "-h", "--version"):
+        _refuse_misspelt_command(arguments)
+        arguments.insert(0, "app")
+    # Only the chosen command is imported, so that `check` does not wait for Streamlit.
+    chosen = [name for name in COMMANDS if name == arguments[0]]
+    command = typer.main.get_command(program(chosen or COMMANDS))
+    try:
+        with command.make_context("inspector", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    except typer.TyperException as error:
+        manual = " ".join(["inspector", *chosen, "--help"])
+        raise InspectorError(f"{error.format_message().rstrip('.')}; see `{manual}`") from error
+    finally:
+        sys.stdout.flush()
+    return 0
+
+
+def _refuse_misspelt_command(arguments: list[str]) -> None:
+    """The app would take it for a dataset, and complain of that or of the command's flags."""
+    if arguments and arguments[0].isalpha() and not Path(arguments[0]).exists():
+        close = get_close_matches(arguments[0].lower(), COMMANDS, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else "see `inspector --help`"
+        raise InspectorError(f"{arguments[0]!r} is neither a command nor a path; {hint}")

@@ -22,7 +22,7 @@ from inspector.cli.options import (
     progress_bar,
     with_dataset,
 )
-from inspector.cli.tables import SchedulerOption, print_table, records, require_folder_of
+from inspector.cli.tables import SchedulerOption, print_table, records, require_writable
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 
@@ -47,16 +47,16 @@ def anchors(
 ) -> None:
     """Fit a recipe's anchors to a dataset. Worse ones are never offered."""
     pipeline = Pipeline(data, recipe, seed)
-    require_folder_of(output)
+    require_writable(output)
     with connect(scheduler) as executor, progress_bar("Fitting anchors") as progress:
         fit = fit_anchors(pipeline, encoder, trials=trials, executor=executor, progress=progress)
+    if output:
+        fit.recipe.save(output)
+        errors.print(plain(f"Wrote {output}{'' if fit.improved else ', with no change'}"))
     if as_json:
         print(json.dumps(_document(fit), indent=2))
     else:
         _print(fit, pipeline)
-    if output:
-        fit.recipe.save(output)
-        errors.print(plain(f"Wrote {output}{'' if fit.improved else ', with no change'}"))
 
 
 def _document(fit: AnchorFit) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Annotated
 import pandas as pd
 import typer
 
+from inspector.analysis.wording import counted
 from inspector.cli.options import console, plain, progress_bar, with_dataset
 from inspector.datasets import Dataset
 from inspector.datasets.writers import LabelFormat, export
@@ -36,7 +37,7 @@ def convert(
     with progress_bar("Copying images") as progress:
         changes = export(data, out, to, repair=repair, images=not labels_only, progress=progress)
     print_changes(changes, out)
-    console.print(plain(f"Wrote {len(data):,} images as {to} to {out}"))
+    console.print(plain(f"Wrote {counted(len(data), 'image')} as {to} to {out}"))
 
 
 def print_changes(changes: pd.DataFrame, folder: Path) -> None:

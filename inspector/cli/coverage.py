@@ -22,6 +22,7 @@ from inspector.analysis.suggestions import suggest
 from inspector.analysis.summary import GROUPINGS, Grouping, Summary
 from inspector.cli.coverage_output import Result, as_document, print_comparison, print_result
 from inspector.cli.options import (
+    RECIPE_HELP,
     JsonOption,
     SeedOption,
     errors,
@@ -32,7 +33,7 @@ from inspector.cli.options import (
 from inspector.cli.tables import (
     EpochsOption,
     SchedulerOption,
-    require_folder_of,
+    require_writable,
 )
 from inspector.core.errors import InspectorError
 from inspector.datasets import Dataset
@@ -44,7 +45,7 @@ def coverage(
     data: Dataset,
     recipes: Annotated[
         list[str],
-        typer.Option("--recipe", "-r", help="A preset's name or a YAML file. Repeat to compare."),
+        typer.Option("--recipe", "-r", help=f"{RECIPE_HELP} Repeat to compare."),
     ],
     epochs: EpochsOption = 1,
     seed: SeedOption = 0,
@@ -86,7 +87,7 @@ def coverage(
     if export_to:
         export.format_of(export_to)
     for path in export_to, save_best:
-        require_folder_of(path)
+        require_writable(path)
 
     with connect(scheduler) as executor:
         results = {
@@ -99,6 +100,12 @@ def coverage(
         for name, summary in summaries.items()
         for failure in _failures(summary, *limits)
     ]
+    # Files come first, so that `| head` does not cost them.
+    if export_to:
+        export.save_table(_all_rows(summaries), export_to)
+        errors.print(plain(f"Wrote {export_to}"))
+    if save_best:
+        _save_best(next(iter(results.values())), save_best)
     if as_json:
         document = {"epochs": epochs, "seed": seed, "passed": not failures}
         print(json.dumps(document | as_document(results, groupings), indent=2))
@@ -106,10 +113,6 @@ def coverage(
         for name, result in results.items():
             print_result(name, result, groupings if by or len(results) == 1 else [], show)
         print_comparison(summaries)
-    if export_to:
-        export.save_table(_all_rows(summaries), export_to)
-    if save_best:
-        _save_best(next(iter(results.values())), save_best)
     for failure in failures:
         errors.print(plain(failure), style="bold red")
     if failures:

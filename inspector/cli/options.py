@@ -17,19 +17,26 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.reading import Sizes
+from inspector.pipeline import presets
 
 DatasetPaths = Annotated[
     list[Path],
     typer.Argument(metavar="DATASET...", help="Label files or folders; several open as one."),
 ]
-RecipeOption = Annotated[
-    str, typer.Option("--recipe", "-r", help="A preset's name or a YAML file.")
-]
+_TRAINING_PRESETS = ", ".join(name for name in presets() if not name.endswith("-eval"))
+RECIPE_HELP = f"A YAML file, or a preset: {_TRAINING_PRESETS}."
+RecipeOption = Annotated[str, typer.Option("--recipe", "-r", help=RECIPE_HELP)]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of every random draw.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
+
+class _Output(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit with status 1, which means findings here
+
+
 # Brackets and colons in a user's text are printed as they are. Pass the text through `plain` too.
-console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+console = _Output(markup=False, emoji=False, highlight=False, soft_wrap=True)
 errors = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from inspector.analysis.wording import counted
 from inspector.cli.convert import NewFolder, print_changes
 from inspector.cli.options import console, plain, progress_bar, with_dataset
 from inspector.datasets import Dataset, writers
@@ -26,4 +27,4 @@ def pack(
     with progress_bar("Packing images") as progress:
         changes = writers.pack(data, out, to, count=shards, progress=progress)
     print_changes(changes, out)
-    console.print(plain(f"Packed {len(data):,} images as {to} in {out}"))
+    console.print(plain(f"Packed {counted(len(data), 'image')} as {to} in {out}"))

@@ -11,7 +11,16 @@ from typing import Annotated
 import typer
 
 from inspector.analysis.selection import Filters, select
-from inspector.cli.options import SeedOption, console, errors, plain, progress_bar, with_dataset
+from inspector.analysis.wording import counted
+from inspector.cli.options import (
+    RECIPE_HELP,
+    SeedOption,
+    console,
+    errors,
+    plain,
+    progress_bar,
+    with_dataset,
+)
 from inspector.core.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
@@ -28,7 +37,7 @@ def render(
     ] = Path("rendered"),
     recipe: Annotated[
         str | None,
-        typer.Option("--recipe", "-r", help="Show the augmented sample and its targets."),
+        typer.Option("--recipe", "-r", help=f"Show its sample and targets. {RECIPE_HELP}"),
     ] = None,
     image: Annotated[
         list[int] | None, typer.Option(min=0, metavar="ROW", help="This image; may be repeated.")
@@ -55,6 +64,8 @@ def render(
         raise InspectorError("--stages needs a --recipe")
     pipeline = Pipeline(data, recipe, seed) if recipe else None
     chosen = _chosen(data, image, label or [])
+    if not chosen:
+        raise InspectorError("no chosen image has that class" if label else "there are no images")
     indices = chosen if image else chosen[: limit or None]
     written, layers = 0, set()
     with progress_bar("Painting") as progress:
@@ -74,8 +85,9 @@ def render(
     for layer in {*(show or ()), *(hide or ())}:
         if layer.lower() not in map(str.lower, layers):
             errors.print(plain(f"no picture has a layer {layer!r}: {', '.join(sorted(layers))}"))
-    rest = f", of {len(indices):,} of {len(chosen):,} images" if indices != chosen else ""
-    console.print(plain(f"Wrote {written:,} PNG file{'s' * (written != 1)} to {out}{rest}"))
+    console.print(plain(f"Wrote {counted(written, 'PNG file')} to {out}"))
+    if indices != chosen:
+        console.print(f"That is {len(indices):,} of {len(chosen):,} images; --limit 0 takes all")
 
 
 def _chosen(data: Dataset, rows: list[int] | None, labels: list[str]) -> list[int]:

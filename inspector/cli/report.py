@@ -10,8 +10,15 @@ import typer
 from inspector.analysis.chunks import connect
 from inspector.analysis.report import report_html
 from inspector.analysis.suggestions import suggest
-from inspector.cli.options import SeedOption, console, plain, progress_bar, with_dataset
-from inspector.cli.tables import EpochsOption, SchedulerOption, require_folder_of
+from inspector.cli.options import (
+    RECIPE_HELP,
+    SeedOption,
+    console,
+    plain,
+    progress_bar,
+    with_dataset,
+)
+from inspector.cli.tables import EpochsOption, SchedulerOption, require_writable
 from inspector.core.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
@@ -22,7 +29,7 @@ def report(
     data: Dataset,
     recipe: Annotated[
         str | None,
-        typer.Option("--recipe", "-r", help="A preset's name or a YAML file, for the coverage."),
+        typer.Option("--recipe", "-r", help=f"Add its coverage. {RECIPE_HELP}"),
     ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
@@ -36,8 +43,10 @@ def report(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Write one HTML file with statistics, findings, coverage and pictures of the worst cases."""
+    if with_suggestions and not recipe:
+        raise InspectorError("--suggest needs a --recipe")
     pipeline = Pipeline(data, recipe or Recipe(), seed)
-    require_folder_of(output)
+    require_writable(output)
     with connect(scheduler) as executor, progress_bar("Writing the report") as progress:
         suggestions = []
         if with_suggestions:

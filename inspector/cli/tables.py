@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,9 +40,11 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
-def require_folder_of(path: Path | None) -> None:
+def require_writable(path: Path | None) -> None:
     """Refuse now, rather than after the long work, a path that cannot be written."""
     if path and path.is_dir():
         raise InspectorError(f"{path}: this is a folder; name a file")
     if path and not path.parent.is_dir():
         raise InspectorError(f"{path}: there is no folder {path.parent}")
+    if path and not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InspectorError(f"{path}: it cannot be written")
