@@ -8,7 +8,7 @@ from inspector.pipeline import Trace
 from inspector.ui import augment_views
 from inspector.ui.augment_effect import dataset_effect
 from inspector.ui.editor import recipe_editor
-from inspector.ui.live import live
+from inspector.ui.live import Part
 from inspector.ui.recipe_file import recipe_buttons
 from inspector.ui.sample import Option, toolbar
 from inspector.ui.state import Session, current
@@ -24,16 +24,20 @@ VIEWS: dict[str, Callable[[Session], Trace | None]] = {
 }
 
 session = current()
-with st.container(horizontal=True, wrap=False):
+with st.container(horizontal=True):
     panel, main = st.container(width=330, gap="xsmall"), st.container(gap="xsmall")
 
 with main:
     with toolbar(wrap=False):
         image_picker(session)
         view = Option(session, "look", list(VIEWS)).buttons("View")
-    trace = live("picture", lambda: VIEWS[view](session))
-    if trace:
-        augment_views.object_table(session, trace)
+    picture = Part("picture", lambda: VIEWS[view](session))
+
+
+def details() -> None:
+    if picture.result:
+        augment_views.object_table(session, picture.result)
+    session.publish()
 
 
 def editor() -> None:
@@ -41,6 +45,8 @@ def editor() -> None:
     recipe_editor(["steps", "batch"], opened=next(iter(drawn), ""), notes=drawn)
 
 
+with main:
+    Part("details", details)
 with panel:
     recipe_buttons(session)
-    live("editor", editor)
+    Part("editor", editor)

@@ -4,8 +4,7 @@ import streamlit as st
 
 from inspector.ui import targets_panels
 from inspector.ui.editor import recipe_editor
-from inspector.ui.errors import boundary
-from inspector.ui.live import live
+from inspector.ui.live import Part
 from inspector.ui.recipe_file import recipe_buttons
 from inspector.ui.sample import Option
 from inspector.ui.state import current
@@ -13,21 +12,27 @@ from inspector.ui.targets_choices import PANELS
 from inspector.ui.targets_views import encoder_view
 
 session = current()
-with st.container(horizontal=True, wrap=False):
-    side, main = st.container(width=350, gap="xsmall"), st.container(gap="xsmall")
+with st.container(horizontal=True):
+    side, main = st.container(width=350), st.container()
 
 with main:
-    shown = live("picture", lambda: encoder_view(session))
+    picture = Part("picture", lambda: encoder_view(session))
 
-with side:
+
+def details() -> None:
     # With nothing to look into, what helps is to change the recipe.
+    shown = picture.result
     panels = PANELS if shown else ["Parameters"]
     panel = Option(session, "panel", panels).buttons("Panel", width="stretch")
-    with boundary():
-        if shown and panel == "Objects":
-            targets_panels.objects(session, shown)
-        elif shown and panel == "Pixel":
-            targets_panels.pixel(session, shown)
-        else:
-            recipe_buttons(session)
-            live("editor", lambda: recipe_editor(["targets"], shown.found.name if shown else ""))
+    if shown and panel == "Objects":
+        targets_panels.objects(session, shown)
+    elif shown and panel == "Pixel":
+        targets_panels.pixel(session, shown)
+    else:
+        recipe_buttons(session)
+        Part("editor", lambda: recipe_editor(["targets"], shown.found.name if shown else ""))
+    session.publish()
+
+
+with side:
+    Part("details", details)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,7 @@ def before_and_after(session: Session) -> Trace:
     options.update(leave=_TABLE_ROOM, group="steps")
     index = trace.index if options["selected"] is None else int(data.image_of[options["selected"]])
     picture, overlay, title = _after(trace, stage)
+    second: dict[str, Any] = {"subject": index, "on_step": None, "on_escape": None}
     left, right = st.columns(2, gap="xsmall")
     with left:
         width, height = data.sizes[index].tolist()
@@ -74,7 +76,7 @@ def before_and_after(session: Session) -> Trace:
             _legible(image_overlay(data, index)).hiding(CLASSES),
             key="before",
             title=f"{file_name(data.path(index))} · {width} × {height}",
-            **options | {"subject": index, "on_step": None, "on_escape": None},
+            **options | second,
         )
     with right:
         viewer(picture, overlay.hiding(CLASSES), key="after", title=title, **options)

@@ -96,7 +96,7 @@ def _number(declared: types.IntType | types.FloatType, value: float, default: An
     if high - low > _WHOLE_RANGE:
         usual = max(4 * default, 100) if _is_number(default) and default > 1 else 2048
         high = min(high, max(low + usual, value))
-    step = declared.multiple_of or 10 ** math.floor(math.log10((high - low or 1) / 100))
+    step = declared.multiple_of or 10 ** math.floor(math.log10((high - low or 1) / 60))
     step = max(step if declared.multiple_of else 1, 1) if whole else step
     start = math.ceil(round(low / step, 6)) * step  # so that the slider stops on round numbers
     return {"kind": "number", "value": value, "step": step, "slider": [round(start, 9), high]}

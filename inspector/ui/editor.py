@@ -16,7 +16,7 @@ from inspector.pipeline.recipe import Document
 from inspector.ui.components import asset
 from inspector.ui.controls import as_text, fields
 from inspector.ui.drafts import Draft
-from inspector.ui.live import follow_slider
+from inspector.ui.live import redraw
 from inspector.ui.state import current
 
 _TITLES = {"steps": "Steps", "batch": "Batch steps", "targets": "Encoders"}
@@ -28,7 +28,7 @@ def recipe_editor(
 ) -> None:
     """Edit the shared recipe. `opened` and `notes` go by a step's or an encoder's name.
 
-    Call it as the `live` part "editor", after the picture: the browser sends its next edit
+    Call it as the `Part` "editor", after the picture: the browser sends its next edit
     when the last is answered.
     """
     draft, key = _draft(), f"editor_{sections[0]}"
@@ -64,7 +64,7 @@ def _apply(edit: Mapping[str, Any] | None) -> None:
     names = [set(_names(draft, section)) if section in _TITLES else set() for draft in (new, old)]
     st.session_state["editor_answer"] = edit["id"], min(names[0] - names[1], default="")
     if edit.get("sliding"):
-        follow_slider()
+        redraw("picture", "editor")  # the rest of the page catches up once the slider rests
 
 
 def _names(draft: Draft, section: str) -> list[str]:

@@ -1,41 +1,42 @@
-"""While a slider is being dragged, only the picture and the editor run again.
-
-The rest of the page, and its address, catch up in one full run once the slider rests.
-"""
+"""Parts of a page that can run again alone, so that a slider or a click is answered sooner."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from typing import Generic, Literal, NoReturn, TypeVar
 
 import streamlit as st
 
 from inspector.ui.errors import boundary
 
 T = TypeVar("T")
-
-_PARTS = ["picture", "editor"]
-
-
-def live(part: str, draw: Callable[[], T]) -> T | None:
-    """Draw one of the two parts. None if it ends in a message about the user's input."""
-    in_full_run, result = True, None
-
-    @st.fragment(key=part)
-    def fragment() -> None:
-        nonlocal result
-        sliding = st.session_state.pop(f"sliding-{part}", False)
-        if not in_full_run and not sliding:
-            st.rerun()  # any other input to this part concerns the whole page
-        with st.container(gap="xsmall"), boundary():
-            result = draw()
-
-    fragment()
-    in_full_run = False
-    return result
+Name = Literal["picture", "details", "editor"]
 
 
-def follow_slider() -> NoReturn:
-    """For a callback."""
-    st.session_state.update({f"sliding-{part}": True for part in _PARTS})
-    st.rerun(_PARTS)
+class Part(Generic[T]):
+    """Drawn at once, and again by `redraw`. Any other input to it runs the whole page.
+
+    `result` is what `draw` last gave, or None if that ended in a message about the user's input.
+    """
+
+    def __init__(self, name: Name, draw: Callable[[], T]) -> None:
+        self.result: T | None = None
+        in_full_run = True
+
+        @st.fragment(key=name)
+        def fragment() -> None:
+            asked = st.session_state.pop(f"redraw-{name}", False)
+            if not (in_full_run or asked):
+                st.rerun()
+            self.result = None
+            with st.container(gap="xsmall"), boundary():
+                self.result = draw()
+
+        fragment()
+        in_full_run = False
+
+
+def redraw(*names: Name) -> NoReturn:
+    """From a callback: run these parts, in this order, in place of the whole page."""
+    st.session_state.update({f"redraw-{name}": True for name in names})
+    st.rerun(list(names))

@@ -44,25 +44,32 @@ def download(session: Session) -> None:
     )
 
 
-def python_lines(session: Session) -> str:
-    """A script that makes, from the downloaded recipe, the very arrays that the app shows."""
-    place, options = session.place, dict(session.data.opened_with or {})
+def pipeline_lines(session: Session) -> str:
+    """The Python that makes this tab's pipeline from the downloaded recipe."""
+    options = dict(session.data.opened_with or {})
     paths = options.pop("path")
     arguments = [repr(paths[0] if len(paths) == 1 else paths)]
     arguments += [f"{name}={value!r}" for name, value in options.items()]
-    in_view = f"sample = pipeline.sample({place.image}, epoch={place.epoch}, copy={place.copy})"
-    if Option(session, "batch").on:
-        trace, _ = current_trace(session)
-        indices, copies = trace.chunk.scenes.index.tolist(), trace.chunk.copies.tolist()
-        in_view = f"shown = pipeline.batch({indices}, epoch={place.epoch}, copies={copies})"
-        in_view += f"  # in view: row {trace.position}"
     return f"""import inspector
 
 data = inspector.open_dataset({", ".join(arguments)})
 recipe = inspector.Recipe.load({_file_name(session.recipe)!r})
-pipeline = inspector.Pipeline(data, recipe, seed={place.seed})
+pipeline = inspector.Pipeline(data, recipe, seed={session.place.seed})"""
 
-{in_view}
+
+def python_lines(session: Session) -> str:
+    """A script whose `sample` holds the very arrays that are in view."""
+    place = session.place
+    where = f"{place.image}, epoch={place.epoch}, copy={place.copy}"
+    sample = f"pipeline.sample({where})"
+    if Option(session, "batch").on:
+        chunk = current_trace(session)[0].chunk
+        indices, copies = chunk.scenes.index.tolist(), chunk.copies.tolist()
+        batch = {"index": indices, "copy": copies, "epoch": place.epoch}
+        sample = f"pipeline.trace({where}, batch={batch}).arrays"
+    return f"""{pipeline_lines(session)}
+
+sample = {sample}
 for batch in inspector.Loader(pipeline).epoch({place.epoch}):
     ...  # a dict of arrays
 """

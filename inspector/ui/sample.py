@@ -12,6 +12,7 @@ import streamlit as st
 
 from inspector.pipeline import Pipeline, Recipe, Trace
 from inspector.pipeline.loader import Loader
+from inspector.ui.live import redraw
 from inspector.ui.state import Session
 from inspector.ui.text import literal
 from inspector.ui.viewer import Click
@@ -129,12 +130,17 @@ def viewer_options(session: Session, trace: Trace) -> dict[str, Any]:
 
     def click(where: Click) -> None:
         select(session, where.object)
+        redraw("picture", "details")
+
+    def step(steps: int) -> None:
+        session.step_image(steps)
+        st.rerun()
 
     return {
         "subject": (trace.index, trace.copy),
         "selected": None if selected_at(session, trace) is None else session.place.object,
         "on_click": click,
-        "on_step": session.step_image,
+        "on_step": step,
         "on_escape": lambda: select(session, None),
     }
 

@@ -20,6 +20,7 @@ from inspector.render.overlay import Overlay
 from inspector.render.stages import source_overlay
 from inspector.ui import charts
 from inspector.ui.errors import show_empty
+from inspector.ui.live import redraw
 from inspector.ui.pictures import Picture, stage_picture
 from inspector.ui.sample import (
     Option,
@@ -189,6 +190,7 @@ def _show(
             panel.set("Pixel")
         select(session, where.object)
         set_pixel(session, where.x, where.y)
+        redraw("picture", "details")
 
     options = viewer_options(session, trace) | {"on_click": click} | options
     title = " · ".join(filter(None, [title, caption]))

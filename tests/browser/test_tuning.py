@@ -89,7 +89,7 @@ def test_the_picture_follows_a_slider_that_is_still_held(tab, scenes):
         act(tab, lambda x=x: tab.page.mouse.move(x, slider["y"] + slider["height"] / 2))
         sizes.add(tab.page.locator(".viewer #title").inner_text())
     tab.page.mouse.up()
-    assert len(sizes) == 3
+    assert len(sizes) == 3 and "edits" in tab.query
 
 
 def test_steps_are_moved_switched_off_and_removed_and_a_bad_value_loses_nothing(tab, scenes):
@@ -116,6 +116,7 @@ def test_which_anchors_does_this_object_get_and_why_so_few(tab, scenes):
     tab.open("targets", data=scenes, recipe="tensorpack-fpn", image=3)
     tab.click_picture(*trace.objects.boxes[at].reshape(2, 2).mean(axis=0))
     assert f"Object {fate['object']} " in tab.text and tab.fits
+    assert tab.query["object"] == str(fate["object"])
     assert f"{fate['positives']} locations · best IoU {fate['best_iou']:.2f}" in tab.text
 
     # Its next anchors fall short of the threshold, and a lower one wins them.

@@ -117,7 +117,7 @@ def test_a_sample_is_shown_as_it_was_in_its_batch(visit, samples):
     assert "in the batch of 8 at step 2" in texts(app)
     app = visit("augment", "paddle-yolov3", place=Place(image=index), batch="on")
     app.session_state["download"] = True
-    assert f"pipeline.batch({batch['index'].tolist()}, epoch=0" in app.run().code[0].value
+    assert f"batch={{'index': {batch['index'].tolist()}," in app.run().code[0].value
 
 
 def test_faithful_stands_beside_corrected(visit):

@@ -119,7 +119,7 @@ class Editor {
     root.onpointerdown = (e) => ((this.gesture += 1), (this.dragging = e.target.type === "range"));
     root.onpointerup = root.onpointercancel = () => this.dragging && ((this.dragging = false), this.draw());
     root.addEventListener("input", (e) => (this.sliding = ["range", "color"].includes(e.target.type)), true);
-    root.onkeydown = (e) => e.repeat || (this.gesture += 1);
+    root.onkeydown = (e) => e.target.type === "range" || (this.gesture += 1);
   }
 
   receive(data, trigger) {
