@@ -13,7 +13,7 @@ from inspector.pipeline.throughput import Throughput, measure
 from inspector.render.styles import nth_color
 from inspector.ui import charts
 from inspector.ui.loader_batch import Replay, loader_settings, open_sample
-from inspector.ui.recipe_file import download, python_lines
+from inspector.ui.recipe_file import download, pipeline_lines
 from inspector.ui.sample import Option, table_size, toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, counted, file_name, literal
@@ -94,7 +94,7 @@ def python(session: Session, replay: Replay) -> None:
     settings = "".join(f"    {name}={own},\n" for name, own in loader_settings(session).items())
     download(session)
     st.code(
-        f"""{python_lines(session).rpartition("sample =")[0].rstrip()}
+        f"""{pipeline_lines(session)}
 loader = inspector.Loader(
     pipeline,
 {settings})
