@@ -8,8 +8,8 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from itertools import count, islice
@@ -170,14 +170,16 @@ def smoothness(tab: Tab, folder: Path) -> None:
 
 
 def memory(tab: Tab, app: Server, labels: Path, views: int) -> None:
+    """As Linux counts it. Pages of mapped files are the system's to take back at any time."""
     tab.open("browse", data=labels, view="image", image=100)
-    sizes = {}
+    rows = []
     for view in range(1, views + 1):
         press_right(tab, ".viewer")
         if view % max(views // 5, 1) == 0:
-            kilobytes = subprocess.check_output(["ps", "-o", "rss=", "-p", str(app.process.pid)])
-            sizes[view] = f"{int(kilobytes) / 1024:.0f} MB"
-    print_table(["Images viewed", *map(str, sizes)], [["Server's memory", *sizes.values()]])
+            status = Path(f"/proc/{app.process.pid}/status").read_text()
+            sizes = re.findall(r"Rss(?:Anon|File):\s+(\d+) kB", status)
+            rows.append([view, *(f"{int(size) / 1024:.0f} MB" for size in sizes)])
+    print_table(["Images viewed", "Server's own memory", "Mapped files"], rows)
 
 
 def scene(width: int, height: int) -> Any:
