@@ -13,6 +13,7 @@ from inspector.core.assignment import Assignment
 from inspector.core.context import Context
 from inspector.core.encoder import Size
 from inspector.core.errors import SampleError, SkippedSample
+from inspector.core.images import MAX_PIXELS
 from inspector.core.scenes import Scenes
 from inspector.pipeline.labeling import Labeling
 from inspector.pipeline.painter import paint
@@ -100,6 +101,11 @@ class Chunk:
         for position in positions:
             self.require(position)
         width, height = self.scenes.canvas[list(positions)].max(axis=0).tolist()
+        if width * height > MAX_PIXELS:
+            raise SampleError(
+                f"padding these images alike takes {width} × {height} px,"
+                f" over the limit of {MAX_PIXELS:,} pixels"
+            )
         form = image_form(self.recipe.steps)
         shape = form.shape(height, width, self.recipe.channels)
         stack = empty((len(positions), *shape), form.dtype)

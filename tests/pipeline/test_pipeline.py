@@ -110,3 +110,9 @@ def test_a_canvas_past_the_limit_is_refused_before_it_is_made():
 def test_importing_the_library_loads_no_app_and_no_framework():
     code = "import inspector, sys; print({'streamlit', 'plotly', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_batch_that_padding_would_take_past_the_limit_is_refused():
+    made = pipeline({"width": 20_000, "height": 3}, {"width": 3, "height": 20_000})
+    with pytest.raises(InspectorError, match="20000 × 20000 px"):
+        made.batch([0, 1])
