@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.analysis.chunks import Progress
-from inspector.analysis.coverage import coverage, holding, shuffled
+from inspector.analysis.coverage import coverage, holding, require_pipeline, shuffled
 from inspector.analysis.kmeans import cluster_sizes
 from inspector.analysis.summary import Summary, Totals
 from inspector.core import boxes
@@ -25,6 +25,7 @@ TRIALS = 150
 
 _HELD_OUT = 0.25  # of the images
 _OBJECTS_TO_FIT = 4000  # the search assigns them again at every trial
+_OBJECTS_AN_IMAGE = 500  # in the search; rivals for the same anchors cost more than their number
 _OBJECTS_TO_CHECK = 50_000
 _MOST_EPOCHS = 4  # a small dataset is seen under several draws
 _LOSS_WEIGHT = 4  # losing 1% of the objects is as bad as 0.04 less mean IoU
@@ -88,6 +89,7 @@ def fit_anchors(
         encoder: One of `fittable(recipe)`; by default the first.
         trials: How many changes the search tries after k-means.
     """
+    require_pipeline(pipeline)
     data, recipe, name = pipeline.data, pipeline.recipe, _chosen(pipeline.recipe, encoder)
     labelled = shuffled(pipeline, np.unique(data.image_of[~data.crowd & ~data.ignore]))
     if len(labelled) < 2:
@@ -100,7 +102,7 @@ def fit_anchors(
     def apart(images: Ints) -> Pipeline:
         return Pipeline(data.select(np.sort(images)), recipe, pipeline.seed)
 
-    search = _Search(apart(fitted), name)
+    search = _Search(_thinned(apart(fitted)), name)
     parameters = search.run(trials, progress)
     proposal = search.edited(parameters)
 
@@ -194,6 +196,15 @@ def _chosen(recipe: Recipe, encoder: str | None) -> str:
     if encoder is not None and encoder not in names:
         raise RecipeError(f"{encoder!r} has no anchors to fit; choose from {', '.join(names)}")
     return encoder or names[0]
+
+
+def _thinned(pipeline: Pipeline) -> Pipeline:
+    """With a random part of the objects of each image that has too many to search with."""
+    data = pipeline.data
+    counts = np.bincount(data.image_of)[data.image_of]
+    draws = np.random.default_rng(abs(pipeline.seed)).random(len(counts))
+    few = data.select(objects=draws * counts < _OBJECTS_AN_IMAGE)
+    return Pipeline(few, pipeline.recipe, pipeline.seed)
 
 
 def _epochs(pipeline: Pipeline) -> int:

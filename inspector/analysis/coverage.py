@@ -58,6 +58,7 @@ def coverage(
         on_estimate: Called with the lost share so far. Images come in random order, so it is an
             estimate for them all, and the last one is exact.
     """
+    require_pipeline(pipeline)
     if not isinstance(epochs, Integral) or not 1 <= epochs <= MAX_EPOCHS:
         raise InspectorError(f"epochs must be a whole number from 1 to {MAX_EPOCHS:,}: {epochs!r}")
     order = shuffled(pipeline, None if images is None else _rows(pipeline, images))
@@ -83,6 +84,12 @@ def coverage(
                 tally.add(*_lost_and_counted(seen, group))
                 on_estimate(tally.estimate())
     return _joined(tables)
+
+
+def require_pipeline(given: object) -> None:
+    """`check` takes a dataset, so it is natural to try one here too."""
+    if not isinstance(given, Pipeline):
+        raise InspectorError(f"this takes a Pipeline(data, recipe), not a {type(given).__name__}")
 
 
 def shuffled(pipeline: Pipeline, images: Ints | None = None) -> Ints:

@@ -52,6 +52,20 @@ def test_the_held_out_images_are_not_seen_even_through_a_mosaic(monkeypatch):
     assert len(seen) == fit.fitted_images == 15
 
 
+def test_a_crowded_image_is_thinned_for_the_search_but_measured_whole(monkeypatch):
+    counts = []
+
+    def spy(sizes, count, random):
+        counts.append(len(sizes) / anchors._MOST_EPOCHS)
+        return cluster_sizes(sizes, count, random)
+
+    monkeypatch.setattr(anchors, "cluster_sizes", spy)
+    crowded = {"width": 640, "height": 640, "boxes": [[20, 20, 50, 60]] * 2000}
+    fit = fit_anchors(pipeline(crowded, crowded, targets=YOLOV5), trials=0)
+    assert counts == [pytest.approx(500, rel=0.15)]
+    assert fit.after.objects == 2000
+
+
 @pytest.mark.parametrize("preset", WITH_ANCHORS)
 def test_the_result_is_never_worse(samples, preset):
     own = Pipeline(open_dataset(samples / "scenes").select(range(8, 28)), preset)
