@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from inspector.analysis.summary import Summary
+from inspector.core.errors import InspectorError
 from inspector.pipeline import Recipe
 
 
 def compare(summaries: Mapping[str, Summary]) -> pd.DataFrame:
     """A row a recipe: its name, its totals, and objects_won and objects_lost against the first."""
+    if not isinstance(summaries, Mapping) or not summaries:
+        raise InspectorError("compare takes summaries by name: {name: summary, ...}")
     first, rows = next(iter(summaries.values())), []
     for name, summary in summaries.items():
         gain = changes(first, summary)["gain"]

@@ -18,7 +18,7 @@ from inspector.analysis.anchors import fit_anchors, fittable
 from inspector.analysis.appearances import is_tiled
 from inspector.analysis.chunks import Progress
 from inspector.analysis.comparison import changes
-from inspector.analysis.coverage import coverage, holding, shuffled
+from inspector.analysis.coverage import coverage, holding, require_pipeline, shuffled
 from inspector.analysis.summary import Summary, Totals
 from inspector.core.arrays import Ints
 from inspector.core.assignment import Fate
@@ -74,6 +74,7 @@ def suggest(
     It tries other input sizes, a finer level, fitted anchors, tiling, a higher limit on objects an
     image, and a faithful recipe's correction.
     """
+    require_pipeline(pipeline)
     data, seed = pipeline.data, pipeline.seed
     images = holding(data, shuffled(pipeline), MAX_OBJECTS)
     done = total = 0

@@ -80,6 +80,10 @@ class Summary:
             self.encoders, table = [encoder], table[table["encoder"] == encoder]
         self.table = table
 
+    def __repr__(self) -> str:
+        lost = f"{self.totals.lost:,} of {self.totals.appearances:,} appearances lost"
+        return f"<Summary {self.pipeline.recipe.name}: {lost}>"
+
     @property
     def candidates_only(self) -> bool:
         """Whether the model's predictions have the last word. If so, show `CANDIDATES_NOTE`."""

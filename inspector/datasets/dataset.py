@@ -196,6 +196,8 @@ class Dataset:
 
         With `shrink` of 2, 4 or 8, a JPEG comes out at ceil(side / shrink); other files ignore it.
         """
+        if not -len(self) <= index < len(self):
+            raise DatasetError(f"there is no image {index} among {len(self):,}")
         path, content = self.path(index), self.image_bytes(index)
         header = read_header(content, path)
         width, height = self.sizes[index].tolist()

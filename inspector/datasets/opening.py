@@ -54,6 +54,8 @@ def open_dataset(
     """
     if sizes not in get_args(Sizes):
         raise DatasetError(f'sizes must be "declared" or "files", not {sizes!r}')
+    if not isinstance(split, str | None):
+        raise DatasetError(f"split takes one name, not {split!r}; join several with concat")
     paths = [_absolute(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
     if isinstance(class_names, str | os.PathLike):
         class_names = [line for _, line in numbered_lines(Files(root).text(_absolute(class_names)))]

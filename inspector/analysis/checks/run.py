@@ -16,6 +16,7 @@ from inspector.analysis.checks.pictures import Likeness, copy_findings, examine_
 from inspector.analysis.checks.repeats import repeat_findings
 from inspector.analysis.checks.shapes import shape_findings
 from inspector.analysis.chunks import Progress, map_chunks
+from inspector.core.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.datasets.tables import NO_ROW
 
@@ -40,6 +41,8 @@ def check(
         executor: Where the chunks of images run; by default, on threads here.
         progress: Called with the number of images done and their total.
     """
+    if not isinstance(data, Dataset):
+        raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
     found = [Finding(**row) for row in data.tables.findings.to_pylist()]
     found += [*box_findings(data), *repeat_findings(data), *class_findings(data)]
     step = _PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK

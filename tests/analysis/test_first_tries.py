@@ -1,0 +1,40 @@
+"""What one types before reading the manual gets an answer that says what to type."""
+
+import pytest
+
+import inspector
+from tests.support import pipeline
+
+SCENE = {"width": 64, "height": 64, "boxes": [[8, 8, 40, 40], [70, 70, 70, 70]]}
+
+
+@pytest.mark.parametrize("function", [inspector.coverage, inspector.suggest, inspector.fit_anchors])
+def test_a_dataset_in_place_of_a_pipeline(function):
+    with pytest.raises(inspector.InspectorError, match=r"Pipeline\(data, recipe\)"):
+        function(pipeline(SCENE).data)
+
+
+def test_a_path_in_place_of_a_dataset():
+    with pytest.raises(inspector.InspectorError, match="open_dataset"):
+        inspector.check("labels.json")
+
+
+@pytest.mark.parametrize("summaries", [{}, [None]])
+def test_summaries_without_names(summaries):
+    with pytest.raises(inspector.InspectorError, match="by name"):
+        inspector.compare(summaries)
+
+
+def test_several_splits(samples):
+    with pytest.raises(inspector.InspectorError, match="concat"):
+        inspector.open_dataset(samples / "defects", split=["train", "val"])
+
+
+def test_an_image_past_the_last(samples):
+    with pytest.raises(inspector.InspectorError, match="no image 12 among 12"):
+        inspector.open_dataset(samples / "signs").read_image(12)
+
+
+def test_a_summary_shows_its_result():
+    own = pipeline(SCENE)
+    assert "1 of 2 appearances lost" in repr(inspector.Summary(own, inspector.coverage(own)))
