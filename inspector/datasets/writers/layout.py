@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from inspector.datasets.locating import folded
+from inspector.datasets.files import folded
 from inspector.datasets.writers.job import Job
 
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.')

@@ -266,6 +266,8 @@ def pick(per_scene: Array, scene: Ints) -> Array:
 
 def look_up(table: Floats, shape: Ints, scene: Ints | int) -> Floats:
     """(2, M) entries of a table (2, K, S), where S may be 1 for all scenes."""
-    if table.shape[2] == 1:
-        return table[..., 0].take(shape, axis=1)
-    return table.reshape(2, -1).take(shape * table.shape[2] + scene, axis=1)
+    scenes = table.shape[2]
+    entries: Floats = table.reshape(2, -1).take(
+        shape if scenes == 1 else shape * scenes + scene, axis=1
+    )
+    return entries

@@ -73,7 +73,7 @@ def find_windows(
     # The overlap needed along one axis, given the most that the other can have.
     overhang = needed.take(pair) / most.reshape(2, -1).take(pair, axis=1)[::-1]
     reach = pyramid.half.take(shape, axis=1) + slack - overhang
-    corners = spans[:4].take(owner, axis=1)
+    corners: Floats = np.take(spans[:4], owner, axis=1)
     farthest = corners[2:] + reach
     if pyramid.limit is not None:
         farthest[farthest >= pyramid.limit] = np.inf
