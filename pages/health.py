@@ -13,7 +13,17 @@ with toolbar(wrap=False):
     labels_only = Option(session, "labels_only").toggle(
         "Labels only", "Read no image file. It is quicker, and finds no broken or copied image."
     )
+    again = st.button(
+        "Check again",
+        key="check-again",
+        icon=":material/refresh:",
+        help="Read the labels and images afresh, after you have mended some.",
+    )
     files = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
+
+if again:
+    session.open(session.source)
+    st.rerun()
 
 findings = health_views.checked(session.data, labels_only)
 if findings is None:

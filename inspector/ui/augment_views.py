@@ -16,7 +16,7 @@ from inspector.render.labels import CLASSES, image_overlay, stage_overlay
 from inspector.render.overlay import VERTICES, Outline, Overlay
 from inspector.render.stages import change_overlay, source_overlay, written_draws
 from inspector.ui import charts
-from inspector.ui.gallery import gallery, trace_tile
+from inspector.ui.gallery import Tile, gallery, trace_tile
 from inspector.ui.pictures import Picture, image_picture, stage_picture
 from inspector.ui.sample import (
     Option,
@@ -111,16 +111,19 @@ def many_draws(session: Session) -> None:
         place.epoch = epochs[number]
         Option(session, "look").set("Result")
 
-    tiles = []
-    for epoch in epochs:
-        trace = pipeline.trace(place.image, epoch, place.copy)
-        lost = np.count_nonzero(~trace.objects.kept)
-        notes = [f"{lost} dropped"] if lost else []
-        for name, draws in trace.draws.items():
-            line = written_draws(draws)
-            notes += {"": [], "not applied": [], "applied": [name]}.get(line, [line])
-        tiles.append(trace_tile(trace, -1, f"epoch {epoch}", ", ".join(notes)))
+    with st.container(key="work-draws"), st.spinner("Drawing"):
+        show_failure(session.trace())
+        tiles = [_draw_tile(pipeline.trace(place.image, epoch, place.copy)) for epoch in epochs]
     gallery(tiles, key="draws", on_click=show, on_step=session.step_image)
+
+
+def _draw_tile(trace: Trace) -> Tile:
+    lost = np.count_nonzero(~trace.objects.kept)
+    notes = [f"{lost:,} dropped"] if lost else []
+    for name, draws in trace.draws.items():
+        line = written_draws(draws)
+        notes += {"": [], "not applied": [], "applied": [name]}.get(line, [line])
+    return trace_tile(trace, -1, f"epoch {trace.epoch}", ", ".join(notes))
 
 
 def drawn_values(session: Session) -> dict[str, str]:
@@ -137,7 +140,7 @@ def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
     """A row that picks the copy and the stage, and sums up what the steps did."""
     trace, batch = current_trace(session)
     counts = _changes(trace)["change"].value_counts(sort=False).drop("whole")
-    changed = ", ".join(f"{count} {change}" for change, count in counts.items() if count)
+    changed = ", ".join(f"{count:,} {change}" for change, count in counts.items() if count)
     total = f"{counted(len(trace.objects), 'object')}: {changed or 'none cut, swollen or dropped'}"
     option = _stage_option(session, trace)
     with toolbar():
@@ -189,9 +192,9 @@ def _legible(overlay: Overlay) -> Overlay:
 
 
 def object_table(session: Session, trace: Trace) -> None:
-    """The selected object first, then the most changed."""
+    """The selected object first, then the most changed, and last those that are out of sight."""
     table = _changes(trace).sort_values("change", ascending=False, kind="stable")
-    table = table.iloc[np.argsort(table["object"] != session.place.object, kind="stable")]
+    table = table.iloc[np.lexsort((table["visible"] == 0, table["object"] != session.place.object))]
     columns = ["object", "label", "change", "visible", "swell", "size_before", "size_after"]
     if (table["image"] != trace.index).any():
         table = table.assign(source=[file_name(session.data.path(i)) for i in table["image"]])

@@ -74,6 +74,8 @@ def scan_header(session: Session) -> tuple[Summary, Summary] | None:
         return None
     if summary.totals.appearances == summary.totals.objects:
         notes.append("Scan more epochs to tell what is never trained from what is sometimes lost.")
+    if session.place.epoch:
+        notes.append("The scan starts at epoch 0, whatever the sidebar's epoch.")
     st.caption(" ".join(notes))
     _counts(session, summary)
     return summary, whole

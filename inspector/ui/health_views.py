@@ -23,7 +23,7 @@ from inspector.pipeline import Pipeline, Recipe
 from inspector.ui import scans
 from inspector.ui.gallery import Tile, gallery, image_tiles, object_tiles
 from inspector.ui.listing import choose, entries, entry, pager
-from inspector.ui.navigation import go_to_rows, go_to_viewer
+from inspector.ui.navigation import go_to_browse, go_to_rows, go_to_viewer
 from inspector.ui.pictures import THUMBNAIL_SIDE, Picture
 from inspector.ui.sample import Option, toolbar
 from inspector.ui.state import Session
@@ -38,6 +38,7 @@ _MARKS = {
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 _COLORS = {"error": "#e5484d", "warning": "#e69f00", "info": "#3d8bf2"}
 _ALL = "all"
+_OF_CLASSES = "class-missing-from-split", "similar-class-names"
 _MOST_LINES = 200  # of one kind that has no pictures
 _SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
 
@@ -107,13 +108,14 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
     with toolbar(wrap=False):
         st.subheader(_title(chosen), anchor=False)
         page = pager(session, len(found), _PAIRS_A_PAGE if paired else _SINGLES_A_PAGE)
-        st.button(
+        classes = _classes_named(session.data, unseen)
+        if st.button(
             "In Browse",
+            key="browse-findings",
             icon=":material/photo_library:",
-            disabled=found.empty,
-            on_click=_browse,
-            args=(kind.title if kind else _title(chosen), found),
-        )
+            disabled=found.empty and not classes,
+        ):
+            _browse(kind.title if kind else _title(chosen), found, classes)
     if kind:
         st.caption(literal(kind.advice.replace("`", "")))
     pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
@@ -202,7 +204,15 @@ def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Tile]:
     return [next(images if row is None else objects) for _, row in subjects]
 
 
-def _browse(title: str, found: pd.DataFrame) -> None:
+def _classes_named(data: Dataset, found: pd.DataFrame) -> list[str]:
+    """Such findings point to no row, and quote their classes in the message."""
+    messages = "\n".join(found["message"][found["code"].isin(_OF_CLASSES)])
+    return [name for name in data.class_names if repr(name) in messages]
+
+
+def _browse(title: str, found: pd.DataFrame, classes: list[str]) -> None:
+    if found.empty:
+        go_to_browse(label=classes, show="objects", sort="name")
     if found["object"].notna().all():
         go_to_rows(title, objects=found["object"].unique())
     go_to_rows(title, images=found["image"].unique())

@@ -16,6 +16,7 @@ from inspector.pipeline import Pipeline
 from inspector.pipeline.chunk import image_form
 from inspector.pipeline.loader import Loader, Position
 from inspector.pipeline.order import MAX_BATCH
+from inspector.pipeline.pool import Pool
 from inspector.render.labels import CLASSES, DROPPED, TRANSCRIPTIONS, stage_overlay
 from inspector.render.overlay import Boxes, Overlay, Style
 from inspector.ui.errors import show_empty, show_error
@@ -100,10 +101,7 @@ def current_batch(session: Session) -> Replay | None:
     if steps:
         _past_the_end(session, loader, steps)
     else:
-        show_empty(
-            "This rank gets no batch. Lower the batch size or the world size, or see whether the"
-            " recipe's `order` skips every image."
-        )
+        show_empty(_why_no_batch(loader, place.epoch))
     return None
 
 
@@ -111,9 +109,10 @@ def batch_gallery(session: Session, replay: Replay) -> None:
     samples, place = replay.samples, session.place
     steps = len(_loader(replay.pipeline, **loader_settings(session)).plan(place.epoch))
     width, height = samples[["canvas_width", "canvas_height"]].iloc[0]
+    title = f"Step {place.step:,} of 0–{steps - 1:,}" if steps > 1 else "The epoch's only batch"
     with toolbar(wrap=False):
         st.markdown(
-            f"**Step {place.step:,} of 0–{steps - 1:,}** · {counted(len(samples), 'sample')} of"
+            f"**{title}** · {counted(len(samples), 'sample')} of"
             f" {width} × {height} px · {samples['padding'].mean():.0%} padding",
             width="stretch",
         )
@@ -141,6 +140,24 @@ def open_sample(session: Session, replay: Replay, position: int) -> None:
     session.show_image(*replay.samples[["image", "copy"]].iloc[position])
     session.extras = session.extras | {"batch": ["on"]}
     go_to("targets" if session.recipe.targets else "augment")
+
+
+def _why_no_batch(loader: Loader, epoch: int) -> str:
+    if not loader.pipeline.data.sizes.all(axis=1).any():
+        return (
+            "There is no batch, as no image has a size. If the image files are elsewhere, name"
+            " their folder under **Options** on the **Overview** page."
+        )
+    if samples := len(Pool.of(loader.pipeline, epoch)):
+        return (
+            f"With {counted(samples, 'sample')} in all, rank {loader.rank} of {loader.world_size}"
+            f" gets no batch of {loader.batch_size}. Lower the batch size or the world size."
+        )
+    return (
+        "There is no batch: no image has an object after the recipe's filters, and its `order`"
+        " skips such images. Switch off `skip_empty` on the **Augment** page, or see what drops"
+        " the objects on **Coverage**."
+    )
 
 
 def _past_the_end(session: Session, loader: Loader, steps: int) -> None:

@@ -115,7 +115,7 @@ def _verdict(shown: Shown) -> str:
         return f"{shown.found.name} passes data on, and gives no fates."
     if shown.at is None:
         counts = fates["fate"].value_counts()
-        tally = ", ".join(f"{count} {fate}" for fate, count in counts.items() if count)
+        tally = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
         return f"{counted(len(fates), 'object')}: {tally}" if tally else "No objects"
     row = fates.iloc[shown.at]
     name = [*trace.chunk.scenes.class_names, "background"][trace.objects.classes[shown.at]]

@@ -145,3 +145,9 @@ def test_names_stay_text_and_missing_images_are_no_obstacle(visit, tmp_path):
 
 def test_a_dataset_without_objects_says_so(visit, tmp_path):
     assert "There is no object to train on" in said(visit(CROWDED, write_coco(tmp_path, [])))
+
+
+def test_it_says_that_the_sidebars_epoch_does_not_move_the_scan():
+    assert "starts at epoch 0" in " ".join(
+        line.value for line in open_page("coverage", epoch="7").caption
+    )

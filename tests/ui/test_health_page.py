@@ -63,3 +63,19 @@ def test_file_names_stay_text(tmp_path):
     app = open_page("health", data=write_coco(tmp_path, ["cup"], ["a.png", name]))
     assert captions(show(app, "duplicate-image")) == ["a.png", name]
     assert app.main.caption[-1].value.startswith("` ") and name in app.main.caption[-1].value
+
+
+def test_check_again_sees_a_mended_image(tmp_path):
+    labels = write_coco(tmp_path, ["cup"])
+    whole = (tmp_path / "a.png").read_bytes()
+    (tmp_path / "a.png").write_text("no picture")
+    app = open_page("health", data=labels)
+    assert app.header[0].value == "1 error"
+    (tmp_path / "a.png").write_bytes(whole)
+    assert settled(app.button("check-again").click().run()).header[0].value == "No findings"
+
+
+def test_a_finding_on_classes_leads_to_their_objects(tmp_path):
+    app = open_page("health", data=write_coco(tmp_path, ["Cup", "cup", "mug"]))
+    app = settled(show(app, "similar-class-names").button("browse-findings").click().run())
+    assert sorted(captions(app)) == ["Cup", "cup"]

@@ -1,6 +1,6 @@
 """The Loader page, without a browser."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
@@ -8,9 +8,11 @@ import pytest
 
 from inspector import Loader, Pipeline, Recipe, open_dataset
 from inspector.pipeline import presets
-from tests.ui.support import captions, drawn, open_page, settled
+from inspector.pipeline.links import Address
+from tests.ui.support import captions, drawn, open_page, settled, write_coco
 
 SMALL = Recipe({"steps": [{"type": "resize_long", "long": 96}], "targets": [{"type": "boxes"}]})
+DROP_LAST = Address(recipe=SMALL.replace(order={"drop_last": True})).query()
 
 
 @pytest.fixture(scope="module")
@@ -107,3 +109,22 @@ def test_a_batch_too_large_to_hold_is_refused(follow, small):
     huge = Recipe({"steps": [{"type": "resize_long", "long": 4096}]})
     link = Loader(Pipeline(small.data, huge), batch_size=60).link(0, 0)
     assert "lower the batch size" in follow(link).error[0].value
+
+
+@pytest.mark.parametrize(
+    ("classes", "query", "cause"),
+    [
+        ([], {}, "no image has an object after the recipe's filters"),
+        (["cup"], DROP_LAST, "With 1 sample in all, rank 0 of 1 gets no batch"),
+    ],
+)
+def test_with_no_batch_it_names_the_cause(tmp_path, classes, query, cause):
+    assert cause in open_page("loader", data=write_coco(tmp_path, classes), **query).info[0].value
+
+
+def test_images_with_no_size_give_no_batch(tmp_path):
+    labels = Path(write_coco(tmp_path, ["cup"]))
+    labels.write_text(labels.read_text().replace(', "width": 200, "height": 100', ""))
+    (tmp_path / "a.png").write_text("no picture")
+    assert "no image has a size" in open_page("loader", data=str(labels)).info[0].value
+    assert "cannot be made" in open_page("augment", data=str(labels), look="Draws").error[0].value

@@ -163,3 +163,8 @@ def test_refused_yaml_stays_in_its_box_until_it_is_mended(visit):
     assert "did you mean 'flip'" in app.error[0].value
     type_in("steps: [{type: flip}]")
     assert not app.error and len(app.session_state["session"].recipe.steps) == 1
+
+
+def test_what_a_mosaic_leaves_out_of_sight_is_listed_last(visit):
+    in_sight = (table(visit("augment", "yolov5"), "change")["visible"] > 0).tolist()
+    assert in_sight == sorted(in_sight, reverse=True) and len(set(in_sight)) == 2
