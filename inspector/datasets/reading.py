@@ -173,9 +173,11 @@ class Reading(Builder):
             bases += [home / name for name in usual if self.files.is_folder(home / name)]
             if any(map((locator := Locator(self.files, bases)).find, sample)):
                 return locator
+        nests = [home / inner for home in homes[:2] for inner in ("", "images")]
+        if not chosen and here == self.top and not _PART_FOLDER.search(here.name):
+            nests = [nest for nest in nests if nest != here.parent]  # it holds other datasets
         for written in sample[:3]:
             name = written.replace("\\", "/").rpartition("/")[2]
-            nests = [home / inner for home in homes[:2] for inner in ("", "images")]
             if found := [Path(path) for nest in nests for path in self.files.holders(nest, name)]:
                 return Locator(self.files, [min(found, key=lambda p: split_named(p.name) != split)])
         return locator

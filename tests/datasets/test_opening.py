@@ -168,3 +168,9 @@ class TestRoot:
         near = [os.path.realpath(path) for path in listed if str(folder.parents[1]) in str(path)]
         assert near
         assert all(path.startswith(str(folder)) for path in near)
+
+
+@pytest.mark.parametrize(("own", "looked_in"), [("yard", "yard"), ("annotations", "street")])
+def test_images_are_not_taken_from_the_dataset_next_door(opened, folder, own, looked_in):
+    data = opened({f"{own}/a.json": coco(), "street/a.png": PICTURE}, f"{own}/a.json")
+    assert data.path(0) == str(folder / looked_in / "a.png")
