@@ -34,6 +34,7 @@ from inspector.ui.viewer import viewer
 
 _ALL_STEPS = "After all steps"
 _DRAWS = 12
+_MOST_NOTES = 3
 _TABLE_ROWS, _TABLE_ROOM = 4, 150  # the room is in px
 _MOST_VERTICES = 100  # with more than this, their numbers start hidden
 _MOST_TAGS = 15
@@ -113,17 +114,30 @@ def many_draws(session: Session) -> None:
 
     with st.container(key="work-draws"), st.spinner("Drawing"):
         show_failure(session.trace())
-        tiles = [_draw_tile(pipeline.trace(place.image, epoch, place.copy)) for epoch in epochs]
+        tiles = _draw_tiles([pipeline.trace(place.image, epoch, place.copy) for epoch in epochs])
     gallery(tiles, key="draws", on_click=show, on_step=session.step_image)
 
 
-def _draw_tile(trace: Trace) -> Tile:
-    lost = np.count_nonzero(~trace.objects.kept)
-    notes = [f"{lost:,} dropped"] if lost else []
-    for name, draws in trace.draws.items():
-        line = written_draws(draws)
-        notes += {"": [], "not applied": [], "applied": [name]}.get(line, [line])
-    return trace_tile(trace, -1, f"epoch {trace.epoch}", ", ".join(notes))
+def _draw_tiles(traces: list[Trace]) -> list[Tile]:
+    """Each is captioned with the first few draws that set it apart. Stages has them all."""
+    drawn = [_draw_notes(trace) for trace in traces]
+    common = set(drawn[0]).intersection(*drawn)
+    tiles = []
+    for trace, notes in zip(traces, drawn, strict=True):
+        own = [note for note in notes if note not in common][:_MOST_NOTES]
+        if lost := np.count_nonzero(~trace.objects.kept):
+            own.insert(0, f"{lost:,} dropped")
+        tiles.append(trace_tile(trace, -1, f"epoch {trace.epoch}", ", ".join(own)))
+    return tiles
+
+
+def _draw_notes(trace: Trace) -> list[str]:
+    """Steps that only happen or not, then each drawn value, single numbers before lists."""
+    applied = {name: own for name, own in trace.draws.items() if own.get("applied", True)}
+    values = [item for own in applied.values() for item in own.items() if item[0] != "applied"]
+    values.sort(key=lambda item: isinstance(item[1], list))
+    switches = [name for name, own in applied.items() if list(own) == ["applied"]]
+    return switches + [written_draws({key: value}) for key, value in values]
 
 
 def drawn_values(session: Session) -> dict[str, str]:

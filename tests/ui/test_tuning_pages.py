@@ -168,3 +168,10 @@ def test_refused_yaml_stays_in_its_box_until_it_is_mended(visit):
 def test_what_a_mosaic_leaves_out_of_sight_is_listed_last(visit):
     in_sight = (table(visit("augment", "yolov5"), "change")["visible"] > 0).tolist()
     assert in_sight == sorted(in_sight, reverse=True) and len(set(in_sight)) == 2
+
+
+def test_draws_are_captioned_with_a_few_values_that_differ(visit):
+    (gallery,) = drawn(visit("augment", "yolov5", look="Draws"), "gallery")
+    notes = [tile["note"] for tile in gallery["tiles"]]
+    assert all("scale" in note and "long 640" not in note and len(note) < 60 for note in notes)
+    assert {"flip" in note for note in notes} == {True, False}
