@@ -10,9 +10,8 @@ from inspector.ui.augment_effect import dataset_effect
 from inspector.ui.editor import recipe_editor
 from inspector.ui.live import Part
 from inspector.ui.recipe_file import recipe_buttons
-from inspector.ui.sample import Option, toolbar
 from inspector.ui.state import Session, current
-from inspector.ui.widgets import image_picker
+from inspector.ui.widgets import Option, image_picker, toolbar
 
 # A view of one sample gives its trace.
 VIEWS: dict[str, Callable[[Session], Trace | None]] = {

@@ -6,8 +6,8 @@ from inspector.ui import coverage_fixes, coverage_views
 from inspector.ui.coverage_compare import comparison, undo_note
 from inspector.ui.coverage_scan import scan_header
 from inspector.ui.listing import tabs
-from inspector.ui.sample import toolbar
 from inspector.ui.state import current
+from inspector.ui.widgets import toolbar
 
 OF_ONE_ENCODER = {
     "Objects": coverage_views.objects,

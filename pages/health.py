@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from inspector.ui import health_views
+from inspector.ui import health_views, opened
 from inspector.ui.listing import headline_place
-from inspector.ui.sample import Option, toolbar
 from inspector.ui.state import current
+from inspector.ui.widgets import Option, toolbar
 
 session = current()
 with toolbar(wrap=False):
@@ -13,17 +13,14 @@ with toolbar(wrap=False):
     labels_only = Option(session, "labels_only").toggle(
         "Labels only", "Read no image file. It is quicker, and finds no broken or copied image."
     )
-    again = st.button(
+    st.button(
         "Check again",
         key="check-again",
         icon=":material/refresh:",
-        help="Read the labels and images afresh, after you have mended some.",
+        on_click=opened.forget,
+        args=(session.source,),
     )
     files = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
-
-if again:
-    session.open(session.source)
-    st.rerun()
 
 findings = health_views.checked(session.data, labels_only)
 if findings is None:

@@ -4,8 +4,8 @@ import streamlit as st
 
 from inspector.ui import loader_panels
 from inspector.ui.loader_batch import batch_controls, batch_gallery, current_batch
-from inspector.ui.sample import Option
 from inspector.ui.state import current
+from inspector.ui.widgets import Option
 
 PANELS = {
     "Arrays": loader_panels.arrays,

@@ -6,10 +6,10 @@ from inspector.ui import targets_panels
 from inspector.ui.editor import recipe_editor
 from inspector.ui.live import Part
 from inspector.ui.recipe_file import recipe_buttons
-from inspector.ui.sample import Option
 from inspector.ui.state import current
 from inspector.ui.targets_choices import PANELS
 from inspector.ui.targets_views import encoder_view
+from inspector.ui.widgets import Option
 
 session = current()
 with st.container(horizontal=True):

@@ -62,23 +62,25 @@ def image_overlay(data: Dataset, index: int, rows: Ints | None = None) -> Overla
     return _arranged(data, shapes)
 
 
-def stage_overlay(trace: Trace, stage: int = -1, fates: Mapping[int, str] | None = None) -> Overlay:
+def stage_overlay(
+    trace: Trace, stage: int = -1, fates: Mapping[int, str] | None = None, most: int | None = None
+) -> Overlay:
     """The objects after one of `trace.stages`, with those dropped so far in a layer of their own.
 
-    `fates`, by position in the stage's objects, styles them by fate in place of class.
+    `fates`, by position in the stage's objects, styles them by fate in place of class. With
+    `most`, only that many of those in sight are drawn.
     """
     data, now = trace.chunk.data, trace.stages[stage]
     objects, first = now.objects, now.scenes.span(now.position).start
     assert objects.outlines is not None and objects.contours is not None
     shapes: list[Shape] = []
-    for at, row in enumerate(objects.row.tolist()):
-        code, kind = objects.classes[at], objects.kinds[at]
+    # A crop flattens what it cuts away against the picture's edge.
+    for at in np.flatnonzero(objects.kept | (objects.visible > 0))[:most].tolist():
+        row, code, kind = int(objects.row[at]), objects.classes[at], objects.kinds[at]
         name = now.scenes.class_names[code] if code >= 0 else "background"
         if not objects.kept[at]:
             hover = f"{name} · object {row}\ndropped by {objects.reason[at]}"
-            style = FATE_STYLES["dropped"]
-            if objects.visible[at] > 0:  # a crop flattens the rest against the picture's edge
-                shapes.append(Boxes(DROPPED, objects.boxes[[at]], style, row, hover))
+            shapes.append(Boxes(DROPPED, objects.boxes[[at]], FATE_STYLES["dropped"], row, hover))
             continue
         mask = partial(object_mask, now.scenes, first + at, data)
         label = _Label(row, name, objects.boxes[at], kind, objects.outlines.rings(at), mask)

@@ -17,6 +17,7 @@ from inspector.render.styles import FATE_STYLES
 SOURCES, CHANGES = "Sources", "Changes"
 
 _SOURCE = Style("#ffffff", width=1.5, dash=(8, 4))
+_SLIVER = 0.03  # of the picture's side; a thinner part's name would lie on its neighbour
 
 
 def source_overlay(trace: Trace, stage: int = -1) -> Overlay:
@@ -31,7 +32,8 @@ def source_overlay(trace: Trace, stage: int = -1) -> Overlay:
             x, y = ring[ring.sum(axis=1).argmin()].tolist()
             name = PurePath(data.path(placement.index)).name
             shapes.append(Outline(SOURCES, [ring], _SOURCE))
-            shapes.append(Text(SOURCES, (x, y), name, _SOURCE.color, below=True))
+            if np.ptp(ring, axis=0).min() > _SLIVER * min(now.size):
+                shapes.append(Text(SOURCES, (x, y), name, _SOURCE.color, below=True))
     return Overlay(shapes)
 
 

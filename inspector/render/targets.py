@@ -27,7 +27,7 @@ from inspector.render.overlay import (
     Window,
     rgb,
 )
-from inspector.render.styles import ANCHOR_STYLES
+from inspector.render.styles import ANCHOR_STYLES, FATE_STYLES
 
 ANCHORS, GRID, HEAT = "Anchors", "Grid", "IoU"
 ITS_LOCATIONS, PROBE, LOST = "Its locations", "At the pixel", "Lost"
@@ -56,11 +56,19 @@ def fate_overlay(found: Locations) -> Overlay:
         return stage_overlay(found.trace).hiding(CLASSES)
     fates, objects = found.fates["fate"].astype(str).tolist(), found.trace.objects
     labels = stage_overlay(found.trace, fates=dict(enumerate(fates)))
-    lost = set(objects.row[found.lost].tolist())
+    # A mosaic may hold an object twice, with two fates, so its row alone does not tell.
+    lost = {
+        (int(objects.row[at]), FATE_STYLES[fates[at]].color)
+        for at in np.flatnonzero(found.lost & objects.kept)
+    }
     boxes_alone = bool(found.levels) and not found.encoder.needs_outlines
     shapes: list[Shape] = []
     for shape in labels.shapes:
-        if shape.layer == CLASSES and shape.object in lost:
+        if (
+            isinstance(shape, Text)
+            and (shape.object, shape.color) in lost
+            and shape.layer == CLASSES
+        ):
             shapes.append(replace(shape, layer=LOST))
         elif boxes_alone and isinstance(shape, Boxes):
             shapes.append(replace(shape, style=replace(shape.style, width=2.5)))

@@ -16,9 +16,9 @@ from inspector.ui.augment_views import change_notes
 from inspector.ui.errors import show_empty
 from inspector.ui.gallery import gallery, object_tiles
 from inspector.ui.navigation import go_to_rows
-from inspector.ui.sample import ROW_HEIGHT, Option
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
+from inspector.ui.widgets import ROW_HEIGHT, Option
 
 _CROPS = 10
 

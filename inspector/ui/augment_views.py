@@ -18,19 +18,11 @@ from inspector.render.stages import change_overlay, source_overlay, written_draw
 from inspector.ui import charts
 from inspector.ui.gallery import Tile, gallery, trace_tile
 from inspector.ui.pictures import Picture, image_picture, stage_picture
-from inspector.ui.sample import (
-    Option,
-    current_trace,
-    sample_controls,
-    select,
-    show_failure,
-    table_size,
-    toolbar,
-    viewer_options,
-)
+from inspector.ui.sample import current_trace, sample_controls, select, show_failure, viewer_options
 from inspector.ui.state import Session
 from inspector.ui.text import counted, file_name
 from inspector.ui.viewer import viewer
+from inspector.ui.widgets import Option, table_size, toolbar
 
 _ALL_STEPS = "After all steps"
 _DRAWS = 12

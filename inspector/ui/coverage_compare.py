@@ -17,10 +17,9 @@ from inspector.ui.coverage_crops import crops
 from inspector.ui.coverage_scan import epochs_of, summary_of
 from inspector.ui.errors import boundary
 from inspector.ui.listing import choose
-from inspector.ui.sample import ROW_HEIGHT, Option, toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import literal
-from inspector.ui.widgets import bound
+from inspector.ui.widgets import ROW_HEIGHT, Option, bound, toolbar
 from inspector.ui.work import long_work
 
 _MOST_RIVALS = 4

@@ -21,9 +21,9 @@ from inspector.ui.gallery import TILE_ASPECT, Tile, gallery
 from inspector.ui.listing import pager
 from inspector.ui.navigation import go_to_rows, go_to_targets, go_to_viewer
 from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, stage_picture
-from inspector.ui.sample import toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
+from inspector.ui.widgets import toolbar
 
 _INPUT = "on the input"  # as `lost_picture` says it
 _PICTURED = "object", "image", "sample", "epoch", "copy", "visible", "fate", "by"

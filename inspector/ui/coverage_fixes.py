@@ -21,9 +21,9 @@ from inspector.ui.coverage_compare import apply, compare_with
 from inspector.ui.coverage_scan import epochs_of
 from inspector.ui.errors import boundary
 from inspector.ui.navigation import go_to_targets
-from inspector.ui.sample import ROW_HEIGHT, Option, toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
+from inspector.ui.widgets import ROW_HEIGHT, Option, toolbar
 from inspector.ui.work import long_work
 
 _UNASKED_OBJECTS = 5000  # up to so many, the work is short enough to start by itself

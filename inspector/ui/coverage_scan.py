@@ -20,9 +20,8 @@ from inspector.pipeline import Pipeline
 from inspector.render.styles import FATE_STYLES
 from inspector.ui import charts, scans
 from inspector.ui.listing import choose, dot, headline_place
-from inspector.ui.sample import Option, toolbar
 from inspector.ui.state import Session
-from inspector.ui.widgets import bound
+from inspector.ui.widgets import Option, bound, toolbar
 from inspector.ui.work import Job
 
 _TOGETHER = "All encoders"

@@ -18,10 +18,9 @@ from inspector.render.styles import FATE_STYLES
 from inspector.ui import charts
 from inspector.ui.coverage_crops import crops
 from inspector.ui.listing import choose, dot, entries, entry
-from inspector.ui.sample import Option, table_size
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, literal
-from inspector.ui.widgets import bound
+from inspector.ui.widgets import Option, bound, table_size
 
 _HEIGHT = 520  # px, of what stands beside the crops
 _MOST_ENTRIES = 40

@@ -22,8 +22,8 @@ from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, size_of, stage_pictur
 from inspector.ui.text import counted, file_name
 
 TILE_ASPECT = 4 / 3
+MAX_OBJECTS_A_TILE = 1000  # more would only cover the thumbnail
 
-_MAX_OBJECTS_A_TILE = 1000  # more would only cover the thumbnail
 _readers = ThreadPoolExecutor(4, "thumbnails")
 
 
@@ -74,7 +74,7 @@ def image_tiles(data: Dataset, indices: Iterable[int], only: Bools | None = None
     def tile(index: int, picture: Picture) -> Tile:
         rows, _ = data.rows_of(np.array([index]))
         rows = rows if only is None else rows[only[rows]]
-        overlay = image_overlay(data, index, rows[:_MAX_OBJECTS_A_TILE])
+        overlay = image_overlay(data, index, rows[:MAX_OBJECTS_A_TILE])
         name, note = file_name(data.path(index)), counted(len(rows), "object")
         return Tile(picture, overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
 
@@ -105,7 +105,7 @@ def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) 
 
 def trace_tile(trace: Trace, stage: int = -1, caption: str = "", note: str = "") -> Tile:
     """A sample after one of its stages."""
-    overlay = stage_overlay(trace, stage).hiding(CLASSES, TRANSCRIPTIONS)
+    overlay = stage_overlay(trace, stage, most=MAX_OBJECTS_A_TILE).hiding(CLASSES, TRANSCRIPTIONS)
     return Tile(stage_picture(trace, stage, THUMBNAIL_SIDE), overlay, caption, note)
 
 

@@ -25,9 +25,9 @@ from inspector.ui.gallery import Tile, gallery, image_tiles, object_tiles
 from inspector.ui.listing import choose, entries, entry, pager
 from inspector.ui.navigation import go_to_browse, go_to_rows, go_to_viewer
 from inspector.ui.pictures import THUMBNAIL_SIDE, Picture
-from inspector.ui.sample import Option, toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
+from inspector.ui.widgets import Option, toolbar
 from inspector.ui.work import long_work
 
 _MARKS = {

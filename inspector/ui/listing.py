@@ -10,9 +10,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from inspector.ui.components import asset
-from inspector.ui.sample import Option
 from inspector.ui.state import Session
-from inspector.ui.widgets import bound
+from inspector.ui.widgets import Option, bound
 
 
 def choose(session: Session, **values: str | list[str]) -> None:

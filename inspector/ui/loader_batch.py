@@ -20,14 +20,13 @@ from inspector.pipeline.pool import Pool
 from inspector.render.labels import CLASSES, DROPPED, TRANSCRIPTIONS, stage_overlay
 from inspector.render.overlay import Boxes, Overlay, Style
 from inspector.ui.errors import show_empty, show_error
-from inspector.ui.gallery import Tile, gallery
+from inspector.ui.gallery import MAX_OBJECTS_A_TILE, Tile, gallery
 from inspector.ui.listing import choose, pager
 from inspector.ui.navigation import go_to
 from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, stage_picture
-from inspector.ui.sample import toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import counted, file_name
-from inspector.ui.widgets import MAX_NUMBER, bound
+from inspector.ui.widgets import MAX_NUMBER, bound, toolbar
 from inspector.ui.work import long_work
 
 MAX_PIXELS = 128_000_000  # of a batch's pictures together; 1.5 GB as float32
@@ -86,7 +85,7 @@ def batch_controls(session: Session) -> None:
                 key="recipe-order",
                 type="tertiary",
                 icon=":material/undo:",
-                on_click=lambda: change(batch_size=order.batch_size, shuffle=order.shuffles),
+                on_click=session.batch_as_recipe,
             )
 
 
@@ -219,7 +218,7 @@ def _tile(replay: Replay, position: int) -> Tile:
     sample = samples.iloc[position]
     batch = {"index": samples["image"], "copy": samples["copy"], "epoch": replay.epoch}
     trace = pipeline.trace(sample["image"], replay.epoch, sample["copy"], batch)
-    overlay = stage_overlay(trace).hiding(CLASSES, TRANSCRIPTIONS, DROPPED)
+    overlay = stage_overlay(trace, most=MAX_OBJECTS_A_TILE).hiding(CLASSES, TRANSCRIPTIONS, DROPPED)
     if sample["padding"]:
         edge = np.array([[0, 0, sample["width"], sample["height"]]], float)
         overlay += Overlay([Boxes("Padding", edge, _EDGE)])

@@ -14,9 +14,9 @@ from inspector.render.styles import nth_color
 from inspector.ui import charts
 from inspector.ui.loader_batch import Replay, loader_settings, open_sample
 from inspector.ui.recipe_file import download, pipeline_lines
-from inspector.ui.sample import Option, table_size, toolbar
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, counted, file_name, literal
+from inspector.ui.widgets import Option, table_size, toolbar
 from inspector.ui.work import long_work
 
 _WORKERS = ["2", "0", "1", "4", "8", "16"]  # the default first

@@ -19,13 +19,14 @@ from inspector.ui import launch
 MAX_RECENT = 8
 
 
-def dataset(source: Source, afresh: bool = False) -> Dataset:
-    """A named file that has changed is read again. Files within a folder need `afresh`."""
-    files = Files(launch.root())
-    key = msgspec.json.encode(source), files.root, [files.stamp(path) for path in source.path]
-    if afresh:
-        _open.clear(*key)
-    return _open(*key)
+def dataset(source: Source) -> Dataset:
+    """A named file that has changed is read again. Files within a folder need `forget`."""
+    return _open(*_key(source))
+
+
+def forget(source: Source) -> None:
+    """Have it read from its files when it is next asked for."""
+    _open.clear(*_key(source))
 
 
 def recent() -> list[Source]:
@@ -47,6 +48,11 @@ def shortened(text: str, source: Source) -> str:
     """A path or a message, without the folders above the dataset's own."""
     above = Path(os.path.commonpath(source.path)).parent
     return text if above == above.parent else text.replace(f"{above}{os.sep}", "")
+
+
+def _key(source: Source) -> tuple[bytes, str, list[Stamp]]:
+    files = Files(launch.root())
+    return msgspec.json.encode(source), files.root, [files.stamp(path) for path in source.path]
 
 
 @st.cache_resource(max_entries=4, show_spinner="Opening the dataset")

@@ -10,11 +10,14 @@ import pandas as pd
 import streamlit as st
 
 from inspector.analysis import statistics
+from inspector.core.errors import ImageError
 from inspector.datasets import Dataset
 from inspector.ui import scans
 from inspector.ui.charts import table
 from inspector.ui.navigation import go_to, go_to_browse, go_to_rows
 from inspector.ui.text import counted, literal
+
+_PROBED = 8
 
 
 def totals(data: Dataset) -> None:
@@ -33,6 +36,12 @@ def totals(data: Dataset) -> None:
             st.button("**Check** for what is broken", on_click=health, width="stretch")
         else:
             _card(len(findings), "finding", health)
+    if problem := _why_no_pictures(data):
+        st.warning(
+            f"The image files seem to be absent: {literal(problem)}. If they are elsewhere, name"
+            " their folder under **Options**.",
+            icon=":material/hide_image:",
+        )
     if len(parts) > 1:
         table(
             parts.rename(columns=lambda name: name.replace("_", " ").capitalize()),
@@ -47,6 +56,20 @@ def _card(
 ) -> None:
     figure, meaning = counted(count, noun, plural).split(" ", 1)
     st.button(f"**{figure}** {meaning}{after}", on_click=show, width="stretch", disabled=not count)
+
+
+@lru_cache(maxsize=4)
+def _why_no_pictures(data: Dataset) -> str:
+    """Empty if any of a few images is there. Health looks at them all."""
+    problem = ""
+    for index in reversed(range(0, len(data), len(data) // _PROBED + 1)):
+        try:
+            data.image_bytes(index)
+        except ImageError as error:
+            problem = str(error)
+        else:
+            return ""
+    return problem
 
 
 def _show_empty_images(data: Dataset) -> None:

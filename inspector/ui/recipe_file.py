@@ -10,8 +10,9 @@ import streamlit as st
 from inspector.core.errors import RecipeError
 from inspector.pipeline import Recipe
 from inspector.ui.errors import boundary, show_error
-from inspector.ui.sample import Option, current_trace
+from inspector.ui.sample import current_trace
 from inspector.ui.state import Session
+from inspector.ui.widgets import Option
 
 _WIDTH = 620  # px, of what the buttons open
 

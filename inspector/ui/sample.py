@@ -1,9 +1,7 @@
-"""The sample that the Augment and Targets pages show, and their view options, which links keep."""
+"""The sample that the Augment and Targets pages show, and the controls that choose it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -16,56 +14,7 @@ from inspector.ui.live import redraw
 from inspector.ui.state import Session
 from inspector.ui.text import literal
 from inspector.ui.viewer import Click
-from inspector.ui.widgets import bound
-
-ROW_HEIGHT = 26  # px, of a table's row
-
-
-@dataclass(frozen=True)
-class Option:
-    """One of `values`, kept in the page's address under `name`. The first is the default."""
-
-    session: Session
-    name: str
-    values: Sequence[str] = ("off", "on")
-
-    @property
-    def value(self) -> str:
-        given = self.session.extras.get(self.name, [])
-        return next((value for value in given if value in self.values), self.values[0])
-
-    @property
-    def on(self) -> bool:
-        return self.value == "on"
-
-    def set(self, value: str) -> None:
-        self.session.extras = self.session.extras | {self.name: [value]}
-
-    def buttons(self, label: str, **options: Any) -> str:
-        options |= bound(f"option-{self.name}", self.value, self.set)
-        st.segmented_control(
-            label, self.values, required=True, label_visibility="collapsed", **options
-        )
-        return self.value
-
-    def menu(self, label: str, width: int) -> str:
-        link = bound(f"option-{self.name}", self.value, self.set)
-        st.selectbox(label, self.values, label_visibility="collapsed", width=width, **link)
-        return self.value
-
-    def toggle(self, label: str, help: str) -> bool:
-        link = bound(f"option-{self.name}", self.on, lambda on: self.set("on" if on else "off"))
-        st.toggle(label, help=help, **link)
-        return self.on
-
-
-def toolbar(wrap: bool = True) -> Any:
-    return st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=wrap)
-
-
-def table_size(rows: int, most: int) -> dict[str, Any]:
-    """Options for a table that is as tall as its rows, up to `most` of them."""
-    return {"row_height": ROW_HEIGHT, "height": ROW_HEIGHT * min(max(rows, 1), most) + 37}
+from inspector.ui.widgets import Option, bound
 
 
 def sample_controls(session: Session) -> None:

@@ -12,7 +12,7 @@ from inspector.ui.errors import boundary, show_empty
 from inspector.ui.navigation import pages
 from inspector.ui.state import Session, current
 from inspector.ui.text import counted
-from inspector.ui.widgets import bound, place_input
+from inspector.ui.widgets import bound, place_input, toolbar
 
 
 def main() -> None:
@@ -43,7 +43,17 @@ def _sidebar(session: Session) -> None:
     if session.has_data:
         data = session.data
         with st.container(key="dataset", gap=None):
-            st.text(opened.title(session.source))
+            with toolbar(wrap=False):
+                st.text(opened.title(session.source), width="stretch")
+                st.button(
+                    "",
+                    key="reread",
+                    icon=":material/refresh:",
+                    type="tertiary",
+                    help="Read the labels and images afresh",
+                    on_click=opened.forget,
+                    args=(session.source,),
+                )
             classes = counted(len(data.class_names), "class", "classes")
             st.caption(f"{counted(len(data), 'image')} · {classes}")
     _recipe_choice(session)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 import streamlit as st
 
 from inspector.core.arrays import Ints
-from inspector.core.errors import DatasetError, RecipeError
+from inspector.core.errors import DatasetError, InspectorError, RecipeError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe, Trace
-from inspector.pipeline.links import Address, Place, Source, preset, spelling
+from inspector.pipeline.links import Address, Place, Query, Source, preset, spelling
 from inspector.ui import launch, opened
 
 _SUITED_PRESETS = {
@@ -19,6 +20,7 @@ _SUITED_PRESETS = {
     **dict.fromkeys(("textlist", "icdar", "totaltext", "ctw1500"), "tensorpack-text"),
 }
 _USUAL_PRESET = "tensorpack-fpn"
+_SOURCE_KEYS = *Source.__struct_encode_fields__, "class_file"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,14 @@ class Session:
 
     @recipe.setter
     def recipe(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+        before, self._recipe = self.recipe.order, recipe
+        if (before.batch_size, before.shuffles) != (recipe.order.batch_size, recipe.order.shuffles):
+            self.batch_as_recipe()
+
+    def batch_as_recipe(self) -> None:
+        """Take the batch size and shuffling that `Loader(pipeline)` has."""
+        order = self.recipe.order
+        self.place.batch_size, self.place.shuffle = order.batch_size, order.shuffles
 
     @property
     def pipeline(self) -> Pipeline:
@@ -99,11 +108,14 @@ class Session:
 
     def open(self, source: Source) -> None:
         """Read a dataset from its files and turn to it. If that fails, nothing changes."""
-        data = opened.dataset(source, afresh=True)
-        if source != self.source:
+        opened.forget(source)
+        data = opened.dataset(source)
+        if another := source != self.source:
             self.place = Place(seed=self.place.seed, epoch=self.place.epoch)
             self.source, self.extras = source, {}
         self._turn_to(data)
+        if another:
+            self.batch_as_recipe()
 
     def follow_address(self) -> None:
         """Take over a link or the browser's Back, then bring the dataset up to date."""
@@ -112,10 +124,14 @@ class Session:
             self._published = {}
             self._adopt(launch.start_address())
             if query:
-                self._adopt(Address.parse(query))
+                self._follow(query)
+            else:
+                with suppress(DatasetError):  # the shell's own `load` tells of it
+                    self.load()  # the dataset's format chooses the first recipe
+                self.batch_as_recipe()
         # A change of page empties the query, and a callback's change is newer than the query.
         elif query and query != self._published and self.address.query() == self._published:
-            self._adopt(Address.parse(query))
+            self._follow(query)
 
     def load(self) -> None:
         try:
@@ -130,6 +146,16 @@ class Session:
         self._published = self.address.query()
         if self._published != {name: st.query_params.get_all(name) for name in st.query_params}:
             st.query_params.from_dict(self._published)
+
+    def _follow(self, query: Query) -> None:
+        """A damaged link still opens its dataset, lest another be taken for it."""
+        try:
+            self._adopt(Address.parse(query))
+        except InspectorError as error:
+            if "data" not in query:
+                raise
+            self._adopt(Address.parse({name: query.get(name, []) for name in _SOURCE_KEYS}))
+            raise InspectorError(f"{error}. Only its dataset was taken from it") from error
 
     def _adopt(self, address: Address) -> None:
         first_sample = [str(path) for path in launch.samples().values()][:1]

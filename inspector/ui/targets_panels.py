@@ -13,10 +13,11 @@ from inspector.core.encoder import Location
 from inspector.render.arrays import maps
 from inspector.render.locations import written
 from inspector.ui import charts
-from inspector.ui.sample import Option, select, table_size
+from inspector.ui.sample import select
 from inspector.ui.state import Session
 from inspector.ui.targets_choices import Shown, panel_option, probe, set_pixel
 from inspector.ui.text import counted
+from inspector.ui.widgets import Option, table_size
 
 _MOST_LISTED = 300  # of one object's locations
 _COUNT = st.column_config.NumberColumn(format="localized")

@@ -23,21 +23,18 @@ from inspector.ui.errors import show_empty
 from inspector.ui.live import redraw
 from inspector.ui.pictures import Picture, stage_picture
 from inspector.ui.sample import (
-    Option,
     current_trace,
     sample_controls,
     select,
     selected_at,
     show_failure,
-    table_size,
-    toolbar,
     viewer_options,
 )
 from inspector.ui.state import Session
 from inspector.ui.targets_choices import Shown, locations, panel_option, probe, set_pixel
 from inspector.ui.text import counted
 from inspector.ui.viewer import Click, viewer
-from inspector.ui.widgets import image_picker
+from inspector.ui.widgets import Option, image_picker, table_size, toolbar
 
 _ALL_LEVELS, _ALL_CHANNELS = "All levels", "Largest channel"
 _TABLE_ROWS = 6

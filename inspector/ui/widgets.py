@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
@@ -12,6 +13,7 @@ from inspector.ui.state import Session
 from inspector.ui.text import file_name
 
 MAX_NUMBER = 2**53 - 1
+ROW_HEIGHT = 26  # px, of a table's row
 
 
 def bound(key: str, value: Any, change: Callable[[Any], None]) -> dict[str, Any]:
@@ -21,6 +23,53 @@ def bound(key: str, value: Any, change: Callable[[Any], None]) -> dict[str, Any]
     """
     st.session_state[key] = value
     return {"key": key, "on_change": lambda: change(st.session_state[key])}
+
+
+@dataclass(frozen=True)
+class Option:
+    """One of `values`, kept in the page's address under `name`. The first is the default."""
+
+    session: Session
+    name: str
+    values: Sequence[str] = ("off", "on")
+
+    @property
+    def value(self) -> str:
+        given = self.session.extras.get(self.name, [])
+        return next((value for value in given if value in self.values), self.values[0])
+
+    @property
+    def on(self) -> bool:
+        return self.value == "on"
+
+    def set(self, value: str) -> None:
+        self.session.extras = self.session.extras | {self.name: [value]}
+
+    def buttons(self, label: str, **options: Any) -> str:
+        options |= bound(f"option-{self.name}", self.value, self.set)
+        st.segmented_control(
+            label, self.values, required=True, label_visibility="collapsed", **options
+        )
+        return self.value
+
+    def menu(self, label: str, width: int) -> str:
+        link = bound(f"option-{self.name}", self.value, self.set)
+        st.selectbox(label, self.values, label_visibility="collapsed", width=width, **link)
+        return self.value
+
+    def toggle(self, label: str, help: str) -> bool:
+        link = bound(f"option-{self.name}", self.on, lambda on: self.set("on" if on else "off"))
+        st.toggle(label, help=help, **link)
+        return self.on
+
+
+def toolbar(wrap: bool = True) -> Any:
+    return st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=wrap)
+
+
+def table_size(rows: int, most: int) -> dict[str, Any]:
+    """Options for a table that is as tall as its rows, up to `most` of them."""
+    return {"row_height": ROW_HEIGHT, "height": ROW_HEIGHT * min(max(rows, 1), most) + 37}
 
 
 def place_input(session: Session, name: str, label: str, low: int = 0, **options: Any) -> None:

@@ -1,6 +1,7 @@
 """From a question to its answer on the Health, Coverage and Loader pages, in a real browser."""
 
 import io
+import re
 import subprocess
 import sys
 from pathlib import PurePath
@@ -167,7 +168,8 @@ def test_how_do_i_train_on_exactly_what_i_tuned(tab, scenes, tmp_path):
     tab.go("Loader")
     tab.press("ArrowRight")
     rows = tab.page.locator("tbody tr")
-    rows.first.wait_for(state="attached")
+    canvas = re.search(r"samples of (\d+ × \d+) px", tab.text)[1]
+    rows.first.filter(has_text=canvas).wait_for(state="attached")  # the table is redrawn late
     shown = {row.locator("td").first.text_content(): row.locator("td") for row in rows.all()}
     shapes = {key: cells.nth(1).text_content() for key, cells in shown.items()}
     names = tab.captions

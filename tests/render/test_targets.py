@@ -6,6 +6,7 @@ from inspector.core.encoder import Location
 from inspector.datasets import open_dataset
 from inspector.pipeline import Pipeline
 from inspector.render import arrays, stages, targets
+from inspector.render.labels import stage_overlay
 from inspector.render.locations import Locations, written
 from inspector.render.overlay import Outline, Points, Text
 from tests.support import pipeline
@@ -116,3 +117,35 @@ def test_a_mosaics_sources_enclose_their_objects():
 def test_the_picture_is_padded_to_the_canvas():
     trace = pipeline(IMAGE, batch=[{"type": "pad", "pad_to_stride": 100}]).trace(0)
     assert targets.canvas_picture(trace).shape == (100, 100, 3)
+
+
+@pytest.fixture(scope="module")
+def mosaics(samples):
+    """Of so few images that most hold one twice."""
+    few = Pipeline(open_dataset(samples / "scenes").select(images=[0, 1]), "yolov5")
+    return [few.trace(0, epoch) for epoch in range(40)]
+
+
+def test_a_sliver_of_a_mosaic_has_no_name(mosaics):
+    slivers = 0
+    for overlay in map(stages.source_overlay, mosaics):
+        frames = layer(overlay, stages.SOURCES, Outline)
+        thin = sum(np.ptp(frame.rings[0], axis=0).min() <= 0.03 * 640 for frame in frames)
+        assert len(layer(overlay, stages.SOURCES, Text)) == len(frames) - thin
+        slivers += thin
+    assert slivers
+
+
+def test_an_object_that_is_lost_once_and_trained_once_is_tagged_only_where_lost(mosaics):
+    twice = 0
+    for trace in mosaics[:5]:
+        found = Locations(trace, "yolov5")
+        twice += len(set(trace.objects.row[found.lost]) & set(trace.objects.row[~found.lost]))
+        tags = layer(targets.fate_overlay(found), targets.LOST, Text)
+        assert len(tags) == (found.lost & trace.objects.kept).sum()
+    assert twice
+
+
+def test_a_thumbnail_draws_only_so_many_objects():
+    overlay = stage_overlay(pipeline(IMAGE).trace(0), most=2)
+    assert {shape.object for shape in overlay.shapes} == {0, 1}

@@ -44,3 +44,12 @@ def test_every_sample_has_its_charts(samples, name):
 
 def test_images_without_labels_say_what_to_do(samples):
     assert "no labels" in open_page(data=str(samples / "scenes" / "images")).info[0].value
+
+
+@pytest.mark.parametrize(("deleted", "warned"), [(["a.png"], False), (["a.png", "b.png"], True)])
+def test_it_says_when_the_image_files_are_absent(tmp_path, deleted, warned):
+    labels = write_coco(tmp_path / "set", ["cat"], ["a.png", "b.png"])
+    for name in deleted:
+        (tmp_path / "set" / name).unlink()
+    warnings = [warning.value for warning in open_page(data=labels).warning]
+    assert ["a.png does not exist" in warning for warning in warnings] == [True] * warned

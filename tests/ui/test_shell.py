@@ -1,3 +1,5 @@
+import cv2
+import numpy as np
 import pytest
 
 from inspector import Recipe
@@ -86,3 +88,20 @@ def test_a_typed_path_starts_at_the_root(rooted):
         next(button for button in app.button if button.label == "Open").click().run()
         session = app.session_state["session"]
         assert (session.data.class_names if session.has_data else None) == classes
+
+
+@pytest.mark.parametrize("damage", [{"recipe": "atss", "edits": "eNoLyc8"}, {"image": "x"}])
+def test_a_damaged_link_still_opens_its_own_dataset(tmp_path, damage):
+    app = open_page(data=write_coco(tmp_path, ["cat"]), **damage)
+    assert app.session_state["session"].data.class_names == ["cat"]
+    assert "Only its dataset" in errors(app)
+
+
+def test_the_sidebar_reads_a_folder_afresh(tmp_path):
+    write_coco(tmp_path, ["cat"])
+    app = open_page("browse", data=str(tmp_path))
+    before = drawn(app)["tiles"][0]["picture"]["uri"]
+    write_coco(tmp_path, ["cat", "dog"])
+    cv2.imwrite(str(tmp_path / "a.png"), np.full((100, 200, 3), 255, np.uint8))
+    (tile,) = drawn(app.button("reread").click().run())["tiles"]
+    assert tile["note"] == "2 objects" and tile["picture"]["uri"] != before
