@@ -5,8 +5,8 @@ from collections.abc import Callable
 import streamlit as st
 
 from inspector.pipeline import Trace
-from inspector.ui import augment_views
-from inspector.ui.augment_effect import dataset_effect
+from inspector.ui.augment import views
+from inspector.ui.augment.effect import dataset_effect
 from inspector.ui.editor import recipe_editor
 from inspector.ui.live import Part
 from inspector.ui.recipe_file import recipe_buttons
@@ -15,10 +15,10 @@ from inspector.ui.widgets import Option, image_picker, toolbar
 
 # A view of one sample gives its trace.
 VIEWS: dict[str, Callable[[Session], Trace | None]] = {
-    "Result": augment_views.result,
-    "Compare": augment_views.before_and_after,
-    "Stages": augment_views.stages,
-    "Draws": augment_views.many_draws,
+    "Result": views.result,
+    "Compare": views.before_and_after,
+    "Stages": views.stages,
+    "Draws": views.many_draws,
     "Dataset": dataset_effect,
 }
 
@@ -35,12 +35,12 @@ with main:
 
 def details() -> None:
     if picture.result:
-        augment_views.object_table(session, picture.result)
+        views.object_table(session, picture.result)
     session.publish()
 
 
 def editor() -> None:
-    drawn = augment_views.drawn_values(session)
+    drawn = views.drawn_values(session)
     recipe_editor(["steps", "batch"], opened=next(iter(drawn), ""), notes=drawn)
 
 

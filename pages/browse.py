@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from inspector.ui import browse_filters, browse_gallery, browse_viewer
-from inspector.ui.browse_state import Browsing
+from inspector.ui.browse import filters, gallery, viewer
+from inspector.ui.browse.state import Browsing
 from inspector.ui.errors import boundary
 from inspector.ui.state import current
 
@@ -14,10 +14,10 @@ def browse() -> None:
     with boundary():
         browsing.session.load()
         if browsing.in_viewer:
-            browse_viewer.close_up(browsing)
+            viewer.close_up(browsing)
         else:
-            bar = browse_filters.filter_bar(browsing)
-            browse_gallery.results(browsing, bar)
+            bar = filters.filter_bar(browsing)
+            gallery.results(browsing, bar)
     browsing.session.publish()
 
 

@@ -2,22 +2,22 @@
 
 import streamlit as st
 
-from inspector.ui import coverage_fixes, coverage_views
-from inspector.ui.coverage_compare import comparison, undo_note
-from inspector.ui.coverage_scan import scan_header
+from inspector.ui.coverage import fixes, views
+from inspector.ui.coverage.compare import comparison, undo_note
+from inspector.ui.coverage.scan import scan_header
 from inspector.ui.listing import tabs
 from inspector.ui.state import current
 from inspector.ui.widgets import toolbar
 
 OF_ONE_ENCODER = {
-    "Objects": coverage_views.objects,
-    "Breakdown": coverage_views.breakdown,
-    "Size and shape": coverage_views.size_and_shape,
+    "Objects": views.objects,
+    "Breakdown": views.breakdown,
+    "Size and shape": views.size_and_shape,
 }
 OF_THE_RECIPE = {
     "Compare": comparison,
-    "Suggestions": coverage_fixes.suggestions,
-    "Anchors": coverage_fixes.anchors,
+    "Suggestions": fixes.suggestions,
+    "Anchors": fixes.anchors,
 }
 
 session = current()

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from inspector.ui import health_views, opened
+from inspector.ui import opened
+from inspector.ui.health import views
 from inspector.ui.listing import headline_place
 from inspector.ui.state import current
 from inspector.ui.widgets import Option, toolbar
@@ -22,19 +23,19 @@ with toolbar(wrap=False):
     )
     files = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
 
-findings = health_views.checked(session.data, labels_only)
+findings = views.checked(session.data, labels_only)
 if findings is None:
     heading.header("Is anything broken?", anchor=False)
 else:
-    heading.header(health_views.headline(findings), anchor=False)
+    heading.header(views.headline(findings), anchor=False)
     with files:
-        health_views.downloads(session.data, findings, pixels=not labels_only)
+        views.downloads(session.data, findings, pixels=not labels_only)
     if findings.empty:
         what = "the labels" if labels_only else "the labels and the image files"
         st.success(f"Nothing was found wrong with {what}.", icon=":material/check:")
     else:
         with st.container(horizontal=True, wrap=False):
             with st.container(width=280, gap=None):
-                chosen = health_views.kind_list(session, findings)
+                chosen = views.kind_list(session, findings)
             with st.container(gap="xsmall"):
-                health_views.kind_view(session, findings, chosen)
+                views.kind_view(session, findings, chosen)

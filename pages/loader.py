@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from inspector.ui import loader_panels
-from inspector.ui.loader_batch import batch_controls, batch_gallery, current_batch
+from inspector.ui.loader import panels
+from inspector.ui.loader.batch import batch_controls, batch_gallery, current_batch
 from inspector.ui.state import current
 from inspector.ui.widgets import Option
 
 PANELS = {
-    "Arrays": loader_panels.arrays,
-    "Samples": loader_panels.samples,
-    "Speed": loader_panels.speed,
-    "Python": loader_panels.python,
+    "Arrays": panels.arrays,
+    "Samples": panels.samples,
+    "Speed": panels.speed,
+    "Python": panels.python,
 }
 
 session = current()

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from inspector.ui import targets_panels
 from inspector.ui.editor import recipe_editor
 from inspector.ui.live import Part
 from inspector.ui.recipe_file import recipe_buttons
 from inspector.ui.state import current
-from inspector.ui.targets_choices import PANELS
-from inspector.ui.targets_views import encoder_view
+from inspector.ui.targets import panels
+from inspector.ui.targets.choices import PANELS
+from inspector.ui.targets.views import encoder_view
 from inspector.ui.widgets import Option
 
 session = current()
@@ -22,12 +22,12 @@ with main:
 def details() -> None:
     # With nothing to look into, what helps is to change the recipe.
     shown = picture.result
-    panels = PANELS if shown else ["Parameters"]
-    panel = Option(session, "panel", panels).buttons("Panel", width="stretch")
+    offered = PANELS if shown else ["Parameters"]
+    panel = Option(session, "panel", offered).buttons("Panel", width="stretch")
     if shown and panel == "Objects":
-        targets_panels.objects(session, shown)
+        panels.objects(session, shown)
     elif shown and panel == "Pixel":
-        targets_panels.pixel(session, shown)
+        panels.pixel(session, shown)
     else:
         recipe_buttons(session)
         Part("editor", lambda: recipe_editor(["targets"], shown.found.name if shown else ""))

@@ -81,6 +81,7 @@ def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
         vars(verdicts)[column][survivors] = values
     verdicts.by[survivors] = np.where(judged.by >= 0, survivors[judged.by], -1)
 
+    verdicts.rule(~objects.kept, Fate.DROPPED, objects.reason.__getitem__)
     if chunk.failures:
         failed = np.isin(objects.scene, list(chunk.failures))
         verdicts.rule(
@@ -89,7 +90,6 @@ def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
             lambda at: f"its sample fails: {chunk.failures[objects.scene[at]]}",
         )
         verdicts.positives[failed], verdicts.by[failed] = 0, -1
-    verdicts.rule(~objects.kept, Fate.DROPPED, objects.reason.__getitem__)
     on_picture = boxes.areas(boxes.clip(objects.boxes, scenes.size[objects.scene])) > 0
     verdicts.warn(~objects.kept & (objects.visible > 0) & on_picture, STILL_VISIBLE)
     return verdicts

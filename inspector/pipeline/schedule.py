@@ -67,7 +67,10 @@ class Schedule:
         passes = [self._pass(pool, epoch, number, appeared) for number in range(order.passes)]
         index, copy, sizes = map(np.concatenate, zip(*passes, strict=True))
         if not len(sizes) and not order.evaluation:
-            log.warning("%d samples give this rank no batch of %d", len(pool), order.batch_size)
+            emptied = order.skip_empty and not len(pool) and self.pipeline.data.sizes.any()
+            why = ": `skip_empty` left out every image; coverage says what became of the objects"
+            message = "%d samples give this rank no batch of %d%s"
+            log.warning(message, len(pool), order.batch_size, why if emptied else "")
         return Plan(index, copy, offsets_of(sizes))
 
     def _pass(self, pool: Pool, epoch: int, number: int, appeared: Ints) -> tuple[Ints, Ints, Ints]:

@@ -81,7 +81,7 @@ def test_with_a_root_nothing_outside_it_is_shown_or_written(new_tab, tmp_path):
 
 def test_a_fault_of_ours_shows_no_traceback(new_tab):
     sabotaged = (
-        "import inspector.ui.browse_viewer as page; page.facts = lambda *_: {}['private detail'];"
+        "import inspector.ui.browse.viewer as page; page.facts = lambda *_: {}['private detail'];"
         "from inspector.cli import main; main()"
     )
     with serve(program=sabotaged) as server:

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from inspector import InspectorError, Pipeline
+from inspector import InspectorError, Loader, Pipeline
 from tests.support import pipeline
 
 IMAGES = [
@@ -116,3 +116,15 @@ def test_a_batch_that_padding_would_take_past_the_limit_is_refused():
     made = pipeline({"width": 20_000, "height": 3}, {"width": 3, "height": 20_000})
     with pytest.raises(InspectorError, match="20000 × 20000 px"):
         made.batch([0, 1])
+
+
+def test_a_missing_size_is_the_reason_whatever_later_steps_do():
+    unsized = {"width": 0, "height": 0, "boxes": [[50, 50, 90, 90]]}
+    fates = pipeline(unsized, steps=[{"type": "crop", "width": 8, "height": 8}]).trace(0).fates
+    assert "no declared size" in fates["reason"][0]
+
+
+def test_a_loader_says_when_skipping_empty_images_leaves_nothing(caplog):
+    made = pipeline(IMAGES[0], order={"skip_empty": True})
+    assert len(Loader(made)) == 0
+    assert "`skip_empty` left out every image" in caplog.text

@@ -15,7 +15,7 @@ from inspector.render.locations import written
 from inspector.ui import charts
 from inspector.ui.sample import select
 from inspector.ui.state import Session
-from inspector.ui.targets_choices import Shown, panel_option, probe, set_pixel
+from inspector.ui.targets.choices import Shown, panel_option, probe, set_pixel
 from inspector.ui.text import counted
 from inspector.ui.widgets import Option, table_size
 

@@ -31,7 +31,7 @@ from inspector.ui.sample import (
     viewer_options,
 )
 from inspector.ui.state import Session
-from inspector.ui.targets_choices import Shown, locations, panel_option, probe, set_pixel
+from inspector.ui.targets.choices import Shown, locations, panel_option, probe, set_pixel
 from inspector.ui.text import counted
 from inspector.ui.viewer import Click, viewer
 from inspector.ui.widgets import Option, image_picker, table_size, toolbar

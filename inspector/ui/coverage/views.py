@@ -16,7 +16,7 @@ from inspector.analysis.summary import GROUPINGS, Grouping, Summary
 from inspector.pipeline.fates import LOST
 from inspector.render.styles import FATE_STYLES
 from inspector.ui import charts
-from inspector.ui.coverage_crops import crops
+from inspector.ui.coverage.crops import crops
 from inspector.ui.listing import choose, dot, entries, entry
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, literal

@@ -12,7 +12,7 @@ from inspector.pipeline.loader import Loader
 from inspector.pipeline.throughput import Throughput, measure
 from inspector.render.styles import nth_color
 from inspector.ui import charts
-from inspector.ui.loader_batch import Replay, loader_settings, open_sample
+from inspector.ui.loader.batch import Replay, loader_settings, open_sample
 from inspector.ui.recipe_file import download, pipeline_lines
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, counted, file_name, literal

@@ -13,7 +13,7 @@ from inspector.analysis.checks import CODES
 from inspector.datasets import Dataset
 from inspector.pipeline.fates import FATES, LOST
 from inspector.ui import scans
-from inspector.ui.browse_state import FILTERS, Browsing
+from inspector.ui.browse.state import FILTERS, Browsing
 from inspector.ui.text import literal
 from inspector.ui.widgets import bound
 

@@ -12,9 +12,9 @@ from inspector.core.arrays import Ints
 from inspector.datasets import Dataset
 from inspector.render.labels import TRANSCRIPTIONS, image_overlay
 from inspector.render.overlay import VERTICES, Overlay
-from inspector.ui.browse_facts import facts
-from inspector.ui.browse_gallery import PAGE_SIZE
-from inspector.ui.browse_state import Browsing
+from inspector.ui.browse.facts import facts
+from inspector.ui.browse.gallery import PAGE_SIZE
+from inspector.ui.browse.state import Browsing
 from inspector.ui.errors import boundary
 from inspector.ui.navigation import go_to
 from inspector.ui.pictures import image_picture, read_ahead

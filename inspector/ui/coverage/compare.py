@@ -13,8 +13,8 @@ from inspector.analysis.coverage import coverage
 from inspector.analysis.summary import CANDIDATES_NOTE, Summary
 from inspector.pipeline import Recipe, presets
 from inspector.ui import charts
-from inspector.ui.coverage_crops import crops
-from inspector.ui.coverage_scan import epochs_of, summary_of
+from inspector.ui.coverage.crops import crops
+from inspector.ui.coverage.scan import epochs_of, summary_of
 from inspector.ui.errors import boundary
 from inspector.ui.listing import choose
 from inspector.ui.state import Session

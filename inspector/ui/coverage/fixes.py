@@ -17,8 +17,8 @@ from inspector.analysis.summary import Summary
 from inspector.core.arrays import Floats
 from inspector.pipeline import Recipe
 from inspector.ui import charts
-from inspector.ui.coverage_compare import apply, compare_with
-from inspector.ui.coverage_scan import epochs_of
+from inspector.ui.coverage.compare import apply, compare_with
+from inspector.ui.coverage.scan import epochs_of
 from inspector.ui.errors import boundary
 from inspector.ui.navigation import go_to_targets
 from inspector.ui.state import Session

@@ -12,7 +12,7 @@ import streamlit as st
 from inspector.analysis.effect import CHANGES, Effect, effect
 from inspector.pipeline import Pipeline
 from inspector.ui import charts
-from inspector.ui.augment_views import change_notes
+from inspector.ui.augment.views import change_notes
 from inspector.ui.errors import show_empty
 from inspector.ui.gallery import gallery, object_tiles
 from inspector.ui.navigation import go_to_rows

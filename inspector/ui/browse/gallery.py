@@ -10,9 +10,9 @@ from streamlit.delta_generator import DeltaGenerator
 
 from inspector.analysis.selection import Selection
 from inspector.core.arrays import Ints
-from inspector.ui import browse_export
-from inspector.ui.browse_filters import chips
-from inspector.ui.browse_state import Browsing
+from inspector.ui.browse import export
+from inspector.ui.browse.filters import chips
+from inspector.ui.browse.state import Browsing
 from inspector.ui.errors import boundary, show_empty
 from inspector.ui.gallery import gallery, image_tiles, object_tiles
 from inspector.ui.pictures import read_ahead, thumbnail
@@ -34,12 +34,12 @@ def results(browsing: Browsing, bar: DeltaGenerator) -> None:
     with st.container(key="work-browse"):
         with boundary():
             found = browsing.results()
-        browse_export.progress()
+        export.progress()
     if found is None:
         return
     selection, rows = found
     with bar:
-        browse_export.menu(selection, browsing.of_objects)
+        export.menu(selection, browsing.of_objects)
     tally.markdown(_tally(selection, browsing.of_objects))
     if len(rows):
         _page(browsing, selection, rows, pager)
