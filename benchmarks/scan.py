@@ -14,11 +14,10 @@ import os
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.baselines import DenseRpn, NumpyRpn
+from benchmarks.baselines import DenseRpn
 from benchmarks.make_coco import TRAIN_IMAGES, write_coco
 from benchmarks.timing import peak_megabytes, print_table, race
 from inspector import Pipeline, open_dataset
@@ -74,14 +73,13 @@ def dense_seconds(path: Path) -> dict[str, float]:
         (boxes[scenes.span(at)][counted[scenes.span(at)]], *scenes.size[at].tolist())
         for at in range(len(scenes))
     ]
-    methods = {"Dense matrix in C, as tensorpack": DenseRpn, "Dense matrix in NumPy": NumpyRpn}
+    dense = DenseRpn(pipeline.recipe.targets[0])
 
-    def label_all(dense: DenseRpn) -> None:
+    def label_all() -> None:
         for sample in samples:
             dense(*sample)
 
-    encoder = pipeline.recipe.targets[0]
-    entrants = {name: partial(label_all, method(encoder)) for name, method in methods.items()}
+    entrants = {"Dense matrix in C, as tensorpack": label_all}
     return {name: best / len(samples) for name, best in race(entrants, rounds=2).items()}
 
 

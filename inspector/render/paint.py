@@ -105,7 +105,8 @@ def encode(picture: Array, format: str = "png") -> bytes:
     """An RGB or RGBA picture as the content of a "png" or "jpeg" file."""
     keeps_alpha = picture.shape[2] == 4 and format == "png"
     stored = cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA if keeps_alpha else cv2.COLOR_RGB2BGR)
-    options = [cv2.IMWRITE_JPEG_QUALITY, 88] if format == "jpeg" else []
+    quality = 88 if max(picture.shape[:2]) > 400 else 75  # a thumbnail is shown smaller than it is
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if format == "jpeg" else []
     return cv2.imencode(f".{format}", stored, options)[1].tobytes()
 
 

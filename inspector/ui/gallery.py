@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 import streamlit as st
@@ -37,6 +37,18 @@ class Tile:
     note: str = ""  # a dimmer text after the caption
     color: str = ""  # of a dot before the caption
 
+    @cached_property
+    def json(self) -> dict[str, object]:
+        visible = [shape for shape in self.overlay.shapes if shape.layer not in self.overlay.hidden]
+        return {
+            "picture": picture_json(self.picture),
+            "shapes": shapes_json(Overlay(visible), THUMBNAIL_SIDE // 2),
+            "hidden": sorted(self.overlay.hidden),
+            "caption": self.caption,
+            "note": self.note,
+            "color": self.color,
+        }
+
 
 def gallery(
     tiles: Sequence[Tile],
@@ -60,7 +72,7 @@ def gallery(
             on_click(int(event["click"]))
 
     data = {
-        "tiles": [_tile_json(tile) for tile in tiles],
+        "tiles": [tile.json for tile in tiles],
         "width": width,
         "marked": None if marked is None else int(marked),
         "wants": {"click": bool(on_click), "step": bool(on_step)},
@@ -71,15 +83,19 @@ def gallery(
 def image_tiles(data: Dataset, indices: Iterable[int], only: Bools | None = None) -> list[Tile]:
     """Whole images. `only`, a boolean for each of the dataset's objects, says which to draw."""
 
-    def tile(index: int, picture: Picture) -> Tile:
+    def tile(index: int) -> Tile:
         rows, _ = data.rows_of(np.array([index]))
         rows = rows if only is None else rows[only[rows]]
-        overlay = image_overlay(data, index, rows[:MAX_OBJECTS_A_TILE])
-        name, note = file_name(data.path(index)), counted(len(rows), "object")
-        return Tile(picture, overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
+        return _image_tile(data, index, tuple(rows.tolist()))
 
-    chosen = [int(index) for index in indices]
-    return list(map(tile, chosen, _readers.map(partial(thumbnail, data), chosen)))
+    return list(_readers.map(tile, map(int, indices)))
+
+
+@lru_cache(maxsize=100)
+def _image_tile(data: Dataset, index: int, rows: tuple[int, ...]) -> Tile:
+    overlay = image_overlay(data, index, np.array(rows[:MAX_OBJECTS_A_TILE], np.int64))
+    name, note = file_name(data.path(index)), counted(len(rows), "object")
+    return Tile(thumbnail(data, index), overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
 
 
 def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) -> list[Tile]:
@@ -107,15 +123,3 @@ def trace_tile(trace: Trace, stage: int = -1, caption: str = "", note: str = "")
     """A sample after one of its stages."""
     overlay = stage_overlay(trace, stage, most=MAX_OBJECTS_A_TILE).hiding(CLASSES, TRANSCRIPTIONS)
     return Tile(stage_picture(trace, stage, THUMBNAIL_SIDE), overlay, caption, note)
-
-
-def _tile_json(tile: Tile) -> dict[str, object]:
-    visible = [shape for shape in tile.overlay.shapes if shape.layer not in tile.overlay.hidden]
-    return {
-        "picture": picture_json(tile.picture),
-        "shapes": shapes_json(Overlay(visible), THUMBNAIL_SIDE // 2),
-        "hidden": sorted(tile.overlay.hidden),
-        "caption": tile.caption,
-        "note": tile.note,
-        "color": tile.color,
-    }

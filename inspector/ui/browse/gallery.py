@@ -15,7 +15,7 @@ from inspector.ui.browse.filters import chips
 from inspector.ui.browse.state import Browsing
 from inspector.ui.errors import boundary, show_empty
 from inspector.ui.gallery import gallery, image_tiles, object_tiles
-from inspector.ui.pictures import read_ahead, thumbnail
+from inspector.ui.pictures import read_ahead
 from inspector.ui.text import counted
 from inspector.ui.widgets import bound
 
@@ -70,7 +70,9 @@ def _page(browsing: Browsing, selection: Selection, rows: Ints, pager: DeltaGene
     else:
         tiles, current = image_tiles(session.data, shown, selection.objects), session.place.image
         following = rows[page * PAGE_SIZE :][:PAGE_SIZE].tolist()
-        read_ahead(lambda: [thumbnail(selection.data, index) for index in following])
+        read_ahead(
+            lambda: [t.json for t in image_tiles(selection.data, following, selection.objects)]
+        )
     gallery(
         tiles,
         key="gallery",
