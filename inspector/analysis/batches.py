@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from inspector.analysis.chunks import Progress
 from inspector.core import boxes
 from inspector.core.arrays import Array, Ints
-from inspector.core.errors import SampleError
+from inspector.core.errors import InspectorError, SampleError
 from inspector.pipeline import Pipeline
 from inspector.pipeline.batching import Batch
 from inspector.pipeline.fates import LOST, fate_table
@@ -20,8 +20,30 @@ from inspector.pipeline.loader import Loader, Position
 MAX_EPOCHS_TO_COUNT = 10_000
 
 
+class Rebuilt(NamedTuple):
+    samples: pd.DataFrame  # of `batch_samples`, with each one's `not_finite` keys
+    arrays: pd.DataFrame | None = None  # of `batch_arrays`
+    batch: Batch | None = None
+    error: InspectorError | None = None  # why there is no batch
+
+
+def rebuild(loader: Loader, epoch: int, step: int) -> Rebuilt:
+    """The batch at that step. If it cannot be made, what its labels alone say."""
+    try:
+        batch = loader.batch(epoch, step)
+    except InspectorError as error:
+        samples = batch_samples(loader.pipeline, *loader.plan(epoch)[step], epoch)
+        return Rebuilt(samples.assign(not_finite=""), error=error)
+    # Not the plan's: the loader serves another sample in place of one that an encoder skips.
+    samples = batch_samples(loader.pipeline, batch["index"], batch["copy"], epoch)
+    samples["not_finite"] = [", ".join(not_finite_keys(batch, at)) for at in range(len(samples))]
+    return Rebuilt(samples, batch_arrays(batch), batch)
+
+
 def locate(loader: Loader, step: int, progress: Progress | None = None) -> Position:
     """The epoch and step of a step that was counted from the start of training, from 0."""
+    if not len(loader.plan(0)):
+        raise SampleError("epoch 0 has no batches")
     if step >= len(loader.plan(0)) * MAX_EPOCHS_TO_COUNT:
         raise SampleError(f"step {step:,} lies beyond the first {MAX_EPOCHS_TO_COUNT:,} epochs")
     epoch, left = 0, step

@@ -17,7 +17,10 @@ import typer
 from inspector.cli.options import errors, plain
 from inspector.core.errors import InspectorError
 
-COMMANDS = ("app", "check", "coverage", "anchors", "render", "report", "convert", "pack")
+COMMANDS = (
+    *("app", "check", "trace", "coverage", "anchors"),
+    *("batch", "render", "report", "convert", "pack"),
+)
 COULD_NOT_RUN = 2
 
 

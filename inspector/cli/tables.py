@@ -1,17 +1,20 @@
-"""What the coverage commands share: their options, and printing tables as text or as JSON."""
+"""What the measuring commands share: their options, and printing tables as text or as JSON."""
 
 from __future__ import annotations
 
 import json
 import os
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
 import typer
+from pandas.api.types import is_numeric_dtype
 from rich.cells import cell_len
 
 from inspector.analysis.coverage import MAX_EPOCHS
+from inspector.analysis.wording import NO_VALUE
 from inspector.cli.options import console, plain
 from inspector.core.errors import InspectorError
 
@@ -23,15 +26,29 @@ SchedulerOption = Annotated[
 ]
 
 
-def print_table(table: pd.DataFrame) -> None:
-    """A table of text whose first column names the rows. No cell is cut to fit the terminal."""
+def print_table(table: pd.DataFrame, left: Container[int] = (0,)) -> None:
+    """A table of text, aligned right but for the `left` columns. No cell is cut to fit."""
     rows = [[plain(cell) for cell in row] for row in (table.columns, *table.to_numpy())]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     console.print()
     for number, row in enumerate(rows):
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]
-        console.print("  ".join(cells), style=None if number else "bold")
+        cells = [cell + gaps[at] if at in left else gaps[at] + cell for at, cell in enumerate(row)]
+        console.print("  ".join(cells).rstrip(), style=None if number else "bold")
+
+
+def print_values(table: pd.DataFrame) -> None:
+    """A table of numbers and text, without the columns that hold nothing. If empty, nothing."""
+    table = table.loc[:, (table.notna() & (table != "")).any()]
+    if not table.empty:
+        texts = [at for at, dtype in enumerate(table.dtypes) if not is_numeric_dtype(dtype)]
+        print_table(table.astype(object).map(_written), left=texts)
+
+
+def _written(value: Any) -> str:
+    if pd.isna(value):
+        return NO_VALUE
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:

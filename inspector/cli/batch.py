@@ -1,0 +1,74 @@
+"""`inspector batch`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import PurePath
+from typing import Annotated
+
+import typer
+
+from inspector.analysis.batches import locate, rebuild
+from inspector.cli.options import (
+    JsonOption,
+    RecipeOption,
+    SeedOption,
+    console,
+    plain,
+    progress_bar,
+    with_dataset,
+)
+from inspector.cli.tables import print_values, records
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline
+from inspector.pipeline.loader import Loader
+
+_SAMPLE_COLUMNS = "file image copy width height padding objects lost thinnest not_finite"
+
+
+@with_dataset
+def batch(
+    data: Dataset,
+    recipe: RecipeOption,
+    step: Annotated[
+        int, typer.Option(min=0, help="From 0, at the start of training or else of --epoch.")
+    ] = 0,
+    epoch: Annotated[int | None, typer.Option(min=0, help="Count steps within this epoch.")] = None,
+    batch_size: Annotated[
+        int | None, typer.Option(min=1, help="For one rank. By default, the recipe's.")
+    ] = None,
+    shuffle: Annotated[
+        bool | None, typer.Option("--shuffle/--no-shuffle", help="By default, the recipe's.")
+    ] = None,
+    rank: Annotated[int, typer.Option(min=0, help="Whose batch, of several processes.")] = 0,
+    world_size: Annotated[int, typer.Option(min=1, help="How many processes trained.")] = 1,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Rebuild the batch of one training step, and say what was in it."""
+    loader = Loader(Pipeline(data, recipe, seed), batch_size, shuffle, 0, rank, world_size)
+    if epoch is None:
+        with progress_bar("Counting steps") as progress:
+            epoch, step = locate(loader, step, progress)
+    link = loader.link(epoch, step)
+    made = rebuild(loader, epoch, step)
+    samples = made.samples.assign(path=[data.path(index) for index in made.samples["image"]])
+    if as_json:
+        document = {
+            "epoch": epoch,
+            "step": step,
+            "link": link,
+            "samples": records(samples),
+            "arrays": None if made.arrays is None else records(made.arrays),
+        }
+        print(json.dumps(document, indent=2))
+    else:
+        last = len(loader.plan(epoch)) - 1
+        console.print(f"Epoch {epoch:,}, step {step:,} of 0–{last:,}", style="bold")
+        files = [PurePath(path).name for path in samples["path"]]
+        print_values(samples.assign(file=files)[_SAMPLE_COLUMNS.split()])
+        if made.arrays is not None:
+            print_values(made.arrays)
+        console.print(f"\nWith the app running, its pictures are at {plain(link)}")
+    if made.error:
+        raise made.error

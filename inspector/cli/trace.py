@@ -1,0 +1,118 @@
+"""`inspector trace`."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import typer
+
+from inspector.analysis import export
+from inspector.analysis.wording import counted
+from inspector.cli.options import (
+    JsonOption,
+    RecipeOption,
+    SeedOption,
+    console,
+    plain,
+    with_dataset,
+)
+from inspector.cli.tables import print_values, records
+from inspector.core.errors import InspectorError
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline, Trace
+from inspector.render.locations import CANDIDATES_NOTE, Locations
+from inspector.render.stages import written_draws
+
+_FATE_COLUMNS = "object label encoder fate width height positives best_iou level flag reason"
+_MOST_PRINTED = 20  # of one object's locations
+
+
+@with_dataset
+def trace(
+    data: Dataset,
+    recipe: RecipeOption,
+    image: Annotated[
+        int | None, typer.Option(min=0, metavar="ROW", help="This image, with all its objects.")
+    ] = None,
+    row: Annotated[
+        int | None,
+        typer.Option("--object", min=0, metavar="ROW", help="This object, with its locations."),
+    ] = None,
+    epoch: Annotated[int, typer.Option(min=0, help="Whose draws to use.")] = 0,
+    copy: Annotated[int, typer.Option(min=0, help="Which tile or repeat of the image.")] = 0,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Follow one sample through a recipe: draws, fates, and an object's anchors or points."""
+    pipeline = Pipeline(data, recipe, seed)
+    sample = pipeline.trace(_chosen_image(data, image, row), epoch, copy)
+    fates, locations = export.named(sample.fates, data), {}
+    if row is not None:
+        fates, locations = fates[fates["object"] == row], _locations(sample, row)
+    if as_json:
+        document = {
+            "image": sample.index,
+            "path": data.path(sample.index),
+            "failure": sample.failure,
+            "stages": records(_stages(sample)),
+            "fates": records(fates),
+            "locations": {name: records(table) for name, table in locations.items()},
+        }
+        print(json.dumps(document, indent=2))
+        return
+    console.print(plain(f"{data.path(sample.index)}, epoch {epoch}, copy {copy}"), style="bold")
+    if (variants := pipeline.variants(epoch)[sample.index]) > 1:
+        console.print(f"It has {variants:,} tiles or mirror images; --copy chooses one.")
+    if sample.failure:
+        console.print(plain(f"This sample cannot be made: {sample.failure}"))
+    print_values(_stages(sample).assign(draws=lambda table: table["draws"].map(written_draws)))
+    print_values(fates[_FATE_COLUMNS.split()])
+    for name, table in locations.items():
+        _print_locations(name, table)
+    if any(encoder.candidates_only for encoder in pipeline.recipe.targets):
+        console.print(f"\n{CANDIDATES_NOTE}")
+
+
+def _chosen_image(data: Dataset, image: int | None, row: int | None) -> int:
+    if row is not None and row >= len(data.image_of):
+        raise InspectorError(f"there is no object {row} among {len(data.image_of):,}")
+    if image is not None:
+        return image
+    if row is None:
+        raise InspectorError("name an --image or an --object, by its row")
+    return int(data.image_of[row])
+
+
+def _stages(sample: Trace) -> pd.DataFrame:
+    rows = [(s.name, *s.size, int(s.objects.kept.sum()), s.draws) for s in sample.stages]
+    return pd.DataFrame(rows, columns=["step", "width", "height", "objects", "draws"])
+
+
+def _locations(sample: Trace, row: int) -> dict[str, pd.DataFrame]:
+    """By encoder, the object's `own` locations, the best first, and then its near misses."""
+    if row not in sample.objects.row:
+        raise InspectorError(f"object {row} is not in that sample of image {sample.index}")
+    kept = np.flatnonzero((sample.objects.row == row) & sample.objects.kept)
+    if sample.failure or not len(kept):
+        return {}
+    at, tables = int(kept[0]), {}  # a mosaic may show it more than once
+    for name in sample.assignment:
+        if (found := Locations(sample, name)).levels:
+            own = found.table(found.of_object(at), at).sort_values("iou", ascending=False)
+            missed = found.table(found.near_misses(at), at)
+            tables[name] = pd.concat([own.assign(own=True), missed.assign(own=False)])
+    return tables
+
+
+def _print_locations(name: str, table: pd.DataFrame) -> None:
+    own, missed = (table[table["own"] == side].drop(columns="own") for side in (True, False))
+    console.print(f"\n{counted(len(own), 'location')} under {plain(name)}", style="bold")
+    print_values(own.head(_MOST_PRINTED))
+    if len(own) > _MOST_PRINTED:
+        console.print(f"and {len(own) - _MOST_PRINTED:,} more; --json lists them", style="dim")
+    if len(missed):
+        console.print("\nNear misses", style="bold")
+        print_values(missed)
