@@ -14,7 +14,7 @@ MAX_DEPTH = 32
 _ODD_BASE = re.compile(r"[-+]?0[0-9_]+|.*:.*")
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(yaml.CSafeLoader):
     """YAML 1.1 reads 0600 as 384 and 4:3 as 243. Here they stay text, as 0800 does."""
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
@@ -29,38 +29,51 @@ def parse_yaml(text: str | bytes) -> Any:
     if len(text) > MAX_BYTES:
         raise ValueError(f"it is over the limit of {MAX_BYTES:,} bytes")
     try:
+        _check_as_written(text)
         loader = _Loader(text)
         if (root := loader.get_single_node()) is None:
             return None
-        _check(root)
+        _check_expanded(root)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
-        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        mark = error.problem_mark  # for an unclosed bracket, it is past the last line
+        line = f" on line {min(mark.line + 1, len(text.splitlines()))}" if mark else ""
         raise ValueError(f"it is not valid YAML{line}: {error.problem}") from error
     except yaml.YAMLError as error:
         raise ValueError("it is not YAML text in UTF-8 or UTF-16") from error
     except (AttributeError, LookupError, TypeError) as error:  # PyYAML's answers to `!!bool maybe`
         raise ValueError("it is not valid YAML: a value does not suit its `!!` tag") from error
-    except RecursionError as error:
-        raise ValueError(f"it is nested more than {MAX_DEPTH} deep") from error
 
 
-def _check(root: yaml.Node) -> None:
+def _check_as_written(text: str | bytes) -> None:
+    """Stops at the limits without building anything. Deep nesting would crash libyaml's builder."""
+    depth = seen = 0
+    for event in yaml.parse(text, _Loader):
+        seen += isinstance(event, yaml.NodeEvent)
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        _require_within(seen, depth)
+
+
+def _check_expanded(root: yaml.Node) -> None:
     waiting, seen = [(root, 0)], 1
     while waiting:
         node, depth = waiting.pop()
         if isinstance(node, yaml.ScalarNode):
-            node.value.encode()  # an escape such as \ud800 is no character
             continue
         children = node.value
         if isinstance(node, yaml.MappingNode):
             _refuse_repeats([key for key, _ in node.value])
             children = [part for pair in node.value for part in pair]
-        if (seen := seen + len(children)) > MAX_NODES:
-            raise ValueError(f"with its aliases written out, it has over {MAX_NODES:,} values")
-        if depth >= MAX_DEPTH:
-            raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+        _require_within(seen := seen + len(children), depth + 1)
         waiting += [(child, depth + 1) for child in children]
+
+
+def _require_within(values: int, depth: int) -> None:
+    if values > MAX_NODES:
+        raise ValueError(f"with its aliases written out, it has over {MAX_NODES:,} values")
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
 
 
 def _refuse_repeats(keys: list[yaml.Node]) -> None:
