@@ -20,6 +20,7 @@ from inspector.core.assignment import Fate
 from inspector.core.errors import RecipeError
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.chunk import Chunk
+from inspector.pipeline.pipeline import MAX_CHUNK
 
 TRIALS = 150
 
@@ -158,7 +159,7 @@ class _Search:
     def _samples(self, pipeline: Pipeline, epoch: int) -> Chunk:
         indices, copies = expand(pipeline.variants(epoch))
         # Every tile starts from all its image's objects, so many tiles need a limit of their own.
-        order = self._random.permutation(len(indices))
+        order = self._random.permutation(len(indices))[:MAX_CHUNK]
         chosen = order[: len(holding(pipeline.data, indices[order], _OBJECTS_TO_CHECK))]
         return pipeline.chunk(indices[chosen], epoch, copies[chosen], batched=False)
 

@@ -26,6 +26,7 @@ from inspector.pipeline.recipe import IDENTITY_KEYS, Recipe
 from inspector.pipeline.trace import Trace
 
 MAX_NUMBER = 2**31 - 1  # of an epoch or a copy
+MAX_CHUNK = 500_000  # samples; an anchor's key has room for no more
 MAX_VARIANTS = 50_000_000  # tiles and mirrored copies in one epoch
 
 
@@ -151,6 +152,8 @@ class Pipeline:
         polygons even if the recipe has no use for them, and `draws` overrides steps' draws.
         """
         rows = self._rows(indices)
+        if len(rows) > MAX_CHUNK:
+            raise SampleError(f"{len(rows):,} samples at once pass the limit of {MAX_CHUNK:,}")
         copies = np.zeros_like(rows) if copies is None else _counters(copies, "a copy")
         if len(copies) != len(rows):
             raise SampleError(f"there are {len(rows)} indices and {len(copies)} copies")

@@ -128,3 +128,16 @@ def test_a_loader_says_when_skipping_empty_images_leaves_nothing(caplog):
     made = pipeline(IMAGES[0], order={"skip_empty": True})
     assert len(Loader(made)) == 0
     assert "`skip_empty` left out every image" in caplog.text
+
+
+@pytest.mark.parametrize(("crowds", "fate", "boxes"), [(True, "trained", 2), (False, "ignored", 1)])
+def test_a_crowd_that_plain_boxes_leave_out_is_ignored(crowds, fate, boxes):
+    image = {"width": 9, "height": 9, "boxes": [[0, 0, 4, 4], [2, 2, 8, 8]], "is_crowd": [0, 1]}
+    trace = pipeline(image, targets=[{"type": "boxes", "crowds": crowds}]).trace(0)
+    assert trace.fates["fate"].tolist() == ["trained", fate]
+    assert len(trace.targets["gt_boxes"]) == boxes
+
+
+def test_too_many_samples_at_once_are_refused():
+    with pytest.raises(InspectorError, match="limit of 500,000"):
+        pipeline({"width": 9, "height": 9}).batch(np.zeros(500_001, int))
