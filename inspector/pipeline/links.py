@@ -60,8 +60,8 @@ class Place(msgspec.Struct, omit_defaults=True):
     copy: _Count = 0
     object: _Count | None = None
     step: _Count = 0
-    batch_size: _Size = 8
-    shuffle: bool = True
+    batch_size: _Size | None = None  # None, here and below, is the recipe's
+    shuffle: bool | None = None
     rank: _Count = 0
     world_size: _Size = 1
 

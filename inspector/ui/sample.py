@@ -53,9 +53,8 @@ def current_trace(session: Session, recipe: Recipe | None = None) -> tuple[Trace
     if not Option(session, "batch").on:
         return session.trace(recipe), ""
     place = session.place
-    loading = place.batch_size, place.shuffle, 0, place.rank, place.world_size
     pipeline = session.pipeline_with(recipe or session.recipe)
-    found = _in_batch(pipeline, loading, place.epoch, place.step, place.image, place.copy)
+    found = _in_batch(pipeline, place.epoch, place.step, place.image, place.copy, **session.loading)
     return found or (session.trace(recipe), "in no batch of this epoch, so shown alone")
 
 
@@ -102,9 +101,9 @@ def _variants(pipeline: Pipeline, epoch: int) -> list[int]:
 
 @lru_cache(maxsize=4)
 def _in_batch(
-    pipeline: Pipeline, loading: tuple[Any, ...], epoch: int, step: int, index: int, copy: int
+    pipeline: Pipeline, epoch: int, step: int, index: int, copy: int, **loading: Any
 ) -> tuple[Trace, str] | None:
-    plan = Loader(pipeline, *loading).plan(epoch)
+    plan = Loader(pipeline, workers=0, **loading).plan(epoch)
     found = np.flatnonzero((plan.index == index) & (plan.copy == copy))
     steps = (np.searchsorted(plan.bounds, found, "right") - 1).tolist()
     if not steps:

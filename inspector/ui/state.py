@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import streamlit as st
 
@@ -73,8 +73,18 @@ class Session:
 
     def batch_as_recipe(self) -> None:
         """Take the batch size and shuffling that `Loader(pipeline)` has."""
-        order = self.recipe.order
-        self.place.batch_size, self.place.shuffle = order.batch_size, order.shuffles
+        self.place.batch_size = self.place.shuffle = None
+
+    @property
+    def loading(self) -> dict[str, Any]:
+        """`Loader`'s keywords."""
+        place, order = self.place, self.recipe.order
+        return {
+            "batch_size": place.batch_size or order.batch_size,
+            "shuffle": order.shuffles if place.shuffle is None else place.shuffle,
+            "rank": place.rank,
+            "world_size": place.world_size,
+        }
 
     @property
     def pipeline(self) -> Pipeline:
@@ -110,12 +120,10 @@ class Session:
         """Read a dataset from its files and turn to it. If that fails, nothing changes."""
         opened.forget(source)
         data = opened.dataset(source)
-        if another := source != self.source:
+        if source != self.source:
             self.place = Place(seed=self.place.seed, epoch=self.place.epoch)
             self.source, self.extras = source, {}
         self._turn_to(data)
-        if another:
-            self.batch_as_recipe()
 
     def follow_address(self) -> None:
         """Take over a link or the browser's Back, then bring the dataset up to date."""
@@ -125,10 +133,6 @@ class Session:
             self._adopt(launch.start_address())
             if query:
                 self._follow(query)
-            else:
-                with suppress(DatasetError):  # the shell's own `load` tells of it
-                    self.load()  # the dataset's format chooses the first recipe
-                self.batch_as_recipe()
         # A change of page empties the query, and a callback's change is newer than the query.
         elif query and query != self._published and self.address.query() == self._published:
             self._follow(query)

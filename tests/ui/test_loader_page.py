@@ -8,7 +8,7 @@ import pytest
 
 from inspector import Loader, Pipeline, Recipe, open_dataset
 from inspector.pipeline import presets
-from inspector.pipeline.links import Address
+from inspector.pipeline.links import Address, link
 from tests.ui.support import captions, drawn, open_page, settled, write_coco
 
 SMALL = Recipe({"steps": [{"type": "resize_long", "long": 96}], "targets": [{"type": "boxes"}]})
@@ -135,3 +135,12 @@ def test_the_batch_size_is_the_chosen_recipes():
     assert len(captions(app)) == Recipe.load("tensorpack-fpn").order.batch_size == 1
     settled(app.selectbox("recipe").select("yolov5").run())
     assert app.number_input("batch-batch_size").value == 16
+
+
+def test_a_link_without_batch_size_or_shuffle_takes_the_recipes(follow, small):
+    pipeline = Pipeline(small.data, SMALL.replace(order={"batch_size": 3, "shuffle": False}))
+    app = follow(link(pipeline, "loader", step=1))
+    assert captions(app) == names(Loader(pipeline), Loader(pipeline).batch(0, 1))
+    assert "dashes" in " ".join(line.value for line in app.caption)
+    app = follow(link(pipeline, "loader", batch_size=1))
+    assert "dashes" not in " ".join(line.value for line in app.caption)

@@ -50,14 +50,8 @@ class Replay:
     error: InspectorError | None = None  # why there are no arrays
 
 
-def loader_settings(session: Session) -> dict[str, Any]:
-    """`Loader`'s keywords, as the link has them."""
-    names = "batch_size", "shuffle", "rank", "world_size"
-    return {name: getattr(session.place, name) for name in names}
-
-
 def batch_controls(session: Session) -> None:
-    place, order = session.place, session.recipe.order
+    place, order, loading = session.place, session.recipe.order, session.loading
 
     def change(**values: Any) -> None:
         for name, value in values.items():
@@ -66,7 +60,7 @@ def batch_controls(session: Session) -> None:
         choose(session)
 
     def number(name: str, label: str, low: int, high: int, **options: Any) -> None:
-        value = getattr(place, name)
+        value = loading.get(name, getattr(place, name))
         link = bound(f"batch-{name}", value, lambda new: change(**{name: new}))
         st.number_input(label, low, max(high, value), **{"width": 122, **options}, **link)
 
@@ -77,8 +71,8 @@ def batch_controls(session: Session) -> None:
         number("batch_size", "Batch size", 1, MAX_BATCH)
         number("rank", "Rank", 0, place.world_size - 1)
         number("world_size", "World size", 1, MAX_BATCH)
-        st.toggle("Shuffle", **bound("shuffle", place.shuffle, lambda on: change(shuffle=on)))
-        if (place.batch_size, place.shuffle) != (order.batch_size, order.shuffles):
+        st.toggle("Shuffle", **bound("shuffle", loading["shuffle"], lambda on: change(shuffle=on)))
+        if (loading["batch_size"], loading["shuffle"]) != (order.batch_size, order.shuffles):
             st.space("stretch")
             st.button(
                 f"The recipe's: {order.batch_size} a batch, {'un' * (not order.shuffles)}shuffled",
@@ -93,7 +87,7 @@ def current_batch(session: Session) -> Replay | None:
     """The batch at the link's epoch and step. If there is none, it says what to change."""
     place = session.place
     with st.container(key="work-batch"), st.spinner("Making the batch"):
-        loader = _loader(session.pipeline, **loader_settings(session))
+        loader = _loader(session.pipeline, **session.loading)
         steps = len(loader.plan(place.epoch))
         if place.step < steps:
             return _replay(loader, place.epoch, place.step)
@@ -106,7 +100,7 @@ def current_batch(session: Session) -> Replay | None:
 
 def batch_gallery(session: Session, replay: Replay) -> None:
     samples, place = replay.samples, session.place
-    steps = len(_loader(replay.pipeline, **loader_settings(session)).plan(place.epoch))
+    steps = len(_loader(replay.pipeline, **session.loading).plan(place.epoch))
     width, height = samples[["canvas_width", "canvas_height"]].iloc[0]
     title = f"Step {place.step:,} of 0–{steps - 1:,}" if steps > 1 else "The epoch's only batch"
     with toolbar(wrap=False):
@@ -130,9 +124,8 @@ def batch_gallery(session: Session, replay: Replay) -> None:
         on_step=step,
         width=240 if len(samples) <= 4 else 160,
     )
-    st.caption(
-        "Padding lies outside the dashes. Click a sample to open it as it is here. Arrow keys step."
-    )
+    dashes = "Padding lies outside the dashes. " if samples["padding"].any() else ""
+    st.caption(f"{dashes}Click a sample to open it as it is here. Arrow keys step.")
 
 
 def open_sample(session: Session, replay: Replay, position: int) -> None:

@@ -12,7 +12,7 @@ from inspector.pipeline.loader import Loader
 from inspector.pipeline.throughput import Throughput, measure
 from inspector.render.styles import nth_color
 from inspector.ui import charts
-from inspector.ui.loader.batch import Replay, loader_settings, open_sample
+from inspector.ui.loader.batch import Replay, open_sample
 from inspector.ui.recipe_file import download, pipeline_lines
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, counted, file_name, literal
@@ -66,7 +66,7 @@ def samples(session: Session, replay: Replay) -> None:
 
 
 def speed(session: Session, replay: Replay) -> None:
-    settings, pipeline = loader_settings(session), replay.pipeline
+    settings, pipeline = session.loading, replay.pipeline
     with toolbar():
         st.caption("Workers", width="content")
         workers = int(Option(session, "workers", _WORKERS).menu("Workers", 80))
@@ -91,7 +91,7 @@ def speed(session: Session, replay: Replay) -> None:
 
 
 def python(session: Session, replay: Replay) -> None:
-    settings = "".join(f"    {name}={own},\n" for name, own in loader_settings(session).items())
+    settings = "".join(f"    {name}={own},\n" for name, own in session.loading.items())
     download(session)
     st.code(
         f"""{pipeline_lines(session)}
