@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 import streamlit as st
 
@@ -25,6 +26,13 @@ class _Cancelled(BaseException):
 
 
 @dataclass(eq=False)
+class _Tab:
+    asked: dict[str, Hashable] = field(default_factory=dict)  # by label
+    given_up: WeakSet[Job[Any]] = field(default_factory=WeakSet)
+    connected: bool = True
+
+
+@dataclass(eq=False)
 class Job(Generic[T]):
     """The work calls `progress` and `offer`. A page reads `result` and `partial`."""
 
@@ -34,6 +42,7 @@ class Job(Generic[T]):
     error: Exception | None = None
     cancelled: bool = False
     ended: threading.Event = field(default_factory=threading.Event)
+    waiting: set[_Tab] = field(default_factory=set)
 
     @property
     def running(self) -> bool:
@@ -50,6 +59,12 @@ class Job(Generic[T]):
 
     def cancel(self) -> None:
         self.cancelled = not self.ended.is_set()
+
+    def leave(self, tab: _Tab) -> None:
+        """The work stops, unless an open tab still waits for it."""
+        self.waiting.discard(tab)
+        if not any(other.connected for other in list(self.waiting)):
+            self.cancel()
 
     def run(self, work: Callable[[Job[T]], T]) -> None:
         try:
@@ -72,12 +87,13 @@ def long_work(
 ) -> Job[T]:
     """Run `work(job)` once for `label` and `key`, for all tabs, and show its progress.
 
-    `label` is a fixed phrase, and `key` holds all that the result depends on. When a tab asks for
-    the same label with a new key, its older work stops. With `button`, work waits for a click.
+    `label` is a fixed phrase, and `key` holds all that the result depends on. A tab that asks for
+    the same label with a new key leaves its older work. With `button`, work waits for a click.
     `work` must not call Streamlit or read the session. The page reruns when there is news.
     """
     name = label, key
-    _drop_superseded(label, name)
+    tab: _Tab = st.session_state.setdefault("work-tab", _Tab())
+    _leave_superseded(tab, label, name)
     job: Job[T] | None = _find(name)
     with st.container(key=f"work-{label}"):
         if job is None and button:
@@ -86,12 +102,16 @@ def long_work(
             _start(name, work)
             st.rerun()
         job = job or _start(name, work)
-        if job.running:
-            _watch(label, job, job.partial, time.monotonic())
-        elif job.cancelled or job.error:
+        running = job.running
+        if running and job not in tab.given_up:
+            job.waiting.add(_connected(tab, id(tab)))
+            _watch(label, job, tab, job.partial, time.monotonic())
+        elif running or job.cancelled or job.error:
+            state = "it goes on for another tab" if running else f"stopped at {job.share:.0%}"
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.caption(f"{label}: stopped at {job.share:.0%}.", width="content")
+                st.caption(f"{label}: {state}.", width="content")
                 if st.button("Start again", key=f"again-{label}"):
+                    tab.given_up.discard(job)
                     _start(name, work)
                     st.rerun()
     if job.error:
@@ -124,19 +144,35 @@ def _start(name: Hashable, work: Callable[[Job[T]], T]) -> Job[T]:
     return job
 
 
-def _drop_superseded(label: str, name: Hashable) -> None:
-    asked = st.session_state.setdefault("asked-work", {})
-    older, asked[label] = asked.get(label, name), name
+def _leave_superseded(tab: _Tab, label: str, name: Hashable) -> None:
+    older, tab.asked[label] = tab.asked.get(label, name), name
     with _lock:
         if older != name and older in _jobs and _jobs[older].running:
-            _jobs.pop(older).cancel()
+            _jobs[older].leave(tab)
+            if _jobs[older].cancelled:
+                del _jobs[older]
+
+
+def _disconnect(tab: _Tab) -> None:
+    tab.connected = False
+
+
+# Streamlit empties such a cache when the tab is closed or reloaded, and tells of that no other way.
+@st.cache_resource(scope="session", on_release=_disconnect, show_spinner=False)
+def _connected(_tab: _Tab, identity: int) -> _Tab:
+    _tab.connected = True
+    return _tab
 
 
 @st.fragment(run_every=_POLL_S)
-def _watch(label: str, job: Job[Any], shown: Any, since: float) -> None:
-    waited = time.monotonic() - since
-    if not job.running or (job.partial is not shown and waited > _PARTIAL_EVERY_S):
+def _watch(label: str, job: Job[Any], tab: _Tab, shown: Any, since: float) -> None:
+    def give_up() -> None:
+        tab.given_up.add(job)
+        job.leave(tab)
+
+    news = job.partial is not shown and time.monotonic() - since > _PARTIAL_EVERY_S
+    if news or not job.running or job in tab.given_up:
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.progress(job.share, f"{label}: {job.share:.0%}")
-        st.button("Cancel", key=f"cancel-{label}", on_click=job.cancel)
+        st.button("Cancel", key=f"cancel-{label}", on_click=give_up)

@@ -68,6 +68,18 @@ def test_a_new_key_stops_the_older_work(slow):
     assert [job.running for job in slow.runs] == [False, True]
 
 
+def test_work_goes_on_until_the_last_tab_leaves_it(slow):
+    first, second, third = (start("shared", slow.work) for _ in range(3))
+    (job,) = slow.runs
+    first.button("cancel-Counting").click().run()
+    assert "another tab" in first.caption[0].value
+    second.session_state["key"] = "something else"
+    second.run()
+    assert job.running
+    third.button("cancel-Counting").click().run()
+    assert job.ended.wait(10) and job.result is None
+
+
 def test_an_error_in_the_work_is_a_message():
     def work(job):
         raise InspectorError("the disk is full")
