@@ -105,9 +105,10 @@ def test_the_command_prints_the_same(cluster, samples, capsys, small_chunks):
     assert printed[0] == printed[1]
 
 
-def test_coverage_equals_the_local_one_when_a_worker_is_killed(cluster, samples, small_chunks):
+@pytest.fixture
+def killing(cluster):
+    """A progress callback that kills the busiest worker early on, as is checked afterwards."""
     workers = {worker.pid: worker for worker in cluster.two_workers()}
-    pipeline = Pipeline(open_dataset(samples / "scenes"), "yolov5", seed=3)
     killed_at = []
 
     def kill_the_busiest(done, total):
@@ -118,11 +119,28 @@ def test_coverage_equals_the_local_one_when_a_worker_is_killed(cluster, samples,
             workers[pid].wait()
             killed_at.append(done / total)
 
-    with connect(cluster.address) as executor:
-        remote = coverage(pipeline, 3, executor=executor, progress=kill_the_busiest)
+    yield kill_the_busiest
     assert killed_at[0] < 0.2
     assert len(cluster.client.nthreads()) == 1
+
+
+def test_coverage_equals_the_local_one_when_a_worker_is_killed(
+    cluster, killing, samples, small_chunks
+):
+    pipeline = Pipeline(open_dataset(samples / "scenes"), "yolov5", seed=3)
+    with connect(cluster.address) as executor:
+        remote = coverage(pipeline, 3, executor=executor, progress=killing)
     assert_frame_equal(remote, coverage(pipeline, 3))
+
+
+def test_checks_equal_the_local_ones_when_a_worker_is_killed(
+    cluster, killing, samples, monkeypatch
+):
+    monkeypatch.setattr("inspector.analysis.checks.run._PICTURES_A_CHUNK", 1)
+    data = open_dataset([samples / "defects", samples / "scenes"])
+    with connect(cluster.address) as executor:
+        remote = check(data, executor=executor, progress=killing)
+    assert_frame_equal(remote, check(data))
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):

@@ -12,6 +12,10 @@ MAX_HASH_DISTANCE = 10  # bits of 64
 MIN_LIKENESS = 0.85  # resized or recompressed copies score over 0.95, other shots of a scene less
 SORTS, NEIGHBOURS = 24, 4
 PAIRS_AT_ONCE = 4096
+# The axes that each view of a thumbnail reverses. One view differs from another by the view at
+# the XOR of their positions, so hashing the first three finds half turns too.
+VIEWS = ((), (2,), (1,), (1, 2))
+_HASHED_VIEWS = 3
 
 
 def thumbnail(picture: Array) -> Array:
@@ -20,25 +24,33 @@ def thumbnail(picture: Array) -> Array:
     return cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
-def lookalikes(thumbnails: Array) -> tuple[Ints, Ints]:
-    """(K,) earlier and (K,) later positions of the matching pairs among (N, SIDE, SIDE)."""
-    earlier, later = _candidates(thumbnails)
+def lookalikes(thumbnails: Array) -> tuple[Ints, Ints, Ints]:
+    """The matching pairs among (N, SIDE, SIDE): (K,) earlier and later positions, and the
+    position in `VIEWS` under which they match. Plain matches come first."""
+    count = max(len(thumbnails), 1)
+    thumbnails = thumbnails.reshape(-1, SIDE, SIDE)
+    views = [np.flip(thumbnails, axes) for axes in VIEWS]
+    bits = [_hash_bits(small) for view in views[:_HASHED_VIEWS] for small in view]
+    seen_as, images = np.divmod(_candidates(np.array(bits, bool).reshape(-1, 64)), count)
+    pairs = np.vstack([seen_as[0] ^ seen_as[1], np.sort(images, axis=0)])
+    view_of, earlier, later = np.unique(pairs[:, images[0] != images[1]], axis=1)
     alike = np.zeros(len(earlier), bool)
-    for start in range(0, len(earlier), PAIRS_AT_ONCE):
-        part = slice(start, start + PAIRS_AT_ONCE)
-        one, other = _detail(thumbnails[earlier[part]]), _detail(thumbnails[later[part]])
-        alike[part] = np.einsum("nd,nd->n", one, other) >= MIN_LIKENESS
-    return earlier[alike], later[alike]
+    for number, view in enumerate(views):
+        own = np.flatnonzero(view_of == number)
+        for start in range(0, len(own), PAIRS_AT_ONCE):
+            part = own[start : start + PAIRS_AT_ONCE]
+            one, other = _detail(thumbnails[earlier[part]]), _detail(view[later[part]])
+            alike[part] = np.einsum("nd,nd->n", one, other) >= MIN_LIKENESS
+    return earlier[alike], later[alike], view_of[alike]
 
 
-def _candidates(thumbnails: Array) -> tuple[Ints, Ints]:
-    """Pairs with close hashes.
+def _candidates(bits: Array) -> Ints:
+    """(2, K) pairs of rows with close hashes, among (N, 64).
 
     Hashes that differ in a few bits sort next to each other under some order of the bits, so a
     few dozen sorts stand in for comparing every pair (Charikar, 2002).
     """
-    count = len(thumbnails)
-    bits = np.array([_hash_bits(small) for small in thumbnails], bool).reshape(count, 64)
+    count = len(bits)
     rng = np.random.default_rng(0)
     pairs = np.empty(0, np.int64)
     for _ in range(SORTS):
@@ -50,7 +62,7 @@ def _candidates(thumbnails: Array) -> tuple[Ints, Ints]:
             close = np.bitwise_count(hashes[one] ^ hashes[other]) <= MAX_HASH_DISTANCE
             found.append((np.minimum(one, other) * count + np.maximum(one, other))[close])
         pairs = np.unique(np.concatenate(found))
-    return np.divmod(pairs, max(count, 1))
+    return np.array(np.divmod(pairs, max(count, 1)))
 
 
 def _hash_bits(small: Array) -> Array:

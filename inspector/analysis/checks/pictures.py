@@ -19,6 +19,12 @@ from inspector.datasets.files import Files
 
 MIN_LANE_IOU = 0.8
 _LEAST_SIDE = 96  # px; a JPEG is decoded no larger than is needed to stay above this
+_RELATIONS = (  # by position in `lookalikes.VIEWS`
+    "looks the same as",
+    "looks like a mirrored copy of",
+    "looks like a flipped copy of",
+    "looks like an upside-down copy of",
+)
 _TURNS = {
     2: "mirrors it",
     3: "turns it by 180°",
@@ -80,15 +86,15 @@ def copy_findings(data: Dataset, likenesses: list[Likeness]) -> Iterator[Finding
             yield finding("duplicate-image", index, first, relation)
 
     distinct = [one for one in likenesses if firsts[one.digest] == one.image]
-    earlier, later = lookalikes(np.array([one.thumbnail for one in distinct]))
-    matches: dict[int, int] = {}
-    for one, other in zip(earlier.tolist(), later.tolist(), strict=True):
+    earlier, later, views = lookalikes(np.array([one.thumbnail for one in distinct]))
+    matches: dict[int, tuple[int, int]] = {}
+    for one, other, view in zip(earlier.tolist(), later.tolist(), views.tolist(), strict=True):
         first, index = distinct[one].image, distinct[other].image
         # A match in another split matters more than an earlier one in the same.
-        if index not in matches or splits[matches[index]] == splits[index] != splits[first]:
-            matches[index] = first
-    for index, first in matches.items():
-        yield finding("near-duplicate-image", index, first, "looks the same as")
+        if index not in matches or splits[matches[index][0]] == splits[index] != splits[first]:
+            matches[index] = first, view
+    for index, (first, view) in matches.items():
+        yield finding("near-duplicate-image", index, first, _RELATIONS[view])
 
 
 def _header_findings(data: Dataset, index: int, header: Header) -> Iterator[Finding]:

@@ -35,6 +35,29 @@ def test_a_resized_copy_in_another_split_is_a_leak(scene, tmp_path):
     assert check(data)[["code", "image", "other"]].to_numpy().tolist() == [["split-leak", 1, 0]]
 
 
+@pytest.mark.parametrize(
+    ("turn", "word"),
+    [
+        ("FLIP_LEFT_RIGHT", "mirrored"),
+        ("FLIP_TOP_BOTTOM", "flipped"),
+        ("ROTATE_180", "upside-down"),
+    ],
+)
+def test_a_mirrored_copy_in_another_split_is_a_leak(scene, tmp_path, turn, word):
+    scene.save(tmp_path / "a.png")
+    scene.transpose(Image.Transpose[turn]).resize((160, 160)).save(tmp_path / "b.jpg")
+    found = check(
+        listed((tmp_path / "a.png", scene.size, "train"), (tmp_path / "b.jpg", (160, 160), "val"))
+    )
+    assert found[["code", "image", "other"]].to_numpy().tolist() == [["split-leak", 1, 0]]
+    assert f"{word} copy" in found["message"][0]
+
+
+def test_a_symmetric_picture_is_no_copy_of_itself():
+    half = np.random.default_rng(0).integers(0, 256, (1, SIDE, SIDE // 2), np.uint8)
+    assert not lookalikes(np.dstack([half, half[..., ::-1]]))[0].size
+
+
 def test_a_path_listed_twice_is_found_without_pixels():
     data = listed(*[("a.jpg", (9, 9), split) for split in ("train", "train", "val")])
     assert check(data, pixels=False)["code"].tolist() == ["split-leak", "duplicate-image"]
@@ -84,5 +107,5 @@ def test_noisy_copies_are_found_among_thousands():
     rng = np.random.default_rng(0)
     originals = rng.integers(20, 236, (3000, SIDE, SIDE))
     copies = originals[:200] + rng.integers(-12, 13, (200, SIDE, SIDE))
-    earlier, later = lookalikes(np.vstack([originals, copies]).astype(np.uint8))
+    earlier, later, _ = lookalikes(np.vstack([originals, copies]).astype(np.uint8))
     assert (earlier.tolist(), (later - 3000).tolist()) == (list(range(200)),) * 2
