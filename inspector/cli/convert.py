@@ -29,7 +29,8 @@ def convert(
         LabelFormat, typer.Option(help="yolo holds boxes, and yolo-seg outlines.")
     ] = "coco",
     repair: Annotated[
-        bool, typer.Option("--repair", help="Clip objects; drop empty and repeated ones.")
+        bool,
+        typer.Option("--repair", help="Clip objects, drop empty and repeated ones, renumber ids."),
     ] = False,
     labels_only: Annotated[bool, typer.Option("--labels-only", help="Copy no images.")] = False,
 ) -> None:

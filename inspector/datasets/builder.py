@@ -129,7 +129,7 @@ class Builder:
             extent, own_area = measure_rle(rle)
             kind, shape, measured = ShapeKind.MASK, msgspec.json.encode(rle), float(own_area)
         elif len(rings):
-            flat = [_checked_ring(ring, kind) for ring in rings]
+            flat = [checked_ring(ring, kind) for ring in rings]
             xs, ys = ([number for ring in flat for number in ring[axis::2]] for axis in (0, 1))
             extent, shape = (min(xs), min(ys), max(xs), max(ys)), msgspec.json.encode(flat)
             measured = sum(map(_ring_area, flat)) if kind == ShapeKind.POLYGON else 0.0
@@ -171,7 +171,7 @@ def _check_range(numbers: Sequence[float]) -> None:
         raise RecordError(f"a coordinate is not a number within ±{MAX_COORDINATE:,.0f}")
 
 
-def _checked_ring(ring: ArrayLike, kind: ShapeKind) -> list[float]:
+def checked_ring(ring: ArrayLike, kind: ShapeKind) -> list[float]:
     flat: list[float] = np.asarray(ring, np.float64).ravel().tolist()
     points, fewest = len(flat) // 2, FEWEST_POINTS[kind]
     if len(flat) % 2:

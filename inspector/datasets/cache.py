@@ -39,6 +39,7 @@ Reader = Callable[[Request, Files], Tables]
 class _Summary(msgspec.Struct):
     format: str
     class_names: tuple[str, ...]
+    class_ids: dict[str, str]
     starts: list[int]
     facts: Facts
 
@@ -121,10 +122,15 @@ def _load(path: Path) -> tuple[Tables, Facts, bytes] | None:
         if zlib.crc32(body) != checksum:
             return None
         summary = msgspec.msgpack.decode(body[summary_start:], type=_Summary)
-        parts = [pa.ipc.open_stream(body[start:]).read_all() for start in summary.starts]
+        images, objects, findings = (
+            pa.ipc.open_stream(body[n:]).read_all() for n in summary.starts
+        )
     except (OSError, ValueError, IndexError, OverflowError, struct.error, pa.ArrowException):
         return None
-    return Tables(summary.format, summary.class_names, *parts), summary.facts, trailer
+    tables = Tables(
+        summary.format, summary.class_names, images, objects, findings, summary.class_ids
+    )
+    return tables, summary.facts, trailer
 
 
 def _store(path: Path, tables: Tables, facts: Facts) -> bytes:
@@ -139,7 +145,7 @@ def _store(path: Path, tables: Tables, facts: Facts) -> bytes:
                 with pa.ipc.new_stream(stream, table.schema) as writer:
                     writer.write_table(table.combine_chunks())
             summary_start = stream.tell()
-            summary = _Summary(tables.format, tables.class_names, starts, facts)
+            summary = _Summary(tables.format, tables.class_names, tables.class_ids, starts, facts)
             stream.write(msgspec.msgpack.encode(summary))
             stream.flush()
             with pa.memory_map(draft) as written:

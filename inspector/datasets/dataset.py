@@ -9,24 +9,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from inspector.core.arrays import Array, Bools, Floats, Ints, gather_runs, offsets_of
 from inspector.core.errors import DatasetError, ImageError
 from inspector.core.images import decode_image, read_header
-from inspector.core.outlines import Outlines, ShapeKind
+from inspector.core.outlines import Outlines
 from inspector.datasets import labelmaps
 from inspector.datasets.files import Files
 from inspector.datasets.formats import FORMATS
-from inspector.datasets.shapes import ShapeStore, faults, parse_outlines
-from inspector.datasets.tables import (
-    FINDINGS,
-    NO_ROW,
-    Tables,
-    column,
-    table_of_rows,
-)
+from inspector.datasets.shapes import ShapeStore, parse_outlines
+from inspector.datasets.tables import NO_ROW, Tables, column
 
 if TYPE_CHECKING:
     from inspector.datasets.cache import Entry
@@ -82,18 +75,6 @@ class Dataset:
     def objects(self) -> pd.DataFrame:
         """A row an object: image, label, x1, y1, x2, y2, three flags, area, score, text."""
         return self._object_frame.copy(deep=False)
-
-    @cached_property
-    def findings(self) -> pd.DataFrame:
-        """What reading left out or doubted: code, image, object, message.
-
-        COCO's shapes are first parsed here, so on a large file the first use takes seconds.
-        """
-        late = table_of_rows(FINDINGS, FINDINGS.names, list(self._shape_findings()))
-        frame: pd.DataFrame = pa.concat_tables([self.tables.findings, late]).to_pandas()
-        for name in "image", "object":
-            frame[name] = frame[name].astype("Int64").mask(frame[name] == NO_ROW)
-        return frame
 
     @cached_property
     def fingerprint(self) -> str:
@@ -251,13 +232,6 @@ class Dataset:
         if not width or not height:
             raise ImageError(f"{self.path(index)} has no declared size and cannot be read")
         return width, height
-
-    def _shape_findings(self) -> Iterator[tuple[str, int, int, str]]:
-        for rows in _passes(np.flatnonzero(self.kinds != ShapeKind.BOX)):
-            sizes = self.sizes[self.image_of[rows]]
-            for position, code, cause in faults(self.shape_texts(rows), self.kinds[rows], sizes):
-                row = rows[position]
-                yield code, self.image_of[row], row, f"{self.place(row)}: {cause}"
 
 
 def _from_cache(entry: Entry) -> Dataset:

@@ -20,6 +20,10 @@ _SAMPLE = 24  # files of one suffix that speak for a larger folder
 _LABEL_NAME = re.compile(
     r"annotation|instances|(?:label|label_data|^data)s?\.(?:json|xml|csv|ya?ml)|(?:train|val|test).*json"
 )
+# As a key or a column, such as in the exports of Label Studio and VIA, or in a table of boxes.
+_SHAPE_KEY = re.compile(
+    r"""(?im)(?:^|[,;\t"])(?:b?box(?:es)?|x_?min|regions|(?:rectangle|polygon)labels)(?:[,;\t"]|\r?$)"""
+)
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
 
@@ -143,9 +147,10 @@ def _require_only_images(top: Path, files: Files, strangers: list[Path]) -> None
     if not stems:
         raise DatasetError(f"{top} holds no images, and no labels in a known format")
     for path in strangers:
-        if stems.isdisjoint(stems_for(path.name)) and not _LABEL_NAME.search(path.name.lower()):
+        head = files.head(path).strip()
+        is_named = stems.intersection(stems_for(path.name)) or _LABEL_NAME.search(path.name.lower())
+        if not is_named and not _SHAPE_KEY.search(head):
             continue
-        head = files.text(path, HEAD_BYTES).strip()
         if (head or path.suffix.lower() != ".txt") and not is_image_list(head):
             cause = "is in no known format" if head else "is empty"
             raise DatasetError(

@@ -13,6 +13,7 @@ IMAGE_END = rf"(?i:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})"
 SEPARATOR = r"""["']?[\s,;|:#]++["']?"""
 
 _PATH_END = re.compile(rf"""({IMAGE_END})(?:{SEPARATOR}|["']?$)""")
+_FIRST_SEPARATOR = re.compile(r"[,;\t]")
 
 
 def first_lines(head: str) -> list[str]:
@@ -37,6 +38,18 @@ def count_numbers(fields: list[str]) -> int:
     return next((index for index, field in enumerate(fields) if not is_number(field)), len(fields))
 
 
+def separator_of(line: str) -> str:
+    """A spreadsheet may have saved a line's commas as semicolons or tabs."""
+    return match[0] if (match := _FIRST_SEPARATOR.search(line)) else ","
+
+
+def may_have_ids(head: str) -> bool:
+    """Whether these may be a textlist's lines, where an id makes the numbers before a word odd."""
+    rows = [line.rstrip(";").split(";") for line in first_lines(head) if separator_of(line) == ";"]
+    counts = [count for fields in rows if (count := count_numbers(fields)) < len(fields)]
+    return bool(rows) and 2 * sum(count > 0 and not count % 2 for count in counts) <= len(counts)
+
+
 def is_image_list(head: str) -> bool:
     return mostly(head, lambda line: len(image_paths(line)) == 1)
 
@@ -48,7 +61,7 @@ def split_outline(fields: list[str], separator: str) -> tuple[list[float], str]:
         raise RecordError("it holds no coordinates")
     if count_numbers(fields[count + 1 : -1]) >= 2:
         raise RecordError(f"{quoted(fields[count])} is not a number")
-    if count % 2 and count < len(fields) and count < 9:
+    if count % 2 and any(fields[count:]):
         raise RecordError(f"its {count} coordinates do not make x, y pairs", "bad-polygon")
     count -= count % 2
     return numbers(fields[:count]), separator.join(fields[count:]).strip()

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inspector.datasets.builder import RecordError
-from inspector.datasets.reading import Reading, is_number, numbered_lines, quoted
+from inspector.datasets.reading import Reading, is_number, quoted
 from inspector.datasets.tables import Tables
 
 _NAME_FILES = ("classes.txt", ".names", "_darknet.labels")
@@ -60,6 +60,5 @@ def names_beside(reading: Reading, folders: Iterable[Path]) -> dict[int, str]:
     """From the first `classes.txt`, `*.names` or the like in these folders, one name a line."""
     for folder in dict.fromkeys(folders):
         for name in reading.files.names(folder, _NAME_FILES):
-            lines = numbered_lines(reading.files.text(folder / name))
-            return dict(enumerate(line for _, line in lines))
+            return dict(enumerate(line for _, line in reading.lines(folder / name)))
     return {}

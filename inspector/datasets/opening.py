@@ -118,7 +118,8 @@ def _read(request: Request, files: Files) -> Tables:
         tuple(map(_canonical, own or ())) for own in (tables.class_names, request.class_names)
     )
     if wanted or names != tables.class_names:
-        tables = replace(tables, class_names=names).with_classes(wanted)
+        ids = {_canonical(name): own for name, own in tables.class_ids.items()}
+        tables = replace(tables, class_names=names, class_ids=ids).with_classes(wanted)
     return tables
 
 

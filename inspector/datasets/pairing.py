@@ -78,13 +78,18 @@ class Pairing:
         self._splits.setdefault(folder, split)
         return split
 
-    def add_unlabelled(self, split_of: Callable[[str], str] = lambda path: "") -> None:
-        """Add the other images of the folders in use, unless one label file was opened alone."""
+    def unlabelled(self) -> Iterator[tuple[str, str]]:
+        """Path and split of the other images of the folders in use, unless one file was opened."""
         reading = self._reading
         for folder, split in self._splits.items() if reading.request.path == reading.top else ():
             for name in reading.files.names(folder, IMAGE_SUFFIXES):
                 if (path := f"{folder}{os.sep}{name}") not in self._taken:
-                    reading.add_image(path, *reading.size_of(path), split=split_of(path) or split)
+                    yield path, split
+
+    def add_unlabelled(self, split_of: Callable[[str], str] = lambda path: "") -> None:
+        reading = self._reading
+        for path, split in self.unlabelled():
+            reading.add_image(path, *reading.size_of(path), split=split_of(path) or split)
 
     def _survey(self, top: Path) -> None:
         for folder in self._reading.files.walk(top, self._depth):

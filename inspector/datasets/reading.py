@@ -139,6 +139,12 @@ class Reading(Builder):
             self._splits[path] = split_named(*own, *filter(is_split, outer))
         return self._splits[path]
 
+    def enclosing_folders(self) -> Iterator[Path]:
+        """The dataset's folders above the opened one, if that is a part such as `train/labels`."""
+        folder = self.top
+        while is_split(folder.name) or _PART_FOLDER.search(folder.name):
+            yield (folder := folder.parent)
+
     def one_a_split(self, labels: list[Path]) -> list[Path]:
         """Files that each hold a whole dataset open together only if they are distinct splits."""
         labels = self.without_unions(labels)

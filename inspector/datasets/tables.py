@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ IMAGES = pa.schema(
         "source": _TEXT,
         "format": _TEXT,
         "label_file": _TEXT,
+        "id": _TEXT,  # in a COCO file
         "stamp": _TEXT,  # of the label file, where shapes are read from it on demand
         "key": pa.int64(),  # 0 or more if the pixels lie inside the label file, for `Format.fetch`
         "binary": _TEXT,  # paths of a lane set's two maps
@@ -60,6 +61,7 @@ class Tables:
     images: pa.Table
     objects: pa.Table
     findings: pa.Table
+    class_ids: dict[str, str] = field(default_factory=dict)  # COCO's, by name
 
     def take(self, images: Ints, objects: Ints) -> Tables:
         """Those image rows, without repeats, and those of `objects` that lie on them."""
@@ -103,16 +105,29 @@ def join(parts: Sequence[Tables]) -> Tables:
         first_image += len(part.images)
         first_object += len(part.objects)
     images = [part.images for part in parts]
+    class_ids = agreed_ids(pair for part in parts for pair in part.class_ids.items())
     return Tables(
         "+".join(dict.fromkeys(name for part in parts for name in part.format.split("+"))),
         names,
-        *(pa.concat_tables(tables).combine_chunks() for tables in (images, objects, findings)),
+        _stacked(images),
+        _stacked(objects),
+        _stacked(findings),
+        class_ids,
     )
+
+
+def agreed_ids(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each name's id, or "" for a name that has several."""
+    ids: dict[str, str] = {}
+    for name, own in pairs:
+        if ids.setdefault(name, own) != own:
+            ids[name] = ""
+    return ids
 
 
 def make_table(schema: pa.Schema, length: int, **columns: Any) -> pa.Table:
     """A table from sequences, arrays or single values. Columns not given are empty or zero."""
-    arrays = [_as_arrow(columns.get(field.name), field.type, length) for field in schema]
+    arrays = [_as_arrow(columns.get(one.name), one.type, length) for one in schema]
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
@@ -124,9 +139,8 @@ def table_of_rows(schema: pa.Schema, names: Sequence[str], rows: Sequence[Any]) 
 
 def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
     for name, values in columns.items():
-        field = table.schema.field(name)
-        array = _as_arrow(values, field.type, len(table))
-        table = table.set_column(table.schema.get_field_index(name), field, array)
+        array = _as_arrow(values, table.schema.field(name).type, len(table))
+        table = table.set_column(table.schema.get_field_index(name), name, array)
     return table
 
 
@@ -166,6 +180,10 @@ def _renumbering(kept: Ints, count: int) -> Ints:
     rows = np.full(count + 1, NO_ROW)
     rows[kept] = np.arange(len(kept))
     return rows
+
+
+def _stacked(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables).combine_chunks()
 
 
 def _shifted(table: pa.Table, **shifts: int) -> pa.Table:

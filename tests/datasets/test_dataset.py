@@ -59,8 +59,9 @@ def test_select_renumbers_objects_and_findings(data):
     chosen = data.select(images=[2, 1], objects=data.objects["label"] == "cup")
     assert (chosen.images["path"].tolist(), chosen.image_of.tolist()) == (["c.png", "b.png"], [0])
     assert np.array_equal(chosen.mask(0), np.eye(48, 64))
-    assert chosen.findings["message"].tolist() == ["on the file", "on object 2"]
-    assert chosen.findings.loc[1, ["image", "object"]].tolist() == [0, 0]
+    findings = chosen.tables.findings.to_pandas()
+    assert findings["message"].tolist() == ["on the file", "on object 2"]
+    assert findings.loc[1, ["image", "object"]].tolist() == [0, 0]
     assert chosen.class_names == data.class_names
 
 
@@ -84,7 +85,7 @@ def test_concat_matches_classes_by_name(data):
     assert both.class_names == ["fork", "cup", "plate"]
     assert both.objects["label"].tolist() == ["cup", "plate", "cup", "cup"]
     assert (both.image_of.tolist(), both.images["source"].nunique()) == ([0, 3, 1, 3], 2)
-    assert both.findings.loc[2, ["image", "object"]].tolist() == [3, 3]
+    assert both.tables.findings.to_pandas().loc[2, ["image", "object"]].tolist() == [3, 3]
 
 
 def test_outlines_from_many_threads(data):

@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+from inspector import check
 from inspector.core.errors import InspectorError
 from inspector.datasets import files, open_dataset
 from tests.datasets.trees import TREES, as_bytes, write
@@ -79,7 +80,7 @@ def use(data):
     assert np.isfinite(data.area).all()
     assert np.isfinite(data.outlines(np.arange(len(data.boxes))).points).all()
     assert len(data.objects) == len(data.boxes)
-    assert data.findings["message"].notna().all()
+    assert check(data, pixels=False)["message"].notna().all()
     assert data.fingerprint
     for row in range(len(data.boxes)):
         with suppress(InspectorError):

@@ -6,7 +6,7 @@ import pytest
 from inspector.core.errors import DatasetError, ImageError
 from inspector.datasets import concat, open_dataset
 from inspector.datasets.locating import split_named
-from tests.datasets.trees import BOXES, PICTURE, TREES, coco, picture, write
+from tests.datasets.trees import BOXES, PICTURE, TREES, coco, messages, picture, write
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_folder_that_cannot_be_listed_is_reported(opened, monkeypatch):
         return allowed(path)
 
     monkeypatch.setattr(os, "scandir", scandir)
-    (message,) = opened({"a.png": PICTURE, "locked/b.png": PICTURE}).findings["message"]
+    (message,) = messages(opened({"a.png": PICTURE, "locked/b.png": PICTURE}))
     assert "locked cannot be listed (Permission denied)" in message
 
 
@@ -174,3 +174,17 @@ class TestRoot:
 def test_images_are_not_taken_from_the_dataset_next_door(opened, folder, own, looked_in):
     data = opened({f"{own}/a.json": coco(), "street/a.png": PICTURE}, f"{own}/a.json")
     assert data.path(0) == str(folder / looked_in / "a.png")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("project-1.json", [{"result": [{"value": {"rectanglelabels": ["cup"]}}]}]),
+        ("via.json", {"a.png9": {"filename": "a.png", "regions": []}}),
+        ("sheet.csv", "image;xmin;ymin;xmax;ymax\r\na.png;1;2;3;4"),
+    ],
+)
+def test_another_tools_labels_do_not_pass_for_no_labels(opened, name, content):
+    assert opened({"a.png": PICTURE, "log.txt": "a box of cups"}).format == "images"
+    with pytest.raises(DatasetError, match=f"{name} looks like labels"):
+        opened({name: content})

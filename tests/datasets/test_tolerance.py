@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from inspector.datasets import open_dataset
-from tests.datasets.trees import BOXES, TREES, as_bytes, codes, labelme, write
+from tests.datasets.trees import BOXES, TREES, as_bytes, codes, labelme, messages, write
 
 SAVINGS = {
     "plain": lambda text: text.encode(),
@@ -59,7 +59,7 @@ def test_a_bad_line_costs_only_itself(opened, format):
     name, text = next(iter(TREES[format].items()))
     data = opened(TREES[format] | {name: f"what is this\n{text}"})
     assert_whole(data, format)
-    (message,) = data.findings["message"]
+    (message,) = messages(data)
     assert f"{name}, line 1:" in message
 
 
@@ -88,13 +88,13 @@ def test_names_with_spaces_need_no_separator(opened, format):
 def test_bytes_that_are_not_utf8_are_reported_and_the_object_stays(opened):
     data = opened(TREES["icdar"] | {"gt/gt_a.txt": TREES["icdar"]["gt/gt_a.txt"].encode("cp1252")})
     assert_whole(data, "icdar")
-    assert "line 1: some bytes are not UTF-8" in data.findings["message"][0]
+    assert "line 1: some bytes are not UTF-8" in messages(data)[0]
 
 
 def test_a_coco_name_that_is_not_utf8_is_reported(opened):
     data = opened({"a.json": as_bytes(TREES["coco"]["labels.json"]).replace(b"cup", b"caf\xe9")})
     assert len(data.boxes) == 2
-    assert "category 1: some bytes are not UTF-8" in data.findings["message"][0]
+    assert "category 1: some bytes are not UTF-8" in messages(data)[0]
 
 
 def test_both_spellings_of_an_accent_are_one_class(opened):

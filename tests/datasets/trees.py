@@ -171,4 +171,9 @@ def names_of(data):
 
 
 def codes(data):
-    return data.findings["code"].tolist()
+    """Of what reading left out or doubted."""
+    return data.tables.findings["code"].to_pylist()
+
+
+def messages(data):
+    return data.tables.findings["message"].to_pylist()

@@ -39,7 +39,7 @@ CODES: dict[str, Code] = {
     "duplicate-id": Code(
         "error",
         "Repeated id",
-        "Renumber, as `inspector convert` does. Readers that index by id lose a record.",
+        "Renumber, as `inspector convert --repair` does. Readers that index by id lose a record.",
     ),
     "empty-box": Code(
         "error", "Empty box", "Redraw the box, or drop it with `inspector convert --repair`."
@@ -72,6 +72,11 @@ CODES: dict[str, Code] = {
     ),
     "relative-coordinates": Code(
         "warning", "Coordinates from 0 to 1", "If they are fractions, open with --relative."
+    ),
+    "grouped-shapes": Code(
+        "warning",
+        "One object in pieces",
+        "Open with --format labelme-grouped to join them, as LabelMe's instance converters do.",
     ),
     "duplicate-object": Code(
         "warning",

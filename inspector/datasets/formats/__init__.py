@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from inspector.datasets.files import Files
@@ -45,12 +46,14 @@ class Format:
 
 _TXT, _JSON, _XML = (".txt",), (".json",), (".xml",)
 _LISTS = (".txt", ".csv", ".tsv", ".lst", ".list")
+_LABELME = Format(_JSON, labelme.recognises, labelme.read, "shape", _JSON, labelme.fetch)
 
 # The first format that recognises a file gets it.
 FORMATS = {
     "coco": Format(_JSON, coco.recognises, coco.read, "annotation"),
     "tusimple": Format((".json", ".jsonl"), tusimple.recognises, tusimple.read),
-    "labelme": Format(_JSON, labelme.recognises, labelme.read, "shape", _JSON, labelme.fetch),
+    "labelme": _LABELME,
+    "labelme-grouped": replace(_LABELME, read=partial(labelme.read, grouped=True)),
     "ctw1500": Format(_TXT + _XML, ctw1500.recognises, ctw1500.read, one_an_image=_TXT + _XML),
     "cvat": Format(_XML, cvat.recognises, cvat.read, "shape"),
     "voc": Format(_XML, voc.recognises, voc.read, "object", _XML),

@@ -44,6 +44,7 @@ from inspector.datasets.tables import (
     NO_ROW,
     OBJECTS,
     Tables,
+    agreed_ids,
     join,
     make_table,
 )
@@ -78,6 +79,7 @@ class _File:
         self.path = path
         self.images: list[Image] = []
         self.categories: list[Category] = []
+        self.class_ids: dict[str, str] = {}
         self.chunks: list[Columns] = []
         # These grow in place, where joining the chunks at the end would need twice the memory.
         self.numbers: dict[str, bytearray] = defaultdict(bytearray)
@@ -86,9 +88,10 @@ class _File:
     def tables(self) -> Tables:
         self._parse()
         self.images = [image for image in self.images if self._has_name(image)]
-        images = self._image_table()
-        objects = self._object_table()
-        return replace(self.reading.tables(), images=images, objects=objects)
+        image_ids = id_column([image.id for image in self.images])
+        images, objects = self._image_table(image_ids), self._object_table(image_ids)
+        tables = self.reading.tables()
+        return replace(tables, images=images, objects=objects, class_ids=self.class_ids)
 
     def _parse(self) -> None:
         files, keys = self.reading.files, set()
@@ -158,7 +161,7 @@ class _File:
             self.reading.report("bad-record", f"{self.path}, {cause}")
         return bool(image.file_name)
 
-    def _image_table(self) -> pa.Table:
+    def _image_table(self, ids: pa.Array) -> pa.Table:
         reading = self.reading
         names = [image.file_name or "" for image in self.images]
         paths = list(map(reading.locator(self.path, names[:: len(names) // 8 + 1]).path, names))
@@ -176,11 +179,12 @@ class _File:
             split=reading.split_of(self.path),
             format=reading.format,
             label_file=str(self.path),
+            id=ids.cast(pa.large_string()).fill_null(""),
             stamp=stamp_text(reading.files.facts.stamps[str(self.path)]),
             key=NO_ROW,
         )
 
-    def _object_table(self) -> pa.Table:
+    def _object_table(self, image_ids: pa.Array) -> pa.Table:
         chunks = self.chunks
         ids = {name: join_ids([chunk.ids[name] for chunk in chunks]) for name in chunks[0].ids}
         numbers = {
@@ -190,7 +194,7 @@ class _File:
         places = ids["id"].cast(pa.large_string())
         if places.null_count:
             places = pc.coalesce(places, [f"number {n + 1}" for n in range(len(places))])
-        owners = self._owners(ids["image_id"])
+        owners = self._owners(ids["image_id"], image_ids)
         kept = self._placeable(owners, numbers["box"], places, ids["image_id"])
         table = make_table(
             OBJECTS,
@@ -211,8 +215,7 @@ class _File:
         classes = self._classes(ids["category_id"], table["place"], owners)
         return table.set_column(1, OBJECTS.field("class"), pa.array(classes, pa.int32()))
 
-    def _owners(self, image_ids: pa.Array) -> Ints:
-        known = id_column([image.id for image in self.images])
+    def _owners(self, image_ids: pa.Array, known: pa.Array) -> Ints:
         for row in repeated_rows(known):
             cause = f"image {known[row]}: its id is used before, and the first gets the objects"
             self.reading.report("duplicate-id", f"{self.path}, {cause}", row)
@@ -244,21 +247,24 @@ class _File:
                 self.reading.report("duplicate-id", f"{self.path}, {cause}")
             else:
                 named[key] = id_text(category.name) or str(key)
-        for name, count in Counter(named.values()).items():
-            if count > 1:
-                cause = f"{count} categories are named {quoted(name)}, and are read as one class"
-                self.reading.report("duplicate-id", f"{self.path}: {cause}")
         classes = self.reading.classes
         for name in named.values():
             classes.setdefault(name, len(classes))
         used = category_ids.dictionary_encode(null_encoding="encode")
         keys, codes = list(map(id_text, used.dictionary.to_pylist())), used.indices.to_numpy()
+        labels = [named.get(key, key or "unlabelled") for key in keys]
+        # Roboflow adds an unused parent category, which often has the name of a real one.
+        for name, count in Counter(named[key] for key in keys if key in named).items():
+            if count > 1:
+                cause = f"{count} categories are named {quoted(name)}, and are read as one class"
+                self.reading.report("duplicate-id", f"{self.path}: {cause}")
+        in_use = agreed_ids((label, key or "") for label, key in zip(labels, keys, strict=True))
+        self.class_ids = {name: key or "" for key, name in named.items()} | in_use
         for row in np.flatnonzero(
             np.array([key not in named for key in keys], bool)[codes]
         ).tolist():
             cause = f"no category has the id {quoted(category_ids[row].as_py())}"
             self._report("unknown-class", places[row], cause, owners[row], row)
-        labels = [named.get(key, key or "unlabelled") for key in keys]
         numbers = [classes.setdefault(label, len(classes)) for label in labels]
         return np.take(np.array(numbers, np.int32), np.asarray(codes, np.int32))
 

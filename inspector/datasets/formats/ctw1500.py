@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inspector.datasets.builder import RecordError
 from inspector.datasets.documents import read_xml
-from inspector.datasets.lines import add_text, count_numbers, mostly
+from inspector.datasets.lines import add_text, count_numbers, mostly, separator_of
 from inspector.datasets.pairing import paired_images
 from inspector.datasets.reading import Reading, numbers
 from inspector.datasets.tables import Tables
@@ -28,13 +28,8 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     return reading.tables()
 
 
-def _separator(line: str) -> str:
-    """A spreadsheet may have saved the commas as semicolons."""
-    return ";" if ";" in line.partition(",")[0] else ","
-
-
 def _is_row(line: str) -> bool:
-    separator = _separator(line)
+    separator = separator_of(line)
     fields = line.rstrip(separator).split(separator)
     count = count_numbers(fields)
     rest = separator.join(fields[count:])
@@ -55,7 +50,7 @@ def _fills_box(fields: list[str]) -> bool:
 
 def _parse(line: str) -> tuple[list[float], str]:
     """A box and 14 offsets from its corner, or 14 points and `####` before the text."""
-    separator = _separator(line)
+    separator = separator_of(line)
     fields = line.split(separator)
     count = count_numbers(fields)
     if count == 28:

@@ -29,6 +29,8 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
                 raise RecordError(f"it has {len(fields)} fields, and corners and a class need 9")
             # The tiling tool writes 2 for an object that a tile cuts.
             difficult = len(fields) > 9 and is_number(fields[-1]) and float(fields.pop()) > 0
+            if (count := count_numbers(fields)) > 9:
+                raise RecordError(f"it starts with {count} numbers, and four corners are 8")
             ring, label = numbers(fields[:8]), " ".join(fields[8:])
             reading.add_object(image, label, rings=[ring], difficult=difficult, place=number)
     tables = reading.tables()

@@ -6,21 +6,21 @@ import re
 from pathlib import Path
 
 from inspector.datasets.builder import RecordError
-from inspector.datasets.lines import add_text, count_numbers, mostly
+from inspector.datasets.lines import add_text, count_numbers, may_have_ids, mostly
 from inspector.datasets.pairing import labelled_lines
 from inspector.datasets.reading import Reading, numbers
 from inspector.datasets.tables import Tables
 
-_COMMA = re.compile(",")
-_SEPARATOR = re.compile(r"\s*+,\s*+|\s++")
-_BOX_AND_QUOTE = re.compile(r"((?:-?[\d.]++[,\s]++){4})\"(.*)\"")
+_MARK = re.compile("[,;]")
+_SEPARATOR = re.compile(r"\s*+[,;]\s*+|\s++")
+_BOX_AND_QUOTE = re.compile(r"((?:-?[\d.]++[,;\s]++){4})\"(.*)\"")
 # The multi-lingual sets write one of these before the transcription.
 _SCRIPT = re.compile(r"^(?:Arabic|Latin|Chinese|Japanese|Korean|Bangla|Hindi|Symbols|Mixed|None),")
 
 
 def recognises(path: Path, head: str) -> bool:
-    separator = _SEPARATOR if path.name.lower().startswith("gt_") else _COMMA
-    return mostly(
+    separator = _SEPARATOR if path.name.lower().startswith("gt_") else _MARK
+    return not may_have_ids(head) and mostly(
         head,
         lambda line: count_numbers(separator.split(line, 8)) >= 8 or _BOX_AND_QUOTE.fullmatch(line),
     )
@@ -30,7 +30,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     for image, file, number, line in labelled_lines(reading, labels):
         with reading.record(file, number, image):
             if match := _BOX_AND_QUOTE.fullmatch(line):
-                x1, y1, x2, y2 = numbers(match[1].replace(",", " ").split())
+                x1, y1, x2, y2 = numbers(_MARK.sub(" ", match[1]).split())
                 ring, text = [x1, y1, x2, y1, x2, y2, x1, y2], match[2].replace('\\"', '"')
             elif len(fields := _SEPARATOR.split(line, 8)) >= 8:
                 ring, text = numbers(fields[:8]), _SCRIPT.sub("", "".join(fields[8:]).strip())

@@ -1,19 +1,23 @@
-"""LabelMe: one JSON file an image, which may hold the image too. Each shape is an object."""
+"""LabelMe: one JSON file an image, which may hold the image too."""
 
 from __future__ import annotations
 
 import base64
 import json
 import math
-from functools import cache
+from collections import defaultdict
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from inspector.core import boxes
 from inspector.core.errors import DatasetError
 from inspector.core.images import decode_grey, read_header
-from inspector.core.masks import encode_patch
+from inspector.core.masks import decode_rle, encode_patch, rasterize
 from inspector.core.outlines import ShapeKind
-from inspector.datasets.builder import RecordError
+from inspector.datasets.builder import RecordError, checked_ring
 from inspector.datasets.documents import read_json
 from inspector.datasets.figures import ellipse
 from inspector.datasets.files import Files
@@ -32,13 +36,21 @@ _KINDS = {
 }
 
 
+class _Shape(NamedTuple):
+    place: int
+    label: str
+    figure: dict[str, Any]  # keywords for `add_object`, as `flags` are
+    flags: dict[str, Any]
+
+
 def recognises(path: Path, head: str) -> bool:
     return any(key in head for key in ('"imagePath"', '"imageData"', '"shape_type"')) or (
         '"shapes"' in head and '"points"' in head
     )
 
 
-def read(reading: Reading, labels: list[Path]) -> Tables:
+def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tables:
+    """An object a shape or, if `grouped`, one for all the shapes of a label and `group_id`."""
     pairing = Pairing(reading, labels)
     locator = cache(lambda folder: reading.locator(folder / "_"))
     for label, document in documents(reading, labels, _parse):
@@ -55,9 +67,9 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         size = reading.settle_size(path, *declared, reading.next_image)
         split = pairing.take(label, path)
         image = reading.add_image(path, *size, split=split, label_file=label, key=key)
-        for place, shape in enumerate(document["shapes"], 1):
-            with reading.record(label, place, image):
-                _add_shape(reading, image, size, shape, place)
+        for pieces in _instances(reading, label, image, size, document["shapes"], grouped):
+            with reading.record(label, pieces[0].place, image):
+                _add_object(reading, image, size, pieces)
     pairing.add_unlabelled()
     tables = reading.tables()
     return tables.with_classes(sorted(tables.class_names))
@@ -84,7 +96,46 @@ def _decoded(text: Any) -> bytes:
         raise RecordError("its embedded picture is not base64") from error
 
 
-def _add_shape(reading: Reading, image: int, size: tuple[int, int], shape: Any, place: int) -> None:
+def _instances(
+    reading: Reading,
+    file: Path,
+    image: int,
+    size: tuple[int, int],
+    shapes: list[Any],
+    grouped: bool,
+) -> list[list[_Shape]]:
+    """The readable shapes of each object. Regions, lines and points are grouped apart."""
+    groups: dict[object, list[_Shape]] = defaultdict(list)
+    for place, written in enumerate(shapes, 1):
+        with reading.record(file, place, image):
+            shape, group = _shape(written, size, place), written.get("group_id")
+            kind = shape.figure.get("kind", ShapeKind.POLYGON)
+            groups[place if group is None else (shape.label, str(group), kind)].append(shape)
+    if grouped:
+        return list(groups.values())
+    for first, *others in groups.values():
+        if others:
+            cause = f"it shares its label and group_id with {len(others):,} more, each read alone"
+            reading.report("grouped-shapes", f"{reading.where(file, first.place)}: {cause}", image)
+    return sorted([shape] for pieces in groups.values() for shape in pieces)
+
+
+def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: list[_Shape]) -> None:
+    place, label, figure, flags = pieces[0]
+    if len(pieces) > 1:
+        figures = [piece.figure for piece in pieces]
+        rings = [ring for one in figures for ring in one.get("rings", ())]
+        rings += [boxes.corners(np.array([one["box"]]))[0] for one in figures if "box" in one]
+        if masks := [one["mask"] for one in figures if "mask" in one]:
+            figure = {
+                "mask": reduce(np.logical_or, map(decode_rle, masks), rasterize(rings, *size))
+            }
+        else:
+            figure = {"rings": rings, "kind": figure.get("kind", ShapeKind.POLYGON)}
+    reading.add_object(image, label, place=place, **figure, **flags)
+
+
+def _shape(shape: Any, size: tuple[int, int], place: int) -> _Shape:
     if (
         not isinstance(shape, dict)
         or not isinstance(shape.get("label"), str | int)
@@ -98,7 +149,7 @@ def _add_shape(reading: Reading, image: int, size: tuple[int, int], shape: Any, 
         raise RecordError("its points are not x, y pairs") from error
     figure: dict[str, Any]
     if kind in _KINDS:
-        figure = {"rings": [points], "kind": _KINDS[kind]}
+        figure = {"rings": [checked_ring(points, _KINDS[kind])], "kind": _KINDS[kind]}
     elif kind not in ("rectangle", "circle", "mask"):
         raise RecordError(f"the shape type {quoted(kind)} is unknown")
     elif len(points) < 2:
@@ -113,5 +164,5 @@ def _add_shape(reading: Reading, image: int, size: tuple[int, int], shape: Any, 
             patch = decode_grey(_decoded(shape.get("mask")), "its mask")
             figure = {"mask": encode_patch(patch, int(min(xs)), int(min(ys)), *size)}
     score = math.nan if shape.get("score") is None else number(shape["score"])
-    figure |= {"ignore": label == "__ignore__", "difficult": is_true(shape.get("difficult"))}
-    reading.add_object(image, label, score=score, place=place, **figure)
+    flags = {"ignore": label == "__ignore__", "difficult": is_true(shape.get("difficult"))}
+    return _Shape(place, label, figure, flags | {"score": score})

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspector.datasets.builder import RecordError
-from inspector.datasets.lines import add_text, count_numbers, first_lines, split_outline
+from inspector.datasets.lines import (
+    add_text,
+    count_numbers,
+    first_lines,
+    may_have_ids,
+    separator_of,
+    split_outline,
+)
 from inspector.datasets.pairing import paired_images
 from inspector.datasets.reading import Reading, numbers
 from inspector.datasets.tables import Tables
@@ -21,18 +28,18 @@ _DBNET_NAME = re.compile(r"img\d+\.\w+\.txt", re.IGNORECASE)
 def recognises(path: Path, head: str) -> bool:
     """Quadrilaterals alone could be ICDAR's, whose text may start with numbers and commas."""
     lines = first_lines(head)
-    counts = [count_numbers(line.split(",")) for line in lines]
+    counts = [count_numbers(line.split(separator_of(line))) for line in lines]
     fewest = 6 if _DBNET_NAME.fullmatch(path.name) else 12 if path.name.startswith("gt_") else 10
-    return any(map(_START.match, lines)) or max(counts, default=0) >= fewest
+    return any(map(_START.match, lines)) or (
+        max(counts, default=0) >= fewest and not may_have_ids(head)
+    )
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
     for image, file in paired_images(reading, labels):
         for number, line in _records(reading.lines(file, image)):
             with reading.record(file, number, image):
-                ring, text = (
-                    _original(line) if _START.match(line) else split_outline(line.split(","), ",")
-                )
+                ring, text = _original(line) if _START.match(line) else _plain(line)
                 add_text(reading, image, ring, text, number, unreadable=text == "#")
     return reading.tables()
 
@@ -50,6 +57,11 @@ def _records(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         pieces.append(line)
     if pieces:
         yield number, " ".join(pieces)
+
+
+def _plain(line: str) -> tuple[list[float], str]:
+    separator = separator_of(line)
+    return split_outline(line.split(separator), separator)
 
 
 def _original(record: str) -> tuple[list[float], str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -16,7 +17,7 @@ from inspector.datasets.reading import Reading, is_true, number
 from inspector.datasets.tables import Tables
 
 _ROOT = re.compile(r"<annotation[\s>]")
-_LISTS = ("train.txt", "val.txt", "valid.txt", "test.txt", "trainval.txt")
+_LISTS = ("train.txt", "val.txt", "valid.txt", "validation.txt", "test.txt", "trainval.txt")
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -25,21 +26,21 @@ def recognises(path: Path, head: str) -> bool:
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
     pairing = Pairing(reading, labels)
-    splits = cache(partial(_listed_splits, reading))
+    split_of = _split_finder(reading)
     locator = cache(lambda folder: reading.locator(folder / "_"))
     for label, root in documents(reading, labels, read_xml):
         # The file's own name comes first: <filename> goes stale when images are renamed.
         written = root.findtext("filename", "").strip()
         path = pairing.find(label) or locator(label.parent).find(written) or pairing.expected(label)
         split = pairing.take(label, path)
-        split = splits(label.parent.parent).get(stem_of(label.name), split)
+        split = split_of(str(label)) or split
         declared = root.findtext("size/width"), root.findtext("size/height")
         size = reading.settle_size(path, *declared, reading.next_image)
         image = reading.add_image(path, *size, split=split, label_file=label)
         for place, element in enumerate(root.findall("object"), 1):
             with reading.record(label, place, image):
                 _add_object(reading, image, element, place)
-    pairing.add_unlabelled(lambda p: splits(Path(p).parent.parent).get(stem_of(Path(p).name), ""))
+    pairing.add_unlabelled(split_of)
     tables = reading.tables()
     return tables.with_classes(sorted(tables.class_names))
 
@@ -55,6 +56,19 @@ def _add_object(reading: Reading, image: int, element: Element, place: int) -> N
     reading.add_object(image, name, box, difficult=difficult, place=place)
 
 
+def _split_finder(reading: Reading) -> Callable[[str], str]:
+    """Gives a file's split. Lists name it by its path below `Annotations` or `JPEGImages`."""
+    splits = cache(partial(_listed_splits, reading))
+
+    def split_of(file: str) -> str:
+        folder, entry = Path(file).parent, stem_of(Path(file).name)
+        while not splits(folder.parent) and reading.top in folder.parent.parents:
+            folder, entry = folder.parent, f"{folded(folder.name)}/{entry}"
+        return splits(folder.parent).get(entry, "")
+
+    return split_of
+
+
 def _listed_splits(reading: Reading, root: Path) -> dict[str, str]:
     """The split of each stem. `trainval` counts only for what the other lists leave out."""
     folder = descend(reading.files, root, ["ImageSets", "Main"])
@@ -65,7 +79,8 @@ def _listed_splits(reading: Reading, root: Path) -> dict[str, str]:
     for name in filter(present.__contains__, _LISTS):
         split = split_named(name)
         for line, entry in reading.lines(present[name]):
-            first = splits.setdefault(folded(entry), split)
+            label = entry.replace("\\", "/") + ".xml"
+            first = splits.setdefault(stem_of(label), split)
             if split not in (first, "trainval"):
                 cause = f"{entry} is listed under {first} too, and is read once, as {first}"
                 reading.report("split-leak", f"{present[name]}, line {line}: {cause}")

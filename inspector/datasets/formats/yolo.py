@@ -2,84 +2,83 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from inspector.core.errors import DatasetError
 from inspector.datasets.builder import RecordError
-from inspector.datasets.formats.yolo_layout import CONFIG_SUFFIXES, Config, Labels, listed_images
-from inspector.datasets.lines import count_numbers, is_image_list, mostly
+from inspector.datasets.formats.yolo_layout import (
+    CONFIG_SUFFIXES,
+    Config,
+    Labels,
+    listed_images,
+    split_keys,
+)
+from inspector.datasets.formats.yolo_rows import fields_of, is_row, keypoint_fields, parse_row
+from inspector.datasets.lines import first_lines, is_image_list, mostly
 from inspector.datasets.numbering import Numbering, names_beside
 from inspector.datasets.pairing import Pairing
-from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 
 _KEY = re.compile(r"""(?:^|[\r\n{,])[ \t]*+["']?(\w++)["']?[ \t]*+:""")
-_DECIMAL_COMMA = re.compile(r"\d,\d")
+_SAMPLE = 200  # lines that tell whether a set has keypoints
 
 
 def recognises(path: Path, head: str) -> bool:
     if path.suffix.lower() in CONFIG_SUFFIXES:
         keys = set(_KEY.findall(head))
-        return bool(keys & {"train", "val", "valid", "test"} and keys & {"names", "nc"}) or (
+        return bool(split_keys(keys) and keys & {"names", "nc"}) or (
             "train" in keys and "images" in head
         )
-    return mostly(head, _is_row)
+    return mostly(head, is_row)
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
+    near = [folder for folder in labels[0].parents[:2] if folder.is_relative_to(reading.top)]
+    near += [reading.top, *reading.enclosing_folders()]
     configs = [path for path in labels if path.suffix.lower() in CONFIG_SUFFIXES]
-    config = Config.choose(reading, configs) if configs else None
-    if config:
-        images = _with_labels(reading, config.images())
+    config = Config.choose(reading, configs) if configs else Config.nearby(reading, near)
+    if config and configs:
+        images = list(_with_labels(reading, config.images()))
     elif len(labels) == 1 and is_image_list(reading.files.head(labels[0])):
         split = reading.split_of(labels[0])
-        images = _with_labels(reading, ((p, split) for p in listed_images(reading, labels[0])))
+        listed = ((path, split) for path in listed_images(reading, labels[0]))
+        images = list(_with_labels(reading, listed))
     else:
-        images = _paired(reading, labels)
-    near = [labels[0].parent, labels[0].parent.parent, reading.top, reading.top.parent]
-    inside = [folder for folder in near if folder.is_relative_to(reading.top.parent)]
-    numbering = Numbering(reading, (config and config.names()) or names_beside(reading, inside))
-    if keypoint_fields := config.keypoint_fields() if config else 0:
-        reading.report("unused-record", f"{configs[0]}: only the boxes are read, not the keypoints")
-    has_labels, tracked = bool(config), 0
+        images = list(_paired(reading, labels))
+    names = config.names() if config else {}
+    numbering = Numbering(reading, names or names_beside(reading, [*near, reading.top.parent]))
+    labelled = [label for _, _, label in images if label]
+    keypoints, tracked = _keypoints(reading, config, labelled), 0
     for path, split, label in images:
         size = reading.size_of(path)
         image = reading.add_image(path, *size, split=split, label_file=label or "")
         if label:
-            has_labels = True
-            tracked += _add_rows(reading, numbering, label, image, size, keypoint_fields)
+            tracked += _add_rows(reading, numbering, label, image, size, keypoints)
     if tracked:
         cause = f"the whole number after {tracked:,} boxes is taken for a track id, and not read"
         reading.report("unused-record", f"{reading.request.path}: {cause}")
-    if not has_labels and reading.next_image:
+    if images and not labelled and not configs:
         reading.format = "images"
     return numbering.tables(from_zero=True)
 
 
-def _fields(line: str) -> list[str]:
-    fields = line.partition("#")[0].split()
-    if "," not in line and ";" not in line:
-        return fields
-    if len(fields) >= 5 and _DECIMAL_COMMA.search(line):  # written by a tool in a European locale
-        return [field.replace(",", ".") for field in fields]
-    return " ".join(fields).replace(",", " ").replace(";", " ").split()
-
-
-def _has_track_id(fields: list[str]) -> bool:
-    """Trackers and CVAT write one after a box."""
-    return len(fields) == 6 and fields[5].isdecimal()
-
-
-def _is_row(line: str) -> bool:
-    fields = _fields(line)
-    if len(fields) < 5 or count_numbers(fields) < len(fields):
-        return False
-    label, *values = map(float, fields[:5] if _has_track_id(fields) else fields)
-    return label.is_integer() and all(-1 < value <= 2 for value in values)
+def _keypoints(reading: Reading, config: Config | None, labels: list[Path]) -> int | None:
+    """How many fields after each box are keypoints, or None if a long line is an outline."""
+    if config and (count := config.keypoint_fields()):
+        reading.report(
+            "unused-record", f"{config.path}: only the boxes are read, not the keypoints"
+        )
+        return count
+    lines = (line for label in labels for line in first_lines(reading.files.head(label)))
+    if guess := keypoint_fields(list(map(fields_of, islice(lines, _SAMPLE)))):
+        cause = f"the {guess} numbers after each box are taken for keypoints, and not read"
+        reading.report("unused-record", f"{reading.request.path}: {cause}")
+    return guess
 
 
 def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Path | None]]:
@@ -106,7 +105,7 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
             yield path, splits.get(path, split), label
         else:
             _report_orphan(reading, label)
-    pairing.add_unlabelled(lambda path: splits.get(path, ""))
+    yield from ((path, splits.get(path) or split, None) for path, split in pairing.unlabelled())
 
 
 def _with_labels(
@@ -137,26 +136,20 @@ def _add_rows(
     file: Path,
     image: int,
     size: tuple[int, int],
-    keypoint_fields: int,
+    keypoints: int | None,
 ) -> int:
     """Returns how many rows had a track id."""
     width, height = size
     tracked = 0
     for line, text in reading.lines(file, image):
-        if not (fields := _fields(text)):
+        if not (fields := fields_of(text)):
             continue
         with reading.record(file, line, image):
             if not width:
                 raise RecordError("its image cannot be read, and has no size to scale it by")
-            tracked += _has_track_id(fields)
-            if _has_track_id(fields) or (keypoint_fields and len(fields) == 5 + keypoint_fields):
-                fields = fields[:5]
-            if len(fields) < 5:
-                raise RecordError(f"it has {len(fields)} fields, and a box needs 5")
-            label, values = numbering.label(fields[0]), numbers(fields[1:])
-            score = values.pop() if len(values) % 2 else math.nan  # saved predictions end in one
-            if score > 1 or score < 0:
-                raise RecordError(f"its {len(fields) - 1} coordinates do not make x, y pairs")
+            values, score, is_tracked = parse_row(fields, keypoints)
+            label = numbering.label(fields[0])
+            tracked += is_tracked
             if len(values) == 4:
                 x, y, w, h = values
                 box = (

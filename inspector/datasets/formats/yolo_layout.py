@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,12 @@ from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.documents import read_yaml
 from inspector.datasets.files import FOLDERS, folded
 from inspector.datasets.locating import descend, parts_of, split_named
-from inspector.datasets.reading import Reading, is_number, listed, quoted
+from inspector.datasets.reading import NOT_UTF8, Reading, is_number, listed, quoted
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
 
-_SPLIT_KEYS = ("train", "val", "valid", "test")
+_SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
+_USUAL_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
 _NOTHING = ("", "null", "~", "None")
 _MOST_CLASSES = 100_000
 _LONGEST_PATH = 4096
@@ -27,10 +28,9 @@ class Config:
 
     def __init__(self, reading: Reading, path: Path) -> None:
         self._reading = reading
-        self._path = path
-        self._keys: dict[str, Any] = read_yaml(reading, path)
-        if not isinstance(self._keys, dict) or not any(map(self._keys.get, _SPLIT_KEYS)):
-            raise DatasetError(f"{path} names no train, val or test images")
+        self.path = path
+        keys = read_yaml(reading, path)
+        self._keys: dict[str, Any] = keys if isinstance(keys, dict) else {}
         self._root = self._text("path")
 
     @classmethod
@@ -38,7 +38,18 @@ class Config:
         if len(paths) > 1:
             names = listed([str(path.relative_to(reading.top)) for path in paths])
             raise DatasetError(f"{reading.top} holds several YOLO files: {names}; open one of them")
-        return cls(reading, paths[0])
+        config = cls(reading, paths[0])
+        if not any(map(config._keys.get, split_keys(config._keys))):
+            raise DatasetError(f"{paths[0]} names no train, val or test images; open its folder")
+        return config
+
+    @classmethod
+    def nearby(cls, reading: Reading, folders: list[Path]) -> Config | None:
+        """One that only describes the labels, as it names no images or lies above those opened."""
+        for folder in folders:
+            for name in reading.files.names(folder, _USUAL_NAMES):
+                return cls(reading, folder / name)
+        return None
 
     def names(self) -> dict[int, str]:
         names, count = self._keys.get("names"), self._text("nc")
@@ -51,7 +62,9 @@ class Config:
             is_number(key) and isinstance(name, str) for key, name in names.items()
         ):
             cause = "names must be a list of names, or a mapping from number to name"
-            raise DatasetError(f"{self._path}: {cause}")
+            raise DatasetError(f"{self.path}: {cause}")
+        if any("\ufffd" in name for name in names.values()):
+            self._reading.report("bad-record", f"{self.path}, names: {NOT_UTF8}")
         return {int(float(key)): name.strip() or key for key, name in names.items()}
 
     def keypoint_fields(self) -> int:
@@ -65,12 +78,12 @@ class Config:
         """Path and split of each image. A place that two splits name is read for the first."""
         reading, seen = self._reading, dict[Path, str]()
         wanted = split_named(reading.request.split or "")
-        for key in sorted(_SPLIT_KEYS, key=lambda key: split_named(key) != wanted):
+        for key in sorted(split_keys(self._keys), key=lambda key: split_named(key) != wanted):
             split, entries = split_named(key), self._keys.get(key) or []
             for entry in entries if isinstance(entries, list) else [entries]:
                 if entry in _NOTHING:
                     continue
-                where = f"{self._path}: {key} names {quoted(entry)}"
+                where = f"{self.path}: {key} names {quoted(entry)}"
                 if not isinstance(entry, str) or not (place := self._resolve(entry)):
                     reading.report("missing-split", f"{where}, which does not exist")
                 elif place in seen:
@@ -106,7 +119,7 @@ class Config:
 
     def _readings_of(self, entry: str) -> list[tuple[Path, list[str]]]:
         """As written first, then as if `path` or the entry came from another machine."""
-        here, chosen = self._path.parent, self._reading.request.images
+        here, chosen = self.path.parent, self._reading.request.images
         root, own, written = parts_of(self._root), parts_of(entry), Path(self._root, entry)
         # A tail must keep the split's name, or a missing `test/images` would become `images`.
         split = split_named(*reversed(own))
@@ -162,6 +175,12 @@ class Labels:
                     if name.lower() == "labels":
                         yield above.parent / name / folder.relative_to(above)
                 return
+
+
+def split_keys(keys: Iterable[str]) -> list[str]:
+    """The keys that name a split's images, train first. CVAT writes `Train` and `Validation`."""
+    written = {key.lower(): key for key in sorted(keys)}  # `train` prevails over `Train`
+    return [written[key] for key in _SPLIT_KEYS if key in written]
 
 
 def listed_images(reading: Reading, path: Path) -> list[str]:

@@ -36,7 +36,8 @@ def export(
 
     Args:
         format: "yolo" holds boxes, and "yolo-seg" outlines.
-        repair: Clip objects to their images, and drop those that are empty or exact repeats.
+        repair: Clip objects to their images, drop those that are empty or exact repeats, and
+            number COCO's ids afresh.
         images: Copy the image files too.
         progress: Called with the number of images copied and their total.
     """
@@ -49,7 +50,7 @@ def export(
         if images:
             copy_images(job, slots)
         if format == "coco":
-            coco.write(job, slots)
+            coco.write(job, slots, renumber=repair)
         else:
             yolo.write(job, slots, outlines=format == "yolo-seg")
         return job.finish()

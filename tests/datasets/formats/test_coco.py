@@ -5,11 +5,12 @@ import pytest
 from pycocotools.coco import COCO
 
 from benchmarks.make_coco import write_coco
+from inspector import check
 from inspector.core.errors import DatasetError
 from inspector.core.outlines import ShapeKind
 from inspector.datasets import jsonstream, open_dataset
 from inspector.datasets.formats import coco as reader
-from tests.datasets.trees import PICTURE, RLE, coco, codes, names_of
+from tests.datasets.trees import PICTURE, RLE, coco, codes, messages, names_of
 
 TRIANGLE = [4, 6, 24, 6, 24, 30]
 
@@ -80,7 +81,7 @@ def test_other_spellings_of_one_box(opened, small_chunks, record):
 def test_a_bad_record_is_named_by_its_id(opened, small_chunks, record):
     data = opened({"a.json": coco([{}, record, {}])})
     assert (len(data.boxes), codes(data)) == (2, ["bad-record"])
-    assert "a.json, annotation 2:" in data.findings["message"][0]
+    assert "a.json, annotation 2:" in messages(data)[0]
     assert data.place(1).endswith("a.json, annotation 3")
 
 
@@ -115,16 +116,23 @@ def test_absent_boxes_and_areas_come_from_the_shape(opened):
 )
 def test_an_unusable_shape_leaves_the_box(opened, shape, code):
     data = opened({"a.json": coco([{"segmentation": shape}])})
-    assert (codes(data), data.findings["object"][0]) == ([code], 0)
+    found = check(data, pixels=False).query("severity == 'error'")
+    assert found[["code", "object"]].to_numpy().tolist() == [[code, 0]]
     assert data.mask(0).sum() == 480
     assert data.outlines(np.array([0])).rings(0) == []
 
 
 def test_classes_follow_ids_and_unknown_ones_come_last(opened):
     categories = [{"id": 10, "name": "b"}, {"id": "9", "name": "a"}, {"id": 11, "name": "b"}]
-    data = opened({"a.json": coco([{"category_id": n} for n in (5, 11, 9)], categories=categories)})
-    assert (data.class_names, data.classes.tolist()) == (["a", "b", "5"], [2, 1, 0])
+    annotations = [{"category_id": n} for n in (5, 11, 9, 10)]
+    data = opened({"a.json": coco(annotations, categories=categories)})
+    assert (data.class_names, data.classes.tolist()) == (["a", "b", "5"], [2, 1, 0, 1])
     assert sorted(codes(data)) == ["duplicate-id", "unknown-class"]
+
+
+def test_roboflows_unused_parent_category_is_no_repeat(opened):
+    data = opened({"a.json": coco(categories=[{"id": n, "name": "cup"} for n in (0, 1)])})
+    assert (data.class_names, data.tables.class_ids, codes(data)) == (["cup"], {"cup": "1"}, [])
 
 
 @pytest.mark.parametrize(

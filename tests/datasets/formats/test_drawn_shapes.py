@@ -8,7 +8,7 @@ import pytest
 
 from inspector.core.errors import DatasetError
 from inspector.core.outlines import ShapeKind
-from tests.datasets.trees import PICTURE, TREES, codes, cvat, labelme, names_of, png, voc
+from tests.datasets.trees import PICTURE, TREES, codes, cvat, labelme, messages, names_of, png, voc
 
 BOX, POLYGON, LINE, POINTS, MASK = ShapeKind
 CORNER = np.array([[1, 1, 1], [1, 0, 0]], np.uint8)
@@ -46,6 +46,35 @@ def test_labelme_image_inside_the_file(opened):
     data = opened({"a.json": labelme(ignored, imageData=encoded(PICTURE), imageWidth=None)})
     assert pickle.loads(pickle.dumps(data)).read_image(0)[0, 0].tolist() == [200, 100, 50]
     assert (data.ignore[0], data.crowd[0]) == (True, False)
+
+
+PIECES = labelme(
+    {"group_id": 0, "shape_type": "rectangle", "points": [[2, 2], [6, 6]]},
+    {"group_id": 0, "points": [[1, 1], [9, 1], [9, 9]], "label": "lid"},
+    {"group_id": 0, "points": [[20, 2], [24, 2], [24, 6], [20, 6]]},
+    {"group_id": 0, "shape_type": "point", "points": [[3, 3]]},
+    *[{"group_id": None, "shape_type": "point", "points": [[3, 3]]}] * 2,
+)
+
+
+def test_labelme_groups_are_reported_or_joined(opened):
+    apart = opened({"a.json": PIECES})
+    assert (apart.boxes[:, 0].tolist(), codes(apart)) == ([2, 1, 20, 3, 3, 3], ["grouped-shapes"])
+    joined = opened({}, format="labelme-grouped")
+    assert (joined.kinds.tolist(), codes(joined)) == ([POLYGON] * 2 + [POINTS] * 3, [])
+    assert (joined.boxes[0].tolist(), joined.mask(0).sum()) == ([2, 2, 24, 6], 32)
+
+
+def test_a_labelme_group_takes_masks_and_outlives_a_bad_piece(opened):
+    mask = {"shape_type": "mask", "points": [[10, 20], [12, 21]], "mask": encoded(png(CORNER))}
+    pieces = [mask, {"points": [[1, 1]]}, PIECES["shapes"][0]]
+    document = labelme(*[piece | {"group_id": 3} for piece in pieces])
+    data = opened({"a.json": document}, format="labelme-grouped")
+    assert (data.boxes.tolist(), data.area[0], codes(data)) == (
+        [[2, 2, 13, 22]],
+        20,
+        ["bad-polygon"],
+    )
 
 
 CUBOID = (
@@ -130,11 +159,20 @@ def test_voc_splits_stale_names_and_mask_folders(opened):
     assert data.images["split"].tolist() == ["trainval", "val", "", "val"]
 
 
+@pytest.mark.parametrize(
+    ("name", "entry"), [("a", "a"), ("a", "a.png"), ("a.v2", "a.v2"), ("day/a", "day\\a")]
+)
+def test_voc_lists_as_tools_write_them(opened, name, entry):
+    tree = {f"Annotations/{name}.xml": voc(CUP), f"JPEGImages/{name}.png": PICTURE}
+    data = opened(tree | {"ImageSets/Main/Validation.txt": entry})
+    assert data.images["split"].tolist() == ["val"]
+
+
 def test_a_broken_file_or_object_costs_only_itself(opened):
     extra = {"Annotations/b.xml": "<annotation><obj", "JPEGImages/b.png": PICTURE}
     data = opened(TREES["voc"] | extra | {"Annotations/a.xml": voc(("cup", "x", 1, 2, 3), CUP)})
     assert (len(data), len(data.boxes)) == (2, 1)
-    first, second = data.findings["message"]
+    first, second = messages(data)
     assert "a.xml, object 1: 'x' is not a number" in first
     assert "b.xml is not valid XML" in second
 

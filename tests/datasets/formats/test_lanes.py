@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from inspector import check
 from tests.datasets.trees import LANES, PICTURE, TREES, codes, png
 
 LANELIST = TREES["lanelist"]
@@ -51,7 +52,9 @@ def test_lanes_never_merge(opened, content, expected):
 def test_a_map_of_another_size_keeps_it_and_is_reported(opened):
     data = opened(LANELIST | {"instance/a.png": png(LANES[::2, ::2])})
     assert data.lane_maps(0, 5)[1].shape == (24, 32)
-    assert set(codes(data)) == {"mask-size-mismatch"}
+    assert set(check(data, pixels=False).query("severity == 'error'")["code"]) == {
+        "mask-size-mismatch"
+    }
 
 
 def test_a_missing_map_is_not_replaced_by_a_namesake(opened):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.datasets.trees import PICTURE, TREES, codes
+from tests.datasets.trees import PICTURE, TREES, codes, messages
 
 QUAD = "4,6,24,6,24,30,4,30"
 HEXAGON = "4,6,14,6,24,6,24,30,14,30,4,30"
@@ -33,6 +33,10 @@ CURVE_XML = (
         ("a.txt", f"{CURVE},####OPEN".replace(",", ";") + ", 24h", "ctw1500", "OPEN, 24h"),
         ("a.txt", f"4,6,24,30,{OFFSETS}".replace(",", ";"), "ctw1500", ""),
         ("a.txt", f"0,{CURVE},4,18,1984".replace(",", ";"), "textlist", "1984"),
+        ("a.txt", f"{HEXAGON},OPEN".replace(",", ";") + ", 24h", "totaltext", "OPEN, 24h"),
+        ("a.txt", f"{HEXAGON},###".replace(",", "\t"), "totaltext", "###"),
+        ("a.txt", f"{QUAD},OPEN".replace(",", ";"), "icdar", "OPEN"),
+        ("a.txt", f"0,{HEXAGON},OPEN".replace(",", ";"), "textlist", "OPEN"),
         ("a.xml", CURVE_XML, "ctw1500", "A"),
         ("a.txt", "7;4;6;24.0;6;24;30;4;30;2024", "textlist", "2024"),
         ("a.txt", "x1;4;6;24;6;24;30;4;30;a;b@en", "textlist", "a;b@en"),
@@ -67,6 +71,19 @@ def test_one_polygon_among_quadrilaterals_makes_the_folder_total_text(opened):
     tree = {f"{name}.txt": f"{QUAD},x" for name in "ab"} | {"c.txt": f"{HEXAGON},x"}
     data = opened(tree)
     assert (data.format, data.objects["text"].tolist()) == ("totaltext", ["x"] * 3)
+
+
+@pytest.mark.parametrize(
+    ("format", "line", "cause"),
+    [
+        ("textlist", f"{HEXAGON},word".replace(",", ";"), "11 coordinates"),
+        ("totaltext", f"{HEXAGON},7,word", "13 coordinates"),
+        ("dota", f"{HEXAGON},ship".replace(",", " "), "12 numbers"),
+    ],
+)
+def test_a_number_too_many_does_not_pass_for_text(opened, format, line, cause):
+    data = opened({"a.txt": line}, format=format)
+    assert (len(data.boxes), cause in messages(data)[0]) == (0, True)
 
 
 def test_dota_names_and_difficulty(opened):

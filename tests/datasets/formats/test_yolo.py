@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from inspector.core.errors import DatasetError
+from inspector.core.outlines import ShapeKind
 from inspector.datasets import open_dataset
-from tests.datasets.trees import BOXES, PICTURE, TREES, YOLO_ROWS, codes, names_of
+from tests.datasets.trees import BOXES, PICTURE, TREES, YOLO_ROWS, codes, messages, names_of
 
 YOLO = TREES["yolo"]
 BARE = {name: content for name, content in YOLO.items() if name != "data.yaml"}
@@ -89,6 +90,7 @@ def test_without_names_a_class_keeps_its_number_as_position(opened):
         "0,0.21875,0.375,0.3125,0.5",
         "0, 0.21875, 0.375, 0.3125, 0.5",
         "0 0,21875 0,375 0,3125 0,5",
+        "0;0,21875;0,375;0,3125;0,5",
         "cup 0.21875 0.375 0.3125 0.5 # checked",
     ],
 )
@@ -103,6 +105,71 @@ def test_scores_and_keypoints_are_not_taken_for_polygons(opened):
     pose = YOLO["data.yaml"] + "kpt_shape: [2, 3]"
     data = opened({"data.yaml": pose, "labels/train/a.txt": f"{row} .1 .1 2 .9 .9 2"})
     assert (data.boxes.tolist(), codes(data)) == (BOXES[:1], ["unused-record"])
+
+
+@pytest.mark.parametrize(
+    ("rest", "said"),
+    [
+        (".1 .2 2 0 0 0", "6 numbers after each box are taken for keypoints"),
+        (".1 .2 2.000000 .3 .5 1.000000 0 0 0", "9 numbers"),
+        (".1 .2 .3 .5 0 0", "6 numbers"),
+        (".1 .2 .99 .3 .5 .97 .2 .2 .98", "9 numbers"),
+        ("0.91 1", "track id"),
+    ],
+)
+def test_what_follows_a_box_is_told_without_kpt_shape(opened, rest, said):
+    data = opened(BARE | {"labels/train/a.txt": f"{YOLO_ROWS.splitlines()[0]} {rest}"})
+    assert (data.boxes.tolist(), said in messages(data)[0]) == (BOXES[:1], True)
+
+
+@pytest.mark.parametrize(
+    "outline", [".4 .4 .6 .4 .6 .6 .4 .6", "0 0 1 0 1 1 0 1 0 0", ".4 .4 .6 .4 .5 .6"]
+)
+def test_outlines_of_one_length_are_not_taken_for_keypoints(opened, outline):
+    data = opened(BARE | {"labels/train/a.txt": f"0 {outline}\n" * 3})
+    assert (data.kinds.tolist(), codes(data)) == ([ShapeKind.POLYGON] * 3, [])
+
+
+def test_a_pose_line_may_end_in_a_score_and_may_not_be_short(opened):
+    row, pose = YOLO_ROWS.splitlines()[0], YOLO["data.yaml"] + "kpt_shape: [2, 3]"
+    rows = f"{row} .1 .2 .9 .3 .5 .8 .75\n{row} .1 .2 .3 .5"
+    data = opened(YOLO | {"data.yaml": pose, "labels/train/a.txt": rows})
+    assert (data.boxes.tolist(), data.score[0]) == (BOXES[:1], 0.75)
+    assert "line 2: it has 9 fields" in messages(data)[1]
+
+
+def test_two_boxes_on_one_line_are_no_outline(opened):
+    data = opened(YOLO | {"labels/train/a.txt": YOLO_ROWS.replace("\n", " ")})
+    assert (len(data.boxes), "several boxes" in messages(data)[0]) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("config", "entry"),
+    [
+        ("nc: 2", ""),
+        ("Train: images/train", "data.yaml"),
+        ("train: images/train", "labels/train"),
+    ],
+    ids=["supervision", "cvat", "one split"],
+)
+def test_names_come_from_any_data_yaml(opened, config, entry):
+    data = opened(BARE | {"data.yaml": f"{config}\nnames: [cup, plate]"}, entry)
+    assert (data.objects["label"].tolist(), codes(data)) == (["cup", "plate"], [])
+
+
+def test_cvats_validation_key_is_a_split(opened):
+    config = YOLO["data.yaml"] + "Validation: images/Validation"
+    tree = {"images/Validation/b.png": PICTURE, "labels/Validation/b.txt": YOLO_ROWS}
+    assert opened(YOLO | tree | {"data.yaml": config}).images["split"].tolist() == ["train", "val"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("classes.txt", "é\nb"), ("data.yaml", "names: [é, b]")]
+)
+def test_names_that_are_not_utf8_are_reported(opened, name, text):
+    (message,) = messages(opened(BARE | {name: text.encode("cp1252")}))
+    assert name in message
+    assert "not UTF-8" in message
 
 
 @pytest.mark.parametrize("tree", [YOLO, BARE], ids=["yaml", "bare"])

@@ -10,6 +10,7 @@ from inspector.core.masks import rasterize
 from inspector.core.outlines import ShapeKind
 from inspector.datasets import Builder, Dataset, open_dataset
 from inspector.datasets.writers import export
+from tests.datasets.trees import coco
 
 
 @pytest.fixture(scope="module")
@@ -32,17 +33,15 @@ def messages(changes, action):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_pycocotools_reads_the_same_objects(scenes, tmp_path):
     export(scenes, tmp_path / "out")
-    coco = COCO(tmp_path / "out/annotations.json")
-    assert len(coco.anns) == len(scenes.objects)
-    for row in scenes.objects.itertuples():
-        annotation = coco.anns[row.Index + 1]
-        assert coco.cats[annotation["category_id"]]["name"] == row.label
+    theirs = COCO(tmp_path / "out/annotations.json")
+    for row, annotation in zip(scenes.objects.itertuples(), theirs.anns.values(), strict=True):
+        assert theirs.cats[annotation["category_id"]]["name"] == row.label
         assert annotation["bbox"] == pytest.approx(
             [row.x1, row.y1, row.x2 - row.x1, row.y2 - row.y1]
         )
         assert annotation["iscrowd"] == row.crowd
-        assert np.array_equal(coco.annToMask(annotation), scenes.mask(row.Index))
-        copy = tmp_path / "out/images" / coco.imgs[annotation["image_id"]]["file_name"]
+        assert np.array_equal(theirs.annToMask(annotation), scenes.mask(row.Index))
+        copy = tmp_path / "out/images" / theirs.imgs[annotation["image_id"]]["file_name"]
         assert copy.read_bytes() == scenes.image_bytes(row.image)
 
 
@@ -91,6 +90,48 @@ def test_coco_keeps_texts_and_flags(samples, tmp_path):
     signs = open_dataset(samples / "signs")
     assert export(signs, tmp_path / "out").empty
     assert open_dataset(tmp_path / "out").objects.round(4).equals(signs.objects.round(4))
+
+
+def numbered(*annotation_ids):
+    images = [{"id": n, "file_name": f"{n}.png", "width": 64, "height": 48} for n in (139, 0)]
+    annotations = [{"id": n, "image_id": 0, "category_id": 90} for n in annotation_ids]
+    categories = [{"id": 90, "name": "e\u0301"}, {"id": 0, "name": "plate"}]
+    return coco(
+        [one | {"bbox": [n, 1, 5, 5]} for n, one in enumerate(annotations)], images, categories
+    )
+
+
+def ids_in(path):
+    written = json.loads(path.read_bytes())
+    return (
+        [one["id"] for one in written["images"]],
+        [one["id"] for one in written["categories"]],
+        [(one["id"], one["image_id"], one["category_id"]) for one in written["annotations"]],
+    )
+
+
+@pytest.mark.parametrize(
+    ("own", "repair", "ids", "notes"),
+    [
+        ((70, 5), False, ([139, 0], [0, 90], [(70, 0, 90), (5, 0, 90)]), 0),
+        ((5, 5), False, ([139, 0], [0, 90], [(1, 0, 90), (2, 0, 90)]), 1),
+        ((70, 5), True, ([1, 2], [1, 2], [(1, 2, 2), (2, 2, 2)]), 3),
+    ],
+)
+def test_sound_coco_ids_survive_unless_repaired(opened, tmp_path, own, repair, ids, notes):
+    opened({"train.json": numbered(*own), "val.json": numbered(*own)})
+    cached = opened({})
+    changes = export(cached, tmp_path / "out", repair=repair, images=False)
+    assert ids_in(tmp_path / "out/annotations/instances_train.json") == ids
+    assert len(messages(changes, "renamed")) == notes
+
+
+def test_ids_that_two_files_disagree_on_count_afresh(opened, tmp_path):
+    other = coco([{"category_id": 7}], categories=[{"id": 7, "name": "plate"}])
+    data = opened({"train.json": numbered(1), "val.json": other})
+    (note,) = export(data, tmp_path / "out", images=False)["message"]
+    assert "ids of categories" in note
+    assert ids_in(tmp_path / "out/annotations/instances_val.json") == ([1], [1, 2], [(1, 1, 1)])
 
 
 def test_coco_is_ascii_whatever_the_names(tmp_path):
