@@ -11,7 +11,7 @@ from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.files import HEAD_BYTES, Files
 from inspector.datasets.formats import FORMATS
-from inspector.datasets.lines import is_image_list
+from inspector.datasets.lines import IMAGE_END, is_image_list
 from inspector.datasets.locating import any_split
 from inspector.datasets.pairing import stem_of, stems_for
 from inspector.datasets.reading import listed
@@ -20,9 +20,10 @@ _SAMPLE = 24  # files of one suffix that speak for a larger folder
 _LABEL_NAME = re.compile(
     r"annotation|instances|(?:label|label_data|^data)s?\.(?:json|xml|csv|ya?ml)|(?:train|val|test).*json"
 )
-# As a key or a column, such as in the exports of Label Studio and VIA, or in a table of boxes.
-_SHAPE_KEY = re.compile(
-    r"""(?im)(?:^|[,;\t"])(?:b?box(?:es)?|x_?min|regions|(?:rectangle|polygon)labels)(?:[,;\t"]|\r?$)"""
+# A key or column of shapes, as Label Studio, VIA and tables have, or an image's name and a box.
+_SHAPES = re.compile(
+    r'(?im)(?:^|[,;\t"])(?:b?box(?:es)?|x_?min|regions|(?:rectangle|polygon)labels)(?:[,;\t"\r]|$)'
+    rf'|{IMAGE_END}(?:[ \t,;"]++[-\d.]++){{4}}'
 )
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
@@ -147,10 +148,10 @@ def _require_only_images(top: Path, files: Files, strangers: list[Path]) -> None
     if not stems:
         raise DatasetError(f"{top} holds no images, and no labels in a known format")
     for path in strangers:
-        head = files.head(path).strip()
         is_named = stems.intersection(stems_for(path.name)) or _LABEL_NAME.search(path.name.lower())
-        if not is_named and not _SHAPE_KEY.search(head):
+        if not is_named and not _SHAPES.search(files.head(path)):
             continue
+        head = files.text(path, HEAD_BYTES).strip()
         if (head or path.suffix.lower() != ".txt") and not is_image_list(head):
             cause = "is in no known format" if head else "is empty"
             raise DatasetError(

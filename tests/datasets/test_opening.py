@@ -180,6 +180,7 @@ def test_images_are_not_taken_from_the_dataset_next_door(opened, folder, own, lo
     ("name", "content"),
     [
         ("project-1.json", [{"result": [{"value": {"rectanglelabels": ["cup"]}}]}]),
+        ("rows.csv", "a.png,1,2,3,4,cup"),
         ("via.json", {"a.png9": {"filename": "a.png", "regions": []}}),
         ("sheet.csv", "image;xmin;ymin;xmax;ymax\r\na.png;1;2;3;4"),
     ],

@@ -12,11 +12,11 @@ from inspector.datasets.reading import Reading, numbers, quoted
 from inspector.datasets.tables import Tables
 
 _NAME_END = re.compile(rf"""({IMAGE_END})["']?(?=[\s;|:#]|$)""")
-_FIRST_BOX = re.compile(rf"""{IMAGE_END}["']?[ \t;|:#]++(?:[-+\d.eE]++ ?, ?){{4}}\w""")
+_EARLY_BOX = re.compile(rf"""{IMAGE_END}["']?[ \t;|:#]++(?:\S++ )?(?:[-+\d.eE]++ ?, ?){{4}}\w""")
 
 
 def recognises(path: Path, head: str) -> bool:
-    return bool(_FIRST_BOX.search(head))
+    return bool(_EARLY_BOX.search(head))
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:

@@ -19,7 +19,7 @@ from inspector.datasets.pairing import labelled_lines
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 
-_PAIR = re.compile(rf"""["']?(.+?{IMAGE_END}){SEPARATOR}(.+\.(?i:txt))["']?""")
+_PAIR = re.compile(rf"""["']?(.+?{IMAGE_END}){SEPARATOR}(.+\.(?i:txt))["']?[,;]*""")
 
 
 def recognises(path: Path, head: str) -> bool:

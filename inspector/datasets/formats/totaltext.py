@@ -61,7 +61,10 @@ def _records(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
 
 def _plain(line: str) -> tuple[list[float], str]:
     separator = separator_of(line)
-    return split_outline(line.split(separator), separator)
+    ring, text = split_outline(line.split(separator), separator)
+    # A spreadsheet pads each line to the longest outline, by two fields a point.
+    padding = len(text) - len(text.rstrip(separator))
+    return ring, text[: len(text) - padding // 2 * 2]
 
 
 def _original(record: str) -> tuple[list[float], str]:

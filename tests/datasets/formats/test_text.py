@@ -35,6 +35,9 @@ CURVE_XML = (
         ("a.txt", f"0,{CURVE},4,18,1984".replace(",", ";"), "textlist", "1984"),
         ("a.txt", f"{HEXAGON},OPEN".replace(",", ";") + ", 24h", "totaltext", "OPEN, 24h"),
         ("a.txt", f"{HEXAGON},###".replace(",", "\t"), "totaltext", "###"),
+        ("a.txt", f"{HEXAGON},OPEN,,,,".replace(",", ";"), "totaltext", "OPEN"),
+        ("a.txt", f"{HEXAGON},1984,,", "totaltext", "1984"),
+        ("a.txt", f"{HEXAGON},,", "totaltext", ","),
         ("a.txt", f"{QUAD},OPEN".replace(",", ";"), "icdar", "OPEN"),
         ("a.txt", f"0,{HEXAGON},OPEN".replace(",", ";"), "textlist", "OPEN"),
         ("a.xml", CURVE_XML, "ctw1500", "A"),
@@ -98,3 +101,13 @@ def test_boxlist_keeps_each_lines_own_boxes(opened):
     data = opened({"list.txt": text, "a.png": PICTURE})
     assert (data.image_of.tolist(), data.class_names) == ([0, 0, 1], ["1", "2", "10"])
     assert codes(data) == ["bad-record"]
+
+
+def test_a_bad_first_box_does_not_hide_a_boxlist(opened):
+    data = opened({"list.txt": "a.png 4,n/a,24,30,0 1,2,3,4,1", "a.png": PICTURE})
+    assert (data.boxes.tolist(), codes(data)) == ([[1, 2, 3, 4]], ["bad-record"])
+
+
+def test_a_textlist_pair_may_end_in_a_separator(opened):
+    data = opened(TREES["textlist"] | {"train.txt": "images/a.png,labels/a.txt,"})
+    assert (len(data.boxes), data.images["split"][0]) == (2, "train")
