@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from inspector.ui import opened
+from inspector.ui import opened, scans
 from inspector.ui.health import views
 from inspector.ui.listing import headline_place
 from inspector.ui.state import current
@@ -23,7 +23,7 @@ with toolbar(wrap=False):
     )
     files = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
 
-findings = views.checked(session.data, labels_only)
+findings = scans.findings(session.data, pixels=not labels_only).result
 if findings is None:
     heading.header("Is anything broken?", anchor=False)
 else:
@@ -38,4 +38,4 @@ else:
             with st.container(width=280, gap=None):
                 chosen = views.kind_list(session, findings)
             with st.container(gap="xsmall"):
-                views.kind_view(session, findings, chosen)
+                views.kind_view(session, findings, chosen, pixels=not labels_only)

@@ -14,6 +14,7 @@ from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.fates import STILL_VISIBLE, fate_table
 
 CHANGES = ("whole", "cut", "swollen", "dropped", "dropped but visible")
+SIZE_BARS = 24
 CUT_BELOW = 0.99  # of its box left
 SWOLLEN_ABOVE = 1.1  # times the area that scaling alone would give its box
 
@@ -30,7 +31,7 @@ class Effect:
         counts = self.objects["change"].value_counts(sort=False).reset_index(name="objects")
         return counts.assign(share=counts["objects"] / max(len(self.objects), 1))
 
-    def sizes(self, bins: int = 24) -> pd.DataFrame:
+    def sizes(self, bins: int = SIZE_BARS) -> pd.DataFrame:
         """A histogram of object sizes on a log scale: low and high in px, before, after."""
         before, after = self._sizes("before").to_numpy(), self._sizes("after").to_numpy()
         both = np.concatenate([before, after])

@@ -2,35 +2,55 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
+import msgspec
 import numpy as np
 import pandas as pd
 
+from inspector.analysis.chunks import Progress, map_chunks
+from inspector.analysis.histograms import GRID_SIDE, grid_cells
+from inspector.analysis.statistics import box_shapes, objects_an_image
 from inspector.core import boxes
-from inspector.core.arrays import Array, Bools, Floats, Ints
+from inspector.core.arrays import Array, Bools, Floats, Ints, expand
 from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline
+from inspector.pipeline.fates import fate_table
 
 Crowd = Literal["only", "without"]
 ImageOrder = Literal["file", "name", "most", "fewest", "largest", "smallest", "random"]
 ObjectOrder = Literal["file", "name", "largest", "smallest", "widest", "tallest", "score", "random"]
 
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_OBJECTS_A_CHUNK = 16_384
 
-@dataclass(frozen=True)
-class Filters:
-    """All must hold; of the values in a tuple, any one will do. What is left empty always holds."""
+
+class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
+    """All must hold; of the values in a tuple, any one will do. What is left empty always holds.
+
+    A `max_` is the first value that is too large. Links have the fields under their encoded names.
+    """
 
     label: tuple[str, ...] = ()
-    split: tuple[str, ...] = ()
+    split: tuple[str, ...] = msgspec.field(default=(), name="in_split")  # `split` opens only one
     source: tuple[str, ...] = ()
     min_size: float | None = None  # px; the root of the box's area
-    max_size: float | None = None  # the first size that is too large
+    max_size: float | None = None
+    min_aspect: float | None = None  # width over height
+    max_aspect: float | None = None
+    cell: Annotated[int, msgspec.Meta(ge=0, lt=GRID_SIDE**2)] | None = None  # of the box's centre
     crowd: Crowd | None = None
     finding: tuple[str, ...] = ()
     fate: tuple[str, ...] = ()
     name: str = ""  # part of the image's path, in any letter case
     text: str = ""  # part of the transcription, in any letter case
+    together: tuple[str, ...] = ()  # the image shows every one of these classes
+    min_objects: _Count | None = None  # on the image, crowds apart
+    max_objects: _Count | None = None
+    image_width: _Count | None = None
+    image_height: _Count | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,20 +97,17 @@ def select(
     data: Dataset,
     filters: Filters,
     *,
-    images: Ints | None = None,
     objects: Ints | None = None,
     findings: pd.DataFrame | None = None,
     fates: pd.DataFrame | None = None,
 ) -> Selection:
-    """What passes the filters, among the rows `images` and `objects` if they are given.
+    """What passes the filters, among the rows `objects` if they are given.
 
     Once anything is asked of objects, an image needs one that matches. `findings` and `fates`,
-    the tables from `check` and `coverage`, are needed by the filters of those names.
+    the tables from `check` and `epoch_fates`, are needed by the filters of those names.
     """
     chosen = _images_passing(data, filters)
     tests = _object_tests(data, filters)
-    if images is not None:
-        chosen &= _marked(images, len(data))
     if objects is not None:
         tests.append(_marked(objects, len(data.boxes)))
     if filters.fate:
@@ -108,23 +125,51 @@ def select(
     return Selection(data, chosen, matching)
 
 
+def epoch_fates(pipeline: Pipeline, epoch: int, progress: Progress) -> pd.DataFrame:
+    """The columns object and fate that `coverage` has for one epoch, without those before it."""
+    indices, copies = expand(pipeline.variants(epoch))
+    weights = np.bincount(pipeline.data.image_of, minlength=len(pipeline))[indices] + 1
+    bounds = np.flatnonzero(np.diff(np.cumsum(weights) // _OBJECTS_A_CHUNK)) + 1
+    parts, tables = np.split(np.arange(len(indices)), bounds), []
+
+    def follow(pipeline: Pipeline, part: Ints) -> pd.DataFrame:
+        chunk = pipeline.chunk(indices[part], epoch, copies[part], batched=False)
+        return fate_table(chunk)[["object", "fate"]]
+
+    with closing(map_chunks(follow, pipeline, parts)) as results:
+        for table in results:
+            tables.append(table)
+            progress(len(tables), len(parts))
+    return pd.concat(tables, ignore_index=True)
+
+
 def _images_passing(data: Dataset, filters: Filters) -> Bools:
     chosen, table = np.ones(len(data), bool), data.images
     for column, wanted in ("split", filters.split), ("source", filters.source):
         if wanted:
             chosen &= table[column].isin(wanted).to_numpy()
+    for label in filters.together:
+        chosen &= _marked(data.image_of[_labelled(data, (label,))], len(data))
+    if (filters.min_objects, filters.max_objects) != (None, None):
+        chosen &= _within(objects_an_image(data), filters.min_objects, filters.max_objects)
+    for sides, side in zip(data.sizes.T, (filters.image_width, filters.image_height), strict=True):
+        if side is not None:
+            chosen &= sides == side
     return chosen & _contains(table["path"], filters.name) if filters.name else chosen
 
 
 def _object_tests(data: Dataset, filters: Filters) -> list[Bools]:
     tests = []
     if filters.label:
-        wanted = np.array([name in filters.label for name in data.class_names], bool)
-        tests.append(wanted[data.classes])
-    if filters.min_size is not None:
-        tests.append(_sizes(data) >= filters.min_size)
-    if filters.max_size is not None:
-        tests.append(_sizes(data) < filters.max_size)
+        tests.append(_labelled(data, filters.label))
+    if (filters.min_size, filters.max_size) != (None, None):
+        tests.append(_within(np.sqrt(boxes.areas(data.boxes)), filters.min_size, filters.max_size))
+    if (filters.min_aspect, filters.max_aspect) != (None, None):
+        tests.append(_within(_aspects(data), filters.min_aspect, filters.max_aspect))
+    if filters.cell is not None:
+        shapes = box_shapes(data)
+        cells = grid_cells(shapes["x"].to_numpy(), shapes["y"].to_numpy())
+        tests.append(_marked(shapes.index.to_numpy()[cells == filters.cell], len(data.boxes)))
     if filters.crowd:
         tests.append(data.crowd == (filters.crowd == "only"))
     if filters.text:
@@ -132,8 +177,19 @@ def _object_tests(data: Dataset, filters: Filters) -> list[Bools]:
     return tests
 
 
-def _sizes(data: Dataset) -> Floats:
-    return np.sqrt(boxes.areas(data.boxes))
+def _labelled(data: Dataset, labels: tuple[str, ...]) -> Bools:
+    return np.array([name in labels for name in data.class_names], bool)[data.classes]
+
+
+def _aspects(data: Dataset) -> Floats:
+    """NaN for a box with no area."""
+    width, height = boxes.sides(data.boxes).T
+    return boxes.ratio(width, height * (width > 0), np.nan)
+
+
+def _within(values: Array, low: float | None, high: float | None) -> Bools:
+    inside: Bools = values >= (-np.inf if low is None else low)
+    return inside if high is None else inside & (values < high)
 
 
 def _contains(texts: pd.Series[str], part: str) -> Bools:

@@ -88,7 +88,7 @@ class Address:
         known = {"recipe", "edits", "class_file"}
         known |= {*Source.__struct_fields__, *Place.__struct_fields__}
         extras = {name: values for name, values in rest.items() if name not in known}
-        return cls(source, _unpack(last.get("recipe"), last.get("edits")), place, extras)
+        return cls(source, unpack(last.get("recipe"), last.get("edits")), place, extras)
 
     def query(self) -> dict[str, list[str]]:
         values = msgspec.to_builtins(self.source)
@@ -96,11 +96,8 @@ class Address:
             values["class_file"] = values.pop("class_names")
         values |= msgspec.to_builtins(self.place) | self.extras
         if self.recipe is not None:
-            values |= _pack(self.recipe, spelling(self.recipe))
-        return {
-            name: [*value] if isinstance(value, list | tuple) else [_in_url(value)]
-            for name, value in values.items()
-        }
+            values |= _recipe_values(self.recipe, spelling(self.recipe))
+        return in_query(values)
 
     def url(self, page: str = "", base: str = f"http://localhost:{DEFAULT_PORT}") -> str:
         return f"{base.rstrip('/')}/{page}?{urlencode(self.query(), doseq=True, safe='/')}"
@@ -116,6 +113,13 @@ def link(pipeline: Pipeline, page: str, port: int = DEFAULT_PORT, **place: Any) 
     where = Place(seed=pipeline.seed, **msgspec.to_builtins(place, enc_hook=int))
     address = Address(Source.of(**opened_with), pipeline.recipe, where)
     return address.url(page, f"http://localhost:{port}")
+
+
+def in_query(values: Mapping[str, Any]) -> dict[str, list[str]]:
+    return {
+        name: [*value] if isinstance(value, list | tuple) else [_in_url(value)]
+        for name, value in values.items()
+    }
 
 
 @cache
@@ -134,16 +138,13 @@ def spelling(recipe: Recipe) -> str:
     return repr((recipe.name, recipe.to_dict()))
 
 
-@lru_cache(maxsize=32)
-def _pack(recipe: Recipe, _spelling: str) -> dict[str, str]:
-    if is_preset(recipe):
-        return {"recipe": recipe.name}
+def pack(recipe: Recipe) -> str:
+    """Its whole text, in letters, digits, `-` and `_`."""
     packed = zlib.compress(recipe.to_yaml().encode(), level=9)
-    edits = base64.urlsafe_b64encode(packed).decode().rstrip("=")
-    return {"recipe": PurePath(recipe.name).name, "edits": edits}
+    return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
 
-def _unpack(name: str | None, edits: str | None) -> Recipe | None:
+def unpack(name: str | None, edits: str | None) -> Recipe | None:
     """A link never names a recipe's file, so it cannot make the server read one."""
     if edits is None:
         if name is not None and name not in presets():
@@ -157,6 +158,13 @@ def _unpack(name: str | None, edits: str | None) -> Recipe | None:
     if not inflater.eof:
         raise InspectorError(f"this link's recipe is cut off, or over {MAX_BYTES:,} bytes")
     return Recipe.from_yaml(text, name or "recipe")
+
+
+@lru_cache(maxsize=32)
+def _recipe_values(recipe: Recipe, _spelling: str) -> dict[str, str]:
+    if is_preset(recipe):
+        return {"recipe": recipe.name}
+    return {"recipe": PurePath(recipe.name).name, "edits": pack(recipe)}
 
 
 def _in_url(value: object) -> str:

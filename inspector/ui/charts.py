@@ -28,7 +28,7 @@ def chart(
 ) -> None:
     """Show a figure. A point has `x`, `y`, `curve_number`, `point_index` and any `customdata`.
 
-    `on_click` gets the clicked bar or marker. `on_select` gets all that a dragged box holds.
+    `on_click` gets the clicked bar or marker. `on_select`, in its place, gets a dragged box's.
     """
     figure.update_layout(
         height=height,
@@ -40,10 +40,10 @@ def chart(
 
     def react() -> None:
         if points := st.session_state[key]["selection"]["points"]:
-            if on_click and (len(points) == 1 or not on_select):
-                on_click(points[0])
-            elif on_select:
+            if on_select:
                 on_select(points)
+            elif on_click:
+                on_click(points[0])
 
     st.plotly_chart(
         figure,

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from inspector.core.errors import InspectorError
+from inspector.ui.terms import with_option
 from inspector.ui.text import literal
 
 
@@ -23,7 +24,7 @@ def boundary() -> Iterator[None]:
 def show_error(error: Exception) -> bool:
     """Also Streamlit's handler for what nothing caught, to which True means "it is shown"."""
     if isinstance(error, InspectorError):
-        st.error(literal(error), icon=":material/error:")
+        st.error(literal(with_option(error)), icon=":material/error:")
     else:
         st.error(
             f"Inspector failed here, through no fault of yours ({type(error).__name__})."

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NoReturn
 
-import numpy as np
+import msgspec
 import streamlit as st
-from numpy.typing import ArrayLike
 
+from inspector.analysis.selection import Filters
+from inspector.core.arrays import Ints
+from inspector.pipeline.links import in_query
 from inspector.ui.launch import APP_ROOT
-from inspector.ui.state import Picked, current
+from inspector.ui.state import current
 
 PAGES = {
     "overview": ":material/dashboard:",
@@ -20,6 +23,15 @@ PAGES = {
     "health": ":material/monitor_heart:",
     "loader": ":material/stacks:",
 }
+_OF_BROWSE = *Filters.__struct_encode_fields__, "page", "sort", "view"
+
+
+@dataclass(frozen=True, eq=False)
+class Picked:
+    """The objects that a view has in hand. `title` is shown literally."""
+
+    title: str
+    objects: Ints
 
 
 def pages() -> list[st.Page]:
@@ -34,26 +46,20 @@ def go_to(page: str) -> NoReturn:
     st.switch_page(APP_ROOT / "pages" / f"{page}.py", query_params=current().address.query())
 
 
-def go_to_browse(**filters: str | list[str]) -> NoReturn:
-    """The gallery under these filters alone, named as in a link: `label`, `split`, `size`,
-    `crowd`, `finding`, `fate`, `name` and `text`. `show="objects"` gives crops.
-    """
-    session = current()
-    session.picked = None
-    session.extras = {
-        name: [value] if isinstance(value, str) else value for name, value in filters.items()
-    }
+def go_to_browse(filters: Filters | None = None, **options: str) -> NoReturn:
+    """The gallery under these filters alone. The option `show="objects"` gives crops."""
+    current().extras = in_query(msgspec.to_builtins(filters or Filters()) | options)
     go_to("browse")
 
 
-def go_to_rows(
-    title: str, *, images: ArrayLike | None = None, objects: ArrayLike | None = None
-) -> NoReturn:
-    """The gallery of these images, or of crops of these objects. `title` is shown literally."""
+def go_to_pick(view: str, **options: str) -> NoReturn:
+    """Crops of what one of `browse.state.PICKS` has in hand.
+
+    The link keeps that view's options and not the rows, of which there may be a million.
+    """
     session = current()
-    rows = (None if given is None else np.asarray(given, np.int64) for given in (images, objects))
-    session.picked = Picked(title, *rows)
-    session.extras = {} if objects is None else {"show": ["objects"]}
+    kept = {name: own for name, own in session.extras.items() if name not in _OF_BROWSE}
+    session.extras = kept | in_query({"among": view, "show": "objects", **options})
     go_to("browse")
 
 
@@ -62,7 +68,7 @@ def go_to_viewer(image: int, object: int | None = None) -> NoReturn:
     session = current()
     session.show_image(image)
     session.place.object = None if object is None else int(object)
-    session.picked, session.extras = None, {"view": ["image"]}
+    session.extras = {"view": ["image"]}
     go_to("browse")
 
 

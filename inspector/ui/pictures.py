@@ -15,6 +15,7 @@ from inspector.datasets import Dataset
 from inspector.pipeline import Trace
 from inspector.render.overlay import Window
 from inspector.render.paint import cut_out, data_uri, resized
+from inspector.ui.terms import with_option
 
 VIEW_SIDE = 1500  # px; the viewer asks for more when it is zoomed in
 THUMBNAIL_SIDE = 320
@@ -56,7 +57,7 @@ def stage_picture(
     try:
         return Picture.of(trace.picture(stage), side, window)
     except InspectorError as error:
-        return Picture(window or (0, 0, *trace.stages[stage].size), problem=str(error))
+        return Picture(window or (0, 0, *trace.stages[stage].size), problem=with_option(error))
 
 
 def read_ahead(read: Callable[[], object]) -> None:
@@ -79,7 +80,7 @@ def _read(data: Dataset, index: int, side: int, window: Window | None) -> Pictur
     try:
         pixels = data.read_image(index, shrink=shrink)
     except InspectorError as error:
-        return Picture(window, problem=str(error))
+        return Picture(window, problem=with_option(error))
     # A file that is no JPEG comes at full size.
     factors = np.tile(np.divide(size, pixels.shape[1::-1]), 2)
     part = Picture.of(pixels, side, tuple(np.array(window) / factors))

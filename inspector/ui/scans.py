@@ -1,4 +1,4 @@
-"""The two scans of a whole dataset that several pages share, so that each runs once."""
+"""The scans of a whole dataset that several pages share, so that each runs once."""
 
 from __future__ import annotations
 
@@ -6,28 +6,46 @@ import pandas as pd
 
 from inspector.analysis.checks import check
 from inspector.analysis.coverage import coverage
+from inspector.analysis.selection import epoch_fates
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 from inspector.ui.work import Job, finished, long_work
 
 _CHECKING = "Checking the dataset"
+_FOLLOWING = "Following every object"
 
 
-def findings(data: Dataset, button: str | None = None) -> Job[pd.DataFrame]:
-    return long_work(_CHECKING, data, lambda job: check(data, progress=job.progress), button=button)
+def findings(data: Dataset, pixels: bool = True) -> Job[pd.DataFrame]:
+    """Both kinds of check have one label, so that asking for one stops the other."""
+    return long_work(
+        _CHECKING, (data, pixels), lambda job: check(data, pixels=pixels, progress=job.progress)
+    )
 
 
-def fates(pipeline: Pipeline, epochs: int = 1, button: str | None = None) -> Job[pd.DataFrame]:
+def fates(pipeline: Pipeline, epochs: int = 1) -> Job[pd.DataFrame]:
     """The coverage table. Until it is done, `partial` is an `Estimate` of the lost share."""
     return long_work(
-        "Following every object",
-        (pipeline.data, pipeline.recipe, pipeline.seed, epochs),
+        _FOLLOWING,
+        _scope(pipeline, epochs),
         lambda job: coverage(pipeline, epochs, progress=job.progress, on_estimate=job.offer),
-        button=button,
     )
+
+
+def fates_in(pipeline: Pipeline, epoch: int) -> Job[pd.DataFrame]:
+    """Each object's fates in one epoch. For the first, the Coverage page may have them already."""
+
+    def follow(job: Job[pd.DataFrame]) -> pd.DataFrame:
+        known: pd.DataFrame | None = None if epoch else finished(_FOLLOWING, _scope(pipeline, 1))
+        return epoch_fates(pipeline, epoch, job.progress) if known is None else known
+
+    return long_work("Finding the fates", _scope(pipeline, epoch), follow)
 
 
 def known_findings(data: Dataset) -> pd.DataFrame | None:
     """The findings, if some page has had the dataset checked."""
-    table: pd.DataFrame | None = finished(_CHECKING, data)
+    table: pd.DataFrame | None = finished(_CHECKING, (data, True))
     return table
+
+
+def _scope(pipeline: Pipeline, epochs: int) -> tuple[object, ...]:
+    return pipeline.data, pipeline.recipe, pipeline.seed, epochs

@@ -8,7 +8,6 @@ from typing import Any
 
 import streamlit as st
 
-from inspector.core.arrays import Ints
 from inspector.core.errors import DatasetError, InspectorError, RecipeError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe, Trace
@@ -23,15 +22,6 @@ _USUAL_PRESET = "tensorpack-fpn"
 _SOURCE_KEYS = *Source.__struct_encode_fields__, "class_file"
 
 
-@dataclass(frozen=True, eq=False)
-class Picked:
-    """Rows that a chart or a table sent to Browse."""
-
-    title: str
-    images: Ints | None = None
-    objects: Ints | None = None
-
-
 @dataclass
 class Session:
     """Change it by assignment, as in `session.recipe = edited` or `session.place.epoch = 3`.
@@ -42,7 +32,6 @@ class Session:
     source: Source = field(default_factory=Source)
     place: Place = field(default_factory=Place)
     extras: dict[str, list[str]] = field(default_factory=dict)
-    picked: Picked | None = None
     _recipe: Recipe | None = None  # None until one is chosen
     _data: Dataset | None = None
     _published: dict[str, list[str]] | None = None
@@ -170,8 +159,7 @@ class Session:
         self.place, self.extras = address.place, address.extras
 
     def _turn_to(self, data: Dataset) -> None:
-        if data is not self._data:
-            self._data, self.picked = data, None
+        self._data = data
         if self.place.image >= len(data):
             self.show_image(0)
         if self.place.object is not None and self.place.object >= len(data.boxes):

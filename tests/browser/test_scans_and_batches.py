@@ -46,6 +46,13 @@ def click_on(tab, selector):
     tab.page.mouse.up()
 
 
+def click_second_row(tab):
+    grid, second_row = tab.page.locator(".dvn-scroller"), {"x": 90, "y": 70}
+    grid.hover(position=second_row)
+    with tab.rerun():
+        grid.click(position=second_row, delay=100)
+
+
 def count_shown(tab):
     return int(tab.page.locator(".st-key-browse-cases p").first.inner_text().split()[0])
 
@@ -102,15 +109,17 @@ def test_bars_rows_and_points_lead_to_their_objects(tab, scenes):
     tab.click_bar("groups", 0)
     assert count_shown(tab) == classes.loc["sailboat", "over-capacity"] and tab.fits
 
-    grid, second_row = tab.page.locator(".dvn-scroller"), {"x": 90, "y": 70}
-    grid.hover(position=second_row)
-    with tab.rerun():
-        grid.click(position=second_row, delay=100)
+    click_second_row(tab)
     assert count_shown(tab) == classes.loc["balloon", "objects"]
     tab.click("objects")
     assert "/browse" in tab.page.url and set(tab.captions) == {"balloon"}
 
     tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Size and shape")
+    with tab.rerun():
+        click_on(tab, ".st-key-points .scatterlayer .point")
+    assert count_shown(tab) == 1 and tab.fits
+
+    switch_to(tab, "Drag a box")
     plot = tab.page.locator(".st-key-shapes .nsewdrag").bounding_box()
     with tab.rerun():
         tab.page.mouse.move(plot["x"] + 2, plot["y"] + 2)
@@ -161,6 +170,9 @@ def test_what_was_in_the_batch_at_step_4312(tab, scenes):
 
 def test_how_do_i_train_on_exactly_what_i_tuned(tab, scenes, tmp_path):
     tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Anchors", seed=7)
+    click_second_row(tab)
+    assert tab.query["versus"] == "Fitted anchors" and "by changing to" in tab.text
+    switch_to(tab, "Anchors")
     tab.click("Apply")
     with tab.rerun():
         click_on(tab, ".st-key-anchors .scatterlayer .trace:first-child .point")

@@ -55,3 +55,9 @@ def write_coco(folder, classes, files=("a.png",)):
     }
     (folder / "labels.json").write_text(json.dumps(document))
     return str(folder / "labels.json")
+
+
+def reloaded(app, name):
+    """A new tab that has nothing but this one's link."""
+    query = app.session_state["session"].address.query()
+    return open_page(name, **query)

@@ -1,6 +1,7 @@
 import pytest
 
 import inspector
+from inspector.analysis import selection
 from tests.ui.support import captions, drawn, open_page
 
 
@@ -8,11 +9,13 @@ def test_the_last_page_holds_the_rest():
     assert captions(open_page("browse", page="3")) == [f"coast_{at}.jpg" for at in range(48, 60)]
 
 
-def test_the_fate_filter_agrees_with_coverage(samples):
-    table = inspector.coverage(
-        inspector.Pipeline(inspector.open_dataset(samples / "scenes"), "paddle-yolov3")
-    )
-    app = open_page("browse", recipe="paddle-yolov3", fate="displaced", show="objects")
+@pytest.mark.parametrize("epoch", [0, 2])
+def test_the_fate_filter_agrees_with_coverage_in_the_sidebars_epoch(samples, epoch, monkeypatch):
+    monkeypatch.setattr(selection, "_OBJECTS_A_CHUNK", 200)
+    pipeline = inspector.Pipeline(inspector.open_dataset(samples / "scenes"), "paddle-yolov3")
+    table = inspector.coverage(pipeline, epochs=3).query(f"epoch == {epoch}")
+    view = {"fate": "displaced", "show": "objects", "epoch": str(epoch)}
+    app = open_page("browse", recipe="paddle-yolov3", **view)
     shown = [tile["shapes"][0]["object"] for tile in drawn(app)["tiles"]]
     assert shown == sorted(set(table["object"][table["fate"] == "displaced"]))[:24]
 
@@ -22,6 +25,14 @@ def test_a_missing_image_is_a_placeholder_under_its_labels(samples):
     (tile,) = drawn(app)["tiles"]
     assert "missing-image.jpg" in tile["picture"]["problem"]
     assert tile["shapes"]
+
+
+def test_an_image_of_another_size_names_the_apps_option(samples):
+    link = {"data": str(samples / "defects"), "finding": "size-mismatch"}
+    (tile,) = drawn(open_page("browse", **link))["tiles"]
+    advice = open_page("health", kind="size-mismatch", **link).caption[0].value
+    (box,) = (box for box in open_page(**link).selectbox if "From the files" in box.options)
+    assert f"“{box.label}”" in tile["picture"]["problem"] and f"“{box.label}”" in advice
 
 
 def test_an_empty_result_offers_a_way_out():

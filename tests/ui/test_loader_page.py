@@ -128,6 +128,8 @@ def test_images_with_no_size_give_no_batch(tmp_path):
     (tmp_path / "a.png").write_text("no picture")
     assert "no image has a size" in open_page("loader", data=str(labels)).info[0].value
     assert "cannot be made" in open_page("augment", data=str(labels), look="Draws").error[0].value
+    app = open_page("augment", data=str(labels), look="Dataset")
+    assert "cannot be made" in app.button("show-failure").click().run().error[0].value
 
 
 def test_the_batch_size_is_the_chosen_recipes():

@@ -53,3 +53,11 @@ def test_it_says_when_the_image_files_are_absent(tmp_path, deleted, warned):
         (tmp_path / "set" / name).unlink()
     warnings = [warning.value for warning in open_page(data=labels).warning]
     assert ["a.png does not exist" in warning for warning in warnings] == [True] * warned
+
+
+@pytest.mark.parametrize(("name", "noun"), [("scenes", "crowd"), ("signs", "do-not-care region")])
+def test_unreadable_words_are_not_called_crowds(samples, name, noun):
+    app = open_page(data=str(samples / name))
+    count = open_dataset(samples / name).crowd.sum()
+    assert f"**{count}** {noun}s" in [button.label for button in app.button]
+    assert class_chart(app)["data"][-1]["name"] == f"{noun}s"

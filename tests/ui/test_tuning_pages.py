@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from inspector import coverage
 from inspector.datasets import open_dataset
 from inspector.pipeline import Pipeline, Recipe, presets
 from inspector.pipeline.links import Address, Place, Source
@@ -175,3 +176,11 @@ def test_draws_are_captioned_with_a_few_values_that_differ(visit):
     notes = [tile["note"] for tile in gallery["tiles"]]
     assert all("scale" in note and "long 640" not in note and len(note) < 60 for note in notes)
     assert {"flip" in note for note in notes} == {True, False}
+
+
+def test_warnings_are_a_footnote_to_the_objects(visit, samples):
+    pipeline = Pipeline(open_dataset(samples / "signs"), "tensorpack-text")
+    first = coverage(pipeline).query("flag != ''").iloc[0]
+    app = visit("targets", "tensorpack-text", "signs", Place(image=int(first["sample"])))
+    fates = table(app, "fate").set_index("object")["fate"]
+    assert fates[first["object"]].endswith("*") and first["flag"] in texts(app)

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from inspector.analysis.effect import CHANGES, Effect, effect
+from inspector.analysis.effect import CHANGES, SIZE_BARS, Effect, effect
 from inspector.pipeline import Pipeline
 from inspector.ui import charts
 from inspector.ui.augment.views import change_notes
 from inspector.ui.errors import show_empty
 from inspector.ui.gallery import gallery, object_tiles
-from inspector.ui.navigation import go_to_rows
+from inspector.ui.navigation import Picked, go_to_pick
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
 from inspector.ui.widgets import ROW_HEIGHT, Option
 
 _CROPS = 10
+_WHEN = "before", "after"
 
 
 def dataset_effect(session: Session) -> None:
@@ -37,6 +39,12 @@ def dataset_effect(session: Session) -> None:
             st.warning(
                 f"{counted(len(found.failures), 'sample')} cannot be made. Image"
                 f" {first['sample']}: {literal(first['reason'])}"
+            )
+            st.button(
+                f"Show image {first['sample']}",
+                key="show-failure",
+                on_click=_look_at,
+                args=(session, first),
             )
     if found.objects.empty:
         show_empty("These images have no objects. Open a dataset with labels on **Overview**.")
@@ -59,15 +67,46 @@ def dataset_effect(session: Session) -> None:
     _examples(session, found.objects[found.objects["change"] == chosen.value])
 
 
+def changed_objects(session: Session) -> Picked:
+    """For Browse: those with the link's `change`."""
+    change = Option(session, "change", CHANGES).value
+    return _changed(session.pipeline, session.place.epoch, change)
+
+
+def sized_objects(session: Session) -> Picked:
+    """For Browse: those in the link's `bar` of the size chart."""
+    bar = int(Option(session, "bar", [str(n) for n in range(SIZE_BARS)]).value)
+    return _sized(session.pipeline, session.place.epoch, Option(session, "when", _WHEN).value, bar)
+
+
 @lru_cache(maxsize=4)
 def _effect(pipeline: Pipeline, epoch: int) -> Effect:
     return effect(pipeline, epoch=epoch)
 
 
+@lru_cache(maxsize=4)
+def _changed(pipeline: Pipeline, epoch: int, change: str) -> Picked:
+    objects = _effect(pipeline, epoch).objects
+    rows = objects["object"][objects["change"] == change].to_numpy()
+    return Picked(f"Sampled objects: {change}", rows)
+
+
+@lru_cache(maxsize=4)
+def _sized(pipeline: Pipeline, epoch: int, when: str, bar: int) -> Picked:
+    found = _effect(pipeline, epoch)
+    low, high = found.sizes()[["low", "high"]].iloc[bar]
+    title = f"Sampled objects of {_span(low, high)} {when} the steps"
+    return Picked(title, found.sized(when, low, high))
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:.0f} to {high:.0f} px"
+
+
 def _size_chart(found: Effect) -> None:
     sizes, figure = found.sizes(), go.Figure()
-    spans = [f"{low:.0f} to {high:.0f} px" for low, high in sizes[["low", "high"]].to_numpy()]
-    for when, color in ("before", charts.MUTED), ("after", charts.ACCENT):
+    spans = [_span(low, high) for low, high in sizes[["low", "high"]].to_numpy()]
+    for when, color in zip(_WHEN, (charts.MUTED, charts.ACCENT), strict=True):
         figure.add_bar(
             x=np.log2(sizes["low"] * sizes["high"]) / 2,
             y=sizes[when],
@@ -80,17 +119,15 @@ def _size_chart(found: Effect) -> None:
     ticks = [str(2**power) for power in powers]
     figure.update_xaxes(title="Object size, √area in px", tickvals=powers, ticktext=ticks)
 
-    def browse(curve: int, bar: int) -> None:
-        when = ("before", "after")[curve]
-        rows = found.sized(when, sizes["low"][bar], sizes["high"][bar])
-        go_to_rows(f"Sampled objects of {spans[bar]} {when} the steps", objects=rows)
+    def browse(point: dict[str, Any]) -> None:
+        go_to_pick("size", when=_WHEN[point["curve_number"]], bar=str(point["point_index"]))
 
-    charts.chart(
-        figure,
-        "sizes",
-        height=205,
-        on_click=lambda at: browse(at["curve_number"], at["point_index"]),
-    )
+    charts.chart(figure, "sizes", height=205, on_click=browse)
+
+
+def _look_at(session: Session, row: pd.Series) -> None:
+    session.show_image(row["sample"], row["copy"])
+    Option(session, "look").set("Compare")
 
 
 def _examples(session: Session, objects: pd.DataFrame) -> None:
@@ -99,18 +136,15 @@ def _examples(session: Session, objects: pd.DataFrame) -> None:
     notes = [why or note for why, note in zip(worst["reason"], change_notes(worst), strict=True)]
 
     def show(position: int) -> None:
-        row = worst.iloc[position]
-        session.show_image(row["sample"], row["copy"])
-        session.place.object = int(row["object"])
-        Option(session, "look").set("Compare")
+        _look_at(session, worst.iloc[position])
+        session.place.object = int(worst["object"].iloc[position])
 
     tiles = object_tiles(session.data, worst["object"], notes)
     gallery(tiles, key="changed", on_click=show, width=135)
     st.button(
-        f"Browse all {len(objects):,}",
+        f"Browse all {objects['object'].nunique():,}",
+        key="browse-changed",
         icon=":material/photo_library:",
         type="tertiary",
-        on_click=go_to_rows,
-        args=(f"Sampled objects: {worst['change'].iloc[0]}",),
-        kwargs={"objects": objects["object"].unique()},
+        on_click=partial(go_to_pick, "change", change=worst["change"].iloc[0]),
     )

@@ -10,14 +10,25 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from inspector.analysis.checks import CODES
+from inspector.analysis.histograms import cell_place
 from inspector.datasets import Dataset
 from inspector.pipeline.fates import FATES, LOST
 from inspector.ui import scans
-from inspector.ui.browse.state import FILTERS, Browsing
-from inspector.ui.text import literal
+from inspector.ui.browse.state import PICKS, Browsing
+from inspector.ui.navigation import Picked
+from inspector.ui.terms import crowd_noun
+from inspector.ui.text import counted, literal
 from inspector.ui.widgets import bound
 
-_CROWDS = {"only": "Only crowds", "without": "No crowds"}
+_CROWDS = {"only": "Only", "without": "Without"}
+_CHIPS = (
+    *((name,) for name in ("split", "source", "together", "finding", "fate", "text", "cell")),
+    ("min_size", "max_size"),
+    ("min_aspect", "max_aspect"),
+    ("min_objects", "max_objects"),
+    ("image_width", "image_height"),
+    ("crowd",),
+)
 _MAX_CHIP = 48  # characters
 
 
@@ -70,15 +81,21 @@ def filter_bar(browsing: Browsing) -> DeltaGenerator:
     return bar
 
 
-def chips(browsing: Browsing) -> None:
+def chips(browsing: Browsing, picked: Picked | None) -> None:
     """A button for each filter in force that the bar does not show. A click lifts it."""
-    session, filters = browsing.session, browsing.filters
-    if session.picked:
-        _chip("picked", session.picked.title, lambda: setattr(session, "picked", None))
-    for name in FILTERS:
-        value = getattr(filters, name)
-        if name not in ("label", "name") and value not in (None, "", ()):
-            _chip(name, _described(name, value), partial(browsing.set, name, None))
+
+    def lift(*names: str) -> None:
+        for name in names:
+            browsing.set(name, None)
+
+    if (among := browsing.value("among")) in PICKS:
+        _chip("among", picked.title if picked else f"by {among}", partial(lift, "among"))
+    filters = browsing.filters
+    for names in _CHIPS:
+        values = [getattr(filters, name) for name in names]
+        if any(value not in (None, "", ()) for value in values):
+            text = _described(browsing.session.data, names[0], *values)
+            _chip(names[0], text, partial(lift, *names))
 
 
 def _more_filters(browsing: Browsing) -> None:
@@ -99,7 +116,7 @@ def _more_filters(browsing: Browsing) -> None:
             _choices(browsing, name, name.capitalize(), names, disabled=len(names) < 2)
     left.text_input("Transcription holds", **_tied(browsing, "text", filters.text))
     right.segmented_control(
-        "Crowds",
+        f"{crowd_noun(data).capitalize()}s",
         list(_CROWDS),
         format_func=_CROWDS.__getitem__,
         **_tied(browsing, "crowd", filters.crowd),
@@ -114,7 +131,8 @@ def _more_filters(browsing: Browsing) -> None:
         lambda code: CODES[code].title if code in CODES else code,
     )
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        _choices(browsing, "fate", "Fate under the recipe, in epoch 0", FATES)
+        epoch = browsing.session.place.epoch
+        _choices(browsing, "fate", f"Fate under the recipe, in epoch {epoch:,}", FATES)
         st.button("All lost", on_click=browsing.set, args=("fate", list(LOST)))
 
 
@@ -136,17 +154,36 @@ def _tied(browsing: Browsing, name: str, value: object) -> dict[str, Any]:
     return bound(f"browse-{name}", value, partial(browsing.set, name))
 
 
-def _described(name: str, value: Any) -> str:
+def _described(data: Dataset, name: str, value: Any, other: Any = None) -> str:
     match name:
-        case "min_size" | "max_size":
-            return f"size {'from' if name == 'min_size' else 'below'} {value:g} px"
+        case "min_size":
+            return f"size {_span(value, other)} px"
+        case "min_aspect":
+            return f"width over height {_span(value, other)}"
+        case "min_objects" if other == (value or 0) + 1:
+            return f"with {counted(value or 0, 'object')}"
+        case "min_objects":
+            return f"objects an image {_span(value, other)}"
+        case "image_width":
+            return (
+                " × ".join("any" if side is None else str(side) for side in (value, other)) + " px"
+            )
+        case "cell":
+            return f"centred {cell_place(value)}"
         case "crowd":
-            return _CROWDS[value].lower()
+            return f"{_CROWDS[value].lower()} {crowd_noun(data)}s"
         case "text":
             return f"transcription: {value}"
+        case "together":
+            return f"with {' and '.join(value)}"
         case "fate" if set(value) == set(LOST):
             return "lost"
     return f"{name}: {', '.join(one or '(none)' for one in value)}"
+
+
+def _span(low: float | None, high: float | None) -> str:
+    ends = ("from", low), ("below", high)
+    return ", ".join(f"{word} {end:g}" for word, end in ends if end is not None)
 
 
 def _chip(name: str, text: str, lift: Callable[[], None]) -> None:

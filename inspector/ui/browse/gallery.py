@@ -25,19 +25,20 @@ _TILE_WIDTHS = (6, 320), (8, 240), (15, 195), (math.inf, 170)  # a few results g
 
 
 def results(browsing: Browsing, bar: DeltaGenerator) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tally"):
-        tally = st.container(width="content")
-        chips(browsing)
-        st.space("stretch")
-        pager = st.container(width=340, horizontal_alignment="right")
+    row = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tally")
     found = None
     with st.container(key="work-browse"):
         with boundary():
             found = browsing.results()
         export.progress()
+    with row:
+        tally = st.container(width="content")
+        chips(browsing, found.picked if found else None)
+        st.space("stretch")
+        pager = st.container(width=340, horizontal_alignment="right")
     if found is None:
         return
-    selection, rows = found
+    selection, rows, _ = found
     with bar:
         export.menu(selection, browsing.of_objects)
     tally.markdown(_tally(selection, browsing.of_objects))

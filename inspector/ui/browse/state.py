@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import pandas as pd
@@ -14,7 +15,10 @@ from inspector.analysis.selection import Filters, Selection, select
 from inspector.core.arrays import Ints
 from inspector.datasets import Dataset
 from inspector.ui import scans
-from inspector.ui.state import Picked, Session
+from inspector.ui.augment import effect
+from inspector.ui.coverage import compare, views
+from inspector.ui.navigation import Picked
+from inspector.ui.state import Session
 from inspector.ui.work import Job
 
 IMAGE_ORDERS = {
@@ -36,9 +40,22 @@ OBJECT_ORDERS = {
     "score": "Lowest score",
     "random": "Shuffled",
 }
-FILTERS = tuple(field.name for field in fields(Filters))
+FILTERS = {field.name: field.encode_name for field in msgspec.structs.fields(Filters)}
+# By a link's `among`. Each finds its objects from its view's options; None while it scans.
+PICKS: dict[str, Callable[[Session], Picked | None]] = {
+    "coverage": views.picked_objects,
+    "comparison": compare.picked_objects,
+    "change": effect.changed_objects,
+    "size": effect.sized_objects,
+}
 
-_LISTS = {field.name for field in fields(Filters) if field.default == ()}
+_LISTS = {field.name for field in msgspec.structs.fields(Filters) if field.default == ()}
+
+
+class Results(NamedTuple):
+    selection: Selection
+    rows: Ints  # its images or objects, in order
+    picked: Picked | None
 
 
 @dataclass(frozen=True)
@@ -50,7 +67,7 @@ class Browsing:
 
     def set(self, name: str, value: object) -> None:
         """An empty value takes it out of the link. New results start on their first page."""
-        extras = self.session.extras
+        extras, name = self.session.extras, FILTERS.get(name, name)
         if name not in ("page", "view"):
             extras.pop("page", None)
         values = value if isinstance(value, list) else [] if value in (None, "") else [value]
@@ -59,8 +76,7 @@ class Browsing:
             extras[name] = [f"{one:g}" if isinstance(one, float) else str(one) for one in values]
 
     def clear_filters(self) -> None:
-        self.session.picked = None
-        for name in FILTERS:
+        for name in *FILTERS, "among":
             self.set(name, None)
 
     @property
@@ -83,21 +99,24 @@ class Browsing:
     def filters(self) -> Filters:
         """A value that a link has garbled is left out."""
         known: dict[str, Any] = {}
-        for name in set(FILTERS) & set(self.session.extras):
-            given = {name: self.session.extras[name] if name in _LISTS else self.value(name)}
-            with suppress(msgspec.ValidationError):
-                known[name] = getattr(msgspec.convert(given, Filters, strict=False), name)
+        for name, key in FILTERS.items():
+            if values := self.session.extras.get(key):
+                given = {key: values if name in _LISTS else values[-1]}
+                with suppress(msgspec.ValidationError):
+                    known[name] = getattr(msgspec.convert(given, Filters, strict=False), name)
         return Filters(**known)
 
-    def results(self) -> tuple[Selection, Ints] | None:
-        """What passes, and its images or objects in order. None while a scan is under way."""
+    def results(self) -> Results | None:
+        """None while a scan is under way."""
         session, filters = self.session, self.filters
-        findings = scans.findings(session.data) if filters.finding else None
-        fates = scans.fates(session.pipeline) if filters.fate else None
-        if any(job and job.result is None for job in (findings, fates)):
+        pick, pixels = PICKS.get(self.value("among")), self.value("labels_only") != "on"
+        picked = pick(session) if pick else None
+        findings = scans.findings(session.data, pixels) if filters.finding else None
+        fates = scans.fates_in(session.pipeline, session.place.epoch) if filters.fate else None
+        if (pick and not picked) or any(job and job.result is None for job in (findings, fates)):
             return None
-        selection = _selection(session.data, filters, session.picked, findings, fates)
-        return selection, _rows(selection, self.of_objects, self.order)
+        selection = _selection(session.data, filters, picked, findings, fates)
+        return Results(selection, _rows(selection, self.of_objects, self.order), picked)
 
 
 @lru_cache(maxsize=8)
@@ -111,7 +130,6 @@ def _selection(
     return select(
         data,
         filters,
-        images=picked.images if picked else None,
         objects=picked.objects if picked else None,
         findings=findings.result if findings else None,
         fates=fates.result if fates else None,

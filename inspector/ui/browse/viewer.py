@@ -28,7 +28,7 @@ def close_up(browsing: Browsing) -> None:
     with st.container(key="work-browse"), boundary():
         found = browsing.results()
     data, place = session.data, session.place
-    walk = _Walk(browsing, found[1] if found else np.empty(0, np.int64))
+    walk = _Walk(browsing, found.rows if found else np.empty(0, np.int64))
 
     def select(row: int | None) -> None:
         place.object = row

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 
 import pandas as pd
 import streamlit as st
@@ -11,12 +12,15 @@ from inspector.analysis import cases, wording
 from inspector.analysis.comparison import compare, faithful_and_corrected
 from inspector.analysis.coverage import coverage
 from inspector.analysis.summary import CANDIDATES_NOTE, Summary
+from inspector.core.errors import InspectorError
 from inspector.pipeline import Recipe, presets
-from inspector.ui import charts
+from inspector.pipeline.links import pack, preset, unpack
+from inspector.ui import charts, scans
 from inspector.ui.coverage.crops import crops
 from inspector.ui.coverage.scan import epochs_of, summary_of
 from inspector.ui.errors import boundary
 from inspector.ui.listing import choose
+from inspector.ui.navigation import Picked, go_to_pick
 from inspector.ui.state import Session
 from inspector.ui.text import literal
 from inspector.ui.widgets import ROW_HEIGHT, Option, bound, toolbar
@@ -29,7 +33,8 @@ _IN_USE = "in use"
 def compare_with(session: Session, name: str, recipe: Recipe) -> None:
     """Turn to the comparison with a recipe that is no preset."""
     st.session_state.setdefault("rivals", {})[name] = recipe
-    choose(session, tab="Compare", versus=[name], moved=[])
+    choose(session, tab="Compare")
+    _set_rivals(session, [name])
 
 
 def apply(session: Session, summary: Summary, title: str, recipe: Recipe) -> None:
@@ -37,7 +42,7 @@ def apply(session: Session, summary: Summary, title: str, recipe: Recipe) -> Non
     st.session_state["applied"] = title, recipe, session.recipe, _scope(session), summary.totals
     st.session_state.setdefault("rivals", {})["before the change"] = session.recipe
     session.recipe = recipe
-    choose(session, pick=[], versus=[])
+    choose(session, pick=[], versus=[], versus_edits=[])
 
 
 def undo_note(session: Session) -> None:
@@ -85,37 +90,71 @@ def comparison(session: Session, summary: Summary) -> None:
     _won_and_lost(session, summary, rival.value, summaries[rival.value], counts)
 
 
-def _rival_choice(session: Session) -> dict[str, Recipe]:
-    opposite = "corrected" if session.recipe.faithful else "faithful"
-    own = {opposite: faithful_and_corrected(session.recipe)[opposite]}
+def picked_objects(session: Session) -> Picked | None:
+    """For Browse: those won or lost by a change to the rival. None while a scan is under way."""
+    if not (chosen := _chosen(session)):
+        raise InspectorError("there is no recipe to compare with; choose one on the Coverage page")
+    scan = scans.fates(session.pipeline, epochs_of(session))
+    if scan.result is None:
+        return None
+    summary, name = summary_of(session.pipeline, scan), Option(session, "rival", list(chosen)).value
+    rival = _scanned(session, chosen[name], list(chosen).index(name) + 2, summary)
+    change = Option(session, "moved", ("won", "lost")).value
+    return _moved_rows(summary, rival, name, change) if rival else None
+
+
+def _opposite(session: Session) -> str:
+    return "corrected" if session.recipe.faithful else "faithful"
+
+
+def _own_rivals(session: Session) -> dict[str, Recipe]:
+    """Those that are no presets: what the link holds, and what this tab has met."""
+    own = {}
+    for packed in session.extras.get("versus_edits", [])[:_MOST_RIVALS]:
+        edits, _, name = packed.partition(".")
+        with suppress(InspectorError):  # a garbled one is left out, like any option of a view
+            own[name] = _unpacked(name, edits)
     own |= st.session_state.get("rivals", {})
     if edited := st.session_state.get("own-recipe"):
         own["your own recipe"] = edited
-    offered = [name for name, recipe in own.items() if recipe != session.recipe or name == opposite]
-    offered += presets()
-    names = [name for name in dict.fromkeys(session.extras.get("versus", [])) if name in offered]
-    names = names[:_MOST_RIVALS]
+    return {name: recipe for name, recipe in own.items() if recipe and recipe != session.recipe}
 
-    def change(names: list[str]) -> None:
-        choose(session, versus=names, rival=names[-1:], moved=[])
 
+def _chosen(session: Session) -> dict[str, Recipe]:
+    own, chosen = _own_rivals(session), {}
+    for name in session.extras.get("versus", [])[:_MOST_RIVALS]:
+        if name == _opposite(session):
+            chosen[name] = faithful_and_corrected(session.recipe)[name]
+        elif recipe := own.get(name) or preset(name):
+            chosen[name] = recipe
+    return chosen
+
+
+def _set_rivals(session: Session, names: list[str]) -> None:
+    own = _own_rivals(session)
+    edits = [f"{pack(own[name])}.{name}" for name in names if name in own]
+    choose(session, versus=names, versus_edits=edits, rival=names[-1:], moved=[])
+
+
+def _rival_choice(session: Session) -> dict[str, Recipe]:
+    chosen, change = _chosen(session), partial(_set_rivals, session)
     with toolbar(wrap=False):
         st.button(
             "Faithful against corrected",
             icon=":material/compare_arrows:",
             help="What the mistakes of this recipe's origin cost on this dataset",
             on_click=change,
-            args=([opposite],),
+            args=([_opposite(session)],),
         )
         st.multiselect(
             "Compare with",
-            offered,
+            list(dict.fromkeys([_opposite(session), *_own_rivals(session), *presets()])),
             placeholder="Compare with other recipes",
             max_selections=_MOST_RIVALS,
             label_visibility="collapsed",
-            **bound("versus", names, change),
+            **bound("versus", list(chosen), change),
         )
-    return {name: own.get(name) or Recipe.load(name) for name in names}
+    return chosen
 
 
 def _scanned(session: Session, recipe: Recipe, number: int, in_use: Summary) -> Summary | None:
@@ -159,7 +198,8 @@ def _won_and_lost(
     else:
         worse, under = (summary, "the recipe in use") if moved.value == "won" else (rival, name)
         found = _changed(summary, rival, moved.value)
-        crops(session, worse.pipeline, f"As they are lost under {under}", found)
+        browse = partial(go_to_pick, "comparison", rival=name, moved=moved.value)
+        crops(session, worse.pipeline, f"As they are lost under {under}", found, browse)
 
 
 def _scope(session: Session) -> tuple[object, ...]:
@@ -172,4 +212,11 @@ def _compared(summaries: tuple[tuple[str, Summary], ...]) -> pd.DataFrame:
     return compare(dict(summaries))
 
 
+@lru_cache(maxsize=2)
+def _moved_rows(summary: Summary, rival: Summary, name: str, change: str) -> Picked:
+    rows = _changed(summary, rival, change)["object"].to_numpy()
+    return Picked(f"{change.capitalize()} by changing to {name}", rows)
+
+
 _changed = lru_cache(maxsize=2)(cases.changed)
+_unpacked = lru_cache(maxsize=_MOST_RIVALS)(unpack)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -19,7 +20,7 @@ from inspector.render.paint import window_around
 from inspector.render.styles import FATE_STYLES
 from inspector.ui.gallery import TILE_ASPECT, Tile, gallery
 from inspector.ui.listing import pager
-from inspector.ui.navigation import go_to_rows, go_to_targets, go_to_viewer
+from inspector.ui.navigation import go_to_targets, go_to_viewer
 from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, stage_picture
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
@@ -30,7 +31,12 @@ _PICTURED = "object", "image", "sample", "epoch", "copy", "visible", "fate", "by
 
 
 def crops(
-    session: Session, pipeline: Pipeline, title: str, cases: pd.DataFrame, size: int = 6
+    session: Session,
+    pipeline: Pipeline,
+    title: str,
+    cases: pd.DataFrame,
+    browse: Callable[[], None],
+    size: int = 6,
 ) -> None:
     """A page of `cases`, as `analysis.cases` gives them. A click opens one on the Targets page."""
     with toolbar(wrap=False):
@@ -42,7 +48,7 @@ def crops(
             icon=":material/photo_library:",
             help="Show them all on the Browse page",
             disabled=not shown,
-            on_click=lambda: go_to_rows(title, objects=cases["object"]),
+            on_click=browse,
         )
     if not shown:
         st.caption("There are none under this recipe. Choose another count.")

@@ -20,6 +20,7 @@ from inspector.ui import charts
 from inspector.ui.coverage.compare import apply, compare_with
 from inspector.ui.coverage.scan import epochs_of
 from inspector.ui.errors import boundary
+from inspector.ui.listing import choose
 from inspector.ui.navigation import go_to_targets
 from inspector.ui.state import Session
 from inspector.ui.text import counted, literal
@@ -28,6 +29,7 @@ from inspector.ui.work import long_work
 
 _UNASKED_OBJECTS = 5000  # up to so many, the work is short enough to start by itself
 _MOST_POINTS = 2000
+_FITTED = "Fitted anchors"
 _ANCHOR_MARKS = ("#e69f00", "square-open"), (charts.ACCENT, "diamond")
 
 _box_sizes = lru_cache(maxsize=2)(box_sizes)
@@ -103,11 +105,18 @@ def _fit(session: Session, summary: Summary, name: str) -> AnchorFit | None:
         f"Fitted on {counted(fit.fitted_images, 'image')}, and measured on"
         f" {fit.held_out_images:,} more that the fit did not see."
     )
-    st.dataframe(wording.fit_table(fit), hide_index=True, row_height=ROW_HEIGHT, height="content")
+
+    def show(row: int) -> None:
+        if row:
+            compare_with(session, _FITTED, fit.recipe)
+        else:
+            choose(session, tab="Objects", pick=[])
+
+    charts.table(wording.fit_table(fit), "fit", show, row_height=ROW_HEIGHT, height="content")
     if fit.improved:
         st.code(_changes(pipeline.recipe, fit.recipe), "yaml", wrap_lines=True)
         with toolbar():
-            _actions(session, summary, "Fitted anchors", fit.recipe, "anchors")
+            _actions(session, summary, _FITTED, fit.recipe, "anchors")
     else:
         st.info("No anchors were found that beat the recipe's own. Keep them.")
     return fit

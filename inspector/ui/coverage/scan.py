@@ -38,6 +38,13 @@ def summary_of(pipeline: Pipeline, scan: Job[pd.DataFrame], encoder: str | None 
     return Summary(pipeline, scan.result, encoder)
 
 
+def judged(session: Session, scan: Job[pd.DataFrame]) -> Summary:
+    """A finished scan, for the encoder that the link names or else for all together."""
+    whole = summary_of(session.pipeline, scan)
+    encoder = _judge(session, whole).value
+    return whole if encoder == _TOGETHER else summary_of(session.pipeline, scan, encoder)
+
+
 def scan_header(session: Session) -> tuple[Summary, Summary] | None:
     """The finished scan, for the chosen encoder and for all together."""
     pipeline = session.pipeline
@@ -57,11 +64,10 @@ def scan_header(session: Session) -> tuple[Summary, Summary] | None:
     if scan.result is None:
         _estimate(heading, scan)
         return None
-    summary = whole = summary_of(pipeline, scan)
+    summary, whole = judged(session, scan), summary_of(pipeline, scan)
     with tools:
         if len(whole.encoders) > 1:
-            encoder = Option(session, "judge", [_TOGETHER, *whole.encoders]).menu("Encoder", 150)
-            summary = whole if encoder == _TOGETHER else summary_of(pipeline, scan, encoder)
+            _judge(session, whole).menu("Encoder", 150)
         box = st.popover("Download", icon=":material/download:", key="files", on_change="rerun")
         if box.open:
             with box, st.container(width=340, gap="xsmall"):
@@ -78,6 +84,10 @@ def scan_header(session: Session) -> tuple[Summary, Summary] | None:
     st.caption(" ".join(notes))
     _counts(session, summary)
     return summary, whole
+
+
+def _judge(session: Session, whole: Summary) -> Option:
+    return Option(session, "judge", [_TOGETHER, *whole.encoders])
 
 
 def _estimate(heading: DeltaGenerator, scan: Job[pd.DataFrame]) -> None:

@@ -15,12 +15,14 @@ from inspector.analysis import cases
 from inspector.analysis.summary import GROUPINGS, Grouping, Summary
 from inspector.pipeline.fates import LOST
 from inspector.render.styles import FATE_STYLES
-from inspector.ui import charts
+from inspector.ui import charts, scans
 from inspector.ui.coverage.crops import crops
+from inspector.ui.coverage.scan import epochs_of, judged
 from inspector.ui.listing import choose, dot, entries, entry
+from inspector.ui.navigation import Picked, go_to_pick
 from inspector.ui.state import Session
 from inspector.ui.text import chart_text, literal
-from inspector.ui.widgets import Option, bound, table_size
+from inspector.ui.widgets import Option, bound, table_size, toolbar
 
 _HEIGHT = 520  # px, of what stands beside the crops
 _MOST_ENTRIES = 40
@@ -29,6 +31,7 @@ _POINTS_A_FATE = 1200
 _WEAKEST = ("weakest",)
 _BY_TITLE = {title: by for by, title in GROUPINGS.items()}
 _MEASURES = {GROUPINGS["input_size"]: "input_size", GROUPINGS["size"]: "size"}
+_GESTURES = "Click", "Drag a box"  # Streamlit takes no click on a chart that takes a box
 _MARKERS = {"triangle": "triangle-up"}  # where Plotly has another name
 
 
@@ -97,7 +100,10 @@ def breakdown(session: Session, summary: Summary) -> None:
 
 def size_and_shape(session: Session, summary: Summary) -> None:
     with _beside_crops(session, summary, 520):
-        title = Option(session, "measure", list(_MEASURES)).buttons("Size")
+        with toolbar(wrap=False):
+            title = Option(session, "measure", list(_MEASURES)).buttons("Size")
+            st.space("stretch")
+            clicks = Option(session, "gesture", _GESTURES).buttons("Select by") == "Click"
         measure = _MEASURES[title]
 
         def show(points: list[dict[str, Any]]) -> None:
@@ -107,12 +113,23 @@ def size_and_shape(session: Session, summary: Summary) -> None:
 
         figure = _scatter(_plotted(summary, measure), measure)
         figure.update_xaxes(title=f"{title} (px, the root of the box's area)")
-        charts.chart(figure, "shapes", height=_HEIGHT - 90, on_select=show)
+        if clicks:
+            charts.chart(figure, "points", height=_HEIGHT - 90, on_click=lambda at: show([at]))
+        else:
+            charts.chart(figure, "shapes", height=_HEIGHT - 90, on_select=show)
         sampled = max(summary.fates.values()) > _POINTS_A_FATE
         st.caption(
-            "Drag a box to see the objects in it."
+            ("Click a point to see its object." if clicks else "Drag a box to see what is in it.")
             + f" Each fate has at most {_POINTS_A_FATE:,} points, so rare ones stand out." * sampled
         )
+
+
+def picked_objects(session: Session) -> Picked | None:
+    """For Browse: those that stand beside these views. None while the scan is under way."""
+    scan = scans.fates(session.pipeline, epochs_of(session))
+    if scan.result is None:
+        return None
+    return _picked_rows(judged(session, scan), tuple(session.extras.get("pick", ())))
 
 
 def _beside_crops(session: Session, summary: Summary, width: int) -> Any:
@@ -120,8 +137,15 @@ def _beside_crops(session: Session, summary: Summary, width: int) -> Any:
         side, main = st.container(width=width, gap="xsmall"), st.container(gap="xsmall")
     pick = tuple(session.extras.get("pick", ()))
     with main:
-        crops(session, summary.pipeline, *_picked(summary, pick), size=8 if width < 400 else 6)
+        browse, size = partial(go_to_pick, "coverage"), 8 if width < 400 else 6
+        crops(session, summary.pipeline, *_picked(summary, pick), browse, size)
     return side
+
+
+@lru_cache(maxsize=3)
+def _picked_rows(summary: Summary, pick: Sequence[str]) -> Picked:
+    title, found = _picked(summary, pick)
+    return Picked(title, found["object"].to_numpy())
 
 
 @lru_cache(maxsize=3)

@@ -13,22 +13,22 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.checks import CODES, SEVERITIES, check
+from inspector.analysis.checks import CODES, SEVERITIES
 from inspector.analysis.export import table_bytes
 from inspector.analysis.report import report_html
+from inspector.analysis.selection import Filters
 from inspector.core.errors import InspectorError
 from inspector.core.images import decode_image
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
-from inspector.ui import scans
 from inspector.ui.gallery import Tile, gallery, image_tiles, object_tiles
 from inspector.ui.listing import choose, entries, entry, pager
-from inspector.ui.navigation import go_to_browse, go_to_rows, go_to_viewer
+from inspector.ui.navigation import go_to_browse, go_to_viewer
 from inspector.ui.pictures import THUMBNAIL_SIDE, Picture
 from inspector.ui.state import Session
+from inspector.ui.terms import with_option
 from inspector.ui.text import counted, literal
 from inspector.ui.widgets import Option, toolbar
-from inspector.ui.work import long_work
 
 _MARKS = {
     "error": ":red[:material/error:]",
@@ -43,17 +43,6 @@ _MOST_LINES = 200  # of one kind that has no pictures
 _SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
 
 _Subject = tuple[int, int | None]  # an image, and perhaps one of its objects
-
-
-def checked(data: Dataset, labels_only: bool) -> pd.DataFrame | None:
-    if not labels_only:
-        return scans.findings(data).result
-    # Under the full check's label, so that asking for one stops the other.
-    return long_work(
-        "Checking the dataset",
-        (data, "labels"),
-        lambda job: check(data, pixels=False, progress=job.progress),
-    ).result
 
 
 def headline(findings: pd.DataFrame) -> str:
@@ -100,7 +89,7 @@ def kind_list(session: Session, findings: pd.DataFrame) -> str:
     return chosen
 
 
-def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
+def kind_view(session: Session, findings: pd.DataFrame, chosen: str, pixels: bool) -> None:
     kind = CODES.get(chosen)
     found = findings[findings["code"] == chosen] if kind else _in_turns(findings, chosen)
     found, unseen = found[found["image"].notna()], found[found["image"].isna()]
@@ -115,9 +104,9 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
             icon=":material/photo_library:",
             disabled=found.empty and not classes,
         ):
-            _browse(kind.title if kind else _title(chosen), found, classes)
+            _browse(found, classes, pixels)
     if kind:
-        st.caption(literal(kind.advice.replace("`", "")))
+        st.caption(literal(with_option(kind.advice.replace("`", ""))))
     pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
     if paired:
         across = 1 if len(found) <= 2 else 2
@@ -210,9 +199,11 @@ def _classes_named(data: Dataset, found: pd.DataFrame) -> list[str]:
     return [name for name in data.class_names if repr(name) in messages]
 
 
-def _browse(title: str, found: pd.DataFrame, classes: list[str]) -> None:
+def _browse(found: pd.DataFrame, classes: list[str], pixels: bool) -> None:
     if found.empty:
-        go_to_browse(label=classes, show="objects", sort="name")
-    if found["object"].notna().all():
-        go_to_rows(title, objects=found["object"].unique())
-    go_to_rows(title, images=found["image"].unique())
+        go_to_browse(Filters(label=tuple(classes)), show="objects", sort="name")
+    go_to_browse(
+        Filters(finding=tuple(found["code"].unique())),
+        show="objects" if found["object"].notna().all() else "images",
+        labels_only="off" if pixels else "on",
+    )

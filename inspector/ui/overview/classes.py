@@ -6,18 +6,19 @@ import math
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+from msgspec.structs import replace
 
 from inspector.analysis import statistics
-from inspector.analysis.selection import Filters, select
+from inspector.analysis.selection import Filters
 from inspector.datasets import Dataset
 from inspector.render.styles import class_color
 from inspector.ui.charts import ACCENT, MUTED, chart, clickable_heatmap, table
 from inspector.ui.errors import show_empty
-from inspector.ui.navigation import go_to_browse, go_to_rows
+from inspector.ui.navigation import go_to_browse
+from inspector.ui.terms import crowd_noun
 from inspector.ui.text import chart_text
 
 BARS_A_PAGE = 40
@@ -69,7 +70,7 @@ def cooccurrence(data: Dataset) -> None:
                 "pair-matrix",
                 height=380,
                 on_click=lambda point: _show_pair(
-                    data, *(names[at] for at in divmod(point["customdata"], len(names)))
+                    *(names[at] for at in divmod(point["customdata"], len(names)))
                 ),
             )
         with right:
@@ -80,7 +81,7 @@ def cooccurrence(data: Dataset) -> None:
             table(
                 top,
                 "pairs",
-                lambda at: _show_pair(data, top["first"].iloc[at], top["second"].iloc[at]),
+                lambda at: _show_pair(top["first"].iloc[at], top["second"].iloc[at]),
                 column_config={
                     "first": "Class",
                     "second": "With",
@@ -127,9 +128,9 @@ def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> Non
     series = _series(data, by, names)
     figure = go.Figure(layout={"barmode": "overlay"})
     colors = [class_color(data, name) for name in names]
-    width = _BAR_WIDTH / sum(filters["crowd"] != "only" for *_, filters in series)
+    width = _BAR_WIDTH / sum(filters.crowd != "only" for *_, filters in series)
     for number, (title, values, filters) in enumerate(series):
-        crowds = filters["crowd"] == "only"
+        crowds = filters.crowd == "only"
         pattern = {"shape": _PATTERNS[number % len(_PATTERNS)], "solidity": 0.45, "size": 6}
         marker = {"color": MUTED} if crowds else {"color": colors, "pattern": pattern}
         figure.add_bar(
@@ -158,47 +159,50 @@ def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> Non
 
     def show(point: dict[str, Any]) -> None:
         filters = series[point["curve_number"] // 2][2]
-        go_to_browse(show="objects", label=names[point["point_index"]], **filters)
+        go_to_browse(replace(filters, label=(names[point["point_index"]],)), show="objects")
 
     chart(figure, "classes", height=280 if len(names) > 2 else 170, on_click=show)
 
 
 def _series(
     data: Dataset, by: str | None, names: list[str]
-) -> list[tuple[str, list[int], dict[str, str]]]:
+) -> list[tuple[str, list[int], Filters]]:
     """For each kind of bar: its title, its heights, and the filters that find what it counts."""
 
     def heights(counts: pd.DataFrame, column: str) -> list[int]:
         return counts.groupby("label")[column].sum()[names].tolist()
 
-    whole = _counts(data, None)
-    series = [("objects", heights(whole, "objects"), {"crowd": "without"})]
+    whole, plain = _counts(data, None), Filters(crowd="without")
+    series = [("objects", heights(whole, "objects"), plain)]
     if by:
         series = [
             (
                 f"in {str(part) or 'no ' + by}",
                 heights(own, "objects"),
-                {"crowd": "without", by: str(part)},
+                replace(plain, **{by: (str(part),)}),
             )
             for part, own in _counts(data, by).groupby(by, sort=False)
         ]
     if any(crowds := heights(whole, "crowds")):
-        series.append(("crowds", crowds, {"crowd": "only"}))
+        series.append((f"{crowd_noun(data)}s", crowds, Filters(crowd="only")))
     return series
 
 
 def _table(data: Dataset, counts: pd.DataFrame, by: str | None) -> None:
     names = counts["label"].tolist()
-    shown = counts.rename(columns=str.capitalize).rename(columns={"Label": "Class"})
+    crowds = f"{crowd_noun(data)}s"
+    shown = counts.rename(columns={"label": "class", "crowds": crowds}).rename(
+        columns=str.capitalize
+    )
     if by:
         shown = shown.assign(**{title: values for title, values, _ in _series(data, by, names)})
     bar = st.column_config.ProgressColumn(
         format="%d", max_value=max(int(counts["objects"].max()), 1)
     )
     table(
-        shown.drop(columns="crowds", errors="ignore"),
+        shown.drop(columns=crowds, errors="ignore"),
         "class-table",
-        lambda at: go_to_browse(show="objects", label=names[at]),
+        lambda at: go_to_browse(Filters(label=(names[at],)), show="objects"),
         column_config={"Objects": bar},
         height=280,
         row_height=28,
@@ -210,9 +214,8 @@ def _ticks(names: list[str]) -> dict[str, Any]:
     return {"tickvals": list(range(len(names))), "ticktext": [chart_text(name) for name in short]}
 
 
-def _show_pair(data: Dataset, first: str, second: str) -> None:
-    one, other = (select(data, Filters(label=(name,))).images for name in (first, second))
-    go_to_rows(f"Images with {first} and {second}", images=np.flatnonzero(one & other))
+def _show_pair(*names: str) -> None:
+    go_to_browse(Filters(together=names))
 
 
 @lru_cache(maxsize=8)

@@ -9,7 +9,7 @@ import streamlit as st
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.reading import Sizes
 from inspector.pipeline.links import Source
-from inspector.ui import launch, opened
+from inspector.ui import launch, opened, terms
 from inspector.ui.errors import boundary
 from inspector.ui.state import Session
 from inspector.ui.text import literal
@@ -56,7 +56,7 @@ def _options(source: Source) -> dict[str, Any]:
             placeholder="Detect it",
         ),
         "split": right.text_input("Only this split", source.split or ""),
-        "images": st.text_input("Folder of images", source.images or ""),
+        "images": st.text_input(terms.IMAGE_FOLDER, source.images or ""),
         "class_names": st.text_input(
             "Class names",
             names if isinstance(names, str) else ", ".join(names),
@@ -64,12 +64,12 @@ def _options(source: Source) -> dict[str, Any]:
         ),
         "separator": left.text_input("Between a list's fields", source.separator or ""),
         "sizes": right.selectbox(
-            "Image sizes",
+            terms.IMAGE_SIZES,
             get_args(Sizes),
             get_args(Sizes).index(source.sizes),
             format_func={"declared": "As declared", "files": "From the files"}.__getitem__,
         ),
-        "relative": st.checkbox("Coordinates run from 0 to 1", source.relative),
+        "relative": st.checkbox(terms.RELATIVE, source.relative),
     }
 
 

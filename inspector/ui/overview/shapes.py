@@ -11,23 +11,23 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+from msgspec.structs import replace
 
 from inspector.analysis import statistics
-from inspector.analysis.histograms import Histogram, grid_cells
+from inspector.analysis.histograms import GRID_SIDE, Histogram, cell_place, grid_cells
+from inspector.analysis.selection import Filters
 from inspector.core.arrays import Ints
 from inspector.datasets import Dataset
 from inspector.ui.charts import ACCENT, chart, clickable_heatmap
-from inspector.ui.navigation import go_to_rows
+from inspector.ui.navigation import go_to_browse
 from inspector.ui.text import counted
 
-GRID_SIDE = 12
 MAX_IMAGE_SIZES = 1500
 
 _HEIGHT = 190
 
 
 class _Shapes(NamedTuple):
-    rows: Ints
     size: Histogram
     aspect: Histogram
     cell: Ints
@@ -35,15 +35,15 @@ class _Shapes(NamedTuple):
 
 def boxes(data: Dataset) -> None:
     shapes = _shapes(data)
-    if not len(shapes.rows):
+    if not len(shapes.cell):
         return
     size, aspect, position = st.columns([3, 3, 2], border=True)
     with size:
         st.subheader("Box size", help="The root of a box's area, in the image's pixels.")
-        _octaves(shapes.size, shapes.rows, "Size", lambda value: f"{value:.4g} px")
+        _octaves(shapes.size, "size", lambda value: f"{value:.4g} px")
     with aspect:
         st.subheader("Width to height")
-        _octaves(shapes.aspect, shapes.rows, "Aspect", _ratio)
+        _octaves(shapes.aspect, "aspect", _ratio)
     with position:
         st.subheader("Box centres")
         _positions(shapes)
@@ -59,7 +59,7 @@ def images(data: Dataset) -> None:
         _image_sizes(data)
 
 
-def _octaves(histogram: Histogram, rows: Ints, name: str, write: Callable[[float], str]) -> None:
+def _octaves(histogram: Histogram, name: str, write: Callable[[float], str]) -> None:
     edges = np.log2(histogram.edges)
     spans = [f"{write(low)} to {write(high)}" for low, high in pairwise(histogram.edges.round(3))]
     figure = _bars((edges[:-1] + edges[1:]) / 2, histogram, spans, "objects")
@@ -74,22 +74,24 @@ def _octaves(histogram: Histogram, rows: Ints, name: str, write: Callable[[float
 
     def show(point: dict[str, Any]) -> None:
         bar = point["point_index"]
-        go_to_rows(f"{name} {spans[bar]}", objects=rows[histogram.members(bar)])
+        ends = {
+            f"min_{name}": histogram.edges.item(bar),
+            f"max_{name}": histogram.edges.item(bar + 1),
+        }
+        go_to_browse(replace(Filters(crowd="without"), **ends), show="objects")
 
-    chart(figure, name.lower(), height=_HEIGHT, on_click=show)
+    chart(figure, name, height=_HEIGHT, on_click=show)
 
 
 def _positions(shapes: _Shapes) -> None:
     counts = np.bincount(shapes.cell[shapes.cell >= 0], minlength=GRID_SIDE**2)
-    middles = [f"{(at + 0.5) / GRID_SIDE:.0%}" for at in range(GRID_SIDE)]
-    places = [f"{x} across, {y} down" for y in middles for x in middles]
+    places = [cell_place(cell) for cell in range(GRID_SIDE**2)]
     figure = clickable_heatmap(counts.reshape(GRID_SIDE, GRID_SIDE), places, "objects")
     figure.update_xaxes(visible=False)
     figure.update_yaxes(visible=False)
 
     def show(point: dict[str, Any]) -> None:
-        cell = point["customdata"]
-        go_to_rows(f"Centred {places[cell]}", objects=shapes.rows[shapes.cell == cell])
+        go_to_browse(Filters(cell=point["customdata"]), show="objects")
 
     chart(figure, "positions", height=_HEIGHT, on_click=show)
 
@@ -105,7 +107,7 @@ def _objects_an_image(histogram: Histogram) -> None:
 
     def show(point: dict[str, Any]) -> None:
         bar = point["point_index"]
-        go_to_rows(f"Images with {spans[bar]}", images=histogram.members(bar))
+        go_to_browse(Filters(min_objects=edges.item(bar), max_objects=edges.item(bar + 1)))
 
     chart(figure, "crowding", height=_HEIGHT + 20, on_click=show)
 
@@ -126,8 +128,7 @@ def _image_sizes(data: Dataset) -> None:
     figure.update_yaxes(title="height", range=[0, sizes["height"].max() * 1.2 + 1])
 
     def show(point: dict[str, Any]) -> None:
-        same = (data.sizes == [point["x"], point["y"]]).all(axis=1)
-        go_to_rows(f"Images of {point['x']} × {point['y']} px", images=np.flatnonzero(same))
+        go_to_browse(Filters(image_width=point["x"], image_height=point["y"]))
 
     chart(figure, "image-sizes", height=_HEIGHT + 20, on_click=show)
 
@@ -155,7 +156,7 @@ def _shapes(data: Dataset) -> _Shapes:
     table = table[np.isfinite(table["size"] * table["aspect"]) & (table["aspect"] > 0)]
     size, aspect, x, y = (table[name].to_numpy() for name in ("size", "aspect", "x", "y"))
     histograms = Histogram.by_octave(size), Histogram.by_octave(aspect)
-    return _Shapes(table.index.to_numpy(), *histograms, grid_cells(x, y, GRID_SIDE))
+    return _Shapes(*histograms, grid_cells(x, y))
 
 
 @lru_cache(maxsize=4)

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
 from inspector.analysis import statistics
+from inspector.analysis.selection import Filters
 from inspector.core.errors import ImageError
 from inspector.datasets import Dataset
 from inspector.ui import scans
 from inspector.ui.charts import table
-from inspector.ui.navigation import go_to, go_to_browse, go_to_rows
+from inspector.ui.navigation import go_to, go_to_browse
+from inspector.ui.terms import crowd_noun
 from inspector.ui.text import counted, literal
 
 _PROBED = 8
@@ -28,10 +29,10 @@ def totals(data: Dataset) -> None:
     findings = scans.known_findings(data)
     with st.container(horizontal=True, gap="xsmall", key="cards"):
         _card(len(data), "image", go_to_browse, after=f", as {literal(data.format)}")
-        _card(whole["objects"], "object", partial(crops, crowd="without"))
+        _card(whole["objects"], "object", partial(crops, Filters(crowd="without")))
         _card(len(data.class_names), "class", partial(crops, sort="name"), plural="classes")
-        _card(whole["crowds"], "crowd", partial(crops, crowd="only"))
-        _card(whole["empty_images"], "empty image", partial(_show_empty_images, data))
+        _card(whole["crowds"], crowd_noun(data), partial(crops, Filters(crowd="only")))
+        _card(whole["empty_images"], "empty image", partial(go_to_browse, Filters(max_objects=1)))
         if findings is None:
             st.button("**Check** for what is broken", on_click=health, width="stretch")
         else:
@@ -43,10 +44,13 @@ def totals(data: Dataset) -> None:
             icon=":material/hide_image:",
         )
     if len(parts) > 1:
+        named = parts.rename(columns={"crowds": f"{crowd_noun(data)}s"})
         table(
-            parts.rename(columns=lambda name: name.replace("_", " ").capitalize()),
+            named.rename(columns=lambda name: name.replace("_", " ").capitalize()),
             "parts",
-            lambda at: go_to_browse(source=parts["source"][at], split=parts["split"][at]),
+            lambda at: go_to_browse(
+                Filters(source=(parts["source"][at],), split=(parts["split"][at],))
+            ),
             row_height=28,
         )
 
@@ -70,11 +74,6 @@ def _why_no_pictures(data: Dataset) -> str:
         else:
             return ""
     return problem
-
-
-def _show_empty_images(data: Dataset) -> None:
-    empty = np.flatnonzero(statistics.objects_an_image(data) == 0)
-    go_to_rows("Images with no object", images=empty)
 
 
 @lru_cache(maxsize=4)

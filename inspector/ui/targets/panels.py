@@ -16,7 +16,7 @@ from inspector.ui import charts
 from inspector.ui.sample import select
 from inspector.ui.state import Session
 from inspector.ui.targets.choices import Shown, panel_option, probe, set_pixel
-from inspector.ui.text import counted
+from inspector.ui.text import counted, literal
 from inspector.ui.widgets import Option, table_size
 
 _MOST_LISTED = 300  # of one object's locations
@@ -55,15 +55,11 @@ def objects(session: Session, shown: Shown) -> None:
     table = table.iloc[
         np.lexsort((fates["positives"], unflagged, ignored, ~found.lost, ~every.kept))
     ]
-    columns = [
-        "object",
-        "label",
-        "fate",
-        *(["positives"] if found.levels else []),
-        "flag",
-    ]
+    # The panel has no room for the warnings as a column, so they are a footnote.
+    flags = sorted({flag for own in table["flag"].unique() if own for flag in own.split("; ")})
+    table["fate"] = table["fate"].astype(str) + np.where(table["flag"] == "", "", " *")
     charts.table(
-        table[[column for column in columns if (table[column] != "").any()]],
+        table[["object", "label", "fate", *(["positives"] if found.levels else [])]],
         "fates",
         lambda position: select(session, table["object"].iloc[position]),
         column_config={
@@ -71,8 +67,10 @@ def objects(session: Session, shown: Shown) -> None:
             "label": "name",
             "positives": st.column_config.NumberColumn("locations", width=70),
         },
-        **table_size(len(table), 13 if placed else 24),
+        **table_size(len(table), (13 if placed else 24) - 2 * bool(len(flags))),
     )
+    if len(flags):
+        st.caption(literal(f"* Warnings: {'; '.join(flags)}. Click an object for its own."))
 
 
 def pixel(session: Session, shown: Shown) -> None:
