@@ -43,17 +43,20 @@ class Atss(CenternessEncoder, frozen=True, kw_only=True):
 
     topk: Annotated[int, param("How many anchors are considered on each level.", 1, 64)] = 9
     anchor_scale: Annotated[float, param("The square anchor's side, in strides.", *_SCALES)] = 8
+    pad_divisor: Annotated[
+        int, param("Anchors past the picture's size, rounded up to this, are ignored.", 1, 1024)
+    ] = 32
 
     anchor_parameters: ClassVar[tuple[str, ...]] = ("anchor_scale",)
 
     def assign(self, scenes: Scenes, context: Context) -> Assignment:
         objects = scenes.objects
         threshold, best_iou = np.full((2, len(objects)), np.nan)
-        best_level = np.full(len(objects), -1)
+        best_level, usable = np.full(len(objects), -1), self._usable(scenes)
 
         def select(entrants: Ints) -> Matches:
             corners = objects.boxes[entrants]
-            row, column, real = self._nearest(corners, scenes.canvas[objects.scene[entrants]])
+            row, column, real = self._nearest(corners, usable[objects.scene[entrants]])
             ious, inside = self._measure(corners, row, column)
             ious *= real
             threshold[entrants] = _mean_plus_deviation(ious, real)
@@ -109,6 +112,10 @@ class Atss(CenternessEncoder, frozen=True, kw_only=True):
     def fit_anchors(self, sizes: Floats, cluster: Callable[[int], Floats]) -> dict[str, Any]:
         scales = np.sqrt(cluster(len(self.strides)).prod(axis=1)) / self.strides
         return {"anchor_scale": float(np.median(scales).clip(*_SCALES).round(2))}
+
+    def _usable(self, scenes: Scenes) -> Ints:
+        own_padding = -(-scenes.size // self.pad_divisor) * self.pad_divisor
+        return np.minimum(own_padding, scenes.canvas)
 
     @cached_property
     def _rank_pairs(self) -> tuple[Ints, ...]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from inspector.core.arrays import Array, Arrays, Floats
+from inspector.core.arrays import Array, Arrays, Floats, Ints
 from inspector.core.assignment import Assignment
 from inspector.core.context import Context
-from inspector.core.encoder import Location, Output, Shapes, Size
+from inspector.core.encoder import IGNORED, Location, Output, Shapes, Size
 from inspector.core.scenes import Scenes
 from inspector.targets import cells
 
@@ -40,10 +40,13 @@ class CenternessEncoder(cells.CellEncoder, frozen=True, kw_only=True):
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context
     ) -> Arrays:
         own = assignment.matches.take(cells.of_scene(assignment.matches, scenes, position))
+        usable = cells.grid_sizes(self._usable(scenes)[position], self.strides)
         arrays: Arrays = {}
         for number, level in enumerate(self.levels(Size(*scenes.canvas[position].tolist()))):
             grid, here = level.shape[:2], own.take(own.level == number)
             labels, centerness = np.zeros(grid, np.int32), np.zeros(grid, np.float32)
+            columns, rows = usable[number]
+            labels[rows:] = labels[:, columns:] = IGNORED
             targets = np.zeros((*grid, 4), np.float32)
             at, corners = (here.row, here.column), scenes.objects.boxes[here.object]
             points = np.column_stack([level.xs[here.column], level.ys[here.row]])
@@ -70,11 +73,22 @@ class CenternessEncoder(cells.CellEncoder, frozen=True, kw_only=True):
             parts.append((corners, scores[found], classes[found]))
         return cells.joined(parts)
 
+    def label_maps(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context, sampled: bool
+    ) -> list[Array]:
+        arrays = self.encode(scenes, assignment, position, context)
+        labels = (arrays[_keys(level)[0]] for level in range(len(self.strides)))
+        return [np.sign(own).astype(np.int8)[..., None] for own in labels]
+
     def values_at(self, arrays: Arrays, canvas: Size, location: Location) -> Arrays:
         return {key: arrays[key][location.row, location.column] for key in _keys(location.level)}
 
     def finer(self) -> dict[str, Any]:
         return cells.with_finer_stride(self.strides)
+
+    def _usable(self, scenes: Scenes) -> Ints:
+        """(S, 2) the width and height of the part of each canvas whose points count."""
+        return scenes.canvas
 
     def _regression(self, corners: Floats, points: Floats, stride: float) -> Floats:
         """(M, 4) the targets for boxes (M, 4) at `points` (M, 2)."""

@@ -10,11 +10,35 @@ from tests.support import pipeline
 from tests.targets.cell_support import chunk_of, encoding, fates_of, image, locations
 
 FCOS, ATSS = {"type": "fcos"}, {"type": "atss"}
-RECORDED = Path(__file__).parents[1] / "reference" / "torchvision_fcos.npz"
+RECORDED = Path(__file__).parents[1] / "reference"
+
+
+def flat(arrays):
+    return (
+        np.concatenate([arrays[f"{name}_lvl_{level}"].ravel() for level in range(5)])
+        for name in ("labels", "bbox_targets", "centerness")
+    )
+
+
+def test_atss_agrees_with_mmdetection_at_every_anchor_of_a_padded_batch():
+    known = np.load(os.environ.get("INSPECTOR_ATSS_REFERENCE", RECORDED / "mmdetection_atss.npz"))
+    large, positives = image(size=[int(known["canvas"])] * 2), 0
+    for n in range(known["count"]):
+        boxes = known[f"boxes{n}"]
+        scene = image(*boxes, size=known[f"size{n}"].tolist(), classes=range(len(boxes)))
+        chunk = pipeline(scene, large, batch=[{"type": "pad"}], targets=[ATSS]).chunk([0, 1])
+        labels, targets, centerness = flat(chunk.targets(0))
+        np.testing.assert_array_equal(labels, known[f"labels{n}"])
+        found = targets.reshape(-1, 4)[labels > 0], centerness[labels > 0]
+        np.testing.assert_allclose(found[0], known[f"bbox_targets{n}"], atol=1e-4)
+        np.testing.assert_allclose(found[1], known[f"centerness{n}"], atol=1e-5)
+        positives += len(found[0])
+    assert positives > 1000
 
 
 def test_fcos_agrees_with_torchvision_at_every_point():
-    known = dict(np.load(os.environ.get("INSPECTOR_FCOS_REFERENCE", RECORDED)))
+    path = os.environ.get("INSPECTOR_FCOS_REFERENCE", RECORDED / "torchvision_fcos.npz")
+    known = dict(np.load(path))
     scenes = []
     for number, canvas in enumerate(known["canvas"].tolist()):
         own = known["boxes"][known["box_scene"] == number]
@@ -22,11 +46,8 @@ def test_fcos_agrees_with_torchvision_at_every_point():
     chunk = pipeline(*scenes, targets=[FCOS]).chunk(range(len(scenes)), batched=False)
     assert len(known["points"]) > 1000
     for number in range(len(scenes)):
-        arrays, own = chunk.targets(number), known["point_scene"] == number
-        labels, targets, centerness = (
-            np.concatenate([arrays[f"{name}_lvl_{level}"].ravel() for level in range(5)])
-            for name in ("labels", "bbox_targets", "centerness")
-        )
+        labels, targets, centerness = flat(chunk.targets(number))
+        own = known["point_scene"] == number
         points = np.flatnonzero(labels)
         np.testing.assert_array_equal(points, known["points"][own])
         np.testing.assert_array_equal(labels[points] - 1, known["owners"][own])
