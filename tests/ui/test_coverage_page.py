@@ -1,5 +1,6 @@
 """The Coverage page, without a browser."""
 
+import json
 import threading
 
 import pytest
@@ -78,6 +79,19 @@ def test_counts_lead_to_their_objects_with_reasons(visit, yolo):
 def test_what_is_cropped_away_is_counted_apart(visit):
     app = click(visit("yolov5"), "fate-cropped away")
     assert all("original image" in tile["note"] for tile in drawn(app)["tiles"])
+
+
+def test_what_is_cropped_away_does_not_swamp_the_charts(visit):
+    def dropped(app):
+        traces = json.loads(app.get("plotly_chart")[1].proto.spec)["data"]
+        return next(trace["x"] for trace in traces if trace["name"] == "dropped")
+
+    app = visit("yolov5", tab="Size and shape", measure="Size in the image")
+    count = int(app.button("fate-dropped").label.split("**")[1])
+    assert 0 < len(dropped(app)) <= count  # a box with no area has no point
+    app = visit("yolov5", tab="Breakdown", by=GROUPINGS["split"])
+    assert sum(dropped(app)) == count
+    assert "swell" not in app.dataframe[0].value  # nothing turns, so it would be all ones
 
 
 def test_warnings_lead_to_their_words(visit):

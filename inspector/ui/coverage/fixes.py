@@ -104,6 +104,8 @@ def _fit(session: Session, summary: Summary, name: str) -> AnchorFit | None:
     note.caption(
         f"Fitted on {counted(fit.fitted_images, 'image')}, and measured on"
         f" {fit.held_out_images:,} more that the fit did not see."
+        + " An object counts each time it appears."
+        * (fit.before.appearances != fit.before.objects)
     )
 
     def show(row: int) -> None:

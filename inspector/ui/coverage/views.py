@@ -80,14 +80,14 @@ def breakdown(session: Session, summary: Summary) -> None:
             choose(session, pick=["group", by, str(table["group"].iloc[position]), *fate])
 
         # Where there are losses, bars of all the rest would dwarf them.
-        fates = [fate for fate in LOST if summary.fates[fate]] or ["trained", "candidate"]
+        fates = [fate for fate in LOST if table[fate].any()] or ["trained", "candidate"]
         charts.chart(
             _bars(table[table[fates].any(axis=1) | (by != "class")].head(_MOST_BARS), fates),
             "groups",
             height=250,
             on_click=lambda point: show(point["point_index"], fates[point["curve_number"]]),
         )
-        columns = _columns(summary, grouping.value)
+        columns = _columns(summary, table, grouping.value)
         charts.table(
             table[list(columns)],
             f"breakdown-{by}",
@@ -121,6 +121,7 @@ def size_and_shape(session: Session, summary: Summary) -> None:
         st.caption(
             ("Click a point to see its object." if clicks else "Drag a box to see what is in it.")
             + f" Each fate has at most {_POINTS_A_FATE:,} points, so rare ones stand out." * sampled
+            + " What is cropped away is left out." * bool(summary.totals.out_of_view)
         )
 
 
@@ -162,6 +163,7 @@ def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
             return flag[:1].upper() + flag[1:], cases.with_flag(summary, flag)
         case "group", by, group, *only if by in GROUPINGS:
             found = cases.in_group(summary, by, group, *only[:1])
+            found = _in_view(found) if only else found
             return ", ".join([group, *only[:1]]), found
         case "area", "size" | "input_size" as measure, *ends if len(ends) == 4:
             with suppress(ValueError):
@@ -180,20 +182,26 @@ def _lists(summary: Summary) -> tuple[pd.DataFrame, pd.DataFrame]:
 @lru_cache(maxsize=9)
 def _breakdown(summary: Summary, by: Grouping) -> pd.DataFrame:
     table = summary.breakdown(by)
+    table = table.assign(dropped=table["dropped"] - table["out_of_view"])  # as the counts have it
     table = table.assign(lost=table[LOST].sum(axis=1))[table["appearances"] > 0]
     return table.sort_values("lost", ascending=False, kind="stable") if by == "class" else table
 
 
 @lru_cache(maxsize=2)
 def _plotted(summary: Summary, measure: str) -> pd.DataFrame:
-    return cases.plotted(summary, measure, _POINTS_A_FATE)
+    return _in_view(cases.plotted(summary, measure, _POINTS_A_FATE))
+
+
+def _in_view(seen: pd.DataFrame) -> pd.DataFrame:
+    """A crop misses objects of every kind alike, and in a chart they would hide the real losses."""
+    return seen[(seen["fate"] != "dropped") | (seen["visible"] != 0)]
 
 
 def _cut_note(rows: pd.DataFrame) -> str:
     return f" (the commonest {_MOST_ENTRIES} of {len(rows):,})" * (len(rows) > _MOST_ENTRIES)
 
 
-def _columns(summary: Summary, title: str) -> dict[str, Any]:
+def _columns(summary: Summary, table: pd.DataFrame, title: str) -> dict[str, Any]:
     def number(label: str, format: str, help: str | None = None) -> Any:
         return st.column_config.NumberColumn(label, format=format, help=help)
 
@@ -217,6 +225,9 @@ def _columns(summary: Summary, title: str) -> dict[str, Any]:
         "candidate_share": summary.candidates_only,
         "positives": pd.notna(totals.positives),
         "best_iou": pd.notna(totals.best_iou),
+        **{
+            name: table[name].dropna().round(2).ne(1).any() for name in ("zoom", "visible", "swell")
+        },
     }
     return {name: column for name, column in columns.items() if wanted.get(name, True)}
 
