@@ -1,7 +1,13 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 
+from inspector import Recipe
+from inspector.core.encoder import POSITIVE
+from inspector.pipeline.links import Address
+from inspector.render.styles import ANCHOR_STYLES
 from tests.ui.support import write_coco
 
 _COLOR_AT = """(canvas, [x, y]) => {
@@ -41,6 +47,15 @@ def test_hover_zoom_pan_click_and_layers(tab, tmp_path):
     assert color_at(tab, 40, 50) == [255, 138, 61]
     tab.page.get_by_role("button", name="Boxes").click()
     assert color_at(tab, 40, 50) == [90, 90, 90]
+
+
+def test_the_selected_outline_does_not_cover_its_own_location(tab, tmp_path):
+    labels = Path(write_coco(tmp_path, ["wire"]))
+    labels.write_text(labels.read_text().replace("[10, 40, 20, 20]", "[15, 43.9, 10, 0.2]"))
+    steps = [{"type": "crop", "width": 256, "height": 128}]
+    recipe = Recipe({"steps": steps, "targets": [{"type": "yolo_targets"}]})
+    tab.open("targets", data=labels, object=0, **Address(recipe=recipe).query())
+    assert "#" + bytes(color_at(tab, 20, 44)).hex() == ANCHOR_STYLES[POSITIVE].color
 
 
 def test_zooming_into_a_large_photo_fetches_its_true_pixels(tab, tmp_path):

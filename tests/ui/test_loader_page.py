@@ -135,7 +135,9 @@ def test_images_with_no_size_give_no_batch(tmp_path):
 def test_the_batch_size_is_the_chosen_recipes():
     app = open_page("loader")
     assert len(captions(app)) == Recipe.load("tensorpack-fpn").order.batch_size == 1
+    alone = drawn(app)["width"]
     settled(app.selectbox("recipe").select("yolov5").run())
+    assert alone > 2 * drawn(app)["width"]
     assert app.number_input("batch-batch_size").value == 16
 
 

@@ -69,7 +69,9 @@ function drawScene(canvas, scene, view, { hidden, selected = null }) {
   const chosen = (shape) => selected !== null && shape.object === selected;
   const focused = visible.some(chosen);
   const dimmed = (shape) => focused && shape.object !== null && !chosen(shape);
-  const ordered = [...visible.filter((shape) => !chosen(shape)), ...visible.filter(chosen)];
+  // The selected object lies above the others, and below the markers of locations.
+  const height = (shape) => (chosen(shape) ? 1 : focused && shape.kind === "points" && shape.object === null ? 2 : 0);
+  const ordered = visible.toSorted((one, other) => height(one) - height(other));
   const plain = visible.length > 4 * MANY;
   for (const shape of ordered) {
     const opacity = dimmed(shape) ? 0.5 : 1;

@@ -32,6 +32,7 @@ from inspector.ui.work import long_work
 MAX_PIXELS = 128_000_000  # of a batch's pictures together; 1.5 GB as float32
 
 _TILES_A_PAGE = 9
+_TILE_WIDTHS = (1, 400), (4, 240), (MAX_BATCH, 160)  # a few samples get larger tiles
 _STEP_HELP = (
     "From 0 in each epoch. A step that was counted from the start of training is found too."
 )
@@ -122,7 +123,7 @@ def batch_gallery(session: Session, replay: Replay) -> None:
         key="batch",
         on_click=lambda at: open_sample(session, replay, shown[at]),
         on_step=step,
-        width=240 if len(samples) <= 4 else 160,
+        width=next(width for most, width in _TILE_WIDTHS if len(samples) <= most),
     )
     dashes = "Padding lies outside the dashes. " if samples["padding"].any() else ""
     st.caption(f"{dashes}Click a sample to open it as it is here. Arrow keys step.")
@@ -198,9 +199,9 @@ def _replay(loader: Loader, epoch: int, step: int) -> Replay:
     samples = batch_samples(pipeline, batch["index"], batch["copy"], epoch)
     samples["not_finite"] = [", ".join(not_finite_keys(batch, at)) for at in range(len(samples))]
     form = image_form(pipeline.recipe.steps)
+    side = THUMBNAIL_SIDE * (2 if len(samples) == 1 else 1)
     pictures = tuple(
-        replace(Picture.of(form.picture(own), THUMBNAIL_SIDE), original=None)
-        for own in batch["image"]
+        replace(Picture.of(form.picture(own), side), original=None) for own in batch["image"]
     )
     return Replay(pipeline, epoch, samples, batch_arrays(batch), pictures)
 
