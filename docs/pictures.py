@@ -1,4 +1,4 @@
-"""Takes the README's pictures from the sample data: `python -m docs.pictures [NAME...]`."""
+"""Takes the docs' pictures from the sample data: `python -m docs.pictures [NAME...]`."""
 
 from __future__ import annotations
 
