@@ -14,6 +14,7 @@ SEPARATOR = r"""["']?[\s,;|:#]++["']?"""
 
 _PATH_END = re.compile(rf"""({IMAGE_END})(?:{SEPARATOR}|["']?$)""")
 _FIRST_SEPARATOR = re.compile(r"[,;\t]")
+_QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)++"')  # how a spreadsheet saves text with a quote
 
 
 def first_lines(head: str) -> list[str]:
@@ -77,5 +78,7 @@ def add_text(
     unreadable: bool = False,
 ) -> None:
     """A region of text. An unreadable one, usually written `###`, counts as a crowd."""
+    if _QUOTED_CELL.fullmatch(text):
+        text = text[1:-1].replace('""', '"')
     crowd = unreadable or text.rstrip(",;") == "###"
     reading.add_object(image, "text", rings=[ring], crowd=crowd, text=text, place=place)

@@ -17,6 +17,7 @@ from inspector.datasets.reading import number, numbers
 
 _FIELD = re.compile(r"[^\s;]+")
 _USUAL = 0.8  # the share of lines that must have one length, as an outline's length varies
+_FEWEST = 5  # lines; of fewer, an outline or two may look like a pose by chance
 _SLACK = 0.05  # as a share of an image's or a box's side
 
 
@@ -74,10 +75,12 @@ def keypoint_fields(lines: list[list[str]]) -> int | None:
     usual = [fields for fields in lines if len(fields) == length == count_numbers(fields)]
     if length < 7 or not usual or count < _USUAL * len(lines):
         return None
+    values = np.array([numbers(fields[1:]) for fields in usual]).clip(-9, 9)
+    if len(usual) < _FEWEST and values.max() < 2:  # no coordinate is 2, as a mark or an id may be
+        return None
     ends_whole = all(fields[-1].isdecimal() for fields in usual)
     if length == 7:  # a score and a track id, or a triangle
         return 0 if ends_whole else None
-    values = np.array([numbers(fields[1:]) for fields in usual]).clip(-9, 9)
     for spare, each in product(range(2 + ends_whole), (3, 2)):
         fields = length - 5 - spare
         if fields >= 3 and not fields % each:

@@ -22,6 +22,8 @@ CURVE_XML = (
         ("gt_a.txt", f"{QUAD},1,000", "icdar", "1,000"),
         ("gt_a.txt", f"{QUAD},Latin,Exit, left", "icdar", "Exit, left"),
         ("gt_a.txt", QUAD, "icdar", ""),
+        ("gt_a.txt", f'{QUAD},"OPEN"', "icdar", '"OPEN"'),
+        ("gt_a.txt", f'{QUAD},"""OPEN"" 24h"', "icdar", '"OPEN" 24h'),
         ("gt_a.txt", QUAD.replace(",", "\t") + "\tOne, two", "icdar", "One, two"),
         ("gt_a.txt", '4, 6, 24, 30, "say \\"hi\\""', "icdar", 'say "hi"'),
         ("gt_a.txt", '4 6 24 30 "Exit"', "icdar", "Exit"),

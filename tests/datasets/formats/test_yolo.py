@@ -118,16 +118,25 @@ def test_scores_and_keypoints_are_not_taken_for_polygons(opened):
     ],
 )
 def test_what_follows_a_box_is_told_without_kpt_shape(opened, rest, said):
+    data = opened(BARE | {"labels/train/a.txt": f"{YOLO_ROWS.splitlines()[0]} {rest}\n" * 5})
+    assert (data.boxes.tolist(), said in messages(data)[0]) == (BOXES[:1] * 5, True)
+
+
+@pytest.mark.parametrize(
+    ("rest", "kind"),
+    [(".1 .2 .3 .5 0 0", "POLYGON"), (".5 1", "POLYGON"), (".1 .2 2 0 0 0", "BOX")],
+)
+def test_a_lone_line_is_an_outline_if_it_can_be(opened, rest, kind):
     data = opened(BARE | {"labels/train/a.txt": f"{YOLO_ROWS.splitlines()[0]} {rest}"})
-    assert (data.boxes.tolist(), said in messages(data)[0]) == (BOXES[:1], True)
+    assert data.kinds.tolist() == [ShapeKind[kind]]
 
 
 @pytest.mark.parametrize(
     "outline", [".4 .4 .6 .4 .6 .6 .4 .6", "0 0 1 0 1 1 0 1 0 0", ".4 .4 .6 .4 .5 .6"]
 )
 def test_outlines_of_one_length_are_not_taken_for_keypoints(opened, outline):
-    data = opened(BARE | {"labels/train/a.txt": f"0 {outline}\n" * 3})
-    assert (data.kinds.tolist(), codes(data)) == ([ShapeKind.POLYGON] * 3, [])
+    data = opened(BARE | {"labels/train/a.txt": f"0 {outline}\n" * 5})
+    assert (data.kinds.tolist(), codes(data)) == ([ShapeKind.POLYGON] * 5, [])
 
 
 def test_a_pose_line_may_end_in_a_score_and_may_not_be_short(opened):
