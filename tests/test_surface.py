@@ -13,6 +13,7 @@ import typer.main
 
 import inspector
 from inspector import cli
+from inspector.analysis.selection import Filters
 from inspector.core.component import Component
 from inspector.core.registry import registered
 from inspector.pipeline.links import Place, Source
@@ -65,7 +66,8 @@ def surface():
         flags = (flag for option in command.params for flag in option.opts if flag[0] == "-")
         yield from (f"command {name} {flag}" for flag in flags)
     yield from (f"page /{page}" for page in PAGES)
-    yield from (f"link {key}" for part in (Source, Place) for key in part.__struct_encode_fields__)
+    for part in Source, Place, Filters:
+        yield from (f"link {key}" for key in part.__struct_encode_fields__)
     yield from (f"preset {name}" for name in inspector.presets())
     for name, kind in ({"top": Document, "order": Order} | registered(Component)).items():
         if kind.__module__.startswith("inspector."):

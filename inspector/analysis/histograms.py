@@ -45,10 +45,6 @@ class Histogram:
     def counts(self) -> Ints:
         return np.bincount(self.bar_of, minlength=len(self.edges) - 1)
 
-    def members(self, bar: int) -> Ints:
-        """Positions among the values."""
-        return np.flatnonzero(self.bar_of == bar)
-
 
 def grid_cells(x: Array, y: Array, side: int = GRID_SIDE) -> Ints:
     """Each point's cell, row by row, on a `side` × `side` grid over 0 to 1. NaN gives −1."""

@@ -16,7 +16,7 @@ def test_counts_get_a_bar_each_until_there_are_too_many():
     assert Histogram.of_counts(np.array([0, 2, 2])).counts.tolist() == [1, 0, 2]
     crowded = Histogram.of_counts(np.array([1, 5000]))
     assert len(crowded.counts) <= 2 * MAX_BARS
-    assert crowded.members(len(crowded.counts) - 1).tolist() == [1]
+    assert crowded.bar_of.tolist() == [0, len(crowded.counts) - 1]
 
 
 def test_grid_cells_go_row_by_row_and_hold_the_edges():

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.batches import batch_arrays, batch_samples, locate, not_finite_keys
+from inspector.analysis.batches import batch_samples, locate, rebuild
 from inspector.core.errors import InspectorError, SampleError
 from inspector.pipeline import Pipeline
 from inspector.pipeline.chunk import image_form
@@ -45,7 +45,7 @@ class Replay:
 
     pipeline: Pipeline
     epoch: int
-    samples: pd.DataFrame  # of `batch_samples`, with each one's `not_finite` keys
+    samples: pd.DataFrame  # as `rebuild` gives these
     arrays: pd.DataFrame | None = None
     pictures: tuple[Picture, ...] = ()
     error: InspectorError | None = None  # why there are no arrays
@@ -191,19 +191,15 @@ def _replay(loader: Loader, epoch: int, step: int) -> Replay:
             f"this batch has {pixels / 1e6:,.0f} million pixels, and the app makes at most"
             f" {MAX_PIXELS / 1e6:.0f} million; lower the batch size"
         )
-    try:
-        batch = loader.batch(epoch, step)
-    except InspectorError as error:
-        return Replay(pipeline, epoch, samples.assign(not_finite=""), error=error)
-    # The loader serves another sample in place of one that an encoder skips.
-    samples = batch_samples(pipeline, batch["index"], batch["copy"], epoch)
-    samples["not_finite"] = [", ".join(not_finite_keys(batch, at)) for at in range(len(samples))]
+    samples, arrays, batch, error = rebuild(loader, epoch, step)
+    if batch is None:
+        return Replay(pipeline, epoch, samples, error=error)
     form = image_form(pipeline.recipe.steps)
     side = THUMBNAIL_SIDE * (2 if len(samples) == 1 else 1)
     pictures = tuple(
         replace(Picture.of(form.picture(own), side), original=None) for own in batch["image"]
     )
-    return Replay(pipeline, epoch, samples, batch_arrays(batch), pictures)
+    return Replay(pipeline, epoch, samples, arrays, pictures)
 
 
 @lru_cache(maxsize=4 * _TILES_A_PAGE)
