@@ -17,10 +17,12 @@ from inspector.core.arrays import Arrays, offsets_of
 from inspector.core.errors import SampleError
 from inspector.core.labelmaps import object_mask
 from inspector.pipeline import Pipeline
+from inspector.pipeline.arguments import require, whole
 from inspector.pipeline.batching import join
 from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.decoding import as_array
 from inspector.pipeline.loader import Loader
+from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
 from inspector.pipeline.pool import Pool
 from inspector.pipeline.recovery import Recovery, Unreadable
 from inspector.steps.normalize import Normalize
@@ -39,6 +41,7 @@ class _Key(NamedTuple):
 
 def tensors(arrays: Mapping[str, Any]) -> dict[str, Any]:
     """A sample or a batch as tensors that share its memory. Text becomes plain strings."""
+    require(arrays, Mapping, "a dict of arrays")
 
     def converted(value: Any) -> Any:
         if isinstance(value, list):
@@ -60,6 +63,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
     """
 
     def __init__(self, pipeline: Pipeline, *, unreadable: Unreadable = "raise") -> None:
+        require_pipeline(pipeline)
         self.pipeline = pipeline
         self._recovery = Recovery(pipeline, unreadable)
         self._pool = Pool.of(pipeline, epoch=0)
@@ -71,7 +75,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
 
     def set_epoch(self, epoch: int) -> None:
         """Workers see it too, persistent ones included."""
-        self._epoch.fill_(epoch)
+        self._epoch.fill_(whole("the epoch", epoch, 0, MAX_NUMBER))
 
     def __getitem__(self, key: int | _Key) -> Any:
         return self.__getitems__([key])[0]
@@ -79,9 +83,8 @@ class Dataset(torch.utils.data.Dataset[Any]):
     def __getitems__(self, keys: Sequence[int | _Key]) -> list[Any]:
         """A DataLoader asks for a whole batch at once, so batch steps work as in our own loader."""
         if torch.utils.data.get_worker_info():
-            cv2.setNumThreads(
-                0
-            )  # its threads do not survive a fork, and the workers fill the cores
+            # Its threads do not survive a fork, and the workers fill the cores.
+            cv2.setNumThreads(0)
         rows, copies, epochs = np.array([self._resolved(key) for key in keys]).T
         return self._recovery.make(self._items, rows, copies, int(epochs[0]), self._pool)
 
@@ -131,6 +134,7 @@ class VisionDataset(Dataset):
     def __init__(
         self, pipeline: Pipeline, *, masks: bool = False, unreadable: Unreadable = "raise"
     ) -> None:
+        require_pipeline(pipeline)
         if pipeline.recipe.channels != 3:
             raise SampleError("torchvision's form is RGB, and this recipe has `channels: rgba`")
         recipe = pipeline.recipe.replace(targets=[])
@@ -183,6 +187,7 @@ class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
     """
 
     def __init__(self, loader: Loader) -> None:
+        require(loader, Loader, "a Loader(pipeline)")
         self.loader = loader
         self.epoch = 0
 
@@ -207,5 +212,6 @@ class DistributedSampler(torch.utils.data.DistributedSampler[Any]):
     dataset: Dataset
 
     def set_epoch(self, epoch: int) -> None:
+        require(self.dataset, Dataset, "an inspector.torch.Dataset; split with `data.select`")
         super().set_epoch(epoch)
         self.dataset.set_epoch(epoch)

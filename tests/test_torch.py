@@ -17,7 +17,7 @@ from tests.support import pipeline
 
 torch = pytest.importorskip("torch")
 
-from torch.utils.data import DataLoader  # noqa: E402
+from torch.utils.data import DataLoader, Subset  # noqa: E402
 
 from inspector.torch import BatchSampler, Dataset, DistributedSampler, VisionDataset  # noqa: E402
 
@@ -120,6 +120,21 @@ def test_our_distributed_sampler_tells_the_dataset(scenes):
     dataset = Dataset(scenes)
     DistributedSampler(dataset, num_replicas=2, rank=0).set_epoch(3)
     assert dataset[0]["epoch"] == 3
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda own: Dataset(own.pipeline.data), "a Pipeline"),
+        (lambda own: VisionDataset(own.pipeline.data), "a Pipeline"),
+        (lambda own: BatchSampler(own), "a Loader"),
+        (lambda own: own.set_epoch(1.5), "the epoch must"),
+        (lambda own: DistributedSampler(Subset(own, [0]), 1, 0).set_epoch(1), "data.select"),
+    ],
+)
+def test_wrong_arguments_are_named(call, words):
+    with pytest.raises(InspectorError, match=words):
+        call(Dataset(pipeline(ONE)))
 
 
 def test_items_are_the_samples_that_the_order_keeps():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -10,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.analysis.chunks import Progress
-from inspector.analysis.coverage import coverage, holding, require_pipeline, shuffled
+from inspector.analysis.chunks import Progress, require_callbacks
+from inspector.analysis.coverage import coverage, holding, shuffled
 from inspector.analysis.kmeans import cluster_sizes
 from inspector.analysis.summary import Summary, Totals
 from inspector.core import boxes
@@ -19,10 +20,13 @@ from inspector.core.arrays import Floats, Ints, expand
 from inspector.core.assignment import Fate
 from inspector.core.errors import RecipeError
 from inspector.pipeline import Pipeline, Recipe
+from inspector.pipeline.arguments import whole
 from inspector.pipeline.chunk import Chunk
-from inspector.pipeline.pipeline import MAX_CHUNK
+from inspector.pipeline.pipeline import MAX_CHUNK, require_pipeline
+from inspector.pipeline.scanning import unbatched
 
 TRIALS = 150
+MAX_TRIALS = 100_000
 
 _HELD_OUT = 0.25  # of the images
 _OBJECTS_TO_FIT = 4000  # the search assigns them again at every trial
@@ -91,6 +95,8 @@ def fit_anchors(
         trials: How many changes the search tries after k-means.
     """
     require_pipeline(pipeline)
+    require_callbacks(progress=progress)
+    trials = whole("trials", trials, 0, MAX_TRIALS)
     data, recipe, name = pipeline.data, pipeline.recipe, _chosen(pipeline.recipe, encoder)
     labelled = shuffled(pipeline, np.unique(data.image_of[~data.crowd & ~data.ignore]))
     if len(labelled) < 2:
@@ -129,7 +135,9 @@ class _Search:
     def __init__(self, pipeline: Pipeline, name: str) -> None:
         self._recipe, self._name = pipeline.recipe, name
         self._random = np.random.default_rng(abs(pipeline.seed))
-        self._chunks = [self._samples(pipeline, epoch) for epoch in range(_epochs(pipeline))]
+        self._chunks = [
+            chunk for epoch in range(_epochs(pipeline)) for chunk in self._samples(pipeline, epoch)
+        ]
 
     def edited(self, parameters: Parameters) -> Recipe:
         position = list(self._recipe.encoders).index(self._name)
@@ -156,12 +164,12 @@ class _Search:
                 progress(trial + 1, trials)
         return best if least < bar.badness(bar) else {}
 
-    def _samples(self, pipeline: Pipeline, epoch: int) -> Chunk:
+    def _samples(self, pipeline: Pipeline, epoch: int) -> Iterator[Chunk]:
         indices, copies = expand(pipeline.variants(epoch))
         # Every tile starts from all its image's objects, so many tiles need a limit of their own.
         order = self._random.permutation(len(indices))[:MAX_CHUNK]
         chosen = order[: len(holding(pipeline.data, indices[order], _OBJECTS_TO_CHECK))]
-        return pipeline.chunk(indices[chosen], epoch, copies[chosen], batched=False)
+        return unbatched(pipeline, indices[chosen], epoch, copies[chosen])
 
     def _sizes(self) -> Floats:
         objects = [chunk.survivors.objects for chunk in self._chunks]

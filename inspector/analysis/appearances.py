@@ -7,6 +7,7 @@ import pandas as pd
 
 from inspector.core.arrays import Ints
 from inspector.core.assignment import Fate
+from inspector.core.errors import InspectorError
 from inspector.pipeline import Recipe
 from inspector.steps.tile import Tile
 
@@ -31,11 +32,22 @@ def is_tiled(recipe: Recipe) -> bool:
 
 
 def _worst_encoder(table: pd.DataFrame) -> pd.DataFrame:
-    # Each encoder has a row for each appearance, and in the same order.
-    rows = np.argsort(table["encoder"].cat.codes.to_numpy(), kind="stable")
-    rows = rows.reshape(table["encoder"].nunique(), -1)
+    rows = _side_by_side(table)
     worst = _ranks(table, _WORST_FIRST)[rows].argmin(axis=0)
     return table.take(rows[worst, np.arange(len(worst))])
+
+
+def _side_by_side(table: pd.DataFrame) -> Ints:
+    """(encoders, appearances) positions. In a table that was cut or sorted they may not pair up."""
+    codes = table["encoder"].cat.codes.to_numpy()
+    first, *others = (np.flatnonzero(codes == code) for code in pd.unique(codes))
+    for key in (table[name].to_numpy() for name in ("object", "sample", "epoch", "copy")):
+        if not all(np.array_equal(key[first], key[rows]) for rows in others):
+            raise InspectorError(
+                "the table must hold the same appearances for each encoder, in the same order;"
+                " or give `Summary` the name of one"
+            )
+    return np.stack([first, *others])
 
 
 def _best_tile(table: pd.DataFrame) -> pd.DataFrame:

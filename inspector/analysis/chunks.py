@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from inspector.core.errors import InspectorError
+from inspector.pipeline.arguments import require
 
 Progress = Callable[[int, int], None]  # done and total; raising from it cancels the work
 
@@ -35,6 +36,7 @@ def map_chunks(
 
     Only a few chunks are in flight at a time. Without an `executor` they run on threads here.
     """
+    require(executor, Executor | None, "a concurrent.futures.Executor as `executor`")
     threads = min(os.cpu_count() or 1, _MAX_THREADS)
     pending: deque[Future[Result]] = deque()
     with ExitStack() as cleanup:
@@ -50,12 +52,19 @@ def map_chunks(
             yield pending.popleft().result()
 
 
+def require_callbacks(**callbacks: object) -> None:
+    for name, callback in callbacks.items():
+        if callback is not None:
+            require(callback, Callable, f"a function as `{name}`")
+
+
 @contextmanager
 def connect(scheduler: str | None) -> Iterator[Executor | None]:
     """An executor on the Dask scheduler at that address. With no address, None."""
     if scheduler is None:
         yield None
         return
+    require(scheduler, str, "a scheduler's address")
     try:
         import distributed
     except ImportError as error:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict
 
-import numpy as np
 import pandas as pd
 
 from inspector.analysis.summary import Summary
 from inspector.core.errors import InspectorError
 from inspector.pipeline import Recipe
+from inspector.pipeline.arguments import require
 
 
 def compare(summaries: Mapping[str, Summary]) -> pd.DataFrame:
@@ -19,6 +19,7 @@ def compare(summaries: Mapping[str, Summary]) -> pd.DataFrame:
         raise InspectorError("compare takes summaries by name: {name: summary, ...}")
     first, rows = next(iter(summaries.values())), []
     for name, summary in summaries.items():
+        require(summary, Summary, "a Summary(pipeline, table) under each name")
         gain = changes(first, summary)["gain"]
         moved = {"objects_won": int((gain > 0).sum()), "objects_lost": int((gain < 0).sum())}
         rows.append({"recipe": name, **asdict(summary.totals), **moved})
@@ -30,8 +31,11 @@ def changes(before: Summary, after: Summary) -> pd.DataFrame:
 
     `gain` is the change, from −1 to 1, in the share of its appearances that are not lost, and
     `change` says "won" or "lost". `fate`, `reason`, `sample`, `epoch` and `copy` tell of its loss
-    under the recipe that serves it worse.
+    under the recipe that serves it worse. An object that either recipe ignores is left out.
     """
+    one, other = before.pipeline.data, after.pipeline.data
+    if one is not other and one.fingerprint != other.fingerprint:
+        raise InspectorError("recipes are compared object by object, so they need the same dataset")
     gain = (_served(after) - _served(before)).dropna()
     parts = [
         worse.objects.loc[own.index].assign(change=change, gain=own)
@@ -50,5 +54,6 @@ def faithful_and_corrected(recipe: Recipe) -> dict[str, Recipe]:
 
 
 def _served(summary: Summary) -> pd.Series[float]:
+    """NaN for an object that is always ignored."""
     objects = summary.objects
-    return (objects["appearances"] - objects["times_lost"]) / np.maximum(objects["appearances"], 1)
+    return (objects["appearances"] - objects["times_lost"]) / objects["appearances"]

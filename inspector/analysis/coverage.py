@@ -6,21 +6,23 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from inspector.analysis.appearances import appearances
-from inspector.analysis.chunks import Progress, map_chunks
+from inspector.analysis.chunks import Progress, map_chunks, require_callbacks
 from inspector.analysis.estimate import Estimate, Tally
 from inspector.core.arrays import Ints, expand
 from inspector.core.assignment import Fate
 from inspector.core.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
+from inspector.pipeline.arguments import whole
 from inspector.pipeline.fates import LOST, fate_table
+from inspector.pipeline.pipeline import require_pipeline
+from inspector.pipeline.scanning import unbatched
 
 MAX_EPOCHS = 1000
 MAX_APPEARANCES = 100_000_000  # objects times epochs; a row takes about 80 bytes
@@ -59,8 +61,8 @@ def coverage(
             estimate for them all, and the last one is exact.
     """
     require_pipeline(pipeline)
-    if not isinstance(epochs, Integral) or not 1 <= epochs <= MAX_EPOCHS:
-        raise InspectorError(f"epochs must be a whole number from 1 to {MAX_EPOCHS:,}: {epochs!r}")
+    require_callbacks(progress=progress, on_estimate=on_estimate)
+    epochs = whole("epochs", epochs, 1, MAX_EPOCHS)
     order = shuffled(pipeline, None if images is None else _rows(pipeline, images))
     objects = int(_objects_of(pipeline.data)[order].sum())
     if objects * epochs > MAX_APPEARANCES:
@@ -84,12 +86,6 @@ def coverage(
                 tally.add(*_lost_and_counted(seen, group))
                 on_estimate(tally.estimate())
     return _joined(tables)
-
-
-def require_pipeline(given: object) -> None:
-    """`check` takes a dataset, so it is natural to try one here too."""
-    if not isinstance(given, Pipeline):
-        raise InspectorError(f"this takes a Pipeline(data, recipe), not a {type(given).__name__}")
 
 
 def shuffled(pipeline: Pipeline, images: Ints | None = None) -> Ints:
@@ -116,7 +112,8 @@ def _rows(pipeline: Pipeline, images: ArrayLike) -> Ints:
 
 
 def _fates_of(pipeline: Pipeline, samples: _Samples) -> pd.DataFrame:
-    return fate_table(pipeline.chunk(samples.indices, samples.epoch, samples.copies, batched=False))
+    chunks = unbatched(pipeline, samples.indices, samples.epoch, samples.copies)
+    return pd.concat(map(fate_table, chunks))
 
 
 def _rounds(pipeline: Pipeline, order: Ints, epochs: int) -> Iterator[tuple[Ints, list[_Samples]]]:

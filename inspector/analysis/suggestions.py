@@ -16,9 +16,9 @@ import numpy as np
 
 from inspector.analysis.anchors import fit_anchors, fittable
 from inspector.analysis.appearances import is_tiled
-from inspector.analysis.chunks import Progress
+from inspector.analysis.chunks import Progress, require_callbacks
 from inspector.analysis.comparison import changes
-from inspector.analysis.coverage import coverage, holding, require_pipeline, shuffled
+from inspector.analysis.coverage import coverage, holding, shuffled
 from inspector.analysis.summary import Summary, Totals
 from inspector.core.arrays import Ints
 from inspector.core.assignment import Fate
@@ -26,6 +26,7 @@ from inspector.core.component import Component
 from inspector.core.encoder import Encoder, Size
 from inspector.core.errors import RecipeError
 from inspector.pipeline import Pipeline, Recipe
+from inspector.pipeline.pipeline import require_pipeline
 
 MAX_OBJECTS = 50_000  # a larger dataset is measured on a random sample of images
 
@@ -75,6 +76,7 @@ def suggest(
     image, and a faithful recipe's correction.
     """
     require_pipeline(pipeline)
+    require_callbacks(progress=progress)
     data, seed = pipeline.data, pipeline.seed
     images = holding(data, shuffled(pipeline), MAX_OBJECTS)
     done = total = 0
@@ -155,20 +157,24 @@ def _edits(recipe: Recipe) -> Iterator[_Idea]:
 
 
 def _higher_limits(summary: Summary) -> Iterator[_Idea]:
-    """Room for the fullest sample, in each whole-number `max_` parameter that it passes."""
-    recipe, table = summary.pipeline.recipe, summary.table
-    for position, (name, encoder) in enumerate(recipe.encoders.items()):
+    """Room for the fullest sample, in whichever whole-number parameter lets all its objects in."""
+    pipeline, table = summary.pipeline, summary.table
+    for position, (name, encoder) in enumerate(pipeline.recipe.encoders.items()):
         own = table[(table["encoder"] == name) & (table["fate"] != Fate.DROPPED.label)]
-        if not (own["fate"] == Fate.OVER_CAPACITY.label).any():
+        samples = (own["fate"] == Fate.OVER_CAPACITY.label).groupby(
+            [own["sample"], own["epoch"], own["copy"]]
+        )
+        if (counts := samples.size()[samples.any()]).empty:
             continue
-        room = math.ceil(own.groupby(["sample", "epoch", "copy"]).size().max() / 50) * 50
+        fullest, room = counts.index[int(counts.argmax())], math.ceil(counts.max() / 50) * 50
         for key in (parameter.name for parameter in encoder.parameters()):
-            if (
-                key.startswith("max_")
-                and type(limit := getattr(encoder, key)) is int
-                and limit < room
-            ):
-                yield f"{key} of {room}", partial(recipe.edit, "targets", position, **{key: room})
+            if type(limit := getattr(encoder, key)) is int and limit < room:
+                edit = partial(pipeline.recipe.edit, "targets", position, **{key: room})
+                with suppress(RecipeError):  # past the parameter's range
+                    trace = Pipeline(pipeline.data, edit(), pipeline.seed).trace(*fullest)
+                    fates = trace.fates["fate"][trace.fates["encoder"] == name]
+                    if not trace.failure and not (fates == Fate.OVER_CAPACITY.label).any():
+                        yield f"{key} of {room}", edit
 
 
 def _tilings(pipeline: Pipeline, images: Ints) -> Iterator[_Idea]:

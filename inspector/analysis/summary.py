@@ -16,7 +16,9 @@ from inspector.core.arrays import Bools, Floats, Ints
 from inspector.core.assignment import Fate
 from inspector.core.errors import InspectorError
 from inspector.pipeline import Pipeline
-from inspector.pipeline.fates import FATES, LOST
+from inspector.pipeline.arguments import require
+from inspector.pipeline.fates import FATES, LOST, fate_table
+from inspector.pipeline.pipeline import require_pipeline
 
 Grouping = Literal[
     "class", "size", "input_size", "aspect", "level", "split", "zoom", "visible", "swell"
@@ -70,6 +72,8 @@ class Summary:
     """
 
     def __init__(self, pipeline: Pipeline, table: pd.DataFrame, encoder: str | None = None) -> None:
+        require_pipeline(pipeline)
+        _require_scan(table, pipeline)
         self.pipeline = pipeline
         self.encoders: list[str] = table["encoder"].cat.categories.tolist()
         if encoder is not None:
@@ -280,6 +284,22 @@ class Summary:
     @cached_property
     def _counted(self) -> Bools:
         return np.not_equal(self._codes, Fate.IGNORED)
+
+
+def _require_scan(table: pd.DataFrame, pipeline: Pipeline) -> None:
+    require(table, pd.DataFrame, "the table that `coverage` gives")
+    columns = fate_table(pipeline.chunk([], batched=False)).columns
+    coded = table.select_dtypes("category")
+    if (
+        {*columns} - {*table}
+        or {"encoder", "fate"} - {*coded}
+        or coded["fate"].cat.categories.tolist() != FATES
+    ):
+        raise InspectorError(
+            "the table lacks columns or categories that `coverage` gave it; Parquet keeps both"
+        )
+    if table["object"].max() >= len(pipeline.data.boxes):
+        raise InspectorError("the table is of another dataset than the pipeline's")
 
 
 def _out_of_view(rows: pd.DataFrame) -> pd.Series[bool]:

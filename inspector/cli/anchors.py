@@ -10,7 +10,7 @@ import pandas as pd
 import typer
 
 from inspector.analysis import wording
-from inspector.analysis.anchors import TRIALS, AnchorFit, fit_anchors
+from inspector.analysis.anchors import MAX_TRIALS, TRIALS, AnchorFit, fit_anchors
 from inspector.analysis.chunks import connect
 from inspector.cli.options import (
     JsonOption,
@@ -39,7 +39,7 @@ def anchors(
         str | None, typer.Option(metavar="NAME", help="Which one, if several have anchors.")
     ] = None,
     trials: Annotated[
-        int, typer.Option(min=0, max=100_000, help="Changes to try after k-means.")
+        int, typer.Option(min=0, max=MAX_TRIALS, help="Changes to try after k-means.")
     ] = TRIALS,
     seed: SeedOption = 0,
     scheduler: SchedulerOption = None,

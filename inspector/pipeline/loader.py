@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import msgspec
 
 from inspector.core.encoder import Output
 from inspector.core.errors import SampleError
+from inspector.pipeline.arguments import require, switch, whole
 from inspector.pipeline.batching import Batch, collate
 from inspector.pipeline.buffers import Buffers
 from inspector.pipeline.links import DEFAULT_PORT, link
 from inspector.pipeline.order import MAX_BATCH
 from inspector.pipeline.outputs import exact_outputs
 from inspector.pipeline.parsing import nearest
-from inspector.pipeline.pipeline import Pipeline
+from inspector.pipeline.pipeline import Pipeline, require_pipeline
 from inspector.pipeline.recovery import Recovery, Unreadable
 from inspector.pipeline.schedule import Plan, Schedule
 from inspector.pipeline.workers import prefetched
@@ -53,17 +53,18 @@ class Loader:
         drop_last: bool | None = None,
         unreadable: Unreadable = "raise",
     ) -> None:
+        require_pipeline(pipeline)
         self.pipeline = pipeline
-        self.workers = _whole("workers", workers, 0, _MAX_WORKERS)
-        self.world_size = _whole("world_size", world_size, 1, 2**20)
-        self.rank = _whole("rank", rank, 0, world_size - 1)
+        self.workers = whole("workers", workers, 0, _MAX_WORKERS)
+        self.world_size = whole("world_size", world_size, 1, 2**20)
+        self.rank = whole("rank", rank, 0, world_size - 1)
         given: dict[str, Any] = {
-            name: bool(value)
+            name: switch(name, value)
             for name, value in (("shuffle", shuffle), ("drop_last", drop_last))
             if value is not None
         }
         if batch_size is not None:
-            given["batch_size"] = _whole("batch_size", batch_size, 1, MAX_BATCH)
+            given["batch_size"] = whole("batch_size", batch_size, 1, MAX_BATCH)
         if drop_last and pipeline.recipe.order.evaluation:
             raise SampleError("this recipe evaluates each image once, so it takes no `drop_last`")
         self.order = msgspec.structs.replace(pipeline.recipe.order, **given)
@@ -98,13 +99,14 @@ class Loader:
         """Like `epoch`, with each batch as a tuple of the arrays named, or else of all."""
         known = self.pipeline.outputs
         for key in keys:
+            require(key, str, "each key as an argument of its own")
             if key not in known:
-                raise SampleError(f"a batch has no {key!r}; {nearest(str(key), known)}")
+                raise SampleError(f"a batch has no {key!r}; {nearest(key, known)}")
         return (tuple(batch[key] for key in keys or known) for batch in self.epoch(epoch))
 
     def plan(self, epoch: int) -> Plan:
         """That epoch's samples, with no pixel read: `indices, copies = loader.plan(0)[step]`."""
-        return self._schedule.plan(_whole("the epoch", epoch, 0, _MAX_EPOCH))
+        return self._schedule.plan(whole("the epoch", epoch, 0, _MAX_EPOCH))
 
     def batch(self, epoch: int, step: int) -> Batch:
         """The batch that this rank gets at that step, counted from 0 in each epoch."""
@@ -154,14 +156,14 @@ class Loader:
             if state[key] != now:
                 values = "" if isinstance(now, str) else f", from {state[key]!r} to {now!r}"
                 raise SampleError(f"cannot resume: the {key} has changed{values}")
-        epoch = _whole("the saved epoch", state["epoch"], 0, _MAX_EPOCH)
-        self.position = Position(epoch, _whole("the saved step", state["step"], 0, 2**62))
+        epoch = whole("the saved epoch", state["epoch"], 0, _MAX_EPOCH)
+        self.position = Position(epoch, whole("the saved step", state["step"], 0, 2**62))
         self._resuming = True
 
     def _checked_step(self, epoch: int, step: int) -> int:
         if not (steps := len(self.plan(epoch))):
             raise SampleError(f"epoch {epoch} has no batches")
-        return _whole("the step", step, 0, steps - 1)
+        return whole("the step", step, 0, steps - 1)
 
     def _identity(self) -> dict[str, Any]:
         return {
@@ -192,9 +194,3 @@ class Loader:
             epoch,
             self._schedule.pool(epoch),
         )
-
-
-def _whole(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise SampleError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
-    return int(value)

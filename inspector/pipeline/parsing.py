@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.inspect import LiteralType, Type, UnionType
 
 import inspector.steps
 import inspector.targets  # noqa: F401  (both register their types)
@@ -24,7 +25,7 @@ def parse_component(
     types, values = registered(kind), dict(entry)
     name = values.pop("type", None)
     if not isinstance(name, str):
-        raise RecipeError(f"{place} needs a `type`")
+        raise RecipeError(f"{place} needs a `type`, as in `- {{type: NAME, KEY: VALUE}}`")
     if name not in types:
         what = kind.__name__.lower()
         raise RecipeError(f"{place}: there is no {what} {name!r}; {nearest(name, types)}")
@@ -56,8 +57,20 @@ def parse_settings(
         key = path.rstrip("`")
         if not key:
             raise RecipeError(f"{place}: {cause}") from error
-        given = repr(values.get(key.partition("[")[0]))[:60]
-        raise RecipeError(f"{place}: `{key}` cannot be {given}: {cause}") from error
+        name, *positions = key.replace("]", "").split("[")
+        given = values.get(name)
+        for position in filter(str.isdigit, positions):
+            given = given[int(position)] if isinstance(given, list) else given
+        cause = cause.replace("`object", "`mapping").replace("`array", "`list")  # YAML's words
+        if isinstance(given, str) and (choices := _choices(parameters[name].type)):
+            cause = nearest(given, choices)
+        raise RecipeError(f"{place}: `{key}` cannot be {given!r:.60}: {cause}") from error
+
+
+def _choices(kind: Type) -> list[str]:
+    """The words that a parameter takes, if it is a choice."""
+    kinds = kind.types if isinstance(kind, UnionType) else (kind,)
+    return [str(word) for own in kinds if isinstance(own, LiteralType) for word in own.values]
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from inspector.core.dice import sample_keys
 from inspector.core.encoder import Output
 from inspector.core.errors import DatasetError, RecipeError, SampleError
 from inspector.datasets import Dataset
+from inspector.pipeline.arguments import require
 from inspector.pipeline.batching import Batch, collate
 from inspector.pipeline.chunk import Chunk, image_form
 from inspector.pipeline.decoding import as_array, decode_batch
@@ -104,6 +106,9 @@ class Pipeline:
         score, polygon and mask. `batch` says which samples these were; a single sample will do.
         Equal shapes are merged, and `max_overlap` is the IoU for non-maximum suppression.
         """
+        require(arrays, Mapping, "a dict of arrays, under the keys of the targets")
+        require(min_score, Real, "a number as `min_score`")
+        require(max_overlap, Real | None, "a number as `max_overlap`")
         if max_overlap is not None and not 0 <= max_overlap <= 1:
             raise SampleError(f"`max_overlap` is an IoU from 0 to 1, not {max_overlap}")
         batch = arrays if batch is None else batch
@@ -170,6 +175,11 @@ class Pipeline:
         if len(rows) and rows.max() >= len(self.data):
             raise SampleError(f"there is no image {rows.max()} among {len(self.data):,}")
         return rows
+
+
+def require_pipeline(given: object) -> None:
+    """`check` takes a dataset, so it is natural to try one elsewhere too."""
+    require(given, Pipeline, "a Pipeline(data, recipe)")
 
 
 def _whole_number(value: Any, what: str) -> int:

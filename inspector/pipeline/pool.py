@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from inspector.core.arrays import Bools, Ints, expand
+from inspector.core.arrays import Bools, Floats, Ints, expand
 from inspector.core.dice import sample_keys
+from inspector.core.errors import RecipeError
 from inspector.core.step import Step
 from inspector.pipeline.labeling import Labeling
+from inspector.pipeline.parsing import nearest
 from inspector.pipeline.pipeline import Pipeline
 
 _SAMPLES_A_CHUNK = 2048
@@ -47,6 +50,23 @@ class Pool:
     def copies(self, members: Ints, appearance: Ints | int) -> Ints:
         """The copy numbers of these members, when each has come `appearance` times before."""
         return self.variant[members] + appearance * self.variants[members]
+
+
+def weighted_sources(pipeline: Pipeline) -> tuple[Ints, Floats]:
+    """The number of each image's source, and each source's weight in the recipe's order."""
+    numbers, names = pd.factorize(pipeline.data.images["source"])
+    sources = list(names)
+    weights = pipeline.recipe.order.weights or (1.0,) * len(sources)
+    if isinstance(weights, dict):
+        for name in weights:
+            if name not in sources:
+                raise RecipeError(f"order: there is no source {name!r}; {nearest(name, sources)}")
+        if missing := [name for name in sources if name not in weights]:
+            raise RecipeError(f"order: `weights` lacks the source {missing[0]!r}")
+        weights = tuple(weights[name] for name in sources)
+    if len(weights) != len(sources):
+        raise RecipeError(f"order: there are {len(weights)} weights for the sources {sources}")
+    return numbers, np.array(weights)
 
 
 def in_chunks(count: int) -> Iterator[slice]:

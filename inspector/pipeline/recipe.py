@@ -7,6 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -18,6 +19,7 @@ from inspector.core.encoder import Encoder
 from inspector.core.errors import RecipeError
 from inspector.core.step import Step
 from inspector.core.yamltext import MAX_BYTES, parse_yaml
+from inspector.pipeline.arguments import require
 from inspector.pipeline.order import Order
 from inspector.pipeline.parsing import nearest, parse_component, parse_settings
 from inspector.steps.batch import Pad
@@ -81,7 +83,7 @@ class Recipe:
             raise RecipeError(
                 f"a recipe is loaded by a preset's name or a path, not {source!r:.60}"
             )
-        path = _PRESETS / f"{name}.yaml" if name in presets() else Path(name)
+        path = _PRESETS / f"{name}.yaml" if name in presets() else _expanded(name)
         try:
             with path.open("rb") as file:
                 text = file.read(MAX_BYTES + 1)
@@ -116,8 +118,9 @@ class Recipe:
         return "\n".join(lines) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        require(path, str | os.PathLike, "a path")
         try:
-            Path(path).write_text(self.to_yaml(), encoding="utf-8")
+            _expanded(path).write_text(self.to_yaml(), encoding="utf-8")
         except OSError as error:
             raise RecipeError(f"{path}: {error.strerror}") from error
 
@@ -127,6 +130,7 @@ class Recipe:
 
     def edit(self, section: Section, position: int, **parameters: Any) -> Recipe:
         """With some parameters of one step or encoder changed."""
+        require(position, Integral, "the position of a step or an encoder")
         entries = (self.to_dict().get(section) or []) if section in get_args(Section) else []
         if not -len(entries) <= position < len(entries):
             raise RecipeError(f"{self.name}: there is no {section}[{position}]")
@@ -226,6 +230,10 @@ class Recipe:
 def presets() -> list[str]:
     """The names that `Recipe.load` knows."""
     return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises for an unknown user)
 
 
 def _numbered(names: Sequence[str]) -> Iterator[str]:

@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from inspector.core.arrays import Bools, Floats, Ints, expand, offsets_of
+from inspector.core.arrays import Bools, Ints, expand, offsets_of
 from inspector.core.dice import Dice, sample_keys
 from inspector.core.errors import RecipeError, SampleError
 from inspector.pipeline.order import Order
-from inspector.pipeline.parsing import nearest
 from inspector.pipeline.pipeline import Pipeline
-from inspector.pipeline.pool import Pool, in_chunks, log
+from inspector.pipeline.pool import Pool, in_chunks, log, weighted_sources
+from inspector.pipeline.scanning import unbatched
 
 _ASPECT_GROUPS_AN_OCTAVE = 3  # tells 1:1, 4:3 and 3:2 apart
 
@@ -42,8 +41,7 @@ class Schedule:
         self._pools: dict[tuple[bool, ...], Pool] = {}
         self._latest: tuple[int, Plan] | None = None
         if order.mixes:
-            self._source, names = pd.factorize(pipeline.data.images["source"])
-            self.weights = _weights(order, list(names))
+            self._source, self.weights = weighted_sources(pipeline)
 
     def pool(self, epoch: int) -> Pool:
         running = tuple(step.runs_in(epoch) for step in self.pipeline.recipe.steps)
@@ -120,9 +118,11 @@ class Schedule:
     def _skipped(self, index: Ints, copies: Ints, epoch: int) -> Bools:
         skipped = np.zeros(len(index), bool)
         for part in in_chunks(len(index)):
-            chunk = self.pipeline.chunk(index[part], epoch, copies[part], batched=False)
-            for assignment in chunk.assignments.values():
-                skipped[part][list(assignment.skipped)] = True
+            start = part.start
+            for chunk in unbatched(self.pipeline, index[part], epoch, copies[part]):
+                for assignment in chunk.assignments.values():
+                    skipped[start:][list(assignment.skipped)] = True
+                start += len(chunk)
         return skipped
 
     @property
@@ -187,17 +187,3 @@ def _shuffled_again_and_again(count: int, seed: int, epoch: int) -> Ints:
         generator.seed((seed + number) % 2**32)
         generator.shuffle(members)
     return members
-
-
-def _weights(order: Order, sources: list[str]) -> Floats:
-    weights = order.weights or (1.0,) * len(sources)
-    if isinstance(weights, dict):
-        for name in weights:
-            if name not in sources:
-                raise RecipeError(f"order: there is no source {name!r}; {nearest(name, sources)}")
-        if missing := [name for name in sources if name not in weights]:
-            raise RecipeError(f"order: `weights` lacks the source {missing[0]!r}")
-        weights = tuple(weights[name] for name in sources)
-    if len(weights) != len(sources):
-        raise RecipeError(f"order: there are {len(weights)} weights for the sources {sources}")
-    return np.array(weights)

@@ -18,6 +18,7 @@ from inspector.core.errors import RecipeError
 from inspector.core.objects import Objects
 from inspector.core.scenes import Scenes
 from inspector.core.step import Step
+from inspector.pipeline.arguments import whole
 from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.decoding import arrays_of, distinct
 from inspector.pipeline.fates import fate_table
@@ -120,6 +121,7 @@ class Trace:
 
     def picture(self, stage: int = -1) -> Array:
         """(H, W, C) 8-bit RGB(A) after a stage, neither normalised nor padded."""
+        stage = whole("the stage", stage, -len(self.stages), len(self.stages) - 1)
         picture = self.chunk.picture(self.position, self.stages[stage].scenes)
         if picture.dtype == np.uint8:
             return picture

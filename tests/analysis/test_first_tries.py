@@ -14,6 +14,23 @@ def test_a_dataset_in_place_of_a_pipeline(function):
         function(pipeline(SCENE).data)
 
 
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda own: inspector.coverage(own, executor=4), "Executor as `executor`"),
+        (lambda own: inspector.coverage(own, on_estimate=True), "a function as `on_estimate`"),
+        (lambda own: inspector.suggest(own, progress=True), "a function as `progress`"),
+        (lambda own: inspector.fit_anchors(own, trials=-1), "trials must"),
+        (lambda own: inspector.Summary(inspector.coverage(own), own), "not DataFrame"),
+        (lambda own: inspector.compare({"mine": inspector.coverage(own)}), "a Summary"),
+        (lambda own: inspector.connect(8786).__enter__(), "address"),
+    ],
+)
+def test_an_argument_of_another_kind(call, words):
+    with pytest.raises(inspector.InspectorError, match=words):
+        call(pipeline(SCENE))
+
+
 def test_a_path_in_place_of_a_dataset():
     with pytest.raises(inspector.InspectorError, match="open_dataset"):
         inspector.check("labels.json")

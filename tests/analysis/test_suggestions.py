@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 
 from inspector import Pipeline, Recipe, coverage, open_dataset
 from inspector.analysis import suggestions
 from inspector.analysis.suggestions import suggest
 from inspector.analysis.summary import Summary
+from inspector.core import registry
+from inspector.extend import Encoder, Fate, register
 from tests.support import pipeline
 
 RESIZE = [{"type": "resize", "width": 320, "height": 320}]
@@ -37,6 +40,29 @@ def test_a_suggested_recipe_gives_what_was_promised(samples):
         own = Pipeline(data, Recipe.from_yaml(suggestion.recipe.to_yaml()), seed=2)
         assert Summary(own, coverage(own, 2)).totals == suggestion.after
         assert suggestion.after.lost < suggestion.before.lost
+
+
+class Queue(Encoder, frozen=True, kw_only=True):
+    """Its limit is not named like one, and another parameter is."""
+
+    seats: int = 1
+    max_age: int = 1
+
+    def outputs(self, num_classes):
+        return {}
+
+    def judge(self, scenes, assignment, context):
+        verdicts = super().judge(scenes, assignment, context)
+        place = np.arange(len(scenes.objects)) - scenes.offsets[scenes.objects.scene]
+        verdicts.rule(place >= self.seats, Fate.OVER_CAPACITY, "no seat")
+        return verdicts
+
+
+def test_a_limit_is_found_by_what_it_does(monkeypatch):
+    monkeypatch.setattr(registry, "_TYPES", dict(registry._TYPES))
+    register("queue")(Queue)
+    (only,) = suggest(pipeline(SPECK, targets=[{"type": "queue"}]))
+    assert (only.title, only.regained) == ("seats of 50", 1)
 
 
 def test_fitted_anchors_cost_nothing():

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from inspector import InspectorError, Pipeline, Recipe, coverage, open_dataset
@@ -142,6 +143,42 @@ def test_a_comparison_names_the_objects_won_and_lost():
     assert moved.to_numpy().tolist() == [[0, "won", 1, "displaced"], [2, "lost", -1, "unmatched"]]
     table = compare({"v3": before, "v5": after})[["recipe", "lost", "objects_won", "objects_lost"]]
     assert table.to_numpy().tolist() == [["v3", 1, 0, 0], ["v5", 1, 1, 1]]
+
+
+def test_a_crowd_is_neither_won_nor_lost():
+    def summary(skip):
+        targets = [{"type": "yolo_targets", "skip_crowds": skip}]
+        return summary_of(FINE, extra={"is_crowd": [1]}, targets=targets)
+
+    ignoring, training = summary(True), summary(False)
+    assert (ignoring.fates["ignored"], training.fates["trained"]) == (1, 1)
+    assert changes(ignoring, training).empty and changes(training, ignoring).empty
+
+
+def test_different_datasets_are_not_compared():
+    with pytest.raises(InspectorError, match="same dataset"):
+        compare({"train": summary_of(FINE), "val": summary_of(SPECK)})
+
+
+def test_encoders_are_paired_up_only_where_their_rows_agree():
+    targets = [{"type": "yolov5"}, {"type": "yolo_targets", "prefix": "v3_"}]
+    together = summary_of(FINE, TWIN, SPECK, targets=targets)
+    own, table = together.pipeline, together.table
+    assert Summary(own, table.sort_values("object")).totals == together.totals
+    assert Summary(own, table.query("object > 0")).totals.lost == 1
+    for spoilt in table.query("fate == 'trained'"), table.sort_values("fate"):
+        with pytest.raises(InspectorError, match="same appearances for each encoder"):
+            repr(Summary(own, spoilt))
+
+
+def test_a_saved_table_is_read_again_from_parquet(mixed, tmp_path):
+    mixed.table.to_parquet(tmp_path / "fates")
+    assert Summary(mixed.pipeline, pd.read_parquet(tmp_path / "fates")).totals == mixed.totals
+    for spoilt in mixed.table.astype({"fate": str}), mixed.table.drop(columns="zoom"):
+        with pytest.raises(InspectorError, match="lacks columns or categories"):
+            Summary(mixed.pipeline, spoilt)
+    with pytest.raises(InspectorError, match="another dataset"):
+        Summary(summary_of(FINE).pipeline, mixed.table)
 
 
 def test_faithful_against_corrected_shows_what_the_mistakes_cost(samples):

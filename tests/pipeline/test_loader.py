@@ -162,6 +162,9 @@ def test_a_link_holds_all_that_rebuilds_the_batch(samples):
         (lambda made: Loader(made, workers=-1), "workers must"),
         (lambda made: Loader(made, rank=2, world_size=2), "rank must be .* from 0 to 1"),
         (lambda made: Loader(made, unreadable="skip"), '"raise" or "replace"'),
+        (lambda made: Loader(made.data), r"Pipeline\(data, recipe\)"),
+        (lambda made: Loader(made, shuffle="false"), "shuffle must be True or False"),
+        (lambda made: Loader(made).tuples(["image"]), "an argument of its own"),
         (lambda made: Loader(made).epoch(-1), "the epoch must"),
         (lambda made: Loader(made).batch(0, 1), "the step must be .* from 0 to 0"),
         (lambda made: Loader(made, drop_last=True).batch(0, 0), "has no batches"),
@@ -192,6 +195,22 @@ def test_an_unreadable_image_is_replaced_and_logged(caplog):
     assert "5.png is broken" in caplog.text and "7.png is broken" in caplog.text
     assert_same_arrays(ranks[1].batch(0, 1), second[1])
     assert_same_arrays(made.batch(second[1]["index"], 0, second[1]["copy"]), second[1])
+
+
+def test_no_stand_in_comes_from_a_source_without_weight():
+    images = [BROKEN | {"source": "train"}, ONE | {"source": "train"}]
+    images += [ONE | {"source": "held out"}] * 10
+    made = pipeline(*images, order={"weights": {"train": 1, "held out": 0}})
+    loader = Loader(made, 12, unreadable="replace")
+    assert 0 in loader.plan(0).index
+    assert indices(loader) == [[1] * 12]
+
+
+def test_a_stand_in_may_be_one_of_thousands_of_tiles():
+    large = {"width": 1600, "height": 1600}
+    made = pipeline(BROKEN, large, steps=[{"type": "tile", "size": 32}])
+    batch = Loader(made, 1, shuffle=False, unreadable="replace").batch(0, 0)
+    assert batch["index"] == [1] and batch["image"].shape == (1, 32, 32, 3)
 
 
 def test_replacing_gives_up_when_nothing_can_be_read():

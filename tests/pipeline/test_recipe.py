@@ -38,7 +38,11 @@ def test_a_file_as_people_save_it(content, tmp_path):
         ("version: 2\nnew: 1", "version 2"),
         ("steps: [{type: flop}]", "steps[0]: there is no step 'flop'; did you mean 'flip'"),
         ("steps: [{p: 1}]", "steps[0] needs a `type`"),
-        ("steps: [flip]", "`steps[0]`"),
+        ("steps: [flip]", "`steps[0]` cannot be 'flip': Expected `mapping`"),
+        ("steps: [{flip: {p: 1}}]", "steps[0] needs a `type`, as in `- {type: NAME"),
+        ("channels: RGB", "`channels` cannot be 'RGB': did you mean 'rgb'?"),
+        ("origin: coco", "the choices are lanenet, mindspore"),
+        ("steps: [{type: normalize, std: [1, 0, 1]}]", "`std[1]` cannot be 0:"),
         ("steps: [{type: clip}, {type: flip, p: 2}]", "steps[1] (flip): `p` cannot be 2"),
         ("steps: [{type: flip, p: .nan}]", "`p` cannot be nan"),
         ("steps: [{type: flip, p: 0,5}]", "unknown key 5"),
@@ -125,3 +129,10 @@ def test_any_description_survives_saving():
 def test_a_name_in_place_of_the_data_points_to_load():
     with pytest.raises(InspectorError, match=r"Recipe\.load"):
         Recipe("tensorpack-fpn")
+
+
+def test_a_path_may_start_at_home(tmp_path, monkeypatch):
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
+    Recipe.from_yaml(PLAIN).save("~/mine.yaml")
+    assert Recipe.load("~/mine.yaml") == Recipe.load(tmp_path / "mine.yaml")
