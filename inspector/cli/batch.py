@@ -22,6 +22,7 @@ from inspector.cli.tables import print_values, records
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 from inspector.pipeline.loader import Loader
+from inspector.pipeline.recovery import Unreadable
 
 _SAMPLE_COLUMNS = "file image copy width height padding objects lost thinnest not_finite"
 
@@ -40,13 +41,27 @@ def batch(
     shuffle: Annotated[
         bool | None, typer.Option("--shuffle/--no-shuffle", help="By default, the recipe's.")
     ] = None,
+    drop_last: Annotated[
+        bool | None, typer.Option("--drop-last/--no-drop-last", help="By default, the recipe's.")
+    ] = None,
+    unreadable: Annotated[
+        Unreadable, typer.Option(help="What the loader did about an image that it could not read.")
+    ] = "raise",
     rank: Annotated[int, typer.Option(min=0, help="Whose batch, of several processes.")] = 0,
     world_size: Annotated[int, typer.Option(min=1, help="How many processes trained.")] = 1,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Rebuild the batch of one training step, and say what was in it."""
-    loader = Loader(Pipeline(data, recipe, seed), batch_size, shuffle, 0, rank, world_size)
+    loader = Loader(
+        Pipeline(data, recipe, seed),
+        batch_size,
+        shuffle,
+        rank=rank,
+        world_size=world_size,
+        drop_last=drop_last,
+        unreadable=unreadable,
+    )
     if epoch is None:
         with progress_bar("Counting steps") as progress:
             epoch, step = locate(loader, step, progress)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -181,7 +182,8 @@ def _failures(summary: Summary, max_lost: Fraction, max_never_trained: Fraction)
         "never trained": (totals.never_trained, totals.objects, max_never_trained),
     }
     return [
-        f"{wording.percent(count / total)} {what} is over the limit of {float(limit * 100):g}%"
+        f"{wording.percent(count / total)} {what} is over the limit of {float(limit * 100):g}%:"
+        f" {count:,} of {total:,}, where it allows {math.floor(limit * total):,}"
         for what, (count, total, limit) in gates.items()
         if count > limit * total
     ]

@@ -48,7 +48,9 @@ def print_values(table: pd.DataFrame) -> None:
 def _written(value: Any) -> str:
     if pd.isna(value):
         return NO_VALUE
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ import pandas as pd
 import typer
 
 from inspector.analysis import export
+from inspector.analysis.appearances import appearances, is_tiled
 from inspector.analysis.wording import counted
 from inspector.cli.options import (
     JsonOption,
@@ -23,11 +24,13 @@ from inspector.cli.tables import print_values, records
 from inspector.core.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Trace
+from inspector.pipeline.fates import fate_table
 from inspector.render.locations import CANDIDATES_NOTE, Locations
 from inspector.render.stages import written_draws
 
-_FATE_COLUMNS = "object label encoder fate width height positives best_iou level flag reason"
+_FATE_COLUMNS = "object label encoder fate width height positives kept best_iou level flag reason"
 _MOST_PRINTED = 20  # of one object's locations
+_TILES_A_CHUNK = 16  # each starts from all its image's objects
 
 
 @with_dataset
@@ -42,13 +45,18 @@ def trace(
         typer.Option("--object", min=0, metavar="ROW", help="This object, with its locations."),
     ] = None,
     epoch: Annotated[int, typer.Option(min=0, help="Whose draws to use.")] = 0,
-    copy: Annotated[int, typer.Option(min=0, help="Which tile or repeat of the image.")] = 0,
+    copy: Annotated[
+        int | None,
+        typer.Option(min=0, help="Which tile or repeat. By default, one that shows the --object."),
+    ] = None,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Follow one sample through a recipe: draws, fates, and an object's anchors or points."""
-    pipeline = Pipeline(data, recipe, seed)
-    sample = pipeline.trace(_chosen_image(data, image, row), epoch, copy)
+    pipeline, image = Pipeline(data, recipe, seed), _chosen_image(data, image, row)
+    sample = pipeline.trace(image, epoch, copy or 0)
+    if copy is None and row is not None and is_tiled(pipeline.recipe):
+        sample = pipeline.trace(image, epoch, _best_tile(pipeline, image, epoch, row))
     fates, locations = export.named(sample.fates, data), {}
     if row is not None:
         fates, locations = fates[fates["object"] == row], _locations(sample, row)
@@ -56,6 +64,8 @@ def trace(
         document = {
             "image": sample.index,
             "path": data.path(sample.index),
+            "epoch": epoch,
+            "copy": sample.copy,
             "failure": sample.failure,
             "stages": records(_stages(sample)),
             "fates": records(fates),
@@ -63,7 +73,7 @@ def trace(
         }
         print(json.dumps(document, indent=2))
         return
-    console.print(plain(f"{data.path(sample.index)}, epoch {epoch}, copy {copy}"), style="bold")
+    console.print(plain(f"{data.path(image)}, epoch {epoch}, copy {sample.copy}"), style="bold")
     if (variants := pipeline.variants(epoch)[sample.index]) > 1:
         console.print(f"It has {variants:,} tiles or mirror images; --copy chooses one.")
     if sample.failure:
@@ -84,6 +94,16 @@ def _chosen_image(data: Dataset, image: int | None, row: int | None) -> int:
     if row is None:
         raise InspectorError("name an --image or an --object, by its row")
     return int(data.image_of[row])
+
+
+def _best_tile(pipeline: Pipeline, image: int, epoch: int, row: int) -> int:
+    """The copy that speaks for the object in coverage, or 0 if no tile has it."""
+    copies, tables = np.arange(pipeline.variants(epoch)[image]), []
+    for part in np.array_split(copies, -(-len(copies) // _TILES_A_CHUNK)):
+        table = fate_table(pipeline.chunk(np.full_like(part, image), epoch, part, batched=False))
+        tables.append(table[table["object"] == row])
+    seen = appearances(pd.concat(tables), pipeline.recipe).sort_values("borrowed", kind="stable")
+    return int(seen["copy"].iloc[0]) if len(seen) else 0
 
 
 def _stages(sample: Trace) -> pd.DataFrame:

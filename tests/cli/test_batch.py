@@ -26,3 +26,19 @@ def test_a_step_past_the_epochs_end(command, samples):
     options = "--epoch 0 --step 30 --batch-size 2"
     status, out, err = command("batch", samples / "scenes", "-r", "paddle-yolov3", *options.split())
     assert (status, out) == (2, "") and "from 0 to 29" in err
+
+
+def test_dropping_the_last_batch_shortens_the_epochs(command, samples):
+    options = "--step 7 --drop-last --json"
+    _, out, _ = command("batch", samples / "scenes", "-r", "paddle-yolov3", *options.split())
+    printed = json.loads(out)
+    assert (printed["epoch"], printed["step"]) == (1, 0)  # 60 images fill 7 batches of 8
+
+
+def test_stand_ins_are_those_that_training_got(command, samples):
+    options = "--batch-size 6 --no-shuffle --unreadable replace --json"
+    status, out, _ = command("batch", samples / "defects", "-r", "yolov5-eval", *options.split())
+    pipeline = inspector.Pipeline(inspector.open_dataset(samples / "defects"), "yolov5-eval")
+    served = inspector.Loader(pipeline, 6, unreadable="replace").batch(0, 0)["index"].tolist()
+    assert status == 0 and served != [*range(6)]
+    assert [sample["image"] for sample in json.loads(out)["samples"]] == served

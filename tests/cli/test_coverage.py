@@ -52,6 +52,11 @@ def test_the_gate_is_a_share_of_what_is_not_ignored(run, limit, status):
     assert ["", "2.00% lost is over the limit", "such as 2% or 0.02"][status] in errors
 
 
+def test_a_gate_missed_by_a_hair_gives_the_counts(run):
+    _, _, errors = run("coverage -r small.yaml", "--max-lost=1.9999%")
+    assert "1 of 50, where it allows 0" in errors
+
+
 def test_the_other_gate_counts_objects_that_are_never_trained(run, tmp_path):
     (tmp_path / "once.yaml").write_text("steps: [{type: min_area, area: 9, epochs: [0, 0]}]")
     assert run("coverage -r once.yaml --max-never-trained 0")[0] == 1

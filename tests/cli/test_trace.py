@@ -21,6 +21,17 @@ def test_an_object_gets_the_anchors_that_are_positive_in_the_arrays(command, sam
     assert 1 in labels
 
 
+def test_an_object_is_followed_into_the_tile_that_trains_it(command, samples, tmp_path):
+    recipe = tmp_path / "tiles.yaml"
+    recipe.write_text("steps: [{type: tile, size: 96}]\ntargets: [{type: centernet}]")
+    data = inspector.open_dataset(samples / "scenes")
+    table = inspector.coverage(inspector.Pipeline(data, recipe))
+    (copy,) = table.query("object == 121 and fate == 'trained'")["copy"]
+    _, out, _ = command("trace", samples / "scenes", "-r", recipe, "--object", 121, "--json")
+    printed = json.loads(out)
+    assert (printed["copy"], printed["fates"][0]["fate"]) == (copy, "trained") and copy > 16
+
+
 def test_it_prints_the_draws_of_that_epoch(command, samples):
     trace = inspector.Pipeline(inspector.open_dataset(samples / "scenes"), "yolov8").trace(7, 2)
     status, out, _ = command(
