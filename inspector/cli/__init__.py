@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import import_module
@@ -40,6 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         cause = "the output was closed before its end"
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except Exception as error:  # a bug, ours or a plugin's; Python's own status would be 1
+        traceback.print_exc()
+        cause = f"stopped by an unexpected {type(error).__name__}"
     errors.print(f"inspector: {plain(cause)}")
     sys.exit(COULD_NOT_RUN)
 

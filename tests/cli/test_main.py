@@ -95,3 +95,10 @@ def test_help_names_the_presets(run):
 
 def test_one_image_is_singular(run):
     assert "Packed 1 image as" in run("pack DATA -o packed")[1]
+
+
+def test_a_bug_is_not_taken_for_a_missed_gate(command, samples, monkeypatch):
+    monkeypatch.setattr("inspector.steps.turns.Flip.draw", lambda *_: 1 / 0)
+    status, out, err = command("coverage", samples / "scenes", "-r", "atss", "--max-lost", "2%")
+    assert (status, out) == (2, "") and "Traceback" in err
+    assert err.endswith("inspector: stopped by an unexpected ZeroDivisionError\n")
