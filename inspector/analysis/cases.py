@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from inspector.analysis.comparison import changes
-from inspector.analysis.summary import Grouping, Summary
+from inspector.analysis.summary import Grouping, Summary, out_of_view
 from inspector.core.arrays import Ints
 from inspector.core.assignment import Fate
 
@@ -40,7 +40,7 @@ def with_outcome(summary: Summary, outcome: str) -> pd.DataFrame:
 def with_fate(summary: Summary, fate: str) -> pd.DataFrame:
     """`CROPPED_AWAY` is a fate here, and those objects are left out of "dropped"."""
     seen = summary.appearances
-    away = (seen["fate"] == Fate.DROPPED.label) & (seen["visible"] == 0)
+    away = out_of_view(seen)
     return _telling(seen[away if fate == CROPPED_AWAY else (seen["fate"] == fate) & ~away])
 
 
@@ -58,7 +58,7 @@ def with_flag(summary: Summary, flag: str) -> pd.DataFrame:
 
 def in_group(summary: Summary, by: Grouping, group: str, fate: str | None = None) -> pd.DataFrame:
     seen = summary.appearances[np.asarray(summary.groups(by) == group)]
-    return _telling(seen if fate is None else seen[seen["fate"] == fate])
+    return _telling(seen if fate is None else seen[(seen["fate"] == fate) & ~out_of_view(seen)])
 
 
 def within(summary: Summary, measure: str, sizes: Span, aspects: Span) -> pd.DataFrame:
@@ -76,9 +76,12 @@ def changed(before: Summary, after: Summary, change: str) -> pd.DataFrame:
 
 
 def plotted(summary: Summary, measure: str, most: int) -> pd.DataFrame:
-    """Appearances for logarithmic axes: of each fate, all or a random `most`."""
+    """Appearances for logarithmic axes: of each fate, all or a random `most`.
+
+    A crop misses objects of every kind alike, so those would only hide the real losses.
+    """
     seen = summary.appearances
-    drawable = ((seen[measure] > 0) & (seen["aspect"] > 0)).to_numpy()
+    drawable = ((seen[measure] > 0) & (seen["aspect"] > 0) & ~out_of_view(seen)).to_numpy()
     codes, rng = seen["fate"].cat.codes.to_numpy(), np.random.default_rng(0)
     each = (np.flatnonzero(drawable & (codes == code)) for code in np.unique(codes))
     chosen = [rng.choice(rows, min(len(rows), most), replace=False) for rows in each]

@@ -21,7 +21,7 @@ from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 from inspector.pipeline.arguments import whole
 from inspector.pipeline.fates import LOST, fate_table
-from inspector.pipeline.pipeline import require_pipeline
+from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
 from inspector.pipeline.scanning import unbatched
 
 MAX_EPOCHS = 1000
@@ -43,6 +43,7 @@ def coverage(
     pipeline: Pipeline,
     epochs: int = 1,
     *,
+    first_epoch: int = 0,
     images: ArrayLike | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -54,6 +55,7 @@ def coverage(
     Rows go by encoder, epoch, sample and copy. `Summary` turns them into totals and breakdowns.
 
     Args:
+        first_epoch: Where the scan starts, for steps that run only in some epochs.
         images: Only these rows of `data.images`, with the draws that they have in the whole.
         executor: Where the chunks of images run; by default, on threads here.
         progress: Called with the number of samples done and their total.
@@ -63,6 +65,7 @@ def coverage(
     require_pipeline(pipeline)
     require_callbacks(progress=progress, on_estimate=on_estimate)
     epochs = whole("epochs", epochs, 1, MAX_EPOCHS)
+    first_epoch = whole("first_epoch", first_epoch, 0, MAX_NUMBER)
     order = shuffled(pipeline, None if images is None else _rows(pipeline, images))
     objects = int(_objects_of(pipeline.data)[order].sum())
     if objects * epochs > MAX_APPEARANCES:
@@ -70,7 +73,7 @@ def coverage(
             f"{objects:,} objects in {epochs:,} epochs pass the limit of {MAX_APPEARANCES:,}"
             " appearances; scan fewer epochs"
         )
-    rounds = list(_rounds(pipeline, order, epochs))
+    rounds = list(_rounds(pipeline, order, range(first_epoch, first_epoch + epochs)))
     chunks = [chunk for _, own in rounds for chunk in own]
     done, total = 0, sum(len(chunk.indices) for chunk in chunks)
     tables, tally = [fate_table(pipeline.chunk([], batched=False))], Tally(len(order))
@@ -116,14 +119,16 @@ def _fates_of(pipeline: Pipeline, samples: _Samples) -> pd.DataFrame:
     return pd.concat(map(fate_table, chunks))
 
 
-def _rounds(pipeline: Pipeline, order: Ints, epochs: int) -> Iterator[tuple[Ints, list[_Samples]]]:
+def _rounds(
+    pipeline: Pipeline, order: Ints, epochs: range
+) -> Iterator[tuple[Ints, list[_Samples]]]:
     """Groups of images, each with the chunks that hold all its samples in all epochs."""
     weight = _objects_of(pipeline.data) + _IMAGE_WEIGHT
     variants = _variants(pipeline, epochs)
     for part in order[:_FIRST_ROUND], order[_FIRST_ROUND:]:
         for group in _runs(weight[part] * variants[0][part]):
             images, chunks = np.sort(part[group]), []
-            for epoch, counts in enumerate(variants):
+            for epoch, counts in zip(epochs, variants, strict=True):
                 owner, copies = expand(counts[images])
                 indices = images[owner]
                 chunks += [
@@ -132,10 +137,10 @@ def _rounds(pipeline: Pipeline, order: Ints, epochs: int) -> Iterator[tuple[Ints
             yield images, chunks
 
 
-def _variants(pipeline: Pipeline, epochs: int) -> list[Ints]:
+def _variants(pipeline: Pipeline, epochs: range) -> list[Ints]:
     """`pipeline.variants` of each epoch. Those that run the same steps share one array."""
-    running = [tuple(step.runs_in(n) for step in pipeline.recipe.steps) for n in range(epochs)]
-    counts = {steps: pipeline.variants(running.index(steps)) for steps in set(running)}
+    running = [tuple(step.runs_in(n) for step in pipeline.recipe.steps) for n in epochs]
+    counts = {steps: pipeline.variants(epochs[running.index(steps)]) for steps in set(running)}
     return [counts[steps] for steps in running]
 
 

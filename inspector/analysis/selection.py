@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -10,21 +9,17 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from inspector.analysis.chunks import Progress, map_chunks
 from inspector.analysis.histograms import GRID_SIDE, grid_cells
 from inspector.analysis.statistics import box_shapes, objects_an_image
 from inspector.core import boxes
-from inspector.core.arrays import Array, Bools, Floats, Ints, expand
+from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.datasets import Dataset
-from inspector.pipeline import Pipeline
-from inspector.pipeline.fates import fate_table
 
 Crowd = Literal["only", "without"]
 ImageOrder = Literal["file", "name", "most", "fewest", "largest", "smallest", "random"]
 ObjectOrder = Literal["file", "name", "largest", "smallest", "widest", "tallest", "score", "random"]
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
-_OBJECTS_A_CHUNK = 16_384
 
 
 class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -104,7 +99,7 @@ def select(
     """What passes the filters, among the rows `objects` if they are given.
 
     Once anything is asked of objects, an image needs one that matches. `findings` and `fates`,
-    the tables from `check` and `epoch_fates`, are needed by the filters of those names.
+    the tables from `check` and `coverage`, are needed by the filters of those names.
     """
     chosen = _images_passing(data, filters)
     tests = _object_tests(data, filters)
@@ -123,24 +118,6 @@ def select(
     if tests:
         chosen &= _marked(data.image_of[matching], len(data))
     return Selection(data, chosen, matching)
-
-
-def epoch_fates(pipeline: Pipeline, epoch: int, progress: Progress) -> pd.DataFrame:
-    """The columns object and fate that `coverage` has for one epoch, without those before it."""
-    indices, copies = expand(pipeline.variants(epoch))
-    weights = np.bincount(pipeline.data.image_of, minlength=len(pipeline))[indices] + 1
-    bounds = np.flatnonzero(np.diff(np.cumsum(weights) // _OBJECTS_A_CHUNK)) + 1
-    parts, tables = np.split(np.arange(len(indices)), bounds), []
-
-    def follow(pipeline: Pipeline, part: Ints) -> pd.DataFrame:
-        chunk = pipeline.chunk(indices[part], epoch, copies[part], batched=False)
-        return fate_table(chunk)[["object", "fate"]]
-
-    with closing(map_chunks(follow, pipeline, parts)) as results:
-        for table in results:
-            tables.append(table)
-            progress(len(tables), len(parts))
-    return pd.concat(tables, ignore_index=True)
 
 
 def _images_passing(data: Dataset, filters: Filters) -> Bools:

@@ -155,7 +155,7 @@ class Summary:
             trained=self.fates[Fate.TRAINED.label],
             candidates=self.fates[Fate.CANDIDATE.label],
             lost=lost,
-            out_of_view=int(_out_of_view(seen).sum()),
+            out_of_view=int(out_of_view(seen).sum()),
             lost_share=lost / max(total, 1),
             positives=float(seen["positives"][self._counted & (seen["positives"] > 0)].mean()),
             best_iou=float(seen["best_iou"][self._counted].astype(float).mean()),
@@ -208,7 +208,7 @@ class Summary:
             "never_trained": np.bincount(group[self._never_trained[member]], minlength=count),
             "appearances": total,
             **{fate: table[fate] for fate in FATES},
-            "out_of_view": np.bincount(codes[_out_of_view(seen)], minlength=count),
+            "out_of_view": np.bincount(codes[out_of_view(seen)], minlength=count),
             "trained_share": share([Fate.TRAINED.label]),
             "candidate_share": share([Fate.CANDIDATE.label]),
             "lost_share": share(LOST),
@@ -258,9 +258,7 @@ class Summary:
         lost = lost.sort_values(["rate", "size"], ascending=False, kind="stable")
         repeat = lost.groupby(["fate", "image"]).cumcount()
         turn = lost.groupby(["fate", repeat]).cumcount()
-        return lost.take(np.lexsort((turn, repeat, _out_of_view(lost)))[:count]).drop(
-            columns="rate"
-        )
+        return lost.take(np.lexsort((turn, repeat, out_of_view(lost)))[:count]).drop(columns="rate")
 
     @cached_property
     def _chances(self) -> tuple[Ints, Ints]:
@@ -302,5 +300,6 @@ def _require_scan(table: pd.DataFrame, pipeline: Pipeline) -> None:
         raise InspectorError("the table is of another dataset than the pipeline's")
 
 
-def _out_of_view(rows: pd.DataFrame) -> pd.Series[bool]:
+def out_of_view(rows: pd.DataFrame) -> pd.Series[bool]:
+    """Which appearances were cropped away whole."""
     return (rows["fate"] == Fate.DROPPED.label) & (rows["visible"] == 0)

@@ -52,7 +52,7 @@ def headline(summary: Summary) -> list[str]:
         lines.append(
             f"Cropped away whole: {totals.out_of_view:,}. Of the rest, {percent(rest)} are lost."
         )
-        if totals.never_trained and summary.table["epoch"].max() + 1 < _EPOCHS_AGAINST_LUCK:
+        if totals.never_trained and summary.table["epoch"].nunique() < _EPOCHS_AGAINST_LUCK:
             lines.append("A random crop misses some objects by chance; scan more epochs to tell.")
     if ignored := summary.fates[Fate.IGNORED.label]:
         lines.append(f"Ignored on purpose, and not counted: {ignored:,}.")

@@ -6,7 +6,6 @@ import pandas as pd
 
 from inspector.analysis.checks import check
 from inspector.analysis.coverage import coverage
-from inspector.analysis.selection import epoch_fates
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 from inspector.ui.work import Job, finished, long_work
@@ -22,30 +21,18 @@ def findings(data: Dataset, pixels: bool = True) -> Job[pd.DataFrame]:
     )
 
 
-def fates(pipeline: Pipeline, epochs: int = 1) -> Job[pd.DataFrame]:
+def fates(pipeline: Pipeline, epochs: int = 1, first_epoch: int = 0) -> Job[pd.DataFrame]:
     """The coverage table. Until it is done, `partial` is an `Estimate` of the lost share."""
     return long_work(
-        _FOLLOWING,
-        _scope(pipeline, epochs),
-        lambda job: coverage(pipeline, epochs, progress=job.progress, on_estimate=job.offer),
+        "Finding the fates" if first_epoch else _FOLLOWING,  # so that neither stops the other
+        (pipeline.data, pipeline.recipe, pipeline.seed, epochs, first_epoch),
+        lambda job: coverage(
+            pipeline, epochs, first_epoch=first_epoch, progress=job.progress, on_estimate=job.offer
+        ),
     )
-
-
-def fates_in(pipeline: Pipeline, epoch: int) -> Job[pd.DataFrame]:
-    """Each object's fates in one epoch. For the first, the Coverage page may have them already."""
-
-    def follow(job: Job[pd.DataFrame]) -> pd.DataFrame:
-        known: pd.DataFrame | None = None if epoch else finished(_FOLLOWING, _scope(pipeline, 1))
-        return epoch_fates(pipeline, epoch, job.progress) if known is None else known
-
-    return long_work("Finding the fates", _scope(pipeline, epoch), follow)
 
 
 def known_findings(data: Dataset) -> pd.DataFrame | None:
     """The findings, if some page has had the dataset checked."""
     table: pd.DataFrame | None = finished(_CHECKING, (data, True))
     return table
-
-
-def _scope(pipeline: Pipeline, epochs: int) -> tuple[object, ...]:
-    return pipeline.data, pipeline.recipe, pipeline.seed, epochs

@@ -167,3 +167,12 @@ def test_seeing_no_loss_yet_does_not_promise_none():
     tally = Tally(10_000)
     tally.add(np.zeros(100, int), np.full(100, 7))
     assert tally.estimate().high == pytest.approx(0.037, abs=0.001)
+
+
+def test_a_scan_may_start_at_a_later_epoch():
+    scene = {"width": 96, "height": 64, "boxes": [[5, 5, 20, 30], [60, 20, 90, 60]]}
+    steps = [{"type": "tile", "size": 64, "epochs": [2, 9]}, {"type": "rotate"}]
+    late = pipeline(scene, scene, steps=steps, targets=[{"type": "fcos"}])
+    expected = coverage(late, 3).query("epoch >= 1").reset_index(drop=True)
+    assert expected.groupby("epoch")["copy"].max().tolist() == [0, 1]
+    assert_frame_equal(coverage(late, 2, first_epoch=1), expected)

@@ -1,7 +1,6 @@
 import pytest
 
 import inspector
-from inspector.analysis import selection
 from tests.ui.support import captions, drawn, open_page
 
 
@@ -10,8 +9,7 @@ def test_the_last_page_holds_the_rest():
 
 
 @pytest.mark.parametrize("epoch", [0, 2])
-def test_the_fate_filter_agrees_with_coverage_in_the_sidebars_epoch(samples, epoch, monkeypatch):
-    monkeypatch.setattr(selection, "_OBJECTS_A_CHUNK", 200)
+def test_the_fate_filter_agrees_with_coverage_in_the_sidebars_epoch(samples, epoch):
     pipeline = inspector.Pipeline(inspector.open_dataset(samples / "scenes"), "paddle-yolov3")
     table = inspector.coverage(pipeline, epochs=3).query(f"epoch == {epoch}")
     view = {"fate": "displaced", "show": "objects", "epoch": str(epoch)}

@@ -135,7 +135,7 @@ def test_another_recipe_is_applied_and_undone(visit):
 def test_an_estimate_stands_until_the_scan_ends(visit, app, monkeypatch):
     go_on = threading.Event()
 
-    def held_up(pipeline, epochs, progress, on_estimate):
+    def held_up(pipeline, epochs, on_estimate, **options):
         on_estimate(Estimate(0.03, 0.01, 0.06, images=20, total=60))
         go_on.wait(60)
         return coverage(pipeline, epochs)

@@ -112,7 +112,7 @@ class Browsing:
         pick, pixels = PICKS.get(self.value("among")), self.value("labels_only") != "on"
         picked = pick(session) if pick else None
         findings = scans.findings(session.data, pixels) if filters.finding else None
-        fates = scans.fates_in(session.pipeline, session.place.epoch) if filters.fate else None
+        fates = scans.fates(session.pipeline, 1, session.place.epoch) if filters.fate else None
         if (pick and not picked) or any(job and job.result is None for job in (findings, fates)):
             return None
         selection = _selection(session.data, filters, picked, findings, fates)

@@ -163,7 +163,6 @@ def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
             return flag[:1].upper() + flag[1:], cases.with_flag(summary, flag)
         case "group", by, group, *only if by in GROUPINGS:
             found = cases.in_group(summary, by, group, *only[:1])
-            found = _in_view(found) if only else found
             return ", ".join([group, *only[:1]]), found
         case "area", "size" | "input_size" as measure, *ends if len(ends) == 4:
             with suppress(ValueError):
@@ -189,12 +188,7 @@ def _breakdown(summary: Summary, by: Grouping) -> pd.DataFrame:
 
 @lru_cache(maxsize=2)
 def _plotted(summary: Summary, measure: str) -> pd.DataFrame:
-    return _in_view(cases.plotted(summary, measure, _POINTS_A_FATE))
-
-
-def _in_view(seen: pd.DataFrame) -> pd.DataFrame:
-    """A crop misses objects of every kind alike, and in a chart they would hide the real losses."""
-    return seen[(seen["fate"] != "dropped") | (seen["visible"] != 0)]
+    return cases.plotted(summary, measure, _POINTS_A_FATE)
 
 
 def _cut_note(rows: pd.DataFrame) -> str:
