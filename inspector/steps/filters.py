@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Protocol, cast
 
 import numpy as np
+import pandas as pd
 
 from inspector.core import boxes
 from inspector.core.arrays import Arrays
@@ -17,6 +18,13 @@ from inspector.core.step import Step
 
 # YAML reads the class names "0" and "1" as numbers unless they are quoted.
 ClassName = str | int
+
+
+class _Tabulated(Protocol):
+    """A source's table of objects, for the one column that is not carried through the steps."""
+
+    @property
+    def objects(self) -> pd.DataFrame: ...
 
 
 @register("clip")
@@ -58,6 +66,23 @@ class DropFlagged(Step, frozen=True, kw_only=True):
         objects = scenes.objects
         for flag in self.flags:
             objects = objects.drop(getattr(objects, flag), f"{self.type}: marked as {flag}")
+        return scenes.with_objects(objects)
+
+
+@register("drop_texts")
+class DropTexts(Step, frozen=True, kw_only=True):
+    """Drop regions whose text is a tag rather than a word, as tensorpack's text variant does."""
+
+    texts: Annotated[
+        tuple[str, ...], param("What drops a region, if it is all its text before any `@`.")
+    ] = ("arc_seal", "rect_seal", "watermark_cross", "arc_text", "dots", "hard")
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        objects = scenes.objects
+        written = cast(_Tabulated, context.source).objects["text"].array.take(objects.row)
+        tags = np.array([text.partition("@")[0] for text in written], object)
+        for tag in set(self.texts).intersection(tags):
+            objects = objects.drop(tags == tag, f"{self.type}: its text is {tag!r}")
         return scenes.with_objects(objects)
 
 

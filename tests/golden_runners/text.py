@@ -38,10 +38,10 @@ def packed_masks(inputs, faithful):
 
 def text_sample(inputs, faithful):
     recipe = Recipe.load("tensorpack-text").replace(faithful=faithful)
-    recipe = recipe.edit("steps", 3, short=inputs["short"], max_size=inputs["max_size"])
+    recipe = recipe.edit("steps", -2, short=inputs["short"], max_size=inputs["max_size"])
     recipe = recipe.edit("targets", 0, strides=inputs["strides"])
     # The vectors start after the half pixel that the origin's reader adds.
-    steps = recipe.to_dict()["steps"][1:]
+    steps = [step for step in recipe.to_dict()["steps"] if step["type"] != "shift_labels"]
     if not inputs["absolute_coords"]:
         steps.insert(0, {"type": "relative_coords"})
     made = Pipeline(dataset(inputs), recipe.replace(steps=steps))

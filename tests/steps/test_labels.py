@@ -1,9 +1,10 @@
 """Reading rules, filters, tiles and collages: what happens to each object."""
 
+import cv2
 import numpy as np
 import pytest
 
-from inspector import InspectorError
+from inspector import InspectorError, Loader, Pipeline, open_dataset
 from tests.support import pipeline
 
 
@@ -39,6 +40,19 @@ def test_an_object_keeps_the_first_reason_and_says_if_it_can_be_seen():
         "",
     ]
     assert fates["flag"].ne("").tolist() == [True, True, False, False]
+
+
+def test_the_text_preset_drops_seals_and_watermarks_and_images_with_nothing_else(tmp_path):
+    texts = {"a": ["arc_seal", "hardware", "dots@blue", "###@hard"], "b": ["watermark_cross"]}
+    for name, own in texts.items():
+        cv2.imwrite(str(tmp_path / f"{name}.png"), np.zeros((64, 64, 3), np.uint8))
+        lines = (f"{n};4;4;60;4;60;20;4;20;{text}" for n, text in enumerate(own))
+        (tmp_path / f"{name}.txt").write_text("\n".join(lines))
+    made = Pipeline(open_dataset(tmp_path), "tensorpack-text")
+    fates = made.trace(0).fates
+    assert fates["fate"].tolist() == ["dropped", "trained", "dropped", "ignored"]
+    assert fates["reason"][2] == "drop_texts: its text is 'dots'"
+    assert [batch["index"].tolist() for batch in Loader(made).epoch(0)] == [[0]]
 
 
 def test_classes_are_merged_then_kept_and_renumbered():

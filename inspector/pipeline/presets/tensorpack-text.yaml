@@ -2,6 +2,7 @@ version: 1
 description: "The text variant of tensorpack: one point and nine offsets for each word."
 origin: tensorpack-text
 steps:
+  - {type: drop_texts}
   - {type: shift_labels, offset: 0.5}
   - {type: to_float32}
   - {type: rotate, max_angle: 1, pivot: tensorpack, fill: [123.675, 116.28, 103.53]}
