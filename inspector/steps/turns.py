@@ -91,7 +91,8 @@ class Rotate(GeometricStep, frozen=True, kw_only=True):
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         angle = context.dice.uniform("angle", -self.max_angle, self.max_angle)
-        return {"angle": np.where(context.dice.chance("applied", self.p), angle, 0.0)}
+        applied = context.dice.chance("applied", self.p) & (self.max_angle > 0)
+        return {"applied": applied, "angle": np.where(applied, angle, 0.0)}
 
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
         old, linear = scenes.size, affine.turn(draws["angle"])
@@ -102,7 +103,7 @@ class Rotate(GeometricStep, frozen=True, kw_only=True):
             labels = affine.about(linear, old / 2 - 0.5, new / 2 - 0.5)
         elif self.pivot == "lanenet":
             off_center = affine.about(linear, old // 2 + 0.5, new / 2 + 0.5)
-            pixels = labels = np.where(draws["angle"][:, None, None] == 0, labels, off_center)
+            pixels = labels = np.where(draws["applied"][:, None, None], off_center, labels)
         red, green, blue = self.fill
         fill = (blue, green, red) if self.swapped_fill else self.fill
         return Warp(self.type, labels, new, pixels=pixels, fill=fill)

@@ -8,13 +8,14 @@ JITTERS = ("brightness", "contrast", "saturation")
 
 
 def image_of(inputs):
-    picture = np.array(inputs["image"], np.uint8)[..., ::-1].copy()
+    stored = np.array(inputs["image"], np.uint8)
+    picture = np.dstack([stored[..., 2::-1], stored[..., 3:]])
     return {"height": picture.shape[0], "width": picture.shape[1], "image": picture}
 
 
 def lane_sample(inputs, faithful):
     resize, drawn, training = inputs["resize"], inputs["draws"], inputs["mode"] == "train"
-    fill = np.rint(255 * np.array(inputs["mean"]))[::-1]
+    fill = np.rint(255 * np.array(inputs["mean"]))[2::-1]
     steps, draws = [], {}
     if resize["method"] == "unpadding":
         steps.append({"type": "resize", "width": resize["width"], "height": resize["height"]})
@@ -46,6 +47,7 @@ def lane_sample(inputs, faithful):
         faithful=faithful,
         origin="lanenet",
         fuse=False,
+        channels="rgba"[: np.shape(inputs["image"])[2]],
         steps=steps,
         targets=[{"type": "lane_maps"}],
     )

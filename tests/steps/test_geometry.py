@@ -139,7 +139,9 @@ def test_a_quarter_turn_is_anticlockwise_and_exact():
         np.testing.assert_array_equal(chunk.picture(0), np.rot90(pixels, turns))
 
 
-def test_a_rotation_that_is_not_applied_moves_nothing():
+@pytest.mark.parametrize(("changes", "shift"), [({"p": 0}, 0), ({"max_angle": 0}, 0), ({}, 0.5)])
+def test_lanenets_pivot_shifts_odd_sides_at_any_angle_unless_it_is_skipped(changes, shift):
     image = {"width": 33, "height": 21, "boxes": [[2, 3, 9, 11]]}
-    made = pipeline(image, steps=[{"type": "rotate", "p": 0, "pivot": "lanenet"}])
-    assert made.trace(0).objects.boxes.tolist() == image["boxes"]
+    made = pipeline(image, steps=[{"type": "rotate", "pivot": "lanenet", **changes}])
+    objects = made.chunk([0], draws={"rotate": {"angle": 0.0}}).scenes.objects
+    np.testing.assert_array_equal(objects.boxes, np.add(image["boxes"], shift))
