@@ -22,7 +22,7 @@ from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets import text_polygons
 
-_Stride = Annotated[int, Meta(ge=2, le=1024)]
+_Stride = Annotated[int, Meta(ge=1, le=1024)]
 
 
 @dataclass(frozen=True, kw_only=True)

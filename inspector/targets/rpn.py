@@ -121,8 +121,7 @@ class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
     def _in_crowds(self, crowds: Floats, anchors: Floats) -> Bools:
         inside = np.zeros(anchors.shape[1], bool)
         for crowd in crowds.T:
-            share = shared_area(anchors, crowd[:, None]) / anchors[4]
-            inside |= share.astype(np.float32) > self.crowd_thresh
+            inside |= shared_area(anchors, crowd[:, None]) / anchors[4] > self.crowd_thresh
         return inside
 
     def _without_shielded(self, scenes: Scenes, assignment: AnchorAssignment) -> AnchorAssignment:

@@ -75,7 +75,7 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
     preset: Annotated[
         Literal["mindspore", "ssd300"], param("The levels, for each list below that is empty.")
     ] = "mindspore"
-    match_thresh: Annotated[float, param("A box with a higher IoU is positive.", 0.05, 1)] = 0.5
+    match_thresh: Annotated[float, param("A box with a higher IoU is positive.", 0, 1)] = 0.5
     first_class: Annotated[int, param("The first class's number; 0 is background.", 0, 1)] = 1
     image_size: Annotated[Side, param("The side, in px, that `steps` and `scales` refer to.")] = 300
     scales: Annotated[

@@ -66,7 +66,7 @@ def rpn(encoder, width, height, boxes, crowd):
     owners[owners >= 0] = real[owners[owners >= 0]]
     if len(real) or not encoder.crowds_need_objects:
         areas = (used[:, 2:] - used[:, :2]).prod(axis=1, keepdims=True)
-        shares = (shared_areas(used, widened(boxes[crowd])) / areas).astype(f32)
+        shares = shared_areas(used, widened(boxes[crowd])) / areas
         owners[(shares > encoder.crowd_thresh).any(axis=1)] = IGNORED
     everywhere = np.full(len(anchors), IGNORED)
     everywhere[inside] = owners

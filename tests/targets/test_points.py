@@ -102,3 +102,8 @@ def test_words_that_eight_points_misrepresent():
         "top and bottom swapped",
         "unused rings",
     ]
+
+
+def test_a_level_may_have_a_point_on_every_pixel():
+    labels = traced([[rectangle(8, 3, 14, 7)]], strides=[1, 2]).arrays["point_labels_lvl_0"]
+    assert np.argwhere(labels).tolist() == [[5, 11, 0]]

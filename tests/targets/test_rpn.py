@@ -55,6 +55,19 @@ def test_an_object_inside_a_crowd_loses_its_anchors_to_the_crowd_rule():
     assert "lies in a crowd" in fates.reason[1]
 
 
+@pytest.mark.parametrize(("crowd_thresh", "label"), [(0.5, 0), (0.5 - 1e-9, -1)])
+def test_the_share_in_a_crowd_is_compared_in_double_precision(crowd_thresh, label):
+    half_of_the_anchor = image([16, 16, 32, 48], size=(96, 96), is_crowd=[1])
+    encoder = ONE_SHAPE | {"crowd_thresh": crowd_thresh, "sampling": False}
+    assert chunk_of(encoder, half_of_the_anchor).targets(0)["anchor_labels"][2, 2, 0] == label
+
+
+def test_an_anchor_may_be_one_pixel():
+    encoder = ONE_SHAPE | {"sizes": [1], "stride": 1}
+    labels = chunk_of(encoder, image([4.5, 2.5, 5.5, 3.5])).targets(0)["anchor_labels"]
+    assert np.argwhere(labels == 1).tolist() == [[3, 5, 0]]
+
+
 def test_an_object_that_floods_the_image_is_flagged():
     scene = image([60, 60, 120, 120], [900, 0, 950, 50])
     faithful, corrected = fates_of(FPN, scene, faithful=True), fates_of(FPN, scene)

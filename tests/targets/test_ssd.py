@@ -22,6 +22,13 @@ def test_identical_objects_each_get_a_box():
     assert fates.positives.tolist() == [1] * 40
 
 
+def test_a_threshold_of_zero_takes_every_box_that_overlaps():
+    made = encoding(SSD | {"match_thresh": 0}, image([0, 0, 10, 10], size=(300, 300)))
+    corners = made.recipe.targets[0].default_boxes.corners
+    overlaps = (corners[:, :2] < np.float32(10 / 300)).all(axis=1)
+    np.testing.assert_array_equal(made.sample(0)["label"], overlaps)
+
+
 def test_class_zero_is_refused_or_taught_as_background():
     scene, from_zero = image([50, 50, 150, 150], classes=[0]), SSD | {"first_class": 0}
     with pytest.raises(SampleError, match="first_class"):

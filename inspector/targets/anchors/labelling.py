@@ -26,7 +26,7 @@ from inspector.targets.anchors.runs import BLOCK
 
 SOME = Meta(min_length=1, max_length=16)
 Stride = Annotated[int, Meta(ge=1, le=1024)]
-AnchorSize = Annotated[float, Meta(ge=2, le=MAX_SIDE)]
+AnchorSize = Annotated[float, Meta(ge=1, le=MAX_SIDE)]
 Ratios = Annotated[
     tuple[Annotated[float, Meta(ge=0.02, le=50)], ...], SOME, param("Anchors' height over width.")
 ]
