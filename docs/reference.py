@@ -78,8 +78,9 @@ def _values(declared: types.Type) -> str:
         case types.TupleType():
             return f"{len(declared.item_types)} of ({_values(declared.item_types[0])})"
         case types.VarTupleType():
-            fixed = declared.min_length and declared.min_length == declared.max_length
-            return f"{declared.min_length if fixed else 'list'} of ({_values(declared.item_type)})"
+            lengths = range(declared.min_length or 0, (declared.max_length or 99) + 1)
+            count = " or ".join(map(str, lengths)) if len(lengths) <= 2 else "list"
+            return f"{count} of ({_values(declared.item_type)})"
     names = {"BoolType": "true or false", "NoneType": "null", "StrType": "text"}
     return (names | {"DictType": "mapping"}).get(type(declared).__name__, "number")
 

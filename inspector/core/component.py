@@ -21,7 +21,7 @@ Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
 SidePair = Annotated[tuple[Side, ...], Meta(min_length=2, max_length=2)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 _Intensity = Annotated[float, Meta(ge=0, le=255)]
-Color = tuple[_Intensity, _Intensity, _Intensity]
+Color = Annotated[tuple[_Intensity, ...], Meta(min_length=3, max_length=4)]
 
 
 def param(help: str, low: float | None = None, high: float | None = None) -> Meta:

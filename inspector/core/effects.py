@@ -24,7 +24,7 @@ class Warp:
     # OpenCV's operation when steps are not folded: warpAffine, resize to a size, or by a factor.
     method: Literal["affine", "resize", "factor"] = "affine"
     interpolation: Ints | None = None  # (S,) OpenCV flags; linear if None
-    fill: Color = (0, 0, 0)  # RGB
+    fill: Color = (0, 0, 0)  # RGB, or RGBA
     crops: bool = False  # may cut the picture, so labels are cut with it
     inclusive: bool = False  # boxes scale as mx-rcnn's do: as pixel indices, in float32
 

@@ -89,7 +89,7 @@ def measure_rle(rle: Mapping[str, Any]) -> tuple[tuple[int, int, int, int], int]
 def _near_canvas(ring: Floats, width: int, height: int) -> Floats:
     """The ring, cut only if it strays far, since a cut may move an edge pixel."""
     reach = np.abs(ring).max(initial=0)
-    margin = 2 * max(width, height)
+    margin = 2 * max(width, height, 2048)
     if reach <= margin:
         return ring
     if not np.isfinite(reach):

@@ -116,6 +116,11 @@ class Dataset:
         positions, bounds = gather_runs(offsets, np.asarray(images, np.int64))
         return order[positions], np.diff(bounds)
 
+    def texts(self, rows: ArrayLike) -> list[str]:
+        """These objects' transcriptions; "" where there is none."""
+        texts: list[str] = self.tables.objects["text"].take(np.asarray(rows, np.int64)).to_pylist()
+        return texts
+
     def outlines(self, rows: Ints) -> Outlines:
         """These objects' usable rings, as written. One that has none left counts as a BOX."""
         rows = np.asarray(rows, np.int64)

@@ -107,7 +107,7 @@ class Folded:
                 picture = _softened(picture, matrix)
         if tint is not None and picture.shape[0] * picture.shape[1] < self._size[0] * self._size[1]:
             picture = on_color(picture, cv2.transform, tint)
-            fill = None if fill is None else np.clip(tint @ [*fill, 1], 0, 255).tolist()
+            fill = fill and [*np.clip(tint @ [*fill[:3], 1], 0, 255), *fill[3:]]
             tint = None
         picture = _placed(picture, matrix, self._size, self._interpolation, fill)
         self._source = picture if tint is None else on_color(picture, cv2.transform, tint)
@@ -120,8 +120,8 @@ def interpolation_of(warp: Warp, position: int) -> int:
 
 
 def with_alpha(fill: Sequence[float]) -> tuple[float, ...]:
-    """New pixels are transparent, where there is an alpha channel."""
-    return *fill, 0
+    """New pixels are transparent, unless the fill has an alpha of its own."""
+    return (*fill, 0)[:4]
 
 
 def on_color(picture: Array, change: Callable[[Array, Any], Array], argument: Any) -> Array:

@@ -95,7 +95,7 @@ def stage_overlay(
 def _shapes(data: Dataset, label: _Label, fate: str | None = None) -> Iterator[Shape]:
     row, box = label.row, label.box
     flags = [flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row]]
-    text = str(data.tables.objects["text"][row].as_py() or "")
+    text = data.texts([row])[0]
     style = Style(class_color(data, label.name))
     if fate:
         style = FATE_STYLES[fate]

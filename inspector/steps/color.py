@@ -27,7 +27,8 @@ _Hue = Annotated[float, param("The greatest turn, as a share of the colour circl
 class ColorJitter(PixelStep, frozen=True, kw_only=True):
     """Change brightness, contrast and saturation in a random order, then turn the hue.
 
-    Each blends the picture with a reference: black, its mean grey, and its grey version.
+    Each blends the picture with a reference: black, its mean grey, and its grey version. What is
+    drawn is the factor less 1, since LaneNet's rounding depends on that number's last bit.
     """
 
     brightness: _Spread = 0.2
@@ -44,16 +45,16 @@ class ColorJitter(PixelStep, frozen=True, kw_only=True):
         dice = context.dice
         return {
             "applied": dice.chance("applied", self.p),
-            **{name: 1 + getattr(self, name) * dice.uniform(name, -1, 1) for name in _JITTERS},
+            **{name: getattr(self, name) * dice.uniform(name, -1, 1) for name in _JITTERS},
             "hue": dice.uniform("hue", -self.hue, self.hue),
             "order": np.array(_JITTERS)[dice.bits("order", count=len(_JITTERS)).argsort(axis=1)],
         }
 
     def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
-        for name, factor in self._factors(drawn):
+        for name, change in self._changes(drawn):
             grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
             reference: Any = {"brightness": 0.0, "contrast": grey.mean(), "saturation": grey}[name]
-            blended = np.minimum(image * np.float64(factor) + (1 - factor) * reference, 255)
+            blended = np.minimum(image * np.float64(1 + change) - change * reference, 255)
             if self.wrap_negatives:
                 image = (np.trunc(blended) % 256).astype(image.dtype)
             else:
@@ -66,20 +67,18 @@ class ColorJitter(PixelStep, frozen=True, kw_only=True):
         if self.wrap_negatives:
             return None
         tint = np.eye(3, 4)
-        for name, factor in self._factors(drawn):
-            grey = (1 - factor) * (_LUMA @ tint)
-            tint *= factor
+        for name, change in self._changes(drawn):
+            grey = -change * (_LUMA @ tint)
+            tint *= 1 + change
             if name == "saturation":
                 tint += grey
             elif name == "contrast":
                 tint[:, 3] += grey[:3] @ mean_color() + grey[3]
         return _hue_turn(drawn["hue"]) @ tint if drawn["hue"] else tint
 
-    def _factors(self, drawn: dict[str, Any]) -> list[tuple[str, float]]:
+    def _changes(self, drawn: dict[str, Any]) -> list[tuple[str, float]]:
         skipped = "saturation" if self.skip_saturation else None
-        return [
-            (name, drawn[name]) for name in drawn["order"] if name != skipped and drawn[name] != 1
-        ]
+        return [(name, drawn[name]) for name in drawn["order"] if name != skipped and drawn[name]]
 
 
 @register("hsv_jitter")

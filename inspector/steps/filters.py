@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Annotated, Literal, Protocol, cast
+from typing import Annotated, Literal
 
 import numpy as np
-import pandas as pd
 
 from inspector.core import boxes
 from inspector.core.arrays import Arrays
@@ -18,13 +17,6 @@ from inspector.core.step import Step
 
 # YAML reads the class names "0" and "1" as numbers unless they are quoted.
 ClassName = str | int
-
-
-class _Tabulated(Protocol):
-    """A source's table of objects, for the one column that is not carried through the steps."""
-
-    @property
-    def objects(self) -> pd.DataFrame: ...
 
 
 @register("clip")
@@ -79,7 +71,7 @@ class DropTexts(Step, frozen=True, kw_only=True):
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         objects = scenes.objects
-        written = cast(_Tabulated, context.source).objects["text"].array.take(objects.row)
+        written = context.source.texts(objects.row)
         tags = np.array([text.partition("@")[0] for text in written], object)
         for tag in set(self.texts).intersection(tags):
             objects = objects.drop(tags == tag, f"{self.type}: its text is {tag!r}")

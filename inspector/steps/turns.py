@@ -104,8 +104,8 @@ class Rotate(GeometricStep, frozen=True, kw_only=True):
         elif self.pivot == "lanenet":
             off_center = affine.about(linear, old // 2 + 0.5, new / 2 + 0.5)
             pixels = labels = np.where(draws["applied"][:, None, None], off_center, labels)
-        red, green, blue = self.fill
-        fill = (blue, green, red) if self.swapped_fill else self.fill
+        red, green, blue, *alpha = self.fill
+        fill = (blue, green, red, *alpha) if self.swapped_fill else self.fill
         return Warp(self.type, labels, new, pixels=pixels, fill=fill)
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:

@@ -19,7 +19,7 @@ Interpolation = Annotated[
     Literal["linear", "nearest", "cubic", "area", "lanczos", "random"],
     param("How pixels are resampled. `random` draws one of the other five for each image."),
 ]
-Fill = Annotated[Color, param("Red, green and blue of new pixels.")]
+Fill = Annotated[Color, param("Red, green and blue of new pixels, and alpha if it is not 0.")]
 Chance = Annotated[float, param("The chance that it is applied.", 0, 1)]
 RoundedChance = Annotated[
     bool, quirk("L3", "Round the chance up to 1/n, so that 0.6 means always.", "lanenet")

@@ -109,7 +109,7 @@ def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) 
     def tile(row: int, picture: Picture) -> Tile:
         overlay = image_overlay(data, data.image_of[row], np.array([row]))
         name, (x1, y1, x2, y2) = data.class_names[data.classes[row]], data.boxes[row]
-        caption = data.tables.objects["text"][row].as_py() or name
+        caption = data.texts([row])[0] or name
         note = f"{x2 - x1:.0f} × {y2 - y1:.0f}"
         overlay = overlay.hiding(CLASSES, TRANSCRIPTIONS)
         return Tile(picture, overlay, caption, note, class_color(data, name))

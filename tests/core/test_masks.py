@@ -27,7 +27,7 @@ def test_a_patch_is_placed_and_cut_to_its_canvas(patch, left, top):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@given(st.lists(arrays(float, (5, 2), elements=st.floats(-40, 80)), min_size=1, max_size=3))
+@given(st.lists(arrays(float, (5, 2), elements=st.floats(-200, 240)), min_size=1, max_size=3))
 def test_polygons_follow_the_coco_rule(rings):
     parts = coco_mask.frPyObjects([ring.ravel().tolist() for ring in rings], 30, 40)
     assert np.array_equal(rasterize(rings, 40, 30), coco_mask.decode(coco_mask.merge(parts)))

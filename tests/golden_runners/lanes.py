@@ -15,7 +15,8 @@ def image_of(inputs):
 
 def lane_sample(inputs, faithful):
     resize, drawn, training = inputs["resize"], inputs["draws"], inputs["mode"] == "train"
-    fill = np.rint(255 * np.array(inputs["mean"]))[2::-1]
+    mean = inputs["mean"]
+    fill = np.rint(255 * np.array([*mean[2::-1], *mean[3:]]))
     steps, draws = [], {}
     if resize["method"] == "unpadding":
         steps.append({"type": "resize", "width": resize["width"], "height": resize["height"]})
@@ -60,6 +61,6 @@ def lane_jitter(inputs, faithful):
         {"type": "normalize", "channel_order": "bgr", "layout": "hwc", "dtype": "uint8"},
     ]
     made = pipeline(image_of(inputs), faithful=faithful, origin="lanenet", fuse=False, steps=steps)
-    # The vectors give the reference's weight, and the step draws the picture's.
-    drawn = {name: 1 - inputs[name] for name in JITTERS} | {"order": inputs["order"]}
+    # The vectors give the reference's weight, and the step draws the change in the picture's.
+    drawn = {name: -inputs[name] for name in JITTERS} | {"order": inputs["order"]}
     return made.chunk([0], draws={"color_jitter": drawn}).sample(0)

@@ -28,8 +28,11 @@ def test_grey_of_pure_red(fuse, faithful, level):
 
 @pytest.mark.parametrize("step", ["color_jitter", "hsv_jitter"])
 def test_a_positive_hue_turns_red_towards_yellow(step):
-    calm = {"brightness": 1, "contrast": 1} if step == "color_jitter" else {"value": 1}
-    draws = {step: {"hue": 0.1, "saturation": 1, **calm}}
+    calm = {
+        "color_jitter": {"brightness": 0, "contrast": 0, "saturation": 0},
+        "hsv_jitter": {"saturation": 1, "value": 1},
+    }
+    draws = {step: {"hue": 0.1, **calm[step]}}
     hue, _, _ = colorsys.rgb_to_hsv(*picture(RED // 2 + 60, [{"type": step}], draws)[0, 0] / 255)
     assert hue == pytest.approx(0.1, abs=0.04)
 
@@ -73,3 +76,19 @@ def test_hsv_jitter_does_not_wrap_what_cubic_resampling_overshoots():
     ]
     made = pipeline({"width": 8, "height": 8, "image": edge}, steps=steps, fuse=False)
     assert (np.diff(made.sample(0)["image"][0, :, 0].astype(int)) >= 0).all()
+
+
+@pytest.mark.parametrize("fuse", [True, False])
+@pytest.mark.parametrize(("fill", "alpha"), [([9, 9, 9], 0), ([9, 9, 9, 128], 128)])
+def test_a_fill_may_have_an_alpha(fill, alpha, fuse):
+    steps = [{"type": "rotate", "fill": fill}, {"type": "color_jitter"}]
+    opaque = np.dstack([PHOTO, np.full(PHOTO.shape[:2], 255, np.uint8)])
+    turned = picture(opaque, steps, {"rotate": {"angle": 30.0}}, channels="rgba", fuse=fuse)
+    assert (turned[0, 0, 3], turned[30, 40, 3]) == (alpha, 255)
+
+
+def test_saturation_rounds_as_lanenet_blends():
+    greys = np.arange(256, dtype=np.uint8).reshape(16, 16, 1).repeat(3, axis=2)
+    draws = {"color_jitter": {"brightness": 0, "contrast": 0, "saturation": -0.3}}
+    blended = picture(greys, [{"type": "color_jitter"}], draws, fuse=False)
+    np.testing.assert_array_equal(blended, (greys * (1 - 0.3) + 0.3 * greys).astype(np.uint8))

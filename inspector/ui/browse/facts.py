@@ -62,7 +62,7 @@ def _object_facts(session: Session, row: int) -> str:
         shape += f" in {len(rings)} parts" if len(rings) > 1 else ""
     flags = (flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row])
     values = {
-        "Text": data.tables.objects["text"][row].as_py(),
+        "Text": data.texts([row])[0],
         "Shape": shape,
         "x1, y1": f"{x1:.6g}, {y1:.6g}",
         "x2, y2": f"{x2:.6g}, {y2:.6g}",

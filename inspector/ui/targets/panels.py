@@ -49,7 +49,7 @@ def objects(session: Session, shown: Shown) -> None:
         return
     every = shown.trace.objects
     names = np.array([*shown.trace.chunk.scenes.class_names, "background"], object)[every.classes]
-    words = session.data.tables.objects["text"].take(every.row).to_pylist()
+    words = session.data.texts(every.row)
     table = fates.assign(label=[word or name for word, name in zip(words, names, strict=True)])
     ignored, unflagged = fates["fate"] == "ignored", fates["flag"] == ""
     table = table.iloc[
