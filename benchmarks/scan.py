@@ -27,6 +27,7 @@ from inspector.analysis.summary import Summary
 
 RECIPE = "tensorpack-fpn"
 DENSE_IMAGES = 100
+ROUNDS = 3
 
 
 class Scan(NamedTuple):
@@ -39,7 +40,7 @@ class Scan(NamedTuple):
     lost_share: float
 
 
-def scan(path: Path, rounds: int) -> Scan:
+def scan(path: Path) -> Scan:
     """The best of some whole scans: steps, assignment, reasons, estimates and the final table."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     pipeline = Pipeline(open_dataset(path), RECIPE)
@@ -56,12 +57,12 @@ def scan(path: Path, rounds: int) -> Scan:
         lost = Summary(pipeline, table).totals.lost_share
         return Scan(len(pipeline), len(table), seconds, peak_megabytes(), *estimates[0], lost)
 
-    return min(once() for _ in range(rounds))
+    return min(once() for _ in range(ROUNDS))
 
 
-def in_fresh_process(path: Path, rounds: int) -> Scan:
+def in_fresh_process(path: Path) -> Scan:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(scan, path, rounds).result()
+        return pool.submit(scan, path).result()
 
 
 def dense_seconds(path: Path) -> dict[str, float]:
@@ -131,11 +132,11 @@ def main() -> None:
             return path
 
         path = options.coco or generated(TRAIN_IMAGES)
-        full = in_fresh_process(path, rounds=3)
-        scans = [in_fresh_process(generated(TRAIN_IMAGES // 10), rounds=3), full]
+        full = in_fresh_process(path)
+        scans = [in_fresh_process(generated(TRAIN_IMAGES // 10)), full]
         dense = dense_seconds(path)
         if options.ten_times:
-            scans.append(in_fresh_process(generated(TRAIN_IMAGES * 10), rounds=1))
+            scans.append(in_fresh_process(generated(TRAIN_IMAGES * 10)))
         report(scans, full, dense)
 
 
