@@ -27,7 +27,7 @@ from inspector.pipeline.links import Address, Place, Source
 from inspector.ui.launch import APP_ROOT
 from tests.browser.driver import LAPTOP, Server, Tab, chromium, serve
 
-ROUNDS = 9
+ROUNDS = 15
 PAGES_A_ROUND = 3  # what 100 images have after their first
 IMAGES_WITH_FILES = 700
 SLIDING = {
@@ -182,10 +182,10 @@ def memory(tab: Tab, app: Server, labels: Path, views: int) -> None:
     print_table(["Images viewed", "Server's own memory", "Mapped files"], rows)
 
 
-def scene(width: int, height: int) -> Any:
+def scene(width: int, height: int, seed: int = 0) -> Any:
     """A sample scene with a camera's grain, so that its JPEG is as heavy as a photo's."""
     drawn = cv2.imread(str(APP_ROOT / "sample_data" / "scenes" / "images" / "coast_00.jpg"))
-    grain = np.random.default_rng(0).integers(0, 24, (height, width, 1), np.uint8)
+    grain = np.random.default_rng(seed).integers(0, 24, (height, width, 1), np.uint8)
     return cv2.add(cv2.resize(drawn, (width, height)), grain.repeat(3, axis=2))
 
 
@@ -197,12 +197,10 @@ def synthetic(folder: Path, images: int, existing: Path | None = None) -> Path:
         shutil.copy(existing, labels)
     else:
         write_coco(labels, images)
-    files: dict[tuple[int, int], bytes] = {}
     table = inspector.open_dataset(labels).images.head(IMAGES_WITH_FILES)
-    for path, width, height in table[["path", "width", "height"]].to_numpy():
-        if (width, height) not in files:
-            files[width, height] = cv2.imencode(".jpg", scene(width, height))[1].tobytes()
-        (folder / "images" / Path(path).name).write_bytes(files[width, height])
+    # Each has its own grain, since the app sends and decodes equal pictures only once.
+    for seed, (path, width, height) in enumerate(table[["path", "width", "height"]].to_numpy()):
+        cv2.imwrite(str(folder / "images" / Path(path).name), scene(width, height, seed))
     return labels
 
 

@@ -11,7 +11,7 @@ from inspector.core import boxes
 from inspector.core.arrays import Floats, Ints, expand
 from inspector.pipeline import Pipeline
 from inspector.pipeline.chunk import Chunk
-from inspector.pipeline.fates import STILL_VISIBLE, fate_table
+from inspector.pipeline.fates import still_visible, swell
 
 CHANGES = ("whole", "cut", "swollen", "dropped", "dropped but visible")
 SIZE_BARS = 24
@@ -71,26 +71,28 @@ def object_changes(chunk: Chunk, position: int | None = None) -> pd.DataFrame:
     The columns are object, sample, copy, image, label, change, reason, size_before, size_after,
     visible and swell. A size is the square root of the box's area, in px.
     """
-    objects, data = chunk.scenes.objects, chunk.data
-    fates = fate_table(chunk).iloc[: len(objects)]
-    dropped = ~objects.kept
+    objects, data, growth = chunk.scenes.objects, chunk.data, swell(chunk)
     conditions = {
-        "dropped but visible": dropped & fates["flag"].str.contains(STILL_VISIBLE).to_numpy(bool),
-        "dropped": dropped,
+        "dropped but visible": still_visible(chunk),
+        "dropped": ~objects.kept,
         "cut": objects.visible < CUT_BELOW,
-        "swollen": fates["swell"].to_numpy() > SWOLLEN_ABOVE,
+        "swollen": growth > SWOLLEN_ABOVE,
     }
     codes = np.select([*conditions.values()], [*map(CHANGES.index, conditions)], 0)
-    table = fates[["object", "sample", "copy"]].assign(
-        image=data.image_of[objects.row],
-        label=np.array(data.class_names, object)[data.classes[objects.row]],
-        change=pd.Categorical.from_codes(codes, pd.Index(CHANGES)),
-        reason=pd.array(objects.reason, dtype="str"),
-        size_before=_sizes(data.boxes[objects.row]),
-        size_after=_sizes(objects.boxes),
-        visible=fates["visible"],
-        swell=fates["swell"],
-    )
+    columns = {
+        "object": objects.row,
+        "sample": chunk.scenes.index[objects.scene],
+        "copy": chunk.copies[objects.scene],
+        "image": data.image_of[objects.row],
+        "label": np.array(data.class_names, object)[data.classes[objects.row]],
+        "change": pd.Categorical.from_codes(codes, pd.Index(CHANGES)),
+        "reason": pd.array(objects.reason, dtype="str"),
+        "size_before": _sizes(data.boxes[objects.row]),
+        "size_after": _sizes(objects.boxes),
+        "visible": objects.visible,
+        "swell": growth,
+    }
+    table = pd.DataFrame(columns, copy=False)
     return table if position is None else table[objects.scene == position].reset_index(drop=True)
 
 

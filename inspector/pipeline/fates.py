@@ -11,7 +11,7 @@ import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
 from inspector.core import boxes
-from inspector.core.arrays import Array, Ints
+from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
 from inspector.core.encoder import Encoder, Size
 from inspector.pipeline.chunk import Chunk
@@ -35,7 +35,6 @@ def fate_table(chunk: Chunk) -> pd.DataFrame:
     """A row for each object and encoder, encoder by encoder, in the order of `scenes.objects`."""
     objects, encoders = chunk.scenes.objects, judges(chunk)
     width, height = boxes.sides(objects.boxes).T
-    expected = boxes.areas(chunk.data.boxes[objects.row]) * objects.zoom**2 * objects.visible
     levels = {
         name: [level.name for level in encoder.levels(Size(64, 64))]
         for name, encoder in encoders.items()
@@ -64,7 +63,7 @@ def fate_table(chunk: Chunk) -> pd.DataFrame:
             "height": height.astype(np.float32),
             "zoom": objects.zoom.astype(np.float32),
             "visible": objects.visible.astype(np.float32),
-            "swell": boxes.ratio(boxes.areas(objects.boxes), expected, 1).astype(np.float32),
+            "swell": swell(chunk),
             "borrowed": objects.source != chunk.scenes.keys[objects.scene],  # by a mosaic or mixup
         }
         tables.append(pd.DataFrame(columns, copy=False))
@@ -73,7 +72,7 @@ def fate_table(chunk: Chunk) -> pd.DataFrame:
 
 def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
     """One encoder's verdicts, widened to the objects that never reached it."""
-    scenes, objects = chunk.scenes, chunk.scenes.objects
+    objects = chunk.scenes.objects
     assignment = chunk.assignments.get(name, Assignment(matches=Matches.none()))
     judged = judges(chunk)[name].judge(chunk.survivors, assignment, chunk.context(name))
     survivors = np.flatnonzero(objects.kept)
@@ -91,9 +90,22 @@ def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
             lambda at: f"its sample fails: {chunk.failures[objects.scene[at]]}",
         )
         verdicts.positives[failed], verdicts.by[failed] = 0, -1
-    on_picture = boxes.areas(boxes.clip(objects.boxes, scenes.size[objects.scene])) > 0
-    verdicts.warn(~objects.kept & (objects.visible > 0) & on_picture, STILL_VISIBLE)
+    verdicts.warn(still_visible(chunk), STILL_VISIBLE)
     return verdicts
+
+
+def swell(chunk: Chunk) -> Floats:
+    """(N,) each box's area, over what scaling and cutting alone would have left of it."""
+    objects = chunk.scenes.objects
+    expected = boxes.areas(chunk.data.boxes[objects.row]) * objects.zoom**2 * objects.visible
+    return boxes.ratio(boxes.areas(objects.boxes), expected, 1).astype(np.float32)
+
+
+def still_visible(chunk: Chunk) -> Bools:
+    """(N,) which dropped objects are on the picture, and so are trained as background."""
+    objects = chunk.scenes.objects
+    on_picture = boxes.areas(boxes.clip(objects.boxes, chunk.scenes.size[objects.scene])) > 0
+    return ~objects.kept & (objects.visible > 0) & on_picture
 
 
 def _categories(codes: Ints, names: list[str]) -> pd.Categorical[str]:

@@ -42,6 +42,7 @@ class _Label:
 
     row: int
     name: str
+    text: str
     box: Floats
     kind: int
     rings: Sequence[Floats]
@@ -51,13 +52,12 @@ class _Label:
 def image_overlay(data: Dataset, index: int, rows: Ints | None = None) -> Overlay:
     """The objects of one image as written, or only those in `rows`."""
     rows = data.rows_of(np.array([index]))[0] if rows is None else rows
-    outlines = data.outlines(rows)
+    outlines, texts = data.outlines(rows), data.texts(rows)
     shapes: list[Shape] = []
     for at, row in enumerate(rows.tolist()):
         name, kind = data.class_names[data.classes[row]], outlines.kinds[at]
-        label = _Label(
-            row, name, data.boxes[row], kind, outlines.rings(at), partial(data.mask, row)
-        )
+        mask = partial(data.mask, row)
+        label = _Label(row, name, texts[at], data.boxes[row], kind, outlines.rings(at), mask)
         shapes += _shapes(data, label)
     return _arranged(data, shapes)
 
@@ -73,6 +73,7 @@ def stage_overlay(
     data, now = trace.chunk.data, trace.stages[stage]
     objects, first = now.objects, now.scenes.span(now.position).start
     assert objects.outlines is not None and objects.contours is not None
+    texts = data.texts(objects.row)
     shapes: list[Shape] = []
     # A crop flattens what it cuts away against the picture's edge.
     for at in np.flatnonzero(objects.kept | (objects.visible > 0))[:most].tolist():
@@ -83,7 +84,8 @@ def stage_overlay(
             shapes.append(Boxes(DROPPED, objects.boxes[[at]], FATE_STYLES["dropped"], row, hover))
             continue
         mask = partial(object_mask, now.scenes, first + at, data)
-        label = _Label(row, name, objects.boxes[at], kind, objects.outlines.rings(at), mask)
+        rings = objects.outlines.rings(at)
+        label = _Label(row, name, texts[at], objects.boxes[at], kind, rings, mask)
         own = list(_shapes(data, label, fates[at] if fates else None))
         if kind == ShapeKind.POLYGON and objects.visible[at] < 1:
             own = _numbered_as_written(own, objects.contours.rings(at))
@@ -93,9 +95,8 @@ def stage_overlay(
 
 
 def _shapes(data: Dataset, label: _Label, fate: str | None = None) -> Iterator[Shape]:
-    row, box = label.row, label.box
+    row, box, text = label.row, label.box, label.text
     flags = [flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row]]
-    text = data.texts([row])[0]
     style = Style(class_color(data, label.name))
     if fate:
         style = FATE_STYLES[fate]

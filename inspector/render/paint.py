@@ -110,8 +110,8 @@ def encode(picture: Array, format: str = "png") -> bytes:
     return cv2.imencode(f".{format}", stored, options)[1].tobytes()
 
 
-def data_uri(picture: Array, format: str = "jpeg") -> str:
-    return f"data:image/{format};base64,{base64.b64encode(encode(picture, format)).decode()}"
+def data_uri(picture: Array) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(encode(picture, 'jpeg')).decode()}"
 
 
 class _Canvas:

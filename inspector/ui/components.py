@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 
 from inspector.core.arrays import Array
 from inspector.render.overlay import Boxes, Outline, Overlay, Points, Raster, Shape, Text
-from inspector.render.paint import MAX_TAG_LENGTH, data_uri, resized
+from inspector.render.paint import MAX_TAG_LENGTH, encode, resized
 from inspector.render.styles import ink_on
+from inspector.ui.payload import Attachment
 from inspector.ui.pictures import Picture
 
 _FAR = 1e7  # px; JSON has no infinity
@@ -40,7 +41,7 @@ def picture_json(picture: Picture) -> dict[str, Any]:
     window = _numbers(picture.window)
     return {
         "window": window,
-        "uri": picture.uri,
+        "file": picture.file,
         "problem": picture.problem,
         "scale": picture.scale,
     }
@@ -65,8 +66,8 @@ def _shape_json(shape: Shape, raster_side: int) -> dict[str, Any]:
     own["hover"] = shape.hover if isinstance(shape.hover, str) else [*map(str, shape.hover)]
     match shape:
         case Raster():
-            window, uri = _numbers(shape.window), data_uri(_reduced(shape, raster_side), "png")
-            return own | {"window": window, "uri": uri, "color": shape.color}
+            window, file = _numbers(shape.window), Attachment(encode(_reduced(shape, raster_side)))
+            return own | {"window": window, "file": file, "color": shape.color}
         case Boxes():
             own["boxes"] = _numbers(shape.boxes)
         case Outline():

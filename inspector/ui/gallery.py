@@ -18,6 +18,7 @@ from inspector.render.overlay import Overlay
 from inspector.render.paint import window_around
 from inspector.render.styles import class_color
 from inspector.ui.components import component, picture_json, shapes_json
+from inspector.ui.payload import packed
 from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, size_of, stage_picture, thumbnail
 from inspector.ui.text import counted, file_name
 
@@ -77,7 +78,7 @@ def gallery(
         "marked": None if marked is None else int(marked),
         "wants": {"click": bool(on_click), "step": bool(on_step)},
     }
-    component("gallery")(key=key, data=data, on_event_change=react)
+    component("gallery")(key=key, data=packed(data), on_event_change=react)
 
 
 def image_tiles(data: Dataset, indices: Iterable[int], only: Bools | None = None) -> list[Tile]:

@@ -14,7 +14,8 @@ from inspector.core.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.pipeline import Trace
 from inspector.render.overlay import Window
-from inspector.render.paint import cut_out, data_uri, resized
+from inspector.render.paint import cut_out, encode, resized
+from inspector.ui.payload import Attachment
 from inspector.ui.terms import with_option
 
 VIEW_SIDE = 1500  # px; the viewer asks for more when it is zoomed in
@@ -27,8 +28,8 @@ _READ_AHEAD_AFTER_S = 0.1
 @dataclass(frozen=True)
 class Picture:
     window: Window  # what it shows, in the overlay's coordinates
-    uri: str = ""
-    problem: str = ""  # why there is no `uri`
+    file: Attachment | None = None
+    problem: str = ""  # why there is no `file`
     scale: float = 1.0  # its pixels for each of the original's
     original: Callable[[], Array] | None = None  # set where `scale` is below 1
 
@@ -37,8 +38,9 @@ class Picture:
         """From uint8 (H, W, 3 or 4) RGB, or from the part of it in `window`."""
         part, window = cut_out(pixels, window or (0, 0, pixels.shape[1], pixels.shape[0]))
         if (longer := max(part.shape[:2])) <= side:
-            return cls(window, data_uri(part))
-        return cls(window, data_uri(resized(part, side)), "", side / longer, lambda: pixels)
+            return cls(window, Attachment(encode(part, "jpeg")))
+        reduced = Attachment(encode(resized(part, side), "jpeg"))
+        return cls(window, reduced, "", side / longer, lambda: pixels)
 
 
 @lru_cache(maxsize=24)
@@ -86,7 +88,7 @@ def _read(data: Dataset, index: int, side: int, window: Window | None) -> Pictur
     part = Picture.of(pixels, side, tuple(np.array(window) / factors))
     scale = part.scale / float(factors.max())
     original = partial(_original, data, index) if scale < 1 else None
-    return Picture(tuple((factors * part.window).tolist()), part.uri, "", scale, original)
+    return Picture(tuple((factors * part.window).tolist()), part.file, "", scale, original)
 
 
 @lru_cache(maxsize=1)

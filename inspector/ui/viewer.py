@@ -12,6 +12,7 @@ from inspector.core.arrays import Array
 from inspector.core.errors import InspectorError
 from inspector.render.overlay import Overlay
 from inspector.ui.components import component, picture_json, shapes_json
+from inspector.ui.payload import packed
 from inspector.ui.pictures import VIEW_SIDE, Picture
 
 _DETAIL_SIDE = 2400
@@ -75,7 +76,7 @@ def viewer(
         "wants": {"click": bool(on_click), "step": bool(on_step), "escape": bool(on_escape)},
     }
     mount = component("viewer", "picking", "camera")
-    mount(key=key, data=data, on_event_change=react, on_zoomed_change=lambda: None)
+    mount(key=key, data=packed(data), on_event_change=react, on_zoomed_change=lambda: None)
 
 
 def _detail(picture: Picture, view: str, zoomed: dict[str, Any] | None) -> dict[str, Any] | None:

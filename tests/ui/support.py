@@ -30,7 +30,12 @@ def settled(app):
 
 def drawn(app):
     """What the page's canvas component was given."""
-    return json.loads(app.get("bidi_component")[0].proto.json)
+    return payload(app.get("bidi_component")[0].proto)
+
+
+def payload(proto):
+    """A canvas gets a line of JSON before its files, and the editor plain JSON."""
+    return json.loads(proto.bytes.partition(b"\n")[0])[0] if proto.bytes else json.loads(proto.json)
 
 
 def captions(app):

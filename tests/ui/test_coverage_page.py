@@ -55,7 +55,7 @@ def test_every_preset_has_the_librarys_totals_and_pictures(visit, samples, prese
     app = visit(preset, folder, tab="Breakdown")
     assert app.header[0].value.startswith(f"Lost: {summary.totals.lost:,} of")
     assert app.dataframe[0].value["objects"].sum() == summary.totals.objects
-    assert all(tile["picture"]["uri"] for tile in drawn(app)["tiles"]) and captions(app)
+    assert all(tile["picture"]["file"] for tile in drawn(app)["tiles"]) and captions(app)
     assert (CANDIDATES_NOTE in said(app)) == summary.candidates_only
 
 

@@ -31,12 +31,12 @@ def test_every_finding_is_shown_and_has_its_picture(app, samples):
 def test_copies_stand_side_by_side_with_their_splits(app):
     tiles = drawn(show(app, "split-leak"))["tiles"]
     assert [tile["note"] for tile in tiles] == ["train", "val"]
-    assert tiles[0]["picture"]["uri"] == tiles[1]["picture"]["uri"] != ""
+    assert tiles[0]["picture"]["file"] == tiles[1]["picture"]["file"] != ""
 
 
 def test_an_image_of_the_wrong_size_is_shown_as_it_is(app):
     (tile,) = drawn(show(app, "size-mismatch"))["tiles"]
-    assert tile["picture"]["window"] == [0, 0, 300, 225] and tile["picture"]["uri"]
+    assert tile["picture"]["window"] == [0, 0, 300, 225] and tile["picture"]["file"]
     assert tile["note"].startswith("train")
 
 

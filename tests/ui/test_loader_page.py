@@ -93,7 +93,7 @@ def test_a_batch_with_a_broken_image_names_it_and_shows_the_rest(follow, samples
     loader = Loader(Pipeline(open_dataset(samples / "defects"), SMALL), shuffle=False)
     index = loader.pipeline.data.images["path"].str.endswith("missing-image.jpg").argmax()
     app = follow(loader.link(0, index // 8))
-    pictures = {tile["caption"]: tile["picture"]["uri"] for tile in drawn(app)["tiles"]}
+    pictures = {tile["caption"]: tile["picture"]["file"] for tile in drawn(app)["tiles"]}
     assert ".jpg" in app.error[0].value
     assert not pictures["missing-image.jpg"] and any(pictures.values())
 

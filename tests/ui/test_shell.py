@@ -100,8 +100,8 @@ def test_a_damaged_link_still_opens_its_own_dataset(tmp_path, damage):
 def test_the_sidebar_reads_a_folder_afresh(tmp_path):
     write_coco(tmp_path, ["cat"])
     app = open_page("browse", data=str(tmp_path))
-    before = drawn(app)["tiles"][0]["picture"]["uri"]
+    before = drawn(app)["tiles"][0]["picture"]["file"]
     write_coco(tmp_path, ["cat", "dog"])
     cv2.imwrite(str(tmp_path / "a.png"), np.full((100, 200, 3), 255, np.uint8))
     (tile,) = drawn(app.button("reread").click().run())["tiles"]
-    assert tile["note"] == "2 objects" and tile["picture"]["uri"] != before
+    assert tile["note"] == "2 objects" and tile["picture"]["file"] != before

@@ -1,6 +1,5 @@
 """The Augment and Targets pages, without a browser."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from inspector.pipeline import Pipeline, Recipe, presets
 from inspector.pipeline.links import Address, Place, Source
 from inspector.pipeline.loader import Loader
 from inspector.render.locations import CANDIDATES_NOTE
+from tests.ui.support import payload
 
 ROOT = Path(__file__).parents[2]
 TRAINING_PRESETS = [name for name in presets() if not Recipe.load(name).order.evaluation]
@@ -40,7 +40,7 @@ def visit(app, samples):
 def drawn(app, name):
     """What the components of that name were given."""
     found = (each.proto for each in app.get("bidi_component"))
-    return [json.loads(each.json) for each in found if each.component_name == f"inspector_{name}"]
+    return [payload(each) for each in found if each.component_name == f"inspector_{name}"]
 
 
 def texts(app):
@@ -61,7 +61,7 @@ def test_both_pages_work_with_every_preset(visit, preset):
     app = visit("augment", preset, suited(preset), place)
     (picture,), (editor,) = drawn(app, "viewer"), drawn(app, "editor")
     listed = [entry["id"] for section in editor["sections"][:2] for entry in section["entries"]]
-    assert not app.error and picture["picture"]["uri"] and picture["shapes"]
+    assert not app.error and picture["picture"]["file"] and picture["shapes"]
     assert listed == [name for name, _ in recipe.named_steps]
 
     for view in ("Locations", "Decoded") if recipe.targets else ():
@@ -134,7 +134,7 @@ def test_a_sample_that_fails_says_why_and_is_still_shown(visit, page):
     recipe = Recipe.load("tensorpack-text").replace(faithful=True)
     app = visit(page, recipe, place=Place(image=22))
     assert "the image has no objects (P3)" in app.error[0].value
-    assert drawn(app, "viewer")[0]["picture"]["uri"]
+    assert drawn(app, "viewer")[0]["picture"]["file"]
 
 
 @pytest.mark.parametrize("page", ["augment", "targets"])

@@ -70,7 +70,7 @@ def close_up(browsing: Browsing) -> None:
             )
             facts(session, rows)
     if (following := walk.next_image) is not None and place.object is None:
-        read_ahead(lambda: image_picture(data, following))
+        read_ahead(lambda: (image_picture(data, following), _overlay(data, following)))
 
 
 class _Walk:

@@ -19,7 +19,7 @@ class Gallery {
   async show(data, send) {
     Object.assign(this, { send, latest: data });
     this.grid.dataset.ready = false;
-    const scenes = await Promise.all(data.tiles.map((tile, at) => loadScene(tile, this.scenes[at])));
+    const scenes = await Promise.all(data.tiles.map((tile, at) => loadScene(tile, data.files, this.scenes[at])));
     if (this.latest !== data) return;
     Object.assign(this, { data, scenes });
     this.grid.style.setProperty("--width", `${data.width}px`);
@@ -65,7 +65,7 @@ class Gallery {
 
 export default function ({ data, parentElement: root, setTriggerValue }) {
   if (!galleries.has(root)) galleries.set(root, new Gallery(root));
-  galleries.get(root).show(data, setTriggerValue);
+  galleries.get(root).show(unpacked(data), setTriggerValue);
   return () => {
     galleries.get(root)?.close();
     galleries.delete(root);

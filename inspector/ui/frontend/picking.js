@@ -11,7 +11,7 @@ function hitsAt(scene, hidden, x, y, k) {
     for (const [item, size] of HIT_TESTS[shape.kind](shape, x, y, REACH / k, scene)) hits.push({ shape, item, size });
   }
   // A polygon or mask says more than the box around it, which may hold other objects too.
-  const shaped = new Set(scene.shapes.filter((shape) => !hidden.has(shape.layer) && (shape.rings || shape.uri)).map((shape) => shape.object));
+  const shaped = new Set(scene.shapes.filter((shape) => !hidden.has(shape.layer) && (shape.rings || shape.file)).map((shape) => shape.object));
   const rank = ({ shape }) => Number(shape.kind === "boxes" && shape.object !== null && shaped.has(shape.object));
   return hits.sort((a, b) => rank(a) - rank(b) || a.size - b.size);
 }
@@ -41,8 +41,8 @@ const HIT_TESTS = {
     else if (probe.isPointInStroke(path, x, y)) yield [0, shape.closed ? areaOf(extentOf(shape)) : 0];
   },
 
-  *raster({ window, uri }, x, y, reach, { images }) {
-    const [[x1, y1, x2, y2], image] = [window, images.get(uri)];
+  *raster({ window, file }, x, y, reach, { images }) {
+    const [[x1, y1, x2, y2], image] = [window, images.get(file)];
     if (!image || !holds(window, x, y, 0)) return;
     const [column, row] = [((x - x1) / (x2 - x1)) * image.width, ((y - y1) / (y2 - y1)) * image.height];
     const around = Math.max((reach / 2 / (x2 - x1)) * image.width, 0.5);

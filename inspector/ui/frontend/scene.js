@@ -12,21 +12,22 @@ const MARKERS = {
   x: [[[-1, -1], [1, 1]], [[-1, 1], [1, -1]]],
 };
 
-// A bitmap is decoded once and off this thread, which an <img> of a data URI is not.
-async function decoded(uri) {
-  if (!uri) return null;
-  const text = atob(uri.slice(uri.indexOf(",") + 1));
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return createImageBitmap(new Blob([bytes])).catch(() => null);
+// The inverse of `packed` in payload.py: the data, with its `files` by name.
+function unpacked(bytes) {
+  let end = bytes.indexOf(10) + 1;
+  const [data, lengths] = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
+  const files = new Map(lengths.map(([name, length]) => [name, bytes.subarray(end, (end += length))]));
+  return { ...data, files };
 }
 
 // Decodes the images of {picture, detail, shapes} and builds its paths. `earlier` lends its images.
-async function loadScene({ picture, detail, shapes }, earlier) {
+async function loadScene({ picture, detail, shapes }, files, earlier) {
   const images = new Map();
-  const uris = new Set([picture.uri, detail?.uri, ...shapes.map((shape) => shape.uri)]);
+  const names = new Set([picture, detail, ...shapes].map((part) => part?.file).filter(Boolean));
+  // A bitmap is decoded once and off this thread, which an <img> is not.
+  const decoded = (name) => createImageBitmap(new Blob([files.get(name)])).catch(() => null);
   await Promise.all(
-    [...uris].map(async (uri) => images.set(uri, earlier?.images.get(uri) ?? (await decoded(uri)))),
+    [...names].map(async (name) => images.set(name, earlier?.images.get(name) ?? (await decoded(name)))),
   );
   const paths = new Map(shapes.map((shape) => [shape, pathOf(shape)]));
   return { picture, detail, shapes, images, paths };
@@ -97,12 +98,12 @@ function onScreen([x1, y1, x2, y2], { k, x, y }) {
 }
 
 function drawPicture(pen, { picture, detail, images }, view) {
-  if (!images.get(picture.uri)) {
+  if (!images.get(picture.file)) {
     pen.fillStyle = "rgba(128, 136, 150, 0.25)";
     pen.fillRect(...onScreen(picture.window, view));
   }
   for (const part of [picture, detail]) {
-    const image = part && images.get(part.uri);
+    const image = part && images.get(part.file);
     if (!image) continue;
     const place = onScreen(part.window, view);
     // Far in, the image's own pixels show as squares. A reduced copy's pixels would mislead.
@@ -114,8 +115,8 @@ function drawPicture(pen, { picture, detail, images }, view) {
 function drawShape(pen, scene, shape, view, { opacity = 1, weight = 1, plain = false }) {
   pen.save();
   pen.globalAlpha = opacity;
-  if (shape.kind === "raster" && scene.images.get(shape.uri)) {
-    const [image, place] = [scene.images.get(shape.uri), onScreen(shape.window, view)];
+  if (shape.kind === "raster" && scene.images.get(shape.file)) {
+    const [image, place] = [scene.images.get(shape.file), onScreen(shape.window, view)];
     pen.imageSmoothingEnabled = place[2] < image.width;
     pen.drawImage(image, ...place);
   } else if (shape.kind === "points") {

@@ -24,7 +24,7 @@ class Viewer {
     Object.assign(this, { send, remember, latest: data });
     this.frame.dataset.ready = false;
     this.fitHeight();
-    const scene = await loadScene(data, this.scene);
+    const scene = await loadScene(data, data.files, this.scene);
     if (this.latest !== data) return;
     if (this.data?.view !== data.view) this.camera.reset();
     Object.assign(this, { scene, data });
@@ -207,7 +207,7 @@ class Viewer {
 
 export default function ({ data, key, parentElement: root, setTriggerValue, setStateValue }) {
   if (!viewers.has(root)) viewers.set(root, new Viewer(root, key));
-  viewers.get(root).show(data, setTriggerValue, setStateValue);
+  viewers.get(root).show(unpacked(data), setTriggerValue, setStateValue);
   return () => {
     viewers.get(root)?.close();
     viewers.delete(root);
