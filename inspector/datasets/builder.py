@@ -79,6 +79,7 @@ class Builder:
         self._places: list[str] = []
         self._shapes: list[bytes] = []
         self._findings: list[tuple[str, int, int, str]] = []
+        self.unparsed: set[int] = set()  # rows of the images whose objects are unknown
 
     def add_image(
         self,
@@ -160,7 +161,11 @@ class Builder:
         return Tables(
             self.format,
             tuple(self.classes),
-            with_columns(images, format=self.format),
+            with_columns(
+                images,
+                format=self.format,
+                unparsed=np.isin(np.arange(len(images)), list(self.unparsed)),
+            ),
             make_table(OBJECTS, len(numbers), **columns, **texts),
             table_of_rows(FINDINGS, FINDINGS.names, self._findings),
         )

@@ -40,6 +40,7 @@ class _Summary(msgspec.Struct):
     format: str
     class_names: tuple[str, ...]
     class_ids: dict[str, str]
+    other_files: tuple[str, ...]
     starts: list[int]
     facts: Facts
 
@@ -128,7 +129,13 @@ def _load(path: Path) -> tuple[Tables, Facts, bytes] | None:
     except (OSError, ValueError, IndexError, OverflowError, struct.error, pa.ArrowException):
         return None
     tables = Tables(
-        summary.format, summary.class_names, images, objects, findings, summary.class_ids
+        summary.format,
+        summary.class_names,
+        images,
+        objects,
+        findings,
+        summary.class_ids,
+        summary.other_files,
     )
     return tables, summary.facts, trailer
 
@@ -145,7 +152,14 @@ def _store(path: Path, tables: Tables, facts: Facts) -> bytes:
                 with pa.ipc.new_stream(stream, table.schema) as writer:
                     writer.write_table(table.combine_chunks())
             summary_start = stream.tell()
-            summary = _Summary(tables.format, tables.class_names, tables.class_ids, starts, facts)
+            summary = _Summary(
+                tables.format,
+                tables.class_names,
+                tables.class_ids,
+                tables.other_files,
+                starts,
+                facts,
+            )
             stream.write(msgspec.msgpack.encode(summary))
             stream.flush()
             with pa.memory_map(draft) as written:

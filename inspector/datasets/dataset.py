@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,7 +17,7 @@ from inspector.core.errors import DatasetError, ImageError
 from inspector.core.images import decode_image, read_header
 from inspector.core.outlines import Outlines
 from inspector.datasets import labelmaps
-from inspector.datasets.files import Files
+from inspector.datasets.files import AnyPath, Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.shapes import ShapeStore, parse_outlines
 from inspector.datasets.tables import NO_ROW, Tables, column
@@ -42,6 +43,8 @@ class Dataset:
         self.opened_with = opened_with  # keywords for `open_dataset`; None for a selection
         objects = tables.objects
         self.sizes: Ints = column(tables.images, "size")  # (I, 2) width, height
+        # (I,) its labels could not be read, wholly or in part, so its objects are unknown
+        self.unparsed: Bools = column(tables.images, "unparsed").view(bool)
         self.boxes: Floats = column(objects, "box")  # (N, 4) x1, y1, x2, y2 in pixels
         self.classes: Ints = column(objects, "class")  # (N,) position in `class_names`
         self.image_of: Ints = column(objects, "image")
@@ -157,6 +160,15 @@ class Dataset:
     def path(self, index: int) -> str:
         return self._cell("path", index)
 
+    def was_read_from(self, path: AnyPath) -> bool:
+        """Whether this is one of the dataset's files, under any name: labels, settings or image."""
+        if not os.path.isfile(path):  # noqa: PTH113
+            return False
+        wanted, names = os.stat(path), set(self.tables.other_files)  # noqa: PTH116
+        for part in "label_file", "path", "binary", "instance":
+            names.update(self.tables.images[part].unique().to_pylist())
+        return any(_is_same_file(name, wanted) for name in names)
+
     def place(self, row: int) -> str:
         """Where an object is written, such as "labels/a.txt, line 3"."""
         image, place = self.image_of[row], self.tables.objects["place"][row].as_py()
@@ -241,6 +253,13 @@ class Dataset:
 
 def _from_cache(entry: Entry) -> Dataset:
     return Dataset(entry.reload(), entry, entry.request.keywords())
+
+
+def _is_same_file(path: str, status: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), status)  # noqa: PTH116
+    except (OSError, ValueError):
+        return False
 
 
 def _passes(rows: Ints) -> Iterator[Ints]:

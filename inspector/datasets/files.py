@@ -52,6 +52,7 @@ class Files:
         self.root = os.path.realpath(root) if root else ""
         self.facts = Facts()
         self.unlisted: dict[str, str] = {}  # why each folder could not be listed
+        self.read_whole: set[str] = set()  # as against those that were only glanced at
         self._entries: dict[str, tuple[Stamp, list[str], list[str]]] = {}
         self._by_folded_name: dict[Path, dict[str, str]] = {}
         self._names: dict[tuple[str, tuple[str, ...]], list[str]] = {}
@@ -91,6 +92,7 @@ class Files:
         with self.open(path) as stream:
             if self.facts.stamps[os.fspath(path)][0] > MAX_TEXT_BYTES:
                 raise DatasetError(f"{path} is over the limit of {MAX_TEXT_BYTES:,} bytes")
+            self.read_whole.add(os.fspath(path))
             return stream.read()
 
     def text(self, path: AnyPath, limit: int | None = None) -> str:

@@ -13,7 +13,9 @@ from typing import get_args
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from inspector.core.arrays import Bools
 from inspector.core.errors import DatasetError
 from inspector.core.outlines import ShapeKind
 from inspector.datasets import cache
@@ -99,12 +101,12 @@ def _read(request: Request, files: Files) -> Tables:
         if not files.is_folder(request.images):
             raise DatasetError(f"the image folder {request.images} does not exist")
     name, labels = detect(request.path, files, request.format)
-    reading = Reading(name, FORMATS[name].unit, request, files)
+    reading = Reading(name, FORMATS[name].unit, request, files, bool(FORMATS[name].one_an_image))
     tables = FORMATS[name].read(reading, labels)
     tables = _with_unlisted_folders(tables, files, request.path)
     if not len(tables.images) and len(tables.findings):
         raise DatasetError(f"no image could be read as {name}: {tables.findings['message'][0]}")
-    images = with_columns(tables.images, root=files.root)
+    images = with_columns(tables.images, root=files.root, unparsed=_unparsed(tables))
     if not any(images["source"].unique().to_pylist()):  # record shards bring their own
         images = with_columns(images, source=request.source)
     tables = replace(tables, images=images)
@@ -114,6 +116,9 @@ def _read(request: Request, files: Files) -> Tables:
         tables = _with_file_sizes(tables, reading)
     if request.relative and name != "yolo":
         tables = _in_pixels(tables)
+    used = {*map(str, labels), *files.read_whole}
+    others = used.difference(tables.images["label_file"].unique().to_pylist())
+    tables = replace(tables, other_files=tuple(sorted(others)))
     names, wanted = (
         tuple(map(_canonical, own or ())) for own in (tables.class_names, request.class_names)
     )
@@ -121,6 +126,17 @@ def _read(request: Request, files: Files) -> Tables:
         ids = {_canonical(name): own for name, own in tables.class_ids.items()}
         tables = replace(tables, class_names=names, class_ids=ids).with_classes(wanted)
     return tables
+
+
+def _unparsed(tables: Tables) -> Bools:
+    """Besides those that the reader marked, the images of which every record was left out."""
+    left_out = tables.findings.filter(pc.field("code").isin(["bad-record", "bad-polygon"]))
+    rows = np.setdiff1d(column(left_out, "image"), [NO_ROW])
+    rows = rows[column(tables.images, "size")[rows].all(axis=1)]  # else the picture is at fault
+    unparsed: Bools = column(tables.images, "unparsed").astype(bool)
+    if len(rows):
+        unparsed[np.setdiff1d(rows, column(tables.objects, "image"))] = True
+    return unparsed
 
 
 def _canonical(name: str) -> str:

@@ -15,6 +15,7 @@ from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.files import FOLDERS, MAX_DEPTH, folded
 from inspector.datasets.locating import IMAGE_FOLDERS, split_named
 from inspector.datasets.reading import Reading
+from inspector.datasets.tables import NO_ROW
 
 _LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
 _PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")
@@ -150,9 +151,13 @@ def labelled_lines(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, 
 
 
 def documents(
-    reading: Reading, labels: list[Path], parse: Callable[[Reading, Path], Document]
+    reading: Reading,
+    pairing: Pairing,
+    labels: list[Path],
+    parse: Callable[[Reading, Path], Document],
+    split_of: Callable[[str], str] = lambda path: "",
 ) -> Iterator[tuple[Path, Document]]:
-    """Each file that can be parsed. The others become findings or, if that is all, an error."""
+    """Each file that can be parsed. The others' images are unparsed; if that is all, it raises."""
     failures = 0
     for label in labels:
         try:
@@ -160,6 +165,13 @@ def documents(
         except DatasetError as error:
             if (failures := failures + 1) == len(labels):
                 raise
-            reading.report("bad-record", f"{error}, so its objects are left out")
+            image = NO_ROW
+            if path := pairing.find(label):
+                split = pairing.take(label, path)
+                split = split_of(str(label)) or split
+                size = reading.size_of(path)
+                image = reading.add_image(path, *size, split=split, label_file=label)
+                reading.unparsed.add(image)
+            reading.report("bad-record", f"{error}, so its objects are unknown", image)
         else:
             yield label, document

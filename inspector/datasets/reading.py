@@ -64,17 +64,20 @@ class Request:
 class Reading(Builder):
     """One dataset on its way from files to tables."""
 
-    def __init__(self, format: str, unit: str, request: Request, files: Files) -> None:
+    def __init__(
+        self, format: str, unit: str, request: Request, files: Files, one_an_image: bool
+    ) -> None:
         super().__init__(format)
         self.request = request
         self.files = files
         self._unit = unit
+        self._one_an_image = one_an_image
         self._splits: dict[Path, str] = {}
         self.top = request.path if files.is_folder(request.path) else request.path.parent
 
     def fresh(self) -> Reading:
         """An empty reading of the same request, for one part of the dataset."""
-        return Reading(self.format, self._unit, self.request, self.files)
+        return Reading(self.format, self._unit, self.request, self.files, self._one_an_image)
 
     @contextmanager
     def record(self, file: AnyPath, place: int | str = "", image: int = NO_ROW) -> Iterator[None]:
@@ -85,6 +88,8 @@ class Reading(Builder):
             code = error.code if isinstance(error, RecordError) else "bad-record"
             cause = str(error).removeprefix(f"{file} ")
             self.report(code, f"{self.where(file, place)}: {cause}, so it is left out", image)
+            if code == "bad-record" and self._one_an_image:
+                self.unparsed.add(image)
 
     def where(self, file: AnyPath, place: int | str = "") -> str:
         return f"{file}, {self._unit} {place}" if place != "" else str(file)

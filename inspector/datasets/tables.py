@@ -27,6 +27,7 @@ IMAGES = pa.schema(
         "binary": _TEXT,  # paths of a lane set's two maps
         "instance": _TEXT,
         "root": _TEXT,  # the folder that reading must stay inside
+        "unparsed": pa.uint8(),  # its labels could not be read, so its objects are unknown
     }
 )
 OBJECTS = pa.schema(
@@ -62,6 +63,7 @@ class Tables:
     objects: pa.Table
     findings: pa.Table
     class_ids: dict[str, str] = field(default_factory=dict)  # COCO's, by name
+    other_files: tuple[str, ...] = ()  # those read that no image names, such as `data.yaml`
 
     def take(self, images: Ints, objects: Ints) -> Tables:
         """Those image rows, without repeats, and those of `objects` that lie on them."""
@@ -113,6 +115,7 @@ def join(parts: Sequence[Tables]) -> Tables:
         _stacked(objects),
         _stacked(findings),
         class_ids,
+        tuple(dict.fromkeys(path for part in parts for path in part.other_files)),
     )
 
 

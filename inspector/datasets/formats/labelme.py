@@ -53,7 +53,7 @@ def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tabl
     """An object a shape or, if `grouped`, one for all the shapes of a label and `group_id`."""
     pairing = Pairing(reading, labels)
     locator = cache(lambda folder: reading.locator(folder / "_"))
-    for label, document in documents(reading, labels, _parse):
+    for label, document in documents(reading, pairing, labels, _parse):
         written = str(document.get("imagePath") or "")
         found = locator(label.parent).find(written) or pairing.find(label)
         path = found or (

@@ -53,6 +53,7 @@ def _add_lanes(reading: Reading, image: int, path: str, line: int) -> None:
     except DatasetError as error:
         code = "unreadable-image" if reading.files.is_file(path) else "missing-image"
         reading.report(code, f"the instance map {error}, so its image has no lanes", image)
+        reading.unparsed.add(image)
         return
     counts = cv2.calcHist([instances], [0], None, [256], [0, 256]).ravel()
     for value in (np.flatnonzero(counts[1:]) + 1).tolist():

@@ -28,7 +28,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     pairing = Pairing(reading, labels)
     split_of = _split_finder(reading)
     locator = cache(lambda folder: reading.locator(folder / "_"))
-    for label, root in documents(reading, labels, read_xml):
+    for label, root in documents(reading, pairing, labels, read_xml, split_of):
         # The file's own name comes first: <filename> goes stale when images are renamed.
         written = root.findtext("filename", "").strip()
         path = pairing.find(label) or locator(label.parent).find(written) or pairing.expected(label)

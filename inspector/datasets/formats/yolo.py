@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 
 from inspector.core.errors import DatasetError
-from inspector.datasets.builder import RecordError
 from inspector.datasets.formats.yolo_layout import (
     CONFIG_SUFFIXES,
     Config,
@@ -21,7 +20,7 @@ from inspector.datasets.formats.yolo_rows import fields_of, is_row, keypoint_fie
 from inspector.datasets.lines import first_lines, is_image_list, mostly
 from inspector.datasets.numbering import Numbering, names_beside
 from inspector.datasets.pairing import Pairing
-from inspector.datasets.reading import Reading
+from inspector.datasets.reading import Reading, is_number
 from inspector.datasets.tables import Tables
 
 _KEY = re.compile(r"""(?:^|[\r\n{,])[ \t]*+["']?(\w++)["']?[ \t]*+:""")
@@ -144,9 +143,12 @@ def _add_rows(
     for line, text in reading.lines(file, image):
         if not (fields := fields_of(text)):
             continue
+        if not width or not any(map(is_number, fields)):  # neither hides an object from training
+            cause = "it holds no number" if width else "its image has no size to scale it by"
+            message = f"{reading.where(file, line)}: {cause}, so it is left out"
+            reading.report("bad-record", message, image)
+            continue
         with reading.record(file, line, image):
-            if not width:
-                raise RecordError("its image cannot be read, and has no size to scale it by")
             values, score, is_tracked = parse_row(fields, keypoints)
             label = numbering.label(fields[0])
             tracked += is_tracked
