@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -25,11 +26,14 @@ from inspector.pipeline.loader import Loader
 from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
 from inspector.pipeline.pool import Pool
 from inspector.pipeline.recovery import Recovery, Unreadable
+from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
+from inspector.targets.plain import Boxes
 
 __all__ = ["BatchSampler", "Dataset", "DistributedSampler", "VisionDataset", "tensors"]
 
 _ALIGNMENT = 64  # bytes; as Arrow lays out its buffers
+_READ_AHEAD = 4  # batches a worker, to allow for twice the usual `prefetch_factor`
 _ZERO_TO_ONE = Normalize(mean=(0, 0, 0), std=(1, 1, 1))
 
 
@@ -37,6 +41,24 @@ class _Key(NamedTuple):
     row: int  # of data.images
     copy: int
     epoch: int
+
+
+class _LoneSample(dict[str, Any]):
+    """A sample that was made outside its batch, as a `ConcatDataset` asks for them."""
+
+    def __init__(self, arrays: Mapping[str, Any], dataset: Dataset, key: _Key) -> None:
+        super().__init__(arrays)
+        self.dataset, self.key, self._made = dataset, key, dict(arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def is_unchanged(self) -> bool:
+        """Whether making it again would undo no transform of the user's own."""
+        return self.keys() == self._made.keys() and all(
+            self[name] is value and not getattr(value, "_version", 0)
+            for name, value in self._made.items()
+        )
 
 
 def tensors(arrays: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,7 +100,8 @@ class Dataset(torch.utils.data.Dataset[Any]):
         self._epoch.fill_(whole("the epoch", epoch, 0, MAX_NUMBER))
 
     def __getitem__(self, key: int | _Key) -> Any:
-        return self.__getitems__([key])[0]
+        (item,) = self.__getitems__([key])
+        return _LoneSample(item, self, self._resolved(key)) if isinstance(item, dict) else item
 
     def __getitems__(self, keys: Sequence[int | _Key]) -> list[Any]:
         """A DataLoader asks for a whole batch at once, so batch steps work as in our own loader."""
@@ -90,6 +113,8 @@ class Dataset(torch.utils.data.Dataset[Any]):
 
     def collate(self, items: Sequence[Any]) -> Any:
         """The batch that `pipeline.batch` gives, as tensors."""
+        if self.pipeline.recipe.batch and len(items) > 1:
+            items = self._as_one_batch(items)
         samples = [{key: as_array(value) for key, value in item.items()} for item in items]
         return tensors(join(samples, self.pipeline.outputs, self.pipeline.recipe.order.collate))
 
@@ -115,6 +140,22 @@ class Dataset(torch.utils.data.Dataset[Any]):
             block.numpy()[start:end] = np.frombuffer(buffer.raw(), np.uint8)
         return pickled, block, spans
 
+    def _as_one_batch(self, items: Sequence[Any]) -> Sequence[Any]:
+        """Batch steps decide the canvas and so the targets; lone samples have to be made again."""
+        if all(isinstance(item, _LoneSample) and item.is_unchanged() for item in items):
+            maker = items[0].dataset
+            if all(item.dataset.pipeline is maker.pipeline for item in items):
+                return list(maker.__getitems__([item.key for item in items]))
+        recipe = self.pipeline.recipe
+        steps = [step for step in recipe.batch if step.runs_in(int(items[0]["epoch"]))]
+        padding_will_do = all(isinstance(part, Pad | Boxes) for part in (*steps, *recipe.targets))
+        if steps and not padding_will_do and len({item["image"].shape for item in items}) > 1:
+            raise SampleError(
+                f"`{steps[0].type}` must run on the whole batch, and these samples were made one by"
+                " one; in place of a ConcatDataset, make one pipeline of `inspector.concat(...)`"
+            )
+        return items
+
     def _resolved(self, key: int | _Key) -> _Key:
         if isinstance(key, _Key):
             return key
@@ -137,8 +178,8 @@ class VisionDataset(Dataset):
         require_pipeline(pipeline)
         if pipeline.recipe.channels != 3:
             raise SampleError("torchvision's form is RGB, and this recipe has `channels: rgba`")
-        recipe = pipeline.recipe.replace(targets=[])
-        super().__init__(Pipeline(pipeline.data, recipe, pipeline.seed), unreadable=unreadable)
+        steps_alone = pipeline.with_recipe(pipeline.recipe.replace(targets=[]))
+        super().__init__(steps_alone, unreadable=unreadable)
         self.masks = masks
 
     def collate(self, items: Sequence[Any]) -> Any:
@@ -183,7 +224,8 @@ class VisionDataset(Dataset):
 class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
     """Exactly the batches of `loader`, for a DataLoader's `batch_sampler`.
 
-    Each pass is the next epoch, unless `set_epoch` says otherwise.
+    Each pass is the next epoch, unless `set_epoch` says otherwise. A look at the first batch is
+    no pass.
     """
 
     def __init__(self, loader: Loader) -> None:
@@ -200,10 +242,15 @@ class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
     def __iter__(self) -> Iterator[list[_Key]]:
         # A generator, as a DataLoader calls `iter` once more than it uses the result.
         epoch, plan = self.epoch, self.loader.plan(self.epoch)
-        self.epoch += 1
+        # A DataLoader has started its workers by now, and reads ahead for them even for one batch.
+        peek = 1 + _READ_AHEAD * len(multiprocessing.active_children())
         for step in range(len(plan)):
+            if step == peek:
+                self.epoch = epoch + 1
             rows, copies = (values.tolist() for values in plan[step])
             yield [_Key(row, copy, epoch) for row, copy in zip(rows, copies, strict=True)]
+        if len(plan) <= peek:
+            self.epoch = epoch + 1
 
 
 class DistributedSampler(torch.utils.data.DistributedSampler[Any]):

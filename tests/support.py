@@ -29,13 +29,18 @@ class Painted(Dataset):
 
 def dataset(*images, num_classes=None):
     """Each image is a dict of `width` and `height`, and any of: `boxes`, `classes`, `is_crowd`,
-    `scores`, `segmentation` (rings for each object), `masks`, `image`, `maps`, `broken`, `source`.
+    `scores`, `segmentation` (rings for each object), `masks`, `image`, `maps`, `broken`, `source`,
+    `split`.
     """
     highest = max((max(image.get("classes", []), default=0) for image in images), default=0)
     builder = Builder(class_names=map(str, range(num_classes or highest + 1)))
     for number, image in enumerate(images):
         row = builder.add_image(
-            f"{number}.png", image["width"], image["height"], source=image.get("source", "")
+            f"{number}.png",
+            image["width"],
+            image["height"],
+            source=image.get("source", ""),
+            split=image.get("split", ""),
         )
         shapes = (image.get(key) for key in ("boxes", "segmentation", "masks"))
         for position in range(max((len(own) for own in shapes if own is not None), default=0)):
@@ -56,5 +61,5 @@ def dataset(*images, num_classes=None):
     return Painted(builder.tables(), images)
 
 
-def pipeline(*images, num_classes=None, seed=0, **recipe):
-    return Pipeline(dataset(*images, num_classes=num_classes), Recipe(recipe), seed)
+def pipeline(*images, num_classes=None, seed=0, splits=None, **recipe):
+    return Pipeline(dataset(*images, num_classes=num_classes), Recipe(recipe), seed, splits)

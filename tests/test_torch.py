@@ -203,3 +203,35 @@ def test_the_example_starts_to_learn():
     first, last = map(float, re.findall(r"loss (\S+)", output))
     assert last < 0.8 * first
     assert re.search(r"recall [\d.]+% of \d+ objects", output)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_peek_does_not_move_the_sampler_to_the_next_epoch(workers):
+    own = pipeline(*[{"width": 8, "height": 8}] * 24)
+    dataset, sampler = Dataset(own), BatchSampler(Loader(own, 1))
+    batches = DataLoader(
+        dataset, batch_sampler=sampler, collate_fn=dataset.collate, num_workers=workers
+    )
+    next(iter(batches))
+    assert [{int(batch["epoch"]) for batch in batches} for _ in range(2)] == [{0}, {1}]
+
+
+@pytest.mark.parametrize("preset", ["atss", "paddle-yolov3"])
+def test_batch_steps_see_the_whole_batch_under_a_concat_dataset(samples, preset):
+    own = Pipeline(open_dataset(samples / "scenes"), preset)
+    dataset = Dataset(own)
+    joined = torch.utils.data.ConcatDataset([dataset, Dataset(own)])
+    batch = dataset.collate([joined[at] for at in (0, 1, len(dataset) + 2, 3)])
+    for key, expected in own.batch(batch["index"].numpy()).items():
+        np.testing.assert_array_equal(batch[key], expected)
+
+
+def test_lone_samples_that_cannot_be_made_again_are_refused():
+    given = [{"width": width, "height": 64, "boxes": [[0, 0, 30, 30]]} for width in (64, 128)]
+    recipe = {"batch": [{"type": "pad"}], "targets": [{"type": "atss"}]}
+    dataset, other = (Dataset(pipeline(*given, **recipe)) for _ in range(2))
+    changed = dataset[1]
+    changed["image"].add_(1)
+    for second in other[1], changed:
+        with pytest.raises(InspectorError, match=r"inspector\.concat"):
+            dataset.collate([dataset[0], second])

@@ -92,8 +92,8 @@ def coverage(
 
 
 def shuffled(pipeline: Pipeline, images: Ints | None = None) -> Ints:
-    """The images, by default all, in a random order that follows from the seed."""
-    images = np.arange(len(pipeline)) if images is None else images
+    """The images, by default those of its splits, in a random order that follows from the seed."""
+    images = pipeline.subset.images if images is None else images
     return np.random.default_rng(abs(pipeline.seed)).permutation(images)
 
 

@@ -13,6 +13,7 @@ from inspector.cli.options import (
     JsonOption,
     RecipeOption,
     SeedOption,
+    SplitsOption,
     console,
     plain,
     progress_bar,
@@ -50,11 +51,12 @@ def batch(
     rank: Annotated[int, typer.Option(min=0, help="Whose batch, of several processes.")] = 0,
     world_size: Annotated[int, typer.Option(min=1, help="How many processes trained.")] = 1,
     seed: SeedOption = 0,
+    splits: SplitsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Rebuild the batch of one training step, and say what was in it."""
     loader = Loader(
-        Pipeline(data, recipe, seed),
+        Pipeline(data, recipe, seed, splits or None),
         batch_size,
         shuffle,
         rank=rank,
@@ -80,6 +82,7 @@ def batch(
     else:
         last = len(loader.plan(epoch)) - 1
         console.print(f"Epoch {epoch:,}, step {step:,} of 0–{last:,}", style="bold")
+        console.print(plain(f"Images served: {loader.pipeline.subset.note}"))
         files = [PurePath(path).name for path in samples["path"]]
         print_values(samples.assign(file=files)[_SAMPLE_COLUMNS.split()])
         if made.arrays is not None:

@@ -27,6 +27,16 @@ _TRAINING_PRESETS = ", ".join(name for name in presets() if not name.endswith("-
 RECIPE_HELP = f"A YAML file, or a preset: {_TRAINING_PRESETS}."
 RecipeOption = Annotated[str, typer.Option("--recipe", "-r", help=RECIPE_HELP)]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of every random draw.")]
+SplitsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--splits",
+        metavar="NAMES",
+        callback=lambda given: [name.strip() for text in given or () for name in text.split(",")],
+        help="Which splits to use: a,b or all. By default a training recipe leaves out val and"
+        " test, and an evaluation recipe takes val.",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 

@@ -16,6 +16,7 @@ from inspector.cli.options import (
     JsonOption,
     RecipeOption,
     SeedOption,
+    SplitsOption,
     console,
     plain,
     with_dataset,
@@ -50,10 +51,11 @@ def trace(
         typer.Option(min=0, help="Which tile or repeat. By default, one that shows the --object."),
     ] = None,
     seed: SeedOption = 0,
+    splits: SplitsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Follow one sample through a recipe: draws, fates, and an object's anchors or points."""
-    pipeline, image = Pipeline(data, recipe, seed), _chosen_image(data, image, row)
+    pipeline, image = Pipeline(data, recipe, seed, splits or None), _chosen_image(data, image, row)
     sample = pipeline.trace(image, epoch, copy or 0)
     if copy is None and row is not None and is_tiled(pipeline.recipe):
         sample = pipeline.trace(image, epoch, _best_tile(pipeline, image, epoch, row))

@@ -34,6 +34,7 @@ class Source(Protocol):
 class Context:
     source: Source
     dice: Dice  # this step's or encoder's own; a batch step's are those of the batch's first sample
+    partners: Ints  # the rows of the images that a step may borrow: those that are trained on
     # Other images, by rows and keys, taken through the steps that come before this one.
     upstream: Callable[[Ints, Keys], Scenes]
     batched: bool  # the scenes are one batch; otherwise each is a batch of its own

@@ -38,6 +38,7 @@ class Labeling:
 
     data: Dataset
     recipe: Recipe
+    partners: Ints  # the images that a mosaic or mixup may borrow
     epoch: int
     batched: bool
     outlines: bool
@@ -75,7 +76,8 @@ class Labeling:
         return scenes
 
     def context(self, name: str, keys: Keys, position: int | None = None) -> Context:
-        return Context(self.data, Dice(keys, name), partial(self._others, position), self.batched)
+        upstream = partial(self._others, position)
+        return Context(self.data, Dice(keys, name), self.partners, upstream, self.batched)
 
     def _others(self, until: int | None, indices: Ints, keys: Keys) -> Scenes:
         return self.run(indices, (keys % _ANY_VARIANT).astype(np.int64), keys, until)
@@ -107,6 +109,7 @@ class Labeling:
         )
         size = data.sizes[indices].astype(np.int64)
         scenes = Scenes(indices, variants, keys, size, size, objects, tuple(data.class_names))
+        scenes = _given_up(scenes, data.unparsed[indices], "its labels cannot be parsed")
         unsized = size.min(axis=1) <= 0
         return _given_up(scenes, unsized, "it has no declared size, and its file cannot be read")
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from urllib.parse import urlencode
 
 import msgspec
@@ -52,9 +52,10 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Place(msgspec.Struct, omit_defaults=True):
-    """Which sample is in view. The last five say which batch, for the loader's page."""
+    """Which sample is in view. From `step` on, the fields say which batch of the loader."""
 
     seed: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0
+    splits: tuple[str, ...] = ()  # names, or "all" alone; none is the recipe's default
     epoch: _Count = 0
     image: _Count = 0
     copy: _Count = 0
@@ -64,6 +65,7 @@ class Place(msgspec.Struct, omit_defaults=True):
     shuffle: bool | None = None
     rank: _Count = 0
     world_size: _Size = 1
+    unreadable: Literal["raise", "replace"] = "raise"
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Address:
         listed = {"data": paths, "class_names": names or last.get("class_file")}
         try:
             source = msgspec.convert(last | listed, Source, strict=False)
-            place = msgspec.convert(last, Place, strict=False)
+            place = msgspec.convert(last | {"splits": rest.get("splits", ())}, Place, strict=False)
         except msgspec.ValidationError as error:
             cause = str(error).replace("$.", "").replace("`", "")
             raise InspectorError(f"this link is damaged: {cause}") from error
@@ -110,7 +112,8 @@ def link(pipeline: Pipeline, page: str, port: int = DEFAULT_PORT, **place: Any) 
     """
     if (opened_with := pipeline.data.opened_with) is None:
         return None
-    where = Place(seed=pipeline.seed, **msgspec.to_builtins(place, enc_hook=int))
+    splits = ("all",) if pipeline.splits == "all" else pipeline.splits or ()
+    where = Place(seed=pipeline.seed, splits=splits, **msgspec.to_builtins(place, enc_hook=int))
     address = Address(Source.of(**opened_with), pipeline.recipe, where)
     return address.url(page, f"http://localhost:{port}")
 

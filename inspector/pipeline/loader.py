@@ -21,6 +21,7 @@ from inspector.pipeline.parsing import nearest
 from inspector.pipeline.pipeline import Pipeline, require_pipeline
 from inspector.pipeline.recovery import Recovery, Unreadable
 from inspector.pipeline.schedule import Plan, Schedule
+from inspector.pipeline.splits import digest
 from inspector.pipeline.workers import prefetched
 
 _MAX_WORKERS = 256
@@ -74,6 +75,7 @@ class Loader:
         self._recovery = Recovery(pipeline, unreadable)
         self._buffers = Buffers(spare=self.workers + 2)
         self._resuming = False
+        self._before_peek: tuple[Position, bool] | None = None  # while a pass has given one batch
 
     def __len__(self) -> int:
         """This rank's batches in the current epoch."""
@@ -87,13 +89,14 @@ class Loader:
     def epoch(self, epoch: int | None = None) -> Generator[Batch, None, None]:
         """The batches of that epoch, or of the next one if none is given.
 
-        Right after `load_state_dict`, the saved epoch goes on from where it was.
+        Right after `load_state_dict`, the saved epoch goes on from where it was. A pass that
+        is given up after its first batch, as in `next(iter(loader))`, changes no later pass.
         """
+        self._undo_peek()
         current, step = self.position
-        if epoch is None:
-            epoch = current + (step > 0 and not self._resuming)
-        plan = self.plan(epoch)
-        return self._serve(int(epoch), plan, step if self._resuming and epoch == current else 0)
+        chosen = current + (step > 0 and not self._resuming) if epoch is None else epoch
+        start = step if self._resuming and chosen == current else 0
+        return self._serve(self.plan(chosen), Position(int(chosen), start), named=epoch is not None)
 
     def tuples(self, *keys: str, epoch: int | None = None) -> Iterator[tuple[Any, ...]]:
         """Like `epoch`, with each batch as a tuple of the arrays named, or else of all."""
@@ -118,7 +121,7 @@ class Loader:
         pipeline, recipe = self.pipeline, self.pipeline.recipe
         if self.order.drop_last != recipe.order.drop_last:  # a link has no field of its own for it
             order = (recipe.to_dict().get("order") or {}) | {"drop_last": self.order.drop_last}
-            pipeline = Pipeline(pipeline.data, recipe.replace(order=order), pipeline.seed)
+            pipeline = pipeline.with_recipe(recipe.replace(order=order))
         address = link(
             pipeline,
             "loader",
@@ -129,6 +132,7 @@ class Loader:
             shuffle=self.order.shuffles,
             rank=self.rank,
             world_size=self.world_size,
+            unreadable=self._recovery.unreadable,
         )
         if address is None:
             raise SampleError("the app cannot open a selection or a dataset that is only in memory")
@@ -145,7 +149,7 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """Where the loader stands, as plain JSON values. One rank's state serves all ranks."""
-        return self._identity() | self.position._asdict()
+        return self._identity() | {"images": self._images()} | self.position._asdict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a saved state. It is refused if the batches would not be the same."""
@@ -156,9 +160,11 @@ class Loader:
             if state[key] != now:
                 values = "" if isinstance(now, str) else f", from {state[key]!r} to {now!r}"
                 raise SampleError(f"cannot resume: the {key} has changed{values}")
+        if state.get("images") != self._images():
+            raise SampleError(self._other_images(state.get("images")))
         epoch = whole("the saved epoch", state["epoch"], 0, _MAX_EPOCH)
         self.position = Position(epoch, whole("the saved step", state["step"], 0, 2**62))
-        self._resuming = True
+        self._resuming, self._before_peek = True, None
 
     def _checked_step(self, epoch: int, step: int) -> int:
         if not (steps := len(self.plan(epoch))):
@@ -177,15 +183,42 @@ class Loader:
             "world_size": self.world_size,
         }
 
-    def _serve(self, epoch: int, plan: Plan, start: int) -> Generator[Batch, None, None]:
-        self.position, self._resuming = Position(epoch, start), False
+    def _images(self) -> list[str | None] | None:
+        """Which images an epoch holds, and a mosaic borrows. None if every one with a size."""
+        data, subset = self.pipeline.data, self.pipeline.subset
+        borrowed = subset.served if self.pipeline.recipe.borrows else subset.usable
+        digests = [digest(data, subset.usable), digest(data, borrowed)]
+        return digests if any(digests) else None
+
+    def _other_images(self, saved: object) -> str:
+        message = "cannot resume: the saved epoch held other images, so its batches would differ."
+        message += f" This loader's: {self.pipeline.subset.note}"
+        if saved is None:
+            message += ' The saved one took every image of every split, as `splits="all"` does.'
+        return f"{message} To go on with these, start an epoch with `loader.epoch(n)`"
+
+    def _serve(self, plan: Plan, first: Position, named: bool) -> Generator[Batch, None, None]:
+        epoch, start = first
+        self._undo_peek()
+        before = self._before_peek = self.position, self._resuming
+        self.position, self._resuming = first, False
         steps = range(start, len(plan))
         batches = prefetched(lambda step: self._make(epoch, plan, step), steps, self.workers)
-        with closing(batches):
-            for served, batch in enumerate(batches, start + 1):
-                self.position = Position(epoch, served)
-                yield batch
-        self.position = Position(epoch + 1, 0)
+        try:
+            with closing(batches):
+                for served, batch in enumerate(batches, start + 1):
+                    self.position = Position(epoch, served)
+                    yield batch
+                    self._before_peek = None
+            self.position, self._before_peek = Position(epoch + 1, 0), None
+        finally:
+            # One who named the epoch may mean to save this place; the next pass still undoes it.
+            if self._before_peek is before and not named:
+                self._undo_peek()
+
+    def _undo_peek(self) -> None:
+        if self._before_peek:
+            (self.position, self._resuming), self._before_peek = self._before_peek, None
 
     def _make(self, epoch: int, plan: Plan, step: int) -> Batch:
         return self._recovery.make(

@@ -74,7 +74,7 @@ def _canvas_after(step: Step, size: Size | None) -> Size | None:
 
 def _probes(pipeline: Pipeline) -> Iterator[Arrays]:
     """The targets of a few unlike images, each with its objects and without."""
-    sized = np.flatnonzero((pipeline.data.sizes > 0).all(axis=1))
+    sized = pipeline.subset.usable
     if not len(sized):
         return
     sizes = pipeline.data.sizes[sized]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
 from numbers import Real
@@ -25,6 +25,7 @@ from inspector.pipeline.chunk import Chunk, image_form
 from inspector.pipeline.decoding import as_array, decode_batch
 from inspector.pipeline.labeling import FixedDraws, Labeling, Observer
 from inspector.pipeline.recipe import IDENTITY_KEYS, Recipe
+from inspector.pipeline.splits import Subset, parse_splits
 from inspector.pipeline.trace import Trace
 
 MAX_NUMBER = 2**31 - 1  # of an epoch or a copy
@@ -37,21 +38,35 @@ class Pipeline:
 
     `index` is a row of `data.images`, and `copy` numbers that image's appearances in an epoch.
     It holds no state, so threads may share it.
+
+    `splits` says which images an epoch holds, a mosaic borrows and coverage counts: "all", or
+    names. By default a training recipe takes every image that is not in `val` or `test`, and an
+    evaluation recipe takes `val`, or else `test`. If that leaves none, it takes all.
     """
 
     def __init__(
-        self, data: Dataset, recipe: Recipe | str | os.PathLike[str], seed: int = 0
+        self,
+        data: Dataset,
+        recipe: Recipe | str | os.PathLike[str],
+        seed: int = 0,
+        splits: str | Iterable[str] | None = None,
     ) -> None:
         if not isinstance(data, Dataset):
             raise DatasetError(f"a pipeline takes what `open_dataset` gives, not {data!r:.60}")
         self.data = data
         self.recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
         self.seed = _whole_number(seed, "the seed")
+        self.splits = parse_splits(splits)
+        self.subset = Subset.of(data, self.recipe.order, self.splits)
         # A run on no images finds what does not suit the dataset, such as an unknown class.
         self.class_names = list(self.chunk([]).scenes.class_names)
 
     def __len__(self) -> int:
         return len(self.data)
+
+    def with_recipe(self, recipe: Recipe) -> Pipeline:
+        """The same dataset, seed and splits under another recipe."""
+        return Pipeline(self.data, recipe, self.seed, self.splits)
 
     def sample(self, index: int, epoch: int = 0, copy: int = 0) -> Arrays:
         """The arrays of a batch of one, without the batch axis."""
@@ -166,7 +181,9 @@ class Pipeline:
         recipe = self.recipe
         steps = (step for _, step in recipe.named_steps if step.runs_in(epoch))
         outlines = outlines or any(part.needs_outlines for part in (*steps, *recipe.targets))
-        labeling = Labeling(self.data, recipe, epoch, batched, outlines, draws or {})
+        labeling = Labeling(
+            self.data, recipe, self.subset.served, epoch, batched, outlines, draws or {}
+        )
         keys = sample_keys(self.seed, epoch, rows, copies)
         return Chunk(labeling, labeling.run(rows, copies, keys, observe=observe), copies)
 

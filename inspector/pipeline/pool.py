@@ -7,14 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from inspector.core.arrays import Bools, Floats, Ints, expand
+from inspector.core.arrays import Bools, Ints, expand
 from inspector.core.dice import sample_keys
-from inspector.core.errors import RecipeError
 from inspector.core.step import Step
 from inspector.pipeline.labeling import Labeling
-from inspector.pipeline.parsing import nearest
 from inspector.pipeline.pipeline import Pipeline
 
 _SAMPLES_A_CHUNK = 2048
@@ -35,12 +32,9 @@ class Pool:
 
     @classmethod
     def of(cls, pipeline: Pipeline, epoch: int) -> Pool:
-        data = pipeline.data
-        sized = (data.sizes > 0).all(axis=1)
-        if len(unsized := np.flatnonzero(~sized)):
-            first = data.path(int(unsized[0]))
-            log.warning("left out %d images that have no size, such as %r", len(unsized), first)
-        variants = pipeline.variants(epoch) * sized
+        _log_subset(pipeline)
+        usable = np.isin(np.arange(len(pipeline)), pipeline.subset.usable)
+        variants = pipeline.variants(epoch) * usable
         index, variant = expand(variants)
         chosen = np.argsort(variant, kind="stable")
         if pipeline.recipe.order.skip_empty:
@@ -52,25 +46,17 @@ class Pool:
         return self.variant[members] + appearance * self.variants[members]
 
 
-def weighted_sources(pipeline: Pipeline) -> tuple[Ints, Floats]:
-    """The number of each image's source, and each source's weight in the recipe's order."""
-    numbers, names = pd.factorize(pipeline.data.images["source"])
-    sources = list(names)
-    weights = pipeline.recipe.order.weights or (1.0,) * len(sources)
-    if isinstance(weights, dict):
-        for name in weights:
-            if name not in sources:
-                raise RecipeError(f"order: there is no source {name!r}; {nearest(name, sources)}")
-        if missing := [name for name in sources if name not in weights]:
-            raise RecipeError(f"order: `weights` lacks the source {missing[0]!r}")
-        weights = tuple(weights[name] for name in sources)
-    if len(weights) != len(sources):
-        raise RecipeError(f"order: there are {len(weights)} weights for the sources {sources}")
-    return numbers, np.array(weights)
-
-
 def in_chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _SAMPLES_A_CHUNK) for start in range(0, count, _SAMPLES_A_CHUNK))
+
+
+def _log_subset(pipeline: Pipeline) -> None:
+    data, subset = pipeline.data, pipeline.subset
+    surprising = subset.fell_back or data.unparsed[subset.images].any()
+    log.log(logging.WARNING if surprising else logging.INFO, "Images served: %s", subset.note)
+    if len(unsized := subset.images[(data.sizes[subset.images] <= 0).any(axis=1)]):
+        first = data.path(int(unsized[0]))
+        log.warning("left out %d images that have no size, such as %r", len(unsized), first)
 
 
 def _has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> Bools:
@@ -79,7 +65,9 @@ def _has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> 
     augmenting = (at for at, step in enumerate(recipe.steps) if _augments(step, epoch))
     until = next(augmenting, len(recipe.steps))
     outlines = any(step.needs_outlines for step in recipe.steps[:until])
-    labeling = Labeling(pipeline.data, recipe, epoch, batched=False, outlines=outlines)
+    labeling = Labeling(
+        pipeline.data, recipe, pipeline.subset.served, epoch, batched=False, outlines=outlines
+    )
     found = np.zeros(len(index), bool)
     for part in in_chunks(len(index)):
         keys = sample_keys(pipeline.seed, 0, index[part], variant[part])

@@ -26,6 +26,7 @@ from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
 
 VERSION = 1
+MAX_EPOCHS = 10_000
 MAX_PICTURES = 32  # in one sample; mosaics and mixups multiply
 IDENTITY_KEYS = ("index", "copy", "epoch")
 
@@ -41,6 +42,9 @@ class Document(Settings, frozen=True, kw_only=True):
 
     version: Annotated[int, param("Of this file format.")] = VERSION
     description: Annotated[str, param("A line for people.")] = ""
+    epochs: Annotated[
+        int, param("The length of the schedule, over which outcomes are counted.", 1, MAX_EPOCHS)
+    ] = 100
     faithful: Annotated[bool, param("Give the origin's arrays, mistakes included.")] = False
     origin: Annotated[
         Origin | None, param("Whose mistakes `faithful` brings to types that origins share.")
@@ -139,15 +143,22 @@ class Recipe:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of what the recipe does, however it was written."""
+        """A hash of what the recipe does in each epoch, however it was written."""
         parts = [
             (name, _changed(part)) for name, part in (*self.named_steps, *self.encoders.items())
         ]
         meaning = self.fuse, self.channels, parts, _changed(self.order)
         return hashlib.sha256(msgspec.json.encode(meaning, order="sorted")).hexdigest()[:32]
 
+    @property
+    def borrows(self) -> bool:
+        """Whether a sample may hold other images, as under a mosaic."""
+        return any(step.enabled and step.pictures > 1 for step in self.steps)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Recipe) and self.fingerprint == other.fingerprint
+        if not isinstance(other, Recipe):
+            return False
+        return (self.fingerprint, self.epochs) == (other.fingerprint, other.epochs)
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -166,6 +177,7 @@ class Recipe:
             raise RecipeError(f"it has {found}, and this Inspector reads {VERSION}")
         top = parse_settings(Document, self._document, "top level")
         self.description, self.faithful, self.origin = top.description, top.faithful, top.origin
+        self.epochs = top.epochs
         self.fuse = not top.faithful if top.fuse is None else top.fuse
         self.channels = len(top.channels)
 

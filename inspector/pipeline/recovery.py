@@ -13,7 +13,7 @@ from inspector.core.dice import Dice, sample_keys
 from inspector.core.errors import ImageError, InspectorError, SampleError, SkippedSample
 from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.pipeline import MAX_NUMBER, Pipeline
-from inspector.pipeline.pool import Pool, log, weighted_sources
+from inspector.pipeline.pool import Pool, log
 
 T = TypeVar("T")
 Unreadable = Literal["raise", "replace"]
@@ -53,7 +53,8 @@ class Recovery:
         if (fault := self._fault(index, copy, epoch)) is None:
             return index, copy
         keys = sample_keys(self.pipeline.seed, epoch, np.array([index]), np.array([copy]))
-        dice, served = Dice(keys, "stand-in"), self._served(pool)
+        dice = Dice(keys, "stand-in")
+        served = np.flatnonzero(np.isin(pool.index, self.pipeline.subset.served))
         members = served[dice.integers("member", 0, len(served) - 1, count=_ATTEMPTS)[0]]
         room = MAX_NUMBER // pool.variants[members]  # many tiles leave fewer copy numbers to each
         copies = pool.copies(members, dice.integers("appearance", *_APPEARANCES) % room)
@@ -63,14 +64,6 @@ class Recovery:
                 report("%r takes the place of another: %r", self.pipeline.data.path(other), fault)
                 return other, other_copy
         raise type(fault)(f"{fault}; {_ATTEMPTS} others, tried in its place, failed too")
-
-    def _served(self, pool: Pool) -> Ints:
-        """The members that an epoch may hold: none from a source whose weight is 0."""
-        order = self.pipeline.recipe.order
-        if not order.weights or order.ignore_weights:
-            return np.arange(len(pool))
-        source, weights = weighted_sources(self.pipeline)
-        return np.flatnonzero(weights[source[pool.index]])
 
     def _fault(self, index: int, copy: int, epoch: int) -> InspectorError | None:
         """Why this sample needs a stand-in. What a stand-in may not mend is raised."""

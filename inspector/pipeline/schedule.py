@@ -11,8 +11,9 @@ from inspector.core.dice import Dice, sample_keys
 from inspector.core.errors import RecipeError, SampleError
 from inspector.pipeline.order import Order
 from inspector.pipeline.pipeline import Pipeline
-from inspector.pipeline.pool import Pool, in_chunks, log, weighted_sources
+from inspector.pipeline.pool import Pool, in_chunks, log
 from inspector.pipeline.scanning import unbatched
+from inspector.pipeline.splits import weighted_sources
 
 _ASPECT_GROUPS_AN_OCTAVE = 3  # tells 1:1, 4:3 and 3:2 apart
 
@@ -41,7 +42,7 @@ class Schedule:
         self._pools: dict[tuple[bool, ...], Pool] = {}
         self._latest: tuple[int, Plan] | None = None
         if order.mixes:
-            self._source, self.weights = weighted_sources(pipeline)
+            self._source, self.weights = weighted_sources(pipeline.data, order)
 
     def pool(self, epoch: int) -> Pool:
         running = tuple(step.runs_in(epoch) for step in self.pipeline.recipe.steps)
@@ -65,7 +66,7 @@ class Schedule:
         passes = [self._pass(pool, epoch, number, appeared) for number in range(order.passes)]
         index, copy, sizes = map(np.concatenate, zip(*passes, strict=True))
         if not len(sizes) and not order.evaluation:
-            emptied = order.skip_empty and not len(pool) and self.pipeline.data.sizes.any()
+            emptied = order.skip_empty and not len(pool) and len(self.pipeline.subset.usable)
             why = ": `skip_empty` left out every image; coverage says what became of the objects"
             message = "%d samples give this rank no batch of %d%s"
             log.warning(message, len(pool), order.batch_size, why if emptied else "")

@@ -101,9 +101,8 @@ class Mixup(GeometricStep, frozen=True, kw_only=True):
 
 
 def _draw_images(context: Context, count: int) -> Ints:
-    """(S, count) rows of images that have a size. If none has, each sample has failed already."""
-    sized = context.source.sizes[:, 0] > 0
-    usable = np.flatnonzero(sized if sized.any() else ~sized)
+    """(S, count) rows of images that are trained on. With none, no epoch holds a sample either."""
+    usable = context.partners if len(context.partners) else np.arange(len(context.source.sizes))
     return usable[context.dice.integers("others", 0, len(usable) - 1, count)]
 
 

@@ -97,8 +97,27 @@ def test_a_batch_is_rebuilt_from_epoch_and_step(scenes):
 def test_each_plain_loop_is_a_new_epoch():
     loader = Loader(pipeline(*[ONE] * 4), 2)
     assert [batch["epoch"][0] for batch in loader] == [0, 0]
-    assert next(iter(loader))["epoch"][0] == 1
+    assert [batch["epoch"][0] for batch in islice(loader, 2)] == [1, 1]  # not run to its end
     assert [batch["epoch"][0] for batch in loader] == [2, 2]
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_peek_changes_nothing(resumed):
+    loader, other = (Loader(pipeline(*[ONE] * 6), 2) for _ in range(2))
+    if resumed:
+        for own in loader, other:
+            own.load_state_dict(other.state_dict() | {"epoch": 3, "step": 1})
+    next(iter(loader))
+    assert loader.state_dict() == other.state_dict()
+    next(loader.epoch(7))
+    next(held := iter(loader))
+    for _ in range(2):
+        served, expected = (
+            [(*batch["epoch"], *batch["index"]) for batch in own] for own in (loader, other)
+        )
+        assert served == expected
+    held.close()
+    assert loader.position == other.position
 
 
 @pytest.mark.parametrize("go_on", [iter, lambda loader: loader.epoch(5)])

@@ -1,0 +1,132 @@
+"""Which of a dataset's images a pipeline trains or evaluates on."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from inspector.core.arrays import Bools, Floats, Ints
+from inspector.core.errors import DatasetError, RecipeError
+from inspector.core.text import counted, listed
+from inspector.datasets import Dataset
+from inspector.pipeline.order import Order
+from inspector.pipeline.parsing import nearest
+
+Splits: TypeAlias = Literal["all"] | tuple[str, ...] | None
+
+_VALIDATION = ("val", "valid", "validation")
+_TEST = ("test",)
+
+
+@dataclass(frozen=True)
+class Subset:
+    """Sorted rows of `data.images`. Each array is a part of the one before it."""
+
+    images: Ints  # those of the chosen splits, whose objects are counted
+    usable: Ints  # with a size and labels that could be parsed: what an epoch chooses from
+    served: Ints  # not from a source of weight 0: what a mosaic may borrow
+    note: str  # one line that says which these are
+    fell_back: bool  # the splits that the recipe is meant for hold no image, so it takes all
+
+    @classmethod
+    def of(cls, data: Dataset, order: Order, splits: Splits) -> Subset:
+        codes, names = pd.factorize(data.images["split"])
+        wanted = _wanted(list(names), splits, order.evaluation)
+        fell_back = not wanted and len(data) > 0
+        chosen = np.ones(len(data), bool) if fell_back else names.isin(wanted)[codes]
+        usable = chosen & (data.sizes > 0).all(axis=1) & ~data.unparsed
+        served = usable
+        if order.weights and not order.ignore_weights:
+            source, weights = weighted_sources(data, order)
+            served = usable & (weights[source] > 0)
+        note = _note(data, chosen, order.evaluation if fell_back else None)
+        return cls(*map(np.flatnonzero, (chosen, usable, served)), note, fell_back)
+
+    def only(self, images: Ints) -> Subset:
+        return replace(
+            self,
+            images=np.intersect1d(self.images, images),
+            usable=np.intersect1d(self.usable, images),
+            served=np.intersect1d(self.served, images),
+        )
+
+
+def parse_splits(splits: str | Iterable[str] | None) -> Splits:
+    """From None, "all", one name or several."""
+    if splits is None:
+        return None
+    names = tuple(splits) if isinstance(splits, Iterable) and not isinstance(splits, str) else ()
+    names = (splits,) if isinstance(splits, str) else names
+    if not names or not all(isinstance(name, str) for name in names):
+        raise DatasetError(f'`splits` is "all" or the names of splits, not {splits!r:.60}')
+    return "all" if names == ("all",) else names
+
+
+def weighted_sources(data: Dataset, order: Order) -> tuple[Ints, Floats]:
+    """The number of each image's source, and each source's weight."""
+    numbers, names = pd.factorize(data.images["source"])
+    sources = list(names)
+    weights = order.weights or (1.0,) * len(sources)
+    if isinstance(weights, dict):
+        for name in weights:
+            if name not in sources:
+                raise RecipeError(f"order: there is no source {name!r}; {nearest(name, sources)}")
+        if missing := [name for name in sources if name not in weights]:
+            raise RecipeError(f"order: `weights` lacks the source {missing[0]!r}")
+        weights = tuple(weights[name] for name in sources)
+    if len(weights) != len(sources):
+        raise RecipeError(f"order: there are {len(weights)} weights for the sources {sources}")
+    return numbers, np.array(weights)
+
+
+def digest(data: Dataset, rows: Ints) -> str | None:
+    """A short hash of some images. None stands for every image that has a size."""
+    if len(rows) == (data.sizes > 0).all(axis=1).sum():
+        return None
+    return hashlib.sha256(rows.astype("<i8").data).hexdigest()[:16]
+
+
+def _wanted(present: list[str], splits: Splits, evaluation: bool) -> list[str]:
+    def among(kinds: tuple[str, ...]) -> list[str]:
+        return [name for name in present if name.lower() in kinds]
+
+    if splits == "all":
+        return present
+    if splits is None:
+        if evaluation:
+            return among(_VALIDATION) or among(_TEST)
+        return [name for name in present if name not in among(_VALIDATION + _TEST)]
+    wanted = []
+    for name in splits:
+        # Readers call every validation folder `val`, and users type the folder's own name.
+        alike = among(_VALIDATION) if name.lower() in _VALIDATION else []
+        if not (found := [name] if name in present else alike):
+            known = listed([repr(own) for own in present if own]) or "none"
+            raise DatasetError(f"there is no split {name!r}; this dataset has {known}")
+        wanted += found
+    return wanted
+
+
+def _note(data: Dataset, chosen: Bools, lacks_evaluation: bool | None) -> str:
+    """`lacks_evaluation` says which kind of split is missing, if one is."""
+
+    def named(rows: Bools) -> str:
+        return listed([name or "no split" for name in data.images["split"][rows].unique()])
+
+    images = counted(int(chosen.sum()), "image")
+    if lacks_evaluation is not None:
+        missing = "val or test split" if lacks_evaluation else "training split"
+        note = f"All {images}, since the dataset has no {missing}."
+    elif chosen.all():
+        note = f"All {images}."
+    else:
+        note = f"The {images} in {named(chosen)}, not the {(~chosen).sum():,} in {named(~chosen)}."
+    note = note.replace("All 1 image", "The 1 image")
+    if unparsed := int((chosen & data.unparsed).sum()):
+        note += f" Left out, because the labels cannot be parsed: {counted(unparsed, 'image')}."
+    return note
