@@ -95,7 +95,7 @@ class Verdicts:
     reason: Array  # str objects: a sentence with the numbers; "" when there is nothing to say
     flag: Array  # str objects: a short fixed warning, such as "point off the word", or ""
     positives: Ints
-    best_iou: Floats  # NaN where the encoder has no such measure
+    best_iou: Floats  # among its locations or, if it has none, all; NaN if there is no such measure
     level: Ints  # where most of its locations are, else where it came nearest; −1 for none
     by: Ints  # position in scenes.objects of the one that took its place, or −1
 
@@ -123,6 +123,15 @@ class Verdicts:
         verdicts.fate[matched] = fate
         verdicts.level[matched] = per_level[matched].argmax(axis=1)
         return verdicts
+
+    def measure(self, nearest: Floats, owners: Ints, ious: Floats) -> None:
+        """Set `best_iou` from the `ious` (M,) of the locations that `owners` (M,) got.
+
+        An object that got none has its entry of `nearest` (N,).
+        """
+        best = np.where(self.positives > 0, 0, nearest).astype(ious.dtype, copy=False)
+        np.maximum.at(best, owners, ious)
+        self.best_iou = best.astype(np.float64)
 
     def rule(self, where: Bools, fate: Fate, reason: str | Callable[[int], str]) -> None:
         """Give `fate` to the objects marked, unless they have one that comes before it.

@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import cv2
 import numpy as np
 
-from inspector.core import boxes
 from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
 from inspector.core.component import Component, param
@@ -84,12 +83,22 @@ class Encoder(Component, frozen=True, kw_only=True):
         return Assignment(matches=Matches.none())
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
-        """Each object's fate. By default, one that has some area on the picture is trained."""
-        objects = scenes.objects
-        verdicts = Verdicts.unmatched(len(objects))
-        seen = boxes.areas(boxes.clip(objects.boxes, scenes.size[objects.scene])) > 0
-        verdicts.rule(seen, Fate.TRAINED, "")
-        verdicts.rule(~seen, Fate.UNMATCHED, "it has no area on the picture")
+        """Each object's fate.
+
+        By default, crowds and do-not-care regions are ignored. Any other object is trained if it
+        has a location or, where the encoder has no grid, some area on the image.
+        """
+        objects, matches = scenes.objects, assignment.matches
+        fate = Fate.CANDIDATE if self.candidates_only else Fate.TRAINED
+        verdicts = Verdicts.from_matches(len(objects), matches, fate)
+        unplaced = verdicts.positives == 0
+        if self.levels(Size(64, 64)):
+            verdicts.rule(unplaced, Fate.UNMATCHED, "it got no location")
+        else:
+            verdicts.level[:] = -1
+            verdicts.rule(scenes.in_view, fate, "")
+            verdicts.rule(unplaced, Fate.UNMATCHED, "it has no area inside the image")
+        verdicts.rule(objects.ignored & unplaced, Fate.IGNORED, "a crowd or do-not-care region")
         return verdicts
 
     def encode(

@@ -38,6 +38,7 @@ class Objects:
     visible: Floats  # the share of its box that cuts have left
     kept: Bools
     reason: Array  # str objects: why it was dropped, or ""
+    cropped: Bools  # it was dropped because a crop left too little of it in view
     # Both are None unless a step or an encoder of the recipe `needs_outlines`.
     outlines: Outlines | None  # every ring, cut by crops: what a mask is drawn from
     contours: Outlines | None  # its first ring (else its box), never cut, so vertices keep order
@@ -68,14 +69,18 @@ class Objects:
         }
         return replace(self, **columns)
 
-    def drop(self, unwanted: Bools, reason: str) -> Objects:
-        """Mark objects as dropped. One that already is keeps its first reason."""
+    def drop(self, unwanted: Bools, reason: str, cropped: Bools | bool = False) -> Objects:
+        """Mark objects as dropped. One that already is keeps its first reason.
+
+        `cropped` marks those that would have stayed had a crop fallen elsewhere.
+        """
         newly = unwanted & self.kept
         if not newly.any():
             return self
         reasons = self.reason.copy()
         reasons[newly] = reason
-        return replace(self, kept=self.kept & ~newly, reason=reasons)
+        cropped = self.cropped | newly & cropped
+        return replace(self, kept=self.kept & ~newly, reason=reasons, cropped=cropped)
 
     def moved(self, matrices: Floats) -> Objects:
         """Boxes and outlines under each scene's map, `matrices` (S, 2, 3)."""

@@ -54,6 +54,14 @@ class Scenes:
         """(S + 1,) bounds of each scene's objects."""
         return np.searchsorted(self.objects.scene, np.arange(len(self) + 1))
 
+    @property
+    def in_view(self) -> Bools:
+        """(N,) whether each object's box has some area on its picture."""
+        corners = self.objects.boxes
+        size = self.size.take(self.objects.scene, axis=0)
+        sides = np.minimum(corners[:, 2:], size) - np.maximum(corners[:, :2], 0)
+        return (sides[:, 0] > 0) & (sides[:, 1] > 0)
+
     def span(self, position: int) -> slice:
         """Where one scene's objects lie in `objects`."""
         return slice(int(self.offsets[position]), int(self.offsets[position + 1]))
@@ -97,8 +105,10 @@ class Scenes:
         if warp.crops:
             cut = self._changed_by(warp) if cut is None else cut
             objects = objects.clipped(np.where(cut[:, None], warp.size, np.inf))
-            gone = (objects.visible == 0) & cut[objects.scene]
-            objects = objects.drop(gone, f"{warp.step}: cropped out")
+            gone = (objects.visible == 0) & cut[objects.scene] & objects.kept
+            if gone.any():
+                objects = objects.drop(gone & ~self.in_view, "it has no area inside its image")
+                objects = objects.drop(gone, f"cropped out of view ({warp.step} step)", True)
         return replace(
             self,
             size=warp.size,

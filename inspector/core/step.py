@@ -34,6 +34,10 @@ class Step(Component, frozen=True, kw_only=True):
     def runs_in(self, epoch: int) -> bool:
         return self.enabled and (self.epochs is None or self.epochs[0] <= epoch <= self.epochs[1])
 
+    def reason(self, why: str) -> str:
+        """Why it drops an object, with its own name."""
+        return f"{why} ({self.type} step)"
+
     def variants(self, sizes: Ints) -> Ints:
         """(S,) how many samples it makes of each image, from `sizes` (S, 2). `copy` picks one."""
         return np.ones(len(sizes), np.int64)

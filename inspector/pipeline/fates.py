@@ -15,7 +15,6 @@ from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
 from inspector.core.encoder import Encoder, Size
 from inspector.pipeline.chunk import Chunk
-from inspector.targets.plain import Boxes
 
 FATES = [fate.label for fate in Fate]
 LOST = [fate.label for fate in Fate if fate.lost]
@@ -27,8 +26,7 @@ def judges(chunk: Chunk) -> dict[str, Encoder]:
     """The encoders that give fates. Without any, an object only has to survive the steps."""
     encoders = chunk.recipe.encoders
     assigning = {name: encoder for name, encoder in encoders.items() if encoder.assigns}
-    passing = (encoder for encoder in encoders.values() if isinstance(encoder, Boxes))
-    return assigning or {NO_ENCODER: next(passing, Encoder())}
+    return assigning or {NO_ENCODER: Encoder()}
 
 
 def fate_table(chunk: Chunk) -> pd.DataFrame:
@@ -65,6 +63,7 @@ def fate_table(chunk: Chunk) -> pd.DataFrame:
             "visible": objects.visible.astype(np.float32),
             "swell": swell(chunk),
             "borrowed": objects.source != chunk.scenes.keys[objects.scene],  # by a mosaic or mixup
+            "cropped": objects.cropped,
         }
         tables.append(pd.DataFrame(columns, copy=False))
     return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
@@ -104,8 +103,7 @@ def swell(chunk: Chunk) -> Floats:
 def still_visible(chunk: Chunk) -> Bools:
     """(N,) which dropped objects are on the picture, and so are trained as background."""
     objects = chunk.scenes.objects
-    on_picture = boxes.areas(boxes.clip(objects.boxes, chunk.scenes.size[objects.scene])) > 0
-    return ~objects.kept & (objects.visible > 0) & on_picture
+    return ~objects.kept & (objects.visible > 0) & chunk.scenes.in_view
 
 
 def _categories(codes: Ints, names: list[str]) -> pd.Categorical[str]:

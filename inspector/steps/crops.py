@@ -154,8 +154,8 @@ class MinIouCrop(GeometricStep, frozen=True, kw_only=True):
         cut = (size != scenes.size).any(axis=1)[objects.scene]
         astray = cut & ~_holds(window[objects.scene], boxes.centers(objects.boxes))
         scenes = scenes.warped(warps.windowing(self.type, window[:, :2], size))
-        reason = f"{self.type}: its centre is outside the crop"
-        return scenes.with_objects(scenes.objects.drop(astray, reason))
+        reason = self.reason("its centre is outside the crop")
+        return scenes.with_objects(scenes.objects.drop(astray, reason, cropped=True))
 
 
 @register("scale_jitter")

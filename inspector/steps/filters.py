@@ -41,8 +41,10 @@ class MinArea(Step, frozen=True, kw_only=True):
         objects = scenes.objects
         thin = boxes.sides(objects.boxes).min(axis=1) <= self.side
         area = objects.area if self.measure == "file" else boxes.areas(objects.boxes)
-        objects = objects.drop(thin, f"{self.type}: a side is not above {self.side:g} px")
-        objects = objects.drop(area <= self.area, f"{self.type}: area not above {self.area:g} px²")
+        objects = objects.drop(thin, self.reason(f"a side is {self.side:g} px or less"))
+        objects = objects.drop(
+            area <= self.area, self.reason(f"its area is {self.area:g} px² or less")
+        )
         return scenes.with_objects(objects)
 
 
@@ -57,7 +59,7 @@ class DropFlagged(Step, frozen=True, kw_only=True):
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         objects = scenes.objects
         for flag in self.flags:
-            objects = objects.drop(getattr(objects, flag), f"{self.type}: marked as {flag}")
+            objects = objects.drop(getattr(objects, flag), self.reason(f"marked as {flag}"))
         return scenes.with_objects(objects)
 
 
@@ -74,7 +76,7 @@ class DropTexts(Step, frozen=True, kw_only=True):
         written = context.source.texts(objects.row)
         tags = np.array([text.partition("@")[0] for text in written], object)
         for tag in set(self.texts).intersection(tags):
-            objects = objects.drop(tags == tag, f"{self.type}: its text is {tag!r}")
+            objects = objects.drop(tags == tag, self.reason(f"its text is {tag!r}"))
         return scenes.with_objects(objects)
 
 
@@ -91,7 +93,7 @@ class KeepClasses(Step, frozen=True, kw_only=True):
         if not self.names:
             return scenes
         names = _known(self.names, scenes, self.type)
-        return _relabelled(scenes, names, scenes.class_names, f"{self.type}: class not in the list")
+        return _relabelled(scenes, names, scenes.class_names, self.reason("its class is not kept"))
 
 
 @register("rename_classes")

@@ -50,7 +50,7 @@ class InclusiveBoxes(Step, frozen=True, kw_only=True):
         last = np.minimum(scenes.size[objects.scene] - 1, first + np.maximum(written - 1, 0))
         objects = replace(objects, boxes=np.hstack([np.trunc(first), np.trunc(last) + 1]))
         outside = (last < first).any(axis=1)
-        return scenes.with_objects(objects.drop(outside, f"{self.type}: outside the image"))
+        return scenes.with_objects(objects.drop(outside, self.reason("it lies outside the image")))
 
 
 @register("relative_coords")

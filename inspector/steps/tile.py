@@ -53,10 +53,10 @@ class Tile(GeometricStep, frozen=True, kw_only=True):
 
         tiles = scenes.with_objects(objects).warped(warps.windowing(self.type, corner, size))
         cut_off = tiles.objects.visible < self.min_visible * objects.visible
-        reason = f"{self.type}: less than {self.min_visible:.0%} of it is in this tile"
+        reason = self.reason(f"less than {self.min_visible:.0%} of it is in this tile")
         return replace(
             tiles,
-            objects=tiles.objects.drop(cut_off, reason),
+            objects=tiles.objects.drop(cut_off, reason, cropped=True),
             variant=scenes.variant // self.variants(scenes.size),
         )
 

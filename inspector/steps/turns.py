@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from inspector.core import affine, boxes
-from inspector.core.arrays import Arrays, Bools, Ints
+from inspector.core.arrays import Arrays, Bools, Floats, Ints
 from inspector.core.component import Side, param, quirk
 from inspector.core.context import Context
 from inspector.core.effects import Warp
@@ -158,18 +158,26 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
         uncut = boxes.areas(scenes.objects.boxes) * draws["scale"][scenes.objects.scene] ** 2
         scenes = super().apply(scenes, draws, context)
         objects = (warps.tightened(scenes) if self.needs_outlines else scenes).objects
-        shorter, longer = np.sort(boxes.sides(objects.boxes), axis=1).T
         from_polygon = (objects.kinds == ShapeKind.POLYGON) & self.needs_outlines
-        remaining = boxes.areas(objects.boxes)
-        rules = {
-            f"a side is not above {self.min_side:g} px": shorter <= self.min_side,
-            f"one side is {self.max_aspect:g} times the other": longer >= self.max_aspect * shorter,
-            "too little of its area remains": remaining
-            <= uncut * np.where(from_polygon, self.min_visible_polygon, self.min_visible),
-        }
-        for reason, unwanted in rules.items():
-            objects = objects.drop(unwanted, f"{self.type}: {reason}")
+        least = uncut * np.where(from_polygon, self.min_visible_polygon, self.min_visible)
+        cut = objects.visible < 1
+        # A sliver that a crop has left of a sound box is no fault of the box.
+        whole = boxes.sides(context.source.boxes[objects.row]) * objects.zoom[:, None]
+        sliver = cut & ~np.logical_or(*self._misshapen(whole))
+        thin, long = self._misshapen(boxes.sides(objects.boxes))
+        for why, unwanted, cropped in (
+            ("the crop leaves only a sliver of it", (thin | long) & sliver, True),
+            (f"a side is {self.min_side:g} px or less", thin, False),
+            (f"one side is {self.max_aspect:g} or more times the other", long, False),
+            ("too little of its area is left in view", boxes.areas(objects.boxes) <= least, cut),
+        ):
+            objects = objects.drop(unwanted, self.reason(why), cropped)
         return scenes.with_objects(objects)
+
+    def _misshapen(self, sides: Floats) -> tuple[Bools, Bools]:
+        """Which boxes, of `sides` (N, 2) px, are too thin, and which too long for their width."""
+        shorter, longer = np.minimum(*sides.T), np.maximum(*sides.T)
+        return shorter <= self.min_side, longer >= self.max_aspect * shorter
 
     def rescaled(self, factor: float) -> dict[str, Any]:
         return warps.scaled_sides(self, factor, "size")

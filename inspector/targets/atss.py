@@ -31,6 +31,7 @@ class _Selection(cells.Contest):
     threshold: Floats  # (N,)
     best_iou: Floats  # (N,) among its nearest anchors
     best_level: Ints
+    ious: Floats  # (M,) of the matches
 
 
 @register("atss")
@@ -74,8 +75,9 @@ class Atss(CenternessEncoder, frozen=True, kw_only=True):
         anchors = boxes.from_centers(points, stride * self.anchor_scale)
         ious = boxes.iou(anchors, objects.boxes[claims.object])
         winner = cells.winners(claims, objects.scene[claims.object], ious)
+        won = ious[winner == np.arange(len(winner))]
         return _Selection.settled(
-            claims, winner, threshold=threshold, best_iou=best_iou, best_level=best_level
+            claims, winner, threshold=threshold, best_iou=best_iou, best_level=best_level, ious=won
         )
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
@@ -87,7 +89,7 @@ class Atss(CenternessEncoder, frozen=True, kw_only=True):
                 f"its anchors go to the box they overlap most, such as object {objects.row[taker]}"
             ),
         )
-        verdicts.best_iou = best.copy()
+        verdicts.measure(best, assignment.matches.object, assignment.ious)
         verdicts.level = np.where(verdicts.level < 0, assignment.best_level, verdicts.level)
 
         def why_unmatched(n: int) -> str:

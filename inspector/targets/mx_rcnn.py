@@ -100,7 +100,7 @@ class MxAnchorTargets(InsideRpnEncoder, frozen=True, kw_only=True):
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         verdicts = super().judge(scenes, assignment, context)
         background = ~self._objects(scenes)[1]
-        verdicts.rule(background, Fate.DROPPED, f"{self.type}: class 0 is the background")
+        verdicts.rule(background, Fate.DROPPED, "mx-rcnn takes class 0 for the background")
         return verdicts
 
     def encode(

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from inspector.core.arrays import Floats, Ints
+from inspector.core.assignment import Matches
 from inspector.core.component import MAX_SIDE, param
 from inspector.targets import cells
 
@@ -90,6 +91,13 @@ class YoloAnchors(cells.CellEncoder, frozen=True, kw_only=True):
             ]
         )
         return level, position, anchor
+
+    def _anchor_of(self, matches: Matches) -> Ints:
+        """(M,) each match's position in `anchors`."""
+        level, _, anchor = self._seats
+        return anchor[
+            level.searchsorted(np.arange(len(self.strides)))[matches.level] + matches.anchor
+        ]
 
     def _level_shapes(self, level: int) -> Floats:
         return self._shapes[list(self.anchor_masks[level])]

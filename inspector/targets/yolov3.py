@@ -130,7 +130,10 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         verdicts = assignment.verdicts(
             objects, lambda _, taker: f"same cell and anchor as object {objects.row[taker]}"
         )
-        verdicts.best_iou = assignment.ious.max(axis=1)
+        owners, ious = assignment.matches.object, assignment.ious
+        verdicts.measure(
+            ious.max(axis=1), owners, ious[owners, self._anchor_of(assignment.matches)]
+        )
         self._rule_corrupted(verdicts, scenes, assignment)
         self._rule_capacity(verdicts, scenes, self.max_boxes)
         center = assignment.relative[:, :2]

@@ -71,8 +71,10 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
         objects, (seat_level, _, seat_anchor) = scenes.objects, self._seats
         verdicts = Verdicts.from_matches(len(objects), assignment.matches)
         entrants = self._entrants(objects)
-        size = boxes.sides(objects.boxes[entrants])
-        verdicts.best_iou[entrants] = shape_ious(size, self._shapes[seat_anchor].T).max(axis=1)
+        ious = np.full((len(objects), len(self.anchors)), np.nan)
+        ious[entrants] = shape_ious(boxes.sides(objects.boxes[entrants]), self._shapes.T)
+        owners, anchors = assignment.matches.object, self._anchor_of(assignment.matches)
+        verdicts.measure(ious[:, seat_anchor].max(axis=1), owners, ious[owners, anchors])
 
         missed = entrants[verdicts.positives[entrants] == 0]
         ratios = self._ratios(boxes.sides(objects.boxes[missed]))

@@ -33,12 +33,9 @@ def test_an_object_keeps_the_first_reason_and_says_if_it_can_be_seen():
     steps = [{"type": "clip"}, {"type": "drop_flagged"}, {"type": "min_area", "area": 10}]
     boxes = [[0, 0, 2, 2], [0, 0, 2, 2], [200, 0, 230, 30], [0, 0, 9, 9]]
     fates = traced(steps, boxes, is_crowd=[1, 0, 0, 0]).fates
-    assert fates["reason"].tolist() == [
-        "drop_flagged: marked as crowd",
-        "min_area: area not above 10 px²",
-        "min_area: a side is not above 0 px",
-        "",
-    ]
+    for reason, cause in zip(fates["reason"], ["crowd", "10 px²", "0 px", ""], strict=True):
+        assert cause in reason
+    assert not fates["cropped"].any()
     assert fates["flag"].ne("").tolist() == [True, True, False, False]
 
 
@@ -51,7 +48,7 @@ def test_the_text_preset_drops_seals_and_watermarks_and_images_with_nothing_else
     made = Pipeline(open_dataset(tmp_path), "tensorpack-text")
     fates = made.trace(0).fates
     assert fates["fate"].tolist() == ["dropped", "trained", "dropped", "ignored"]
-    assert fates["reason"][2] == "drop_texts: its text is 'dots'"
+    assert "'dots'" in fates["reason"][2]
     assert [batch["index"].tolist() for batch in Loader(made).epoch(0)] == [[0]]
 
 
@@ -71,15 +68,23 @@ def test_an_unknown_class_is_refused_when_the_pipeline_is_made():
         pipeline({"width": 9, "height": 9}, steps=[{"type": "keep_classes", "names": ["cat"]}])
 
 
-def test_the_affine_drop_rule():
+@pytest.mark.parametrize(
+    ("box", "cause", "cropped"),
+    [
+        ([30, 20, 32, 40], "2 px", False),
+        ([30, 0, 31.5, 20], "2 px", False),  # cut as well, but too thin wherever the crop falls
+        ([0, 20, 26, 40], "sliver", True),
+        ([0, 0, 29, 19], "area", True),
+        ([0, 0, 20, 10], "cropped out", True),
+        ([120, 0, 130, 10], "inside its image", False),
+    ],
+)
+def test_the_affine_drop_rule_tells_a_crop_from_a_filter(box, cause, cropped):
     still = {"type": "affine", "scale": 0, "shift": 0, "size": 50}  # sees 25..75 by 15..65
-    boxes = [[30, 20, 32, 40], [0, 0, 29, 19], [0, 0, 20, 10], [20, 20, 40, 40]]
-    assert traced([still], boxes).fates["reason"].tolist() == [
-        "affine: a side is not above 2 px",
-        "affine: too little of its area remains",
-        "affine: cropped out",
-        "",
-    ]
+    fates = traced([still], [box, [20, 20, 40, 40]]).fates
+    assert fates["fate"].tolist() == ["dropped", "trained"]
+    assert cause in fates["reason"][0]
+    assert fates["cropped"].tolist() == [cropped, False]
 
 
 def test_tiles_cover_the_image_and_each_object_appears_where_it_touches():
@@ -138,5 +143,6 @@ def test_a_step_runs_only_in_its_epochs():
 def test_a_box_in_a_mosaic_never_reaches_onto_a_neighbour():
     image = {"width": 20, "height": 20, "boxes": [[10, 10, 30, 30], [25, 5, 35, 15]]}
     objects = pipeline(image, steps=[{"type": "mosaic", "size": 128}]).trace(0).objects
-    assert objects.reason.tolist() == ["", "mosaic: cropped out"] * 4
+    assert objects.kept.tolist() == [True, False] * 4
+    assert not objects.cropped.any()  # no crop is to blame for a box outside its own image
     assert (objects.boxes[::2, 2:] - objects.boxes[::2, :2]).tolist() == [[10, 10]] * 4

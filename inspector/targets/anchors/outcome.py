@@ -62,7 +62,7 @@ class Judge:
         best, pyramid = assignment.best, assignment.grid.pyramid
         self.verdicts = verdicts = Verdicts.from_matches(len(scenes.objects), assignment.matches)
         self.lost: Bools = verdicts.positives == 0
-        verdicts.best_iou = best.iou.astype(np.float64)
+        verdicts.measure(best.iou, assignment.claims.object, assignment.claims.iou)
         near = self.lost & (best.iou > 0)
         verdicts.level[near] = pyramid.level[unpack(best.key[near])[0]]
 
