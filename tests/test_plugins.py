@@ -81,6 +81,26 @@ def test_in_recipes_the_loader_and_coverage(by, python, samples, request):
     assert done.stdout.endswith(".jpg: ZeroDivisionError: a bug ZeroDivisionError\n")
 
 
+def test_an_encoder_without_a_judge_ignores_do_not_care_regions(python, samples):
+    script = """
+import sys, inspector
+from inspector.extend import Encoder, register
+
+@register("bare")
+class Bare(Encoder, frozen=True, kw_only=True):
+    def outputs(self, num_classes):
+        return {}
+
+data = inspector.open_dataset(sys.argv[1])
+recipe = inspector.Recipe({"targets": [{"type": "bare"}]})
+fates = inspector.coverage(inspector.Pipeline(data, recipe))
+unreadable = data.objects["text"][fates["object"]].eq("###").to_numpy()
+print(*set(fates["fate"][unreadable]), *set(fates["fate"][~unreadable]))
+"""
+    done = python("-c", script, samples / "signs")
+    assert done.stdout.split() == ["ignored", "trained"], done.stderr
+
+
 def test_it_is_unknown_until_registered(python, samples):
     assert "there is no step 'flood'" in python("-c", OPENING, samples / "scenes").stderr
 

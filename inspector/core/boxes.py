@@ -32,6 +32,11 @@ def from_centers(center: Array, size: Array) -> Floats:
     return np.concatenate([center - size / 2, center + size / 2], axis=-1)
 
 
+def of_size(size: Array) -> Floats:
+    """Whole canvases of `size` (..., 2) as boxes."""
+    return np.concatenate([np.zeros(size.shape), size], axis=-1)
+
+
 def clip(boxes: Floats, size: Array) -> Floats:
     """Cut to canvases of `size` (..., 2) width, height."""
     clipped: Floats = np.minimum(np.maximum(boxes, 0), np.concatenate([size, size], axis=-1))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from inspector.core.arrays import Array, Bools, Ints
+from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.core.dice import Dice, Keys
 from inspector.core.scenes import Scenes
 
@@ -16,6 +16,12 @@ class Source(Protocol):
 
     @property
     def sizes(self) -> Ints: ...
+
+    @property
+    def boxes(self) -> Floats: ...
+
+    @property
+    def image_of(self) -> Ints: ...
 
     def path(self, index: int) -> str: ...
 

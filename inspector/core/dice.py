@@ -74,5 +74,11 @@ class Dice:
         values: Ints = np.add(low, (unit_interval(self.bits(name, count)) * span).astype(np.int64))
         return values
 
+    def normal(self, name: str, count: int | None = None) -> Floats:
+        """Standard normal values, by the Box-Muller transform."""
+        radius = np.sqrt(-2 * np.log1p(-self.uniform(f"{name} radius", count=count)))
+        values: Floats = radius * np.cos(self.uniform(f"{name} angle", 0, 2 * np.pi, count))
+        return values
+
     def chance(self, name: str, p: float) -> Bools:
         return unit_interval(self.bits(name)) < p

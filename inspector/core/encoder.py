@@ -114,6 +114,13 @@ class Encoder(Component, frozen=True, kw_only=True):
         """
         return None
 
+    def adapted(self, sizes: Callable[[], Floats]) -> dict[str, Any]:
+        """The parameters that its trainer would change for this dataset, before the first epoch.
+
+        `sizes()` is (N, 2) px: the training boxes, each image scaled to fit the network's input.
+        """
+        return {}
+
     # What the app shows.
 
     def levels(self, canvas: Size) -> list[Level]:

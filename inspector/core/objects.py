@@ -13,6 +13,8 @@ from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.core.dice import Keys
 from inspector.core.outlines import Outlines
 
+EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])  # a window that cuts nothing
+
 
 @dataclass(frozen=True)
 class Objects:
@@ -93,10 +95,9 @@ class Objects:
             contours=_move(self.contours, own),
         )
 
-    def clipped(self, sizes: Array, outlines: bool = True) -> Objects:
-        """Cut to each scene's canvas, `sizes` (S, 2). An infinite size leaves that scene alone."""
-        limit = sizes[self.scene]
-        windows = np.hstack([np.where(np.isinf(limit), -np.inf, 0), limit])
+    def clipped(self, windows: Array, outlines: bool = True) -> Objects:
+        """Cut to each scene's window, `windows` (S, 4) px, which may be `EVERYWHERE`."""
+        windows = windows.take(self.scene, axis=0)
         cut = np.minimum(np.maximum(self.boxes, windows[:, [0, 1, 0, 1]]), windows[:, [2, 3, 2, 3]])
         share = _share_left(self.boxes, cut, axis=0) * _share_left(self.boxes, cut, axis=1)
         rings = self.outlines.clipped(windows) if outlines and self.outlines else self.outlines

@@ -7,13 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from inspector.core import affine
+from inspector.core import affine, boxes
 from inspector.core.arrays import Bools, Floats, Ints
 from inspector.core.dice import Keys
 from inspector.core.effects import Collage, Effect, Warp
-from inspector.core.objects import Objects
-
-_EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
+from inspector.core.objects import EVERYWHERE, Objects
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ class Scenes:
     def placements(self, position: int) -> list[Placement]:
         """The original images that make up one scene, its own first. A mosaic has several."""
         first = self.history[0] if self.history else None
-        placed = [Placement(int(self.index[position]), affine.identity(1)[0], _EVERYWHERE)]
+        placed = [Placement(int(self.index[position]), affine.identity(1)[0], EVERYWHERE)]
         if isinstance(first, Collage):
             placed = [
                 part.within(layer.scenes.size[at]).then(affine.translation(layer.corner)[position])
@@ -86,7 +84,7 @@ class Scenes:
         return replace(self, objects=objects)
 
     def boxes_clipped(self) -> Scenes:
-        return self.with_objects(self.objects.clipped(self.size, outlines=False))
+        return self.with_objects(self.objects.clipped(boxes.of_size(self.size), outlines=False))
 
     def survivors(self) -> Scenes:
         """Without the dropped objects."""
@@ -97,15 +95,18 @@ class Scenes:
         """Record that these samples cannot be made. The rest of the chunk goes on."""
         return replace(self, failures=dict.fromkeys(positions.tolist(), why) | self.failures)
 
-    def warped(self, warp: Warp, cut: Bools | None = None) -> Scenes:
-        """`cut` (S,) marks whose labels a cropping warp cuts: by default, those that it changes."""
+    def warped(self, warp: Warp, windows: Floats | None = None) -> Scenes:
+        """A warp that crops cuts labels to the new canvas, or to `windows` (S, 4) px on it."""
         objects = self.objects.moved(warp.matrix)
         if warp.inclusive:
             objects = replace(objects, boxes=_scale_inclusive(self.objects, warp.matrix))
         if warp.crops:
-            cut = self._changed_by(warp) if cut is None else cut
-            objects = objects.clipped(np.where(cut[:, None], warp.size, np.inf))
-            gone = (objects.visible == 0) & cut[objects.scene] & objects.kept
+            if windows is None:
+                windows = np.where(
+                    self._changed_by(warp)[:, None], boxes.of_size(warp.size), EVERYWHERE
+                )
+            objects = objects.clipped(windows)
+            gone = (objects.visible == 0) & np.isfinite(windows[objects.scene, 0]) & objects.kept
             if gone.any():
                 objects = objects.drop(gone & ~self.in_view, "it has no area inside its image")
                 objects = objects.drop(gone, f"cropped out of view ({warp.step} step)", True)

@@ -34,6 +34,14 @@ class Step(Component, frozen=True, kw_only=True):
     def runs_in(self, epoch: int) -> bool:
         return self.enabled and (self.epochs is None or self.epochs[0] <= epoch <= self.epochs[1])
 
+    def augments(self, epoch: int) -> bool:
+        """Whether it moves the image in this epoch, other than to cut tiles or make copies."""
+        return self.runs_in(epoch) and self.moves_picture and type(self).variants is Step.variants
+
+    def size_after(self, size: tuple[int, int] | None) -> tuple[int, int] | None:
+        """The width and height that it gives every sample of `size`. None is a size that varies."""
+        return None if self.moves_picture else size
+
     def reason(self, why: str) -> str:
         """Why it drops an object, with its own name."""
         return f"{why} ({self.type} step)"

@@ -15,6 +15,7 @@ from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
 from inspector.core.encoder import Encoder, Size
 from inspector.pipeline.chunk import Chunk
+from inspector.targets.plain import Boxes
 
 FATES = [fate.label for fate in Fate]
 LOST = [fate.label for fate in Fate if fate.lost]
@@ -26,7 +27,8 @@ def judges(chunk: Chunk) -> dict[str, Encoder]:
     """The encoders that give fates. Without any, an object only has to survive the steps."""
     encoders = chunk.recipe.encoders
     assigning = {name: encoder for name, encoder in encoders.items() if encoder.assigns}
-    return assigning or {NO_ENCODER: Encoder()}
+    passing = (encoder for encoder in encoders.values() if isinstance(encoder, Boxes))
+    return assigning or {NO_ENCODER: next(passing, Encoder())}
 
 
 def fate_table(chunk: Chunk) -> pd.DataFrame:

@@ -104,6 +104,7 @@ class Labeling:
             visible=np.ones(len(rows)),
             kept=np.ones(len(rows), bool),
             reason=np.full(len(rows), "", object),
+            cropped=np.zeros(len(rows), bool),
             outlines=outlines,
             contours=None if outlines is None else outlines.first_rings(boxes.corners(corners)),
         )

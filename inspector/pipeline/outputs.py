@@ -7,18 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from inspector.core.arrays import Arrays
 from inspector.core.encoder import Output, Size
 from inspector.core.errors import ImageError, SampleError
 from inspector.core.step import Step
 from inspector.pipeline.chunk import image_form
-from inspector.steps.batch import Pad, RandomSize
-from inspector.steps.collage import Mosaic
-from inspector.steps.crops import Crop, ObjectCrop, ScaleJitter, Zoom
-from inspector.steps.resize import Letterbox, Resize
-from inspector.steps.turns import Affine, Flip, MirroredCopy, QuarterTurn
 
 if TYPE_CHECKING:
     from inspector.pipeline.pipeline import Pipeline
@@ -48,28 +41,9 @@ def fixed_canvas(steps: Iterable[Step]) -> Size | None:
     size = None
     for step in steps:
         if step.enabled:
-            after = _canvas_after(step, size)
+            after = step.size_after(size)
             size = after if step.epochs is None or after == size else None
-    return size
-
-
-def _canvas_after(step: Step, size: Size | None) -> Size | None:
-    match step:
-        case Resize() | Crop() | ObjectCrop():
-            return Size(step.width, step.height)
-        case Letterbox() | ScaleJitter() | Affine() if step.size:
-            return Size(step.size, step.size)
-        case Mosaic(p=1):
-            return Size(2 * step.size, 2 * step.size)
-        case RandomSize(sizes=(only,)):
-            return Size(*np.broadcast_to(only, 2).tolist())
-        case Pad(pad_to_stride=stride) if size and stride:
-            return Size(*(-(-side // stride) * stride for side in size))
-        case QuarterTurn() if size and size.width == size.height:
-            return size
-        case Affine() | Flip() | MirroredCopy() | Zoom():
-            return size
-    return None if step.moves_picture else size
+    return None if size is None else Size(*size)
 
 
 def _probes(pipeline: Pipeline) -> Iterator[Arrays]:

@@ -41,6 +41,10 @@ class RandomSize(GeometricStep, frozen=True, kw_only=True):
             warps.resizing(self.type, scenes, draws["size"], draws)
         ).boxes_clipped()
 
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        width, height = np.broadcast_to(self.sizes[0], 2).tolist()
+        return (width, height) if len(self.sizes) == 1 else None
+
     def rescaled(self, factor: float) -> dict[str, Any]:
         return warps.scaled_sides(self, factor, "sizes")
 
@@ -82,3 +86,7 @@ class Pad(Step, frozen=True, kw_only=True):
             canvas = np.broadcast_to(canvas.max(axis=0, initial=0), canvas.shape)
         stride = max(self.pad_to_stride, 1)
         return replace(scenes, canvas=-(-canvas // stride) * stride)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        stride = max(self.pad_to_stride, 1)
+        return size and (-(-size[0] // stride) * stride, -(-size[1] // stride) * stride)

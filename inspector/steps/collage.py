@@ -1,7 +1,7 @@
 """Steps that make one picture of several. The others first go through all earlier steps."""
 
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from inspector.core.component import MAX_SIDE, param
 from inspector.core.context import Context
 from inspector.core.dice import Keys
 from inspector.core.effects import Collage, Layer
+from inspector.core.objects import EVERYWHERE
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.core.step import GeometricStep
@@ -26,6 +27,14 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
     size: Annotated[int, param("Half the canvas's side, in px.", 16, MAX_SIDE // 2)] = 640
     p: warps.Chance = 1
     fill: warps.Fill = (114, 114, 114)
+    own_quadrant: Annotated[
+        Literal["random", "top-left"],
+        param("Where the sample's own image goes: anywhere in YOLOv5, top left in YOLOv8."),
+    ] = "random"
+    clip_to: Annotated[
+        Literal["image", "canvas"],
+        param("What a box that overhangs its image is clipped to. The YOLOs use the canvas."),
+    ] = "image"
 
     pictures: ClassVar[int] = 4
 
@@ -34,7 +43,7 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
         return {
             "applied": dice.chance("applied", self.p),
             "center": dice.integers("center", self.size // 2, 3 * self.size // 2, count=2),
-            "quadrant": dice.integers("quadrant", 0, 3),
+            "quadrant": dice.integers("quadrant", 0, 3 if self.own_quadrant == "random" else 0),
             "others": _draw_images(context, count=3),
         }
 
@@ -47,6 +56,9 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
         )
         size = np.where(applied[:, None], 2 * self.size, scenes.size)
         return Scenes.assembled(Collage(layers, size, self.fill))
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return (2 * self.size, 2 * self.size) if self.p == 1 else None
 
     def rescaled(self, factor: float) -> dict[str, Any]:
         return warps.scaled_sides(self, factor, "size")
@@ -62,8 +74,10 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
         corner = np.zeros((len(position), 2), np.int64)
         corner[present] = shown = np.maximum(start, 0)
         window = warps.windowing(self.type, shown - start, end - shown)
-        # Also a picture that fits whole has its labels cut, or they could lie on a neighbour.
-        return Layer(part.warped(window, cut=applied[:, 0]), position, corner)
+        bounds = np.hstack([np.zeros_like(end), end - shown])
+        if self.clip_to == "canvas":
+            bounds = np.hstack([-shown, 2 * self.size - shown])
+        return Layer(part.warped(window, np.where(applied, bounds, EVERYWHERE)), position, corner)
 
 
 @register("mixup")

@@ -18,6 +18,14 @@ from inspector.steps import warps
 _LUMA = np.array([0.299, 0.587, 0.114])
 _RGB_TO_YIQ = np.array([_LUMA, [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
 _YIQ_TO_RGB = np.linalg.inv(_RGB_TO_YIQ)
+# A row a component: its direction in RGB, times its eigenvalue, as CenterNet has them for COCO.
+_COMPONENTS = 255 * np.array(
+    [
+        np.multiply(0.2141788, [-0.56089297, -0.5832747, -0.58752847]),
+        np.multiply(0.01817699, [0.71832671, 0.00994535, -0.69563484]),
+        np.multiply(0.00341571, [0.41158938, -0.81221408, 0.41340352]),
+    ]
+)
 _JITTERS = ("brightness", "contrast", "saturation")
 _Spread = Annotated[float, param("The factor is within this of 1.", 0, 1)]
 _Hue = Annotated[float, param("The greatest turn, as a share of the colour circle.", 0, 0.5)]
@@ -83,11 +91,18 @@ class ColorJitter(PixelStep, frozen=True, kw_only=True):
 
 @register("hsv_jitter")
 class HsvJitter(PixelStep, frozen=True, kw_only=True):
-    """Turn the hue, and scale saturation and value. The defaults are YOLOv5's and YOLOv8's."""
+    """Randomly change hue, saturation and value. The default ranges are YOLOv5's and YOLOv8's."""
 
     hue: _Hue = 0.015
     saturation: _Spread = 0.7
     value: _Spread = 0.4
+    hue_mode: Annotated[
+        Literal["shift", "multiply"],
+        param("Shift the hue, as YOLOv8 does, or multiply it by 1 ± `hue`, as YOLOv5 does."),
+    ] = "shift"
+    rounding: Annotated[
+        Literal["nearest", "down"], param("How results become 8-bit. The YOLOs round down.")
+    ] = "nearest"
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         return {
@@ -97,14 +112,35 @@ class HsvJitter(PixelStep, frozen=True, kw_only=True):
         }
 
     def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
-        levels = np.arange(256)
-        hues = np.rint(levels + 180 * drawn["hue"]) % 180  # 8-bit hue counts in steps of 2°
-        table = np.stack([hues, levels * drawn["saturation"], levels * drawn["value"]], axis=1)
+        levels = np.arange(256)  # 8-bit hue counts to 180, in steps of 2°
+        hues = levels + drawn["hue"] * (180 if self.hue_mode == "shift" else levels)
+        exact = np.stack([hues, levels * drawn["saturation"], levels * drawn["value"]], axis=1)
+        table = np.rint(exact) if self.rounding == "nearest" else np.floor(exact)
+        table[:, 0] %= 180
         # Cubic and Lanczos resampling take a float picture past 0..255, where a cast would wrap.
         eight_bit = image if image.dtype == np.uint8 else np.rint(image).clip(0, 255).astype("u1")
         hsv = cv2.cvtColor(eight_bit, cv2.COLOR_RGB2HSV)
-        cv2.LUT(hsv, np.minimum(np.rint(table), 255).astype(np.uint8)[None], dst=hsv)
+        cv2.LUT(hsv, np.minimum(table, 255).astype(np.uint8)[None], dst=hsv)
         return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB).astype(image.dtype, copy=False)
+
+
+@register("lighting")
+class Lighting(PixelStep, frozen=True, kw_only=True):
+    """Add a random colour cast along the principal components of natural colours (AlexNet's)."""
+
+    sigma: Annotated[
+        float, param("Standard deviation of each component's weight. CenterNet uses 0.1.", 0, 2)
+    ] = 0.1
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        weights = self.sigma * context.dice.normal("weights", count=3)
+        return {"cast": (weights[..., None] * _COMPONENTS).sum(axis=1)}
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        return np.clip(cv2.transform(image, np.column_stack([np.eye(3), drawn["cast"]])), 0, 255)
+
+    def tint(self, drawn: dict[str, Any], mean_color: Callable[[], Floats]) -> Floats:
+        return np.column_stack([np.eye(3), drawn["cast"]])
 
 
 @register("grey")

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from inspector.core import boxes
+from inspector.core import affine, boxes
 from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints, reduce_runs
-from inspector.core.component import Share, Side, param
+from inspector.core.component import MAX_SIDE, Share, Side, param
 from inspector.core.context import Context
 from inspector.core.effects import Warp
 from inspector.core.registry import register
@@ -33,6 +33,9 @@ class Crop(GeometricStep, frozen=True, kw_only=True):
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
         size = warps.same_size(scenes, self.width, self.height)
         return warps.windowing(self.type, draws["corner"], size, self.fill)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return self.width, self.height
 
     def rescaled(self, factor: float) -> dict[str, Any]:
         return warps.scaled_sides(self, factor, "width", "height")
@@ -67,6 +70,9 @@ class ObjectCrop(GeometricStep, frozen=True, kw_only=True):
         size = warps.same_size(scenes, self.width, self.height)
         return warps.windowing(self.type, draws["corner"], size, self.fill)
 
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return self.width, self.height
+
 
 @register("zoom")
 class Zoom(GeometricStep, frozen=True, kw_only=True):
@@ -93,6 +99,9 @@ class Zoom(GeometricStep, frozen=True, kw_only=True):
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         part = scenes.warped(warps.windowing(self.type, draws["corner"], draws["size"]))
         return part.warped(warps.resizing(self.type, part, scenes.size, draws))
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size
 
 
 @register("zoom_out")
@@ -183,6 +192,9 @@ class ScaleJitter(GeometricStep, frozen=True, kw_only=True):
         window = warps.windowing(self.type, draws["corner"], square, self.fill)
         return scenes.warped(scaled).warped(window)
 
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return self.size, self.size
+
     def rescaled(self, factor: float) -> dict[str, Any]:
         return warps.scaled_sides(self, factor, "size")
 
@@ -190,6 +202,48 @@ class ScaleJitter(GeometricStep, frozen=True, kw_only=True):
         factor = scale * self.size / scenes.size.max(axis=1)
         size: Ints = np.rint(scenes.size * factor[:, None]).astype(np.int64)
         return size
+
+
+@register("random_window")
+class RandomWindow(GeometricStep, frozen=True, kw_only=True):
+    """CenterNet's crop: a square window around a random point, which may overhang the image."""
+
+    size: Annotated[Side, param("Side of the square output, in px.")] = 512
+    scales: Annotated[
+        tuple[_Factor, ...],
+        Meta(min_length=1, max_length=256),
+        param("Window sizes to draw from, as multiples of the image's longer side."),
+    ] = (0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3)
+    border: Annotated[
+        int,
+        param(
+            "Least distance from the window's centre to the image's edge, in px. It is halved"
+            " until the image has room for it.",
+            0,
+            MAX_SIDE,
+        ),
+    ] = 128
+    fill: warps.Fill = warps.BLACK
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        scale = np.array(self.scales)[context.dice.integers("scale", 0, len(self.scales) - 1)]
+        border = np.full_like(scenes.size, self.border)
+        while (cramped := scenes.size <= 2 * border).any():
+            border[cramped] //= 2
+        center = context.dice.integers("center", border, scenes.size - border - 1, count=2)
+        return {"scale": scale, "center": center}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        factor = self.size / (draws["scale"] * scenes.size.max(axis=1))[:, None]
+        matrix = affine.scaling(factor.repeat(2, axis=1), self.size / 2 - factor * draws["center"])
+        square = warps.same_size(scenes, self.size, self.size)
+        return Warp(self.type, matrix, square, fill=self.fill, crops=True)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return self.size, self.size
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "size")
 
 
 def _first(fits: Bools, attempts: Array, otherwise: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.core import boxes
 from inspector.core.arrays import Arrays
-from inspector.core.component import param
+from inspector.core.component import MAX_SIDE, param
 from inspector.core.context import Context
 from inspector.core.errors import RecipeError
 from inspector.core.registry import register
@@ -17,6 +17,8 @@ from inspector.core.step import Step
 
 # YAML reads the class names "0" and "1" as numbers unless they are quoted.
 ClassName = str | int
+
+_ROUNDING = 1e-6  # px; how far x2 − x1 may be from the width that a file states
 
 
 @register("clip")
@@ -31,20 +33,53 @@ class Clip(Step, frozen=True, kw_only=True):
 class MinArea(Step, frozen=True, kw_only=True):
     """Drop objects whose area, width or height is too small."""
 
-    area: Annotated[float, param("Kept only above this area, in px².", 0, 1e6)] = 0.0
-    side: Annotated[float, param("Kept only if both sides are above this, in px.", 0, 1e3)] = 0.0
+    area: Annotated[float, param("Drop an object of this area or less, in px².", 0, 1e6)] = 0.0
+    side: Annotated[
+        float, param("Drop an object whose width or height is this or less, in px.", 0, 1e3)
+    ] = 0.0
+    keep_equal_side: Annotated[bool, param("Keep an object whose side is exactly `side`.")] = False
     measure: Annotated[
-        Literal["box", "file"], param("The box's area as it now is, or the area in the file.")
+        Literal["box", "file"],
+        param("Which area counts: the box's at this step, or the one in the label file."),
     ] = "box"
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         objects = scenes.objects
-        thin = boxes.sides(objects.boxes).min(axis=1) <= self.side
+        shorter = np.minimum(*boxes.sides(objects.boxes).T)
+        if self.keep_equal_side:
+            thin, why = shorter < self.side - _ROUNDING, f"a side is under {self.side:g} px"
+        else:
+            thin, why = shorter <= self.side, f"a side is {self.side:g} px or less"
         area = objects.area if self.measure == "file" else boxes.areas(objects.boxes)
-        objects = objects.drop(thin, self.reason(f"a side is {self.side:g} px or less"))
-        objects = objects.drop(
-            area <= self.area, self.reason(f"its area is {self.area:g} px² or less")
-        )
+        small = self.reason(f"its area is {self.area:g} px² or less")
+        objects = objects.drop(thin, self.reason(why)).drop(area <= self.area, small)
+        return scenes.with_objects(objects)
+
+
+@register("drop_images")
+class DropImages(Step, frozen=True, kw_only=True):
+    """Drop every object of an image that is too small, or that has only tiny boxes.
+
+    With `skip_empty` under `order`, such an image is then left out of training.
+    """
+
+    min_side: Annotated[
+        int, param("Drop an image whose width or height is under this, in px.", 0, MAX_SIDE)
+    ] = 0
+    tiny_box: Annotated[
+        float, param("Drop an image in which every box has a side of this or less, in px.", 0, 1e3)
+    ] = 0.0
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        objects = scenes.objects
+        small = np.minimum(*scenes.size.T) < self.min_side
+        why = self.reason(f"its image has a side under {self.min_side} px")
+        objects = objects.drop(small[objects.scene], why)
+        if self.tiny_box:
+            sound = np.minimum(*boxes.sides(objects.boxes).T) > self.tiny_box + _ROUNDING
+            count = np.bincount(objects.scene[sound & objects.kept], minlength=len(scenes))
+            why = self.reason(f"every box of its image has a side of {self.tiny_box:g} px or less")
+            objects = objects.drop(count[objects.scene] == 0, why)
         return scenes.with_objects(objects)
 
 

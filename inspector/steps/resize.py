@@ -41,6 +41,9 @@ class Resize(GeometricStep, frozen=True, kw_only=True):
         scenes = scenes.warped(warps.resizing(self.type, scenes, size, draws))
         return scenes.boxes_clipped() if self.clip else scenes
 
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return self.width, self.height
+
     def rescaled(self, factor: float) -> dict[str, Any]:
         return warps.scaled_sides(self, factor, "width", "height")
 
@@ -78,8 +81,13 @@ class ResizeLong(GeometricStep, frozen=True, kw_only=True):
     by_factor: Annotated[
         bool, param("Scale both axes alike and then cut to whole pixels, as PaddleSeg does.")
     ] = False
+    rounding: Annotated[
+        Literal["nearest", "up"], param("How the shorter side is rounded. The YOLOs round up.")
+    ] = "nearest"
 
     def __post_init__(self) -> None:
+        if self.by_factor and self.rounding == "up":
+            raise ValueError("with `by_factor`, `rounding` must be nearest")
         warps.require_ascending(long=self.long)
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
@@ -88,7 +96,8 @@ class ResizeLong(GeometricStep, frozen=True, kw_only=True):
 
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
         factor = (draws["long"] / scenes.size.max(axis=1))[:, None]
-        size = np.rint(scenes.size * factor)
+        rounded = np.rint if self.rounding == "nearest" else np.ceil
+        size = np.minimum(rounded(scenes.size * factor), draws["long"][:, None])
         stretch = warps.resizing(self.type, scenes, size, draws)
         if not self.by_factor:
             return stretch
@@ -161,6 +170,9 @@ class Letterbox(GeometricStep, frozen=True, kw_only=True):
             scenes = scenes.failing(slivers, f"{self.type}: a side is truncated to 0 px (D1)")
         corner = (self.size - shrink.size) // 2
         return scenes.warped(shrink).warped(warps.padding(self.type, corner, square, self.fill))
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return self.size, self.size
 
     def rescaled(self, factor: float) -> dict[str, Any]:
         return warps.scaled_sides(self, factor, "size")

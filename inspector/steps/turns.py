@@ -37,6 +37,9 @@ class Flip(GeometricStep, frozen=True, kw_only=True):
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
         return _mirroring(self.type, scenes, draws["applied"], int(self.direction == "vertical"))
 
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size
+
 
 @register("mirrored_copy")
 class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
@@ -51,6 +54,9 @@ class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         mirrored = scenes.warped(_mirroring(self.type, scenes, draws["applied"], axis=0))
         return replace(mirrored, variant=scenes.variant // 2)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size
 
 
 @register("quarter_turn")
@@ -67,6 +73,9 @@ class QuarterTurn(GeometricStep, frozen=True, kw_only=True):
         size = np.where(draws["turns"][:, None] % 2, scenes.size[:, ::-1], scenes.size)
         linear = np.rint(affine.turn(90.0 * draws["turns"]))
         return Warp(self.type, affine.about(linear, scenes.size / 2, size / 2), size)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size if size and size[0] == size[1] else None
 
 
 @register("rotate")
@@ -173,6 +182,9 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
         ):
             objects = objects.drop(unwanted, self.reason(why), cropped)
         return scenes.with_objects(objects)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return (self.size, self.size) if self.size else size
 
     def _misshapen(self, sides: Floats) -> tuple[Bools, Bools]:
         """Which boxes, of `sides` (N, 2) px, are too thin, and which too long for their width."""

@@ -29,6 +29,8 @@ BoxSource = Annotated[
     param("What the new box encloses. Turned corners swell it; a polygon, if any, keeps it tight."),
 ]
 
+FixedSize = tuple[int, int] | None  # width and height; None where they vary
+
 BLACK: Color = (0, 0, 0)
 
 

@@ -22,6 +22,7 @@ FARTHEST = 1e9  # px; past this a coordinate is a fault, and areas would overflo
 MAX_LEVELS = 8
 NO_ANCHORS = np.zeros((1, 2))
 OFF_CANVAS = "it is off the canvas"
+SKIPPED_CROWD = "a crowd or do-not-care region: it gets no target, and counts as background"
 _BLOCK = 1024  # objects
 
 Strides = Annotated[
@@ -93,8 +94,7 @@ class CellEncoder(Encoder, frozen=True, kw_only=True):
             for n in beyond[::-1]
         }
 
-    def _rule_capacity(self, verdicts: Verdicts, scenes: Scenes, capacity: int) -> None:
-        ranks = self._ranks(scenes)
+    def _rule_capacity(self, verdicts: Verdicts, ranks: Ints, capacity: int) -> None:
         verdicts.rule(
             ranks >= capacity,
             Fate.OVER_CAPACITY,
@@ -105,11 +105,7 @@ class CellEncoder(Encoder, frozen=True, kw_only=True):
         self, verdicts: Verdicts, objects: Objects, why_unmatched: Callable[[int], str]
     ) -> Verdicts:
         """Judge crowds and unusable boxes, and explain each other object that is unmatched."""
-        verdicts.rule(
-            ~self._wanted(objects),
-            Fate.IGNORED,
-            "a crowd or do-not-care region: it gets no target, and counts as background",
-        )
+        verdicts.rule(~self._wanted(objects), Fate.IGNORED, SKIPPED_CROWD)
         usable, in_range = _has_area(objects.boxes), _in_range(objects.boxes)
         verdicts.rule(~in_range, Fate.UNMATCHED, f"a coordinate is not within ±{FARTHEST:g} px")
         verdicts.rule(

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from inspector.core import boxes
-from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
+from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints, expand
 from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
 from inspector.core.component import param, quirk
 from inspector.core.context import Context
@@ -38,6 +38,9 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
     stride: Annotated[int, param("The heatmap's cell size, in px.", 1, 64)] = 4
     min_overlap: Annotated[float, param("The IoU that sets a Gaussian's radius.", 0.05, 0.99)] = 0.7
     max_objects: Annotated[int, param("Objects after this many are left out.", 1, 10_000)] = 128
+    count_dropped: Annotated[
+        bool, param("Count objects that were cropped out towards that limit, as the original does.")
+    ] = False
     num_classes: cells.NumClasses = None
     cut_last_cell: Annotated[
         bool, quirk("C1", "Cut boxes one cell short of the right and the bottom edge.")
@@ -58,7 +61,7 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
         limit = np.maximum(canvas / self.stride - self.cut_last_cell, 0)
         in_cells = boxes.clip(cells.bounded(objects.boxes) / self.stride, limit)
         drawn = self._entrants(objects)
-        drawn = drawn[self._ranks(scenes)[drawn] < self.max_objects]
+        drawn = drawn[self._queue(scenes, context)[drawn] < self.max_objects]
         drawn = drawn[boxes.areas(in_cells[drawn]) > 0]
         column, row = boxes.centers(in_cells[drawn]).T.astype(np.int64)
         peaks = Matches(drawn, np.zeros_like(drawn), row, column, np.zeros_like(drawn))
@@ -94,7 +97,7 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
                 f"peak reads that one's box: IoU {boxes.iou(in_cells[n], in_cells[source[n]]):.2f}"
             ),
         )
-        self._rule_capacity(verdicts, scenes, self.max_objects)
+        self._rule_capacity(verdicts, self._queue(scenes, context), self.max_objects)
         whole = boxes.clip(cells.bounded(objects.boxes), scenes.canvas[objects.scene]) / self.stride
         cut = boxes.areas(whole) > boxes.areas(in_cells)
         verdicts.warn(cut & (verdicts.positives > 0), "cut short at the edge")
@@ -151,6 +154,16 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
 
     def finer(self) -> dict[str, Any]:
         return {"stride": self.stride // 2} if self.stride > 1 else {}
+
+    def _queue(self, scenes: Scenes, context: Context) -> Ints:
+        """(N,) how many objects count towards `max_objects` before each."""
+        ranks, source = self._ranks(scenes), context.source
+        if not self.count_dropped:
+            return ranks
+        rows, counts = source.rows_of(np.unique(source.image_of[scenes.objects.row]))
+        order = rows.argsort()
+        in_file = expand(counts)[1][order[rows.searchsorted(scenes.objects.row, sorter=order)]]
+        return np.maximum(ranks, in_file)
 
 
 def gaussian_radius(size: Floats, overlap: float) -> Ints:

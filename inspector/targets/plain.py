@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from inspector.core import affine, boxes
 from inspector.core.arrays import Array, Arrays
-from inspector.core.assignment import Assignment, Matches
+from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
 from inspector.core.component import param, quirk
 from inspector.core.context import Context
 from inspector.core.encoder import Encoder, Output, Shapes, Size
@@ -55,6 +55,12 @@ class Boxes(Encoder, frozen=True, kw_only=True):
         empty = objects.scene[(boxes.areas(objects.boxes) == 0) & self.fail_on_empty_box]
         failures = dict.fromkeys(empty.tolist(), "a box has no area (R9)")
         return Assignment(matches=Matches.none(), failures=failures)
+
+    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
+        verdicts = super().judge(scenes, assignment, context)
+        served = scenes.objects.ignored & scenes.in_view & self.crowds
+        verdicts.fate[served], verdicts.reason[served] = Fate.TRAINED, ""
+        return verdicts
 
     def encode(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context

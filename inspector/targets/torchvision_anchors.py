@@ -13,7 +13,7 @@ import numpy as np
 
 from inspector.core import boxes
 from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
-from inspector.core.assignment import Assignment, Level
+from inspector.core.assignment import Assignment, Fate, Level, Verdicts
 from inspector.core.component import param, quirk
 from inspector.core.context import Context
 from inspector.core.encoder import Location, Output, Shapes, Size
@@ -36,6 +36,7 @@ from inspector.targets.anchors.labelling import (
     failing,
 )
 from inspector.targets.anchors.outcome import AnchorAssignment
+from inspector.targets.cells import SKIPPED_CROWD, SkipCrowds
 
 _Strides = Annotated[tuple[Stride, ...], SOME, param("Of each level, in px.")]
 
@@ -46,6 +47,7 @@ class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
         tuple[AnchorSize, ...], SOME, param("Each level's square anchor's side, in px.")
     ] = (32, 64, 128, 256, 512)
     ratios: Ratios = (0.5, 1, 2)
+    skip_crowds: SkipCrowds = False
     fail_on_empty_box: Annotated[bool, quirk("R9", "Fail on a box of zero area.")] = False
 
     anchor_parameters: ClassVar[tuple[str, ...]] = ("sizes", "ratios")
@@ -79,14 +81,24 @@ class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
 
     def _objects(self, scenes: Scenes) -> tuple[Floats, Bools]:
         corners = scenes.objects.boxes
-        return corners, (boxes.areas(corners) > 0) | (not self.fail_on_empty_box)
+        usable = (boxes.areas(corners) > 0) | (not self.fail_on_empty_box)
+        return corners, usable & ~self._skipped(scenes)
+
+    def _skipped(self, scenes: Scenes) -> Bools:
+        return scenes.objects.ignored & self.skip_crowds
 
     def assign(self, scenes: Scenes, context: Context) -> AnchorAssignment:
         assignment = super().assign(scenes, context)
         if not self.fail_on_empty_box:
             return assignment
-        empty = scenes.objects.scene[assignment.spans[4] == 0]
+        empty = scenes.objects.scene[(assignment.spans[4] == 0) & ~self._skipped(scenes)]
         return failing(assignment, empty, "a box has no area (R9)")
+
+    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
+        verdicts, skipped = super().judge(scenes, assignment, context), self._skipped(scenes)
+        verdicts.rule(skipped, Fate.IGNORED, SKIPPED_CROWD)
+        verdicts.best_iou[skipped] = np.nan
+        return verdicts
 
     def _with_offsets(self, labels: Labels, assignment: Assignment) -> Arrays:
         assert isinstance(assignment, AnchorAssignment)
@@ -124,7 +136,7 @@ class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
 class TorchvisionRpn(_Torchvision, frozen=True, kw_only=True):
     """The RPN of torchvision's Faster R-CNN and Mask R-CNN: `rpn_labels` and `rpn_regression`.
 
-    Anchors that cross the picture's edge count, and crowds are ordinary objects.
+    Anchors that cross the image's edge count.
     """
 
     sampling: Sampling = True
@@ -159,7 +171,7 @@ class RetinaNet(_Torchvision, frozen=True, kw_only=True):
     """torchvision's RetinaNet: `cls_labels` and `bbox_regression`.
 
     A label is the class counted from 1, 0 for background or −1 for ignored. In its place,
-    `decode` also takes a row of class probabilities for each anchor. Crowds are ordinary objects.
+    `decode` also takes a row of class probabilities for each anchor.
     """
 
     strides: _Strides = (8, 16, 32, 64, 128)

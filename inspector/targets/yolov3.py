@@ -135,7 +135,7 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
             ious.max(axis=1), owners, ious[owners, self._anchor_of(assignment.matches)]
         )
         self._rule_corrupted(verdicts, scenes, assignment)
-        self._rule_capacity(verdicts, scenes, self.max_boxes)
+        self._rule_capacity(verdicts, self._ranks(scenes), self.max_boxes)
         center = assignment.relative[:, :2]
         off_canvas = ((center < 0) | (center >= 1)).any(axis=1)
         verdicts.warn(off_canvas & (verdicts.positives > 0), "centre off the canvas")

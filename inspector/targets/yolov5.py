@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from inspector.core.context import Context
 from inspector.core.encoder import Location, Output, Shapes, Size
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
-from inspector.targets import cells
+from inspector.targets import autoanchor, cells
 from inspector.targets.yolo_anchors import AnchorMasks, YoloAnchors, shape_ious
 
 _OBJECTNESS, _CLASSES = 4, 5  # channels of a target, after x, y, width and height
@@ -34,6 +35,18 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
     max_ratio: Annotated[
         float, param("Both sides must be within less than this factor of the anchor's.", 1, 100)
     ] = 4
+    autoanchor: Annotated[
+        bool,
+        param("Refit `anchors` to the training boxes if they match 98% or fewer, as YOLOv5 does."),
+    ] = False
+
+    def adapted(self, sizes: Callable[[], Floats]) -> dict[str, Any]:
+        if not self.autoanchor:
+            return {}
+        fitted = autoanchor.refitted(self._shapes, sizes(), self.max_ratio)
+        if fitted is None:
+            return {}
+        return self.fit_anchors(fitted, lambda _: fitted) | {"autoanchor": False}
 
     def outputs(self, num_classes: int) -> dict[str, Output]:
         channels = _CLASSES + cells.class_count(self.num_classes, num_classes)

@@ -18,8 +18,6 @@ from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets import cells
 
-_LEAST_SIDE = {"ultralytics-8.3": 0, "ultralytics-8.4": 16}  # px
-
 
 def _list_cells(windows: _Windows) -> Matches:
     window, row, column = cells.cells_in(windows.first.reshape(-1, 2), windows.count.reshape(-1, 2))
@@ -46,8 +44,12 @@ class YoloV8(cells.CellEncoder, frozen=True, kw_only=True):
 
     strides: cells.Strides = (8, 16, 32)
     rule: Annotated[
-        Literal["ultralytics-8.3", "ultralytics-8.4"],
-        param("8.3 tests the box as it is; 8.4 first widens any side under 16 px to 16."),
+        Literal["ultralytics-8.3", "ultralytics-8.4", "ultralytics-8.4.60", "ultralytics-8.4.190"],
+        param(
+            "How small boxes are widened first. 8.4.190 raises each side to the second stride;"
+            " 8.4.60 does so only for a side under the first stride; 8.3 widens nothing; plain"
+            " 8.4 raises each side to 16 px at any strides."
+        ),
     ] = "ultralytics-8.3"
     reg_max: Annotated[
         int, param("Bins for an edge's distance, which can reach one stride fewer.", 2, 256)
@@ -157,9 +159,16 @@ class YoloV8(cells.CellEncoder, frozen=True, kw_only=True):
 
     def _tested(self, corners: Floats) -> Floats:
         """The boxes (N, 4) that cell centres are tested against."""
-        size, least = boxes.sides(corners), _LEAST_SIDE[self.rule]
-        widened = boxes.from_centers(boxes.centers(corners), np.full_like(size, least))
-        return np.where(np.tile(size < least, 2), widened, corners)
+        second = self.strides[:2][-1]
+        below, widened_to = {
+            "ultralytics-8.3": (0, 0),
+            "ultralytics-8.4": (16, 16),
+            "ultralytics-8.4.60": (self.strides[0], second),
+            "ultralytics-8.4.190": (second, second),
+        }[self.rule]
+        size = boxes.sides(corners)
+        widened = boxes.from_centers(boxes.centers(corners), np.full_like(size, widened_to))
+        return np.where(np.tile(size < below, 2), widened, corners)
 
     def _least_reach(self, corners: Floats, windows: _Windows) -> Floats:
         """(N, levels) strides from the most central candidate to the box's farthest edge."""

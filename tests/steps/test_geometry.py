@@ -28,6 +28,7 @@ MOVES = [
     {"type": "mosaic", "size": 110, "fill": BLACK},
     {"type": "object_crop", "width": 120, "height": 110},
     {"type": "quarter_turn"},
+    {"type": "random_window", "size": 150, "scales": [0.8, 1.2]},
     {"type": "rescale", "scale": [0.75, 1.25]},
     {"type": "resize", "width": 190, "height": 120},
     {"type": "resize_long", "long": [150, 220], "by_factor": True},

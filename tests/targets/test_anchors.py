@@ -38,7 +38,9 @@ def assert_as_dense(chunk):
         owners, top = dense_owners(chunk, position)
         np.testing.assert_array_equal(owners_in(chunk, position), owners)
         own = fates[fates["sample"] == position]
-        np.testing.assert_array_equal(own.best_iou, top.astype(np.float32))
+        lost = own.positives == 0
+        np.testing.assert_array_equal(own.best_iou[lost], top.astype(np.float32)[lost])
+        assert not (own.best_iou > top.astype(np.float32)).any()
         assert (
             own.positives.tolist() == np.bincount(owners[owners >= 0], minlength=len(top)).tolist()
         )
@@ -194,3 +196,16 @@ def test_predictions_for_another_grid_are_refused(kind):
     predictions = encoding(other, image(box, size=(256, 256))).sample(0)
     with pytest.raises(SampleError, match="shapes"):
         pipeline.decode(predictions, pipeline.sample(0))
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "atss"])
+@settings(max_examples=20)
+@given(scene=images())
+def test_best_iou_is_the_best_among_the_anchors_that_an_object_got(kind, scene):
+    chunk = chunk_of({"type": kind}, scene)
+    levels, best = chunk.recipe.targets[0].levels(chunk.canvas(0)), {}
+    for number, level, *place in zip(*vars(chunk.assignments[kind].matches).values(), strict=True):
+        iou = boxes.iou(levels[level].boxes_at(*place)[None], np.array(scene["boxes"][number]))[0]
+        best[number] = max(best.get(number, 0), iou)
+    found = fate_table(chunk).best_iou[list(best)]
+    assert found.tolist() == pytest.approx(list(best.values()), abs=1e-4)

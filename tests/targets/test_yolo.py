@@ -147,3 +147,12 @@ def test_yolov5_has_the_published_anchors_an_object_and_recall(real):
 def test_objects_that_yolov3_and_yolov8_lose_on_coco128(real, size, displaced, unmatched):
     assert (fate_table(on_coco128(real, V3, size))["fate"] == "displaced").sum() == displaced
     assert (fate_table(on_coco128(real, V8, size))["fate"] == "unmatched").sum() == unmatched
+
+
+def test_best_iou_is_that_of_an_anchor_that_the_object_got():
+    # The pole's nearest shape, 10 × 13, is too short; 38 × 38 is within four times on both sides.
+    anchors = {"anchors": [[10, 13], [38, 38]], "anchor_masks": [[0, 1]], "strides": [8]}
+    assert fates_of(V5 | anchors, image([9, 9, 19, 62]))["best_iou"][0] == pytest.approx(380 / 1594)
+    anchors["anchors"] = [[60, 45], [70, 60]]
+    first = fates_of(V3 | anchors | {"iou_thresh": 0.5}, TWINS).iloc[0]
+    assert (first["fate"], first["best_iou"]) == ("trained", pytest.approx(60 * 46 / 4200))

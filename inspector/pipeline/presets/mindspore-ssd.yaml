@@ -1,5 +1,6 @@
 version: 1
 description: "MindSpore's SSD on MobileNet, with 1,917 default boxes."
+epochs: 7  # of ten passes each: the origin's 70
 origin: mindspore
 steps:
   - {type: round_boxes}

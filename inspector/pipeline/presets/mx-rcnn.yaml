@@ -1,5 +1,6 @@
 version: 1
 description: "mx-rcnn's Faster R-CNN on VGG. For ResNet, set the mean to 0 and feature_rounding to ceil."
+epochs: 10
 origin: mx-rcnn
 steps:
   - {type: inclusive_boxes}

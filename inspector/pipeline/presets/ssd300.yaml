@@ -1,5 +1,6 @@
 version: 1
 description: "MindSpore's SSD pipeline with the 8,732 default boxes of SSD300."
+epochs: 7  # of ten passes each: the origin's 70
 origin: mindspore
 steps:
   - {type: round_boxes}

@@ -1,6 +1,8 @@
 version: 1
 description: "torchvision's RetinaNet."
+epochs: 26
 steps:
+  - {type: drop_images, tiny_box: 1}
   - {type: clip}
   - {type: min_area}
   - {type: flip, p: 0.5}
@@ -9,5 +11,5 @@ steps:
 batch:
   - {type: pad, pad_to_stride: 32}
 targets:
-  - {type: retinanet}
-order: {batch_size: 2, skip_empty: true, crowds_count: false, group_by_aspect: true}
+  - {type: retinanet, skip_crowds: true}
+order: {batch_size: 2, skip_empty: true, group_by_aspect: true}

@@ -8,4 +8,4 @@ batch:
 targets:
   - {type: boxes}
   - {type: image_info, fields: [image_shape]}
-order: {evaluation: true, collate: list}
+order: {evaluation: true, batch_size: 1, collate: list}
