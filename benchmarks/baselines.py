@@ -8,8 +8,8 @@ from pycocotools import mask as coco
 from inspector.core import boxes as geometry
 from inspector.core.arrays import Array, Arrays, Floats
 from inspector.core.encoder import Size
-from inspector.targets.rpn import RpnFpn, RpnSingle
-from inspector.targets.ssd import SsdEncode
+from inspector.targets.detectors.ssd import SsdEncode
+from inspector.targets.detectors.tensorpack_rpn import RpnFpn, RpnSingle
 
 
 class DenseRpn:

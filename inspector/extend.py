@@ -4,11 +4,11 @@ from inspector.core import affine, boxes
 from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
 from inspector.core.component import param
 from inspector.core.context import Context
-from inspector.core.effects import Warp
 from inspector.core.encoder import Encoder, Output, Shapes
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.core.step import GeometricStep, PixelStep, Step
+from inspector.core.warp import Warp
 
 __all__ = [
     "Assignment",

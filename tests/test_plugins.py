@@ -109,7 +109,7 @@ def test_in_a_command(installed, python, samples):
     main = "from inspector.cli import main; main()"
     done = python("-c", main, "coverage", samples / "scenes", "--recipe", "mine.yaml", "--json")
     assert done.returncode == 0, done.stderr
-    wide = open_dataset(samples / "scenes").objects.query("x2 - x1 >= 50")
+    wide = open_dataset(samples / "scenes").objects.query("x2 - x1 >= 50 & ~crowd")
     assert json.loads(done.stdout)["recipes"][0]["objects"] == len(wide)
 
 

@@ -57,6 +57,15 @@ def iou(a: Floats, b: Floats) -> Floats:
     return ratio(shared, areas(a) + areas(b) - shared)
 
 
+def shape_iou(sizes: Floats, anchors: Floats) -> Floats:
+    """IoU about one centre, of widths and heights (..., 2), with broadcasting."""
+    width, height = np.maximum(sizes[..., 0], 0), np.maximum(sizes[..., 1], 0)
+    across, down = anchors[..., 0], anchors[..., 1]
+    shared = np.minimum(width, across) * np.minimum(height, down)
+    ious: Floats = shared / (width * height + across * down - shared)
+    return ious
+
+
 def ratio(part: Floats, whole: Floats, empty: float = 0.0) -> Floats:
     """`part / whole`, or `empty` where `whole` is not positive."""
     shares: Floats = np.divide(part, whole, out=np.full_like(part, empty), where=whole > 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -139,6 +139,12 @@ class Encoder(Component, frozen=True, kw_only=True):
             here = own.take(own.level == number)
             labels[here.row, here.column, here.anchor] = POSITIVE
         return maps
+
+    def label_masks(
+        self, scenes: Scenes, position: int, context: Context
+    ) -> Iterable[Bools] | None:
+        """Each object's (H, W) pixels, to compare decoded masks with. None for the plain masks."""
+        return None
 
     def values_at(self, arrays: Arrays, canvas: Size, location: Location) -> Arrays:
         """The numbers that one sample's arrays hold for one location, by key."""

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from inspector.core import affine
+from inspector.core import affine, boxes
 from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.core.dice import Keys
-from inspector.core.outlines import Outlines
+from inspector.core.outlines import Outlines, ShapeKind
 
 EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])  # a window that cuts nothing
 
@@ -53,6 +53,11 @@ class Objects:
         """Crowds and do-not-care regions."""
         return self.crowd | self.ignore
 
+    @property
+    def is_polygon(self) -> Bools:
+        polygon: Bools = self.kinds == ShapeKind.POLYGON
+        return polygon
+
     @classmethod
     def concat(cls, parts: Sequence[Objects]) -> Objects:
         """All the parts' objects, sorted by scene and then by part."""
@@ -85,15 +90,29 @@ class Objects:
         return replace(self, kept=self.kept & ~newly, reason=reasons, cropped=cropped)
 
     def moved(self, matrices: Floats) -> Objects:
-        """Boxes and outlines under each scene's map, `matrices` (S, 2, 3)."""
-        own = matrices[self.scene]
+        """Every geometry under its scene's map: `matrices` is (S, 2, 3) or (S, 3, 3)."""
+        own = matrices.take(self.scene, axis=0)
+        if affine.is_perspective(own):
+            zoom = affine.zoom_of(own, boxes.centers(self.boxes))
+        else:
+            zoom = affine.zoom_of(matrices)[self.scene]
+        shapes = self._with_points(lambda at: affine.move_points(own[at.point_owners], at.points))
         return replace(
-            self,
-            boxes=affine.move_boxes(own, self.boxes),
-            zoom=self.zoom * affine.zoom_of(matrices)[self.scene],
-            outlines=_move(self.outlines, own),
-            contours=_move(self.contours, own),
+            self, boxes=affine.move_boxes(own, self.boxes), zoom=self.zoom * zoom, **shapes
         )
+
+    def rounded(self, dtype: type[np.floating]) -> Objects:
+        """With every coordinate as `dtype` would store it."""
+        shapes = self._with_points(lambda own: own.points.astype(dtype).astype(np.float64))
+        return replace(self, boxes=self.boxes.astype(dtype).astype(np.float64), **shapes)
+
+    def refitted(self) -> Objects:
+        """With each box shrunk to its polygon or line, where it has one."""
+        assert self.outlines is not None, "the caller must declare `needs_outlines`"
+        extents = self.outlines.extents()
+        low = np.maximum(extents[:, :2], self.boxes[:, :2])
+        high = np.maximum(np.minimum(extents[:, 2:], self.boxes[:, 2:]), low)
+        return replace(self, boxes=np.where(np.isnan(extents), self.boxes, np.hstack([low, high])))
 
     def clipped(self, windows: Array, outlines: bool = True) -> Objects:
         """Cut to each scene's window, `windows` (S, 4) px, which may be `EVERYWHERE`."""
@@ -103,6 +122,11 @@ class Objects:
         rings = self.outlines.clipped(windows) if outlines and self.outlines else self.outlines
         return replace(self, boxes=cut, visible=self.visible * share, outlines=rings)
 
+    def _with_points(self, new_points: Callable[[Outlines], Floats]) -> dict[str, Any]:
+        """The columns that are made of points, each with new ones."""
+        columns = ((name, own) for name, own in vars(self).items() if isinstance(own, Outlines))
+        return {name: replace(own, points=new_points(own)) for name, own in columns}
+
 
 def _share_left(whole: Floats, cut: Floats, axis: int) -> Floats:
     """(N,) of each box's length along one axis. One that has none is in or out as a whole."""
@@ -111,10 +135,3 @@ def _share_left(whole: Floats, cut: Floats, axis: int) -> Floats:
     inside = ((new_start == start) & (new_end == end)).astype(float)
     share: Floats = np.divide(new_end - new_start, end - start, out=inside, where=end > start)
     return share
-
-
-def _move(outlines: Outlines | None, matrices: Floats) -> Outlines | None:
-    if outlines is None:
-        return None
-    points = affine.move_points(matrices[outlines.point_owners], outlines.points)
-    return replace(outlines, points=points)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 from typing import TypeVar
 
 from inspector.core.component import Component
@@ -40,8 +40,8 @@ def registered(kind: type[C]) -> dict[str, type[C]]:
 
 def import_modules_of(package: str) -> None:
     """Import a package's modules, so that a new type needs no line outside its own file."""
-    for module in iter_modules(import_module(package).__path__):
-        import_module(f"{package}.{module.name}")
+    for module in walk_packages(import_module(package).__path__, f"{package}."):
+        import_module(module.name)
 
 
 @cache

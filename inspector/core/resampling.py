@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from inspector.core import affine
 from inspector.core.arrays import Array, Floats
-from inspector.core.effects import Warp
+from inspector.core.warp import Warp
 
 INTERPOLATIONS = {
     "nearest": cv2.INTER_NEAREST,
@@ -19,10 +20,30 @@ INTERPOLATIONS = {
 }
 
 
-def on_indices(matrix: Floats) -> Floats:
-    """A (2, 3) map of continuous coordinates as OpenCV wants it, with pixel centres on integers."""
+def warp_array(
+    array: Array,
+    matrix: Floats,
+    size: Sequence[int],
+    interpolation: int,
+    fill: Sequence[float] | None = (0,),
+) -> Array:
+    """`array` on a canvas of `size`, by one map of continuous coordinates.
+
+    Without a `fill`, its edge is repeated.
+    """
+    border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
+    warp = cv2.warpPerspective if affine.is_perspective(matrix) else cv2.warpAffine
+    return warp(array, _on_indices(matrix), size, None, interpolation, border, fill or (0,))
+
+
+def _on_indices(matrix: Floats) -> Floats:
+    """A map as OpenCV wants it, with pixel centres on integers."""
     shifted = matrix.copy()
-    shifted[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2
+    if affine.is_perspective(matrix):
+        shifted[:2] -= matrix[2] / 2
+        shifted[:, 2] += (shifted[:, 0] + shifted[:, 1]) / 2
+    else:
+        shifted[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2
     return shifted
 
 
@@ -31,15 +52,14 @@ def resample(
 ) -> Array:
     """`array` (H, W) or (H, W, C) after the warp of the scene at `position`."""
     width, height = warp.size[position].tolist()
-    matrix = warp.pixel_matrix[position]
+    matrix = warp.pixels_of(position)
     if warp.method == "resize":
         return cv2.resize(array, (width, height), interpolation=interpolation)
     if warp.method == "factor":
         fx, fy = matrix.diagonal().tolist()
         return cv2.resize(array, None, fx=fx, fy=fy, interpolation=interpolation)
-    matrix = on_indices(matrix)
     if (matrix == np.rint(matrix)).all() and np.abs(matrix[:, :2]).sum() == 2:
         interpolation = cv2.INTER_NEAREST  # flips, crops and quarter turns copy whole pixels
     elif interpolation == cv2.INTER_NEAREST_EXACT:
         interpolation = cv2.INTER_NEAREST  # warpAffine's nearest has no bias to correct
-    return cv2.warpAffine(array, matrix, (width, height), flags=interpolation, borderValue=fill)
+    return warp_array(array, matrix, (width, height), interpolation, fill)

@@ -2,23 +2,61 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from inspector.core import affine, boxes
-from inspector.core.arrays import Bools, Floats, Ints
+from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
+from inspector.core.component import Color
 from inspector.core.dice import Keys
-from inspector.core.effects import Collage, Effect, Warp
 from inspector.core.objects import EVERYWHERE, Objects
+from inspector.core.warp import Warp
+
+
+class Recolorer(Protocol):
+    """What painting needs of a `PixelStep`."""
+
+    type: ClassVar[str]
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array: ...
+
+    def tint(self, drawn: dict[str, Any], mean_color: Callable[[], Floats]) -> Floats | None: ...
+
+
+@dataclass(frozen=True)
+class ColorChange:
+    step: Recolorer
+    draws: Arrays
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One image for each canvas of a composite."""
+
+    scenes: Scenes
+    position: Ints  # (S,) in `scenes`; −1 where a canvas does not have this layer
+    corner: Ints  # (S, 2) of the image on the canvas, where it must fit whole
+    opacity: Floats | None = None  # (S,); None covers what lies below
+
+
+@dataclass(frozen=True)
+class Composite:
+    """Images made of several, as by mosaic or mixup. It starts a history: layers have their own."""
+
+    layers: tuple[Layer, ...]
+    size: Ints  # (S, 2)
+    fill: Color
 
 
 @dataclass(frozen=True)
 class Placement:
     index: int  # row of data.images
     matrix: Floats  # (2, 3) from that image to the canvas
-    window: Floats  # (4,) a box on that image, outside which a collage shows none of it
+    window: Floats  # (4,) a box on that image, outside which a mosaic shows none of it
 
     def then(self, matrix: Floats) -> Placement:
         return replace(self, matrix=affine.compose(matrix, self.matrix))
@@ -41,7 +79,7 @@ class Scenes:
     canvas: Ints  # (S, 2) the same with a batch's padding, at the right and bottom
     objects: Objects
     class_names: tuple[str, ...]
-    history: tuple[Effect, ...] = ()
+    history: tuple[Warp | ColorChange | Composite, ...] = ()  # what the pixels are still to undergo
     failures: dict[int, str] = field(default_factory=dict)  # position → why it cannot be made
 
     def __len__(self) -> int:
@@ -68,7 +106,7 @@ class Scenes:
         """The original images that make up one scene, its own first. A mosaic has several."""
         first = self.history[0] if self.history else None
         placed = [Placement(int(self.index[position]), affine.identity(1)[0], EVERYWHERE)]
-        if isinstance(first, Collage):
+        if isinstance(first, Composite):
             placed = [
                 part.within(layer.scenes.size[at]).then(affine.translation(layer.corner)[position])
                 for layer in first.layers
@@ -97,9 +135,7 @@ class Scenes:
 
     def warped(self, warp: Warp, windows: Floats | None = None) -> Scenes:
         """A warp that crops cuts labels to the new canvas, or to `windows` (S, 4) px on it."""
-        objects = self.objects.moved(warp.matrix)
-        if warp.inclusive:
-            objects = replace(objects, boxes=_scale_inclusive(self.objects, warp.matrix))
+        objects = warp.apply(self.objects)
         if warp.crops:
             if windows is None:
                 windows = np.where(
@@ -119,16 +155,16 @@ class Scenes:
         )
 
     def _changed_by(self, warp: Warp) -> Bools:
-        moved = (warp.matrix != affine.identity(1)).any(axis=(1, 2))
+        moved = (warp.matrix != np.eye(*warp.matrix.shape[1:])).any(axis=(1, 2))
         changed: Bools = moved | (warp.size != self.size).any(axis=1)
         return changed
 
     @staticmethod
-    def assembled(collage: Collage) -> Scenes:
+    def assembled(composite: Composite) -> Scenes:
         """The layers' objects together. The first layer gives each sample its identity."""
         parts = []
         failures: dict[int, str] = {}
-        for layer in reversed(collage.layers):
+        for layer in reversed(composite.layers):
             canvases = np.flatnonzero(layer.position >= 0)
             owner = np.full(len(layer.scenes), -1)
             owner[layer.position[canvases]] = canvases
@@ -138,17 +174,10 @@ class Scenes:
             failures |= {int(owner[at]): why for at, why in layer.scenes.failures.items()}
         failures.pop(-1, None)
         return replace(
-            collage.layers[0].scenes,
-            size=collage.size,
-            canvas=collage.size,
+            composite.layers[0].scenes,
+            size=composite.size,
+            canvas=composite.size,
             objects=Objects.concat(parts[::-1]),
-            history=(collage,),
+            history=(composite,),
             failures=failures,
         )
-
-
-def _scale_inclusive(objects: Objects, matrices: Floats) -> Floats:
-    last_pixel = np.array([0, 0, 1, 1])
-    factor = matrices[objects.scene, :1, 0].astype(np.float32)
-    scaled: Floats = (objects.boxes - last_pixel).astype(np.float32) * factor + last_pixel
-    return scaled

@@ -12,8 +12,8 @@ from msgspec import Meta
 from inspector.core.arrays import Array, Arrays, Floats, Ints
 from inspector.core.component import Component, param
 from inspector.core.context import Context
-from inspector.core.effects import Retouch, Warp
-from inspector.core.scenes import Scenes
+from inspector.core.scenes import ColorChange, Scenes
+from inspector.core.warp import Warp
 
 _Epoch = Annotated[int, Meta(ge=0, le=1_000_000)]
 
@@ -59,7 +59,7 @@ class Step(Component, frozen=True, kw_only=True):
 
 
 class GeometricStep(Step, frozen=True, kw_only=True):
-    """Moves the picture by an affine map. Boxes, outlines, masks and pixels all follow from it."""
+    """Moves the image by one `Warp`. Boxes, polygons, masks and pixels all follow from it."""
 
     moves_picture: ClassVar[bool] = True
 
@@ -82,4 +82,4 @@ class PixelStep(Step, frozen=True, kw_only=True):
         return None
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
-        return replace(scenes, history=(*scenes.history, Retouch(self, draws)))
+        return replace(scenes, history=(*scenes.history, ColorChange(self, draws)))

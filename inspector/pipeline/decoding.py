@@ -11,11 +11,11 @@ import pandas as pd
 
 from inspector.core import affine, boxes
 from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
-from inspector.core.effects import Warp
 from inspector.core.encoder import Encoder, Shapes
 from inspector.core.errors import SampleError
-from inspector.core.resampling import on_indices
+from inspector.core.resampling import warp_array
 from inspector.core.scenes import Scenes
+from inspector.core.warp import Warp
 from inspector.pipeline.chunk import Chunk
 
 _COLUMNS = {
@@ -66,7 +66,7 @@ def decode_batch(
                 raise SampleError(f"{name}: the arrays do not have its targets' shapes") from error
             if shapes is not None:
                 with np.errstate(invalid="ignore"):  # a network may predict infinity
-                    rows += _restored(chunk, position, name, distinct(shapes, max_overlap))
+                    rows += _restored(chunk, position, name, nms(shapes, max_overlap))
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
@@ -79,8 +79,8 @@ def arrays_of(encoder: Encoder, arrays: Mapping[str, Any], position: int | None 
     }
 
 
-def distinct(shapes: Shapes, max_overlap: float | None = None) -> Shapes:
-    """The best of each group of shapes of one class that overlap by more than `max_overlap`."""
+def nms(shapes: Shapes, max_overlap: float | None = None) -> Shapes:
+    """Non-maximum suppression within each class. Without `max_overlap`, only equal shapes merge."""
     if max_overlap is None and (shapes.masks is not None or shapes.polygons is not None):
         return shapes  # one an object already, and equal boxes need not mean equal shapes
     classes = np.zeros(len(shapes.boxes), np.int64) if shapes.classes is None else shapes.classes
@@ -124,10 +124,10 @@ def _restored(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Iterato
     """A row of the table for each shape."""
     scenes = chunk.scenes
     placements = scenes.placements(position)
-    inverses = np.array([affine.invert(placement.matrix) for placement in placements])
+    inverses = affine.invert(affine.stack([placement.matrix for placement in placements]))
     sizes = chunk.data.sizes[[placement.index for placement in placements]]
     windows = boxes.clip(np.array([placement.window for placement in placements]), sizes)
-    corners = shapes.boxes + _inclusive_shortfall(scenes, position)
+    corners = shapes.boxes - _box_error(scenes, position)
     homes = _homes(boxes.centers(corners), inverses, windows)
     extents = affine.move_boxes(inverses[homes], corners).tolist()
     for number, home in enumerate(homes.tolist()):
@@ -135,22 +135,22 @@ def _restored(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Iterato
         if shapes.polygons is not None:
             polygon = affine.move_points(inverses[home], shapes.polygons[number].astype(np.float64))
         if shapes.masks is not None:
-            pixels, back = shapes.masks[number].astype(np.uint8), on_indices(inverses[home])
-            mask = cv2.warpAffine(pixels, back, sizes[home].tolist(), flags=cv2.INTER_NEAREST) > 0
+            pixels = shapes.masks[number].astype(np.uint8)
+            mask = warp_array(pixels, inverses[home], sizes[home].tolist(), cv2.INTER_NEAREST) > 0
         if shapes.classes is not None and 0 <= shapes.classes[number] < len(scenes.class_names):
             label = scenes.class_names[shapes.classes[number]]
         place = position, placements[home].index, name, label
         yield *place, *extents[number], float(shapes.scores[number]), polygon, mask
 
 
-def _inclusive_shortfall(scenes: Scenes, position: int) -> Floats:
-    """(1, 4) what boxes lack on the canvas, as mx-rcnn does not scale their last pixel's width."""
-    shortfall: Floats = np.zeros((1, 4))
+def _box_error(scenes: Scenes, position: int) -> Floats:
+    """(1, 4) px by which the warps, all together, leave boxes off their matrices."""
+    error: Floats = np.zeros((1, 4))
     for warp in scenes.history:
         if isinstance(warp, Warp):
-            shortfall = affine.move_boxes(warp.matrix[position] * [1, 1, 0], shortfall)
-            shortfall[:, 2:] += warp.inclusive * (warp.matrix[position, 0, 0] - 1)
-    return shortfall
+            linear = warp.matrix[position, :2] * [1, 1, 0]
+            error = affine.move_boxes(linear, error) + warp.box_error(position)
+    return error
 
 
 def _homes(centers: Floats, inverses: Floats, windows: Floats) -> Ints:

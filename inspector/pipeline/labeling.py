@@ -14,11 +14,11 @@ from inspector.core.arrays import Arrays, Bools, Floats, Ints
 from inspector.core.component import MAX_SIDE
 from inspector.core.context import Context
 from inspector.core.dice import Dice, Keys
-from inspector.core.effects import Warp
 from inspector.core.images import MAX_PIXELS
 from inspector.core.objects import Objects
 from inspector.core.scenes import Scenes
 from inspector.core.step import Step
+from inspector.core.warp import Warp
 from inspector.datasets import Dataset
 from inspector.pipeline.recipe import Recipe
 from inspector.pipeline.stopwatch import timed

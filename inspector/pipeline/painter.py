@@ -9,60 +9,64 @@ import numpy as np
 
 from inspector.core.arrays import Array
 from inspector.core.context import Source
-from inspector.core.effects import Collage, Retouch, Warp
 from inspector.core.resampling import resample
-from inspector.core.scenes import Scenes
-from inspector.pipeline.folding import Folded, interpolation_of, on_color, with_alpha
+from inspector.core.scenes import ColorChange, Composite, Scenes
+from inspector.core.warp import Warp
+from inspector.pipeline.fusing import FusedImage, interpolation_of, on_color, with_alpha
 from inspector.pipeline.stopwatch import timed
 
 
 def paint(scenes: Scenes, position: int, source: Source, fuse: bool, channels: int) -> Array:
-    """(H, W, C) in 0..255. It is uint8 unless an unfolded step has made it float32."""
+    """(H, W, C) in 0..255. It is uint8 unless an unfused step has made it float32."""
     first = scenes.history[0] if scenes.history else None
     index = int(scenes.index[position])
 
     def load(shrink: int = 1) -> Array:
-        if isinstance(first, Collage):
+        if isinstance(first, Composite):
             return _assemble(first, position, source, fuse, channels)
         with timed("pixels", "decode"):
             return source.read_image(index, alpha=channels == 4, shrink=shrink)
 
     if fuse:
-        size = first.size[position] if isinstance(first, Collage) else source.sizes[index]
-        folded = Folded(load, (int(size[0]), int(size[1])))
+        size = first.size[position] if isinstance(first, Composite) else source.sizes[index]
+        fused = FusedImage(load, (int(size[0]), int(size[1])))
         for effect in scenes.history:
             if isinstance(effect, Warp):
-                folded.warp(effect, position)
-            elif isinstance(effect, Retouch) and (drawn := _drawn(effect, position)) is not None:
+                fused.warp(effect, position)
+            elif (
+                isinstance(effect, ColorChange) and (drawn := _drawn(effect, position)) is not None
+            ):
                 with timed("pixels", f"{effect.step.type} pixels"):
-                    folded.retouch(effect.step, drawn)
-        return folded.finish()
+                    fused.recolor(effect.step, drawn)
+        return fused.finish()
 
     picture = load()
     for effect in scenes.history:
         if isinstance(effect, Warp):
             fill = with_alpha(effect.fill)
             picture = resample(picture, effect, position, interpolation_of(effect, position), fill)
-        elif isinstance(effect, Retouch) and (drawn := _drawn(effect, position)) is not None:
+        elif isinstance(effect, ColorChange) and (drawn := _drawn(effect, position)) is not None:
             with timed("pixels", f"{effect.step.type} pixels"):
                 picture = on_color(picture, effect.step.paint, drawn)
     return picture
 
 
-def _drawn(retouch: Retouch, position: int) -> dict[str, Any] | None:
-    drawn = {name: values[position].tolist() for name, values in retouch.draws.items()}
+def _drawn(change: ColorChange, position: int) -> dict[str, Any] | None:
+    drawn = {name: values[position].tolist() for name, values in change.draws.items()}
     return drawn if drawn.get("applied", True) else None
 
 
-def _assemble(collage: Collage, position: int, source: Source, fuse: bool, channels: int) -> Array:
-    layers = [layer for layer in collage.layers if layer.position[position] >= 0]
+def _assemble(
+    composite: Composite, position: int, source: Source, fuse: bool, channels: int
+) -> Array:
+    layers = [layer for layer in composite.layers if layer.position[position] >= 0]
     parts = [
         paint(layer.scenes, int(layer.position[position]), source, fuse, channels)
         for layer in layers
     ]
-    width, height = collage.size[position].tolist()
+    width, height = composite.size[position].tolist()
     canvas = np.empty((height, width, channels), parts[0].dtype)
-    cv2.rectangle(canvas, (0, 0), (width, height), with_alpha(collage.fill), cv2.FILLED)
+    cv2.rectangle(canvas, (0, 0), (width, height), with_alpha(composite.fill), cv2.FILLED)
     for layer, part in zip(layers, parts, strict=True):
         x, y = layer.corner[position].tolist()
         sheet = canvas if layer.opacity is None else np.zeros_like(canvas)

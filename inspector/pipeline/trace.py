@@ -13,14 +13,15 @@ import pandas as pd
 
 from inspector.core.arrays import Array, Arrays
 from inspector.core.assignment import Level, Matches
-from inspector.core.encoder import Encoder, Location, Shapes
+from inspector.core.encoder import Encoder, Location
 from inspector.core.errors import RecipeError
 from inspector.core.objects import Objects
 from inspector.core.scenes import Scenes
 from inspector.core.step import Step
+from inspector.pipeline.agreement import Decoded, compared
 from inspector.pipeline.arguments import whole
 from inspector.pipeline.chunk import Chunk
-from inspector.pipeline.decoding import arrays_of, distinct
+from inspector.pipeline.decoding import arrays_of, nms
 from inspector.pipeline.fates import fate_table
 from inspector.pipeline.labeling import Observer
 from inspector.pipeline.parsing import nearest
@@ -141,11 +142,11 @@ class Trace:
         encoder = self._encoder(name)
         return encoder.values_at(arrays_of(encoder, self.targets), self.canvas, location)
 
-    def decoded(self, name: str) -> Shapes | None:
-        """What one encoder's arrays stand for, on the canvas."""
+    def decoded(self, name: str) -> Decoded | None:
+        """What one encoder's arrays stand for, on the canvas, beside the objects that it got."""
         encoder = self._encoder(name)
         shapes = encoder.decode(arrays_of(encoder, self.targets), self.canvas, min_score=1e-6)
-        return None if shapes is None else distinct(shapes)
+        return None if shapes is None else compared(self.chunk, self.position, name, nms(shapes))
 
     def __repr__(self) -> str:
         steps = ", ".join(self.draws) or "no steps"

@@ -1,4 +1,4 @@
-"""Filters, geometry and colour. Importing the package registers every step in it."""
+"""Filters, geometry, colour and mixing. Importing the package registers every step in it."""
 
 from inspector.core.registry import import_modules_of
 

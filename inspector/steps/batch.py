@@ -13,7 +13,7 @@ from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.core.step import GeometricStep, Step
 from inspector.steps import warps
-from inspector.steps.resize import MaxSize, resized_by_short_side
+from inspector.steps.geometry.resize import MaxSize, resized_by_short_side
 
 _SOME = Meta(min_length=1, max_length=256)
 

@@ -1,6 +1,5 @@
 """The warps and parameter types that several steps are built from."""
 
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,10 +9,10 @@ from inspector.core.arrays import Array, Arrays, Floats, Ints
 from inspector.core.component import MAX_SIDE, Color, param, quirk
 from inspector.core.context import Context
 from inspector.core.dice import Dice
-from inspector.core.effects import Warp
 from inspector.core.resampling import INTERPOLATIONS
 from inspector.core.scenes import Scenes
 from inspector.core.step import Step
+from inspector.core.warp import Warp
 
 Interpolation = Annotated[
     Literal["linear", "nearest", "cubic", "area", "lanczos", "random"],
@@ -66,17 +65,6 @@ def draw_interpolation(choice: str, scenes: Scenes, context: Context) -> Arrays:
     names = np.array(list(INTERPOLATIONS))
     each_image = Dice(scenes.keys, context.dice.owner)  # a batch step's own dice are shared
     return {"interpolation": names[each_image.integers("interpolation", 0, len(names) - 1)]}
-
-
-def tightened(scenes: Scenes) -> Scenes:
-    """Shrink each box to its polygon or line, where it has one."""
-    objects = scenes.objects
-    assert objects.outlines is not None
-    extents = objects.outlines.extents()
-    low = np.maximum(extents[:, :2], objects.boxes[:, :2])
-    high = np.minimum(extents[:, 2:], objects.boxes[:, 2:])
-    tight = np.where(np.isnan(extents), objects.boxes, np.hstack([low, np.maximum(low, high)]))
-    return scenes.with_objects(replace(objects, boxes=tight))
 
 
 def scaled_sides(step: Step, factor: float, *names: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The encoders, one module a family. Importing the package registers every encoder in it."""
+"""Encoders, and their anchors, matchers, samplers and coders. Importing registers every encoder."""
 
 from inspector.core.registry import import_modules_of
 

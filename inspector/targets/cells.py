@@ -177,26 +177,6 @@ def cells_in(first: Ints, count: Ints) -> tuple[Ints, Ints, Ints]:
     return window, first[window, 1] + down, first[window, 0] + across
 
 
-def winners(claims: Matches, scene: Ints, priority: Array) -> Ints:
-    """For each claim, the claim that gets its location: the highest `priority`, then the first.
-
-    Claims meet only within one `scene`, which is given for each.
-    """
-    if not len(claims):
-        return claims.object
-    place = scene.astype(np.int64)
-    for part in (claims.level, claims.row, claims.column, claims.anchor):
-        place = place * (int(part.max()) + 1) + part
-    order = place.argsort(kind="stable")
-    place, priority = place[order], priority[order]
-    opens = np.concatenate([[True], place[1:] != place[:-1]])
-    starts, group = opens.nonzero()[0], opens.cumsum() - 1
-    is_top = priority == np.maximum.reduceat(priority, starts)[group]
-    winner = np.empty_like(order)
-    winner[order] = np.minimum.reduceat(np.where(is_top, order, len(order)), starts)[group]
-    return winner
-
-
 def in_blocks(entrants: Ints, claim: Callable[[Ints], Matches]) -> Matches:
     """The claims of all `entrants`, found for a few at a time so that the work stays in cache."""
     blocks = np.array_split(entrants, len(entrants) // _BLOCK + 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from inspector.core import boxes
 from inspector.core.arrays import Bools, Floats, Ints, expand
+from inspector.core.objects import Objects
 from inspector.core.outlines import Outlines
 
 NINE_TO_EIGHT = [0, 1, 2, 3, 8, 7, 6, 5]
@@ -32,6 +33,14 @@ class _Edges(NamedTuple):
         vector = rings.points.take(following, axis=0) - rings.points
         squares = vector * vector
         return cls(following, vector, np.sqrt(squares[:, 0] + squares[:, 1]))
+
+
+def full_outlines(objects: Objects) -> Outlines:
+    """Each object's first ring as crops have left it or, without one, its box's moved corners."""
+    assert objects.outlines is not None and objects.contours is not None
+    first = objects.outlines.first_rings(boxes.corners(objects.boxes))
+    choice = np.arange(len(objects)) + len(objects) * (objects.outlines.ring_counts == 0)
+    return Outlines.concat([first, objects.contours]).take(choice)
 
 
 def eight_points(rings: Outlines, by_near_vertices: bool = False) -> Floats:

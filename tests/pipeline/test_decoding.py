@@ -4,7 +4,7 @@ import pytest
 from inspector import InspectorError
 from inspector.core import boxes
 from inspector.core.encoder import Shapes
-from inspector.pipeline.decoding import distinct
+from inspector.pipeline.decoding import nms
 from tests.support import pipeline
 
 BOXES = [{"type": "boxes"}]
@@ -42,7 +42,7 @@ def test_suppression_equals_the_plain_greedy_loop(limit):
     for at in np.argsort(-scores, kind="stable"):
         if not clash[at, kept].any():
             kept.append(at)
-    found = distinct(Shapes(corners, scores, classes), limit)
+    found = nms(Shapes(corners, scores, classes), limit)
     np.testing.assert_array_equal(found.boxes, corners[kept])
 
 

@@ -7,7 +7,7 @@ import pytest
 from inspector import Loader, Pipeline, Recipe
 from inspector.pipeline.adapting import adapted_recipe
 from inspector.pipeline.fates import fate_table
-from inspector.targets.autoanchor import best_possible_recall
+from inspector.targets.anchors.autoanchor import best_possible_recall
 from tests.support import dataset, pipeline
 from tests.targets.cell_support import chunk_of, image, locations
 

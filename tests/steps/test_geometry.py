@@ -27,6 +27,8 @@ MOVES = [
     {"type": "mixup", "p": 0},
     {"type": "mosaic", "size": 110, "fill": BLACK},
     {"type": "object_crop", "width": 120, "height": 110},
+    {"type": "perspective", "distortion": 0.5},
+    {"type": "perspective", "p": 0.5, "boxes": "polygon"},
     {"type": "quarter_turn"},
     {"type": "random_window", "size": 150, "scales": [0.8, 1.2]},
     {"type": "rescale", "scale": [0.75, 1.25]},
@@ -101,7 +103,7 @@ def test_pixels_agree_with_polygon_box_mask_and_lane_maps(steps, tiled, fuse, co
 
 @settings(max_examples=40)
 @given(chains(3), st.integers(0, 99))
-def test_folding_changes_no_label(steps, copy):
+def test_fusing_changes_no_label(steps, copy):
     targets = [{"type": kind} for kind in ("boxes", "packed_masks", "lane_maps")]
     folded, stepwise = (
         pipeline(IMAGE, steps=steps, fuse=fuse, targets=targets).sample(0, copy=copy)

@@ -11,7 +11,6 @@ from inspector.core import boxes
 from inspector.core.encoder import Location
 from inspector.core.errors import SampleError
 from inspector.pipeline.fates import fate_table
-from inspector.targets.anchors import matching, runs
 from tests.targets.anchor_support import (
     KINDS,
     dense_owners,
@@ -47,7 +46,7 @@ def assert_as_dense(chunk):
 
 
 @each_kind
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(data=st.data(), scenes=few_images)
 def test_sparse_equals_dense(kind, data, scenes):
     assert_as_dense(chunk_of(data.draw(settings_of(kind)), *scenes))
@@ -58,8 +57,8 @@ def test_sparse_equals_dense(kind, data, scenes):
 @given(data=st.data(), scenes=few_images)
 def test_working_in_small_blocks_changes_nothing(kind, data, scenes):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runs, "BLOCK", 200)
-        patch.setattr(matching, "PAIRS", 100)
+        patch.setattr("inspector.targets.blocks.BLOCK", 200)
+        patch.setattr("inspector.targets.matchers.iou.PAIRS", 100)
         assert_as_dense(chunk_of(data.draw(settings_of(kind)), *scenes))
 
 

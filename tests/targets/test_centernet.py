@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inspector.targets.centernet import gaussian_radius
+from inspector.targets.detectors.centernet import gaussian_radius
 from tests.targets.cell_support import chunk_of, encoding, fates_of, image
 from tests.targets.dense_cells import centernet_radius
 

@@ -1,1 +1,1 @@
-"""What the encoders that match anchors by IoU share."""
+"""Anchors: where they lie, how they overlap objects, and how to fit them to a dataset."""

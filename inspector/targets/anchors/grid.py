@@ -50,7 +50,7 @@ class Precision(NamedTuple):
 
     def object_spans(self, boxes: Floats, wanted: Bools | None = None) -> Floats:
         """Spans of `boxes` (N, 4). Those unwanted or without area go where no anchor meets them."""
-        corners = bounded(boxes.T)
+        corners = np.ascontiguousarray(boxes.T)
         proper = corners[2:] > corners[:2]
         usable = proper[0] & proper[1]
         corners = np.where(usable if wanted is None else usable & wanted, corners, -_FAR)
@@ -61,12 +61,6 @@ class Precision(NamedTuple):
         shared = shared_area(a, b)
         iou: Floats = (shared / (a[4] + b[4] - shared)).astype(self.stored, copy=False)
         return iou
-
-
-def bounded(corners: Floats) -> Floats:
-    """With absurd coordinates pulled in, so that no target overflows."""
-    pulled: Floats = np.minimum(np.maximum(corners, -_FAR, order="C"), _FAR)
-    return pulled
 
 
 def shared_area(a: Floats, b: Floats) -> Floats:

@@ -17,12 +17,12 @@ from inspector.core.context import Context
 from inspector.core.dice import Dice
 from inspector.core.encoder import IGNORED, NEGATIVE, POSITIVE, Encoder, Size
 from inspector.core.scenes import Scenes
-from inspector.targets.anchors import sampling
+from inspector.targets import samplers
+from inspector.targets.anchors.assignment import AnchorAssignment, Judge, as_matches, claims_of
 from inspector.targets.anchors.grid import MAX_ANCHORS, SCENE_SHIFT, Grid, unpack
-from inspector.targets.anchors.matching import Claims, match
-from inspector.targets.anchors.outcome import AnchorAssignment, Judge, as_matches, claims_of
 from inspector.targets.anchors.overlaps import reaching
-from inspector.targets.anchors.runs import BLOCK
+from inspector.targets.blocks import BLOCK
+from inspector.targets.matchers.iou import Claims, match
 
 SOME = Meta(min_length=1, max_length=16)
 Stride = Annotated[int, Meta(ge=1, le=1024)]
@@ -182,10 +182,10 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
 
         quota, fg_fraction = self._quotas
         dice = Dice(context.dice.keys[position : position + 1], context.dice.owner)
-        kept = sampling.choose(dice, slots, int(quota * fg_fraction))
+        kept = samplers.choose(dice, slots, int(quota * fg_fraction))
         dense[slots] = POSITIVE  # for now all of them, so that none is drawn as a negative
         room = quota - len(slots[kept])
-        background = sampling.choose_where(dice, int(grid.counts.sum()), room, negative)
+        background = samplers.choose_where(dice, int(grid.counts.sum()), room, negative)
         dense[slots] = IGNORED
         dense[background], dense[slots[kept]] = NEGATIVE, POSITIVE
         return Labels(grid, dense, slots[kept], claims.take(kept))

@@ -15,7 +15,7 @@ import numpy as np
 
 from inspector.core.arrays import Floats, Ints
 from inspector.targets.anchors.grid import CELL_SHIFTS, SCENE_SHIFT, Grid, look_up, pick
-from inspector.targets.anchors.runs import blocks
+from inspector.targets.blocks import blocks
 
 MARGIN = 1 - 1e-5  # keeps a bound on the safe side of float32 arithmetic
 

@@ -1,81 +1,21 @@
-"""Steps that mirror, turn or shear the picture."""
+"""Steps that rotate or shear the image, or see it at a slant."""
 
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from inspector.core import affine, boxes
-from inspector.core.arrays import Arrays, Bools, Floats, Ints
+from inspector.core.arrays import Arrays, Bools, Floats
 from inspector.core.component import Side, param, quirk
 from inspector.core.context import Context
-from inspector.core.effects import Warp
-from inspector.core.outlines import ShapeKind
+from inspector.core.objects import EVERYWHERE
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.core.step import GeometricStep
+from inspector.core.warp import Warp
 from inspector.steps import warps
 
 MaxAngle = Annotated[float, param("Degrees either way.", 0, 180)]
-
-
-@register("flip")
-class Flip(GeometricStep, frozen=True, kw_only=True):
-    """Mirror the picture at random."""
-
-    p: warps.Chance = 0.5
-    direction: Annotated[
-        Literal["horizontal", "vertical"], param("Left to right, or top to bottom.")
-    ] = "horizontal"
-    rounded_chance: warps.RoundedChance = False
-
-    def draw(self, scenes: Scenes, context: Context) -> Arrays:
-        return {
-            "applied": context.dice.chance("applied", warps.chance(self.p, self.rounded_chance))
-        }
-
-    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
-        return _mirroring(self.type, scenes, draws["applied"], int(self.direction == "vertical"))
-
-    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
-        return size
-
-
-@register("mirrored_copy")
-class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
-    """Serve each image twice an epoch, as mx-rcnn does. Odd copies are mirrored."""
-
-    def variants(self, sizes: Ints) -> Ints:
-        return np.full(len(sizes), 2)
-
-    def draw(self, scenes: Scenes, context: Context) -> Arrays:
-        return {"applied": scenes.variant % 2 == 1}
-
-    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
-        mirrored = scenes.warped(_mirroring(self.type, scenes, draws["applied"], axis=0))
-        return replace(mirrored, variant=scenes.variant // 2)
-
-    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
-        return size
-
-
-@register("quarter_turn")
-class QuarterTurn(GeometricStep, frozen=True, kw_only=True):
-    """Turn by 90, 180 or 270 degrees, for pictures that have no up."""
-
-    p: warps.Chance = 0.75
-
-    def draw(self, scenes: Scenes, context: Context) -> Arrays:
-        turns = context.dice.integers("turns", 1, 3)
-        return {"turns": turns * context.dice.chance("applied", self.p)}
-
-    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
-        size = np.where(draws["turns"][:, None] % 2, scenes.size[:, ::-1], scenes.size)
-        linear = np.rint(affine.turn(90.0 * draws["turns"]))
-        return Warp(self.type, affine.about(linear, scenes.size / 2, size / 2), size)
-
-    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
-        return size if size and size[0] == size[1] else None
 
 
 @register("rotate")
@@ -119,7 +59,7 @@ class Rotate(GeometricStep, frozen=True, kw_only=True):
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         scenes = super().apply(scenes, draws, context)
-        return warps.tightened(scenes) if self.needs_outlines else scenes
+        return scenes.with_objects(scenes.objects.refitted()) if self.needs_outlines else scenes
 
 
 @register("affine")
@@ -166,8 +106,8 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         uncut = boxes.areas(scenes.objects.boxes) * draws["scale"][scenes.objects.scene] ** 2
         scenes = super().apply(scenes, draws, context)
-        objects = (warps.tightened(scenes) if self.needs_outlines else scenes).objects
-        from_polygon = (objects.kinds == ShapeKind.POLYGON) & self.needs_outlines
+        objects = scenes.objects.refitted() if self.needs_outlines else scenes.objects
+        from_polygon = objects.is_polygon & self.needs_outlines
         least = uncut * np.where(from_polygon, self.min_visible_polygon, self.min_visible)
         cut = objects.visible < 1
         # A sliver that a crop has left of a sound box is no fault of the box.
@@ -195,6 +135,39 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
         return warps.scaled_sides(self, factor, "size")
 
 
-def _mirroring(step: str, scenes: Scenes, applied: Bools, axis: int) -> Warp:
-    mirrored = applied[:, None] & (np.arange(2) == axis)
-    return Warp(step, affine.scaling(1 - 2 * mirrored, scenes.size * mirrored), scenes.size)
+@register("perspective")
+class Perspective(GeometricStep, frozen=True, kw_only=True):
+    """See the image at a slant: move each of its corners inwards at random, on the same canvas."""
+
+    distortion: Annotated[
+        float,
+        param("Largest move of a corner, as a share of half the width and height.", 0, 0.5),
+    ] = 0.15
+    p: warps.Chance = 1
+    fill: warps.Fill = warps.BLACK
+    boxes: warps.BoxSource = "corners"
+
+    @property
+    def needs_outlines(self) -> bool:
+        return self.boxes == "polygon"
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        applied = context.dice.chance("applied", self.p) & (self.distortion > 0)
+        inset = context.dice.uniform("inset", 0, self.distortion, count=8).reshape(-1, 4, 2)
+        return {"applied": applied, "inset": inset}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        corners = boxes.corners(boxes.of_size(scenes.size))
+        corners += (scenes.size[:, None] / 2 - corners) * draws["inset"]
+        slanted = affine.perspective(scenes.size, corners)
+        matrix = np.where(draws["applied"][:, None, None], slanted, np.eye(3))
+        return Warp(self.type, matrix, scenes.size, fill=self.fill)
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        # Past the edge lies the horizon, near which an overhanging label would grow without end.
+        image = np.where(draws["applied"][:, None], boxes.of_size(scenes.size), EVERYWHERE)
+        scenes = super().apply(scenes.with_objects(scenes.objects.clipped(image)), draws, context)
+        return scenes.with_objects(scenes.objects.refitted()) if self.needs_outlines else scenes
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size

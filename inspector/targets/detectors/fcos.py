@@ -17,6 +17,7 @@ from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets import cells
 from inspector.targets.centerness import CenternessEncoder
+from inspector.targets.matchers.conflicts import cell_winners
 
 _AREA_LIMIT = np.float32(1e8)  # px²; torchvision ranks boxes by this less their area
 _SLACK = 1e-6  # relative; more than float32 can move a coordinate
@@ -39,7 +40,7 @@ class Fcos(CenternessEncoder, frozen=True, kw_only=True):
         claims = cells.in_blocks(self._entrants(objects), lambda block: self._claims(scenes, block))
         rank = _AREA_LIMIT - boxes.areas(cells.bounded(objects.boxes).astype(np.float32))
         claims = claims.take(rank[claims.object] > 0)
-        winner = cells.winners(claims, objects.scene[claims.object], rank[claims.object])
+        winner = cell_winners(claims, objects.scene[claims.object], rank[claims.object])
         return cells.Contest.settled(claims, winner)
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:

@@ -95,18 +95,8 @@ class YoloAnchors(cells.CellEncoder, frozen=True, kw_only=True):
     def _anchor_of(self, matches: Matches) -> Ints:
         """(M,) each match's position in `anchors`."""
         level, _, anchor = self._seats
-        return anchor[
-            level.searchsorted(np.arange(len(self.strides)))[matches.level] + matches.anchor
-        ]
+        first_seat = level.searchsorted(np.arange(len(self.strides)))
+        return anchor.take(first_seat[matches.level] + matches.anchor)
 
     def _level_shapes(self, level: int) -> Floats:
         return self._shapes[list(self.anchor_masks[level])]
-
-
-def shape_ious(size: Floats, anchors: Floats) -> Floats:
-    """(N, A) IoUs about one centre, of `size` (N, 2) with `anchors` (2, A) or (2, N, A)."""
-    width, height = np.maximum(size, 0).T[..., None]
-    across, down = anchors
-    shared = np.minimum(width, across) * np.minimum(height, down)
-    ious: Floats = shared / (width * height + across * down - shared)
-    return ious

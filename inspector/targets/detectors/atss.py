@@ -19,6 +19,7 @@ from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets import cells
 from inspector.targets.centerness import CenternessEncoder
+from inspector.targets.matchers.conflicts import cell_winners
 
 _MARGIN = 0.01  # px by which an anchor's centre must be inside the box
 _DEVIATIONS = np.array([0.1, 0.1, 0.2, 0.2])  # that the regression targets are divided by
@@ -74,7 +75,7 @@ class Atss(CenternessEncoder, frozen=True, kw_only=True):
         points = np.column_stack([claims.column, claims.row]) * stride
         anchors = boxes.from_centers(points, stride * self.anchor_scale)
         ious = boxes.iou(anchors, objects.boxes[claims.object])
-        winner = cells.winners(claims, objects.scene[claims.object], ious)
+        winner = cell_winners(claims, objects.scene[claims.object], ious)
         won = ious[winner == np.arange(len(winner))]
         return _Selection.settled(
             claims, winner, threshold=threshold, best_iou=best_iou, best_level=best_level, ious=won

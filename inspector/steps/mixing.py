@@ -9,10 +9,9 @@ from inspector.core.arrays import Arrays, Bools, Floats, Ints
 from inspector.core.component import MAX_SIDE, param
 from inspector.core.context import Context
 from inspector.core.dice import Keys
-from inspector.core.effects import Collage, Layer
 from inspector.core.objects import EVERYWHERE
 from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.core.scenes import Composite, Layer, Scenes
 from inspector.core.step import GeometricStep
 from inspector.steps import warps
 
@@ -55,7 +54,7 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
             self._placed(part, position, draws, turn) for turn, (part, position) in enumerate(parts)
         )
         size = np.where(applied[:, None], 2 * self.size, scenes.size)
-        return Scenes.assembled(Collage(layers, size, self.fill))
+        return Scenes.assembled(Composite(layers, size, self.fill))
 
     def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
         return (2 * self.size, 2 * self.size) if self.p == 1 else None
@@ -111,7 +110,7 @@ class Mixup(GeometricStep, frozen=True, kw_only=True):
             Layer(scenes, np.arange(len(scenes)), top_left),
             Layer(other, position, top_left, opacity=1 - weight),
         )
-        return Scenes.assembled(Collage(layers, size, warps.BLACK))
+        return Scenes.assembled(Composite(layers, size, warps.BLACK))
 
 
 def _draw_images(context: Context, count: int) -> Ints:

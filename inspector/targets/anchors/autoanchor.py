@@ -57,7 +57,8 @@ def _fit(packed_sizes: bytes, count: int, max_ratio: float) -> Floats:
         mutant = np.maximum(anchors * factors, _LEAST_SIDE)
         if (score := fitness(mutant)) > best:
             anchors, best = mutant, score
-    return anchors[anchors.prod(axis=1).argsort()].round(1)
+    fitted: Floats = anchors[anchors.prod(axis=1).argsort()].round(1)
+    return fitted
 
 
 def _kmeans(sizes: Floats, count: int, random: np.random.Generator) -> Floats:

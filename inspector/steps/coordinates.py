@@ -9,8 +9,6 @@ from inspector.core import affine, boxes
 from inspector.core.arrays import Array, Arrays
 from inspector.core.component import param, quirk
 from inspector.core.context import Context
-from inspector.core.objects import Objects
-from inspector.core.outlines import Outlines
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.core.step import PixelStep, Step
@@ -62,8 +60,8 @@ class RelativeCoords(Step, frozen=True, kw_only=True):
     ] = False
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
-        written = _in_float32(scenes.objects)
-        objects = _in_float32(written.moved(affine.scaling(scenes.size)))
+        written = scenes.objects.rounded(np.float32)
+        objects = written.moved(affine.scaling(scenes.size)).rounded(np.float32)
         if self.unscaled_polygons:
             objects = replace(objects, contours=written.contours)
         return scenes.with_objects(objects)
@@ -77,25 +75,10 @@ class ToFloat32(PixelStep, frozen=True, kw_only=True):
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         scenes = super().apply(scenes, draws, context)
-        return scenes.with_objects(_in_float32(scenes.objects)) if self.labels else scenes
+        return scenes.with_objects(scenes.objects.rounded(np.float32)) if self.labels else scenes
 
     def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
         return image.astype(np.float32)
 
     def tint(self, drawn: dict[str, Any], mean_color: object) -> Array:
         return np.eye(3, 4)
-
-
-def _in_float32(objects: Objects) -> Objects:
-    def rounded(values: Array) -> Array:
-        return values.astype(np.float32).astype(np.float64)
-
-    def rounded_rings(rings: Outlines | None) -> Outlines | None:
-        return None if rings is None else replace(rings, points=rounded(rings.points))
-
-    return replace(
-        objects,
-        boxes=rounded(objects.boxes),
-        outlines=rounded_rings(objects.outlines),
-        contours=rounded_rings(objects.contours),
-    )

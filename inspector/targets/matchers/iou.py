@@ -9,7 +9,8 @@ import numpy as np
 from inspector.core.arrays import Bools, Floats, Ints
 from inspector.targets.anchors.grid import Grid, unpack
 from inspector.targets.anchors.overlaps import MARGIN, Windows, find_windows, measure
-from inspector.targets.anchors.runs import blocks, members
+from inspector.targets.blocks import blocks, members
+from inspector.targets.matchers.conflicts import winners
 
 NO_KEY = np.iinfo(np.int64).max
 PAIRS = 1 << 15  # of objects and anchor shapes at once, so that their cells stay in the cache
@@ -86,26 +87,8 @@ def _match(
 
 def strongest(claims: Claims) -> Claims:
     """One claim for each anchor: that with the highest IoU, the first of equals."""
-    order = claims.key.argsort(kind="stable")
-    ranked = claims.key[order]
-    again = (ranked[1:] == ranked[:-1]).nonzero()[0]
-    if not len(again):
-        return claims
-    disputed = np.zeros(len(order), bool)
-    disputed[order[again]] = disputed[order[again + 1]] = True
-    rivals = order[disputed[order]]
-    key, iou = claims.key[rivals], claims.iou[rivals]
-    anchor = key.searchsorted(key)
-    disputed[rivals[winners(anchor, iou, np.arange(len(key)), len(key))[1][anchor]]] = False
-    return claims.take((~disputed).nonzero()[0])
-
-
-def winners(group: Ints, iou: Floats, name: Ints, groups: int) -> tuple[Floats, Ints]:
-    """Each group's highest IoU, and the lowest `name` that has it."""
-    top, winner = np.zeros(groups, iou.dtype), np.full(groups, NO_KEY)
-    np.maximum.at(top, group, iou)
-    np.minimum.at(winner, group, np.where(iou == top[group], name, NO_KEY))
-    return top, winner
+    winner = winners(claims.key, claims.iou)
+    return claims.take((winner == np.arange(len(winner))).nonzero()[0])
 
 
 def _contest(

@@ -9,10 +9,10 @@ from inspector.core import affine, boxes
 from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints, reduce_runs
 from inspector.core.component import MAX_SIDE, Share, Side, param
 from inspector.core.context import Context
-from inspector.core.effects import Warp
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.core.step import GeometricStep
+from inspector.core.warp import Warp
 from inspector.steps import warps
 
 _Factor = Annotated[float, Meta(ge=0.05, le=8)]

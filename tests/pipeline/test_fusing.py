@@ -8,6 +8,7 @@ from tests.support import pipeline
 
 ROTATE = {"type": "rotate", "max_angle": 30, "fill": [170, 60, 120]}
 CROP = {"type": "crop", "width": 90, "height": 70, "fill": [0, 200, 0]}
+SLANT = {"type": "perspective", "distortion": 0.4, "p": 0.8, "fill": [200, 0, 0]}
 JITTER = {"type": "color_jitter", "hue": 0.05}
 
 
@@ -29,6 +30,9 @@ def on_disk(path, pixels):
         [ROTATE, {"type": "resize_short", "short": 200}, {"type": "flip"}, JITTER],
         [{"type": "resize", "width": 61, "height": 47}, {"type": "flip"}, JITTER],
         [CROP, ROTATE],
+        [ROTATE, SLANT | {"fill": ROTATE["fill"]}, {"type": "resize_long", "long": 70}, JITTER],
+        [CROP, SLANT, {"type": "flip"}],
+        [SLANT, CROP, SLANT],
         [ROTATE, CROP, {"type": "quarter_turn"}],
         [JITTER, {"type": "zoom_out", "p": 1, "max_ratio": 2}, {"type": "flip"}],
         [{"type": "letterbox", "size": 100, "fill": [9, 9, 200]}, {"type": "grey", "p": 1}],
@@ -38,7 +42,7 @@ def on_disk(path, pixels):
     ],
     ids=lambda steps: " ".join(step["type"] for step in steps),
 )
-def test_folded_and_unfolded_pictures_agree(steps):
+def test_fused_and_unfused_pictures_agree(steps):
     image = {"width": 160, "height": 120, "image": smooth(160, 120)}
     folded, unfolded = (pipeline(image, steps=steps, fuse=fuse) for fuse in (True, False))
     for epoch in range(5):

@@ -19,11 +19,13 @@ from inspector.core.context import Context
 from inspector.core.encoder import Encoder, Location, Output, Shapes, Size
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
-from inspector.targets.anchors import fitting, offsets, one_each
+from inspector.targets import coders
+from inspector.targets.anchors import fitting
+from inspector.targets.anchors.assignment import AnchorAssignment, Judge, as_matches
 from inspector.targets.anchors.grid import Grid, Precision, Pyramid, unpack
-from inspector.targets.anchors.matching import Claims, match, strongest
-from inspector.targets.anchors.outcome import AnchorAssignment, Judge, as_matches
-from inspector.targets.anchors.runs import firsts
+from inspector.targets.blocks import firsts
+from inspector.targets.matchers import bipartite
+from inspector.targets.matchers.iou import Claims, match, strongest
 
 _MAX_BOXES = 1_000_000  # unlike other encoders' anchors, these are all listed
 _PRECISION = Precision(np.float32, np.float32)
@@ -168,13 +170,13 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
         blocker = np.full(len(scene), -1)
         if self.match_in_order:
             needy = np.flatnonzero((best.iou > 0) & (best.iou < above))
-            blocker[needy] = one_each.blockers(grid, spans, scene, best, needy)
+            blocker[needy] = bipartite.blockers(grid, spans, scene, best, needy)
             needy = needy[blocker[needy] < 0]
             extra = strongest(Claims(needy, best.key[needy], best.iou[needy]))
             claims = _overruled(extra, by=claims)
         else:
             claims = _overruled(
-                claims, by=one_each.best_free(grid, self._every, spans, scene, best)
+                claims, by=bipartite.best_free(grid, self._every, spans, scene, best)
             )
 
         failures = {}
@@ -211,7 +213,7 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
         classes = scenes.objects.classes[claims.object] + self.first_class
         spans = assignment.spans.take(claims.object, axis=1)
         loc, label = np.zeros((count, 4), np.float32), np.zeros(count, np.int32)
-        loc[slots] = offsets.to_offsets(self._every.take(slots, axis=1), spans) / _VARIANCES
+        loc[slots] = coders.to_deltas(self._every.take(slots, axis=1), spans) / _VARIANCES
         label[slots] = classes
         if not self.first_class:
             raw = spans[:4, classes == 0].T
@@ -222,9 +224,9 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
         label = arrays["label"]
         foreground = label if label.ndim == 1 else label[:, 1:]
-        slots, scores, classes = offsets.confident_classes(foreground, min_score)
+        slots, scores, classes = coders.confident_classes(foreground, min_score)
         loc = arrays["loc"].reshape(self._every.shape[1], 4)  # refuses another preset's arrays
-        corners = offsets.from_offsets(self._every[:, slots], loc[slots] * _VARIANCES)
+        corners = coders.from_deltas(self._every[:, slots], loc[slots] * _VARIANCES)
         return Shapes(corners * (*canvas, *canvas), scores, classes + 1 - self.first_class)
 
     def levels(self, canvas: Size) -> list[Level]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.core.arrays import Array, Bools, Ints
 from inspector.core.dice import Dice
-from inspector.targets.anchors.runs import firsts
+from inspector.targets.blocks import firsts
 
 _HALF = np.uint64(32)
 

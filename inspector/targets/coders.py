@@ -1,4 +1,4 @@
-"""Boxes relative to anchors: the centre's shift in anchor sides, and the sides' log ratios."""
+"""Box coders. Deltas are the centre's shift in anchor sides, and the sides' log ratios."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from inspector.core.arrays import Array, Floats, Ints
 _LEAST_RATIO, _MOST_LOG = 1e-30, 60  # keep a box without area, or a wild prediction, finite
 
 
-def to_offsets(anchors: Floats, spans: Floats) -> Floats:
+def to_deltas(anchors: Floats, spans: Floats) -> Floats:
     """(M, 4) from anchors and boxes, both as columns that begin x1, y1, x2, y2."""
     anchors, spans = anchors.astype(np.float64, copy=False), spans.astype(np.float64, copy=False)
     side, wanted = anchors[2:4] - anchors[:2], spans[2:4] - spans[:2]
@@ -19,12 +19,12 @@ def to_offsets(anchors: Floats, spans: Floats) -> Floats:
     return np.concatenate([shift, np.log(np.maximum(ratio, _LEAST_RATIO))]).T
 
 
-def from_offsets(anchors: Floats, offsets: Array) -> Floats:
-    """(M, 4) corners: the inverse of `to_offsets`."""
+def from_deltas(anchors: Floats, deltas: Array) -> Floats:
+    """(M, 4) corners: the inverse of `to_deltas`."""
     corners = anchors[:4].T.astype(np.float64)
     side = boxes.sides(corners)
-    growth = np.exp(np.minimum(offsets[:, 2:].astype(np.float64), _MOST_LOG))
-    return boxes.from_centers(boxes.centers(corners) + offsets[:, :2] * side, side * growth)
+    growth = np.exp(np.minimum(deltas[:, 2:].astype(np.float64), _MOST_LOG))
+    return boxes.from_centers(boxes.centers(corners) + deltas[:, :2] * side, side * growth)
 
 
 def confident(scores: Array, min_score: float) -> tuple[Ints, Floats]:

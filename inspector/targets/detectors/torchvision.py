@@ -19,7 +19,9 @@ from inspector.core.context import Context
 from inspector.core.encoder import Location, Output, Shapes, Size
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
-from inspector.targets.anchors import fitting, offsets
+from inspector.targets import coders
+from inspector.targets.anchors import fitting
+from inspector.targets.anchors.assignment import AnchorAssignment
 from inspector.targets.anchors.grid import Grid, Precision, Pyramid, unpack
 from inspector.targets.anchors.labelling import (
     SOME,
@@ -35,7 +37,6 @@ from inspector.targets.anchors.labelling import (
     ThresholdEncoder,
     failing,
 )
-from inspector.targets.anchors.outcome import AnchorAssignment
 from inspector.targets.cells import SKIPPED_CROWD, SkipCrowds
 
 _Strides = Annotated[tuple[Stride, ...], SOME, param("Of each level, in px.")]
@@ -103,7 +104,7 @@ class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
     def _with_offsets(self, labels: Labels, assignment: Assignment) -> Arrays:
         assert isinstance(assignment, AnchorAssignment)
         deltas = np.zeros((len(labels.dense), 4), np.float32)
-        deltas[labels.slots] = offsets.to_offsets(
+        deltas[labels.slots] = coders.to_deltas(
             labels.grid.spans(*unpack(labels.claims.key)),
             assignment.spans.take(labels.claims.object, axis=1),
         )
@@ -112,7 +113,7 @@ class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
     def _boxes(self, deltas: Array, canvas: Size, slots: Ints) -> Floats:
         grid = self._grid_on(canvas)
         chosen = deltas.reshape(grid.level_slots[-1], 4)[slots]  # refuses another grid's arrays
-        return offsets.from_offsets(grid.spans(*grid.at_slots(slots)), chosen)
+        return coders.from_deltas(grid.spans(*grid.at_slots(slots)), chosen)
 
     def levels(self, canvas: Size) -> list[Level]:
         return self._grid_on(canvas).levels([f"stride {stride}" for stride in self.strides])
@@ -162,7 +163,7 @@ class TorchvisionRpn(_Torchvision, frozen=True, kw_only=True):
         return self._with_offsets(labels, assignment)
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
-        slots, scores = offsets.confident(arrays["rpn_labels"], min_score)
+        slots, scores = coders.confident(arrays["rpn_labels"], min_score)
         return Shapes(self._boxes(arrays["rpn_regression"], canvas, slots), scores)
 
 
@@ -201,5 +202,5 @@ class RetinaNet(_Torchvision, frozen=True, kw_only=True):
         return self._with_offsets(labels, assignment)
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
-        slots, scores, classes = offsets.confident_classes(arrays["cls_labels"], min_score)
+        slots, scores, classes = coders.confident_classes(arrays["cls_labels"], min_score)
         return Shapes(self._boxes(arrays["bbox_regression"], canvas, slots), scores, classes)

@@ -10,10 +10,11 @@ from inspector.core import affine
 from inspector.core.arrays import Arrays, Floats, Ints
 from inspector.core.component import MAX_SIDE, Side, SidePair, param, quirk
 from inspector.core.context import Context
-from inspector.core.effects import Warp
+from inspector.core.objects import Objects
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.core.step import GeometricStep
+from inspector.core.warp import Warp
 from inspector.steps import warps
 
 SideRange = Side | SidePair
@@ -22,6 +23,7 @@ MaxSize = Annotated[
 ]
 Rule = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "torchvision"]
 _Factor = Annotated[float, Meta(ge=0.05, le=8)]
+_LAST_PIXEL = np.array([0, 0, 1, 1])
 
 
 @register("resize")
@@ -197,7 +199,22 @@ def resized_by_short_side(
     if rule == "paddlers":
         return scenes.warped(warp).boxes_clipped()
     alike = affine.scaling(np.repeat(factor, 2, axis=1))
-    return scenes.warped(replace(warp, matrix=alike, pixels=warp.matrix, inclusive=True))
+    return scenes.warped(
+        _InclusiveResize(step, alike, warp.size, warp.matrix, "resize", warp.interpolation)
+    )
+
+
+class _InclusiveResize(Warp):
+    """mx-rcnn scales a box's first and last pixel indices, in float32."""
+
+    def apply(self, objects: Objects) -> Objects:
+        factor = self.matrix[objects.scene, :1, 0].astype(np.float32)
+        indices = (objects.boxes - _LAST_PIXEL).astype(np.float32)
+        return replace(super().apply(objects), boxes=indices * factor + _LAST_PIXEL)
+
+    def box_error(self, position: int) -> Floats:
+        error: Floats = _LAST_PIXEL * (1 - self.matrix[position, 0, 0])
+        return error
 
 
 def _tensorpack_size(size: Ints, short: Ints, limit: float) -> Floats:

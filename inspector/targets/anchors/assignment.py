@@ -11,8 +11,8 @@ from inspector.core.arrays import Bools, Floats, Ints
 from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
 from inspector.core.scenes import Scenes
 from inspector.targets.anchors.grid import SCENE_SHIFT, Grid, unpack
-from inspector.targets.anchors.matching import Best, Claims
-from inspector.targets.anchors.runs import members
+from inspector.targets.blocks import members
+from inspector.targets.matchers.iou import Best, Claims
 
 
 @dataclass(frozen=True, kw_only=True)

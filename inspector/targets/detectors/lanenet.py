@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
 import cv2
+import msgspec
 import numpy as np
 
-from inspector.core.arrays import Array, Arrays, Bools
+from inspector.core.arrays import Array, Arrays, Bools, Ints
 from inspector.core.assignment import Assignment, Fate, Verdicts
 from inspector.core.component import param, quirk
 from inspector.core.context import Context
-from inspector.core.effects import Warp
 from inspector.core.encoder import Encoder, Output, Shapes, Size
 from inspector.core.errors import DatasetError, ImageError, SampleError
 from inspector.core.labelmaps import moved_map
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
+from inspector.core.warp import Warp
 
 _BORDER = 255  # in the binary map, where a step added pixels
 _IS_LANE = np.isin(np.arange(256), (1, 255)).astype(np.uint8)
@@ -45,6 +47,12 @@ class _Moved:
     binary: Array
     instance: Array
     originals: dict[int, _Maps]  # of each image in the scene, by its key
+
+    def values(self, scenes: Scenes, position: int) -> Ints:
+        """Each of the scene's objects' value in `instance`."""
+        objects, span = scenes.objects, scenes.span(position)
+        lanes = zip(objects.source[span].tolist(), objects.row[span].tolist(), strict=True)
+        return np.array([self.originals[key].values[row] for key, row in lanes], np.int64)
 
 
 @dataclass(frozen=True)
@@ -130,15 +138,19 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
         values = np.setdiff1d(instance, [0])
         return Shapes.of_masks(instance[: canvas.height, : canvas.width] == values[:, None, None])
 
+    def label_masks(self, scenes: Scenes, position: int, context: Context) -> Iterator[Bools]:
+        aligned = msgspec.structs.replace(self, unaugmented_instances=False)
+        moved = aligned._moved(scenes, position, context)
+        on_lane = moved.binary == 1 if moved.binary.shape == moved.instance.shape else True
+        return ((moved.instance == value) & on_lane for value in moved.values(scenes, position))
+
     def _judge_scene(
         self, verdicts: Verdicts, scenes: Scenes, position: int, context: Context
     ) -> None:
         moved, span = self._moved(scenes, position, context), scenes.span(position)
-        rows, keys = scenes.objects.row[span].tolist(), scenes.objects.source[span].tolist()
-        lanes = zip(keys, rows, strict=True)
-        values = np.array([moved.originals[key].values[row] for key, row in lanes])
+        keys, values = scenes.objects.source[span].tolist(), moved.values(scenes, position)
         pixels = np.bincount(moved.instance.ravel(), minlength=256)[values]
-        agreeing = np.zeros(len(rows))
+        agreeing = np.zeros(len(keys))
         if moved.binary.shape == moved.instance.shape:
             agreeing += np.bincount(moved.instance[moved.binary == 1], minlength=256)[values]
         share = agreeing / np.maximum(pixels, 1)
@@ -152,8 +164,8 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
 
         after = _Layout.of(moved.instance)
         before = {key: _Layout.of(maps.instance) for key, maps in moved.originals.items()}
-        broken: Bools = np.zeros(len(rows), bool)
-        merged: Bools = np.bincount(values)[values] > 1  # a collage has run out of values
+        broken: Bools = np.zeros(len(keys), bool)
+        merged: Bools = np.bincount(values)[values] > 1  # a mosaic has run out of values
         for at, (key, value) in enumerate(zip(keys, values.tolist(), strict=True)):
             broken[at] = after.pieces.get(value, 0) > before[key].pieces.get(value, 0)
             merged[at] |= value in after.touching and value not in before[key].touching

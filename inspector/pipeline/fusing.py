@@ -1,4 +1,4 @@
-"""Folding a run of geometric and colour steps into one resampling and one colour transform."""
+"""Fusing a run of geometric and colour steps into one resampling and one colour transform."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ import numpy as np
 
 from inspector.core import affine
 from inspector.core.arrays import Array, Floats
-from inspector.core.effects import Warp
-from inspector.core.resampling import on_indices
-from inspector.core.step import PixelStep
+from inspector.core.resampling import warp_array
+from inspector.core.scenes import Recolorer
+from inspector.core.warp import Warp
 from inspector.pipeline.stopwatch import timed
 
 Size = tuple[int, int]  # width, height
@@ -27,7 +27,7 @@ _SAFE_STRIDE = 1.25  # source px for each px of the canvas
 _PROBE_SIDE = 48  # px; enough for a mean colour
 
 
-class Folded:
+class FusedImage:
     """A picture with work put off, for as long as putting it off changes nothing but rounding."""
 
     def __init__(self, load: Callable[[int], Array], size: Size) -> None:
@@ -45,7 +45,7 @@ class Folded:
         self._cut = False
 
     def warp(self, warp: Warp, position: int) -> None:
-        matrix, size = warp.pixel_matrix[position], _pair(warp.size[position])
+        matrix, size = warp.pixels_of(position), _pair(warp.size[position])
         if size == self._size and matrix.tolist() == _IDENTITY.tolist():
             return
         if warp.method == "affine" and _shows_more(matrix, self._size, size):
@@ -58,7 +58,7 @@ class Folded:
         if warp.interpolation is not None:
             self._interpolation = interpolation_of(warp, position)
 
-    def retouch(self, step: PixelStep, drawn: dict[str, Any]) -> None:
+    def recolor(self, step: Recolorer, drawn: dict[str, Any]) -> None:
         tint = step.tint(drawn, self._mean_color)
         if tint is None:
             with timed("pixels", "folded warp"):
@@ -75,7 +75,7 @@ class Folded:
 
     def _decoded(self) -> Array:
         if self._source is None:
-            stretch = np.hypot(*self._matrix[:, :2]).max() if self._smooths else 1
+            stretch = _stretch(self._matrix, self._full_size).max() if self._smooths else 1
             shrink = next((factor for factor in (8, 4, 2) if stretch * factor <= 1), 1)
             self._source = self._load(shrink)
             if self._source.shape[1::-1] != self._full_size:
@@ -92,7 +92,8 @@ class Folded:
     def _mean_color(self) -> Floats:
         """Of the picture as it now would be, from a sparse sample."""
         source, (width, height) = self._decoded(), self._size
-        matrix = self._source_matrix() * [[_PROBE_SIDE / width], [_PROBE_SIDE / height]]
+        matrix = self._source_matrix()
+        matrix[:2] *= [[_PROBE_SIDE / width], [_PROBE_SIDE / height]]
         probe = _warp(source, matrix, (_PROBE_SIDE,) * 2, cv2.INTER_NEAREST, self._fill)
         mean = np.array(cv2.mean(probe)[:3])
         return mean if self._tint is None else self._tint[:, :3] @ mean + self._tint[:, 3]
@@ -136,6 +137,12 @@ def _pair(values: Array) -> Size:
     return first, second
 
 
+def _stretch(matrix: Floats, size: Sequence[int]) -> Floats:
+    """(2,) the factors by which a picture of `size` grows along its x and y, at its centre."""
+    stretch: Floats = np.hypot(*affine.linear_part(matrix, np.divide(size, 2)))
+    return stretch
+
+
 # The geometry of one picture is a few numbers, on which plain Python is far faster than NumPy.
 
 
@@ -167,12 +174,16 @@ def _same(box: Box, other: Sequence[float]) -> bool:
 
 def _shows_more(matrix: Floats, before: Size, after: Size) -> bool:
     """Whether the new canvas reaches past the old one."""
+    if affine.is_perspective(matrix):
+        return True
     left, top, right, bottom = _seen_from(matrix, after)
     return max(-left, -top, right - before[0], bottom - before[1]) > _TOLERANCE
 
 
 def _visible_part(picture: Array, matrix: Floats, size: Size) -> tuple[Array, Floats]:
     """Without the rows and columns that no pixel of the canvas draws on."""
+    if affine.is_perspective(matrix):
+        return picture, matrix
     height, width = picture.shape[:2]
     seen = _seen_from(matrix, size)
     reach = 0 if _same(seen, [*map(round, seen)]) else _REACH
@@ -188,7 +199,7 @@ def _halved(picture: Array, matrix: Floats) -> tuple[Array, Floats]:
     """Average pixels until the warp shrinks by less than 2, past which it skips whole lines."""
     while True:
         height, width = picture.shape[:2]
-        along_x, along_y = np.hypot(*matrix[:, :2]).tolist()
+        along_x, along_y = _stretch(matrix, (width, height)).tolist()
         new_width = (width + 1) // 2 if along_x <= 0.5 else width
         new_height = (height + 1) // 2 if along_y <= 0.5 else height
         if (new_width, new_height) == (width, height):
@@ -200,7 +211,7 @@ def _halved(picture: Array, matrix: Floats) -> tuple[Array, Floats]:
 
 def _softened(picture: Array, matrix: Floats) -> Array:
     """Blurred just enough that a thin line cannot fall between the warp's sampling points."""
-    strides = (1 / np.hypot(*matrix[:, :2])).tolist()
+    strides = (1 / _stretch(matrix, picture.shape[1::-1])).tolist()
     if max(strides) < _SAFE_STRIDE:
         return picture
     # Each neighbour's weight grows to ¼ at a stride of 2, where every pixel then counts alike.
@@ -213,6 +224,8 @@ def _placed(
     picture: Array, matrix: Floats, size: Size, interpolation: int, fill: Sequence[float] | None
 ) -> Array:
     """The warp, by the much faster `resize` where the picture lands upright on whole pixels."""
+    if affine.is_perspective(matrix):
+        return _warp(picture, matrix, size, interpolation, fill)
     height, width = picture.shape[:2]
     landed = _extent(matrix.tolist(), (width, height))
     left, top, right, bottom = whole = _whole_within(landed, size)
@@ -240,11 +253,5 @@ def _placed(
 def _warp(
     picture: Array, matrix: Floats, size: Size, interpolation: int, fill: Sequence[float] | None
 ) -> Array:
-    return cv2.warpAffine(
-        picture,
-        on_indices(matrix),
-        size,
-        flags=cv2.INTER_LINEAR if interpolation == cv2.INTER_AREA else interpolation,
-        borderMode=cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT,
-        borderValue=with_alpha(fill or (0, 0, 0)),
-    )
+    interpolation = cv2.INTER_LINEAR if interpolation == cv2.INTER_AREA else interpolation
+    return warp_array(picture, matrix, size, interpolation, fill and with_alpha(fill))

@@ -18,13 +18,13 @@ from inspector.core.encoder import IGNORED, NEGATIVE, Location, Output, Shapes, 
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets.anchors import fitting
+from inspector.targets.anchors.assignment import AnchorAssignment, as_matches
 from inspector.targets.anchors.grid import (
     MAX_ANCHORS,
     SCENE_SHIFT,
     Grid,
     Precision,
     Pyramid,
-    bounded,
     shared_area,
     unpack,
 )
@@ -37,7 +37,6 @@ from inspector.targets.anchors.labelling import (
     Stride,
     failing,
 )
-from inspector.targets.anchors.outcome import AnchorAssignment, as_matches
 from inspector.targets.anchors.overlaps import find_windows
 
 _PRECISION = Precision(np.float32, np.float64)
@@ -171,7 +170,7 @@ class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
     ) -> Arrays:
         labels = self._labels(scenes, assignment, position, context, np.int32)
         corners = np.zeros((len(labels.dense), 4), np.float32)
-        corners[labels.slots] = bounded(scenes.objects.boxes[labels.claims.object])
+        corners[labels.slots] = scenes.objects.boxes[labels.claims.object]
         arrays = {}
         for ending, *level in zip(
             self._layout(),

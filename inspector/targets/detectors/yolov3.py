@@ -16,7 +16,8 @@ from inspector.core.encoder import Location, Output, Shapes, Size
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets import cells
-from inspector.targets.yolo_anchors import YoloAnchors, shape_ious
+from inspector.targets.anchors.yolo import YoloAnchors
+from inspector.targets.matchers.conflicts import cell_winners
 
 _SCORE, _CLASSES = 5, 6  # channels, after x, y, log width, log height and the loss's weight
 
@@ -67,7 +68,7 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         center, size = relative[:, :2].astype(np.float64), relative[:, 2:].astype(np.float64)
         listed = self._wanted(objects) & (self._ranks(scenes) < self.max_boxes)
         active = listed & (size[:, 0] > 0) & (size[:, 1] > 0) & (objects.score > 0)
-        ious = shape_ious(size, self._shapes.T[:, None] / canvas.T[..., None])
+        ious = boxes.shape_iou(size[:, None], self._shapes / canvas[:, None])
 
         seat_level, seat_position, seat_anchor = self._seats
         is_best = ious.argmax(axis=1)[:, None] == seat_anchor
@@ -94,10 +95,10 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
 
         # The last object whose best anchor it is keeps a slot; failing that, the first to come.
         extra = ~is_best[claimant, seat]
-        winner = cells.winners(claims, objects.scene[claimant], np.where(extra, -1, claimant))
+        winner = cell_winners(claims, objects.scene[claimant], np.where(extra, -1, claimant))
         marked = won = winner == np.arange(len(winner))
         if self.keep_old_class:
-            first = cells.winners(claims, objects.scene[claimant], -claimant)
+            first = cell_winners(claims, objects.scene[claimant], -claimant)
             marked = ~extra | (first == np.arange(len(first)))
         channel = _CLASSES + objects.classes[claimant] - (extra & self.shifted_extra_class)
         marked = marked & (won | (channel >= _CLASSES))  # a new owner rewrites the score

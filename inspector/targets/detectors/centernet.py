@@ -17,6 +17,7 @@ from inspector.core.encoder import Location, Output, Shapes, Size
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets import cells
+from inspector.targets.matchers.conflicts import cell_winners
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +66,7 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
         drawn = drawn[boxes.areas(in_cells[drawn]) > 0]
         column, row = boxes.centers(in_cells[drawn]).T.astype(np.int64)
         peaks = Matches(drawn, np.zeros_like(drawn), row, column, np.zeros_like(drawn))
-        last = drawn[cells.winners(peaks, objects.scene[drawn], drawn)]
+        last = drawn[cell_winners(peaks, objects.scene[drawn], drawn)]
         intact = np.isclose(in_cells[drawn], in_cells[last]).all(axis=1)
         reads = np.full(len(objects), -1)
         reads[drawn[~intact]] = last[~intact]
@@ -73,7 +74,7 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
         heatmap = objects.scene[drawn] * len(scenes.class_names) + objects.classes[drawn]
         return _Peaks.settled(
             peaks,
-            cells.winners(peaks, heatmap, drawn + intact * len(objects)),
+            cell_winners(peaks, heatmap, drawn + intact * len(objects)),
             failures=self._class_failures(scenes, self.num_classes),
             in_cells=in_cells,
             peaks=peaks,

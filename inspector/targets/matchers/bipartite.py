@@ -1,4 +1,4 @@
-"""SSD's two ways to find one more box for an object. All scenes share the grid."""
+"""SSD's bipartite matching, which finds one more box for each object. All scenes share the grid."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from inspector.core.arrays import Floats, Ints
 from inspector.targets.anchors.grid import SCENE_SHIFT, Grid, unpack
-from inspector.targets.anchors.matching import NO_KEY, Best, Claims, winners
-from inspector.targets.anchors.runs import blocks, members
+from inspector.targets.blocks import blocks, members
+from inspector.targets.matchers.conflicts import winners
+from inspector.targets.matchers.iou import NO_KEY, Best, Claims
 
 
 def best_free(grid: Grid, every: Floats, spans: Floats, scene: Ints, best: Best) -> Claims:
@@ -65,6 +66,6 @@ def blockers(grid: Grid, spans: Floats, scene: Ints, best: Best, objects: Ints) 
     for block in blocks(earlier):
         own, other = members(first[block], earlier[block])
         iou = grid.pyramid.precision.iou(anchors[:, block].take(own, 1), spans.take(other, 1))
-        highest, who = winners(own, iou, other, block.stop - block.start)
-        blocker[block] = np.where(highest >= best.iou[objects[block]], who, -1)
+        top, own = winners(own, iou), own + block.start
+        blocker[own] = np.where(iou[top] >= best.iou[objects[own]], other[top], -1)
     return blocker

@@ -17,10 +17,11 @@ from inspector.core.context import Context
 from inspector.core.encoder import Location, Output, Shapes, Size
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
-from inspector.targets.anchors import fitting, offsets
-from inspector.targets.anchors.grid import Grid, Precision, Pyramid, bounded, unpack
+from inspector.targets import coders
+from inspector.targets.anchors import fitting
+from inspector.targets.anchors.assignment import AnchorAssignment
+from inspector.targets.anchors.grid import Grid, Precision, Pyramid, unpack
 from inspector.targets.anchors.labelling import SOME, InsideRpnEncoder, Ratios, Stride, failing
-from inspector.targets.anchors.outcome import AnchorAssignment
 
 _LAST_PIXEL = np.array([0.0, 0, 1, 1])
 _LEAST_SCALE, _MOST_SCALE = 0.25, 1024
@@ -112,7 +113,7 @@ class MxAnchorTargets(InsideRpnEncoder, frozen=True, kw_only=True):
         rows, columns, anchors = labels.shape
         shape, cell = unpack(claims.key)
         target, weight = np.zeros((2, anchors, 4, rows, columns), np.float32)
-        target[shape, :, cell[1], cell[0]] = offsets.to_offsets(
+        target[shape, :, cell[1], cell[0]] = coders.to_deltas(
             grid.spans(shape, cell), assignment.spans[:, claims.object]
         )
         weight[shape, :, cell[1], cell[0]] = 1
@@ -133,11 +134,11 @@ class MxAnchorTargets(InsideRpnEncoder, frozen=True, kw_only=True):
         grid = self._grid_on(canvas)
         columns, rows = grid.cells[:, 0, 0]
         anchors = len(self._pyramid.key)
-        chosen, scores = offsets.confident(arrays["label"].reshape(grid.level_slots[-1]), min_score)
+        chosen, scores = coders.confident(arrays["label"].reshape(grid.level_slots[-1]), min_score)
         shape, row, column = np.unravel_index(chosen, (anchors, rows, columns))
         deltas = arrays["bbox_target"].reshape(anchors, 4, rows, columns)[shape, :, row, column]
         spans = grid.spans(shape, np.array([column, row]))
-        return Shapes(offsets.from_offsets(spans, deltas), scores)
+        return Shapes(coders.from_deltas(spans, deltas), scores)
 
     def levels(self, canvas: Size) -> list[Level]:
         return self._grid_on(canvas).levels([f"stride {self.stride}"])
@@ -165,5 +166,4 @@ class MxAnchorTargets(InsideRpnEncoder, frozen=True, kw_only=True):
 
 
 def _inclusive(boxes: Floats) -> Floats:
-    indices: Floats = bounded(boxes) - _LAST_PIXEL
-    return indices.astype(np.float32)
+    return np.asarray(boxes - _LAST_PIXEL, np.float32)

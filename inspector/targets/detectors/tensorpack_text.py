@@ -21,6 +21,7 @@ from inspector.core.outlines import Outlines, ShapeKind
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
 from inspector.targets import text_polygons
+from inspector.targets.matchers.conflicts import cell_winners
 
 _Stride = Annotated[int, Meta(ge=1, le=1024)]
 
@@ -93,9 +94,8 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
 
         numbers, ignored, (column, row) = np.arange(len(objects)), objects.ignored, cell.T
         chosen = Matches(numbers, level, row, column, np.zeros(len(objects), np.int64))
-        side = scenes.canvas.max(initial=0)
-        place = ((objects.scene * len(self.strides) + level) * side + row) * side + column
-        owner = _winners(place, (-numbers,) if self.last_wins else (distance, ignored))
+        priority = numbers if self.last_wins else -np.lexsort((distance, ignored)).argsort()
+        owner = cell_winners(chosen, objects.scene, priority)
         return PointAssignment(
             matches=chosen.take((owner == numbers) & ~ignored),
             failures=self._failures(scenes, no_level=wanted != level),
@@ -108,7 +108,7 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
         objects, chosen, owner = scenes.objects, assignment.chosen, assignment.owner
         verdicts = Verdicts.from_matches(len(objects), assignment.matches)
         placed, lost = verdicts.positives > 0, (owner != chosen.object) & ~objects.ignored
-        eight, full = self._eight(_contours(objects)), _full_outlines(objects)
+        eight, full = self._eight(_contours(objects)), text_polygons.full_outlines(objects)
         iou = text_polygons.ring_iou(Outlines.of_polygons(eight), full, scenes.size[objects.scene])
         verdicts.level, verdicts.best_iou, verdicts.by = (
             chosen.level,
@@ -244,14 +244,6 @@ def _contours(objects: Objects) -> Outlines:
     return objects.contours
 
 
-def _full_outlines(objects: Objects) -> Outlines:
-    """Each object's first ring as its mask has it or, without one, its contour."""
-    assert objects.outlines is not None
-    first = objects.outlines.first_rings(boxes.corners(objects.boxes))
-    choice = np.arange(len(objects)) + len(objects) * (objects.outlines.ring_counts == 0)
-    return Outlines.concat([first, _contours(objects)]).take(choice)
-
-
 def _nearest(center: Floats, size: Floats, stride: Ints, last: Ints) -> tuple[Ints, Floats]:
     """Each object's (column, row) of least distance, and that distance, in units of its sides.
 
@@ -268,11 +260,3 @@ def _nearest(center: Floats, size: Floats, stride: Ints, last: Ints) -> tuple[In
             return cell.astype(np.int64), distance[:, 0]
         moves[:, 0] &= ~moves[:, 1]
         cell -= moves
-
-
-def _winners(place: Ints, rank: tuple[Array, ...]) -> Ints:
-    """For each object, the first by `rank` (last key first) of those with the same `place`."""
-    order = np.lexsort((*rank, place))
-    ordered, owner = place[order], np.empty_like(order)
-    owner[order] = order[ordered.searchsorted(ordered)]
-    return owner

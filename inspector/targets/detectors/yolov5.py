@@ -15,8 +15,10 @@ from inspector.core.context import Context
 from inspector.core.encoder import Location, Output, Shapes, Size
 from inspector.core.registry import register
 from inspector.core.scenes import Scenes
-from inspector.targets import autoanchor, cells
-from inspector.targets.yolo_anchors import AnchorMasks, YoloAnchors, shape_ious
+from inspector.targets import cells
+from inspector.targets.anchors import autoanchor
+from inspector.targets.anchors.yolo import AnchorMasks, YoloAnchors
+from inspector.targets.matchers.conflicts import cell_winners
 
 _OBJECTNESS, _CLASSES = 4, 5  # channels of a target, after x, y, width and height
 _SLOT, _BOX, _CLASS = slice(0, 4), slice(4, 8), 8  # columns of `positives`
@@ -85,7 +87,7 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
         verdicts = Verdicts.from_matches(len(objects), assignment.matches)
         entrants = self._entrants(objects)
         ious = np.full((len(objects), len(self.anchors)), np.nan)
-        ious[entrants] = shape_ious(boxes.sides(objects.boxes[entrants]), self._shapes.T)
+        ious[entrants] = boxes.shape_iou(boxes.sides(objects.boxes[entrants, None]), self._shapes)
         owners, anchors = assignment.matches.object, self._anchor_of(assignment.matches)
         verdicts.measure(ious[:, seat_anchor].max(axis=1), owners, ious[owners, anchors])
 
@@ -180,7 +182,7 @@ def _centered_on_canvas(scenes: Scenes) -> Bools:
 def _last_in_slot(matches: Matches) -> Bools:
     """For one scene's matches, whether no later one has the same location."""
     order = np.arange(len(matches))
-    last: Bools = cells.winners(matches, np.zeros_like(order), order) == order
+    last: Bools = cell_winners(matches, np.zeros_like(order), order) == order
     return last
 
 

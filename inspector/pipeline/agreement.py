@@ -1,0 +1,64 @@
+"""How well the shapes that a sample's targets decode to agree with its labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inspector.core import boxes
+from inspector.core.arrays import Bools, Floats
+from inspector.core.encoder import Shapes
+from inspector.core.labelmaps import object_mask
+from inspector.core.outlines import Outlines
+from inspector.pipeline.chunk import Chunk
+from inspector.targets.text_polygons import full_outlines, ring_iou
+
+_SAME = 0.95  # IoU
+_SAME_POLYGON = 0.7  # a text detector's polygon only ever approximates the label
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoded(Shapes):
+    """K decoded shapes, beside the N objects that reached the encoder.
+
+    Like is compared with like: masks, polygons or boxes. A rotation swells a label's box, and so
+    that says nothing about its mask.
+    """
+
+    ious: Floats  # (N, K)
+    same: Bools  # (N, K) whether the shape gives that object's outline back
+
+
+def compared(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Decoded:
+    """`shapes`, decoded by the encoder `name`, beside the objects of the sample at `position`."""
+    scenes, span = chunk.survivors, chunk.survivors.span(position)
+    objects, corners = scenes.objects.take(np.arange(span.start, span.stop)), shapes.boxes
+    ious = boxes.iou(objects.boxes[:, None], corners.astype(np.float64))
+    if shapes.masks is not None:
+        ious = _mask_ious(chunk, position, name, shapes)
+        same = ious >= _SAME
+    elif shapes.polygons is not None:
+        own, shape = ious.nonzero()
+        rings = full_outlines(objects).take(own), Outlines.of_polygons(shapes.polygons[shape])
+        ious[own, shape] = np.nan_to_num(ring_iou(*rings, scenes.size[objects.scene[own]]))
+        same = ious >= _SAME_POLYGON
+    else:
+        same = (ious >= _SAME) | (np.abs(objects.boxes[:, None] - corners).max(axis=2) <= 1)
+    return Decoded(**vars(shapes), ious=ious, same=same)
+
+
+def _mask_ious(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Floats:
+    assert shapes.masks is not None
+    scenes, span = chunk.survivors, chunk.survivors.span(position)
+    labels = chunk.recipe.encoders[name].label_masks(scenes, position, chunk.context(name))
+    if labels is None:
+        labels = (object_mask(scenes, at, chunk.data) for at in range(span.start, span.stop))
+    areas = np.array([np.count_nonzero(mask) for mask in shapes.masks])
+    ious = np.zeros((span.stop - span.start, len(areas)))
+    for row, label in zip(ious, labels, strict=True):
+        ys, xs = label.nonzero()
+        inside = (ys < shapes.masks.shape[1]) & (xs < shapes.masks.shape[2])
+        shared = np.count_nonzero(shapes.masks[:, ys[inside], xs[inside]], axis=1)
+        row[:] = shared / np.maximum(len(ys) + areas - shared, 1)
+    return ious

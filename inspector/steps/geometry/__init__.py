@@ -1,0 +1,1 @@
+"""Steps that move the image: resizing, crops, flips, rotation and perspective."""

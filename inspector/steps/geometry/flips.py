@@ -1,0 +1,80 @@
+"""Steps that mirror the image or turn it by quarters, which moves whole pixels."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+
+from inspector.core import affine
+from inspector.core.arrays import Arrays, Bools, Ints
+from inspector.core.component import param
+from inspector.core.context import Context
+from inspector.core.registry import register
+from inspector.core.scenes import Scenes
+from inspector.core.step import GeometricStep
+from inspector.core.warp import Warp
+from inspector.steps import warps
+
+
+@register("flip")
+class Flip(GeometricStep, frozen=True, kw_only=True):
+    """Mirror the picture at random."""
+
+    p: warps.Chance = 0.5
+    direction: Annotated[
+        Literal["horizontal", "vertical"], param("Left to right, or top to bottom.")
+    ] = "horizontal"
+    rounded_chance: warps.RoundedChance = False
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {
+            "applied": context.dice.chance("applied", warps.chance(self.p, self.rounded_chance))
+        }
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        return _mirroring(self.type, scenes, draws["applied"], int(self.direction == "vertical"))
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size
+
+
+@register("mirrored_copy")
+class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
+    """Serve each image twice an epoch, as mx-rcnn does. Odd copies are mirrored."""
+
+    def variants(self, sizes: Ints) -> Ints:
+        return np.full(len(sizes), 2)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {"applied": scenes.variant % 2 == 1}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        mirrored = scenes.warped(_mirroring(self.type, scenes, draws["applied"], axis=0))
+        return replace(mirrored, variant=scenes.variant // 2)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size
+
+
+@register("quarter_turn")
+class QuarterTurn(GeometricStep, frozen=True, kw_only=True):
+    """Turn by 90, 180 or 270 degrees, for pictures that have no up."""
+
+    p: warps.Chance = 0.75
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        turns = context.dice.integers("turns", 1, 3)
+        return {"turns": turns * context.dice.chance("applied", self.p)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        size = np.where(draws["turns"][:, None] % 2, scenes.size[:, ::-1], scenes.size)
+        linear = np.rint(affine.turn(90.0 * draws["turns"]))
+        return Warp(self.type, affine.about(linear, scenes.size / 2, size / 2), size)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size if size and size[0] == size[1] else None
+
+
+def _mirroring(step: str, scenes: Scenes, applied: Bools, axis: int) -> Warp:
+    mirrored = applied[:, None] & (np.arange(2) == axis)
+    return Warp(step, affine.scaling(1 - 2 * mirrored, scenes.size * mirrored), scenes.size)

@@ -1,0 +1,1 @@
+"""The encoders of particular detectors, one module each."""

@@ -1,0 +1,1 @@
+"""Matchers: which object each anchor or cell goes to."""
