@@ -40,7 +40,7 @@ class Objects:
     visible: Floats  # the share of its box that cuts have left
     kept: Bools
     reason: Array  # str objects: why it was dropped, or ""
-    cropped: Bools  # it was dropped because a crop left too little of it in view
+    cropped: Bools  # it was dropped by a crop that, falling elsewhere, would have kept it
     # Both are None unless a step or an encoder of the recipe `needs_outlines`.
     outlines: Outlines | None  # every ring, cut by crops: what a mask is drawn from
     contours: Outlines | None  # its first ring (else its box), never cut, so vertices keep order

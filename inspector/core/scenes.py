@@ -133,7 +133,7 @@ class Scenes:
         """Record that these samples cannot be made. The rest of the chunk goes on."""
         return replace(self, failures=dict.fromkeys(positions.tolist(), why) | self.failures)
 
-    def warped(self, warp: Warp, windows: Floats | None = None) -> Scenes:
+    def warped(self, warp: Warp, windows: Floats | None = None, by_chance: bool = True) -> Scenes:
         """A warp that crops cuts labels to the new canvas, or to `windows` (S, 4) px on it."""
         objects = warp.apply(self.objects)
         if warp.crops:
@@ -145,7 +145,7 @@ class Scenes:
             gone = (objects.visible == 0) & np.isfinite(windows[objects.scene, 0]) & objects.kept
             if gone.any():
                 objects = objects.drop(gone & ~self.in_view, "it has no area inside its image")
-                objects = objects.drop(gone, f"cropped out of view ({warp.step} step)", True)
+                objects = objects.drop(gone, f"cropped out of view ({warp.step} step)", by_chance)
         return replace(
             self,
             size=warp.size,

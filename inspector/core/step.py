@@ -67,7 +67,7 @@ class GeometricStep(Step, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
-        return scenes.warped(self.warp(scenes, draws))
+        return scenes.warped(self.warp(scenes, draws), by_chance=bool(draws))
 
 
 class PixelStep(Step, frozen=True, kw_only=True):

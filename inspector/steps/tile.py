@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from inspector.core import boxes
-from inspector.core.arrays import Arrays, Ints
+from inspector.core.arrays import Arrays, Floats, Ints
 from inspector.core.component import MAX_SIDE, param
 from inspector.core.context import Context
 from inspector.core.registry import register
@@ -54,15 +54,28 @@ class Tile(GeometricStep, frozen=True, kw_only=True):
         tiles = scenes.with_objects(objects).warped(warps.windowing(self.type, corner, size))
         cut_off = tiles.objects.visible < self.min_visible * objects.visible
         reason = self.reason(f"less than {self.min_visible:.0%} of it is in this tile")
+        fits_another = (
+            self._best_share(objects.boxes, scenes.size[objects.scene]) >= self.min_visible
+        )
         return replace(
             tiles,
-            objects=tiles.objects.drop(cut_off, reason, cropped=True),
+            objects=tiles.objects.drop(cut_off, reason, cropped=fits_another),
             variant=scenes.variant // self.variants(scenes.size),
         )
 
     @property
     def _pitch(self) -> int:
         return round(self.size * (1 - self.overlap))
+
+    def _best_share(self, corners: Floats, sizes: Ints) -> Floats:
+        """(N,) the most of each box that one tile of its image, of `sizes` (N, 2), holds."""
+        before = (boxes.centers(corners) - self.size / 2) // self._pitch
+        starts = np.clip(
+            np.array([before, before + 1]) * self._pitch, 0, (sizes - self.size).clip(0)
+        )
+        ends = np.minimum(starts + self.size, sizes)
+        held = np.minimum(ends, corners[:, 2:]) - np.maximum(starts, corners[:, :2])
+        return boxes.ratio(held.max(axis=0).clip(0).prod(axis=1), boxes.areas(corners))
 
     def _grid(self, sizes: Ints) -> Ints:
         """(S, 2) columns and rows."""

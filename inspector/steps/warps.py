@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from inspector.core import affine
-from inspector.core.arrays import Array, Arrays, Floats, Ints
+from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.core.component import MAX_SIDE, Color, param, quirk
 from inspector.core.context import Context
 from inspector.core.dice import Dice
@@ -65,6 +65,12 @@ def draw_interpolation(choice: str, scenes: Scenes, context: Context) -> Arrays:
     names = np.array(list(INTERPOLATIONS))
     each_image = Dice(scenes.keys, context.dice.owner)  # a batch step's own dice are shared
     return {"interpolation": names[each_image.integers("interpolation", 0, len(names) - 1)]}
+
+
+def first_fitting(fits: Bools, attempts: Array, otherwise: Array) -> Array:
+    """Each scene's first attempt (S, T, ...) that `fits` (S, T)."""
+    first = attempts[np.arange(len(fits)), fits.argmax(axis=1)]
+    return np.where(fits.any(axis=1, keepdims=True), first, otherwise)
 
 
 def scaled_sides(step: Step, factor: float, *names: str) -> dict[str, Any]:

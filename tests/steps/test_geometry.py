@@ -38,6 +38,7 @@ MOVES = [
     {"type": "rotate", "max_angle": 180},
     {"type": "rotate", "max_angle": 30, "boxes": "polygon", "pivot": "lanenet"},
     {"type": "scale_jitter", "size": 170, "scale": [0.8, 1.4], "fill": BLACK},
+    {"type": "text_crop", "size": 150},
     {"type": "zoom"},
     {"type": "zoom_out", "max_ratio": 1.4, "fill": BLACK},
 ]

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from inspector import InspectorError, Loader, Pipeline, open_dataset
+from inspector import InspectorError, Loader, Pipeline, coverage, open_dataset
 from tests.support import pipeline
 
 
@@ -99,6 +99,14 @@ def test_tiles_cover_the_image_and_each_object_appears_where_it_touches():
         {1: "trained"},
         {2: "dropped"},
     ]
+
+
+def test_an_object_counts_as_cropped_only_if_another_tile_keeps_it():
+    boxes = [[90, 10, 130, 30], [10, 10, 240, 30], [200, 10, 400, 30]]
+    step = {"type": "tile", "size": 100, "overlap": 0.2}
+    fates = coverage(pipeline({"width": 250, "height": 100, "boxes": boxes}, steps=[step]))
+    assert fates.query("fate == 'trained'")["object"].tolist() == [0]
+    assert fates.query("cropped")["object"].tolist() == [0]
 
 
 def coloured(count):

@@ -92,7 +92,7 @@ class Zoom(GeometricStep, frozen=True, kw_only=True):
             dice.uniform("swap", count=attempts)[..., None] < 0.5, tried[..., ::-1], tried
         )
         fits = ((tried > 0) & (tried < scenes.size[:, None])).all(axis=2)
-        size = _first(fits, tried, otherwise=scenes.size)
+        size = warps.first_fitting(fits, tried, otherwise=scenes.size)
         slack = np.maximum(scenes.size - size - 1, 0)
         return {"corner": dice.integers("corner", 0, slack, count=2), "size": size}
 
@@ -155,7 +155,7 @@ class MinIouCrop(GeometricStep, frozen=True, kw_only=True):
         fits = reduce_runs(np.maximum, overlap, scenes.offsets, -1) >= needed[:, None]
         fits &= size.max(axis=2) <= self.max_aspect * size.min(axis=2)
         everything = np.hstack([np.zeros_like(scenes.size), scenes.size])
-        return {"window": _first(fits, windows, otherwise=everything).astype(np.int64)}
+        return {"window": warps.first_fitting(fits, windows, otherwise=everything).astype(np.int64)}
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         window, objects = draws["window"], scenes.objects
@@ -244,12 +244,6 @@ class RandomWindow(GeometricStep, frozen=True, kw_only=True):
 
     def rescaled(self, factor: float) -> dict[str, Any]:
         return warps.scaled_sides(self, factor, "size")
-
-
-def _first(fits: Bools, attempts: Array, otherwise: Array) -> Array:
-    """Each scene's first attempt (S, T, ...) that `fits` (S, T)."""
-    first = attempts[np.arange(len(fits)), fits.argmax(axis=1)]
-    return np.where(fits.any(axis=1, keepdims=True), first, otherwise)
 
 
 def _holds(windows: Array, points: Floats) -> Bools:
