@@ -26,6 +26,27 @@ CASES = [
 ]
 
 
+# What the error must name, by the case or else by its file.
+CAUSES = {
+    "no_anchor_fits": "R3",
+    "no_background": "R5",
+    "strides_with_gap_crash": "P2",
+    "empty": "P3",
+    "class_zero": "S3",
+    "eval_sliver": "D1",
+    "class_histogram": "class",
+    "mx_batches": "M4",
+    "packed_masks": "K1",
+    "sampling_counts": "M1",
+    "text_sample": "T3",
+    "yolo_targets": "Y2",
+}
+
+
+def cause_of(file, case):
+    return CAUSES.get(case) or CAUSES.get(file)
+
+
 def unpack(value):
     dtype = np.dtype(value["dtype"]).newbyteorder("<")
     if "zlib" in value:
@@ -56,7 +77,7 @@ def test_vector(name, case, mode):
         if getattr(found := vars(module).get(name), "__module__", None) == module.__name__
     )
     if "error" in case[mode]:
-        with pytest.raises(InspectorError):
+        with pytest.raises(InspectorError, match=cause_of(name, case["name"])):
             run(case["input"], mode == "faithful")
         return
 

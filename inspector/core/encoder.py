@@ -68,7 +68,9 @@ class Encoder(Component, frozen=True, kw_only=True):
     for one bad scene: it lists that scene in `Assignment.failures`.
     """
 
-    prefix: Annotated[str, param("Put before each key, to tell two encoders apart.")] = ""
+    prefix: Annotated[
+        str, param("Prefix for the names of its arrays, to tell two encoders apart.")
+    ] = ""
 
     assigns: ClassVar[bool] = True  # false if it only passes data on, and so gives no fates
     candidates_only: ClassVar[bool] = False  # the model's predictions make the final choice

@@ -21,14 +21,17 @@ _Epoch = Annotated[int, Meta(ge=0, le=1_000_000)]
 class Step(Component, frozen=True, kw_only=True):
     """Changes labels. It must not modify its input, and is called from several threads."""
 
-    enabled: Annotated[bool, param("Off skips the step, and leaves all other draws alone.")] = True
+    enabled: Annotated[
+        bool, param("Off skips this step. The other steps' random values stay the same.")
+    ] = True
     epochs: Annotated[
-        tuple[_Epoch, _Epoch] | None, param("The first and last epoch in which it runs.")
+        tuple[_Epoch, _Epoch] | None,
+        param("First and last epoch in which this step runs, from 0. Empty means all."),
     ] = None
 
     per_batch: ClassVar[bool] = False  # stands under `batch:`
     moves_picture: ClassVar[bool] = False
-    needs_original_size: ClassVar[bool] = False  # no step before it may move the picture
+    needs_original_size: ClassVar[bool] = False  # no step before it may move the image
     pictures: ClassVar[int] = 1  # how many it makes into one
 
     def runs_in(self, epoch: int) -> bool:

@@ -122,7 +122,7 @@ def _within_size(before: Scenes, after: Scenes, name: str) -> Scenes:
         for size in after.canvas, *(warp.size for warp in warps):
             if size.max(initial=0) > MAX_SIDE:
                 grown = _pixels(size) > np.maximum(_pixels(before.canvas), MAX_PIXELS)
-                after = _given_up(after, grown, f"{name} makes the picture {_TOO_LARGE}")
+                after = _given_up(after, grown, f"{name} makes the image {_TOO_LARGE}")
     return after
 
 

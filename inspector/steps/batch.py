@@ -20,12 +20,12 @@ _SOME = Meta(min_length=1, max_length=256)
 
 @register("random_size")
 class RandomSize(GeometricStep, frozen=True, kw_only=True):
-    """Stretch the whole batch to one size from a list, and clip the boxes."""
+    """Resize each batch to one random size from a list, and clip the boxes."""
 
     sizes: Annotated[
         tuple[Side | SidePair, ...],
         _SOME,
-        param("Each a square's side, or [width, height]."),
+        param("Sizes to pick from, in px: a square's side, or [width, height]."),
     ] = tuple(range(320, 609, 32))
     interpolation: warps.Interpolation = "nearest"
 
@@ -51,9 +51,13 @@ class RandomSize(GeometricStep, frozen=True, kw_only=True):
 
 @register("random_short")
 class RandomShort(GeometricStep, frozen=True, kw_only=True):
-    """Scale the whole batch to one shorter side from a list, by PaddleRS's rule."""
+    """Resize each batch so that its shorter sides have one random length, as PaddleRS does."""
 
-    shorts: Annotated[tuple[Side, ...], _SOME, param("The shorter sides, in px.")] = (640, 720, 800)
+    shorts: Annotated[tuple[Side, ...], _SOME, param("Lengths to pick from, in px.")] = (
+        640,
+        720,
+        800,
+    )
     max_size: MaxSize = 0
     interpolation: warps.Interpolation = "nearest"
 
@@ -72,10 +76,10 @@ class RandomShort(GeometricStep, frozen=True, kw_only=True):
 
 @register("pad")
 class Pad(Step, frozen=True, kw_only=True):
-    """Give the batch one canvas, with zeros at the right and the bottom after normalising."""
+    """Pad a batch's images to one size, with zeros at the right and bottom after normalising."""
 
     pad_to_stride: Annotated[
-        int, param("Round the canvas up to a multiple of this; 0 or −1 for none.", -1, 1024)
+        int, param("Round the padded size up to a multiple of this; 0 or −1 for none.", -1, 1024)
     ] = 0
 
     per_batch: ClassVar[bool] = True

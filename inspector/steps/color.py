@@ -27,15 +27,15 @@ _COMPONENTS = 255 * np.array(
     ]
 )
 _JITTERS = ("brightness", "contrast", "saturation")
-_Spread = Annotated[float, param("The factor is within this of 1.", 0, 1)]
-_Hue = Annotated[float, param("The greatest turn, as a share of the colour circle.", 0, 0.5)]
+_Spread = Annotated[float, param("Strength: 0.2 multiplies it by a factor from 0.8 to 1.2.", 0, 1)]
+_Hue = Annotated[float, param("Largest hue shift, as a share of the colour wheel.", 0, 0.5)]
 
 
 @register("color_jitter")
 class ColorJitter(PixelStep, frozen=True, kw_only=True):
-    """Change brightness, contrast and saturation in a random order, then turn the hue.
+    """Randomly change brightness, contrast and saturation, in random order, then shift the hue.
 
-    Each blends the picture with a reference: black, its mean grey, and its grey version. What is
+    Each blends the image with a reference: black, its mean grey, and its grey version. What is
     drawn is the factor less 1, since LaneNet's rounding depends on that number's last bit.
     """
 
@@ -117,7 +117,7 @@ class HsvJitter(PixelStep, frozen=True, kw_only=True):
         exact = np.stack([hues, levels * drawn["saturation"], levels * drawn["value"]], axis=1)
         table = np.rint(exact) if self.rounding == "nearest" else np.floor(exact)
         table[:, 0] %= 180
-        # Cubic and Lanczos resampling take a float picture past 0..255, where a cast would wrap.
+        # Cubic and Lanczos resampling take a float image past 0..255, where a cast would wrap.
         eight_bit = image if image.dtype == np.uint8 else np.rint(image).clip(0, 255).astype("u1")
         hsv = cv2.cvtColor(eight_bit, cv2.COLOR_RGB2HSV)
         cv2.LUT(hsv, np.minimum(table, 255).astype(np.uint8)[None], dst=hsv)
@@ -145,7 +145,7 @@ class Lighting(PixelStep, frozen=True, kw_only=True):
 
 @register("grey")
 class Grey(PixelStep, frozen=True, kw_only=True):
-    """Make all three channels grey, at random."""
+    """Randomly convert the image to greyscale, keeping three channels."""
 
     p: warps.Chance = 0.25
     swapped_weights: Annotated[
@@ -165,13 +165,13 @@ class Grey(PixelStep, frozen=True, kw_only=True):
 
 @register("blur")
 class Blur(PixelStep, frozen=True, kw_only=True):
-    """Gaussian blur at random, with OpenCV's sigma for the kernel."""
+    """Randomly apply a Gaussian blur, with OpenCV's default sigma for the kernel size."""
 
     p: warps.Chance = 0.1
     kernels: Annotated[
         tuple[Literal[3, 5, 7, 9, 11, 13, 15], ...],
         Meta(min_length=1),
-        param("Kernel sides to draw from. Repeat one to make it likelier."),
+        param("Kernel sizes to pick from, in px. Repeat one to make it likelier."),
     ] = (3, 5, 5, 7, 7, 9, 9)
     rounded_chance: warps.RoundedChance = False
 
@@ -190,7 +190,9 @@ class Blur(PixelStep, frozen=True, kw_only=True):
 class Noise(PixelStep, frozen=True, kw_only=True):
     """Add Gaussian noise to each channel of each pixel."""
 
-    sigma: Annotated[float, param("Its deviation is drawn from 0 to this, of 255.", 0, 128)] = 10
+    sigma: Annotated[
+        float, param("Largest standard deviation, on the scale of 0 to 255.", 0, 128)
+    ] = 10
     p: warps.Chance = 1
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:

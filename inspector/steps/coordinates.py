@@ -16,9 +16,11 @@ from inspector.core.step import PixelStep, Step
 
 @register("shift_labels")
 class ShiftLabels(Step, frozen=True, kw_only=True):
-    """Add a constant to every coordinate, and leave the picture alone."""
+    """Add a constant to every label coordinate, and leave the image alone."""
 
-    offset: Annotated[float, param("In px. 0.5 turns pixel indices into centres.", -8, 8)] = 0.5
+    offset: Annotated[
+        float, param("The constant, in px. 0.5 turns pixel indices into pixel centres.", -8, 8)
+    ] = 0.5
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         shift = affine.translation(np.full((len(scenes), 2), self.offset))
@@ -35,7 +37,7 @@ class RoundBoxes(Step, frozen=True, kw_only=True):
 
 @register("inclusive_boxes")
 class InclusiveBoxes(Step, frozen=True, kw_only=True):
-    """Cut boxes to whole pixels inside the image, as mx-rcnn does.
+    """Round boxes to whole pixels inside the image, as mx-rcnn does.
 
     A box that starts left of or above the image slides in rather than being clipped.
     """
@@ -53,7 +55,7 @@ class InclusiveBoxes(Step, frozen=True, kw_only=True):
 
 @register("relative_coords")
 class RelativeCoords(Step, frozen=True, kw_only=True):
-    """Multiply coordinates in 0..1 by the image's width and height, in float32."""
+    """Convert coordinates from the range 0 to 1 into pixels, in float32."""
 
     unscaled_polygons: Annotated[
         bool, quirk("T1", "Scale boxes and masks only, so text polygons collapse into the corner.")
@@ -69,9 +71,9 @@ class RelativeCoords(Step, frozen=True, kw_only=True):
 
 @register("to_float32")
 class ToFloat32(PixelStep, frozen=True, kw_only=True):
-    """Go on in single precision where the origin does. A folded pipeline keeps 8-bit pixels."""
+    """Convert to float32 where the original pipeline does. With `fuse`, pixels stay 8-bit."""
 
-    labels: Annotated[bool, param("Round coordinates to float32 too.")] = True
+    labels: Annotated[bool, param("Also round label coordinates to float32.")] = True
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         scenes = super().apply(scenes, draws, context)

@@ -23,7 +23,7 @@ _ROUNDING = 1e-6  # px; how far x2 − x1 may be from the width that a file stat
 
 @register("clip")
 class Clip(Step, frozen=True, kw_only=True):
-    """Cut boxes to the picture. One that lies outside is left with no area."""
+    """Clip boxes to the image. A box that lies outside is left with no area."""
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         return scenes.boxes_clipped()
@@ -88,7 +88,8 @@ class DropFlagged(Step, frozen=True, kw_only=True):
     """Drop crowds, or objects that the file marks as ignored or difficult."""
 
     flags: Annotated[
-        tuple[Literal["crowd", "ignore", "difficult"], ...], param("The marks that drop an object.")
+        tuple[Literal["crowd", "ignore", "difficult"], ...],
+        param("Drop an object that has any of these flags."),
     ] = ("crowd",)
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
@@ -103,7 +104,7 @@ class DropTexts(Step, frozen=True, kw_only=True):
     """Drop regions whose text is a tag rather than a word, as tensorpack's text variant does."""
 
     texts: Annotated[
-        tuple[str, ...], param("What drops a region, if it is all its text before any `@`.")
+        tuple[str, ...], param("Drop a region whose text, up to any `@`, is one of these.")
     ] = ("arc_seal", "rect_seal", "watermark_cross", "arc_text", "dots", "hard")
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
@@ -133,7 +134,7 @@ class KeepClasses(Step, frozen=True, kw_only=True):
 
 @register("rename_classes")
 class RenameClasses(Step, frozen=True, kw_only=True):
-    """Rename classes. Those that end with the same name are merged."""
+    """Rename classes. Classes that get the same name are merged."""
 
     names: Annotated[
         tuple[tuple[ClassName, ClassName], ...], param("Pairs of an old and a new name.")

@@ -1,4 +1,4 @@
-"""Steps that make one picture of several. The others first go through all earlier steps."""
+"""Steps that make one image of several. The others first go through all earlier steps."""
 
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
@@ -18,12 +18,19 @@ from inspector.steps import warps
 
 @register("mosaic")
 class Mosaic(GeometricStep, frozen=True, kw_only=True):
-    """Lay this and three random pictures around a random point, on a square of twice `size`.
+    """Join the image and three random training images in a 2 × 2 mosaic, around a random point.
 
     Put `resize_long` before it and `affine` after it, as YOLOv5 and YOLOv8 do.
     """
 
-    size: Annotated[int, param("Half the canvas's side, in px.", 16, MAX_SIDE // 2)] = 640
+    size: Annotated[
+        int,
+        param(
+            "The network's input size, in px. The mosaic is twice as wide and high.",
+            16,
+            MAX_SIDE // 2,
+        ),
+    ] = 640
     p: warps.Chance = 1
     fill: warps.Fill = (114, 114, 114)
     own_quadrant: Annotated[
@@ -63,7 +70,7 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
         return warps.scaled_sides(self, factor, "size")
 
     def _placed(self, part: Scenes, position: Ints, draws: Arrays, turn: int) -> Layer:
-        """Put a corner of each picture on the centre, and cut what falls off the canvas."""
+        """Put a corner of each image on the centre, and cut what falls off the canvas."""
         present = position >= 0
         center, applied = draws["center"][present], draws["applied"][present, None]
         quadrant = (draws["quadrant"][present] + turn) % 4
@@ -81,13 +88,15 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
 
 @register("mixup")
 class Mixup(GeometricStep, frozen=True, kw_only=True):
-    """Blend the picture with a random other one, and keep the objects of both."""
+    """Blend the image with another random training image, and keep the objects of both."""
 
     p: warps.Chance = 0.15
     concentration: Annotated[
-        int, param("The weight follows Beta(n, n): 1 is uniform, and more is nearer ½.", 1, 64)
+        int, param("The blend weight follows Beta(n, n): 1 is uniform; more is nearer ½.", 1, 64)
     ] = 32
-    weigh_scores: Annotated[bool, param("Multiply each object's score by its weight.")] = False
+    weigh_scores: Annotated[
+        bool, param("Multiply each object's score by its image's blend weight.")
+    ] = False
 
     pictures: ClassVar[int] = 2
 

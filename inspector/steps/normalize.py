@@ -23,21 +23,32 @@ _Deviation = Annotated[float, Meta(ge=0.001, le=255)]
 
 @register("normalize")
 class Normalize(Step, frozen=True, kw_only=True):
-    """Turn each value v into (v / scale − mean) / std, in the network's order and layout.
+    """Normalise pixels to (value / scale − mean) / std, and set channel order and layout.
 
     Wherever it stands, it runs after all other steps and before a batch is padded. Without it,
     `image` is 8-bit RGB of shape (H, W, 3).
     """
 
     mean: Annotated[
-        tuple[_Mean, ...], _CHANNELS, param("For each output channel, after dividing by `scale`.")
+        tuple[_Mean, ...],
+        _CHANNELS,
+        param("Mean of each output channel, after dividing by `scale`."),
     ] = (0.485, 0.456, 0.406)
-    std: Annotated[tuple[_Deviation, ...], _CHANNELS, param("Likewise.")] = (0.229, 0.224, 0.225)
-    scale: Annotated[float, param("255 for values in 0..1; 1 keeps 0..255.", 1, 255)] = 255
-    channel_order: Annotated[Literal["rgb", "bgr"], param("Alpha, if any, stays last.")] = "rgb"
-    layout: Annotated[Literal["chw", "hwc"], param("Channels first or last.")] = "chw"
+    std: Annotated[
+        tuple[_Deviation, ...],
+        _CHANNELS,
+        param("Standard deviation of each output channel, on the same scale."),
+    ] = (0.229, 0.224, 0.225)
+    scale: Annotated[
+        float, param("Pixels are first divided by this: 255 gives 0 to 1.", 1, 255)
+    ] = 255
+    channel_order: Annotated[
+        Literal["rgb", "bgr"], param("Order of the colour channels. Alpha, if any, stays last.")
+    ] = "rgb"
+    layout: Annotated[Literal["chw", "hwc"], param("Channels first (chw) or last (hwc).")] = "chw"
     dtype: Annotated[
-        Literal["float32", "uint8"], param("uint8 only reorders: it uses no mean, std or scale.")
+        Literal["float32", "uint8"],
+        param("Type of the output. With uint8, mean, std and scale are not applied."),
     ] = "float32"
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Cutting large pictures into overlapping tiles."""
+"""Cutting large images into overlapping tiles."""
 
 from dataclasses import replace
 from typing import Annotated, ClassVar
@@ -17,15 +17,17 @@ from inspector.steps import warps
 
 @register("tile")
 class Tile(GeometricStep, frozen=True, kw_only=True):
-    """Serve each tile of an image as a sample of its own. `copy` numbers them, row by row.
+    """Cut the image into overlapping tiles, each a sample. `copy` numbers them, row by row.
 
     The last tile of a row or column is moved back to end at the edge. An object appears only in
     the tiles that it touches.
     """
 
-    size: Annotated[int, param("A tile's side, in px.", 32, MAX_SIDE)] = 640
-    overlap: Annotated[float, param("The share that neighbours have in common.", 0, 0.9)] = 0.2
-    min_visible: Annotated[float, param("Kept only with this share in the tile.", 0, 1)] = 0.5
+    size: Annotated[int, param("Side of a tile, in px.", 32, MAX_SIDE)] = 640
+    overlap: Annotated[float, param("Share of a tile that overlaps the next one.", 0, 0.9)] = 0.2
+    min_visible: Annotated[
+        float, param("Drop an object with less than this share of its box in the tile.", 0, 1)
+    ] = 0.5
 
     needs_original_size: ClassVar[bool] = True
 

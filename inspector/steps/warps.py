@@ -16,16 +16,16 @@ from inspector.core.warp import Warp
 
 Interpolation = Annotated[
     Literal["linear", "nearest", "cubic", "area", "lanczos", "random"],
-    param("How pixels are resampled. `random` draws one of the other five for each image."),
+    param("How pixels are resampled. `random` picks one of the other five for each image."),
 ]
-Fill = Annotated[Color, param("Red, green and blue of new pixels, and alpha if it is not 0.")]
-Chance = Annotated[float, param("The chance that it is applied.", 0, 1)]
+Fill = Annotated[Color, param("Colour of the padding: red, green, blue, and optionally alpha.")]
+Chance = Annotated[float, param("Probability of applying this step.", 0, 1)]
 RoundedChance = Annotated[
-    bool, quirk("L3", "Round the chance up to 1/n, so that 0.6 means always.", "lanenet")
+    bool, quirk("L3", "Round the probability up to 1/n, so that 0.6 means always.", "lanenet")
 ]
 BoxSource = Annotated[
     Literal["corners", "polygon"],
-    param("What the new box encloses. Turned corners swell it; a polygon, if any, keeps it tight."),
+    param("Fit the new box to the old box's corners (loose), or to the polygon, if any (tight)."),
 ]
 
 FixedSize = tuple[int, int] | None  # width and height; None where they vary
@@ -34,7 +34,7 @@ BLACK: Color = (0, 0, 0)
 
 
 def resizing(step: str, scenes: Scenes, size: Array, draws: Arrays) -> Warp:
-    """Stretch each picture to `size` (S, 2), at least one pixel a side."""
+    """Stretch each image to `size` (S, 2), at least one pixel a side."""
     size = np.maximum(size, 1).astype(np.int64)
     names = draws.get("interpolation")
     flags = None if names is None else np.array([INTERPOLATIONS[name] for name in names], int)
@@ -44,12 +44,12 @@ def resizing(step: str, scenes: Scenes, size: Array, draws: Arrays) -> Warp:
 
 
 def windowing(step: str, corner: Ints, size: Ints, fill: Color = BLACK) -> Warp:
-    """Look at each picture through a window at `corner` (S, 2), which may reach past its edges."""
+    """Look at each image through a window at `corner` (S, 2), which may reach past its edges."""
     return Warp(step, affine.translation(-corner), size, fill=fill, crops=True)
 
 
 def padding(step: str, corner: Array, size: Ints, fill: Color) -> Warp:
-    """Put each picture, whole, at `corner` (S, 2) of a larger canvas."""
+    """Put each image, whole, at `corner` (S, 2) of a larger canvas."""
     return Warp(step, affine.translation(corner), size, fill=fill)
 
 

@@ -21,18 +21,18 @@ from inspector.core.scenes import Scenes
 FARTHEST = 1e9  # px; past this a coordinate is a fault, and areas would overflow float32
 MAX_LEVELS = 8
 NO_ANCHORS = np.zeros((1, 2))
-OFF_CANVAS = "it is off the canvas"
+OFF_CANVAS = "it lies outside the network's input"
 SKIPPED_CROWD = "a crowd or do-not-care region: it gets no target, and counts as background"
 _BLOCK = 1024  # objects
 
 Strides = Annotated[
     tuple[Annotated[int, Meta(ge=1, le=1024)], ...],
     Meta(min_length=1, max_length=MAX_LEVELS),
-    param("Each level's cell size, in px."),
+    param("Stride of each feature level, in px."),
 ]
 NumClasses = Annotated[
     Annotated[int, Meta(ge=1, le=100_000)] | None,
-    param("The network's number of classes; null for the dataset's."),
+    param("The network's number of classes. Empty means the dataset's."),
 ]
 SkipCrowds = Annotated[
     bool, param("Give crowds and do-not-care regions no target. Off treats them as objects.")

@@ -26,7 +26,7 @@ _SURELY_SEEN = 256  # px²; a run-length mask this large, and not cut, is taken 
 
 @register("packed_masks")
 class PackedMasks(Encoder, frozen=True, kw_only=True):
-    """A mask for each object at the canvas's size, drawn by COCO's rule and packed along x.
+    """An instance mask for each object at the input's size, packed eight pixels to a byte.
 
     A crowd, or an object with neither polygon nor run lengths, gets an empty one.
     """

@@ -25,15 +25,17 @@ _FACTS = {
 
 @register("boxes")
 class Boxes(Encoder, frozen=True, kw_only=True):
-    """The objects as they are: `gt_boxes`, `gt_labels` and `is_crowd`.
+    """Plain boxes, for a model that does its own matching: `gt_boxes`, `gt_labels` and `is_crowd`.
 
     In a padded batch, unused rows have the label −1.
     """
 
     crowds: Annotated[bool, param("Include crowds, and `is_crowd` to tell them by.")] = True
-    first_class: Annotated[int, param("The first class's number.", 0, 1)] = 0
-    dtype: Annotated[Literal["float32", "float64"], param("Of the corners.")] = "float32"
-    relative: Annotated[bool, param("Divide the corners by the canvas's size.")] = False
+    first_class: Annotated[int, param("Number of the first class.", 0, 1)] = 0
+    dtype: Annotated[Literal["float32", "float64"], param("Type of the box coordinates.")] = (
+        "float32"
+    )
+    relative: Annotated[bool, param("Give coordinates from 0 to 1 instead of in pixels.")] = False
     joined: Annotated[
         bool, param("Give one array instead, `annotation`, with rows of corners and class.")
     ] = False
@@ -102,7 +104,9 @@ class ImageInfo(Encoder, frozen=True, kw_only=True):
             "width; `resized_shape` the new ones."
         ),
     ] = ("im_info",)
-    channel_order: Annotated[Literal["rgb", "bgr"], param("Of `original_image`.")] = "rgb"
+    channel_order: Annotated[Literal["rgb", "bgr"], param("Channel order of `original_image`.")] = (
+        "rgb"
+    )
 
     assigns: ClassVar[bool] = False
 

@@ -82,7 +82,7 @@ def encloses(rings: Outlines, points: Floats) -> Bools:
 
 
 def ring_iou(a: Outlines, b: Outlines, sizes: Ints) -> Floats:
-    """(N,) IoU of two rings an object, within pictures of `sizes` (N, 2). NaN if both are empty.
+    """(N,) IoU of two rings an object, within images of `sizes` (N, 2). NaN if both are empty.
 
     Lengths are exact along each of some evenly spaced rows, which is good to about 0.01.
     """

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tests.support import pipeline
+from inspector import Pipeline, Recipe
+from tests.support import dataset, pipeline
 
 JITTERS = ("brightness", "contrast", "saturation")
 
@@ -14,45 +15,36 @@ def image_of(inputs):
 
 
 def lane_sample(inputs, faithful):
+    """Through the shipped preset, with the steps switched on that the vector's settings ask for."""
     resize, drawn, training = inputs["resize"], inputs["draws"], inputs["mode"] == "train"
-    mean = inputs["mean"]
+    mean, draws = inputs["mean"], {}
     fill = np.rint(255 * np.array([*mean[2::-1], *mean[3:]]))
-    steps, draws = [], {}
-    if resize["method"] == "unpadding":
-        steps.append({"type": "resize", "width": resize["width"], "height": resize["height"]})
-    elif resize["method"] == "rangescaling":
-        steps.append({"type": "resize_long", "long": resize["long_side"], "by_factor": True})
-    elif training:
-        steps.append({"type": "rescale"})
-        draws["rescale"] = {"scale": resize["scale"]}
+    changes = {"normalize": {"mean": mean, "std": inputs["std"]}}
     if training:
-        steps += [
-            {"type": "rotate", "pivot": "lanenet", "fill": fill, "enabled": "angle" in drawn},
-            {"type": "flip", "direction": "vertical", "p": int(drawn.get("vflip", False))},
-            {"type": "flip", "p": int(drawn.get("mirror", False))},
-            {
-                "type": "crop",
-                "width": drawn["crop_width"],
-                "height": drawn["crop_height"],
-                "fill": fill,
-            },
-        ]
+        changes |= {
+            "rotate": {"enabled": "angle" in drawn, "fill": fill},
+            "flip": {"enabled": drawn.get("vflip", False), "p": 1},
+            "flip 2": {"enabled": drawn.get("mirror", False), "p": 1},
+            "crop": {"width": drawn["crop_width"], "height": drawn["crop_height"], "fill": fill},
+        }
         draws["rotate"] = {"angle": drawn.get("angle", 0)}
         draws["crop"] = {"corner": [drawn["crop_x"], drawn["crop_y"]]}
-    steps.append(
-        {"type": "normalize", "mean": inputs["mean"], "std": inputs["std"], "channel_order": "bgr"}
-    )
+
+    recipe = Recipe.load("lanenet" if training else "lanenet-eval")
+    entries = zip(recipe.named_steps, recipe.to_dict()["steps"], strict=True)
+    steps = [entry | changes.get(name, {}) for (name, _), entry in entries]
+    if resize["method"] == "unpadding":
+        steps[0] |= {"width": resize["width"], "height": resize["height"]}
+    elif resize["method"] == "rangescaling":
+        steps[0] = {"type": "resize_long", "long": resize["long_side"], "by_factor": True}
+    else:
+        steps[0] = {"type": "rescale", "enabled": training}
+        draws["rescale"] = {"scale": resize.get("scale")}
+    channels = "rgba"[: np.shape(inputs["image"])[2]]
+    recipe = recipe.replace(faithful=faithful, fuse=False, channels=channels, steps=steps)
     maps = [np.array(inputs[name], np.uint8) for name in ("binary", "instance")]
-    made = pipeline(
-        image_of(inputs) | {"maps": (*maps, np.array([], int))},
-        faithful=faithful,
-        origin="lanenet",
-        fuse=False,
-        channels="rgba"[: np.shape(inputs["image"])[2]],
-        steps=steps,
-        targets=[{"type": "lane_maps"}],
-    )
-    return made.chunk([0], draws=draws).sample(0)
+    data = dataset(image_of(inputs) | {"maps": (*maps, np.array([], int))})
+    return Pipeline(data, recipe).chunk([0], draws=draws).sample(0)
 
 
 def lane_jitter(inputs, faithful):

@@ -1,5 +1,7 @@
 """Random scenes and short cuts for the tests of the one-stage encoders."""
 
+import re
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -45,6 +47,11 @@ def chunk_of(encoder, *scenes, faithful=False):
 
 def fates_of(encoder, *scenes, faithful=False):
     return fate_table(chunk_of(encoder, *scenes, faithful=faithful))
+
+
+def figures(reason):
+    """The numbers in a reason, which tests pin instead of its wording."""
+    return [float(number) for number in re.findall(r"\d+(?:\.\d+)?", reason)]
 
 
 def locations(chunk):

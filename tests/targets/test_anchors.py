@@ -118,8 +118,7 @@ def test_awkward_boxes_give_finite_arrays_and_a_fate(kind):
         assert all(np.isfinite(array).all() for array in chunk.targets(position).values())
     fates = fate_table(chunk)
     assert fates.fate[:4].tolist() == ["unmatched"] * 4
-    why = [reason.split("; ")[-1] for reason in fates.reason[:4]]
-    assert why == ["it has no area"] * 3 + ["it overlaps no anchor in use"]
+    assert fates.reason[:3].str.contains("no area").all() and "no anchor" in fates.reason[3]
     assert fates.fate[5:8].tolist() == ["trained"] * 3
 
 

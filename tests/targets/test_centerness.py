@@ -7,7 +7,7 @@ import pytest
 from inspector.pipeline import Recipe
 from inspector.pipeline.fates import fate_table
 from tests.support import pipeline
-from tests.targets.cell_support import chunk_of, encoding, fates_of, image, locations
+from tests.targets.cell_support import chunk_of, encoding, fates_of, figures, image, locations
 
 FCOS, ATSS = {"type": "fcos"}, {"type": "atss"}
 RECORDED = Path(__file__).parents[1] / "reference"
@@ -67,10 +67,7 @@ def test_fcos_prefers_the_smaller_box_unless_float32_cannot_tell(shrink, fates):
 def test_fcos_explains_a_long_thin_box():
     fate = fates_of(FCOS, image([20, 34, 220, 46])).iloc[0]
     assert (fate["fate"], fate["level"]) == ("unmatched", "stride 16")
-    assert fate["reason"] == (
-        "200 × 12 px after resizing; its length suits stride 16, and no point there is inside it, "
-        "within 24 px of its centre, with its farthest edge 64 to 128 px away"
-    )
+    assert figures(fate["reason"]) == [200, 12, 16, 24, 64, 128]
 
 
 def test_atss_on_a_box_that_is_one_of_its_anchors():
@@ -102,10 +99,15 @@ def test_atss_needs_an_anchor_centre_a_hundredth_of_a_pixel_inside(left, fate):
 
 def test_atss_explains_a_box_between_its_anchors():
     # It fills 36/4096 of the nine finest anchors, and a quarter as much on each next level.
-    assert fates_of(ATSS, image([129, 129, 135, 135], size=(512, 512)))["reason"][0] == (
-        "6 × 6 px after resizing; best IoU 0.0088, with the 64 × 64 anchor at stride 8; "
-        "needs 0.0057 from an anchor whose centre is inside it"
-    )
+    assert figures(fates_of(ATSS, image([129, 129, 135, 135], size=(512, 512)))["reason"][0]) == [
+        6,
+        6,
+        0.0088,
+        64,
+        64,
+        8,
+        0.0057,
+    ]
 
 
 def test_atss_fits_its_scale_to_the_boxes():

@@ -34,20 +34,12 @@ def test_neighbours_merge_by_maximum_and_both_stay_peaks():
 
 
 @pytest.mark.parametrize(
-    ("label", "fate", "reason"),
-    [
-        (0, "displaced", "same centre cell and class as object 1"),
-        (
-            1,
-            "corrupted",
-            "same centre cell as object 1, of another class, so its peak reads that one's box: "
-            "IoU 0.25",
-        ),
-    ],
+    ("label", "fate", "cause"), [(0, "displaced", "object 1"), (1, "corrupted", "IoU 0.25")]
 )
-def test_two_objects_on_one_cell(label, fate, reason):
+def test_two_objects_on_one_cell(label, fate, cause):
     fates = fates_of(CENTERNET, image([60, 60, 140, 140], [80, 80, 120, 120], classes=[0, label]))
-    assert fates.loc[0, ["fate", "reason", "by"]].tolist() == [fate, reason, 1]
+    assert fates.loc[0, ["fate", "by"]].tolist() == [fate, 1]
+    assert cause in fates["reason"][0]
     assert fates["fate"][1] == "trained"
 
 

@@ -41,7 +41,7 @@ def test_a_word_without_a_target_is_masked_out_and_says_why(ring, ignored, fate,
     trace = encoding(DBNET, words(ring, is_crowd=[ignored])).trace(0)
     assert trace.fates["fate"].tolist() == [fate]
     assert cause in trace.fates["reason"][0]
-    masked = cv2.fillPoly(np.ones((256, 256), np.float32), [np.array(ring)], 0)
+    masked = cv2.fillPoly(np.ones((256, 256), np.float32), [np.int32(ring)], 0)
     np.testing.assert_array_equal(trace.targets["shrink_mask"], masked)
     assert not trace.targets["shrink_map"].any() and not trace.targets["threshold_mask"].any()
 

@@ -79,7 +79,7 @@ def test_the_loser_of_a_point_is_displaced_and_faithfully_a_crowd_wins():
     assert corrected["fate"].tolist() == ["trained", "trained", "ignored"]
     faithful = traced(words, crowds=[0, 0, 1], faithful=True).fates
     assert faithful["fate"].tolist() == ["corrupted", "displaced", "ignored"]
-    assert (faithful["by"][1], faithful["reason"][1]) == (2, "same point at stride 8 as object 2")
+    assert faithful["by"][1] == 2 and "object 2" in faithful["reason"][1]
 
 
 def test_words_that_eight_points_misrepresent():

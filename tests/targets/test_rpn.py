@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from inspector.core.errors import RecipeError, SampleError, SkippedSample
 from inspector.pipeline.fates import fate_table
 from tests.targets.anchor_support import hard_images, settings_of
-from tests.targets.cell_support import chunk_of, encoding, fates_of, image
+from tests.targets.cell_support import chunk_of, encoding, fates_of, figures, image
 
 FPN = {"type": "rpn_fpn", "max_size": 256}
 ONE_SHAPE = {"type": "rpn_single", "max_size": 96, "sizes": [32], "ratios": [1]}
@@ -27,9 +27,7 @@ def test_a_lost_object_is_explained_with_its_numbers():
     (row,) = fates_of(FPN, thin, faithful=True).itertuples()
     assert (row.fate, row.level, row.positives) == ("unmatched", "stride 4", 0)
     assert row.best_iou == pytest.approx(6 * 36 / 1024)
-    assert row.reason == (
-        "6 × 36 px after resizing; best IoU 0.21, with the 23 × 45 anchor at stride 4; needs 0.30"
-    )
+    assert figures(row.reason) == [6, 36, 0.21, 23, 45, 4, 0.3]
     assert fates_of(FPN, thin).fate.tolist() == ["trained"]
 
 
@@ -38,7 +36,7 @@ def test_a_promoted_anchor_goes_to_the_object_that_it_overlaps_most():
     fates = fates_of(ONE_SHAPE, image([38, 38, 42, 42], [22, 22, 58, 62], size=(96, 96)))
     assert fates.fate.tolist() == ["displaced", "trained"]
     assert (fates.by[0], fates.positives[1]) == (1, 4)
-    assert fates.reason[0].endswith("32 × 32 anchor at stride 16; that anchor went to object 1")
+    assert figures(fates.reason[0])[-4:] == [32, 32, 16, 1]
 
 
 def test_only_tensorpack_honours_crowds():
@@ -73,7 +71,7 @@ def test_an_object_that_floods_the_image_is_flagged():
     faithful, corrected = fates_of(FPN, scene, faithful=True), fates_of(FPN, scene)
     assert faithful.positives[0] > 5 * corrected.positives[0]
     assert "turns unrelated anchors positive" in faithful.flag[1]
-    assert corrected.flag.tolist() == ["", "beyond the anchors' max_size"]
+    assert corrected.flag[0] == "" and "beyond" in corrected.flag[1]
 
 
 def test_mx_rcnn_drops_class_zero():

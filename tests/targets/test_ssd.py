@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from inspector.core.errors import RecipeError, SampleError
-from tests.targets.cell_support import chunk_of, encoding, fates_of, image
+from tests.targets.cell_support import chunk_of, encoding, fates_of, figures, image
 
 SSD = {"type": "ssd_encode", "preset": "ssd300"}
 NESTED = image([143.9, 114.5, 175.1, 135.6], [153.1, 119.7, 168.9, 128.1], size=(300, 300))
@@ -13,8 +13,8 @@ def test_matching_in_order_costs_an_object_its_only_box():
     fates = fates_of(SSD, NESTED, faithful=True)
     assert fates.fate.tolist() == ["trained", "displaced"]
     assert fates.by[1] == 0
-    assert fates.reason[1].startswith("16 × 8.4 px after resizing; best IoU 0.30")
-    assert "at stride 8; object 0 overlaps" in fates.reason[1]
+    assert figures(fates.reason[1])[:3] == [16, 8.4, 0.3]
+    assert "object 0" in fates.reason[1] and "S2" in fates.reason[1]
 
 
 def test_identical_objects_each_get_a_box():

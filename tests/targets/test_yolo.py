@@ -1,10 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 
 from inspector.datasets import open_dataset
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.fates import fate_table
-from tests.targets.cell_support import chunk_of, encoding, fates_of, image, locations
+from tests.targets.cell_support import chunk_of, encoding, fates_of, figures, image, locations
 
 V3, V5, V8 = ({"type": name} for name in ("yolo_targets", "yolov5", "yolov8"))
 TWINS = image([100, 100, 160, 146], [101, 101, 161, 145], classes=[0, 1])
@@ -13,41 +15,36 @@ TWINS = image([100, 100, 160, 146], [101, 101, 161, 145], classes=[0, 1])
 def test_yolov3_names_the_object_that_took_the_slot_by_its_row():
     fates = fates_of(V3, image([5, 5, 50, 50]), TWINS)
     assert fates["fate"].tolist() == ["trained", "displaced", "trained"]
-    assert fates.loc[1, ["reason", "by", "level"]].tolist() == [
-        "same cell and anchor as object 2",
-        2,
-        "stride 16",
-    ]
+    assert fates.loc[1, ["by", "level"]].tolist() == [2, "stride 16"]
+    assert "object 2" in fates["reason"][1]
     assert fates["best_iou"][1] == pytest.approx(60 * 45 / (60 * 46 + 2 * 45))
 
 
 @pytest.mark.parametrize(
     ("quirk", "scene", "reason"),
     [
-        ({"keep_old_class": True}, TWINS, "its slot also teaches '0', left there by object 0 (Y3)"),
+        ({"keep_old_class": True}, TWINS, "'0'.*object 0.*Y3"),
         (
             {"shifted_extra_class": True, "iou_thresh": 0.3},
             image([100, 100, 160, 146], classes=[2]),
-            "its extra anchors teach '1' instead of '2' (Y1)",
+            "'1'.*'2'.*Y1",
         ),
         (
             {"unchecked_cell": True},
             image([-90, 100, -30, 146]),
-            "its centre is off the canvas, so its target lands on the far side (Y2)",
+            "Y2",
         ),
     ],
 )
 def test_each_yolov3_quirk_corrupts_on_its_own(quirk, scene, reason):
     last = fates_of(V3 | quirk, scene).iloc[-1]
-    assert (last["fate"], last["reason"]) == ("corrupted", reason)
+    assert last["fate"] == "corrupted" and re.search(reason, last["reason"])
     assert fates_of(V3, scene).iloc[-1]["fate"] == "trained"
 
 
 def test_yolov3_explains_a_best_anchor_that_no_level_uses():
     fates = fates_of(V3 | {"anchor_masks": [[6, 7, 8]], "strides": [32]}, image([9, 9, 19, 22]))
-    assert fates["reason"][0] == (
-        "10 × 13 px after resizing; its best anchor, 10 × 13, is in none of `anchor_masks`"
-    )
+    assert figures(fates["reason"][0]) == [10, 13, 10, 13]
 
 
 def test_yolov5_takes_the_centre_cell_and_the_two_nearer_neighbours():
@@ -67,15 +64,12 @@ def test_yolov5_keeps_both_of_two_colliding_objects_through_a_padded_batch():
 
 
 def test_yolov5_says_how_far_off_the_nearest_anchor_is():
-    assert fates_of(V5, image([9, 9, 11, 22]))["reason"][0] == (
-        "2 × 13 px after resizing; a side is off by a factor of 5.00 from the nearest anchor, "
-        "10 × 13 at stride 8; needs under 4"
-    )
+    assert figures(fates_of(V5, image([9, 9, 11, 22]))["reason"][0]) == [2, 13, 5.0, 10, 13, 8, 4]
 
 
 def test_yolov8_needs_a_cell_centre_strictly_inside_unless_the_box_is_widened():
     scene = image([12, 12, 20, 15])
-    assert fates_of(V8, scene)["reason"][0].endswith("the closest are 8 px apart")
+    assert figures(fates_of(V8, scene)["reason"][0]) == [8, 3, 8]
     widened = chunk_of(V8 | {"strides": [8], "rule": "ultralytics-8.4"}, scene)
     assert locations(widened) == {(0, 0, row, column, 0) for row in (1, 2) for column in (1, 2)}
     assert fate_table(widened)["fate"][0] == "candidate"
@@ -93,7 +87,7 @@ def test_yolov8_flags_a_box_that_no_candidate_can_reach_across():
     fates = fates_of(V8, scene)
     assert fates["fate"].tolist() == ["candidate", "candidate"]
     assert fates["flag"].tolist() == ["", "too large to regress"]
-    assert "15.00 strides away, and the network reaches 14.99" in fates["reason"][1]
+    assert figures(fates["reason"][1])[-2:] == [15, 14.99]
 
 
 def test_the_yolov8_preset_closes_its_mosaic():

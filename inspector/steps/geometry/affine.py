@@ -15,12 +15,12 @@ from inspector.core.step import GeometricStep
 from inspector.core.warp import Warp
 from inspector.steps import warps
 
-MaxAngle = Annotated[float, param("Degrees either way.", 0, 180)]
+MaxAngle = Annotated[float, param("Largest rotation in either direction, in degrees.", 0, 180)]
 
 
 @register("rotate")
 class Rotate(GeometricStep, frozen=True, kw_only=True):
-    """Turn by a random angle, on a canvas that grows to hold the whole picture."""
+    """Rotate by a random angle. The output grows to hold the whole image."""
 
     max_angle: MaxAngle = 10
     p: warps.Chance = 1
@@ -28,7 +28,7 @@ class Rotate(GeometricStep, frozen=True, kw_only=True):
     boxes: warps.BoxSource = "corners"
     pivot: Annotated[
         Literal["center", "tensorpack", "lanenet"],
-        param("The true centre, or an origin's, which is up to a pixel off."),
+        param("Rotate about the true centre, or about a library's, which is up to a pixel off."),
     ] = "center"
     swapped_fill: Annotated[
         bool, quirk("T2", "Swap red and blue in the fill.", "tensorpack-text")
@@ -64,23 +64,31 @@ class Rotate(GeometricStep, frozen=True, kw_only=True):
 
 @register("affine")
 class Affine(GeometricStep, frozen=True, kw_only=True):
-    """Scale, turn, shear and shift at random, then drop boxes of which too little is left.
+    """Randomly scale, rotate, shear and shift, then drop boxes of which too little is left.
 
     The defaults and the drop rule are those of YOLOv5 and YOLOv8.
     """
 
-    size: Annotated[Side | None, param("The side of the new square; null keeps the size.")] = None
-    scale: Annotated[float, param("The factor is within this of 1.", 0, 0.95)] = 0.5
-    shift: Annotated[float, param("The greatest shift, as a share of the new side.", 0, 1)] = 0.1
-    shear: Annotated[float, param("Degrees either way, along each axis.", 0, 40)] = 0
+    size: Annotated[
+        Side | None, param("Side of the square output, in px. Empty keeps the image's size.")
+    ] = None
+    scale: Annotated[float, param("Scale range: 0.5 scales by 0.5 to 1.5.", 0, 0.95)] = 0.5
+    shift: Annotated[float, param("Largest shift, as a share of the output's side.", 0, 1)] = 0.1
+    shear: Annotated[float, param("Largest shear along each axis, in degrees.", 0, 40)] = 0
     max_angle: MaxAngle = 0
     fill: warps.Fill = (114, 114, 114)
     boxes: warps.BoxSource = "corners"
-    min_side: Annotated[float, param("Kept only if both sides are above this, in px.", 0, 64)] = 2
-    max_aspect: Annotated[float, param("Kept only below this ratio of sides.", 1, 1000)] = 100
-    min_visible: Annotated[float, param("Kept only if more of its area remains.", 0, 1)] = 0.1
+    min_side: Annotated[
+        float, param("Drop a box whose width or height is this or less, in px.", 0, 64)
+    ] = 2
+    max_aspect: Annotated[
+        float, param("Drop a box whose aspect ratio is this or more.", 1, 1000)
+    ] = 100
+    min_visible: Annotated[
+        float, param("Drop a box with this share of its area in view, or less.", 0, 1)
+    ] = 0.1
     min_visible_polygon: Annotated[
-        float, param("The same, for a box that is taken from its polygon.", 0, 1)
+        float, param("Replaces `min_visible` for a box that is fitted to its polygon.", 0, 1)
     ] = 0.01
 
     @property
@@ -137,7 +145,7 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
 
 @register("perspective")
 class Perspective(GeometricStep, frozen=True, kw_only=True):
-    """See the image at a slant: move each of its corners inwards at random, on the same canvas."""
+    """Apply a random perspective warp, which moves each corner of the image inwards."""
 
     distortion: Annotated[
         float,

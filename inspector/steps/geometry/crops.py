@@ -1,4 +1,4 @@
-"""Steps that look at part of the picture, or at more than it."""
+"""Steps that look at part of the image, or at more than it."""
 
 from typing import Annotated, Any
 
@@ -20,10 +20,10 @@ _Factor = Annotated[float, Meta(ge=0.05, le=8)]
 
 @register("crop")
 class Crop(GeometricStep, frozen=True, kw_only=True):
-    """Cut a random window, after padding the right and bottom of a picture that is too small."""
+    """Take a random crop. An image that is too small is padded at the right and bottom."""
 
-    width: Annotated[Side, param("In px.")] = 512
-    height: Annotated[Side, param("In px.")] = 256
+    width: Annotated[Side, param("Output width, in px.")] = 512
+    height: Annotated[Side, param("Output height, in px.")] = 256
     fill: warps.Fill = warps.BLACK
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
@@ -43,12 +43,12 @@ class Crop(GeometricStep, frozen=True, kw_only=True):
 
 @register("object_crop")
 class ObjectCrop(GeometricStep, frozen=True, kw_only=True):
-    """Cut a window around a random object, so that sparse pictures are not mostly background."""
+    """Crop around a random object, so that crops of sparse images are not mostly background."""
 
-    width: Annotated[Side, param("In px.")] = 512
-    height: Annotated[Side, param("In px.")] = 512
+    width: Annotated[Side, param("Output width, in px.")] = 512
+    height: Annotated[Side, param("Output height, in px.")] = 512
     jitter: Annotated[
-        float, param("How far off centre the object may be; 1 is the window's edge.", 0, 1)
+        float, param("How far off centre the object may be; 1 is the crop's edge.", 0, 1)
     ] = 0.5
     fill: warps.Fill = warps.BLACK
 
@@ -76,10 +76,14 @@ class ObjectCrop(GeometricStep, frozen=True, kw_only=True):
 
 @register("zoom")
 class Zoom(GeometricStep, frozen=True, kw_only=True):
-    """Cut a random part and stretch it back to the picture's size, as PaddleSeg does."""
+    """Take a random crop and resize it back to the image's size, as PaddleSeg does."""
 
-    min_area: Annotated[float, param("The least share of the area; 0 is off.", 0, 1)] = 0.5
-    min_ratio: Annotated[float, param("The least ratio of its sides; 0 is off.", 0, 1)] = 0.33
+    min_area: Annotated[
+        float, param("Smallest crop, as a share of the image's area; 0 turns the step off.", 0, 1)
+    ] = 0.5
+    min_ratio: Annotated[
+        float, param("Smallest aspect ratio of the crop; 0 turns the step off.", 0, 1)
+    ] = 0.33
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         if not (self.min_area and self.min_ratio):
@@ -106,10 +110,12 @@ class Zoom(GeometricStep, frozen=True, kw_only=True):
 
 @register("zoom_out")
 class ZoomOut(GeometricStep, frozen=True, kw_only=True):
-    """Put the picture at a random place on a larger canvas: SSD's way to make small objects."""
+    """Place the image at random on a larger canvas, which is how SSD makes small objects."""
 
     p: warps.Chance = 0.5
-    max_ratio: Annotated[float, param("The most that the canvas's sides may grow.", 1, 8)] = 4
+    max_ratio: Annotated[
+        float, param("Largest canvas, as a multiple of the image's width and height.", 1, 8)
+    ] = 4
     fill: warps.Fill = (124, 116, 104)
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
@@ -126,18 +132,22 @@ class ZoomOut(GeometricStep, frozen=True, kw_only=True):
 
 @register("min_iou_crop")
 class MinIouCrop(GeometricStep, frozen=True, kw_only=True):
-    """SSD's crop: a random window that overlaps some object enough.
+    """SSD's random crop, which must overlap some object by a minimum IoU.
 
-    Objects whose centre is outside it are dropped. Leaving the picture whole is as likely as each
+    Objects whose centre is outside it are dropped. Leaving the image whole is as likely as each
     threshold, and is also what happens when no attempt succeeds.
     """
 
     thresholds: Annotated[
-        tuple[Share, ...], param("IoUs to draw from; the window needs that with some object.")
+        tuple[Share, ...], param("Minimum IoUs, of which each sample picks one.")
     ] = (0, 0.1, 0.3, 0.5, 0.7, 0.9)
-    min_side: Annotated[float, param("The least share of each side.", 0.05, 1)] = 0.3
-    max_aspect: Annotated[float, param("The greatest ratio of the window's sides.", 1, 10)] = 2
-    attempts: Annotated[int, param("How many windows are tried.", 1, 100)] = 40
+    min_side: Annotated[
+        float, param("Smallest crop, as a share of the image's width and height.", 0.05, 1)
+    ] = 0.3
+    max_aspect: Annotated[float, param("Largest aspect ratio of the crop.", 1, 10)] = 2
+    attempts: Annotated[
+        int, param("How many crops are tried before the image is left whole.", 1, 100)
+    ] = 40
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         dice, whole, count = context.dice, scenes.size[:, None], 2 * self.attempts
@@ -169,10 +179,10 @@ class MinIouCrop(GeometricStep, frozen=True, kw_only=True):
 
 @register("scale_jitter")
 class ScaleJitter(GeometricStep, frozen=True, kw_only=True):
-    """Large-scale jitter: fit the picture to a square, scale it widely, then crop or pad to it."""
+    """Large-scale jitter: resize by a wide random factor, then crop or pad to a square."""
 
-    size: Annotated[Side, param("The square's side, in px.")] = 1024
-    scale: Annotated[tuple[_Factor, _Factor], param("The least and the greatest factor.")] = (
+    size: Annotated[Side, param("Side of the square output, in px.")] = 1024
+    scale: Annotated[tuple[_Factor, _Factor], param("Smallest and largest scale factor.")] = (
         0.1,
         2,
     )

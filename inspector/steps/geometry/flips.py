@@ -18,11 +18,12 @@ from inspector.steps import warps
 
 @register("flip")
 class Flip(GeometricStep, frozen=True, kw_only=True):
-    """Mirror the picture at random."""
+    """Randomly flip the image."""
 
     p: warps.Chance = 0.5
     direction: Annotated[
-        Literal["horizontal", "vertical"], param("Left to right, or top to bottom.")
+        Literal["horizontal", "vertical"],
+        param("Horizontal swaps left and right; vertical, top and bottom."),
     ] = "horizontal"
     rounded_chance: warps.RoundedChance = False
 
@@ -40,7 +41,7 @@ class Flip(GeometricStep, frozen=True, kw_only=True):
 
 @register("mirrored_copy")
 class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
-    """Serve each image twice an epoch, as mx-rcnn does. Odd copies are mirrored."""
+    """Serve each image twice per epoch, once flipped, as mx-rcnn does."""
 
     def variants(self, sizes: Ints) -> Ints:
         return np.full(len(sizes), 2)
@@ -58,7 +59,7 @@ class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
 
 @register("quarter_turn")
 class QuarterTurn(GeometricStep, frozen=True, kw_only=True):
-    """Turn by 90, 180 or 270 degrees, for pictures that have no up."""
+    """Randomly rotate by 90, 180 or 270 degrees. Suits aerial and microscope images."""
 
     p: warps.Chance = 0.75
 

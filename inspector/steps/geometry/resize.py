@@ -1,4 +1,4 @@
-"""Steps that change the picture's size."""
+"""Steps that change the image's size."""
 
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -18,9 +18,7 @@ from inspector.core.warp import Warp
 from inspector.steps import warps
 
 SideRange = Side | SidePair
-MaxSize = Annotated[
-    int, param("The most that the longer side may be; 0 or −1 for no limit.", -1, MAX_SIDE)
-]
+MaxSize = Annotated[int, param("Limit on the longer side, in px; 0 or −1 for none.", -1, MAX_SIDE)]
 Rule = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "torchvision"]
 _Factor = Annotated[float, Meta(ge=0.05, le=8)]
 _LAST_PIXEL = np.array([0, 0, 1, 1])
@@ -28,11 +26,11 @@ _LAST_PIXEL = np.array([0, 0, 1, 1])
 
 @register("resize")
 class Resize(GeometricStep, frozen=True, kw_only=True):
-    """Stretch to a fixed size."""
+    """Resize to a fixed width and height, whatever the aspect ratio."""
 
-    width: Annotated[Side, param("In px.")] = 416
-    height: Annotated[Side, param("In px.")] = 416
-    clip: Annotated[bool, param("Cut boxes to the picture afterwards, as PaddleRS does.")] = False
+    width: Annotated[Side, param("Output width, in px.")] = 416
+    height: Annotated[Side, param("Output height, in px.")] = 416
+    clip: Annotated[bool, param("Clip boxes to the image afterwards, as PaddleRS does.")] = False
     interpolation: warps.Interpolation = "linear"
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
@@ -52,13 +50,15 @@ class Resize(GeometricStep, frozen=True, kw_only=True):
 
 @register("resize_short")
 class ResizeShort(GeometricStep, frozen=True, kw_only=True):
-    """Scale until the shorter side is `short`, unless the longer side would pass `max_size`."""
+    """Resize so that the shorter side has a given length, with a limit on the longer side."""
 
-    short: Annotated[SideRange, param("In px, or a range to draw it from.")] = 800
+    short: Annotated[
+        SideRange, param("Length of the shorter side in px, or a range to pick it from.")
+    ] = 800
     max_size: MaxSize = 1333
-    rule: Annotated[Rule, param("Whose rounding of the size and the boxes to follow.")] = (
-        "tensorpack"
-    )
+    rule: Annotated[
+        Rule, param("Which library's rounding of the size and the boxes to follow.")
+    ] = "tensorpack"
     interpolation: warps.Interpolation = "linear"
 
     def __post_init__(self) -> None:
@@ -77,11 +77,13 @@ class ResizeShort(GeometricStep, frozen=True, kw_only=True):
 
 @register("resize_long")
 class ResizeLong(GeometricStep, frozen=True, kw_only=True):
-    """Scale until the longer side is `long`. With a range, this is PaddleSeg's range scaling."""
+    """Resize so that the longer side has a given length, keeping the aspect ratio."""
 
-    long: Annotated[SideRange, param("In px, or a range to draw it from.")] = 640
+    long: Annotated[
+        SideRange, param("Length of the longer side in px, or a range to pick it from.")
+    ] = 640
     by_factor: Annotated[
-        bool, param("Scale both axes alike and then cut to whole pixels, as PaddleSeg does.")
+        bool, param("Scale both axes by exactly the same factor, as PaddleSeg does.")
     ] = False
     rounding: Annotated[
         Literal["nearest", "up"], param("How the shorter side is rounded. The YOLOs round up.")
@@ -112,13 +114,15 @@ class ResizeLong(GeometricStep, frozen=True, kw_only=True):
 
 @register("rescale")
 class Rescale(GeometricStep, frozen=True, kw_only=True):
-    """Scale by a random factor: PaddleSeg's step scaling."""
+    """Resize by a random factor (PaddleSeg's step scaling)."""
 
-    scale: Annotated[tuple[_Factor, _Factor], param("The least and the greatest factor.")] = (
+    scale: Annotated[tuple[_Factor, _Factor], param("Smallest and largest scale factor.")] = (
         0.5,
         2,
     )
-    step: Annotated[float, param("The gap between factors; 0 for any value.", 0, 4)] = 0.25
+    step: Annotated[float, param("Spacing of the possible factors; 0 allows any value.", 0, 4)] = (
+        0.25
+    )
 
     def __post_init__(self) -> None:
         warps.require_ascending(scale=self.scale)
@@ -139,13 +143,16 @@ class Rescale(GeometricStep, frozen=True, kw_only=True):
 
 @register("letterbox")
 class Letterbox(GeometricStep, frozen=True, kw_only=True):
-    """Fit the whole picture into the middle of a square."""
+    """Resize the image to fit a square, centre it and pad the rest."""
 
-    size: Annotated[Side, param("The square's side, in px.")] = 640
-    jitter: Annotated[float, param("Each side is first stretched by up to this share.", 0, 0.9)] = 0
+    size: Annotated[Side, param("Side of the square output, in px.")] = 640
+    jitter: Annotated[
+        float, param("First stretch width and height at random, each by up to this share.", 0, 0.9)
+    ] = 0
     fill: warps.Fill = warps.BLACK
     whole_pixels: Annotated[
-        bool, param("Truncate the picture's size and place. Off keeps the aspect ratio exact.")
+        bool,
+        param("Round size and position down to whole pixels. Off keeps the exact aspect ratio."),
     ] = True
     unrounded_boxes: Annotated[
         bool, quirk("D1", "Scale boxes by the factor from before truncation.", "mindspore")

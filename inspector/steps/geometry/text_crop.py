@@ -25,7 +25,9 @@ class TextCrop(GeometricStep, frozen=True, kw_only=True):
     min_side: Annotated[
         float, param("Smallest window, as a share of the image's width and height.", 0.01, 1)
     ] = 0.1
-    attempts: Annotated[int, param("How many windows are tried.", 1, 100)] = 50
+    attempts: Annotated[
+        int, param("How many crops are tried before the image is left whole.", 1, 100)
+    ] = 50
     fill: warps.Fill = warps.BLACK
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:

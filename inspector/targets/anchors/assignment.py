@@ -69,7 +69,9 @@ class Judge:
         flat = boxes.areas(scenes.objects.boxes) == 0
         self._rule(self.lost & flat, Fate.UNMATCHED, "it has no area")
         self._rule(~self.lost & flat, Fate.CORRUPTED, "it has no area, yet has anchors (R2)")
-        self._rule(self.lost & ~flat & ~near, Fate.UNMATCHED, "it overlaps no anchor in use")
+        self._rule(
+            self.lost & ~flat & ~near, Fate.UNMATCHED, "it overlaps no anchor that is trained"
+        )
 
     def unmatched(self, where: Bools, why: str) -> None:
         """Explain the lost objects among those marked, if they overlap an anchor."""

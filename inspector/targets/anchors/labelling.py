@@ -28,13 +28,21 @@ SOME = Meta(min_length=1, max_length=16)
 Stride = Annotated[int, Meta(ge=1, le=1024)]
 AnchorSize = Annotated[float, Meta(ge=1, le=MAX_SIDE)]
 Ratios = Annotated[
-    tuple[Annotated[float, Meta(ge=0.02, le=50)], ...], SOME, param("Anchors' height over width.")
+    tuple[Annotated[float, Meta(ge=0.02, le=50)], ...],
+    SOME,
+    param("Anchor aspect ratios, as height / width."),
 ]
 PosThresh = Annotated[float, param("An anchor with this IoU or more is positive.", 0.05, 1)]
-NegThresh = Annotated[float, param("An anchor whose IoUs are all lower is negative.", 0.01, 1)]
-Sampling = Annotated[bool, param("Keep a random `quota` of anchors, and ignore the rest.")]
-Quota = Annotated[int, param("Anchors kept for each image, over all levels.", 1, 100_000)]
-FgFraction = Annotated[float, param("The most of the quota that positives may take.", 0, 1)]
+NegThresh = Annotated[
+    float, param("An anchor whose IoU with every object is under this is negative.", 0.01, 1)
+]
+Sampling = Annotated[
+    bool, param("Train on a random sample of `quota` anchors, and ignore the rest.")
+]
+Quota = Annotated[int, param("Anchors sampled per image, over all levels.", 1, 100_000)]
+FgFraction = Annotated[
+    float, param("Largest share of the sampled anchors that may be positive.", 0, 1)
+]
 
 # Tells from their spans which of a scene's anchors are ignored whatever their IoU.
 Shield = Callable[[Floats], Bools]
@@ -63,7 +71,7 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
             raise ValueError("`neg_thresh` must not be above `pos_thresh`")
 
     def grid(self, size: Ints, canvas: Ints) -> Grid:
-        """The anchors over pictures of `size` (S, 2) on canvases of `canvas` (S, 2)."""
+        """The anchors over images of `size` (S, 2) on canvases of `canvas` (S, 2)."""
         raise NotImplementedError
 
     def _objects(self, scenes: Scenes) -> tuple[Floats, Bools]:
@@ -209,7 +217,7 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
 
 
 class InsideRpnEncoder(ThresholdEncoder, frozen=True, kw_only=True):
-    """The first Faster R-CNN's RPN, which ignores anchors that cross the picture's edge."""
+    """The first Faster R-CNN's RPN, which ignores anchors that cross the image's edge."""
 
     sampling: Sampling = True
     quota: Quota = 256

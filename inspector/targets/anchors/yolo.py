@@ -19,7 +19,7 @@ _MAX_ANCHORS = 64
 _Length = Annotated[float, Meta(ge=0.1, le=MAX_SIDE)]
 _Mask = Annotated[tuple[Annotated[int, Meta(ge=0, le=_MAX_ANCHORS - 1)], ...], Meta(min_length=1)]
 AnchorMasks = Annotated[
-    tuple[_Mask, ...], param("For each stride, the positions in `anchors` that it uses.")
+    tuple[_Mask, ...], param("For each stride, the indices of the `anchors` that it uses.")
 ]
 
 _COCO_ANCHORS = (
@@ -35,7 +35,7 @@ class YoloAnchors(cells.CellEncoder, frozen=True, kw_only=True):
     anchors: Annotated[
         tuple[tuple[_Length, _Length], ...],
         Meta(min_length=1, max_length=_MAX_ANCHORS),
-        param("Widths and heights, in px."),
+        param("Anchor widths and heights, in px."),
     ] = _COCO_ANCHORS
     anchor_masks: AnchorMasks = ((6, 7, 8), (3, 4, 5), (0, 1, 2))
     strides: cells.Strides = (32, 16, 8)

@@ -37,16 +37,17 @@ class _Selection(cells.Contest):
 
 @register("atss")
 class Atss(CenternessEncoder, frozen=True, kw_only=True):
-    """mmdetection's ATSS: of the anchors nearest an object, those with an unusually high IoU.
+    """mmdetection's ATSS: an object gets those of its nearest anchors that have a high IoU.
 
     The threshold is the mean plus the sample standard deviation of those anchors' IoUs. An
     anchor's centre must be inside the box, and of several objects the highest IoU gets it.
     """
 
-    topk: Annotated[int, param("How many anchors are considered on each level.", 1, 64)] = 9
-    anchor_scale: Annotated[float, param("The square anchor's side, in strides.", *_SCALES)] = 8
+    topk: Annotated[int, param("How many nearest anchors are considered on each level.", 1, 64)] = 9
+    anchor_scale: Annotated[float, param("Side of the square anchor, in strides.", *_SCALES)] = 8
     pad_divisor: Annotated[
-        int, param("Anchors past the picture's size, rounded up to this, are ignored.", 1, 1024)
+        int,
+        param("Ignore anchors beyond the image's size, rounded up to a multiple of this.", 1, 1024),
     ] = 32
 
     anchor_parameters: ClassVar[tuple[str, ...]] = ("anchor_scale",)

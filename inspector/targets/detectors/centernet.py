@@ -29,16 +29,18 @@ class _Peaks(cells.Contest):
 
 @register("centernet")
 class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
-    """The original CenterNet: one Gaussian an object, with its size and offset at the centre.
+    """The original CenterNet: a Gaussian peak for each object, with its size and offset there.
 
     A cell yields one size. Objects that share it are all listed for the loss, as in the original,
     but we count that size as the last one's.
     """
 
     skip_crowds: cells.SkipCrowds = False
-    stride: Annotated[int, param("The heatmap's cell size, in px.", 1, 64)] = 4
+    stride: Annotated[int, param("Stride of the heatmap, in px.", 1, 64)] = 4
     min_overlap: Annotated[float, param("The IoU that sets a Gaussian's radius.", 0.05, 0.99)] = 0.7
-    max_objects: Annotated[int, param("Objects after this many are left out.", 1, 10_000)] = 128
+    max_objects: Annotated[
+        int, param("Most objects per image. Later ones get no target.", 1, 10_000)
+    ] = 128
     count_dropped: Annotated[
         bool, param("Count objects that were cropped out towards that limit, as the original does.")
     ] = False

@@ -80,7 +80,7 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
     Mask files are used as they are. Any other shape is drawn, at the image's original size.
     """
 
-    thickness: Annotated[int, param("Of a lane that is given as a line, in px.", 1, 100)] = 5
+    thickness: Annotated[int, param("Width at which a polyline lane is drawn, in px.", 1, 100)] = 5
     visual: Annotated[bool, param("Give both maps as plain 2-D uint8, and no `valid`.")] = False
     unaugmented_instances: Annotated[
         bool, quirk("L1", "Take the instance map through the fixed `resize` and no other step.")

@@ -34,21 +34,22 @@ class MxAnchorTargets(InsideRpnEncoder, frozen=True, kw_only=True):
     The feature map follows the batch's canvas. Crowds are ordinary objects.
     """
 
-    stride: Annotated[Stride, param("Of the feature map, in px.")] = 16
+    stride: Annotated[Stride, param("Stride of the feature map, in px.")] = 16
     scales: Annotated[
         tuple[Annotated[float, Meta(ge=_LEAST_SCALE, le=_MOST_SCALE)], ...],
         SOME,
-        param("The anchors' sizes, in strides."),
+        param("Anchor sizes, in strides."),
     ] = (8, 16, 32)
     ratios: Ratios = (0.5, 1, 2)
     allowed_border: Annotated[
-        int, param("How far, in px, an anchor may cross the picture's edge.", 0, 10_000)
+        int, param("How far, in px, an anchor may cross the image's edge.", 0, 10_000)
     ] = 0
     feature_rounding: Annotated[
-        Literal["floor", "ceil"], param("Of the canvas over the stride: VGG's or ResNet's.")
+        Literal["floor", "ceil"],
+        param("How the feature map's size is rounded: floor for VGG, ceil for ResNet."),
     ] = "floor"
     first_class: Annotated[
-        int, param("The first class's number. Objects of class 0 are dropped.", 0, 1)
+        int, param("Number of the first class. Objects of class 0 are dropped.", 0, 1)
     ] = 1
     fail_on_short_quota: Annotated[
         bool, quirk("M1", "Fail on an image with no objects and fewer anchors than `quota`.")

@@ -75,21 +75,32 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
     """
 
     preset: Annotated[
-        Literal["mindspore", "ssd300"], param("The levels, for each list below that is empty.")
+        Literal["mindspore", "ssd300"],
+        param("Layout of the default boxes. It fills each empty list below."),
     ] = "mindspore"
-    match_thresh: Annotated[float, param("A box with a higher IoU is positive.", 0, 1)] = 0.5
-    first_class: Annotated[int, param("The first class's number; 0 is background.", 0, 1)] = 1
+    match_thresh: Annotated[
+        float, param("A default box with a higher IoU than this is positive.", 0, 1)
+    ] = 0.5
+    first_class: Annotated[int, param("Number of the first class; 0 is background.", 0, 1)] = 1
     image_size: Annotated[Side, param("The side, in px, that `steps` and `scales` refer to.")] = 300
     scales: Annotated[
-        tuple[_Length, ...], Meta(min_length=2), param("Each level's box size in px, and one more.")
+        tuple[_Length, ...],
+        Meta(min_length=2),
+        param("Default box size on each level in px, and one larger."),
     ] = (21, 45, 99, 153, 207, 261, 315)
-    feature_sizes: Annotated[tuple[Side, ...], _FEW, param("Each level's cells a side.")] = ()
-    steps: Annotated[tuple[_Length, ...], _FEW, param("Each level's stride, in px.")] = ()
+    feature_sizes: Annotated[
+        tuple[Side, ...], _FEW, param("Side of each feature map, in cells.")
+    ] = ()
+    steps: Annotated[tuple[_Length, ...], _FEW, param("Stride of each feature map, in px.")] = ()
     boxes_per_cell: Annotated[
-        tuple[int, ...], _FEW, param("On each level: 3, or 2 and two for each aspect ratio.")
+        tuple[int, ...],
+        _FEW,
+        param("Default boxes per cell on each level: 3, or 2 plus 2 per aspect ratio."),
     ] = ()
     aspect_ratios: Annotated[
-        tuple[_Aspects, ...], _FEW, param("Each level's ratios; each is used wide and tall.")
+        tuple[_Aspects, ...],
+        _FEW,
+        param("Aspect ratios on each level. Each is used wide and tall."),
     ] = ()
     fixed_first_shapes: Annotated[
         bool, quirk("S1", "A level of three boxes a cell has boxes of half the image or more.")

@@ -45,13 +45,17 @@ _MaxSize = Annotated[Side, param("The side, in px, of the square that the anchor
 
 class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
     sizes: Annotated[
-        tuple[AnchorSize, ...], SOME, param("The square roots of the anchors' areas, in px.")
+        tuple[AnchorSize, ...],
+        SOME,
+        param("Anchor sizes, as the square root of their area, in px."),
     ] = (32, 64, 128, 256, 512)
     ratios: Ratios = (0.5, 1, 2)
     max_size: _MaxSize = 1333
     crowd_thresh: Annotated[
         float,
-        param("Ignore an anchor with more than this share in a crowd. From 1 up, none is.", 0, 10),
+        param(
+            "Ignore an anchor with more than this share inside a crowd. 1 or more is off.", 0, 10
+        ),
     ] = 9.99
     crowds_need_objects: Annotated[
         bool, quirk("R4", "Skip the crowd rule on an image that has only crowds.")
@@ -161,7 +165,7 @@ class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
         verdicts.best_iou[crowd] = np.nan
         verdicts.warn(
             ~crowd & (scenes.objects.boxes[:, :2] >= self.max_size).any(axis=1),
-            "beyond the anchors' max_size",
+            "beyond the area that the anchors cover",
         )
         return verdicts
 
@@ -212,7 +216,7 @@ class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
 class RpnSingle(_TensorpackRpn, frozen=True, kw_only=True):
     """tensorpack's RPN on one feature map: `anchor_labels` and `anchor_boxes`."""
 
-    stride: Annotated[Stride, param("Of the feature map, in px.")] = 16
+    stride: Annotated[Stride, param("Stride of the feature map, in px.")] = 16
 
     def _layout(self) -> dict[str, tuple[int, Sequence[float]]]:
         return {"": (self.stride, self.sizes)}
@@ -224,13 +228,13 @@ class RpnSingle(_TensorpackRpn, frozen=True, kw_only=True):
 
 @register("rpn_fpn")
 class RpnFpn(_TensorpackRpn, frozen=True, kw_only=True):
-    """tensorpack's RPN on a feature pyramid, with one anchor size a level.
+    """tensorpack's RPN on a feature pyramid, with one anchor size per level.
 
     The keys are `anchor_labels_lvl2`, `anchor_boxes_lvl2` and so on up.
     """
 
     max_size: _MaxSize = 1344
-    strides: Annotated[tuple[Stride, ...], SOME, param("Of each level, in px.")] = (
+    strides: Annotated[tuple[Stride, ...], SOME, param("Stride of each feature level, in px.")] = (
         4,
         8,
         16,

@@ -40,11 +40,14 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
     """
 
     strides: Annotated[
-        tuple[_Stride, ...], Meta(min_length=1, max_length=8), param("Of the levels, in px.")
+        tuple[_Stride, ...],
+        Meta(min_length=1, max_length=8),
+        param("Stride of each feature level, in px."),
     ] = (4, 8, 16, 32)
-    keep_eight: Annotated[bool, param("Take a ring of exactly eight points as it is.")] = False
+    keep_eight: Annotated[bool, param("Use a polygon of exactly eight points as it is.")] = False
     min_outline_iou: Annotated[
-        float, param("Eight points that overlap the full outline less count as corrupted.", 0, 1)
+        float,
+        param("A word is corrupted if its eight points fit its polygon with a lower IoU.", 0, 1),
     ] = 0.7
     labels_from_zero: Annotated[
         bool, quirk("P1", "Number objects from 0, so that the first is background.")
@@ -221,7 +224,7 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
     def _failures(self, scenes: Scenes, no_level: Bools) -> dict[int, str]:
         objects, coarsest = scenes.objects, max(self.strides)
         causes: dict[str, Ints] = {
-            f"the picture is smaller than the stride {coarsest}": np.flatnonzero(
+            f"the image is smaller than the stride {coarsest}": np.flatnonzero(
                 scenes.canvas.min(axis=1) < coarsest
             )
         }

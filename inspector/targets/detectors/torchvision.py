@@ -39,14 +39,18 @@ from inspector.targets.anchors.labelling import (
 )
 from inspector.targets.cells import SKIPPED_CROWD, SkipCrowds
 
-_Strides = Annotated[tuple[Stride, ...], SOME, param("Of each level, in px.")]
+_Strides = Annotated[tuple[Stride, ...], SOME, param("Stride of each feature level, in px.")]
 
 
 class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
     strides: _Strides = (4, 8, 16, 32, 64)
-    sizes: Annotated[
-        tuple[AnchorSize, ...], SOME, param("Each level's square anchor's side, in px.")
-    ] = (32, 64, 128, 256, 512)
+    sizes: Annotated[tuple[AnchorSize, ...], SOME, param("Anchor size on each level, in px.")] = (
+        32,
+        64,
+        128,
+        256,
+        512,
+    )
     ratios: Ratios = (0.5, 1, 2)
     skip_crowds: SkipCrowds = False
     fail_on_empty_box: Annotated[bool, quirk("R9", "Fail on a box of zero area.")] = False

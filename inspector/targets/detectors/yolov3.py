@@ -37,13 +37,15 @@ class _Slots(cells.Contest):
 
 @register("yolo_targets")
 class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
-    """YOLOv3 as PaddleRS trains it: one slot an object, which a later object can take over."""
+    """YOLOv3 as PaddleRS trains it: one anchor and cell per object, which a later one can take."""
 
     skip_crowds: cells.SkipCrowds = False
     iou_thresh: Annotated[
         float, param("Other anchors above this IoU also get the object, if free; 1 is off.", 0, 1)
     ] = 1
-    max_boxes: Annotated[int, param("Objects after this many are left out.", 1, 10_000)] = 50
+    max_boxes: Annotated[
+        int, param("Most objects per image. Later ones get no target.", 1, 10_000)
+    ] = 50
     shifted_extra_class: Annotated[
         bool, quirk("Y1", "Write the class one channel early on those other anchors.")
     ] = False
@@ -139,17 +141,17 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         self._rule_capacity(verdicts, self._ranks(scenes), self.max_boxes)
         center = assignment.relative[:, :2]
         off_canvas = ((center < 0) | (center >= 1)).any(axis=1)
-        verdicts.warn(off_canvas & (verdicts.positives > 0), "centre off the canvas")
+        verdicts.warn(off_canvas & (verdicts.positives > 0), "centre outside the input")
 
         def why_unmatched(n: int) -> str:
             if objects.score[n] <= 0:
                 return f"its score is {objects.score[n]:g}"
             if assignment.relative[n, 2:].min() <= 0:
-                return "as a share of the canvas, a side rounds to 0"
+                return "a side is so short that it rounds to 0"
             anchor = f"its best anchor, {cells.sides_words(*self.anchors[best[n]])},"
             if best[n] not in self._seats[2]:
-                return f"{anchor} is in none of `anchor_masks`"
-            return f"{anchor} is on a level with no cell on this canvas"
+                return f"{anchor} is in none of the anchor masks"
+            return f"{anchor} is on a level with no cell at this input size"
 
         return self._rule_rest(verdicts, objects, why_unmatched)
 
@@ -248,7 +250,7 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         verdicts.rule(
             marking(slots.matches.object[slots.wrapped]),
             Fate.CORRUPTED,
-            "its centre is off the canvas, so its target lands on the far side (Y2)",
+            "its centre is outside the input, so its target lands on the far side (Y2)",
         )
 
 

@@ -26,7 +26,7 @@ _SLOT, _BOX, _CLASS = slice(0, 4), slice(4, 8), 8  # columns of `positives`
 
 @register("yolov5")
 class YoloV5(YoloAnchors, frozen=True, kw_only=True):
-    """YOLOv5: every anchor of a similar width and height, in up to three cells.
+    """YOLOv5: an object gets every anchor of similar width and height, in up to three cells.
 
     Objects that share a slot are all kept, so `positives` lists every match. A dense target has
     room for one of them, the last.
@@ -35,7 +35,8 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
     anchor_masks: AnchorMasks = ((0, 1, 2), (3, 4, 5), (6, 7, 8))
     strides: cells.Strides = (8, 16, 32)
     max_ratio: Annotated[
-        float, param("Both sides must be within less than this factor of the anchor's.", 1, 100)
+        float,
+        param("Width and height must differ from the anchor's by less than this factor.", 1, 100),
     ] = 4
     autoanchor: Annotated[
         bool,
@@ -98,7 +99,7 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
 
         def why_unmatched(n: int) -> str:
             if not centered[n]:
-                return "its centre is off the canvas"
+                return "its centre is outside the input"
             own = ratios[missed.searchsorted(n)]
             seat = own.argmin()
             return (

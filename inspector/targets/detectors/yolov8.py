@@ -52,7 +52,7 @@ class YoloV8(cells.CellEncoder, frozen=True, kw_only=True):
         ),
     ] = "ultralytics-8.3"
     reg_max: Annotated[
-        int, param("Bins for an edge's distance, which can reach one stride fewer.", 2, 256)
+        int, param("Regression bins. A box's edge can be up to this minus 1 strides away.", 2, 256)
     ] = 16
 
     candidates_only: ClassVar[bool] = True
@@ -101,11 +101,13 @@ class YoloV8(cells.CellEncoder, frozen=True, kw_only=True):
             Fate.CANDIDATE,
             lambda n: (
                 f"{cells.size_words(corners[n])}; from its best candidate an edge is "
-                f"{reach[n]:.2f} strides away, and the network reaches {limit:.2f}"
+                f"{reach[n]:.2f} strides away, and the network can reach {limit:.2f}"
             ),
         )
         seen = cells.on_canvas(scenes)
-        between = f"no cell centre is inside it; the closest are {self.strides[0]} px apart"
+        between = (
+            f"no cell centre is inside it; on the finest level they are {self.strides[0]} px apart"
+        )
         return self._rule_rest(
             verdicts, objects, lambda n: between if seen[n] else cells.OFF_CANVAS
         )
