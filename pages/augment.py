@@ -7,11 +7,11 @@ import streamlit as st
 from inspector.pipeline import Trace
 from inspector.ui.augment import views
 from inspector.ui.augment.effect import dataset_effect
-from inspector.ui.editor import recipe_editor
-from inspector.ui.live import Part
-from inspector.ui.recipe_file import recipe_buttons
-from inspector.ui.state import Session, current
-from inspector.ui.widgets import Option, image_picker, toolbar
+from inspector.ui.editor.files import recipe_buttons
+from inspector.ui.editor.form import recipe_editor
+from inspector.ui.state.session import Session, current
+from inspector.ui.widgets.inputs import Option, image_picker, toolbar
+from inspector.ui.widgets.live import Part
 
 # A view of one sample gives its trace.
 VIEWS: dict[str, Callable[[Session], Trace | None]] = {

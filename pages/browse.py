@@ -4,8 +4,8 @@ import streamlit as st
 
 from inspector.ui.browse import filters, gallery, viewer
 from inspector.ui.browse.state import Browsing
-from inspector.ui.errors import boundary
-from inspector.ui.state import current
+from inspector.ui.state.session import current
+from inspector.ui.widgets.errors import boundary
 
 
 @st.fragment  # nothing here changes the sidebar, so a key or a click need not redraw it

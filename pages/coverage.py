@@ -5,9 +5,9 @@ import streamlit as st
 from inspector.ui.coverage import fixes, views
 from inspector.ui.coverage.compare import comparison, undo_note
 from inspector.ui.coverage.scan import scan_header
-from inspector.ui.listing import tabs
-from inspector.ui.state import current
-from inspector.ui.widgets import toolbar
+from inspector.ui.state.session import current
+from inspector.ui.widgets.inputs import toolbar
+from inspector.ui.widgets.listing import tabs
 
 OF_ONE_ENCODER = {
     "Objects": views.objects,

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from inspector.ui import opened, scans
 from inspector.ui.health import views
-from inspector.ui.listing import headline_place
-from inspector.ui.state import current
-from inspector.ui.widgets import Option, toolbar
+from inspector.ui.state import opened, scans
+from inspector.ui.state.session import current
+from inspector.ui.widgets.inputs import Option, toolbar
+from inspector.ui.widgets.listing import headline_place
 
 session = current()
 with toolbar(wrap=False):

@@ -4,8 +4,8 @@ import streamlit as st
 
 from inspector.ui.loader import panels
 from inspector.ui.loader.batch import batch_controls, batch_gallery, current_batch
-from inspector.ui.state import current
-from inspector.ui.widgets import Option
+from inspector.ui.state.session import current
+from inspector.ui.widgets.inputs import Option
 
 PANELS = {
     "Arrays": panels.arrays,

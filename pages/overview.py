@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from inspector.ui.errors import show_empty
 from inspector.ui.overview import classes, opening, shapes, totals
-from inspector.ui.state import current
+from inspector.ui.state.session import current
+from inspector.ui.widgets.errors import show_empty
 
 session = current()
 opening.open_bar(session)

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from inspector.ui.editor import recipe_editor
-from inspector.ui.live import Part
-from inspector.ui.recipe_file import recipe_buttons
-from inspector.ui.state import current
+from inspector.ui.editor.files import recipe_buttons
+from inspector.ui.editor.form import recipe_editor
+from inspector.ui.state.session import current
 from inspector.ui.targets import panels
 from inspector.ui.targets.choices import PANELS
 from inspector.ui.targets.views import encoder_view
-from inspector.ui.widgets import Option
+from inspector.ui.widgets.inputs import Option
+from inspector.ui.widgets.live import Part
 
 session = current()
 with st.container(horizontal=True):

@@ -12,7 +12,7 @@ from inspector.analysis.selection import Filters
 from inspector.core.arrays import Ints
 from inspector.pipeline.links import in_query
 from inspector.ui.launch import APP_ROOT
-from inspector.ui.state import current
+from inspector.ui.state.session import current
 
 PAGES = {
     "overview": ":material/dashboard:",

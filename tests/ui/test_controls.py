@@ -9,7 +9,7 @@ from inspector.core.registry import registered
 from inspector.core.yamltext import parse_yaml
 from inspector.pipeline.order import Order
 from inspector.pipeline.parsing import parse_settings
-from inspector.ui.controls import fields
+from inspector.ui.editor.controls import fields
 
 
 class Mode(enum.Enum):

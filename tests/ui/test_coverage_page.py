@@ -10,7 +10,7 @@ from inspector.analysis.estimate import Estimate
 from inspector.analysis.summary import CANDIDATES_NOTE, GROUPINGS, Summary
 from inspector.pipeline import presets
 from inspector.pipeline.links import Address, Source
-from inspector.ui import scans
+from inspector.ui.state import scans
 from tests.ui.support import AWKWARD, captions, drawn, open_page, settled, write_coco
 
 CROWDED = Recipe({"targets": [{"type": "yolo_targets", "max_boxes": 1}]})

@@ -1,7 +1,7 @@
 import pytest
 
 from inspector.pipeline import Recipe
-from inspector.ui.drafts import Draft
+from inspector.ui.state.drafts import Draft
 
 STEPS = [{"type": "resize_short"}, {"type": "flip"}, {"type": "normalize"}]
 

@@ -8,9 +8,10 @@ from inspector.analysis.histograms import Histogram
 from inspector.analysis.selection import Filters, select
 from inspector.analysis.statistics import box_shapes
 from inspector.pipeline.links import Address
-from inspector.ui import charts, scans
 from inspector.ui.browse.state import FILTERS
 from inspector.ui.overview import classes, shapes
+from inspector.ui.state import scans
+from inspector.ui.widgets import charts
 from tests.ui.support import open_page, reloaded, settled
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from inspector import Recipe
 from inspector.pipeline.links import Address, Source
-from inspector.ui import launch, opened
+from inspector.ui import launch
+from inspector.ui.state import opened
 from tests.ui.support import drawn, open_page, write_coco
 
 

@@ -10,8 +10,8 @@ from inspector import InspectorError
 def page():
     import streamlit as st
 
-    from inspector.ui.errors import boundary
-    from inspector.ui.work import long_work
+    from inspector.ui.state.work import long_work
+    from inspector.ui.widgets.errors import boundary
 
     with boundary():
         job = long_work("Counting", st.session_state["key"], st.session_state["work"])

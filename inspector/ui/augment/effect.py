@@ -12,14 +12,14 @@ import streamlit as st
 
 from inspector.analysis.effect import CHANGES, SIZE_BARS, Effect, effect
 from inspector.pipeline import Pipeline
-from inspector.ui import charts
 from inspector.ui.augment.views import change_notes
-from inspector.ui.errors import show_empty
-from inspector.ui.gallery import gallery, object_tiles
 from inspector.ui.navigation import Picked, go_to_pick
-from inspector.ui.state import Session
-from inspector.ui.text import counted, literal
-from inspector.ui.widgets import ROW_HEIGHT, Option
+from inspector.ui.state.session import Session
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.errors import show_empty
+from inspector.ui.widgets.gallery import gallery, object_tiles
+from inspector.ui.widgets.inputs import ROW_HEIGHT, Option
+from inspector.ui.widgets.text import counted, literal
 
 _CROPS = 10
 _WHEN = "before", "after"

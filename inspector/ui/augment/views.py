@@ -15,14 +15,20 @@ from inspector.pipeline import Trace
 from inspector.render.labels import CLASSES, image_overlay, stage_overlay
 from inspector.render.overlay import VERTICES, Outline, Overlay
 from inspector.render.stages import change_overlay, source_overlay, written_draws
-from inspector.ui import charts
-from inspector.ui.gallery import Tile, gallery, trace_tile
-from inspector.ui.pictures import Picture, image_picture, stage_picture
-from inspector.ui.sample import current_trace, sample_controls, select, show_failure, viewer_options
-from inspector.ui.state import Session
-from inspector.ui.text import counted, file_name
-from inspector.ui.viewer import viewer
-from inspector.ui.widgets import Option, table_size, toolbar
+from inspector.ui.state.session import Session
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.gallery import Thumbnail, gallery, trace_tile
+from inspector.ui.widgets.inputs import Option, table_size, toolbar
+from inspector.ui.widgets.pictures import Picture, image_picture, stage_picture
+from inspector.ui.widgets.sample import (
+    current_trace,
+    sample_controls,
+    select,
+    show_failure,
+    viewer_options,
+)
+from inspector.ui.widgets.text import counted, file_name
+from inspector.ui.widgets.viewer import viewer
 
 _ALL_STEPS = "After all steps"
 _DRAWS = 12
@@ -110,7 +116,7 @@ def many_draws(session: Session) -> None:
     gallery(tiles, key="draws", on_click=show, on_step=session.step_image)
 
 
-def _draw_tiles(traces: list[Trace]) -> list[Tile]:
+def _draw_tiles(traces: list[Trace]) -> list[Thumbnail]:
     """Each is captioned with the first few draws that set it apart. Stages has them all."""
     drawn = [_draw_notes(trace) for trace in traces]
     common = set(drawn[0]).intersection(*drawn)

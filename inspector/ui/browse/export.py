@@ -13,9 +13,9 @@ from inspector.analysis.export import table_bytes
 from inspector.analysis.selection import Selection
 from inspector.datasets.writers import LabelFormat, export
 from inspector.ui import launch
-from inspector.ui.errors import boundary
-from inspector.ui.text import counted, literal
-from inspector.ui.work import Job, long_work
+from inspector.ui.state.work import Job, long_work
+from inspector.ui.widgets.errors import boundary
+from inspector.ui.widgets.text import counted, literal
 
 
 @dataclass(frozen=True, eq=False)

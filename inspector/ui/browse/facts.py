@@ -18,9 +18,9 @@ from inspector.core.outlines import ShapeKind
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import fate_table
 from inspector.render.styles import FATE_STYLES, class_color
-from inspector.ui import opened, scans
-from inspector.ui.state import Session
-from inspector.ui.text import counted, file_name
+from inspector.ui.state import opened, scans
+from inspector.ui.state.session import Session
+from inspector.ui.widgets.text import counted, file_name
 
 _MAX_LISTED = 12  # classes, or findings
 

@@ -13,12 +13,12 @@ from inspector.analysis.checks import CODES
 from inspector.analysis.histograms import cell_place
 from inspector.datasets import Dataset
 from inspector.pipeline.fates import FATES, LOST
-from inspector.ui import scans
 from inspector.ui.browse.state import PICKS, Browsing
 from inspector.ui.navigation import Picked
-from inspector.ui.terms import crowd_noun
-from inspector.ui.text import counted, literal
-from inspector.ui.widgets import bound
+from inspector.ui.state import scans
+from inspector.ui.widgets.inputs import bound
+from inspector.ui.widgets.terms import crowd_noun
+from inspector.ui.widgets.text import counted, literal
 
 _CROWDS = {"only": "Only", "without": "Without"}
 _CHIPS = (

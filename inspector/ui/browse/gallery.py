@@ -13,11 +13,11 @@ from inspector.core.arrays import Ints
 from inspector.ui.browse import export
 from inspector.ui.browse.filters import chips
 from inspector.ui.browse.state import Browsing
-from inspector.ui.errors import boundary, show_empty
-from inspector.ui.gallery import gallery, image_tiles, object_tiles
-from inspector.ui.pictures import read_ahead
-from inspector.ui.text import counted
-from inspector.ui.widgets import bound
+from inspector.ui.widgets.errors import boundary, show_empty
+from inspector.ui.widgets.gallery import gallery, image_tiles, object_tiles
+from inspector.ui.widgets.inputs import bound
+from inspector.ui.widgets.pictures import read_ahead
+from inspector.ui.widgets.text import counted
 
 PAGE_SIZE = 24
 

@@ -14,12 +14,12 @@ import pandas as pd
 from inspector.analysis.selection import Filters, Selection, select
 from inspector.core.arrays import Ints
 from inspector.datasets import Dataset
-from inspector.ui import scans
 from inspector.ui.augment import effect
 from inspector.ui.coverage import compare, views
 from inspector.ui.navigation import Picked
-from inspector.ui.state import Session
-from inspector.ui.work import Job
+from inspector.ui.state import scans
+from inspector.ui.state.session import Session
+from inspector.ui.state.work import Job
 
 IMAGE_ORDERS = {
     "file": "File order",

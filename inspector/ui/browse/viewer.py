@@ -15,12 +15,12 @@ from inspector.render.overlay import VERTICES, Overlay
 from inspector.ui.browse.facts import facts
 from inspector.ui.browse.gallery import PAGE_SIZE
 from inspector.ui.browse.state import Browsing
-from inspector.ui.errors import boundary
 from inspector.ui.navigation import go_to
-from inspector.ui.pictures import image_picture, read_ahead
-from inspector.ui.text import counted, file_name
-from inspector.ui.viewer import viewer
-from inspector.ui.widgets import bound, step_button
+from inspector.ui.widgets.errors import boundary
+from inspector.ui.widgets.inputs import bound, step_button
+from inspector.ui.widgets.pictures import image_picture, read_ahead
+from inspector.ui.widgets.text import counted, file_name
+from inspector.ui.widgets.viewer import viewer
 
 
 def close_up(browsing: Browsing) -> None:

@@ -15,16 +15,17 @@ from inspector.analysis.summary import CANDIDATES_NOTE, Summary
 from inspector.core.errors import InspectorError
 from inspector.pipeline import Recipe, presets
 from inspector.pipeline.links import pack, preset, unpack
-from inspector.ui import charts, scans
 from inspector.ui.coverage.crops import crops
 from inspector.ui.coverage.scan import epochs_of, summary_of
-from inspector.ui.errors import boundary
-from inspector.ui.listing import choose
 from inspector.ui.navigation import Picked, go_to_pick
-from inspector.ui.state import Session
-from inspector.ui.text import literal
-from inspector.ui.widgets import ROW_HEIGHT, Option, bound, toolbar
-from inspector.ui.work import long_work
+from inspector.ui.state import scans
+from inspector.ui.state.session import Session
+from inspector.ui.state.work import long_work
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.errors import boundary
+from inspector.ui.widgets.inputs import ROW_HEIGHT, Option, bound, toolbar
+from inspector.ui.widgets.listing import choose
+from inspector.ui.widgets.text import literal
 
 _MOST_RIVALS = 4
 _IN_USE = "in use"

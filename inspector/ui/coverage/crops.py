@@ -18,13 +18,13 @@ from inspector.render.labels import CLASSES, TRANSCRIPTIONS, stage_overlay
 from inspector.render.overlay import Overlay
 from inspector.render.paint import window_around
 from inspector.render.styles import FATE_STYLES
-from inspector.ui.gallery import TILE_ASPECT, Tile, gallery
-from inspector.ui.listing import pager
 from inspector.ui.navigation import go_to_targets, go_to_viewer
-from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, stage_picture
-from inspector.ui.state import Session
-from inspector.ui.text import counted, literal
-from inspector.ui.widgets import toolbar
+from inspector.ui.state.session import Session
+from inspector.ui.widgets.gallery import TILE_ASPECT, Thumbnail, gallery
+from inspector.ui.widgets.inputs import toolbar
+from inspector.ui.widgets.listing import pager
+from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
+from inspector.ui.widgets.text import counted, literal
 
 _INPUT = "on the input"  # as `lost_picture` says it
 _PICTURED = "object", "image", "sample", "epoch", "copy", "visible", "fate", "by"
@@ -70,7 +70,7 @@ def crops(
     )
 
 
-def _tile(pipeline: Pipeline, case: dict[Any, Any]) -> Tile:
+def _tile(pipeline: Pipeline, case: dict[Any, Any]) -> Thumbnail:
     picture, overlay, shown = _picture(pipeline, tuple(case[name] for name in _PICTURED))
     notes = [case["reason"] or _locations(case), case["flag"]]
     if case.get("appearances", 1) > 1 and case["times_lost"]:
@@ -78,7 +78,7 @@ def _tile(pipeline: Pipeline, case: dict[Any, Any]) -> Tile:
     if shown != _INPUT:
         notes.append(f"shown {shown}")
     caption, note = f"{case['label']} · {case['fate']}", " · ".join(filter(None, notes))
-    return Tile(picture, overlay, caption, note, FATE_STYLES[case["fate"]].color)
+    return Thumbnail(picture, overlay, caption, note, FATE_STYLES[case["fate"]].color)
 
 
 def _locations(case: dict[Any, Any]) -> str:

@@ -16,16 +16,16 @@ from inspector.analysis.suggestions import Suggestion, suggest
 from inspector.analysis.summary import Summary
 from inspector.core.arrays import Floats
 from inspector.pipeline import Recipe
-from inspector.ui import charts
 from inspector.ui.coverage.compare import apply, compare_with
 from inspector.ui.coverage.scan import epochs_of
-from inspector.ui.errors import boundary
-from inspector.ui.listing import choose
 from inspector.ui.navigation import go_to_targets
-from inspector.ui.state import Session
-from inspector.ui.text import counted, literal
-from inspector.ui.widgets import ROW_HEIGHT, Option, toolbar
-from inspector.ui.work import long_work
+from inspector.ui.state.session import Session
+from inspector.ui.state.work import long_work
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.errors import boundary
+from inspector.ui.widgets.inputs import ROW_HEIGHT, Option, toolbar
+from inspector.ui.widgets.listing import choose
+from inspector.ui.widgets.text import counted, literal
 
 _UNASKED_OBJECTS = 5000  # up to so many, the work is short enough to start by itself
 _MOST_POINTS = 2000

@@ -18,11 +18,12 @@ from inspector.analysis.report import report_html
 from inspector.analysis.summary import NEVER_LOST, NEVER_TRAINED, SOMETIMES_LOST, Summary
 from inspector.pipeline import Pipeline
 from inspector.render.styles import FATE_STYLES
-from inspector.ui import charts, scans
-from inspector.ui.listing import choose, dot, headline_place
-from inspector.ui.state import Session
-from inspector.ui.widgets import Option, bound, toolbar
-from inspector.ui.work import Job
+from inspector.ui.state import scans
+from inspector.ui.state.session import Session
+from inspector.ui.state.work import Job
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.inputs import Option, bound, toolbar
+from inspector.ui.widgets.listing import choose, dot, headline_place
 
 _TOGETHER = "All encoders"
 _CROPPED_COLOR = "#e8cd92"  # a paler "dropped"

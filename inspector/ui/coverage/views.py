@@ -15,14 +15,15 @@ from inspector.analysis import cases
 from inspector.analysis.summary import GROUPINGS, Grouping, Summary
 from inspector.pipeline.fates import LOST
 from inspector.render.styles import FATE_STYLES
-from inspector.ui import charts, scans
 from inspector.ui.coverage.crops import crops
 from inspector.ui.coverage.scan import epochs_of, judged
-from inspector.ui.listing import choose, dot, entries, entry
 from inspector.ui.navigation import Picked, go_to_pick
-from inspector.ui.state import Session
-from inspector.ui.text import chart_text, literal
-from inspector.ui.widgets import Option, bound, table_size, toolbar
+from inspector.ui.state import scans
+from inspector.ui.state.session import Session
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.inputs import Option, bound, table_size, toolbar
+from inspector.ui.widgets.listing import choose, dot, entries, entry
+from inspector.ui.widgets.text import chart_text, literal
 
 _HEIGHT = 520  # px, of what stands beside the crops
 _MOST_ENTRIES = 40

@@ -21,14 +21,14 @@ from inspector.core.errors import InspectorError
 from inspector.core.images import decode_image
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
-from inspector.ui.gallery import Tile, gallery, image_tiles, object_tiles
-from inspector.ui.listing import choose, entries, entry, pager
 from inspector.ui.navigation import go_to_browse, go_to_viewer
-from inspector.ui.pictures import THUMBNAIL_SIDE, Picture
-from inspector.ui.state import Session
-from inspector.ui.terms import with_option
-from inspector.ui.text import counted, literal
-from inspector.ui.widgets import Option, toolbar
+from inspector.ui.state.session import Session
+from inspector.ui.widgets.gallery import Thumbnail, gallery, image_tiles, object_tiles
+from inspector.ui.widgets.inputs import Option, toolbar
+from inspector.ui.widgets.listing import choose, entries, entry, pager
+from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture
+from inspector.ui.widgets.terms import with_option
+from inspector.ui.widgets.text import counted, literal
 
 _MARKS = {
     "error": ":red[:material/error:]",
@@ -187,7 +187,7 @@ def _pair(data: Dataset, finding: dict[Any, Any], number: int, width: int) -> No
     st.caption(literal(finding["message"]))
 
 
-def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Tile]:
+def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Thumbnail]:
     images = iter(image_tiles(data, [image for image, row in subjects if row is None]))
     objects = iter(object_tiles(data, [row for _, row in subjects if row is not None]))
     return [next(images if row is None else objects) for _, row in subjects]

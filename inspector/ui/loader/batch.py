@@ -19,15 +19,15 @@ from inspector.pipeline.order import MAX_BATCH
 from inspector.pipeline.pool import Pool
 from inspector.render.labels import CLASSES, DROPPED, TRANSCRIPTIONS, stage_overlay
 from inspector.render.overlay import Boxes, Overlay, Style
-from inspector.ui.errors import show_empty, show_error
-from inspector.ui.gallery import MAX_OBJECTS_A_TILE, Tile, gallery
-from inspector.ui.listing import choose, pager
 from inspector.ui.navigation import go_to
-from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, stage_picture
-from inspector.ui.state import Session
-from inspector.ui.text import counted, file_name
-from inspector.ui.widgets import MAX_NUMBER, bound, toolbar
-from inspector.ui.work import long_work
+from inspector.ui.state.session import Session
+from inspector.ui.state.work import long_work
+from inspector.ui.widgets.errors import show_empty, show_error
+from inspector.ui.widgets.gallery import MAX_OBJECTS_A_TILE, Thumbnail, gallery
+from inspector.ui.widgets.inputs import MAX_NUMBER, bound, toolbar
+from inspector.ui.widgets.listing import choose, pager
+from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
+from inspector.ui.widgets.text import counted, file_name
 
 MAX_PIXELS = 128_000_000  # of a batch's pictures together; 1.5 GB as float32
 
@@ -203,7 +203,7 @@ def _replay(loader: Loader, epoch: int, step: int) -> Replay:
 
 
 @lru_cache(maxsize=4 * _TILES_A_PAGE)
-def _tile(replay: Replay, position: int) -> Tile:
+def _tile(replay: Replay, position: int) -> Thumbnail:
     samples, pipeline = replay.samples, replay.pipeline
     sample = samples.iloc[position]
     batch = {"index": samples["image"], "copy": samples["copy"], "epoch": replay.epoch}
@@ -219,4 +219,6 @@ def _tile(replay: Replay, position: int) -> Tile:
     notes += [f"{sample['lost']:,} lost"] if sample["lost"] else []
     notes += [f"NaN or infinity in {sample['not_finite']}"] if sample["not_finite"] else []
     name = file_name(pipeline.data.path(trace.index))
-    return Tile(picture, overlay, name, " · ".join(notes), "#e5541b" * bool(sample["not_finite"]))
+    return Thumbnail(
+        picture, overlay, name, " · ".join(notes), "#e5541b" * bool(sample["not_finite"])
+    )

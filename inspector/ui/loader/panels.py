@@ -11,13 +11,13 @@ from streamlit.column_config import NumberColumn
 from inspector.pipeline.loader import Loader
 from inspector.pipeline.throughput import Throughput, measure
 from inspector.render.styles import nth_color
-from inspector.ui import charts
+from inspector.ui.editor.files import download, pipeline_lines
 from inspector.ui.loader.batch import Replay, open_sample
-from inspector.ui.recipe_file import download, pipeline_lines
-from inspector.ui.state import Session
-from inspector.ui.text import chart_text, counted, file_name, literal
-from inspector.ui.widgets import Option, table_size, toolbar
-from inspector.ui.work import long_work
+from inspector.ui.state.session import Session
+from inspector.ui.state.work import long_work
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.inputs import Option, table_size, toolbar
+from inspector.ui.widgets.text import chart_text, counted, file_name, literal
 
 _WORKERS = ["2", "0", "1", "4", "8", "16"]  # the default first
 _MOST_ROWS = 19

@@ -15,11 +15,11 @@ from inspector.analysis import statistics
 from inspector.analysis.selection import Filters
 from inspector.datasets import Dataset
 from inspector.render.styles import class_color
-from inspector.ui.charts import ACCENT, MUTED, chart, clickable_heatmap, table
-from inspector.ui.errors import show_empty
 from inspector.ui.navigation import go_to_browse
-from inspector.ui.terms import crowd_noun
-from inspector.ui.text import chart_text
+from inspector.ui.widgets.charts import ACCENT, MUTED, chart, clickable_heatmap, table
+from inspector.ui.widgets.errors import show_empty
+from inspector.ui.widgets.terms import crowd_noun
+from inspector.ui.widgets.text import chart_text
 
 BARS_A_PAGE = 40
 MATRIX_CLASSES = 15

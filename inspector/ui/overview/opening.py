@@ -9,10 +9,12 @@ import streamlit as st
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.reading import Sizes
 from inspector.pipeline.links import Source
-from inspector.ui import launch, opened, terms
-from inspector.ui.errors import boundary
-from inspector.ui.state import Session
-from inspector.ui.text import literal
+from inspector.ui import launch
+from inspector.ui.state import opened
+from inspector.ui.state.session import Session
+from inspector.ui.widgets import terms
+from inspector.ui.widgets.errors import boundary
+from inspector.ui.widgets.text import literal
 
 PATH_SEPARATOR = ";"
 

@@ -18,9 +18,9 @@ from inspector.analysis.histograms import GRID_SIDE, Histogram, cell_place, grid
 from inspector.analysis.selection import Filters
 from inspector.core.arrays import Ints
 from inspector.datasets import Dataset
-from inspector.ui.charts import ACCENT, chart, clickable_heatmap
 from inspector.ui.navigation import go_to_browse
-from inspector.ui.text import counted
+from inspector.ui.widgets.charts import ACCENT, chart, clickable_heatmap
+from inspector.ui.widgets.text import counted
 
 MAX_IMAGE_SIZES = 1500
 

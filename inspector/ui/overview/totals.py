@@ -12,11 +12,11 @@ from inspector.analysis import statistics
 from inspector.analysis.selection import Filters
 from inspector.core.errors import ImageError
 from inspector.datasets import Dataset
-from inspector.ui import scans
-from inspector.ui.charts import table
 from inspector.ui.navigation import go_to, go_to_browse
-from inspector.ui.terms import crowd_noun
-from inspector.ui.text import counted, literal
+from inspector.ui.state import scans
+from inspector.ui.widgets.charts import table
+from inspector.ui.widgets.terms import crowd_noun
+from inspector.ui.widgets.text import counted, literal
 
 _PROBED = 8
 

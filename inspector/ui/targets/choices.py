@@ -9,8 +9,8 @@ from functools import lru_cache
 from inspector.core.encoder import Location
 from inspector.pipeline import Trace
 from inspector.render.locations import Locations
-from inspector.ui.state import Session
-from inspector.ui.widgets import Option
+from inspector.ui.state.session import Session
+from inspector.ui.widgets.inputs import Option
 
 PANELS = "Objects", "Pixel", "Parameters"
 

@@ -12,12 +12,12 @@ from inspector.core import boxes
 from inspector.core.encoder import Location
 from inspector.render.arrays import maps
 from inspector.render.locations import written
-from inspector.ui import charts
-from inspector.ui.sample import select
-from inspector.ui.state import Session
+from inspector.ui.state.session import Session
 from inspector.ui.targets.choices import Shown, panel_option, probe, set_pixel
-from inspector.ui.text import counted, literal
-from inspector.ui.widgets import Option, table_size
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.inputs import Option, table_size
+from inspector.ui.widgets.sample import select
+from inspector.ui.widgets.text import counted, literal
 
 _MOST_LISTED = 300  # of one object's locations
 _COUNT = st.column_config.NumberColumn(format="localized")

@@ -18,11 +18,14 @@ from inspector.render.labels import LINES, MASKS, POLYGONS
 from inspector.render.locations import CANDIDATES_NOTE, Locations
 from inspector.render.overlay import Overlay
 from inspector.render.stages import source_overlay
-from inspector.ui import charts
-from inspector.ui.errors import show_empty
-from inspector.ui.live import redraw
-from inspector.ui.pictures import Picture, stage_picture
-from inspector.ui.sample import (
+from inspector.ui.state.session import Session
+from inspector.ui.targets.choices import Shown, locations, panel_option, probe, set_pixel
+from inspector.ui.widgets import charts
+from inspector.ui.widgets.errors import show_empty
+from inspector.ui.widgets.inputs import Option, image_picker, table_size, toolbar
+from inspector.ui.widgets.live import redraw
+from inspector.ui.widgets.pictures import Picture, stage_picture
+from inspector.ui.widgets.sample import (
     current_trace,
     sample_controls,
     select,
@@ -30,11 +33,8 @@ from inspector.ui.sample import (
     show_failure,
     viewer_options,
 )
-from inspector.ui.state import Session
-from inspector.ui.targets.choices import Shown, locations, panel_option, probe, set_pixel
-from inspector.ui.text import counted
-from inspector.ui.viewer import Click, viewer
-from inspector.ui.widgets import Option, image_picker, table_size, toolbar
+from inspector.ui.widgets.text import counted
+from inspector.ui.widgets.viewer import Click, viewer
 
 _ALL_LEVELS, _ALL_CHANNELS = "All levels", "Largest channel"
 _TABLE_ROWS = 6

@@ -9,8 +9,8 @@ from typing import Any
 
 import streamlit as st
 
-from inspector.ui.state import Session
-from inspector.ui.text import file_name
+from inspector.ui.state.session import Session
+from inspector.ui.widgets.text import file_name
 
 MAX_NUMBER = 2**53 - 1
 ROW_HEIGHT = 26  # px, of a table's row

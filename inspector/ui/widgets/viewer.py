@@ -11,9 +11,9 @@ import streamlit as st
 from inspector.core.arrays import Array
 from inspector.core.errors import InspectorError
 from inspector.render.overlay import Overlay
-from inspector.ui.components import component, picture_json, shapes_json
-from inspector.ui.payload import packed
-from inspector.ui.pictures import VIEW_SIDE, Picture
+from inspector.ui.widgets.components import component, picture_json, shapes_json
+from inspector.ui.widgets.payload import packed
+from inspector.ui.widgets.pictures import VIEW_SIDE, Picture
 
 _DETAIL_SIDE = 2400
 

@@ -7,7 +7,7 @@ from typing import Generic, Literal, NoReturn, TypeVar
 
 import streamlit as st
 
-from inspector.ui.errors import boundary
+from inspector.ui.widgets.errors import boundary
 
 T = TypeVar("T")
 Name = Literal["picture", "details", "editor"]

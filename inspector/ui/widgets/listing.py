@@ -9,9 +9,9 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from inspector.ui.components import asset
-from inspector.ui.state import Session
-from inspector.ui.widgets import Option, bound
+from inspector.ui.state.session import Session
+from inspector.ui.widgets.components import asset
+from inspector.ui.widgets.inputs import Option, bound
 
 
 def choose(session: Session, **values: str | list[str]) -> None:

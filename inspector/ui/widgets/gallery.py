@@ -17,10 +17,10 @@ from inspector.render.labels import CLASSES, TRANSCRIPTIONS, image_overlay, stag
 from inspector.render.overlay import Overlay
 from inspector.render.paint import window_around
 from inspector.render.styles import class_color
-from inspector.ui.components import component, picture_json, shapes_json
-from inspector.ui.payload import packed
-from inspector.ui.pictures import THUMBNAIL_SIDE, Picture, size_of, stage_picture, thumbnail
-from inspector.ui.text import counted, file_name
+from inspector.ui.widgets.components import component, picture_json, shapes_json
+from inspector.ui.widgets.payload import packed
+from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture, size_of, stage_picture, thumbnail
+from inspector.ui.widgets.text import counted, file_name
 
 TILE_ASPECT = 4 / 3
 MAX_OBJECTS_A_TILE = 1000  # more would only cover the thumbnail
@@ -29,7 +29,7 @@ _readers = ThreadPoolExecutor(4, "thumbnails")
 
 
 @dataclass(frozen=True)
-class Tile:
+class Thumbnail:
     """Its texts are shown literally."""
 
     picture: Picture
@@ -52,7 +52,7 @@ class Tile:
 
 
 def gallery(
-    tiles: Sequence[Tile],
+    tiles: Sequence[Thumbnail],
     *,
     key: str,
     on_click: Callable[[int], None] | None = None,
@@ -81,10 +81,12 @@ def gallery(
     component("gallery")(key=key, data=packed(data), on_event_change=react)
 
 
-def image_tiles(data: Dataset, indices: Iterable[int], only: Bools | None = None) -> list[Tile]:
+def image_tiles(
+    data: Dataset, indices: Iterable[int], only: Bools | None = None
+) -> list[Thumbnail]:
     """Whole images. `only`, a boolean for each of the dataset's objects, says which to draw."""
 
-    def tile(index: int) -> Tile:
+    def tile(index: int) -> Thumbnail:
         rows, _ = data.rows_of(np.array([index]))
         rows = rows if only is None else rows[only[rows]]
         return _image_tile(data, index, tuple(rows.tolist()))
@@ -93,13 +95,13 @@ def image_tiles(data: Dataset, indices: Iterable[int], only: Bools | None = None
 
 
 @lru_cache(maxsize=100)
-def _image_tile(data: Dataset, index: int, rows: tuple[int, ...]) -> Tile:
+def _image_tile(data: Dataset, index: int, rows: tuple[int, ...]) -> Thumbnail:
     overlay = image_overlay(data, index, np.array(rows[:MAX_OBJECTS_A_TILE], np.int64))
     name, note = file_name(data.path(index)), counted(len(rows), "object")
-    return Tile(thumbnail(data, index), overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
+    return Thumbnail(thumbnail(data, index), overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
 
 
-def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) -> list[Tile]:
+def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) -> list[Thumbnail]:
     """A crop around each object, captioned with its class or text, and its size or note."""
 
     def crop(row: int) -> Picture:
@@ -107,20 +109,20 @@ def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) 
         window = window_around(data.boxes[row], size_of(data, index), TILE_ASPECT)
         return thumbnail(data, index, window)
 
-    def tile(row: int, picture: Picture) -> Tile:
+    def tile(row: int, picture: Picture) -> Thumbnail:
         overlay = image_overlay(data, data.image_of[row], np.array([row]))
         name, (x1, y1, x2, y2) = data.class_names[data.classes[row]], data.boxes[row]
         caption = data.texts([row])[0] or name
         note = f"{x2 - x1:.0f} × {y2 - y1:.0f}"
         overlay = overlay.hiding(CLASSES, TRANSCRIPTIONS)
-        return Tile(picture, overlay, caption, note, class_color(data, name))
+        return Thumbnail(picture, overlay, caption, note, class_color(data, name))
 
     chosen = [int(row) for row in rows]
     tiles = list(map(tile, chosen, _readers.map(crop, chosen)))
     return [replace(t, note=note) for t, note in zip(tiles, notes, strict=True)] if notes else tiles
 
 
-def trace_tile(trace: Trace, stage: int = -1, caption: str = "", note: str = "") -> Tile:
+def trace_tile(trace: Trace, stage: int = -1, caption: str = "", note: str = "") -> Thumbnail:
     """A sample after one of its stages."""
     overlay = stage_overlay(trace, stage, most=MAX_OBJECTS_A_TILE).hiding(CLASSES, TRANSCRIPTIONS)
-    return Tile(stage_picture(trace, stage, THUMBNAIL_SIDE), overlay, caption, note)
+    return Thumbnail(stage_picture(trace, stage, THUMBNAIL_SIDE), overlay, caption, note)

@@ -13,11 +13,11 @@ from inspector.core.registry import registered
 from inspector.core.step import Step
 from inspector.pipeline.order import Order
 from inspector.pipeline.recipe import Document
-from inspector.ui.components import asset
-from inspector.ui.controls import as_text, fields
-from inspector.ui.drafts import Draft
-from inspector.ui.live import redraw
-from inspector.ui.state import current
+from inspector.ui.editor.controls import as_text, fields
+from inspector.ui.state.drafts import Draft
+from inspector.ui.state.session import current
+from inspector.ui.widgets.components import asset
+from inspector.ui.widgets.live import redraw
 
 _TITLES = {"steps": "Steps", "batch": "Batch steps", "targets": "Encoders"}
 _NOT_FIELDS = {"version", "type", "enabled", "order", *_TITLES}

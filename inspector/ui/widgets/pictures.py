@@ -15,8 +15,8 @@ from inspector.datasets import Dataset
 from inspector.pipeline import Trace
 from inspector.render.overlay import Window
 from inspector.render.paint import cut_out, encode, resized
-from inspector.ui.payload import Attachment
-from inspector.ui.terms import with_option
+from inspector.ui.widgets.payload import Attachment
+from inspector.ui.widgets.terms import with_option
 
 VIEW_SIDE = 1500  # px; the viewer asks for more when it is zoomed in
 THUMBNAIL_SIDE = 320

@@ -9,10 +9,10 @@ import streamlit as st
 
 from inspector.core.errors import RecipeError
 from inspector.pipeline import Recipe
-from inspector.ui.errors import boundary, show_error
-from inspector.ui.sample import current_trace
-from inspector.ui.state import Session
-from inspector.ui.widgets import Option
+from inspector.ui.state.session import Session
+from inspector.ui.widgets.errors import boundary, show_error
+from inspector.ui.widgets.inputs import Option
+from inspector.ui.widgets.sample import current_trace
 
 _WIDTH = 620  # px, of what the buttons open
 

@@ -8,7 +8,7 @@ from inspector.analysis.checks import check
 from inspector.analysis.coverage import coverage
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
-from inspector.ui.work import Job, finished, long_work
+from inspector.ui.state.work import Job, finished, long_work
 
 _CHECKING = "Checking the dataset"
 _FOLLOWING = "Following every object"

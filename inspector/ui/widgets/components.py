@@ -16,8 +16,8 @@ from inspector.core.arrays import Array
 from inspector.render.overlay import Boxes, Outline, Overlay, Points, Raster, Shape, Text
 from inspector.render.paint import MAX_TAG_LENGTH, encode, resized
 from inspector.render.styles import ink_on
-from inspector.ui.payload import Attachment
-from inspector.ui.pictures import Picture
+from inspector.ui.widgets.payload import Attachment
+from inspector.ui.widgets.pictures import Picture
 
 _FAR = 1e7  # px; JSON has no infinity
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import streamlit as st
 
 from inspector.core.errors import InspectorError
-from inspector.ui.terms import with_option
-from inspector.ui.text import literal
+from inspector.ui.widgets.terms import with_option
+from inspector.ui.widgets.text import literal
 
 
 @contextmanager

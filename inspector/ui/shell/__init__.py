@@ -6,13 +6,13 @@ import streamlit as st
 
 from inspector.pipeline import Recipe, presets
 from inspector.pipeline.links import is_preset
-from inspector.ui import opened
-from inspector.ui.components import asset
-from inspector.ui.errors import boundary, show_empty
 from inspector.ui.navigation import pages
-from inspector.ui.state import Session, current
-from inspector.ui.text import counted
-from inspector.ui.widgets import bound, place_input, toolbar
+from inspector.ui.state import opened
+from inspector.ui.state.session import Session, current
+from inspector.ui.widgets.components import asset
+from inspector.ui.widgets.errors import boundary, show_empty
+from inspector.ui.widgets.inputs import bound, place_input, toolbar
+from inspector.ui.widgets.text import counted
 
 
 def main() -> None:

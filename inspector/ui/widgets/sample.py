@@ -10,11 +10,11 @@ import streamlit as st
 
 from inspector.pipeline import Pipeline, Recipe, Trace
 from inspector.pipeline.loader import Loader
-from inspector.ui.live import redraw
-from inspector.ui.state import Session
-from inspector.ui.text import literal
-from inspector.ui.viewer import Click
-from inspector.ui.widgets import Option, bound
+from inspector.ui.state.session import Session
+from inspector.ui.widgets.inputs import Option, bound
+from inspector.ui.widgets.live import redraw
+from inspector.ui.widgets.text import literal
+from inspector.ui.widgets.viewer import Click
 
 
 def sample_controls(session: Session) -> None:

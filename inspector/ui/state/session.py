@@ -12,7 +12,8 @@ from inspector.core.errors import DatasetError, InspectorError, RecipeError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe, Trace
 from inspector.pipeline.links import Address, Place, Query, Source, preset, spelling
-from inspector.ui import launch, opened
+from inspector.ui import launch
+from inspector.ui.state import opened
 
 _SUITED_PRESETS = {
     **dict.fromkeys(("lanelist", "tusimple"), "lanenet"),

@@ -1,0 +1,1 @@
+"""The controls, pictures and charts that the pages share."""
