@@ -23,7 +23,7 @@ import numpy as np
 import inspector
 from benchmarks.make_coco import TRAIN_IMAGES, write_coco
 from benchmarks.timing import print_table
-from inspector.pipeline.links import Address, Place, Source
+from inspector.pipeline.links import Address, DatasetArguments, Place
 from inspector.ui.launch import APP_ROOT
 from tests.browser.driver import LAPTOP, Server, Tab, chromium, serve
 
@@ -111,7 +111,7 @@ def select_object(tab: Tab, labels: Path) -> Iterator[float]:
 
 
 def move_slider(tab: Tab, labels: Path) -> Iterator[float]:
-    address = Address(Source((str(labels),)), inspector.Recipe(SLIDING), Place(image=1))
+    address = Address(DatasetArguments((str(labels),)), inspector.Recipe(SLIDING), Place(image=1))
     tab.follow(address.url("augment"))
     tab.page.get_by_label("max_angle slider").focus()
     while True:

@@ -2,50 +2,48 @@
 
 from collections.abc import Callable
 
-import streamlit as st
-
 from inspector.pipeline import Trace
-from inspector.ui.augment import views
+from inspector.ui.augment import sample
 from inspector.ui.augment.effect import dataset_effect
-from inspector.ui.editor.files import recipe_buttons
+from inspector.ui.augment.view import AugmentView
+from inspector.ui.editor.files import recipe_panel
 from inspector.ui.editor.form import recipe_editor
 from inspector.ui.state.session import Session, current
-from inspector.ui.widgets.inputs import Option, image_picker, toolbar
+from inspector.ui.widgets.layout import panes, toolbar
 from inspector.ui.widgets.live import Part
+from inspector.ui.widgets.sample import image_picker
 
 # A view of one sample gives its trace.
 VIEWS: dict[str, Callable[[Session], Trace | None]] = {
-    "Result": views.result,
-    "Compare": views.before_and_after,
-    "Stages": views.stages,
-    "Draws": views.many_draws,
+    "Result": sample.result,
+    "Compare": sample.before_and_after,
+    "Stages": sample.stages,
+    "Draws": sample.many_draws,
     "Dataset": dataset_effect,
 }
 
 session = current()
-with st.container(horizontal=True):
-    panel, main = st.container(width=330, gap="xsmall"), st.container(gap="xsmall")
+panel, main = panes(330)
 
 with main:
-    with toolbar(wrap=False):
+    with toolbar():
         image_picker(session)
-        view = Option(session, "look", list(VIEWS)).buttons("View")
+        view = AugmentView(session).look.buttons("View")
     picture = Part("picture", lambda: VIEWS[view](session))
 
 
 def details() -> None:
     if picture.result:
-        views.object_table(session, picture.result)
+        sample.object_table(session, picture.result)
     session.publish()
 
 
 def editor() -> None:
-    drawn = views.drawn_values(session)
+    drawn = sample.drawn_values(session)
     recipe_editor(["steps", "batch"], opened=next(iter(drawn), ""), notes=drawn)
 
 
 with main:
     Part("details", details)
 with panel:
-    recipe_buttons(session)
-    Part("editor", editor)
+    recipe_panel(session, lambda: Part("editor", editor))

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from inspector.ui.coverage import fixes, views
-from inspector.ui.coverage.compare import comparison, undo_note
+from inspector.ui.coverage.compare import change_note, comparison
 from inspector.ui.coverage.scan import scan_header
+from inspector.ui.coverage.view import CoverageView
 from inspector.ui.state.session import current
-from inspector.ui.widgets.inputs import toolbar
-from inspector.ui.widgets.listing import tabs
+from inspector.ui.widgets.layout import toolbar
 
 OF_ONE_ENCODER = {
     "Objects": views.objects,
@@ -24,9 +24,9 @@ session = current()
 with st.container(gap="xsmall"):
     if scanned := scan_header(session):
         chosen, whole = scanned
-        with toolbar(wrap=False):
-            view = tabs(session, "tab", [*OF_ONE_ENCODER, *OF_THE_RECIPE])
-            undo_note(session)
+        with toolbar():
+            view = CoverageView(session).tab.among(OF_ONE_ENCODER | OF_THE_RECIPE).buttons("View")
+            change_note(session)
         if view in OF_ONE_ENCODER:
             OF_ONE_ENCODER[view](session, chosen)
         else:

@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from inspector.ui.health import views
+from inspector.ui.health import kinds
+from inspector.ui.health.view import HealthView
 from inspector.ui.state import opened, scans
 from inspector.ui.state.session import current
-from inspector.ui.widgets.inputs import Option, toolbar
-from inspector.ui.widgets.listing import headline_place
+from inspector.ui.widgets.layout import headline_place, panes, toolbar
 
 session = current()
-with toolbar(wrap=False):
+with toolbar():
     heading = headline_place()
-    labels_only = Option(session, "labels_only").toggle(
-        "Labels only", "Read no image file. It is quicker, and finds no broken or copied image."
+    labels_only = HealthView(session).labels_only.toggle(
+        "Labels only", "Read no image file. It is quicker, and finds no broken or duplicated image."
     )
     st.button(
         "Check again",
@@ -27,15 +27,15 @@ findings = scans.findings(session.data, pixels=not labels_only).result
 if findings is None:
     heading.header("Is anything broken?", anchor=False)
 else:
-    heading.header(views.headline(findings), anchor=False)
+    heading.header(kinds.headline(findings), anchor=False)
     with files:
-        views.downloads(session.data, findings, pixels=not labels_only)
+        kinds.downloads(session.data, findings, pixels=not labels_only)
     if findings.empty:
         what = "the labels" if labels_only else "the labels and the image files"
         st.success(f"Nothing was found wrong with {what}.", icon=":material/check:")
     else:
-        with st.container(horizontal=True, wrap=False):
-            with st.container(width=280, gap=None):
-                chosen = views.kind_list(session, findings)
-            with st.container(gap="xsmall"):
-                views.kind_view(session, findings, chosen, pixels=not labels_only)
+        side, main = panes(280)
+        with side:
+            chosen = kinds.kind_list(session, findings)
+        with main:
+            kinds.kind_view(session, findings, chosen)

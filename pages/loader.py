@@ -1,11 +1,10 @@
 """What was in that batch, and how do I train on exactly this?"""
 
-import streamlit as st
-
 from inspector.ui.loader import panels
 from inspector.ui.loader.batch import batch_controls, batch_gallery, current_batch
+from inspector.ui.loader.view import LoaderView
 from inspector.ui.state.session import current
-from inspector.ui.widgets.inputs import Option
+from inspector.ui.widgets.layout import panes
 
 PANELS = {
     "Arrays": panels.arrays,
@@ -17,9 +16,8 @@ PANELS = {
 session = current()
 batch_controls(session)
 if replay := current_batch(session):
-    with st.container(horizontal=True, wrap=False):
-        with st.container(gap="xsmall"):
-            batch_gallery(session, replay)
-        with st.container(width=490, gap="xsmall"):
-            panel = Option(session, "about", list(PANELS)).buttons("Panel", width="stretch")
-            PANELS[panel](session, replay)
+    side, main = panes(490, side_last=True)
+    with main:
+        batch_gallery(session, replay)
+    with side:
+        PANELS[LoaderView(session).panel.buttons("Panel", width="stretch")](session, replay)

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from inspector.ui.overview import classes, opening, shapes, totals
+from inspector.ui.overview.view import OverviewView
 from inspector.ui.state.session import current
 from inspector.ui.widgets.errors import show_empty
 
@@ -15,7 +16,7 @@ if not session.has_data:
 data = session.data
 totals.totals(data)
 if len(data.boxes):
-    classes.histogram(data)
+    classes.histogram(data, OverviewView(session))
     shapes.boxes(data)
 else:
     show_empty("There are no labels here. If there should be, open the label file itself.")

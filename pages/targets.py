@@ -1,36 +1,34 @@
 """Which anchors, cells or points does this object get, and why so few?"""
 
-import streamlit as st
-
-from inspector.ui.editor.files import recipe_buttons
+from inspector.ui.editor.files import recipe_panel
 from inspector.ui.editor.form import recipe_editor
 from inspector.ui.state.session import current
 from inspector.ui.targets import panels
-from inspector.ui.targets.choices import PANELS
-from inspector.ui.targets.views import encoder_view
-from inspector.ui.widgets.inputs import Option
+from inspector.ui.targets.choices import other_recipe
+from inspector.ui.targets.picture import encoder_view
+from inspector.ui.targets.view import TargetsView
+from inspector.ui.widgets.layout import panes
 from inspector.ui.widgets.live import Part
 
 session = current()
-with st.container(horizontal=True):
-    side, main = st.container(width=350), st.container()
+side, main = panes(350)
 
 with main:
     picture = Part("picture", lambda: encoder_view(session))
 
 
 def details() -> None:
-    # With nothing to look into, what helps is to change the recipe.
-    shown = picture.result
-    offered = PANELS if shown else ["Parameters"]
-    panel = Option(session, "panel", offered).buttons("Panel", width="stretch")
-    if shown and panel == "Objects":
-        panels.objects(session, shown)
-    elif shown and panel == "Pixel":
-        panels.pixel(session, shown)
-    else:
-        recipe_buttons(session)
-        Part("editor", lambda: recipe_editor(["targets"], shown.found.name if shown else ""))
+    shown, choice = picture.result, TargetsView(session).panel
+    if other_recipe(session):  # the editor would change the recipe that is not shown
+        choice = choice.among(["Objects", "Pixel"])
+    elif not shown:  # with nothing to look into, what helps is to change the recipe
+        choice = choice.among(["Parameters"])
+    panel = choice.buttons("Panel", width="stretch")
+    if panel == "Parameters":
+        opened = shown.found.name if shown else ""
+        recipe_panel(session, lambda: Part("editor", lambda: recipe_editor(["targets"], opened)))
+    elif shown:
+        (panels.objects if panel == "Objects" else panels.pixel)(session, shown)
     session.publish()
 
 

@@ -16,7 +16,7 @@ from inspector import cli
 from inspector.analysis.selection import Filters
 from inspector.core.component import Component
 from inspector.core.registry import registered
-from inspector.pipeline.links import Place, Source
+from inspector.pipeline.links import DatasetArguments, Place
 from inspector.pipeline.order import Order
 from inspector.pipeline.recipe import Document
 from inspector.ui.navigation import PAGES
@@ -66,7 +66,7 @@ def surface():
         flags = (flag for option in command.params for flag in option.opts if flag[0] == "-")
         yield from (f"command {name} {flag}" for flag in flags)
     yield from (f"page /{page}" for page in PAGES)
-    for part in Source, Place, Filters:
+    for part in DatasetArguments, Place, Filters:
         yield from (f"link {key}" for key in part.__struct_encode_fields__)
     yield from (f"preset {name}" for name in inspector.presets())
     for name, kind in ({"top": Document, "order": Order} | registered(Component)).items():

@@ -13,10 +13,10 @@ from inspector.pipeline import Pipeline
 from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.fates import still_visible, swell
 
-CHANGES = ("whole", "cut", "swollen", "dropped", "dropped but visible")
+CHANGES = ("whole", "cut", "loosened", "dropped", "dropped but visible")
 SIZE_BARS = 24
 CUT_BELOW = 0.99  # of its box left
-SWOLLEN_ABOVE = 1.1  # times the area that scaling alone would give its box
+LOOSENED_ABOVE = 1.1  # times the area that scaling alone would give its box
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Effect:
 
 def effect(pipeline: Pipeline, samples: int = 500, epoch: int = 0) -> Effect:
     """The steps' effect on about `samples` samples, the same ones whatever the parameters."""
-    indices, copies = _choose(pipeline.variants(epoch), samples)
-    steps_alone = Pipeline(pipeline.data, pipeline.recipe.replace(targets=[]), pipeline.seed)
+    indices, copies = _choose(pipeline.subset.images, pipeline.variants(epoch), samples)
+    steps_alone = pipeline.with_recipe(pipeline.recipe.replace(targets=[]))
     chunk = steps_alone.chunk(indices, epoch, copies, batched=False)
     failed = list(chunk.failures)
     failures = {"sample": indices[failed], "copy": copies[failed]}
@@ -76,7 +76,7 @@ def object_changes(chunk: Chunk, position: int | None = None) -> pd.DataFrame:
         "dropped but visible": still_visible(chunk),
         "dropped": ~objects.kept,
         "cut": objects.visible < CUT_BELOW,
-        "swollen": growth > SWOLLEN_ABOVE,
+        "loosened": growth > LOOSENED_ABOVE,
     }
     codes = np.select([*conditions.values()], [*map(CHANGES.index, conditions)], 0)
     columns = {
@@ -96,9 +96,9 @@ def object_changes(chunk: Chunk, position: int | None = None) -> pd.DataFrame:
     return table if position is None else table[objects.scene == position].reset_index(drop=True)
 
 
-def _choose(variants: Ints, samples: int) -> tuple[Ints, Ints]:
+def _choose(images: Ints, variants: Ints, samples: int) -> tuple[Ints, Ints]:
     """Random images, each with all its copies, so that an object's tiles are seen together."""
-    order = np.random.default_rng(0).permutation(len(variants))
+    order = np.random.default_rng(0).permutation(images)
     chosen = np.sort(order[: np.searchsorted(np.cumsum(variants[order]), samples) + 1])
     owner, copies = expand(variants[chosen])
     return chosen[owner], copies

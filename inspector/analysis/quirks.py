@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from inspector.pipeline import Recipe, Trace
@@ -20,6 +21,18 @@ def quirks_at_work(faithful: Recipe, corrected: Recipe) -> list[str]:
             and getattr(one, parameter.name) != getattr(other, parameter.name)
         }
     )
+
+
+def differing_arrays(faithful: Trace, corrected: Trace) -> list[str]:
+    """The keys of the targets that differ. They may do so though every object keeps its fate."""
+    one, other = faithful.targets, corrected.targets
+    return [
+        key
+        for key in {**one, **other}
+        if key not in one
+        or key not in other
+        or not np.array_equal(one[key], other[key], equal_nan=one[key].dtype.kind == "f")
+    ]
 
 
 def differences(faithful: Trace, corrected: Trace, encoder: str) -> pd.DataFrame:

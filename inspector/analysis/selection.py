@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from inspector.analysis.histograms import GRID_SIDE, grid_cells
-from inspector.analysis.statistics import box_shapes, objects_an_image
+from inspector.analysis.statistics import box_shapes, objects_an_image, regions
 from inspector.core import boxes
 from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.datasets import Dataset
@@ -36,10 +36,10 @@ class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
     min_aspect: float | None = None  # width over height
     max_aspect: float | None = None
     cell: Annotated[int, msgspec.Meta(ge=0, lt=GRID_SIDE**2)] | None = None  # of the box's centre
-    crowd: Crowd | None = None
+    crowd: Crowd | None = None  # and ignored regions
     finding: tuple[str, ...] = ()
     fate: tuple[str, ...] = ()
-    name: str = ""  # part of the image's path, in any letter case
+    name: str = ""  # part of the file's name or, with a slash, of its path; in any letter case
     text: str = ""  # part of the transcription, in any letter case
     together: tuple[str, ...] = ()  # the image shows every one of these classes
     min_objects: _Count | None = None  # on the image, crowds apart
@@ -132,7 +132,11 @@ def _images_passing(data: Dataset, filters: Filters) -> Bools:
     for sides, side in zip(data.sizes.T, (filters.image_width, filters.image_height), strict=True):
         if side is not None:
             chosen &= sides == side
-    return chosen & _contains(table["path"], filters.name) if filters.name else chosen
+    if filters.name:
+        paths = table["path"].str.replace("\\", "/", regex=False)
+        names = paths if "/" in filters.name else paths.str.replace(".*/", "", regex=True)
+        chosen &= _contains(names, filters.name)
+    return chosen
 
 
 def _object_tests(data: Dataset, filters: Filters) -> list[Bools]:
@@ -148,7 +152,7 @@ def _object_tests(data: Dataset, filters: Filters) -> list[Bools]:
         cells = grid_cells(shapes["x"].to_numpy(), shapes["y"].to_numpy())
         tests.append(_marked(shapes.index.to_numpy()[cells == filters.cell], len(data.boxes)))
     if filters.crowd:
-        tests.append(data.crowd == (filters.crowd == "only"))
+        tests.append(regions(data) == (filters.crowd == "only"))
     if filters.text:
         tests.append(_contains(data.objects["text"], filters.text))
     return tests

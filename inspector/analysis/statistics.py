@@ -1,6 +1,7 @@
 """What a dataset holds, as plain tables for the overview and the report.
 
-Crowds are regions rather than objects, so they are counted apart and left out of the shapes.
+Crowds and ignored regions are no objects to learn, so they are counted apart, as `crowds`, and left
+out of the shapes.
 """
 
 from __future__ import annotations
@@ -16,6 +17,11 @@ from inspector.datasets import Dataset
 _PAIRS_AT_ONCE = 2**22
 
 
+def regions(data: Dataset) -> Bools:
+    """(N,) which rows of `data.objects` are crowds or ignored regions."""
+    return data.crowd | data.ignore
+
+
 def totals(data: Dataset) -> pd.DataFrame:
     """A row for each source and split: images, empty_images, objects, crowds, classes in use."""
     groups = data.images.groupby(["source", "split"], sort=False)
@@ -28,8 +34,8 @@ def totals(data: Dataset) -> pd.DataFrame:
 
     return table.assign(
         empty_images=tally(group_of[objects_an_image(data) == 0]),
-        objects=tally(owners[~data.crowd]),
-        crowds=tally(owners[data.crowd]),
+        objects=tally(owners[~regions(data)]),
+        crowds=tally(owners[regions(data)]),
         classes=tally(np.unique(owners * class_count + data.classes) // class_count),
     )
 
@@ -61,7 +67,7 @@ def box_shapes(data: Dataset) -> pd.DataFrame:
     `width`, `height` and `size` (the root of their product) are in pixels, and `aspect` is width
     over height. `x` and `y` place the centre from 0 to 1, and are NaN on an image of unknown size.
     """
-    rows = np.flatnonzero(~data.crowd & (boxes.sides(data.boxes).min(axis=1) > 1e-9))
+    rows = np.flatnonzero(~regions(data) & (boxes.sides(data.boxes).min(axis=1) > 1e-9))
     own = data.boxes[rows]
     width, height = boxes.sides(own).T
     x, y = boxes.ratio(boxes.centers(own), data.sizes[data.image_of[rows]] * 1.0, np.nan).T
@@ -75,7 +81,7 @@ def box_shapes(data: Dataset) -> pd.DataFrame:
 
 def objects_an_image(data: Dataset) -> Ints:
     """(I,) each image's number of objects."""
-    return np.bincount(data.image_of[~data.crowd], minlength=len(data))
+    return np.bincount(data.image_of[~regions(data)], minlength=len(data))
 
 
 def image_sizes(data: Dataset) -> pd.DataFrame:
@@ -113,8 +119,8 @@ def _class_block(data: Dataset, chosen: Bools) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "label": pd.Series(data.class_names, dtype=str),
-            "objects": count_classes(data.classes, chosen & ~data.crowd, count),
-            "crowds": count_classes(data.classes, chosen & data.crowd, count),
+            "objects": count_classes(data.classes, chosen & ~regions(data), count),
+            "crowds": count_classes(data.classes, chosen & regions(data), count),
             "images": np.bincount(_appearances(data, chosen)[1], minlength=count),
         }
     )

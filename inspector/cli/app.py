@@ -17,12 +17,12 @@ from urllib.parse import urlencode
 
 import typer
 
-from inspector.cli.options import console, errors, plain, with_open_options
+from inspector.cli.options import SplitsOption, console, errors, plain, with_open_options
 from inspector.core.errors import InspectorError
 from inspector.datasets import open_dataset
 from inspector.datasets.files import Files
 from inspector.pipeline import Pipeline, Recipe, presets
-from inspector.pipeline.links import DEFAULT_PORT, Address, Source
+from inspector.pipeline.links import DEFAULT_PORT, Address, DatasetArguments, Place
 from inspector.ui import launch
 
 LOOPBACK = "127.0.0.1"
@@ -38,6 +38,7 @@ def app(
     recipe: Annotated[
         str | None, typer.Option("--recipe", "-r", help="A preset's name or a YAML file.")
     ] = None,
+    splits: SplitsOption = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="On loopback only.")] = DEFAULT_PORT,
     root: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Read and write nothing outside this folder.")
@@ -47,7 +48,7 @@ def app(
     if root and not root.is_dir():
         raise InspectorError(f"--root {root} is not a folder")
     _require_free(port)
-    start = Address()
+    start = Address(place=Place(splits=tuple(splits or ())))
     if recipe:
         if recipe not in presets():
             Files(root).require(recipe)
@@ -56,9 +57,9 @@ def app(
         with errors.status("Opening the dataset"):
             data = open_dataset(paths, **open_options, root=root)
         assert data.opened_with is not None
-        start.source = Source.of(**data.opened_with)
-        if start.recipe:
-            Pipeline(data, start.recipe)  # refuses a recipe that does not suit the dataset
+        start.source = DatasetArguments.of(**data.opened_with)
+        # It refuses a recipe or splits that do not suit the dataset.
+        Pipeline(data, start.recipe or Recipe(), splits=splits or None)
         del data
     os.environ[launch.START_VARIABLE] = urlencode(start.query(), doseq=True)
     if root:

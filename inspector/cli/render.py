@@ -11,10 +11,10 @@ from typing import Annotated
 import typer
 
 from inspector.analysis.selection import Filters, select
-from inspector.analysis.wording import counted
 from inspector.cli.options import (
     RECIPE_HELP,
     SeedOption,
+    SplitsOption,
     console,
     errors,
     plain,
@@ -22,11 +22,13 @@ from inspector.cli.options import (
     with_dataset,
 )
 from inspector.core.errors import InspectorError
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 from inspector.pipeline.parsing import nearest
 from inspector.render.paint import encode, paint
-from inspector.render.samples import View, encoder_views, image_view, stage_view
+from inspector.render.samples import Figure, encoder_views, image_view, stage_view
+from inspector.render.stages import epoch_in_view
 
 
 @with_dataset
@@ -56,13 +58,17 @@ def render(
     side: Annotated[
         int | None, typer.Option(min=16, max=16384, help="Scale the longer side to this.")
     ] = None,
-    epoch: Annotated[int, typer.Option(min=0, help="Whose draws to use.")] = 0,
+    epoch: Annotated[
+        int | None,
+        typer.Option(min=0, help="By default 0, or the first in which a mosaic shows the image."),
+    ] = None,
     seed: SeedOption = 0,
+    splits: SplitsOption = None,
 ) -> None:
     """Write images with their overlays as PNG files."""
     if stages and not recipe:
         raise InspectorError("--stages needs a --recipe")
-    pipeline = Pipeline(data, recipe, seed) if recipe else None
+    pipeline = Pipeline(data, recipe, seed, splits or None) if recipe else None
     chosen = _chosen(data, image, label or [])
     if not chosen:
         raise InspectorError("no chosen image has that class" if label else "there are no images")
@@ -100,8 +106,10 @@ def _chosen(data: Dataset, rows: list[int] | None, labels: list[str]) -> list[in
     return [row for row in dict.fromkeys(rows or range(len(data))) if passing[row]]
 
 
-def _views(pipeline: Pipeline, index: int, epoch: int, stages: bool) -> Iterator[View]:
-    trace = pipeline.trace(index, epoch)
+def _views(pipeline: Pipeline, index: int, epoch: int | None, stages: bool) -> Iterator[Figure]:
+    if epoch is None and (epoch := epoch_in_view(pipeline, index)):
+        console.print(f"Image {index} is shown in epoch {epoch}, as epoch 0's mosaic crops it out")
+    trace = pipeline.trace(index, epoch or 0)
     if stages:
         for at, stage in enumerate(trace.stages):
             yield replace(stage_view(trace, at), name=f"{at:02}-{stage.name}")
@@ -112,7 +120,7 @@ def _views(pipeline: Pipeline, index: int, epoch: int, stages: bool) -> Iterator
     yield from encoder_views(trace)
 
 
-def _named(view: View, names: list[str] | None) -> list[str]:
+def _named(view: Figure, names: list[str] | None) -> list[str]:
     wanted = {name.lower() for name in names or ()}
     return [layer for layer in view.overlay.layers if layer.lower() in wanted]
 

@@ -28,7 +28,7 @@ _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53 - 1)]  # what a browser hold
 _Size = Annotated[int, msgspec.Meta(ge=1, le=65_536)]
 
 
-class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+class DatasetArguments(msgspec.Struct, frozen=True, omit_defaults=True):
     """A dataset, as the arguments of `open_dataset`."""
 
     path: tuple[str, ...] = msgspec.field(default=(), name="data")
@@ -41,7 +41,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     sizes: Sizes = "declared"
 
     @classmethod
-    def of(cls, **arguments: Any) -> Source:
+    def of(cls, **arguments: Any) -> DatasetArguments:
         """From keywords of `open_dataset`, with `path` as a list. `root` is the server's matter."""
         named = {"data": arguments["path"], **arguments}
         return msgspec.convert(msgspec.to_builtins(named, enc_hook=str), cls)
@@ -70,7 +70,7 @@ class Place(msgspec.Struct, omit_defaults=True):
 
 @dataclass
 class Address:
-    source: Source = field(default_factory=Source)
+    source: DatasetArguments = field(default_factory=DatasetArguments)
     recipe: Recipe | None = None
     place: Place = field(default_factory=Place)
     extras: dict[str, list[str]] = field(default_factory=dict)  # a page's own, such as filters
@@ -82,13 +82,13 @@ class Address:
         last = {name: values[-1] for name, values in rest.items()}
         listed = {"data": paths, "class_names": names or last.get("class_file")}
         try:
-            source = msgspec.convert(last | listed, Source, strict=False)
+            source = msgspec.convert(last | listed, DatasetArguments, strict=False)
             place = msgspec.convert(last | {"splits": rest.get("splits", ())}, Place, strict=False)
         except msgspec.ValidationError as error:
             cause = str(error).replace("$.", "").replace("`", "")
             raise InspectorError(f"this link is damaged: {cause}") from error
         known = {"recipe", "edits", "class_file"}
-        known |= {*Source.__struct_fields__, *Place.__struct_fields__}
+        known |= {*DatasetArguments.__struct_fields__, *Place.__struct_fields__}
         extras = {name: values for name, values in rest.items() if name not in known}
         return cls(source, unpack(last.get("recipe"), last.get("edits")), place, extras)
 
@@ -114,7 +114,7 @@ def link(pipeline: Pipeline, page: str, port: int = DEFAULT_PORT, **place: Any) 
         return None
     splits = ("all",) if pipeline.splits == "all" else pipeline.splits or ()
     where = Place(seed=pipeline.seed, splits=splits, **msgspec.to_builtins(place, enc_hook=int))
-    address = Address(Source.of(**opened_with), pipeline.recipe, where)
+    address = Address(DatasetArguments.of(**opened_with), pipeline.recipe, where)
     return address.url(page, f"http://localhost:{port}")
 
 

@@ -80,7 +80,7 @@ def stage_overlay(
         row, code, kind = int(objects.row[at]), objects.classes[at], objects.kinds[at]
         name = now.scenes.class_names[code] if code >= 0 else "background"
         if not objects.kept[at]:
-            hover = f"{name} · object {row}\ndropped by {objects.reason[at]}"
+            hover = f"{name} · object {row}\ndropped: {objects.reason[at]}"
             shapes.append(Boxes(DROPPED, objects.boxes[[at]], FATE_STYLES["dropped"], row, hover))
             continue
         mask = partial(object_mask, now.scenes, first + at, data)

@@ -7,7 +7,7 @@ from html import escape
 from inspector.pipeline import Trace
 from inspector.render.labels import CLASSES, TRANSCRIPTIONS
 from inspector.render.paint import data_uri, paint
-from inspector.render.samples import View, encoder_views, stage_view
+from inspector.render.samples import Figure, encoder_views, stage_view
 
 _STAGE_SIDE = 260
 _ENCODER_SIDE = 640
@@ -35,7 +35,7 @@ def trace_html(trace: Trace) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{title}</p>{failure}{rows}{table}</div>'
 
 
-def _figure(view: View, side: int) -> str:
+def _figure(view: Figure, side: int) -> str:
     overlay = view.overlay.hiding(CLASSES, TRANSCRIPTIONS) if side == _STAGE_SIDE else view.overlay
     painted, name = paint(view.picture, overlay, side=side), escape(view.name)
     height, width = view.picture.shape[:2]

@@ -29,6 +29,7 @@ from inspector.render.styles import ink_on
 
 MAX_TAG_LENGTH = 40
 
+_MOST_LIFTS = 40  # lines that a tag may move up or down
 _SHIFT = 4  # bits of sub-pixel precision in OpenCV's drawing
 _FAR = 2.0**20
 _MARKERS: dict[str, list[list[tuple[float, float]]]] = {
@@ -166,7 +167,9 @@ class _Canvas:
         region[:] = np.rint(region * (1 - opacity) + top[..., :3] * opacity)
 
     def finished(self) -> Array:
-        """With the tags and numbers on top. One that would cover another is left out."""
+        """With the tags and numbers on top. A file cannot be zoomed into, so a tag that would cover
+        another moves to the nearest free line. Only a number is left out.
+        """
         image = Image.fromarray(self.pixels)
         pen, font = ImageDraw.Draw(image), _font(round(12 * self.weight))
         height, margin = round(16 * self.weight), round(3 * self.weight)
@@ -186,10 +189,14 @@ class _Canvas:
                 pen.text(corner, number, "white", font, stroke_width=1, stroke_fill="black")
         for tag in self.tags:
             at, text = self._place(np.array(tag.at)), " ".join(tag.text.split())[:MAX_TAG_LENGTH]
-            # Where there are numbers, the place next to a corner is usually theirs.
-            lifts = ([0, -1] if tag.below else [1, 2])[: 2 if self.numbers else 1]
-            places = (claim(at - [0, lift * height], text) for lift in lifts)
-            if self._holds(at) and (place := next(filter(None, places), None)):
+            if not self._holds(at):
+                continue
+            start = at - [0, 0 if tag.below else height]
+            lifts = sorted(range(-_MOST_LIFTS, _MOST_LIFTS + 1), key=abs)
+            places = (claim(start - [0, lift * height], text) for lift in lifts)
+            if place := next(filter(None, places), None):
+                if abs(place[1] - start[1]) > height:  # a line says whose it is
+                    pen.line([tuple(at.tolist()), place[:2]], tag.color)
                 pen.rectangle(place, tag.color)
                 pen.text((place[0] + margin, place[1]), text, ink_on(tag.color), font)
         return np.array(image)

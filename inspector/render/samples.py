@@ -22,7 +22,7 @@ _MAX_BLANK_SIDE = 4096  # a declared size may be absurd
 
 
 @dataclass(frozen=True)
-class View:
+class Figure:
     name: str
     picture: Array  # uint8 (H, W, C)
     overlay: Overlay
@@ -30,20 +30,20 @@ class View:
     problem: str = ""  # why the picture is blank
 
 
-def image_view(data: Dataset, index: int) -> View:
+def image_view(data: Dataset, index: int) -> Figure:
     """The labels as written."""
     picture, problem = _or_blank(lambda: data.read_image(index), data.sizes[index])
-    return View("labels", picture, image_overlay(data, index), problem=problem)
+    return Figure("labels", picture, image_overlay(data, index), problem=problem)
 
 
-def stage_view(trace: Trace, stage: int = -1) -> View:
+def stage_view(trace: Trace, stage: int = -1) -> Figure:
     now = trace.stages[stage]
     picture, problem = _or_blank(lambda: trace.picture(stage), now.size)
     overlay = source_overlay(trace, stage) + stage_overlay(trace, stage)
-    return View(now.name, picture, overlay, written_draws(now.draws), problem)
+    return Figure(now.name, picture, overlay, written_draws(now.draws), problem)
 
 
-def encoder_views(trace: Trace) -> Iterator[View]:
+def encoder_views(trace: Trace) -> Iterator[Figure]:
     """For each encoder that has locations: those, and the labels in the styles of their fates."""
     if trace.failure:
         return
@@ -53,7 +53,7 @@ def encoder_views(trace: Trace) -> Iterator[View]:
             picture, problem = _or_blank(lambda: canvas_picture(trace), trace.canvas)
             overlay = location_overlay(found, range(len(found.levels))) + fate_overlay(found)
             note = CANDIDATES_NOTE if encoder.candidates_only else ""
-            yield View(name, picture, overlay, note, problem)
+            yield Figure(name, picture, overlay, note, problem)
 
 
 def _or_blank(read: Callable[[], Array], size: Iterable[int]) -> tuple[Array, str]:

@@ -2,39 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from inspector.core import affine, boxes
+from inspector.core.arrays import Floats
 from inspector.core.outlines import Outlines
-from inspector.pipeline import Trace
+from inspector.pipeline import Pipeline, Trace
 from inspector.render.overlay import Outline, Overlay, Shape, Style, Text
 from inspector.render.styles import FATE_STYLES
 
 SOURCES, CHANGES = "Sources", "Changes"
 
 _SOURCE = Style("#ffffff", width=1.5, dash=(8, 4))
+_MOST_EPOCHS = 12
 _SLIVER = 0.03  # of the picture's side; a thinner part's name would lie on its neighbour
 
 
 def source_overlay(trace: Trace, stage: int = -1) -> Overlay:
     """The edges and names of the images that a sample is made of, if there are several."""
+    now, shapes = trace.stages[stage], list[Shape]()
+    if len(now.scenes.placements(now.position)) > 1:
+        for index, ring in _sources(trace, stage):
+            shapes.append(Outline(SOURCES, [ring], _SOURCE))
+            if not _is_sliver(ring, now.size):
+                x, y = ring[ring.sum(axis=1).argmin()].tolist()
+                name = PurePath(trace.chunk.data.path(index)).name
+                shapes.append(Text(SOURCES, (x, y), name, _SOURCE.color, below=True))
+    return Overlay(shapes)
+
+
+def shows_own_image(trace: Trace) -> bool:
+    """False where a mosaic and a crop leave of the sample's own image a sliver at most."""
+    last = trace.stages[-1]
+    return len(last.scenes.placements(last.position)) < 2 or any(
+        index == trace.index and not _is_sliver(ring, last.size) for index, ring in _sources(trace)
+    )
+
+
+def epoch_in_view(pipeline: Pipeline, index: int, first: int = 0, copy: int = 0) -> int:
+    """The first epoch from `first` on whose sample shows its own image, or else `first`."""
+    if all(step.pictures == 1 for step in pipeline.recipe.steps):
+        return first
+    epochs = range(first, first + _MOST_EPOCHS)
+    return next((e for e in epochs if shows_own_image(pipeline.trace(index, e, copy))), first)
+
+
+def _sources(trace: Trace, stage: int = -1) -> Iterator[tuple[int, Floats]]:
+    """Each image that is in view, and the (V, 2) outline of what is in view of it."""
     now, data = trace.stages[stage], trace.chunk.data
-    placements = now.scenes.placements(now.position)
-    shapes: list[Shape] = []
-    for placement in placements if len(placements) > 1 else ():
+    for placement in now.scenes.placements(now.position):
         frame = boxes.corners(np.array([[0, 0, *data.sizes[placement.index]]], float))[0]
         whole = Outlines.of([[affine.move_points(placement.matrix, frame)]])
         for ring in whole.clipped(np.array([[0, 0, *now.size]], float)).rings(0):
-            x, y = ring[ring.sum(axis=1).argmin()].tolist()
-            name = PurePath(data.path(placement.index)).name
-            shapes.append(Outline(SOURCES, [ring], _SOURCE))
-            if np.ptp(ring, axis=0).min() > _SLIVER * min(now.size):
-                shapes.append(Text(SOURCES, (x, y), name, _SOURCE.color, below=True))
-    return Overlay(shapes)
+            yield placement.index, ring
+
+
+def _is_sliver(ring: Floats, size: tuple[int, int]) -> bool:
+    return bool(np.ptp(ring, axis=0).min() <= _SLIVER * min(size))
 
 
 def change_overlay(trace: Trace, notes: Mapping[int, str]) -> Overlay:

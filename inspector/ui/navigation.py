@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NoReturn
 
-import msgspec
 import streamlit as st
 
 from inspector.analysis.selection import Filters
 from inspector.core.arrays import Ints
-from inspector.pipeline.links import in_query
+from inspector.ui.browse.view import BrowseView
 from inspector.ui.launch import APP_ROOT
 from inspector.ui.state.session import current
+from inspector.ui.targets.view import TargetsView
+from inspector.ui.widgets.sample import SampleView
 
 PAGES = {
     "overview": ":material/dashboard:",
@@ -23,7 +24,6 @@ PAGES = {
     "health": ":material/monitor_heart:",
     "loader": ":material/stacks:",
 }
-_OF_BROWSE = *Filters.__struct_encode_fields__, "page", "sort", "view"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,6 @@ def pages() -> list[st.Page]:
     return [
         st.Page(APP_ROOT / "pages" / f"{name}.py", title=name.title(), icon=icon)
         for name, icon in PAGES.items()
-        if (APP_ROOT / "pages" / f"{name}.py").exists()
     ]
 
 
@@ -46,20 +45,27 @@ def go_to(page: str) -> NoReturn:
     st.switch_page(APP_ROOT / "pages" / f"{page}.py", query_params=current().address.query())
 
 
-def go_to_browse(filters: Filters | None = None, **options: str) -> NoReturn:
-    """The gallery under these filters alone. The option `show="objects"` gives crops."""
-    current().extras = in_query(msgspec.to_builtins(filters or Filters()) | options)
+def go_to_browse(
+    filters: Filters | None = None, show: str | None = None, sort: str | None = None
+) -> NoReturn:
+    """The gallery under these filters alone. `show="objects"` gives crops."""
+    view = BrowseView(current())
+    view.clear()
+    view.set_filters(filters or Filters())
+    view.show.set(show)
+    view.sort.set(sort)
     go_to("browse")
 
 
-def go_to_pick(view: str, **options: str) -> NoReturn:
-    """Crops of what one of `browse.state.PICKS` has in hand.
+def go_to_pick(name: str) -> NoReturn:
+    """Crops of what one of `browse.results.PICKS` has in hand.
 
-    The link keeps that view's options and not the rows, of which there may be a million.
+    The address holds that page's view and not the rows, of which there may be a million.
     """
-    session = current()
-    kept = {name: own for name, own in session.extras.items() if name not in _OF_BROWSE}
-    session.extras = kept | in_query({"among": view, "show": "objects", **options})
+    view = BrowseView(current())
+    view.clear()
+    view.among.set(name)
+    view.show.set("objects")
     go_to("browse")
 
 
@@ -68,16 +74,29 @@ def go_to_viewer(image: int, object: int | None = None) -> NoReturn:
     session = current()
     session.show_image(image)
     session.place.object = None if object is None else int(object)
-    session.extras = {"view": ["image"]}
+    view = BrowseView(session)
+    view.clear()
+    view.mode.set("image")
     go_to("browse")
 
 
 def go_to_targets(
-    object: int, image: int | None = None, epoch: int | None = None, copy: int = 0
+    object: int | None,
+    image: int,
+    epoch: int,
+    copy: int = 0,
+    *,
+    batch: bool = False,
+    under: str = "",
 ) -> NoReturn:
-    """An object's locations. `image` is the sample it appeared in, if a mosaic moved it."""
+    """An object's locations in one sample, which for a mosaic need not be the object's image.
+
+    `under` is a recipe other than the one in use, as `packed_with_name` gives it.
+    """
     session = current()
-    session.show_image(session.data.image_of[object] if image is None else image, copy)
-    session.place.object = int(object)
-    session.place.epoch = session.place.epoch if epoch is None else int(epoch)
-    go_to("targets")
+    session.show_image(image, copy)
+    session.place.object = None if object is None else int(object)
+    session.place.epoch = int(epoch)
+    SampleView(session).batch.set(batch)
+    TargetsView(session).under.set(under)
+    go_to("targets" if under or session.recipe.targets else "augment")

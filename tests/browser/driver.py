@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from itertools import count
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from inspector.pipeline.links import unpack
+
 LAPTOP = {"width": 1366, "height": 768}
-TIMEOUT_MS = 60_000
+TIMEOUT_MS = 30_000
 
 _LISTEN = """window.WebSocket = class extends WebSocket {
   constructor(...all) {
@@ -37,8 +39,28 @@ _IDLE = """() => {
     && document.querySelector('[data-testid=stSidebar] input')
     && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
     && !document.querySelector('[class*=st-key-cancel-]')
-    && parts.every(part => part.shadowRoot?.querySelector('[id]'))
+    && document.documentElement.dataset.restoring === 'false'
+    && parts.every(part => part.closest('.st-key-tab-script')
+                           || part.shadowRoot?.querySelector('[id]'))
     && canvases.every(canvas => !canvas || canvas.dataset.ready === 'true');
+}"""
+
+_CUT_OFF = """() => {
+  const all = root => [...root.querySelectorAll('*')]
+    .flatMap(node => node.shadowRoot ? all(node.shadowRoot) : [node]);
+  const parent = node => node.parentElement ?? node.getRootNode().host;
+  const clipped = node => {
+    const { left, right, width } = node.getBoundingClientRect();
+    for (let box = parent(node); box && width > 2; box = parent(box)) {
+      const edge = box.getBoundingClientRect();
+      if (getComputedStyle(box).overflowX === 'visible' || edge.width < 3) continue;
+      if (left < edge.left - 2 || right > edge.right + 2) return true;
+    }
+  };
+  return all(document.querySelector('[data-testid=stMain]'))
+    .filter(node => node.matches('button, input, select, [data-tag]') && !node.closest('.tools'))
+    .filter(node => node.checkVisibility({ opacityProperty: true }) && clipped(node))
+    .map(node => node.innerText || node.ariaLabel || node.outerHTML.slice(0, 80));
 }"""
 
 
@@ -119,6 +141,11 @@ class Tab:
         self.page.reload()
         return self.settle()
 
+    def back(self):
+        with self.rerun():
+            self.page.go_back()
+        return self
+
     def settle(self):
         """Wait until no script runs, no long work is under way and every canvas is drawn."""
         self.page.wait_for_function(_IDLE, polling=50)
@@ -142,6 +169,31 @@ class Tab:
         """A button, by a part of its label."""
         with self.rerun():
             self.page.get_by_role("button", name=name).filter(visible=True).first.click()
+
+    def switch_to(self, view):
+        """In a row of buttons of which one is chosen."""
+        with self.rerun():
+            self.page.get_by_test_id("stButtonGroup").get_by_text(view, exact=True).click()
+
+    def control(self, label):
+        """In the recipe editor."""
+        return self.page.locator("#editor").get_by_label(label, exact=True)
+
+    def edit(self, action):
+        """An action in the recipe editor, which may have several edits to send."""
+        with self.rerun():
+            action()
+            self.page.wait_for_selector("#editor[data-busy=false]")
+
+    def type_in(self, label, text):
+        self.control(label).fill(text)
+        self.edit(lambda: self.control(label).press("Enter"))
+
+    def download(self, selector):
+        """The name and content of the file behind a button."""
+        with self.page.expect_download() as download:
+            self.page.locator(selector).get_by_role("button").filter(visible=True).first.click()
+        return download.value.suggested_filename, download.value.path().read_bytes()
 
     def press(self, key):
         with self.rerun():
@@ -198,6 +250,21 @@ class Tab:
     @property
     def query(self):
         return {name: last for name, (*_, last) in parse_qs(urlsplit(self.page.url).query).items()}
+
+    @property
+    def recipe(self):
+        """The one in the address."""
+        return unpack(self.query.get("recipe"), self.query.get("edits"))
+
+    @property
+    def entries(self):
+        """In the browser's history."""
+        return self.page.evaluate("history.length")
+
+    @property
+    def cut_off(self):
+        """The controls that cannot be reached, as they lie past the side of the window or a box."""
+        return self.page.evaluate(_CUT_OFF)
 
     @property
     def fits(self):

@@ -33,7 +33,7 @@ def test_from_a_typed_path_to_a_broken_label_and_out_to_a_new_dataset(tab, sampl
 
     tab.reload().click("Export")
     tab.page.get_by_label("New folder").fill(str(tmp_path / "part"))
-    tab.click("Write 1 image")
+    tab.click("Export 1 image")
     assert "Wrote 1 image" in tab.text
     (path,) = inspector.open_dataset(tmp_path / "part").images["path"]
     assert path.endswith("out-of-bounds.jpg")

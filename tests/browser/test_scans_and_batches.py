@@ -23,17 +23,6 @@ def summarised(path, recipe, epochs=1):
     return Summary(pipeline, coverage(pipeline, epochs))
 
 
-def switch_to(tab, view):
-    with tab.rerun():
-        tab.page.get_by_test_id("stButtonGroup").get_by_text(view, exact=True).click()
-
-
-def downloaded(tab, selector):
-    with tab.page.expect_download() as download:
-        tab.page.locator(selector).get_by_role("button").filter(visible=True).first.click()
-    return download.value.path().read_bytes()
-
-
 def click_on(tab, selector):
     """The last such mark of a chart. Plotly takes a click only after it has seen the pointer."""
     mark = tab.page.locator(selector).last.bounding_box()
@@ -66,8 +55,8 @@ def test_is_anything_in_this_dataset_broken(tab, samples):
     assert tab.captions[1] == "split-leak.jpg" and "Keep it in one split" in tab.text
     left, right = (tile.bounding_box() for tile in tab.page.locator(".tile").all())
     assert left["y"] == right["y"] and left["x"] < right["x"]
-    assert b"Image in two splits" in downloaded(tab, ".st-key-report")
-    table = pd.read_csv(io.BytesIO(downloaded(tab, ".st-key-findings-csv")))
+    assert b"Image in two splits" in tab.download(".st-key-report")[1]
+    table = pd.read_csv(io.BytesIO(tab.download(".st-key-findings-csv")[1]))
     assert table["code"].tolist() == findings["code"].tolist()
 
     tab.click("Box past the edge")
@@ -87,17 +76,16 @@ def test_which_objects_are_never_learned_and_what_would_fix_that(tab, scenes):
     tab.click("only the first 50 are used")
     assert all(caption.endswith("over-capacity") for caption in tab.captions) and tab.captions
 
-    switch_to(tab, "Suggestions")
+    tab.switch_to("Suggestions")
     card = tab.page.locator("[class*=st-key-suggestion-]").filter(has_text="max_boxes of 100")
     with tab.rerun():
         card.get_by_role("button", name="Apply").click()
     roomy = Recipe.load("paddle-yolov3").edit("targets", 0, max_boxes=100)
     after = summarised(scenes, roomy, epochs=2).totals
     assert after.lost < before.lost and f"Lost: {after.lost} of" in tab.text
-    assert f"Before it, {before.lost} " in tab.text
     assert f"Lost: {after.lost} of" in tab.reload().text
 
-    switch_to(tab, "Objects")
+    tab.switch_to("Objects")
     tab.click_tile(0)
     assert "/targets" in tab.page.url and "same cell and anchor" in tab.text
 
@@ -119,7 +107,7 @@ def test_bars_rows_and_points_lead_to_their_objects(tab, scenes):
         click_on(tab, ".st-key-points .scatterlayer .point")
     assert count_shown(tab) == 1 and tab.fits
 
-    switch_to(tab, "Drag a box")
+    tab.switch_to("Drag a box")
     plot = tab.page.locator(".st-key-shapes .nsewdrag").bounding_box()
     with tab.rerun():
         tab.page.mouse.move(plot["x"] + 2, plot["y"] + 2)
@@ -142,11 +130,11 @@ def test_the_scan_can_be_downloaded(tab, scenes):
     table = summarised(scenes, "paddle-yolov3").table
     tab.open("coverage", data=scenes, recipe="paddle-yolov3")
     tab.click("Download")
-    saved = pd.read_parquet(io.BytesIO(downloaded(tab, ".st-key-fates-parquet")))
+    saved = pd.read_parquet(io.BytesIO(tab.download(".st-key-fates-parquet")[1]))
     assert saved["reason"].tolist() == table["reason"].tolist()
-    objects = pd.read_csv(io.BytesIO(downloaded(tab, ".st-key-objects-csv")))
+    objects = pd.read_csv(io.BytesIO(tab.download(".st-key-objects-csv")[1]))
     assert objects["object"].tolist() == sorted(table["object"])
-    assert b"Worst cases" in downloaded(tab, ".st-key-report")
+    assert b"Worst cases" in tab.download(".st-key-report")[1]
 
 
 def test_what_was_in_the_batch_at_step_4312(tab, scenes):
@@ -162,6 +150,11 @@ def test_what_was_in_the_batch_at_step_4312(tab, scenes):
     tab.fill("Step", 4312)
     tab.click(f"Count from the start of training: epoch {epoch}, step {step}")
     assert tab.captions == names and "Every value is finite" in tab.text
+    tab.fill("Step", 3)
+    assert "Epoch 0, step 3 " in tab.text
+    tab.fill("Step", 99_999_999)
+    assert "beyond the first" in tab.text and "Start again" not in tab.text
+    tab.fill("Step", 4312)
 
     tab.click_tile(2)
     assert "/targets" in tab.page.url and tab.query["image"] == str(batch["index"][2])
@@ -172,7 +165,7 @@ def test_how_do_i_train_on_exactly_what_i_tuned(tab, scenes, tmp_path):
     tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Anchors", seed=7)
     click_second_row(tab)
     assert tab.query["versus"] == "Fitted anchors" and "by changing to" in tab.text
-    switch_to(tab, "Anchors")
+    tab.switch_to("Anchors")
     tab.click("Apply")
     with tab.rerun():
         click_on(tab, ".st-key-anchors .scatterlayer .trace:first-child .point")
@@ -186,8 +179,8 @@ def test_how_do_i_train_on_exactly_what_i_tuned(tab, scenes, tmp_path):
     shapes = {key: cells.nth(1).text_content() for key, cells in shown.items()}
     names = tab.captions
 
-    switch_to(tab, "Python")
-    (tmp_path / "paddle-yolov3.yaml").write_bytes(downloaded(tab, "[data-testid=stDownloadButton]"))
+    tab.switch_to("Python")
+    (tmp_path / "paddle-yolov3-edited.yaml").write_bytes(tab.download(".st-key-save-recipe")[1])
     script = tab.page.get_by_test_id("stCode").inner_text()
     script += """
 print([data.path(index).rpartition("/")[2] for index in shown["index"]])

@@ -3,7 +3,7 @@
 import json
 
 from inspector import Recipe
-from inspector.pipeline.links import Address, Place, Source
+from inspector.pipeline.links import Address, DatasetArguments, Place
 from tests.browser.driver import serve
 from tests.ui.support import AWKWARD, write_coco
 
@@ -11,7 +11,7 @@ from tests.ui.support import AWKWARD, write_coco
 def test_a_link_restores_the_view_and_tabs_keep_their_own(new_tab, samples):
     edited = Recipe.load("atss").replace(steps=[{"type": "flip", "p": 1}])
     place = Place(seed=4, epoch=2, image=1, object=18)
-    link = Address(Source((str(samples / "scenes"),)), edited, place, {"view": ["image"]})
+    link = Address(DatasetArguments((str(samples / "scenes"),)), edited, place, {"view": ["image"]})
     first, second = (new_tab().follow(link.url("browse")) for _ in range(2))
     view = first.query
     assert first.page.locator(".viewer").get_attribute("data-selected") == "18"
@@ -70,7 +70,7 @@ def test_with_a_root_nothing_outside_it_is_shown_or_written(new_tab, tmp_path):
 
         tab.click("Export")
         tab.page.get_by_label("New folder").fill("../leak")
-        tab.click("Write 3 images")
+        tab.click("Export 3 images")
         assert "outside the allowed folder" in tab.text
         assert not (tmp_path / "leak").exists()
 

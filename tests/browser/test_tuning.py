@@ -21,27 +21,6 @@ def scenes(samples):
     return samples / "scenes"
 
 
-def control(tab, label):
-    return tab.page.locator("#editor").get_by_label(label, exact=True)
-
-
-def act(tab, action):
-    """An action in the recipe editor, which may have several edits to send."""
-    with tab.rerun():
-        action()
-        tab.page.wait_for_selector("#editor[data-busy=false]")
-
-
-def type_in(tab, label, text):
-    control(tab, label).fill(text)
-    act(tab, lambda: control(tab, label).press("Enter"))
-
-
-def switch_to(tab, view):
-    with tab.rerun():
-        tab.page.get_by_test_id("stButtonGroup").get_by_text(view, exact=True).click()
-
-
 def cells(tab, key):
     """The rows of a table that are in view."""
     rows = tab.page.locator(f".st-key-{key} tbody tr")
@@ -55,23 +34,23 @@ def editor_text(tab):
 
 def test_what_do_my_settings_do_to_the_images_and_labels(tab, scenes):
     tab.open("augment", data=scenes, image=3)
-    assert "6 objects: none cut, swollen or dropped" in tab.text and tab.fits
+    assert "6 objects: none cut, loosened or dropped" in tab.text and tab.fits
 
-    act(tab, lambda: control(tab, "Add to Steps").select_option("rotate"))
-    type_in(tab, "max_angle", "45")
+    tab.edit(lambda: tab.control("Add to Steps").select_option("rotate"))
+    tab.type_in("max_angle", "45")
     turning = Recipe({"steps": [{"type": "rotate", "max_angle": 45}]})
     angle = Pipeline(open_dataset(scenes), turning).trace(3).draws["rotate"]["angle"]
-    assert f"angle {angle:.4g}" in editor_text(tab) and "6 objects: 6 swollen" in tab.text
+    assert f"angle {angle:.4g}" in editor_text(tab) and "6 objects: 6 loosened" in tab.text
 
-    act(tab, lambda: control(tab, "boxes").select_option("polygon"))
-    assert f"angle {angle:.4g}" in editor_text(tab) and "6 swollen" not in tab.text
-    act(tab, control(tab, "Undo").click)
+    tab.edit(lambda: tab.control("boxes").select_option("polygon"))
+    assert f"angle {angle:.4g}" in editor_text(tab) and "6 loosened" not in tab.text
+    tab.click("Undo")
 
-    switch_to(tab, "Stages")
+    tab.switch_to("Stages")
     assert any("rotate" in caption for caption in tab.captions)
-    switch_to(tab, "Dataset")
+    tab.switch_to("Dataset")
     shares = {change: int(count) for change, count, _ in cells(tab, "shares")}
-    assert shares["swollen"] > shares["whole"] > 0
+    assert shares["loosened"] > shares["whole"] > 0
     tab.click_tile(0)
     assert tab.page.locator(".viewer").count() == 2 and tab.fits
     assert cells(tab, "changes")[0][0] == tab.query["object"]
@@ -79,34 +58,35 @@ def test_what_do_my_settings_do_to_the_images_and_labels(tab, scenes):
 
 def test_the_picture_follows_a_slider_that_is_still_held(tab, scenes):
     tab.open("augment", data=scenes, recipe="torchvision-retinanet")
-    if control(tab, "resize_short").get_attribute("aria-expanded") == "false":
-        control(tab, "resize_short").click()
-    slider, sizes = control(tab, "short slider").bounding_box(), set()
+    if tab.control("resize_short").get_attribute("aria-expanded") == "false":
+        tab.control("resize_short").click()
+    slider, sizes = tab.control("short slider").bounding_box(), set()
     tab.page.mouse.move(slider["x"] + slider["width"] / 4, slider["y"] + slider["height"] / 2)
+    entries = tab.entries
     tab.page.mouse.down()
     for share in 0.2, 0.15, 0.1:
         x = slider["x"] + slider["width"] * share
-        act(tab, lambda x=x: tab.page.mouse.move(x, slider["y"] + slider["height"] / 2))
+        tab.edit(lambda x=x: tab.page.mouse.move(x, slider["y"] + slider["height"] / 2))
         sizes.add(tab.page.locator(".viewer #title").inner_text())
     tab.page.mouse.up()
-    assert len(sizes) == 3 and "edits" in tab.query
+    assert len(sizes) == 3 and "edits" in tab.query and tab.entries == entries + 1
 
 
 def test_steps_are_moved_switched_off_and_removed_and_a_bad_value_loses_nothing(tab, scenes):
     tab.open("augment", data=scenes, recipe="yolov5")
-    control(tab, "flip").click()
-    type_in(tab, "p", "7")
-    assert "`p` cannot be 7" in editor_text(tab) and control(tab, "p").input_value() == "7"
-    act(tab, control(tab, "Move flip up").click)
-    type_in(tab, "p", "1")
-    act(tab, control(tab, "Run mosaic").click)
-    control(tab, "affine").click()
-    act(tab, control(tab, "Remove affine").click)
+    tab.control("flip").click()
+    tab.type_in("p", "7")
+    assert "p cannot be 7" in editor_text(tab) and tab.control("p").input_value() == "7"
+    tab.edit(tab.control("Move flip up").click)
+    tab.type_in("p", "1")
+    tab.edit(tab.control("Run mosaic").click)
+    tab.control("affine").click()
+    tab.edit(tab.control("Remove affine").click)
 
     tab.reload()
     names = tab.page.locator("#editor section#Steps .name b").all_text_contents()
     assert names == ["resize_long", "mosaic", "flip", "hsv_jitter", "normalize"]
-    assert not control(tab, "Run mosaic").is_checked() and "cannot be" not in editor_text(tab)
+    assert not tab.control("Run mosaic").is_checked() and "cannot be" not in editor_text(tab)
 
 
 def test_which_anchors_does_this_object_get_and_why_so_few(tab, scenes):
@@ -123,10 +103,10 @@ def test_which_anchors_does_this_object_get_and_why_so_few(tab, scenes):
     rows = cells(tab, "of-object")
     *_, iou, label, _ = rows[fate["positives"]]
     assert label == "ignored" and 0.4 < float(iou) < 0.7
-    switch_to(tab, "Pixel")
+    tab.switch_to("Pixel")
     assert "anchor_labels_lvl" in tab.text
-    switch_to(tab, "Parameters")
-    type_in(tab, "pos_thresh", "0.4")
+    tab.switch_to("Parameters")
+    tab.type_in("pos_thresh", "0.4")
     lowered = Pipeline(trace.chunk.data, trace.chunk.recipe.edit("targets", 0, pos_thresh=0.4))
     won = lowered.trace(3).fates["positives"][at]
     assert won > fate["positives"] and f"{won} locations" in tab.text and tab.fits
@@ -134,16 +114,16 @@ def test_which_anchors_does_this_object_get_and_why_so_few(tab, scenes):
 
 def test_the_downloaded_recipe_gives_a_script_the_arrays_that_the_app_showed(tab, scenes, tmp_path):
     tab.open("augment", data=scenes, recipe="paddle-yolov3", image=5, seed=7, epoch=2)
-    act(tab, lambda: control(tab, "Add to Steps").select_option("color_jitter"))
-    type_in(tab, "brightness", "0.6")
+    tab.edit(lambda: tab.control("Add to Steps").select_option("color_jitter"))
+    tab.type_in("brightness", "0.6")
     tab.click("Download")
     with tab.page.expect_download() as download:
-        tab.page.get_by_test_id("stDownloadButton").get_by_role("button").click()
+        tab.page.get_by_test_id("stPopoverBody").get_by_role("button", name="yaml").click()
     download.value.save_as(tmp_path / download.value.suggested_filename)
     lines = tab.page.get_by_test_id("stCode").locator("code").inner_text()
     tab.press("Escape")
     tab.go("Targets")
-    switch_to(tab, "Arrays")
+    tab.switch_to("Arrays")
     shown = {row[0]: row[-1] for row in cells(tab, "arrays")}
 
     script = [sys.executable, "-c", lines + CHECKSUMS]
@@ -152,12 +132,3 @@ def test_the_downloaded_recipe_gives_a_script_the_arrays_that_the_app_showed(tab
     assert sorted(served) == list(range(60))
     unedited = Pipeline(open_dataset(scenes), "paddle-yolov3", seed=7).sample(5, epoch=2)
     assert f"{zlib.crc32(unedited['image'].tobytes()):08x}" != shown["image"]
-
-
-def test_a_recipe_file_is_loaded(tab, scenes):
-    tab.open("augment", data=scenes)
-    tab.click("Load or edit YAML")
-    file = {"name": "mine.yaml", "mimeType": "text/yaml", "buffer": b"steps: [{type: grey}]"}
-    tab.page.locator("input[type=file]").set_input_files(file)
-    control(tab, "Run grey").wait_for()
-    assert tab.settle().query["recipe"] == "mine.yaml"

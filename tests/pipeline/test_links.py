@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from inspector import InspectorError, Pipeline, Recipe, open_dataset
-from inspector.pipeline.links import Address, Place, Source, link
+from inspector.pipeline.links import Address, DatasetArguments, Place, link
 
 
 def parsed(url):
@@ -16,7 +16,7 @@ def parsed(url):
 @pytest.mark.parametrize("class_names", [None, ("a,b", "ü & ö"), ("one",), "/data/names.txt"])
 def test_an_address_survives_its_url(class_names):
     address = Address(
-        Source(
+        DatasetArguments(
             ("/data/a b#1", "/data/c&d"), class_names=class_names, relative=True, separator="\t"
         ),
         Recipe.load("atss").replace(steps=[{"type": "flip", "p": 0.25}]),
@@ -29,7 +29,7 @@ def test_an_address_survives_its_url(class_names):
 
 
 def test_a_preset_goes_by_name_and_defaults_are_left_out():
-    url = Address(Source(("/data",)), Recipe.load("atss")).url("targets")
+    url = Address(DatasetArguments(("/data",)), Recipe.load("atss")).url("targets")
     assert url == "http://localhost:8501/targets?data=/data&recipe=atss"
 
 

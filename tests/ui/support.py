@@ -29,8 +29,8 @@ def settled(app):
 
 
 def drawn(app):
-    """What the page's canvas component was given."""
-    return payload(app.get("bidi_component")[0].proto)
+    """What the page's first canvas was given. The shell's script comes before it."""
+    return payload(app.get("bidi_component")[1].proto)
 
 
 def payload(proto):

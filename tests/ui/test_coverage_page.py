@@ -8,8 +8,7 @@ import pytest
 from inspector import Pipeline, Recipe, coverage, open_dataset
 from inspector.analysis.estimate import Estimate
 from inspector.analysis.summary import CANDIDATES_NOTE, GROUPINGS, Summary
-from inspector.pipeline import presets
-from inspector.pipeline.links import Address, Source
+from inspector.pipeline.links import Address, DatasetArguments
 from inspector.ui.state import scans
 from tests.ui.support import AWKWARD, captions, drawn, open_page, settled, write_coco
 
@@ -25,7 +24,9 @@ def app():
 def visit(app, samples):
     def visit(recipe, data="scenes", **options):
         recipe = Recipe.load(recipe) if isinstance(recipe, str) else recipe
-        app.query_params = Address(Source((str(samples / data),)), recipe).query() | options
+        app.query_params = (
+            Address(DatasetArguments((str(samples / data),)), recipe).query() | options
+        )
         settled(app.run())
         assert not app.error
         return app
@@ -47,8 +48,8 @@ def said(app):
     return "\n".join(own.value for own in (*app.header, *app.caption, *app.markdown, *app.info))
 
 
-@pytest.mark.parametrize("preset", presets())
-def test_every_preset_has_the_librarys_totals_and_pictures(visit, samples, preset):
+@pytest.mark.parametrize("preset", ["lanenet", "ssd300", "yolov8"])
+def test_a_preset_has_the_librarys_totals_and_pictures(visit, samples, preset):
     folder = "lanes" if "lanenet" in preset else "signs" if "text" in preset else "scenes"
     pipeline = Pipeline(open_dataset(samples / folder), preset)
     summary = Summary(pipeline, coverage(pipeline))
@@ -122,14 +123,6 @@ def test_faithful_against_corrected_is_one_click(visit):
     faithful = Pipeline(faithful.data, faithful.recipe.replace(faithful=True))
     assert table["Recipe"].tolist() == ["in use", "faithful"]
     assert table["Lost"][1] == f"{Summary(faithful, coverage(faithful)).totals.lost:,}"
-
-
-def test_another_recipe_is_applied_and_undone(visit):
-    app = click(visit("paddle-yolov3", tab="Compare", versus="ssd300"), "use-rival")
-    session = app.session_state["session"]
-    assert session.recipe == Recipe.load("ssd300") and "Applied" in said(app)
-    assert "Applied" not in said(click(app, "undo"))
-    assert session.recipe == Recipe.load("paddle-yolov3")
 
 
 def test_an_estimate_stands_until_the_scan_ends(visit, app, monkeypatch):

@@ -1,5 +1,6 @@
 import pytest
 
+from inspector.core.errors import RecipeError
 from inspector.pipeline import Recipe
 from inspector.ui.state.drafts import Draft
 
@@ -8,7 +9,7 @@ STEPS = [{"type": "resize_short"}, {"type": "flip"}, {"type": "normalize"}]
 
 @pytest.fixture
 def draft():
-    return Draft.of(Recipe({"steps": STEPS, "targets": [{"type": "yolo_targets"}]}))
+    return Draft(Recipe({"steps": STEPS, "targets": [{"type": "yolo_targets"}]}))
 
 
 def setting(name, value, section="steps", position=1, **more):
@@ -24,25 +25,33 @@ def types(draft):
     return [step.type for step in draft.recipe.steps]
 
 
-def test_an_invalid_edit_is_kept_with_its_message_and_the_recipe_stays(draft):
-    edited = draft.edited(setting("p", typed("7")))
-    assert edited.problem.startswith("steps[1] (flip): `p` cannot be 7")
-    assert (edited.document["steps"][1]["p"], edited.recipe) == (7, draft.recipe)
-    assert edited.following(draft.recipe) is edited
-    assert edited.edited({"op": "discard"}).document == draft.document
+def test_a_wrong_value_holds_up_only_itself(draft):
+    edited = draft.edited(setting("p", typed("7"))).edited(setting("short", 300, position=0))
+    (refused,) = edited.refused
+    assert "p cannot be 7" in edited.problem(refused) and edited.document["steps"][1]["p"] == 7
+    assert edited.recipe == draft.recipe.edit("steps", 0, short=300)
+    assert edited.edited(setting("p", None) | {"op": "discard"}) == Draft(edited.recipe)
 
 
 def test_parameters_that_belong_together_can_be_changed_one_after_the_other(draft):
     halfway = draft.edited(setting("strides", typed("32, 16", True), "targets", 0))
-    assert halfway.problem
+    assert halfway.recipe == draft.recipe
+    halfway = halfway.edited(setting("p", 7))
     done = halfway.edited(setting("anchor_masks", typed("[3, 4], [0, 1]", True), "targets", 0))
     encoder = done.recipe.targets[0]
-    assert (done.problem, encoder.strides, encoder.anchor_masks) == ("", (32, 16), ((3, 4), (0, 1)))
+    assert (encoder.strides, encoder.anchor_masks) == ((32, 16), ((3, 4), (0, 1)))
+    assert [refused.name for refused in done.refused] == ["p"]
 
 
 def test_text_that_is_not_yaml_is_not_lost(draft):
     edited = draft.edited(setting("strides", typed("[32, 16", True), "targets", 0))
-    assert edited.problem and edited.document["targets"][0]["strides"] == "[32, 16"
+    assert edited.refused and edited.document["targets"][0]["strides"] == "[32, 16"
+
+
+def test_refused_yaml_outlasts_other_edits(draft):
+    edited = draft.with_yaml("steps: [{type: flpi}]", "mine").edited(setting("p", 1))
+    assert edited.refused_yaml == "steps: [{type: flpi}]" and "'flip'" in edited.yaml_problem
+    assert edited.recipe.steps[1].p == 1
 
 
 @pytest.mark.parametrize(
@@ -62,18 +71,17 @@ def test_a_second_encoder_with_the_same_keys_gets_a_prefix(draft):
     assert [encoder.prefix for encoder in edited.recipe.targets] == ["", "yolo_targets_2_"]
 
 
-def test_moving_removing_and_undoing(draft):
-    moved = draft.edited({"op": "move", "section": "steps", "position": 1, "to": 0})
-    removed = moved.edited({"op": "remove", "section": "steps", "position": 1})
-    assert types(removed) == ["flip", "normalize"]
-    assert types(removed.edited({"op": "undo"})) == ["flip", "resize_short", "normalize"]
+def test_a_refused_value_follows_its_step(draft):
+    moved = draft.edited(setting("p", 7))
+    moved = moved.edited({"op": "move", "section": "steps", "position": 1, "to": 0})
+    assert types(moved)[0] == "flip" and moved.document["steps"][0]["p"] == 7
+    removed = moved.edited({"op": "remove", "section": "steps", "position": 0})
+    assert types(removed) == ["resize_short", "normalize"] and not removed.refused
 
 
-def test_one_drag_is_undone_at_once(draft):
-    for value in 0.6, 0.7, 0.8:
-        draft = draft.edited(setting("p", value, gesture="drag"))
-    assert draft.recipe.steps[1].p == 0.8
-    assert draft.edited({"op": "undo"}).recipe.steps[1].p == 0.5
+def test_a_step_that_fits_nowhere_is_refused(draft):
+    with pytest.raises(RecipeError, match="once"):
+        draft.edited({"op": "add", "section": "steps", "type": "normalize"})
 
 
 def test_a_union_can_be_turned_into_a_mapping(draft):

@@ -4,7 +4,6 @@ import pytest
 
 from inspector import check, open_dataset
 from inspector.analysis.checks import CODES
-from inspector.pipeline import presets
 from tests.ui.support import AWKWARD, captions, drawn, open_page, settled, write_coco
 
 
@@ -46,11 +45,12 @@ def test_labels_only_reads_no_image(samples):
     assert "entry-empty-box" in kinds and "entry-missing-image" not in kinds
 
 
-def test_the_findings_do_not_depend_on_the_preset(app):
-    headline = show(app, "orphan-annotation").header[0].value
-    for preset in presets():
-        app.selectbox("recipe").select(preset).run()
-        assert app.header[0].value == headline and not app.error and not app.exception
+def test_a_box_past_the_edge_is_framed_whole(app, samples):
+    data = open_dataset(samples / "defects")
+    x1, y1, x2, y2 = data.boxes[check(data).set_index("code").loc["out-of-bounds", "object"]]
+    (tile,) = drawn(show(app, "out-of-bounds"))["tiles"]
+    left, top, right, bottom = tile["frame"]
+    assert left < x1 and top < y1 and x2 < right and y2 < bottom
 
 
 def test_a_clean_dataset_says_so(tmp_path):

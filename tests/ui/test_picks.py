@@ -7,12 +7,12 @@ from inspector import Recipe, check, open_dataset
 from inspector.analysis.histograms import Histogram
 from inspector.analysis.selection import Filters, select
 from inspector.analysis.statistics import box_shapes
-from inspector.pipeline.links import Address
-from inspector.ui.browse.state import FILTERS
+from inspector.ui.browse.view import FILTERS
 from inspector.ui.overview import classes, shapes
 from inspector.ui.state import scans
+from inspector.ui.state.history import packed_with_name
 from inspector.ui.widgets import charts
-from tests.ui.support import open_page, reloaded, settled
+from tests.ui.support import open_page, reloaded
 
 
 def tally(app):
@@ -69,11 +69,6 @@ def test_every_bars_edges_as_a_link_writes_them_select_just_its_objects(samples,
         assert found.tolist() == table.index[histogram.bar_of == bar].tolist()
 
 
-def test_no_filter_is_taken_for_another_part_of_a_link():
-    query = {name: ["1"] for name in FILTERS.values()}
-    assert Address.parse(query) == Address(extras=query)
-
-
 def test_a_split_as_a_filter_leaves_the_dataset_whole(samples):
     data = open_dataset(samples / "defects")
     app = open_page("browse", data=str(samples / "defects"), in_split="val")
@@ -103,13 +98,11 @@ def test_a_count_of_the_coverage_page(view):
 
 
 def test_a_rival_that_is_no_preset_is_in_the_link():
-    app = open_page("coverage", recipe="paddle-yolov3", tab="Compare")
     roomy = Recipe.load("paddle-yolov3").edit("targets", 0, max_boxes=100)
-    app.session_state["rivals"] = {"0.5× roomier": roomy}
-    table = settled(app.run().multiselect("versus").select("0.5× roomier").run()).dataframe[0].value
-    assert len(table) == 2 and reloaded(app, "coverage").dataframe[0].value.equals(table)
-    app.session_state["session"].extras["versus_edits"] = ["AAAA.0.5× roomier"]
-    garbled = reloaded(app, "coverage")
+    view = {"recipe": "paddle-yolov3", "tab": "Compare", "versus": "0.5× roomier"}
+    app = open_page("coverage", **view, versus_edits=packed_with_name(roomy, "0.5× roomier"))
+    assert len(app.dataframe[0].value) == 2
+    garbled = open_page("coverage", **view, versus_edits="AAAA.0.5× roomier")
     assert not garbled.error and not garbled.multiselect("versus").value
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from inspector import Recipe
-from inspector.pipeline.links import Address, Source
+from inspector.pipeline.links import Address, DatasetArguments
 from inspector.ui import launch
 from inspector.ui.state import opened
 from tests.ui.support import drawn, open_page, write_coco
@@ -27,7 +27,9 @@ def test_the_first_recipe_suits_the_dataset(samples, name, recipe):
 
 def test_an_edited_recipe_stays_on_offer_while_a_preset_is_tried(samples):
     edited = Recipe.load("atss").replace(steps=[{"type": "flip", "p": 1}])
-    app = open_page("browse", **Address(Source((str(samples / "scenes"),)), edited).query())
+    app = open_page(
+        "browse", **Address(DatasetArguments((str(samples / "scenes"),)), edited).query()
+    )
     app.selectbox("recipe").select("ssd300").run()
     assert app.session_state["session"].recipe == Recipe.load("ssd300")
     app.selectbox("recipe").select("atss (edited)").run()

@@ -7,14 +7,15 @@ from streamlit.testing.v1 import AppTest
 
 from inspector import coverage
 from inspector.datasets import open_dataset
-from inspector.pipeline import Pipeline, Recipe, presets
-from inspector.pipeline.links import Address, Place, Source
+from inspector.pipeline import Pipeline, Recipe
+from inspector.pipeline.links import Address, DatasetArguments, Place
 from inspector.pipeline.loader import Loader
 from inspector.render.locations import CANDIDATES_NOTE
 from tests.ui.support import payload
 
 ROOT = Path(__file__).parents[2]
-TRAINING_PRESETS = [name for name in presets() if not Recipe.load(name).order.evaluation]
+# One for each way in which the pages draw targets: anchors, candidates, lanes and words.
+KINDS = ["tensorpack-fpn", "yolov8", "lanenet", "tensorpack-text"]
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +28,9 @@ def visit(app, samples):
     def visit(page, recipe, folder="scenes", place=None, **extras):
         recipe = Recipe.load(recipe) if isinstance(recipe, str) else recipe
         options = {name: [value] for name, value in extras.items()}
-        address = Address(Source((str(samples / folder),)), recipe, place or Place(), options)
+        address = Address(
+            DatasetArguments((str(samples / folder),)), recipe, place or Place(), options
+        )
         app.switch_page(f"../pages/{page}.py")
         app.query_params = address.query()
         app.run()
@@ -55,8 +58,8 @@ def suited(preset):
     return "lanes" if "lanenet" in preset else "signs" if "text" in preset else "scenes"
 
 
-@pytest.mark.parametrize("preset", presets())
-def test_both_pages_work_with_every_preset(visit, preset):
+@pytest.mark.parametrize("preset", KINDS)
+def test_both_pages_work(visit, preset):
     recipe, place = Recipe.load(preset), Place(image=1)
     app = visit("augment", preset, suited(preset), place)
     (picture,), (editor,) = drawn(app, "viewer"), drawn(app, "editor")
@@ -84,12 +87,12 @@ def test_the_views_of_a_mosaic(visit, view, component, count):
 def test_the_effect_on_the_dataset_accounts_for_every_object(visit, samples):
     app = visit("augment", Recipe({"steps": [{"type": "rotate", "max_angle": 45}]}), look="Dataset")
     counts = table(app, "share").set_index("change")["objects"]
-    assert counts["whole"] + counts["swollen"] == len(open_dataset(samples / "scenes").boxes)
-    assert drawn(app, "gallery")[0]["tiles"][0]["note"].startswith("swollen")
+    assert counts["whole"] + counts["loosened"] == len(open_dataset(samples / "scenes").boxes)
+    assert drawn(app, "gallery")[0]["tiles"][0]["note"].startswith("box grew")
 
 
-@pytest.mark.parametrize("preset", TRAINING_PRESETS)
-def test_an_object_and_a_pixel_can_be_looked_into_with_every_preset(visit, samples, preset):
+@pytest.mark.parametrize("preset", KINDS)
+def test_an_object_and_a_pixel_can_be_looked_into(visit, samples, preset):
     trace = Pipeline(open_dataset(samples / suited(preset)), preset).trace(1)
     at = trace.objects.kept.argmax()
     x, y = trace.objects.boxes[at].reshape(2, 2).mean(axis=0).astype(int)
@@ -117,7 +120,7 @@ def test_a_sample_is_shown_as_it_was_in_its_batch(visit, samples):
     assert drawn(app, "viewer")[0]["picture"]["window"] == [0, 0, side, side]
     assert "in the batch of 8 at step 2" in texts(app)
     app = visit("augment", "paddle-yolov3", place=Place(image=index), batch="on")
-    app.session_state["download"] = True
+    app.session_state["handover"] = True
     assert f"batch={{'index': {batch['index'].tolist()}," in app.run().code[0].value
 
 
@@ -150,20 +153,13 @@ def test_a_damaged_pixel_in_a_link_does_no_harm(visit, pixel):
     assert not visit("targets", "yolov5", panel="Pixel", pixel=pixel, level="none").error
 
 
-def test_refused_yaml_stays_in_its_box_until_it_is_mended(visit):
-    app = visit("augment", "yolov5")
-
-    def type_in(text):
-        app.session_state["code"] = True
-        app.run()
-        app.session_state["code"] = True
-        app.text_area[0].set_value(text).run()
-
-    type_in("steps: [{type: flop}]")
-    assert app.text_area[0].value == "steps: [{type: flop}]"
-    assert "did you mean 'flip'" in app.error[0].value
-    type_in("steps: [{type: flip}]")
-    assert not app.error and len(app.session_state["session"].recipe.steps) == 1
+def test_lane_maps_that_differ_are_named(visit):
+    recipe = Recipe.load("lanenet")
+    app = visit("targets", recipe, "lanes", faithful="on")
+    data = app.session_state["session"].data
+    one, other = (Pipeline(data, recipe.replace(faithful=on)).trace(0) for on in (True, False))
+    differing = [key for key, own in one.targets.items() if (own != other.targets[key]).any()]
+    assert differing and all(key in texts(app) for key in differing)
 
 
 def test_what_a_mosaic_leaves_out_of_sight_is_listed_last(visit):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,28 +10,30 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from inspector.analysis.effect import CHANGES, SIZE_BARS, Effect, effect
+from inspector.analysis.effect import CHANGES, Effect, effect
+from inspector.core.text import counted
 from inspector.pipeline import Pipeline
-from inspector.ui.augment.views import change_notes
+from inspector.ui.augment.sample import change_notes
+from inspector.ui.augment.view import AugmentView
 from inspector.ui.navigation import Picked, go_to_pick
 from inspector.ui.state.session import Session
 from inspector.ui.widgets import charts
 from inspector.ui.widgets.errors import show_empty
 from inspector.ui.widgets.gallery import gallery, object_tiles
-from inspector.ui.widgets.inputs import ROW_HEIGHT, Option
-from inspector.ui.widgets.text import counted, literal
+from inspector.ui.widgets.layout import ROW_HEIGHT
+from inspector.ui.widgets.terms import object_count
+from inspector.ui.widgets.text import literal
 
 _CROPS = 10
-_WHEN = "before", "after"
 
 
 def dataset_effect(session: Session) -> None:
     found = _effect(session.pipeline, session.place.epoch)
-    images = f"{found.images:,} of {counted(len(session.data), 'image')}"
+    images = f"{found.images:,} of {counted(len(session.pipeline.subset.images), 'image')}"
     samples = f" as {counted(found.samples, 'sample')}" if found.samples > found.images else ""
     st.caption(
-        f"{images}{samples}, with {counted(len(found.objects), 'object')}, through the steps of"
-        f" epoch {session.place.epoch}. The Coverage page goes on through the encoders."
+        f"{images}{samples}, with {object_count(session.data, found.objects['object'].to_numpy())},"
+        f" after the steps of epoch {session.place.epoch}. {literal(session.pipeline.subset.note)}"
     )
     with st.container(key="work-failure"):
         if len(found.failures):
@@ -51,8 +53,9 @@ def dataset_effect(session: Session) -> None:
         return
     shares = found.shares()
     present = [change for change in CHANGES[::-1] if (found.objects["change"] == change).any()]
-    chosen = Option(session, "change", present)
-    left, right = st.columns([2, 3])
+    chosen = AugmentView(session).change.among(present)
+    with st.container(horizontal=True):
+        left, right = st.container(width=290), st.container(key="size-chart")
     with left:
         charts.table(
             shares.round({"share": 3}),
@@ -62,21 +65,21 @@ def dataset_effect(session: Session) -> None:
             column_config={"share": st.column_config.NumberColumn(format="percent")},
         )
     with right:
-        _size_chart(found)
+        _size_chart(AugmentView(session), found)
     chosen.buttons("Change")
     _examples(session, found.objects[found.objects["change"] == chosen.value])
 
 
 def changed_objects(session: Session) -> Picked:
     """For Browse: those with the link's `change`."""
-    change = Option(session, "change", CHANGES).value
+    change = AugmentView(session).change.value
     return _changed(session.pipeline, session.place.epoch, change)
 
 
 def sized_objects(session: Session) -> Picked:
     """For Browse: those in the link's `bar` of the size chart."""
-    bar = int(Option(session, "bar", [str(n) for n in range(SIZE_BARS)]).value)
-    return _sized(session.pipeline, session.place.epoch, Option(session, "when", _WHEN).value, bar)
+    view = AugmentView(session)
+    return _sized(session.pipeline, session.place.epoch, view.when.value, view.bar.value or 0)
 
 
 @lru_cache(maxsize=4)
@@ -103,10 +106,10 @@ def _span(low: float, high: float) -> str:
     return f"{low:.0f} to {high:.0f} px"
 
 
-def _size_chart(found: Effect) -> None:
+def _size_chart(view: AugmentView, found: Effect) -> None:
     sizes, figure = found.sizes(), go.Figure()
     spans = [_span(low, high) for low, high in sizes[["low", "high"]].to_numpy()]
-    for when, color in zip(_WHEN, (charts.MUTED, charts.ACCENT), strict=True):
+    for when, color in zip(view.when.values, (charts.MUTED, charts.ACCENT), strict=True):
         figure.add_bar(
             x=np.log2(sizes["low"] * sizes["high"]) / 2,
             y=sizes[when],
@@ -120,14 +123,16 @@ def _size_chart(found: Effect) -> None:
     figure.update_xaxes(title="Object size, √area in px", tickvals=powers, ticktext=ticks)
 
     def browse(point: dict[str, Any]) -> None:
-        go_to_pick("size", when=_WHEN[point["curve_number"]], bar=str(point["point_index"]))
+        view.when.set(view.when.values[point["curve_number"]])
+        view.bar.set(point["point_index"])
+        go_to_pick("size")
 
     charts.chart(figure, "sizes", height=205, on_click=browse)
 
 
 def _look_at(session: Session, row: pd.Series) -> None:
     session.show_image(row["sample"], row["copy"])
-    Option(session, "look").set("Compare")
+    AugmentView(session).look.set("Compare")
 
 
 def _examples(session: Session, objects: pd.DataFrame) -> None:
@@ -139,6 +144,10 @@ def _examples(session: Session, objects: pd.DataFrame) -> None:
         _look_at(session, worst.iloc[position])
         session.place.object = int(worst["object"].iloc[position])
 
+    def browse() -> None:
+        AugmentView(session).change.set(worst["change"].iloc[0])
+        go_to_pick("change")
+
     tiles = object_tiles(session.data, worst["object"], notes)
     gallery(tiles, key="changed", on_click=show, width=135)
     st.button(
@@ -146,5 +155,5 @@ def _examples(session: Session, objects: pd.DataFrame) -> None:
         key="browse-changed",
         icon=":material/photo_library:",
         type="tertiary",
-        on_click=partial(go_to_pick, "change", change=worst["change"].iloc[0]),
+        on_click=browse,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import get_args
 
@@ -11,32 +12,37 @@ import streamlit as st
 
 from inspector.analysis.export import table_bytes
 from inspector.analysis.selection import Selection
+from inspector.core.text import counted
+from inspector.datasets.files import Files
 from inspector.datasets.writers import LabelFormat, export
+from inspector.pipeline.links import DatasetArguments
 from inspector.ui import launch
-from inspector.ui.state.work import Job, long_work
+from inspector.ui.state.session import Session
+from inspector.ui.state.work import Task, long_work
 from inspector.ui.widgets.errors import boundary
-from inspector.ui.widgets.text import counted, literal
+from inspector.ui.widgets.text import literal
 
 
 @dataclass(frozen=True, eq=False)
-class _Order:
+class _Export:
+    source: DatasetArguments
     selection: Selection
     folder: str
     format: LabelFormat
     only_matching: bool
     images: bool
 
-    def write(self, job: Job[pd.DataFrame]) -> pd.DataFrame:
+    def write(self, task: Task[pd.DataFrame]) -> pd.DataFrame:
         chosen = self.selection
         part = chosen.data.select(chosen.images, chosen.objects if self.only_matching else None)
-        return export(part, self.path, self.format, images=self.images, progress=job.progress)
+        return export(part, self.path, self.format, images=self.images, progress=task.progress)
 
     @property
     def path(self) -> Path:
         return launch.allowed_path(self.folder)
 
 
-def menu(selection: Selection, of_objects: bool) -> None:
+def menu(session: Session, selection: Selection, of_objects: bool) -> None:
     empty = not selection.images.any()
     panel = st.popover(
         "Export", icon=":material/download:", key="export", on_change="rerun", disabled=empty
@@ -47,14 +53,14 @@ def menu(selection: Selection, of_objects: bool) -> None:
     def order() -> None:
         state = st.session_state
         choices = (state[f"export-{name}"] for name in ("format", "matching", "images"))
-        state["export-order"] = _Order(selection, state["export-folder"], *choices)
+        state["export-order"] = _Export(session.source, selection, state["export-folder"], *choices)
         state["export"] = False
 
     with panel:
-        with st.form("export-form", border=False, width=360):
-            st.text_input(
-                "New folder on the server", "selection", key="export-folder", required=True
-            )
+        with st.form("export-form", border=False, width=420):
+            folder = str(_new_folder(session.source))
+            st.text_input("New folder on the server", folder, key="export-folder", required=True)
+            st.caption(f"A relative path starts at {literal(launch.allowed_path('.'))}.")
             st.segmented_control(
                 "Format", get_args(LabelFormat), default="coco", required=True, key="export-format"
             )
@@ -65,7 +71,7 @@ def menu(selection: Selection, of_objects: bool) -> None:
                 key="export-matching",
             )
             images = counted(int(selection.images.sum()), "image")
-            st.form_submit_button(f"Write {images}", type="primary", on_click=order)
+            st.form_submit_button(f"Export {images}", type="primary", on_click=order)
         name = "objects" if of_objects else "images"
         st.download_button(
             f"Download the list of {name} as CSV",
@@ -76,27 +82,43 @@ def menu(selection: Selection, of_objects: bool) -> None:
         )
 
 
-def progress() -> None:
+def progress(session: Session) -> None:
     """The export that was ordered, until its outcome is dismissed."""
-    order: _Order | None = st.session_state.get("export-order")
-    if order is None:
+    order: _Export | None = st.session_state.get("export-order")
+    if order is None or order.source != session.source:
         return
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         outcome = st.container()
-        job = None
+        task = None
         with outcome, boundary():
-            job = long_work("Exporting", order, order.write)
-            if job.result is not None:
-                _report(order, job.result)
-        if not (job and job.running):
+            task = long_work("Exporting", order, order.write)
+            if task.result is not None:
+                _report(order, task.result)
+        if not (task and task.running):
             st.button("Dismiss", on_click=st.session_state.pop, args=("export-order",))
 
 
-def _report(order: _Order, changes: pd.DataFrame) -> None:
+def _new_folder(source: DatasetArguments) -> Path:
+    """In the working folder or, if that belongs to the dataset, beside the dataset's."""
+    first, base = Path(source.path[0]), launch.allowed_path(".")
+    home = first if first.is_dir() else first.parent
+    if base.is_relative_to(home) and Files(launch.root()).allows(home.parent):
+        base = home.parent
+    names = (f"{home.name}-selection" + (f"-{n}" if n > 1 else "") for n in count(1))
+    return next(base / name for name in names if not (base / name).exists())
+
+
+def _report(order: _Export, changes: pd.DataFrame) -> None:
     images = counted(int(order.selection.images.sum()), "image")
-    st.success(
-        f"Wrote {images} as {order.format} to {literal(order.path)}", icon=":material/check:"
-    )
+    wrote = f"as {order.format} to {literal(order.path)}"
+    copied = sum(path.is_file() for path in (order.path / "images").rglob("*"))
+    if not order.images:
+        st.success(f"Wrote the labels of {images} {wrote}. No image file was asked for.")
+    elif copied < order.selection.images.sum():
+        few = f"only {copied:,}" if copied else "none"
+        st.warning(f"Wrote the labels of {images} {wrote}, but {few} of the files could be copied.")
+    else:
+        st.success(f"Wrote {images} with their labels {wrote}.")
     if len(changes):
         with st.expander(f"{counted(len(changes), 'thing')} changed or could not be kept"):
             st.dataframe(changes, hide_index=True)

@@ -15,12 +15,14 @@ import streamlit as st
 from inspector.analysis.checks import CODES
 from inspector.core.errors import InspectorError
 from inspector.core.outlines import ShapeKind
+from inspector.core.text import counted
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import fate_table
 from inspector.render.styles import FATE_STYLES, class_color
 from inspector.ui.state import opened, scans
 from inspector.ui.state.session import Session
-from inspector.ui.widgets.text import counted, file_name
+from inspector.ui.widgets.terms import object_count
+from inspector.ui.widgets.text import file_name
 
 _MAX_LISTED = 12  # classes, or findings
 
@@ -41,14 +43,14 @@ def _image_facts(session: Session, rows: list[int]) -> str:
         for name, count in counts.most_common(_MAX_LISTED)
     )
     if (rest := len(counts) - _MAX_LISTED) > 0:
-        legend += f"<li><span>and {counted(rest, 'more class', 'more classes')}</span></li>"
+        legend += f"<li><span>and {counted(rest, 'more class')}</span></li>"
     values = {
         "Size": "{} × {} px".format(*data.sizes[index]),
         "Split": image["split"],
         "Source": image["source"],
         "File": opened.shortened(data.path(index), session.source),
     }
-    objects = f"<h4>{counted(len(rows), 'object')}</h4><ul>{legend}</ul>"
+    objects = f"<h4>{object_count(data, np.array(rows, np.int64))}</h4><ul>{legend}</ul>"
     return f"<h4>Image {index}</h4>{_listing(values.items())}{objects}"
 
 
@@ -58,7 +60,7 @@ def _object_facts(session: Session, row: int) -> str:
     outlines = data.outlines(np.array([row]))
     shape = ShapeKind(outlines.kinds[0]).name.lower()
     if rings := outlines.rings(0):
-        shape += f", {counted(len(outlines.points), 'vertex', 'vertices')}"
+        shape += f", {counted(len(outlines.points), 'point')}"
         shape += f" in {len(rings)} parts" if len(rings) > 1 else ""
     flags = (flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row])
     values = {
@@ -70,7 +72,7 @@ def _object_facts(session: Session, row: int) -> str:
         "Area": f"{data.area[row]:,.6g} px²",
         "Score": "" if math.isnan(data.score[row]) else f"{data.score[row]:.4g}",
         "Flags": ", ".join(flags),
-        "Place": opened.shortened(data.place(row), session.source),
+        "Written in": opened.shortened(data.place(row), session.source),
     }
     title = f"<h4>{_dot(class_color(data, name))}{html.escape(name)}</h4>"
     return title + _listing(values.items()) + _fate(session, row)

@@ -11,14 +11,17 @@ from streamlit.delta_generator import DeltaGenerator
 
 from inspector.analysis.checks import CODES
 from inspector.analysis.histograms import cell_place
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline.fates import FATES, LOST
-from inspector.ui.browse.state import PICKS, Browsing
+from inspector.ui.browse.results import PICKS, orders
+from inspector.ui.browse.view import BrowseView
 from inspector.ui.navigation import Picked
 from inspector.ui.state import scans
-from inspector.ui.widgets.inputs import bound
+from inspector.ui.state.view import bound
+from inspector.ui.widgets.layout import toolbar
 from inspector.ui.widgets.terms import crowd_noun
-from inspector.ui.widgets.text import counted, literal
+from inspector.ui.widgets.text import literal
 
 _CROWDS = {"only": "Only", "without": "Without"}
 _CHIPS = (
@@ -32,35 +35,26 @@ _CHIPS = (
 _MAX_CHIP = 48  # characters
 
 
-def filter_bar(browsing: Browsing) -> DeltaGenerator:
+def filter_bar(view: BrowseView) -> DeltaGenerator:
     """The row above the gallery, to which more may be added."""
-    data, filters = browsing.session.data, browsing.filters
+    data, filters = view.session.data, view.filters
     bare: dict[str, Any] = {"label_visibility": "collapsed"}
-    bar = st.container(horizontal=True, wrap=False, gap="xsmall", vertical_alignment="center")
-    with bar:
-        st.segmented_control(
-            "Show",
-            ["images", "objects"],
-            format_func=str.capitalize,
-            required=True,
-            **_tied(browsing, "show", "objects" if browsing.of_objects else "images"),
-            **bare,
-        )
+    with (bar := toolbar()):
+        view.show.buttons("Show", format_func=str.capitalize)
         _choices(
-            browsing,
+            view,
             "label",
             "Class",
             data.class_names,
             placeholder="Any class",
-            wrap=False,
             **bare,
         )
         st.text_input(
             "File name",
             placeholder="File name",
             icon=":material/search:",
-            width=170,
-            **_tied(browsing, "name", filters.name),
+            width=150,
+            **_tied(view, "name", filters.name),
             **bare,
         )
         more = st.popover(
@@ -68,38 +62,33 @@ def filter_bar(browsing: Browsing) -> DeltaGenerator:
         )
         if more.open:
             with more:
-                _more_filters(browsing)
-        st.selectbox(
-            "Sort",
-            list(browsing.orders),
-            format_func=browsing.orders.__getitem__,
-            icon=":material/swap_vert:",
-            width=165,
-            **_tied(browsing, "sort", browsing.order),
-            **bare,
+                _more_filters(view)
+        titles = orders(view)
+        view.sort.among(titles).menu(
+            "Sort", 160, format_func=titles.get, icon=":material/swap_vert:"
         )
     return bar
 
 
-def chips(browsing: Browsing, picked: Picked | None) -> None:
+def chips(view: BrowseView, picked: Picked | None) -> None:
     """A button for each filter in force that the bar does not show. A click lifts it."""
 
     def lift(*names: str) -> None:
         for name in names:
-            browsing.set(name, None)
+            view.set_filter(name, None)
 
-    if (among := browsing.value("among")) in PICKS:
-        _chip("among", picked.title if picked else f"by {among}", partial(lift, "among"))
-    filters = browsing.filters
+    if (among := view.among.value) in PICKS:
+        _chip("among", picked.title if picked else f"by {among}", partial(view.among.set, None))
+    filters = view.filters
     for names in _CHIPS:
         values = [getattr(filters, name) for name in names]
         if any(value not in (None, "", ()) for value in values):
-            text = _described(browsing.session.data, names[0], *values)
+            text = _described(view.session.data, names[0], *values)
             _chip(names[0], text, partial(lift, *names))
 
 
-def _more_filters(browsing: Browsing) -> None:
-    data, filters = browsing.session.data, browsing.filters
+def _more_filters(view: BrowseView) -> None:
+    data, filters = view.session.data, view.filters
     left, right = st.columns(2, width=460)
     for place, name, label in (left, "min_size", "Size from"), (right, "max_size", "Size below"):
         place.number_input(
@@ -107,51 +96,51 @@ def _more_filters(browsing: Browsing) -> None:
             step=8.0,
             format="%g",
             placeholder="px",
-            help="The root of the box's area, in the image's pixels.",
-            **_tied(browsing, name, getattr(filters, name)),
+            help="The square root of the box's area, in the image's pixels.",
+            **_tied(view, name, getattr(filters, name)),
         )
     for place, name in (left, "split"), (right, "source"):
         with place:
             names = _distinct(data, name)
-            _choices(browsing, name, name.capitalize(), names, disabled=len(names) < 2)
-    left.text_input("Transcription holds", **_tied(browsing, "text", filters.text))
+            _choices(view, name, name.capitalize(), names, disabled=len(names) < 2)
+    left.text_input("Transcription contains", **_tied(view, "text", filters.text))
     right.segmented_control(
         f"{crowd_noun(data).capitalize()}s",
         list(_CROWDS),
         format_func=_CROWDS.__getitem__,
-        **_tied(browsing, "crowd", filters.crowd),
+        **_tied(view, "crowd", filters.crowd),
     )
     known = scans.known_findings(data)
     codes = CODES if known is None else known["code"].unique()
     _choices(
-        browsing,
+        view,
         "finding",
         "Finding",
         codes,
         lambda code: CODES[code].title if code in CODES else code,
     )
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        epoch = browsing.session.place.epoch
-        _choices(browsing, "fate", f"Fate under the recipe, in epoch {epoch:,}", FATES)
-        st.button("All lost", on_click=browsing.set, args=("fate", list(LOST)))
+        epoch = view.session.place.epoch
+        _choices(view, "fate", f"Fate under the recipe, in epoch {epoch:,}", FATES)
+        st.button("All lost", on_click=view.set_filter, args=("fate", list(LOST)))
 
 
 def _choices(
-    browsing: Browsing,
+    view: BrowseView,
     name: str,
     label: str,
     options: Iterable[str],
     write: Callable[[str], str] = lambda option: option or "(none)",
     **more: Any,
 ) -> None:
-    chosen = list(getattr(browsing.filters, name))
+    chosen = list(getattr(view.filters, name))
     offered = list(dict.fromkeys([*options, *chosen]))
     more.setdefault("placeholder", "Any")
-    st.multiselect(label, offered, format_func=write, **_tied(browsing, name, chosen), **more)
+    st.multiselect(label, offered, format_func=write, **_tied(view, name, chosen), **more)
 
 
-def _tied(browsing: Browsing, name: str, value: object) -> dict[str, Any]:
-    return bound(f"browse-{name}", value, partial(browsing.set, name))
+def _tied(view: BrowseView, name: str, value: object) -> dict[str, Any]:
+    return bound(f"view-{name}", value, partial(view.set_filter, name))
 
 
 def _described(data: Dataset, name: str, value: Any, other: Any = None) -> str:
@@ -159,11 +148,11 @@ def _described(data: Dataset, name: str, value: Any, other: Any = None) -> str:
         case "min_size":
             return f"size {_span(value, other)} px"
         case "min_aspect":
-            return f"width over height {_span(value, other)}"
+            return f"aspect ratio {_span(value, other)}"
         case "min_objects" if other == (value or 0) + 1:
             return f"with {counted(value or 0, 'object')}"
         case "min_objects":
-            return f"objects an image {_span(value, other)}"
+            return f"objects per image {_span(value, other)}"
         case "image_width":
             return (
                 " × ".join("any" if side is None else str(side) for side in (value, other)) + " px"

@@ -8,65 +8,66 @@ import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from inspector.analysis.selection import Selection
+from inspector.analysis.selection import Filters, Selection
 from inspector.core.arrays import Ints
+from inspector.core.text import counted
 from inspector.ui.browse import export
 from inspector.ui.browse.filters import chips
-from inspector.ui.browse.state import Browsing
+from inspector.ui.browse.results import find
+from inspector.ui.browse.view import BrowseView
+from inspector.ui.state.view import bound
 from inspector.ui.widgets.errors import boundary, show_empty
 from inspector.ui.widgets.gallery import gallery, image_tiles, object_tiles
-from inspector.ui.widgets.inputs import bound
 from inspector.ui.widgets.pictures import read_ahead
-from inspector.ui.widgets.text import counted
+from inspector.ui.widgets.terms import object_count
 
 PAGE_SIZE = 24
 
 _TILE_WIDTHS = (6, 320), (8, 240), (15, 195), (math.inf, 170)  # a few results get larger tiles
 
 
-def results(browsing: Browsing, bar: DeltaGenerator) -> None:
+def results(view: BrowseView, bar: DeltaGenerator) -> None:
     row = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tally")
     found = None
     with st.container(key="work-browse"):
         with boundary():
-            found = browsing.results()
-        export.progress()
+            found = find(view)
+        export.progress(view.session)
     with row:
         tally = st.container(width="content")
-        chips(browsing, found.picked if found else None)
+        chips(view, found.picked if found else None)
         st.space("stretch")
-        pager = st.container(width=340, horizontal_alignment="right")
+        pager = st.container(width=300, horizontal_alignment="right")
     if found is None:
         return
     selection, rows, _ = found
     with bar:
-        export.menu(selection, browsing.of_objects)
-    tally.markdown(_tally(selection, browsing.of_objects))
+        export.menu(view.session, selection, view.of_objects)
+    tally.markdown(_tally(selection, view.of_objects))
     if len(rows):
-        _page(browsing, selection, rows, pager)
+        _page(view, selection, rows, pager)
     elif selection.images.any():
         show_empty("These images have no objects. Show **Images** to see them.")
     else:
-        show_empty("Nothing passes all of these filters. Lift one of them, or clear them all.")
-        st.button("Clear the filters", on_click=browsing.clear_filters)
+        show_empty("Nothing passes all of these filters. Remove one of them, or clear them all.")
+        st.button("Clear the filters", on_click=view.set_filters, args=(Filters(),))
 
 
-def _page(browsing: Browsing, selection: Selection, rows: Ints, pager: DeltaGenerator) -> None:
-    session, pages = browsing.session, math.ceil(len(rows) / PAGE_SIZE)
-    typed = browsing.value("page")
-    page = min(max(int(typed), 1), pages) if typed.isdecimal() and len(typed) < 12 else 1
+def _page(view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenerator) -> None:
+    session, pages = view.session, math.ceil(len(rows) / PAGE_SIZE)
+    page = min(view.page.value or 1, pages)
     shown = rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
 
     def turn_to(number: int) -> None:
-        browsing.set("page", min(max(number, 1), pages))
+        view.page.set(min(max(number, 1), pages))
 
     def look_at(position: int) -> None:
-        (session.show_object if browsing.of_objects else session.show_image)(shown[position])
-        browsing.set("view", "image")
+        (session.show_object if view.of_objects else session.show_image)(shown[position])
+        view.mode.set("image")
 
     if pages > 1:
         pager.pagination(pages, **bound("browse-page", page, turn_to))
-    if browsing.of_objects:
+    if view.of_objects:
         tiles, current = object_tiles(session.data, shown), session.place.object
     else:
         tiles, current = image_tiles(session.data, shown, selection.objects), session.place.image
@@ -86,5 +87,5 @@ def _page(browsing: Browsing, selection: Selection, rows: Ints, pager: DeltaGene
 
 def _tally(selection: Selection, of_objects: bool) -> str:
     images = counted(int(np.count_nonzero(selection.images)), "image")
-    objects = counted(int(np.count_nonzero(selection.objects)), "object")
+    objects = object_count(selection.data, selection.objects)
     return f"**{objects}** on {images}" if of_objects else f"**{images}** with {objects}"

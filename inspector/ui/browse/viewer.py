@@ -9,66 +9,81 @@ import numpy as np
 import streamlit as st
 
 from inspector.core.arrays import Ints
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.render.labels import TRANSCRIPTIONS, image_overlay
 from inspector.render.overlay import VERTICES, Overlay
 from inspector.ui.browse.facts import facts
 from inspector.ui.browse.gallery import PAGE_SIZE
-from inspector.ui.browse.state import Browsing
-from inspector.ui.navigation import go_to
+from inspector.ui.browse.results import find
+from inspector.ui.browse.view import BrowseView
+from inspector.ui.navigation import go_to, go_to_targets
+from inspector.ui.state.view import bound
 from inspector.ui.widgets.errors import boundary
-from inspector.ui.widgets.inputs import bound, step_button
+from inspector.ui.widgets.layout import panes, toolbar
 from inspector.ui.widgets.pictures import image_picture, read_ahead
-from inspector.ui.widgets.text import counted, file_name
+from inspector.ui.widgets.sample import look_at_image, step_button
+from inspector.ui.widgets.text import file_name
 from inspector.ui.widgets.viewer import viewer
 
 
-def close_up(browsing: Browsing) -> None:
-    session, found = browsing.session, None
+def close_up(view: BrowseView) -> None:
+    session, found = view.session, None
     with st.container(key="work-browse"), boundary():
-        found = browsing.results()
+        found = find(view)
     data, place = session.data, session.place
-    walk = _Walk(browsing, found.rows if found else np.empty(0, np.int64))
+    walk = _Walk(view, found.rows if found else np.empty(0, np.int64))
 
     def select(row: int | None) -> None:
         place.object = row
 
+    def augment() -> None:
+        selected = place.object
+        look_at_image(session, place.image)
+        select(selected)
+        go_to("augment")
+
     if place.object is not None and data.image_of[place.object] != place.image:
         select(None)  # it came into another page's view with a mosaic
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
+    with toolbar(key="viewer-bar"):
         st.button("Gallery", icon=":material/grid_view:", on_click=walk.leave)
         step_button("Previous (←)", -1, walk.step)
         step_button("Next (→)", 1, walk.step)
         name = html.escape(file_name(data.path(place.image)))
         st.html(f'<div class="heading"><b>{name}</b><span>{walk.progress}</span></div>')
-        st.button("Augment", icon=":material/tune:", on_click=go_to, args=("augment",))
-        st.button("Targets", icon=":material/my_location:", on_click=go_to, args=("targets",))
-    with st.container(horizontal=True, wrap=False):
-        with st.container():
-            overlay = _overlay(data, place.image)
-            numbered = place.object is not None or TRANSCRIPTIONS in overlay.layers
-            viewer(
-                image_picture(data, place.image),
-                overlay.showing(VERTICES) if numbered else overlay,
-                key="viewer",
-                subject=(id(data), place.image),
-                selected=place.object,
-                on_click=lambda click: select(click.object),
-                on_step=walk.step,
-                on_escape=lambda: walk.leave() if place.object is None else select(None),
-            )
-        with st.container(width=264, key="facts"):
-            rows = data.rows_of(np.array([place.image]))[0].tolist()
-            st.selectbox(
-                "Object",
-                rows,
-                index=None,
-                format_func=lambda row: f"{row} · {data.class_names[data.classes[row]]}",
-                placeholder="Click an object, or choose one" if rows else "No objects",
-                label_visibility="collapsed",
-                **bound("object", place.object, select),
-            )
-            facts(session, rows)
+        st.button("Augment", icon=":material/tune:", on_click=augment)
+        st.button(
+            "Targets",
+            icon=":material/my_location:",
+            on_click=go_to_targets,
+            args=(place.object, place.image, place.epoch, place.copy),
+        )
+    side, main = panes(264, side_last=True)
+    with main:
+        overlay = _overlay(data, place.image)
+        numbered = place.object is not None or TRANSCRIPTIONS in overlay.layers
+        viewer(
+            image_picture(data, place.image),
+            overlay.showing(VERTICES) if numbered else overlay,
+            key="viewer",
+            subject=(id(data), place.image),
+            selected=place.object,
+            on_click=lambda click: select(click.object),
+            on_step=walk.step,
+            on_escape=lambda: walk.leave() if place.object is None else select(None),
+        )
+    with side:
+        rows = data.rows_of(np.array([place.image]))[0].tolist()
+        st.selectbox(
+            "Object",
+            rows,
+            index=None,
+            format_func=lambda row: f"{row} · {data.class_names[data.classes[row]]}",
+            placeholder="Click an object, or choose one" if rows else "No objects",
+            label_visibility="collapsed",
+            **bound("object", place.object, select),
+        )
+        facts(session, rows)
     if (following := walk.next_image) is not None and place.object is None:
         read_ahead(lambda: (image_picture(data, following), _overlay(data, following)))
 
@@ -76,40 +91,44 @@ def close_up(browsing: Browsing) -> None:
 class _Walk:
     """Stepping through the gallery's images or objects, in its order."""
 
-    def __init__(self, browsing: Browsing, rows: Ints) -> None:
-        self.browsing, self.rows = browsing, rows
-        place = browsing.session.place
-        if not browsing.of_objects:
+    def __init__(self, view: BrowseView, rows: Ints) -> None:
+        self.view, self.rows = view, rows
+        place = view.session.place
+        if not view.of_objects:
             here = rows == place.image
         elif not (here := rows == (-1 if place.object is None else place.object)).any():
-            here = browsing.session.data.image_of[rows] == place.image
+            here = view.session.data.image_of[rows] == place.image
         self.position = int(here.argmax()) if here.any() else None
 
     @property
     def progress(self) -> str:
+        selected = self.view.session.place.object
         if self.position is None:
-            return "not among the filtered"
-        unit = "object" if self.browsing.of_objects else "image"
+            return "this image does not pass the filters"
+        if self.view.of_objects and self.rows[self.position] != selected:
+            among = f"the {counted(len(self.rows), 'filtered object')}"
+            return f"none of {among} is selected" if selected is None else f"not one of {among}"
+        unit = "object" if self.view.of_objects else "image"
         return f"{self.position + 1:,} of {counted(len(self.rows), unit)}"
 
     @property
     def next_image(self) -> int | None:
-        if self.position is None or self.browsing.of_objects:
+        if self.position is None or self.view.of_objects:
             return None
         return int(self.rows[(self.position + 1) % len(self.rows)])
 
     def step(self, steps: int) -> None:
-        session = self.browsing.session
+        session = self.view.session
         if not len(self.rows):
             session.step_image(steps)
             return
         self.position = 0 if self.position is None else (self.position + steps) % len(self.rows)
-        show = session.show_object if self.browsing.of_objects else session.show_image
+        show = session.show_object if self.view.of_objects else session.show_image
         show(int(self.rows[self.position]))
 
     def leave(self) -> None:
-        self.browsing.set("view", None)
-        self.browsing.set("page", (self.position or 0) // PAGE_SIZE + 1)
+        self.view.mode.set(None)
+        self.view.page.set((self.position or 0) // PAGE_SIZE + 1)
 
 
 @lru_cache(maxsize=4)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import lru_cache, partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -14,53 +14,55 @@ from inspector.analysis.coverage import coverage
 from inspector.analysis.summary import CANDIDATES_NOTE, Summary
 from inspector.core.errors import InspectorError
 from inspector.pipeline import Recipe, presets
-from inspector.pipeline.links import pack, preset, unpack
+from inspector.pipeline.links import preset
 from inspector.ui.coverage.crops import crops
 from inspector.ui.coverage.scan import epochs_of, summary_of
+from inspector.ui.coverage.view import CoverageView
 from inspector.ui.navigation import Picked, go_to_pick
 from inspector.ui.state import scans
+from inspector.ui.state.drafts import Draft
+from inspector.ui.state.history import packed_with_name, unpacked_with_name
 from inspector.ui.state.session import Session
+from inspector.ui.state.view import bound
 from inspector.ui.state.work import long_work
 from inspector.ui.widgets import charts
 from inspector.ui.widgets.errors import boundary
-from inspector.ui.widgets.inputs import ROW_HEIGHT, Option, bound, toolbar
-from inspector.ui.widgets.listing import choose
+from inspector.ui.widgets.layout import ROW_HEIGHT, toolbar
 from inspector.ui.widgets.text import literal
 
 _MOST_RIVALS = 4
-_IN_USE = "in use"
+_IN_USE, _BEFORE = "in use", "before the last change"
 
 
 def compare_with(session: Session, name: str, recipe: Recipe) -> None:
     """Turn to the comparison with a recipe that is no preset."""
-    st.session_state.setdefault("rivals", {})[name] = recipe
-    choose(session, tab="Compare")
+    view = CoverageView(session)
+    view.tab.set("Compare")
+    view.versus_edits.set([packed_with_name(recipe, name)])
     _set_rivals(session, [name])
 
 
-def apply(session: Session, summary: Summary, title: str, recipe: Recipe) -> None:
-    """Use another recipe, and remember the old one's result."""
-    st.session_state["applied"] = title, recipe, session.recipe, _scope(session), summary.totals
-    st.session_state.setdefault("rivals", {})["before the change"] = session.recipe
-    session.recipe = recipe
-    choose(session, pick=[], versus=[], versus_edits=[])
+def apply_button(session: Session, label: str, title: str, recipe: Recipe, **options: Any) -> None:
+    """Puts a recipe in use. tab.js knows it by its key, and drops a double click's second half."""
+
+    def apply() -> None:
+        session.revise(f"apply {title}", Draft(recipe))
+        CoverageView(session).pick.set(None)
+
+    st.button(label, key=f"apply-{recipe.fingerprint}-{label}", on_click=apply, **options)
 
 
-def undo_note(session: Session) -> None:
-    """What the last change that was applied here replaced, for as long as it stands."""
-    title, recipe, earlier, scope, totals = st.session_state.get("applied", [None] * 5)
-    if recipe != session.recipe or scope != _scope(session):
-        return
-    st.space("stretch")
-    before = f"Before it, {totals.lost:,} ({wording.percent(totals.lost_share)}) were lost."
-    st.caption(f"Applied: {literal(title)}. {before}", width="content")
-    st.button(
-        "Undo",
-        key="undo",
-        icon=":material/undo:",
-        on_click=setattr,
-        args=(session, "recipe", earlier),
-    )
+def change_note(session: Session) -> None:
+    """The last change of the recipe, which Undo in the sidebar takes back."""
+    if (before := _before(session)) is not None:
+        st.caption(f"Last change: {literal(session.history.present.title)}", width="content")
+        st.button(
+            "Compare with before",
+            type="tertiary",
+            icon=":material/compare_arrows:",
+            on_click=compare_with,
+            args=(session, _BEFORE, before),
+        )
 
 
 def comparison(session: Session, summary: Summary) -> None:
@@ -76,11 +78,11 @@ def comparison(session: Session, summary: Summary) -> None:
         return
     table = _compared(tuple(summaries.items()))
     names = list(summaries)[1:]
-    rival = Option(session, "rival", names)
+    rival = CoverageView(session).rival.among(names)
     charts.table(
         wording.comparison_table(table),
         "comparison",
-        lambda row: choose(session, rival=names[max(row - 1, 0)], moved=[]),
+        lambda row: rival.set(names[max(row - 1, 0)]),
         row_height=ROW_HEIGHT,
         height="content",
     )
@@ -98,9 +100,12 @@ def picked_objects(session: Session) -> Picked | None:
     scan = scans.fates(session.pipeline, epochs_of(session))
     if scan.result is None:
         return None
-    summary, name = summary_of(session.pipeline, scan), Option(session, "rival", list(chosen)).value
+    summary, name = (
+        summary_of(session.pipeline, scan),
+        CoverageView(session).rival.among(chosen).value,
+    )
     rival = _scanned(session, chosen[name], list(chosen).index(name) + 2, summary)
-    change = Option(session, "moved", ("won", "lost")).value
+    change = CoverageView(session).moved.value
     return _moved_rows(summary, rival, name, change) if rival else None
 
 
@@ -108,22 +113,28 @@ def _opposite(session: Session) -> str:
     return "corrected" if session.recipe.faithful else "faithful"
 
 
+def _before(session: Session) -> Recipe | None:
+    history = session.history
+    if not history.position:
+        return None
+    recipe = (history.revisions[history.position - 1].draft or session.suited_draft).recipe
+    return None if recipe == session.recipe else recipe
+
+
 def _own_rivals(session: Session) -> dict[str, Recipe]:
-    """Those that are no presets: what the link holds, and what this tab has met."""
-    own = {}
-    for packed in session.extras.get("versus_edits", [])[:_MOST_RIVALS]:
-        edits, _, name = packed.partition(".")
-        with suppress(InspectorError):  # a garbled one is left out, like any option of a view
-            own[name] = _unpacked(name, edits)
-    own |= st.session_state.get("rivals", {})
-    if edited := st.session_state.get("own-recipe"):
-        own["your own recipe"] = edited
-    return {name: recipe for name, recipe in own.items() if recipe and recipe != session.recipe}
+    """Those that are no presets: what this tab has edited or loaded, and what the address holds."""
+    own = {
+        f"{name} (yours)": draft.recipe
+        for name, draft in session.history.own_recipes().items()
+        if draft.recipe != session.recipe
+    }
+    packed = CoverageView(session).versus_edits.value[:_MOST_RIVALS]
+    return own | dict(filter(None, map(unpacked_with_name, packed)))
 
 
 def _chosen(session: Session) -> dict[str, Recipe]:
     own, chosen = _own_rivals(session), {}
-    for name in session.extras.get("versus", [])[:_MOST_RIVALS]:
+    for name in CoverageView(session).versus.value[:_MOST_RIVALS]:
         if name == _opposite(session):
             chosen[name] = faithful_and_corrected(session.recipe)[name]
         elif recipe := own.get(name) or preset(name):
@@ -132,14 +143,15 @@ def _chosen(session: Session) -> dict[str, Recipe]:
 
 
 def _set_rivals(session: Session, names: list[str]) -> None:
-    own = _own_rivals(session)
-    edits = [f"{pack(own[name])}.{name}" for name in names if name in own]
-    choose(session, versus=names, versus_edits=edits, rival=names[-1:], moved=[])
+    own, view = _own_rivals(session), CoverageView(session)
+    view.versus.set(names)
+    view.versus_edits.set([packed_with_name(own[name], name) for name in names if name in own])
+    view.rival.set(names[-1] if names else None)
 
 
 def _rival_choice(session: Session) -> dict[str, Recipe]:
     chosen, change = _chosen(session), partial(_set_rivals, session)
-    with toolbar(wrap=False):
+    with toolbar():
         st.button(
             "Faithful against corrected",
             icon=":material/compare_arrows:",
@@ -173,25 +185,12 @@ def _scanned(session: Session, recipe: Recipe, number: int, in_use: Summary) -> 
 def _won_and_lost(
     session: Session, summary: Summary, name: str, rival: Summary, counts: dict[str, int]
 ) -> None:
-    moved = Option(session, "moved", sorted(counts, key=lambda change: -counts[change]))
+    moved = CoverageView(session).moved.among(sorted(counts, key=lambda change: -counts[change]))
     recipe = rival.pipeline.recipe
-    with toolbar(wrap=False):
-        st.segmented_control(
-            "Objects",
-            list(counts),
-            format_func=lambda change: f"{counts[change]:,} {change}",
-            required=True,
-            label_visibility="collapsed",
-            **bound("moved", moved.value, lambda change: choose(session, moved=change)),
-        )
+    with toolbar():
+        moved.buttons("Objects", format_func=lambda change: f"{counts[change]:,} {change}")
         st.caption(f"by changing to {literal(name)}", width="stretch")
-        st.button(
-            f"Use {literal(name)}",
-            key="use-rival",
-            disabled=rival is summary,
-            on_click=apply,
-            args=(session, summary, name, recipe),
-        )
+        apply_button(session, f"Use {literal(name)}", name, recipe, disabled=rival is summary)
     if rival is summary:
         st.info(f"The recipe in use does the very same as {literal(name)}.")
     elif not any(counts.values()):
@@ -199,13 +198,17 @@ def _won_and_lost(
     else:
         worse, under = (summary, "the recipe in use") if moved.value == "won" else (rival, name)
         found = _changed(summary, rival, moved.value)
-        browse = partial(go_to_pick, "comparison", rival=name, moved=moved.value)
-        crops(session, worse.pipeline, f"As they are lost under {under}", found, browse)
+
+        def browse() -> None:
+            moved.set(moved.value)  # Browse does not know which of the two comes first
+            go_to_pick("comparison")
+
+        crops(session, worse.pipeline, f"As they are lost under {under}", found, browse, name)
 
 
 def _scope(session: Session) -> tuple[object, ...]:
     """All but the recipe that a scan depends on."""
-    return session.data, session.place.seed, epochs_of(session)
+    return session.data, session.place.seed, session.place.splits, epochs_of(session)
 
 
 @lru_cache(maxsize=1)
@@ -220,4 +223,3 @@ def _moved_rows(summary: Summary, rival: Summary, name: str, change: str) -> Pic
 
 
 _changed = lru_cache(maxsize=2)(cases.changed)
-_unpacked = lru_cache(maxsize=_MOST_RIVALS)(unpack)

@@ -13,18 +13,20 @@ import streamlit as st
 
 from inspector.analysis.report.pictures import lost_picture
 from inspector.core.outlines import ShapeKind
+from inspector.core.text import counted
 from inspector.pipeline import Pipeline
 from inspector.render.labels import CLASSES, TRANSCRIPTIONS, stage_overlay
 from inspector.render.overlay import Overlay
 from inspector.render.paint import window_around
 from inspector.render.styles import FATE_STYLES
-from inspector.ui.navigation import go_to_targets, go_to_viewer
+from inspector.ui.coverage.view import CoverageView
+from inspector.ui.navigation import go_to_targets
+from inspector.ui.state.history import packed_with_name
 from inspector.ui.state.session import Session
 from inspector.ui.widgets.gallery import TILE_ASPECT, Thumbnail, gallery
-from inspector.ui.widgets.inputs import toolbar
-from inspector.ui.widgets.listing import pager
+from inspector.ui.widgets.layout import pager, toolbar
 from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
-from inspector.ui.widgets.text import counted, literal
+from inspector.ui.widgets.text import literal
 
 _INPUT = "on the input"  # as `lost_picture` says it
 _PICTURED = "object", "image", "sample", "epoch", "copy", "visible", "fate", "by"
@@ -36,12 +38,14 @@ def crops(
     title: str,
     cases: pd.DataFrame,
     browse: Callable[[], None],
+    name: str = "",
     size: int = 6,
 ) -> None:
     """A page of `cases`, as `analysis.cases` gives them. A click opens one on the Targets page."""
-    with toolbar(wrap=False):
-        st.subheader(literal(title), anchor=False)
-        shown = cases.iloc[pager(session, len(cases), size)].to_dict("records")
+    with toolbar():
+        st.subheader(literal(title), anchor=False, width="content")
+        st.space("stretch")
+        shown = cases.iloc[pager(CoverageView(session).page, len(cases), size)].to_dict("records")
         st.button(
             counted(len(cases), "object"),
             key="browse-cases",
@@ -54,18 +58,15 @@ def crops(
         st.caption("There are none under this recipe. Choose another count.")
         return
 
-    in_use = pipeline.recipe == session.recipe
-
     def open_case(position: int) -> None:
-        case = shown[position]
-        if not in_use:  # Targets would show what another recipe does
-            go_to_viewer(case["image"], case["object"])
-        go_to_targets(case["object"], case["sample"], case["epoch"], case["copy"])
+        case, recipe = shown[position], pipeline.recipe
+        under = "" if recipe == session.recipe else packed_with_name(recipe, name)
+        go_to_targets(case["object"], case["sample"], case["epoch"], case["copy"], under=under)
 
     gallery([_tile(pipeline, case) for case in shown], key="crops", on_click=open_case)
     displaced = any(pd.notna(case["by"]) for case in shown)
     st.caption(
-        f"Crops of the network's input. Click one for its {'locations' if in_use else 'image'}."
+        "Crops of the network's input. Click one for its locations."
         + " A blue box took the lost one's place." * displaced
     )
 

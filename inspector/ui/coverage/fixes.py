@@ -15,17 +15,18 @@ from inspector.analysis.anchors import AnchorFit, fit_anchors, fittable
 from inspector.analysis.suggestions import Suggestion, suggest
 from inspector.analysis.summary import Summary
 from inspector.core.arrays import Floats
+from inspector.core.text import counted
 from inspector.pipeline import Recipe
-from inspector.ui.coverage.compare import apply, compare_with
+from inspector.ui.coverage.compare import apply_button, compare_with
 from inspector.ui.coverage.scan import epochs_of
+from inspector.ui.coverage.view import CoverageView
 from inspector.ui.navigation import go_to_targets
 from inspector.ui.state.session import Session
 from inspector.ui.state.work import long_work
 from inspector.ui.widgets import charts
 from inspector.ui.widgets.errors import boundary
-from inspector.ui.widgets.inputs import ROW_HEIGHT, Option, toolbar
-from inspector.ui.widgets.listing import choose
-from inspector.ui.widgets.text import counted, literal
+from inspector.ui.widgets.layout import ROW_HEIGHT, toolbar
+from inspector.ui.widgets.text import literal
 
 _UNASKED_OBJECTS = 5000  # up to so many, the work is short enough to start by itself
 _MOST_POINTS = 2000
@@ -68,7 +69,7 @@ def anchors(session: Session, summary: Summary) -> None:
     if not (names := fittable(session.recipe)):
         st.info("This recipe has no anchors to fit. Those of YOLO, RPNs and SSD have.")
         return
-    encoder, recipes = Option(session, "fitted", names), {"anchors in use": session.recipe}
+    encoder, recipes = CoverageView(session).fitted.among(names), {"anchors in use": session.recipe}
     left, right = st.columns(2)
     with right, st.container(gap="xsmall"), boundary():
         if len(names) > 1:
@@ -112,13 +113,13 @@ def _fit(session: Session, summary: Summary, name: str) -> AnchorFit | None:
         if row:
             compare_with(session, _FITTED, fit.recipe)
         else:
-            choose(session, tab="Objects", pick=[])
+            CoverageView(session).tab.set("Objects")
 
     charts.table(wording.fit_table(fit), "fit", show, row_height=ROW_HEIGHT, height="content")
     if fit.improved:
         st.code(_changes(pipeline.recipe, fit.recipe), "yaml", wrap_lines=True)
         with toolbar():
-            _actions(session, summary, _FITTED, fit.recipe, "anchors")
+            _actions(session, _FITTED, fit.recipe, "anchors")
     else:
         st.info("No anchors were found that beat the recipe's own. Keep them.")
     return fit
@@ -147,7 +148,7 @@ def _button(summary: Summary, label: str) -> str | None:
 def _card(session: Session, summary: Summary, suggestion: Suggestion, number: int) -> None:
     (cells,) = wording.suggestion_table([suggestion]).to_dict("records")
     before = wording.percent(suggestion.before.lost_share)
-    with st.container(border=True, key=f"suggestion-{number}"), toolbar(wrap=False):
+    with st.container(border=True, key=f"suggestion-{number}"), toolbar():
         st.subheader(literal(suggestion.title), anchor=False, width=190)
         moved = f"{cells['Won']} won, {cells['Newly lost']} newly lost"
         for value, label, width in (
@@ -160,23 +161,17 @@ def _card(session: Session, summary: Summary, suggestion: Suggestion, number: in
         st.space("stretch")
         with st.popover("YAML", type="tertiary", key=f"yaml-{number}"):
             st.code(_changes(summary.pipeline.recipe, suggestion.recipe), "yaml", wrap_lines=True)
-        _actions(session, summary, suggestion.title, suggestion.recipe, str(number))
+        _actions(session, suggestion.title, suggestion.recipe, str(number))
 
 
-def _actions(session: Session, summary: Summary, title: str, recipe: Recipe, key: str) -> None:
+def _actions(session: Session, title: str, recipe: Recipe, key: str) -> None:
     st.button(
         "See the objects",
         key=f"see-{key}",
         on_click=compare_with,
         args=(session, title, recipe),
     )
-    st.button(
-        "Apply",
-        key=f"apply-{key}",
-        type="primary",
-        on_click=apply,
-        args=(session, summary, title, recipe),
-    )
+    apply_button(session, "Apply", title, recipe, type="primary")
 
 
 def _changes(before: Recipe, after: Recipe) -> str:

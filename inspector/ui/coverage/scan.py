@@ -18,28 +18,29 @@ from inspector.analysis.report import report_html
 from inspector.analysis.summary import NEVER_LOST, NEVER_TRAINED, SOMETIMES_LOST, Summary
 from inspector.pipeline import Pipeline
 from inspector.render.styles import FATE_STYLES
+from inspector.ui.coverage.view import CoverageView
 from inspector.ui.state import scans
 from inspector.ui.state.session import Session
-from inspector.ui.state.work import Job
+from inspector.ui.state.view import Choice, bound
+from inspector.ui.state.work import Task
 from inspector.ui.widgets import charts
-from inspector.ui.widgets.inputs import Option, bound, toolbar
-from inspector.ui.widgets.listing import choose, dot, headline_place
+from inspector.ui.widgets.layout import dot, headline_place, toolbar
 
 _TOGETHER = "All encoders"
 _CROPPED_COLOR = "#e8cd92"  # a paler "dropped"
 
 
 def epochs_of(session: Session) -> int:
-    return int(Option(session, "epochs", [str(n + 1) for n in range(MAX_EPOCHS)]).value)
+    return CoverageView(session).epochs.value or 1
 
 
 @lru_cache(maxsize=6)
-def summary_of(pipeline: Pipeline, scan: Job[pd.DataFrame], encoder: str | None = None) -> Summary:
+def summary_of(pipeline: Pipeline, scan: Task[pd.DataFrame], encoder: str | None = None) -> Summary:
     assert scan.result is not None
     return Summary(pipeline, scan.result, encoder)
 
 
-def judged(session: Session, scan: Job[pd.DataFrame]) -> Summary:
+def judged(session: Session, scan: Task[pd.DataFrame]) -> Summary:
     """A finished scan, for the encoder that the link names or else for all together."""
     whole = summary_of(session.pipeline, scan)
     encoder = _judge(session, whole).value
@@ -49,7 +50,7 @@ def judged(session: Session, scan: Job[pd.DataFrame]) -> Summary:
 def scan_header(session: Session) -> tuple[Summary, Summary] | None:
     """The finished scan, for the chosen encoder and for all together."""
     pipeline = session.pipeline
-    with toolbar(wrap=False):
+    with toolbar():
         heading = headline_place()
         st.caption("Epochs", width="content")
         st.number_input(
@@ -58,7 +59,7 @@ def scan_header(session: Session) -> tuple[Summary, Summary] | None:
             MAX_EPOCHS,
             label_visibility="collapsed",
             width=116,
-            **bound("epochs", epochs_of(session), lambda n: choose(session, epochs=str(n))),
+            **bound("epochs", epochs_of(session), CoverageView(session).epochs.set),
         )
         tools = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
     scan = scans.fates(pipeline, epochs_of(session))
@@ -87,11 +88,11 @@ def scan_header(session: Session) -> tuple[Summary, Summary] | None:
     return summary, whole
 
 
-def _judge(session: Session, whole: Summary) -> Option:
-    return Option(session, "judge", [_TOGETHER, *whole.encoders])
+def _judge(session: Session, whole: Summary) -> Choice:
+    return CoverageView(session).judge.among([_TOGETHER, *whole.encoders])
 
 
-def _estimate(heading: DeltaGenerator, scan: Job[pd.DataFrame]) -> None:
+def _estimate(heading: DeltaGenerator, scan: Task[pd.DataFrame]) -> None:
     estimate: Estimate | None = scan.partial
     if estimate is None:
         heading.header("Which objects are never learned?", anchor=False)
@@ -131,7 +132,8 @@ def _counts(session: Session, summary: Summary) -> None:
     colors = [FATE_STYLES[fate].color if fate in FATE_STYLES else _CROPPED_COLOR for fate in fates]
 
     def show(kind: str, value: str) -> None:
-        choose(session, tab="Objects", pick=[kind, value])
+        CoverageView(session).tab.set("Objects")
+        CoverageView(session).pick.set([kind, value])
 
     def count(kind: str, value: str, label: str) -> None:
         st.button(label, key=f"{kind}-{value}", type="tertiary", on_click=show, args=(kind, value))

@@ -17,12 +17,12 @@ from inspector.pipeline.fates import LOST
 from inspector.render.styles import FATE_STYLES
 from inspector.ui.coverage.crops import crops
 from inspector.ui.coverage.scan import epochs_of, judged
+from inspector.ui.coverage.view import CoverageView
 from inspector.ui.navigation import Picked, go_to_pick
 from inspector.ui.state import scans
 from inspector.ui.state.session import Session
 from inspector.ui.widgets import charts
-from inspector.ui.widgets.inputs import Option, bound, table_size, toolbar
-from inspector.ui.widgets.listing import choose, dot, entries, entry
+from inspector.ui.widgets.layout import dot, entries, entry, panes, table_size, toolbar
 from inspector.ui.widgets.text import chart_text, literal
 
 _HEIGHT = 520  # px, of what stands beside the crops
@@ -32,16 +32,15 @@ _POINTS_A_FATE = 1200
 _WEAKEST = ("weakest",)
 _BY_TITLE = {title: by for by, title in GROUPINGS.items()}
 _MEASURES = {GROUPINGS["input_size"]: "input_size", GROUPINGS["size"]: "size"}
-_GESTURES = "Click", "Drag a box"  # Streamlit takes no click on a chart that takes a box
 _MARKERS = {"triangle": "triangle-up"}  # where Plotly has another name
 
 
 def objects(session: Session, summary: Summary) -> None:
     """Why objects are lost, and the warnings on those that are not."""
-    pick = session.extras.get("pick", [])
+    pick = CoverageView(session).pick
 
     def line(label: str, count: int, key: str, own: list[str]) -> None:
-        entry(label, count, key, own == pick, partial(choose, session, pick=own))
+        entry(label, count, key, own == list(pick.value), partial(pick.set, own))
 
     causes, flags = _lists(summary)
     with _beside_crops(session, summary, 350), entries(_HEIGHT):
@@ -71,14 +70,13 @@ def objects(session: Session, summary: Summary) -> None:
 
 def breakdown(session: Session, summary: Summary) -> None:
     with _beside_crops(session, summary, 520):
-        grouping = Option(session, "by", list(_BY_TITLE))
-        link = bound("by", grouping.value, lambda title: choose(session, by=title, pick=[]))
-        st.selectbox("Group by", grouping.values, label_visibility="collapsed", width=200, **link)
+        grouping = CoverageView(session).by.among(_BY_TITLE)
+        grouping.menu("Group by", 200)
         by = _BY_TITLE[grouping.value]
         table = _breakdown(summary, by)
 
         def show(position: int, *fate: str) -> None:
-            choose(session, pick=["group", by, str(table["group"].iloc[position]), *fate])
+            CoverageView(session).pick.set(["group", by, str(table["group"].iloc[position]), *fate])
 
         # Where there are losses, bars of all the rest would dwarf them.
         fates = [fate for fate in LOST if table[fate].any()] or ["trained", "candidate"]
@@ -101,16 +99,16 @@ def breakdown(session: Session, summary: Summary) -> None:
 
 def size_and_shape(session: Session, summary: Summary) -> None:
     with _beside_crops(session, summary, 520):
-        with toolbar(wrap=False):
-            title = Option(session, "measure", list(_MEASURES)).buttons("Size")
+        with toolbar():
+            title = CoverageView(session).measure.among(_MEASURES).buttons("Size")
             st.space("stretch")
-            clicks = Option(session, "gesture", _GESTURES).buttons("Select by") == "Click"
+            clicks = CoverageView(session).gesture.buttons("Select by") == "Click"
         measure = _MEASURES[title]
 
         def show(points: list[dict[str, Any]]) -> None:
             sizes, aspects = ([point[axis] for point in points] for axis in "xy")
             ends = min(sizes), max(sizes), min(aspects), max(aspects)
-            choose(session, pick=["area", measure, *map(str, ends)])
+            CoverageView(session).pick.set(["area", measure, *map(str, ends)])
 
         figure = _scatter(_plotted(summary, measure), measure)
         figure.update_xaxes(title=f"{title} (px, the root of the box's area)")
@@ -131,16 +129,15 @@ def picked_objects(session: Session) -> Picked | None:
     scan = scans.fates(session.pipeline, epochs_of(session))
     if scan.result is None:
         return None
-    return _picked_rows(judged(session, scan), tuple(session.extras.get("pick", ())))
+    return _picked_rows(judged(session, scan), CoverageView(session).pick.value)
 
 
 def _beside_crops(session: Session, summary: Summary, width: int) -> Any:
-    with st.container(horizontal=True, wrap=False):
-        side, main = st.container(width=width, gap="xsmall"), st.container(gap="xsmall")
-    pick = tuple(session.extras.get("pick", ()))
+    side, main = panes(width)
+    pick = CoverageView(session).pick.value
     with main:
         browse, size = partial(go_to_pick, "coverage"), 8 if width < 400 else 6
-        crops(session, summary.pipeline, *_picked(summary, pick), browse, size)
+        crops(session, summary.pipeline, *_picked(summary, pick), browse, size=size)
     return side
 
 

@@ -3,45 +3,78 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 import streamlit as st
 
 from inspector.core.errors import RecipeError
 from inspector.pipeline import Recipe
+from inspector.pipeline.links import preset
+from inspector.ui.state.drafts import Draft
 from inspector.ui.state.session import Session
-from inspector.ui.widgets.errors import boundary, show_error
-from inspector.ui.widgets.inputs import Option
-from inspector.ui.widgets.sample import current_trace
-
-_WIDTH = 620  # px, of what the buttons open
-
-
-def recipe_buttons(session: Session) -> None:
-    """One row. What a button opens is drawn only while it is open."""
-    with st.container(horizontal=True, gap="xsmall", wrap=False):
-        for label, icon, content in (
-            ("Load or edit YAML", "code", _yaml_form),
-            ("Download", "download", _handover),
-        ):
-            box = st.popover(
-                label, icon=f":material/{icon}:", width="stretch", key=icon, on_change="rerun"
-            )
-            if box.open:
-                with box, st.container(width=_WIDTH), boundary():
-                    content(session)
+from inspector.ui.state.view import Switch, View, bound
+from inspector.ui.widgets.errors import boundary
+from inspector.ui.widgets.layout import toolbar
+from inspector.ui.widgets.sample import SampleView, current_trace
+from inspector.ui.widgets.text import literal
 
 
-def download(session: Session) -> None:
-    name = _file_name(session.recipe)
-    st.download_button(
-        f"Download `{name}`",
-        session.recipe.to_yaml(),
-        name,
-        "application/yaml",
-        on_click="ignore",
-        type="primary",
-        icon=":material/download:",
+class EditorView(View):
+    yaml = Switch()
+
+
+def recipe_panel(session: Session, form: Callable[[], object]) -> None:
+    """The recipe as the `form` or as YAML, under the buttons that switch and download it."""
+    as_yaml = EditorView(session).yaml
+    with toolbar():
+        st.button(
+            "Back to the controls" if as_yaml.value else "Load or edit YAML",
+            key="editor-mode",
+            icon=":material/tune:" if as_yaml.value else ":material/code:",
+            on_click=as_yaml.set,
+            args=(not as_yaml.value,),
+        )
+        box = st.popover("Download", icon=":material/download:", key="handover", on_change="rerun")
+        if box.open:
+            with box, st.container(width=620), boundary():
+                handover(session, python_lines(session))
+    if as_yaml.value:
+        _yaml_form(session)
+    else:
+        form()
+
+
+def handover(session: Session, script: str) -> None:
+    """The recipe's file, and a script that loads it."""
+    refusal_note(session)
+    download(session, f"Download `{file_name(session.recipe)}`", type="primary")
+    st.code(script, "python", wrap_lines=True)
+
+
+def download(session: Session, label: str, **options: Any) -> None:
+    content, name = session.recipe.to_yaml(), file_name(session.recipe)
+    options |= {"on_click": "ignore", "icon": ":material/download:"}
+    st.download_button(label, content, name, "application/yaml", **options)
+
+
+def refusal_note(session: Session) -> None:
+    draft = session.draft
+    refused = [literal(setting.name) for setting in draft.refused]
+    if draft.refused_yaml is not None:
+        refused.append("your YAML")
+    if refused:
+        st.warning(f"Refused, so neither in use nor saved: {', '.join(refused)}.")
+
+
+def file_name(recipe: Recipe) -> str:
+    """Plain enough that a browser saves it under this very name, and a preset's only if it is."""
+    stem = re.sub(r"[^\w-]+", "-", PurePath(recipe.name).stem).strip("-") or "recipe"
+    stock = preset(stem)
+    return (
+        f"{stem}-edited.yaml" if stock and stock.to_dict() != recipe.to_dict() else f"{stem}.yaml"
     )
 
 
@@ -51,11 +84,13 @@ def pipeline_lines(session: Session) -> str:
     paths = options.pop("path")
     arguments = [repr(paths[0] if len(paths) == 1 else paths)]
     arguments += [f"{name}={value!r}" for name, value in options.items()]
+    splits = session.pipeline.splits
+    chosen = f"seed={session.place.seed}" + (f", splits={splits!r}" if splits else "")
     return f"""import inspector
 
 data = inspector.open_dataset({", ".join(arguments)})
-recipe = inspector.Recipe.load({_file_name(session.recipe)!r})
-pipeline = inspector.Pipeline(data, recipe, seed={session.place.seed})"""
+recipe = inspector.Recipe.load({file_name(session.recipe)!r})
+pipeline = inspector.Pipeline(data, recipe, {chosen})"""
 
 
 def python_lines(session: Session) -> str:
@@ -63,7 +98,7 @@ def python_lines(session: Session) -> str:
     place = session.place
     where = f"{place.image}, epoch={place.epoch}, copy={place.copy}"
     sample = f"pipeline.sample({where})"
-    if Option(session, "batch").on:
+    if SampleView(session).batch.value:
         chunk = current_trace(session)[0].chunk
         indices, copies = chunk.scenes.index.tolist(), chunk.copies.tolist()
         batch = {"index": indices, "copy": copies, "epoch": place.epoch}
@@ -76,42 +111,28 @@ for batch in inspector.Loader(pipeline).epoch({place.epoch}):
 """
 
 
-def _handover(session: Session) -> None:
-    download(session)
-    st.code(python_lines(session), "python", wrap_lines=True)
-
-
 def _yaml_form(session: Session) -> None:
-    """Text that is refused stays in the box, also while the box is closed."""
-    state, written = st.session_state, session.recipe.to_yaml()
+    draft = session.draft
+    # A new key empties the uploader, so that a file can be loaded again after Undo or a change.
+    upload = f"recipe-upload-{id(session.history.present)}"
 
-    def adopt(text: str | bytes, name: str) -> None:
-        try:
-            session.recipe = Recipe.from_yaml(text, name)
-        except RecipeError as error:
-            shown = text if isinstance(text, str) else written
-            state["refused-yaml"] = written, shown, error
-        else:
-            state.pop("refused-yaml", None)
+    def edit(text: str) -> None:
+        session.revise("edit the YAML", session.draft.with_yaml(text, session.recipe.name))
 
     def load() -> None:
-        if file := state["recipe-upload"]:
-            adopt(file.getvalue(), file.name)
+        if file := st.session_state[upload]:
+            try:
+                loaded = Draft(Recipe.from_yaml(file.getvalue(), file.name))
+            except RecipeError:
+                loaded = replace(draft, refused_yaml=file.getvalue().decode(errors="replace"))
+            session.revise(f"load {file.name}", loaded)
 
-    base, text, error = state.get("refused-yaml", (written, written, None))
-    state["recipe-yaml"] = text if base == written else written
-    st.text_area(
-        "The recipe; Ctrl+Enter applies it",
-        key="recipe-yaml",
-        height=300,
-        on_change=lambda: adopt(state["recipe-yaml"], session.recipe.name),
-    )
-    st.html("<style>.st-key-recipe-yaml textarea { font: 12px/1.5 monospace }</style>")
-    if error and base == written:
-        show_error(error)
-    st.file_uploader("Or load a file", ["yaml", "yml"], key="recipe-upload", on_change=load)
-
-
-def _file_name(recipe: Recipe) -> str:
-    """Plain enough that a browser saves it under this very name."""
-    return (re.sub(r"[^\w-]+", "-", PurePath(recipe.name).stem).strip("-") or "recipe") + ".yaml"
+    text = draft.recipe.to_yaml() if draft.refused_yaml is None else draft.refused_yaml
+    st.text_area("Ctrl+Enter applies it", height=340, **bound("recipe-yaml", text, edit))
+    with st.container(key="work-yaml", gap="xsmall"):
+        if draft.refused_yaml is not None:
+            problem = draft.yaml_problem or "it is not text in UTF-8"
+            st.error(f"This text is not in use: {literal(problem)}")
+            discarded = "discard the YAML", replace(draft, refused_yaml=None)
+            st.button("Discard this text", on_click=session.revise, args=discarded)
+    st.file_uploader("Or load a file", ["yaml", "yml"], key=upload, on_change=load)

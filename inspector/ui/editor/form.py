@@ -9,12 +9,13 @@ import streamlit as st
 
 from inspector.core.component import Component, Settings
 from inspector.core.encoder import Encoder
+from inspector.core.errors import RecipeError
 from inspector.core.registry import registered
 from inspector.core.step import Step
 from inspector.pipeline.order import Order
 from inspector.pipeline.recipe import Document
 from inspector.ui.editor.controls import as_text, fields
-from inspector.ui.state.drafts import Draft
+from inspector.ui.state.drafts import Draft, cause
 from inspector.ui.state.session import current
 from inspector.ui.widgets.components import asset
 from inspector.ui.widgets.live import redraw
@@ -31,45 +32,52 @@ def recipe_editor(
     Call it as the `Part` "editor", after the picture: the browser sends its next edit
     when the last is answered.
     """
-    draft, key = _draft(), f"editor_{sections[0]}"
-    answered, added = st.session_state.get("editor_answer", (None, ""))
+    draft, key = current().draft, f"editor_{sections[0]}"
+    answered, added, problem = st.session_state.get("editor_answer", (None, "", ""))
     described = [_section(draft, name, notes or {}) for name in sections]
     data = {
         "sections": [*described, _general(draft, with_order="steps" in sections)],
-        "problem": draft.problem,
-        "undoable": bool(draft.past),
+        "refused": [
+            {**setting._asdict(), "problem": draft.problem(setting)} for setting in draft.refused
+        ],
+        "problem": problem,
         "open": opened,
         "answered": answered,
         "added": added,
     }
+    st.session_state["editor_answer"] = answered, added, ""  # a refused move is told of once
     parts: Any = {part: asset(f"editor.{part}") for part in ("html", "css", "js")}
     mount = st.components.v2.component("inspector_editor", **parts)
     mount(key=key, data=data, on_edit_change=lambda: _apply(st.session_state[key]["edit"]))
 
 
-def _draft() -> Draft:
-    recipe = current().recipe
-    draft: Draft = st.session_state.get("draft") or Draft.of(recipe)
-    st.session_state["draft"] = draft = draft.following(recipe)
-    return draft
-
-
 def _apply(edit: Mapping[str, Any] | None) -> None:
     if not edit:
         return
-    old = _draft()
-    st.session_state["draft"] = new = old if edit["op"] == "catch up" else old.edited(edit)
-    current().recipe = new.recipe
-    section = edit.get("section") or ""
-    names = [set(_names(draft, section)) if section in _TITLES else set() for draft in (new, old)]
-    st.session_state["editor_answer"] = edit["id"], min(names[0] - names[1], default="")
+    session, problem = current(), ""
+    old = session.draft
+    try:
+        if edit["op"] != "catch up":
+            session.revise(_title(old, edit), old.edited(edit), edit.get("gesture"))
+    except RecipeError as error:
+        problem = f"Could not {_title(old, edit)}. {cause(error, old.recipe.name)}"
+    section = edit["section"] if edit["op"] == "add" else ""
+    added = set(_names(session.draft, section)) - set(_names(old, section))
+    st.session_state["editor_answer"] = edit["id"], min(added, default=""), problem
     if edit.get("sliding"):
         redraw("picture", "editor")  # the rest of the page catches up once the slider rests
 
 
+def _title(draft: Draft, edit: Mapping[str, Any]) -> str:
+    """Such as "set p of flip" or "remove mosaic"."""
+    section, position = edit.get("section") or "the recipe", edit.get("position")
+    owner = edit.get("type") or (section if position is None else _names(draft, section)[position])
+    return f"{edit['op']} {edit['name']} of {owner}" if "name" in edit else f"{edit['op']} {owner}"
+
+
 def _names(draft: Draft, section: str) -> list[str]:
-    """As the recipe would name the section's entries, were the draft valid."""
-    entries = draft.document.get(section) or []
+    """As the recipe names the section's entries."""
+    entries = draft.recipe.to_dict().get(section) or []
     names = [f"{entry.get('prefix', '')}{entry['type']}" for entry in entries]
     counts = [names[: at + 1].count(name) for at, name in enumerate(names)]
     return [name if n == 1 else f"{name} {n}" for name, n in zip(names, counts, strict=True)]
@@ -82,16 +90,15 @@ def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, 
         kinds = {
             name: kind for name, kind in registered(Step).items() if kind.per_batch == in_batch
         }
-    entries = []
+    entries, document = [], draft.document
     for position, name in enumerate(_names(draft, section)):
-        given = draft.document[section][position]
+        given = document[section][position]
         entries.append(
             _entry(draft, name, kinds[given["type"]], given)
             | {
                 "section": section,
                 "position": position,
                 "enabled": None if section == "targets" else bool(given.get("enabled", True)),
-                "faulty": draft.problem.startswith(f"{section}[{position}]"),
                 "note": notes.get(name, ""),
             }
         )
@@ -121,7 +128,6 @@ def _entry(
         "section": None,
         "position": None,
         "enabled": None,
-        "faulty": False,
         "note": "",
     }
 

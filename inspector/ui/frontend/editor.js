@@ -161,17 +161,24 @@ class Editor {
 
   draw() {
     if (this.sent || this.dragging) return;
-    const { problem, sections, undoable } = this.data;
-    const discard = h("button", { onclick: () => this.send({ op: "discard" }) }, "Discard the edit");
-    const undo = button("↶ Undo", "Undo", () => this.send({ op: "undo" }), !undoable);
-    const message = [h("p", {}, problem), h("small", {}, "Meanwhile the last valid recipe is in use."), discard];
+    const { problem, sections, refused } = this.data;
+    const alert = (...children) => h("div", { className: "problem", role: "alert" }, children);
+    const refusal = ({ section, position, name, problem }) =>
+      alert(
+        h("p", {}, problem),
+        h("button", { onclick: () => this.send({ op: "discard", section, position, name }) }, `Discard this ${name}`),
+      );
     patch(this.root, [
-      h("div", { className: "list" }, sections.map((section, n) => this.section(section, !n && undo))),
-      ...(problem ? [h("div", { className: "problem", role: "alert" }, message)] : []),
+      h("div", { className: "list" }, sections.map((section) => this.section(section))),
+      h("div", { className: "problems" }, refused.map(refusal), problem && alert(problem)),
     ]);
   }
 
-  section({ name, title, entries, types }, undo) {
+  refusedIn({ section, position }) {
+    return this.data.refused.filter((own) => own.section === section && own.position === position).map((own) => own.name);
+  }
+
+  section({ name, title, entries, types }) {
     const add = h(
       "select",
       {
@@ -183,7 +190,7 @@ class Editor {
       h("option", { disabled: true }, "+ Add"),
       types.map((type) => h("option", { value: type.name, title: type.summary }, type.name)),
     );
-    const head = h("header", {}, h("h3", {}, title), undo, types.length > 0 && add);
+    const head = h("header", {}, h("h3", {}, title), types.length > 0 && add);
     return h("section", { id: title }, head, entries.map((entry) => this.entry(entry, entries.length)));
   }
 
@@ -213,7 +220,7 @@ class Editor {
           button("✕", `Remove ${title}`, () => this.restructure({ op: "remove", ...place })),
         ),
     );
-    const className = `entry ${isOpen ? "open" : ""} ${entry.enabled === false ? "off" : ""} ${entry.faulty ? "faulty" : ""}`;
+    const className = `entry ${isOpen ? "open" : ""} ${entry.enabled === false ? "off" : ""} ${this.refusedIn(place).length ? "faulty" : ""}`;
     return h("div", { id, className }, head, isOpen && this.body(entry, place, set));
   }
 
@@ -230,7 +237,7 @@ class Editor {
       const inputs = control(field.control, field.name, (value) => set(field.name, value));
       return h(
         "div",
-        { id: field.name, className: `field ${field.control.kind}` },
+        { id: field.name, className: `field ${field.control.kind} ${this.refusedIn(place).includes(field.name) ? "faulty" : ""}` },
         name,
         h("div", { className: "inputs" }, inputs),
         h("small", {}, field.help),
@@ -243,7 +250,7 @@ class Editor {
       h("p", {}, summary),
       h("p", { className: "note" }, note),
       fields.filter((field) => !field.quirk).map(row),
-      quirks.length > 0 && h("div", { className: "quirks" }, h("h4", {}, "The origin's mistakes"), quirks.map(row)),
+      quirks.length > 0 && h("div", { className: "quirks" }, h("h4", {}, "Mistakes of the original code"), quirks.map(row)),
     );
   }
 }

@@ -52,7 +52,7 @@ class Gallery {
       const size = [canvas.clientWidth, canvas.clientHeight];
       if (!size[0] || canvas.dataset.size === String(size)) return;
       canvas.dataset.size = size;
-      const view = fittedView(this.scenes[at].picture.window, ...size);
+      const view = fittedView(this.data.tiles[at].frame, ...size);
       drawScene(canvas, this.scenes[at], view, { hidden: new Set(this.data.tiles[at].hidden) });
     });
   }

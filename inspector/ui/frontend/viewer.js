@@ -1,8 +1,11 @@
 // The viewer. Streamlit calls the default export again whenever the data changes.
 
-const MIN_HEIGHT = 300;
+const MIN_HEIGHT = 340;
 const SYNC = "inspector-viewer-sync";
+const PAN_PX = 60;
+const PANS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const viewers = new WeakMap();
+const open = (window.inspectorViewers ??= new Set());
 
 class Viewer {
   constructor(root, key) {
@@ -14,6 +17,7 @@ class Viewer {
     this.observer = new ResizeObserver(() => this.fitHeight() || this.redraw());
     this.observer.observe(this.stage);
     this.listen();
+    open.add(this);
   }
 
   get hidden() {
@@ -40,11 +44,20 @@ class Viewer {
     this.frame.dataset.ready = true;
   }
 
+  // Viewers side by side get bars of one height, and so their pictures get one zoom.
+  levelBars() {
+    const bars = [...open].filter((other) => other === this || (this.latest.group && other.latest?.group === this.latest.group)).map((viewer) => viewer.bar);
+    for (const bar of bars) bar.style.minHeight = "";
+    const height = Math.max(...bars.map((bar) => bar.offsetHeight));
+    for (const bar of bars) bar.style.minHeight = `${height}px`;
+  }
+
   fitHeight() {
     if (!this.latest) return false;
+    this.levelBars();
     const scrolled = document.querySelector("[data-testid=stMain]")?.scrollTop ?? 0;
     const free = innerHeight - this.frame.getBoundingClientRect().top - scrolled - this.latest.leave - 16;
-    const height = `${Math.floor(this.latest.height ?? (free >= MIN_HEIGHT ? free : innerHeight * 0.7))}px`;
+    const height = `${Math.floor(this.latest.height ?? Math.max(free, MIN_HEIGHT))}px`;
     if (this.frame.style.height === height) return false;
     this.frame.style.height = height;
     this.redraw();
@@ -53,6 +66,7 @@ class Viewer {
 
   listLayers() {
     const hidden = this.hidden;
+    const focused = [...this.layers.children].findIndex((button) => button.matches(":focus"));
     this.layers.replaceChildren(
       ...this.data.layers.map((name) => {
         const button = Object.assign(document.createElement("button"), { textContent: name });
@@ -68,6 +82,7 @@ class Viewer {
         return button;
       }),
     );
+    this.layers.children[focused]?.focus();
   }
 
   redraw() {
@@ -136,6 +151,17 @@ class Viewer {
     if (this.data.wants.click) this.send("event", { click: [object, x, y] });
   }
 
+  // As a click on the middle of the next or the previous object.
+  selectNext(steps) {
+    const shapes = this.scene.shapes.filter((shape) => shape.object !== null && shape.kind !== "text");
+    const rows = [...new Set(shapes.map((shape) => shape.object))].sort((a, b) => a - b);
+    const at = rows.indexOf(this.data.selected);
+    const row = rows.at((at < 0 ? Math.min(steps, 0) : at + steps) % rows.length);
+    if (row === undefined || !this.data.wants.click) return;
+    const [x1, y1, x2, y2] = extentOf(shapes.find((shape) => shape.object === row));
+    this.send("event", { click: [row, (x1 + x2) / 2, (y1 + y2) / 2] });
+  }
+
   frameSelected() {
     const own = this.scene.shapes.filter((shape) => this.data.selected !== null && shape.object === this.data.selected);
     if (own.length) this.camera.frame(around(own.flatMap(extentOf).filter(Number.isFinite)));
@@ -192,13 +218,17 @@ class Viewer {
     });
     on(document, "keydown", (event) => {
       const key = freeKey(event);
-      if (key in ARROW_STEPS && this.data.wants.step) this.send("event", { step: ARROW_STEPS[key] });
+      if (this.data.group && !this.data.wants.step) return; // its partner takes the keys, and tells it
+      if (event.shiftKey && key in PANS) move(() => this.camera.panBy(...PANS[key].map((way) => way * PAN_PX)))();
+      else if (key === "n" || key === "p") this.selectNext(key === "n" ? 1 : -1);
+      else if (key in ARROW_STEPS && this.data.wants.step) this.send("event", { step: ARROW_STEPS[key] });
       else if (key === "Escape" && this.data.wants.escape) this.send("event", { escape: true });
       else moves[key === "=" ? "+" : key]?.();
     });
   }
 
   close() {
+    open.delete(this);
     this.stop.abort();
     this.observer.disconnect();
     clearTimeout(this.resting);

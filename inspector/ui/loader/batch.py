@@ -12,6 +12,7 @@ import streamlit as st
 
 from inspector.analysis.batches import batch_samples, locate, rebuild
 from inspector.core.errors import InspectorError, SampleError
+from inspector.core.text import counted
 from inspector.pipeline import Pipeline
 from inspector.pipeline.chunk import image_form
 from inspector.pipeline.loader import Loader, Position
@@ -19,23 +20,22 @@ from inspector.pipeline.order import MAX_BATCH
 from inspector.pipeline.pool import Pool
 from inspector.render.labels import CLASSES, DROPPED, TRANSCRIPTIONS, stage_overlay
 from inspector.render.overlay import Boxes, Overlay, Style
-from inspector.ui.navigation import go_to
+from inspector.ui.loader.view import LoaderView
+from inspector.ui.navigation import go_to_targets
 from inspector.ui.state.session import Session
+from inspector.ui.state.view import MAX_NUMBER, bound
 from inspector.ui.state.work import long_work
 from inspector.ui.widgets.errors import show_empty, show_error
 from inspector.ui.widgets.gallery import MAX_OBJECTS_A_TILE, Thumbnail, gallery
-from inspector.ui.widgets.inputs import MAX_NUMBER, bound, toolbar
-from inspector.ui.widgets.listing import choose, pager
+from inspector.ui.widgets.layout import pager, toolbar
 from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
-from inspector.ui.widgets.text import counted, file_name
+from inspector.ui.widgets.text import file_name, literal
 
 MAX_PIXELS = 128_000_000  # of a batch's pictures together; 1.5 GB as float32
 
 _TILES_A_PAGE = 9
 _TILE_WIDTHS = (1, 400), (4, 240), (MAX_BATCH, 160)  # a few samples get larger tiles
-_STEP_HELP = (
-    "From 0 in each epoch. A step that was counted from the start of training is found too."
-)
+_PER_EPOCH, _OVERALL = "the epoch's start", "the start of training"
 _EDGE = Style("#ffffff", width=1.5, dash=(5, 4))
 
 
@@ -53,22 +53,31 @@ class Replay:
 
 def batch_controls(session: Session) -> None:
     place, order, loading = session.place, session.recipe.order, session.loading
+    view = LoaderView(session)
 
     def change(**values: Any) -> None:
         for name, value in values.items():
             setattr(place, name, value)
         place.rank = min(place.rank, place.world_size - 1)
-        choose(session)
+        view.page.set(None)
 
     def number(name: str, label: str, low: int, high: int, **options: Any) -> None:
         value = loading.get(name, getattr(place, name))
         link = bound(f"batch-{name}", value, lambda new: change(**{name: new}))
         st.number_input(label, low, max(high, value), **{"width": 122, **options}, **link)
 
+    def count_from(start: str) -> None:
+        view.global_step.set(None if start == _PER_EPOCH else place.step)
+
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        number("epoch", "In epoch", 0, MAX_NUMBER)
-        number("step", "Step", 0, MAX_NUMBER, width=140, help=_STEP_HELP)
-        st.space("xsmall")
+        overall = view.global_step.value is not None
+        link = bound("count-from", _OVERALL if overall else _PER_EPOCH, count_from)
+        st.selectbox("Steps count from", [_PER_EPOCH, _OVERALL], width=185, **link)
+        if overall:
+            st.number_input("Step", 0, MAX_NUMBER, width=140, **view.global_step.widget)
+        else:
+            number("epoch", "In epoch", 0, MAX_NUMBER)
+            number("step", "Step", 0, MAX_NUMBER, width=140)
         number("batch_size", "Batch size", 1, MAX_BATCH)
         number("rank", "Rank", 0, place.world_size - 1)
         number("world_size", "World size", 1, MAX_BATCH)
@@ -76,7 +85,8 @@ def batch_controls(session: Session) -> None:
         if (loading["batch_size"], loading["shuffle"]) != (order.batch_size, order.shuffles):
             st.space("stretch")
             st.button(
-                f"The recipe's: {order.batch_size} a batch, {'un' * (not order.shuffles)}shuffled",
+                f"As in the recipe: batch size {order.batch_size},"
+                f" {'un' * (not order.shuffles)}shuffled",
                 key="recipe-order",
                 type="tertiary",
                 icon=":material/undo:",
@@ -86,9 +96,14 @@ def batch_controls(session: Session) -> None:
 
 def current_batch(session: Session) -> Replay | None:
     """The batch at the link's epoch and step. If there is none, it says what to change."""
-    place = session.place
+    place, loader = session.place, _loader(session.pipeline, **session.loading)
+    if (step := LoaderView(session).global_step.value) is not None and len(loader.plan(0)):
+        if (found := _located(loader, step)) is None:
+            return None
+        if found != (place.epoch, place.step):
+            place.epoch, place.step = found
+            st.rerun()  # the sidebar shows the epoch
     with st.container(key="work-batch"), st.spinner("Making the batch"):
-        loader = _loader(session.pipeline, **session.loading)
         steps = len(loader.plan(place.epoch))
         if place.step < steps:
             return _replay(loader, place.epoch, place.step)
@@ -103,20 +118,26 @@ def batch_gallery(session: Session, replay: Replay) -> None:
     samples, place = replay.samples, session.place
     steps = len(_loader(replay.pipeline, **session.loading).plan(place.epoch))
     width, height = samples[["canvas_width", "canvas_height"]].iloc[0]
-    title = f"Step {place.step:,} of 0–{steps - 1:,}" if steps > 1 else "The epoch's only batch"
-    with toolbar(wrap=False):
+    title, view = (
+        f"Epoch {place.epoch:,}, step {place.step:,} of 0–{steps - 1:,}",
+        LoaderView(session),
+    )
+    with toolbar():
         st.markdown(
             f"**{title}** · {counted(len(samples), 'sample')} of"
             f" {width} × {height} px · {samples['padding'].mean():.0%} padding",
-            width="stretch",
+            width="content",
         )
-        shown = range(len(samples))[pager(session, len(samples), _TILES_A_PAGE)]
+        shown = range(len(samples))[pager(view.page, len(samples), _TILES_A_PAGE)]
     with st.container(key="work-failure"):
         if replay.error:
             show_error(replay.error)
 
     def step(steps_on: int) -> None:
-        place.step = (place.step + steps_on) % steps
+        if view.global_step.value is None:
+            place.step = (place.step + steps_on) % steps
+        else:
+            view.global_step.set(max(view.global_step.value + steps_on, 0))
 
     gallery(
         [_tile(replay, position) for position in shown],
@@ -126,13 +147,15 @@ def batch_gallery(session: Session, replay: Replay) -> None:
         width=next(width for most, width in _TILE_WIDTHS if len(samples) <= most),
     )
     dashes = "Padding lies outside the dashes. " if samples["padding"].any() else ""
-    st.caption(f"{dashes}Click a sample to open it as it is here. Arrow keys step.")
+    st.caption(
+        f"{literal(replay.pipeline.subset.note)} {dashes}Click a sample to open it."
+        " Arrow keys change the step."
+    )
 
 
 def open_sample(session: Session, replay: Replay, position: int) -> None:
-    session.show_image(*replay.samples[["image", "copy"]].iloc[position])
-    session.extras = session.extras | {"batch": ["on"]}
-    go_to("targets" if session.recipe.targets else "augment")
+    image, copy = replay.samples[["image", "copy"]].iloc[position]
+    go_to_targets(None, image, replay.epoch, copy, batch=True)
 
 
 def _why_no_batch(loader: Loader, epoch: int) -> str:
@@ -156,25 +179,25 @@ def _why_no_batch(loader: Loader, epoch: int) -> str:
 def _past_the_end(session: Session, loader: Loader, steps: int) -> None:
     """Training logs mostly count steps from the start, and not from each epoch's."""
     place, step = session.place, session.place.step
-
-    def go(position: Position) -> None:
-        place.epoch, place.step = position
-
     show_empty(f"Epoch {place.epoch:,} has only {counted(steps, 'step')}, counted from 0.")
     with toolbar():
         buttons = st.container(horizontal=True, width="content")
-        st.button("Go to its last step", on_click=go, args=(Position(place.epoch, steps - 1),))
-    found = long_work(
-        "Counting steps", (loader, step), lambda job: locate(loader, step, job.progress)
-    ).result
-    if found:
+        st.button("Go to its last step", on_click=setattr, args=(place, "step", steps - 1))
+    if found := _located(loader, step):
         buttons.button(
             f"Count from the start of training: epoch {found.epoch:,}, step {found.step:,}",
             key="global-step",
             type="primary",
-            on_click=go,
-            args=(found,),
+            on_click=LoaderView(session).global_step.set,
+            args=(step,),
         )
+
+
+def _located(loader: Loader, step: int) -> Position | None:
+    """None while the epochs are being counted."""
+    return long_work(
+        "Counting steps", (loader, step), lambda task: locate(loader, step, task.progress)
+    ).result
 
 
 @lru_cache(maxsize=2)

@@ -8,18 +8,19 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.column_config import NumberColumn
 
+from inspector.core.text import counted
 from inspector.pipeline.loader import Loader
 from inspector.pipeline.throughput import Throughput, measure
 from inspector.render.styles import nth_color
-from inspector.ui.editor.files import download, pipeline_lines
+from inspector.ui.editor.files import handover, pipeline_lines
 from inspector.ui.loader.batch import Replay, open_sample
+from inspector.ui.loader.view import LoaderView
 from inspector.ui.state.session import Session
 from inspector.ui.state.work import long_work
 from inspector.ui.widgets import charts
-from inspector.ui.widgets.inputs import Option, table_size, toolbar
-from inspector.ui.widgets.text import chart_text, counted, file_name, literal
+from inspector.ui.widgets.layout import table_size, toolbar
+from inspector.ui.widgets.text import chart_text, file_name, literal
 
-_WORKERS = ["2", "0", "1", "4", "8", "16"]  # the default first
 _MOST_ROWS = 19
 
 
@@ -29,7 +30,7 @@ def arrays(session: Session, replay: Replay) -> None:
         return
     broken = table[table["not_finite"] > 0]
     for key, count in zip(broken["key"], broken["not_finite"], strict=True):
-        st.error(f"{literal(key)} has {counted(count, 'NaN or infinity', 'NaNs or infinities')}.")
+        st.error(f"{literal(key)} has {counted(count, 'NaN or infinite value')}.")
     number = NumberColumn(format="%.4g", width=62)
     st.dataframe(
         table.drop(columns="not_finite"),
@@ -51,7 +52,7 @@ def samples(session: Session, replay: Replay) -> None:
         **({"copy": NumberColumn("Copy")} if table["copy"].any() else {}),
         "objects": NumberColumn("Objects"),
         "lost": NumberColumn("Lost"),
-        "thinnest": NumberColumn("Thinnest", format="%.1f px"),
+        "thinnest": NumberColumn("Thinnest box", format="%.1f px"),
         "padding": NumberColumn("Padding", format="%.0f%%"),
     }
     charts.table(
@@ -69,7 +70,7 @@ def speed(session: Session, replay: Replay) -> None:
     settings, pipeline = session.loading, replay.pipeline
     with toolbar():
         st.caption("Workers", width="content")
-        workers = int(Option(session, "workers", _WORKERS).menu("Workers", 80))
+        workers = int(LoaderView(session).workers.menu("Workers", 80))
         again = st.button("Measure again", icon=":material/timer:")
     run = st.session_state["timing"] = st.session_state.get("timing", 0) + again
     found = long_work(
@@ -79,21 +80,21 @@ def speed(session: Session, replay: Replay) -> None:
     ).result
     if found is None:
         return
-    with st.container(horizontal=True, wrap=False):
-        st.metric("Images a second", f"{found.images_per_second:,.0f}")
-        st.metric("Batches a second", f"{found.batches_per_second:,.1f}")
-        st.metric("ms a sample, one thread", f"{found.parts['ms'].sum():,.1f}")
+    with st.container(horizontal=True):
+        st.metric("Images per second", f"{found.images_per_second:,.0f}")
+        st.metric("Batches per second", f"{found.batches_per_second:,.1f}")
+        st.metric("ms per sample, one thread", f"{found.parts['ms'].sum():,.1f}")
     charts.chart(_time_chart(found), "parts", height=min(70 + 24 * len(found.parts), 400))
     st.caption(
         f"Measured on this machine, over {counted(found.samples, 'sample')}. A geometric step's"
-        " own time is for its labels: its pixels are in the warp."
+        " time is for its labels. All such steps move the pixels at once, in the warp."
     )
 
 
 def python(session: Session, replay: Replay) -> None:
-    settings = "".join(f"    {name}={own},\n" for name, own in session.loading.items())
-    download(session)
-    st.code(
+    settings = "".join(f"    {name}={own!r},\n" for name, own in session.loading.items())
+    handover(
+        session,
         f"""{pipeline_lines(session)}
 loader = inspector.Loader(
     pipeline,
@@ -104,8 +105,6 @@ shown = loader.batch(epoch={replay.epoch}, step={session.place.step})  # this pa
 for batch in loader.epoch({replay.epoch}):
     ...  # a dict of arrays
 """,
-        "python",
-        wrap_lines=True,
     )
     st.caption("In a training loop, `loader.link(epoch, step)` gives this page's address.")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import lru_cache
 from typing import Any
 
@@ -16,8 +15,10 @@ from inspector.analysis.selection import Filters
 from inspector.datasets import Dataset
 from inspector.render.styles import class_color
 from inspector.ui.navigation import go_to_browse
+from inspector.ui.overview.view import OverviewView
 from inspector.ui.widgets.charts import ACCENT, MUTED, chart, clickable_heatmap, table
 from inspector.ui.widgets.errors import show_empty
+from inspector.ui.widgets.layout import pager, toolbar
 from inspector.ui.widgets.terms import crowd_noun
 from inspector.ui.widgets.text import chart_text
 
@@ -30,22 +31,23 @@ _MAX_TICK = 18  # characters
 _FEWEST_SLOTS = 8  # so that a lone class's bar does not fill the page
 
 
-def histogram(data: Dataset) -> None:
-    with st.container(border=True):
-        with st.container(horizontal=True, vertical_alignment="center"):
+def histogram(data: Dataset, view: OverviewView) -> None:
+    with st.container(border=True, key="class-box"):
+        with toolbar():
             st.subheader("Classes", width="stretch")
-            wanted, by, log, form = _controls(data)
+            by = _controls(data, view)
         counts = _counts(data, None).sort_values("objects", ascending=False, kind="stable")
-        counts = counts[counts["label"].str.lower().str.contains(wanted.lower(), regex=False)]
+        wanted = view.search.value.lower()
+        counts = counts[counts["label"].str.lower().str.contains(wanted, regex=False)]
         if counts.empty:
             show_empty("No class has that in its name. Shorten or clear the search.")
-        elif form == "Table":
+        elif view.form.value == "Table":
             _table(data, counts, by)
         else:
-            place, pages = st.container(), math.ceil(len(counts) / BARS_A_PAGE)
-            page = st.pagination(pages, key=f"class-page-{pages}") if pages > 1 else 1
+            place = st.container()
+            shown = counts.iloc[pager(view.page, len(counts), BARS_A_PAGE)]
             with place:
-                _bars(data, counts.iloc[(page - 1) * BARS_A_PAGE : page * BARS_A_PAGE], by, log)
+                _bars(data, shown, by, view.log_scale.value)
 
 
 def cooccurrence(data: Dataset) -> None:
@@ -93,34 +95,25 @@ def cooccurrence(data: Dataset) -> None:
             )
 
 
-def _controls(data: Dataset) -> tuple[str, str | None, bool, str | None]:
-    kept: dict[str, Any] = {"persist_state": "session"}
-    wanted, by = "", None
-    if len(data.class_names) > BARS_A_PAGE // 2:
-        wanted = st.text_input(
+def _controls(data: Dataset, view: OverviewView) -> str | None:
+    """It gives the column of the images by which the classes are counted, if any."""
+    if len(data.class_names) > BARS_A_PAGE // 2 or view.search.value:
+        st.text_input(
             "Find a class",
             placeholder="Find a class",
             label_visibility="collapsed",
             icon=":material/search:",
-            width=200,
+            width=170,
+            **view.search.widget,
         )
-    for column in "split", "source":
-        if data.images[column].nunique() > 1 and st.toggle(
-            f"By {column}", key=f"by-{column}", **kept
-        ):
-            by = by or column
-    log = st.toggle("Log scale", key="class-log", **kept)
-    form = st.segmented_control(
-        "Form",
-        ["Chart", "Table"],
-        default="Chart",
-        required=True,
-        label_visibility="collapsed",
-        key="class-form",
-        size="small",
-        **kept,
-    )
-    return wanted, by, log, form
+    by = [
+        column
+        for column, switch in (("split", view.by_split), ("source", view.by_source))
+        if data.images[column].nunique() > 1 and switch.toggle(f"By {column}")
+    ]
+    view.log_scale.toggle("Log scale")
+    view.form.buttons("Show as", size="small")
+    return next(iter(by), None)
 
 
 def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> None:
@@ -200,9 +193,12 @@ def _table(data: Dataset, counts: pd.DataFrame, by: str | None) -> None:
         format="%d", max_value=max(int(counts["objects"].max()), 1)
     )
     table(
-        shown.drop(columns=crowds, errors="ignore"),
+        shown.drop(
+            columns=[crowds, *([] if counts["crowds"].any() else [crowds.capitalize()])],
+            errors="ignore",
+        ),
         "class-table",
-        lambda at: go_to_browse(Filters(label=(names[at],)), show="objects"),
+        lambda at: go_to_browse(Filters(label=(names[at],), crowd="without"), show="objects"),
         column_config={"Objects": bar},
         height=280,
         row_height=28,

@@ -8,7 +8,7 @@ import streamlit as st
 
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.reading import Sizes
-from inspector.pipeline.links import Source
+from inspector.pipeline.links import DatasetArguments
 from inspector.ui import launch
 from inspector.ui.state import opened
 from inspector.ui.state.session import Session
@@ -17,6 +17,12 @@ from inspector.ui.widgets.errors import boundary
 from inspector.ui.widgets.text import literal
 
 PATH_SEPARATOR = ";"
+
+_SIZES = {
+    "declared": "As the labels say",
+    "files": "From the files",
+    "rescale": "From the files, and rescale the labels",
+}
 
 
 def open_bar(session: Session) -> None:
@@ -34,52 +40,65 @@ def open_bar(session: Session) -> None:
             )
             with st.popover("Options"):
                 options = _options(session.source)
-            asked = st.form_submit_button("Open", type="primary", help="Reads the files afresh.")
+            asked = st.form_submit_button("Open", type="primary", help="Reads the files again.")
         chosen = _known_datasets()
     with st.container(key="work-open"), boundary():
         if asked and typed.strip():
             same = typed == shown  # and so not split, should a name hold the separator
             parts = session.source.path if same else typed.split(PATH_SEPARATOR)
+            if not same and session.has_data:  # the old dataset's options say nothing of this one
+                old, blank = _as_typed(session.source), _as_typed(DatasetArguments())
+                options = {
+                    key: blank[key] if own == old[key] else own for key, own in options.items()
+                }
             chosen = _source([part for part in parts if part.strip()], options)
         if chosen:
             session.open(chosen)
             st.rerun()
 
 
-def _options(source: Source) -> dict[str, Any]:
-    formats, names = list(FORMATS), source.class_names or ""
-    st.caption("To open several datasets as one, part their paths with semicolons.")
-    left, right = st.columns(2, width=420)
+def _as_typed(source: DatasetArguments) -> dict[str, Any]:
+    """The values of the form's boxes."""
+    names = source.class_names or ""
     return {
-        "format": left.selectbox(
-            "Format",
-            formats,
-            formats.index(source.format) if source.format in formats else None,
-            placeholder="Detect it",
-        ),
-        "split": right.text_input("Only this split", source.split or ""),
-        "images": st.text_input(terms.IMAGE_FOLDER, source.images or ""),
-        "class_names": st.text_input(
-            "Class names",
-            names if isinstance(names, str) else ", ".join(names),
-            placeholder="a, b, c, or a .txt file with one a line",
-        ),
-        "separator": left.text_input("Between a list's fields", source.separator or ""),
-        "sizes": right.selectbox(
-            terms.IMAGE_SIZES,
-            get_args(Sizes),
-            get_args(Sizes).index(source.sizes),
-            format_func={"declared": "As declared", "files": "From the files"}.__getitem__,
-        ),
-        "relative": st.checkbox(terms.RELATIVE, source.relative),
+        "format": source.format if source.format in FORMATS else None,
+        "split": source.split or "",
+        "images": source.images or "",
+        "class_names": names if isinstance(names, str) else ", ".join(names),
+        "separator": (source.separator or "").replace("\t", "\\t"),
+        "sizes": source.sizes,
+        "relative": source.relative,
     }
 
 
-def _source(paths: list[str], typed: dict[str, Any]) -> Source:
+def _options(source: DatasetArguments) -> dict[str, Any]:
+    formats, sizes, shown = list(FORMATS), get_args(Sizes), _as_typed(source)
+    st.caption(
+        "Another path opens with only the options that you change here. To open several datasets"
+        " as one, put semicolons between their paths."
+    )
+    left, right = st.columns(2, width=420)
+    format = formats.index(shown["format"]) if shown["format"] else None
+    return {
+        "format": left.selectbox("Format", formats, format, placeholder="Detect it"),
+        "split": right.text_input("Only this split", shown["split"]),
+        "images": st.text_input(terms.OPTIONS["images"], shown["images"]),
+        "class_names": st.text_input(
+            "Class names", shown["class_names"], placeholder="a, b, c, or a .txt file of names"
+        ),
+        "separator": left.text_input("Field separator of list files", shown["separator"]),
+        "sizes": right.selectbox(
+            terms.OPTIONS["sizes"], sizes, sizes.index(source.sizes), format_func=_SIZES.__getitem__
+        ),
+        "relative": st.checkbox(terms.OPTIONS["relative"], source.relative),
+    }
+
+
+def _source(paths: list[str], typed: dict[str, Any]) -> DatasetArguments:
     text = typed["class_names"].strip()
     names = [name.strip() for name in text.split(",")] if text else None
     in_file = "," not in text and text.endswith((".txt", ".names"))
-    return Source.of(
+    return DatasetArguments.of(
         **typed
         | {
             "path": [launch.allowed_path(path) for path in paths],
@@ -91,7 +110,7 @@ def _source(paths: list[str], typed: dict[str, Any]) -> Source:
     )
 
 
-def _known_datasets() -> Source | None:
+def _known_datasets() -> DatasetArguments | None:
     chosen = None
     recent = opened.recent()
     with st.popover("Recent", icon=":material/history:", disabled=not recent):
@@ -102,7 +121,7 @@ def _known_datasets() -> Source | None:
         with st.popover("Samples", icon=":material/science:"):
             for name, folder in samples.items():
                 if _entry(name, launch.SAMPLES[name], f"sample-{name}"):
-                    chosen = Source((str(folder),))
+                    chosen = DatasetArguments((str(folder),))
     return chosen
 
 

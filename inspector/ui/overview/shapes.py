@@ -17,10 +17,10 @@ from inspector.analysis import statistics
 from inspector.analysis.histograms import GRID_SIDE, Histogram, cell_place, grid_cells
 from inspector.analysis.selection import Filters
 from inspector.core.arrays import Ints
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.ui.navigation import go_to_browse
 from inspector.ui.widgets.charts import ACCENT, chart, clickable_heatmap
-from inspector.ui.widgets.text import counted
 
 MAX_IMAGE_SIZES = 1500
 
@@ -39,10 +39,10 @@ def boxes(data: Dataset) -> None:
         return
     size, aspect, position = st.columns([3, 3, 2], border=True)
     with size:
-        st.subheader("Box size", help="The root of a box's area, in the image's pixels.")
+        st.subheader("Box size", help="The square root of a box's area, in the image's pixels.")
         _octaves(shapes.size, "size", lambda value: f"{value:.4g} px")
     with aspect:
-        st.subheader("Width to height")
+        st.subheader("Aspect ratio", help="A box's width over its height.")
         _octaves(shapes.aspect, "aspect", _ratio)
     with position:
         st.subheader("Box centres")
@@ -52,8 +52,8 @@ def boxes(data: Dataset) -> None:
 def images(data: Dataset) -> None:
     left, right = st.columns(2, border=True)
     with left:
-        st.subheader("Objects an image")
-        _objects_an_image(_crowding(data))
+        st.subheader("Objects per image")
+        _objects_per_image(_crowding(data))
     with right:
         st.subheader("Image sizes")
         _image_sizes(data)
@@ -96,7 +96,7 @@ def _positions(shapes: _Shapes) -> None:
     chart(figure, "positions", height=_HEIGHT, on_click=show)
 
 
-def _objects_an_image(histogram: Histogram) -> None:
+def _objects_per_image(histogram: Histogram) -> None:
     edges = histogram.edges.astype(int)
     spans = [
         f"{low} to {high - 1} objects" if high - low > 1 else counted(low, "object")

@@ -11,12 +11,13 @@ import streamlit as st
 from inspector.analysis import statistics
 from inspector.analysis.selection import Filters
 from inspector.core.errors import ImageError
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.ui.navigation import go_to, go_to_browse
 from inspector.ui.state import scans
 from inspector.ui.widgets.charts import table
 from inspector.ui.widgets.terms import crowd_noun
-from inspector.ui.widgets.text import counted, literal
+from inspector.ui.widgets.text import literal
 
 _PROBED = 8
 
@@ -30,11 +31,11 @@ def totals(data: Dataset) -> None:
     with st.container(horizontal=True, gap="xsmall", key="cards"):
         _card(len(data), "image", go_to_browse, after=f", as {literal(data.format)}")
         _card(whole["objects"], "object", partial(crops, Filters(crowd="without")))
-        _card(len(data.class_names), "class", partial(crops, sort="name"), plural="classes")
+        _card(len(data.class_names), "class", partial(crops, sort="name"))
         _card(whole["crowds"], crowd_noun(data), partial(crops, Filters(crowd="only")))
         _card(whole["empty_images"], "empty image", partial(go_to_browse, Filters(max_objects=1)))
         if findings is None:
-            st.button("**Check** for what is broken", on_click=health, width="stretch")
+            st.button("**Check** for faults", on_click=health, width="stretch")
         else:
             _card(len(findings), "finding", health)
     if problem := _why_no_pictures(data):
@@ -55,10 +56,8 @@ def totals(data: Dataset) -> None:
         )
 
 
-def _card(
-    count: int, noun: str, show: Callable[[], None], plural: str | None = None, after: str = ""
-) -> None:
-    figure, meaning = counted(count, noun, plural).split(" ", 1)
+def _card(count: int, noun: str, show: Callable[[], None], after: str = "") -> None:
+    figure, meaning = counted(count, noun).split(" ", 1)
     st.button(f"**{figure}** {meaning}{after}", on_click=show, width="stretch", disabled=not count)
 
 

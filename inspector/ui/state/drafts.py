@@ -1,12 +1,14 @@
-"""A recipe while it is being edited, when it need not be valid."""
+"""A recipe while it is being edited: the valid part, which is in use, and what was refused."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import combinations, islice
+from typing import Any, NamedTuple
+
+import yaml
 
 from inspector.core.errors import RecipeError
 from inspector.core.registry import registered
@@ -18,98 +20,151 @@ from inspector.steps.normalize import Normalize
 Document = dict[str, Any]
 Edit = Mapping[str, Any]
 
-_UNDO_DEPTH = 50
+_MOST_TRIALS = 64  # of groups of refused values; all groups of up to six
+
+
+class Setting(NamedTuple):
+    """A value for one parameter of a step, an encoder, `order` or, with no section, the recipe."""
+
+    section: str | None
+    position: int | None
+    name: str
+    text: str | None  # the value as YAML; None stands for the default
+
+    @property
+    def target(self) -> tuple[str | None, int | None, str]:
+        return self.section, self.position, self.name
 
 
 @dataclass(frozen=True)
 class Draft:
-    """An invalid edit stays in `document`, since it may be the first of two that belong together,
-    as with anchors and their masks. Meanwhile `recipe` is the last one that was valid.
+    """A wrong value holds up only itself. It waits in `refused`, as it may be the first of two that
+    belong together, such as strides and their anchor masks.
     """
 
     recipe: Recipe
-    document: Document
-    problem: str = ""
-    past: tuple[Document, ...] = ()
-    gesture: object = None  # of the last edit; a whole drag of a slider is undone at once
+    refused: tuple[Setting, ...] = ()
+    refused_yaml: str | None = None
 
-    @classmethod
-    def of(cls, recipe: Recipe) -> Draft:
-        return cls(recipe, recipe.to_dict())
+    @property
+    def document(self) -> Document:
+        """As the user has it, with the refused values."""
+        return _with(self.recipe, self.refused)
 
-    def following(self, recipe: Recipe) -> Draft:
-        """In step with a recipe that something else may have changed."""
-        if (recipe.name, recipe.to_dict()) == (self.recipe.name, self.recipe.to_dict()):
-            return self
-        past = self._remembered() if recipe.name == self.recipe.name else ()
-        return replace(Draft.of(recipe), past=past)
+    def problem(self, setting: Setting) -> str:
+        """Why that one is refused."""
+        try:
+            Recipe(_with(self.recipe, [setting]), self.recipe.name)
+        except RecipeError as error:
+            return cause(error, self.recipe.name)
+        return "it does not agree with the other refused values"
+
+    @property
+    def yaml_problem(self) -> str:
+        try:
+            if self.refused_yaml is not None:
+                Recipe.from_yaml(self.refused_yaml, self.recipe.name)
+        except RecipeError as error:
+            return cause(error, self.recipe.name)
+        return ""
+
+    def with_yaml(self, text: str, name: str) -> Draft:
+        try:
+            return Draft(Recipe.from_yaml(text, name))
+        except RecipeError:
+            return replace(self, refused_yaml=text)
 
     def edited(self, edit: Edit) -> Draft:
-        """After one edit of editor.js: set, reset, add, remove, move, undo or discard."""
-        if edit["op"] == "undo":
-            return self._holding(self.past[-1], self.past[:-1]) if self.past else self
-        same_gesture = self.gesture is not None and edit.get("gesture") == self.gesture
-        past = self.past if same_gesture else self._remembered()
-        options = [self._holding(document, past) for document in self._outcomes(edit)]
-        chosen = next((option for option in options if not option.problem), options[0])
-        return replace(chosen, gesture=edit.get("gesture"))
+        """After one edit of editor.js: set, reset, discard, add, remove or move.
 
-    def _remembered(self) -> tuple[Document, ...]:
-        return (*self.past, self.document)[-_UNDO_DEPTH:]
-
-    def _holding(self, document: Document, past: tuple[Document, ...]) -> Draft:
-        try:
-            return Draft(Recipe(document, self.recipe.name), document, past=past)
-        except RecipeError as error:
-            problem = str(error).removeprefix(f"{self.recipe.name}: ")
-            return Draft(self.recipe, document, problem, past)
-
-    def _outcomes(self, edit: Edit) -> Iterator[Document]:
-        """The documents that the edit may mean, the likeliest first."""
+        The last three leave no value to mend, so they raise `RecipeError` if they are refused.
+        """
         if edit["op"] == "add":
-            yield from self._additions(edit["section"], edit["type"])
-            return
-        document = deepcopy(self.document)
-        section, position = edit.get("section"), edit.get("position")
-        match edit["op"]:
-            case "discard":
-                document = self.recipe.to_dict()
-            case "set":
-                _settings(document, section, position)[edit["name"]] = _parsed(edit["value"])
-            case "reset":
-                _settings(document, section, position).pop(edit["name"], None)
-            case "remove":
-                del document[edit["section"]][position]
-            case "move":
-                entries = document[edit["section"]]
-                entries.insert(edit["to"], entries.pop(position))
-        yield document
+            return self._added(edit["section"], edit["type"])
+        if edit["op"] in ("move", "remove"):
+            return self._rearranged(edit["section"], edit["position"], edit.get("to"))
+        text = _written(edit["value"]) if edit["op"] == "set" else None
+        new = Setting(edit.get("section"), edit.get("position"), edit["name"], text)
+        others = [setting for setting in self.refused if setting.target != new.target]
+        return self._accepting(others if edit["op"] == "discard" else [new, *others])
 
-    def _additions(self, section: str, name: str) -> Iterator[Document]:
-        entries = self.document.get(section) or []
-        if section == "targets":
-            for extra in ({}, {"prefix": f"{name}_{len(entries) + 1}_"}):
-                yield self.document | {section: [*entries, {"type": name, **extra}]}
-            return
-        # As late as the recipe allows, but ahead of `normalize`. A move such as a turn also goes
-        # ahead of the step that sets the input's size.
-        kinds = registered(Step)
-        new, steps = kinds[name](), [kinds[entry["type"]]() for entry in entries]
-        end = next((at for at, step in enumerate(steps) if isinstance(step, Normalize)), len(steps))
-        if new.moves_picture and not new.per_batch and not new.rescaled(2):
-            end = max((at for at, step in enumerate(steps[:end]) if step.rescaled(2)), default=end)
-        for at in range(end, -1, -1):
-            yield self.document | {section: [*entries[:at], {"type": name}, *entries[at:]]}
+    def _accepting(self, settings: Sequence[Setting]) -> Draft:
+        """With as many of these in use as make a valid recipe, alone or together."""
+        sizes = range(1, len(settings) + 1)
+        groups = (group for size in sizes for group in combinations(settings, size))
+        for group in islice(groups, _MOST_TRIALS):
+            with suppress(RecipeError):
+                recipe = Recipe(_with(self.recipe, group), self.recipe.name)
+                rest = [setting for setting in settings if setting not in group]
+                return replace(self, recipe=recipe)._accepting(rest)
+        return replace(self, refused=tuple(settings))
+
+    def _rearranged(self, section: str, position: int, to: int | None) -> Draft:
+        entries = self.recipe.to_dict()[section]
+        order = [at for at in range(len(entries)) if at != position]
+        if to is not None:
+            order.insert(to, position)
+        return self._with_entries(section, [entries[at] for at in order], order)
+
+    def _added(self, section: str, name: str) -> Draft:
+        entries, errors = self.recipe.to_dict().get(section) or [], []
+        for at, entry in _additions(section, name, entries):
+            order = [*range(at), None, *range(at, len(entries))]
+            try:
+                return self._with_entries(section, [*entries[:at], entry, *entries[at:]], order)
+            except RecipeError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _with_entries(
+        self, section: str, entries: list[Document], came_from: Sequence[int | None]
+    ) -> Draft:
+        """Refused values follow their step or encoder to its new position."""
+        refused = [
+            own._replace(position=came_from.index(own.position)) if own.section == section else own
+            for own in self.refused
+            if own.section != section or own.position in came_from
+        ]
+        return replace(self, recipe=self.recipe.replace(**{section: entries}))._accepting(refused)
 
 
-def _settings(document: Document, section: str | None, position: int | None) -> Document:
-    """The mapping that an edit changes: an entry of a list, `order`, or the top level."""
-    if section is None:
-        return document
-    if position is None:
-        document[section] = document.get(section) or {}
-    settings: Document = document[section] if position is None else document[section][position]
-    return settings
+def cause(error: RecipeError, name: str) -> str:
+    """The message as plain text, without the recipe's name."""
+    return str(error).removeprefix(f"{name}: ").replace("`", "")
+
+
+def _additions(section: str, name: str, entries: list[Document]) -> Iterator[tuple[int, Document]]:
+    """Where and how a new entry may go, the likeliest first."""
+    if section == "targets":
+        yield len(entries), {"type": name}
+        yield len(entries), {"type": name, "prefix": f"{name}_{len(entries) + 1}_"}
+        return
+    # As late as the recipe allows, but ahead of `normalize`. A move such as a turn also goes
+    # ahead of the step that sets the input's size.
+    kinds = registered(Step)
+    new, steps = kinds[name](), [kinds[entry["type"]]() for entry in entries]
+    end = next((at for at, step in enumerate(steps) if isinstance(step, Normalize)), len(steps))
+    if new.moves_picture and not new.per_batch and not new.rescaled(2):
+        end = max((at for at, step in enumerate(steps[:end]) if step.rescaled(2)), default=end)
+    yield from ((at, {"type": name}) for at in range(end, -1, -1))
+
+
+def _with(recipe: Recipe, settings: Iterable[Setting]) -> Document:
+    document = recipe.to_dict()
+    for section, position, name, text in settings:
+        owner = document
+        if section is not None:
+            document[section] = document.get(section) or {}
+            owner = document[section] if position is None else document[section][position]
+        if text is None:
+            owner.pop(name, None)
+        else:
+            owner[name] = yaml.safe_load(text)
+    return document
+
+
+def _written(value: Any) -> str:
+    return str(yaml.safe_dump(_parsed(value), sort_keys=False))
 
 
 def _parsed(value: Any) -> Any:

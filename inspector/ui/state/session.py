@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -11,29 +13,31 @@ import streamlit as st
 from inspector.core.errors import DatasetError, InspectorError, RecipeError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe, Trace
-from inspector.pipeline.links import Address, Place, Query, Source, preset, spelling
+from inspector.pipeline.links import Address, DatasetArguments, Place, Query, preset, spelling
 from inspector.ui import launch
 from inspector.ui.state import opened
+from inspector.ui.state.drafts import Draft
+from inspector.ui.state.history import History, Revision
 
 _SUITED_PRESETS = {
     **dict.fromkeys(("lanelist", "tusimple"), "lanenet"),
     **dict.fromkeys(("textlist", "icdar", "totaltext", "ctw1500"), "tensorpack-text"),
 }
 _USUAL_PRESET = "tensorpack-fpn"
-_SOURCE_KEYS = *Source.__struct_encode_fields__, "class_file"
+_SOURCE_KEYS = *DatasetArguments.__struct_encode_fields__, "class_file"
 
 
 @dataclass
 class Session:
-    """Change it by assignment, as in `session.recipe = edited` or `session.place.epoch = 3`.
+    """Change it in a widget's callback, so that the whole page is drawn from the new value.
 
-    Do so in a widget's callback, so that the whole page is drawn from the new value.
+    The recipe changes only through `revise`, and `extras` only through a page's `View`.
     """
 
-    source: Source = field(default_factory=Source)
+    source: DatasetArguments = field(default_factory=DatasetArguments)
     place: Place = field(default_factory=Place)
     extras: dict[str, list[str]] = field(default_factory=dict)
-    _recipe: Recipe | None = None  # None until one is chosen
+    history: History = field(default_factory=History)
     _data: Dataset | None = None
     _published: dict[str, list[str]] | None = None
 
@@ -48,18 +52,49 @@ class Session:
         return self._data is not None
 
     @property
-    def recipe(self) -> Recipe:
-        """The one chosen or, until then, a preset that suits the dataset."""
-        format = self._data.format if self._data is not None else ""
-        recipe = self._recipe or preset(_SUITED_PRESETS.get(format, _USUAL_PRESET))
-        assert recipe is not None
-        return recipe
+    def draft(self) -> Draft:
+        return self.history.present.draft or self.suited_draft
 
-    @recipe.setter
-    def recipe(self, recipe: Recipe) -> None:
-        before, self._recipe = self.recipe.order, recipe
-        if (before.batch_size, before.shuffles) != (recipe.order.batch_size, recipe.order.shuffles):
-            self.batch_as_recipe()
+    @property
+    def suited_draft(self) -> Draft:
+        """A preset that suits the dataset, which is in use until a recipe is chosen."""
+        format = self._data.format if self._data is not None else ""
+        suited = preset(_SUITED_PRESETS.get(format, _USUAL_PRESET))
+        assert suited is not None
+        return Draft(suited)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.draft.recipe
+
+    def revise(self, title: str, draft: Draft, gesture: object = None) -> None:
+        """`title` completes "Undo: …". Changes with the same `gesture` are undone as one."""
+        if draft != self.draft or spelling(draft.recipe) != spelling(self.recipe):
+            with self._changing_recipe():
+                self.history.record(Revision(title, draft, gesture=gesture))
+
+    def undo(self) -> None:
+        with self._changing_recipe():
+            self.history.move(-1)
+
+    def redo(self) -> None:
+        with self._changing_recipe():
+            self.history.move(1)
+
+    def restore(self, history: History) -> None:
+        """Take over the history that the browser has kept over a reload."""
+        history.visit(self.address.recipe)
+        self.history = history
+
+    @contextmanager
+    def _changing_recipe(self) -> Iterator[None]:
+        """A recipe that batches otherwise brings its own batch size, or the one that it had."""
+        place, before = self.place, self.recipe.order
+        self.history.present.batching = place.batch_size, place.shuffle
+        yield
+        after = self.recipe.order
+        if (before.batch_size, before.shuffles) != (after.batch_size, after.shuffles):
+            place.batch_size, place.shuffle = self.history.present.batching
 
     def batch_as_recipe(self) -> None:
         """Take the batch size and shuffling that `Loader(pipeline)` has."""
@@ -74,7 +109,7 @@ class Session:
             "shuffle": order.shuffles if place.shuffle is None else place.shuffle,
             "rank": place.rank,
             "world_size": place.world_size,
-        }
+        } | ({"unreadable": place.unreadable} if place.unreadable != "raise" else {})
 
     @property
     def pipeline(self) -> Pipeline:
@@ -83,7 +118,9 @@ class Session:
 
     def pipeline_with(self, recipe: Recipe) -> Pipeline:
         try:
-            return _pipeline(self.data, recipe, spelling(recipe), self.place.seed)
+            return _pipeline(
+                self.data, recipe, spelling(recipe), self.place.seed, self.place.splits
+            )
         except RecipeError as error:
             raise RecipeError(f"{recipe.name} does not suit this dataset: {error}") from error
 
@@ -94,7 +131,8 @@ class Session:
 
     @property
     def address(self) -> Address:
-        return Address(self.source, self._recipe, self.place, self.extras)
+        draft = self.history.present.draft
+        return Address(self.source, draft.recipe if draft else None, self.place, self.extras)
 
     def show_image(self, index: int, copy: int = 0) -> None:
         self.place.image, self.place.copy, self.place.object = int(index), int(copy), None
@@ -106,13 +144,14 @@ class Session:
     def step_image(self, steps: int) -> None:
         self.show_image((self.place.image + steps) % len(self.data))
 
-    def open(self, source: Source) -> None:
+    def open(self, source: DatasetArguments) -> None:
         """Read a dataset from its files and turn to it. If that fails, nothing changes."""
         opened.forget(source)
         data = opened.dataset(source)
         if source != self.source:
             self.place = Place(seed=self.place.seed, epoch=self.place.epoch)
-            self.source, self.extras = source, {}
+            self.source = source
+            self.extras.clear()
         self._turn_to(data)
 
     def follow_address(self) -> None:
@@ -121,8 +160,11 @@ class Session:
         if self._published is None:
             self._published = {}
             self._adopt(launch.start_address())
-            if query:
-                self._follow(query)
+            try:
+                if query:
+                    self._follow(query)
+            finally:
+                self.history = History([self.history.present])  # there is nothing to undo yet
         # A change of page empties the query, and a callback's change is newer than the query.
         elif query and query != self._published and self.address.query() == self._published:
             self._follow(query)
@@ -130,7 +172,7 @@ class Session:
     def load(self) -> None:
         try:
             if self.source.path:
-                self._turn_to(opened.dataset(self.source))
+                self._turn_to(opened.dataset(self.source, check=self._data is None))
         except DatasetError:
             self._data = None
             raise
@@ -153,11 +195,13 @@ class Session:
 
     def _adopt(self, address: Address) -> None:
         first_sample = [str(path) for path in launch.samples().values()][:1]
-        fallback = self.source if self.source.path else Source(tuple(first_sample))
+        fallback = self.source if self.source.path else DatasetArguments(tuple(first_sample))
         self.source = address.source if address.source.path else fallback
         if address.recipe is not None or address.source.path:
-            self._recipe = address.recipe
-        self.place, self.extras = address.place, address.extras
+            self.history.visit(address.recipe)
+        self.place = address.place
+        self.extras.clear()
+        self.extras.update(address.extras)
 
     def _turn_to(self, data: Dataset) -> None:
         self._data = data
@@ -173,8 +217,10 @@ def current() -> Session:
 
 
 @lru_cache(maxsize=16)
-def _pipeline(data: Dataset, recipe: Recipe, _spelling: str, seed: int) -> Pipeline:
-    return Pipeline(data, recipe, seed)
+def _pipeline(
+    data: Dataset, recipe: Recipe, _spelling: str, seed: int, splits: tuple[str, ...]
+) -> Pipeline:
+    return Pipeline(data, recipe, seed, splits or None)
 
 
 @lru_cache(maxsize=6)

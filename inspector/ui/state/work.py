@@ -28,12 +28,12 @@ class _Cancelled(BaseException):
 @dataclass(eq=False)
 class _Tab:
     asked: dict[str, Hashable] = field(default_factory=dict)  # by label
-    given_up: WeakSet[Job[Any]] = field(default_factory=WeakSet)
+    given_up: WeakSet[Task[Any]] = field(default_factory=WeakSet)
     connected: bool = True
 
 
 @dataclass(eq=False)
-class Job(Generic[T]):
+class Task(Generic[T]):
     """The work calls `progress` and `offer`. A page reads `result` and `partial`."""
 
     result: T | None = None
@@ -66,7 +66,7 @@ class Job(Generic[T]):
         if not any(other.connected for other in list(self.waiting)):
             self.cancel()
 
-    def run(self, work: Callable[[Job[T]], T]) -> None:
+    def run(self, work: Callable[[Task[T]], T]) -> None:
         try:
             self.result = work(self)
             self.cancelled = False
@@ -78,14 +78,14 @@ class Job(Generic[T]):
             self.ended.set()
 
 
-_jobs: OrderedDict[Hashable, Job[Any]] = OrderedDict()
+_tasks: OrderedDict[Hashable, Task[Any]] = OrderedDict()
 _lock = threading.Lock()
 
 
 def long_work(
-    label: str, key: Hashable, work: Callable[[Job[T]], T], *, button: str | None = None
-) -> Job[T]:
-    """Run `work(job)` once for `label` and `key`, for all tabs, and show its progress.
+    label: str, key: Hashable, work: Callable[[Task[T]], T], *, button: str | None = None
+) -> Task[T]:
+    """Run `work(task)` once for `label` and `key`, for all tabs, and show its progress.
 
     `label` is a fixed phrase, and `key` holds all that the result depends on. A tab that asks for
     the same label with a new key leaves its older work. With `button`, work waits for a click.
@@ -94,63 +94,63 @@ def long_work(
     name = label, key
     tab: _Tab = st.session_state.setdefault("work-tab", _Tab())
     _leave_superseded(tab, label, name)
-    job: Job[T] | None = _find(name)
+    task: Task[T] | None = _find(name)
     with st.container(key=f"work-{label}"):
-        if job is None and button:
+        if task is None and button:
             if not st.button(button, key=f"start-{label}", type="primary"):
-                return Job()
+                return Task()
             _start(name, work)
             st.rerun()
-        job = job or _start(name, work)
-        running = job.running
-        if running and job not in tab.given_up:
-            job.waiting.add(_connected(tab, id(tab)))
-            _watch(label, job, tab, job.partial, time.monotonic())
-        elif running or job.cancelled or job.error:
-            state = "it goes on for another tab" if running else f"stopped at {job.share:.0%}"
+        task = task or _start(name, work)
+        running = task.running
+        if running and task not in tab.given_up:
+            task.waiting.add(_connected(tab, id(tab)))
+            _watch(label, task, tab, task.partial, time.monotonic())
+        elif running or task.cancelled:
+            state = "it goes on for another tab" if running else f"stopped at {task.share:.0%}"
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.caption(f"{label}: {state}.", width="content")
                 if st.button("Start again", key=f"again-{label}"):
-                    tab.given_up.discard(job)
+                    tab.given_up.discard(task)
                     _start(name, work)
                     st.rerun()
-    if job.error:
-        raise job.error
-    return job
+    if task.error:
+        raise task.error
+    return task
 
 
 def finished(label: str, key: Hashable) -> Any:
     """The result of that work if it has been done, else None. It starts nothing."""
-    job = _find((label, key))
-    return job and job.result
+    task = _find((label, key))
+    return task and task.result
 
 
-def _find(name: Hashable) -> Job[Any] | None:
+def _find(name: Hashable) -> Task[Any] | None:
     with _lock:
-        if name in _jobs:
-            _jobs.move_to_end(name)
-        return _jobs.get(name)
+        if name in _tasks:
+            _tasks.move_to_end(name)
+        return _tasks.get(name)
 
 
-def _start(name: Hashable, work: Callable[[Job[T]], T]) -> Job[T]:
+def _start(name: Hashable, work: Callable[[Task[T]], T]) -> Task[T]:
     with _lock:
-        if name not in _jobs or not _jobs[name].running:
-            _jobs[name] = Job()
-            threading.Thread(target=_jobs[name].run, args=(work,), daemon=True).start()
-        job = _jobs[name]
-        while len(_jobs) > MAX_KEPT:
-            _jobs.popitem(last=False)[1].cancel()
-    job.ended.wait(_QUICK_S)
-    return job
+        if name not in _tasks or not _tasks[name].running:
+            _tasks[name] = Task()
+            threading.Thread(target=_tasks[name].run, args=(work,), daemon=True).start()
+        task = _tasks[name]
+        while len(_tasks) > MAX_KEPT:
+            _tasks.popitem(last=False)[1].cancel()
+    task.ended.wait(_QUICK_S)
+    return task
 
 
 def _leave_superseded(tab: _Tab, label: str, name: Hashable) -> None:
     older, tab.asked[label] = tab.asked.get(label, name), name
     with _lock:
-        if older != name and older in _jobs and _jobs[older].running:
-            _jobs[older].leave(tab)
-            if _jobs[older].cancelled:
-                del _jobs[older]
+        if older != name and older in _tasks and _tasks[older].running:
+            _tasks[older].leave(tab)
+            if _tasks[older].cancelled:
+                del _tasks[older]
 
 
 def _disconnect(tab: _Tab) -> None:
@@ -165,14 +165,14 @@ def _connected(_tab: _Tab, identity: int) -> _Tab:
 
 
 @st.fragment(run_every=_POLL_S)
-def _watch(label: str, job: Job[Any], tab: _Tab, shown: Any, since: float) -> None:
+def _watch(label: str, task: Task[Any], tab: _Tab, shown: Any, since: float) -> None:
     def give_up() -> None:
-        tab.given_up.add(job)
-        job.leave(tab)
+        tab.given_up.add(task)
+        task.leave(tab)
 
-    news = job.partial is not shown and time.monotonic() - since > _PARTIAL_EVERY_S
-    if news or not job.running or job in tab.given_up:
+    news = task.partial is not shown and time.monotonic() - since > _PARTIAL_EVERY_S
+    if news or not task.running or task in tab.given_up:
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        st.progress(job.share, f"{label}: {job.share:.0%}")
+        st.progress(task.share, f"{label}: {task.share:.0%}")
         st.button("Cancel", key=f"cancel-{label}", on_click=give_up)

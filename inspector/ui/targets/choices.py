@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from inspector.core.encoder import Location
-from inspector.pipeline import Trace
+from inspector.pipeline import Recipe, Trace
 from inspector.render.locations import Locations
+from inspector.ui.state.history import unpacked_with_name
 from inspector.ui.state.session import Session
-from inspector.ui.widgets.inputs import Option
-
-PANELS = "Objects", "Pixel", "Parameters"
+from inspector.ui.targets.view import TargetsView
 
 locations = lru_cache(maxsize=4)(Locations)
 
@@ -29,21 +28,23 @@ class Shown:
         return self.found.trace
 
 
-def panel_option(session: Session) -> Option:
-    return Option(session, "panel", PANELS)
+def other_recipe(session: Session) -> tuple[str, Recipe] | None:
+    """The name and recipe that Coverage's comparison asked for, in place of the one in use."""
+    other = unpacked_with_name(TargetsView(session).under.value)
+    return other if other and other[1] != session.recipe else None
 
 
 def set_pixel(session: Session, x: float, y: float, location: Location | None = None) -> None:
     """`location` singles out one of the anchors there."""
     numbers = max(int(x), 0), max(int(y), 0), *(location or ())
-    session.extras = session.extras | {"pixel": [".".join(map(str, numbers))]}
+    TargetsView(session).pixel.set(".".join(map(str, numbers)))
 
 
 def probe(
     session: Session, shown: Shown
 ) -> tuple[tuple[int, int], list[Location], Location | None] | None:
     """The clicked pixel, the locations there, and the one singled out or else the most telling."""
-    parts = session.extras.get("pixel", [""])[0].split(".")
+    parts = TargetsView(session).pixel.value.split(".")
     if len(parts) < 2 or not all(part.isdecimal() and len(part) < 9 for part in parts):
         return None
     x, y, *chosen = map(int, parts)

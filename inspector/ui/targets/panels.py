@@ -10,14 +10,16 @@ import streamlit as st
 
 from inspector.core import boxes
 from inspector.core.encoder import Location
+from inspector.core.text import counted
 from inspector.render.arrays import maps
 from inspector.render.locations import written
 from inspector.ui.state.session import Session
-from inspector.ui.targets.choices import Shown, panel_option, probe, set_pixel
+from inspector.ui.targets.choices import Shown, probe, set_pixel
+from inspector.ui.targets.view import TargetsView
 from inspector.ui.widgets import charts
-from inspector.ui.widgets.inputs import Option, table_size
+from inspector.ui.widgets.layout import table_size
 from inspector.ui.widgets.sample import select
-from inspector.ui.widgets.text import counted, literal
+from inspector.ui.widgets.text import literal
 
 _MOST_LISTED = 300  # of one object's locations
 _COUNT = st.column_config.NumberColumn(format="localized")
@@ -25,7 +27,7 @@ _IOU = st.column_config.NumberColumn("IoU", format="%.3f", width=50)
 
 
 def objects(session: Session, shown: Shown) -> None:
-    """The levels or the selected object's locations, then every object, the worst off first."""
+    """The levels or the selected object's locations, then every object, the worst first."""
     found, fates = shown.found, shown.found.fates
     placed = bool(found.levels) and not shown.trace.failure
     if placed and shown.at is not None:
@@ -41,7 +43,7 @@ def objects(session: Session, shown: Shown) -> None:
         charts.table(
             counts.drop(columns="grid"),
             "levels",
-            lambda position: Option(session, "level").set(counts["level"][position]),
+            lambda position: TargetsView(session).level.set(counts["level"][position]),
             column_config=dict.fromkeys(found.words.values(), _COUNT),
             **table_size(len(counts), 8),
         )
@@ -110,7 +112,7 @@ def _locations(
     def single_out(position: int) -> None:
         x, y = pixel or boxes.centers(found.boxes([places[position]]))[0]
         set_pixel(session, x, y, places[position])
-        panel_option(session).set("Pixel")
+        TargetsView(session).panel.set("Pixel")
 
     cells = [f"{place.row}, {place.column}" for place in places]
     columns = {
@@ -118,12 +120,12 @@ def _locations(
         **({"anchor": table["shape"]} if found.has_anchors else {"cell": cells}),
         **({"iou": table["iou"]} if found.has_anchors else {}),
         "label": table["sampled" if shown.sampled else "label"],
-        "for": table["objects"],
+        "object": table["objects"],
     }
     charts.table(
         pd.DataFrame(columns),
         key,
         single_out,
-        column_config={"iou": _IOU, "for": st.column_config.TextColumn(width=45)},
+        column_config={"iou": _IOU, "object": st.column_config.TextColumn(width=55)},
         **table_size(len(places), rows),
     )

@@ -10,17 +10,18 @@ from functools import cached_property, lru_cache
 import numpy as np
 import streamlit as st
 
-from inspector.core.arrays import Bools
+from inspector.core.arrays import Bools, Floats
 from inspector.datasets import Dataset
 from inspector.pipeline import Trace
 from inspector.render.labels import CLASSES, TRANSCRIPTIONS, image_overlay, stage_overlay
-from inspector.render.overlay import Overlay
+from inspector.render.overlay import Overlay, Window
 from inspector.render.paint import window_around
 from inspector.render.styles import class_color
 from inspector.ui.widgets.components import component, picture_json, shapes_json
 from inspector.ui.widgets.payload import packed
 from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture, size_of, stage_picture, thumbnail
-from inspector.ui.widgets.text import counted, file_name
+from inspector.ui.widgets.terms import object_count
+from inspector.ui.widgets.text import file_name
 
 TILE_ASPECT = 4 / 3
 MAX_OBJECTS_A_TILE = 1000  # more would only cover the thumbnail
@@ -37,6 +38,7 @@ class Thumbnail:
     caption: str = ""
     note: str = ""  # a dimmer text after the caption
     color: str = ""  # of a dot before the caption
+    frame: Window | None = None  # what is in view, if more than the picture
 
     @cached_property
     def json(self) -> dict[str, object]:
@@ -48,6 +50,7 @@ class Thumbnail:
             "caption": self.caption,
             "note": self.note,
             "color": self.color,
+            "frame": list(self.frame or self.picture.window),
         }
 
 
@@ -97,7 +100,7 @@ def image_tiles(
 @lru_cache(maxsize=100)
 def _image_tile(data: Dataset, index: int, rows: tuple[int, ...]) -> Thumbnail:
     overlay = image_overlay(data, index, np.array(rows[:MAX_OBJECTS_A_TILE], np.int64))
-    name, note = file_name(data.path(index)), counted(len(rows), "object")
+    name, note = file_name(data.path(index)), object_count(data, np.array(rows, np.int64))
     return Thumbnail(thumbnail(data, index), overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
 
 
@@ -115,11 +118,29 @@ def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) 
         caption = data.texts([row])[0] or name
         note = f"{x2 - x1:.0f} × {y2 - y1:.0f}"
         overlay = overlay.hiding(CLASSES, TRANSCRIPTIONS)
-        return Thumbnail(picture, overlay, caption, note, class_color(data, name))
+        return Thumbnail(
+            picture,
+            overlay,
+            caption,
+            note,
+            class_color(data, name),
+            _with_overhang(picture, data.boxes[row]),
+        )
 
     chosen = [int(row) for row in rows]
     tiles = list(map(tile, chosen, _readers.map(crop, chosen)))
     return [replace(t, note=note) for t, note in zip(tiles, notes, strict=True)] if notes else tiles
+
+
+def _with_overhang(picture: Picture, box: Floats) -> Window | None:
+    """A frame that also holds the part of a box that lies past the image's edge, if any does."""
+    low, high = np.minimum(box[:2], box[2:]), np.maximum(box[:2], box[2:])
+    window = np.array(picture.window, float)
+    if not np.isfinite(box).all() or (np.r_[window[:2] - low, high - window[2:]] < 0.5).all():
+        return None
+    low, high = np.minimum(low, window[:2]), np.maximum(high, window[2:])
+    margin = 0.06 * (high - low).max()
+    return tuple(np.r_[low - margin, high + margin].tolist())
 
 
 def trace_tile(trace: Trace, stage: int = -1, caption: str = "", note: str = "") -> Thumbnail:

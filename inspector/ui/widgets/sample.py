@@ -2,25 +2,63 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
+from inspector.core.errors import InspectorError
 from inspector.pipeline import Pipeline, Recipe, Trace
 from inspector.pipeline.loader import Loader
+from inspector.render.stages import epoch_in_view, shows_own_image
 from inspector.ui.state.session import Session
-from inspector.ui.widgets.inputs import Option, bound
+from inspector.ui.state.view import Switch, View, bound
+from inspector.ui.widgets.layout import toolbar
 from inspector.ui.widgets.live import redraw
-from inspector.ui.widgets.text import literal
+from inspector.ui.widgets.text import file_name, literal
 from inspector.ui.widgets.viewer import Click
 
 
-def sample_controls(session: Session) -> None:
+class SampleView(View):
+    batch = Switch()  # the sample as it is in the Loader page's batch
+
+
+def image_picker(session: Session) -> None:
+    """One row: previous, the image's number, next, a random one, and the file's name."""
+    count, index = len(session.data), session.place.image
+
+    def step(steps: int) -> None:
+        look_at_image(session, (index + steps) % count)
+
+    with toolbar(wrap=False, key="image-picker"):
+        step_button("Previous image", -1, step)
+        number = bound("image-number", index, partial(look_at_image, session))
+        st.number_input("Image", 0, count - 1, label_visibility="collapsed", width=80, **number)
+        step_button("Next image", 1, step)
+        st.button(
+            "",
+            key="random-image",
+            icon=":material/shuffle:",
+            help="A random image",
+            on_click=lambda: look_at_image(session, random.randrange(count)),
+        )
+        st.text(file_name(session.data.path(index)), width="stretch")
+
+
+def step_button(help: str, steps: int, move: Callable[[int], None]) -> None:
+    side = "left" if steps < 0 else "right"
+    icon = f":material/chevron_{side}:"
+    st.button("", key=f"step-{side}", icon=icon, help=help, on_click=move, args=(steps,))
+
+
+def sample_controls(session: Session, recipe: Recipe | None = None) -> None:
     """Which copy of the image, and whether in its batch, where the recipe makes that matter."""
-    place = session.place
-    count = max(_variants(session.pipeline, place.epoch)[place.image], place.copy + 1)
+    place, pipeline = session.place, session.pipeline_with(recipe or session.recipe)
+    count = max(_variants(pipeline, place.epoch)[place.image], place.copy + 1)
     if count > 1:
         st.selectbox(
             "Copy",
@@ -39,8 +77,8 @@ def sample_controls(session: Session) -> None:
                 on_click=setattr,
                 args=(place, "copy", int((place.copy + steps) % count)),
             )
-    batch = Option(session, "batch")
-    if session.recipe.batch or batch.on:
+    batch = SampleView(session).batch
+    if pipeline.recipe.batch or batch.value:
         batch.toggle(
             "In its batch",
             "With the size and padding that it has in the Loader page's batch. Otherwise it is a"
@@ -50,7 +88,7 @@ def sample_controls(session: Session) -> None:
 
 def current_trace(session: Session, recipe: Recipe | None = None) -> tuple[Trace, str]:
     """The sample in view, and a few words on its batch if it is shown in one."""
-    if not Option(session, "batch").on:
+    if not SampleView(session).batch.value:
         return session.trace(recipe), ""
     place = session.place
     pipeline = session.pipeline_with(recipe or session.recipe)
@@ -61,6 +99,33 @@ def current_trace(session: Session, recipe: Recipe | None = None) -> tuple[Trace
 def show_failure(trace: Trace) -> None:
     if trace.failure:
         st.error(f"This sample cannot be made: {literal(trace.failure)}", icon=":material/error:")
+
+
+def show_cropped_out(session: Session, trace: Trace) -> None:
+    """Training sees this sample as it is, but the user came to see the image."""
+    if shows_own_image(trace):
+        return
+    pipeline = session.pipeline_with(trace.chunk.recipe)
+    with toolbar():
+        st.caption(
+            f"In epoch {trace.epoch:,}, image {trace.index:,} is cropped out of its own sample.",
+            width="content",
+        )
+        if (epoch := _epoch_in_view(pipeline, trace.index, trace.epoch, trace.copy)) != trace.epoch:
+            st.button(
+                f"Show epoch {epoch:,}, which has it",
+                size="small",
+                on_click=setattr,
+                args=(session.place, "epoch", epoch),
+            )
+
+
+def look_at_image(session: Session, index: int) -> None:
+    """Turn to an image and, where a mosaic crops it out in this epoch, to the next that has it."""
+    session.show_image(index)
+    with suppress(InspectorError):  # the page says why there is no sample
+        if not SampleView(session).batch.value:
+            session.place.epoch = _epoch_in_view(session.pipeline, index, session.place.epoch, 0)
 
 
 def selected_at(session: Session, trace: Trace) -> int | None:
@@ -81,7 +146,7 @@ def viewer_options(session: Session, trace: Trace) -> dict[str, Any]:
         redraw("picture", "details")
 
     def step(steps: int) -> None:
-        session.step_image(steps)
+        look_at_image(session, (trace.index + steps) % len(session.data))
         st.rerun()
 
     return {
@@ -91,6 +156,9 @@ def viewer_options(session: Session, trace: Trace) -> dict[str, Any]:
         "on_step": step,
         "on_escape": lambda: select(session, None),
     }
+
+
+_epoch_in_view = lru_cache(maxsize=8)(epoch_in_view)
 
 
 @lru_cache(maxsize=2)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from inspector.analysis.statistics import regions
+from inspector.core.arrays import Bools, Ints
+from inspector.core.text import counted, listed
 from inspector.datasets import Dataset
 
-IMAGE_SIZES = "Image sizes"
-IMAGE_FOLDER = "Folder of images"
-RELATIVE = "Coordinates run from 0 to 1"
-
-_OPTIONS = {"sizes from the files": IMAGE_SIZES, "--images": IMAGE_FOLDER, "--relative": RELATIVE}
+OPTIONS = {
+    "sizes": "Image sizes",
+    "images": "Folder of images",
+    "relative": "Coordinates run from 0 to 1",
+}
+_OPTIONS = {"sizes from the files": OPTIONS["sizes"], "--images": OPTIONS["images"]}
 
 
 def with_option(message: object) -> str:
@@ -24,5 +28,15 @@ def with_option(message: object) -> str:
 
 @lru_cache(maxsize=4)
 def crowd_noun(data: Dataset) -> str:
-    """Text datasets use the crowd flag for words that cannot be read."""
+    """For what is counted apart from objects. In text, a crowd is a word that cannot be read."""
+    if data.ignore.any():
+        return "crowd or ignored region" if data.crowd.any() else "ignored region"
     return "do-not-care region" if (data.objects["text"] != "").any() else "crowd"
+
+
+def object_count(data: Dataset, rows: Bools | Ints) -> str:
+    """The one way of counting rows of `data.objects`, as in "219 objects and 7 crowds"."""
+    apart = regions(data)[rows]
+    objects, crowds = int((~apart).sum()), int(apart.sum())
+    parts = [counted(objects, "object")] if objects or not crowds else []
+    return listed(parts + [counted(crowds, crowd_noun(data))] * bool(crowds))

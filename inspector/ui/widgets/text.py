@@ -18,9 +18,5 @@ def chart_text(text: object) -> str:
     return html.escape(str(text), quote=False)
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def file_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
@@ -17,18 +16,17 @@ from inspector.analysis.checks import CODES, SEVERITIES
 from inspector.analysis.export import table_bytes
 from inspector.analysis.report import report_html
 from inspector.analysis.selection import Filters
-from inspector.core.errors import InspectorError
-from inspector.core.images import decode_image
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
+from inspector.ui.health.faults import showing_fault
+from inspector.ui.health.view import HealthView
 from inspector.ui.navigation import go_to_browse, go_to_viewer
 from inspector.ui.state.session import Session
 from inspector.ui.widgets.gallery import Thumbnail, gallery, image_tiles, object_tiles
-from inspector.ui.widgets.inputs import Option, toolbar
-from inspector.ui.widgets.listing import choose, entries, entry, pager
-from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture
+from inspector.ui.widgets.layout import entries, entry, pager, toolbar
 from inspector.ui.widgets.terms import with_option
-from inspector.ui.widgets.text import counted, literal
+from inspector.ui.widgets.text import literal
 
 _MARKS = {
     "error": ":red[:material/error:]",
@@ -66,7 +64,7 @@ def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
         "report.html",
         "text/html",
         key="report",
-        help="Findings and statistics in one HTML file. The Coverage page's has the fates too.",
+        help="Findings and statistics in one HTML file. The Coverage page's has the outcomes too.",
         on_click="ignore",
         type="primary",
         icon=":material/download:",
@@ -80,31 +78,33 @@ def kind_list(session: Session, findings: pd.DataFrame) -> str:
         code, severity = str(found), CODES[str(found)].severity
         counts[severity] = counts.get(severity, 0) + count
         counts[code] = count
-    chosen = Option(session, "kind", list(counts)).value
+    kind = HealthView(session).kind.among(counts)
     with entries(680):
         for name, count in counts.items():
             indent = "\u2003" if name in CODES else ""
-            pick = partial(choose, session, kind=name)
-            entry(indent + _title(name), count, name, name == chosen, pick)
-    return chosen
+            entry(indent + _title(name), count, name, name == kind.value, partial(kind.set, name))
+    return kind.value
 
 
-def kind_view(session: Session, findings: pd.DataFrame, chosen: str, pixels: bool) -> None:
+def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
     kind = CODES.get(chosen)
     found = findings[findings["code"] == chosen] if kind else _in_turns(findings, chosen)
     found, unseen = found[found["image"].notna()], found[found["image"].isna()]
     paired = kind is not None and kind.other is not None
-    with toolbar(wrap=False):
-        st.subheader(_title(chosen), anchor=False)
-        page = pager(session, len(found), _PAIRS_A_PAGE if paired else _SINGLES_A_PAGE)
+    with toolbar():
+        st.subheader(_title(chosen), anchor=False, width="content")
+        st.space("stretch")
+        page = pager(
+            HealthView(session).page, len(found), _PAIRS_A_PAGE if paired else _SINGLES_A_PAGE
+        )
         classes = _classes_named(session.data, unseen)
         if st.button(
-            "In Browse",
+            "Show in Browse",
             key="browse-findings",
             icon=":material/photo_library:",
             disabled=found.empty and not classes,
         ):
-            _browse(found, classes, pixels)
+            _browse(found, classes)
     if kind:
         st.caption(literal(with_option(kind.advice.replace("`", ""))))
     pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
@@ -158,10 +158,7 @@ def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) ->
     subjects = [(finding["image"], finding["object"]) for finding in found]
     tiles = []
     for tile, finding in zip(_tiles(data, subjects), found, strict=True):
-        if finding["code"] == "size-mismatch":
-            with suppress(InspectorError):  # the file as it is, under labels that miss it
-                pixels = decode_image(data.image_bytes(finding["image"]))
-                tile = replace(tile, picture=Picture.of(pixels, THUMBNAIL_SIDE))
+        tile = showing_fault(data, tile, finding)
         if named_by_kind:
             kind = CODES[finding["code"]]
             tile = replace(tile, caption=kind.title, color=_COLORS[kind.severity])
@@ -199,11 +196,10 @@ def _classes_named(data: Dataset, found: pd.DataFrame) -> list[str]:
     return [name for name in data.class_names if repr(name) in messages]
 
 
-def _browse(found: pd.DataFrame, classes: list[str], pixels: bool) -> None:
+def _browse(found: pd.DataFrame, classes: list[str]) -> None:
     if found.empty:
         go_to_browse(Filters(label=tuple(classes)), show="objects", sort="name")
     go_to_browse(
         Filters(finding=tuple(found["code"].unique())),
         show="objects" if found["object"].notna().all() else "images",
-        labels_only="off" if pixels else "on",
     )

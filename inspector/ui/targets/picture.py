@@ -10,63 +10,70 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from inspector.analysis.quirks import differences, quirks_at_work
+from inspector.analysis.quirks import differences, differing_arrays, quirks_at_work
 from inspector.core.errors import InspectorError
-from inspector.pipeline import Trace
+from inspector.core.text import counted
+from inspector.pipeline import Recipe, Trace
 from inspector.render import arrays, targets
 from inspector.render.labels import LINES, MASKS, POLYGONS
 from inspector.render.locations import CANDIDATES_NOTE, Locations
 from inspector.render.overlay import Overlay
 from inspector.render.stages import source_overlay
 from inspector.ui.state.session import Session
-from inspector.ui.targets.choices import Shown, locations, panel_option, probe, set_pixel
+from inspector.ui.targets.choices import Shown, locations, other_recipe, probe, set_pixel
+from inspector.ui.targets.view import TargetsView
 from inspector.ui.widgets import charts
 from inspector.ui.widgets.errors import show_empty
-from inspector.ui.widgets.inputs import Option, image_picker, table_size, toolbar
+from inspector.ui.widgets.layout import table_size, toolbar
 from inspector.ui.widgets.live import redraw
 from inspector.ui.widgets.pictures import Picture, stage_picture
 from inspector.ui.widgets.sample import (
     current_trace,
+    image_picker,
     sample_controls,
     select,
     selected_at,
+    show_cropped_out,
     show_failure,
     viewer_options,
 )
-from inspector.ui.widgets.text import counted
+from inspector.ui.widgets.terms import object_count
+from inspector.ui.widgets.text import literal
 from inspector.ui.widgets.viewer import Click, viewer
 
-_ALL_LEVELS, _ALL_CHANNELS = "All levels", "Largest channel"
+_ALL_LEVELS, _ALL_CHANNELS = "All levels", "Maximum of channels"
 _TABLE_ROWS = 6
 _TABLE_ROOM = table_size(_TABLE_ROWS, _TABLE_ROWS)["height"] + 8
 
-# A view gives its overlay and a caption.
-View = Callable[[Session, Shown], tuple[Overlay, str]]
+# Each choice of overlay gives its overlay and a caption.
+Layers = Callable[[Session, Shown], tuple[Overlay, str]]
 
 
 def encoder_view(session: Session) -> Shown | None:
     """Draw the controls and the picture. None if the recipe has no encoder."""
-    with (first_row := toolbar(wrap=False)):
+    with (first_row := toolbar()):
         image_picker(session)
-    if not session.recipe.encoders:
+    recipe = _recipe(session)
+    if not recipe.encoders:
         show_empty("This recipe has no encoder. Add one on the left, or choose a preset.")
         return None
-    trace, batch = current_trace(session)
+    trace, batch = current_trace(session, recipe)
     with toolbar():
         shown = _choose(session, trace)
         views = _views(shown.found)
         with first_row:
-            view = Option(session, "overlay", list(views)).buttons("View")
+            view = TargetsView(session).overlay.among(views).buttons("View")
         if view == "Arrays" and not trace.failure:
             _choose_map(session, shown, draw=True)
-        compare = Option(session, "faithful").toggle(
+        compare = TargetsView(session).faithful.toggle(
             "Faithful vs corrected",
-            "The origin's arrays, mistakes included, beside the corrected ones.",
+            "The original code's targets, with its mistakes, beside the corrected ones.",
         )
-        sample_controls(session)
+        sample_controls(session, recipe)
     with st.container(key="work-failure", gap="xsmall"):
         if not compare:
             show_failure(trace)
+        show_cropped_out(session, trace)
         if shown.found.encoder.candidates_only:
             st.caption(f":material/info: {CANDIDATES_NOTE}")
     st.text(" · ".join(filter(None, [_verdict(shown), batch])))
@@ -81,25 +88,35 @@ def encoder_view(session: Session) -> Shown | None:
     return shown
 
 
+def _recipe(session: Session) -> Recipe:
+    with st.container(key="work-under"):
+        if (other := other_recipe(session)) is None:
+            return session.recipe
+        with toolbar():
+            st.markdown(f":orange[:material/compare_arrows:] Shown under {literal(other[0])}")
+            st.button("Show under my recipe", on_click=TargetsView(session).under.set, args=(None,))
+    return other[1]
+
+
 def _choose(session: Session, trace: Trace) -> Shown:
-    encoders = session.recipe.encoders
-    encoder = Option(session, "encoder", sorted(encoders, key=lambda n: not encoders[n].assigns))
+    encoders, view = trace.chunk.recipe.encoders, TargetsView(session)
+    encoder = view.encoder.among(sorted(encoders, key=lambda n: not encoders[n].assigns))
     if len(encoders) > 1:
         encoder.menu("Encoder", width=145)
     found = locations(trace, encoder.value)
     names = [level.name for level in found.levels]
-    level = Option(session, "level", [_ALL_LEVELS, *names])
+    level = view.level.among([_ALL_LEVELS, *names])
     if len(names) > 1:
         level.menu("Level", width=125)
     levels = [n for n, name in enumerate(names) if level.value in (name, _ALL_LEVELS)]
-    sampled = (not trace.failure and found.subsamples) and Option(session, "sampled").toggle(
+    sampled = (not trace.failure and found.subsamples) and view.sampled.toggle(
         "After sampling", "Only the random few that the loss sees in this epoch."
     )
     return Shown(found, levels, sampled, selected_at(session, trace))
 
 
-def _views(found: Locations) -> dict[str, View]:
-    views: dict[str, View] = {"Locations": _locations} if found.levels else {}
+def _views(found: Locations) -> dict[str, Layers]:
+    views: dict[str, Layers] = {"Locations": _locations} if found.levels else {}
     if found.has_anchors:
         views["IoU"] = _heat
     return views | {"Decoded": _decoded, "Arrays": _map}
@@ -109,11 +126,15 @@ def _verdict(shown: Shown) -> str:
     """What became of the selected object or, with none, of all."""
     fates, trace = shown.found.fates, shown.trace
     if fates is None:
-        return f"{shown.found.name} passes data on, and gives no fates."
+        return f"{shown.found.name} assigns no locations, so it loses no object."
     if shown.at is None:
         counts = fates["fate"].value_counts()
         tally = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
-        return f"{counted(len(fates), 'object')}: {tally}" if tally else "No objects"
+        return (
+            f"{object_count(trace.chunk.data, trace.objects.row)}: {tally}"
+            if tally
+            else "No objects"
+        )
     row = fates.iloc[shown.at]
     name = [*trace.chunk.scenes.class_names, "background"][trace.objects.classes[shown.at]]
     facts = [f"Object {row['object']} ({name}, {row['width']:.0f} × {row['height']:.0f} px)"]
@@ -160,9 +181,11 @@ def _choose_map(
 ) -> tuple[str, arrays.Map, int | None] | None:
     if not (maps := arrays.maps(shown.trace, shown.found.name)):
         return None
-    key = Option(session, "array", list(maps))
+    key = TargetsView(session).array.among(maps)
     count = len(maps[key.value].values)
-    channel = Option(session, "channel", [_ALL_CHANNELS, *(f"Channel {n}" for n in range(count))])
+    channel = TargetsView(session).channel.among(
+        [_ALL_CHANNELS, *(f"Channel {n}" for n in range(count))]
+    )
     if draw:
         key.menu("Array", width=190)
     if draw and count > 1:
@@ -172,9 +195,9 @@ def _choose_map(
 
 
 def _show(
-    session: Session, shown: Shown, view: View, key: str, title: str = "", **options: Any
+    session: Session, shown: Shown, view: Layers, key: str, title: str = "", **options: Any
 ) -> None:
-    trace, panel = shown.trace, panel_option(session)
+    trace, panel = shown.trace, TargetsView(session).panel
     overlay, caption = (Overlay(), trace.failure) if trace.failure else view(session, shown)
     labels = _label_overlay(shown.found)
     labels = labels.hiding(MASKS, POLYGONS, LINES) if view is _map else labels
@@ -194,25 +217,29 @@ def _show(
     viewer(_picture(trace), overlay, key=key, title=title, **options)
 
 
-def _side_by_side(session: Session, shown: Shown, view: View) -> None:
+def _side_by_side(session: Session, shown: Shown, view: Layers) -> None:
     sides = {}
     columns = st.columns(2, gap="xsmall")
     for column, name in zip(columns, ("Faithful", "Corrected"), strict=True):
-        trace, _ = current_trace(session, session.recipe.replace(faithful=name == "Faithful"))
+        trace, _ = current_trace(
+            session, shown.trace.chunk.recipe.replace(faithful=name == "Faithful")
+        )
         sides[name] = found = locations(trace, shown.found.name)
         side = replace(shown, found=found, at=selected_at(session, trace))
-        keys = {} if name == "Faithful" else {"on_step": None, "on_escape": None}
+        keyboard = {} if name == "Faithful" else {"on_step": None, "on_escape": None}
         with column:
-            _show(session, side, view, name, name, leave=_TABLE_ROOM + 35, group="both", **keys)
+            _show(session, side, view, name, name, leave=_TABLE_ROOM + 35, group="both", **keyboard)
     quirks = quirks_at_work(*(found.trace.chunk.recipe for found in sides.values()))
     table = differences(sides["Faithful"].trace, sides["Corrected"].trace, shown.found.name)
     if not quirks:
         st.text("Faithful switches on no mistake in this recipe, so the targets are the same.")
         return
-    changed = counted(len(table), "object") if len(table) else "no object"
+    keys = differing_arrays(sides["Faithful"].trace, sides["Corrected"].trace)
+    changes = [f"the locations or fate of {counted(len(table), 'object')}"] * bool(len(table))
+    changes += [f"the values of {', '.join(keys)}"] * bool(keys)
     st.text(
         f"Faithful switches on {', '.join(quirks)}. "
-        f"Here that changes the locations or fate of {changed}."
+        f"Here that changes {', and '.join(changes) or 'no array'}."
     )
     if len(table):
         charts.table(
@@ -252,7 +279,7 @@ def _array_table(session: Session, shown: Shown) -> None:
     charts.table(
         table,
         "arrays",
-        lambda at: Option(session, "array").set(table["key"][at].removeprefix(prefix)),
+        lambda at: TargetsView(session).array.set(table["key"][at].removeprefix(prefix)),
         **table_size(len(table), _TABLE_ROWS),
     )
 

@@ -15,19 +15,23 @@ from inspector.pipeline import Trace
 from inspector.render.labels import CLASSES, image_overlay, stage_overlay
 from inspector.render.overlay import VERTICES, Outline, Overlay
 from inspector.render.stages import change_overlay, source_overlay, written_draws
+from inspector.ui.augment.view import AugmentView
 from inspector.ui.state.session import Session
+from inspector.ui.state.view import Choice
 from inspector.ui.widgets import charts
 from inspector.ui.widgets.gallery import Thumbnail, gallery, trace_tile
-from inspector.ui.widgets.inputs import Option, table_size, toolbar
+from inspector.ui.widgets.layout import table_size, toolbar
 from inspector.ui.widgets.pictures import Picture, image_picture, stage_picture
 from inspector.ui.widgets.sample import (
     current_trace,
     sample_controls,
     select,
+    show_cropped_out,
     show_failure,
     viewer_options,
 )
-from inspector.ui.widgets.text import counted, file_name
+from inspector.ui.widgets.terms import object_count
+from inspector.ui.widgets.text import file_name
 from inspector.ui.widgets.viewer import viewer
 
 _ALL_STEPS = "After all steps"
@@ -37,10 +41,12 @@ _TABLE_ROWS, _TABLE_ROOM = 4, 150  # the room is in px
 _MOST_VERTICES = 100  # with more than this, their numbers start hidden
 _MOST_TAGS = 15
 _COLUMNS = {
-    "size_before": st.column_config.NumberColumn("px before", format="%.0f"),
-    "size_after": st.column_config.NumberColumn("px after", format="%.0f"),
-    "visible": st.column_config.NumberColumn("left", format="percent"),
-    "swell": st.column_config.NumberColumn("swell", format="%.2f×"),
+    "size_before": st.column_config.NumberColumn("size before", format="%.0f px"),
+    "size_after": st.column_config.NumberColumn("size after", format="%.0f px"),
+    "visible": st.column_config.NumberColumn("visible", format="percent"),
+    "swell": st.column_config.NumberColumn(
+        "box growth", format="%.2f×", help="How much looser its box became, as after a rotation"
+    ),
     "label": "class",
 }
 
@@ -87,7 +93,7 @@ def stages(session: Session) -> None:
 
     def show(number: int) -> None:
         _stage_option(session, trace).set(f"After {trace.stages[number].name}")
-        Option(session, "look").set("Result")
+        AugmentView(session).look.set("Result")
 
     rows = [
         (now.name, written_draws(now.draws), "{} × {}".format(*now.size), now.objects.kept.sum())
@@ -95,7 +101,7 @@ def stages(session: Session) -> None:
     ]
     tiles = [trace_tile(trace, number, row[0], row[1]) for number, row in enumerate(rows)]
     gallery(tiles, key="stages", on_click=show, on_step=session.step_image, width=135)
-    frame = pd.DataFrame(rows, columns=["stage", "drawn", "size", "objects"])
+    frame = pd.DataFrame(rows, columns=["stage", "random values", "size", "objects"])
     charts.table(frame, "stage-table", show, **table_size(len(frame), 9))
 
 
@@ -108,9 +114,9 @@ def many_draws(session: Session) -> None:
 
     def show(number: int) -> None:
         place.epoch = epochs[number]
-        Option(session, "look").set("Result")
+        AugmentView(session).look.set("Result")
 
-    with st.container(key="work-draws"), st.spinner("Drawing"):
+    with st.container(key="work-draws"), st.spinner("Making the samples"):
         show_failure(session.trace())
         tiles = _draw_tiles([pipeline.trace(place.image, epoch, place.copy) for epoch in epochs])
     gallery(tiles, key="draws", on_click=show, on_step=session.step_image)
@@ -145,7 +151,7 @@ def drawn_values(session: Session) -> dict[str, str]:
     except InspectorError:  # the picture's place shows the message
         return {}
     lines = {name: written_draws(draws) for name, draws in trace.draws.items()}
-    return {name: f"Drawn for this sample: {line}" for name, line in lines.items() if line}
+    return {name: f"Random values of this sample: {line}" for name, line in lines.items() if line}
 
 
 def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
@@ -153,7 +159,8 @@ def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
     trace, batch = current_trace(session)
     counts = _changes(trace)["change"].value_counts(sort=False).drop("whole")
     changed = ", ".join(f"{count:,} {change}" for change, count in counts.items() if count)
-    total = f"{counted(len(trace.objects), 'object')}: {changed or 'none cut, swollen or dropped'}"
+    objects = object_count(session.data, trace.objects.row)
+    total = f"{objects}: {changed or 'none cut, loosened or dropped'}"
     option = _stage_option(session, trace)
     with toolbar():
         if choose_stage:
@@ -162,11 +169,14 @@ def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
         st.text(" · ".join(filter(None, [total, batch])))
     with st.container(key="work-failure"):
         show_failure(trace)
+        show_cropped_out(session, trace)
     return trace, list(option.values).index(option.value) - 1
 
 
-def _stage_option(session: Session, trace: Trace) -> Option:
-    return Option(session, "stage", [_ALL_STEPS, *(f"After {now.name}" for now in trace.stages)])
+def _stage_option(session: Session, trace: Trace) -> Choice:
+    return AugmentView(session).stage.among(
+        [_ALL_STEPS, *(f"After {now.name}" for now in trace.stages)]
+    )
 
 
 @lru_cache(maxsize=4)
@@ -184,7 +194,7 @@ def _after(trace: Trace, stage: int) -> tuple[Picture, Overlay, str]:
 def change_notes(changes: pd.DataFrame) -> list[str]:
     """A few words for each row of `object_changes`."""
     return [
-        {"cut": f"cut to {visible:.0%}", "swollen": f"swollen {swell:.2f}×"}.get(change, change)
+        {"cut": f"cut to {visible:.0%}", "loosened": f"box grew {swell:.2f}×"}.get(change, change)
         for change, visible, swell in changes[["change", "visible", "swell"]].to_numpy()
     ]
 
