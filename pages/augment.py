@@ -11,7 +11,7 @@ from inspector.ui.editor.form import recipe_editor
 from inspector.ui.state.session import Session, current
 from inspector.ui.widgets.layout import panes, toolbar
 from inspector.ui.widgets.live import Part
-from inspector.ui.widgets.sample import image_picker
+from inspector.ui.widgets.sample import image_picker, start_in_view
 
 # A view of one sample gives its trace.
 VIEWS: dict[str, Callable[[Session], Trace | None]] = {
@@ -23,6 +23,7 @@ VIEWS: dict[str, Callable[[Session], Trace | None]] = {
 }
 
 session = current()
+start_in_view(session)
 panel, main = panes(330)
 
 with main:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from inspector.analysis.statistics import regions
 from inspector.core import boxes
 from inspector.core.arrays import Floats, Ints, expand
 from inspector.pipeline import Pipeline
@@ -23,7 +24,7 @@ LOOSENED_ABOVE = 1.1  # times the area that scaling alone would give its box
 class Effect:
     images: int
     samples: int  # more than `images` where a step makes several of each, such as tiles
-    objects: pd.DataFrame  # as `object_changes` gives
+    objects: pd.DataFrame  # as `object_changes` gives, without crowds
     failures: pd.DataFrame  # a row for each sample that cannot be made: sample, copy, reason
 
     def shares(self) -> pd.DataFrame:
@@ -60,7 +61,7 @@ def effect(pipeline: Pipeline, samples: int = 500, epoch: int = 0) -> Effect:
     return Effect(
         images=len(np.unique(indices)),
         samples=len(indices),
-        objects=object_changes(chunk),
+        objects=object_changes(chunk)[~regions(pipeline.data)[chunk.scenes.objects.row]],
         failures=pd.DataFrame(failures | {"reason": list(chunk.failures.values())}),
     )
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from inspector.core import boxes
 from inspector.core.arrays import Array, Floats
 from inspector.core.encoder import Shapes
 from inspector.pipeline import Trace
+from inspector.pipeline.agreement import Decoded
 from inspector.pipeline.decoding import arrays_of
 from inspector.render.overlay import (
     Boxes,
@@ -28,10 +28,15 @@ from inspector.render.overlay import (
 from inspector.render.styles import nth_color
 from inspector.render.targets import level_window
 
-DECODED, DECODED_CLASSES, DECODED_POINTS, VALUES = "Decoded", "Its classes", "Its points", "Values"
+DECODED, DECODED_CLASSES, DECODED_POINTS, VALUES = (
+    "Decoded",
+    "Decoded classes",
+    "Decoded points",
+    "Values",
+)
 
 _DECODED = Style("#ffffff", width=1.5, dash=(4, 4))
-_RELATED, _SAME = 0.5, 0.95  # IoU of a label with a decoded shape
+_RELATED = 0.5  # IoU of a label with a decoded shape
 _MOST_COLORS = 32  # an integer map with more values than this is shown as heat
 
 
@@ -99,34 +104,33 @@ def maps(trace: Trace, name: str) -> dict[str, Map]:
     return found
 
 
-def decoded_overlay(trace: Trace, shapes: Shapes) -> Overlay:
+def decoded_overlay(trace: Trace, shapes: Decoded) -> Overlay:
     """What arrays decode to, to lay over the labels. A shape is selected with the label it fits."""
-    objects, drawn = trace.objects, []
-    ious = boxes.iou(shapes.boxes.astype(np.float64)[:, None], objects.boxes) * objects.kept
+    rows, ious, drawn = trace.objects.row[trace.objects.kept], shapes.ious.T, []
     for n, name in enumerate(_class_names(trace, shapes)):
-        row = int(objects.row[ious[n].argmax()]) if ious[n].max(initial=0) >= _RELATED else None
+        row = int(rows[ious[n].argmax()]) if ious[n].max(initial=0) >= _RELATED else None
         drawn += [replace(shape, object=row) for shape in _shape(shapes, n, name)]
     return Overlay(drawn).hiding(DECODED_CLASSES)
 
 
-def agreement(trace: Trace, shapes: Shapes) -> pd.DataFrame:
+def agreement(trace: Trace, shapes: Decoded) -> pd.DataFrame:
     """A row for each object that reached the encoder: object, label, decoded, iou, verdict.
 
-    `decoded` and `iou` are the class and box IoU of the closest shape. Its own class wins a tie.
+    `decoded` and `iou` are the class and IoU of the closest shape. Its own class wins a tie.
     """
     objects = trace.objects.take(np.flatnonzero(trace.objects.kept))
     known = np.array([*trace.chunk.scenes.class_names, "background"], object)
     labels, names = known[objects.classes], np.array([*_class_names(trace, shapes), ""], object)
     ious: Floats = np.zeros((len(objects), len(names)))
-    ious[:, :-1] = boxes.iou(objects.boxes[:, None], shapes.boxes.astype(np.float64))
+    ious[:, :-1] = shapes.ious
     best = (ious + 1e-3 * (labels[:, None] == names)).argmax(axis=1)
     iou = ious[np.arange(len(objects)), best]
     columns = {"label": labels, "decoded": np.where(iou > 0, names[best], ""), "iou": iou}
-    apart = np.abs(np.vstack([shapes.boxes, np.zeros(4)])[best] - objects.boxes).max(axis=1)
+    same = np.pad(shapes.same, ((0, 0), (0, 1)))[np.arange(len(objects)), best]
     verdicts = {
         "nothing": iou < _RELATED,
         "another class": (names[best] != labels) & (names[best] != ""),
-        "another shape": (iou < _SAME) & (apart > 1),  # a mask's box is in whole pixels
+        "another shape": ~same,
     }
     verdict = np.select([*verdicts.values()], [*verdicts], "same")
     return pd.DataFrame({"object": objects.row, **columns, "verdict": verdict})

@@ -42,7 +42,7 @@ def pages() -> list[st.Page]:
 
 
 def go_to(page: str) -> NoReturn:
-    st.switch_page(APP_ROOT / "pages" / f"{page}.py", query_params=current().address.query())
+    st.switch_page(APP_ROOT / "pages" / f"{page}.py", query_params=current().query)
 
 
 def go_to_browse(

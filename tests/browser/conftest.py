@@ -24,12 +24,18 @@ def browser():
         yield running
 
 
+@pytest.fixture(scope="session")
+def window(browser):
+    """One for all tests, so that Streamlit's scripts are fetched and compiled only once."""
+    return browser.new_context(viewport=LAPTOP)
+
+
 @pytest.fixture
-def new_tab(browser, server):
+def new_tab(window, server):
     """Opens tabs of one window. Any of them fails the test if it meets a script error, shows a
     crash, or asks another host for anything.
     """
-    window, tabs, foreign = browser.new_context(viewport=LAPTOP), [], []
+    tabs, foreign = [], []
 
     def note(url):
         if urlsplit(url).hostname not in (None, "localhost"):
@@ -38,13 +44,14 @@ def new_tab(browser, server):
     def open_tab(on=server):
         tabs.append(Tab(window.new_page(), on.url))
         tabs[-1].page.on("websocket", lambda socket: note(socket.url))
+        tabs[-1].page.on("request", lambda request: note(request.url))
         return tabs[-1]
 
-    window.on("request", lambda request: note(request.url))
     yield open_tab
     crashes = sum(tab.page.get_by_text("Inspector failed here").count() for tab in tabs)
     crashes += sum(tab.page.get_by_test_id("stException").count() for tab in tabs)
-    window.close()
+    for tab in tabs:
+        tab.page.close()
     assert not crashes, server.output[-3000:]
     assert not [fault for tab in tabs for fault in tab.faults]
     assert not foreign

@@ -9,9 +9,9 @@ from tests.ui.support import write_coco
 
 
 def test_back_from_a_picture_returns_to_the_same_findings(tab, samples):
-    tab.open("health", data=samples / "defects").click("Warnings")
+    tab.open("health", data=samples / "defects").click("Errors")
     with tab.rerun():
-        tab.page.get_by_test_id("stPagination").get_by_text("2", exact=True).click()
+        tab.page.get_by_role("button", name="Next page").click()
     shown, entries = tab.captions, tab.entries
     tab.click_tile(0)
     assert "/browse" in tab.page.url and tab.entries == entries + 1

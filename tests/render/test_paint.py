@@ -58,3 +58,10 @@ def test_a_stray_vertex_does_no_harm():
 
 def test_a_crop_stays_on_the_picture():
     assert window_around(np.array([90.0, -5, 130, 20]), (100, 50)) == (70, 0, 100, 30)
+
+
+def test_tags_at_one_place_are_all_drawn():
+    colors = "#ff0000", "#00ff00", "#0000ff"
+    overlay = Overlay([Text("tags", (10, 0), "cat", color) for color in colors])
+    pixels = paint(np.zeros((60, 80, 3), np.uint8), overlay).reshape(-1, 3)
+    assert {"#" + bytes(pixel).hex() for pixel in pixels} >= set(colors)

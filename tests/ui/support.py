@@ -64,5 +64,5 @@ def write_coco(folder, classes, files=("a.png",)):
 
 def reloaded(app, name):
     """A new tab that has nothing but this one's link."""
-    query = app.session_state["session"].address.query()
+    query = app.session_state["session"].query
     return open_page(name, **query)

@@ -35,7 +35,7 @@ def test_an_image_of_another_size_names_the_apps_option(samples):
 
 def test_an_empty_result_offers_a_way_out():
     app = open_page("browse", label="ship", min_size="9000")
-    assert "Lift one" in app.info[0].value
+    assert "filters" in app.info[0].value
     next(button for button in app.button if button.label == "Clear the filters").click().run()
     assert len(captions(app)) == 24
 

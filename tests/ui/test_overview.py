@@ -23,7 +23,7 @@ def test_the_histogram_counts_crowds_apart(samples):
 def test_by_split_the_bars_add_up(samples):
     app = open_page(data=str(samples / "defects"))
     whole = class_chart(app)["data"][0]["y"]
-    parts = class_chart(app.toggle("by-split").set_value(True).run())["data"]
+    parts = class_chart(app.toggle("view-by_split").set_value(True).run())["data"]
     train, val = (bars["y"] for bars in parts if bars.get("meta", "").startswith("in "))
     assert [a + b for a, b in zip(train, val, strict=True)] == whole
 

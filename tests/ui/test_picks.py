@@ -93,7 +93,7 @@ def test_a_count_of_the_coverage_page(view):
     button = open_page("coverage", recipe="paddle-yolov3", **view).button("browse-cases")
     app = reloaded(button.click().run(), "browse")
     assert tally(app) == int(button.label.split()[0])
-    whole = len(app.session_state["session"].data.boxes)
+    whole = (~app.session_state["session"].data.crowd).sum()
     assert tally(app.button("chip-among").click().run()) == whole
 
 

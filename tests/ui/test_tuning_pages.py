@@ -11,7 +11,8 @@ from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.links import Address, DatasetArguments, Place
 from inspector.pipeline.loader import Loader
 from inspector.render.locations import CANDIDATES_NOTE
-from tests.ui.support import payload
+from inspector.render.stages import shows_own_image
+from tests.ui.support import open_page, payload
 
 ROOT = Path(__file__).parents[2]
 # One for each way in which the pages draw targets: anchors, candidates, lanes and words.
@@ -87,7 +88,7 @@ def test_the_views_of_a_mosaic(visit, view, component, count):
 def test_the_effect_on_the_dataset_accounts_for_every_object(visit, samples):
     app = visit("augment", Recipe({"steps": [{"type": "rotate", "max_angle": 45}]}), look="Dataset")
     counts = table(app, "share").set_index("change")["objects"]
-    assert counts["whole"] + counts["loosened"] == len(open_dataset(samples / "scenes").boxes)
+    assert counts["whole"] + counts["loosened"] == (~open_dataset(samples / "scenes").crowd).sum()
     assert drawn(app, "gallery")[0]["tiles"][0]["note"].startswith("box grew")
 
 
@@ -154,12 +155,21 @@ def test_a_damaged_pixel_in_a_link_does_no_harm(visit, pixel):
 
 
 def test_lane_maps_that_differ_are_named(visit):
-    recipe = Recipe.load("lanenet")
+    recipe = Recipe.load("lanenet").edit("steps", 6, enabled=True, p=1)  # a flip
     app = visit("targets", recipe, "lanes", faithful="on")
     data = app.session_state["session"].data
     one, other = (Pipeline(data, recipe.replace(faithful=on)).trace(0) for on in (True, False))
     differing = [key for key, own in one.targets.items() if (own != other.targets[key]).any()]
     assert differing and all(key in texts(app) for key in differing)
+
+
+def test_a_mosaic_shows_the_chosen_image_unless_an_epoch_is_named(samples):
+    pipeline = Pipeline(open_dataset(samples / "scenes"), "yolov5")
+    index = next(n for n in range(60) if not shows_own_image(pipeline.trace(n)))
+    place = open_page("augment", recipe="yolov5", image=str(index)).session_state["session"].place
+    assert shows_own_image(pipeline.trace(index, place.epoch))
+    app = open_page("augment", recipe="yolov5", image=str(index), epoch="0")
+    assert "cropped out" in texts(app) and app.session_state["session"].query["epoch"] == ["0"]
 
 
 def test_what_a_mosaic_leaves_out_of_sight_is_listed_last(visit):

@@ -47,6 +47,7 @@ def filter_bar(view: BrowseView) -> DeltaGenerator:
             "Class",
             data.class_names,
             placeholder="Any class",
+            wrap=True,
             **bare,
         )
         st.text_input(

@@ -22,7 +22,7 @@ from inspector.ui.state.view import bound
 from inspector.ui.widgets.errors import boundary
 from inspector.ui.widgets.layout import panes, toolbar
 from inspector.ui.widgets.pictures import image_picture, read_ahead
-from inspector.ui.widgets.sample import look_at_image, step_button
+from inspector.ui.widgets.sample import step_button
 from inspector.ui.widgets.text import file_name
 from inspector.ui.widgets.viewer import viewer
 
@@ -37,12 +37,6 @@ def close_up(view: BrowseView) -> None:
     def select(row: int | None) -> None:
         place.object = row
 
-    def augment() -> None:
-        selected = place.object
-        look_at_image(session, place.image)
-        select(selected)
-        go_to("augment")
-
     if place.object is not None and data.image_of[place.object] != place.image:
         select(None)  # it came into another page's view with a mosaic
     with toolbar(key="viewer-bar"):
@@ -51,7 +45,7 @@ def close_up(view: BrowseView) -> None:
         step_button("Next (→)", 1, walk.step)
         name = html.escape(file_name(data.path(place.image)))
         st.html(f'<div class="heading"><b>{name}</b><span>{walk.progress}</span></div>')
-        st.button("Augment", icon=":material/tune:", on_click=augment)
+        st.button("Augment", icon=":material/tune:", on_click=go_to, args=("augment",))
         st.button(
             "Targets",
             icon=":material/my_location:",

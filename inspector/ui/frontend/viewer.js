@@ -1,6 +1,6 @@
 // The viewer. Streamlit calls the default export again whenever the data changes.
 
-const MIN_HEIGHT = 340;
+const MIN_STAGE = 240; // px of picture, however many lines the layers take
 const SYNC = "inspector-viewer-sync";
 const PAN_PX = 60;
 const PANS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
@@ -57,7 +57,7 @@ class Viewer {
     this.levelBars();
     const scrolled = document.querySelector("[data-testid=stMain]")?.scrollTop ?? 0;
     const free = innerHeight - this.frame.getBoundingClientRect().top - scrolled - this.latest.leave - 16;
-    const height = `${Math.floor(this.latest.height ?? Math.max(free, MIN_HEIGHT))}px`;
+    const height = `${Math.floor(this.latest.height ?? Math.max(free, MIN_STAGE + this.bar.offsetHeight))}px`;
     if (this.frame.style.height === height) return false;
     this.frame.style.height = height;
     this.redraw();

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -147,7 +147,7 @@ def _in_turns(findings: pd.DataFrame, severity: str) -> pd.DataFrame:
 
 def _with_short_paths(session: Session, found: pd.DataFrame) -> pd.DataFrame:
     """Without the folder that all paths start with, which would fill a tile's caption."""
-    paths = [PurePath(path) for path in (*session.source.path, session.data.path(0))]
+    paths = [Path(path).absolute() for path in (*session.source.path, session.data.path(0))]
     shared = (own for own in paths[-1].parents[:-1] if all(p.is_relative_to(own) for p in paths))
     if (folder := next(shared, None)) is None:
         return found
@@ -163,7 +163,7 @@ def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) ->
             kind = CODES[finding["code"]]
             tile = replace(tile, caption=kind.title, color=_COLORS[kind.severity])
         tiles.append(replace(tile, note=finding["message"]))
-    width = 300 if len(tiles) <= 2 else 170
+    width = 300 if len(tiles) <= 2 else 150
     gallery(tiles, key="findings", width=width, on_click=lambda at: go_to_viewer(*subjects[at]))
 
 

@@ -119,12 +119,12 @@ def batch_gallery(session: Session, replay: Replay) -> None:
     steps = len(_loader(replay.pipeline, **session.loading).plan(place.epoch))
     width, height = samples[["canvas_width", "canvas_height"]].iloc[0]
     title, view = (
-        f"Epoch {place.epoch:,}, step {place.step:,} of 0–{steps - 1:,}",
+        f"Epoch {place.epoch:,}, step {place.step:,}",
         LoaderView(session),
     )
     with toolbar():
         st.markdown(
-            f"**{title}** · {counted(len(samples), 'sample')} of"
+            f"**{title}** (the epoch has {steps:,}) · {counted(len(samples), 'sample')} of"
             f" {width} × {height} px · {samples['padding'].mean():.0%} padding",
             width="content",
         )

@@ -108,6 +108,7 @@ def _number(session: Session, name: str) -> None:
     def change(value: int) -> None:
         setattr(session.place, name, value)
         if name == "epoch":
+            session.default_epoch = None
             LoaderView(session).global_step.set(None)
 
     if abs(value := getattr(session.place, name)) > MAX_NUMBER:

@@ -38,6 +38,7 @@ class Session:
     place: Place = field(default_factory=Place)
     extras: dict[str, list[str]] = field(default_factory=dict)
     history: History = field(default_factory=History)
+    default_epoch: int | None = 0  # None once the user or a link has named an epoch
     _data: Dataset | None = None
     _published: dict[str, list[str]] | None = None
 
@@ -134,6 +135,11 @@ class Session:
         draft = self.history.present.draft
         return Address(self.source, draft.recipe if draft else None, self.place, self.extras)
 
+    @property
+    def query(self) -> dict[str, list[str]]:
+        named = {"epoch": [str(self.place.epoch)]} if self.default_epoch is None else {}
+        return self.address.query() | named
+
     def show_image(self, index: int, copy: int = 0) -> None:
         self.place.image, self.place.copy, self.place.object = int(index), int(copy), None
 
@@ -166,7 +172,7 @@ class Session:
             finally:
                 self.history = History([self.history.present])  # there is nothing to undo yet
         # A change of page empties the query, and a callback's change is newer than the query.
-        elif query and query != self._published and self.address.query() == self._published:
+        elif query and query != self._published and self.query == self._published:
             self._follow(query)
 
     def load(self) -> None:
@@ -179,12 +185,13 @@ class Session:
 
     def publish(self) -> None:
         """Write the address. The shell does so on each full run; a fragment has to ask."""
-        self._published = self.address.query()
+        self._published = self.query
         if self._published != {name: st.query_params.get_all(name) for name in st.query_params}:
             st.query_params.from_dict(self._published)
 
     def _follow(self, query: Query) -> None:
         """A damaged link still opens its dataset, lest another be taken for it."""
+        self.default_epoch = None if "epoch" in query else 0
         try:
             self._adopt(Address.parse(query))
         except InspectorError as error:

@@ -268,8 +268,8 @@ def _decoded_table(session: Session, shown: Shown) -> None:
         column_config={
             "label": "class",
             "decoded": "decoded class",
-            "iou": st.column_config.NumberColumn("box IoU", format="%.3f"),
-            "verdict": "comes back as",
+            "iou": st.column_config.NumberColumn("IoU", format="%.3f"),
+            "verdict": "decodes to",
         },
     )
 

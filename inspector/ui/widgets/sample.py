@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,21 +30,17 @@ class SampleView(View):
 def image_picker(session: Session) -> None:
     """One row: previous, the image's number, next, a random one, and the file's name."""
     count, index = len(session.data), session.place.image
-
-    def step(steps: int) -> None:
-        look_at_image(session, (index + steps) % count)
-
     with toolbar(wrap=False, key="image-picker"):
-        step_button("Previous image", -1, step)
-        number = bound("image-number", index, partial(look_at_image, session))
+        step_button("Previous image", -1, session.step_image)
+        number = bound("image-number", index, session.show_image)
         st.number_input("Image", 0, count - 1, label_visibility="collapsed", width=80, **number)
-        step_button("Next image", 1, step)
+        step_button("Next image", 1, session.step_image)
         st.button(
             "",
             key="random-image",
             icon=":material/shuffle:",
             help="A random image",
-            on_click=lambda: look_at_image(session, random.randrange(count)),
+            on_click=lambda: session.show_image(random.randrange(count)),
         )
         st.text(file_name(session.data.path(index)), width="stretch")
 
@@ -120,12 +116,18 @@ def show_cropped_out(session: Session, trace: Trace) -> None:
             )
 
 
-def look_at_image(session: Session, index: int) -> None:
-    """Turn to an image and, where a mosaic crops it out in this epoch, to the next that has it."""
-    session.show_image(index)
-    with suppress(InspectorError):  # the page says why there is no sample
-        if not SampleView(session).batch.value:
-            session.place.epoch = _epoch_in_view(session.pipeline, index, session.place.epoch, 0)
+def start_in_view(session: Session) -> None:
+    """Until an epoch is chosen, take the first in which a mosaic does not crop the image out."""
+    place, subject = session.place, (session.recipe.name, session.place.image)
+    if place.epoch != session.default_epoch or st.session_state.get("in-view") == subject:
+        return
+    st.session_state["in-view"] = subject  # so that an edit does not change the epoch
+    if place.object is None and not SampleView(session).batch.value:
+        with suppress(InspectorError):  # the page says why there is no sample
+            epoch = _epoch_in_view(session.pipeline, place.image, 0, place.copy)
+            if epoch != place.epoch:
+                place.epoch = session.default_epoch = epoch
+                st.rerun()  # the sidebar shows the epoch
 
 
 def selected_at(session: Session, trace: Trace) -> int | None:
@@ -146,7 +148,7 @@ def viewer_options(session: Session, trace: Trace) -> dict[str, Any]:
         redraw("picture", "details")
 
     def step(steps: int) -> None:
-        look_at_image(session, (trace.index + steps) % len(session.data))
+        session.step_image(steps)
         st.rerun()
 
     return {
