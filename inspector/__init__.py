@@ -8,7 +8,7 @@ from inspector.analysis.coverage import coverage
 from inspector.analysis.suggestions import suggest
 from inspector.analysis.summary import Summary
 from inspector.core.errors import InspectorError
-from inspector.datasets import Dataset, concat, open_dataset
+from inspector.datasets import Dataset, concat, from_frames, open_dataset
 from inspector.datasets.writers import export, pack
 from inspector.pipeline import Pipeline, Recipe, Trace, presets
 from inspector.pipeline.loader import Loader
@@ -28,6 +28,7 @@ __all__ = [
     "coverage",
     "export",
     "fit_anchors",
+    "from_frames",
     "open_dataset",
     "pack",
     "presets",

@@ -12,7 +12,7 @@ from inspector.analysis.wording import counted
 from inspector.cli.options import console, plain, progress_bar, with_dataset
 from inspector.datasets import Dataset
 from inspector.datasets.writers import LabelFormat, export
-from inspector.datasets.writers.job import CHANGES_FILE
+from inspector.datasets.writers.writing import CHANGES_FILE
 
 NewFolder = Annotated[
     Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new folder to write.")
@@ -30,7 +30,7 @@ def convert(
     ] = "coco",
     repair: Annotated[
         bool,
-        typer.Option("--repair", help="Clip objects, drop empty and repeated ones, renumber ids."),
+        typer.Option("--repair", help="Clip objects, and drop empty, repeated and stray ones."),
     ] = False,
     labels_only: Annotated[bool, typer.Option("--labels-only", help="Copy no images.")] = False,
 ) -> None:
@@ -38,7 +38,10 @@ def convert(
     with progress_bar("Copying images") as progress:
         changes = export(data, out, to, repair=repair, images=not labels_only, progress=progress)
     print_changes(changes, out)
-    console.print(plain(f"Wrote {counted(len(data), 'image')} as {to} to {out}"))
+    images, copied = counted(changes.attrs["images"], "image"), changes.attrs["copied"]
+    what = images if copied == changes.attrs["images"] else f"the labels of {images}"
+    files = f", and copied {counted(copied, 'image file')}" if what != images else ""
+    console.print(plain(f"Wrote {what} as {to} to {out}{files}"))
 
 
 def print_changes(changes: pd.DataFrame, folder: Path) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import io
+import math
 import struct
 from contextlib import suppress
 from typing import IO, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, TiffImagePlugin
 
 from inspector.core.arrays import Array
 from inspector.core.errors import ImageError
@@ -21,9 +22,7 @@ IMAGE_SUFFIXES = (
 )
 
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "JPEG2000", "PPM")
-_JPEG_HEAD_BYTES = 8192
-_JPEG_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)  # baseline, extended and progressive
-_JPEG_PREAMBLE = (0xFFE0, *range(0xFFE2, 0xFFF0), 0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE)  # E1 is EXIF
+_LEAST_CONTRAST = 0.25  # of the full scale
 _ORIENTATION_TAG = 0x0112
 _REDUCED = {
     1: 0,
@@ -61,10 +60,12 @@ def check_pixels(width: int, height: int, name: str) -> None:
 def read_header(source: bytes | IO[bytes], name: str = "the image") -> Header:
     """Size and orientation, without decoding a pixel. `name` is for messages."""
     stream = io.BytesIO(source) if isinstance(source, bytes) else source
-    if header := _plain_jpeg(stream.read(_JPEG_HEAD_BYTES)):
-        return header
-    stream.seek(0)
-    image = _identify(stream, name)
+    try:
+        image = _identify(stream, name)
+    except ImageError:
+        if header := _tiff_header(stream):
+            return header
+        raise
     orientation = _orientation(image)
     width, height = image.size[::-1] if orientation > 4 else image.size
     return Header(width, height, orientation, image.format or "")
@@ -86,13 +87,32 @@ def decode_image(
     check_pixels(header.width, header.height, name)
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
     is_jpeg = header.format == "JPEG"
-    pixels = _decode(content, flags | _REDUCED[shrink] if is_jpeg else flags, name)
+    if header.format == "TIFF":  # OpenCV converts the channels of 8-bit and 16-bit ones alone
+        stored = _decode(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR, name)
+        pixels = cv2.cvtColor(
+            _as_8_bits(stored), cv2.COLOR_BGR2RGB if stored.ndim == 3 else cv2.COLOR_GRAY2RGB
+        )
+    else:
+        pixels = _as_8_bits(
+            _decode(content, flags | (_REDUCED[shrink] if is_jpeg else cv2.IMREAD_ANYDEPTH), name)
+        )
     if alpha:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
         stored = pixels[..., 0] if is_jpeg else _decode(content, cv2.IMREAD_UNCHANGED, name)
         if stored.shape == pixels.shape:
-            pixels[..., 3] = stored[..., 3] // (256 if stored.dtype == np.uint16 else 1)
+            pixels[..., 3] = _as_8_bits(stored[..., 3])
     return _upright(pixels, header.orientation)
+
+
+def encode_image(pixels: Array, suffix: str) -> bytes:
+    """uint8 (H, W, 3) RGB as a file: a JPEG of the highest quality, or else one without loss."""
+    kind = Image.registered_extensions().get(suffix.lower(), "PNG").replace("MPO", "JPEG")
+    stream = io.BytesIO()
+    options = (
+        {"quality": 100, "subsampling": 0, "lossless": True} if kind in ("JPEG", "WEBP") else {}
+    )
+    Image.fromarray(pixels).save(stream, kind if kind in ("JPEG", "WEBP") else "PNG", **options)
+    return stream.getvalue()
 
 
 def decode_grey(content: bytes, name: str) -> Array:
@@ -126,17 +146,40 @@ def decode_instances(content: bytes, name: str) -> Array:
     return grey
 
 
-def _plain_jpeg(head: bytes) -> Header | None:
-    """The header of an ordinary JPEG without EXIF, ten times faster than Pillow gives it."""
-    at = 2 if head.startswith(b"\xff\xd8") else len(head)
-    while at + 9 <= len(head):
-        marker, length, _, height, width = struct.unpack_from(">HHBHH", head, at)
-        if marker in _JPEG_FRAMES and width and height:
-            return Header(width, height, 1, "JPEG")
-        if marker not in _JPEG_PREAMBLE:
-            break
-        at += 2 + length
+def _tiff_header(stream: IO[bytes]) -> Header | None:
+    """From its tags alone, for the kinds of sample that only OpenCV decodes, such as float RGB."""
+    with suppress(SyntaxError, KeyError, TypeError, ValueError, OSError, struct.error):
+        stream.seek(0)
+        tags = TiffImagePlugin.ImageFileDirectory_v2(stream.read(8))
+        stream.seek(tags.next)
+        tags.load(stream)
+        size = int(tags[TiffImagePlugin.IMAGEWIDTH]), int(tags[TiffImagePlugin.IMAGELENGTH])
+        width, height = size[::-1] if tags.get(_ORIENTATION_TAG, 1) > 4 else size
+        return Header(width, height, 1, "TIFF")
     return None
+
+
+def _as_8_bits(pixels: Array) -> Array:
+    """Files seldom say how many of their bits are in use, so the values decide.
+
+    They are divided by the smallest usual full scale that holds them. If that would leave little
+    contrast, as of a thermal image, or if none does, their own range is stretched instead.
+    """
+    if pixels.dtype == np.uint8:
+        return pixels
+    is_float = pixels.dtype.kind == "f"
+    if pixels.dtype == np.uint16 and not (pixels % 257).any():  # 8 bits that were widened
+        return (pixels >> 8).astype(np.uint8)
+    known = pixels[np.isfinite(pixels)] if is_float else pixels
+    low, high = (float(known.min()), float(known.max())) if known.size else (0, 0)
+    scales = (1, 255) if is_float else (255, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
+    full = next((scale for scale in scales if low >= 0 and high <= scale), math.inf)
+    is_flat = full != 255 and full != 1 and high - low < full * _LEAST_CONTRAST
+    start, span = (low, high - low) if is_flat and high > low else (0.0, full)
+    scaled = (
+        np.nan_to_num(pixels.astype(np.float64), nan=low, posinf=high, neginf=low) - start
+    ) * (255 / span)
+    return np.rint(scaled).clip(0, 255).astype(np.uint8)
 
 
 def _identify(stream: IO[bytes], name: str) -> ImageFile.ImageFile:

@@ -24,13 +24,13 @@ class _Loader(yaml.CSafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 
 
-def parse_yaml(text: str | bytes) -> Any:
-    """Plain data. Raises `ValueError` with a one-line cause and its place."""
+def parse_yaml(text: str | bytes, *, as_text: bool = False) -> Any:
+    """Plain data, or with `as_text` every scalar as written. Raises `ValueError` with its place."""
     if len(text) > MAX_BYTES:
         raise ValueError(f"it is over the limit of {MAX_BYTES:,} bytes")
     try:
         _check_as_written(text)
-        loader = _Loader(text)
+        loader = (yaml.CBaseLoader if as_text else _Loader)(text)
         if (root := loader.get_single_node()) is None:
             return None
         _check_expanded(root)

@@ -4,59 +4,41 @@ from __future__ import annotations
 
 import math
 import struct
-import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from operator import mul
 from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from inspector.core.arrays import Array
-from inspector.core.errors import DatasetError
 from inspector.core.masks import MAX_COORDINATE, encode_rle, measure_rle
 from inspector.core.outlines import ShapeKind
+from inspector.datasets.errors import RecordError
 from inspector.datasets.files import AnyPath
-from inspector.datasets.shapes import FEWEST_POINTS, MAX_VERTICES
-from inspector.datasets.tables import (
+from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.schema import (
+    DOCUMENTS,
     FINDINGS,
     IMAGES,
     NO_ROW,
     OBJECTS,
-    Tables,
-    make_table,
-    table_of_rows,
-    with_columns,
+    TEXT,
+    Schema,
+    id_columns,
+    valid_text,
 )
+from inspector.datasets.shapes import FEWEST_POINTS, MAX_VERTICES
+from inspector.datasets.tables import Tables
 
-_IMAGE_COLUMNS = ("path", "size", "split", "source", "label_file", "key", "binary", "instance")
+# What every object has, packed: a tuple for each would take five times the memory.
 _NUMBERS = np.dtype(
-    {
-        "names": [
-            "image",
-            "class",
-            "box",
-            "area",
-            "score",
-            "crowd",
-            "ignore",
-            "difficult",
-            "kind",
-            "value",
-        ],
-        "formats": ["i8", "i4", "4f8", "f8", "f8", "u1", "u1", "u1", "i1", "u1"],
-    }
+    [("image", "i8"), ("class", "i4"), ("box", "4f8"), ("area", "f8"), ("kind", "i1")]
 )
-_pack_numbers = struct.Struct("=qi4ddd???bB").pack
-
-
-class RecordError(DatasetError):
-    """One record cannot be used. Readers turn it into a finding of this `code`."""
-
-    def __init__(self, message: str, code: str = "bad-record") -> None:
-        super().__init__(message)
-        self.code = code
+_pack_numbers = struct.Struct("=qi4ddb").pack
 
 
 class Builder:
@@ -73,33 +55,29 @@ class Builder:
     def __init__(self, format: str = "memory", class_names: Iterable[str] = ()) -> None:
         self.format = format
         self.classes = {name: index for index, name in enumerate(dict.fromkeys(class_names))}
-        self._images: list[tuple[object, ...]] = []
-        self._numbers = bytearray()  # a tuple for each object would take five times the memory
-        self._texts: list[str] = []
-        self._places: list[str] = []
-        self._shapes: list[bytes] = []
-        self._findings: list[tuple[str, int, int, str]] = []
         self.unparsed: set[int] = set()  # rows of the images whose objects are unknown
+        self._images = _Cells(IMAGES)
+        self._objects = _Cells(OBJECTS)
+        self._numbers = bytearray()
+        self._findings: list[tuple[str, int, int, str]] = []
+        self._headers: list[bytes] = []
 
-    def add_image(
-        self,
-        path: AnyPath,
-        width: int,
-        height: int,
-        *,
-        split: str = "",
-        source: str = "",
-        label_file: AnyPath = "",
-        key: int = NO_ROW,
-        binary: AnyPath = "",
-        instance: AnyPath = "",
-    ) -> int:
-        """Returns the image's row. The keywords are columns of `tables.IMAGES`."""
-        maps = str(binary), str(instance)
-        self._images.append(
-            (str(path), (width, height), split, source, str(label_file), key, *maps)
-        )
-        return len(self._images) - 1
+    @property
+    def next_image(self) -> int:
+        return self._images.count
+
+    def add_image(self, path: AnyPath, width: int, height: int, **fields: Any) -> int:
+        """Returns the image's row. The keywords are fields of `schema.IMAGES`."""
+        return self._images.add(fields | {"path": path, "size": (width, height)})
+
+    def describe_image(self, extra: Mapping[str, Any]) -> None:
+        """Give the last image the other keys that its label file has for it."""
+        self._images.amend({"extra": extra})
+
+    def add_document(self, header: Mapping[str, Any]) -> int:
+        """What a file says of the whole set. Returns the `document` for its images."""
+        self._headers.append(to_json(header))
+        return len(self._headers) - 1
 
     def add_object(
         self,
@@ -110,19 +88,15 @@ class Builder:
         rings: Sequence[ArrayLike] = (),
         mask: Array | Mapping[str, Any] | None = None,
         kind: ShapeKind = ShapeKind.POLYGON,
-        crowd: bool = False,
-        ignore: bool = False,
-        difficult: bool = False,
         area: float | None = None,
-        score: float = math.nan,
-        text: str = "",
-        value: int = 0,
-        place: int | str = "",
+        attributes: Mapping[str, Any] | None = None,
+        **fields: Any,
     ) -> int:
         """Returns the object's row, or raises `RecordError` if it cannot be placed.
 
         `box` is x1, y1, x2, y2 in pixels, and by default lies around the shape. A `mask` is (H, W)
         or run lengths. Each ring is x, y pairs, flat or (vertices, 2), joined as `kind` says.
+        The other keywords are fields of `schema.OBJECTS`.
         """
         if mask is not None:
             rle = mask if isinstance(mask, Mapping) else encode_rle(mask)
@@ -142,33 +116,61 @@ class Builder:
             raise RecordError("it has no box and no shape")
         number = self.classes.setdefault(label, len(self.classes))
         box, area = extent if box is None else box, measured if area is None else area
-        flags = crowd, ignore, difficult
-        self._numbers += _pack_numbers(image, number, *box, area, score, *flags, kind, value)
-        self._texts.append(text)
-        self._places.append(sys.intern(str(place)))
-        self._shapes.append(shape)
-        return len(self._shapes) - 1
+        self._numbers += _pack_numbers(image, number, *box, area, kind)
+        if attributes:
+            fields["extra"] = {**fields.get("extra", {}), "attributes": attributes}
+        if shape:
+            fields["shape"] = shape
+        return self._objects.add(fields)
 
     def report(self, code: str, message: str, image: int = NO_ROW, row: int = NO_ROW) -> None:
         """Note a finding, on an image row and an object row if it has them."""
         self._findings.append((code, image, row, message))
 
     def tables(self) -> Tables:
-        images = table_of_rows(IMAGES, _IMAGE_COLUMNS, self._images)
         numbers = np.frombuffer(self._numbers, _NUMBERS)
-        columns = {name: numbers[name].copy() for name in _NUMBERS.names or ()}
-        texts = {"text": self._texts, "place": self._places, "shape": self._shapes}
+        unparsed = np.isin(np.arange(self.next_image), list(self.unparsed))
         return Tables(
             self.format,
             tuple(self.classes),
-            with_columns(
-                images,
-                format=self.format,
-                unparsed=np.isin(np.arange(len(images)), list(self.unparsed)),
-            ),
-            make_table(OBJECTS, len(numbers), **columns, **texts),
-            table_of_rows(FINDINGS, FINDINGS.names, self._findings),
+            self._images.table(format=self.format, unparsed=unparsed),
+            self._objects.table(**{name: numbers[name].copy() for name in _NUMBERS.names or ()}),
+            FINDINGS.of_rows(self._findings),
+            DOCUMENTS.table(len(self._headers), format=self.format, header=self._headers),
         )
+
+
+class _Cells:
+    """A table that grows by rows. A field costs nothing until a row sets it."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.count = 0
+        self._schema = schema
+        self._columns: dict[str, list[Any]] = defaultdict(list)
+
+    def add(self, fields: dict[str, Any]) -> int:
+        for name, value in fields.items():
+            if len(cells := self._columns[name]) < self.count:
+                cells += [self._schema[name].default] * (self.count - len(cells))
+            cells.append((to_json(value) if value else b"") if name == "extra" else value)
+        self.count += 1
+        return self.count - 1
+
+    def amend(self, fields: dict[str, Any]) -> None:
+        """Set fields that the last row has not set yet."""
+        self.count -= 1
+        self.add(fields)
+
+    def table(self, **columns: Any) -> pa.Table:
+        for name, cells in self._columns.items():
+            field = self._schema[name]
+            cells += [field.default] * (self.count - len(cells))
+            if name == "id":
+                ids = [None if own in (None, "") else valid_text(str(own)) for own in cells]
+                columns |= id_columns(pa.array(ids, TEXT))
+            else:
+                columns[name] = list(map(str, cells)) if field.type == TEXT else cells
+        return self._schema.table(self.count, **columns)
 
 
 def _check_range(numbers: Sequence[float]) -> None:

@@ -1,6 +1,6 @@
 """Datasets that were read before, as memory-mapped files in the user's cache folder.
 
-An entry is three Arrow streams, a MessagePack summary, and a trailer with a checksum of it all.
+An entry is four Arrow streams, a MessagePack summary, and a trailer with a checksum of it all.
 It is written under another name and then renamed, so a reader never sees half of one.
 """
 
@@ -16,6 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import resources
 from pathlib import Path
 
 import msgspec
@@ -25,6 +26,7 @@ import pyarrow as pa
 from inspector.core.errors import DatasetError
 from inspector.datasets.files import Facts, Files
 from inspector.datasets.reading import Request
+from inspector.datasets.schema import DOCUMENTS, FINDINGS, IMAGES, OBJECTS, Schema
 from inspector.datasets.tables import Tables
 
 MAX_ENTRIES = 200
@@ -36,13 +38,20 @@ _ABANDONED_AFTER_S = 3600
 Reader = Callable[[Request, Files], Tables]
 
 
+_TABLES = {"images": IMAGES, "objects": OBJECTS, "findings": FINDINGS, "documents": DOCUMENTS}
+
+
 class _Summary(msgspec.Struct):
     format: str
     class_names: tuple[str, ...]
     class_ids: dict[str, str]
+    strays: tuple[str, ...]
     other_files: tuple[str, ...]
-    starts: list[int]
+    streams: dict[str, tuple[int, int]]  # where each table starts, and its number of rows
     facts: Facts
+
+
+_PLAIN = [name for name in _Summary.__struct_fields__ if name not in ("streams", "facts")]
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,7 @@ def cache_folder() -> Path:
 
 def fetch(request: Request, read: Reader) -> tuple[Tables, Entry | None]:
     """The cached tables if no file has changed, or else what `read` gives, stored if possible."""
-    name = hashlib.sha256(repr((request, _code_version())).encode(errors="replace")).hexdigest()
+    name = hashlib.sha256(ascii((request, _code_version())).encode()).hexdigest()
     path = cache_folder() / f"{name[:32]}.dataset"
     stored = _load(path)
     if stored and Files(request.root).confirm(stored[1]):
@@ -100,11 +109,9 @@ def fetch(request: Request, read: Reader) -> tuple[Tables, Entry | None]:
 
 @cache
 def _code_version() -> int:
-    """Changes with the readers' source, so that no entry outlives the code that wrote it."""
-    package = Path(__file__).parent
-    decoders = [package.parent / "core" / name for name in ("images.py", "masks.py")]
-    sources = [*package.glob("*.py"), *package.glob("formats/*.py"), *decoders]
-    return sum(path.stat().st_mtime_ns for path in sources)
+    """Changes with the package's source, so that no entry outlives the code that wrote it."""
+    package = Path(str(resources.files(__name__.partition(".")[0])))
+    return sum(path.stat().st_mtime_ns for path in package.rglob("*.py"))
 
 
 def _digest(facts: Facts) -> bytes:
@@ -123,21 +130,25 @@ def _load(path: Path) -> tuple[Tables, Facts, bytes] | None:
         if zlib.crc32(body) != checksum:
             return None
         summary = msgspec.msgpack.decode(body[summary_start:], type=_Summary)
-        images, objects, findings = (
-            pa.ipc.open_stream(body[n:]).read_all() for n in summary.starts
-        )
+        parts = {
+            name: _TABLES[name].table(rows, **_read_columns(body[start:]))
+            for name, (start, rows) in summary.streams.items()
+        }
     except (OSError, ValueError, IndexError, OverflowError, struct.error, pa.ArrowException):
         return None
-    tables = Tables(
-        summary.format,
-        summary.class_names,
-        images,
-        objects,
-        findings,
-        summary.class_ids,
-        summary.other_files,
-    )
+    tables = Tables(**parts, **{name: getattr(summary, name) for name in _PLAIN})
     return tables, summary.facts, trailer
+
+
+def _read_columns(stream: pa.Buffer) -> dict[str, pa.ChunkedArray]:
+    table = pa.ipc.open_stream(stream).read_all()
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def _without_blank_columns(table: pa.Table, schema: Schema) -> pa.Table:
+    """So that a field costs nothing in the datasets that do not use it."""
+    optional = [name for name, field in schema.items() if field.default in ("", b"", None)]
+    return table.drop_columns([name for name in optional if not schema.is_set(table, name).any()])
 
 
 def _store(path: Path, tables: Tables, facts: Facts) -> bytes:
@@ -146,20 +157,15 @@ def _store(path: Path, tables: Tables, facts: Facts) -> bytes:
     handle, draft = tempfile.mkstemp(".draft", dir=path.parent)
     try:
         with os.fdopen(handle, "wb") as stream:
-            starts = []
-            for table in tables.images, tables.objects, tables.findings:
-                starts.append(stream.tell())
+            streams = {}
+            for name, schema in _TABLES.items():
+                table = _without_blank_columns(getattr(tables, name), schema)
+                streams[name] = stream.tell(), len(getattr(tables, name))
                 with pa.ipc.new_stream(stream, table.schema) as writer:
                     writer.write_table(table.combine_chunks())
             summary_start = stream.tell()
-            summary = _Summary(
-                tables.format,
-                tables.class_names,
-                tables.class_ids,
-                tables.other_files,
-                starts,
-                facts,
-            )
+            plain = {name: getattr(tables, name) for name in _PLAIN}
+            summary = _Summary(**plain, streams=streams, facts=facts)
             stream.write(msgspec.msgpack.encode(summary))
             stream.flush()
             with pa.memory_map(draft) as written:

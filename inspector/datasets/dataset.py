@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,18 +14,22 @@ from numpy.typing import ArrayLike
 
 from inspector.core.arrays import Array, Bools, Floats, Ints, gather_runs, offsets_of
 from inspector.core.errors import DatasetError, ImageError
-from inspector.core.images import decode_image, read_header
+from inspector.core.images import Header, decode_image, read_header
 from inspector.core.outlines import Outlines
 from inspector.datasets import labelmaps
-from inspector.datasets.files import AnyPath, Files
+from inspector.datasets.documents import Documents
+from inspector.datasets.errors import ImageSizeError
+from inspector.datasets.files import AnyPath, Files, base_name
 from inspector.datasets.formats import FORMATS
-from inspector.datasets.shapes import ShapeStore, parse_outlines
-from inspector.datasets.tables import NO_ROW, Tables, column
+from inspector.datasets.schema import NO_ROW, column, place_in
+from inspector.datasets.shapes import parse_outlines
+from inspector.datasets.tables import Tables
+from inspector.datasets.views import WatchedFrame, attribute_frame, image_frame, object_frame
 
 if TYPE_CHECKING:
     from inspector.datasets.cache import Entry
 
-_ROWS_A_PASS = 20_000
+_ROWS_A_DIGEST = 20_000  # saved loader states hold fingerprints, so this never changes
 
 
 class Dataset:
@@ -40,6 +44,7 @@ class Dataset:
         self.tables = tables
         self.format = tables.format
         self.class_names = list(tables.class_names)
+        self.num_classes = len(tables.listed_classes)  # any names after these are strays
         self.opened_with = opened_with  # keywords for `open_dataset`; None for a selection
         objects = tables.objects
         self.sizes: Ints = column(tables.images, "size")  # (I, 2) width, height
@@ -71,19 +76,33 @@ class Dataset:
 
     @property
     def images(self) -> pd.DataFrame:
-        """A row an image: path, width, height, split, source."""
-        return self._image_frame.copy(deep=False)
+        """A row an image: path, width, height, split, source, id."""
+        return WatchedFrame(self._image_frame)
 
     @property
     def objects(self) -> pd.DataFrame:
-        """A row an object: image, label, x1, y1, x2, y2, three flags, area, score, text."""
-        return self._object_frame.copy(deep=False)
+        """A row an object: image, label, corners, flags, area, score, text, id, kind, track."""
+        return WatchedFrame(self._object_frame)
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """A row an object, and a column for each attribute in the files. Parsed on first use."""
+        return WatchedFrame(self._attribute_frame)
+
+    @cached_property
+    def stray(self) -> Bools:
+        """(N,) which objects have a class that is not in their dataset's class list."""
+        return self.classes >= self.num_classes
+
+    @cached_property
+    def documents(self) -> Documents:
+        return Documents(self.tables)
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the labels, sizes and file names, the same wherever the dataset lies."""
         images = self._image_frame
-        names = [path.replace("\\", "/").rpartition("/")[2] for path in images["path"].tolist()]
+        names = list(map(base_name, images["path"].tolist()))
         digest = hashlib.sha256(repr((self.class_names, names)).encode())
         groups = [pd.factorize(images[name])[0].astype(np.int64) for name in ("split", "source")]
         flags = self.crowd, self.ignore, self.difficult, self.kinds
@@ -99,7 +118,8 @@ class Dataset:
             digest.update(np.ascontiguousarray(array).data)
         digest.update(np.nan_to_num(self.score, nan=-1).data)
         digest.update("\n".join(self.tables.objects["text"].to_pylist()).encode())
-        for rows in _passes(np.arange(len(self.boxes))):
+        for start in range(0, len(self.boxes), _ROWS_A_DIGEST):
+            rows = np.arange(start, min(start + _ROWS_A_DIGEST, len(self.boxes)))
             digest.update(b"\n".join(self.shape_texts(rows)))
         return digest.hexdigest()[:32]
 
@@ -112,6 +132,20 @@ class Dataset:
         return Dataset(
             self.tables.take(image_rows, _chosen_rows(objects, len(self.boxes), "objects"))
         )
+
+    def replace(
+        self, images: pd.DataFrame | None = None, objects: pd.DataFrame | None = None
+    ) -> Dataset:
+        """A dataset from edited copies of the tables, whose rows are matched by their index.
+
+        A row that is left out is deleted, an image with its objects. A new object is a box. All
+        the rest of an object, such as its shape and attributes, follows its row.
+        """
+        from inspector.datasets.editing.frames import (
+            edited,  # which makes datasets, so imports this
+        )
+
+        return edited(self, images, objects)
 
     def rows_of(self, images: Ints) -> tuple[Ints, Ints]:
         """The object rows of these images, image by image, and how many each image has."""
@@ -131,7 +165,7 @@ class Dataset:
 
     def shape_texts(self, rows: Ints) -> list[bytes]:
         """These objects' shapes as JSON, in the form of COCO's "segmentation"; b"" for a box."""
-        return self._shapes.texts(rows)
+        return self.documents.shapes(rows)
 
     def mask(self, row: int) -> Bools:
         """(H, W) pixels of one object. A box is filled, and a line is one pixel wide."""
@@ -171,9 +205,9 @@ class Dataset:
 
     def place(self, row: int) -> str:
         """Where an object is written, such as "labels/a.txt, line 3"."""
-        image, place = self.image_of[row], self.tables.objects["place"][row].as_py()
+        image, place = self.image_of[row], place_in(self.tables.objects, row)
         file, format = self._cell("label_file", image), FORMATS.get(self._cell("format", image))
-        return f"{file}, {format.unit} {place}" if file and format else f"object {row}"
+        return f"{file}, {format.unit} {place}" if file and format and place else f"object {row}"
 
     def image_bytes(
         self, index: int, part: Literal["path", "binary", "instance"] = "path"
@@ -184,7 +218,11 @@ class Dataset:
             if (key := self._keys[index]) != NO_ROW:
                 fetch = FORMATS[self._cell("format", index)].fetch
                 assert fetch
-                return fetch(files, self._cell("label_file", index), int(key), part)
+                file = self._cell("label_file", index)
+                try:
+                    return fetch(files, file, int(key), part)
+                finally:  # in a file that was written anew, the key leads to another picture
+                    files.require_unchanged(file, self._cell("stamp", index))
             return files.read(self._cell(part, index))
         except DatasetError as error:
             raise ImageError(str(error)) from error
@@ -198,44 +236,51 @@ class Dataset:
             raise DatasetError(f"there is no image {index} among {len(self):,}")
         path, content = self.path(index), self.image_bytes(index)
         header = read_header(content, path)
-        width, height = self.sizes[index].tolist()
-        if (header.width, header.height) != (width, height):
-            raise ImageError(
-                f"{path} is {header.width} × {header.height}, not the declared {width} × {height};"
-                ' take sizes from the files with open_dataset(..., sizes="files") or --sizes files'
-            )
+        if fault := self.size_fault(index, header):
+            raise ImageSizeError(fault)
         return decode_image(content, path, alpha=alpha, shrink=shrink, header=header)
+
+    def size_fault(self, index: int, header: Header) -> str:
+        """If an image's file is not of its declared size: that, with the likely cause and cure."""
+        declared, actual = self.sizes[index], np.array(header[:2])
+        if (declared == actual).all():
+            return ""
+        fault = "{} is {} × {}, not the declared {} × {}".format(
+            self.path(index), *actual, *declared
+        )
+        rescale = 'scale the labels to it with sizes="rescale" or --sizes rescale'
+        keep = 'keep the labels and take its size with sizes="files" or --sizes files'
+        if header.orientation > 4 and (declared == actual[::-1]).all():
+            return (
+                f"{fault}; it seems to have been labelled without its EXIF turn, so remove the tag"
+            )
+        if not declared.all() or (declared == actual[::-1]).all():
+            return f"{fault}; {keep}"
+        reach = self.boxes[self.rows_of(np.array([index]))[0], 2:].max(axis=0, initial=0) - 2
+        if (reach > declared).any() and (reach <= actual).all():
+            return f"{fault}; the labels fit the file, so {keep}"
+        same_shape = abs(declared @ (actual[::-1] * (1, -1))) <= max(*declared, *actual)
+        if same_shape or (reach > actual).any():
+            return f"{fault}; it seems to have been resized after labelling, so {rescale}"
+        return f"{fault}; if it was resized after labelling, {rescale}, or else {keep}"
 
     @cached_property
     def _image_frame(self) -> pd.DataFrame:
-        frame: pd.DataFrame = self.tables.images.select(["path", "split", "source"]).to_pandas()
-        frame.insert(1, "width", self.sizes[:, 0])
-        frame.insert(2, "height", self.sizes[:, 1])
-        return frame
+        return image_frame(self.tables)
 
     @cached_property
     def _object_frame(self) -> pd.DataFrame:
-        columns = {
-            "image": self.image_of,
-            "label": pd.Categorical.from_codes(self.classes, pd.Index(self.class_names, dtype=str)),
-            **dict(zip(("x1", "y1", "x2", "y2"), self.boxes.T, strict=True)),
-            "crowd": self.crowd,
-            "ignore": self.ignore,
-            "difficult": self.difficult,
-            "area": self.area,
-            "score": self.score,
-            "text": self.tables.objects["text"].to_pandas(),
-        }
-        return pd.DataFrame(columns, copy=False)
+        return object_frame(self.tables)
+
+    @cached_property
+    def _attribute_frame(self) -> pd.DataFrame:
+        rows = np.arange(len(self.boxes))
+        return attribute_frame(self.documents.records("objects", rows), len(rows))
 
     @cached_property
     def _by_image(self) -> tuple[Ints, Ints]:
         counts = np.bincount(self.image_of, minlength=len(self))
         return np.argsort(self.image_of, kind="stable"), offsets_of(counts)
-
-    @cached_property
-    def _shapes(self) -> ShapeStore:
-        return ShapeStore(self.tables)
 
     @cached_property
     def _keys(self) -> Ints:
@@ -260,10 +305,6 @@ def _is_same_file(path: str, status: os.stat_result) -> bool:
         return os.path.samestat(os.stat(path), status)  # noqa: PTH116
     except (OSError, ValueError):
         return False
-
-
-def _passes(rows: Ints) -> Iterator[Ints]:
-    return (rows[start : start + _ROWS_A_PASS] for start in range(0, len(rows), _ROWS_A_PASS))
 
 
 def _chosen_rows(choice: ArrayLike | None, count: int, what: str) -> Ints:

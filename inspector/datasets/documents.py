@@ -1,43 +1,136 @@
-"""XML, YAML and JSON label files, parsed within limits."""
+"""What the label files say beyond the columns, parsed only when it is asked for."""
 
 from __future__ import annotations
 
-import json
-from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import Element
+import io
+import mmap
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, Literal
 
-import yaml
-from defusedxml import DefusedXmlException, ElementTree
+import numpy as np
+import pyarrow as pa
 
-from inspector.core.errors import DatasetError
-from inspector.core.yamltext import parse_yaml
-from inspector.datasets.reading import Reading
+from inspector.core.arrays import Ints
+from inspector.datasets.files import Files
+from inspector.datasets.io.fastjson import JsonStream, parse_json
+from inspector.datasets.schema import NO_ROW, column
+from inspector.datasets.tables import Tables
 
+# The keys of COCO's records that are read into fields, and so are no attributes.
+IMAGE_KEYS = frozenset({"id", "file_name", "width", "height"})
+OBJECT_KEYS = frozenset(
+    {"id", "image_id", "category_id", "bbox", "area", "segmentation"}
+    | {"iscrowd", "ignore", "difficult", "score", "text"}
+)
 
-def read_xml(reading: Reading, path: Path) -> Element:
-    try:
-        return ElementTree.fromstring(reading.files.read(path).lstrip())
-    except DefusedXmlException as error:
-        raise DatasetError(f"{path} declares XML entities, which are not expanded") from error
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise DatasetError(f"{path} is not valid XML in UTF-8: {error}") from error
-
-
-def read_json(reading: Reading, path: Path) -> Any:
-    try:
-        return json.loads(reading.files.read(path))
-    except RecursionError as error:
-        raise DatasetError(f"{path} nests JSON too deeply") from error
-    except ValueError as error:
-        raise DatasetError(f"{path} is not valid JSON: {error}") from error
+_ROWS_A_PASS = 5000
 
 
-def read_yaml(reading: Reading, path: Path) -> Any:
-    """Every scalar stays text, so that the classes `no`, `007` and `1.10` keep their names."""
-    text = reading.files.text(path)
-    try:
-        parse_yaml(text)  # refuses what is too large, too deep or too much repeated
-    except ValueError as error:
-        raise DatasetError(f"{path}: {error}") from error
-    return yaml.load(text, yaml.BaseLoader)
+class Documents:
+    """Gives shapes and whole records from the tables or, for COCO, from the files' own text."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._spans = column(tables.objects, "span")
+        self._owners = column(tables.objects, "document")
+        self._mapped: dict[int, mmap.mmap] = {}
+        self._indexes: dict[int, dict[bytes, Ints]] = {}
+
+    def shapes(self, rows: Ints) -> list[bytes]:
+        """Each object's JSON, in the form of COCO's "segmentation", or b"" for a box."""
+        spans = self._spans[rows]
+        texts: list[bytes] = self._tables.objects["shape"].take(rows).to_pylist()
+        owners = np.where(spans[:, 1], self._owners[rows], NO_ROW)
+        return self._filled(texts, owners, lambda document, own: spans[own])
+
+    def texts(self, part: Literal["images", "objects"], rows: Ints) -> list[bytes]:
+        """Each record as a JSON object in COCO's form, or b"" if the fields say it all."""
+        table, key = getattr(self._tables, part), b"images" if part == "images" else b"annotations"
+        positions = column(table, "record")[rows]
+        owners = np.where(positions == NO_ROW, NO_ROW, column(table, "document")[rows])
+        return self._filled(
+            table["extra"].take(rows).to_pylist(),
+            owners,
+            lambda document, own: self._index(document)[key][positions[own]],
+        )
+
+    def records(self, part: Literal["images", "objects"], rows: Ints) -> Iterator[dict[str, Any]]:
+        """The same, parsed. Where a field differs from its key here, the field is right."""
+        for some in passes(rows):
+            yield from (parse_json(text) if text else {} for text in self.texts(part, some))
+
+    def header(self, document: int) -> dict[str, Any]:
+        return dict(parse_json(self._cell("header", document)))
+
+    def _filled(
+        self, texts: list[bytes], owners: Ints, spans_of: Callable[[int, Ints], Ints]
+    ) -> list[bytes]:
+        for document in np.unique(owners[owners != NO_ROW]).tolist():
+            own, content = np.flatnonzero(owners == document), self._content(document)
+            starts, ends = spans_of(document, own).T.tolist()
+            for position, start, end in zip(own.tolist(), starts, ends, strict=True):
+                texts[position] = bytes(content[start:end])
+        return texts
+
+    def _content(self, document: int) -> mmap.mmap | memoryview:
+        if copy := self._copy(document):
+            return memoryview(copy)
+        Files(self._cell("root", document)).require_unchanged(
+            self._cell("path", document), self._cell("stamp", document)
+        )
+        if document not in self._mapped:
+            with self._open(document) as stream:
+                self._mapped[document] = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        return self._mapped[document]
+
+    def _index(self, document: int) -> dict[bytes, Ints]:
+        """(N, 2) first and last byte of each record, for each list. It takes one pass."""
+        if document not in self._indexes:
+            index: dict[bytes, Ints] = {}
+            with self._open(document) as stream:
+                source = JsonStream(stream, self._cell("path", document))
+                for key in source.keys():  # noqa: SIM118
+                    if key in (b"images", b"annotations") and source.at_list():
+                        index[key] = np.vstack(
+                            [index.get(key, np.empty((0, 2), int)), source.spans()]
+                        )
+                    else:
+                        source.value()
+            self._indexes[document] = index
+        return self._indexes[document]
+
+    def _open(self, document: int) -> AbstractContextManager[io.BufferedIOBase]:
+        if copy := self._copy(document):
+            return io.BytesIO(copy)
+        return Files(self._cell("root", document)).open(self._cell("path", document))
+
+    def _copy(self, document: int) -> pa.Buffer:
+        return self._tables.documents["content"][document].as_buffer()
+
+    def _cell(self, name: str, document: int) -> Any:
+        return self._tables.documents[name][document].as_py()
+
+
+def passes(rows: Ints) -> list[Ints]:
+    """The rows in parts that are small enough to parse at once."""
+    return np.split(rows, range(_ROWS_A_PASS, len(rows), _ROWS_A_PASS))
+
+
+def other_keys(record: dict[str, Any]) -> dict[str, Any]:
+    """What an object's record holds beyond the fields, with the keys of `attributes` lifted out."""
+    others = {key: value for key, value in record.items() if key not in OBJECT_KEYS}
+    if isinstance(others.get("attributes"), dict):
+        nested = others.pop("attributes")
+        others |= nested
+    if whole_number(others.get("track_id")) is not None:
+        del others["track_id"]
+    return others
+
+
+def whole_number(value: Any) -> int | None:
+    """7 for 7, 7.0 and "7"; None for all else, and for what does not fit in a column."""
+    is_digits = isinstance(value, str) and len(value) < 20 and value.removeprefix("-").isdecimal()
+    if is_digits or (isinstance(value, float) and value.is_integer()):
+        value = int(value)
+    return value if type(value) is int and abs(value) < 2**63 else None

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import io
 import json
+import mmap
 import os
 import stat
 import time
@@ -23,6 +24,7 @@ from typing import TypeAlias
 import msgspec
 
 from inspector.core.errors import DatasetError
+from inspector.core.images import read_header
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 Stamp: TypeAlias = tuple[int, int, int]  # size, then times of last write and last change in ns
@@ -30,6 +32,7 @@ Stamp: TypeAlias = tuple[int, int, int]  # size, then times of last write and la
 MAX_TEXT_BYTES = 2**30
 HEAD_BYTES = 2**16
 MAX_DEPTH = 12  # of folders below a dataset's own
+EXPORT_MARK = ".inspector-export"  # a folder with this file is no part of a dataset around it
 FOLDERS = ("/",)  # in place of suffixes, asks `Files.names` for the subfolders
 
 _ABSENT = (-1, 0, 0)
@@ -49,6 +52,7 @@ class Files:
     """Read-only access to files, all of them inside `root` if one is given."""
 
     def __init__(self, root: AnyPath | None = None) -> None:
+        self.hides_exports = True
         self.root = os.path.realpath(root) if root else ""
         self.facts = Facts()
         self.unlisted: dict[str, str] = {}  # why each folder could not be listed
@@ -96,13 +100,27 @@ class Files:
             return stream.read()
 
     def text(self, path: AnyPath, limit: int | None = None) -> str:
-        """The file, or its first `limit` bytes. Bytes that are not text become U+FFFD."""
+        """The file, or its first `limit` bytes."""
         if limit is None:
             content = self.read(path)
         else:
             with self.open(path) as stream:
                 content = stream.read(limit)
-        return content.decode(json.detect_encoding(content), "replace")
+        return as_text(content)
+
+    def image_size(self, path: AnyPath) -> tuple[int, int]:
+        with self.open(path) as stream:
+            return read_header(stream)[:2]
+
+    def mentions(self, path: AnyPath, text: str) -> bool:
+        """Whether a file of any size holds this text, as it is or as JSON escapes it."""
+        try:
+            with self.open(path) as stream:
+                content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            spellings = os.fsencode(text), json.dumps(text)[1:-1].encode()
+            return any(content.find(spelling) >= 0 for spelling in spellings)
+        except (DatasetError, OSError, ValueError):
+            return False
 
     def head(self, path: AnyPath) -> str:
         """Enough of a file's text to tell its format by, or nothing if it cannot be read."""
@@ -140,18 +158,31 @@ class Files:
                 seen.add(real)
                 yield folder
                 below = self.names(folder, FOLDERS) if left else []
-                pending += [(folder / name, left - 1) for name in reversed(below)]
+                inner = (folder / name for name in reversed(below))
+                pending += [(path, left - 1) for path in inner if not self.is_hidden(path)]
+
+    def is_hidden(self, folder: AnyPath) -> bool:
+        return self.hides_exports and self.is_file(os.path.join(folder, EXPORT_MARK))
 
     def holders(self, folder: AnyPath, name: str) -> list[str]:
         """The subfolders of `folder` that hold the file `name`."""
         inner = [os.path.join(folder, child) for child in self._scan(os.fspath(folder))[1]]
         found = [path for path in inner if self._kind(os.path.join(path, name)) == stat.S_IFREG]
+        found = [path for path in found if not self.is_hidden(path)]
         self.facts.holders.append((os.fspath(folder), name, found))
         return found
 
     def stamp(self, path: AnyPath) -> Stamp:
         status = self._status(path)
         return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else _ABSENT
+
+    def version(self, path: AnyPath) -> str:
+        """Of a file as it was read, for `require_unchanged`."""
+        return _version(self.facts.stamps[os.fspath(path)])
+
+    def require_unchanged(self, path: AnyPath, version: str) -> None:
+        if _version(self.stamp(path)) != version:
+            raise DatasetError(f"{path} has changed since it was opened; open the dataset again")
 
     def confirm(self, facts: Facts) -> bool:
         """Whether the file system would give the same answers now."""
@@ -207,9 +238,24 @@ class Files:
         return self._entries[folder]
 
 
+def as_text(content: bytes) -> str:
+    """UTF-8, or UTF-16 as Windows saves it. Bytes that are neither become U+FFFD."""
+    return content.decode(json.detect_encoding(content), "replace")
+
+
+def base_name(path: str) -> str:
+    """The last part of a path that may come from Windows."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
 def folded(name: str) -> str:
     """A name as Windows and macOS compare it: without letter case or the spelling of accents."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+def _version(stamp: Stamp) -> str:
+    """Size and time of writing. A change of owner or mode does not move any byte."""
+    return f"{stamp[0]} {stamp[1]}"
 
 
 def _leads_to_folder(entry: os.DirEntry[str]) -> bool:

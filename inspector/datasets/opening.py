@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inspector.core.arrays import Bools
+from inspector.core.arrays import Bools, Ints
 from inspector.core.errors import DatasetError
-from inspector.core.outlines import ShapeKind
+from inspector.core.images import read_header
 from inspector.datasets import cache
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.detection import detect
-from inspector.datasets.files import AnyPath, Files
+from inspector.datasets.editing.joining import concat
+from inspector.datasets.editing.scaling import in_pixels, rescaled
+from inspector.datasets.errors import ImagesNotFoundError
+from inspector.datasets.files import FOLDERS, AnyPath, Files
 from inspector.datasets.formats import FORMATS
-from inspector.datasets.joining import concat
-from inspector.datasets.locating import split_named
+from inspector.datasets.io.locating import is_split, split_named
+from inspector.datasets.io.recognition import recognise
 from inspector.datasets.reading import Reading, Request, Sizes, listed, numbered_lines
-from inspector.datasets.tables import FINDINGS, NO_ROW, Tables, column, table_of_rows, with_columns
+from inspector.datasets.schema import FINDINGS, NO_ROW, column, with_columns
+from inspector.datasets.tables import Tables, canonical, stacked
 
 
 def open_dataset(
@@ -52,15 +54,18 @@ def open_dataset(
         relative: Coordinates are fractions of the image's width and height.
         separator: What stands between the fields of a list file.
         sizes: "files" takes image sizes from the image files, whatever the labels declare.
+            "rescale" also scales the labels to them, for images that were resized after labelling.
         root: Never read anything outside this folder, now or later.
     """
     if sizes not in get_args(Sizes):
-        raise DatasetError(f'sizes must be "declared" or "files", not {sizes!r}')
+        raise DatasetError(f'sizes must be "declared", "files" or "rescale", not {sizes!r}')
     if not isinstance(split, str | None):
         raise DatasetError(f"split takes one name, not {split!r}; join several with concat")
     paths = [_absolute(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
-    if isinstance(class_names, str | os.PathLike):
-        class_names = [line for _, line in numbered_lines(Files(root).text(_absolute(class_names)))]
+    names_file = _absolute(class_names) if isinstance(class_names, str | os.PathLike) else None
+    if names_file:
+        class_names = [line for _, line in numbered_lines(Files(root).text(names_file))]
+    assert not isinstance(class_names, os.PathLike)
     datasets = []
     for one, source in zip(paths, _source_names(paths), strict=True):
         request = Request(
@@ -75,7 +80,10 @@ def open_dataset(
             sizes=sizes,
             root=_absolute(root) if root else None,
         )
-        datasets.append(Dataset(*cache.fetch(request, _read), opened_with=request.keywords()))
+        tables, entry = cache.fetch(request, _read)
+        if names_file:
+            tables = replace(tables, other_files=(*tables.other_files, str(names_file)))
+        datasets.append(Dataset(tables, entry, request.keywords()))
     return datasets[0] if len(datasets) == 1 else concat(datasets)
 
 
@@ -99,33 +107,64 @@ def _read(request: Request, files: Files) -> Tables:
     if request.images:
         files.require(request.images)
         if not files.is_folder(request.images):
-            raise DatasetError(f"the image folder {request.images} does not exist")
-    name, labels = detect(request.path, files, request.format)
-    reading = Reading(name, FORMATS[name].unit, request, files, bool(FORMATS[name].one_an_image))
-    tables = FORMATS[name].read(reading, labels)
-    tables = _with_unlisted_folders(tables, files, request.path)
+            raise ImagesNotFoundError(f"the image folder {request.images} does not exist")
+    name, labels = recognise(request.path, files, request.format)
+    tables = _with_unlisted_folders(_read_as(name, labels, request, files), files, request.path)
     if not len(tables.images) and len(tables.findings):
         raise DatasetError(f"no image could be read as {name}: {tables.findings['message'][0]}")
+    tables = replace(tables, images=_completed_images(tables, request, files))
+    if request.split:
+        tables = _only_split(tables, request.split, request.path)
+    if request.sizes == "rescale" and not request.relative:
+        tables = rescaled(tables, _file_sizes(tables, files))
+    elif request.sizes != "declared":
+        tables = replace(
+            tables, images=with_columns(tables.images, size=_file_sizes(tables, files))
+        )
+    if request.relative and name != "yolo":
+        tables = in_pixels(tables)
+    order = list(request.class_names or ())
+    if FORMATS[name].sorts_classes:
+        order += sorted({*tables.class_names, *_classes_of_other_splits(name, request, files)})
+    others = {*map(str, labels), *files.read_whole}
+    others.difference_update(tables.images["label_file"].unique().to_pylist())
+    names = tuple(map(canonical, tables.class_names))
+    if order or names != tables.class_names:
+        ids = {canonical(name): own for name, own in tables.class_ids.items()}
+        tables = replace(tables, class_names=names, class_ids=ids)
+        tables = tables.with_classes(map(canonical, order), map(canonical, tables.strays))
+    return replace(tables, other_files=tuple(sorted(others)))
+
+
+def _read_as(name: str, labels: list[Path], request: Request, files: Files) -> Tables:
+    format = FORMATS[name]
+    return format.read(
+        Reading(name, format.unit, request, files, bool(format.one_an_image)), labels
+    )
+
+
+def _classes_of_other_splits(name: str, request: Request, files: Files) -> Iterator[str]:
+    """Where no file lists the classes, `train/` and `valid/` must still number them alike."""
+    path = request.path
+    own = next((p for p in (path, *path.parents[:2]) if is_split(p.name)), None)
+    if not own or not files.is_folder(path):
+        return
+    for other in files.names(own.parent, FOLDERS):
+        if other != own.name and is_split(other) and not files.is_hidden(own.parent / other):
+            twin = replace(request, path=own.parent / other / path.relative_to(own), images=None)
+            with suppress(DatasetError):  # it has no labels, or lies outside the root
+                labels = recognise(twin.path, files, name)[1]
+                yield from _read_as(name, labels, twin, files).class_names
+
+
+def _completed_images(tables: Tables, request: Request, files: Files) -> pa.Table:
     images = with_columns(tables.images, root=files.root, unparsed=_unparsed(tables))
     if not any(images["source"].unique().to_pylist()):  # record shards bring their own
         images = with_columns(images, source=request.source)
-    tables = replace(tables, images=images)
-    if request.split:
-        tables = _only_split(tables, request.split, request.path)
-    if request.sizes == "files":
-        tables = _with_file_sizes(tables, reading)
-    if request.relative and name != "yolo":
-        tables = _in_pixels(tables)
-    used = {*map(str, labels), *files.read_whole}
-    others = used.difference(tables.images["label_file"].unique().to_pylist())
-    tables = replace(tables, other_files=tuple(sorted(others)))
-    names, wanted = (
-        tuple(map(_canonical, own or ())) for own in (tables.class_names, request.class_names)
-    )
-    if wanted or names != tables.class_names:
-        ids = {_canonical(name): own for name, own in tables.class_ids.items()}
-        tables = replace(tables, class_names=names, class_ids=ids).with_classes(wanted)
-    return tables
+    if (packed := column(images, "key") != NO_ROW).any():
+        pairs = zip(images["label_file"].to_pylist(), packed, strict=True)
+        images = with_columns(images, stamp=[files.version(p) if has else "" for p, has in pairs])
+    return images
 
 
 def _unparsed(tables: Tables) -> Bools:
@@ -139,19 +178,13 @@ def _unparsed(tables: Tables) -> Bools:
     return unparsed
 
 
-def _canonical(name: str) -> str:
-    """One spelling for "é" whether macOS or Windows wrote it, and no half of a surrogate pair."""
-    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
-
-
 def _with_unlisted_folders(tables: Tables, files: Files, path: Path) -> Tables:
     rows = [
         ("bad-record", NO_ROW, NO_ROW, f"{folder} cannot be listed ({cause}), so it is left out")
         for folder, cause in files.unlisted.items()
         if Path(folder).is_relative_to(path)
     ]
-    findings = pa.concat_tables([tables.findings, table_of_rows(FINDINGS, FINDINGS.names, rows)])
-    return replace(tables, findings=findings.combine_chunks())
+    return replace(tables, findings=stacked([tables.findings, FINDINGS.of_rows(rows)]))
 
 
 def _only_split(tables: Tables, split: str, path: Path) -> Tables:
@@ -164,35 +197,14 @@ def _only_split(tables: Tables, split: str, path: Path) -> Tables:
     return tables.take(np.flatnonzero(splits == wanted), np.arange(len(tables.objects)))
 
 
-def _with_file_sizes(tables: Tables, reading: Reading) -> Tables:
-    """An image that cannot be read keeps its declared size."""
-    sizes = column(tables.images, "size").copy()
-    paths = tables.images["path"].to_pylist()
-    for row in np.flatnonzero(column(tables.images, "key") == NO_ROW):
-        if all(size := reading.size_of(paths[row])):
-            sizes[row] = size
-    return replace(tables, images=with_columns(tables.images, size=sizes))
-
-
-def _in_pixels(tables: Tables) -> Tables:
-    """Scale boxes and rings that are fractions of their image. Masks are in pixels already."""
+def _file_sizes(tables: Tables, files: Files) -> Ints:
+    """(I, 2). An image that cannot be read keeps its declared size."""
     data = Dataset(tables)
-    rows = np.arange(len(data.boxes))
-    scales = data.sizes[data.image_of].astype(np.float64)
-    if len(unsized := data.image_of[~scales.all(axis=1)]):
-        raise DatasetError(
-            f"relative coordinates need a size, and {data.path(unsized[0])} has none"
-        )
-    scales[(data.kinds == ShapeKind.MASK) & (np.abs(data.boxes).max(axis=1, initial=0) > 2)] = 1
-    outlines, shapes = data.outlines(rows), data.shape_texts(rows)
-    for row in np.flatnonzero(outlines.ring_counts).tolist():
-        rings = [(ring * scales[row]).ravel().tolist() for ring in outlines.rings(row)]
-        shapes[row] = msgspec.json.encode(rings)
-    objects = with_columns(
-        tables.objects,
-        box=data.boxes * np.tile(scales, 2),
-        area=np.where(data.area <= 1, data.area * scales.prod(axis=1), data.area),
-        shape=shapes,
-        span=None,
-    )
-    return replace(tables, objects=objects)
+    sizes = data.sizes.copy()
+    for row, key in enumerate(column(tables.images, "key").tolist()):
+        with suppress(DatasetError):
+            if key == NO_ROW:
+                sizes[row] = files.image_size(data.path(row))
+            else:
+                sizes[row] = read_header(data.image_bytes(row))[:2]
+    return sizes

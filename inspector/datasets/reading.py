@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from inspector.core.errors import DatasetError
-from inspector.core.images import read_header
-from inspector.datasets.builder import Builder, RecordError
-from inspector.datasets.files import AnyPath, Files
-from inspector.datasets.locating import IMAGE_FOLDERS, Locator, is_split, split_named
-from inspector.datasets.tables import NO_ROW
+from inspector.datasets.builder import Builder
+from inspector.datasets.errors import RecordError
+from inspector.datasets.files import AnyPath, Files, base_name
+from inspector.datasets.io.locating import IMAGE_FOLDERS, Locator, holds_maps, is_split, split_named
+from inspector.datasets.schema import NO_ROW
 
-Sizes: TypeAlias = Literal["declared", "files"]
+Sizes: TypeAlias = Literal["declared", "files", "rescale"]
 
 MAX_SIDE = 2**24
 NOT_UTF8 = "some bytes are not UTF-8 and are read as \ufffd; save the file as UTF-8"
@@ -108,8 +108,7 @@ class Reading(Builder):
     def size_of(self, path: AnyPath) -> tuple[int, int]:
         """Width and height from an image's header, or zeros, which the checks will explain."""
         try:
-            with self.files.open(path) as stream:
-                return read_header(stream)[:2]
+            return self.files.image_size(path)
         except DatasetError:
             return 0, 0
 
@@ -127,10 +126,6 @@ class Reading(Builder):
             cause = f"is declared as {written}, so its own size of {size[0]} × {size[1]} is used"
             self.report("size-mismatch", f"{path} {cause}", image)
         return size
-
-    @property
-    def next_image(self) -> int:
-        return len(self._images)
 
     def split_of(self, path: Path) -> str:
         """The split in a file's or folder's name, or else in the nearest folder above it.
@@ -188,10 +183,34 @@ class Reading(Builder):
         if not chosen and here == self.top and not _PART_FOLDER.search(here.name):
             nests = [nest for nest in nests if nest != here.parent]  # it holds other datasets
         for written in sample[:3]:
-            name = written.replace("\\", "/").rpartition("/")[2]
-            if found := [Path(path) for nest in nests for path in self.files.holders(nest, name)]:
-                return Locator(self.files, [min(found, key=lambda p: split_named(p.name) != split)])
+            name = base_name(written)
+            found = [Path(path) for nest in nests for path in self.files.holders(nest, name)]
+            found = [
+                path for path in dict.fromkeys(found) if self._may_hold(path, label_file, name)
+            ]
+            # Names restart in each split, so among several only one that is named for it will do.
+            named = [path for path in found if split and split_named(path.name) == split]
+            if own_folders := named or (found if len(found) == 1 else []):
+                return Locator(self.files, own_folders[:1])
         return locator
+
+    def _may_hold(self, folder: Path, label_file: Path, name: str) -> bool:
+        """Whether a folder's image `name` may be this label file's, and is not another's."""
+        if holds_maps(folder):
+            return False
+        theirs, ours = split_named(folder.name), self.split_of(label_file)
+        if folder.name.lower() in label_file.stem.lower() or (theirs and theirs in ours):
+            return True
+        rivals = [
+            path
+            for other in self.files.names(label_file.parent, (label_file.suffix.lower(),))
+            if (path := label_file.parent / other) != label_file
+            and (folder.name.lower() in path.stem.lower() or (split_named(other) or None) == theirs)
+        ]
+        if not rivals:
+            return not (theirs and ours)
+        # One folder may serve two files, as when a validation set was cut from a training set.
+        return not any(self.files.mentions(path, name) for path in rivals)
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import mmap
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -15,57 +14,12 @@ from inspector.core.arrays import Bools, Floats, Ints, offsets_of, reduce_runs
 from inspector.core.errors import DatasetError
 from inspector.core.masks import MAX_COORDINATE, measure_rle
 from inspector.core.outlines import Outlines, ShapeKind
-from inspector.datasets.files import Files, Stamp
-from inspector.datasets.tables import Tables, column
 
 MAX_VERTICES = 1_000_000
 FEWEST_POINTS = np.array([1, 3, 2, 1, 1])  # in a ring, by ShapeKind
 
 _ROWS_A_PARSE = 1024  # keeps the parsed Python floats within the processor's cache
 _decode_rings = msgspec.json.Decoder(list[list[list[float]]], strict=False).decode
-
-
-class ShapeStore:
-    """Gives objects' shapes from the tables or, for a large COCO file, from the file itself."""
-
-    def __init__(self, tables: Tables) -> None:
-        self._tables = tables
-        self._spans = column(tables.objects, "span")
-        self._owners = column(tables.objects, "image")
-        files = tables.images["label_file"].combine_chunks().dictionary_encode()
-        self._file_of: Ints = files.indices.to_numpy()
-        self._mapped: dict[tuple[str, str], mmap.mmap] = {}
-
-    def texts(self, rows: Ints) -> list[bytes]:
-        """Each row's JSON, or b"" where it has only a box."""
-        spans = self._spans[rows]
-        in_file = np.flatnonzero(spans[:, 1])
-        texts: list[bytes] = self._tables.objects["shape"].take(rows).to_pylist()
-        images = self._owners[rows[in_file]]
-        files = self._file_of[images]
-        for file in np.unique(files):
-            content = self._content(images[np.argmax(files == file)])
-            own = in_file[files == file]
-            for position, start, end in zip(own.tolist(), *spans[own].T.tolist(), strict=True):
-                texts[position] = content[start:end]
-        return texts
-
-    def _content(self, image: int) -> mmap.mmap:
-        path, stamp, root = (
-            self._tables.images[name][image].as_py() for name in ("label_file", "stamp", "root")
-        )
-        files = Files(root)
-        if stamp_text(files.stamp(path)) != stamp:
-            raise DatasetError(f"{path} has changed since it was opened; open the dataset again")
-        if (path, stamp) not in self._mapped:
-            with files.open(path) as stream:
-                self._mapped[path, stamp] = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        return self._mapped[path, stamp]
-
-
-def stamp_text(stamp: Stamp) -> str:
-    """Size and time of writing. A change of owner or mode does not move any byte."""
-    return f"{stamp[0]} {stamp[1]}"
 
 
 def parse_outlines(texts: Sequence[bytes], kinds: Ints) -> tuple[Outlines, Bools]:

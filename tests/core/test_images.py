@@ -2,6 +2,7 @@ import io
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -98,3 +99,32 @@ def test_a_huge_image_is_refused_from_its_header():
 def test_a_cut_file_is_named(length):
     with pytest.raises(ImageError, match=r"cut\.png"):
         decode_image(saved(Image.fromarray(BLOCKS), "PNG")[:length], "cut.png")
+
+
+RAMP = np.linspace(0, 1, 32 * 48).reshape(32, 48)
+
+
+@pytest.mark.parametrize(
+    ("format", "values"),
+    [
+        ("PNG", (RAMP * 4095).astype(np.uint16)),
+        ("PNG", (RAMP * 255).astype(np.uint16)),
+        ("TIFF", (7000 + RAMP * 500).astype(np.uint16)),
+        ("TIFF", (RAMP * 3000 - 1000).astype(np.int16)),
+        ("TIFF", RAMP.astype(np.float32)),
+        ("TIFF", 270 + RAMP * 40),
+        ("TIFF", np.dstack([RAMP] * 3).astype(np.float32)),
+    ],
+    ids=["12 bits", "8 in 16", "thermal", "signed", "float", "kelvin", "float colour"],
+)
+def test_deep_images_use_the_whole_range(format, values):
+    content = cv2.imencode(f".{format}", values)[1].tobytes()
+    assert read_header(content)[:2] == (48, 32)
+    assert np.abs(decode_image(content) - RAMP[..., None] * 255).max() <= 1.5
+
+
+def test_a_gap_in_a_float_image_is_black():
+    values = np.where(RAMP < 0.5, np.nan, RAMP).astype(np.float32)
+    values[0, 1] = 0
+    pixels = decode_image(saved(Image.fromarray(values), "TIFF"))
+    assert (pixels[0, 0, 0], pixels[-1, -1, 0]) == (0, 255)

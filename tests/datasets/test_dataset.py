@@ -25,7 +25,7 @@ def data():
 
 
 def test_frames_have_the_documented_columns(data):
-    assert list(data.images) == ["path", "width", "height", "split", "source"]
+    assert list(data.images) == ["path", "width", "height", "split", "source", "id"]
     flags = ["crowd", "ignore", "difficult"]
     assert list(data.objects) == [
         "image",
@@ -38,13 +38,17 @@ def test_frames_have_the_documented_columns(data):
         "area",
         "score",
         "text",
+        "id",
+        "kind",
+        "track",
     ]
     assert data.objects["area"].tolist() == [32, 4, 48]
 
 
 def test_nothing_a_caller_does_changes_it(data):
     frame = data.objects
-    frame.loc[0, "x1"] = 99
+    with pytest.warns(UserWarning, match="data.replace"):
+        frame.loc[0, "x1"] = 99
     assert data.objects["x1"][0] == data.boxes[0, 0] == 0
     with pytest.raises(ValueError, match="read-only"):
         data.boxes[0, 0] = 99
@@ -72,9 +76,18 @@ def test_an_empty_selection_is_an_ordinary_dataset(data):
     assert empty.fingerprint != data.fingerprint
 
 
-@pytest.mark.parametrize("choice", [[3], [True, False], [0.5], [0, 0], "a.png"])
-def test_a_wrong_selection_is_refused(data, choice):
-    with pytest.raises(DatasetError):
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        ([3], "no row 3"),
+        ([True, False], "shape"),
+        ([0.5], "row numbers"),
+        ([0, 0], "twice"),
+        ("a.png", "row numbers"),
+    ],
+)
+def test_a_wrong_selection_is_refused(data, choice, cause):
+    with pytest.raises(DatasetError, match=cause):
         data.select(images=choice)
 
 

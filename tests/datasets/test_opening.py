@@ -1,12 +1,14 @@
 import os
+import re
 
 import numpy as np
 import pytest
 
+from inspector import check
 from inspector.core.errors import DatasetError, ImageError
 from inspector.datasets import concat, open_dataset
-from inspector.datasets.locating import split_named
-from tests.datasets.trees import BOXES, PICTURE, TREES, coco, messages, picture, write
+from inspector.datasets.io.locating import split_named
+from tests.datasets.trees import BOXES, PICTURE, RLE, TREES, coco, messages, picture, write
 
 
 @pytest.mark.parametrize(
@@ -114,11 +116,35 @@ def test_relative_coordinates(opened):
     assert data.outlines(np.array([0])).points.tolist() == [[16, 24], [48, 24], [48, 36]]
 
 
-def test_a_wrong_declared_size_names_the_option_that_mends_it(opened):
-    tree = {"a.json": coco(), "a.png": picture(size=(32, 24))}
-    with pytest.raises(ImageError, match=r"a\.png is 32 × 24.*--sizes files"):
+@pytest.mark.parametrize(
+    ("size", "box", "cure"),
+    [
+        ((32, 24), [4, 6, 20, 12], "rescale"),
+        ((128, 96), [4, 6, 20, 24], "rescale"),
+        ((20, 20), [4, 6, 20, 24], "rescale"),
+        ((128, 96), [4, 6, 100, 24], "files"),
+        ((48, 64), [4, 6, 20, 24], "files"),
+    ],
+)
+def test_a_wrong_declared_size_names_the_option_that_mends_it(opened, size, box, cure):
+    tree = {"a.json": coco([{"bbox": box}]), "a.png": picture(size=size)}
+    with pytest.raises(ImageError, match=rf"a\.png is {size[0]} × {size[1]}") as caught:
         opened(tree).read_image(0)
-    assert opened(tree, sizes="files").read_image(0).shape == (24, 32, 3)
+    assert re.findall(r"--sizes (\w+)", str(caught.value)) == [cure]
+    assert opened(tree, sizes=cure).read_image(0).shape == (*size[::-1], 3)
+
+
+def test_rescaling_moves_every_kind_of_label(opened):
+    polygon = {"segmentation": [[4, 6, 24, 6, 24, 30]], "keypoints": [10, 20, 2]}
+    mask = {"bbox": [32, 12, 24, 30], "segmentation": RLE}
+    data = opened(
+        {"a.json": coco([polygon, mask]), "a.png": picture(size=(32, 24))}, sizes="rescale"
+    )
+    assert (data.boxes * 2).tolist() == BOXES
+    assert (data.area.tolist(), data.mask(1).sum()) == ([60, 180], 180)
+    assert data.outlines([0]).points.tolist() == [[2, 3], [12, 3], [12, 15]]
+    assert next(data.documents.records("objects", np.arange(1)))["keypoints"] == [5, 10, 2]
+    assert set(check(data)["code"]) == {"unused-class"}
 
 
 class TestRoot:

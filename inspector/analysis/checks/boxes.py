@@ -14,6 +14,7 @@ from inspector.core.outlines import ShapeKind
 from inspector.datasets import Dataset
 
 EDGE_SLACK = 1.001  # px; rounding and inclusive corners put good boxes up to one pixel out
+TINY_SIDE = 1.01  # px; YOLO's fractions round one pixel up a little
 FEWEST_PEERS = 20  # a smaller class has no usual size or shape
 FENCE = 3  # interquartile ranges beyond a quartile, on a log scale: Tukey's "far out"
 LEAST_FACTOR = 4  # from the median, so that a very uniform class has no outliers by a hair
@@ -25,8 +26,12 @@ def box_findings(data: Dataset) -> Iterator[Finding]:
     for row in np.flatnonzero(is_region & ~has_area).tolist():
         yield Finding.on_object("empty-box", data, row, f"the box is {_size_text(data, row)}")
     yield from _past_the_edge(data)
-    yield from _fractions(data)
-    yield from _outliers(data, np.flatnonzero(is_region & has_area & ~data.crowd & ~data.ignore))
+    yield from (fractions := list(_fractions(data)))
+    trained = is_region & has_area & ~data.crowd & ~data.ignore
+    tiny = trained & (boxes.sides(data.boxes).min(axis=1) <= TINY_SIDE) & (not fractions)
+    for row in np.flatnonzero(tiny).tolist():
+        yield Finding.on_object("tiny-box", data, row, f"the box is {_size_text(data, row)}")
+    yield from _outliers(data, np.flatnonzero(trained & ~tiny))
 
 
 def _past_the_edge(data: Dataset) -> Iterator[Finding]:

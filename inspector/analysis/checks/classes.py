@@ -29,7 +29,7 @@ def class_findings(data: Dataset) -> Iterator[Finding]:
     unknown = {data.classes[row] for row in strays["object"].to_pylist() if row >= 0}
     for number, (name, own) in enumerate(zip(data.class_names, counts, strict=True)):
         absent = splits[labelled & (own == 0)].tolist()
-        if not own.any():
+        if not own.any() and name != str(number):  # such a name only keeps a number's place
             yield Finding.on_dataset("unused-class", f"no object has the class {name!r}")
         elif absent and own[labelled].any() and number not in unknown:
             present = listed([f"{s} ({n:,})" for s, n in zip(splits, own, strict=True) if s and n])

@@ -13,6 +13,7 @@ class Code(NamedTuple):
     title: str
     advice: str
     other: Literal["image", "object"] | None = None  # the table that a finding's `other` points to
+    option: str | None = None  # the keyword of `open_dataset` that the advice names
 
 
 CODES: dict[str, Code] = {
@@ -20,18 +21,22 @@ CODES: dict[str, Code] = {
         "error",
         "Missing image",
         "Name the image folder with --images, restore the file, or remove its record.",
+        option="images",
     ),
     "unreadable-image": Code("error", "Unreadable image", "Replace the file or remove its record."),
     "truncated-image": Code("error", "Cut-off image", "Copy or download the file again."),
     "size-mismatch": Code(
         "error",
         "Wrong image size",
-        "If the image was resized after labelling, rescale its labels. If only the declared size "
-        "is wrong, take sizes from the files.",
+        "If the image was resized after labelling, open with --sizes rescale. If only the declared "
+        "size is wrong, with --sizes files.",
+        option="sizes",
     ),
     "bad-record": Code("error", "Unreadable record", "Mend the record in the label file."),
     "unknown-class": Code(
-        "error", "Unknown class", "Add the class to the class list, or relabel the object."
+        "error",
+        "Unknown class",
+        "Add the class to the class list, or relabel the object. Until then it is not trained on.",
     ),
     "orphan-annotation": Code(
         "error", "Annotation without an image", "Add the image, or delete the annotation."
@@ -39,7 +44,7 @@ CODES: dict[str, Code] = {
     "duplicate-id": Code(
         "error",
         "Repeated id",
-        "Renumber, as `inspector convert --repair` does. Readers that index by id lose a record.",
+        "Renumber, as `inspector convert` does. Readers that index by id lose a record.",
     ),
     "empty-box": Code(
         "error", "Empty box", "Redraw the box, or drop it with `inspector convert --repair`."
@@ -54,6 +59,16 @@ CODES: dict[str, Code] = {
         "error",
         "Lane masks disagree",
         "Pair the right files in the list, or redraw the binary mask from the instance mask.",
+    ),
+    "shared-image": Code(
+        "error",
+        "One picture, two sets of labels",
+        "One split's own pictures are probably missing or elsewhere. Put them in a folder named for it.",
+    ),
+    "ambiguous-rows": Code(
+        "error",
+        "Polygons or keypoints",
+        "If the lines hold keypoints, add kpt_shape to data.yaml.",
     ),
     "missing-split": Code(
         "warning", "Missing split", "Correct the split's path, or take it out of the settings file."
@@ -70,8 +85,16 @@ CODES: dict[str, Code] = {
         "Clip it with `inspector convert --repair`. If it is far out, check the image's size and "
         "the coordinate convention.",
     ),
+    "tiny-box": Code(
+        "warning",
+        "Box of a pixel",
+        "Delete it if it is a stray click, or redraw it. No detector learns from it.",
+    ),
     "relative-coordinates": Code(
-        "warning", "Coordinates from 0 to 1", "If they are fractions, open with --relative."
+        "warning",
+        "Coordinates from 0 to 1",
+        "If they are fractions, open with --relative.",
+        option="relative",
     ),
     "grouped-shapes": Code(
         "warning",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from inspector.datasets import Dataset
-from inspector.datasets.tables import NO_ROW
+from inspector.datasets.schema import NO_ROW
 
 
 class Finding(NamedTuple):

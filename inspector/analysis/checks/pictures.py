@@ -84,6 +84,13 @@ def copy_findings(data: Dataset, likenesses: list[Likeness]) -> Iterator[Finding
         if (first := firsts.setdefault(digests.get(index, path), index)) != index:
             relation = "is listed before, as" if path == paths[first] else "has the same bytes as"
             yield finding("duplicate-image", index, first, relation)
+            if (
+                path == paths[first]
+                and splits[index] != splits[first]
+                and _labels_differ(data, first, index)
+            ):
+                message = f"{path} has other labels in {splits[index]} than in {splits[first]}"
+                yield Finding.on_image("shared-image", index, message)
 
     distinct = [one for one in likenesses if firsts[one.digest] == one.image]
     earlier, later, views = lookalikes(np.array([one.thumbnail for one in distinct]))
@@ -97,16 +104,18 @@ def copy_findings(data: Dataset, likenesses: list[Likeness]) -> Iterator[Finding
         yield finding("near-duplicate-image", index, first, _RELATIONS[view])
 
 
+def _labels_differ(data: Dataset, *images: int) -> bool:
+    rows = (data.rows_of(np.array([index]))[0] for index in images)
+    one, other = (set(map(tuple, data.boxes[own].round().tolist())) for own in rows)
+    return bool(one and other and one.isdisjoint(other))
+
+
 def _header_findings(data: Dataset, index: int, header: Header) -> Iterator[Finding]:
-    path, (width, height) = data.path(index), data.sizes[index].tolist()
     if header.orientation in _TURNS:
-        message = f"{path} has an EXIF tag that {_TURNS[header.orientation]}"
+        message = f"{data.path(index)} has an EXIF tag that {_TURNS[header.orientation]}"
         yield Finding.on_image("exif-rotated", index, message)
-    if (width, height) != header[:2]:
-        message = f"{path} is {header.width} × {header.height}, not the declared {width} × {height}"
-        if header.orientation > 4 and (height, width) == header[:2]:
-            message += "; it seems to have been labelled without its EXIF turn"
-        yield Finding.on_image("size-mismatch", index, message)
+    if fault := data.size_fault(index, header):
+        yield Finding.on_image("size-mismatch", index, fault)
 
 
 def _lane_findings(data: Dataset, index: int) -> Iterator[Finding]:

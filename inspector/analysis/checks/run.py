@@ -18,7 +18,7 @@ from inspector.analysis.checks.shapes import shape_findings
 from inspector.analysis.chunks import Progress, map_chunks
 from inspector.core.errors import InspectorError
 from inspector.datasets import Dataset
-from inspector.datasets.tables import NO_ROW
+from inspector.datasets.schema import NO_ROW
 
 _PICTURES_A_CHUNK = 32
 _LABELLED_IMAGES_A_CHUNK = 256

@@ -1,4 +1,7 @@
-"""The table of formats. Each is one module with `recognises` and `read`, and one row here."""
+"""The table of formats. Each is one row here, and a module with `recognises` and `read`.
+
+A format that is written too is a package, with `read` and `write` side by side.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,6 @@ from pathlib import Path
 from inspector.datasets.files import Files
 from inspector.datasets.formats import (
     boxlist,
-    coco,
     ctw1500,
     cvat,
     dota,
@@ -18,14 +20,15 @@ from inspector.datasets.formats import (
     images,
     labelme,
     lanelist,
-    mindrecord,
-    shards,
     textlist,
     totaltext,
     tusimple,
     voc,
-    yolo,
 )
+from inspector.datasets.formats.coco import read as coco
+from inspector.datasets.formats.mindrecord import read as mindrecord
+from inspector.datasets.formats.shards import read as shards
+from inspector.datasets.formats.yolo import read as yolo
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 
@@ -42,11 +45,14 @@ class Format:
     one_an_image: tuple[str, ...] = ()
     # Bytes of an image that lies inside its label file, from (files, label file, key, part).
     fetch: Callable[[Files, str, int, str], bytes] | None = None
+    sorts_classes: bool = False  # no file lists them, so they are numbered by their names
 
 
 _TXT, _JSON, _XML = (".txt",), (".json",), (".xml",)
 _LISTS = (".txt", ".csv", ".tsv", ".lst", ".list")
-_LABELME = Format(_JSON, labelme.recognises, labelme.read, "shape", _JSON, labelme.fetch)
+_LABELME = Format(
+    _JSON, labelme.recognises, labelme.read, "shape", _JSON, labelme.fetch, sorts_classes=True
+)
 
 # The first format that recognises a file gets it.
 FORMATS = {
@@ -56,9 +62,9 @@ FORMATS = {
     "labelme-grouped": replace(_LABELME, read=partial(labelme.read, grouped=True)),
     "ctw1500": Format(_TXT + _XML, ctw1500.recognises, ctw1500.read, one_an_image=_TXT + _XML),
     "cvat": Format(_XML, cvat.recognises, cvat.read, "shape"),
-    "voc": Format(_XML, voc.recognises, voc.read, "object", _XML),
+    "voc": Format(_XML, voc.recognises, voc.read, "object", _XML, sorts_classes=True),
     "yolo": Format((*_TXT, ".yaml", ".yml"), yolo.recognises, yolo.read, one_an_image=_TXT),
-    "dota": Format(_TXT, dota.recognises, dota.read, one_an_image=_TXT),
+    "dota": Format(_TXT, dota.recognises, dota.read, one_an_image=_TXT, sorts_classes=True),
     "totaltext": Format(_TXT, totaltext.recognises, totaltext.read, one_an_image=_TXT),
     "icdar": Format(_TXT, icdar.recognises, icdar.read, one_an_image=_TXT),
     "boxlist": Format(_LISTS, boxlist.recognises, boxlist.read),

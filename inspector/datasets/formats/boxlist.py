@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from inspector.datasets.builder import RecordError
-from inspector.datasets.lines import IMAGE_END
-from inspector.datasets.numbering import Numbering, names_beside
+from inspector.datasets.errors import RecordError
+from inspector.datasets.io.lines import IMAGE_END
+from inspector.datasets.io.numbering import Numbering, names_file, names_in, numbered
 from inspector.datasets.reading import Reading, numbers, quoted
 from inspector.datasets.tables import Tables
 
@@ -20,7 +20,9 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    numbering = Numbering(reading, names_beside(reading, [labels[0].parent, reading.top]))
+    numbering = Numbering(
+        reading, names_in(reading, names_file(reading, [labels[0].parent, reading.top]))
+    )
     for file in reading.one_a_split(labels):
         rows = []
         for line, text in reading.lines(file):
@@ -38,7 +40,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
                     label = numbering.label(fields[4])
                     row = reading.add_object(image, label, numbers(fields[:4]), place=line)
                     numbering.flag_unknown(fields[4], file, line, image, row)
-    return numbering.tables()
+    return numbered(reading.tables(), [numbering])
 
 
 def _split(line: str, separator: str | None) -> tuple[str, list[str]]:

@@ -16,19 +16,25 @@ from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
 from inspector.core.masks import MAX_COORDINATE, decode_rle, encode_patch
 from inspector.core.outlines import ShapeKind
-from inspector.datasets.builder import RecordError
-from inspector.datasets.documents import read_xml
-from inspector.datasets.figures import ellipse, turned_box
-from inspector.datasets.locating import split_named
+from inspector.datasets.documents import whole_number
+from inspector.datasets.errors import RecordError
+from inspector.datasets.io.figures import ellipse, turned_box
+from inspector.datasets.io.locating import split_named
+from inspector.datasets.io.markup import plain_xml, read_xml, typed
 from inspector.datasets.reading import Reading, is_true, number, numbers, quoted
 from inspector.datasets.tables import Tables
 
 _ROOT = re.compile(r"<annotations[\s>]")
 _FRAME = re.compile(r"frame_(\d{6})\.")
 _KINDS = {"polygon": ShapeKind.POLYGON, "polyline": ShapeKind.LINE, "points": ShapeKind.POINTS}
+_IMAGE_KEYS = ("id", "name", "subset", "width", "height")
 _CUBOID = [
     f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"
 ]
+_GEOMETRY = {
+    *("xtl", "ytl", "xbr", "ybr", "points", "cx", "cy", "rx", "ry", "rotation", *_CUBOID),
+    *("rle", "left", "top", "width", "height", "label", "frame", "outside", "track_id"),
+}
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -43,11 +49,13 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         for element in root.iterfind("meta/*/labels/label"):
             if element.find("parent") is None and (name := element.findtext("name")):
                 reading.classes.setdefault(name, len(reading.classes))
-        _add_images(reading, label, root.findall("image") or list(_frames(reading, label, root)))
+        document = reading.add_document(plain_xml(root, ("image", "track", "version")))
+        elements = root.findall("image") or list(_frames(reading, label, root))
+        _add_images(reading, label, elements, document)
     return reading.tables()
 
 
-def _add_images(reading: Reading, label: Path, elements: list[Element]) -> None:
+def _add_images(reading: Reading, label: Path, elements: list[Element], document: int) -> None:
     locator = reading.locator(label, [element.get("name", "") for element in elements[:8]])
     declared, tags = set(reading.classes), 0
     for element in elements:
@@ -63,8 +71,20 @@ def _add_images(reading: Reading, label: Path, elements: list[Element]) -> None:
             path, element.get("width"), element.get("height"), reading.next_image
         )
         split = split_named(subset) or subset.removeprefix("default") or reading.split_of(label)
-        image = reading.add_image(path, *size, split=split, label_file=label)
-        tags += len(element.findall("tag"))
+        extra: dict[str, Any] = {
+            key: typed(value) for key, value in element.items() if key not in _IMAGE_KEYS
+        }
+        if own_tags := [plain_xml(tag) for tag in element.findall("tag")]:
+            extra["tags"], tags = own_tags, tags + len(own_tags)
+        image = reading.add_image(
+            path,
+            *size,
+            split=split,
+            label_file=label,
+            id=element.get("id"),
+            extra=extra,
+            document=document,
+        )
         for position, shape in enumerate(element, 1):
             if shape.tag == "tag" or _is_outside(shape):
                 continue
@@ -73,7 +93,7 @@ def _add_images(reading: Reading, label: Path, elements: list[Element]) -> None:
                 if not (own := shape.get("label")):
                     raise RecordError("it has no label")
                 row = reading.add_object(
-                    image, own, place=place, **_figure(shape, size), **_flags(shape)
+                    image, own, place=place, **_figure(shape, size), **_fields(shape)
                 )
                 if declared and own not in declared:
                     cause = f"the label {quoted(own)} is not among those under <meta>"
@@ -95,6 +115,8 @@ def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
         for shape in track:
             with reading.record(label, f"of track {track.get('id')}"):
                 shape.set("label", track.get("label", ""))
+                for key, value in track.items():
+                    shape.attrib.setdefault("track_id" if key == "id" else key, value)
                 shapes[int(number(shape.get("frame")))].append(shape)
     size = {child.tag: child.text or "" for child in root.iterfind("meta/.//original_size/*")}
     stored = reading.files.names(reading.request.images or label.parent / "images", IMAGE_SUFFIXES)
@@ -156,11 +178,23 @@ def _points(shape: Element) -> list[float]:
     return numbers(re.findall(r"[^,;\s]+", shape.get("points", "")))
 
 
-def _flags(shape: Element) -> dict[str, Any]:
-    written = {child.get("name", "").lower(): child.text for child in shape.iterfind("attribute")}
+def _fields(shape: Element) -> dict[str, Any]:
+    """The keywords for `add_object` that describe a shape."""
+    given = {child.get("name", ""): child.text for child in shape.iterfind("attribute")}
+    written = {name.lower(): text for name, text in given.items()}
+    attributes: dict[str, Any] = {k: typed(v) for k, v in shape.items() if k not in _GEOMETRY}
+    attributes |= {
+        key: is_true(attributes[key]) for key in ("occluded", "keyframe") if key in attributes
+    }
+    read = ("iscrowd", "is_crowd", "ignore", "difficult", "text", "transcription")
+    attributes |= {name: typed(text) for name, text in given.items() if name.lower() not in read}
+    joints = [plain_xml(joint) for joint in shape.iterfind("points")]
     return {
         "crowd": is_true(written.get("iscrowd") or written.get("is_crowd")),
         "ignore": is_true(written.get("ignore")),
         "difficult": is_true(written.get("difficult")),
         "text": written.get("text") or written.get("transcription") or "",
+        "track": whole_number(shape.get("track_id", attributes.get("track_id"))),
+        "attributes": attributes,
+        "extra": {"joints": joints} if joints else {},
     }

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from inspector.datasets.builder import RecordError
-from inspector.datasets.lines import count_numbers, first_lines, mostly
-from inspector.datasets.pairing import labelled_lines
+from inspector.datasets.errors import RecordError
+from inspector.datasets.io.lines import count_numbers, first_lines, mostly
+from inspector.datasets.io.pairing import paired_images
 from inspector.datasets.reading import Reading, is_number, numbers
 from inspector.datasets.tables import Tables
 
@@ -20,21 +20,30 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    for image, file, number, line in labelled_lines(reading, labels):
-        if _HEADER.match(line):
-            continue
-        with reading.record(file, number, image):
-            fields = line.replace(",", " ").split()
-            if len(fields) < 9:
-                raise RecordError(f"it has {len(fields)} fields, and corners and a class need 9")
-            # The tiling tool writes 2 for an object that a tile cuts.
-            difficult = len(fields) > 9 and is_number(fields[-1]) and float(fields.pop()) > 0
-            if (count := count_numbers(fields)) > 9:
-                raise RecordError(f"it starts with {count} numbers, and four corners are 8")
-            ring, label = numbers(fields[:8]), " ".join(fields[8:])
-            reading.add_object(image, label, rings=[ring], difficult=difficult, place=number)
-    tables = reading.tables()
-    return tables.with_classes(sorted(tables.class_names))
+    for image, file in paired_images(reading, labels):
+        header = {}
+        for number, line in reading.lines(file, image):
+            if _HEADER.match(line):
+                key, _, value = line.partition(":")
+                header[key.strip("'\" ")] = value.strip()
+                continue
+            with reading.record(file, number, image):
+                _add_object(reading, image, line.replace(",", " ").split(), number)
+        reading.describe_image(header)
+    return reading.tables()
+
+
+def _add_object(reading: Reading, image: int, fields: list[str], line: int) -> None:
+    if len(fields) < 9:
+        raise RecordError(f"it has {len(fields)} fields, and corners and a class need 9")
+    level = float(fields.pop()) if len(fields) > 9 and is_number(fields[-1]) else 0
+    if (count := count_numbers(fields)) > 9:
+        raise RecordError(f"it starts with {count} numbers, and four corners are 8")
+    ring, label = numbers(fields[:8]), " ".join(fields[8:])
+    attributes = {"difficulty": level} if level > 1 else {}  # 2 is an object that a tile cuts
+    reading.add_object(
+        image, label, rings=[ring], difficult=level > 0, place=line, attributes=attributes
+    )
 
 
 def _is_row(line: str) -> bool:

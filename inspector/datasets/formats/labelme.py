@@ -17,13 +17,15 @@ from inspector.core.errors import DatasetError
 from inspector.core.images import decode_grey, read_header
 from inspector.core.masks import decode_rle, encode_patch, rasterize
 from inspector.core.outlines import ShapeKind
-from inspector.datasets.builder import RecordError, checked_ring
-from inspector.datasets.documents import read_json
-from inspector.datasets.figures import ellipse
+from inspector.datasets.builder import checked_ring
+from inspector.datasets.errors import RecordError
 from inspector.datasets.files import Files
-from inspector.datasets.pairing import Pairing, documents
+from inspector.datasets.io.figures import ellipse
+from inspector.datasets.io.markup import read_json
+from inspector.datasets.io.pairing import Pairing, documents
 from inspector.datasets.reading import Reading, is_true, number, quoted
-from inspector.datasets.tables import NO_ROW, Tables
+from inspector.datasets.schema import NO_ROW
+from inspector.datasets.tables import Tables
 
 _KINDS = {
     "polygon": ShapeKind.POLYGON,
@@ -34,6 +36,8 @@ _KINDS = {
     "point": ShapeKind.POINTS,
     "points": ShapeKind.POINTS,
 }
+_IMAGE_KEYS = ("version", "shapes", "imagePath", "imageData", "imageWidth", "imageHeight")
+_SHAPE_KEYS = ("label", "points", "shape_type", "mask", "score", "difficult")
 
 
 class _Shape(NamedTuple):
@@ -66,13 +70,19 @@ def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tabl
                 declared = read_header(_decoded(document["imageData"]), "its imageData")[:2]
         size = reading.settle_size(path, *declared, reading.next_image)
         split = pairing.take(label, path)
-        image = reading.add_image(path, *size, split=split, label_file=label, key=key)
+        image = reading.add_image(
+            path,
+            *size,
+            split=split,
+            label_file=label,
+            key=key,
+            extra=_others(document, _IMAGE_KEYS),
+        )
         for pieces in _instances(reading, label, image, size, document["shapes"], grouped):
             with reading.record(label, pieces[0].place, image):
                 _add_object(reading, image, size, pieces)
     pairing.add_unlabelled()
-    tables = reading.tables()
-    return tables.with_classes(sorted(tables.class_names))
+    return reading.tables()
 
 
 def fetch(files: Files, label: str, key: int, part: str) -> bytes:
@@ -165,4 +175,17 @@ def _shape(shape: Any, size: tuple[int, int], place: int) -> _Shape:
             figure = {"mask": encode_patch(patch, int(min(xs)), int(min(ys)), *size)}
     score = math.nan if shape.get("score") is None else number(shape["score"])
     flags = {"ignore": label == "__ignore__", "difficult": is_true(shape.get("difficult"))}
-    return _Shape(place, label, figure, flags | {"score": score})
+    attributes = _others(shape, _SHAPE_KEYS)
+    for group in "flags", "attributes":
+        if isinstance(attributes.get(group), dict):
+            attributes |= attributes.pop(group)
+    return _Shape(place, label, figure, flags | {"score": score, "attributes": attributes})
+
+
+def _others(record: dict[str, Any], read: tuple[str, ...]) -> dict[str, Any]:
+    """LabelMe writes every key that it has, so an empty one says nothing."""
+    return {
+        key: value
+        for key, value in record.items()
+        if key not in read and value not in (None, "", {}, [])
+    }

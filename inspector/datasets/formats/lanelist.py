@@ -9,9 +9,9 @@ import numpy as np
 
 from inspector.core.errors import DatasetError
 from inspector.core.images import decode_instances
-from inspector.datasets.builder import RecordError
-from inspector.datasets.lines import first_lines, image_paths
-from inspector.datasets.locating import Locator
+from inspector.datasets.errors import RecordError
+from inspector.datasets.io.lines import first_lines, image_paths
+from inspector.datasets.io.locating import Locator
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 

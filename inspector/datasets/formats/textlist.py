@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspector.datasets.lines import (
+from inspector.datasets.io.lines import (
     IMAGE_END,
     SEPARATOR,
     add_text,
@@ -14,8 +14,8 @@ from inspector.datasets.lines import (
     mostly,
     split_outline,
 )
-from inspector.datasets.locating import Locator
-from inspector.datasets.pairing import labelled_lines
+from inspector.datasets.io.locating import Locator
+from inspector.datasets.io.pairing import labelled_lines
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 
@@ -33,7 +33,15 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         with reading.record(file, number, image):
             ring, text = split_outline(line.split(";")[1:], ";")
             unreadable = text.partition("@")[0].strip() == "###"
-            add_text(reading, image, ring, text, number, unreadable=unreadable)
+            add_text(
+                reading,
+                image,
+                ring,
+                text,
+                number,
+                unreadable=unreadable,
+                line_id=line.partition(";")[0],
+            )
     return reading.tables()
 
 

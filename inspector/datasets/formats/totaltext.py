@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspector.datasets.builder import RecordError
-from inspector.datasets.lines import (
+import numpy as np
+
+from inspector.datasets.errors import RecordError
+from inspector.datasets.io.lines import (
     add_text,
     count_numbers,
     first_lines,
@@ -15,13 +17,15 @@ from inspector.datasets.lines import (
     separator_of,
     split_outline,
 )
-from inspector.datasets.pairing import paired_images
+from inspector.datasets.io.pairing import paired_images
 from inspector.datasets.reading import Reading, numbers
 from inspector.datasets.tables import Tables
 
 _START = re.compile(r"x\s*:\s*\[")
 _AXES = re.compile(r"x\s*:\s*\[++([^\]]*+)\]++\s*,?\s*y\s*:\s*\[++([^\]]*+)\]")
 _WORD = re.compile(r"""transcriptions\s*:\s*\[\s*u?(['"])(.*)\1\s*\]""")
+_ORIENTATION = re.compile(r"""ornt\s*:\s*\[\s*u?['"](.)['"]""")
+_AMOUNT = re.compile(r"\d{1,3}(?:(?:,\d{3})+(?:\.\d+)?|,\d\d)")
 _DBNET_NAME = re.compile(r"img\d+\.\w+\.txt", re.IGNORECASE)
 
 
@@ -37,10 +41,13 @@ def recognises(path: Path, head: str) -> bool:
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
     for image, file in paired_images(reading, labels):
-        for number, line in _records(reading.lines(file, image)):
+        records = list(_records(reading.lines(file, image)))
+        has_words = any(re.search(r"[^\d\s,;.+-]", line) for _, line in records)
+        for number, line in records:
             with reading.record(file, number, image):
-                ring, text = _original(line) if _START.match(line) else _plain(line)
-                add_text(reading, image, ring, text, number, unreadable=text == "#")
+                ring, text = _original(line) if _START.match(line) else _plain(line, has_words)
+                turn = match[1] if (match := _ORIENTATION.search(line)) else None
+                add_text(reading, image, ring, text, number, unreadable=text == "#", ornt=turn)
     return reading.tables()
 
 
@@ -59,12 +66,29 @@ def _records(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         yield number, " ".join(pieces)
 
 
-def _plain(line: str) -> tuple[list[float], str]:
+def _plain(line: str, has_words: bool) -> tuple[list[float], str]:
     separator = separator_of(line)
-    ring, text = split_outline(line.split(separator), separator)
+    fields = line.split(separator)
+    if separator == "," and (start := _start_of_amount(line.rstrip(",").split(","), has_words)):
+        return numbers(fields[:start]), ",".join(fields[start:]).rstrip(",").strip()
+    ring, text = split_outline(fields, separator)
     # A spreadsheet pads each line to the longest outline, by two fields a point.
     padding = len(text) - len(text.rstrip(separator))
     return ring, text[: len(text) - padding // 2 * 2]
+
+
+def _start_of_amount(fields: list[str], has_words: bool) -> int | None:
+    """Where a transcription such as 1,000 begins, whose groups would pass for one more vertex."""
+    start = len(fields) // 2 * 2 - 2
+    if start < 6 or count_numbers(fields) < len(fields):
+        return None
+    if not _AMOUNT.fullmatch(",".join(fields[start:]).strip()):
+        return None
+    ring, vertex = np.reshape(numbers(fields[:start]), (-1, 2)), numbers(fields[start : start + 2])
+    is_far = np.abs(vertex - ring.mean(axis=0)).max() > 2 * np.ptp(ring, axis=0).max()
+    is_padded = re.match(r"0\d", fields[start + 1]) and not re.match(r"0\d", fields[0])
+    lacks_word = has_words and len(fields) % 2 == 0
+    return start if is_padded or lacks_word or is_far else None
 
 
 def _original(record: str) -> tuple[list[float], str]:

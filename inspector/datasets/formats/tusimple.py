@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.core.outlines import ShapeKind
-from inspector.datasets.builder import RecordError
+from inspector.datasets.errors import RecordError
 from inspector.datasets.reading import Reading, number
 from inspector.datasets.tables import Tables
 
@@ -32,8 +32,11 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
                 if not isinstance(lanes, list):
                     raise RecordError("its lanes are not a list")
                 path = locator.path(record["raw_file"])
+                extra = {
+                    k: v for k, v in record.items() if k not in ("raw_file", "lanes", "h_samples")
+                }
                 image = reading.add_image(
-                    path, *reading.size_of(path), split=split, label_file=file
+                    path, *reading.size_of(path), split=split, label_file=file, extra=extra
                 )
                 for position, lane in enumerate(lanes, 1):
                     place = f"{line}, lane {position}"

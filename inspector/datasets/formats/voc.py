@@ -5,18 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from inspector.datasets.builder import RecordError
-from inspector.datasets.documents import read_xml
+from inspector.datasets.documents import whole_number
+from inspector.datasets.errors import RecordError
 from inspector.datasets.files import folded
-from inspector.datasets.locating import descend, split_named
-from inspector.datasets.pairing import Pairing, documents, stem_of
+from inspector.datasets.io.locating import descend, split_named
+from inspector.datasets.io.markup import plain_xml, read_xml, typed
+from inspector.datasets.io.pairing import Pairing, documents, stem_of
 from inspector.datasets.reading import Reading, is_true, number
 from inspector.datasets.tables import Tables
 
 _ROOT = re.compile(r"<annotation[\s>]")
+_READ = ("object", "size", "filename", "path")
 _LISTS = ("train.txt", "val.txt", "valid.txt", "validation.txt", "test.txt", "trainval.txt")
 
 
@@ -36,13 +39,14 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         split = split_of(str(label)) or split
         declared = root.findtext("size/width"), root.findtext("size/height")
         size = reading.settle_size(path, *declared, reading.next_image)
-        image = reading.add_image(path, *size, split=split, label_file=label)
+        image = reading.add_image(
+            path, *size, split=split, label_file=label, extra=plain_xml(root, _READ)
+        )
         for place, element in enumerate(root.findall("object"), 1):
             with reading.record(label, place, image):
                 _add_object(reading, image, element, place)
     pairing.add_unlabelled(split_of)
-    tables = reading.tables()
-    return tables.with_classes(sorted(tables.class_names))
+    return reading.tables()
 
 
 def _add_object(reading: Reading, image: int, element: Element, place: int) -> None:
@@ -53,7 +57,21 @@ def _add_object(reading: Reading, image: int, element: Element, place: int) -> N
     x1, y1, x2, y2 = (number(corners.findtext(tag)) for tag in ("xmin", "ymin", "xmax", "ymax"))
     box = max(x1 - 1, 0), max(y1 - 1, 0), x2, y2  # VOC counts pixels from 1, both ends included
     difficult = is_true(element.findtext("difficult"))
-    reading.add_object(image, name, box, difficult=difficult, place=place)
+    others = plain_xml(element, ("name", "bndbox", "difficult", "attributes"))
+    for own in chain.from_iterable(element.findall("attributes")):  # as CVAT writes them
+        others[own.findtext("name", "")] = typed(own.findtext("value"))
+    nested = {key: others.pop(key) for key in list(others) if isinstance(others[key], dict | list)}
+    track = whole_number(others.get("track_id"))
+    reading.add_object(
+        image,
+        name,
+        box,
+        difficult=difficult,
+        place=place,
+        track=track,
+        attributes=others,
+        extra=nested,
+    )
 
 
 def _split_finder(reading: Reading) -> Callable[[str], str]:

@@ -10,11 +10,14 @@ import pandas as pd
 
 from inspector.core.errors import DatasetError
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.editing import repairs
 from inspector.datasets.files import AnyPath
-from inspector.datasets.writers import coco, mindrecord, shards, yolo
-from inspector.datasets.writers.job import Job, new_folder
-from inspector.datasets.writers.layout import copy_images, lay_out
-from inspector.datasets.writers.repairs import repaired
+from inspector.datasets.formats.coco import write as coco
+from inspector.datasets.formats.mindrecord import write as mindrecord
+from inspector.datasets.formats.shards import write as shards
+from inspector.datasets.formats.yolo import write as yolo
+from inspector.datasets.writers.layout import copied_images, images_in_place
+from inspector.datasets.writers.writing import Writing, new_folder
 
 LabelFormat = Literal["coco", "yolo", "yolo-seg"]
 RecordFormat = Literal["parquet", "mindrecord"]
@@ -34,26 +37,30 @@ def export(
 ) -> pd.DataFrame:
     """Write `data` to a new folder, and return each change and loss: action, message.
 
+    The table's `attrs` hold the number of `images` written, and of image files `copied`.
+
     Args:
         format: "yolo" holds boxes, and "yolo-seg" outlines.
-        repair: Clip objects to their images, drop those that are empty or exact repeats, and
-            number COCO's ids afresh.
-        images: Copy the image files too.
+        repair: Clip objects to their images, and drop those that are empty, exact repeats or
+            of a class that is not in the list.
+        images: Copy the image files too. Without this, the labels name them as they are.
         progress: Called with the number of images copied and their total.
     """
     _require(format, get_args(LabelFormat), data)
     with new_folder(folder) as draft:
-        job = Job(data, draft, progress)
+        writing = Writing(data, draft, progress)
+        writing.drop_unknown_images()
         if repair:
-            job.data = repaired(job)
-        slots = lay_out(job)
-        if images:
-            copy_images(job, slots)
+            repairs.repair(writing)
+        slots = (copied_images if images else images_in_place)(writing, for_yolo=format != "coco")
         if format == "coco":
-            coco.write(job, slots, renumber=repair)
+            coco.write(writing, slots)
         else:
-            yolo.write(job, slots, outlines=format == "yolo-seg")
-        return job.finish()
+            yolo.write(writing, slots, outlines=format == "yolo-seg")
+        changes = writing.finish()
+    copied = (len(writing.data) - writing.unread_images) * images
+    changes.attrs = {"images": len(writing.data), "copied": copied}
+    return changes
 
 
 def pack(
@@ -72,11 +79,11 @@ def pack(
     if not 1 <= count <= most:
         raise DatasetError(f"{len(data):,} images make 1 to {most:,} shards, not {count:,}")
     with new_folder(folder) as draft:
-        job = Job(data, draft, progress)
-        (shards if format == "parquet" else mindrecord).write(job, count)
-        if job.unread_images == len(data):
+        writing = Writing(data, draft, progress)
+        (shards if format == "parquet" else mindrecord).write(writing, count)
+        if writing.unread_images == len(writing.data):
             raise DatasetError(f"no image can be read, so there is nothing to pack: {data.path(0)}")
-        return job.finish()
+        return writing.finish()
 
 
 def _require(format: str, known: tuple[str, ...], data: Dataset) -> None:

@@ -1,39 +1,39 @@
-"""Objects' shapes in the forms that label formats hold: rings, or a mask of the image's size."""
+"""Objects' shapes in the forms that label formats hold: rings, or run lengths."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
 
 from inspector.core.arrays import Bools, Floats, Ints
 from inspector.core.errors import DatasetError
+from inspector.core.masks import encode_rle
 from inspector.core.outlines import ShapeKind
-from inspector.datasets.shapes import faults, parse_outlines
-from inspector.datasets.writers.job import Job
+from inspector.datasets.documents import passes
+from inspector.datasets.shapes import faults, parse_outlines, parse_rle
+from inspector.datasets.writers.writing import Writing
 
-_ROWS_A_PASS = 5000
-
-
-def passes(rows: Ints) -> list[Ints]:
-    return np.split(rows, range(_ROWS_A_PASS, len(rows), _ROWS_A_PASS))
+Region: TypeAlias = list[Floats] | dict[str, Any]
 
 
-def regions(job: Job, rows: Ints) -> Iterator[list[Floats] | Bools]:
-    """Each object's rings or its (H, W) mask. No rings stand for a box, a line or a bad shape."""
-    data = job.data
+def regions(writing: Writing, rows: Ints) -> Iterator[Region]:
+    """Each object's rings, or run lengths of its image's size. A box or a line has no rings."""
+    data = writing.data
     for part in passes(rows):
         texts, kinds = data.shape_texts(part), data.kinds[part]
         outlines, _ = parse_outlines(texts, kinds)
-        broken = set()
+        codes = {}
         for position, code, cause in faults(texts, kinds, data.sizes[data.image_of[part]]):
-            job.note("reshaped", f"{data.place(part[position])}: {cause}")
-            if code == "bad-record":
-                broken.add(position)
+            writing.note("reshaped", f"{data.place(part[position])}: {cause}")
+            codes[position] = code
         for position, (row, kind) in enumerate(zip(part.tolist(), kinds.tolist(), strict=True)):
-            if kind == ShapeKind.MASK and position not in broken:
-                yield _mask(job, row)
+            if kind == ShapeKind.MASK and position not in codes:
+                yield parse_rle(texts[position])
+            elif codes.get(position) == "mask-size-mismatch":
+                yield _stretched(writing, row)
             else:
                 yield outlines.rings(position) if kind == ShapeKind.POLYGON else []
 
@@ -62,9 +62,9 @@ def join_rings(rings: list[Floats]) -> Floats:
     return np.vstack(list(steps)) if pieces else trunk
 
 
-def _mask(job: Job, row: int) -> list[Floats] | Bools:
+def _stretched(writing: Writing, row: int) -> Region:
     try:
-        return job.data.mask(row)
+        return encode_rle(writing.data.mask(row))
     except DatasetError as error:
-        job.note("reshaped", f"{job.data.place(row)}: only its box is kept, as {error}")
+        writing.note("reshaped", f"{writing.data.place(row)}: only its box is kept, as {error}")
         return []

@@ -1,56 +1,143 @@
-"""Where each image goes in an exported folder."""
+"""What each image is called in an export, and the copying of its file."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from inspector.datasets.files import folded
-from inspector.datasets.writers.job import Job
+import numpy as np
 
+from inspector.core.errors import ImageError
+from inspector.core.images import Header, decode_image, encode_image, read_header
+from inspector.datasets.files import base_name, folded
+from inspector.datasets.writers.writing import Writing
+
+# Ultralytics passes over an image with any other suffix.
+_YOLO_SUFFIXES = (".jpg", ".jpeg", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff", ".jp2")
+_JPEG_SUFFIXES = (".jpe", ".jfif")
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.')
 _LONGEST_STEM = 200  # bytes, which leaves room for a number and a suffix
 
 
 class Slot(NamedTuple):
     split: str  # "" in a dataset without splits
-    stem: str  # unique in its split on any file system, as YOLO pairs files by it
-    suffix: str
-
-    def path(self, folder: Path, suffix: str | None = None) -> Path:
-        return folder / self.split / f"{self.stem}{suffix or self.suffix}"
+    name: str  # the image's path below its split's folder, with forward slashes
 
 
-def lay_out(job: Job) -> list[Slot]:
-    paths, splits = (job.data.images[name].tolist() for name in ("path", "split"))
-    if any(splits) and (unassigned := splits.count("")):
-        job.note("renamed", f"images without a split go to train ({unassigned:,} of them)")
-        splits = [split or "train" for split in splits]
+def copied_images(writing: Writing, for_yolo: bool) -> list[Slot]:
+    """Copy the images to `images/`, under names that are distinct on any file system."""
+    data, splits = writing.data, _splits(writing)
+    paths = data.images["path"].tolist()
+    written = [""] * len(data) if for_yolo else _written_names(writing)
     taken: Counter[tuple[str, str]] = Counter()
     slots = []
-    for written, own_split in zip(paths, splits, strict=True):
-        path, split = PurePosixPath(written.replace("\\", "/")), _safe(own_split)
-        stem = wanted = _safe(path.stem) or "image"
-        while taken[split, folded(stem)]:
-            taken[split, folded(wanted)] += 1
-            stem = f"{wanted}_{taken[split, folded(wanted)]}"
-        taken[split, folded(stem)] += 1
-        slots.append(Slot(split, stem, _UNSAFE.sub("_", f"x{path.suffix[:16]}")[1:]))
-        if stem != path.stem:
-            job.note("renamed", f"{written} is {slots[-1].path(Path('images')).as_posix()}")
+    for index, (path, split) in enumerate(zip(paths, splits, strict=True)):
+        own = PurePosixPath(written[index].replace("\\", "/"))
+        if not written[index] or any(_safe(part) != part for part in own.parts):
+            own = PurePosixPath(base_name(path))
+        suffix = _UNSAFE.sub("_", f"x{own.suffix[:16]}")[1:]
+        if for_yolo and suffix.lower() not in _YOLO_SUFFIXES:
+            suffix = ".jpg" if suffix.lower() in _JPEG_SUFFIXES else ".png"
+        stem = wanted = str(own.parent / (_safe(own.stem) or "image"))
+        ending = "" if for_yolo else suffix  # YOLO pairs files by their stems
+        while taken[split, folded(stem + ending)]:
+            taken[split, folded(wanted + ending)] += 1
+            stem = f"{wanted}_{taken[split, folded(wanted + ending)]}"
+        taken[split, folded(stem + ending)] += 1
+        slots.append(Slot(split, stem + suffix))
+        target = PurePosixPath("images", split, stem + suffix)
+        if stem + suffix != str(own):
+            writing.note("renamed", f"{path} is {target}")
+        (writing.folder / target).parent.mkdir(parents=True, exist_ok=True)
+        if content := writing.content(index):
+            (writing.folder / target).write_bytes(
+                _readable(writing, index, content, suffix, for_yolo)
+            )
     return slots
 
 
-def copy_images(job: Job, slots: list[Slot]) -> None:
-    """Byte for byte, so that nothing is compressed twice."""
-    for split in {slot.split for slot in slots}:
-        (job.folder / "images" / split).mkdir(parents=True, exist_ok=True)
-    for index, slot in enumerate(slots):
-        if content := job.content(index):
-            slot.path(job.folder / "images").write_bytes(content)
+def images_in_place(writing: Writing, for_yolo: bool) -> list[Slot]:
+    """Name each image by its path below the folder that its split's images share."""
+    splits, written = np.array(_splits(writing)), _written_names(writing)
+    paths = [os.path.abspath(path).replace("\\", "/") for path in writing.data.images["path"]]  # noqa: PTH100
+    documents = writing.data.tables.images["document"].to_numpy()
+    names = written.copy()
+    for split in dict.fromkeys(splits.tolist()):
+        own = np.flatnonzero(splits == split).tolist()
+        if for_yolo or len(set(documents[own])) > 1 or not all(written[index] for index in own):
+            folder = shared_folder([paths[index] for index in own])
+            for index in own:
+                names[index] = paths[index].removeprefix(folder)
+            use = (
+                f"copy it to {PurePosixPath('images', split)}"
+                if for_yolo
+                else "file names start there"
+            )
+            writing.note("note", f"no images are copied; they are in {folder}, and {use}")
+    return list(map(Slot, splits.tolist(), names))
+
+
+def shared_folder(paths: list[str]) -> str:
+    """With its closing slash, or "" if there is none."""
+    start = os.path.commonprefix(paths)  # noqa: RUF071
+    return start[: start.rfind("/") + 1]
+
+
+def _splits(writing: Writing) -> list[str]:
+    splits = writing.data.images["split"].tolist()
+    if any(splits) and (unassigned := splits.count("")):
+        writing.note("renamed", f"images without a split go to train ({unassigned:,} of them)")
+        splits = [split or "train" for split in splits]
+    return list(map(_safe, splits))
+
+
+def _written_names(writing: Writing) -> list[str]:
+    """Each image's `file_name` in the COCO file that it is from, or ""."""
+    data = writing.data
+    names = (
+        record.get("file_name") for record in data.documents.records("images", np.arange(len(data)))
+    )
+    return [
+        name if isinstance(name, str) and folded(base_name(name)) == folded(base_name(path)) else ""
+        for name, path in zip(names, data.images["path"].tolist(), strict=True)
+    ]
+
+
+def _readable(writing: Writing, index: int, content: bytes, suffix: str, for_yolo: bool) -> bytes:
+    """The same bytes, unless the format's own tools would skip the image or leave it unturned."""
+    path = writing.data.path(index)
+    try:
+        header = read_header(content, path)
+        if not (cause := _why_convert(header, for_yolo)):
+            return content
+        if header.orientation > 4 and writing.data.sizes[index].tolist() == [
+            header.height,
+            header.width,
+        ] != [header.width, header.height]:
+            header, cause = (
+                header._replace(orientation=1),
+                "without its EXIF turn, as it was labelled",
+            )
+        converted = encode_image(decode_image(content, path, header=header), suffix)
+    except ImageError:  # `check` names it
+        return content
+    writing.note("converted", f"{path} is saved anew, {cause}")
+    return converted
+
+
+def _why_convert(header: Header, for_yolo: bool) -> str:
+    if for_yolo and header.format in ("GIF", "PPM"):
+        return f"as Ultralytics skips {header.format} files"
+    is_understood = for_yolo and header.format == "JPEG" and header.orientation not in (5, 7)
+    return (
+        ""
+        if header.orientation == 1 or is_understood
+        else "upright, as loaders ignore its EXIF turn"
+    )
 
 
 def _safe(name: str) -> str:
-    return _UNSAFE.sub("_", name).encode()[:_LONGEST_STEM].decode(errors="ignore")
+    return _UNSAFE.sub("_", name).encode(errors="replace")[:_LONGEST_STEM].decode(errors="ignore")

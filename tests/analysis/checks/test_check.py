@@ -25,11 +25,9 @@ def defects(samples):
 def test_exactly_the_planted_defects_are_found(defects):
     names = [Path(path).stem for path in defects.images["path"]]
     planted = [(name, name) for name in names if not name.startswith("clean")]
-    planted.remove(("bad-record", "bad-record"))  # too broken to tell its image
     planted += [
         (code, "")
         for code in (
-            "bad-record",
             "orphan-annotation",
             "unused-class",
             "similar-class-names",

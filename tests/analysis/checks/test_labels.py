@@ -129,3 +129,12 @@ def test_a_split_without_labels_lacks_no_class():
             builder.add_object(image, label, np.add(BOX, 20 * offset))
     messages = check(Dataset(builder.tables()), pixels=False)["message"]
     assert messages.tolist() == ["'b' has objects in train (1) and none in val"]
+
+
+def test_a_box_of_one_pixel_is_a_warning():
+    builder = Builder()
+    image = builder.add_image("a.png", 64, 48)
+    for box in (5, 5, 6, 6), (9, 5, 10, 30), (20, 20, 22, 22):
+        builder.add_object(image, "cup", box)
+    found = check(Dataset(builder.tables()), pixels=False)[["code", "severity", "object"]]
+    assert found.to_numpy().tolist() == [["tiny-box", "warning", row] for row in (0, 1)]

@@ -8,8 +8,9 @@ from benchmarks.make_coco import write_coco
 from inspector import check
 from inspector.core.errors import DatasetError
 from inspector.core.outlines import ShapeKind
-from inspector.datasets import jsonstream, open_dataset
-from inspector.datasets.formats import coco as reader
+from inspector.datasets import open_dataset
+from inspector.datasets.formats.coco import read as reader
+from inspector.datasets.io import fastjson
 from tests.datasets.trees import PICTURE, RLE, coco, codes, messages, names_of
 
 TRIANGLE = [4, 6, 24, 6, 24, 30]
@@ -17,9 +18,9 @@ TRIANGLE = [4, 6, 24, 6, 24, 30]
 
 @pytest.fixture(params=["copied", "in the file"])
 def small_chunks(request, monkeypatch):
-    monkeypatch.setattr(jsonstream, "_CHUNK_BYTES", 3000)
+    monkeypatch.setattr(fastjson, "BATCH_BYTES", 3000)
     if request.param == "in the file":
-        monkeypatch.setattr(reader, "COPY_SHAPES_BELOW", 0)
+        monkeypatch.setattr(reader, "COPY_BELOW", 0)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -42,6 +43,7 @@ def test_agrees_with_pycocotools(folder, small_chunks, indent):
         assert data.path(data.image_of[row]).endswith(
             reference.imgs[record["image_id"]]["file_name"]
         )
+        assert next(data.documents.records("objects", np.array([row]))) == record
         if not record["iscrowd"]:
             assert [ring.ravel().tolist() for ring in outlines.rings(row)] == record["segmentation"]
         if record["iscrowd"] or row % 10 == 0:
@@ -126,8 +128,9 @@ def test_classes_follow_ids_and_unknown_ones_come_last(opened):
     categories = [{"id": 10, "name": "b"}, {"id": "9", "name": "a"}, {"id": 11, "name": "b"}]
     annotations = [{"category_id": n} for n in (5, 11, 9, 10)]
     data = opened({"a.json": coco(annotations, categories=categories)})
-    assert (data.class_names, data.classes.tolist()) == (["a", "b", "5"], [2, 1, 0, 1])
-    assert sorted(codes(data)) == ["duplicate-id", "unknown-class"]
+    assert (data.class_names, data.classes.tolist()) == (["a", "b", "b (11)", "5"], [3, 2, 0, 1])
+    assert (data.num_classes, data.stray.tolist()) == (3, [True, False, False, False])
+    assert sorted(codes(data)) == ["similar-class-names", "unknown-class"]
 
 
 def test_roboflows_unused_parent_category_is_no_repeat(opened):
@@ -188,7 +191,7 @@ def test_refusals_name_the_file_and_the_cause(opened, text, cause):
 
 
 def test_shapes_are_never_read_from_a_file_that_has_changed(opened, folder, monkeypatch):
-    monkeypatch.setattr(reader, "COPY_SHAPES_BELOW", 0)
+    monkeypatch.setattr(reader, "COPY_BELOW", 0)
     data = opened({"a.json": coco([{"segmentation": [TRIANGLE]}])})
     assert data.mask(0).any()
     (folder / "a.json").write_text("{}")

@@ -28,6 +28,11 @@ CURVE_XML = (
         ("gt_a.txt", '4, 6, 24, 30, "say \\"hi\\""', "icdar", 'say "hi"'),
         ("gt_a.txt", '4 6 24 30 "Exit"', "icdar", "Exit"),
         ("a.png.txt", f"{HEXAGON},1984", "totaltext", "1984"),
+        ("a.txt", f"{HEXAGON},1,000", "totaltext", "1,000"),
+        ("a.txt", f"{HEXAGON},12,500,000", "totaltext", "12,500,000"),
+        ("a.txt", f"{HEXAGON},007", "totaltext", "007"),
+        ("gt_a.txt", f"{QUAD},1 013", "icdar", "1 013"),
+        ("gt_a.txt", "4,6 24,6 24,30 4,30 1 013", "icdar", "1 013"),
         ("a.txt", f"{HEXAGON},a,b", "totaltext", "a,b"),
         ("poly_gt_a.txt", WRAPPED, "totaltext", "it's"),
         ("a.txt", f"{CURVE},####OPEN, 24h", "ctw1500", "OPEN, 24h"),
@@ -101,7 +106,7 @@ def test_dota_names_and_difficulty(opened):
 def test_boxlist_keeps_each_lines_own_boxes(opened):
     text = "a.png  1,2,3,4,1   5, 6, 7, 8, 10 9,9\na.png\t1,1,2,2,2\n"
     data = opened({"list.txt": text, "a.png": PICTURE})
-    assert (data.image_of.tolist(), data.class_names) == ([0, 0, 1], ["1", "2", "10"])
+    assert (data.image_of.tolist(), data.classes.tolist()) == ([0, 0, 1], [1, 10, 2])
     assert codes(data) == ["bad-record"]
 
 
@@ -113,3 +118,20 @@ def test_a_bad_first_box_does_not_hide_a_boxlist(opened):
 def test_a_textlist_pair_may_end_in_a_separator(opened):
     data = opened(TREES["textlist"] | {"train.txt": "images/a.png,labels/a.txt,"})
     assert (len(data.boxes), data.images["split"][0]) == (2, "train")
+
+
+@pytest.mark.parametrize("space", " \xa0\u202f")
+def test_a_coordinate_may_group_its_thousands(opened, space):
+    data = opened({"gt_a.txt": f"990,6,1{space}013,6,1{space}013,30,990,30,Exit"})
+    assert (data.boxes.tolist(), data.objects["text"][0]) == ([[990, 6, 1013, 30]], "Exit")
+
+
+def test_any_other_space_in_a_coordinate_is_reported(opened):
+    data = opened({"gt_a.txt": f"{QUAD},a\n4,6,2 4,6,24,30,4,30,Exit"})
+    assert (len(data.boxes), "line 2: a coordinate has a space" in messages(data)[0]) == (1, True)
+
+
+def test_a_price_is_no_vertex_where_the_other_lines_have_words(opened):
+    data = opened({"a.txt": f"{HEXAGON},sale\n{HEXAGON},9,25"})
+    assert (data.objects["text"].tolist(), data.area.tolist()) == (["sale", "9,25"], [480, 480])
+    assert opened({"a.txt": f"{HEXAGON},9,25"}).objects["text"].tolist() == [""]

@@ -38,7 +38,7 @@ def test_bare_folders(opened, entry):
 @pytest.mark.parametrize("track", [0, 1, 37])
 def test_a_track_id_is_no_score_and_costs_no_box(opened, track):
     data = opened({"images/a.png": PICTURE, "labels/a.txt": f"0 0.5 0.5 0.5 0.5 {track}"})
-    assert (data.boxes.tolist(), codes(data)) == ([[16, 12, 48, 36]], ["unused-record"])
+    assert (data.boxes.tolist(), data.objects["track"][0]) == ([[16, 12, 48, 36]], track)
     assert data.objects["score"].isna().all()
 
 
@@ -108,18 +108,25 @@ def test_scores_and_keypoints_are_not_taken_for_polygons(opened):
 
 
 @pytest.mark.parametrize(
-    ("rest", "said"),
+    ("rest", "code"),
     [
-        (".1 .2 2 0 0 0", "6 numbers after each box are taken for keypoints"),
-        (".1 .2 2.000000 .3 .5 1.000000 0 0 0", "9 numbers"),
-        (".1 .2 .3 .5 0 0", "6 numbers"),
-        (".1 .2 .99 .3 .5 .97 .2 .2 .98", "9 numbers"),
-        ("0.91 1", "track id"),
+        (".1 .2 2 0 0 0", "unused-record"),
+        (".1 .2 2.000000 .3 .5 1.000000 0 0 0", "unused-record"),
+        (".1 .2 .3 .5 0 0", "ambiguous-rows"),
+        (".1 .2 .99 .3 .5 .97 .2 .2 .98", "ambiguous-rows"),
     ],
 )
-def test_what_follows_a_box_is_told_without_kpt_shape(opened, rest, said):
+def test_without_kpt_shape_only_marks_prove_a_pose(opened, rest, code):
     data = opened(BARE | {"labels/train/a.txt": f"{YOLO_ROWS.splitlines()[0]} {rest}\n" * 5})
-    assert (data.boxes.tolist(), said in messages(data)[0]) == (BOXES[:1] * 5, True)
+    assert (codes(data), "kpt_shape" in messages(data)[0]) == ([code], True)
+    assert (data.boxes.tolist() == BOXES[:1] * 5) == (code == "unused-record")
+
+
+@pytest.mark.parametrize("shape", [".5 .5 .5 .5 .75", ".25 .25 .75 .25 .75 .75"])
+def test_track_ids_are_told_for_the_whole_set(opened, shape):
+    data = opened(BARE | {"labels/train/a.txt": f"0 {shape} 1\n0 {shape} 7"})
+    assert data.boxes.tolist() == [[16, 12, 48, 36]] * 2
+    assert (data.objects["track"].tolist(), (data.score == 1).any()) == ([1, 7], False)
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,8 @@ def test_a_mask_becomes_an_outline_of_the_same_pixels(tmp_path):
 def test_coco_keeps_texts_and_flags(samples, tmp_path):
     signs = open_dataset(samples / "signs")
     assert export(signs, tmp_path / "out").empty
-    assert open_dataset(tmp_path / "out").objects.round(4).equals(signs.objects.round(4))
+    before, after = (d.objects.drop(columns="id") for d in (signs, open_dataset(tmp_path / "out")))
+    assert after.round(4).equals(before.round(4))
 
 
 def numbered(*annotation_ids):
@@ -114,11 +115,12 @@ def ids_in(path):
     ("own", "repair", "ids", "notes"),
     [
         ((70, 5), False, ([139, 0], [0, 90], [(70, 0, 90), (5, 0, 90)]), 0),
-        ((5, 5), False, ([139, 0], [0, 90], [(1, 0, 90), (2, 0, 90)]), 1),
-        ((70, 5), True, ([1, 2], [1, 2], [(1, 2, 2), (2, 2, 2)]), 3),
+        ((5, 5), False, ([139, 0], [0, 90], [(5, 0, 90), (6, 0, 90)]), 1),
+        ((0, 5), False, ([139, 0], [0, 90], [(6, 0, 90), (5, 0, 90)]), 1),
+        ((70, 5), True, ([139, 0], [0, 90], [(70, 0, 90), (5, 0, 90)]), 0),
     ],
 )
-def test_sound_coco_ids_survive_unless_repaired(opened, tmp_path, own, repair, ids, notes):
+def test_sound_coco_ids_survive(opened, tmp_path, own, repair, ids, notes):
     opened({"train.json": numbered(*own), "val.json": numbered(*own)})
     cached = opened({})
     changes = export(cached, tmp_path / "out", repair=repair, images=False)
@@ -126,12 +128,12 @@ def test_sound_coco_ids_survive_unless_repaired(opened, tmp_path, own, repair, i
     assert len(messages(changes, "renamed")) == notes
 
 
-def test_ids_that_two_files_disagree_on_count_afresh(opened, tmp_path):
+def test_ids_that_two_files_disagree_on_are_new(opened, tmp_path):
     other = coco([{"category_id": 7}], categories=[{"id": 7, "name": "plate"}])
     data = opened({"train.json": numbered(1), "val.json": other})
-    (note,) = export(data, tmp_path / "out", images=False)["message"]
+    (note,) = messages(export(data, tmp_path / "out", images=False), "renamed")
     assert "ids of categories" in note
-    assert ids_in(tmp_path / "out/annotations/instances_val.json") == ([1], [1, 2], [(1, 1, 1)])
+    assert ids_in(tmp_path / "out/annotations/instances_val.json") == ([1], [90, 91], [(1, 1, 91)])
 
 
 def test_coco_is_ascii_whatever_the_names(tmp_path):
@@ -154,7 +156,7 @@ def test_repair_mends_what_is_safe_and_lists_it(samples, tmp_path, format):
     assert not codes & {"bad-polygon", "unknown-class", "mask-size-mismatch"}
     assert "conflicting-classes" in codes
     counts = changes["action"].value_counts()
-    assert (counts["clipped"], counts["dropped"], counts["missing"]) == (1, 4, 1)
+    assert (counts["clipped"], counts["dropped"], counts["missing"]) == (1, 5, 1)
     assert len((tmp_path / "out/changes.log").read_text().splitlines()) == len(changes)
 
 
@@ -177,7 +179,7 @@ def test_no_name_collides_or_leaves_the_folder(tmp_path):
     builder = Builder()
     for path in "x/a.jpg", "y/A.png", "a_2.jpg", "z\\a.jpg", "../.b?.jpg":
         builder.add_image(path, 9, 9, split="../up")
-    changes = export(Dataset(builder.tables()), tmp_path / "out", "yolo", images=False)
+    changes = export(Dataset(builder.tables()), tmp_path / "out", "yolo")
     written = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.txt")}
     assert written == {f"out/labels/_._up/{s}.txt" for s in ("a", "A_2", "a_2_2", "a_3", "_b_")}
     assert len(messages(changes, "renamed")) == 4

@@ -10,9 +10,10 @@ import pytest
 from inspector.core.errors import DatasetError, ImageError
 from inspector.core.outlines import ShapeKind
 from inspector.datasets import concat, open_dataset
-from inspector.datasets.formats.shards import SUMMARY_KEY
-from inspector.datasets.writers import pack, shards
+from inspector.datasets.formats.shards.read import SUMMARY_KEY
+from inspector.datasets.writers import pack
 from inspector.pipeline import Pipeline, Recipe
+from tests.datasets.trees import PICTURE, TREES
 
 VERSION_1 = Path(__file__).parents[2] / "fixtures/shards-v1"
 SECOND = "shard-00001-of-00002.parquet"
@@ -33,7 +34,7 @@ def rewrite(path, old, new):
 def test_version_1_always_opens():
     data = open_dataset(VERSION_1)
     assert (data.format, data.class_names) == ("shards", ["cup", "word", "lane", "unused"])
-    assert data.images.drop(columns="path").to_numpy().tolist() == [
+    assert data.images.drop(columns=["path", "id"]).to_numpy().tolist() == [
         [16, 12, "train", "tiny"],
         [16, 12, "train", "tiny"],
         [16, 12, "val", "tiny"],
@@ -54,8 +55,7 @@ def test_version_1_always_opens():
     assert (np.count_nonzero(binary), np.count_nonzero(instance == 70), *values) == (12, 12, 70)
 
 
-def test_everything_survives(samples, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "_GROUP_BYTES", 150_000)
+def test_everything_survives(samples, tmp_path):
     source = concat([open_dataset(samples / name) for name in ("lanes", "signs", "scenes")])
     source = source.select(objects=np.random.default_rng(0).permutation(len(source.boxes)))
     assert pack(source, tmp_path / "out", count=3).empty
@@ -114,7 +114,7 @@ def test_a_changed_byte_in_an_image_is_noticed(packed):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"version":1', b'"version":2', "version 2"),
+        (b'"version":1', b'"version":3', "version 3"),
         (b'"dataset":"', b'"dataset":"other', "not of the same set"),
         (b',"lane","unused"', b"", "class is out of range"),
     ],
@@ -141,3 +141,24 @@ def test_a_missing_image_keeps_its_labels_and_is_listed(samples, tmp_path):
 def test_the_count_must_fit(tmp_path, count):
     with pytest.raises(DatasetError, match="1 to 3 shards"):
         pack(open_dataset(VERSION_1), tmp_path / "out", count=count)
+
+
+def test_shards_that_are_packed_anew_give_no_pictures_under_the_old_labels(samples, tmp_path):
+    scenes = open_dataset(samples / "scenes")
+    pack(scenes.select(images=[0, 1]), tmp_path / "out")
+    data = open_dataset(tmp_path / "out")
+    shutil.rmtree(tmp_path / "out")
+    pack(scenes.select(images=[1, 0]), tmp_path / "out")
+    with pytest.raises(ImageError, match="changed since it was opened"):
+        data.read_image(0)
+
+
+def test_unparsed_images_and_stray_classes_stay_so(opened, tmp_path):
+    rows = {"labels/train/a.txt": "7 .5 .5 .5 .5", "labels/train/b.txt": "0 .5"}
+    pack(opened(TREES["yolo"] | rows | {"images/train/b.png": PICTURE}), tmp_path / "out")
+    data = open_dataset(tmp_path / "out")
+    assert (data.unparsed.tolist(), data.stray.tolist(), data.num_classes) == (
+        [False, True],
+        [True],
+        2,
+    )

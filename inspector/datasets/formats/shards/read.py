@@ -1,4 +1,4 @@
-"""Our own record shards: Parquet files with a row an image, its bytes and all its labels."""
+"""Reads shards of every version. A field that a shard lacks gets its default."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -21,40 +21,22 @@ from inspector.core.masks import MAX_COORDINATE
 from inspector.core.outlines import ShapeKind
 from inspector.datasets.files import Files, Stamp
 from inspector.datasets.reading import MAX_SIDE, Reading, listed
-from inspector.datasets.tables import FINDINGS, IMAGES, OBJECTS, Tables, column, make_table
+from inspector.datasets.schema import (
+    DOCUMENTS,
+    FINDINGS,
+    IMAGES,
+    NO_ROW,
+    OBJECTS,
+    Schema,
+    column,
+    with_columns,
+)
+from inspector.datasets.tables import Tables, stacked
 
-# These are the format. They are spelled out, so that no change to `tables` can alter it.
-VERSION = 1
+VERSION = 2
 SUMMARY_KEY = b"inspector.shards"
-OBJECT = pa.struct(
-    {
-        "row": pa.int64(),
-        "class": pa.int32(),
-        "box": pa.list_(pa.float64(), 4),
-        "crowd": pa.bool_(),
-        "ignore": pa.bool_(),
-        "difficult": pa.bool_(),
-        "area": pa.float64(),
-        "score": pa.float64(),
-        "text": pa.string(),
-        "kind": pa.int8(),
-        "value": pa.uint8(),
-        "shape": pa.binary(),
-    }
-)
-SCHEMA = pa.schema(
-    {
-        "name": pa.string(),
-        "size": pa.list_(pa.int64(), 2),
-        "split": pa.string(),
-        "source": pa.string(),
-        "has_maps": pa.bool_(),
-        "objects": pa.list_(OBJECT),
-        "image": pa.binary(),
-        "binary_map": pa.binary(),
-        "instance_map": pa.binary(),
-    }
-)
+# Beside these, a shard has a column for each field of an image that is not local to a machine.
+NEEDED = ["name", "size", "has_maps", "objects"]
 BLOBS: dict[Literal["path", "binary", "instance"], str] = {
     "path": "image",
     "binary": "binary_map",
@@ -68,13 +50,16 @@ class Versioned(msgspec.Struct):
     version: int
 
 
-class Summary(Versioned):
+class ShardSummary(Versioned):
     """In each shard's metadata."""
 
     dataset: str  # the same in all the shards of a set
     number: int
     count: int
     class_names: list[str]
+    class_ids: dict[str, str] = {}
+    strays: int = 0  # how many of the last `class_names` are in no class list
+    documents: list[tuple[str, bytes]] = []  # the format and header of each file of the source
 
 
 def shard_name(number: int, count: int) -> str:
@@ -92,18 +77,25 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     first = parts[0][0]
     if reading.files.is_folder(reading.request.path):
         _require_one_set(labels, [summary for summary, _, _ in parts])
-    images = pa.concat_tables([images for _, images, _ in parts])
-    objects = pa.concat_tables([objects for _, _, objects in parts])
-    counts = column(images, "count")
-    objects = objects.append_column("image", pa.array(np.repeat(np.arange(len(images)), counts)))
-    objects = objects.sort_by("row").combine_chunks()
-    columns = {name: objects[name] for name in objects.column_names}
+    images = stacked([images for _, images, _ in parts])
+    starts = offsets_of(np.array([len(images) for _, images, _ in parts]))
+    objects = stacked(
+        [
+            with_columns(own, image=column(own, "image") + start)
+            for (_, _, own), start in zip(parts, starts, strict=False)
+        ]
+    )
+    objects = objects.take(pc.sort_indices(objects["place"].cast(pa.int64())))
+    formats, headers = ([pair[n] for pair in first.documents] for n in (0, 1))
     return Tables(
         reading.format,
         tuple(first.class_names),
-        images.select(IMAGES.names).combine_chunks(),
-        make_table(OBJECTS, len(objects), place=objects["row"], **columns),
-        make_table(FINDINGS, 0),
+        images,
+        objects,
+        FINDINGS.table(0),
+        DOCUMENTS.table(len(headers), format=formats, header=headers),
+        first.class_ids,
+        tuple(first.class_names[len(first.class_names) - first.strays :]),
     )
 
 
@@ -139,55 +131,66 @@ def _naming(shard: Path | str) -> Iterator[None]:
         raise DatasetError(f"{shard} is cut off or damaged; copy it again ({cause})") from error
 
 
-def _read_labels(files: Files, path: Path) -> tuple[Summary, pa.Table, pa.Table]:
-    """A shard's summary, its images with the `count` of each one's objects, and those objects."""
+def _read_labels(files: Files, path: Path) -> tuple[ShardSummary, pa.Table, pa.Table]:
+    """A shard's summary, images and objects. An object's place is its row in the whole set."""
     with _naming(path), files.open(path) as stream:
         source = pq.ParquetFile(stream, page_checksum_verification=True)
         summary = _summary(path, source.schema_arrow)
-        names = [name for name in SCHEMA.names if name not in BLOBS.values()]
+        names = [name for name in source.schema_arrow.names if name not in BLOBS.values()]
         table = source.read(names, use_threads=False)
         table.validate(full=True)
-        objects = pa.Table.from_struct_array(table["objects"].combine_chunks().flatten())
-        _validate(table, objects, len(summary.class_names))
-    paths = [f"{path.parent}/{name}" for name in table["name"].to_pylist()]
-    has_maps = table["has_maps"].to_pylist()
-    maps = {
-        part: [f"{own} ({part} map)" * has for own, has in zip(paths, has_maps, strict=True)]
-        for part in ("binary", "instance")
-    }
-    images = make_table(
-        IMAGES,
-        len(table),
-        path=paths,
-        format="shards",
-        label_file=str(path),
-        key=np.arange(len(table)),
-        **{name: table[name] for name in ("size", "split", "source")},
-        **maps,
-    )
-    return summary, images.append_column("count", pc.list_value_length(table["objects"])), objects
+        if any(table[name].null_count for name in NEEDED):
+            raise ValueError("a value is null")
+        paths = [f"{path.parent}/{name}" for name in table["name"].to_pylist()]
+        has_maps = table["has_maps"].to_pylist()
+        maps = {
+            part: [
+                f"{own} ({part} map)" if has else ""
+                for own, has in zip(paths, has_maps, strict=True)
+            ]
+            for part in ("binary", "instance")
+        }
+        own = {
+            "path": paths,
+            "format": "shards",
+            "label_file": str(path),
+            "key": np.arange(len(table)),
+        }
+        images = _table(IMAGES, table, **own, **maps)
+        lists = table["objects"].combine_chunks()
+        flat = pa.Table.from_struct_array(lists.flatten())
+        objects = _table(
+            OBJECTS, flat, image=pc.list_parent_indices(lists), place=flat["row"].cast(pa.int64())
+        )
+        _validate(images, objects, summary)
+    return summary, images, objects
 
 
-def _summary(path: Path, schema: pa.Schema) -> Summary:
+def _table(schema: Schema, stored: pa.Table, **columns: Any) -> pa.Table:
+    known = [name for name in stored.column_names if name in schema and not schema[name].local]
+    table = schema.table(len(stored), **{name: stored[name] for name in known}, **columns)
+    if any(table[name].null_count for name in schema if schema[name].default is not None):
+        raise ValueError("a value is null")
+    return table
+
+
+def _summary(path: Path, schema: pa.Schema) -> ShardSummary:
     if (text := (schema.metadata or {}).get(SUMMARY_KEY)) is None:
         raise DatasetError(f"{path} is Parquet, but not a shard that `inspector pack` wrote")
-    if (version := msgspec.json.decode(text, type=Versioned).version) != VERSION:
+    if not 1 <= (version := msgspec.json.decode(text, type=Versioned).version) <= VERSION:
         raise DatasetError(
-            f"{path} is a shard of version {version}, and this release reads version {VERSION};"
+            f"{path} is a shard of version {version}, and this release reads up to {VERSION};"
             " upgrade Inspector"
         )
-    if not schema.equals(SCHEMA):
-        raise ValueError("its columns are not those of its version")
-    return msgspec.json.decode(text, type=Summary)
+    return msgspec.json.decode(text, type=ShardSummary)
 
 
-def _validate(images: pa.Table, objects: pa.Table, class_count: int) -> None:
+def _validate(images: pa.Table, objects: pa.Table, summary: ShardSummary) -> None:
     """The rest of the program indexes with these numbers, and trusts them."""
-    if any(values.null_count for values in (*images.columns, *objects.columns)):
-        raise ValueError("a value is null")
     for table, name, low, high in (
         (images, "size", 0, MAX_SIDE),
-        (objects, "class", 0, class_count - 1),
+        (images, "document", NO_ROW, len(summary.documents) - 1),
+        (objects, "class", 0, len(summary.class_names) - 1),
         (objects, "kind", min(ShapeKind), max(ShapeKind)),
         (objects, "box", -MAX_COORDINATE, MAX_COORDINATE),
     ):
@@ -196,7 +199,7 @@ def _validate(images: pa.Table, objects: pa.Table, class_count: int) -> None:
             raise ValueError(f"a {name} is out of range")
 
 
-def _require_one_set(paths: list[Path], summaries: list[Summary]) -> None:
+def _require_one_set(paths: list[Path], summaries: list[ShardSummary]) -> None:
     first, folder = summaries[0], paths[0].parent
     for path, summary in zip(paths, summaries, strict=True):
         own = msgspec.structs.replace(summary, number=first.number)

@@ -1,4 +1,4 @@
-"""YOLO: one text file an image, with a class and fractional coordinates on each line."""
+"""Reads a set from its YAML file, from a list of its images, or from bare folders."""
 
 from __future__ import annotations
 
@@ -7,24 +7,33 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from inspector.core.errors import DatasetError
-from inspector.datasets.formats.yolo_layout import (
+from inspector.datasets.errors import ImagesNotFoundError
+from inspector.datasets.formats.yolo.layout import (
     CONFIG_SUFFIXES,
-    Config,
-    Labels,
+    LabelFiles,
+    YoloConfig,
     listed_images,
     split_keys,
 )
-from inspector.datasets.formats.yolo_rows import fields_of, is_row, keypoint_fields, parse_row
-from inspector.datasets.lines import first_lines, is_image_list, mostly
-from inspector.datasets.numbering import Numbering, names_beside
-from inspector.datasets.pairing import Pairing
+from inspector.datasets.formats.yolo.rows import (
+    RowLayout,
+    fields_of,
+    is_row,
+    layout_of,
+    may_be_poses,
+    parse_row,
+)
+from inspector.datasets.io.lines import count_numbers, first_lines, is_image_list, mostly
+from inspector.datasets.io.numbering import Numbering, names_file, names_in, numbered
+from inspector.datasets.io.pairing import Pairing
 from inspector.datasets.reading import Reading, is_number
+from inspector.datasets.schema import NO_ROW
 from inspector.datasets.tables import Tables
 
 _KEY = re.compile(r"""(?:^|[\r\n{,])[ \t]*+["']?(\w++)["']?[ \t]*+:""")
-_SAMPLE = 200  # lines that tell whether a set has keypoints
+_SAMPLE = 200  # lines that tell what follows a box
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -40,7 +49,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     near = [folder for folder in labels[0].parents[:2] if folder.is_relative_to(reading.top)]
     near += [reading.top, *reading.enclosing_folders()]
     configs = [path for path in labels if path.suffix.lower() in CONFIG_SUFFIXES]
-    config = Config.choose(reading, configs) if configs else Config.nearby(reading, near)
+    config = YoloConfig.choose(reading, configs) if configs else YoloConfig.nearby(reading, near)
     if config and configs:
         images = list(_with_labels(reading, config.images()))
     elif len(labels) == 1 and is_image_list(reading.files.head(labels[0])):
@@ -49,35 +58,59 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         images = list(_with_labels(reading, listed))
     else:
         images = list(_paired(reading, labels))
-    names = config.names() if config else {}
-    numbering = Numbering(reading, names or names_beside(reading, [*near, reading.top.parent]))
     labelled = [label for _, _, label in images if label]
-    keypoints, tracked = _keypoints(reading, config, labelled), 0
+    numberings = _numberings(reading, config, near, labelled)
+    layout = _layout(reading, config, labelled)
+    document = reading.add_document(keys) if config and (keys := config.other_keys()) else NO_ROW
     for path, split, label in images:
         size = reading.size_of(path)
-        image = reading.add_image(path, *size, split=split, label_file=label or "")
+        image = reading.add_image(
+            path, *size, split=split, label_file=label or "", document=document
+        )
         if label:
-            tracked += _add_rows(reading, numbering, label, image, size, keypoints)
-    if tracked:
-        cause = f"the whole number after {tracked:,} boxes is taken for a track id, and not read"
-        reading.report("unused-record", f"{reading.request.path}: {cause}")
+            _add_rows(reading, numberings[os.path.dirname(label)], label, image, size, layout)  # noqa: PTH120
     if images and not labelled and not configs:
         reading.format = "images"
-    return numbering.tables(from_zero=True)
+    return numbered(reading.tables(), dict.fromkeys(numberings.values()))
 
 
-def _keypoints(reading: Reading, config: Config | None, labels: list[Path]) -> int | None:
-    """How many fields after each box are keypoints, or None if a long line is an outline."""
+def _numberings(
+    reading: Reading, config: YoloConfig | None, near: list[Path], labels: list[Path]
+) -> dict[str, Numbering]:
+    """For each folder of labels: the YAML's names, or else those of the nearest class list."""
+    names = config.names() if config else {}
+    shared = None if names else names_file(reading, [*near, reading.top.parent])
+    by_file: dict[Path | None, Numbering] = {}
+    numberings = {}
+    for folder in dict.fromkeys(map(os.path.dirname, labels)) or [str(reading.top)]:
+        inside = [p for p in (Path(folder), Path(folder).parent) if p.is_relative_to(reading.top)]
+        file = None if names else names_file(reading, inside) or shared
+        if file not in by_file:
+            by_file[file] = Numbering(reading, names or names_in(reading, file))
+        numberings[folder] = by_file[file]
+    return numberings
+
+
+def _layout(reading: Reading, config: YoloConfig | None, labels: list[Path]) -> RowLayout:
     if config and (count := config.keypoint_fields()):
         reading.report(
             "unused-record", f"{config.path}: only the boxes are read, not the keypoints"
         )
-        return count
+        return RowLayout(count, False)
     lines = (line for label in labels for line in first_lines(reading.files.head(label)))
-    if guess := keypoint_fields(list(map(fields_of, islice(lines, _SAMPLE)))):
-        cause = f"the {guess} numbers after each box are taken for keypoints, and not read"
-        reading.report("unused-record", f"{reading.request.path}: {cause}")
-    return guess
+    rows = [f for f in map(fields_of, islice(lines, _SAMPLE)) if 5 < len(f) == count_numbers(f)]
+    layout, where = layout_of(rows), reading.request.path
+    if layout.keypoints:
+        cause = (
+            f"the {layout.keypoints} numbers after each box are keypoints with marks, and not read"
+        )
+        reading.report("unused-record", f"{where}: {cause}; kpt_shape in data.yaml would say so")
+    elif not layout.tracked and may_be_poses(rows):
+        cause = f"its lines of {len(rows[0])} fields are read as polygons, but each starts as a box"
+        reading.report(
+            "ambiguous-rows", f"{where}: {cause}; for keypoints, data.yaml needs kpt_shape"
+        )
+    return layout
 
 
 def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Path | None]]:
@@ -94,7 +127,7 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
     pairing = Pairing(reading, labels)
     paths = [pairing.find(label) for label in labels]
     if not any(paths):
-        raise DatasetError(
+        raise ImagesNotFoundError(
             f"{reading.request.path} holds YOLO labels but none of their images, whose sizes are"
             " needed; name their folder with images= or --images"
         )
@@ -110,7 +143,7 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
 def _with_labels(
     reading: Reading, images: Iterator[tuple[str, str]]
 ) -> Iterator[tuple[str, str, Path | None]]:
-    labels, labelled = Labels(reading), dict[str, bool]()
+    labels, labelled = LabelFiles(reading), dict[str, bool]()
     for path, split in images:
         label = labels.of(*os.path.split(path))
         labelled[split] = labelled.get(split, False) or bool(label)
@@ -135,23 +168,23 @@ def _add_rows(
     file: Path,
     image: int,
     size: tuple[int, int],
-    keypoints: int | None,
-) -> int:
-    """Returns how many rows had a track id."""
+    layout: RowLayout,
+) -> None:
     width, height = size
-    tracked = 0
     for line, text in reading.lines(file, image):
         if not (fields := fields_of(text)):
             continue
-        if not width or not any(map(is_number, fields)):  # neither hides an object from training
+        if not width or not (fields[0].isdecimal() or any(map(is_number, fields))):
             cause = "it holds no number" if width else "its image has no size to scale it by"
             message = f"{reading.where(file, line)}: {cause}, so it is left out"
             reading.report("bad-record", message, image)
             continue
         with reading.record(file, line, image):
-            values, score, is_tracked = parse_row(fields, keypoints)
+            values, score, track = parse_row(fields, layout)
+            own: dict[str, Any] = {"place": line}
+            if len(fields) > 5:
+                own |= {"score": score, "track": track}
             label = numbering.label(fields[0])
-            tracked += is_tracked
             if len(values) == 4:
                 x, y, w, h = values
                 box = (
@@ -160,9 +193,8 @@ def _add_rows(
                     (x + w / 2) * width,
                     (y + h / 2) * height,
                 )
-                row = reading.add_object(image, label, box, score=score, place=line)
+                row = reading.add_object(image, label, box, **own)
             else:
                 ring = [value * size[index % 2] for index, value in enumerate(values)]
-                row = reading.add_object(image, label, rings=[ring], score=score, place=line)
+                row = reading.add_object(image, label, rings=[ring], **own)
             numbering.flag_unknown(fields[0], file, line, image, row)
-    return tracked

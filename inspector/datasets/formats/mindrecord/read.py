@@ -1,4 +1,4 @@
-"""MindRecord with the schema of MindSpore's SSD example. Opening needs the `mindspore` extra."""
+"""Reads a set through MindSpore once, and its images by their offsets after that."""
 
 from __future__ import annotations
 

@@ -11,47 +11,53 @@ from inspector.core import boxes
 from inspector.core.arrays import Bools, Floats
 from inspector.core.outlines import ShapeKind
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.tables import column, with_columns
-from inspector.datasets.writers.geometry import passes
-from inspector.datasets.writers.job import Job
+from inspector.datasets.documents import other_keys, passes
+from inspector.datasets.schema import column, with_columns
+from inspector.datasets.writers.writing import Writing
 
 _FLOAT_NOISE = 0.01  # px; relative coordinates of six digits overshoot an edge by less
 
 
-def repaired(job: Job) -> Dataset:
-    """The job's dataset, clipped to its images and without empty or repeated objects."""
-    data = job.data
-    sizes = np.where(data.sizes > 0, data.sizes, np.inf)[data.image_of]
-    inside = boxes.clip(data.boxes, sizes)
-    unfilled = np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS])
-    empty = (boxes.areas(inside) == 0) & ~(unfilled & (inside == data.boxes).all(axis=1))
-    repeated = _repeated(data) & ~empty
-    job.note_objects("dropped", empty, "its box has no area on the image")
-    job.note_objects("dropped", repeated, "it repeats an earlier object exactly")
-    kept = ~empty & ~repeated
+def repair(writing: Writing) -> None:
+    """Drop the objects that are repeated or of no listed class, and clip all to their images."""
+    writing.drop(writing.data.stray, "its class is not in the list")
+    writing.drop(_repeated(writing.data), "it repeats an earlier object exactly")
+    clip(writing, np.ones(len(writing.data.boxes), bool))
 
+
+def clip(writing: Writing, chosen: Bools) -> None:
+    """Cut these objects to their images, and drop those of them that have no area there."""
+    if not chosen.any():
+        return
+    data = writing.data
+    sizes = np.where(data.sizes > 0, data.sizes, np.inf)[data.image_of]
+    inside = np.where(chosen[:, None], boxes.clip(data.boxes, sizes), data.boxes)
+    unfilled = np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS])
+    empty = chosen & (boxes.areas(inside) == 0) & ~(unfilled & (inside == data.boxes).all(axis=1))
     cut = np.abs(inside - data.boxes).max(axis=1) > _FLOAT_NOISE
     areas = np.where(cut & (data.kinds == ShapeKind.BOX), boxes.areas(inside), data.area)
     shapes, kinds = data.tables.objects["shape"].to_pylist(), data.kinds.copy()
     spans = column(data.tables.objects, "span").copy()
-    for row, (rings, area) in _clipped_polygons(data, kept, sizes).items():
+    for row, (rings, area) in _clipped_polygons(data, chosen & ~empty, sizes).items():
         shapes[row], spans[row], cut[row] = msgspec.json.encode(rings) if rings else b"", 0, True
         kinds[row] = ShapeKind.POLYGON if rings else ShapeKind.BOX
         areas[row] = area if rings else boxes.areas(inside[row])
-    job.note_objects("clipped", cut & kept, "it reached past the image's edge")
+    writing.note_objects("clipped", cut & ~empty, "it reached past the image's edge")
     objects = with_columns(
         data.tables.objects, box=inside, area=areas, kind=kinds, shape=shapes, span=spans
     )
-    return Dataset(replace(data.tables, objects=objects)).select(objects=kept)
+    writing.data = Dataset(replace(data.tables, objects=objects))
+    writing.drop(empty, "its box has no area on the image")
 
 
 def _repeated(data: Dataset) -> Bools:
     """Shapes are read only for the few objects that agree in all else."""
-    objects = data.objects.drop(columns="area")
+    objects = data.objects.drop(columns=["area", "id"])
     suspects = objects[objects.duplicated(keep=False)]
     rows = suspects.index.to_numpy()
     repeated = np.zeros(len(objects), bool)
-    repeated[rows] = suspects.assign(shape=data.shape_texts(rows)).duplicated()
+    others = [repr(other_keys(record)) for record in data.documents.records("objects", rows)]
+    repeated[rows] = suspects.assign(shape=data.shape_texts(rows), others=others).duplicated()
     return repeated
 
 

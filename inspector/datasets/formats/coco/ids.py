@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inspector.core.arrays import Ints
-from inspector.datasets.tables import NO_ROW
+from inspector.datasets.io.fastjson import as_array
+from inspector.datasets.schema import NO_ROW, valid_text
 
 Id: TypeAlias = int | float | str | None
 
@@ -19,13 +20,13 @@ def id_text(value: Id) -> str | None:
     """One spelling for 7, 7.0 and "7"."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return None if value is None else str(value).encode(errors="replace").decode()
+    return None if value is None else valid_text(str(value))
 
 
 def id_column(values: list[Id]) -> pa.Array:
     """Whole numbers as they are, since they match faster, and anything else as text."""
     try:
-        return pa.array(np.frombuffer(struct.pack(f"{len(values)}q", *values), np.int64))
+        return pa.array(as_array("q", values))
     except struct.error:
         return pa.array(map(id_text, values), pa.large_string())
 

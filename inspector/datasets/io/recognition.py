@@ -11,9 +11,9 @@ from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.files import HEAD_BYTES, Files
 from inspector.datasets.formats import FORMATS
-from inspector.datasets.lines import IMAGE_END, is_image_list
-from inspector.datasets.locating import any_split
-from inspector.datasets.pairing import stem_of, stems_for
+from inspector.datasets.io.lines import IMAGE_END, is_image_list
+from inspector.datasets.io.locating import any_split
+from inspector.datasets.io.pairing import stem_of, stems_for
 from inspector.datasets.reading import listed
 
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
@@ -28,16 +28,16 @@ _SHAPES = re.compile(
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
 
-def detect(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
+def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
     """The format's name and its label files. `chosen` is the format that the user named."""
     if chosen is not None and chosen not in FORMATS:
         raise DatasetError(f"there is no format {chosen!r}; choose from {', '.join(FORMATS)}")
     files.require(path)
     if files.is_folder(path):
-        return _detect_folder(path, files, chosen)
+        return _recognise_folder(path, files, chosen)
     if not (head := files.text(path, HEAD_BYTES)).strip():
         raise DatasetError(f"{path} is empty")
-    if name := chosen or _recognise(path, files, list(FORMATS)):
+    if name := chosen or _format_of(path, files, list(FORMATS)):
         return name, [path]
     if path.name.lower().endswith(IMAGE_SUFFIXES):
         return "images", []
@@ -50,7 +50,7 @@ def detect(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path
     raise DatasetError(f"{path} is in none of the known formats: {', '.join(FORMATS)}")
 
 
-def _detect_folder(top: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
+def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
     names = [chosen] if chosen else list(FORMATS)
     suffixes = tuple(sorted({suffix for name in names for suffix in FORMATS[name].suffixes}))
     found: dict[str, list[Path]] = defaultdict(list)
@@ -72,6 +72,9 @@ def _detect_folder(top: Path, files: Files, chosen: str | None) -> tuple[str, li
     if found:
         name, paths = found.popitem()
         return name, paths + _lookalikes(paths, strangers, FORMATS[name].one_an_image)
+    if files.hides_exports and not _image_stems(top, files):  # perhaps it holds exports alone
+        files.hides_exports = False
+        return _recognise_folder(top, files, chosen)
     if chosen and (strangers or chosen == "images"):
         return chosen, strangers
     if chosen:
@@ -93,7 +96,7 @@ def _groups(top: Path, files: Files, suffixes: tuple[str, ...]) -> Iterator[list
 def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list[Path]]:
     """The files of one folder and suffix that each format gets."""
     sample = group[:: len(group) // _SAMPLE + 1]
-    verdicts = {path: _recognise(path, files, names) for path in sample}
+    verdicts = {path: _format_of(path, files, names) for path in sample}
     votes = Counter(name for name in verdicts.values() if name)
     suffix = group[0].suffix.lower()
     if votes["totaltext"]:  # its files that hold only quadrilaterals look like ICDAR's
@@ -102,7 +105,7 @@ def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list
         if suffix in FORMATS[name].one_an_image:
             return {name: group}
     if len(sample) < len(group):  # most may be empty, or each may be a dataset of its own
-        verdicts = {path: _recognise(path, files, names) for path in group}
+        verdicts = {path: _format_of(path, files, names) for path in group}
     claims = defaultdict(list)
     for path, verdict in verdicts.items():
         if verdict and suffix in FORMATS[verdict].one_an_image:
@@ -112,7 +115,7 @@ def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list
     return claims
 
 
-def _recognise(path: Path, files: Files, names: list[str]) -> str | None:
+def _format_of(path: Path, files: Files, names: list[str]) -> str | None:
     head = files.head(path)
     fitting = (name for name in names if path.name.lower().endswith(FORMATS[name].suffixes))
     return next((name for name in fitting if FORMATS[name].recognises(path, head)), None)
@@ -142,10 +145,7 @@ def _lookalikes(
 
 def _require_only_images(top: Path, files: Files, strangers: list[Path]) -> None:
     """A folder whose labels we cannot read must not pass for one that has none."""
-    stems = {
-        stem_of(name) for folder in files.walk(top) for name in files.names(folder, IMAGE_SUFFIXES)
-    }
-    if not stems:
+    if not (stems := _image_stems(top, files)):
         raise DatasetError(f"{top} holds no images, and no labels in a known format")
     for path in strangers:
         is_named = stems.intersection(stems_for(path.name)) or _LABEL_NAME.search(path.name.lower())
@@ -158,6 +158,12 @@ def _require_only_images(top: Path, files: Files, strangers: list[Path]) -> None
                 f"{path} looks like labels but {cause};"
                 ' name the format, or "images" to open the images alone'
             )
+
+
+def _image_stems(top: Path, files: Files) -> set[str]:
+    return {
+        stem_of(name) for folder in files.walk(top) for name in files.names(folder, IMAGE_SUFFIXES)
+    }
 
 
 def _common(paths: list[Path]) -> Path:

@@ -13,6 +13,7 @@ from inspector.datasets.files import Files, folded
 IMAGE_FOLDERS = ("images", "Images", "IMAGES", "JPEGImages", "image", "imgs", "img", "data")
 
 _MOST_FOLDERS = 24  # of a written path, counted from its end
+_MAP_FOLDER = re.compile(r"mask|segmentation|visuali[sz]|(?<![a-z])(?:gt|vis)(?![a-z])")
 _SPLIT = re.compile(
     r"(?<![a-z])(?:mini)?(trainval|train|val|test[-_]?dev|test|eval)"
     r"(?:ing|id|idation)?(?:_?set)?(?![a-z])"
@@ -33,6 +34,11 @@ def is_split(name: str) -> bool:
 def any_split(name: str) -> str:
     """The same text for the names of all splits: "*.json" for "train.json" and "val.json"."""
     return _SPLIT.sub("*", name.lower())
+
+
+def holds_maps(folder: Path) -> bool:
+    """Whether its name says that its pictures are masks or drawings of the labels."""
+    return bool(_MAP_FOLDER.search(folder.name.lower()))
 
 
 def parts_of(written: str) -> list[str]:

@@ -9,9 +9,10 @@ from typing import Any
 
 from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
-from inspector.datasets.documents import read_yaml
 from inspector.datasets.files import FOLDERS, folded
-from inspector.datasets.locating import descend, parts_of, split_named
+from inspector.datasets.io.locating import descend, parts_of, split_named
+from inspector.datasets.io.markup import read_yaml
+from inspector.datasets.io.numbering import MOST_CLASSES
 from inspector.datasets.reading import NOT_UTF8, Reading, is_number, listed, quoted
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
@@ -19,11 +20,10 @@ CONFIG_SUFFIXES = (".yaml", ".yml")
 _SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
 _USUAL_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
 _NOTHING = ("", "null", "~", "None")
-_MOST_CLASSES = 100_000
 _LONGEST_PATH = 4096
 
 
-class Config:
+class YoloConfig:
     """A `data.yaml`."""
 
     def __init__(self, reading: Reading, path: Path) -> None:
@@ -34,7 +34,7 @@ class Config:
         self._root = self._text("path")
 
     @classmethod
-    def choose(cls, reading: Reading, paths: list[Path]) -> Config:
+    def choose(cls, reading: Reading, paths: list[Path]) -> YoloConfig:
         if len(paths) > 1:
             names = listed([str(path.relative_to(reading.top)) for path in paths])
             raise DatasetError(f"{reading.top} holds several YOLO files: {names}; open one of them")
@@ -44,7 +44,7 @@ class Config:
         return config
 
     @classmethod
-    def nearby(cls, reading: Reading, folders: list[Path]) -> Config | None:
+    def nearby(cls, reading: Reading, folders: list[Path]) -> YoloConfig | None:
         """One that only describes the labels, as it names no images or lies above those opened."""
         for folder in folders:
             for name in reading.files.names(folder, _USUAL_NAMES):
@@ -54,7 +54,7 @@ class Config:
     def names(self) -> dict[int, str]:
         names, count = self._keys.get("names"), self._text("nc")
         if not names:
-            usable = is_number(count) and float(count) <= _MOST_CLASSES
+            usable = is_number(count) and float(count) <= MOST_CLASSES
             return {number: str(number) for number in range(int(float(count)) if usable else 0)}
         if isinstance(names, list):
             names = {str(number): name for number, name in enumerate(names)}
@@ -67,6 +67,10 @@ class Config:
             self._reading.report("bad-record", f"{self.path}, names: {NOT_UTF8}")
         return {int(float(key)): name.strip() or key for key, name in names.items()}
 
+    def other_keys(self) -> dict[str, Any]:
+        read = {*split_keys(self._keys), "names", "nc", "path"}
+        return {key: value for key, value in self._keys.items() if key not in read}
+
     def keypoint_fields(self) -> int:
         """How many numbers follow the box in a pose dataset."""
         match self._keys.get("kpt_shape"):
@@ -75,25 +79,49 @@ class Config:
         return 0
 
     def images(self) -> Iterator[tuple[str, str]]:
-        """Path and split of each image. A place that two splits name is read for the first."""
-        reading, seen = self._reading, dict[Path, str]()
+        """Path and split of each image. A place that two splits name is read for one of them."""
+        reading, owners, done = self._reading, dict[Path, str](), set[Path]()
         wanted = split_named(reading.request.split or "")
-        for key in sorted(split_keys(self._keys), key=lambda key: split_named(key) != wanted):
-            split, entries = split_named(key), self._keys.get(key) or []
+        places = list(self._places())
+        # It goes to the split that was asked for, or else to the one that it is named for.
+        for split, place, _ in sorted(
+            places, key=lambda own: (own[0] != wanted, own[0] != split_named(own[1].name))
+        ):
+            owners.setdefault(place, split)
+        for split, place, where in places:
+            if owners[place] != split or place in done:
+                cause = f"as {owners[place]} does, so those images count only as {owners[place]}"
+                reading.report("split-leak", f"{where}, {cause}")
+                continue
+            done.add(place)
+            if not (paths := list(self._images_at(place))):
+                reading.report("missing-split", f"{where}, which holds no images")
+            yield from ((path, split) for path in paths)
+
+    def _places(self) -> Iterator[tuple[str, Path, str]]:
+        """Split, folder or list, and the words that name it, for each entry that exists."""
+        earlier: dict[Path, str] = {}
+        for key in split_keys(self._keys):
+            entries = self._keys.get(key) or []
             for entry in entries if isinstance(entries, list) else [entries]:
                 if entry in _NOTHING:
                     continue
+                place = self._resolve(entry) if isinstance(entry, str) else None
+                # What is left of a missing `holdout/images` must not lead to the training images.
+                if place and place.parts[
+                    -len(own := [p for p in parts_of(entry) if p != ".."]) :
+                ] != tuple(own):
+                    taken = (
+                        other.is_relative_to(place) and text != entry
+                        for other, text in earlier.items()
+                    )
+                    place = None if any(taken) else place
                 where = f"{self.path}: {key} names {quoted(entry)}"
-                if not isinstance(entry, str) or not (place := self._resolve(entry)):
-                    reading.report("missing-split", f"{where}, which does not exist")
-                elif place in seen:
-                    cause = f"as {seen[place]} does, so those images count only as {seen[place]}"
-                    reading.report("split-leak", f"{where}, {cause}")
+                if place:
+                    earlier[place] = entry
+                    yield split_named(key), place, where
                 else:
-                    seen[place] = split
-                    if not (paths := list(self._images_at(place))):
-                        reading.report("missing-split", f"{where}, which holds no images")
-                    yield from ((path, split) for path in paths)
+                    self._reading.report("missing-split", f"{where}, which does not exist")
 
     def _text(self, key: str) -> str:
         value = self._keys.get(key)
@@ -134,7 +162,7 @@ class Config:
         return readings + [(up / "datasets", [*root[-1:], *own]) for up in (here, here.parent)]
 
 
-class Labels:
+class LabelFiles:
     """An image's label file lies under `labels` where the image is under `images`, or beside it."""
 
     def __init__(self, reading: Reading) -> None:

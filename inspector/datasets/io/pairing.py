@@ -13,13 +13,12 @@ from typing import TypeVar
 from inspector.core.errors import DatasetError
 from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.files import FOLDERS, MAX_DEPTH, folded
-from inspector.datasets.locating import IMAGE_FOLDERS, split_named
+from inspector.datasets.io.locating import IMAGE_FOLDERS, holds_maps, is_split, split_named
 from inspector.datasets.reading import Reading
-from inspector.datasets.tables import NO_ROW
+from inspector.datasets.schema import NO_ROW
 
 _LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
 _PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")
-_MAP_FOLDER = re.compile(r"mask|segmentation|visuali[sz]|(?<![a-z])(?:gt|vis)(?![a-z])")
 
 Document = TypeVar("Document")
 
@@ -50,6 +49,9 @@ class Pairing:
         wanted: dict[Path, set[str]] = defaultdict(set)
         for label in labels:
             wanted[label.parent].update(stems_for(label.name))
+        self._wanted = wanted
+        self._suffixes = tuple(sorted({label.suffix.lower() for label in labels[:100]}))
+        self._label_splits = set(map(reading.split_of, wanted))
         self._survey(reading.request.images or reading.top)
         # The user may have opened the folder of labels itself, such as `labels/train`.
         for above in () if reading.request.images else reading.top.parents[:2]:
@@ -104,22 +106,36 @@ class Pairing:
     def _holding(self, homes: Iterable[Path], stems: set[str]) -> list[Path]:
         return [home for home in homes if not self._stems[home].keys().isdisjoint(stems)]
 
+    def _is_taken(self, home: Path, folder: Path) -> bool:
+        """Whether the images in `home` have labels of their own, other than those in `folder`."""
+        reading = self._reading
+        split = reading.split_of(home)
+        if folder.name == home.name:
+            return False
+        if split and not reading.split_of(folder) and split in self._label_splits:
+            return True
+        mirrors = {folder.parent / home.name, home.parent / folder.name} - {folder}
+        if not is_split(home.name):  # labels that were also copied beside their images
+            mirrors.discard(home)
+        names = (name for other in mirrors for name in reading.files.names(other, self._suffixes))
+        return not self._wanted[folder].isdisjoint(map(stem_of, names))
+
     def _match(self, folder: Path, stems: set[str]) -> dict[str, str]:
         """The image path for each of the `stems` that a folder of labels asks for."""
         split = self._reading.split_of(folder) or split_named(folder.name)
 
         def distance(home: Path) -> tuple[bool, int]:
-            return _holds_maps(home), len(set(home.parts) ^ set(folder.parts))
+            return holds_maps(home), len(set(home.parts) ^ set(folder.parts))
 
         # Names restart in each split or sequence, so only the nearest folders can be meant.
         homes = self._holding(self._stems.keys() & {folder}, stems)
         kin = chain(self._kin[folder.parent], self._kin[folder.name])
         for circle in kin, self._stems:
-            if not homes or (folder not in homes and all(map(_holds_maps, homes))):
+            if not homes or (folder not in homes and all(map(holds_maps, homes))):
                 fitting = (
                     h for h in circle if not split or self._reading.split_of(h) in ("", split)
                 )
-                homes = self._holding(fitting, stems)
+                homes = [h for h in self._holding(fitting, stems) if not self._is_taken(h, folder)]
         nearest = min(map(distance, homes), default=None)
         found: dict[str, str] = {}
         for home in sorted(homes, key=lambda home: (home.name not in IMAGE_FOLDERS, home)):
@@ -127,10 +143,6 @@ class Pairing:
                 for stem in sorted(self._stems[home].keys() & stems):
                     found.setdefault(stem, f"{home}{os.sep}{self._stems[home][stem]}")
         return found
-
-
-def _holds_maps(folder: Path) -> bool:
-    return bool(_MAP_FOLDER.search(folder.name.lower()))
 
 
 def paired_images(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, Path]]:

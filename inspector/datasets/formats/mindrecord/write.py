@@ -7,29 +7,31 @@ import numpy as np
 
 from inspector.core.errors import DatasetError
 from inspector.core.outlines import ShapeKind
-from inspector.datasets.formats.mindrecord import CLASSES_FILE, SCHEMA, mindrecord_module
-from inspector.datasets.writers.job import Job, extras
+from inspector.datasets.formats.mindrecord.read import CLASSES_FILE, SCHEMA, mindrecord_module
+from inspector.datasets.writers.writing import Writing
 
 _BATCH_BYTES = 2**26
 _LARGEST_IMAGE = 2**25 - 2**20  # a record has to fit in one page of 32 MiB
 
 
-def write(job: Job, count: int) -> None:
-    data = job.data
-    losses = extras(data) | {
+def write(writing: Writing, count: int) -> None:
+    writing.drop_unknown_images()
+    writing.drop(writing.data.stray, "its class is not in the list")
+    data = writing.data
+    losses = {
         "shapes beside boxes": data.kinds != ShapeKind.BOX,
         "the crowd and ignore flags, so these become ordinary objects": data.crowd | data.ignore,
         "fractions of a pixel": (data.boxes != np.rint(data.boxes)).any(axis=1),
     }
-    job.note_losses("MindRecord", losses)
-    job.note("lost", "MindRecord cannot hold file names, splits or the order of the images")
+    writing.note_losses("MindRecord", ("crowd", "ignore"), losses)
+    writing.note("lost", "MindRecord cannot hold file names, splits or the order of the images")
     annotations = np.column_stack([np.rint(data.boxes), data.classes + 1]).astype(np.int32)
-    writer = mindrecord_module().FileWriter(str(job.folder / "data.mindrecord"), count)
+    writer = mindrecord_module().FileWriter(str(writing.folder / "data.mindrecord"), count)
     writer.add_schema(SCHEMA, "ssd_json")
     batch, weight = [], 0
     try:
         for index in range(len(data)):
-            if len(content := job.content(index)) > _LARGEST_IMAGE:
+            if len(content := writing.content(index)) > _LARGEST_IMAGE:
                 raise DatasetError(
                     f"{data.path(index)} is over the {_LARGEST_IMAGE:,} bytes of a record"
                 )
@@ -44,4 +46,6 @@ def write(job: Job, count: int) -> None:
         writer.commit()
     except RuntimeError as error:
         raise DatasetError(f"MindSpore cannot write: {' '.join(str(error).split())}") from error
-    (job.folder / CLASSES_FILE).write_bytes(msgspec.json.encode(["background", *data.class_names]))
+    (writing.folder / CLASSES_FILE).write_bytes(
+        msgspec.json.encode(["background", *data.tables.listed_classes])
+    )

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from inspector.core.errors import DatasetError
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.tables import join, with_columns
+from inspector.datasets.schema import with_columns
+from inspector.datasets.tables import join
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:

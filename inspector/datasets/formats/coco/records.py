@@ -1,13 +1,13 @@
-"""COCO's records, and how a chunk of annotations becomes columns."""
+"""COCO's records, and how a batch of annotations becomes columns."""
 
 from __future__ import annotations
 
 import json
 import math
 import re
-import struct
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,23 +15,24 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from inspector.core.arrays import Array
+from inspector.core.arrays import Array, Ints
 from inspector.core.outlines import ShapeKind
-from inspector.datasets.builder import RecordError
-from inspector.datasets.formats.coco_ids import Id, id_column
-from inspector.datasets.jsonstream import Chunk
+from inspector.datasets.documents import whole_number
+from inspector.datasets.errors import RecordError
+from inspector.datasets.formats.coco.ids import Id, id_column
+from inspector.datasets.io.fastjson import Batch, as_array
 from inspector.datasets.reading import number, quoted
 from inspector.datasets.shapes import measure
 
 _NO_SHAPE = msgspec.Raw(b"")
-_SHORT_SHAPE = 48  # bytes; an empty list is shorter than this, however it is indented
 _DIGIT = re.compile(rb"\d")
 _NO_BOX = (math.nan,) * 4
-# Four floats in MessagePack have a fixed layout, and encoding is the fastest way out of tuples.
-_PACKED_BOX = np.dtype([("mark", "u1"), ("sides", [("mark", "u1"), ("value", ">f8")], 4)])
+# What `box_outline` writes. No drawing tool starts an outline with the same corner twice.
+_BOX_OUTLINE = re.compile(rb"\[\[([^,]+),([^,]+),\1,\2,([^,]+),\2,\3,([^,]+),\1,\4\]\]")
+_LONGEST_BOX_OUTLINE = 128
 
 
-class Image(msgspec.Struct, gc=False):
+class ImageRecord(msgspec.Struct, gc=False):
     id: Id = None
     file_name: str | None = None
     coco_url: str | None = None  # LVIS names its images by this alone
@@ -42,6 +43,10 @@ class Image(msgspec.Struct, gc=False):
 class Category(msgspec.Struct):
     id: Id = None
     name: Id = None
+
+
+class _Attributes(msgspec.Struct, gc=False):
+    track_id: Any = None  # where CVAT writes it
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -56,19 +61,24 @@ class Annotation(msgspec.Struct, gc=False):
     difficult: bool = False
     text: str = ""
     segmentation: msgspec.Raw = _NO_SHAPE
+    track_id: Any = None
+    attributes: _Attributes | list[Any] | str | float | bool | None = None
+
+    def track(self) -> int | None:
+        own = whole_number(self.track_id)
+        return whole_number(getattr(self.attributes, "track_id", None)) if own is None else own
 
 
 class Columns(NamedTuple):
-    """A chunk of annotations. `numbers` and `ids` are keyed by name."""
+    """A batch of annotations. `numbers` and `ids` are keyed by name."""
 
     length: int
     ids: dict[str, pa.Array]
     numbers: dict[str, Array]
-    texts: list[str]  # this and the next are empty if no record has one
-    shapes: list[bytes]
+    rare: dict[str, list[Any]]  # only the fields that some record of the batch has
 
 
-Record = TypeVar("Record", Image, Category, Annotation)
+Record = TypeVar("Record", ImageRecord, Category, Annotation)
 
 
 def decoder(kind: type[Record]) -> Callable[[bytearray], list[Record]]:
@@ -76,7 +86,7 @@ def decoder(kind: type[Record]) -> Callable[[bytearray], list[Record]]:
 
 
 def decode_alone(text: bytes, kind: type[Record]) -> Record:
-    """One record of a chunk that was refused, for a NaN, a null or a value of an odd type."""
+    """One record of a batch that was refused, for a NaN, a null or a value of an odd type."""
     with suppress(ValueError, RecursionError):
         return msgspec.json.decode(text, type=kind, strict=False)
     try:
@@ -103,21 +113,24 @@ def decode_alone(text: bytes, kind: type[Record]) -> Record:
     return record
 
 
-def columns_of(records: list[Annotation], source: Chunk[Annotation] | None) -> Columns:
+def box_outline(*corners: float) -> list[list[float]]:
+    """A plain box's "segmentation": pycocotools can fill it, and it reads back as a box."""
+    x1, y1, x2, y2 = (round(value, 3) for value in corners)
+    return [[x1, y1, x1, y1, x2, y1, x2, y2, x1, y2]]
+
+
+def columns_of(
+    records: list[Annotation], positions: Ints, source: Batch[Annotation] | None
+) -> Columns:
     """With the `source` that the records were decoded from, shapes stay in the file as spans."""
     shapes = [record.segmentation for record in records]
     kinds, spans = _locate(shapes, source)
-    packed = msgspec.msgpack.encode([record.bbox for record in records])
-    boxes = np.frombuffer(
-        packed, _PACKED_BOX, offset=len(packed) - len(records) * _PACKED_BOX.itemsize
-    )
+    sides = as_array("d", list(chain.from_iterable([record.bbox for record in records])))
     numbers = {
-        "box": boxes["sides"]["value"].astype(np.float64),
-        "area": _array("d", [record.area for record in records]).copy(),
+        "box": sides.reshape(-1, 4).copy(),
+        "record": positions.astype(np.int32),
+        "area": as_array("d", [record.area for record in records]).copy(),
         "crowd": np.frombuffer(bytes([record.iscrowd for record in records]), np.uint8),
-        "score": np.full(len(records), np.nan),
-        "ignore": np.zeros(len(records), np.uint8),
-        "difficult": np.zeros(len(records), np.uint8),
         "kind": kinds,
         "span": spans,
     }
@@ -127,40 +140,48 @@ def columns_of(records: list[Annotation], source: Chunk[Annotation] | None) -> C
         "image_id": id_column([record.image_id for record in records]),
         "category_id": id_column([record.category_id for record in records]),
     }
-    texts = []
-    # Most files have none of these four, which one pass shows.
-    if [r for r in records if r.text or r.ignore or r.difficult or r.score is not math.nan]:
-        texts = [record.text for record in records]
-        for name in "score", "ignore", "difficult":
-            numbers[name][:] = list(map(attrgetter(name), records))
-    copies = (
-        [] if source else [bytes(s) if kind else b"" for s, kind in zip(shapes, kinds, strict=True)]
-    )
-    return Columns(len(records), ids, numbers, texts, copies)
+    rare: dict[str, list[Any]] = {}
+    # Most files have none of these, which one pass shows.
+    if [
+        r
+        for r in records
+        if r.text
+        or r.ignore
+        or r.difficult
+        or r.attributes
+        or r.track_id is not None
+        or r.score is not math.nan
+    ]:
+        rare = {
+            name: list(map(attrgetter(name), records))
+            for name in ("text", "score", "ignore", "difficult")
+        }
+        rare["track"] = [record.track() for record in records]
+    if not source:
+        rare["shape"] = [bytes(s) if kind else b"" for s, kind in zip(shapes, kinds, strict=True)]
+    return Columns(len(records), ids, numbers, rare)
 
 
-def _array(code: str, values: list[Any]) -> Array:
-    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)
-
-
-def _locate(shapes: list[msgspec.Raw], source: Chunk[Annotation] | None) -> tuple[Array, Array]:
+def _locate(shapes: list[msgspec.Raw], source: Batch[Annotation] | None) -> tuple[Array, Array]:
     """Each shape's kind, told without parsing it, and its (N, 2) span in the file if any."""
-    lengths = _array("q", list(map(len, shapes)))
-    spans = np.zeros((len(shapes), 2), np.int64)
     if source:
-        # A `Raw` is a view of the decoded text, so its address tells where in the file it lies.
-        addresses = _array("q", [buffer.address for buffer in map(pa.py_buffer, shapes)])
-        starts = np.where(lengths > 0, addresses - pa.py_buffer(source.text).address, 0)
-        openers = np.frombuffer(source.text, np.uint8)[starts]
-        spans = source.offset + np.column_stack([starts, starts + lengths])
+        spans, text = source.spans(shapes), source.text
     else:
-        openers = _array("B", [memoryview(shape)[0] if shape else 0 for shape in shapes])
+        ends = np.cumsum(list(map(len, shapes)), dtype=np.int64)
+        spans, text = (
+            np.column_stack([ends - list(map(len, shapes)), ends]),
+            bytearray().join(shapes),
+        )
+    starts, lengths = spans[:, 0].astype(np.int64), spans[:, 1] - spans[:, 0]
+    openers = np.frombuffer(text or b" ", np.uint8).take(starts, mode="clip")
     kinds = np.where(openers == ord("{"), ShapeKind.MASK, ShapeKind.POLYGON).astype(np.int8)
     kinds[lengths <= len("null")] = ShapeKind.BOX
-    short = np.flatnonzero((lengths < _SHORT_SHAPE) & (kinds != ShapeKind.BOX)).tolist()
-    kinds[[position for position in short if not _DIGIT.search(shapes[position])]] = ShapeKind.BOX
-    spans[kinds == ShapeKind.BOX] = 0
-    return kinds, spans
+    short = np.flatnonzero((lengths <= _LONGEST_BOX_OUTLINE) & (kinds != ShapeKind.BOX)).tolist()
+    kinds[
+        [n for n in short if _BOX_OUTLINE.fullmatch(shapes[n]) or not _DIGIT.search(shapes[n])]
+    ] = ShapeKind.BOX
+    spans = (spans + source.offset) * (kinds != ShapeKind.BOX)[:, None] if source else spans * 0
+    return kinds, spans.astype(np.int64)
 
 
 def _complete(boxes: Array, areas: Array, shapes: list[msgspec.Raw], kinds: Array) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from inspector.core.images import IMAGE_SUFFIXES
-from inspector.datasets.builder import RecordError
+from inspector.datasets.errors import RecordError
 from inspector.datasets.reading import Reading, is_number, numbered_lines, numbers, quoted
 
 IMAGE_END = rf"(?i:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})"
@@ -76,9 +76,13 @@ def add_text(
     place: int | str,
     *,
     unreadable: bool = False,
+    **attributes: str | None,
 ) -> None:
     """A region of text. An unreadable one, usually written `###`, counts as a crowd."""
     if _QUOTED_CELL.fullmatch(text):
         text = text[1:-1].replace('""', '"')
+    known = {name: value for name, value in attributes.items() if value}
     crowd = unreadable or text.rstrip(",;") == "###"
-    reading.add_object(image, "text", rings=[ring], crowd=crowd, text=text, place=place)
+    reading.add_object(
+        image, "text", rings=[ring], crowd=crowd, text=text, place=place, attributes=known
+    )

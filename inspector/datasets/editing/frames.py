@@ -1,0 +1,250 @@
+"""Datasets from DataFrames: new ones, and edited copies of a dataset's own."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from inspector.core import boxes
+from inspector.core.arrays import Array, Bools, Floats, Ints
+from inspector.core.errors import DatasetError
+from inspector.core.masks import MAX_COORDINATE
+from inspector.core.outlines import ShapeKind
+from inspector.datasets.builder import Builder
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.documents import whole_number
+from inspector.datasets.files import Files
+from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.io.numbering import MOST_CLASSES
+from inspector.datasets.reading import MAX_SIDE, listed, quoted
+from inspector.datasets.schema import (
+    FLAG,
+    IMAGES,
+    NO_ROW,
+    OBJECTS,
+    TEXT,
+    Schema,
+    column,
+    id_columns,
+    with_columns,
+)
+from inspector.datasets.tables import Tables, canonical, stacked
+from inspector.datasets.views import BOX_COLUMNS, KIND_NAMES
+
+
+def from_frames(images: pd.DataFrame, objects: pd.DataFrame) -> Dataset:
+    """A dataset of boxes, from tables with the columns of `Dataset.images` and `Dataset.objects`.
+
+    `images` needs `path`; without `width` and `height`, the files are asked. `objects` needs
+    `image` (a value of the images' index), `label`, `x1`, `y1`, `x2` and `y2`. Its columns of other
+    names become attributes.
+    """
+    return edited(Dataset(Builder().tables()), images, objects)
+
+
+def edited(data: Dataset, images: pd.DataFrame | None, objects: pd.DataFrame | None) -> Dataset:
+    """`Dataset.replace`."""
+    image_edit = _Edit(data, "images", data.images if images is None else images)
+    objects = data.objects if objects is None else objects
+    owners = _Edit(data, "objects", objects).frame["image"]
+    image_of = image_edit.frame.index.get_indexer(pd.Index(owners))
+    strangers = (image_of < 0) & ~owners.isin(range(len(data))).to_numpy()
+    _refuse(owners, strangers, "objects", "is not in the index of images")
+    object_edit = _Edit(data, "objects", objects[image_of >= 0])
+    names, classes = _classes(data, object_edit.frame["label"])
+    table = with_columns(
+        _object_table(object_edit), image=image_of[image_of >= 0], **{"class": classes}
+    )
+    still_used = {names[number] for number in np.unique(classes)}
+    strays = [name for name in data.tables.strays if name in still_used]
+    renamed = zip(data.class_names, names, strict=False)
+    tables = replace(
+        data.tables,
+        class_names=tuple(names),
+        class_ids={new: own for old, new in renamed if (own := data.tables.class_ids.get(old))},
+        images=_image_table(image_edit),
+        objects=table,
+        findings=_findings(data.tables, image_edit, object_edit),
+    ).with_classes((), [*strays, *(n for n in data.tables.strays if n in names)])
+    kept = len(tables.listed_classes) + len(strays)  # a stray that was mended is no class
+    return Dataset(replace(tables, class_names=tables.class_names[:kept], strays=tuple(strays)))
+
+
+class _Edit:
+    """An edited frame, matched by its index with the rows of one of a dataset's tables."""
+
+    def __init__(self, data: Dataset, part: Literal["images", "objects"], frame: object) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise DatasetError(f"{part} must be a DataFrame, not a {type(frame).__name__}")
+        needed = ["path"] if part == "images" else ["image", "label", *BOX_COLUMNS]
+        if not len(frame) and not len(frame.columns):
+            frame = pd.DataFrame(columns=needed)
+        if missing := [name for name in needed if name not in frame]:
+            raise DatasetError(f"{part} lacks the columns {listed(missing)}")
+        self.data, self.part, self.frame = data, part, frame
+        self.schema: Schema = IMAGES if part == "images" else OBJECTS
+        self.original: pd.DataFrame = getattr(data, part)
+        is_matched = part == "images" or len(self.original)
+        for what, names in {"column": frame.columns, "index": frame.index}.items():
+            if names.has_duplicates and (what == "column" or is_matched):
+                repeated = quoted(names[names.duplicated()].tolist()[0])
+                raise DatasetError(f"{part} repeats the {what} {repeated}; each must be unique")
+        self.rows: Ints = self.original.index.get_indexer(frame.index)  # NO_ROW for a new one
+        self.is_new: Bools = self.rows == NO_ROW
+
+    def table(self) -> pa.Table:
+        """Each row's original or a blank, with the frame's plain columns and ids put in."""
+        old: pa.Table = getattr(self.data.tables, self.part)
+        table = stacked([old, self.schema.table(1)]).take(
+            np.where(self.is_new, len(old), self.rows)
+        )
+        columns = {
+            name: self._plain(name)
+            for name, field in self.schema.items()
+            if field.shown and name in self.frame
+        }
+        if "id" in self.frame:
+            ids = self.frame["id"].convert_dtypes().astype(str)
+            columns |= id_columns(pa.array(ids, TEXT, from_pandas=True))
+        return self._with_other_columns(with_columns(table, **columns))
+
+    def changed(self, *names: str) -> Bools:
+        """Which rows are new, or differ from their original in one of these columns."""
+        changed, old = self.is_new.copy(), ~self.is_new
+        for name in filter(self.frame.__contains__, names):
+            before = self.original[name].to_numpy(na_value=np.nan)[self.rows[old]]
+            changed[old] |= self.frame[name].to_numpy(na_value=np.nan)[old] != before
+        return changed
+
+    def numbers(self, name: str, limit: float = math.inf, gaps: bool = True) -> Floats:
+        """A column as floats within ±`limit`, with NaN for an empty cell if it may have `gaps`."""
+        if name not in self.frame:
+            return np.full(len(self.frame), np.nan)
+        cells = self.frame[name]
+        values = pd.to_numeric(cells, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
+        sound = np.isfinite(values) & (np.abs(values) <= limit) | cells.isna().to_numpy() & gaps
+        _refuse(cells, ~sound, self.part, "is not a usable number")
+        return values
+
+    def _plain(self, name: str) -> Array | pa.Array:
+        field, cells = self.schema[name], self.frame[name]
+        if field.type == TEXT:
+            return pa.array(cells.astype(str).fillna(""), TEXT)
+        values = self.numbers(name)
+        if field.type == FLAG:
+            return np.nan_to_num(values) != 0
+        if pa.types.is_integer(field.type):
+            unfit = (np.nan_to_num(values) % 1 != 0) | (np.abs(values) >= 2**63)
+            _refuse(cells, unfit, self.part, "is not a whole number")
+            return pa.array(pd.to_numeric(cells).astype("Int64"))
+        return values
+
+    def _with_other_columns(self, table: pa.Table) -> pa.Table:
+        """They join each row's record: an object's as attributes."""
+        others = self.frame.drop(columns=self.original.columns, errors="ignore")
+        if not len(others.columns):
+            return table
+        known = self.data.documents.records(self.part, self.rows[~self.is_new])
+        texts = []
+        for is_new, cells in zip(self.is_new, others.to_dict("records"), strict=True):
+            record = {} if is_new else next(known)
+            values = {str(k): v for k, v in cells.items() if pd.isna(v) is not True}
+            if self.part == "objects" and values:
+                nested = record.get("attributes")
+                values = {"attributes": (nested if isinstance(nested, dict) else {}) | values}
+            texts.append(to_json(record | values))
+        return with_columns(table, extra=texts, record=NO_ROW)
+
+
+def _image_table(edit: _Edit) -> pa.Table:
+    table, cells = edit.table(), edit.frame["path"]
+    _refuse(cells, cells.isna().to_numpy() | (cells == "").to_numpy(bool), "images", "is empty")
+    moved, paths = edit.changed("path"), table["path"].to_pylist()
+    sizes = np.column_stack([edit.numbers(name, MAX_SIDE) for name in ("width", "height")])
+    _refuse(cells, np.fmin(*sizes.T) < 0, "images", "has a negative size")
+    sizes = np.where(np.isnan(sizes), column(table, "size"), sizes.round()).astype(np.int64)
+    root = next(filter(None, edit.data.tables.images["root"].unique().to_pylist()), "")
+    for row in np.flatnonzero(moved).tolist():
+        paths[row] = str(Path(str(cells.iloc[row])).expanduser().absolute())
+        if not sizes[row].all():
+            with suppress(DatasetError):  # `check` says what is wrong with the file
+                sizes[row] = Files(root).image_size(paths[row])
+    roots = np.where(edit.is_new, root, table["root"].to_numpy()).tolist()
+    keys = np.where(moved, NO_ROW, column(table, "key"))
+    return with_columns(table, path=paths, size=sizes, key=keys, root=roots)
+
+
+def _object_table(edit: _Edit) -> pa.Table:
+    table = edit.table()
+    corners = np.column_stack([edit.numbers(n, MAX_COORDINATE, gaps=False) for n in BOX_COLUMNS])
+    kinds = column(table, "kind")
+    boxed = edit.changed("kind") & ~edit.is_new
+    if boxed.any():
+        cells = edit.frame["kind"]
+        wrong = boxed & (cells != KIND_NAMES[ShapeKind.BOX]).to_numpy(bool)
+        _refuse(cells, wrong, "objects", "is not its own; only a change to 'box' is possible")
+        table = with_columns(
+            table,
+            kind=(kinds := np.where(boxed, ShapeKind.BOX, kinds)),
+            span=column(table, "span") * ~boxed[:, None],
+            shape=np.where(boxed, b"", table["shape"].to_numpy()),
+        )
+    areas = column(table, "area")
+    stale = (edit.changed(*BOX_COLUMNS) | boxed) & (kinds == ShapeKind.BOX)
+    if "area" in edit.frame:
+        stale = stale & ~edit.changed("area") | np.isnan(areas)
+    return with_columns(table, box=corners, area=np.where(stale, boxes.areas(corners), areas))
+
+
+def _classes(data: Dataset, labels: pd.Series[Any]) -> tuple[list[str], Ints]:
+    """The class names, and each label's position in them. Old classes keep their numbers."""
+    _refuse(labels, labels.isna().to_numpy(), "objects", "is missing")
+    own = labels.astype("category").cat
+    given = [canonical(str(name)) for name in own.categories]
+    names = list(data.class_names)
+    numbers = [n for name in own.categories if (n := whole_number(name)) is not None]
+    if pd.api.types.is_numeric_dtype(own.categories) and len(numbers) == len(given) > 0:
+        if not names and min(numbers) >= 0 and max(numbers) < MOST_CLASSES:
+            names = list(map(str, range(max(numbers) + 1)))
+        given = [names[n] if 0 <= n < len(names) else str(n) for n in numbers]
+    elif isinstance(labels.dtype, pd.CategoricalDtype) and len(given) == len(names):
+        fresh, gone = set(given) - set(names), set(names) - set(given)
+        pairs = zip(names, given, strict=True)  # as `rename_categories` leaves them
+        names = [new if new in fresh and old in gone else old for old, new in pairs]
+    position = {name: index for index, name in enumerate(dict.fromkeys([*names, *given]))}
+    return list(position), np.array([position[name] for name in given], np.int64)[own.codes]
+
+
+def _findings(tables: Tables, images: _Edit, objects: _Edit) -> pa.Table:
+    """Those of the rows that stay. An object's go when it gets another class or id."""
+    findings = tables.findings
+    mended = objects.changed("label")
+    if "id" in objects.frame:
+        ids = objects.frame["id"].astype(str).fillna("").to_numpy()
+        mended[~objects.is_new] |= (
+            ids[~objects.is_new]
+            != objects.original["id"]
+            .astype(str)
+            .fillna("")
+            .to_numpy()[objects.rows[~objects.is_new]]
+        )
+    for name, edit, gone in ("image", images, images.is_new), ("object", objects, mended):
+        new_row = np.full(len(edit.original) + 1, NO_ROW)
+        new_row[edit.rows[~gone]] = np.flatnonzero(~gone)
+        old = column(findings, name)
+        findings = with_columns(findings, **{name: new_row[old]})
+        findings = findings.filter(pa.array((old == NO_ROW) | (new_row[old] != NO_ROW)))
+    return findings
+
+
+def _refuse(cells: pd.Series[Any], wrong: Bools, part: str, cause: str) -> None:
+    if wrong.any():
+        ((index, value),) = cells[wrong].head(1).items()
+        raise DatasetError(f"{part}, row {index}: the {cells.name} {quoted(value)} {cause}")

@@ -1,0 +1,1 @@
+"""COCO JSON: lists of images, annotations and categories, joined by id."""

@@ -1,0 +1,95 @@
+"""The keys of a written COCO file beside its images and annotations, gathered from its sources."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from inspector.core.arrays import Ints
+from inspector.datasets.documents import whole_number
+from inspector.datasets.formats.coco.ids import id_text
+from inspector.datasets.io.numbering import numbered_name
+from inspector.datasets.reading import quoted
+from inspector.datasets.schema import NO_ROW, column
+from inspector.datasets.tables import canonical
+from inspector.datasets.writers.writing import Writing
+
+
+class Header:
+    """Lists are joined and records merged. Where two files disagree, the first prevails."""
+
+    def __init__(self, writing: Writing, images: Ints, category_ids: list[int]) -> None:
+        self._writing = writing
+        self.keys: dict[str, Any] = {}
+        self.moved_licences: dict[tuple[int, int | None], int] = {}  # by document and old id
+        data, categories = writing.data, []
+        documents = np.unique(column(data.tables.images, "document")[images])
+        for document in documents[documents != NO_ROW].tolist():
+            keys = data.documents.header(document)
+            if (format := data.tables.documents["format"][document].as_py()) != "coco":
+                writing.note_lost_keys("COCO", f"a {format} dataset", keys)
+                continue
+            categories += _records(keys.pop("categories", None))
+            self._renumber_licences(document, _records(keys.get("licenses")))
+            self._merge(self.keys, keys, "the file")
+        self.keys = {"info": {}, "licenses": []} | self.keys  # loadRes needs `info`
+        self.keys["categories"] = self._categories(categories, category_ids)
+
+    def _merge(self, kept: dict[str, Any], other: dict[str, Any], what: str) -> None:
+        for key, value in other.items():
+            own = kept.setdefault(key, value)
+            if own is value or own == value:
+                continue
+            if isinstance(own, dict) and isinstance(value, dict):
+                self._merge(own, value, key)
+            elif what == "the file" and isinstance(own, list) and isinstance(value, list):
+                seen = set(map(repr, own))
+                own += [item for item in value if repr(item) not in seen]
+            else:
+                cause = f"{quoted(own)} is kept, and another source's {quoted(value)} is not"
+                self._writing.note("lost", f"{what} has one {key}: {cause}")
+
+    def _renumber_licences(self, document: int, licences: list[dict[str, Any]]) -> None:
+        """So that no image comes under another file's licence of the same id."""
+        earlier = {whole_number(one.get("id")): one for one in _records(self.keys.get("licenses"))}
+        highest = max(
+            filter(None, [*earlier, *(whole_number(one.get("id")) for one in licences)]), default=0
+        )
+        for licence in licences:
+            if earlier.get(old := whole_number(licence.get("id")), licence) != licence:
+                licence["id"] = self.moved_licences[document, old] = highest = highest + 1
+
+    def _categories(self, written: list[dict[str, Any]], ids: list[int]) -> list[dict[str, Any]]:
+        data = self._writing.data
+        names = data.class_names[: data.num_classes]
+        records: dict[str, dict[str, Any]] = {
+            name: {"id": own, "name": name} for name, own in zip(names, ids, strict=False)
+        }
+        renamed = {own: name for name, own in data.tables.class_ids.items()}
+        unused: dict[int, dict[str, Any]] = {}  # such as the parent that Roboflow adds
+        spellings: dict[str, Any] = {}
+        for record in written:
+            key = id_text(record.get("id"))
+            name = canonical(id_text(record.get("name")) or str(key))
+            fitting = (numbered_name(name, key), name, renamed.get(key or ""))
+            own = next((records[one] for one in fitting if one in records), None)
+            number = whole_number(key)
+            is_other = own is None or data.tables.class_ids.get(own["name"]) not in (key, "", None)
+            if is_other and number is not None and number not in ids:
+                unused.setdefault(number, record)
+            elif own is None:
+                self._writing.note("lost", f"the category {quoted(name)} has the id of another")
+            else:
+                self._merge(
+                    own,
+                    {k: v for k, v in record.items() if k not in ("id", "name")},
+                    f"the category {quoted(name)}",
+                )
+                spellings[own["name"]] = record.get("name") if own["name"] in fitting[:2] else None
+        kept = [own | {"name": spellings.get(name) or name} for name, own in records.items()]
+        return sorted([*kept, *unused.values()], key=lambda record: whole_number(record["id"]) or 0)
+
+
+def _records(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,0 +1,199 @@
+"""Writes `annotations.json`, or with splits `annotations/instances_<split>.json`.
+
+A record that was read from COCO is written as it was. Only a value that no longer agrees with the
+dataset, or that pycocotools cannot take, is replaced, and each such change is listed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from inspector.core.arrays import Array, Ints
+from inspector.core.outlines import ShapeKind
+from inspector.datasets.documents import OBJECT_KEYS, whole_number
+from inspector.datasets.formats.coco.header import Header
+from inspector.datasets.formats.coco.records import box_outline
+from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.schema import TEXT, column, id_columns
+from inspector.datasets.writers.geometry import Region, regions
+from inspector.datasets.writers.layout import Slot
+from inspector.datasets.writers.writing import Writing
+
+_CAUSES = {
+    "segmentation": "to match the dataset, or to a form that annToMask takes",
+    "file_name": "to where the image now is",
+    "license": "as two files give one id to different licences",
+}
+
+
+class _Ids(NamedTuple):
+    """Of each row of the dataset's images and objects, and of each class."""
+
+    images: list[int]
+    annotations: list[int]
+    categories: list[int]
+
+
+def write(writing: Writing, slots: list[Slot]) -> None:
+    data = writing.data
+    unwritable = [name for name in data.tables.strays if not data.tables.class_ids.get(name)]
+    writing.drop(data.objects["label"].isin(unwritable).to_numpy(), "its class is not in the list")
+    data = writing.data
+    held = {*OBJECT_KEYS, "crowd", "track", "text_id", "extra"}
+    unfilled = np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS])
+    writing.note_losses("COCO", held, {"lines and points, which become boxes": unfilled})
+    if ignored := np.count_nonzero(data.ignore & ~data.crowd):
+        cause = "as COCOeval reads no other mark"
+        writing.note("changed", f"iscrowd is 1 for {ignored:,} ignored objects, {cause}")
+    splits = np.array([slot.split for slot in slots])
+    ids, changes = _ids(writing, pd.factorize(splits)[0]), Counter[tuple[str, str]]()
+    for split in dict.fromkeys(splits.tolist()):
+        indices = np.flatnonzero(splits == split)
+        header = Header(writing, indices, ids.categories)
+        images = _revised("images", _images(writing, indices, slots, ids, header), changes)
+        rows = np.flatnonzero((splits == split)[data.image_of])
+        name = f"annotations/instances_{split}.json" if split else "annotations.json"
+        (writing.folder / name).parent.mkdir(exist_ok=True)
+        with (writing.folder / name).open("wb") as stream:
+            stream.write(to_json({"images": list(images)} | header.keys)[:-1] + b',"annotations":[')
+            annotations = _revised("annotations", _annotations(writing, rows, ids), changes)
+            for position, annotation in enumerate(annotations):
+                stream.write((b",\n" if position else b"\n") + to_json(annotation))
+            stream.write(b"\n]}\n")
+    for (what, key), count in changes.items():
+        cause = _CAUSES.get(key, "to match the dataset, as a value that pycocotools takes")
+        writing.note("changed", f"the {key} of {count:,} of the {what} is changed {cause}")
+
+
+def _ids(writing: Writing, file_of: Ints) -> _Ids:
+    """The source's ids where they are distinct whole numbers in their file, and else new ones."""
+    data = writing.data
+
+    def settled(
+        what: str, table: pa.Table, files: Array | int, least: float = -math.inf
+    ) -> list[int]:
+        ids, has_id = table["id"].fill_null(0).to_numpy().copy(), table["id"].is_valid().to_numpy()
+        sound = has_id & (ids != least)
+        sound[sound] = ~pd.DataFrame({"id": ids, "file": files})[sound].duplicated().to_numpy()
+        first = ids[sound & (ids < 2**62)].max(initial=0) + 1
+        had_one = has_id | (table["text_id"].to_numpy() != "")
+        ids[~sound] = first + np.arange(np.count_nonzero(~sound))
+        if count := np.count_nonzero(had_one & ~sound):
+            zero = ", 0 (which COCOeval takes for no match)" if least == 0 else ""
+            cause = f"they were repeated{zero} or not whole numbers"
+            writing.note("renamed", f"{count:,} ids of {what} are new, from {first} on: {cause}")
+        return list(ids.tolist())
+
+    known = data.tables.class_ids  # "" where two files disagree, which counts as a repeat
+    written = [known[name] or "several" if name in known else None for name in data.class_names]
+    return _Ids(
+        settled("images", data.tables.images, file_of),
+        settled("annotations", data.tables.objects, file_of[data.image_of], 0),
+        settled("categories", pa.table(id_columns(pa.array(written, TEXT))), 0),
+    )
+
+
+def _revised(
+    what: str,
+    pairs: Iterator[tuple[dict[str, Any], dict[str, Any]]],
+    changes: Counter[tuple[str, str]],
+) -> Iterator[dict[str, Any]]:
+    """Each record with the given values put in. Counts those that replace another value."""
+    for record, values in pairs:
+        for key, value in values.items():
+            if key not in record:
+                record[key] = value
+            elif (old := record[key]) != value:
+                record[key] = value
+                if not key.endswith("id") or whole_number(old) == value or key == "category_id":
+                    changes[what, key] += 1  # `_ids` has listed the others
+        yield record
+
+
+def _images(
+    writing: Writing, indices: Ints, slots: list[Slot], ids: _Ids, header: Header
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    data = writing.data
+    documents = column(data.tables.images, "document")
+    for index, record in zip(
+        indices.tolist(), data.documents.records("images", indices), strict=True
+    ):
+        width, height = data.sizes[index].tolist()
+        values = {
+            "id": ids.images[index],
+            "file_name": slots[index].name,
+            "width": width,
+            "height": height,
+        }
+        if moved := header.moved_licences.get(
+            (documents[index], whole_number(record.get("license")))
+        ):
+            values["license"] = moved
+        yield record, values
+
+
+def _annotations(
+    writing: Writing, rows: Ints, ids: _Ids
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    data = writing.data
+    objects = data.objects.iloc[rows].assign(number=data.classes[rows]).itertuples()
+    records = data.documents.records("objects", rows)
+    for one, record, region in zip(objects, records, regions(writing, rows), strict=True):
+        row: Any = one
+        box = row.x1, row.y1, row.x2, row.y2
+        values = {
+            "id": ids.annotations[row.Index],
+            "image_id": ids.images[row.image],
+            "category_id": ids.categories[row.number],
+            "bbox": _bbox(record.get("bbox"), *box),
+            "area": row.area if record.get("area") == row.area else round(row.area, 6),
+            "iscrowd": int(row.crowd or row.ignore),
+        }
+        if len(region) or "segmentation" in record or "image_id" not in record:
+            values["segmentation"] = _segmentation(region, box)
+        for key, value in (
+            ("ignore", int(row.ignore)),
+            ("difficult", int(row.difficult)),
+            ("text", row.text),
+        ):
+            if value or record.get(key):
+                values[key] = value
+        if math.isfinite(row.score) or _is_finite(record.get("score")):
+            values["score"] = row.score if math.isfinite(row.score) else None
+        yield record, values | _track(record, None if row.track is pd.NA else int(row.track))
+
+
+def _bbox(written: Any, x1: float, y1: float, x2: float, y2: float) -> Any:
+    """As written if that is still the box, since x + w - x is seldom w."""
+    if isinstance(written, list) and len(written) == 4 and all(map(_is_finite, written)):
+        x, y, width, height = written
+        if (x, y, x + width, y + height) == (x1, y1, x2, y2):
+            return written
+    return [round(value, 6) for value in (x1, y1, x2 - x1, y2 - y1)]
+
+
+def _segmentation(region: Region, box: tuple[float, ...]) -> Any:
+    if isinstance(region, dict):
+        return region
+    return [ring.ravel().tolist() for ring in region] or box_outline(*box)
+
+
+def _track(record: dict[str, Any], track: int | None) -> dict[str, Any]:
+    """The value to put in: under `attributes` if CVAT wrote it there, and else as `track_id`."""
+    nested = record.get("attributes")
+    own = whole_number(record.get("track_id"))
+    if own is None and isinstance(nested, dict) and "track_id" in nested:
+        is_same = whole_number(nested["track_id"]) == track
+        return {} if is_same else {"attributes": nested | {"track_id": track}}
+    return {} if own == track else {"track_id": track}
+
+
+def _is_finite(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < math.inf

@@ -1,0 +1,97 @@
+"""What the numbers on a YOLO line mean: an outline, or a box with keypoints, score and track id."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import NamedTuple
+
+from inspector.datasets.errors import RecordError
+from inspector.datasets.io.lines import count_numbers
+from inspector.datasets.reading import number, numbers
+
+_FIELD = re.compile(r"[^\s;]+")
+
+
+class Row(NamedTuple):
+    values: list[float]  # a box's centre and sides, or three or more x, y pairs
+    score: float = math.nan
+    track: int | None = None
+
+
+class RowLayout(NamedTuple):
+    """What a whole set's lines hold after the class."""
+
+    keypoints: int | None  # how many fields follow each box; with None, a long line is an outline
+    tracked: bool  # each ends in a track id
+
+
+def fields_of(line: str) -> list[str]:
+    line = line.partition("#")[0]
+    if "," not in line and ";" not in line:
+        return line.split()
+    if len(fields := _FIELD.findall(line)) >= 5:  # any comma inside one is a decimal comma
+        return [field.strip(",").replace(",", ".") for field in fields if field != ","]
+    return _FIELD.findall(line.replace(",", " "))
+
+
+def is_row(line: str) -> bool:
+    fields = fields_of(line)
+    if len(fields) < 5 or count_numbers(fields) < len(fields):
+        return False
+    label, *values = map(float, fields[:-1] if fields[5:] and fields[-1].isdecimal() else fields)
+    return label.is_integer() and all(-1 < value <= 2 for value in values)
+
+
+def parse_row(fields: list[str], layout: RowLayout) -> Row:
+    if len(fields) < 5:
+        raise RecordError(f"it has {len(fields)} fields, and a box needs 5")
+    if len(fields) == 5:
+        return Row(numbers(fields[1:]))
+    end, track = 5 + (layout.keypoints or 0), None
+    is_long = layout.keypoints is None and len(fields) > 6
+    if is_long and len(fields) % 10 == 0 and all(map(str.isdecimal, fields[::5])):
+        raise RecordError("it holds several boxes, with no line end between them")
+    if len(fields) > end and _is_id(fields[-1]) and (layout.tracked or not is_long):
+        fields, track = fields[:-1], int(fields[-1])
+    if layout.keypoints is None and len(fields) > 6:
+        end = len(fields) - 1 + len(fields) % 2
+        values = fields[1:end]
+    elif end <= len(fields) <= end + 1:
+        values = fields[1:5]
+    else:
+        raise RecordError(f"it has {len(fields)} fields, and a box with its keypoints has {end}")
+    score = number(fields[end]) if fields[end:] else math.nan  # saved predictions end in one
+    if score > 1 or score < 0:
+        raise RecordError(f"its last number, {score:g}, is neither a score nor half of a point")
+    return Row(numbers(values), score, track)
+
+
+def layout_of(lines: list[list[str]]) -> RowLayout:
+    """From the fields of lines that are longer than a box, where no `kpt_shape` says it.
+
+    No coordinate is 2 or more, so such a number is a keypoint's mark or a track id.
+    """
+    lengths = set(map(len, lines))
+    for spare in range(3) if len(lengths) == 1 else ():  # for a score and a track id
+        count = min(lengths) - 5 - spare
+        marks = {float(mark) for fields in lines for mark in fields[7 : 5 + count : 3]}
+        if count % 3 == 0 and 2 in marks and marks <= {0, 1, 2}:
+            return RowLayout(count, False)
+    ids = [int(fields[-1]) for fields in lines if _is_id(fields[-1])]
+    is_scored_box = lengths == {7} and len(lines) > 1  # or triangles that all end on an edge
+    return RowLayout(None, 0 < len(ids) == len(lines) and (max(ids) > 1 or is_scored_box))
+
+
+def may_be_poses(lines: list[list[str]]) -> bool:
+    """Whether lines of numbers fit a box with keypoints as well as they fit an outline."""
+    boxes = [numbers(fields[1:5]) for fields in lines]
+    is_uniform = len(lines) > 1 and len(set(map(len, lines))) == 1 and len(lines[0]) > 9
+    return is_uniform and all(
+        0 < w <= 2 * min(x, 1 - x) + 0.1 and 0 < h <= 2 * min(y, 1 - y) + 0.1
+        for x, y, w, h in boxes
+    )
+
+
+def _is_id(field: str) -> bool:
+    return field.isdecimal() and len(field) < 19

@@ -1,0 +1,1 @@
+"""What the readers share: telling formats apart, parsing text, and finding images."""

@@ -1,0 +1,143 @@
+"""A dataset's tables as the DataFrames that users see."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inspector.core.outlines import ShapeKind
+from inspector.datasets.documents import other_keys
+from inspector.datasets.schema import FLAG, IMAGES, OBJECTS, TEXT, Schema, column
+from inspector.datasets.tables import Tables
+
+BOX_COLUMNS = ["x1", "y1", "x2", "y2"]
+KIND_NAMES = [kind.name.lower() for kind in ShapeKind]
+
+
+def image_frame(tables: Tables) -> pd.DataFrame:
+    images = tables.images
+    width, height = column(images, "size").T
+    first = {"path": images["path"].to_pandas(), "width": width, "height": height}
+    return pd.DataFrame(first | _shown(IMAGES, images) | {"id": _ids(images)}, copy=False)
+
+
+def object_frame(tables: Tables) -> pd.DataFrame:
+    objects, names = tables.objects, pd.Index(tables.class_names, dtype=str)
+    columns = {
+        "image": column(objects, "image"),
+        "label": pd.Categorical.from_codes(column(objects, "class"), names),
+        **dict(zip(BOX_COLUMNS, column(objects, "box").T, strict=True)),
+    }
+    for name, values in _shown(OBJECTS, objects).items():
+        columns[name] = values
+        if name == "text":
+            columns["id"] = _ids(objects)
+            columns["kind"] = pd.Categorical.from_codes(
+                column(objects, "kind"), pd.Index(KIND_NAMES)
+            )
+    return pd.DataFrame(columns, copy=False)
+
+
+def attribute_frame(records: Iterable[dict[str, Any]], count: int) -> pd.DataFrame:
+    """Lists, such as keypoints, count only where the file itself calls them attributes."""
+    columns: dict[str, list[Any]] = {}
+    for row, record in enumerate(records):
+        for name, value in other_keys(record).items():
+            if name not in record or not isinstance(value, list | dict):
+                if name not in columns:
+                    columns[name] = [None] * count
+                columns[name][row] = value
+    series = {name: _typed(values) for name, values in columns.items()}
+    return pd.DataFrame(series, pd.RangeIndex(count))
+
+
+def _typed(values: list[Any]) -> pd.Series[Any]:
+    """Of a nullable type if the values share one, so that a gap does not turn 3 into 3.0."""
+    kinds = set(map(type, values)) - {type(None)}
+    dtypes = {bool: "boolean", int: "Int64", float: "Float64", str: "str"}
+    try:
+        (kind,) = {float} if kinds == {int, float} else kinds
+        return pd.Series(values, dtype=dtypes[kind])
+    except (KeyError, OverflowError, TypeError, ValueError):
+        return pd.Series(values, dtype=object)
+
+
+def _shown(schema: Schema, table: pa.Table) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for name, field in schema.items():
+        if field.shown and (field.default is None or field.type == TEXT):
+            columns[name] = _series(table[name])
+        elif field.shown:
+            values = column(table, name)
+            columns[name] = values.view(bool) if field.type == FLAG else values
+    return columns
+
+
+def _ids(table: pa.Table) -> pd.Series[Any]:
+    """Whole numbers or, if any id is text, all as text."""
+    ids, texts = table["id"], table["text_id"]
+    if ids.null_count and pc.any(is_text := pc.not_equal(texts, "")).as_py():
+        ids = pc.if_else(is_text, texts, ids.cast(TEXT))
+    return _series(ids)
+
+
+def _series(values: pa.ChunkedArray) -> pd.Series[Any]:
+    series: pd.Series[Any] = values.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    return series
+
+
+def _warn_of_edit() -> None:
+    warnings.warn(
+        "A dataset never changes, so this edit does not reach it. Edit a .copy() of the table, and"
+        " make a new dataset with data.replace(images=..., objects=...).",
+        stacklevel=3,
+    )
+
+
+class _WatchedIndexer:
+    def __init__(self, indexer: Any) -> None:
+        self._indexer = indexer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._indexer, name)
+
+    def __call__(self, axis: Any = None) -> _WatchedIndexer:
+        return _WatchedIndexer(self._indexer(axis))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._indexer[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _warn_of_edit()
+        self._indexer[key] = value
+
+
+def _watched(name: str) -> Any:
+    inherited = getattr(pd.DataFrame, name)
+    if isinstance(inherited, property):
+        return property(lambda frame: _WatchedIndexer(inherited.__get__(frame)))
+
+    def edit(*arguments: Any, **keywords: Any) -> Any:
+        _warn_of_edit()
+        return inherited(*arguments, **keywords)
+
+    return edit
+
+
+class _AnyFrame(type):
+    def __instancecheck__(cls, other: object) -> bool:
+        """`pandas.testing` requires that one frame be an instance of the other's class."""
+        return isinstance(other, pd.DataFrame)
+
+
+class WatchedFrame(pd.DataFrame, metaclass=_AnyFrame):
+    """Warns when it is edited in place. Whatever is made from it is a plain DataFrame."""
+
+    loc, iloc, at, iat = map(_watched, ("loc", "iloc", "at", "iat"))
+    __setitem__, __delitem__ = map(_watched, ("__setitem__", "__delitem__"))  # type: ignore[misc]
+    insert, _update_inplace = map(_watched, ("insert", "_update_inplace"))

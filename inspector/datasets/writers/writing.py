@@ -1,0 +1,175 @@
+"""What every writer needs: a folder that appears whole or not at all, and a list of changes."""
+
+from __future__ import annotations
+
+import glob
+import secrets
+import shutil
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from inspector.core import boxes
+from inspector.core.arrays import Bools
+from inspector.core.errors import DatasetError, ImageError
+from inspector.core.outlines import ShapeKind
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.documents import IMAGE_KEYS, other_keys
+from inspector.datasets.files import EXPORT_MARK, AnyPath
+from inspector.datasets.schema import IMAGES, NO_ROW, OBJECTS, column, valid_text
+
+CHANGES_FILE = "changes.log"
+
+Action = Literal[
+    "changed", "clipped", "converted", "dropped", "lost", "missing", "note", "renamed", "reshaped"
+]
+
+_MARK_TEXT = "Inspector wrote this folder, and passes over it when it opens a folder around it.\n"
+_LEFT_OUT = ("bad-record", "bad-polygon", "orphan-annotation")
+
+
+@contextmanager
+def new_folder(path: AnyPath) -> Iterator[Path]:
+    """A hidden draft beside `path`, which gets that name in one step once it is complete."""
+    try:
+        target = Path(path).expanduser().resolve()
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise DatasetError(
+                f"{target} already exists and is never overwritten; name a new folder"
+            )
+        if target == Path.cwd():  # replacing it would strand the user's shell in a deleted folder
+            raise DatasetError(f"{target} is the current folder; name a new one inside it")
+        draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft")
+        draft.mkdir(parents=True)
+        try:
+            (draft / EXPORT_MARK).write_text(_MARK_TEXT)
+            yield draft
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise DatasetError(f"{path} cannot be written: {error.strerror or error}") from error
+    # Only now is it certain that no other draft of this folder can still succeed.
+    for abandoned in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.draft"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+
+
+class Writing:
+    """One dataset on its way into `folder`."""
+
+    def __init__(
+        self, data: Dataset, folder: Path, progress: Callable[[int, int], None] | None
+    ) -> None:
+        self.data = data
+        self.folder = folder
+        self.unread_images = 0
+        self._progress = progress
+        self._changes: list[tuple[Action, str]] = []
+        for finding in data.tables.findings.to_pylist():
+            if finding["code"] in _LEFT_OUT and finding["object"] == NO_ROW:
+                self.note("dropped", finding["message"])
+            elif finding["code"] == "unused-record":
+                self.note("lost", finding["message"])
+
+    def note(self, action: Action, message: str) -> None:
+        self._changes.append((action, message))
+
+    def note_objects(self, action: Action, chosen: Bools, cause: str) -> None:
+        for row in np.flatnonzero(chosen).tolist():
+            self.note(action, f"{self.data.place(row)}: {cause}")
+
+    def drop(self, chosen: Bools, cause: str) -> None:
+        """Leave these objects out of `data`."""
+        if chosen.any():
+            self.note_objects("dropped", chosen, cause)
+            self.data = self.data.select(objects=~chosen)
+
+    def drop_unknown_images(self) -> None:
+        """An image of which no label could be read would be written as background."""
+        data = self.data
+        unknown = data.unparsed & (np.bincount(data.image_of, minlength=len(data)) == 0)
+        if unknown.all():
+            raise DatasetError(
+                f"no image's labels can be read, so there is nothing to write: {data.path(0)}"
+            )
+        for index in np.flatnonzero(unknown).tolist():
+            self.note(
+                "dropped", f"{data.path(index)}: its labels cannot be read, and it is no background"
+            )
+        if unknown.any():
+            self.data = data.select(images=~unknown)
+
+    def note_losses(self, format: str, held: Collection[str], more: dict[str, Bools]) -> None:
+        """One line for each field in use that is not `held`, and for each loss in `more`.
+
+        Holding "extra" means holding every other key of every record.
+        """
+        data = self.data
+        counts = Counter({(what, "objects"): int(has.sum()) for what, has in more.items()})
+        for part, schema in ("objects", OBJECTS), ("images", IMAGES):
+            for name, field in schema.items():
+                if field.noun and name not in held:
+                    counts[field.noun, part] += int(
+                        schema.is_set(getattr(data.tables, part), name).sum()
+                    )
+        if "extra" not in held:
+            counts.update(self._other_keys())
+            own_area = (data.kinds == ShapeKind.BOX) & ~np.isclose(
+                data.area, boxes.areas(data.boxes), rtol=1e-3
+            )
+            counts["an area other than the box's", "objects"] = int(own_area.sum())
+            self._note_lost_headers(format)
+        for (what, part), count in (+counts).items():
+            self.note("lost", f"{format} cannot hold {what} ({count:,} of the {part})")
+        if len(sources := data.tables.images["source"].unique()) > 1:
+            self.note(
+                "lost", f"{format} cannot hold which of {len(sources):,} sources an image is from"
+            )
+
+    def note_lost_keys(self, format: str, owner: str, keys: Iterable[str]) -> None:
+        if names := ", ".join(keys):
+            self.note("lost", f"{format} cannot hold these keys of {owner}: {names}")
+
+    def _other_keys(self) -> Iterator[tuple[str, str]]:
+        data = self.data
+        for record in data.documents.records("objects", np.arange(len(data.boxes))):
+            for key in other_keys(record):
+                yield f"the {'key' if key in record else 'attribute'} {key}", "objects"
+        for record in data.documents.records("images", np.arange(len(data))):
+            yield from ((f"the key {key}", "images") for key in record if key not in IMAGE_KEYS)
+
+    def _note_lost_headers(self, format: str) -> None:
+        of_set: dict[str, None] = {}
+        of_classes = dict.fromkeys(["id"] if self.data.tables.class_ids else [])
+        documents = np.unique(column(self.data.tables.images, "document"))
+        for document in documents[documents != NO_ROW].tolist():
+            header = self.data.documents.header(document)
+            categories = header.pop("categories", None)
+            of_set |= dict.fromkeys(key for key, value in header.items() if value not in ({}, []))
+            for category in categories if isinstance(categories, list) else ():
+                of_classes |= dict.fromkeys(category if isinstance(category, dict) else ())
+        self.note_lost_keys(format, "the dataset", of_set)
+        self.note_lost_keys(format, "the classes", (key for key in of_classes if key != "name"))
+
+    def content(self, index: int, part: Literal["path", "binary", "instance"] = "path") -> bytes:
+        """The bytes of an image or a lane map, or none if its file cannot be read."""
+        if self._progress and part == "path":
+            self._progress(index + 1, len(self.data))
+        try:
+            return self.data.image_bytes(index, part)
+        except ImageError as error:
+            self.unread_images += part == "path"
+            self.note("missing", str(error))
+            return b""
+
+    def finish(self) -> pd.DataFrame:
+        changes = [(action, valid_text(text)) for action, text in self._changes]
+        if changes:
+            lines = [f"{action}: {' '.join(text.splitlines())}\n" for action, text in changes]
+            (self.folder / CHANGES_FILE).write_text("".join(lines), encoding="utf-8")
+        return pd.DataFrame(changes, columns=["action", "message"], dtype=str)
