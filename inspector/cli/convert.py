@@ -8,8 +8,8 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from inspector.analysis.wording import counted
 from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.writers import LabelFormat, export
 from inspector.datasets.writers.writing import CHANGES_FILE

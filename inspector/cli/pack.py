@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from inspector.analysis.wording import counted
 from inspector.cli.convert import NewFolder, print_changes
 from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.core.text import counted
 from inspector.datasets import Dataset, writers
 
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from inspector.core.arrays import Array, Bools
 from inspector.core.context import Source
-from inspector.core.effects import Collage, Warp
 from inspector.core.masks import rasterize
 from inspector.core.outlines import ShapeKind
 from inspector.core.resampling import resample
-from inspector.core.scenes import Scenes
+from inspector.core.scenes import Composite, Scenes
+from inspector.core.warp import Warp
 
 # From an image's row and its scene's key to a uint8 (H, W) map, or to None for an empty one.
 MapReader = Callable[[int, int], Array | None]
@@ -32,7 +32,7 @@ def moved_map(
 ) -> Array | None:
     """The map that `read` gives, moved as the picture was by the warps that pass `through`."""
     first = scenes.history[0] if scenes.history else None
-    if isinstance(first, Collage):
+    if isinstance(first, Composite):
         labels = np.full(first.size[position][::-1], fill, np.uint8)
         for layer in first.layers:
             if (at := int(layer.position[position])) < 0:

@@ -88,7 +88,7 @@ def cache_folder() -> Path:
     return Path(chosen or platformdirs.user_cache_path("inspector")).absolute() / "datasets"
 
 
-def fetch(request: Request, read: Reader) -> tuple[Tables, Entry | None]:
+def fetch(request: Request, read: Reader) -> tuple[Tables, Entry | None, Facts]:
     """The cached tables if no file has changed, or else what `read` gives, stored if possible."""
     name = hashlib.sha256(ascii((request, _code_version())).encode()).hexdigest()
     path = cache_folder() / f"{name[:32]}.dataset"
@@ -103,8 +103,8 @@ def fetch(request: Request, read: Reader) -> tuple[Tables, Entry | None]:
         try:
             trailer = _store(path, tables, facts)
         except (OSError, UnicodeError):  # a full or read-only cache only costs time
-            return tables, None
-    return tables, Entry(path, trailer, request, read, _digest(facts))
+            return tables, None, facts
+    return tables, Entry(path, trailer, request, read, _digest(facts)), facts
 
 
 @cache

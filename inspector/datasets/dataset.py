@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,7 +19,7 @@ from inspector.core.outlines import Outlines
 from inspector.datasets import labelmaps
 from inspector.datasets.documents import Documents
 from inspector.datasets.errors import ImageSizeError
-from inspector.datasets.files import AnyPath, Files, base_name
+from inspector.datasets.files import AnyPath, Facts, Files, base_name
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.schema import NO_ROW, column, place_in
 from inspector.datasets.shapes import parse_outlines
@@ -39,13 +39,18 @@ class Dataset:
     """
 
     def __init__(
-        self, tables: Tables, cached: Entry | None = None, opened_with: dict[str, Any] | None = None
+        self,
+        tables: Tables,
+        cached: Entry | None = None,
+        opened_with: dict[str, Any] | None = None,
+        origins: Sequence[tuple[AnyPath | None, Facts]] = (),
     ) -> None:
         self.tables = tables
         self.format = tables.format
         self.class_names = list(tables.class_names)
         self.num_classes = len(tables.listed_classes)  # any names after these are strays
         self.opened_with = opened_with  # keywords for `open_dataset`; None for a selection
+        self.origins = origins  # for each path opened: its root, and what its files were like
         objects = tables.objects
         self.sizes: Ints = column(tables.images, "size")  # (I, 2) width, height
         # (I,) its labels could not be read, wholly or in part, so its objects are unknown
@@ -193,6 +198,10 @@ class Dataset:
 
     def path(self, index: int) -> str:
         return self._cell("path", index)
+
+    def has_changed(self) -> bool:
+        """Whether opening it again would read other files. A selection or a copy cannot tell."""
+        return not all(Files(root).confirm(facts) for root, facts in self.origins)
 
     def was_read_from(self, path: AnyPath) -> bool:
         """Whether this is one of the dataset's files, under any name: labels, settings or image."""

@@ -26,7 +26,7 @@ from inspector.datasets.files import FOLDERS, AnyPath, Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.io.locating import is_split, split_named
 from inspector.datasets.io.recognition import recognise
-from inspector.datasets.reading import Reading, Request, Sizes, listed, numbered_lines
+from inspector.datasets.reading import Reading, Request, Sizes, numbered_lines, some_of
 from inspector.datasets.schema import FINDINGS, NO_ROW, column, with_columns
 from inspector.datasets.tables import Tables, canonical, stacked
 
@@ -57,7 +57,7 @@ def open_dataset(
             "rescale" also scales the labels to them, for images that were resized after labelling.
         root: Never read anything outside this folder, now or later.
     """
-    if sizes not in get_args(Sizes):
+    if sizes not in (*get_args(Sizes), "rescale"):
         raise DatasetError(f'sizes must be "declared", "files" or "rescale", not {sizes!r}')
     if not isinstance(split, str | None):
         raise DatasetError(f"split takes one name, not {split!r}; join several with concat")
@@ -80,10 +80,10 @@ def open_dataset(
             sizes=sizes,
             root=_absolute(root) if root else None,
         )
-        tables, entry = cache.fetch(request, _read)
+        tables, entry, facts = cache.fetch(request, _read)
         if names_file:
             tables = replace(tables, other_files=(*tables.other_files, str(names_file)))
-        datasets.append(Dataset(tables, entry, request.keywords()))
+        datasets.append(Dataset(tables, entry, request.keywords(), [(request.root, facts)]))
     return datasets[0] if len(datasets) == 1 else concat(datasets)
 
 
@@ -192,7 +192,7 @@ def _only_split(tables: Tables, split: str, path: Path) -> Tables:
     present = [name for name in dict.fromkeys(splits) if name]
     wanted = split if split in present else split_named(split)
     if wanted not in present:
-        has = f"its splits are {listed(present)}" if present else "it has no splits"
+        has = f"its splits are {some_of(present)}" if present else "it has no splits"
         raise DatasetError(f"{path} has no split {split!r}; {has}")
     return tables.take(np.flatnonzero(splits == wanted), np.arange(len(tables.objects)))
 

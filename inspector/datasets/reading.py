@@ -20,7 +20,7 @@ from inspector.datasets.files import AnyPath, Files, base_name
 from inspector.datasets.io.locating import IMAGE_FOLDERS, Locator, holds_maps, is_split, split_named
 from inspector.datasets.schema import NO_ROW
 
-Sizes: TypeAlias = Literal["declared", "files", "rescale"]
+Sizes: TypeAlias = Literal["declared", "files"]
 
 MAX_SIDE = 2**24
 NOT_UTF8 = "some bytes are not UTF-8 and are read as \ufffd; save the file as UTF-8"
@@ -150,7 +150,7 @@ class Reading(Builder):
         labels = self.without_unions(labels)
         splits = Counter(map(self.split_of, labels))
         if len(labels) > 1 and (splits[""] or max(splits.values()) > 1):
-            names = listed([str(path.relative_to(self.top)) for path in labels])
+            names = some_of([str(path.relative_to(self.top)) for path in labels])
             raise DatasetError(
                 f"{self.top} holds several {self.format} files that are not one a split: {names};"
                 " open one, or several as a list"
@@ -250,7 +250,8 @@ def quoted(value: object) -> str:
     return _ABRIDGED.repr(value)
 
 
-def listed(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str]) -> str:
+    """For a message: the first of a list that may be long."""
     more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
     return ", ".join(names[:12]) + more
 

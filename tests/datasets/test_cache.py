@@ -130,3 +130,11 @@ def test_a_pickle_is_small_and_never_gives_other_data(opened, store):
     with pytest.raises(DatasetError, match="changed since it was opened"):
         pickle.loads(small)
     assert len(pickle.loads(pickle.dumps(data)).boxes) == 2000
+
+
+def test_a_dataset_can_tell_that_its_files_have_changed(folder):
+    paths = [write(folder / name, TREES["yolo"]) for name in "ab"]
+    data = open_dataset(paths)
+    assert not data.has_changed()
+    write(paths[1], {"labels/train/a.txt": ""})
+    assert data.has_changed()

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from inspector.analysis.checks.finding import Finding
 from inspector.datasets import Dataset
-from inspector.datasets.reading import listed
+from inspector.datasets.reading import some_of
 
 # Spaces, the characters that stand in for them, and those that print as nothing.
 _SPACING = re.compile(r"[\s_\u200b-\u200d\ufeff]|(?<=\w)-")
@@ -32,8 +32,8 @@ def class_findings(data: Dataset) -> Iterator[Finding]:
         if not own.any() and name != str(number):  # such a name only keeps a number's place
             yield Finding.on_dataset("unused-class", f"no object has the class {name!r}")
         elif absent and own[labelled].any() and number not in unknown:
-            present = listed([f"{s} ({n:,})" for s, n in zip(splits, own, strict=True) if s and n])
-            message = f"{name!r} has objects in {present} and none in {listed(absent)}"
+            present = some_of([f"{s} ({n:,})" for s, n in zip(splits, own, strict=True) if s and n])
+            message = f"{name!r} has objects in {present} and none in {some_of(absent)}"
             yield Finding.on_dataset("class-missing-from-split", message)
 
 
@@ -44,5 +44,5 @@ def _similar_names(names: list[str]) -> Iterator[Finding]:
         spellings[bare or name].append(repr(name))
     for alike in spellings.values():
         if len(alike) > 1:
-            message = f"the classes {listed(alike)} differ only in case or spacing"
+            message = f"the classes {some_of(alike)} differ only in case or spacing"
             yield Finding.on_dataset("similar-class-names", message)

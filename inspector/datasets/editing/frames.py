@@ -23,7 +23,7 @@ from inspector.datasets.documents import whole_number
 from inspector.datasets.files import Files
 from inspector.datasets.io.fastjson import to_json
 from inspector.datasets.io.numbering import MOST_CLASSES
-from inspector.datasets.reading import MAX_SIDE, listed, quoted
+from inspector.datasets.reading import MAX_SIDE, quoted, some_of
 from inspector.datasets.schema import (
     FLAG,
     IMAGES,
@@ -87,7 +87,7 @@ class _Edit:
         if not len(frame) and not len(frame.columns):
             frame = pd.DataFrame(columns=needed)
         if missing := [name for name in needed if name not in frame]:
-            raise DatasetError(f"{part} lacks the columns {listed(missing)}")
+            raise DatasetError(f"{part} lacks the columns {some_of(missing)}")
         self.data, self.part, self.frame = data, part, frame
         self.schema: Schema = IMAGES if part == "images" else OBJECTS
         self.original: pd.DataFrame = getattr(data, part)

@@ -31,9 +31,9 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
         parts.append(replace(data.tables, images=with_columns(data.tables.images, source=renamed)))
     if not parts:
         raise DatasetError("there are no datasets to join")
-    return Dataset(
-        join(parts), opened_with=_common_keywords([data.opened_with or {} for data in datasets])
-    )
+    keywords = _common_keywords([data.opened_with or {} for data in datasets])
+    origins = [origin for data in datasets for origin in data.origins]
+    return Dataset(join(parts), None, keywords, origins)
 
 
 def _common_keywords(each: list[dict[str, Any]]) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ from inspector.datasets.formats import FORMATS
 from inspector.datasets.io.lines import IMAGE_END, is_image_list
 from inspector.datasets.io.locating import any_split
 from inspector.datasets.io.pairing import stem_of, stems_for
-from inspector.datasets.reading import listed
+from inspector.datasets.reading import some_of
 
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
 _LABEL_NAME = re.compile(
@@ -66,7 +66,7 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str,
             f"{name} ({_common(paths).relative_to(top.parent)})" for name, paths in found.items()
         ]
         raise DatasetError(
-            f"{top} holds labels in several formats: {listed(candidates)};"
+            f"{top} holds labels in several formats: {some_of(candidates)};"
             " open one of those, or name the format"
         )
     if found:

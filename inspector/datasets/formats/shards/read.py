@@ -20,7 +20,7 @@ from inspector.core.errors import DatasetError
 from inspector.core.masks import MAX_COORDINATE
 from inspector.core.outlines import ShapeKind
 from inspector.datasets.files import Files, Stamp
-from inspector.datasets.reading import MAX_SIDE, Reading, listed
+from inspector.datasets.reading import MAX_SIDE, Reading, some_of
 from inspector.datasets.schema import (
     DOCUMENTS,
     FINDINGS,
@@ -209,4 +209,4 @@ def _require_one_set(paths: list[Path], summaries: list[ShardSummary]) -> None:
             )
     numbers = set(range(min(first.count, 10**5))) - {summary.number for summary in summaries}
     if missing := [shard_name(number, first.count) for number in sorted(numbers)]:
-        raise DatasetError(f"{folder} is missing {listed(missing)}")
+        raise DatasetError(f"{folder} is missing {some_of(missing)}")

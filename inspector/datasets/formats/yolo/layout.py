@@ -13,7 +13,7 @@ from inspector.datasets.files import FOLDERS, folded
 from inspector.datasets.io.locating import descend, parts_of, split_named
 from inspector.datasets.io.markup import read_yaml
 from inspector.datasets.io.numbering import MOST_CLASSES
-from inspector.datasets.reading import NOT_UTF8, Reading, is_number, listed, quoted
+from inspector.datasets.reading import NOT_UTF8, Reading, is_number, quoted, some_of
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
 
@@ -36,7 +36,7 @@ class YoloConfig:
     @classmethod
     def choose(cls, reading: Reading, paths: list[Path]) -> YoloConfig:
         if len(paths) > 1:
-            names = listed([str(path.relative_to(reading.top)) for path in paths])
+            names = some_of([str(path.relative_to(reading.top)) for path in paths])
             raise DatasetError(f"{reading.top} holds several YOLO files: {names}; open one of them")
         config = cls(reading, paths[0])
         if not any(map(config._keys.get, split_keys(config._keys))):
