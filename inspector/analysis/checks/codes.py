@@ -63,7 +63,7 @@ CODES: dict[str, Code] = {
     "shared-image": Code(
         "error",
         "One picture, two sets of labels",
-        "One split's own pictures are probably missing or elsewhere. Put them in a folder named for it.",
+        "One split's own pictures may be elsewhere. Put them in a folder named for it.",
     ),
     "ambiguous-rows": Code(
         "error",
