@@ -131,10 +131,15 @@ def move_boxes(matrix: Floats, boxes: Floats) -> Floats:
         corners = np.array([move_points(matrix, boxes[:, [x, y]]) for x in (0, 2) for y in (1, 3)])
         ends = np.hstack([corners.min(axis=0), corners.max(axis=0)])
         return np.where(np.tile(boxes[:, 2:] < boxes[:, :2], 2), np.roll(ends, 2, axis=1), ends)
-    along_x, along_y = matrix[..., 0], matrix[..., 1]
-    left, right = along_x * boxes[:, 0:1], along_x * boxes[:, 2:3]
-    top, bottom = along_y * boxes[:, 1:2], along_y * boxes[:, 3:4]
-    keeps_x, keeps_y = along_x >= 0, along_y >= 0
-    low = np.where(keeps_x, left, right) + np.where(keeps_y, top, bottom) + matrix[..., 2]
-    high = np.where(keeps_x, right, left) + np.where(keeps_y, bottom, top) + matrix[..., 2]
-    return np.concatenate([low, high], axis=1)
+    # Column by column, since NumPy is several times slower on rows of two.
+    x1, y1, x2, y2 = boxes.T
+    moved = np.empty(boxes.shape)
+    for axis in range(2):
+        along_x, along_y, shift = matrix[..., axis, :].T
+        left, right, top, bottom = along_x * x1, along_x * x2, along_y * y1, along_y * y2
+        if (mirrored := along_x < 0).any():
+            left, right = np.where(mirrored, right, left), np.where(mirrored, left, right)
+        if (mirrored := along_y < 0).any():
+            top, bottom = np.where(mirrored, bottom, top), np.where(mirrored, top, bottom)
+        moved[:, axis], moved[:, axis + 2] = left + top + shift, right + bottom + shift
+    return moved

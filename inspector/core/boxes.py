@@ -18,8 +18,9 @@ def centers(boxes: Floats) -> Floats:
 
 def areas(boxes: Floats) -> Floats:
     """(...,) px². A box that is inside out has none."""
-    size = np.maximum(sides(boxes), 0)
-    return size[..., 0] * size[..., 1]
+    width, height = boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]
+    area: Floats = np.maximum(width, 0) * np.maximum(height, 0)
+    return area
 
 
 def corners(boxes: Floats) -> Floats:

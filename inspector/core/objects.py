@@ -70,9 +70,9 @@ class Objects:
 
     def take(self, positions: Ints) -> Objects:
         columns: dict[str, Any] = {
-            name: column.take(positions) if isinstance(column, Outlines) else column[positions]
-            for name, column in vars(self).items()
-            if column is not None
+            name: own.take(positions) if isinstance(own, Outlines) else own[positions]
+            for name, own in vars(self).items()
+            if own is not None
         }
         return replace(self, **columns)
 
@@ -116,10 +116,13 @@ class Objects:
 
     def clipped(self, windows: Array, outlines: bool = True) -> Objects:
         """Cut to each scene's window, `windows` (S, 4) px, which may be `EVERYWHERE`."""
-        windows = windows.take(self.scene, axis=0)
-        cut = np.minimum(np.maximum(self.boxes, windows[:, [0, 1, 0, 1]]), windows[:, [2, 3, 2, 3]])
+        low = windows[:, [0, 1, 0, 1]].take(self.scene, axis=0)
+        high = windows[:, [2, 3, 2, 3]].take(self.scene, axis=0)
+        cut = np.minimum(np.maximum(self.boxes, low), high)
         share = _share_left(self.boxes, cut, axis=0) * _share_left(self.boxes, cut, axis=1)
-        rings = self.outlines.clipped(windows) if outlines and self.outlines else self.outlines
+        rings = self.outlines
+        if outlines and rings:
+            rings = rings.clipped(windows[self.scene])
         return replace(self, boxes=cut, visible=self.visible * share, outlines=rings)
 
     def _with_points(self, new_points: Callable[[Outlines], Floats]) -> dict[str, Any]:

@@ -93,10 +93,11 @@ class Scenes:
     @property
     def in_view(self) -> Bools:
         """(N,) whether each object's box has some area on its picture."""
-        corners = self.objects.boxes
-        size = self.size.take(self.objects.scene, axis=0)
-        sides = np.minimum(corners[:, 2:], size) - np.maximum(corners[:, :2], 0)
-        return (sides[:, 0] > 0) & (sides[:, 1] > 0)
+        x1, y1, x2, y2 = self.objects.boxes.T
+        width, height = self.size.take(self.objects.scene, axis=0).T
+        seen: Bools = np.minimum(x2, width) > np.maximum(x1, 0)
+        seen &= np.minimum(y2, height) > np.maximum(y1, 0)
+        return seen
 
     def span(self, position: int) -> slice:
         """Where one scene's objects lie in `objects`."""

@@ -118,12 +118,13 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
         from_polygon = objects.is_polygon & self.needs_outlines
         least = uncut * np.where(from_polygon, self.min_visible_polygon, self.min_visible)
         cut = objects.visible < 1
-        # A sliver that a crop has left of a sound box is no fault of the box.
-        whole = boxes.sides(context.source.boxes[objects.row]) * objects.zoom[:, None]
-        sliver = cut & ~np.logical_or(*self._misshapen(whole))
         thin, long = self._misshapen(boxes.sides(objects.boxes))
+        # A sliver that a crop has left of a sound box is no fault of the box.
+        sliver = (thin | long) & cut & objects.kept
+        whole = boxes.sides(context.source.boxes[objects.row[sliver]]) * objects.zoom[sliver, None]
+        sliver[sliver] = ~np.logical_or(*self._misshapen(whole))
         for why, unwanted, cropped in (
-            ("the crop leaves only a sliver of it", (thin | long) & sliver, True),
+            ("the crop leaves only a sliver of it", sliver, True),
             (f"a side is {self.min_side:g} px or less", thin, False),
             (f"one side is {self.max_aspect:g} or more times the other", long, False),
             ("too little of its area is left in view", boxes.areas(objects.boxes) <= least, cut),

@@ -70,7 +70,8 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         center, size = relative[:, :2].astype(np.float64), relative[:, 2:].astype(np.float64)
         listed = self._wanted(objects) & (self._ranks(scenes) < self.max_boxes)
         active = listed & (size[:, 0] > 0) & (size[:, 1] > 0) & (objects.score > 0)
-        ious = boxes.shape_iou(size[:, None], self._shapes / canvas[:, None])
+        anchors = np.moveaxis(self._shapes.T[:, None] / canvas.T[..., None], 0, -1)
+        ious = boxes.shape_iou(size[:, None], anchors)
 
         seat_level, seat_position, seat_anchor = self._seats
         is_best = ious.argmax(axis=1)[:, None] == seat_anchor
