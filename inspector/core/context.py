@@ -11,7 +11,7 @@ from inspector.core.dice import Dice, Keys
 from inspector.core.scenes import Scenes
 
 
-class Source(Protocol):
+class DatasetView(Protocol):
     """The part of a dataset that steps and encoders use. All is at the original size."""
 
     @property
@@ -38,7 +38,7 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Context:
-    source: Source
+    source: DatasetView
     dice: Dice  # this step's or encoder's own; a batch step's are those of the batch's first sample
     partners: Ints  # the rows of the images that a step may borrow: those that are trained on
     # Other images, by rows and keys, taken through the steps that come before this one.

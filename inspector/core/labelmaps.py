@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from inspector.core.arrays import Array, Bools
-from inspector.core.context import Source
+from inspector.core.context import DatasetView
 from inspector.core.masks import rasterize
 from inspector.core.outlines import ShapeKind
 from inspector.core.resampling import resample
@@ -56,7 +56,7 @@ def moved_map(
     return labels
 
 
-def object_mask(scenes: Scenes, at: int, source: Source) -> Bools:
+def object_mask(scenes: Scenes, at: int, source: DatasetView) -> Bools:
     """(H, W) pixels of the polygon or mask at `at` in `scenes.objects`; empty for other kinds."""
     objects = scenes.objects
     position = int(objects.scene[at])

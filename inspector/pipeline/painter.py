@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from inspector.core.arrays import Array
-from inspector.core.context import Source
+from inspector.core.context import DatasetView
 from inspector.core.resampling import resample
 from inspector.core.scenes import ColorChange, Composite, Scenes
 from inspector.core.warp import Warp
@@ -16,7 +16,7 @@ from inspector.pipeline.fusing import FusedImage, interpolation_of, on_color, wi
 from inspector.pipeline.stopwatch import timed
 
 
-def paint(scenes: Scenes, position: int, source: Source, fuse: bool, channels: int) -> Array:
+def paint(scenes: Scenes, position: int, source: DatasetView, fuse: bool, channels: int) -> Array:
     """(H, W, C) in 0..255. It is uint8 unless an unfused step has made it float32."""
     first = scenes.history[0] if scenes.history else None
     index = int(scenes.index[position])
@@ -57,7 +57,7 @@ def _drawn(change: ColorChange, position: int) -> dict[str, Any] | None:
 
 
 def _assemble(
-    composite: Composite, position: int, source: Source, fuse: bool, channels: int
+    composite: Composite, position: int, source: DatasetView, fuse: bool, channels: int
 ) -> Array:
     layers = [layer for layer in composite.layers if layer.position[position] >= 0]
     parts = [
