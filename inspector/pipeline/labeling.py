@@ -87,13 +87,15 @@ class Labeling:
         rows, counts = data.rows_of(indices)
         scene = np.repeat(np.arange(len(indices)), counts)
         corners, score = data.boxes[rows], data.score[rows]
+        classes = data.classes[rows].astype(np.int64)
+        stray = classes >= data.num_classes
         outlines = data.outlines(rows) if self.outlines else None
         objects = Objects(
             scene=scene,
             row=rows,
             source=keys[scene],
             boxes=corners,
-            classes=data.classes[rows].astype(np.int64),
+            classes=np.where(stray, -1, classes),
             kinds=data.kinds[rows] if outlines is None else outlines.kinds,
             crowd=data.crowd[rows],
             ignore=data.ignore[rows],
@@ -109,7 +111,9 @@ class Labeling:
             contours=None if outlines is None else outlines.first_rings(boxes.corners(corners)),
         )
         size = data.sizes[indices].astype(np.int64)
-        scenes = Scenes(indices, variants, keys, size, size, objects, tuple(data.class_names))
+        objects = objects.drop(stray, "its class is not in the class list")
+        names = tuple(data.class_names[: data.num_classes])
+        scenes = Scenes(indices, variants, keys, size, size, objects, names)
         scenes = _given_up(scenes, data.unparsed[indices], "its labels cannot be parsed")
         unsized = size.min(axis=1) <= 0
         return _given_up(scenes, unsized, "it has no declared size, and its file cannot be read")

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from inspector import InspectorError, Loader, Pipeline, coverage, open_dataset
+from inspector import InspectorError, Loader, Pipeline, Recipe, coverage, open_dataset
 from tests.support import pipeline
 
 
@@ -61,6 +61,20 @@ def test_classes_are_merged_then_kept_and_renumbered():
     made = pipeline(image, steps=steps, targets=[{"type": "boxes"}])
     assert made.class_names == ["3", "car"]
     assert made.sample(0)["gt_labels"].tolist() == [1, 1, 0]
+
+
+def test_a_class_beyond_the_list_is_dropped_and_adds_no_channel(tmp_path):
+    for folder in "images", "labels":
+        (tmp_path / folder).mkdir()
+    cv2.imwrite(str(tmp_path / "images" / "a.png"), np.zeros((64, 64, 3), np.uint8))
+    (tmp_path / "labels" / "a.txt").write_text("1 0.3 0.3 0.2 0.2\n7 0.7 0.7 0.2 0.2\n")
+    (tmp_path / "data.yaml").write_text("train: images\nnc: 2\nnames: [cat, dog]\n")
+    steps = [{"type": "rename_classes", "names": [["cat", "kitten"]]}]
+    recipe = Recipe({"steps": steps, "targets": [{"type": "centernet"}]})
+    trace = Pipeline(open_dataset(tmp_path), recipe).trace(0)
+    assert trace.fates["fate"].tolist() == ["trained", "dropped"]
+    assert "class list" in trace.fates["reason"][1]
+    assert trace.targets["hm"].max(axis=(1, 2)).tolist() == [0, 1]
 
 
 def test_an_unknown_class_is_refused_when_the_pipeline_is_made():

@@ -35,7 +35,7 @@ class TextCrop(GeometricStep, frozen=True, kw_only=True):
         words = np.flatnonzero(objects.kept & ~objects.ignored & scenes.in_view)
         scene = objects.scene[words]
         corners = boxes.clip(objects.boxes[words], scenes.size[scene])
-        windows = np.empty((len(scenes), self.attempts, 4), np.int64)
+        windows = np.empty((len(scenes), self.attempts, 4))
         for axis, name in enumerate("xy"):
             gaps, offsets = _gaps(corners[:, axis::2], scene, scenes.size[:, axis])
             first, last, count = offsets[:-1, None], offsets[1:, None] - 1, 2 * self.attempts
@@ -46,11 +46,11 @@ class TextCrop(GeometricStep, frozen=True, kw_only=True):
         offsets = scene.searchsorted(np.arange(len(scenes) + 1))
         fits = reduce_runs(np.logical_or, holds_word, offsets, False)
         fits &= (boxes.sides(windows) >= self.min_side * scenes.size[:, None]).all(axis=2)
-        whole = boxes.of_size(scenes.size).astype(np.int64)
-        return {"window": warps.first_fitting(fits, windows, otherwise=whole)}
+        window = warps.first_fitting(fits, windows, otherwise=boxes.of_size(scenes.size))
+        return {"window": window.astype(np.int64)}
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
-        corner, size = draws["window"][:, :2], boxes.sides(draws["window"])
+        corner, size = draws["window"][:, :2], draws["window"][:, 2:] - draws["window"][:, :2]
         scenes = scenes.warped(warps.windowing(self.type, corner, size))
         fitted = size * self.size // size.max(axis=1, keepdims=True)
         scenes = scenes.warped(warps.resizing(self.type, scenes, fitted, draws))
