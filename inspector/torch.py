@@ -24,7 +24,7 @@ from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.decoding import as_array
 from inspector.pipeline.loader import Loader
 from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
-from inspector.pipeline.pool import Pool
+from inspector.pipeline.pool import Pool, log_subset
 from inspector.pipeline.recovery import Recovery, Unreadable
 from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
@@ -88,6 +88,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
         require_pipeline(pipeline)
         self.pipeline = pipeline
         self._recovery = Recovery(pipeline, unreadable)
+        log_subset(pipeline)
         self._pool = Pool.of(pipeline, epoch=0)
         self._epoch = torch.zeros((), dtype=torch.int64)
         self._epoch.share_memory_()  # type: ignore[no-untyped-call]

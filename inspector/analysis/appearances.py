@@ -32,15 +32,15 @@ def is_tiled(recipe: Recipe) -> bool:
 
 
 def _worst_encoder(table: pd.DataFrame) -> pd.DataFrame:
-    rows = _side_by_side(table)
+    rows = side_by_side(table)
     worst = _ranks(table, _WORST_FIRST)[rows].argmin(axis=0)
     return table.take(rows[worst, np.arange(len(worst))])
 
 
-def _side_by_side(table: pd.DataFrame) -> Ints:
+def side_by_side(table: pd.DataFrame) -> Ints:
     """(encoders, appearances) positions. In a table that was cut or sorted they may not pair up."""
     codes = table["encoder"].cat.codes.to_numpy()
-    first, *others = (np.flatnonzero(codes == code) for code in pd.unique(codes))
+    first, *others = (np.flatnonzero(codes == code) for code in pd.unique(codes).tolist() or [0])
     for key in (table[name].to_numpy() for name in ("object", "sample", "epoch", "copy")):
         if not all(np.array_equal(key[first], key[rows]) for rows in others):
             raise InspectorError(

@@ -1,4 +1,7 @@
-"""The objects behind a count of a `Summary`, each with the appearance that shows it best."""
+"""The objects behind a count of a `Summary`, each with the appearance that shows it best.
+
+Each result has a row an object, with the columns of `Summary.appearances`.
+"""
 
 from __future__ import annotations
 
@@ -7,22 +10,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from inspector.analysis.comparison import changes
-from inspector.analysis.summary import Grouping, Summary, out_of_view
+from inspector.analysis.summary import Grouping, Summary
 from inspector.core.arrays import Ints
 from inspector.core.assignment import Fate
 
 CROPPED_AWAY = "cropped away"
 
 Span = Sequence[float]  # low and high, both included
-
-
-def lost(summary: Summary) -> pd.DataFrame:
-    """Every object that is ever lost, the worst first.
-
-    Here and below, the result has a row an object, with the columns of `Summary.appearances`.
-    """
-    return summary.worst(len(summary.objects)).reset_index()
 
 
 def weakest(summary: Summary) -> pd.DataFrame:
@@ -33,14 +27,10 @@ def weakest(summary: Summary) -> pd.DataFrame:
     return _first_of_each(seen, served[np.lexsort(keys)])
 
 
-def with_outcome(summary: Summary, outcome: str) -> pd.DataFrame:
-    return _telling(summary.objects[summary.objects["outcome"] == outcome].reset_index())
-
-
 def with_fate(summary: Summary, fate: str) -> pd.DataFrame:
     """`CROPPED_AWAY` is a fate here, and those objects are left out of "dropped"."""
     seen = summary.appearances
-    away = out_of_view(seen)
+    away = seen["cropped"]
     return _telling(seen[away if fate == CROPPED_AWAY else (seen["fate"] == fate) & ~away])
 
 
@@ -58,7 +48,7 @@ def with_flag(summary: Summary, flag: str) -> pd.DataFrame:
 
 def in_group(summary: Summary, by: Grouping, group: str, fate: str | None = None) -> pd.DataFrame:
     seen = summary.appearances[np.asarray(summary.groups(by) == group)]
-    return _telling(seen if fate is None else seen[(seen["fate"] == fate) & ~out_of_view(seen)])
+    return _telling(seen if fate is None else seen[(seen["fate"] == fate) & ~seen["cropped"]])
 
 
 def within(summary: Summary, measure: str, sizes: Span, aspects: Span) -> pd.DataFrame:
@@ -68,20 +58,13 @@ def within(summary: Summary, measure: str, sizes: Span, aspects: Span) -> pd.Dat
     return _telling(seen[inside & seen["aspect"].between(aspects[0], aspects[1])])
 
 
-def changed(before: Summary, after: Summary, change: str) -> pd.DataFrame:
-    """The objects "won" or "lost", as they are under the recipe that serves them worse."""
-    moved = changes(before, after)
-    worse = before if change == "won" else after
-    return _telling(worse.objects.loc[moved.index[moved["change"] == change]].reset_index())
-
-
 def plotted(summary: Summary, measure: str, most: int) -> pd.DataFrame:
     """Appearances for logarithmic axes: of each fate, all or a random `most`.
 
     A crop misses objects of every kind alike, so those would only hide the real losses.
     """
     seen = summary.appearances
-    drawable = ((seen[measure] > 0) & (seen["aspect"] > 0) & ~out_of_view(seen)).to_numpy()
+    drawable = ((seen[measure] > 0) & (seen["aspect"] > 0) & ~seen["cropped"]).to_numpy()
     codes, rng = seen["fate"].cat.codes.to_numpy(), np.random.default_rng(0)
     each = (np.flatnonzero(drawable & (codes == code)) for code in np.unique(codes))
     chosen = [rng.choice(rows, min(len(rows), most), replace=False) for rows in each]

@@ -52,6 +52,15 @@ def map_chunks(
             yield pending.popleft().result()
 
 
+def staged(progress: Progress | None, start: float, end: float) -> Progress | None:
+    """The callback for one part of a longer work, which fills that span of its percentage."""
+    if progress is None:
+        return None
+    return lambda done, total: progress(
+        round(100 * (start + (end - start) * done / max(total, 1))), 100
+    )
+
+
 def require_callbacks(**callbacks: object) -> None:
     for name, callback in callbacks.items():
         if callback is not None:

@@ -7,42 +7,41 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from inspector.analysis.outcomes import Outcomes
 from inspector.analysis.summary import Summary
 from inspector.core.errors import InspectorError
 from inspector.pipeline import Recipe
 from inspector.pipeline.arguments import require
 
 
-def compare(summaries: Mapping[str, Summary]) -> pd.DataFrame:
-    """A row a recipe: its name, its totals, and objects_won and objects_lost against the first."""
-    if not isinstance(summaries, Mapping) or not summaries:
-        raise InspectorError("compare takes summaries by name: {name: summary, ...}")
-    first, rows = next(iter(summaries.values())), []
-    for name, summary in summaries.items():
-        require(summary, Summary, "a Summary(pipeline, table) under each name")
-        gain = changes(first, summary)["gain"]
-        moved = {"objects_won": int((gain > 0).sum()), "objects_lost": int((gain < 0).sum())}
-        rows.append({"recipe": name, **asdict(summary.totals), **moved})
+def compare(results: Mapping[str, Outcomes | Summary]) -> pd.DataFrame:
+    """A row a recipe: its name, its counts, and objects_won and objects_lost against the first."""
+    if not isinstance(results, Mapping) or not results:
+        raise InspectorError("compare takes outcomes or summaries by name: {name: outcomes, ...}")
+    for result in results.values():
+        require(result, Outcomes | Summary, "`outcomes(pipeline)` or a Summary under each name")
+    first, rows = _outcomes(next(iter(results.values()))), []
+    for name, result in results.items():
+        counts = result.totals if isinstance(result, Summary) else result.counts
+        change = changes(first, _outcomes(result))["change"]
+        moved = {f"objects_{way}": int((change == way).sum()) for way in ("won", "lost")}
+        rows.append({"recipe": name, **asdict(counts), **moved})
     return pd.DataFrame(rows)
 
 
-def changes(before: Summary, after: Summary) -> pd.DataFrame:
-    """The objects that fare differently, indexed by their rows in `data.objects`.
+def changes(before: Outcomes, after: Outcomes) -> pd.DataFrame:
+    """The objects that one recipe trains and the other undertrains, as rows of its `undertrained`.
 
-    `gain` is the change, from −1 to 1, in the share of its appearances that are not lost, and
-    `change` says "won" or "lost". `fate`, `reason`, `sample`, `epoch` and `copy` tell of its loss
-    under the recipe that serves it worse. An object that either recipe ignores is left out.
+    `change` is "won" if it is `after` that trains the object, and "lost" if `before`. An object
+    that either recipe ignores, or does not count, is neither.
     """
     one, other = before.pipeline.data, after.pipeline.data
     if one is not other and one.fingerprint != other.fingerprint:
         raise InspectorError("recipes are compared object by object, so they need the same dataset")
-    gain = (_served(after) - _served(before)).dropna()
-    parts = [
-        worse.objects.loc[own.index].assign(change=change, gain=own)
-        for change, own, worse in (("won", gain[gain > 0], before), ("lost", gain[gain < 0], after))
-    ]
-    columns = ["change", "gain", "image", "label", "size", "fate", "reason", "sample", "epoch"]
-    return pd.concat([part[[*columns, "copy"]] for part in parts])
+    return pd.concat(
+        worse.undertrained[worse.undertrained.index.isin(better.trained)].assign(change=change)
+        for change, worse, better in (("won", before, after), ("lost", after, before))
+    )
 
 
 def faithful_and_corrected(recipe: Recipe) -> dict[str, Recipe]:
@@ -53,7 +52,5 @@ def faithful_and_corrected(recipe: Recipe) -> dict[str, Recipe]:
     }
 
 
-def _served(summary: Summary) -> pd.Series[float]:
-    """NaN for an object that is always ignored."""
-    objects = summary.objects
-    return (objects["appearances"] - objects["times_lost"]) / objects["appearances"]
+def _outcomes(result: Outcomes | Summary) -> Outcomes:
+    return result.outcomes if isinstance(result, Summary) else result

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from inspector.analysis.appearances import appearances
 from inspector.analysis.chunks import Progress, map_chunks, require_callbacks
-from inspector.analysis.estimate import Estimate, Tally
 from inspector.core.arrays import Ints, expand
 from inspector.core.assignment import Fate
 from inspector.core.errors import InspectorError
@@ -25,11 +24,32 @@ from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
 from inspector.pipeline.scanning import unbatched
 
 MAX_EPOCHS = 1000
-MAX_APPEARANCES = 100_000_000  # objects times epochs; a row takes about 80 bytes
+MAX_APPEARANCES = 100_000_000  # that are scanned; a row of the table takes about 80 bytes
 
 _OBJECTS_A_CHUNK = 16_384
 _IMAGE_WEIGHT = 2  # an image counts as this many objects, which bounds chunks of empty ones too
 _FIRST_ROUND = 256  # images, so that the first estimate comes at once
+
+
+class TooMuchToScan(InspectorError):
+    """A scan would pass `MAX_APPEARANCES`."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The share of the appearances in view that are lost, in the images scanned so far."""
+
+    share: float
+    images: int
+    total: int
+
+    @property
+    def exact(self) -> bool:
+        return self.images == self.total
+
+    def __str__(self) -> str:
+        so_far = "" if self.exact else f" in the first {self.images:,} of {self.total:,} images"
+        return f"{self.share:.2%} lost{so_far}"
 
 
 @dataclass(frozen=True)
@@ -59,36 +79,54 @@ def coverage(
         images: Only these rows of `data.images`, with the draws that they have in the whole.
         executor: Where the chunks of images run; by default, on threads here.
         progress: Called with the number of samples done and their total.
-        on_estimate: Called with the lost share so far. Images come in random order, so it is an
-            estimate for them all, and the last one is exact.
+        on_estimate: Called with the lost share so far. Images come in random order, and the last
+            call is exact.
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress, on_estimate=on_estimate)
     epochs = whole("epochs", epochs, 1, MAX_EPOCHS)
     first_epoch = whole("first_epoch", first_epoch, 0, MAX_NUMBER)
     order = shuffled(pipeline, None if images is None else _rows(pipeline, images))
-    objects = int(_objects_of(pipeline.data)[order].sum())
-    if objects * epochs > MAX_APPEARANCES:
-        raise InspectorError(
-            f"{objects:,} objects in {epochs:,} epochs pass the limit of {MAX_APPEARANCES:,}"
-            " appearances; scan fewer epochs"
-        )
+    objects = _objects_of(pipeline.data)
+    all_objects = int(objects[order].sum())
+    require_within_limit(all_objects * epochs)
     rounds = list(_rounds(pipeline, order, range(first_epoch, first_epoch + epochs)))
     chunks = [chunk for _, own in rounds for chunk in own]
     done, total = 0, sum(len(chunk.indices) for chunk in chunks)
-    tables, tally = [fate_table(pipeline.chunk([], batched=False))], Tally(len(order))
+    rows = reached = lost = in_view = scanned = 0
+    tables = [fate_table(pipeline.chunk([], batched=False))]
+    encoders = len(tables[0]["encoder"].cat.categories)
     with closing(map_chunks(_fates_of, pipeline, chunks, executor)) as results:
         for group, own in rounds:
             for chunk in own:
                 tables.append(next(results))
-                done += len(chunk.indices)
+                done, rows = done + len(chunk.indices), rows + len(tables[-1]) // encoders
                 if progress:
                     progress(done, total)
+            # Mosaics and tiles multiply the rows, by a factor that the first images tell.
+            reached += int(objects[group].sum())
+            require_within_limit(rows * all_objects // max(reached, 1))
             if on_estimate:
                 seen = appearances(pd.concat(tables[-len(own) :]), pipeline.recipe)
-                tally.add(*_lost_and_counted(seen, group))
-                on_estimate(tally.estimate())
+                fates = seen["fate"][~seen["cropped"]]
+                lost += int(fates.isin(LOST).sum())
+                in_view += int((fates != Fate.IGNORED.label).sum())
+                scanned += len(group)
+                on_estimate(Estimate(lost / max(in_view, 1), scanned, len(order)))
     return _joined(tables)
+
+
+def require_within_limit(appearances: int) -> None:
+    if appearances > MAX_APPEARANCES:
+        raise TooMuchToScan(
+            f"this would scan about {appearances:,} appearances of objects, and the limit is"
+            f" {MAX_APPEARANCES:,}; scan fewer epochs"
+        )
+
+
+def scan_weights(data: Dataset) -> Ints:
+    """(I,) about how much memory a sample of each image takes in a chunk, in objects."""
+    return _objects_of(data) + _IMAGE_WEIGHT
 
 
 def shuffled(pipeline: Pipeline, images: Ints | None = None) -> Ints:
@@ -123,16 +161,17 @@ def _rounds(
     pipeline: Pipeline, order: Ints, epochs: range
 ) -> Iterator[tuple[Ints, list[_Samples]]]:
     """Groups of images, each with the chunks that hold all its samples in all epochs."""
-    weight = _objects_of(pipeline.data) + _IMAGE_WEIGHT
+    weight = scan_weights(pipeline.data)
     variants = _variants(pipeline, epochs)
     for part in order[:_FIRST_ROUND], order[_FIRST_ROUND:]:
-        for group in _runs(weight[part] * variants[0][part]):
+        for group in chunk_runs(weight[part] * variants[0][part]):
             images, chunks = np.sort(part[group]), []
             for epoch, counts in zip(epochs, variants, strict=True):
                 owner, copies = expand(counts[images])
                 indices = images[owner]
                 chunks += [
-                    _Samples(epoch, indices[run], copies[run]) for run in _runs(weight[indices])
+                    _Samples(epoch, indices[run], copies[run])
+                    for run in chunk_runs(weight[indices])
                 ]
             yield images, chunks
 
@@ -144,7 +183,7 @@ def _variants(pipeline: Pipeline, epochs: range) -> list[Ints]:
     return [counts[steps] for steps in running]
 
 
-def _runs(weights: Ints) -> Iterator[slice]:
+def chunk_runs(weights: Ints) -> Iterator[slice]:
     """Consecutive runs that each fill one chunk. An item heavier than that stands alone."""
     ends, start = np.cumsum(weights), 0
     while start < len(weights):
@@ -152,15 +191,6 @@ def _runs(weights: Ints) -> Iterator[slice]:
         stop = max(int(np.searchsorted(ends, limit, side="right")), start + 1)
         yield slice(start, stop)
         start = stop
-
-
-def _lost_and_counted(seen: pd.DataFrame, images: Ints) -> tuple[Ints, Ints]:
-    """For each of the sorted `images`, its lost appearances and all that are not ignored."""
-    position = np.searchsorted(images, seen["sample"])
-    return (
-        np.bincount(position[seen["fate"].isin(LOST)], minlength=len(images)),
-        np.bincount(position[seen["fate"] != Fate.IGNORED.label], minlength=len(images)),
-    )
 
 
 def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:

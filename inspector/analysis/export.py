@@ -11,6 +11,7 @@ from typing import BinaryIO, Literal
 import pandas as pd
 
 from inspector.core.errors import InspectorError
+from inspector.core.writing import replacing
 from inspector.datasets import Dataset
 
 TableFormat = Literal["csv", "parquet"]
@@ -38,11 +39,8 @@ def save_table(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     In CSV, text that a spreadsheet would run as a formula gets an apostrophe in front.
     """
     format = format_of(path)
-    try:
-        with Path(path).open("wb") as file:
-            _write(table, file, format)
-    except OSError as error:
-        raise InspectorError(f"{path}: {error.strerror}") from error
+    with replacing(path) as file:
+        _write(table, file, format)
 
 
 def table_bytes(table: pd.DataFrame, format: TableFormat) -> bytes:

@@ -16,11 +16,11 @@ import numpy as np
 
 from inspector.analysis.anchors import fit_anchors, fittable
 from inspector.analysis.appearances import is_tiled
-from inspector.analysis.chunks import Progress, require_callbacks
+from inspector.analysis.chunks import Progress, require_callbacks, staged
 from inspector.analysis.comparison import changes
-from inspector.analysis.coverage import coverage, holding, shuffled
-from inspector.analysis.summary import Summary, Totals
-from inspector.core.arrays import Ints
+from inspector.analysis.coverage import TooMuchToScan, coverage, holding, shuffled
+from inspector.analysis.outcomes import Counts, Outcomes
+from inspector.analysis.settling import outcomes
 from inspector.core.assignment import Fate
 from inspector.core.component import Component
 from inspector.core.encoder import Encoder, Size
@@ -28,25 +28,28 @@ from inspector.core.errors import RecipeError
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.pipeline import require_pipeline
 
-MAX_OBJECTS = 50_000  # a larger dataset is measured on a random sample of images
-
 _FACTORS = 0.75, 1.25, 1.5, 2
 _TILE_FACTORS = 1, 2, 4  # a tile's side over the input's
+_TOO_COSTLY = 10  # times the pixels
 _IMAGES_TO_COST = 256
+_OBJECTS_TO_COST = 5000
 
 
 @dataclass(frozen=True)
 class Suggestion:
     title: str
     recipe: Recipe
-    regained: float  # objects an epoch, net
-    won: int  # objects that are lost less often
-    lost: int  # and more often
-    before: Totals
-    after: Totals
+    won: int  # objects that are undertrained now, and would be trained
+    lost: int  # and the reverse
+    before: Counts
+    after: Counts
     pixels: float  # of an epoch's inputs, as a multiple of what they are now
     locations: float  # anchors or points, likewise
-    images: int  # how many it was measured on
+
+    @property
+    def regained(self) -> int:
+        """How many fewer objects would be never, weakly or rarely trained."""
+        return self.before.undertrained - self.after.undertrained
 
     @property
     def value(self) -> float:
@@ -65,7 +68,7 @@ _Idea = tuple[str, Callable[[], Recipe]]
 
 def suggest(
     pipeline: Pipeline,
-    epochs: int = 1,
+    epochs: int | None = None,
     *,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -73,43 +76,37 @@ def suggest(
     """The changes that help, with the most objects regained for the cost first.
 
     It tries other input sizes, a finer level, fitted anchors, tiling, a higher limit on objects an
-    image, and a faithful recipe's correction.
+    image, and a faithful recipe's correction. Each is measured by `outcomes`, on the whole dataset.
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress)
-    data, seed = pipeline.data, pipeline.seed
-    images = holding(data, shuffled(pipeline), MAX_OBJECTS)
-    done = total = 0
-
-    def still_going(*_: int) -> None:
-        if progress:
-            progress(done, max(total, 1))
-
-    def measured(own: Pipeline) -> Summary:
-        return Summary(
-            own, coverage(own, epochs, images=images, executor=executor, progress=still_going)
-        )
+    before = outcomes(pipeline, epochs, executor=executor, progress=staged(progress, 0, 0.1))
+    if not before.counts.undertrained:
+        return []
+    stage = staged(progress, 0.1, 0.1)
 
     def fitted(name: str) -> Recipe:
-        return fit_anchors(pipeline, name, executor=executor, progress=still_going).recipe
+        return fit_anchors(pipeline, name, executor=executor, progress=stage).recipe
 
-    before = measured(pipeline)
-    if not before.totals.lost:
-        return []
-    ideas = [*_edits(pipeline.recipe), *_higher_limits(before), *_tilings(pipeline, images)]
+    ideas = [*_edits(pipeline.recipe), *_higher_limits(before), *_tilings(pipeline)]
     for name in (names := fittable(pipeline.recipe)):
         ideas.append(("Fitted anchors" + f" for {name}" * (len(names) > 1), partial(fitted, name)))
-    found, tried, total = [], {pipeline.recipe}, len(ideas)
-    for title, make in ideas:
-        with suppress(RecipeError):  # past a parameter's range, or too little to fit anchors to
+    found, tried, edges = [], {pipeline.recipe}, np.linspace(0.1, 1, len(ideas) + 1)
+    for (title, make), start, end in zip(ideas, edges, edges[1:], strict=False):
+        stage = staged(progress, start, start)
+        # Past a parameter's range or a scan's limit, or with too little to fit anchors to.
+        with suppress(RecipeError, TooMuchToScan):
             if (recipe := make()) not in tried:
                 tried.add(recipe)
-                after = measured(Pipeline(data, recipe, seed))
-                if after.totals.lost_share < before.totals.lost_share:
-                    found.append(_weighed(title, before, after, images))
-        done += 1
-        still_going()
-    return sorted((own for own in found if own.regained > 0), key=lambda own: -own.value)
+                changed, stage = pipeline.with_recipe(recipe), staged(progress, start, end)
+                if _outdone(changed, pipeline, found):
+                    continue
+                after = outcomes(changed, epochs, executor=executor, progress=stage)
+                if after.counts.undertrained < before.counts.undertrained:
+                    found.append(_weighed(title, before, after))
+    if progress:
+        progress(100, 100)
+    return sorted(found, key=lambda own: -own.value)
 
 
 def with_tiles(recipe: Recipe, size: int) -> Recipe:
@@ -119,21 +116,25 @@ def with_tiles(recipe: Recipe, size: int) -> Recipe:
     return recipe.replace(steps=[*steps[:at], {"type": "tile", "size": size}, *steps[at:]])
 
 
-def _weighed(title: str, before: Summary, after: Summary, images: Ints) -> Suggestion:
-    gain = changes(before, after)["gain"]
-    old, new = _cost(before.pipeline, images), _cost(after.pipeline, images)
+def _outdone(changed: Pipeline, pipeline: Pipeline, found: list[Suggestion]) -> bool:
+    """Small tiles take long to scan, and are not worth it once a cheap change regains all."""
+    solved = any(not own.after.undertrained for own in found)
+    return solved and _cost(changed).pixels > _TOO_COSTLY * _cost(pipeline).pixels
+
+
+def _weighed(title: str, before: Outcomes, after: Outcomes) -> Suggestion:
+    change = changes(before, after)["change"]
+    old, new = _cost(before.pipeline), _cost(after.pipeline)
     pixels = new.pixels / old.pixels
     return Suggestion(
         title=title,
         recipe=after.pipeline.recipe,
-        regained=round(float(gain.sum()), 6),
-        won=int((gain > 0).sum()),
-        lost=int((gain < 0).sum()),
-        before=before.totals,
-        after=after.totals,
+        won=int((change == "won").sum()),
+        lost=int((change == "lost").sum()),
+        before=before.counts,
+        after=after.counts,
         pixels=pixels,
         locations=new.locations / old.locations if old.locations else pixels,
-        images=len(images),
     )
 
 
@@ -156,9 +157,10 @@ def _edits(recipe: Recipe) -> Iterator[_Idea]:
     yield idea("A finer level", lambda part: part.finer() if isinstance(part, Encoder) else {})
 
 
-def _higher_limits(summary: Summary) -> Iterator[_Idea]:
+def _higher_limits(found: Outcomes) -> Iterator[_Idea]:
     """Room for the fullest sample, in whichever whole-number parameter lets all its objects in."""
-    pipeline, table = summary.pipeline, summary.table
+    pipeline, rows = found.pipeline, found.undertrained
+    table = coverage(pipeline, images=rows["sample"][rows["fate"] == Fate.OVER_CAPACITY.label])
     for position, (name, encoder) in enumerate(pipeline.recipe.encoders.items()):
         own = table[(table["encoder"] == name) & (table["fate"] != Fate.DROPPED.label)]
         samples = (own["fate"] == Fate.OVER_CAPACITY.label).groupby(
@@ -171,26 +173,26 @@ def _higher_limits(summary: Summary) -> Iterator[_Idea]:
             if type(limit := getattr(encoder, key)) is int and limit < room:
                 edit = partial(pipeline.recipe.edit, "targets", position, **{key: room})
                 with suppress(RecipeError):  # past the parameter's range
-                    trace = Pipeline(pipeline.data, edit(), pipeline.seed).trace(*fullest)
+                    trace = pipeline.with_recipe(edit()).trace(*fullest)
                     fates = trace.fates["fate"][trace.fates["encoder"] == name]
                     if not trace.failure and not (fates == Fate.OVER_CAPACITY.label).any():
                         yield f"{key} of {room}", edit
 
 
-def _tilings(pipeline: Pipeline, images: Ints) -> Iterator[_Idea]:
+def _tilings(pipeline: Pipeline) -> Iterator[_Idea]:
     recipe = pipeline.recipe
     if is_tiled(recipe):
         return
-    input_side = _cost(pipeline, images).side
+    input_side = _cost(pipeline).side
     for factor in _TILE_FACTORS:
         size = max(round(input_side * factor / 32), 1) * 32
-        if size < pipeline.data.sizes[images].max():
+        if size < pipeline.data.sizes[pipeline.subset.images].max():
             yield f"Tiles of {size} px", partial(with_tiles, recipe, size)
 
 
-def _cost(pipeline: Pipeline, images: Ints) -> _Cost:
-    """Of one epoch of the first few `images`. An image's first tile stands for all of them."""
-    images = holding(pipeline.data, images[:_IMAGES_TO_COST], MAX_OBJECTS // 10)
+def _cost(pipeline: Pipeline) -> _Cost:
+    """Of one epoch of a few random images. An image's first tile stands for all of them."""
+    images = holding(pipeline.data, shuffled(pipeline)[:_IMAGES_TO_COST], _OBJECTS_TO_COST)
     canvases = pipeline.chunk(images, batched=False).scenes.canvas
     counts: Counter[Size] = Counter()
     for canvas, copies in zip(canvases.tolist(), pipeline.variants()[images].tolist(), strict=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,6 +12,11 @@ import pandas as pd
 
 from inspector.analysis.appearances import appearances
 from inspector.analysis.bins import BINS
+from inspector.analysis.chunks import Progress, staged
+from inspector.analysis.coverage import MAX_EPOCHS, coverage
+from inspector.analysis.grading import UNDERTRAINED
+from inspector.analysis.outcomes import Outcomes, generalised
+from inspector.analysis.settling import outcomes as settled_outcomes
 from inspector.core import boxes
 from inspector.core.arrays import Bools, Floats, Ints
 from inspector.core.assignment import Fate
@@ -27,39 +33,32 @@ GROUPINGS: dict[Grouping, str] = {
     "class": "Class",
     "size": "Size in the image",
     "input_size": "Size on the input",
-    "aspect": "Width to height",
+    "aspect": "Aspect ratio",
     "level": "Level",
     "split": "Split",
-    "zoom": "Scaled by",
-    "visible": "Left after cuts",
-    "swell": "Box swollen by",
+    "zoom": "Scale",
+    "visible": "Share left visible",
+    "swell": "Box growth from rotation",
 }
-OUTCOMES = NEVER_TRAINED, SOMETIMES_LOST, NEVER_LOST, ALWAYS_IGNORED = (
-    "never trained",
-    "sometimes lost",
-    "never lost",
-    "ignored",
-)
-CANDIDATES_NOTE = (
-    "A candidate has locations among which the model's predictions will choose."
-    " It is not counted as lost, but it may never be trained."
-)
-_NUMBER = r"-?\d[\d,.]*"
+
+_TABLE_ROWS = 1_000_000  # more would hardly change a share
 
 
 @dataclass(frozen=True)
 class Totals:
-    """Objects by their outcome over all epochs, and appearances by their fate."""
+    """Objects by their outcome, and the table's appearances by their fate."""
 
-    objects: int  # without those that are always ignored
+    objects: int  # without the ignored ones
     never_trained: int
-    sometimes_lost: int
+    weakly_trained: int
+    rarely_trained: int
+    sometimes_lost: int  # objects that are lost in some of the table's appearances, not in all
     appearances: int  # without the ignored ones
     trained: int
     candidates: int
     lost: int
-    out_of_view: int  # those of the lost that were cropped away whole
-    lost_share: float
+    out_of_view: int  # cropped away by chance, which is no loss
+    lost_share: float  # of the appearances in view
     positives: float  # the mean of an appearance that has any
     best_iou: float  # the mean of those that reach the encoder; NaN if it has no such measure
 
@@ -68,12 +67,19 @@ class Summary:
     """A table from `coverage(pipeline)`, read for one encoder or, by default, for all together.
 
     Together, an appearance is lost if any encoder loses it. An object's tiles in one epoch are one
-    appearance, with the best of their fates. Shares are of the appearances that are not ignored.
+    appearance, with the best of their fates. Shares are of the appearances that are in view and
+    not ignored. Outcomes are over the table's own epochs, unless those of a schedule are given.
     """
 
-    def __init__(self, pipeline: Pipeline, table: pd.DataFrame, encoder: str | None = None) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        table: pd.DataFrame,
+        encoder: str | None = None,
+        outcomes: Outcomes | None = None,
+    ) -> None:
         require_pipeline(pipeline)
-        _require_scan(table, pipeline)
+        table = _checked(table, pipeline)
         self.pipeline = pipeline
         self.encoders: list[str] = table["encoder"].cat.categories.tolist()
         if encoder is not None:
@@ -82,17 +88,20 @@ class Summary:
                     f"there is no encoder {encoder!r}; choose from {', '.join(self.encoders)}"
                 )
             self.encoders, table = [encoder], table[table["encoder"] == encoder]
-        self.table = table
+            table = table.assign(encoder=table["encoder"].cat.set_categories(self.encoders))
+        self.table, self._outcomes = table, outcomes
 
     def __repr__(self) -> str:
-        lost = f"{self.totals.lost:,} of {self.totals.appearances:,} appearances lost"
+        lost = f"{self.totals.lost:,} of {self._in_view.sum():,} appearances in view lost"
         return f"<Summary {self.pipeline.recipe.name}: {lost}>"
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return self._outcomes or Outcomes.of_table(self.pipeline, self.table)
 
     @property
     def candidates_only(self) -> bool:
-        """Whether the model's predictions have the last word. If so, show `CANDIDATES_NOTE`."""
-        encoders = self.pipeline.recipe.encoders
-        return any(encoders[name].candidates_only for name in self.encoders if name in encoders)
+        return self.outcomes.candidates_only
 
     @cached_property
     def appearances(self) -> pd.DataFrame:
@@ -107,7 +116,7 @@ class Summary:
         return seen.assign(
             image=data.image_of[rows],
             label=data.objects["label"].array.take(rows),
-            lost=seen["fate"].isin(LOST),
+            lost=seen["fate"].isin(LOST) & ~seen["cropped"],
             size=size,
             input_size=size * seen["zoom"],
             aspect=boxes.ratio(width, height, np.nan).astype(np.float32)[rows],
@@ -117,20 +126,19 @@ class Summary:
     def objects(self) -> pd.DataFrame:
         """A row an object, indexed by its row in `data.objects`.
 
-        It has an `outcome`, its numbers of `appearances` and `times_lost`, and the columns of one
-        appearance: a lost one if there is any, and of those the one that shows most of it.
+        It has an `outcome`, its numbers of `appearances` in view and `times_lost`, and the columns
+        of one appearance: a lost one if there is any, and of those the one that shows most of it.
         """
         seen = self.appearances
         rows, lost = seen["object"].to_numpy(), seen["lost"].to_numpy()
-        order = np.lexsort((-seen["visible"].to_numpy(), ~self._counted, ~lost, rows))
+        order = np.lexsort((-seen["visible"].to_numpy(), ~self._in_view, ~lost, rows))
         chosen = order[np.diff(rows[order], prepend=-1) > 0]
         counted, times_lost = (counts[rows[chosen]] for counts in self._chances)
-        outcome = np.select([counted == 0, times_lost == counted, times_lost > 0], [3, 0, 1], 2)
         return (
             seen.take(chosen)
             .set_index("object")
             .assign(
-                outcome=pd.Categorical.from_codes(outcome, pd.Index(OUTCOMES)),
+                outcome=self.outcomes.objects["outcome"],
                 appearances=counted,
                 times_lost=times_lost,
             )
@@ -146,17 +154,19 @@ class Summary:
     @cached_property
     def totals(self) -> Totals:
         seen, (chances, times_lost) = self.appearances, self._chances
-        total, lost = int(chances.sum()), int(times_lost.sum())
+        in_view, lost, counts = int(chances.sum()), int(times_lost.sum()), self.outcomes.counts
         return Totals(
-            objects=int(np.count_nonzero(chances)),
-            never_trained=int(self._never_trained.sum()),
-            sometimes_lost=int(np.count_nonzero(times_lost) - self._never_trained.sum()),
-            appearances=total,
+            objects=counts.objects,
+            never_trained=counts.never_trained,
+            weakly_trained=counts.weakly_trained,
+            rarely_trained=counts.rarely_trained,
+            sometimes_lost=int(((times_lost > 0) & (times_lost < chances)).sum()),
+            appearances=int(self._counted.sum()),
             trained=self.fates[Fate.TRAINED.label],
             candidates=self.fates[Fate.CANDIDATE.label],
             lost=lost,
-            out_of_view=int(out_of_view(seen).sum()),
-            lost_share=lost / max(total, 1),
+            out_of_view=int(seen["cropped"].sum()),
+            lost_share=lost / max(in_view, 1),
             positives=float(seen["positives"][self._counted & (seen["positives"] > 0)].mean()),
             best_iou=float(seen["best_iou"][self._counted].astype(float).mean()),
         )
@@ -181,9 +191,10 @@ class Summary:
     def breakdown(self, by: Grouping) -> pd.DataFrame:
         """A row for each group that has an appearance, in the groups' own order.
 
-        Columns: group; objects and never_trained; appearances, a count for each fate, and
-        out_of_view, which are among the dropped; trained_share, candidate_share and lost_share;
-        and the means of positives, best_iou, zoom, visible and swell.
+        Columns: group; objects, never_trained, weakly_trained and rarely_trained; appearances, a
+        count for each fate, and out_of_view, which are among the dropped; trained_share,
+        candidate_share and lost_share; and the means of positives, best_iou, zoom, visible
+        and swell.
         """
         groups, seen, counted = self.groups(by), self.appearances, self._counted
         codes, count = groups.codes.astype(np.int64), len(groups.categories)
@@ -193,25 +204,31 @@ class Summary:
         members = pd.unique(seen["object"].to_numpy()[counted] * count + codes[counted])
         member, group = np.divmod(members, count)
 
-        def share(fates: list[str]) -> Floats:
-            return boxes.ratio(table[fates].sum(axis=1).to_numpy(float), total * 1.0, np.nan)
+        away = np.bincount(codes[seen["cropped"]], minlength=count)
+        outcome = self.outcomes.objects["outcome"].reindex(member)
+
+        def share(appearances: pd.Series[int]) -> Floats:
+            return boxes.ratio(appearances.to_numpy(float), total - away * 1.0, np.nan)
 
         def mean(column: str, where: pd.Series[bool] | bool = True) -> Floats:
             values = seen[column].to_numpy()
-            known = counted & np.isfinite(values) & np.asarray(where)
+            known = self._in_view & np.isfinite(values) & np.asarray(where)
             sums = np.bincount(codes[known], values[known], count).astype(float)
             return boxes.ratio(sums, np.bincount(codes[known], minlength=count) * 1.0, np.nan)
 
         columns = {
             "group": groups.categories,
             "objects": np.bincount(group, minlength=count),
-            "never_trained": np.bincount(group[self._never_trained[member]], minlength=count),
+            **{
+                name.replace(" ", "_"): np.bincount(group[outcome == name], minlength=count)
+                for name in UNDERTRAINED
+            },
             "appearances": total,
             **{fate: table[fate] for fate in FATES},
-            "out_of_view": np.bincount(codes[out_of_view(seen)], minlength=count),
-            "trained_share": share([Fate.TRAINED.label]),
-            "candidate_share": share([Fate.CANDIDATE.label]),
-            "lost_share": share(LOST),
+            "out_of_view": away,
+            "trained_share": share(table[Fate.TRAINED.label]),
+            "candidate_share": share(table[Fate.CANDIDATE.label]),
+            "lost_share": share(table[LOST].sum(axis=1) - away),
             "positives": mean("positives", seen["positives"] > 0),
             "best_iou": mean("best_iou"),
             "zoom": mean("zoom"),
@@ -224,7 +241,7 @@ class Summary:
     def losses(self) -> pd.DataFrame:
         """The lost appearances, each with a `cause`: its reason with "#" for every number."""
         lost = self.appearances[self.appearances["lost"]]
-        return lost.assign(cause=lost["reason"].str.replace(_NUMBER, "#", regex=True))
+        return lost.assign(cause=generalised(lost["reason"]))
 
     def causes(self) -> pd.DataFrame:
         """Commonest first: fate, cause, appearances, objects, and one reason as an example."""
@@ -248,32 +265,14 @@ class Summary:
         flags = counts.agg(times=("object", "size"), objects=("object", "nunique"))
         return flags.sort_values("times", ascending=False, kind="stable", ignore_index=True)
 
-    def worst(self, count: int = 24) -> pd.DataFrame:
-        """Rows of `objects`: the most often lost, taken in turn from each fate and each image.
-
-        Those that were only ever cropped away whole come last.
-        """
-        lost = self.objects[self.objects["times_lost"] > 0]
-        lost = lost.assign(rate=lost["times_lost"] / lost["appearances"])
-        lost = lost.sort_values(["rate", "size"], ascending=False, kind="stable")
-        repeat = lost.groupby(["fate", "image"]).cumcount()
-        turn = lost.groupby(["fate", repeat]).cumcount()
-        return lost.take(np.lexsort((turn, repeat, out_of_view(lost)))[:count]).drop(columns="rate")
-
     @cached_property
     def _chances(self) -> tuple[Ints, Ints]:
-        """For each of the dataset's objects, its appearances that count and its lost ones."""
+        """For each of the dataset's objects, its appearances in view and its lost ones."""
         rows, count = self.appearances["object"].to_numpy(), len(self.pipeline.data.boxes)
         return (
-            np.bincount(rows[self._counted], minlength=count),
+            np.bincount(rows[self._in_view], minlength=count),
             np.bincount(rows[self.appearances["lost"]], minlength=count),
         )
-
-    @cached_property
-    def _never_trained(self) -> Bools:
-        chances, times_lost = self._chances
-        never: Bools = (chances > 0) & (times_lost == chances)
-        return never
 
     @cached_property
     def _codes(self) -> Ints:
@@ -283,9 +282,36 @@ class Summary:
     def _counted(self) -> Bools:
         return np.not_equal(self._codes, Fate.IGNORED)
 
+    @cached_property
+    def _in_view(self) -> Bools:
+        in_view: Bools = self._counted & ~self.appearances["cropped"].to_numpy()
+        return in_view
 
-def _require_scan(table: pd.DataFrame, pipeline: Pipeline) -> None:
+
+def summarize(
+    pipeline: Pipeline,
+    epochs: int | None = None,
+    *,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Summary:
+    """The outcomes of the whole schedule, with a table of its first epoch's appearances.
+
+    Given `epochs`, both are over so many, as far as the table stays within a million rows.
+    """
+    found = settled_outcomes(pipeline, epochs, executor=executor, progress=staged(progress, 0, 0.8))
+    room = max(_TABLE_ROWS // max(len(found.objects), 1), 1)
+    table_epochs = min(epochs or 1, room, MAX_EPOCHS)
+    table = coverage(pipeline, table_epochs, executor=executor, progress=staged(progress, 0.8, 1))
+    return Summary(pipeline, table, outcomes=found)
+
+
+def _checked(table: pd.DataFrame, pipeline: Pipeline) -> pd.DataFrame:
     require(table, pd.DataFrame, "the table that `coverage` gives")
+    if "cropped" not in table and {"fate", "visible"} <= {*table}:  # as version 1.0 saved it
+        table = table.assign(
+            cropped=(table["fate"] == Fate.DROPPED.label) & (table["visible"] == 0)
+        )
     columns = fate_table(pipeline.chunk([], batched=False)).columns
     coded = table.select_dtypes("category")
     if (
@@ -298,8 +324,4 @@ def _require_scan(table: pd.DataFrame, pipeline: Pipeline) -> None:
         )
     if table["object"].max() >= len(pipeline.data.boxes):
         raise InspectorError("the table is of another dataset than the pipeline's")
-
-
-def out_of_view(rows: pd.DataFrame) -> pd.Series[bool]:
-    """Which appearances were cropped away whole."""
-    return (rows["fate"] == Fate.DROPPED.label) & (rows["visible"] == 0)
+    return table

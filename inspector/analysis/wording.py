@@ -1,22 +1,30 @@
-"""Results as sentences and as tables of text, so that the commands and the report read alike."""
+"""Results as sentences and as tables of text, so that commands, pages and the report read alike."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import PurePath
 
 import pandas as pd
 
 from inspector.analysis.anchors import AnchorFit
+from inspector.analysis.grading import WEAK_IOU, WEAK_SIDE
+from inspector.analysis.outcomes import Outcomes
+from inspector.analysis.settling import fills_no_batch
 from inspector.analysis.suggestions import Suggestion
-from inspector.analysis.summary import CANDIDATES_NOTE, GROUPINGS, Grouping, Summary
-from inspector.core.assignment import Fate
+from inspector.analysis.summary import GROUPINGS, Grouping, Summary
+from inspector.core.text import counted, listed
 from inspector.pipeline import Recipe
 from inspector.pipeline.fates import LOST
 
 NO_VALUE = "–"
-
-_EPOCHS_AGAINST_LUCK = 5
+OUTCOME_TITLES = {
+    "never_trained": "Never trained",
+    "weakly_trained": "Weakly trained",
+    "rarely_trained": "Rarely trained",
+}
 
 
 def percent(share: float) -> str:
@@ -28,62 +36,110 @@ def percent(share: float) -> str:
     return "<0.01%" if share < 1e-4 else ">99.99%" if share > 1 - 1e-4 else f"{share:.2%}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def headline(summary: Summary) -> list[str]:
-    """The result in a few sentences, the main one first."""
-    totals = summary.totals
-    if not totals.objects:
+def headline(outcomes: Outcomes) -> list[str]:
+    """The result in up to four sentences, the main one first."""
+    counts = outcomes.counts
+    if not counts.objects:
         return ["There is no object to train on."]
-    objects = counted(totals.objects, "object")
-    if totals.appearances == totals.objects:
-        lines = [f"Lost: {totals.lost:,} of {objects} ({percent(totals.lost_share)})."]
-    else:
-        lines = [
-            f"Lost: {totals.lost:,} of {totals.appearances:,} appearances"
-            f" ({percent(totals.lost_share)}).",
-            f"Of {objects}, never trained: {totals.never_trained:,};"
-            f" sometimes lost: {totals.sometimes_lost:,}.",
-        ]
-    if totals.out_of_view:
-        rest = (totals.lost - totals.out_of_view) / (totals.appearances - totals.out_of_view or 1)
+    lines = [_verdict(outcomes)]
+    meanings = {
+        "weakly trained if each of its targets has"
+        f" an IoU under {WEAK_IOU:g} or a side under {WEAK_SIDE} px": counts.weakly_trained,
+        "rarely trained if it gets a sound target only once or twice": counts.rarely_trained,
+    }
+    if needed := [meaning for meaning, count in meanings.items() if count]:
+        lines.append(f"An object is {', and '.join(needed)}.")
+    if counts.undertrained > 1:
+        cause = max(outcomes.causes().to_dict("records"), key=lambda own: own["objects"])
         lines.append(
-            f"Cropped away whole: {totals.out_of_view:,}. Of the rest, {percent(rest)} are lost."
+            f"The commonest cause affects {counted(cause['objects'], 'object')}, of about"
+            f" {cause['size']:,.0f} px in the image; for example, {cause['example']}."
         )
-        if totals.never_trained and summary.table["epoch"].nunique() < _EPOCHS_AGAINST_LUCK:
-            lines.append("A random crop misses some objects by chance; scan more epochs to tell.")
-    if ignored := summary.fates[Fate.IGNORED.label]:
-        lines.append(f"Ignored on purpose, and not counted: {ignored:,}.")
-    return lines + ([CANDIDATES_NOTE] if summary.candidates_only else [])
+    elif counts.undertrained:
+        lines.append(f"The cause: {outcomes.undertrained['why'].iloc[0]}.")
+    if outcomes.candidates_only and counts.undertrained < counts.objects:
+        lines.append(
+            f"{'The others' if counts.undertrained else 'They'} are only candidates: the model's"
+            " predictions choose among their locations, and may choose none."
+        )
+    return lines
+
+
+def scope(outcomes: Outcomes) -> str:
+    """One line that says which images and objects were counted, and what was assumed."""
+    pipeline = outcomes.pipeline
+    parts = [f"Images counted: {pipeline.subset.note[0].lower()}{pipeline.subset.note[1:]}"]
+    if ignored := outcomes.counts.ignored:
+        parts.append(f"Not counted: {counted(ignored, 'crowd or ignored region')}.")
+    if pipeline.adapted is not pipeline.recipe:
+        parts.append("The anchors are refitted to this dataset, as its trainer would do.")
+    if fills_no_batch(pipeline):
+        parts.append(
+            f"The recipe's batch size of {pipeline.recipe.order.batch_size} would leave no full"
+            " batch, so a smaller one is assumed."
+        )
+    return " ".join(parts)
+
+
+def object_table(outcomes: Outcomes, rows: pd.DataFrame) -> pd.DataFrame:
+    """Of some rows of `outcomes.undertrained`."""
+    data = outcomes.pipeline.data
+    return pd.DataFrame(
+        {
+            "Object": rows.index.astype(str),
+            "Class": rows["label"],
+            "Size": rows["size"].map("{:,.0f} px".format),
+            "Image": [PurePath(data.path(image)).name for image in rows["image"]],
+            "Outcome": rows["outcome"],
+            "Why": rows["why"],
+        }
+    )
+
+
+def cause_table(outcomes: Outcomes) -> pd.DataFrame:
+    causes = outcomes.causes()
+    return pd.DataFrame(
+        {
+            "Cause, with one example": causes["example"],
+            "Outcome": causes["outcome"],
+            "Objects": causes["objects"].map(_whole),
+            "Median size": causes["size"].map("{:,.0f} px".format),
+        }
+    )
+
+
+def appearance_note(summary: Summary) -> str:
+    """What the tables of appearances rest on."""
+    totals, epochs = summary.totals, summary.table["epoch"].nunique()
+    in_view = totals.appearances - totals.out_of_view
+    note = (
+        f"In {counted(epochs, 'epoch')}, {totals.lost:,} of {counted(in_view, 'appearance')} in"
+        f" view give no target ({percent(totals.lost_share)})."
+    )
+    if totals.out_of_view:
+        note += f" Random crops put {totals.out_of_view:,} more out of view, which is no loss."
+    return note
 
 
 def breakdown_table(summary: Summary, by: Grouping, limit: int | None = None) -> pd.DataFrame:
-    """Only the columns that say something. With more groups than `limit`, those that lose most."""
+    """Only the columns that say something. With more classes than `limit`, those served worst."""
     table = summary.breakdown(by)
     table = table[table["appearances"] > 0]
+    table = table.assign(dropped=table["dropped"] - table["out_of_view"])
     if by == "class":
-        lost = table[LOST].sum(axis=1).sort_values(ascending=False, kind="stable")
-        table = table.loc[lost.index[:limit]]
+        worst = pd.concat([table[part].sum(axis=1) for part in ([*OUTCOME_TITLES], LOST)], axis=1)
+        table = table.loc[worst.sort_values([0, 1], ascending=False, kind="stable").index[:limit]]
     columns = {GROUPINGS[by]: table["group"], "Objects": table["objects"].map(_whole)}
-    if summary.totals.appearances != summary.totals.objects:
-        columns["Never trained"] = table["never_trained"].map(_whole)
-    if summary.totals.trained or not summary.candidates_only:
-        columns["Trained"] = table["trained_share"].map(percent)
-    if summary.candidates_only:
-        columns["Candidate"] = table["candidate_share"].map(percent)
-    columns["Lost"] = table["lost_share"].map(percent)
-    if summary.totals.out_of_view:
-        columns |= _without_crops(table.assign(lost=table[LOST].sum(axis=1)))
-        table = table.assign(dropped=table["dropped"] - table["out_of_view"])
+    columns |= _outcome_columns(table)
+    columns["In view"] = (table["appearances"] - table["out_of_view"]).map(_whole)
+    columns["No target"] = table["lost_share"].map(percent)
     columns |= {fate.capitalize(): table[fate].map(_whole) for fate in LOST if table[fate].any()}
     measures = {
         "positives": ("Candidates" if summary.candidates_only else "Positives", "{:,.1f}"),
         "best_iou": ("Best IoU", "{:.2f}"),
-        "zoom": ("Zoom", "{:.2f}"),
+        "zoom": ("Scale", "{:.2f}"),
         "visible": ("Visible", "{:.2f}"),
-        "swell": ("Swell", "{:.2f}"),
+        "swell": ("Box growth", "{:.2f}"),
     }
     for name, (title, form) in measures.items():
         values = table[name].dropna()
@@ -94,29 +150,42 @@ def breakdown_table(summary: Summary, by: Grouping, limit: int | None = None) ->
 
 def comparison_table(comparison: pd.DataFrame) -> pd.DataFrame:
     """Of what `compare` gives."""
-    columns = {"Recipe": comparison["recipe"], **_totals(comparison)}
-    for title, name in ("Objects won", "objects_won"), ("Objects lost", "objects_lost"):
+    columns = {"Recipe": comparison["recipe"], "Objects": comparison["objects"].map(_whole)}
+    columns |= _outcome_columns(comparison)
+    for title, name in ("Won", "objects_won"), ("Lost", "objects_lost"):
         columns[title] = comparison[name].map(_whole).mask(comparison.index == 0, NO_VALUE)
     return pd.DataFrame(columns)
 
 
 def fit_table(fit: AnchorFit) -> pd.DataFrame:
     rows = {"Before": fit.before} | ({"After": fit.after} if fit.improved else {})
-    return pd.DataFrame({"Anchors": list(rows), **_totals(pd.DataFrame([*rows.values()]))})
+    totals = pd.DataFrame([*rows.values()])
+
+    def measure(name: str, form: str) -> pd.Series[str]:
+        return totals[name].map(form.format).mask(totals[name].isna(), NO_VALUE)
+
+    return pd.DataFrame(
+        {
+            "Anchors": list(rows),
+            **_outcome_columns(totals),
+            "No target": totals["lost_share"].map(percent),
+            "Positives": measure("positives", "{:,.1f}"),
+            "Best IoU": measure("best_iou", "{:.3f}"),
+        }
+    )
 
 
 def suggestion_table(suggestions: Sequence[Suggestion]) -> pd.DataFrame:
+    """The outcomes are those after each change."""
     return pd.DataFrame(
         {
-            "Change": suggestion.title,
-            "Regained": f"{round(suggestion.regained, 1):,g}",
-            "Won": _whole(suggestion.won),
-            "Newly lost": _whole(suggestion.lost),
-            "Lost after": percent(suggestion.after.lost_share),
-            "Pixels": f"{suggestion.pixels:.2f}×",
-            "Anchors or points": f"{suggestion.locations:.2f}×",
+            "Change": [own.title for own in suggestions],
+            "Regained": [_whole(own.regained) for own in suggestions],
+            "Newly lost": [_whole(own.lost) for own in suggestions],
+            **_outcome_columns(pd.DataFrame(asdict(own.after) for own in suggestions)),
+            "Pixels": [f"{own.pixels:.2f}×" for own in suggestions],
+            "Anchors or points": [f"{own.locations:.2f}×" for own in suggestions],
         }
-        for suggestion in suggestions
     )
 
 
@@ -126,29 +195,26 @@ def changed_lines(before: Recipe, after: Recipe) -> list[str]:
     return [line.strip() for line in after.to_yaml().splitlines() if line not in old]
 
 
-def _totals(totals: pd.DataFrame) -> dict[str, pd.Series[str]]:
-    def measure(name: str, form: str) -> pd.Series[str]:
-        return totals[name].map(form.format).mask(totals[name].isna(), NO_VALUE)
+def _verdict(outcomes: Outcomes) -> str:
+    counts, passes = outcomes.counts, outcomes.pipeline.recipe.order.passes
+    schedule = f"In {counted(outcomes.epochs, 'epoch')}" + f" of {passes} passes" * (passes > 1)
+    if not counts.undertrained:
+        state = "has sound candidates" if outcomes.candidates_only else "is trained"
+        return f"{schedule}, every object {state}: {counts.objects:,} of {counts.objects:,}."
+    parts: list[str] = []
+    for name, title in OUTCOME_TITLES.items():
+        if count := getattr(counts, name):
+            subject = f"{count:,}" if parts else f"{count:,} of {counted(counts.objects, 'object')}"
+            verb = "is" if count == 1 else "are"
+            parts.append(f"{subject} {verb} {title.lower()} ({percent(count / counts.objects)})")
+    return f"{schedule}, {listed(parts)}."
 
-    candidates = totals["candidates"].any()
+
+def _outcome_columns(table: pd.DataFrame) -> dict[str, pd.Series[str]]:
     return {
-        "Trained": totals["trained"].map(_whole),
-        **({"Candidate": totals["candidates"].map(_whole)} if candidates else {}),
-        "Lost": totals["lost"].map(_whole),
-        "Share lost": totals["lost_share"].map(percent),
-        **(_without_crops(totals) if totals["out_of_view"].any() else {}),
-        "Never trained": totals["never_trained"].map(_whole),
-        "Locations": measure("positives", "{:,.1f}"),
-        "Best IoU": measure("best_iou", "{:.3f}"),
-    }
-
-
-def _without_crops(counts: pd.DataFrame) -> dict[str, pd.Series[str]]:
-    """What was cropped away whole is no fault of an encoder's, so it is shown apart."""
-    lost, away, total = (counts[name] for name in ("lost", "out_of_view", "appearances"))
-    return {
-        "Cropped away": (away / total).map(percent),
-        "Lost in view": ((lost - away) / (total - away)).map(percent),
+        title: table[name].map(_whole)
+        for name, title in OUTCOME_TITLES.items()
+        if name == "never_trained" or table[name].any()
     }
 
 

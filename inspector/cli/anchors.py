@@ -16,6 +16,7 @@ from inspector.cli.options import (
     JsonOption,
     RecipeOption,
     SeedOption,
+    SplitsOption,
     console,
     errors,
     plain,
@@ -23,6 +24,7 @@ from inspector.cli.options import (
     with_dataset,
 )
 from inspector.cli.tables import SchedulerOption, print_table, records, require_writable
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 
@@ -42,12 +44,13 @@ def anchors(
         int, typer.Option(min=0, max=MAX_TRIALS, help="Changes to try after k-means.")
     ] = TRIALS,
     seed: SeedOption = 0,
+    splits: SplitsOption = None,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Fit a recipe's anchors to a dataset. Worse ones are never offered."""
-    pipeline = Pipeline(data, recipe, seed)
-    require_writable(output)
+    pipeline = Pipeline(data, recipe, seed, splits or None)
+    require_writable(output, data)
     with connect(scheduler) as executor, progress_bar("Fitting anchors") as progress:
         fit = fit_anchors(pipeline, encoder, trials=trials, executor=executor, progress=progress)
     if output:
@@ -71,7 +74,7 @@ def _document(fit: AnchorFit) -> dict[str, Any]:
 
 def _print(fit: AnchorFit, pipeline: Pipeline) -> None:
     console.print(
-        f"Fitted on {wording.counted(fit.fitted_images, 'image')}."
+        f"Fitted on {counted(fit.fitted_images, 'image')}."
         f" Measured on {fit.held_out_images:,} more that the fit did not see,"
         f" in which objects appear {fit.before.appearances:,} times:"
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable
 from concurrent.futures import Executor
 from fractions import Fraction
 from pathlib import Path
@@ -18,14 +17,14 @@ from inspector.analysis import export, wording
 from inspector.analysis.chunks import connect
 from inspector.analysis.comparison import faithful_and_corrected
 from inspector.analysis.coverage import coverage as scan
-from inspector.analysis.estimate import Estimate
 from inspector.analysis.suggestions import suggest
-from inspector.analysis.summary import GROUPINGS, Grouping, Summary
-from inspector.cli.coverage_output import Result, as_document, print_comparison, print_result
+from inspector.analysis.summary import GROUPINGS, Grouping, Summary, summarize
+from inspector.cli.coverage_output import Result, as_document, print_results
 from inspector.cli.options import (
     RECIPE_HELP,
     JsonOption,
     SeedOption,
+    SplitsOption,
     errors,
     plain,
     progress_bar,
@@ -48,15 +47,19 @@ def coverage(
         list[str],
         typer.Option("--recipe", "-r", help=f"{RECIPE_HELP} Repeat to compare."),
     ],
-    epochs: EpochsOption = 1,
+    epochs: EpochsOption = None,
     seed: SeedOption = 0,
+    splits: SplitsOption = None,
     by: Annotated[
         list[str] | None,
         typer.Option(metavar="GROUP", help=f"Break down by {', '.join(GROUPINGS)}. Repeatable."),
     ] = None,
-    show: Annotated[int, typer.Option(min=1, help="Classes and causes to print.")] = 15,
+    show: Annotated[int, typer.Option(min=1, help="Objects and classes to print.")] = 10,
     max_lost: Annotated[
-        str | None, typer.Option(metavar="SHARE", help="Exit 1 if more is lost, such as 2%.")
+        str | None,
+        typer.Option(
+            metavar="SHARE", help="Exit 1 if more appearances in view give no target, such as 2%."
+        ),
     ] = None,
     max_never_trained: Annotated[
         str | None, typer.Option(metavar="SHARE", help="Exit 1 if more objects are never trained.")
@@ -71,26 +74,31 @@ def coverage(
         Path | None, typer.Option(metavar="FILE", help="Write the best suggestion's recipe.")
     ] = None,
     export_to: Annotated[
-        Path | None, typer.Option("--export", metavar="FILE", help="Every row, .csv or .parquet.")
+        Path | None,
+        typer.Option("--export", metavar="FILE", help="A row an appearance, as .csv or .parquet."),
     ] = None,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say which objects a recipe never trains on, and why."""
+    """Say which objects a recipe trains never, weakly or rarely, and why."""
     groupings = [_grouping(name) for name in by or ("class", "size")]
     limits = _share(max_lost, "--max-lost"), _share(max_never_trained, "--max-never-trained")
     pipelines = {
-        name: Pipeline(data, recipe, seed)
+        name: Pipeline(data, recipe, seed, splits or None)
         for name, recipe in _load(recipes, compare_faithful).items()
     }
     if save_best and len(pipelines) > 1:
         raise InspectorError("--save-best takes one recipe, not a comparison")
     if export_to:
         export.format_of(export_to)
-    for path in export_to, save_best:
-        require_writable(path)
+    require_writable(export_to, data, *recipes)
+    require_writable(save_best, data)
 
     with connect(scheduler) as executor:
+        # Files come first, so that `| head` does not cost them.
+        if export_to:
+            export.save_table(_all_rows(pipelines, epochs or 1, executor), export_to)
+            errors.print(plain(f"Wrote {export_to}"))
         results = {
             name: _measure(pipeline, epochs, with_suggestions or bool(save_best), executor)
             for name, pipeline in pipelines.items()
@@ -101,19 +109,14 @@ def coverage(
         for name, summary in summaries.items()
         for failure in _failures(summary, *limits)
     ]
-    # Files come first, so that `| head` does not cost them.
-    if export_to:
-        export.save_table(_all_rows(summaries), export_to)
-        errors.print(plain(f"Wrote {export_to}"))
     if save_best:
         _save_best(next(iter(results.values())), save_best)
     if as_json:
-        document = {"epochs": epochs, "seed": seed, "passed": not failures}
+        longest = max(summary.outcomes.epochs for summary in summaries.values())
+        document = {"epochs": longest, "seed": seed, "passed": not failures}
         print(json.dumps(document | as_document(results, groupings), indent=2))
     else:
-        for name, result in results.items():
-            print_result(name, result, groupings if by or len(results) == 1 else [], show)
-        print_comparison(summaries)
+        print_results(results, groupings if by else [], show)
     for failure in failures:
         errors.print(plain(failure), style="bold red")
     if failures:
@@ -150,35 +153,20 @@ def _load(names: list[str], compare_faithful: bool) -> dict[str, Recipe]:
 
 
 def _measure(
-    pipeline: Pipeline, epochs: int, with_suggestions: bool, executor: Executor | None
+    pipeline: Pipeline, epochs: int | None, with_suggestions: bool, executor: Executor | None
 ) -> Result:
     with progress_bar("Scanning") as progress:
-        printer = _estimate_printer(pipeline.recipe.name)
-        table = scan(pipeline, epochs, executor=executor, progress=progress, on_estimate=printer)
+        summary = summarize(pipeline, epochs, executor=executor, progress=progress)
     if not with_suggestions:
-        return Result(Summary(pipeline, table), None)
+        return Result(summary, None)
     with progress_bar("Trying changes") as progress:
-        suggestions = suggest(pipeline, epochs, executor=executor, progress=progress)
-    return Result(Summary(pipeline, table), suggestions)
-
-
-def _estimate_printer(name: str) -> Callable[[Estimate], None]:
-    """Prints the first estimate, and another whenever the interval should have halved."""
-    printed_at = 0
-
-    def show(estimate: Estimate) -> None:
-        nonlocal printed_at
-        if not estimate.exact and estimate.images >= 4 * printed_at:
-            printed_at = estimate.images
-            errors.print(plain(f"{name}: {estimate}"), style="dim")
-
-    return show
+        return Result(summary, suggest(pipeline, epochs, executor=executor, progress=progress))
 
 
 def _failures(summary: Summary, max_lost: Fraction, max_never_trained: Fraction) -> list[str]:
     totals = summary.totals
     gates = {
-        "lost": (totals.lost, totals.appearances, max_lost),
+        "lost": (totals.lost, totals.appearances - totals.out_of_view, max_lost),
         "never trained": (totals.never_trained, totals.objects, max_never_trained),
     }
     return [
@@ -189,11 +177,16 @@ def _failures(summary: Summary, max_lost: Fraction, max_never_trained: Fraction)
     ]
 
 
-def _all_rows(summaries: dict[str, Summary]) -> pd.DataFrame:
-    tables = [
-        export.named(summary.table, summary.pipeline.data).assign(recipe=name)
-        for name, summary in summaries.items()
-    ]
+def _all_rows(
+    pipelines: dict[str, Pipeline], epochs: int, executor: Executor | None
+) -> pd.DataFrame:
+    with progress_bar("Listing appearances") as progress:
+        tables = [
+            export.named(scan(own, epochs, executor=executor, progress=progress), own.data).assign(
+                recipe=name
+            )
+            for name, own in pipelines.items()
+        ]
     return pd.concat(tables, ignore_index=True)
 
 

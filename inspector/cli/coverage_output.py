@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from pathlib import PurePath
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
 
 from inspector.analysis import wording
 from inspector.analysis.comparison import changes, compare
+from inspector.analysis.outcomes import Outcomes
 from inspector.analysis.suggestions import Suggestion
 from inspector.analysis.summary import Grouping, Summary
 from inspector.cli.options import console, plain
 from inspector.cli.tables import print_table, records
 
 _EXAMPLES = 5  # of the objects won, and of those lost
-_SUGGESTION_KEYS = "title", "regained", "won", "lost", "pixels", "locations", "images"
+_SUGGESTION_KEYS = "title", "regained", "won", "lost", "pixels", "locations"
+_OBJECT_KEYS = [
+    *("outcome", "image", "label", "size", "why", "in_view", "weak", "sound"),
+    *("fate", "reason", "sample", "epoch", "copy"),
+]
 
 
 @dataclass(frozen=True)
@@ -27,42 +31,72 @@ class Result:
 
 def as_document(results: dict[str, Result], groupings: list[Grouping]) -> dict[str, Any]:
     recipes = records(compare({name: result.summary for name, result in results.items()}))
-    first = next(iter(results.values())).summary
+    first = next(iter(results.values())).summary.outcomes
     for entry, result in zip(recipes, results.values(), strict=True):
-        summary = result.summary
-        entry["candidates_only"] = summary.candidates_only
-        entry["fates"] = summary.fates
-        entry["by"] = {by: records(summary.breakdown(by)) for by in groupings}
-        entry["causes"], entry["flags"] = records(summary.causes()), records(summary.flags())
-        entry["changes"] = records(changes(first, summary).reset_index())
+        summary, outcomes = result.summary, result.summary.outcomes
+        entry |= {
+            "epochs": outcomes.epochs,
+            "images": len(summary.pipeline.subset.images),
+            "scope": wording.scope(outcomes),
+            "candidates_only": summary.candidates_only,
+            "undertrained": records(outcomes.undertrained[_OBJECT_KEYS].reset_index()),
+            "fates": summary.fates,
+            "by": {by: records(summary.breakdown(by)) for by in groupings},
+            "causes": records(summary.causes()),
+            "flags": records(summary.flags()),
+            "changes": records(changes(first, outcomes)[["change", *_OBJECT_KEYS]].reset_index()),
+        }
         if result.suggestions is not None:
             entry["suggestions"] = [
                 {name: getattr(own, name) for name in _SUGGESTION_KEYS}
-                | {"lost_share": own.after.lost_share, "recipe": own.recipe.to_dict()}
+                | asdict(own.after)
+                | {"recipe": own.recipe.to_dict()}
                 for own in result.suggestions
             ]
     return {"recipes": recipes}
 
 
-def print_result(name: str, result: Result, groupings: list[Grouping], show: int) -> None:
-    summary = result.summary
-    console.print(plain(name), style="bold")
-    for line in wording.headline(summary):
-        console.print(line)
-    for by in groupings if summary.totals.objects else ():
+def print_results(results: dict[str, Result], groupings: list[Grouping], show: int) -> None:
+    if len(results) > 1:
+        _print_comparison({name: result.summary.outcomes for name, result in results.items()})
+    for name, result in results.items():
+        outcomes = result.summary.outcomes
+        if len(results) > 1:
+            console.print(f"\n{plain(name)}", style="bold")
+        for number, line in enumerate(wording.headline(outcomes)):
+            console.print(plain(line), style=None if number else "bold")
+        console.print(plain(wording.scope(outcomes)), style="dim")
+        if len(results) == 1 and not groupings:
+            _print_objects(outcomes, outcomes.undertrained, show)
+        if groupings and outcomes.counts.objects:
+            _print_appearances(result.summary, groupings, show)
+        if result.suggestions is not None:
+            _print_suggestions(outcomes, result.suggestions)
+        elif len(results) == 1 and not groupings and outcomes.counts.objects:
+            hint = "--suggest tries changes that may regain them. " * bool(
+                outcomes.counts.undertrained
+            )
+            console.print(f"\n{hint}--by class or --by size gives the tables.", style="dim")
+
+
+def _print_objects(outcomes: Outcomes, rows: pd.DataFrame, show: int) -> None:
+    if len(rows):
+        print_table(wording.object_table(outcomes, rows.head(show)), left=(1, 3, 4, 5))
+    if len(rows) > show:
+        console.print(f"and {len(rows) - show:,} more; --json lists them all", style="dim")
+
+
+def _print_appearances(summary: Summary, groupings: list[Grouping], show: int) -> None:
+    console.print(f"\n{wording.appearance_note(summary)}")
+    for by in groupings:
         print_table(wording.breakdown_table(summary, by, show))
         if by == "class" and (more := (summary.breakdown(by)["objects"] > 0).sum() - show) > 0:
             console.print(f"and {more:,} more; --show prints them", style="dim")
     causes, flags = summary.causes().head(show), summary.flags()
     _print_counts(
-        "Why, with one example each",
-        causes["appearances"],
-        causes["fate"].astype(str) + ": " + causes["example"],
+        "Why there is no target, with one example each", causes["appearances"], causes["example"]
     )
     _print_counts("Warnings", flags["times"], flags["flag"])
-    if result.suggestions is not None:
-        _print_suggestions(summary, result.suggestions)
-    console.print()
 
 
 def _print_counts(title: str, counts: pd.Series[int], texts: pd.Series[str]) -> None:
@@ -72,30 +106,28 @@ def _print_counts(title: str, counts: pd.Series[int], texts: pd.Series[str]) -> 
         console.print(f"{count:>9,}  {plain(text)}")
 
 
-def _print_suggestions(summary: Summary, suggestions: list[Suggestion]) -> None:
+def _print_suggestions(outcomes: Outcomes, suggestions: list[Suggestion]) -> None:
     if not suggestions:
         tried = "None of the changes that were tried regains objects."
-        console.print(f"\n{tried if summary.totals.lost else 'There is nothing to regain.'}")
+        console.print(
+            f"\n{tried if outcomes.counts.undertrained else 'There is nothing to regain.'}"
+        )
         return
     print_table(wording.suggestion_table(suggestions))
-    best, pipeline = suggestions[0], summary.pipeline
-    if best.images < len(pipeline):
-        console.print(f"Measured on {best.images:,} random images of {len(pipeline):,}.")
     console.print("\nThe first of them changes these lines; --save-best writes the whole recipe:")
-    for line in wording.changed_lines(pipeline.recipe, best.recipe):
+    for line in wording.changed_lines(outcomes.pipeline.recipe, suggestions[0].recipe):
         console.print(f"  {plain(line)}")
 
 
-def print_comparison(summaries: dict[str, Summary]) -> None:
-    (first, before), *others = summaries.items()
-    if others:
-        console.print(plain(f"Against {first}"), style="bold")
-        print_table(wording.comparison_table(compare(summaries)))
+def _print_comparison(results: dict[str, Outcomes]) -> None:
+    (first, before), *others = results.items()
+    console.print(plain(f"Against {first}"), style="bold")
+    print_table(wording.comparison_table(compare(results)))
     for name, after in others:
         for change, rows in changes(before, after).groupby("change", sort=False):
-            console.print(f"\nObjects {change} by {plain(name)}: {len(rows):,}", style="bold")
-            for row in rows.head(_EXAMPLES).reset_index().to_dict("records"):
-                path = before.pipeline.data.path(row["image"])
-                what = f"object {row['object']} ({row['label']}, {PurePath(path).name})"
-                tense = "was" if change == "won" else "is"
-                console.print(plain(f"  {what} {tense} {row['fate']}: {row['reason']}"))
+            worse = f"as they fare under {first if change == 'won' else name}"
+            console.print()
+            console.print(
+                plain(f"Objects {change} by {name}: {len(rows):,}, {worse}"), style="bold"
+            )
+            _print_objects(before, rows, _EXAMPLES)

@@ -13,6 +13,7 @@ from inspector.analysis.suggestions import suggest
 from inspector.cli.options import (
     RECIPE_HELP,
     SeedOption,
+    SplitsOption,
     console,
     plain,
     progress_bar,
@@ -20,6 +21,7 @@ from inspector.cli.options import (
 )
 from inspector.cli.tables import EpochsOption, SchedulerOption, require_writable
 from inspector.core.errors import InspectorError
+from inspector.core.writing import replacing
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
 
@@ -34,8 +36,9 @@ def report(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
     ] = Path("report.html"),
-    epochs: EpochsOption = 1,
+    epochs: EpochsOption = None,
     seed: SeedOption = 0,
+    splits: SplitsOption = None,
     pixels: Annotated[bool, typer.Option(help="Check and show the image files too.")] = True,
     with_suggestions: Annotated[
         bool, typer.Option("--suggest", help="Try changes that may regain objects.")
@@ -45,8 +48,8 @@ def report(
     """Write one HTML file with statistics, findings, coverage and pictures of the worst cases."""
     if with_suggestions and not recipe:
         raise InspectorError("--suggest needs a --recipe")
-    pipeline = Pipeline(data, recipe or Recipe(), seed)
-    require_writable(output)
+    pipeline = Pipeline(data, recipe or Recipe(), seed, splits or None)
+    require_writable(output, data, recipe or "")
     with connect(scheduler) as executor, progress_bar("Writing the report") as progress:
         suggestions = []
         if with_suggestions:
@@ -59,8 +62,6 @@ def report(
             executor=executor,
             progress=progress,
         )
-    try:
-        output.write_text(html, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InspectorError(f"{output}: {error.strerror}") from error
+    with replacing(output) as file:
+        file.write(html.encode(errors="replace"))
     console.print(plain(f"Wrote {output}"))

@@ -13,13 +13,15 @@ import typer
 from pandas.api.types import is_numeric_dtype
 from rich.cells import cell_len
 
-from inspector.analysis.coverage import MAX_EPOCHS
 from inspector.analysis.wording import NO_VALUE
 from inspector.cli.options import console, plain
 from inspector.core.errors import InspectorError
+from inspector.datasets import Dataset
+from inspector.pipeline.recipe import MAX_EPOCHS
 
 EpochsOption = Annotated[
-    int, typer.Option(min=1, max=MAX_EPOCHS, help="Epochs to scan, each with its own draws.")
+    int | None,
+    typer.Option(min=1, max=MAX_EPOCHS, help="How long training is. By default, the recipe's."),
 ]
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
@@ -59,8 +61,16 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
-def require_writable(path: Path | None) -> None:
-    """Refuse now, rather than after the long work, a path that cannot be written."""
+def require_writable(path: Path | None, data: Dataset, *recipes: str) -> None:
+    """Refuse now, rather than after the long work, a path that cannot or must not be written.
+
+    `recipes` are the names or paths of those that the output is not meant to replace.
+    """
+    if path and path.is_file():
+        if data.was_read_from(path):
+            raise InspectorError(f"{path}: this is a file of the dataset; name another")
+        if any(Path(recipe).is_file() and path.samefile(recipe) for recipe in recipes):
+            raise InspectorError(f"{path}: this is the recipe; name another file")
     if path and path.is_dir():
         raise InspectorError(f"{path}: this is a folder; name a file")
     if path and not path.parent.is_dir():

@@ -11,7 +11,6 @@ import typer
 
 from inspector.analysis import export
 from inspector.analysis.appearances import appearances, is_tiled
-from inspector.analysis.wording import counted
 from inspector.cli.options import (
     JsonOption,
     RecipeOption,
@@ -23,6 +22,7 @@ from inspector.cli.options import (
 )
 from inspector.cli.tables import print_values, records
 from inspector.core.errors import InspectorError
+from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Trace
 from inspector.pipeline.fates import fate_table

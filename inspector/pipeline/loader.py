@@ -19,6 +19,7 @@ from inspector.pipeline.order import MAX_BATCH
 from inspector.pipeline.outputs import exact_outputs
 from inspector.pipeline.parsing import nearest
 from inspector.pipeline.pipeline import Pipeline, require_pipeline
+from inspector.pipeline.pool import log_subset
 from inspector.pipeline.recovery import Recovery, Unreadable
 from inspector.pipeline.schedule import Plan, Schedule
 from inspector.pipeline.splits import digest
@@ -72,6 +73,7 @@ class Loader:
         self.batch_size = self.order.batch_size
         self.position = Position(0, 0)  # of the batch that comes next
         self._schedule = Schedule(pipeline, self.order, self.rank, self.world_size)
+        log_subset(pipeline)
         self._recovery = Recovery(pipeline, unreadable)
         self._buffers = Buffers(spare=self.workers + 2)
         self._resuming = False

@@ -6,6 +6,7 @@ import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
+from copy import copy as shallow_copy
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -19,6 +20,7 @@ from inspector.core.dice import sample_keys
 from inspector.core.encoder import Output
 from inspector.core.errors import DatasetError, RecipeError, SampleError
 from inspector.datasets import Dataset
+from inspector.pipeline.adapting import adapted_recipe
 from inspector.pipeline.arguments import require
 from inspector.pipeline.batching import Batch, collate
 from inspector.pipeline.chunk import Chunk, image_form
@@ -58,6 +60,7 @@ class Pipeline:
         self.seed = _whole_number(seed, "the seed")
         self.splits = parse_splits(splits)
         self.subset = Subset.of(data, self.recipe.order, self.splits)
+        self.adapted = adapted_recipe(data, self.recipe, self.subset.served)  # as it runs here
         # A run on no images finds what does not suit the dataset, such as an unknown class.
         self.class_names = list(self.chunk([]).scenes.class_names)
 
@@ -67,6 +70,12 @@ class Pipeline:
     def with_recipe(self, recipe: Recipe) -> Pipeline:
         """The same dataset, seed and splits under another recipe."""
         return Pipeline(self.data, recipe, self.seed, self.splits)
+
+    def only(self, images: Ints) -> Pipeline:
+        """It serves, borrows and counts just these of its images."""
+        part = shallow_copy(self)
+        part.subset = self.subset.only(images)
+        return part
 
     def sample(self, index: int, epoch: int = 0, copy: int = 0) -> Arrays:
         """The arrays of a batch of one, without the batch axis."""
@@ -178,14 +187,18 @@ class Pipeline:
         if len(copies) != len(rows):
             raise SampleError(f"there are {len(rows)} indices and {len(copies)} copies")
         (epoch,) = _counters([_whole_number(epoch, "the epoch")], "the epoch").tolist()
-        recipe = self.recipe
-        steps = (step for _, step in recipe.named_steps if step.runs_in(epoch))
-        outlines = outlines or any(part.needs_outlines for part in (*steps, *recipe.targets))
-        labeling = Labeling(
-            self.data, recipe, self.subset.served, epoch, batched, outlines, draws or {}
-        )
+        labeling = self.labeling(epoch, batched=batched, outlines=outlines, draws=draws)
         keys = sample_keys(self.seed, epoch, rows, copies)
         return Chunk(labeling, labeling.run(rows, copies, keys, observe=observe), copies)
+
+    def labeling(
+        self, epoch: int, *, batched: bool, outlines: bool = False, draws: FixedDraws | None = None
+    ) -> Labeling:
+        """The steps as they run in that epoch."""
+        recipe, partners = self.adapted, self.subset.served
+        steps = (step for _, step in recipe.named_steps if step.runs_in(epoch))
+        outlines = outlines or any(part.needs_outlines for part in (*steps, *recipe.targets))
+        return Labeling(self.data, recipe, partners, epoch, batched, outlines, draws or {})
 
     def _rows(self, indices: ArrayLike) -> Ints:
         rows = _counters(indices, "an index")

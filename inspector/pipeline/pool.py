@@ -10,7 +10,6 @@ import numpy as np
 
 from inspector.core.arrays import Bools, Ints, expand
 from inspector.core.dice import sample_keys
-from inspector.core.step import Step
 from inspector.pipeline.labeling import Labeling
 from inspector.pipeline.pipeline import Pipeline
 
@@ -32,7 +31,6 @@ class Pool:
 
     @classmethod
     def of(cls, pipeline: Pipeline, epoch: int) -> Pool:
-        _log_subset(pipeline)
         usable = np.isin(np.arange(len(pipeline)), pipeline.subset.usable)
         variants = pipeline.variants(epoch) * usable
         index, variant = expand(variants)
@@ -50,7 +48,8 @@ def in_chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _SAMPLES_A_CHUNK) for start in range(0, count, _SAMPLES_A_CHUNK))
 
 
-def _log_subset(pipeline: Pipeline) -> None:
+def log_subset(pipeline: Pipeline) -> None:
+    """Say which images a loader serves: as a warning, if that may be a surprise."""
     data, subset = pipeline.data, pipeline.subset
     surprising = subset.fell_back or data.unparsed[subset.images].any()
     log.log(logging.WARNING if surprising else logging.INFO, "Images served: %s", subset.note)
@@ -62,7 +61,7 @@ def _log_subset(pipeline: Pipeline) -> None:
 def _has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> Bools:
     """After the recipe's opening filters and tiling. What augmentation removes does not count."""
     recipe = pipeline.recipe
-    augmenting = (at for at, step in enumerate(recipe.steps) if _augments(step, epoch))
+    augmenting = (at for at, step in enumerate(recipe.steps) if step.augments(epoch))
     until = next(augmenting, len(recipe.steps))
     outlines = any(step.needs_outlines for step in recipe.steps[:until])
     labeling = Labeling(
@@ -75,7 +74,3 @@ def _has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> 
         counted = objects.kept & (recipe.order.crowds_count | ~objects.ignored)
         found[part][objects.scene[counted]] = True
     return found
-
-
-def _augments(step: Step, epoch: int) -> bool:
-    return step.runs_in(epoch) and step.moves_picture and type(step).variants is Step.variants

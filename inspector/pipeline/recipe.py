@@ -18,6 +18,7 @@ from inspector.core.component import Component, Origin, Settings, param
 from inspector.core.encoder import Encoder
 from inspector.core.errors import RecipeError
 from inspector.core.step import Step
+from inspector.core.writing import replacing
 from inspector.core.yamltext import MAX_BYTES, parse_yaml
 from inspector.pipeline.arguments import require
 from inspector.pipeline.order import Order
@@ -123,10 +124,8 @@ class Recipe:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         require(path, str | os.PathLike, "a path")
-        try:
-            _expanded(path).write_text(self.to_yaml(), encoding="utf-8")
-        except OSError as error:
-            raise RecipeError(f"{path}: {error.strerror}") from error
+        with replacing(_expanded(path), RecipeError) as file:
+            file.write(self.to_yaml().encode())
 
     def replace(self, **keys: Any) -> Recipe:
         """With other top-level values, as in `recipe.replace(faithful=True)`."""

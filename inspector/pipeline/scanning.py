@@ -6,31 +6,35 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from inspector.core import boxes
 from inspector.core.arrays import Ints
+from inspector.core.dice import Keys, sample_keys
 from inspector.pipeline.chunk import Chunk
+from inspector.pipeline.labeling import Labeling
 from inspector.pipeline.pipeline import Pipeline
-from inspector.targets.anchors.labelling import ThresholdEncoder
 
 _FLOODED_A_CHUNK = 4  # each takes about 15 MB at 800 px
 
 
 def unbatched(pipeline: Pipeline, indices: Ints, epoch: int, copies: Ints) -> Iterator[Chunk]:
+    """Samples of one epoch, in their order."""
+    keys = sample_keys(pipeline.seed, epoch, indices, copies)
+    return chunks_of(pipeline.labeling(epoch, batched=False), indices, copies, keys)
+
+
+def chunks_of(labeling: Labeling, indices: Ints, copies: Ints, keys: Keys) -> Iterator[Chunk]:
     """The samples in their order. One chunk holds them all, unless many are flooded."""
-    chunk = pipeline.chunk(indices, epoch, copies, batched=False)
-    cuts = _flooded(chunk)[_FLOODED_A_CHUNK::_FLOODED_A_CHUNK]
-    if not len(cuts):
-        yield chunk
-        return
-    for part in np.split(np.arange(len(chunk)), cuts):
-        yield pipeline.chunk(indices[part], epoch, copies[part], batched=False)
+
+    def chunk(part: Ints | slice) -> Chunk:
+        return Chunk(labeling, labeling.run(indices[part], copies[part], keys[part]), copies[part])
+
+    whole = chunk(slice(None))
+    cuts = _flooded(whole)[_FLOODED_A_CHUNK::_FLOODED_A_CHUNK]
+    yield from map(chunk, np.split(np.arange(len(whole)), cuts)) if len(cuts) else [whole]
 
 
 def _flooded(chunk: Chunk) -> Ints:
     """The scenes in which a box off the picture may turn every anchor positive (R2)."""
     targets, scenes = chunk.recipe.targets, chunk.survivors
-    if not any(isinstance(own, ThresholdEncoder) and own.promote_zero_overlap for own in targets):
+    if not any(getattr(own, "promote_zero_overlap", False) for own in targets):
         return np.arange(0)
-    objects = scenes.objects
-    on_picture = boxes.areas(boxes.clip(objects.boxes, scenes.size[objects.scene])) > 0
-    return np.unique(objects.scene[~on_picture])
+    return np.unique(scenes.objects.scene[~scenes.in_view])

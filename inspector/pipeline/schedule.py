@@ -37,8 +37,17 @@ class Plan:
 class Schedule:
     """Every rank works out the whole epoch and takes its share, so ranks need not talk."""
 
-    def __init__(self, pipeline: Pipeline, order: Order, rank: int = 0, ranks: int = 1) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        order: Order,
+        rank: int = 0,
+        ranks: int = 1,
+        *,
+        quiet: bool = False,
+    ) -> None:
         self.pipeline, self.order, self.rank, self.ranks = pipeline, order, rank, ranks
+        self._quiet = quiet
         self._pools: dict[tuple[bool, ...], Pool] = {}
         self._latest: tuple[int, Plan] | None = None
         if order.mixes:
@@ -65,7 +74,7 @@ class Schedule:
         appeared = np.zeros(len(pool), np.int64)
         passes = [self._pass(pool, epoch, number, appeared) for number in range(order.passes)]
         index, copy, sizes = map(np.concatenate, zip(*passes, strict=True))
-        if not len(sizes) and not order.evaluation:
+        if not len(sizes) and not order.evaluation and not self._quiet:
             emptied = order.skip_empty and not len(pool) and len(self.pipeline.subset.usable)
             why = ": `skip_empty` left out every image; coverage says what became of the objects"
             message = "%d samples give this rank no batch of %d%s"
@@ -74,7 +83,7 @@ class Schedule:
 
     def _pass(self, pool: Pool, epoch: int, number: int, appeared: Ints) -> tuple[Ints, Ints, Ints]:
         """This rank's indices, copies and batch sizes. All ranks' count in `appeared`."""
-        everyone = np.arange(len(pool))
+        everyone = np.arange(len(pool) if self.order.shuffles or self.order.mixes else 0)
         dice = Dice(sample_keys(self.pipeline.seed, epoch, everyone, np.array([number])), "order")
         members = self._sequence(pool, dice, epoch * self.order.passes + number)
         copies = pool.copies(members, _count_appearances(members, appeared))

@@ -28,6 +28,11 @@ def tag(name: str, /, *content: Content, **attributes: str) -> Html:
     return Html(f"<{name}{written}>{inner}")
 
 
+def with_code(text: str) -> list[str]:
+    """Our own prose, with what stands between backticks set as code."""
+    return [tag("code", part) if at % 2 else part for at, part in enumerate(text.split("`"))]
+
+
 def table(cells: pd.DataFrame, bars: Sequence[float] | None = None) -> Html:
     """A table of text. `bars` adds a last column of lengths, in proportion to the longest."""
     longest = max(bars or [0]) or 1

@@ -9,22 +9,20 @@ from pathlib import Path
 import pandas as pd
 
 from inspector.analysis.checks import check
-from inspector.analysis.chunks import Progress
-from inspector.analysis.coverage import coverage
+from inspector.analysis.chunks import Progress, staged
 from inspector.analysis.report import sections
 from inspector.analysis.report.markup import Content, Html, tag
 from inspector.analysis.suggestions import Suggestion
-from inspector.analysis.summary import Summary
-from inspector.analysis.wording import counted
+from inspector.analysis.summary import Summary, summarize
+from inspector.core.text import counted
 from inspector.pipeline import Pipeline
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STAGES = 3  # checking, scanning and painting
 
 
 def report_html(
     pipeline: Pipeline,
-    epochs: int = 1,
+    epochs: int | None = None,
     *,
     summary: Summary | None = None,
     findings: pd.DataFrame | None = None,
@@ -36,34 +34,29 @@ def report_html(
     """A page with no script and no outside file. With an empty recipe it has no coverage.
 
     Args:
-        summary: The scan of `pipeline` over `epochs`, if it has been done.
+        summary: What `summarize` gave for `pipeline` and `epochs`, if it has been done.
         findings: What `check` gave, likewise.
         pixels: Check and show the image files too. Without this, none is touched.
         progress: Called with the percentage done and 100.
     """
     data, recipe = pipeline.data, pipeline.recipe
 
-    def stage(number: int) -> Progress:
-        def tell(done: int, total: int) -> None:
-            if progress:
-                progress(int(100 * (number + done / max(total, 1)) / _STAGES), 100)
-
-        return tell
-
     if findings is None:
-        findings = check(data, pixels=pixels, executor=executor, progress=stage(0))
+        findings = check(data, pixels=pixels, executor=executor, progress=staged(progress, 0, 0.4))
     facts = [counted(len(data), "image"), counted(len(data.boxes), "object"), data.format]
     parts: dict[str, Content] = {}
     if recipe.named_steps or recipe.targets:
-        facts += [recipe.name, counted(epochs, "epoch"), f"seed {pipeline.seed}"]
-        summary = summary or Summary(
-            pipeline, coverage(pipeline, epochs, executor=executor, progress=stage(1))
-        )
-        parts["Coverage"] = sections.coverage_section(summary)
+        stage = staged(progress, 0.4, 0.8)
+        summary = summary or summarize(pipeline, epochs, executor=executor, progress=stage)
+        outcomes = summary.outcomes
+        facts += [recipe.name, counted(outcomes.epochs, "epoch"), f"seed {pipeline.seed}"]
+        parts["Coverage"] = sections.coverage_section(outcomes)
+        if outcomes.counts.undertrained:
+            parts["Worst cases"] = sections.worst_section(
+                outcomes, pixels, staged(progress, 0.8, 1)
+            )
         if suggestions:
             parts["Suggestions"] = sections.suggestion_section(summary, suggestions)
-        if summary.totals.lost:
-            parts["Worst cases"] = sections.worst_section(summary, pixels, stage(2))
         if summary.totals.objects:
             parts["Breakdowns"] = sections.breakdown_section(summary)
     parts["Findings"] = sections.findings_section(data, findings, pixels)
@@ -74,7 +67,8 @@ def report_html(
     page = _page(
         ", ".join(filter(None, sources)) or "Dataset", " · ".join(filter(None, facts)), parts
     )
-    stage(2)(1, 1)
+    if progress:
+        progress(100, 100)
     return page
 
 

@@ -22,19 +22,21 @@ from inspector.render.styles import FATE_STYLES
 _SIDE = 280
 _ASPECT = 4 / 3
 _BLANK = 64  # the grey that stands in for pixels that cannot be read
+_WEAK = Style("#f5a623")
 _NEIGHBOUR = Style("#ffffff", width=1)
 
 
 def lost_picture(
     pipeline: Pipeline, case: Mapping[Any, Any], pixels: bool = True
 ) -> tuple[Array, str]:
-    """One lost appearance, and a note on what the picture is. It is the input, where it can be."""
+    """One lost or weak appearance, on the input if it can be, and a note that says which."""
     data, row = pipeline.data, case["object"]
     chunk = pipeline.chunk([case["sample"]], case["epoch"], [case["copy"]])
     objects, size = chunk.scenes.objects, chunk.scenes.size[0]
     # A mosaic can hold an object twice.
     own = np.flatnonzero(objects.row == row)
     box = objects.boxes[own[np.abs(objects.visible[own] - case["visible"]).argmin()]]
+    has_target = case["fate"] in ("trained", "candidate")
     on_input = not chunk.scenes.failures and boxes.areas(boxes.clip(box[None], size[None]))[0] > 0
     if on_input:
         rows, corners = objects.row[objects.kept], objects.boxes[objects.kept]
@@ -48,7 +50,7 @@ def lost_picture(
     shapes = [
         Boxes("", corners[(rows != row) & (rows != taker)], _NEIGHBOUR),
         Boxes("", corners[rows == taker], FATE_STYLES["trained"]),
-        Boxes("", box[None], FATE_STYLES[case["fate"]]),
+        Boxes("", box[None], _WEAK if has_target else FATE_STYLES[case["fate"]]),
     ]
     note = "on the input" if on_input else "on the original image"
     return _close_up(picture, Overlay(shapes), box), note if real else f"{note}, without pixels"

@@ -11,13 +11,14 @@ from inspector.analysis import statistics, wording
 from inspector.analysis.bins import BINS, Bins
 from inspector.analysis.checks import CODES
 from inspector.analysis.chunks import Progress
-from inspector.analysis.report.markup import Content, Html, bar, table, tag
+from inspector.analysis.outcomes import Outcomes
+from inspector.analysis.report.markup import Content, Html, bar, table, tag, with_code
 from inspector.analysis.report.pictures import finding_picture, lost_picture
 from inspector.analysis.suggestions import Suggestion
 from inspector.analysis.summary import GROUPINGS, Grouping, Summary
 from inspector.core.arrays import Array
+from inspector.core.text import counted
 from inspector.datasets import Dataset
-from inspector.pipeline.fates import LOST
 from inspector.render.paint import data_uri
 from inspector.render.styles import FATE_STYLES
 
@@ -31,12 +32,18 @@ _OBJECTS_AN_IMAGE = Bins(
 )
 
 
-def coverage_section(summary: Summary) -> Iterator[Content]:
-    main, *notes = wording.headline(summary)
+def coverage_section(outcomes: Outcomes) -> Iterator[Content]:
+    main, *notes = wording.headline(outcomes)
     yield tag("p", main, class_="lead"), (tag("p", note) for note in notes)
-    if not summary.totals.objects:
-        return
-    fates = {fate: count for fate, count in summary.fates.items() if count}
+    yield tag("p", wording.scope(outcomes), class_="dim")
+    if outcomes.counts.undertrained:
+        yield _folded(wording.cause_table(outcomes), outcomes.causes()["objects"].tolist())
+
+
+def _appearances(summary: Summary) -> Iterator[Content]:
+    yield tag("p", wording.appearance_note(summary))
+    fates = summary.fates | {"dropped": summary.fates["dropped"] - summary.totals.out_of_view}
+    fates = {fate: count for fate, count in fates.items() if count}
     parts = (bar(n / sum(fates.values()), FATE_STYLES[fate].color) for fate, n in fates.items())
     yield tag("div", parts, class_="stack")
     yield tag("p", (tag("span", _fate(fate), f" {n:,}") for fate, n in fates.items()), class_="key")
@@ -53,40 +60,41 @@ def coverage_section(summary: Summary) -> Iterator[Content]:
 
 
 def breakdown_section(summary: Summary) -> Iterator[Content]:
-    yield tag("p", "The bars count lost appearances. Size is the root of a box's area.")
+    yield from _appearances(summary)
+    yield tag("p", "The bars count undertrained objects. Size is the root of a box's area.")
     for by in _BREAKDOWNS:
         if by != "level" or summary.table["level"].notna().any():
             cells = wording.breakdown_table(summary, by)
-            lost = summary.breakdown(by)[LOST].sum(axis=1)[cells.index]
-            yield _folded(cells, lost.tolist())
+            counts = summary.breakdown(by)[[*wording.OUTCOME_TITLES]].sum(axis=1)
+            yield _folded(cells, counts[cells.index].tolist())
 
 
 def suggestion_section(summary: Summary, suggestions: Sequence[Suggestion]) -> Iterator[Content]:
-    images = wording.counted(suggestions[0].images, "image")
-    yield tag("p", f"Each was measured on {images}. Most regained for the cost comes first.")
+    yield tag("p", "Each was tried on the whole dataset. Most regained for the cost comes first.")
     yield table(wording.suggestion_table(suggestions), [own.value for own in suggestions])
     for own in suggestions:
         lines = wording.changed_lines(summary.pipeline.recipe, own.recipe)
         yield tag("details", tag("summary", own.title), tag("pre", "\n".join(lines)))
 
 
-def worst_section(summary: Summary, pixels: bool, progress: Progress) -> Iterator[Content]:
-    cases, cards = summary.worst(_CASES).reset_index().to_dict("records"), []
+def worst_section(outcomes: Outcomes, pixels: bool, progress: Progress | None) -> Iterator[Content]:
+    cases, cards = outcomes.undertrained.head(_CASES).reset_index().to_dict("records"), []
     for case in cases:
-        picture, note = lost_picture(summary.pipeline, case, pixels)
-        path = summary.pipeline.data.path(case["image"])
-        times = f"Lost {case['times_lost']:,} of {case['appearances']:,} times. "
+        picture, note = lost_picture(outcomes.pipeline, case, pixels)
+        path = outcomes.pipeline.data.path(case["image"])
+        times = f"In view {counted(case['in_view'], 'time')}. "
         caption = (
-            tag("div", tag("b", case["label"]), " ", _fate(case["fate"])),
-            tag("div", case["reason"]),
+            tag("div", tag("b", case["label"]), f" {case['outcome']}"),
+            tag("div", case["why"]),
             tag("div", f"Object {case['object']} in {_file_name(path)}", class_="dim", title=path),
-            tag("div", times * (case["appearances"] > 1), f"Shown {note}.", class_="dim"),
+            tag("div", times, f"Shown {note}.", class_="dim"),
         )
-        cards.append(_card(picture, case["reason"], caption))
-        progress(len(cards), len(cases))
+        cards.append(_card(picture, case["why"], caption))
+        if progress:
+            progress(len(cards), len(cases))
     yield tag(
         "p",
-        "The lost object has its fate's colour, one that took its place is blue, and others white.",
+        "The object is outlined in colour, one that took its place in blue, and others in white.",
     )
     yield tag("div", cards, class_="cards")
 
@@ -104,7 +112,7 @@ def findings_section(data: Dataset, findings: pd.DataFrame, pixels: bool) -> Ite
         yield tag(
             "details",
             tag("summary", heading, tag("span", f"{code} · {len(found):,}", class_="dim")),
-            tag("p", f"Fix: {kind.advice}"),
+            tag("p", "Fix: ", with_code(kind.advice)),
             tag("div", _finding_cards(data, found) if pixels else [], class_="cards"),
             tag("ul", (tag("li", message) for message in found["message"].head(_MESSAGES))),
             tag("p", f"and {more:,} more", class_="dim") if more > 0 else [],
@@ -124,7 +132,7 @@ def statistics_section(data: Dataset) -> Iterator[Content]:
     counts = pd.Series(_OBJECTS_AN_IMAGE.of(statistics.objects_an_image(data))).value_counts(
         sort=False
     )
-    cells = counts.rename_axis("objects an image").reset_index(name="images")
+    cells = counts.rename_axis("objects per image").reset_index(name="images")
     charts.append(table(_written(cells), counts.tolist()))
     sizes = statistics.image_sizes(data).head(8)
     names = sizes["width"].astype(str) + " × " + sizes["height"].astype(str)
