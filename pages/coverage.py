@@ -1,33 +1,33 @@
-"""Across the whole dataset, which objects are never learned, and what change would fix that?"""
+"""Over the whole training run, which objects are never learned, and what would fix that?"""
 
 import streamlit as st
 
-from inspector.ui.coverage import fixes, views
+from inspector.ui.coverage import charts, fixes, lists
 from inspector.ui.coverage.compare import change_note, comparison
-from inspector.ui.coverage.scan import scan_header
+from inspector.ui.coverage.header import header
+from inspector.ui.coverage.scan import judge, judged
 from inspector.ui.coverage.view import CoverageView
 from inspector.ui.state.session import current
 from inspector.ui.widgets.layout import toolbar
 
-OF_ONE_ENCODER = {
-    "Objects": views.objects,
-    "Breakdown": views.breakdown,
-    "Size and shape": views.size_and_shape,
-}
-OF_THE_RECIPE = {
-    "Compare": comparison,
+TABS = {
+    "Objects": lists.objects,
     "Suggestions": fixes.suggestions,
+    "Compare": comparison,
     "Anchors": fixes.anchors,
+    "Breakdown": charts.breakdown,
+    "Size and shape": charts.size_and_shape,
+    "Fates": lists.fates,
 }
+OF_ONE_ENCODER = "Breakdown", "Size and shape", "Fates"
 
 session = current()
 with st.container(gap="xsmall"):
-    if scanned := scan_header(session):
-        chosen, whole = scanned
+    if summary := header(session):
         with toolbar():
-            view = CoverageView(session).tab.among(OF_ONE_ENCODER | OF_THE_RECIPE).buttons("View")
+            tab = CoverageView(session).tab.among(TABS).buttons("View")
+            if tab in OF_ONE_ENCODER and len(summary.encoders) > 1:
+                judge(session, summary).menu("Encoder", 150)
+                summary = judged(session, summary)
             change_note(session)
-        if view in OF_ONE_ENCODER:
-            OF_ONE_ENCODER[view](session, chosen)
-        else:
-            OF_THE_RECIPE[view](session, whole)
+        TABS[tab](session, summary)

@@ -14,6 +14,11 @@ from inspector.core.encoder import IGNORED, NEGATIVE, POSITIVE
 from inspector.datasets import Dataset
 from inspector.render.overlay import Style, rgb
 
+OUTCOME_COLORS = {
+    "never trained": "#d9402b",
+    "weakly trained": "#e69f00",
+    "rarely trained": "#b569c9",
+}
 FATE_STYLES = {
     "trained": Style("#2f8fdd", marker="circle"),
     "candidate": Style("#56cfe9", dash=(10, 3), marker="diamond"),

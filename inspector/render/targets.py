@@ -30,7 +30,7 @@ from inspector.render.overlay import (
 from inspector.render.styles import ANCHOR_STYLES, FATE_STYLES
 
 ANCHORS, GRID, HEAT = "Anchors", "Grid", "IoU"
-ITS_LOCATIONS, PROBE, LOST = "Its locations", "At the pixel", "Lost"
+ITS_LOCATIONS, PROBE, LOST = "The object's locations", "At the pixel", "Lost"
 
 _MOST_MARKERS = 1500  # more cells of one label than this are tinted instead
 _MOST_ANCHORS = 60  # more positive anchors than this start hidden
@@ -129,7 +129,7 @@ def object_overlay(
         label = found.before[place.level][place[1:]]
         kind = "taken" if label == POSITIVE else found.words[label]
         style = _TAKEN if label == POSITIVE else replace(ANCHOR_STYLES[label], width=1.5)
-        groups.setdefault((f"Near, {kind}", style), []).append(place)
+        groups.setdefault((f"Near miss, {kind}", style), []).append(place)
     shapes: list[Shape] = []
     for (layer, style), places in reversed(groups.items()):
         shapes += _marks(found, [place for place in places if place.level in levels], layer, style)

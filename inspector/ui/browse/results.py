@@ -13,7 +13,7 @@ from inspector.core.arrays import Ints
 from inspector.datasets import Dataset
 from inspector.ui.augment import effect
 from inspector.ui.browse.view import BrowseView
-from inspector.ui.coverage import compare, views
+from inspector.ui.coverage import compare, picks
 from inspector.ui.health.view import HealthView
 from inspector.ui.navigation import Picked
 from inspector.ui.state import scans
@@ -41,7 +41,7 @@ OBJECT_ORDERS = {
 }
 # By a link's `among`. Each finds its objects from its view's options; None while it scans.
 PICKS: dict[str, Callable[[Session], Picked | None]] = {
-    "coverage": views.picked_objects,
+    "coverage": picks.picked_objects,
     "comparison": compare.picked_objects,
     "change": effect.changed_objects,
     "size": effect.sized_objects,
@@ -64,7 +64,7 @@ def find(view: BrowseView) -> Results | None:
     pick, pixels = PICKS.get(view.among.value), not HealthView(session).labels_only.value
     picked = pick(session) if pick else None
     findings = scans.findings(session.data, pixels) if filters.finding else None
-    fates = scans.fates(session.pipeline, 1, session.place.epoch) if filters.fate else None
+    fates = scans.fates(session.pipeline, session.place.epoch) if filters.fate else None
     if (pick and not picked) or any(task and task.result is None for task in (findings, fates)):
         return None
     selection = _selection(session.data, filters, picked, findings, fates)

@@ -8,23 +8,22 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis import cases, wording
-from inspector.analysis.comparison import compare, faithful_and_corrected
-from inspector.analysis.coverage import coverage
-from inspector.analysis.summary import CANDIDATES_NOTE, Summary
+from inspector.analysis import wording
+from inspector.analysis.comparison import changes, compare, faithful_and_corrected
+from inspector.analysis.outcomes import Outcomes
+from inspector.analysis.summary import Summary
 from inspector.core.errors import InspectorError
 from inspector.pipeline import Recipe, presets
 from inspector.pipeline.links import preset
+from inspector.render.locations import CANDIDATES_NOTE
 from inspector.ui.coverage.crops import crops
-from inspector.ui.coverage.scan import epochs_of, summary_of
+from inspector.ui.coverage.scan import rival_outcomes, scanned
 from inspector.ui.coverage.view import CoverageView
 from inspector.ui.navigation import Picked, go_to_pick
-from inspector.ui.state import scans
 from inspector.ui.state.drafts import Draft
 from inspector.ui.state.history import packed_with_name, unpacked_with_name
 from inspector.ui.state.session import Session
 from inspector.ui.state.view import bound
-from inspector.ui.state.work import long_work
 from inspector.ui.widgets import charts
 from inspector.ui.widgets.errors import boundary
 from inspector.ui.widgets.layout import ROW_HEIGHT, toolbar
@@ -55,9 +54,9 @@ def apply_button(session: Session, label: str, title: str, recipe: Recipe, **opt
 def change_note(session: Session) -> None:
     """The last change of the recipe, which Undo in the sidebar takes back."""
     if (before := _before(session)) is not None:
-        st.caption(f"Last change: {literal(session.history.present.title)}", width="content")
         st.button(
             "Compare with before",
+            help=f"The last change was: {literal(session.history.present.title)}",
             type="tertiary",
             icon=":material/compare_arrows:",
             on_click=compare_with,
@@ -66,47 +65,46 @@ def change_note(session: Session) -> None:
 
 
 def comparison(session: Session, summary: Summary) -> None:
-    chosen = _rival_choice(session)
-    summaries = {_IN_USE: summary}
+    chosen, own = _rival_choice(session), summary.outcomes
+    results = {_IN_USE: own}
     for number, (name, recipe) in enumerate(chosen.items(), 2):
         with boundary():
-            if found := _scanned(session, recipe, number, summary):
-                summaries[name] = found
-    if len(summaries) == 1:
+            if found := rival_outcomes(session, recipe, number):
+                results[name] = found
+    if len(results) == 1:
         if not chosen:
             st.caption("Choose a recipe to see the totals side by side, and what is won and lost.")
         return
-    table = _compared(tuple(summaries.items()))
-    names = list(summaries)[1:]
-    rival = CoverageView(session).rival.among(names)
+    table, names = _compared(tuple(results.items())), list(results)[1:]
+    rival, shown = CoverageView(session).rival.among(names), wording.comparison_table(table)
+    shown.insert(1, "Epochs", [str(result.epochs) for result in results.values()])
     charts.table(
-        wording.comparison_table(table),
+        shown,
         "comparison",
         lambda row: rival.set(names[max(row - 1, 0)]),
         row_height=ROW_HEIGHT,
         height="content",
     )
-    if any(own.candidates_only for own in summaries.values()) and not summary.candidates_only:
-        st.caption(CANDIDATES_NOTE)
+    for name in names:
+        if results[name].pipeline.subset.note != own.pipeline.subset.note:
+            st.caption(literal(f"{name} counts other images. {results[name].pipeline.subset.note}"))
+        if results[name].candidates_only and not own.candidates_only:
+            st.caption(literal(f"{name}: {CANDIDATES_NOTE}"))
     row = table.set_index("recipe").to_dict("index")[rival.value]
     counts = {"won": row["objects_won"], "lost": row["objects_lost"]}
-    _won_and_lost(session, summary, rival.value, summaries[rival.value], counts)
+    _won_and_lost(session, own, rival.value, results[rival.value], counts)
 
 
 def picked_objects(session: Session) -> Picked | None:
     """For Browse: those won or lost by a change to the rival. None while a scan is under way."""
     if not (chosen := _chosen(session)):
         raise InspectorError("there is no recipe to compare with; choose one on the Coverage page")
-    scan = scans.fates(session.pipeline, epochs_of(session))
-    if scan.result is None:
+    view = CoverageView(session)
+    summary, name = scanned(session), view.rival.among(chosen).value
+    rival = rival_outcomes(session, chosen[name], list(chosen).index(name) + 2)
+    if summary is None or rival is None:
         return None
-    summary, name = (
-        summary_of(session.pipeline, scan),
-        CoverageView(session).rival.among(chosen).value,
-    )
-    rival = _scanned(session, chosen[name], list(chosen).index(name) + 2, summary)
-    change = CoverageView(session).moved.value
-    return _moved_rows(summary, rival, name, change) if rival else None
+    return _moved_rows(summary.outcomes, rival, name, view.moved.value)
 
 
 def _opposite(session: Session) -> str:
@@ -155,7 +153,7 @@ def _rival_choice(session: Session) -> dict[str, Recipe]:
         st.button(
             "Faithful against corrected",
             icon=":material/compare_arrows:",
-            help="What the mistakes of this recipe's origin cost on this dataset",
+            help="What the mistakes of the original code cost on this dataset",
             on_click=change,
             args=([_opposite(session)],),
         )
@@ -164,62 +162,51 @@ def _rival_choice(session: Session) -> dict[str, Recipe]:
             list(dict.fromkeys([_opposite(session), *_own_rivals(session), *presets()])),
             placeholder="Compare with other recipes",
             max_selections=_MOST_RIVALS,
+            wrap=True,
             label_visibility="collapsed",
             **bound("versus", list(chosen), change),
         )
     return chosen
 
 
-def _scanned(session: Session, recipe: Recipe, number: int, in_use: Summary) -> Summary | None:
-    if recipe == session.recipe:
-        return in_use
-    pipeline, epochs = session.pipeline_with(recipe), epochs_of(session)
-    scan = long_work(
-        f"Scanning recipe {number}",
-        (recipe, _scope(session)),
-        lambda job: coverage(pipeline, epochs, progress=job.progress),
-    )
-    return None if scan.result is None else summary_of(pipeline, scan)
-
-
 def _won_and_lost(
-    session: Session, summary: Summary, name: str, rival: Summary, counts: dict[str, int]
+    session: Session, own: Outcomes, name: str, rival: Outcomes, counts: dict[str, int]
 ) -> None:
     moved = CoverageView(session).moved.among(sorted(counts, key=lambda change: -counts[change]))
     recipe = rival.pipeline.recipe
     with toolbar():
         moved.buttons("Objects", format_func=lambda change: f"{counts[change]:,} {change}")
         st.caption(f"by changing to {literal(name)}", width="stretch")
-        apply_button(session, f"Use {literal(name)}", name, recipe, disabled=rival is summary)
-    if rival is summary:
+        apply_button(
+            session, f"Use {literal(name)}", name, recipe, disabled=recipe == session.recipe
+        )
+    if recipe == session.recipe:
         st.info(f"The recipe in use does the very same as {literal(name)}.")
     elif not any(counts.values()):
-        st.info("The two lose the same objects. Their targets may still differ: see **Targets**.")
+        st.info("The two train the same objects. Their targets may still differ: see **Targets**.")
     else:
-        worse, under = (summary, "the recipe in use") if moved.value == "won" else (rival, name)
-        found = _changed(summary, rival, moved.value)
+        worse, under = (own, "the recipe in use") if moved.value == "won" else (rival, name)
+        found = _changed(own, rival, moved.value)
 
         def browse() -> None:
             moved.set(moved.value)  # Browse does not know which of the two comes first
             go_to_pick("comparison")
 
-        crops(session, worse.pipeline, f"As they are lost under {under}", found, browse, name)
-
-
-def _scope(session: Session) -> tuple[object, ...]:
-    """All but the recipe that a scan depends on."""
-    return session.data, session.place.seed, session.place.splits, epochs_of(session)
+        crops(session, worse.pipeline, f"Under {under}", found, browse, name)
 
 
 @lru_cache(maxsize=1)
-def _compared(summaries: tuple[tuple[str, Summary], ...]) -> pd.DataFrame:
-    return compare(dict(summaries))
+def _compared(results: tuple[tuple[str, Outcomes], ...]) -> pd.DataFrame:
+    return compare(dict(results))
 
 
 @lru_cache(maxsize=2)
-def _moved_rows(summary: Summary, rival: Summary, name: str, change: str) -> Picked:
-    rows = _changed(summary, rival, change)["object"].to_numpy()
+def _moved_rows(own: Outcomes, rival: Outcomes, name: str, change: str) -> Picked:
+    rows = _changed(own, rival, change)["object"].to_numpy()
     return Picked(f"{change.capitalize()} by changing to {name}", rows)
 
 
-_changed = lru_cache(maxsize=2)(cases.changed)
+@lru_cache(maxsize=2)
+def _changed(own: Outcomes, rival: Outcomes, change: str) -> pd.DataFrame:
+    found = changes(own, rival).reset_index()
+    return found[found["change"] == change]

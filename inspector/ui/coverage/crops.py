@@ -18,14 +18,15 @@ from inspector.pipeline import Pipeline
 from inspector.render.labels import CLASSES, TRANSCRIPTIONS, stage_overlay
 from inspector.render.overlay import Overlay
 from inspector.render.paint import window_around
-from inspector.render.styles import FATE_STYLES
+from inspector.render.styles import FATE_STYLES, OUTCOME_COLORS
 from inspector.ui.coverage.view import CoverageView
-from inspector.ui.navigation import go_to_targets
+from inspector.ui.navigation import go_to_targets, go_to_viewer
 from inspector.ui.state.history import packed_with_name
 from inspector.ui.state.session import Session
-from inspector.ui.widgets.gallery import TILE_ASPECT, Thumbnail, gallery
+from inspector.ui.widgets.gallery import TILE_ASPECT, Thumbnail, gallery, object_tiles
 from inspector.ui.widgets.layout import pager, toolbar
 from inspector.ui.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
+from inspector.ui.widgets.terms import object_count
 from inspector.ui.widgets.text import literal
 
 _INPUT = "on the input"  # as `lost_picture` says it
@@ -41,13 +42,16 @@ def crops(
     name: str = "",
     size: int = 6,
 ) -> None:
-    """A page of `cases`, as `analysis.cases` gives them. A click opens one on the Targets page."""
+    """A page of `cases`, from `analysis.cases` or `Outcomes.undertrained`.
+
+    A click opens one on the Targets page. `name` is the recipe's, if it is not the one in use.
+    """
     with toolbar():
         st.subheader(literal(title), anchor=False, width="content")
         st.space("stretch")
         shown = cases.iloc[pager(CoverageView(session).page, len(cases), size)].to_dict("records")
         st.button(
-            counted(len(cases), "object"),
+            object_count(pipeline.data, cases["object"].to_numpy()),
             key="browse-cases",
             icon=":material/photo_library:",
             help="Show them all on the Browse page",
@@ -60,10 +64,12 @@ def crops(
 
     def open_case(position: int) -> None:
         case, recipe = shown[position], pipeline.recipe
+        if pd.isna(case["sample"]):
+            go_to_viewer(case["image"], case["object"])
         under = "" if recipe == session.recipe else packed_with_name(recipe, name)
         go_to_targets(case["object"], case["sample"], case["epoch"], case["copy"], under=under)
 
-    gallery([_tile(pipeline, case) for case in shown], key="crops", on_click=open_case)
+    gallery([_tile(pipeline, case) for case in shown], key="crops", on_click=open_case, width=150)
     displaced = any(pd.notna(case["by"]) for case in shown)
     st.caption(
         "Crops of the network's input. Click one for its locations."
@@ -72,19 +78,30 @@ def crops(
 
 
 def _tile(pipeline: Pipeline, case: dict[Any, Any]) -> Thumbnail:
-    picture, overlay, shown = _picture(pipeline, tuple(case[name] for name in _PICTURED))
-    notes = [case["reason"] or _locations(case), case["flag"]]
-    if case.get("appearances", 1) > 1 and case["times_lost"]:
-        notes.append(f"lost {case['times_lost']:,} of {case['appearances']:,} times")
-    if shown != _INPUT:
-        notes.append(f"shown {shown}")
-    caption, note = f"{case['label']} · {case['fate']}", " · ".join(filter(None, notes))
-    return Thumbnail(picture, overlay, caption, note, FATE_STYLES[case["fate"]].color)
+    troubled = case.get("outcome") in OUTCOME_COLORS
+    word = case["outcome"] if troubled else case["fate"]
+    color = OUTCOME_COLORS[word] if troubled else FATE_STYLES[word].color
+    notes = [case["why"] if troubled else case["reason"] or _locations(case)]
+    if pd.isna(case["sample"]):  # it is in no sample
+        (tile,) = object_tiles(pipeline.data, [case["object"]])
+    else:
+        numbers = (int(case[name]) for name in ("object", "image", "sample", "epoch", "copy"))
+        picture, overlay, shown = _picture(
+            pipeline, (*numbers, *(case[name] for name in _PICTURED[5:]))
+        )
+        tile = Thumbnail(picture, overlay)
+        notes += [case["flag"], f"shown {shown}" * (shown != _INPUT)]
+    if troubled and case["sound"]:
+        notes.append(f"a sound target in {case['sound']:.0f} of {case['in_view']:,.0f} samples")
+    note = " · ".join(filter(None, notes))
+    return replace(tile, caption=f"{case['label']} · {word}", note=note, color=color)
 
 
 def _locations(case: dict[Any, Any]) -> str:
     noun = "candidate location" if case["fate"] == "candidate" else "positive location"
-    count = counted(case["positives"], noun) if case["positives"] else f"object {case['object']}"
+    count = (
+        counted(int(case["positives"]), noun) if case["positives"] else f"object {case['object']}"
+    )
     return count if pd.isna(case["best_iou"]) else f"{count}; best IoU {case['best_iou']:.2f}"
 
 

@@ -18,7 +18,7 @@ from inspector.core.arrays import Floats
 from inspector.core.text import counted
 from inspector.pipeline import Recipe
 from inspector.ui.coverage.compare import apply_button, compare_with
-from inspector.ui.coverage.scan import epochs_of
+from inspector.ui.coverage.scan import scan_key
 from inspector.ui.coverage.view import CoverageView
 from inspector.ui.navigation import go_to_targets
 from inspector.ui.state.session import Session
@@ -37,15 +37,17 @@ _box_sizes = lru_cache(maxsize=2)(box_sizes)
 
 
 def suggestions(session: Session, summary: Summary) -> None:
-    if not summary.totals.lost:
-        st.success("No object is lost, so there is nothing to regain.", icon=":material/check:")
+    if not summary.outcomes.counts.undertrained:
+        st.success(
+            "No object is poorly trained, so there is nothing to regain.", icon=":material/check:"
+        )
         return
-    pipeline, epochs = summary.pipeline, epochs_of(session)
+    pipeline, epochs = session.pipeline, CoverageView(session).epochs.value
     note = st.empty()
     note.caption("It tries other input sizes, a finer level, fitted anchors, tiles and limits.")
     found = long_work(
         "Trying changes",
-        (pipeline, epochs),
+        scan_key(pipeline, epochs),
         lambda job: suggest(pipeline, epochs, progress=job.progress),
         button=_button(summary, "Try changes"),
     ).result
@@ -53,16 +55,13 @@ def suggestions(session: Session, summary: Summary) -> None:
         return
     if not found:
         st.info(
-            "None of these regains an object. The causes under **Objects** name what loses them;"
+            "None of these regains an object. The causes under **Objects** say what is wrong;"
             " change that on the **Augment** or **Targets** page."
         )
         return
-    note.caption(
-        f"Each was measured on {found[0].images:,} of {counted(len(session.data), 'image')}."
-        " The most objects regained for the cost come first."
-    )
+    note.caption("Each was measured as above. The most objects regained for the cost come first.")
     for number, suggestion in enumerate(found):
-        _card(session, summary, suggestion, number)
+        _card(session, suggestion, number)
 
 
 def anchors(session: Session, summary: Summary) -> None:
@@ -92,11 +91,11 @@ def anchors(session: Session, summary: Summary) -> None:
 
 
 def _fit(session: Session, summary: Summary, name: str) -> AnchorFit | None:
-    pipeline, note = summary.pipeline, st.empty()
+    pipeline, note = session.pipeline, st.empty()
     note.caption("IoU k-means on the boxes after the steps, refined against the real assignment.")
     fit = long_work(
         "Fitting anchors",
-        (pipeline, name),
+        (scan_key(pipeline, None), name),
         lambda job: fit_anchors(pipeline, name, progress=job.progress),
         button=_button(summary, "Fit anchors"),
     ).result
@@ -105,8 +104,6 @@ def _fit(session: Session, summary: Summary, name: str) -> AnchorFit | None:
     note.caption(
         f"Fitted on {counted(fit.fitted_images, 'image')}, and measured on"
         f" {fit.held_out_images:,} more that the fit did not see."
-        + " An object counts each time it appears."
-        * (fit.before.appearances != fit.before.objects)
     )
 
     def show(row: int) -> None:
@@ -142,26 +139,25 @@ def _size_chart(sizes: pd.DataFrame, anchors: dict[str, Floats]) -> go.Figure:
 
 
 def _button(summary: Summary, label: str) -> str | None:
-    return label if summary.totals.appearances > _UNASKED_OBJECTS else None
+    return label if summary.totals.objects > _UNASKED_OBJECTS else None
 
 
-def _card(session: Session, summary: Summary, suggestion: Suggestion, number: int) -> None:
-    (cells,) = wording.suggestion_table([suggestion]).to_dict("records")
-    before = wording.percent(suggestion.before.lost_share)
+def _card(session: Session, suggestion: Suggestion, number: int) -> None:
+    before, after = suggestion.before, suggestion.after
     with st.container(border=True, key=f"suggestion-{number}"), toolbar():
         st.subheader(literal(suggestion.title), anchor=False, width=190)
-        moved = f"{cells['Won']} won, {cells['Newly lost']} newly lost"
+        left = f"{after.undertrained:,} left of {before.undertrained:,}"
         for value, label, width in (
-            (f"{cells['Regained']} regained", moved, 160),
-            (f"{cells['Lost after']} lost", f"from {before}", 100),
-            (cells["Pixels"], "the pixels", 75),
-            (cells["Anchors or points"], "the anchors or points", 130),
+            (f"{suggestion.regained:,} regained", f"{left}; {suggestion.lost:,} newly lost", 190),
+            (f"{suggestion.pixels:.2f}×", "the pixels", 70),
+            (f"{suggestion.locations:.2f}×", "the anchors or points", 125),
         ):
             st.markdown(f"**{value}**  \n:small[:gray[{label}]]", width=width)
         st.space("stretch")
-        with st.popover("YAML", type="tertiary", key=f"yaml-{number}"):
-            st.code(_changes(summary.pipeline.recipe, suggestion.recipe), "yaml", wrap_lines=True)
-        _actions(session, suggestion.title, suggestion.recipe, str(number))
+        with toolbar(wrap=False, width="content"):
+            with st.popover("YAML", type="tertiary", key=f"yaml-{number}"):
+                st.code(_changes(session.recipe, suggestion.recipe), "yaml", wrap_lines=True)
+            _actions(session, suggestion.title, suggestion.recipe, str(number))
 
 
 def _actions(session: Session, title: str, recipe: Recipe, key: str) -> None:

@@ -9,9 +9,9 @@ _OF_A_PICK = "pick", "coverage_page"
 
 
 class CoverageView(View):
-    epochs = Number(low=1, high=MAX_EPOCHS, resets=["coverage_page"])
+    epochs = Number(low=1, high=MAX_EPOCHS, resets=["coverage_page"])  # else the recipe's
     judge = Choice(resets=_OF_A_PICK)  # the encoder
-    tab = Choice(resets=_OF_A_PICK)
+    tab = Choice(resets=[*_OF_A_PICK, "judge"])
     pick = Phrases(resets=["coverage_page"])  # which objects stand beside the list or chart
     page = Number("coverage_page", low=1)
     by = Choice(resets=_OF_A_PICK)

@@ -16,7 +16,7 @@ from inspector.datasets import Dataset
 from inspector.render.styles import class_color
 from inspector.ui.navigation import go_to_browse
 from inspector.ui.overview.view import OverviewView
-from inspector.ui.widgets.charts import ACCENT, MUTED, chart, clickable_heatmap, table
+from inspector.ui.widgets.charts import ACCENT, MUTED, chart, clickable_heatmap, table, whole_ticks
 from inspector.ui.widgets.errors import show_empty
 from inspector.ui.widgets.layout import pager, toolbar
 from inspector.ui.widgets.terms import crowd_noun
@@ -146,7 +146,9 @@ def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> Non
     slots = max(len(names), _FEWEST_SLOTS)
     figure.update_xaxes(**_ticks(names), range=[-0.5, slots - 0.4])
     figure.update_yaxes(title="objects")
-    if log:  # from below 1, so that a single object still has a bar
+    if not log:
+        figure.update_yaxes(**whole_ticks(counts["objects"].max()))
+    else:  # from below 1, so that a single object still has a bar
         figure.update_yaxes(type="log", dtick=1, range=[-0.3, None])
     figure.update_layout(legend={"itemclick": False, "itemdoubleclick": False})
 

@@ -20,7 +20,7 @@ from inspector.core.arrays import Ints
 from inspector.core.text import counted
 from inspector.datasets import Dataset
 from inspector.ui.navigation import go_to_browse
-from inspector.ui.widgets.charts import ACCENT, chart, clickable_heatmap
+from inspector.ui.widgets.charts import ACCENT, chart, clickable_heatmap, whole_ticks
 
 MAX_IMAGE_SIZES = 1500
 
@@ -143,7 +143,7 @@ def _bars(middles: Any, histogram: Histogram, spans: list[str], unit: str) -> go
         hovertemplate=f"<b>%{{hovertext}}</b><br>%{{y:,}} {unit}<extra></extra>",
         marker_color=ACCENT,
     )
-    return figure
+    return figure.update_yaxes(**whole_ticks(histogram.counts.max()))
 
 
 def _ratio(aspect: float) -> str:

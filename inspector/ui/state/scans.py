@@ -11,7 +11,6 @@ from inspector.pipeline import Pipeline
 from inspector.ui.state.work import Task, finished, long_work
 
 _CHECKING = "Checking the dataset"
-_FOLLOWING = "Following every object"
 
 
 def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
@@ -21,18 +20,12 @@ def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
     )
 
 
-def fates(pipeline: Pipeline, epochs: int = 1, first_epoch: int = 0) -> Task[pd.DataFrame]:
-    """The coverage table. Until it is done, `partial` is an `Estimate` of the lost share."""
+def fates(pipeline: Pipeline, epoch: int) -> Task[pd.DataFrame]:
+    """The coverage table of that one epoch."""
     return long_work(
-        "Finding the fates" if first_epoch else _FOLLOWING,  # so that neither stops the other
-        (pipeline.data, pipeline.recipe, pipeline.seed, pipeline.splits, epochs, first_epoch),
-        lambda task: coverage(
-            pipeline,
-            epochs,
-            first_epoch=first_epoch,
-            progress=task.progress,
-            on_estimate=task.offer,
-        ),
+        "Finding the fates",
+        (pipeline.data, pipeline.recipe, pipeline.seed, pipeline.splits, epoch),
+        lambda task: coverage(pipeline, first_epoch=epoch, progress=task.progress),
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -16,7 +15,6 @@ MAX_KEPT = 16
 
 _QUICK_S = 0.4  # work that ends this soon never shows a bar
 _POLL_S = 0.5
-_PARTIAL_EVERY_S = 1.5
 
 T = TypeVar("T")
 
@@ -34,10 +32,9 @@ class _Tab:
 
 @dataclass(eq=False)
 class Task(Generic[T]):
-    """The work calls `progress` and `offer`. A page reads `result` and `partial`."""
+    """The work calls `progress`, and a page reads `result`."""
 
     result: T | None = None
-    partial: Any = None
     share: float = 0.0
     error: Exception | None = None
     cancelled: bool = False
@@ -52,10 +49,6 @@ class Task(Generic[T]):
         if self.cancelled:
             raise _Cancelled
         self.share = min(done / total, 1.0) if total else 0.0
-
-    def offer(self, partial: Any) -> None:
-        """Give the page something to show meanwhile."""
-        self.partial = partial
 
     def cancel(self) -> None:
         self.cancelled = not self.ended.is_set()
@@ -89,7 +82,7 @@ def long_work(
 
     `label` is a fixed phrase, and `key` holds all that the result depends on. A tab that asks for
     the same label with a new key leaves its older work. With `button`, work waits for a click.
-    `work` must not call Streamlit or read the session. The page reruns when there is news.
+    `work` must not call Streamlit or read the session. The page reruns when it ends.
     """
     name = label, key
     tab: _Tab = st.session_state.setdefault("work-tab", _Tab())
@@ -105,7 +98,7 @@ def long_work(
         running = task.running
         if running and task not in tab.given_up:
             task.waiting.add(_connected(tab, id(tab)))
-            _watch(label, task, tab, task.partial, time.monotonic())
+            _watch(label, task, tab)
         elif running or task.cancelled:
             state = "it goes on for another tab" if running else f"stopped at {task.share:.0%}"
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -165,13 +158,12 @@ def _connected(_tab: _Tab, identity: int) -> _Tab:
 
 
 @st.fragment(run_every=_POLL_S)
-def _watch(label: str, task: Task[Any], tab: _Tab, shown: Any, since: float) -> None:
+def _watch(label: str, task: Task[Any], tab: _Tab) -> None:
     def give_up() -> None:
         tab.given_up.add(task)
         task.leave(tab)
 
-    news = task.partial is not shown and time.monotonic() - since > _PARTIAL_EVERY_S
-    if news or not task.running or task in tab.given_up:
+    if not task.running or task in tab.given_up:
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.progress(task.share, f"{label}: {task.share:.0%}")

@@ -55,6 +55,11 @@ def chart(
     )
 
 
+def whole_ticks(highest: float) -> dict[str, Any]:
+    """For an axis of counts. Left to itself, a short one has ticks between whole numbers."""
+    return {"tickformat": ",d", "dtick": 1 if highest < 8 else None}
+
+
 def table(frame: pd.DataFrame, key: str, on_click: Callable[[int], None], **options: Any) -> None:
     """A table in which a click on any cell gives that row's position in `frame`."""
 
