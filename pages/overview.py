@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from inspector.ui.overview import classes, opening, shapes, totals
+from inspector.ui.overview import attributes, classes, opening, shapes, totals
 from inspector.ui.overview.view import OverviewView
 from inspector.ui.state.session import current
 from inspector.ui.widgets.errors import show_empty
@@ -18,6 +18,8 @@ totals.totals(data)
 if len(data.boxes):
     classes.histogram(data, OverviewView(session))
     shapes.boxes(data)
+    attributes.attributes(data)
+    attributes.tracks(data)
 else:
     show_empty("There are no labels here. If there should be, open the label file itself.")
 if len(data):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from inspector.analysis.histograms import GRID_SIDE, grid_cells
-from inspector.analysis.statistics import box_shapes, objects_an_image, regions
+from inspector.analysis.statistics import attribute_texts, box_shapes, objects_an_image, regions
 from inspector.core import boxes
 from inspector.core.arrays import Array, Bools, Floats, Ints
 from inspector.datasets import Dataset
@@ -41,6 +41,8 @@ class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
     fate: tuple[str, ...] = ()
     name: str = ""  # part of the file's name or, with a slash, of its path; in any letter case
     text: str = ""  # part of the transcription, in any letter case
+    attribute: tuple[str, ...] = ()  # each "name=value"; for every name, one of its values
+    track: Annotated[int, msgspec.Meta(gt=-(2**53), lt=2**53)] | None = None
     together: tuple[str, ...] = ()  # the image shows every one of these classes
     min_objects: _Count | None = None  # on the image, crowds apart
     max_objects: _Count | None = None
@@ -155,7 +157,21 @@ def _object_tests(data: Dataset, filters: Filters) -> list[Bools]:
         tests.append(regions(data) == (filters.crowd == "only"))
     if filters.text:
         tests.append(_contains(data.objects["text"], filters.text))
-    return tests
+    if filters.track is not None:
+        tests.append((data.objects["track"] == filters.track).to_numpy(bool, na_value=False))
+    return tests + _attribute_tests(data, filters.attribute)
+
+
+def _attribute_tests(data: Dataset, pairs: tuple[str, ...]) -> list[Bools]:
+    wanted: dict[str, list[str]] = {}
+    for name, _, value in (pair.partition("=") for pair in pairs):
+        wanted.setdefault(name, []).append(value)
+    return [
+        attribute_texts(data.attributes[name]).isin(values).to_numpy(bool)
+        if name in data.attributes
+        else np.zeros(len(data.boxes), bool)
+        for name, values in wanted.items()
+    ]
 
 
 def _labelled(data: Dataset, labels: tuple[str, ...]) -> Bools:

@@ -6,6 +6,8 @@ out of the shapes.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -82,6 +84,31 @@ def box_shapes(data: Dataset) -> pd.DataFrame:
 def objects_an_image(data: Dataset) -> Ints:
     """(I,) each image's number of objects."""
     return np.bincount(data.image_of[~regions(data)], minlength=len(data))
+
+
+def attribute_texts(values: pd.Series[Any]) -> pd.Series[str]:
+    """A column of `data.attributes` as text, by which it is counted and filtered. NA stays NA."""
+    return values.astype("string")
+
+
+def attribute_counts(data: Dataset, most: int = 50) -> pd.DataFrame:
+    """A row for each of an attribute's `most` commonest values: attribute, value, objects."""
+    table = data.attributes[~regions(data)]
+    rows = [
+        (name, value, count)
+        for name in table.columns
+        for value, count in attribute_texts(table[name]).value_counts().head(most).items()
+    ]
+    return pd.DataFrame(rows, columns=["attribute", "value", "objects"])
+
+
+def track_counts(data: Dataset) -> pd.DataFrame:
+    """A row for each source's track, the longest first: source, track, label, objects."""
+    tracked = data.objects[data.objects["track"].notna() & ~regions(data)]
+    tracked = tracked.assign(source=data.images["source"].array.take(tracked["image"].to_numpy()))
+    tracks = tracked.groupby(["source", "track"], as_index=False, observed=True)
+    counts = tracks.agg(label=("label", "first"), objects=("image", "size"))
+    return counts.sort_values("objects", ascending=False, kind="stable", ignore_index=True)
 
 
 def image_sizes(data: Dataset) -> pd.DataFrame:

@@ -41,5 +41,9 @@ def samples() -> dict[str, Path]:
     return {name: folder for name, folder in folders.items() if Files(root()).allows(folder)}
 
 
+def is_sample(path: str | Path) -> bool:
+    return Path(path).is_relative_to(APP_ROOT / "sample_data")
+
+
 def start_address() -> Address:
     return Address.parse(parse_qs(os.environ.get(START_VARIABLE, "")))

@@ -9,8 +9,8 @@ from pathlib import PurePath
 import pandas as pd
 import pytest
 
-from inspector import Loader, Pipeline, Recipe, check, coverage, open_dataset
-from inspector.analysis.summary import Summary
+from inspector import Loader, Pipeline, check, open_dataset
+from inspector.analysis.summary import summarize
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +19,7 @@ def scenes(samples):
 
 
 def summarised(path, recipe, epochs=1):
-    pipeline = Pipeline(open_dataset(path), recipe)
-    return Summary(pipeline, coverage(pipeline, epochs))
+    return summarize(Pipeline(open_dataset(path), recipe), epochs)
 
 
 def click_on(tab, selector):
@@ -66,43 +65,47 @@ def test_is_anything_in_this_dataset_broken(tab, samples):
 
 
 def test_which_objects_are_never_learned_and_what_would_fix_that(tab, scenes):
-    before = summarised(scenes, "paddle-yolov3", epochs=2).totals
-    tab.open("coverage", data=scenes, recipe="paddle-yolov3")
-    tab.fill("Epochs to scan", 2)
-    assert f"Lost: {before.lost} of {before.appearances:,}" in tab.text and tab.fits
-
-    tab.click("never trained")
-    assert count_shown(tab) == before.never_trained
-    tab.click("only the first 50 are used")
-    assert all(caption.endswith("over-capacity") for caption in tab.captions) and tab.captions
+    before = summarised(scenes, "paddle-yolov3", epochs=2)
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3", epochs=2)
+    assert (
+        f"{before.totals.never_trained} of {before.totals.objects} objects" in tab.text and tab.fits
+    )
+    tab.click("Download")
+    saved = pd.read_parquet(io.BytesIO(tab.download(".st-key-fates-parquet")[1]))
+    assert saved["reason"].tolist() == before.table["reason"].tolist()
+    objects = pd.read_csv(io.BytesIO(tab.download(".st-key-objects-csv")[1]))
+    assert objects["outcome"].tolist() == before.outcomes.objects["outcome"].tolist()
+    assert b"never trained" in tab.download(".st-key-report")[1]
+    tab.press("Escape")
 
     tab.switch_to("Suggestions")
-    card = tab.page.locator("[class*=st-key-suggestion-]").filter(has_text="max_boxes of 100")
+    card = tab.page.locator("[class*=st-key-suggestion-]").filter(has_text="max_boxes")
     with tab.rerun():
         card.get_by_role("button", name="Apply").click()
-    roomy = Recipe.load("paddle-yolov3").edit("targets", 0, max_boxes=100)
-    after = summarised(scenes, roomy, epochs=2).totals
-    assert after.lost < before.lost and f"Lost: {after.lost} of" in tab.text
-    assert f"Lost: {after.lost} of" in tab.reload().text
+    after = summarised(scenes, tab.recipe, epochs=2).totals
+    assert after.never_trained < before.totals.never_trained
+    assert f"{after.never_trained} of {after.objects} objects" in tab.text
 
     tab.switch_to("Objects")
     tab.click_tile(0)
-    assert "/targets" in tab.page.url and "same cell and anchor" in tab.text
+    assert "/targets" in tab.page.url and f"Object {tab.query['object']} " in tab.text
 
 
 def test_bars_rows_and_points_lead_to_their_objects(tab, scenes):
     summary = summarised(scenes, "paddle-yolov3")
     classes = summary.breakdown("class").set_index("group")
-    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Breakdown")
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Breakdown", epochs=1)
     tab.click_bar("groups", 0)
-    assert count_shown(tab) == classes.loc["sailboat", "over-capacity"] and tab.fits
+    assert count_shown(tab) == classes.loc["sailboat", "never_trained"]
 
     click_second_row(tab)
-    assert count_shown(tab) == classes.loc["balloon", "objects"]
-    tab.click("objects")
-    assert "/browse" in tab.page.url and set(tab.captions) == {"balloon"}
+    name = tab.query["pick"]
+    assert count_shown(tab) == classes.loc[name, "objects"]
+    with tab.rerun():
+        tab.page.locator(".st-key-browse-cases button").first.click()
+    assert "/browse" in tab.page.url and set(tab.captions) == {name}
 
-    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Size and shape")
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Size and shape", epochs=1)
     with tab.rerun():
         click_on(tab, ".st-key-points .scatterlayer .point")
     assert count_shown(tab) == 1 and tab.fits
@@ -120,21 +123,6 @@ def test_bars_rows_and_points_lead_to_their_objects(tab, scenes):
     )
     # Plotly marks the points anew from the rounded box, so one on its edge may differ.
     assert 20 < count_shown(tab) == pytest.approx(selected, abs=1) and selected < 400
-
-    with tab.rerun():
-        click_on(tab, ".st-key-fates .bars .point path")
-    assert count_shown(tab) == summary.fates["displaced"]
-
-
-def test_the_scan_can_be_downloaded(tab, scenes):
-    table = summarised(scenes, "paddle-yolov3").table
-    tab.open("coverage", data=scenes, recipe="paddle-yolov3")
-    tab.click("Download")
-    saved = pd.read_parquet(io.BytesIO(tab.download(".st-key-fates-parquet")[1]))
-    assert saved["reason"].tolist() == table["reason"].tolist()
-    objects = pd.read_csv(io.BytesIO(tab.download(".st-key-objects-csv")[1]))
-    assert objects["object"].tolist() == sorted(table["object"])
-    assert b"Worst cases" in tab.download(".st-key-report")[1]
 
 
 def test_what_was_in_the_batch_at_step_4312(tab, scenes):
@@ -162,7 +150,7 @@ def test_what_was_in_the_batch_at_step_4312(tab, scenes):
 
 
 def test_how_do_i_train_on_exactly_what_i_tuned(tab, scenes, tmp_path):
-    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Anchors", seed=7)
+    tab.open("coverage", data=scenes, recipe="paddle-yolov3", tab="Anchors", seed=7, epochs=2)
     click_second_row(tab)
     assert tab.query["versus"] == "Fitted anchors" and "by changing to" in tab.text
     tab.switch_to("Anchors")

@@ -87,7 +87,11 @@ def test_a_bar_and_a_count_of_the_steps_effect(click_mark):
 
 
 @pytest.mark.parametrize(
-    "view", [{"pick": ["fate", "displaced"], "epochs": "2"}, {"tab": "Compare", "versus": "ssd300"}]
+    "view",
+    [
+        {"pick": ["outcome", "never trained"], "epochs": "2"},
+        {"tab": "Compare", "versus": "ssd300", "epochs": "2"},
+    ],
 )
 def test_a_count_of_the_coverage_page(view):
     button = open_page("coverage", recipe="paddle-yolov3", **view).button("browse-cases")
@@ -99,7 +103,7 @@ def test_a_count_of_the_coverage_page(view):
 
 def test_a_rival_that_is_no_preset_is_in_the_link():
     roomy = Recipe.load("paddle-yolov3").edit("targets", 0, max_boxes=100)
-    view = {"recipe": "paddle-yolov3", "tab": "Compare", "versus": "0.5× roomier"}
+    view = {"recipe": "paddle-yolov3", "tab": "Compare", "versus": "0.5× roomier", "epochs": "2"}
     app = open_page("coverage", **view, versus_edits=packed_with_name(roomy, "0.5× roomier"))
     assert len(app.dataframe[0].value) == 2
     garbled = open_page("coverage", **view, versus_edits="AAAA.0.5× roomier")

@@ -16,7 +16,7 @@ def page():
     with boundary():
         job = long_work("Counting", st.session_state["key"], st.session_state["work"])
         st.session_state["job"] = job
-        st.text(f"{job.partial} {job.result}")
+        st.text(str(job.result))
 
 
 def start(key, work):
@@ -27,12 +27,11 @@ def start(key, work):
 
 @pytest.fixture
 def slow():
-    """Work that offers "half" and then goes on until its gate opens."""
+    """Work that goes on until its gate opens."""
     gate, runs = threading.Event(), []
 
     def work(job):
         runs.append(job)
-        job.offer("half")
         while not gate.wait(0.01):
             job.progress(1, 2)
         return "whole"
@@ -41,23 +40,23 @@ def slow():
     gate.set()
 
 
-def test_partial_results_show_and_the_whole_is_kept_for_other_tabs(slow):
+def test_the_result_is_kept_for_other_tabs(slow):
     app = start("kept", slow.work)
-    assert app.text[0].value == "half None"
+    assert app.text[0].value == "None"
     slow.gate.set()
     assert slow.runs[0].ended.wait(10)
-    assert start("kept", slow.work).text[0].value == "half whole"
+    assert start("kept", slow.work).text[0].value == "whole"
     assert len(slow.runs) == 1
 
 
 def test_cancelled_work_stops_and_waits_to_be_started_again(slow):
     app = start("cancelled", slow.work).button("cancel-Counting").click().run()
     assert slow.runs[0].ended.wait(10)
-    assert app.run().text[0].value == "half None"
+    assert app.run().text[0].value == "None"
     slow.gate.set()
     app.button("again-Counting").click().run()
     assert slow.runs[1].ended.wait(10)
-    assert app.run().text[0].value == "half whole"
+    assert app.run().text[0].value == "whole"
 
 
 def test_a_new_key_stops_the_older_work(slow):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -99,27 +100,30 @@ def progress(session: Session) -> None:
 
 
 def _new_folder(source: DatasetArguments) -> Path:
-    """In the working folder or, if that belongs to the dataset, beside the dataset's."""
-    first, base = Path(source.path[0]), launch.allowed_path(".")
+    """Beside the dataset or, where that cannot be written or is a sample, in the working folder."""
+    first = Path(source.path[0]).absolute()
     home = first if first.is_dir() else first.parent
-    if base.is_relative_to(home) and Files(launch.root()).allows(home.parent):
-        base = home.parent
+    usable = Files(launch.root()).allows(home.parent) and os.access(home.parent, os.W_OK)
+    base = home.parent if usable and not launch.is_sample(home) else launch.allowed_path(".")
     names = (f"{home.name}-selection" + (f"-{n}" if n > 1 else "") for n in count(1))
     return next(base / name for name in names if not (base / name).exists())
 
 
 def _report(order: _Export, changes: pd.DataFrame) -> None:
-    images = counted(int(order.selection.images.sum()), "image")
+    written, copied = changes.attrs["images"], changes.attrs["copied"]
+    images = counted(written, "image")
     wrote = f"as {order.format} to {literal(order.path)}"
-    copied = sum(path.is_file() for path in (order.path / "images").rglob("*"))
     if not order.images:
-        st.success(f"Wrote the labels of {images} {wrote}. No image file was asked for.")
-    elif copied < order.selection.images.sum():
+        st.success(f"Wrote the labels of {images} {wrote}. The image files stay where they are.")
+    elif copied < written:
         few = f"only {copied:,}" if copied else "none"
         st.warning(f"Wrote the labels of {images} {wrote}, but {few} of the files could be copied.")
     else:
         st.success(f"Wrote {images} with their labels {wrote}.")
-    if len(changes):
+    is_note = changes["action"] == "note"
+    for note in changes["message"][is_note]:
+        st.info(literal(note))
+    if len(changes := changes[~is_note]):
         with st.expander(f"{counted(len(changes), 'thing')} changed or could not be kept"):
             st.dataframe(changes, hide_index=True)
 

@@ -16,6 +16,8 @@ from inspector.analysis.checks import CODES
 from inspector.core.errors import InspectorError
 from inspector.core.outlines import ShapeKind
 from inspector.core.text import counted
+from inspector.datasets import Dataset
+from inspector.datasets.documents import other_keys
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import fate_table
 from inspector.render.styles import FATE_STYLES, class_color
@@ -24,6 +26,7 @@ from inspector.ui.state.session import Session
 from inspector.ui.widgets.terms import object_count
 from inspector.ui.widgets.text import file_name
 
+_MAX_TEXT = 120  # characters of a value
 _MAX_LISTED = 12  # classes, or findings
 
 
@@ -72,15 +75,26 @@ def _object_facts(session: Session, row: int) -> str:
         "Area": f"{data.area[row]:,.6g} px²",
         "Score": "" if math.isnan(data.score[row]) else f"{data.score[row]:.4g}",
         "Flags": ", ".join(flags),
+        "Track": "" if pd.isna(track := data.objects["track"].iloc[row]) else str(track),
+        "Id": "" if pd.isna(own_id := data.objects["id"].iloc[row]) else str(own_id),
         "Written in": opened.shortened(data.place(row), session.source),
     }
     title = f"<h4>{_dot(class_color(data, name))}{html.escape(name)}</h4>"
-    return title + _listing(values.items()) + _fate(session, row)
+    return title + _listing(values.items()) + _attributes(data, row) + _fate(session, row)
+
+
+def _attributes(data: Dataset, row: int) -> str:
+    own = other_keys(next(data.documents.records("objects", np.array([row]))))
+    texts = [(name, str(value)) for name, value in own.items() if value is not None]
+    short = [
+        (name, text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…") for name, text in texts
+    ]
+    return f"<h4>Attributes</h4>{_listing(short)}" if short else ""
 
 
 def _fate(session: Session, row: int) -> str:
     place = session.place
-    title = f"<h4>Under {html.escape(file_name(session.recipe.name))}</h4>"
+    title = f"<h4>Under {html.escape(file_name(session.recipe.name))}, epoch {place.epoch}</h4>"
     try:
         table = _fates(session.pipeline, place.image, place.epoch, place.copy)
     except InspectorError as error:
@@ -108,7 +122,11 @@ def _findings(session: Session, index: int, row: int | None) -> str:
 
 
 def _listing(values: Iterable[tuple[str, str]]) -> str:
-    rows = (f"<dt>{name}</dt><dd>{html.escape(value)}</dd>" for name, value in values if value)
+    rows = (
+        f"<dt>{html.escape(name)}</dt><dd>{html.escape(value)}</dd>"
+        for name, value in values
+        if value
+    )
     return f"<dl>{''.join(rows)}</dl>"
 
 

@@ -31,6 +31,8 @@ _CHIPS = (
     ("min_objects", "max_objects"),
     ("image_width", "image_height"),
     ("crowd",),
+    ("attribute",),
+    ("track",),
 )
 _MAX_CHIP = 48  # characters
 
@@ -111,6 +113,7 @@ def _more_filters(view: BrowseView) -> None:
         format_func=_CROWDS.__getitem__,
         **_tied(view, "crowd", filters.crowd),
     )
+    _attribute_filters(view)
     known = scans.known_findings(data)
     codes = CODES if known is None else known["code"].unique()
     _choices(
@@ -124,6 +127,24 @@ def _more_filters(view: BrowseView) -> None:
         epoch = view.session.place.epoch
         _choices(view, "fate", f"Fate under the recipe, in epoch {epoch:,}", FATES)
         st.button("All lost", on_click=view.set_filter, args=("fate", list(LOST)))
+
+
+def _attribute_filters(view: BrowseView) -> None:
+    data = view.session.data
+    if data.objects["track"].notna().any():
+        st.number_input(
+            "Track", step=1, placeholder="Any", **_tied(view, "track", view.filters.track)
+        )
+    if (counts := scans.attributes(data)) is not None and len(counts):
+        pairs = counts["attribute"] + "=" + counts["value"]
+        _choices(
+            view,
+            "attribute",
+            "Attribute",
+            pairs,
+            placeholder="Any; or type name=value",
+            accept_new_options=True,
+        )
 
 
 def _choices(
@@ -162,6 +183,10 @@ def _described(data: Dataset, name: str, value: Any, other: Any = None) -> str:
             return f"centred {cell_place(value)}"
         case "crowd":
             return f"{_CROWDS[value].lower()} {crowd_noun(data)}s"
+        case "track":
+            return f"track {value}"
+        case "attribute":
+            return ", ".join(value)
         case "text":
             return f"transcription: {value}"
         case "together":

@@ -106,7 +106,7 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
         ):
             _browse(found, classes)
     if kind:
-        st.caption(literal(with_option(kind.advice.replace("`", ""))))
+        st.caption(literal(with_option(kind.advice, kind.option)))
     pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
     if paired:
         across = 1 if len(found) <= 2 else 2

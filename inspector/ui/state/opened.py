@@ -23,7 +23,7 @@ MAX_RECENT = 8
 def dataset(source: DatasetArguments, check: bool = False) -> Dataset:
     """A named file that has changed is read again. With `check`, so is any file in a folder."""
     data = _open(*_key(source))
-    if check and not data.objects.equals(_read(source).objects):
+    if check and data.has_changed():
         forget(source)
         return _open(*_key(source))
     return data
@@ -68,14 +68,10 @@ def _key(source: DatasetArguments) -> tuple[bytes, str, list[Stamp]]:
 @st.cache_resource(max_entries=4, show_spinner="Opening the dataset")
 def _open(encoded: bytes, root: str, stamps: list[Stamp]) -> Dataset:
     source = msgspec.json.decode(encoded, type=DatasetArguments)
-    data = _read(source)
-    if not any(Path(path).is_relative_to(launch.APP_ROOT / "sample_data") for path in source.path):
+    data = open_dataset(**source.arguments, root=root or None)
+    if not any(map(launch.is_sample, source.path)):
         _remember(source)
     return data
-
-
-def _read(source: DatasetArguments) -> Dataset:
-    return open_dataset(**source.arguments, root=launch.root())
 
 
 def _list_file() -> Path:

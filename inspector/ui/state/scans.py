@@ -6,10 +6,12 @@ import pandas as pd
 
 from inspector.analysis.checks import check
 from inspector.analysis.coverage import coverage
+from inspector.analysis.statistics import attribute_counts
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 from inspector.ui.state.work import Task, finished, long_work
 
+_UNASKED_OBJECTS = 50_000
 _CHECKING = "Checking the dataset"
 
 
@@ -27,6 +29,16 @@ def fates(pipeline: Pipeline, epoch: int) -> Task[pd.DataFrame]:
         (pipeline.data, pipeline.recipe, pipeline.seed, pipeline.splits, epoch),
         lambda task: coverage(pipeline, first_epoch=epoch, progress=task.progress),
     )
+
+
+def attributes(data: Dataset) -> pd.DataFrame | None:
+    """Their counts. They are parsed on first use, so a large dataset's wait for a click."""
+    return long_work(
+        "Reading the attributes",
+        data,
+        lambda _: attribute_counts(data),
+        button="Read the objects' attributes" if len(data.boxes) > _UNASKED_OBJECTS else None,
+    ).result
 
 
 def known_findings(data: Dataset) -> pd.DataFrame | None:

@@ -14,16 +14,14 @@ OPTIONS = {
     "images": "Folder of images",
     "relative": "Coordinates run from 0 to 1",
 }
-_OPTIONS = {"sizes from the files": OPTIONS["sizes"], "--images": OPTIONS["images"]}
 
 
-def with_option(message: object) -> str:
-    """A message that advises an option of `open_dataset` also says where the app has it."""
-    text = str(message)
-    for cue, option in _OPTIONS.items():
-        if cue in text:
-            return f"{text.rstrip('.')}. In the app, see “{option}” under Options on Overview."
-    return text
+def with_option(message: object, option: str | None = None) -> str:
+    """Where an option of `open_dataset` mends an error, it also says where the app has that."""
+    text, option = str(message).replace("`", ""), option or getattr(message, "option", None)
+    if option not in OPTIONS:
+        return text
+    return f"{text.rstrip('.')}. In the app, see “{OPTIONS[option]}” under Options on Overview."
 
 
 @lru_cache(maxsize=4)
