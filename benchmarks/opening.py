@@ -1,6 +1,6 @@
 """Opening a dataset: a COCO file of train2017's size beside other readers, and YOLO's scaling.
 
-    python -m benchmarks.opening [--coco FILE] [--skip-yolo]
+    python -m benchmarks.opening [--coco FILE] [--skip-yolo] [--tricks]
 
 Each measurement runs in a fresh process, after its imports. hotcoco is included if installed.
 """
@@ -16,6 +16,8 @@ import multiprocessing
 import os
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -81,6 +83,63 @@ def compare_coco(path: Path, scratch: Path) -> None:
     )
 
 
+def time_tricks(path: Path) -> None:
+    """Each trick of `fastjson` against the plain way, on the file's annotations."""
+    import msgspec  # here, so that these add nothing to the other readers' memory
+    import numpy as np
+
+    from inspector.datasets.formats.coco.records import Annotation, decoder
+    from inspector.datasets.io.fastjson import JsonStream, as_array
+
+    seconds: Counter[str] = Counter()
+
+    @contextlib.contextmanager
+    def timed(name: str) -> Iterator[None]:
+        start = time.process_time()
+        yield
+        seconds[name] += time.process_time() - start
+
+    copies = []
+    with path.open("rb") as stream:
+        source = JsonStream(stream, str(path))
+        for key in source.keys():  # noqa: SIM118
+            if key != b"annotations":
+                source.value()
+                continue
+            batches = source.batches(decoder(Annotation))
+            while True:
+                with timed("batches"):
+                    batch = next(batches, None)
+                if batch is None:
+                    break
+                shapes = [record.segmentation for record in batch.records]
+                ids = [record.id for record in batch.records] * 8  # as many numbers as a record has
+                with timed("spans"):
+                    batch.spans(shapes)
+                with timed("copies"):
+                    copies += map(bytes, shapes)
+                with timed("struct"):
+                    as_array("q", ids)
+                with timed("numpy"):
+                    np.array(ids, np.int64)
+    copied = sum(map(len, copies)) / 1e6
+    with timed("whole"):
+        whole = msgspec.defstruct("Whole", [("annotations", list[Annotation])])
+        msgspec.json.decode(path.read_bytes(), type=whole, strict=False)
+    rows = [
+        ("A megabyte at a time", "batches", "whole", f"{path.stat().st_size / 1e6:,.0f}"),
+        ("Spans of shapes, not copies", "spans", "copies", f"{copied:,.0f}"),
+        ("Arrays through struct", "struct", "numpy", "0"),
+    ]
+    print_table(
+        ["Trick", "Seconds", "Seconds the plain way", "MB that the plain way also holds"],
+        [
+            (name, f"{seconds[own]:.2f}", f"{seconds[plain]:.2f}", held)
+            for name, own, plain, held in rows
+        ],
+    )
+
+
 def write_yolo(folder: Path, count: int) -> None:
     from PIL import Image  # here, so that it adds nothing to the other readers' memory
 
@@ -112,11 +171,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time the opening of large datasets.")
     parser.add_argument("--coco", type=Path, help="a COCO file; by default one is generated")
     parser.add_argument("--skip-yolo", action="store_true")
+    parser.add_argument("--tricks", action="store_true", help="time the COCO reader's tricks alone")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if not arguments.coco:
             write_coco(scratch / "train.json")
+        if arguments.tricks:
+            time_tricks(arguments.coco or scratch / "train.json")
+            return
         compare_coco(arguments.coco or scratch / "train.json", scratch)
         if not arguments.skip_yolo:
             scale_yolo(scratch)

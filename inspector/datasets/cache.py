@@ -41,7 +41,7 @@ Reader = Callable[[Request, Files], Tables]
 _TABLES = {"images": IMAGES, "objects": OBJECTS, "findings": FINDINGS, "documents": DOCUMENTS}
 
 
-class _Summary(msgspec.Struct):
+class _Contents(msgspec.Struct):
     format: str
     class_names: tuple[str, ...]
     class_ids: dict[str, str]
@@ -51,7 +51,7 @@ class _Summary(msgspec.Struct):
     facts: Facts
 
 
-_PLAIN = [name for name in _Summary.__struct_fields__ if name not in ("streams", "facts")]
+_PLAIN = [name for name in _Contents.__struct_fields__ if name not in ("streams", "facts")]
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def _load(path: Path) -> tuple[Tables, Facts, bytes] | None:
         summary_start, checksum = _TRAILER.unpack(trailer)
         if zlib.crc32(body) != checksum:
             return None
-        summary = msgspec.msgpack.decode(body[summary_start:], type=_Summary)
+        summary = msgspec.msgpack.decode(body[summary_start:], type=_Contents)
         parts = {
             name: _TABLES[name].table(rows, **_read_columns(body[start:]))
             for name, (start, rows) in summary.streams.items()
@@ -165,7 +165,7 @@ def _store(path: Path, tables: Tables, facts: Facts) -> bytes:
                     writer.write_table(table.combine_chunks())
             summary_start = stream.tell()
             plain = {name: getattr(tables, name) for name in _PLAIN}
-            summary = _Summary(**plain, streams=streams, facts=facts)
+            summary = _Contents(**plain, streams=streams, facts=facts)
             stream.write(msgspec.msgpack.encode(summary))
             stream.flush()
             with pa.memory_map(draft) as written:

@@ -36,7 +36,7 @@ EXPORT_MARK = ".inspector-export"  # a folder with this file is no part of a dat
 FOLDERS = ("/",)  # in place of suffixes, asks `Files.names` for the subfolders
 
 _ABSENT = (-1, 0, 0)
-_CLOCK_TICK_NS = 16_000_000
+CLOCK_TICK_NS = 16_000_000
 
 
 class Facts(msgspec.Struct):
@@ -215,8 +215,8 @@ class Files:
     def _settled_stamp(self, path: AnyPath) -> Stamp:
         """Wait out the file clock's tick, within which a second write would leave no trace."""
         stamp = self.stamp(path)
-        if 0 <= (age := time.time_ns() - stamp[2]) < _CLOCK_TICK_NS:
-            time.sleep((_CLOCK_TICK_NS - age) / 1e9)
+        if 0 <= (age := time.time_ns() - stamp[2]) < CLOCK_TICK_NS:
+            time.sleep((CLOCK_TICK_NS - age) / 1e9)
             return self.stamp(path)
         return stamp
 

@@ -57,7 +57,7 @@ def open_dataset(
             "rescale" also scales the labels to them, for images that were resized after labelling.
         root: Never read anything outside this folder, now or later.
     """
-    if sizes not in (*get_args(Sizes), "rescale"):
+    if sizes not in get_args(Sizes):
         raise DatasetError(f'sizes must be "declared", "files" or "rescale", not {sizes!r}')
     if not isinstance(split, str | None):
         raise DatasetError(f"split takes one name, not {split!r}; join several with concat")

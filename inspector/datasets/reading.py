@@ -20,7 +20,7 @@ from inspector.datasets.files import AnyPath, Files, base_name
 from inspector.datasets.io.locating import IMAGE_FOLDERS, Locator, holds_maps, is_split, split_named
 from inspector.datasets.schema import NO_ROW
 
-Sizes: TypeAlias = Literal["declared", "files"]
+Sizes: TypeAlias = Literal["declared", "files", "rescale"]
 
 MAX_SIDE = 2**24
 NOT_UTF8 = "some bytes are not UTF-8 and are read as \ufffd; save the file as UTF-8"

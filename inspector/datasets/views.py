@@ -87,7 +87,8 @@ def _ids(table: pa.Table) -> pd.Series[Any]:
 
 
 def _series(values: pa.ChunkedArray) -> pd.Series[Any]:
-    series: pd.Series[Any] = values.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    whole = {pa.int64(): pd.Int64Dtype()}.get if values.type == pa.int64() else None
+    series: pd.Series[Any] = values.to_pandas(types_mapper=whole)
     return series
 
 

@@ -59,5 +59,5 @@ def test_an_endless_zigzag_is_refused():
     ],
 )
 def test_malformed_run_lengths_are_refused(rle):
-    with pytest.raises(DatasetError):
+    with pytest.raises(DatasetError, match="run lengths|over the limit"):
         decode_rle(rle)

@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from inspector import check
+from inspector import check, export
 from inspector.core.errors import InspectorError
 from inspector.datasets import files, open_dataset
 from tests.datasets.trees import TREES, as_bytes, write
@@ -75,13 +75,16 @@ def damaged(content, rng):
     return content
 
 
-def use(data):
+def use(data, out):
     assert np.isfinite(data.boxes).all()
     assert np.isfinite(data.area).all()
     assert np.isfinite(data.outlines(np.arange(len(data.boxes))).points).all()
     assert len(data.objects) == len(data.boxes)
     assert check(data, pixels=False)["message"].notna().all()
     assert data.fingerprint
+    assert len(data.attributes) == len(data.replace().boxes) == len(data.boxes)
+    with suppress(InspectorError):
+        export(data, out, out.suffix[1:])
     for row in range(len(data.boxes)):
         with suppress(InspectorError):
             assert data.mask(row).shape[::-1] == tuple(data.sizes[data.image_of[row]])
@@ -95,7 +98,7 @@ def use(data):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("format", TREES)
 def test_damaged_files(folder, monkeypatch, format):
-    monkeypatch.setattr(files, "_CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(files, "CLOCK_TICK_NS", 0)
     tree = {name: as_bytes(content) for name, content in TREES[format].items()}
     survivors = 0
     for seed in range(ROUNDS):
@@ -107,6 +110,6 @@ def test_damaged_files(folder, monkeypatch, format):
             data = open_dataset(folder, **options)
         except InspectorError:
             continue
-        use(data)
+        use(data, folder.parents[1] / f"{seed}.{rng.choice(['coco', 'yolo-seg'])}")
         survivors += 1
     assert survivors

@@ -7,7 +7,7 @@
 - `Batch.spans` tells where undecoded values lie in the file, so that they need no copy.
 - `as_array` turns a list of numbers into an array faster than NumPy does.
 
-`benchmarks/json_tricks.py` times each against the plain way.
+`python -m benchmarks.opening --tricks` times each against the plain way.
 """
 
 from __future__ import annotations

@@ -8,9 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
-
-from defusedxml import DefusedXmlException, ElementTree
 
 from inspector.core.errors import DatasetError
 from inspector.core.yamltext import parse_yaml
@@ -20,10 +19,11 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:0|[0-9]{0,8}[1-9]))?")
 
 
 def read_xml(reading: Reading, path: Path) -> Element:
+    content = reading.files.read(path).lstrip()
+    if b"<!ENTITY" in content.replace(b"\0", b""):  # in UTF-16 too
+        raise DatasetError(f"{path} declares XML entities, which are not expanded")
     try:
-        return ElementTree.fromstring(reading.files.read(path).lstrip())
-    except DefusedXmlException as error:
-        raise DatasetError(f"{path} declares XML entities, which are not expanded") from error
+        return ElementTree.fromstring(content)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise DatasetError(f"{path} is not valid XML in UTF-8: {error}") from error
 

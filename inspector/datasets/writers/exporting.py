@@ -29,7 +29,7 @@ _IMAGES_A_SHARD = 4096
 def export(
     data: Dataset,
     folder: AnyPath,
-    format: LabelFormat = "coco",
+    to: LabelFormat = "coco",
     *,
     repair: bool = False,
     images: bool = True,
@@ -40,23 +40,23 @@ def export(
     The table's `attrs` hold the number of `images` written, and of image files `copied`.
 
     Args:
-        format: "yolo" holds boxes, and "yolo-seg" outlines.
+        to: "yolo" holds boxes, and "yolo-seg" outlines.
         repair: Clip objects to their images, and drop those that are empty, exact repeats or
             of a class that is not in the list.
         images: Copy the image files too. Without this, the labels name them as they are.
         progress: Called with the number of images copied and their total.
     """
-    _require(format, get_args(LabelFormat), data)
+    _require(to, get_args(LabelFormat), data)
     with new_folder(folder) as draft:
         writing = Writing(data, draft, progress)
         writing.drop_unknown_images()
         if repair:
             repairs.repair(writing)
-        slots = (copied_images if images else images_in_place)(writing, for_yolo=format != "coco")
-        if format == "coco":
+        slots = (copied_images if images else images_in_place)(writing, for_yolo=to != "coco")
+        if to == "coco":
             coco.write(writing, slots)
         else:
-            yolo.write(writing, slots, outlines=format == "yolo-seg")
+            yolo.write(writing, slots, outlines=to == "yolo-seg")
         changes = writing.finish()
     copied = (len(writing.data) - writing.unread_images) * images
     changes.attrs = {"images": len(writing.data), "copied": copied}
@@ -66,13 +66,13 @@ def export(
 def pack(
     data: Dataset,
     folder: AnyPath,
-    format: RecordFormat = "parquet",
+    to: RecordFormat = "parquet",
     *,
     count: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
     """Write images and labels as `count` shards in a new folder. Returns what `export` does."""
-    _require(format, get_args(RecordFormat), data)
+    _require(to, get_args(RecordFormat), data)
     most = min(len(data), MAX_SHARDS)
     if count is None:
         count = min(math.ceil(len(data) / _IMAGES_A_SHARD), most)
@@ -80,14 +80,14 @@ def pack(
         raise DatasetError(f"{len(data):,} images make 1 to {most:,} shards, not {count:,}")
     with new_folder(folder) as draft:
         writing = Writing(data, draft, progress)
-        (shards if format == "parquet" else mindrecord).write(writing, count)
+        (shards if to == "parquet" else mindrecord).write(writing, count)
         if writing.unread_images == len(writing.data):
             raise DatasetError(f"no image can be read, so there is nothing to pack: {data.path(0)}")
         return writing.finish()
 
 
-def _require(format: str, known: tuple[str, ...], data: Dataset) -> None:
+def _require(to: str, known: tuple[str, ...], data: Dataset) -> None:
     if format not in known:
-        raise DatasetError(f"cannot write {format!r}; choose from {', '.join(known)}")
+        raise DatasetError(f"cannot write {to!r}; choose from {', '.join(known)}")
     if not len(data):
         raise DatasetError("there are no images to write")

@@ -6,7 +6,7 @@ import glob
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -131,9 +131,13 @@ class Writing:
                 "lost", f"{format} cannot hold which of {len(sources):,} sources an image is from"
             )
 
-    def note_lost_keys(self, format: str, owner: str, keys: Iterable[str]) -> None:
-        if names := ", ".join(keys):
-            self.note("lost", f"{format} cannot hold these keys of {owner}: {names}")
+    def note_lost_keys(self, format: str, owner: str, keys: Collection[str]) -> None:
+        change: tuple[Action, str] = (
+            "lost",
+            f"{format} cannot hold these keys of {owner}: {', '.join(keys)}",
+        )
+        if keys and change not in self._changes:  # each split's file comes upon the same ones
+            self._changes.append(change)
 
     def _other_keys(self) -> Iterator[tuple[str, str]]:
         data = self.data
@@ -154,7 +158,7 @@ class Writing:
             for category in categories if isinstance(categories, list) else ():
                 of_classes |= dict.fromkeys(category if isinstance(category, dict) else ())
         self.note_lost_keys(format, "the dataset", of_set)
-        self.note_lost_keys(format, "the classes", (key for key in of_classes if key != "name"))
+        self.note_lost_keys(format, "the classes", [key for key in of_classes if key != "name"])
 
     def content(self, index: int, part: Literal["path", "binary", "instance"] = "path") -> bytes:
         """The bytes of an image or a lane map, or none if its file cannot be read."""

@@ -16,7 +16,7 @@ from inspector.datasets.tables import canonical
 from inspector.datasets.writers.writing import Writing
 
 
-class Header:
+class CocoHeader:
     """Lists are joined and records merged. Where two files disagree, the first prevails."""
 
     def __init__(self, writing: Writing, images: Ints, category_ids: list[int]) -> None:
@@ -28,7 +28,7 @@ class Header:
         for document in documents[documents != NO_ROW].tolist():
             keys = data.documents.header(document)
             if (format := data.tables.documents["format"][document].as_py()) != "coco":
-                writing.note_lost_keys("COCO", f"a {format} dataset", keys)
+                writing.note_lost_keys("COCO", f"the {format} dataset", keys)
                 continue
             categories += _records(keys.pop("categories", None))
             self._renumber_licences(document, _records(keys.get("licenses")))

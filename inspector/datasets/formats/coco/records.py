@@ -25,10 +25,11 @@ from inspector.datasets.reading import number, quoted
 from inspector.datasets.shapes import measure
 
 _NO_SHAPE = msgspec.Raw(b"")
-_DIGIT = re.compile(rb"\d")
+_NO_DIGIT = re.compile(rb"\D*")
+_LONGEST_BLANK = 48  # bytes of an empty list, however it is indented
 _NO_BOX = (math.nan,) * 4
 # What `box_outline` writes. No drawing tool starts an outline with the same corner twice.
-_BOX_OUTLINE = re.compile(rb"\[\[([^,]+),([^,]+),\1,\2,([^,]+),\2,\3,([^,]+),\1,\4\]\]")
+_BOX_OUTLINE = re.compile(rb"\[\[([^,]++),([^,]++),\1,\2,([^,]++),\2,\3,([^,]++),\1,\4\]\]")
 _LONGEST_BOX_OUTLINE = 128
 
 
@@ -176,10 +177,12 @@ def _locate(shapes: list[msgspec.Raw], source: Batch[Annotation] | None) -> tupl
     openers = np.frombuffer(text or b" ", np.uint8).take(starts, mode="clip")
     kinds = np.where(openers == ord("{"), ShapeKind.MASK, ShapeKind.POLYGON).astype(np.int8)
     kinds[lengths <= len("null")] = ShapeKind.BOX
-    short = np.flatnonzero((lengths <= _LONGEST_BOX_OUTLINE) & (kinds != ShapeKind.BOX)).tolist()
-    kinds[
-        [n for n in short if _BOX_OUTLINE.fullmatch(shapes[n]) or not _DIGIT.search(shapes[n])]
-    ] = ShapeKind.BOX
+    for longest, is_box in (
+        (_LONGEST_BOX_OUTLINE, _BOX_OUTLINE.fullmatch),
+        (_LONGEST_BLANK, _NO_DIGIT.fullmatch),
+    ):
+        short = np.flatnonzero((lengths <= longest) & (kinds != ShapeKind.BOX)).tolist()
+        kinds[[position for position in short if is_box(shapes[position])]] = ShapeKind.BOX
     spans = (spans + source.offset) * (kinds != ShapeKind.BOX)[:, None] if source else spans * 0
     return kinds, spans.astype(np.int64)
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 from inspector.core.arrays import Array, Ints
 from inspector.core.outlines import ShapeKind
 from inspector.datasets.documents import OBJECT_KEYS, whole_number
-from inspector.datasets.formats.coco.header import Header
+from inspector.datasets.formats.coco.header import CocoHeader
 from inspector.datasets.formats.coco.records import box_outline
 from inspector.datasets.io.fastjson import to_json
 from inspector.datasets.schema import TEXT, column, id_columns
@@ -56,7 +56,7 @@ def write(writing: Writing, slots: list[Slot]) -> None:
     ids, changes = _ids(writing, pd.factorize(splits)[0]), Counter[tuple[str, str]]()
     for split in dict.fromkeys(splits.tolist()):
         indices = np.flatnonzero(splits == split)
-        header = Header(writing, indices, ids.categories)
+        header = CocoHeader(writing, indices, ids.categories)
         images = _revised("images", _images(writing, indices, slots, ids, header), changes)
         rows = np.flatnonzero((splits == split)[data.image_of])
         name = f"annotations/instances_{split}.json" if split else "annotations.json"
@@ -118,7 +118,7 @@ def _revised(
 
 
 def _images(
-    writing: Writing, indices: Ints, slots: list[Slot], ids: _Ids, header: Header
+    writing: Writing, indices: Ints, slots: list[Slot], ids: _Ids, header: CocoHeader
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     data = writing.data
     documents = column(data.tables.images, "document")
