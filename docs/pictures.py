@@ -18,7 +18,7 @@ VIEWS: dict[str, dict[str, object]] = {
     "browse": {},
     "augment": {"recipe": "yolov5", "image": 10},
     "targets": {"recipe": "tensorpack-fpn", "image": 0, "object": 13},
-    "coverage": {"recipe": "paddle-yolov3", "epochs": 3},
+    "coverage": {"recipe": "paddle-yolov3"},
 }
 
 
