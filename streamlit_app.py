@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from inspector.ui.shell import main
-from inspector.ui.widgets.errors import show_error
+from inspector.app.shell import main
+from inspector.app.widgets.errors import show_error
 
 app = st.App(main, on_script_error=show_error)

@@ -17,9 +17,9 @@ import numpy as np
 from benchmarks.baselines import DenseRpn, DenseSsd
 from benchmarks.make_coco import TRAIN_IMAGES, sample_boxes
 from benchmarks.timing import print_table, race
-from inspector.core.arrays import Floats, Ints
 from inspector.datasets import Builder, Dataset
 from inspector.pipeline import Pipeline, Recipe
+from inspector.structures.arrays import Floats, Ints
 
 BATCH = 8
 SOURCE = np.array([640, 480])

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from pycocotools import mask as coco
 
-from inspector.core import boxes as geometry
-from inspector.core.arrays import Array, Arrays, Floats
-from inspector.core.encoder import Size
+from inspector.components.encoder import Size
+from inspector.structures import boxes as geometry
+from inspector.structures.arrays import Array, Arrays, Floats
 from inspector.targets.detectors.ssd import SsdEncode
 from inspector.targets.detectors.tensorpack_rpn import RpnFpn, RpnSingle
 

@@ -19,10 +19,10 @@ import numpy as np
 
 from benchmarks.make_coco import write_coco
 from benchmarks.timing import print_table, race
-from inspector.analysis.coverage import coverage
-from inspector.core.arrays import Arrays
+from inspector.analysis.coverage.scan import coverage
 from inspector.datasets import Builder, Dataset, open_dataset
 from inspector.pipeline import Pipeline, Recipe
+from inspector.structures.arrays import Arrays
 
 YOLO = {"type": "yolo_targets", "num_classes": 80, "max_boxes": 100}
 CASES = *((YOLO, side, side) for side in (320, 416, 608)), ({"type": "point_targets"}, 800, 608)

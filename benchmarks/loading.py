@@ -23,7 +23,7 @@ import numpy as np
 import inspector
 from benchmarks.timing import print_table, race
 from inspector.datasets import Builder
-from inspector.pipeline.loader import Loader
+from inspector.loader.loader import Loader
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it calls its makers' server
 import albumentations as A

@@ -16,10 +16,10 @@ import pandas as pd
 
 from benchmarks.timing import print_table
 from inspector import Dataset, Pipeline, Recipe, coverage, open_dataset, presets
-from inspector.analysis.bins import Bins
-from inspector.analysis.suggestions import with_tiles
-from inspector.analysis.summary import Summary
-from inspector.core.encoder import Size
+from inspector.analysis.coverage.bins import Bins
+from inspector.analysis.coverage.summary import Summary
+from inspector.analysis.suggestions.changes import with_tiles
+from inspector.components.encoder import Size
 
 SIZES = Bins.between([32, 64, 128, 256], " px")
 

@@ -17,13 +17,14 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from inspector.analysis.estimate import Estimate
+
 from benchmarks.baselines import DenseRpn
 from benchmarks.make_coco import TRAIN_IMAGES, write_coco
 from benchmarks.timing import peak_megabytes, print_table, race
 from inspector import Pipeline, open_dataset
-from inspector.analysis.coverage import coverage, shuffled
-from inspector.analysis.estimate import Estimate
-from inspector.analysis.summary import Summary
+from inspector.analysis.coverage.scan import coverage, shuffled
+from inspector.analysis.coverage.summary import Summary
 
 RECIPE = "tensorpack-fpn"
 DENSE_IMAGES = 100

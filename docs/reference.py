@@ -9,12 +9,12 @@ from pathlib import Path
 import msgspec.inspect as types
 
 from inspector import Recipe, presets
-from inspector.core.component import Parameter, Settings
-from inspector.core.encoder import Encoder
-from inspector.core.registry import registered
-from inspector.core.step import Step
-from inspector.pipeline.order import Order
-from inspector.pipeline.recipe import Document
+from inspector.components.component import Parameter, Settings
+from inspector.components.encoder import Encoder
+from inspector.components.registry import registered
+from inspector.components.step import Step
+from inspector.pipeline.recipe.order import Order
+from inspector.pipeline.recipe.recipe import Document
 
 PAGE = Path(__file__).with_suffix(".md")
 

@@ -1,17 +1,18 @@
 """See what a detector is really trained on, then train from the same pipeline."""
 
-from inspector.analysis.anchors import fit_anchors
-from inspector.analysis.checks import check
-from inspector.analysis.chunks import connect
-from inspector.analysis.comparison import compare
-from inspector.analysis.coverage import coverage
-from inspector.analysis.suggestions import suggest
-from inspector.analysis.summary import Summary
-from inspector.core.errors import InspectorError
+from inspector.analysis.coverage.comparison import compare
+from inspector.analysis.coverage.scan import coverage
+from inspector.analysis.coverage.settling import outcomes
+from inspector.analysis.coverage.summary import Summary
+from inspector.analysis.suggestions.anchors import fit_anchors
+from inspector.analysis.suggestions.changes import suggest
+from inspector.checks import check
+from inspector.common.errors import InspectorError
+from inspector.common.parallel import connect
 from inspector.datasets import Dataset, concat, from_frames, open_dataset
 from inspector.datasets.writers import export, pack
+from inspector.loader.loader import Loader
 from inspector.pipeline import Pipeline, Recipe, Trace, presets
-from inspector.pipeline.loader import Loader
 
 __all__ = [
     "Dataset",
@@ -30,6 +31,7 @@ __all__ = [
     "fit_anchors",
     "from_frames",
     "open_dataset",
+    "outcomes",
     "pack",
     "presets",
     "suggest",

@@ -1,14 +1,14 @@
 """What a step or an encoder of your own is written with."""
 
-from inspector.core import affine, boxes
-from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
-from inspector.core.component import param
-from inspector.core.context import Context
-from inspector.core.encoder import Encoder, Output, Shapes
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import GeometricStep, PixelStep, Step
-from inspector.core.warp import Warp
+from inspector.components.component import param
+from inspector.components.context import Context
+from inspector.components.encoder import Encoder, Output, Shapes
+from inspector.components.registry import register
+from inspector.components.step import GeometricStep, PixelStep, Step
+from inspector.structures import affine, boxes
+from inspector.structures.assignment import Assignment, Fate, Level, Matches, Verdicts
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
 
 __all__ = [
     "Assignment",

@@ -13,22 +13,22 @@ import numpy as np
 import torch
 import torch.utils.data
 
-from inspector.core import boxes
-from inspector.core.arrays import Arrays, offsets_of
-from inspector.core.errors import SampleError
-from inspector.core.labelmaps import object_mask
+from inspector.common.arguments import require, whole
+from inspector.common.errors import SampleError
+from inspector.components.labelmaps import object_mask
+from inspector.loader.loader import Loader
+from inspector.loader.pool import Pool, log_subset
+from inspector.loader.recovery import Recovery, Unreadable
 from inspector.pipeline import Pipeline
-from inspector.pipeline.arguments import require, whole
 from inspector.pipeline.batching import join
 from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.decoding import as_array
-from inspector.pipeline.loader import Loader
 from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
-from inspector.pipeline.pool import Pool, log_subset
-from inspector.pipeline.recovery import Recovery, Unreadable
 from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
-from inspector.targets.plain import Boxes
+from inspector.structures import boxes
+from inspector.structures.arrays import Arrays, offsets_of
+from inspector.targets.plain import BoxEncoder
 
 __all__ = ["BatchSampler", "Dataset", "DistributedSampler", "VisionDataset", "tensors"]
 
@@ -149,7 +149,9 @@ class Dataset(torch.utils.data.Dataset[Any]):
                 return list(maker.__getitems__([item.key for item in items]))
         recipe = self.pipeline.recipe
         steps = [step for step in recipe.batch if step.runs_in(int(items[0]["epoch"]))]
-        padding_will_do = all(isinstance(part, Pad | Boxes) for part in (*steps, *recipe.targets))
+        padding_will_do = all(
+            isinstance(part, Pad | BoxEncoder) for part in (*steps, *recipe.targets)
+        )
         if steps and not padding_will_do and len({item["image"].shape for item in items}) > 1:
             raise SampleError(
                 f"`{steps[0].type}` must run on the whole batch, and these samples were made one by"
@@ -191,7 +193,7 @@ class VisionDataset(Dataset):
     def _items(self, chunk: Chunk) -> list[Any]:
         if self.masks:
             chunk = self.pipeline.chunk(
-                chunk.scenes.index, chunk.epoch, chunk.copies, outlines=True
+                chunk.scenes.index, chunk.epoch, chunk.copies, polygons=True
             )
         return [
             (self._image(chunk, position), tensors(self._target(chunk, position)))

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
+from inspector.app.augment import sample
+from inspector.app.augment.effect import dataset_effect
+from inspector.app.augment.view import AugmentView
+from inspector.app.editor.files import recipe_panel
+from inspector.app.editor.form import recipe_editor
+from inspector.app.state.session import Session, current
+from inspector.app.widgets.layout import panes, toolbar
+from inspector.app.widgets.live import Part
+from inspector.app.widgets.sample import image_picker, start_in_view
 from inspector.pipeline import Trace
-from inspector.ui.augment import sample
-from inspector.ui.augment.effect import dataset_effect
-from inspector.ui.augment.view import AugmentView
-from inspector.ui.editor.files import recipe_panel
-from inspector.ui.editor.form import recipe_editor
-from inspector.ui.state.session import Session, current
-from inspector.ui.widgets.layout import panes, toolbar
-from inspector.ui.widgets.live import Part
-from inspector.ui.widgets.sample import image_picker, start_in_view
 
 # A view of one sample gives its trace.
 VIEWS: dict[str, Callable[[Session], Trace | None]] = {

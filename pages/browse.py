@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from inspector.ui.browse import filters, gallery, viewer
-from inspector.ui.browse.view import BrowseView
-from inspector.ui.state.session import current
-from inspector.ui.widgets.errors import boundary
+from inspector.app.browse import filters, gallery, viewer
+from inspector.app.browse.view import BrowseView
+from inspector.app.state.session import current
+from inspector.app.widgets.errors import boundary
 
 
 @st.fragment  # nothing here changes the sidebar, so a key or a click need not redraw it

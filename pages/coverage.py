@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from inspector.ui.coverage import charts, fixes, lists
-from inspector.ui.coverage.compare import change_note, comparison
-from inspector.ui.coverage.header import header
-from inspector.ui.coverage.scan import judge, judged
-from inspector.ui.coverage.view import CoverageView
-from inspector.ui.state.session import current
-from inspector.ui.widgets.layout import toolbar
+from inspector.app.coverage import charts, fixes, lists
+from inspector.app.coverage.compare import change_note, comparison
+from inspector.app.coverage.header import header
+from inspector.app.coverage.scan import judge, judged
+from inspector.app.coverage.view import CoverageView
+from inspector.app.state.session import current
+from inspector.app.widgets.layout import toolbar
 
 TABS = {
     "Objects": lists.objects,

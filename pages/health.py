@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from inspector.ui.health import kinds
-from inspector.ui.health.view import HealthView
-from inspector.ui.state import opened, scans
-from inspector.ui.state.session import current
-from inspector.ui.widgets.layout import headline_place, panes, toolbar
+from inspector.app.health import kinds
+from inspector.app.health.view import HealthView
+from inspector.app.state import opened, scans
+from inspector.app.state.session import current
+from inspector.app.widgets.layout import headline_place, panes, toolbar
 
 session = current()
 with toolbar():

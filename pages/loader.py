@@ -1,10 +1,10 @@
 """What was in that batch, and how do I train on exactly this?"""
 
-from inspector.ui.loader import panels
-from inspector.ui.loader.batch import batch_controls, batch_gallery, current_batch
-from inspector.ui.loader.view import LoaderView
-from inspector.ui.state.session import current
-from inspector.ui.widgets.layout import panes
+from inspector.app.loader import panels
+from inspector.app.loader.batch import batch_controls, batch_gallery, current_batch
+from inspector.app.loader.view import LoaderView
+from inspector.app.state.session import current
+from inspector.app.widgets.layout import panes
 
 PANELS = {
     "Arrays": panels.arrays,

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from inspector.ui.overview import attributes, classes, opening, shapes, totals
-from inspector.ui.overview.view import OverviewView
-from inspector.ui.state.session import current
-from inspector.ui.widgets.errors import show_empty
+from inspector.app.overview import attributes, classes, opening, shapes, totals
+from inspector.app.overview.view import OverviewView
+from inspector.app.state.session import current
+from inspector.app.widgets.errors import show_empty
 
 session = current()
 opening.open_bar(session)

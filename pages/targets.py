@@ -1,14 +1,14 @@
 """Which anchors, cells or points does this object get, and why so few?"""
 
-from inspector.ui.editor.files import recipe_panel
-from inspector.ui.editor.form import recipe_editor
-from inspector.ui.state.session import current
-from inspector.ui.targets import panels
-from inspector.ui.targets.choices import other_recipe
-from inspector.ui.targets.picture import encoder_view
-from inspector.ui.targets.view import TargetsView
-from inspector.ui.widgets.layout import panes
-from inspector.ui.widgets.live import Part
+from inspector.app.editor.files import recipe_panel
+from inspector.app.editor.form import recipe_editor
+from inspector.app.state.session import current
+from inspector.app.targets import panels
+from inspector.app.targets.choices import other_recipe
+from inspector.app.targets.picture import encoder_view
+from inspector.app.targets.view import TargetsView
+from inspector.app.widgets.layout import panes
+from inspector.app.widgets.live import Part
 
 session = current()
 side, main = panes(350)

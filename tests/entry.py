@@ -1,5 +1,5 @@
 """The app for `AppTest`, which draws nothing from a script that holds an `st.App`."""
 
-from inspector.ui.shell import main
+from inspector.app.shell import main
 
 main()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspector.core.errors import ImageError
+from inspector.common.errors import ImageError
 from inspector.datasets import Builder, Dataset
 from inspector.pipeline import Pipeline, Recipe
 

@@ -9,10 +9,10 @@ import pytest
 
 import inspector
 from inspector import Pipeline, Recipe
-from inspector.core.component import Component
-from inspector.core.encoder import Encoder
-from inspector.core.registry import registered
-from inspector.core.step import Step
+from inspector.components.component import Component
+from inspector.components.encoder import Encoder
+from inspector.components.registry import registered
+from inspector.components.step import Step
 from tests.support import dataset
 
 
@@ -88,7 +88,7 @@ def test_each_parameter_has_help_a_range_and_a_valid_default(name):
             assert (number.ge, number.gt) != (None, None), parameter.name
             assert (number.le, number.lt) != (None, None), parameter.name
     spelled_out = {parameter.name: parameter.default for parameter in kind.parameters()}
-    assert inspector.pipeline.parsing.parse_settings(kind, spelled_out, name) == kind()
+    assert inspector.pipeline.recipe.parsing.parse_settings(kind, spelled_out, name) == kind()
 
 
 @pytest.mark.parametrize("name", [n for n in built_in(Component) if n != "relative_coords"])
@@ -119,7 +119,7 @@ def state(scenes):
 @pytest.mark.parametrize("name", built_in(Component))
 def test_no_input_is_modified(name):
     component = registered(Component)[name]()
-    chunk = Pipeline(DATA, Recipe()).chunk(range(len(DATA)), outlines=True)
+    chunk = Pipeline(DATA, Recipe()).chunk(range(len(DATA)), polygons=True)
     scenes, context = chunk.scenes, chunk.context(name)
     before = state(scenes)
     if isinstance(component, Step):

@@ -13,9 +13,9 @@ import pytest
 
 from docs import reference
 from inspector import Recipe
-from inspector.core.component import Component
-from inspector.core.registry import registered
-from inspector.pipeline.order import Order
+from inspector.components.component import Component
+from inspector.components.registry import registered
+from inspector.pipeline.recipe.order import Order
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from inspector.analysis.checks import check
+from inspector.checks import check
 from inspector.datasets import open_dataset
 from sample_data.draw import scenes
 
@@ -28,7 +28,7 @@ def test_the_scenes_hold_the_hard_cases(samples):
     assert counts[7] > 50
     assert counts[22] == 0
     assert data.crowd[data.image_of == 37].tolist() == [True]
-    assert data.outlines(np.arange(len(data.boxes))).ring_counts.max() > 2
+    assert data.polygons(np.arange(len(data.boxes))).ring_counts.max() > 2
     sides = data.boxes[:, 2:] - data.boxes[:, :2]
     assert sides.max(axis=1).min() < 6 < 500 < sides.max()
     assert (sides[:, 1] / sides[:, 0]).max() > 25

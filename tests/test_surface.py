@@ -13,13 +13,13 @@ import typer.main
 
 import inspector
 from inspector import cli
-from inspector.analysis.selection import Filters
-from inspector.core.component import Component
-from inspector.core.registry import registered
+from inspector.analysis.dataset.selection import Filters
+from inspector.app.navigation import PAGES
+from inspector.components.component import Component
+from inspector.components.registry import registered
 from inspector.pipeline.links import DatasetArguments, Place
-from inspector.pipeline.order import Order
-from inspector.pipeline.recipe import Document
-from inspector.ui.navigation import PAGES
+from inspector.pipeline.recipe.order import Order
+from inspector.pipeline.recipe.recipe import Document
 
 FIXTURES = Path(__file__).parent / "fixtures"
 PINNED = FIXTURES / "surface.txt"

@@ -10,21 +10,21 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 import inspector
-from inspector.ui.launch import SAMPLES
-from inspector.ui.navigation import PAGES
+from inspector.app.launch import SAMPLES
+from inspector.app.navigation import PAGES
 
 ROOT = Path(__file__).parent.parent
 
 TOUR = """
 import inspector
 from inspector import cli
-from inspector.ui import launch
+from inspector.app import launch
 from streamlit.testing.v1 import AppTest
 
 print(launch.APP_ROOT)
 print(*inspector.presets())
 print(*(name for name, path in launch.samples().items() if len(inspector.open_dataset(path))))
-app = AppTest.from_string("from inspector.ui.shell import main; main()", default_timeout=120).run()
+app = AppTest.from_string("from inspector.app.shell import main; main()", default_timeout=120).run()
 assert not app.exception and not app.error, (app.exception, app.error)
 print(app.query_params["data"])
 cli.main(["--version"])

@@ -1,1 +1,1 @@
-"""What a whole dataset, or a pipeline over it, amounts to: checks, statistics and coverage."""
+"""What a whole dataset, or a pipeline over it, amounts to: statistics, coverage and suggestions."""

@@ -9,13 +9,13 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from inspector.analysis.anchors import AnchorFit
-from inspector.analysis.grading import WEAK_IOU, WEAK_SIDE
-from inspector.analysis.outcomes import Outcomes
-from inspector.analysis.settling import fills_no_batch
-from inspector.analysis.suggestions import Suggestion
-from inspector.analysis.summary import GROUPINGS, Grouping, Summary
-from inspector.core.text import counted, listed
+from inspector.analysis.coverage.grading import WEAK_IOU, WEAK_SIDE
+from inspector.analysis.coverage.outcomes import Outcomes
+from inspector.analysis.coverage.settling import fills_no_batch
+from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary
+from inspector.analysis.suggestions.anchors import AnchorFit
+from inspector.analysis.suggestions.changes import Suggestion
+from inspector.common.text import counted, listed
 from inspector.pipeline import Recipe
 from inspector.pipeline.fates import LOST
 

@@ -16,7 +16,7 @@ from typing import Annotated
 import typer
 
 from inspector.cli.options import errors, plain
-from inspector.core.errors import InspectorError
+from inspector.common.errors import InspectorError
 
 COMMANDS = (
     *("app", "check", "trace", "coverage", "anchors"),

@@ -10,8 +10,7 @@ import pandas as pd
 import typer
 
 from inspector.analysis import wording
-from inspector.analysis.anchors import MAX_TRIALS, TRIALS, AnchorFit, fit_anchors
-from inspector.analysis.chunks import connect
+from inspector.analysis.suggestions.anchors import MAX_TRIALS, TRIALS, AnchorFit, fit_anchors
 from inspector.cli.options import (
     JsonOption,
     RecipeOption,
@@ -24,7 +23,8 @@ from inspector.cli.options import (
     with_dataset,
 )
 from inspector.cli.tables import SchedulerOption, print_table, records, require_writable
-from inspector.core.text import counted
+from inspector.common.parallel import connect
+from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 

@@ -17,13 +17,13 @@ from urllib.parse import urlencode
 
 import typer
 
+from inspector.app import launch
 from inspector.cli.options import SplitsOption, console, errors, plain, with_open_options
-from inspector.core.errors import InspectorError
+from inspector.common.errors import InspectorError
 from inspector.datasets import open_dataset
 from inspector.datasets.files import Files
 from inspector.pipeline import Pipeline, Recipe, presets
 from inspector.pipeline.links import DEFAULT_PORT, Address, DatasetArguments, Place
-from inspector.ui import launch
 
 LOOPBACK = "127.0.0.1"
 

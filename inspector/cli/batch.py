@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from inspector.analysis.batches import locate, rebuild
+from inspector.analysis.samples.batches import locate, rebuild
 from inspector.cli.options import (
     JsonOption,
     RecipeOption,
@@ -21,9 +21,9 @@ from inspector.cli.options import (
 )
 from inspector.cli.tables import print_values, records
 from inspector.datasets import Dataset
+from inspector.loader.loader import Loader
+from inspector.loader.recovery import Unreadable
 from inspector.pipeline import Pipeline
-from inspector.pipeline.loader import Loader
-from inspector.pipeline.recovery import Unreadable
 
 _SAMPLE_COLUMNS = "file image copy width height padding objects lost thinnest not_finite"
 

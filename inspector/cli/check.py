@@ -10,12 +10,12 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from inspector.analysis import checks
-from inspector.analysis.checks import CODES, SEVERITIES, Severity
-from inspector.analysis.chunks import connect
-from inspector.analysis.statistics import totals
+from inspector import checks
+from inspector.analysis.dataset.statistics import totals
+from inspector.checks import CODES, SEVERITIES, Severity
 from inspector.cli.options import JsonOption, console, plain, progress_bar, with_dataset
-from inspector.core.errors import InspectorError
+from inspector.common.errors import InspectorError
+from inspector.common.parallel import connect
 from inspector.datasets import Dataset
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}

@@ -9,7 +9,7 @@ import pandas as pd
 import typer
 
 from inspector.cli.options import console, plain, progress_bar, with_dataset
-from inspector.core.text import counted
+from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.writers import LabelFormat, export
 from inspector.datasets.writers.writing import CHANGES_FILE

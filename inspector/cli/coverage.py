@@ -13,12 +13,12 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from inspector.analysis import export, wording
-from inspector.analysis.chunks import connect
-from inspector.analysis.comparison import faithful_and_corrected
-from inspector.analysis.coverage import coverage as scan
-from inspector.analysis.suggestions import suggest
-from inspector.analysis.summary import GROUPINGS, Grouping, Summary, summarize
+from inspector.analysis import wording
+from inspector.analysis.coverage import export
+from inspector.analysis.coverage.comparison import faithful_and_corrected
+from inspector.analysis.coverage.scan import coverage as scan
+from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary, summarize
+from inspector.analysis.suggestions.changes import suggest
 from inspector.cli.coverage_output import Result, as_document, print_results
 from inspector.cli.options import (
     RECIPE_HELP,
@@ -35,7 +35,8 @@ from inspector.cli.tables import (
     SchedulerOption,
     require_writable,
 )
-from inspector.core.errors import InspectorError
+from inspector.common.errors import InspectorError
+from inspector.common.parallel import connect
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
 

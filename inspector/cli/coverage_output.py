@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from inspector.analysis import wording
-from inspector.analysis.comparison import changes, compare
-from inspector.analysis.outcomes import Outcomes
-from inspector.analysis.suggestions import Suggestion
-from inspector.analysis.summary import Grouping, Summary
+from inspector.analysis.coverage.comparison import changes, compare
+from inspector.analysis.coverage.outcomes import Outcomes
+from inspector.analysis.coverage.summary import Grouping, Summary
+from inspector.analysis.suggestions.changes import Suggestion
 from inspector.cli.options import console, plain
 from inspector.cli.tables import print_table, records
 

@@ -8,7 +8,7 @@ import typer
 
 from inspector.cli.convert import NewFolder, print_changes
 from inspector.cli.options import console, plain, progress_bar, with_dataset
-from inspector.core.text import counted
+from inspector.common.text import counted
 from inspector.datasets import Dataset, writers
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from inspector.analysis.selection import Filters, select
+from inspector.analysis.dataset.selection import Filters, select
 from inspector.cli.options import (
     RECIPE_HELP,
     SeedOption,
@@ -21,14 +21,14 @@ from inspector.cli.options import (
     progress_bar,
     with_dataset,
 )
-from inspector.core.errors import InspectorError
-from inspector.core.text import counted
+from inspector.common.errors import InspectorError
+from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
-from inspector.pipeline.parsing import nearest
-from inspector.render.paint import encode, paint
-from inspector.render.samples import Figure, encoder_views, image_view, stage_view
-from inspector.render.stages import epoch_in_view
+from inspector.pipeline.recipe.parsing import nearest
+from inspector.visualization.paint import encode, paint
+from inspector.visualization.samples import Figure, encoder_views, image_view, stage_view
+from inspector.visualization.stages import epoch_in_view
 
 
 @with_dataset

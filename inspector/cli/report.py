@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from inspector.analysis.chunks import connect
 from inspector.analysis.report import report_html
-from inspector.analysis.suggestions import suggest
+from inspector.analysis.suggestions.changes import suggest
 from inspector.cli.options import (
     RECIPE_HELP,
     SeedOption,
@@ -20,8 +19,9 @@ from inspector.cli.options import (
     with_dataset,
 )
 from inspector.cli.tables import EpochsOption, SchedulerOption, require_writable
-from inspector.core.errors import InspectorError
-from inspector.core.writing import replacing
+from inspector.common.errors import InspectorError
+from inspector.common.parallel import connect
+from inspector.common.writing import replacing
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
 

@@ -15,9 +15,9 @@ from rich.cells import cell_len
 
 from inspector.analysis.wording import NO_VALUE
 from inspector.cli.options import console, plain
-from inspector.core.errors import InspectorError
+from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
-from inspector.pipeline.recipe import MAX_EPOCHS
+from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 
 EpochsOption = Annotated[
     int | None,

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import typer
 
-from inspector.analysis import export
-from inspector.analysis.appearances import appearances, is_tiled
+from inspector.analysis.coverage import export
+from inspector.analysis.coverage.appearances import appearances, is_tiled
 from inspector.cli.options import (
     JsonOption,
     RecipeOption,
@@ -21,13 +21,13 @@ from inspector.cli.options import (
     with_dataset,
 )
 from inspector.cli.tables import print_values, records
-from inspector.core.errors import InspectorError
-from inspector.core.text import counted
+from inspector.common.errors import InspectorError
+from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Trace
 from inspector.pipeline.fates import fate_table
-from inspector.render.locations import CANDIDATES_NOTE, Locations
-from inspector.render.stages import written_draws
+from inspector.visualization.locations import CANDIDATES_NOTE, Locations
+from inspector.visualization.stages import written_draws
 
 _FATE_COLUMNS = "object label encoder fate width height positives kept best_iou level flag reason"
 _MOST_PRINTED = 20  # of one object's locations

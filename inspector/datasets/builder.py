@@ -14,9 +14,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from inspector.core.arrays import Array
-from inspector.core.masks import MAX_COORDINATE, encode_rle, measure_rle
-from inspector.core.outlines import ShapeKind
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import AnyPath
 from inspector.datasets.io.fastjson import to_json
@@ -33,6 +30,9 @@ from inspector.datasets.schema import (
 )
 from inspector.datasets.shapes import FEWEST_POINTS, MAX_VERTICES
 from inspector.datasets.tables import Tables
+from inspector.structures.arrays import Array
+from inspector.structures.masks import MAX_COORDINATE, encode_rle, measure_rle
+from inspector.structures.polygons import ShapeKind
 
 # What every object has, packed: a tuple for each would take five times the memory.
 _NUMBERS = np.dtype(

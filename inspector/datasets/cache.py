@@ -23,7 +23,7 @@ import msgspec
 import platformdirs
 import pyarrow as pa
 
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from inspector.datasets.files import Facts, Files
 from inspector.datasets.reading import Request
 from inspector.datasets.schema import DOCUMENTS, FINDINGS, IMAGES, OBJECTS, Schema

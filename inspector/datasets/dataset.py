@@ -12,19 +12,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from inspector.core.arrays import Array, Bools, Floats, Ints, gather_runs, offsets_of
-from inspector.core.errors import DatasetError, ImageError
-from inspector.core.images import Header, decode_image, read_header
-from inspector.core.outlines import Outlines
+from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets import labelmaps
 from inspector.datasets.documents import Documents
 from inspector.datasets.errors import ImageSizeError
 from inspector.datasets.files import AnyPath, Facts, Files, base_name
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.schema import NO_ROW, column, place_in
-from inspector.datasets.shapes import parse_outlines
+from inspector.datasets.shapes import parse_polygons
 from inspector.datasets.tables import Tables
 from inspector.datasets.views import WatchedFrame, attribute_frame, image_frame, object_frame
+from inspector.structures.arrays import Array, Bools, Floats, Ints, gather_runs, offsets_of
+from inspector.structures.images import Header, decode_image, read_header
+from inspector.structures.polygons import Polygons
 
 if TYPE_CHECKING:
     from inspector.datasets.cache import Entry
@@ -163,10 +163,10 @@ class Dataset:
         texts: list[str] = self.tables.objects["text"].take(np.asarray(rows, np.int64)).to_pylist()
         return texts
 
-    def outlines(self, rows: Ints) -> Outlines:
+    def polygons(self, rows: Ints) -> Polygons:
         """These objects' usable rings, as written. One that has none left counts as a BOX."""
         rows = np.asarray(rows, np.int64)
-        return parse_outlines(self.shape_texts(rows), self.kinds[rows])[0]
+        return parse_polygons(self.shape_texts(rows), self.kinds[rows])[0]
 
     def shape_texts(self, rows: Ints) -> list[bytes]:
         """These objects' shapes as JSON, in the form of COCO's "segmentation"; b"" for a box."""

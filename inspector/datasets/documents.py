@@ -11,11 +11,11 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from inspector.core.arrays import Ints
 from inspector.datasets.files import Files
 from inspector.datasets.io.fastjson import JsonStream, parse_json
 from inspector.datasets.schema import NO_ROW, column
 from inspector.datasets.tables import Tables
+from inspector.structures.arrays import Ints
 
 # The keys of COCO's records that are read into fields, and so are no attributes.
 IMAGE_KEYS = frozenset({"id", "file_name", "width", "height"})

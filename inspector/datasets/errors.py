@@ -1,6 +1,6 @@
 """Errors that callers tell apart. `option` names the keyword of `open_dataset` that mends one."""
 
-from inspector.core.errors import DatasetError, ImageError
+from inspector.common.errors import DatasetError, ImageError
 
 
 class ImageSizeError(ImageError):

@@ -23,8 +23,8 @@ from typing import TypeAlias
 
 import msgspec
 
-from inspector.core.errors import DatasetError
-from inspector.core.images import read_header
+from inspector.common.errors import DatasetError
+from inspector.structures.images import read_header
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 Stamp: TypeAlias = tuple[int, int, int]  # size, then times of last write and last change in ns

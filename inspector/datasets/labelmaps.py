@@ -8,12 +8,12 @@ from contextlib import suppress
 import cv2
 import numpy as np
 
-from inspector.core.arrays import Array, Bools, Floats, Ints
-from inspector.core.errors import DatasetError
-from inspector.core.images import check_pixels, decode_grey, decode_instances
-from inspector.core.masks import decode_rle, draw_lines, rasterize
-from inspector.core.outlines import ShapeKind
-from inspector.datasets.shapes import parse_outlines, parse_rle
+from inspector.common.errors import DatasetError
+from inspector.datasets.shapes import parse_polygons, parse_rle
+from inspector.structures.arrays import Array, Bools, Floats, Ints
+from inspector.structures.images import check_pixels, decode_grey, decode_instances
+from inspector.structures.masks import decode_rle, draw_lines, rasterize
+from inspector.structures.polygons import ShapeKind
 
 
 def object_mask(
@@ -27,15 +27,15 @@ def object_mask(
             if mask.shape == size[::-1]:
                 return mask
             return cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
-    outlines, _ = parse_outlines([text], np.array([kind]))
-    rings = outlines.rings(0)
+    polygons, _ = parse_polygons([text], np.array([kind]))
+    rings = polygons.rings(0)
     if not rings:
         return rasterize([box[[0, 1, 2, 1, 2, 3, 0, 3]]], *size)
     if kind == ShapeKind.POLYGON:
         return rasterize(rings, *size)
     canvas = np.zeros(size[::-1], np.uint8)
     draw_lines(
-        canvas, rings if kind == ShapeKind.LINE else list(outlines.points[:, None]), 1, thickness
+        canvas, rings if kind == ShapeKind.LINE else list(polygons.points[:, None]), 1, thickness
     )
     return canvas.view(bool)
 

@@ -14,9 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inspector.core.arrays import Bools, Ints
-from inspector.core.errors import DatasetError
-from inspector.core.images import read_header
+from inspector.common.errors import DatasetError
 from inspector.datasets import cache
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing.joining import concat
@@ -29,6 +27,8 @@ from inspector.datasets.io.recognition import recognise
 from inspector.datasets.reading import Reading, Request, Sizes, numbered_lines, some_of
 from inspector.datasets.schema import FINDINGS, NO_ROW, column, with_columns
 from inspector.datasets.tables import Tables, canonical, stacked
+from inspector.structures.arrays import Bools, Ints
+from inspector.structures.images import read_header
 
 
 def open_dataset(

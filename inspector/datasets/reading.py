@@ -13,7 +13,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from inspector.datasets.builder import Builder
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import AnyPath, Files, base_name

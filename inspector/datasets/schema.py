@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inspector.core.arrays import Array, Bools
+from inspector.structures.arrays import Array, Bools
 
 NO_ROW = -1
 

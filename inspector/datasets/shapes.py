@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from inspector.core.arrays import Bools, Floats, Ints, offsets_of, reduce_runs
-from inspector.core.errors import DatasetError
-from inspector.core.masks import MAX_COORDINATE, measure_rle
-from inspector.core.outlines import Outlines, ShapeKind
+from inspector.common.errors import DatasetError
+from inspector.structures.arrays import Bools, Floats, Ints, offsets_of, reduce_runs
+from inspector.structures.masks import MAX_COORDINATE, measure_rle
+from inspector.structures.polygons import Polygons, ShapeKind
 
 MAX_VERTICES = 1_000_000
 FEWEST_POINTS = np.array([1, 3, 2, 1, 1])  # in a ring, by ShapeKind
@@ -22,7 +22,7 @@ _ROWS_A_PARSE = 1024  # keeps the parsed Python floats within the processor's ca
 _decode_rings = msgspec.json.Decoder(list[list[list[float]]], strict=False).decode
 
 
-def parse_outlines(texts: Sequence[bytes], kinds: Ints) -> tuple[Outlines, Bools]:
+def parse_polygons(texts: Sequence[bytes], kinds: Ints) -> tuple[Polygons, Bools]:
     """The usable rings of each shape, and which shapes had others.
 
     A shape that is left with no ring becomes a BOX.
@@ -52,9 +52,9 @@ def parse_rle(text: bytes) -> dict[str, Any]:
 
 def measure(texts: Sequence[bytes], kinds: Ints) -> tuple[Floats, Floats]:
     """Each shape's box (N, 4) and area (N,) in pixels, or NaN where it has no usable one."""
-    outlines, _ = parse_outlines(texts, kinds)
-    boxes = outlines.extents()
-    areas = np.where(outlines.kinds == ShapeKind.POLYGON, outlines.areas(), np.nan)
+    polygons, _ = parse_polygons(texts, kinds)
+    boxes = polygons.extents()
+    areas = np.where(polygons.kinds == ShapeKind.POLYGON, polygons.areas(), np.nan)
     for position in np.flatnonzero(kinds == ShapeKind.MASK).tolist():
         try:
             boxes[position], areas[position] = measure_rle(parse_rle(texts[position]))
@@ -65,9 +65,9 @@ def measure(texts: Sequence[bytes], kinds: Ints) -> tuple[Floats, Floats]:
 
 def faults(texts: Sequence[bytes], kinds: Ints, sizes: Ints) -> Iterator[tuple[int, str, str]]:
     """Position, finding code and cause for each flawed shape. `sizes` (N, 2) are the images'."""
-    outlines, flawed = parse_outlines(texts, kinds)
+    polygons, flawed = parse_polygons(texts, kinds)
     for position in np.flatnonzero(flawed).tolist():
-        rest = "the box" if outlines.kinds[position] == ShapeKind.BOX else "the other rings"
+        rest = "the box" if polygons.kinds[position] == ShapeKind.BOX else "the other rings"
         cause = f"a ring is not a list of 3 to {MAX_VERTICES:,} finite x, y pairs"
         yield position, "bad-polygon", f"{cause}, so only {rest} can be used"
     for position in np.flatnonzero(kinds == ShapeKind.MASK).tolist():
@@ -110,7 +110,7 @@ def _parse_odd_rings(text: bytes) -> list[list[float]]:
     return rings
 
 
-def _usable(numbers: Floats, lengths: Ints, counts: Ints, kinds: Ints) -> tuple[Outlines, Bools]:
+def _usable(numbers: Floats, lengths: Ints, counts: Ints, kinds: Ints) -> tuple[Polygons, Bools]:
     """From all rings' `numbers`, each ring's length in them, and each object's count of rings."""
     fewest = np.repeat(FEWEST_POINTS[kinds], counts)
     good = (lengths % 2 == 0) & (lengths >= 2 * fewest) & (lengths <= 2 * MAX_VERTICES)
@@ -121,7 +121,7 @@ def _usable(numbers: Floats, lengths: Ints, counts: Ints, kinds: Ints) -> tuple[
     object_offsets = offsets_of(good.astype(np.int64))[offsets_of(counts)]
     kept = np.diff(object_offsets)
     kinds = np.where((kept > 0) | (kinds == ShapeKind.MASK), kinds, ShapeKind.BOX).astype(np.int8)
-    outlines = Outlines(
+    polygons = Polygons(
         numbers.reshape(-1, 2), offsets_of(lengths[good] // 2), object_offsets, kinds
     )
-    return outlines, kept < counts
+    return polygons, kept < counts

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from inspector.core.arrays import Ints
 from inspector.datasets.schema import DOCUMENTS, NO_ROW, column, valid_text, with_columns
+from inspector.structures.arrays import Ints
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inspector.core.outlines import ShapeKind
 from inspector.datasets.documents import other_keys
 from inspector.datasets.schema import FLAG, IMAGES, OBJECTS, TEXT, Schema, column
 from inspector.datasets.tables import Tables
+from inspector.structures.polygons import ShapeKind
 
 BOX_COLUMNS = ["x1", "y1", "x2", "y2"]
 KIND_NAMES = [kind.name.lower() for kind in ShapeKind]

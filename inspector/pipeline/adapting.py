@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Floats, Ints
-from inspector.core.dice import sample_keys
 from inspector.datasets import Dataset
-from inspector.pipeline.labeling import Labeling
-from inspector.pipeline.recipe import Recipe
+from inspector.pipeline.recipe.recipe import Recipe
+from inspector.pipeline.runner import StepRunner
+from inspector.structures import boxes
+from inspector.structures.arrays import Floats, Ints
+from inspector.structures.dice import sample_keys
 
 _MOST_IMAGES = 10_000
 
@@ -28,8 +28,8 @@ def adapted_recipe(data: Dataset, recipe: Recipe, images: Ints) -> Recipe:
 
 def _fitted_sizes(data: Dataset, recipe: Recipe, images: Ints) -> Floats:
     """(N, 2) px: the boxes before augmentation, with each longer image side at the input's."""
-    outlines = any(step.needs_outlines for _, step in recipe.named_steps)
-    run = Labeling(data, recipe, images, epoch=0, batched=False, outlines=outlines).run
+    polygons = any(step.needs_outlines for _, step in recipe.named_steps)
+    run = StepRunner(data, recipe, images, epoch=0, batched=False, polygons=polygons).run
     if len(images) > _MOST_IMAGES:
         images = np.random.default_rng(0).choice(images, _MOST_IMAGES, replace=False)
     keys = sample_keys(0, 0, images, np.zeros_like(images))

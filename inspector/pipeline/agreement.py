@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Bools, Floats
-from inspector.core.encoder import Shapes
-from inspector.core.labelmaps import object_mask
-from inspector.core.outlines import Outlines
+from inspector.components.encoder import Shapes
+from inspector.components.labelmaps import object_mask
 from inspector.pipeline.chunk import Chunk
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Floats
+from inspector.structures.polygons import Polygons
 from inspector.targets.text_polygons import full_outlines, ring_iou
 
 _SAME = 0.95  # IoU
@@ -40,7 +40,7 @@ def compared(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Decoded:
         same = ious >= _SAME
     elif shapes.polygons is not None:
         own, shape = ious.nonzero()
-        rings = full_outlines(objects).take(own), Outlines.of_polygons(shapes.polygons[shape])
+        rings = full_outlines(objects).take(own), Polygons.of_rings(shapes.polygons[shape])
         ious[own, shape] = np.nan_to_num(ring_iou(*rings, scenes.size[objects.scene[own]]))
         same = ious >= _SAME_POLYGON
     else:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from inspector.core.arrays import Array, Arrays
-from inspector.core.encoder import Output
-from inspector.core.errors import RecipeError
+from inspector.common.errors import RecipeError
+from inspector.components.encoder import Output
 from inspector.pipeline.chunk import Allocator, Chunk
-from inspector.pipeline.order import Collation
+from inspector.pipeline.recipe.order import Collation
+from inspector.structures.arrays import Array, Arrays
 
 Batch = dict[str, Any]  # arrays or, under `collate: list`, some lists
 

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from inspector.core.arrays import Array, Arrays, Ints
-from inspector.core.assignment import Assignment
-from inspector.core.context import Context
-from inspector.core.encoder import Size
-from inspector.core.errors import SampleError, SkippedSample
-from inspector.core.images import MAX_PIXELS
-from inspector.core.scenes import Scenes
-from inspector.pipeline.labeling import Labeling
-from inspector.pipeline.painter import paint
-from inspector.pipeline.recipe import IDENTITY_KEYS
+from inspector.common.errors import SampleError, SkippedSample
+from inspector.components.context import Context
+from inspector.components.encoder import Size
+from inspector.pipeline.painting.painter import paint
+from inspector.pipeline.recipe.recipe import IDENTITY_KEYS
+from inspector.pipeline.runner import StepRunner
 from inspector.pipeline.stopwatch import timed
 from inspector.steps.normalize import Normalize
+from inspector.structures.arrays import Array, Arrays, Ints
+from inspector.structures.assignment import Assignment
+from inspector.structures.images import MAX_PIXELS
+from inspector.structures.scenes import Scenes
 
 Allocator = Callable[[Any, Any], Array]  # like np.empty
 
@@ -27,12 +27,12 @@ Allocator = Callable[[Any, Any], Array]  # like np.empty
 class Chunk:
     """The loader, coverage and the app all work from one of these, so they cannot disagree."""
 
-    def __init__(self, labeling: Labeling, scenes: Scenes, copies: Ints) -> None:
-        self.data, self.recipe, self.epoch = labeling.data, labeling.recipe, labeling.epoch
+    def __init__(self, runner: StepRunner, scenes: Scenes, copies: Ints) -> None:
+        self.data, self.recipe, self.epoch = runner.data, runner.recipe, runner.epoch
         self.scenes = scenes  # with the dropped objects
         self.survivors = scenes.survivors()  # what the encoders get, and assignments index
         self.copies = copies
-        self._labeling = labeling
+        self._labeling = runner
 
     def __len__(self) -> int:
         return len(self.scenes)

@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from inspector.core import affine, boxes
-from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
-from inspector.core.encoder import Encoder, Shapes
-from inspector.core.errors import SampleError
-from inspector.core.resampling import warp_array
-from inspector.core.scenes import Scenes
-from inspector.core.warp import Warp
+from inspector.common.errors import SampleError
+from inspector.components.encoder import Encoder, Shapes
 from inspector.pipeline.chunk import Chunk
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
+from inspector.structures.resampling import warp_array
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
 
 _COLUMNS = {
     "sample": np.int64,

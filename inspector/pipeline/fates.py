@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Bools, Floats, Ints
-from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
-from inspector.core.encoder import Encoder, Size
+from inspector.components.encoder import Encoder, Size
 from inspector.pipeline.chunk import Chunk
-from inspector.targets.plain import Boxes
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Bools, Floats, Ints
+from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.targets.plain import BoxEncoder
 
 FATES = [fate.label for fate in Fate]
 LOST = [fate.label for fate in Fate if fate.lost]
@@ -27,7 +27,7 @@ def judges(chunk: Chunk) -> dict[str, Encoder]:
     """The encoders that give fates. Without any, an object only has to survive the steps."""
     encoders = chunk.recipe.encoders
     assigning = {name: encoder for name, encoder in encoders.items() if encoder.assigns}
-    passing = (encoder for encoder in encoders.values() if isinstance(encoder, Boxes))
+    passing = (encoder for encoder in encoders.values() if isinstance(encoder, BoxEncoder))
     return assigning or {NO_ENCODER: next(passing, Encoder())}
 
 

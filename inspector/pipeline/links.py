@@ -13,10 +13,10 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from inspector.core.errors import InspectorError
-from inspector.core.yamltext import MAX_BYTES
+from inspector.common.errors import InspectorError
+from inspector.common.yamltext import MAX_BYTES
 from inspector.datasets.reading import Sizes
-from inspector.pipeline.recipe import Recipe, presets
+from inspector.pipeline.recipe.recipe import Recipe, presets
 
 if TYPE_CHECKING:
     from inspector.pipeline.pipeline import Pipeline

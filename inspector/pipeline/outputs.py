@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from inspector.core.arrays import Arrays
-from inspector.core.encoder import Output, Size
-from inspector.core.errors import ImageError, SampleError
-from inspector.core.step import Step
+from inspector.common.errors import ImageError, SampleError
+from inspector.components.encoder import Output, Size
+from inspector.components.step import Step
 from inspector.pipeline.chunk import image_form
+from inspector.structures.arrays import Arrays
 
 if TYPE_CHECKING:
     from inspector.pipeline.pipeline import Pipeline

@@ -15,20 +15,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from inspector.core.arrays import Arrays, Ints
-from inspector.core.dice import sample_keys
-from inspector.core.encoder import Output
-from inspector.core.errors import DatasetError, RecipeError, SampleError
+from inspector.common.arguments import require
+from inspector.common.errors import DatasetError, RecipeError, SampleError
+from inspector.components.encoder import Output
 from inspector.datasets import Dataset
 from inspector.pipeline.adapting import adapted_recipe
-from inspector.pipeline.arguments import require
 from inspector.pipeline.batching import Batch, collate
 from inspector.pipeline.chunk import Chunk, image_form
 from inspector.pipeline.decoding import as_array, decode_batch
-from inspector.pipeline.labeling import FixedDraws, Labeling, Observer
-from inspector.pipeline.recipe import IDENTITY_KEYS, Recipe
+from inspector.pipeline.recipe.recipe import IDENTITY_KEYS, Recipe
+from inspector.pipeline.runner import FixedDraws, Observer, StepRunner
 from inspector.pipeline.splits import Subset, parse_splits
 from inspector.pipeline.trace import Trace
+from inspector.structures.arrays import Arrays, Ints
+from inspector.structures.dice import sample_keys
 
 MAX_NUMBER = 2**31 - 1  # of an epoch or a copy
 MAX_CHUNK = 500_000  # samples; an anchor's key has room for no more
@@ -112,7 +112,7 @@ class Pipeline:
         if not len(found):
             raise SampleError(f"copy {copy} of image {index} is not in that batch")
         return Trace(
-            lambda observe: self.chunk(indices, epoch, copies, outlines=True, observe=observe),
+            lambda observe: self.chunk(indices, epoch, copies, polygons=True, observe=observe),
             int(found[0]),
         )
 
@@ -171,14 +171,14 @@ class Pipeline:
         copies: ArrayLike | None = None,
         *,
         batched: bool = True,
-        outlines: bool = False,
+        polygons: bool = False,
         draws: FixedDraws | None = None,
         observe: Observer | None = None,
     ) -> Chunk:
         """Many samples' labels at once, with no pixels read.
 
-        They form one batch, or with `batched=False` are each a batch of one. `outlines` loads
-        polygons even if the recipe has no use for them, and `draws` overrides steps' draws.
+        They form one batch, or with `batched=False` are each a batch of one. `polygons` loads
+        them even if the recipe has no use for them, and `draws` overrides steps' draws.
         """
         rows = self._rows(indices)
         if len(rows) > MAX_CHUNK:
@@ -187,18 +187,18 @@ class Pipeline:
         if len(copies) != len(rows):
             raise SampleError(f"there are {len(rows)} indices and {len(copies)} copies")
         (epoch,) = _counters([_whole_number(epoch, "the epoch")], "the epoch").tolist()
-        labeling = self.labeling(epoch, batched=batched, outlines=outlines, draws=draws)
+        runner = self.runner(epoch, batched=batched, polygons=polygons, draws=draws)
         keys = sample_keys(self.seed, epoch, rows, copies)
-        return Chunk(labeling, labeling.run(rows, copies, keys, observe=observe), copies)
+        return Chunk(runner, runner.run(rows, copies, keys, observe=observe), copies)
 
-    def labeling(
-        self, epoch: int, *, batched: bool, outlines: bool = False, draws: FixedDraws | None = None
-    ) -> Labeling:
+    def runner(
+        self, epoch: int, *, batched: bool, polygons: bool = False, draws: FixedDraws | None = None
+    ) -> StepRunner:
         """The steps as they run in that epoch."""
         recipe, partners = self.adapted, self.subset.served
         steps = (step for _, step in recipe.named_steps if step.runs_in(epoch))
-        outlines = outlines or any(part.needs_outlines for part in (*steps, *recipe.targets))
-        return Labeling(self.data, recipe, partners, epoch, batched, outlines, draws or {})
+        polygons = polygons or any(part.needs_outlines for part in (*steps, *recipe.targets))
+        return StepRunner(self.data, recipe, partners, epoch, batched, polygons, draws or {})
 
     def _rows(self, indices: ArrayLike) -> Ints:
         rows = _counters(indices, "an index")

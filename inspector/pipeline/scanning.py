@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from inspector.core.arrays import Ints
-from inspector.core.dice import Keys, sample_keys
 from inspector.pipeline.chunk import Chunk
-from inspector.pipeline.labeling import Labeling
 from inspector.pipeline.pipeline import Pipeline
+from inspector.pipeline.runner import StepRunner
+from inspector.structures.arrays import Ints
+from inspector.structures.dice import Keys, sample_keys
 
 _FLOODED_A_CHUNK = 4  # each takes about 15 MB at 800 px
 
@@ -18,14 +18,14 @@ _FLOODED_A_CHUNK = 4  # each takes about 15 MB at 800 px
 def unbatched(pipeline: Pipeline, indices: Ints, epoch: int, copies: Ints) -> Iterator[Chunk]:
     """Samples of one epoch, in their order."""
     keys = sample_keys(pipeline.seed, epoch, indices, copies)
-    return chunks_of(pipeline.labeling(epoch, batched=False), indices, copies, keys)
+    return chunks_of(pipeline.runner(epoch, batched=False), indices, copies, keys)
 
 
-def chunks_of(labeling: Labeling, indices: Ints, copies: Ints, keys: Keys) -> Iterator[Chunk]:
+def chunks_of(runner: StepRunner, indices: Ints, copies: Ints, keys: Keys) -> Iterator[Chunk]:
     """The samples in their order. One chunk holds them all, unless many are flooded."""
 
     def chunk(part: Ints | slice) -> Chunk:
-        return Chunk(labeling, labeling.run(indices[part], copies[part], keys[part]), copies[part])
+        return Chunk(runner, runner.run(indices[part], copies[part], keys[part]), copies[part])
 
     whole = chunk(slice(None))
     cuts = _flooded(whole)[_FLOODED_A_CHUNK::_FLOODED_A_CHUNK]

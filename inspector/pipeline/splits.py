@@ -10,12 +10,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from inspector.core.arrays import Bools, Floats, Ints
-from inspector.core.errors import DatasetError, RecipeError
-from inspector.core.text import counted, listed
+from inspector.common.errors import DatasetError, RecipeError
+from inspector.common.text import counted, listed
 from inspector.datasets import Dataset
-from inspector.pipeline.order import Order
-from inspector.pipeline.parsing import nearest
+from inspector.pipeline.recipe.order import Order
+from inspector.pipeline.recipe.parsing import nearest
+from inspector.structures.arrays import Bools, Floats, Ints
 
 Splits: TypeAlias = Literal["all"] | tuple[str, ...] | None
 

@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inspector.core.arrays import Array, Arrays
-from inspector.core.assignment import Level, Matches
-from inspector.core.encoder import Encoder, Location
-from inspector.core.errors import RecipeError
-from inspector.core.objects import Objects
-from inspector.core.scenes import Scenes
-from inspector.core.step import Step
+from inspector.common.arguments import whole
+from inspector.common.errors import RecipeError
+from inspector.components.encoder import Encoder, Location
+from inspector.components.step import Step
 from inspector.pipeline.agreement import Decoded, compared
-from inspector.pipeline.arguments import whole
 from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.decoding import arrays_of, nms
 from inspector.pipeline.fates import fate_table
-from inspector.pipeline.labeling import Observer
-from inspector.pipeline.parsing import nearest
+from inspector.pipeline.recipe.parsing import nearest
+from inspector.pipeline.runner import Observer
+from inspector.structures.arrays import Array, Arrays
+from inspector.structures.assignment import Level, Matches
+from inspector.structures.objects import Objects
+from inspector.structures.scenes import Scenes
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ class Trace:
         return f"<Trace of image {self.index}, epoch {self.epoch}, copy {self.copy}: {steps}>"
 
     def _repr_html_(self) -> str:
-        return str(import_module("inspector.render.notebook").trace_html(self))
+        return str(import_module("inspector.visualization.notebook").trace_html(self))
 
     def _encoder(self, name: str) -> Encoder:
         encoders = self.chunk.recipe.encoders

@@ -1,5 +1,5 @@
 """Filters, geometry, colour and mixing. Importing the package registers every step in it."""
 
-from inspector.core.registry import import_modules_of
+from inspector.components.registry import import_modules_of
 
 import_modules_of(__name__)

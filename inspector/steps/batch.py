@@ -6,14 +6,14 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import Meta
 
-from inspector.core.arrays import Arrays
-from inspector.core.component import Side, SidePair, param
-from inspector.core.context import Context
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import GeometricStep, Step
+from inspector.components.component import Side, SidePair, param
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import GeometricStep, Step
 from inspector.steps import warps
 from inspector.steps.geometry.resize import MaxSize, resized_by_short_side
+from inspector.structures.arrays import Arrays
+from inspector.structures.scenes import Scenes
 
 _SOME = Meta(min_length=1, max_length=256)
 

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
-from inspector.core.arrays import Array, Arrays, Floats
-from inspector.core.component import param, quirk
-from inspector.core.context import Context
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import PixelStep
+from inspector.components.component import param, quirk
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import PixelStep
 from inspector.steps import warps
+from inspector.structures.arrays import Array, Arrays, Floats
+from inspector.structures.scenes import Scenes
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _RGB_TO_YIQ = np.array([_LUMA, [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from inspector.core import affine, boxes
-from inspector.core.arrays import Array, Arrays
-from inspector.core.component import param, quirk
-from inspector.core.context import Context
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import PixelStep, Step
+from inspector.components.component import param, quirk
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import PixelStep, Step
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Array, Arrays
+from inspector.structures.scenes import Scenes
 
 
 @register("shift_labels")
@@ -65,7 +65,7 @@ class RelativeCoords(Step, frozen=True, kw_only=True):
         written = scenes.objects.rounded(np.float32)
         objects = written.moved(affine.scaling(scenes.size)).rounded(np.float32)
         if self.unscaled_polygons:
-            objects = replace(objects, contours=written.contours)
+            objects = replace(objects, uncut=written.uncut)
         return scenes.with_objects(objects)
 
 

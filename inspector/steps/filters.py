@@ -6,14 +6,14 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Arrays
-from inspector.core.component import MAX_SIDE, param
-from inspector.core.context import Context
-from inspector.core.errors import RecipeError
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import Step
+from inspector.common.errors import RecipeError
+from inspector.components.component import MAX_SIDE, param
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import Step
+from inspector.structures import boxes
+from inspector.structures.arrays import Arrays
+from inspector.structures.scenes import Scenes
 
 # YAML reads the class names "0" and "1" as numbers unless they are quoted.
 ClassName = str | int

@@ -5,15 +5,15 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from inspector.core.arrays import Arrays, Bools, Floats, Ints
-from inspector.core.component import MAX_SIDE, param
-from inspector.core.context import Context
-from inspector.core.dice import Keys
-from inspector.core.objects import EVERYWHERE
-from inspector.core.registry import register
-from inspector.core.scenes import Composite, Layer, Scenes
-from inspector.core.step import GeometricStep
+from inspector.components.component import MAX_SIDE, param
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.structures.arrays import Arrays, Bools, Floats, Ints
+from inspector.structures.dice import Keys
+from inspector.structures.objects import EVERYWHERE
+from inspector.structures.scenes import Composite, Layer, Scenes
 
 
 @register("mosaic")

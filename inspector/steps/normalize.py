@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from inspector.core.arrays import Array, Arrays
-from inspector.core.component import param
-from inspector.core.context import Context
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import Step
+from inspector.components.component import param
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import Step
+from inspector.structures.arrays import Array, Arrays
+from inspector.structures.scenes import Scenes
 
 _STRIP_PIXELS = 2**18  # split into planes at a time, so that they stay in the processor's cache
 _CHANNELS = Meta(min_length=3, max_length=4)

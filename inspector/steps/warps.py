@@ -4,15 +4,16 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from inspector.core import affine
-from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
-from inspector.core.component import MAX_SIDE, Color, param, quirk
-from inspector.core.context import Context
-from inspector.core.dice import Dice
-from inspector.core.resampling import INTERPOLATIONS
-from inspector.core.scenes import Scenes
-from inspector.core.step import Step
-from inspector.core.warp import Warp
+from inspector.components.component import MAX_SIDE, param, quirk
+from inspector.components.context import Context
+from inspector.components.step import Step
+from inspector.structures import affine
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
+from inspector.structures.color import Color
+from inspector.structures.dice import Dice
+from inspector.structures.resampling import INTERPOLATIONS
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
 
 Interpolation = Annotated[
     Literal["linear", "nearest", "cubic", "area", "lanczos", "random"],

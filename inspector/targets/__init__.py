@@ -1,5 +1,5 @@
 """Encoders, and their anchors, matchers, samplers and coders. Importing registers every encoder."""
 
-from inspector.core.registry import import_modules_of
+from inspector.components.registry import import_modules_of
 
 import_modules_of(__name__)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from inspector.core.arrays import Bools, Ints
+from inspector.structures.arrays import Bools, Ints
 
 BLOCK = 1 << 15  # pairs worked on at once
 

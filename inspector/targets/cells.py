@@ -10,13 +10,13 @@ from typing import Annotated, Any, Self
 import numpy as np
 from msgspec import Meta
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Bools, Floats, Ints, expand
-from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
-from inspector.core.component import param
-from inspector.core.encoder import Encoder, Shapes, Size
-from inspector.core.objects import Objects
-from inspector.core.scenes import Scenes
+from inspector.components.component import param
+from inspector.components.encoder import Encoder, Shapes, Size
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Bools, Floats, Ints, expand
+from inspector.structures.assignment import Assignment, Fate, Level, Matches, Verdicts
+from inspector.structures.objects import Objects
+from inspector.structures.scenes import Scenes
 
 FARTHEST = 1e9  # px; past this a coordinate is a fault, and areas would overflow float32
 MAX_LEVELS = 8

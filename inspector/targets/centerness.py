@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from inspector.core.arrays import Array, Arrays, Floats, Ints
-from inspector.core.assignment import Assignment
-from inspector.core.context import Context
-from inspector.core.encoder import IGNORED, Location, Output, Shapes, Size
-from inspector.core.scenes import Scenes
+from inspector.components.context import Context
+from inspector.components.encoder import IGNORED, Location, Output, Shapes, Size
+from inspector.structures.arrays import Array, Arrays, Floats, Ints
+from inspector.structures.assignment import Assignment
+from inspector.structures.scenes import Scenes
 from inspector.targets import cells
 
 _NAMES = "labels", "bbox_targets", "centerness"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Floats, Ints
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Floats, Ints
 
 _LEAST_RATIO, _MOST_LOG = 1e-30, 60  # keep a box without area, or a wild prediction, finite
 

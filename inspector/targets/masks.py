@@ -6,17 +6,17 @@ from typing import Annotated
 
 import numpy as np
 
-from inspector.core.arrays import Arrays, Bools, Floats
-from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
-from inspector.core.component import param, quirk
-from inspector.core.context import Context
-from inspector.core.encoder import Encoder, Output, Shapes, Size
-from inspector.core.labelmaps import object_mask
-from inspector.core.masks import rasterize
-from inspector.core.objects import Objects
-from inspector.core.outlines import ShapeKind
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import param, quirk
+from inspector.components.context import Context
+from inspector.components.encoder import Encoder, Output, Shapes, Size
+from inspector.components.labelmaps import object_mask
+from inspector.components.registry import register
+from inspector.structures.arrays import Arrays, Bools, Floats
+from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.structures.masks import rasterize
+from inspector.structures.objects import Objects
+from inspector.structures.polygons import ShapeKind
+from inspector.structures.scenes import Scenes
 
 MAX_BYTES = 1 << 32  # of one sample's masks
 
@@ -96,8 +96,8 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
     def _has_pixels(self, scenes: Scenes, wanted: Bools, context: Context) -> Bools:
         """Only small and thin shapes are drawn to find out, and only in their own corner."""
         objects, size = scenes.objects, scenes.size[scenes.objects.scene]
-        assert objects.outlines is not None
-        shown = objects.outlines.clipped(np.hstack([np.zeros_like(size), size]).astype(float))
+        assert objects.polygons is not None
+        shown = objects.polygons.clipped(np.hstack([np.zeros_like(size), size]).astype(float))
         # A shape that misses every pixel's centre has less area than outline.
         seen: Bools = shown.areas() > shown.perimeters()
         large = (objects.area * objects.zoom**2 > _SURELY_SEEN) & (objects.visible == 1)
@@ -116,5 +116,5 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
 
 
 def _rings(objects: Objects, at: int) -> list[Floats]:
-    assert objects.outlines is not None
-    return [ring.astype(np.float32).astype(np.float64) for ring in objects.outlines.rings(at)]
+    assert objects.polygons is not None
+    return [ring.astype(np.float32).astype(np.float64) for ring in objects.polygons.rings(at)]

@@ -5,14 +5,14 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from msgspec import Meta
 
-from inspector.core import affine, boxes
-from inspector.core.arrays import Array, Arrays
-from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
-from inspector.core.component import param, quirk
-from inspector.core.context import Context
-from inspector.core.encoder import Encoder, Output, Shapes, Size
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import param, quirk
+from inspector.components.context import Context
+from inspector.components.encoder import Encoder, Output, Shapes, Size
+from inspector.components.registry import register
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Array, Arrays
+from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.structures.scenes import Scenes
 
 _FACTS = {
     "im_info": Output(np.float32, (3,)),
@@ -24,7 +24,7 @@ _FACTS = {
 
 
 @register("boxes")
-class Boxes(Encoder, frozen=True, kw_only=True):
+class BoxEncoder(Encoder, frozen=True, kw_only=True):
     """Plain boxes, for a model that does its own matching: `gt_boxes`, `gt_labels` and `is_crowd`.
 
     In a padded batch, unused rows have the label −1.

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from inspector.core.arrays import Array, Bools, Ints
-from inspector.core.dice import Dice
+from inspector.structures.arrays import Array, Bools, Ints
+from inspector.structures.dice import Dice
 from inspector.targets.blocks import firsts
 
 _HALF = np.uint64(32)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Bools, Floats, Ints, expand
-from inspector.core.objects import Objects
-from inspector.core.outlines import Outlines
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Floats, Ints, expand
+from inspector.structures.objects import Objects
+from inspector.structures.polygons import Polygons
 
 NINE_TO_EIGHT = [0, 1, 2, 3, 8, 7, 6, 5]
 
@@ -28,22 +28,22 @@ class _Edges(NamedTuple):
     length: Floats
 
     @classmethod
-    def of(cls, rings: Outlines) -> _Edges:
+    def of(cls, rings: Polygons) -> _Edges:
         following = rings.following()
         vector = rings.points.take(following, axis=0) - rings.points
         squares = vector * vector
         return cls(following, vector, np.sqrt(squares[:, 0] + squares[:, 1]))
 
 
-def full_outlines(objects: Objects) -> Outlines:
+def full_outlines(objects: Objects) -> Polygons:
     """Each object's first ring as crops have left it or, without one, its box's moved corners."""
-    assert objects.outlines is not None and objects.contours is not None
-    first = objects.outlines.first_rings(boxes.corners(objects.boxes))
-    choice = np.arange(len(objects)) + len(objects) * (objects.outlines.ring_counts == 0)
-    return Outlines.concat([first, objects.contours]).take(choice)
+    assert objects.polygons is not None and objects.uncut is not None
+    first = objects.polygons.first_rings(boxes.corners(objects.boxes))
+    choice = np.arange(len(objects)) + len(objects) * (objects.polygons.ring_counts == 0)
+    return Polygons.concat([first, objects.uncut]).take(choice)
 
 
-def eight_points(rings: Outlines, by_near_vertices: bool = False) -> Floats:
+def eight_points(rings: Polygons, by_near_vertices: bool = False) -> Floats:
     """(N, 8, 2): four points along one long side of each object's one ring, and four back."""
     start, end = rings.ring_offsets[:-1], rings.ring_offsets[1:]
     if not len(start):
@@ -71,7 +71,7 @@ def is_upside_down(eight: Floats) -> Bools:
     return swapped
 
 
-def encloses(rings: Outlines, points: Floats) -> Bools:
+def encloses(rings: Polygons, points: Floats) -> Bools:
     """Whether each object's one ring holds its row of `points` (N, 2), by the even-odd rule."""
     owner, start, end = rings.point_owners, rings.points, rings.points[rings.following()]
     x, y = points[owner].T
@@ -81,7 +81,7 @@ def encloses(rings: Outlines, points: Floats) -> Bools:
     return inside
 
 
-def ring_iou(a: Outlines, b: Outlines, sizes: Ints) -> Floats:
+def ring_iou(a: Polygons, b: Polygons, sizes: Ints) -> Floats:
     """(N,) IoU of two rings an object, within images of `sizes` (N, 2). NaN if both are empty.
 
     Lengths are exact along each of some evenly spaced rows, which is good to about 0.01.
@@ -103,7 +103,7 @@ def ring_iou(a: Outlines, b: Outlines, sizes: Ints) -> Floats:
     return boxes.ratio(shared, either, np.nan)
 
 
-def _crossings(rings: Outlines, top: Floats, pitch: Floats) -> tuple[Ints, Floats]:
+def _crossings(rings: Polygons, top: Floats, pitch: Floats) -> tuple[Ints, Floats]:
     """Where edges cross their object's rows: the row's number among all objects' rows, and x."""
     owner, following = rings.point_owners, rings.following()
     below = np.ceil((rings.points[:, 1] - top[owner]) / pitch[owner] - 0.5)
@@ -120,7 +120,7 @@ def _x_at(start: Floats, end: Floats, y: Floats) -> Floats:
     return x
 
 
-def _chain_starts(rings: Outlines, edges: _Edges) -> Ints:
+def _chain_starts(rings: Polygons, edges: _Edges) -> Ints:
     """(N, 2) the first vertex of each ring's two long sides.
 
     They lie between the two edges whose corners are nearest to right angles.
@@ -150,7 +150,7 @@ def _chain_starts(rings: Outlines, edges: _Edges) -> Ints:
     return starts
 
 
-def _along(rings: Outlines, edges: _Edges, first: Ints) -> Floats:
+def _along(rings: Polygons, edges: _Edges, first: Ints) -> Floats:
     """(N, 8, 2) the thirds of each side, found on one tape measure laid round all the rings.
 
     Lengths are whole ticks, so that sums are exact and no ring depends on those before it.
@@ -170,7 +170,7 @@ def _along(rings: Outlines, edges: _Edges, first: Ints) -> Floats:
     return points + rings.points.take(edge, axis=0)
 
 
-def _by_near_vertices(rings: Outlines, first: Ints) -> Floats:
+def _by_near_vertices(rings: Polygons, first: Ints) -> Floats:
     start, count = rings.ring_offsets[:-1, None], np.diff(rings.ring_offsets)[:, None]
     length = np.maximum((first[:, ::-1] - first) % count, 2)
     eight = np.empty((len(first), 8, 2))

@@ -164,13 +164,13 @@ def draw_signs(number: int) -> tuple[Canvas, list[Word]]:
 def write(folder: Path) -> None:
     for number in range(12):
         canvas, words = draw_signs(number)
-        outlines = [word.outline() for word in words]
+        polygons = [word.outline() for word in words]
         if number == ANTICLOCKWISE_IMAGE:
-            outlines[0] = np.roll(outlines[0][::-1], 1, axis=0)
+            polygons[0] = np.roll(polygons[0][::-1], 1, axis=0)
         # The format counts whole pixels, so the point at x = 10.5 is written 10.
         lines = [
             ";".join(map(str, [n, *np.floor(outline).astype(int).ravel(), word.text])) + "\n"
-            for n, (word, outline) in enumerate(zip(words, outlines, strict=True))
+            for n, (word, outline) in enumerate(zip(words, polygons, strict=True))
         ]
         path = folder / "images" / f"sign_{number:02}.jpg"
         save(canvas.image(), path, quality=80)

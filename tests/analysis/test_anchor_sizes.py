@@ -1,4 +1,4 @@
-from inspector.analysis.anchor_sizes import anchor_sizes, box_sizes
+from inspector.analysis.suggestions.anchor_sizes import anchor_sizes, box_sizes
 from tests.support import pipeline
 
 

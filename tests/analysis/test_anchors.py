@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from inspector import InspectorError, Pipeline, Recipe, coverage, open_dataset, presets
-from inspector.analysis import anchors
-from inspector.analysis.anchors import fit_anchors, fittable
-from inspector.analysis.kmeans import cluster_sizes
-from inspector.analysis.summary import Summary
+from inspector.analysis.coverage.summary import Summary
+from inspector.analysis.suggestions import anchors
+from inspector.analysis.suggestions.anchors import fit_anchors, fittable
+from inspector.analysis.suggestions.kmeans import cluster_sizes
 from tests.support import pipeline
 
 YOLOV5 = [{"type": "yolov5"}]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from inspector import InspectorError, Loader
-from inspector.analysis.batches import batch_arrays, batch_samples, locate, not_finite_keys
+from inspector.analysis.samples.batches import batch_arrays, batch_samples, locate, not_finite_keys
 from tests.support import pipeline
 
 BATCH = {

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from inspector import Pipeline, coverage, open_dataset
-from inspector.analysis import cases
-from inspector.analysis.comparison import compare
-from inspector.analysis.summary import GROUPINGS, NEVER_TRAINED, SOMETIMES_LOST, Summary
+from inspector.analysis.coverage import cases
+from inspector.analysis.coverage.comparison import compare
+from inspector.analysis.coverage.summary import GROUPINGS, NEVER_TRAINED, SOMETIMES_LOST, Summary
 from tests.support import pipeline
 
 

@@ -3,7 +3,7 @@ from concurrent.futures import Executor, Future
 
 import pytest
 
-from inspector.analysis.chunks import connect, map_chunks
+from inspector.common.parallel import connect, map_chunks
 
 
 class FirstOnly(Executor):

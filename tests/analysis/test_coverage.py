@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from inspector.analysis.estimate import Tally
 from pandas.testing import assert_frame_equal
 
 from inspector import Dataset, InspectorError, Pipeline, Recipe, coverage, open_dataset, presets
-from inspector.analysis import coverage as scanning
-from inspector.analysis.estimate import Tally
-from inspector.analysis.summary import GROUPINGS, Summary
+from inspector.analysis.coverage import scan as scanning
+from inspector.analysis.coverage.summary import GROUPINGS, Summary
 from tests.support import pipeline
 
 BOX = [10, 10, 40, 40]

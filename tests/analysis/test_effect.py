@@ -1,6 +1,6 @@
 import pytest
 
-from inspector.analysis.effect import effect, object_changes
+from inspector.analysis.samples.effect import effect, object_changes
 from tests.support import pipeline
 
 SQUARE = {"width": 100, "height": 100}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from inspector import InspectorError
-from inspector.analysis.export import save_table, table_bytes
+from inspector.analysis.coverage.export import save_table, table_bytes
 
 FORMULAS = ["=1+1", "+1", "-x", "@SUM(A1)", "\t=1", "\r=1", " =1"]
 HARMLESS = ["café", 'a,"b"\nc', "a=b", ""]

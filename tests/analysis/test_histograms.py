@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inspector.analysis.histograms import MAX_BARS, Histogram, grid_cells
+from inspector.analysis.dataset.histograms import MAX_BARS, Histogram, grid_cells
 
 
 @pytest.mark.parametrize("values", [[32.0], [0.5, 1, 31.9, 32, 700], [1e-9, 1e12]])

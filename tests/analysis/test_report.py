@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from inspector import Dataset, Pipeline, Recipe, coverage, open_dataset
+from inspector.analysis.coverage.summary import Summary
 from inspector.analysis.report import report_html
 from inspector.analysis.report.pictures import lost_picture
-from inspector.analysis.summary import Summary
-from inspector.core.images import decode_image
 from inspector.datasets import Builder
-from inspector.render.overlay import rgb
-from inspector.render.styles import FATE_STYLES
+from inspector.structures.images import decode_image
+from inspector.visualization.overlay import rgb
+from inspector.visualization.styles import FATE_STYLES
 from tests.support import pipeline
 
 

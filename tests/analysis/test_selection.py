@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inspector.analysis.selection import Filters, select
+from inspector.analysis.dataset.selection import Filters, select
 from inspector.datasets import Builder, Dataset
 
 FINDINGS = pd.DataFrame(

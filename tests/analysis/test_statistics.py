@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inspector.analysis import statistics
+from inspector.analysis.dataset import statistics
 from inspector.datasets import Builder, Dataset
 
 

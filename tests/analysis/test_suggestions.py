@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from inspector import Pipeline, Recipe, coverage, open_dataset
-from inspector.analysis import suggestions
-from inspector.analysis.suggestions import suggest
-from inspector.analysis.summary import Summary
-from inspector.core import registry
+from inspector.analysis.coverage.summary import Summary
+from inspector.analysis.suggestions import changes as suggestions
+from inspector.analysis.suggestions.changes import suggest
+from inspector.components import registry
 from inspector.extend import Encoder, Fate, register
 from tests.support import pipeline
 

@@ -3,8 +3,8 @@ import pytest
 
 from inspector import InspectorError, Pipeline, Recipe, coverage, open_dataset
 from inspector.analysis import wording
-from inspector.analysis.comparison import changes, compare, faithful_and_corrected
-from inspector.analysis.summary import GROUPINGS, Summary
+from inspector.analysis.coverage.comparison import changes, compare, faithful_and_corrected
+from inspector.analysis.coverage.summary import GROUPINGS, Summary
 from tests.support import pipeline
 
 FINE, TWIN, SPECK = [10, 10, 50, 50], [11, 11, 51, 51], [70, 70, 72, 72]

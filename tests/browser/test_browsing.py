@@ -28,7 +28,7 @@ def test_from_a_typed_path_to_a_broken_label_and_out_to_a_new_dataset(tab, sampl
     tab.fill("Dataset", samples / "defects")
     tab.go("Browse")
     tab.click("Filters")
-    tab.choose("Finding", inspector.analysis.checks.CODES["out-of-bounds"].title)
+    tab.choose("Finding", inspector.checks.CODES["out-of-bounds"].title)
     assert tab.captions == ["out-of-bounds.jpg"]
 
     tab.reload().click("Export")

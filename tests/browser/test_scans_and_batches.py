@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from inspector import Loader, Pipeline, check, open_dataset
-from inspector.analysis.summary import summarize
+from inspector.analysis.coverage.summary import summarize
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import json
 
 from inspector import Recipe
 from inspector.pipeline.links import Address, DatasetArguments, Place
+from tests.app.support import AWKWARD, write_coco
 from tests.browser.driver import serve
-from tests.ui.support import AWKWARD, write_coco
 
 
 def test_a_link_restores_the_view_and_tabs_keep_their_own(new_tab, samples):
@@ -81,7 +81,7 @@ def test_with_a_root_nothing_outside_it_is_shown_or_written(new_tab, tmp_path):
 
 def test_a_fault_of_ours_shows_no_traceback(new_tab):
     sabotaged = (
-        "import inspector.ui.browse.viewer as page; page.facts = lambda *_: {}['private detail'];"
+        "import inspector.app.browse.viewer as page; page.facts = lambda *_: {}['private detail'];"
         "from inspector.cli import main; main()"
     )
     with serve(program=sabotaged) as server:

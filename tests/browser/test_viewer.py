@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from inspector import Recipe
-from inspector.core.encoder import POSITIVE
+from inspector.components.encoder import POSITIVE
 from inspector.pipeline.links import Address
-from inspector.render.styles import ANCHOR_STYLES
-from tests.ui.support import write_coco
+from inspector.visualization.styles import ANCHOR_STYLES
+from tests.app.support import write_coco
 
 _COLOR_AT = """(canvas, [x, y]) => {
   const { left, top } = canvas.getBoundingClientRect();

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.ui.support import write_coco
+from tests.app.support import write_coco
 
 
 def test_back_from_a_picture_returns_to_the_same_findings(tab, samples):

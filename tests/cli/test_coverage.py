@@ -87,7 +87,7 @@ def test_a_comparison_lists_objects(run):
 
 
 def test_an_estimate_comes_first_on_standard_error(run, monkeypatch):
-    monkeypatch.setattr("inspector.analysis.coverage._FIRST_ROUND", 10)
+    monkeypatch.setattr("inspector.analysis.coverage.scan._FIRST_ROUND", 10)
     _, printed, errors = run("coverage -r small.yaml --json")
     assert "estimated from 10 of 51 images" in errors
     assert json.loads(printed)["recipes"][0]["lost_share"] == 0.02

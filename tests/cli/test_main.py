@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from inspector.cli import main
-from tests.ui.support import write_coco
+from tests.app.support import write_coco
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_ctrl_c(run, monkeypatch):
     def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("inspector.analysis.checks.check", interrupt)
+    monkeypatch.setattr("inspector.checks.check", interrupt)
     assert run("check DATA") == (2, "", "inspector: interrupted\n")
 
 

@@ -2,7 +2,7 @@ import cv2
 import pytest
 
 from inspector.cli import main
-from tests.ui.support import write_coco
+from tests.app.support import write_coco
 
 
 def run(*arguments):

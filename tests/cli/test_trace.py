@@ -3,7 +3,7 @@ import json
 import pytest
 
 import inspector
-from tests.ui.support import write_coco
+from tests.app.support import write_coco
 
 
 def test_an_object_gets_the_anchors_that_are_positive_in_the_arrays(command, samples):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from inspector.datasets import cache, open_dataset, opening
 from tests.datasets.trees import BOXES, PICTURE, TREES, YOLO_ROWS, coco, picture, write
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from inspector.analysis.checks import check
-from inspector.core.errors import InspectorError
+from inspector.checks import check
+from inspector.common.errors import InspectorError
 from inspector.datasets import open_dataset
 
 CASES = sorted(path.parent for path in Path(__file__).parents[1].glob("cases/*/expected.json"))

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from inspector import concat, export, open_dataset
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from tests.datasets.trees import PICTURE, codes, labelme, voc
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from inspector.core.errors import DatasetError, ImageError
+from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets import Builder, Dataset, concat, open_dataset
 from tests.datasets.trees import TREES, coco
 
@@ -71,7 +71,7 @@ def test_select_renumbers_objects_and_findings(data):
 
 def test_an_empty_selection_is_an_ordinary_dataset(data):
     empty = pickle.loads(pickle.dumps(data.select(images=[])))
-    assert (len(empty), len(empty.objects), len(empty.outlines(np.arange(0)))) == (0, 0, 0)
+    assert (len(empty), len(empty.objects), len(empty.polygons(np.arange(0)))) == (0, 0, 0)
     assert len(concat([empty, data]).boxes) == 3
     assert empty.fingerprint != data.fingerprint
 
@@ -103,8 +103,8 @@ def test_concat_matches_classes_by_name(data):
 
 def test_outlines_from_many_threads(data):
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(data.outlines, [np.array([1, 0, 0])] * 40))
-    assert all(outlines.areas().tolist() == [0, 32, 32] for outlines in results)
+        results = list(pool.map(data.polygons, [np.array([1, 0, 0])] * 40))
+    assert all(polygons.areas().tolist() == [0, 32, 32] for polygons in results)
 
 
 def test_fingerprint_follows_content_not_place(opened, folder):

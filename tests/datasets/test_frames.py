@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from inspector import export, from_frames
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from tests.datasets.trees import BOXES, PICTURE, RLE, coco, codes, write
 
 BOX = {"x1": 1, "y1": 2, "x2": 5, "y2": 4}

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from inspector import check, export
-from inspector.core.errors import InspectorError
+from inspector.common.errors import InspectorError
 from inspector.datasets import files, open_dataset
 from tests.datasets.trees import TREES, as_bytes, write
 
@@ -78,7 +78,7 @@ def damaged(content, rng):
 def use(data, out):
     assert np.isfinite(data.boxes).all()
     assert np.isfinite(data.area).all()
-    assert np.isfinite(data.outlines(np.arange(len(data.boxes))).points).all()
+    assert np.isfinite(data.polygons(np.arange(len(data.boxes))).points).all()
     assert len(data.objects) == len(data.boxes)
     assert check(data, pixels=False)["message"].notna().all()
     assert data.fingerprint

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from inspector import check
-from inspector.core.errors import DatasetError, ImageError
+from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets import concat, open_dataset
 from inspector.datasets.io.locating import split_named
 from tests.datasets.trees import BOXES, PICTURE, RLE, TREES, coco, messages, picture, write
@@ -113,7 +113,7 @@ def test_relative_coordinates(opened):
     record = {"bbox": [0.25, 0.5, 0.5, 0.25], "segmentation": [[0.25, 0.5, 0.75, 0.5, 0.75, 0.75]]}
     data = opened({"a.json": coco([record])}, relative=True)
     assert (data.boxes.tolist(), data.area[0]) == ([[16, 24, 48, 36]], 192)
-    assert data.outlines(np.array([0])).points.tolist() == [[16, 24], [48, 24], [48, 36]]
+    assert data.polygons(np.array([0])).points.tolist() == [[16, 24], [48, 24], [48, 36]]
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_rescaling_moves_every_kind_of_label(opened):
     )
     assert (data.boxes * 2).tolist() == BOXES
     assert (data.area.tolist(), data.mask(1).sum()) == ([60, 180], 180)
-    assert data.outlines([0]).points.tolist() == [[2, 3], [12, 3], [12, 15]]
+    assert data.polygons([0]).points.tolist() == [[2, 3], [12, 3], [12, 15]]
     assert next(data.documents.records("objects", np.arange(1)))["keypoints"] == [5, 10, 2]
     assert set(check(data)["code"]) == {"unused-class"}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspector.core.encoder import Size
+from inspector.components.encoder import Size
 from tests.support import pipeline
 
 IMAGE_KEYS = ("width", "height", "boxes", "is_crowd", "classes")

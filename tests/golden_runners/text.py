@@ -3,14 +3,14 @@
 import numpy as np
 
 from inspector import Pipeline, Recipe
-from inspector.core.outlines import Outlines
+from inspector.structures.polygons import Polygons
 from inspector.targets.text_polygons import NINE_TO_EIGHT, eight_points, nine_points
 from tests.support import dataset, pipeline
 
 
 def polygon_expand(inputs, faithful):
     (encoder,) = Recipe({"faithful": faithful, "targets": [{"type": "point_targets"}]}).targets
-    return {"points": eight_points(Outlines.of([[inputs["polygon"]]]), encoder.near_vertices)[0]}
+    return {"points": eight_points(Polygons.of([[inputs["polygon"]]]), encoder.near_vertices)[0]}
 
 
 def polygon_nine(inputs, faithful):

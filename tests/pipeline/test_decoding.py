@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from inspector import InspectorError
-from inspector.core import boxes
-from inspector.core.encoder import Shapes
+from inspector.components.encoder import Shapes
 from inspector.pipeline.decoding import nms
+from inspector.structures import boxes
 from tests.support import pipeline
 
 BOXES = [{"type": "boxes"}]

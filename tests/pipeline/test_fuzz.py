@@ -10,11 +10,11 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from inspector import InspectorError, Pipeline, Recipe
-from inspector.core.encoder import Encoder
-from inspector.core.masks import encode_rle
-from inspector.core.registry import registered
-from inspector.core.step import Step
+from inspector.components.encoder import Encoder
+from inspector.components.registry import registered
+from inspector.components.step import Step
 from inspector.pipeline.fates import fate_table
+from inspector.structures.masks import encode_rle
 from tests.support import dataset
 
 EXAMPLES = int(os.environ.get("INSPECTOR_FUZZ", "60"))

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.core.labelmaps import object_mask
-from inspector.core.masks import rasterize
-from inspector.core.registry import registered
-from inspector.core.step import Step
+from inspector.components.labelmaps import object_mask
+from inspector.components.registry import registered
+from inspector.components.step import Step
+from inspector.structures.masks import rasterize
 from tests.support import pipeline
 
 BLACK = [0, 0, 0]

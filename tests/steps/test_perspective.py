@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from inspector.core import affine
+from inspector.structures import affine
 from tests.support import pipeline
 
 SLANT = {"type": "perspective", "distortion": 0.5}
@@ -32,14 +32,14 @@ def test_a_box_encloses_its_four_corners_and_zoom_is_local():
 
 
 def test_warps_compose_and_invert():
-    before = pipeline(IMAGE | {"segmentation": [[QUAD], None]}).chunk([0], outlines=True).scenes
+    before = pipeline(IMAGE | {"segmentation": [[QUAD], None]}).chunk([0], polygons=True).scenes
     (slant, _), (turn, _) = only_warp(SLANT), only_warp({"type": "rotate", "max_angle": 90})
     for first, second in (slant, turn), (turn, slant), (turn, turn):
         both = first.then(second)
         moved = both.apply(before.objects)
         stepwise = second.apply(first.apply(before.objects))
-        np.testing.assert_allclose(moved.outlines.points, stepwise.outlines.points)
-        np.testing.assert_allclose(both.inverse(before.size).apply(moved).outlines.points, QUAD)
+        np.testing.assert_allclose(moved.polygons.points, stepwise.polygons.points)
+        np.testing.assert_allclose(both.inverse(before.size).apply(moved).polygons.points, QUAD)
 
 
 @pytest.mark.parametrize("fuse", [True, False])

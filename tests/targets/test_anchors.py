@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.core import boxes
-from inspector.core.encoder import Location
-from inspector.core.errors import SampleError
+from inspector.common.errors import SampleError
+from inspector.components.encoder import Location
 from inspector.pipeline.fates import fate_table
+from inspector.structures import boxes
 from tests.targets.anchor_support import (
     KINDS,
     dense_owners,

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.core import boxes
-from inspector.core.encoder import POSITIVE, Location
-from inspector.core.errors import RecipeError, SampleError
+from inspector.common.errors import RecipeError, SampleError
+from inspector.components.encoder import POSITIVE, Location
 from inspector.pipeline import Recipe
 from inspector.pipeline.fates import fate_table
+from inspector.structures import boxes
 from tests.support import pipeline
 from tests.targets import dense_cells
 from tests.targets.cell_support import (

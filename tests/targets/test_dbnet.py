@@ -4,7 +4,7 @@ import pyclipper
 import pytest
 
 from inspector import Pipeline, open_dataset
-from inspector.core.masks import rasterize
+from inspector.structures.masks import rasterize
 from tests.targets.cell_support import encoding, fates_of, image
 
 DBNET = {"type": "dbnet"}

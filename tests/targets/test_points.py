@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inspector.core.masks import rasterize
-from inspector.core.outlines import Outlines
+from inspector.structures.masks import rasterize
+from inspector.structures.polygons import Polygons
 from inspector.targets.text_polygons import eight_points, encloses, ring_iou
 from tests.support import pipeline
 
@@ -55,17 +55,17 @@ def test_the_chosen_points_are_those_of_a_search_over_the_whole_grid(shapes):
 @given(st.lists(st.integers(1, 90), min_size=1, max_size=8), st.booleans())
 def test_rings_of_any_lengths_expand_together_as_they_do_alone(lengths, by_near_vertices):
     rings = [[star(seed, vertices)] for seed, vertices in enumerate(lengths)]
-    alone = [eight_points(Outlines.of([ring]), by_near_vertices)[0] for ring in rings]
-    np.testing.assert_array_equal(eight_points(Outlines.of(rings), by_near_vertices), alone)
+    alone = [eight_points(Polygons.of([ring]), by_near_vertices)[0] for ring in rings]
+    np.testing.assert_array_equal(eight_points(Polygons.of(rings), by_near_vertices), alone)
 
 
 def test_outline_iou_and_enclosure_agree_with_drawn_masks():
     a, b = ([[star(seed + shift, 12)] for seed in range(20)] for shift in (0, 50))
     masks = [[rasterize(rings, 200, 200) for rings in side] for side in (a, b)]
     drawn = [(one & other).sum() / (one | other).sum() for one, other in zip(*masks, strict=True)]
-    iou = ring_iou(Outlines.of(a), Outlines.of(b), np.full((20, 2), 200))
+    iou = ring_iou(Polygons.of(a), Polygons.of(b), np.full((20, 2), 200))
     np.testing.assert_allclose(iou, drawn, atol=0.02)
-    inside = encloses(Outlines.of(a), np.full((20, 2), [140.5, 130.5]))
+    inside = encloses(Polygons.of(a), np.full((20, 2), [140.5, 130.5]))
     assert inside.tolist() == [mask[130, 140] for mask in masks[0]]
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.core.errors import RecipeError, SampleError, SkippedSample
+from inspector.common.errors import RecipeError, SampleError, SkippedSample
 from inspector.pipeline.fates import fate_table
 from tests.targets.anchor_support import hard_images, settings_of
 from tests.targets.cell_support import chunk_of, encoding, fates_of, figures, image

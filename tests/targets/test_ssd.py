@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inspector.core.errors import RecipeError, SampleError
+from inspector.common.errors import RecipeError, SampleError
 from tests.targets.cell_support import chunk_of, encoding, fates_of, figures, image
 
 SSD = {"type": "ssd_encode", "preset": "ssd300"}

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from inspector.core.errors import SampleError
+from inspector.common.errors import SampleError
 from tests.targets.anchor_support import owners_in, unsampled
 from tests.targets.cell_support import chunk_of, image
 

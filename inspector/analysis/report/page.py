@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from inspector.analysis.checks import check
-from inspector.analysis.chunks import Progress, staged
+from inspector.analysis.coverage.summary import Summary, summarize
 from inspector.analysis.report import sections
 from inspector.analysis.report.markup import Content, Html, tag
-from inspector.analysis.suggestions import Suggestion
-from inspector.analysis.summary import Summary, summarize
-from inspector.core.text import counted
+from inspector.analysis.suggestions.changes import Suggestion
+from inspector.checks import check
+from inspector.common.parallel import Progress, staged
+from inspector.common.text import counted
 from inspector.pipeline import Pipeline
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

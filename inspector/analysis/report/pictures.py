@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Floats
-from inspector.core.errors import InspectorError
+from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
-from inspector.render.labels import image_overlay
-from inspector.render.overlay import Boxes, Overlay, Style
-from inspector.render.paint import paint, window_around
-from inspector.render.styles import FATE_STYLES
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Floats
+from inspector.visualization.labels import image_overlay
+from inspector.visualization.overlay import Boxes, Overlay, Style
+from inspector.visualization.paint import paint, window_around
+from inspector.visualization.styles import FATE_STYLES
 
 _SIDE = 280
 _ASPECT = 4 / 3

@@ -7,20 +7,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from inspector.analysis import statistics, wording
-from inspector.analysis.bins import BINS, Bins
-from inspector.analysis.checks import CODES
-from inspector.analysis.chunks import Progress
-from inspector.analysis.outcomes import Outcomes
+from inspector.analysis import wording
+from inspector.analysis.coverage.bins import BINS, Bins
+from inspector.analysis.coverage.outcomes import Outcomes
+from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary
+from inspector.analysis.dataset import statistics
 from inspector.analysis.report.markup import Content, Html, bar, table, tag, with_code
 from inspector.analysis.report.pictures import finding_picture, lost_picture
-from inspector.analysis.suggestions import Suggestion
-from inspector.analysis.summary import GROUPINGS, Grouping, Summary
-from inspector.core.arrays import Array
-from inspector.core.text import counted
+from inspector.analysis.suggestions.changes import Suggestion
+from inspector.checks import CODES
+from inspector.common.parallel import Progress
+from inspector.common.text import counted
 from inspector.datasets import Dataset
-from inspector.render.paint import data_uri
-from inspector.render.styles import FATE_STYLES
+from inspector.structures.arrays import Array
+from inspector.visualization.paint import data_uri
+from inspector.visualization.styles import FATE_STYLES
 
 _CASES = 20
 _OPEN_ROWS = 15  # of a long table; the rest is folded

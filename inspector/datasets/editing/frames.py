@@ -12,11 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Bools, Floats, Ints
-from inspector.core.errors import DatasetError
-from inspector.core.masks import MAX_COORDINATE
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets.builder import Builder
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import whole_number
@@ -37,6 +33,10 @@ from inspector.datasets.schema import (
 )
 from inspector.datasets.tables import Tables, canonical, stacked
 from inspector.datasets.views import BOX_COLUMNS, KIND_NAMES
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Bools, Floats, Ints
+from inspector.structures.masks import MAX_COORDINATE
+from inspector.structures.polygons import ShapeKind
 
 
 def from_frames(images: pd.DataFrame, objects: pd.DataFrame) -> Dataset:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.schema import with_columns
 from inspector.datasets.tables import join

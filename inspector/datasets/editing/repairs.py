@@ -7,13 +7,13 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Bools, Floats
-from inspector.core.outlines import ShapeKind
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import other_keys, passes
 from inspector.datasets.schema import column, with_columns
 from inspector.datasets.writers.writing import Writing
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Floats
+from inspector.structures.polygons import ShapeKind
 
 _FLOAT_NOISE = 0.01  # px; relative coordinates of six digits overshoot an edge by less
 
@@ -67,11 +67,11 @@ def _clipped_polygons(
     """The new rings and area of each polygon that leaves its image of `sizes` (N, 2)."""
     clipped = {}
     for rows in passes(np.flatnonzero(chosen & (data.kinds == ShapeKind.POLYGON))):
-        outlines = data.outlines(rows)
-        extents = outlines.extents()
+        polygons = data.polygons(rows)
+        extents = polygons.extents()
         excess = np.abs(extents - boxes.clip(extents, sizes[rows])).max(axis=1)
         out = np.flatnonzero(excess > _FLOAT_NOISE)
-        cut = outlines.take(out).clipped(np.hstack([np.zeros((len(out), 2)), sizes[rows[out]]]))
+        cut = polygons.take(out).clipped(np.hstack([np.zeros((len(out), 2)), sizes[rows[out]]]))
         for position, (row, area) in enumerate(zip(rows[out].tolist(), cut.areas(), strict=True)):
             clipped[row] = [ring.round(6).ravel().tolist() for ring in cut.rings(position)], area
     return clipped

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from inspector.core.arrays import Floats, Ints
-from inspector.core.errors import DatasetError
-from inspector.core.masks import encode_rle
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.io.fastjson import parse_json, to_json
 from inspector.datasets.schema import NO_ROW, column, with_columns
 from inspector.datasets.tables import Tables
+from inspector.structures.arrays import Floats, Ints
+from inspector.structures.masks import encode_rle
+from inspector.structures.polygons import ShapeKind
 
 
 def in_pixels(tables: Tables) -> Tables:
@@ -52,10 +52,10 @@ def rescaled(tables: Tables, sizes: Ints) -> Tables:
 def _scaled(data: Dataset, scales: Floats, areas: Floats, masks: bool) -> Tables:
     """`scales` is (N, 2). With `masks`, those are stretched to their image's size."""
     rows = np.flatnonzero((scales != 1).any(axis=1) & (data.kinds != ShapeKind.BOX))
-    objects, outlines = data.tables.objects, data.outlines(rows)
+    objects, polygons = data.tables.objects, data.polygons(rows)
     shapes, spans = objects["shape"].to_pylist(), column(objects, "span").copy()
     for position, row in enumerate(rows.tolist()):
-        if rings := outlines.rings(position):
+        if rings := polygons.rings(position):
             flat = [(ring * scales[row]).ravel().tolist() for ring in rings]
             shapes[row], spans[row] = to_json(flat), 0
         elif masks and data.kinds[row] == ShapeKind.MASK:

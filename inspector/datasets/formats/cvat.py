@@ -12,10 +12,7 @@ from xml.etree.ElementTree import Element
 import cv2
 import numpy as np
 
-from inspector.core.errors import DatasetError
-from inspector.core.images import IMAGE_SUFFIXES
-from inspector.core.masks import MAX_COORDINATE, decode_rle, encode_patch
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.io.figures import ellipse, turned_box
@@ -23,6 +20,9 @@ from inspector.datasets.io.locating import split_named
 from inspector.datasets.io.markup import plain_xml, read_xml, typed
 from inspector.datasets.reading import Reading, is_true, number, numbers, quoted
 from inspector.datasets.tables import Tables
+from inspector.structures.images import IMAGE_SUFFIXES
+from inspector.structures.masks import MAX_COORDINATE, decode_rle, encode_patch
+from inspector.structures.polygons import ShapeKind
 
 _ROOT = re.compile(r"<annotations[\s>]")
 _FRAME = re.compile(r"frame_(\d{6})\.")

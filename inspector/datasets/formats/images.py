@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
+from inspector.structures.images import IMAGE_SUFFIXES
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:

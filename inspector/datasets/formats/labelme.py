@@ -12,11 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.errors import DatasetError
-from inspector.core.images import decode_grey, read_header
-from inspector.core.masks import decode_rle, encode_patch, rasterize
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets.builder import checked_ring
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import Files
@@ -26,6 +22,10 @@ from inspector.datasets.io.pairing import Pairing, documents
 from inspector.datasets.reading import Reading, is_true, number, quoted
 from inspector.datasets.schema import NO_ROW
 from inspector.datasets.tables import Tables
+from inspector.structures import boxes
+from inspector.structures.images import decode_grey, read_header
+from inspector.structures.masks import decode_rle, encode_patch, rasterize
+from inspector.structures.polygons import ShapeKind
 
 _KINDS = {
     "polygon": ShapeKind.POLYGON,
@@ -40,7 +40,7 @@ _IMAGE_KEYS = ("version", "shapes", "imagePath", "imageData", "imageWidth", "ima
 _SHAPE_KEYS = ("label", "points", "shape_type", "mask", "score", "difficult")
 
 
-class _Shape(NamedTuple):
+class _Drawn(NamedTuple):
     place: int
     label: str
     figure: dict[str, Any]  # keywords for `add_object`, as `flags` are
@@ -113,9 +113,9 @@ def _instances(
     size: tuple[int, int],
     shapes: list[Any],
     grouped: bool,
-) -> list[list[_Shape]]:
+) -> list[list[_Drawn]]:
     """The readable shapes of each object. Regions, lines and points are grouped apart."""
-    groups: dict[object, list[_Shape]] = defaultdict(list)
+    groups: dict[object, list[_Drawn]] = defaultdict(list)
     for place, written in enumerate(shapes, 1):
         with reading.record(file, place, image):
             shape, group = _shape(written, size, place), written.get("group_id")
@@ -130,7 +130,7 @@ def _instances(
     return sorted([shape] for pieces in groups.values() for shape in pieces)
 
 
-def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: list[_Shape]) -> None:
+def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: list[_Drawn]) -> None:
     place, label, figure, flags = pieces[0]
     if len(pieces) > 1:
         figures = [piece.figure for piece in pieces]
@@ -145,7 +145,7 @@ def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: lis
     reading.add_object(image, label, place=place, **figure, **flags)
 
 
-def _shape(shape: Any, size: tuple[int, int], place: int) -> _Shape:
+def _shape(shape: Any, size: tuple[int, int], place: int) -> _Drawn:
     if (
         not isinstance(shape, dict)
         or not isinstance(shape.get("label"), str | int)
@@ -179,7 +179,7 @@ def _shape(shape: Any, size: tuple[int, int], place: int) -> _Shape:
     for group in "flags", "attributes":
         if isinstance(attributes.get(group), dict):
             attributes |= attributes.pop(group)
-    return _Shape(place, label, figure, flags | {"score": score, "attributes": attributes})
+    return _Drawn(place, label, figure, flags | {"score": score, "attributes": attributes})
 
 
 def _others(record: dict[str, Any], read: tuple[str, ...]) -> dict[str, Any]:

@@ -7,13 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from inspector.core.errors import DatasetError
-from inspector.core.images import decode_instances
+from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
 from inspector.datasets.io.lines import first_lines, image_paths
 from inspector.datasets.io.locating import Locator
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
+from inspector.structures.images import decode_instances
 
 
 def recognises(path: Path, head: str) -> bool:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from inspector.core.outlines import ShapeKind
 from inspector.datasets.errors import RecordError
 from inspector.datasets.reading import Reading, number
 from inspector.datasets.tables import Tables
+from inspector.structures.polygons import ShapeKind
 
 
 def recognises(path: Path, head: str) -> bool:

@@ -25,8 +25,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from inspector.core.arrays import Array, Ints
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
+from inspector.structures.arrays import Array, Ints
 
 MAX_NESTING = 100
 MAX_RECORD_BYTES = 2**26

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from inspector.core.arrays import Floats
+from inspector.structures.arrays import Floats
 
 _ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])

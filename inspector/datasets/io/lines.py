@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.errors import RecordError
 from inspector.datasets.reading import Reading, is_number, numbered_lines, numbers, quoted
+from inspector.structures.images import IMAGE_SUFFIXES
 
 IMAGE_END = rf"(?i:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})"
 SEPARATOR = r"""["']?[\s,;|:#]++["']?"""

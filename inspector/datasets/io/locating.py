@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from inspector.core.images import IMAGE_SUFFIXES
 from inspector.datasets.files import Files, folded
+from inspector.structures.images import IMAGE_SUFFIXES
 
 IMAGE_FOLDERS = ("images", "Images", "IMAGES", "JPEGImages", "image", "imgs", "img", "data")
 

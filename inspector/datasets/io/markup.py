@@ -11,8 +11,8 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from inspector.core.errors import DatasetError
-from inspector.core.yamltext import parse_yaml
+from inspector.common.errors import DatasetError
+from inspector.common.yamltext import parse_yaml
 from inspector.datasets.reading import Reading
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:0|[0-9]{0,8}[1-9]))?")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
 from inspector.datasets.reading import Reading, is_number, quoted
 from inspector.datasets.tables import Tables, canonical

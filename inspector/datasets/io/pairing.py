@@ -10,12 +10,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from inspector.core.errors import DatasetError
-from inspector.core.images import IMAGE_SUFFIXES
+from inspector.common.errors import DatasetError
 from inspector.datasets.files import FOLDERS, MAX_DEPTH, folded
 from inspector.datasets.io.locating import IMAGE_FOLDERS, holds_maps, is_split, split_named
 from inspector.datasets.reading import Reading
 from inspector.datasets.schema import NO_ROW
+from inspector.structures.images import IMAGE_SUFFIXES
 
 _LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
 _PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")

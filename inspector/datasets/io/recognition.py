@@ -7,14 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspector.core.errors import DatasetError
-from inspector.core.images import IMAGE_SUFFIXES
+from inspector.common.errors import DatasetError
 from inspector.datasets.files import HEAD_BYTES, Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.io.lines import IMAGE_END, is_image_list
 from inspector.datasets.io.locating import any_split
 from inspector.datasets.io.pairing import stem_of, stems_for
 from inspector.datasets.reading import some_of
+from inspector.structures.images import IMAGE_SUFFIXES
 
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
 _LABEL_NAME = re.compile(

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 import pandas as pd
 
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing import repairs
 from inspector.datasets.files import AnyPath
@@ -56,7 +56,7 @@ def export(
         if to == "coco":
             coco.write(writing, slots)
         else:
-            yolo.write(writing, slots, outlines=to == "yolo-seg")
+            yolo.write(writing, slots, polygons=to == "yolo-seg")
         changes = writing.finish()
     copied = (len(writing.data) - writing.unread_images) * images
     changes.attrs = {"images": len(writing.data), "copied": copied}

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 
-from inspector.core.arrays import Bools, Floats, Ints
-from inspector.core.errors import DatasetError
-from inspector.core.masks import encode_rle
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets.documents import passes
-from inspector.datasets.shapes import faults, parse_outlines, parse_rle
+from inspector.datasets.shapes import faults, parse_polygons, parse_rle
 from inspector.datasets.writers.writing import Writing
+from inspector.structures.arrays import Bools, Floats, Ints
+from inspector.structures.masks import encode_rle
+from inspector.structures.polygons import ShapeKind
 
 Region: TypeAlias = list[Floats] | dict[str, Any]
 
@@ -24,7 +24,7 @@ def regions(writing: Writing, rows: Ints) -> Iterator[Region]:
     data = writing.data
     for part in passes(rows):
         texts, kinds = data.shape_texts(part), data.kinds[part]
-        outlines, _ = parse_outlines(texts, kinds)
+        polygons, _ = parse_polygons(texts, kinds)
         codes = {}
         for position, code, cause in faults(texts, kinds, data.sizes[data.image_of[part]]):
             writing.note("reshaped", f"{data.place(part[position])}: {cause}")
@@ -35,7 +35,7 @@ def regions(writing: Writing, rows: Ints) -> Iterator[Region]:
             elif codes.get(position) == "mask-size-mismatch":
                 yield _stretched(writing, row)
             else:
-                yield outlines.rings(position) if kind == ShapeKind.POLYGON else []
+                yield polygons.rings(position) if kind == ShapeKind.POLYGON else []
 
 
 def trace(mask: Bools) -> list[Floats]:

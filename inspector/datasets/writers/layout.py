@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.core.errors import ImageError
-from inspector.core.images import Header, decode_image, encode_image, read_header
+from inspector.common.errors import ImageError
 from inspector.datasets.files import base_name, folded
 from inspector.datasets.writers.writing import Writing
+from inspector.structures.images import Header, decode_image, encode_image, read_header
 
 # Ultralytics passes over an image with any other suffix.
 _YOLO_SUFFIXES = (".jpg", ".jpeg", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff", ".jp2")

@@ -14,14 +14,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from inspector.core import boxes
-from inspector.core.arrays import Bools
-from inspector.core.errors import DatasetError, ImageError
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import IMAGE_KEYS, other_keys
 from inspector.datasets.files import EXPORT_MARK, AnyPath
 from inspector.datasets.schema import IMAGES, NO_ROW, OBJECTS, column, valid_text
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools
+from inspector.structures.polygons import ShapeKind
 
 CHANGES_FILE = "changes.log"
 

@@ -4,16 +4,16 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from inspector.core import affine, boxes
-from inspector.core.arrays import Arrays, Bools, Floats
-from inspector.core.component import Side, param, quirk
-from inspector.core.context import Context
-from inspector.core.objects import EVERYWHERE
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import GeometricStep
-from inspector.core.warp import Warp
+from inspector.components.component import Side, param, quirk
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Arrays, Bools, Floats
+from inspector.structures.objects import EVERYWHERE
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
 
 MaxAngle = Annotated[float, param("Largest rotation in either direction, in degrees.", 0, 180)]
 

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from inspector.core import affine, boxes
-from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints, reduce_runs
-from inspector.core.component import MAX_SIDE, Share, Side, param
-from inspector.core.context import Context
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import GeometricStep
-from inspector.core.warp import Warp
+from inspector.components.component import MAX_SIDE, Share, Side, param
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints, reduce_runs
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
 
 _Factor = Annotated[float, Meta(ge=0.05, le=8)]
 

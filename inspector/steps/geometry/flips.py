@@ -5,15 +5,15 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from inspector.core import affine
-from inspector.core.arrays import Arrays, Bools, Ints
-from inspector.core.component import param
-from inspector.core.context import Context
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import GeometricStep
-from inspector.core.warp import Warp
+from inspector.components.component import param
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.structures import affine
+from inspector.structures.arrays import Arrays, Bools, Ints
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
 
 
 @register("flip")

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
-from inspector.core import affine
-from inspector.core.arrays import Arrays, Floats, Ints
-from inspector.core.component import MAX_SIDE, Side, SidePair, param, quirk
-from inspector.core.context import Context
-from inspector.core.objects import Objects
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import GeometricStep
-from inspector.core.warp import Warp
+from inspector.components.component import MAX_SIDE, Side, SidePair, param, quirk
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.structures import affine
+from inspector.structures.arrays import Arrays, Floats, Ints
+from inspector.structures.objects import Objects
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
 
 SideRange = Side | SidePair
 MaxSize = Annotated[int, param("Limit on the longer side, in px; 0 or −1 for none.", -1, MAX_SIDE)]

@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Arrays, Floats, Ints, reduce_runs
-from inspector.core.component import Side, param
-from inspector.core.context import Context
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.step import GeometricStep
+from inspector.components.component import Side, param
+from inspector.components.context import Context
+from inspector.components.registry import register
+from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.structures import boxes
+from inspector.structures.arrays import Arrays, Floats, Ints, reduce_runs
+from inspector.structures.scenes import Scenes
 
 
 @register("text_crop")

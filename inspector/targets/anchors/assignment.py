@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Bools, Floats, Ints
-from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
-from inspector.core.scenes import Scenes
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Floats, Ints
+from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.structures.scenes import Scenes
 from inspector.targets.anchors.grid import SCENE_SHIFT, Grid, unpack
 from inspector.targets.blocks import members
 from inspector.targets.matchers.iou import Best, Claims

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from inspector.core.arrays import Floats
+from inspector.structures.arrays import Floats
 
 ENOUGH_RECALL = 0.98
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from inspector.core.arrays import Floats
-from inspector.core.component import MAX_SIDE
+from inspector.components.component import MAX_SIDE
+from inspector.structures.arrays import Floats
 
 
 def sizes_of(shapes: Floats) -> tuple[float, ...]:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints, expand, offsets_of
-from inspector.core.assignment import Level
-from inspector.core.encoder import Location
+from inspector.components.encoder import Location
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints, expand, offsets_of
+from inspector.structures.assignment import Level
 
 MAX_ANCHORS = 10_000_000  # of one sample, whose dense arrays then take 200 MB
 MAX_LEVELS, MAX_CELLS, MAX_SHAPES = 1 << 4, 1 << 16, 1 << 8

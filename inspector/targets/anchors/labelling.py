@@ -10,13 +10,13 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from inspector.core.arrays import Array, Bools, Floats, Ints
-from inspector.core.assignment import Assignment, Verdicts
-from inspector.core.component import MAX_SIDE, param, quirk
-from inspector.core.context import Context
-from inspector.core.dice import Dice
-from inspector.core.encoder import IGNORED, NEGATIVE, POSITIVE, Encoder, Size
-from inspector.core.scenes import Scenes
+from inspector.components.component import MAX_SIDE, param, quirk
+from inspector.components.context import Context
+from inspector.components.encoder import IGNORED, NEGATIVE, POSITIVE, Encoder, Size
+from inspector.structures.arrays import Array, Bools, Floats, Ints
+from inspector.structures.assignment import Assignment, Verdicts
+from inspector.structures.dice import Dice
+from inspector.structures.scenes import Scenes
 from inspector.targets import samplers
 from inspector.targets.anchors.assignment import AnchorAssignment, Judge, as_matches, claims_of
 from inspector.targets.anchors.grid import MAX_ANCHORS, SCENE_SHIFT, Grid, unpack

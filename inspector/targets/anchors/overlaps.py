@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.core.arrays import Floats, Ints
+from inspector.structures.arrays import Floats, Ints
 from inspector.targets.anchors.grid import CELL_SHIFTS, SCENE_SHIFT, Grid, look_up, pick
 from inspector.targets.blocks import blocks
 

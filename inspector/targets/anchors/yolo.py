@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import Meta
 
-from inspector.core.arrays import Floats, Ints
-from inspector.core.assignment import Matches
-from inspector.core.component import MAX_SIDE, param
+from inspector.components.component import MAX_SIDE, param
+from inspector.structures.arrays import Floats, Ints
+from inspector.structures.assignment import Matches
 from inspector.targets import cells
 
 _MAX_ANCHORS = 64

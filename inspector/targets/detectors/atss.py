@@ -9,14 +9,14 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Bools, Floats, Ints
-from inspector.core.assignment import Assignment, Level, Matches, Verdicts
-from inspector.core.component import param
-from inspector.core.context import Context
-from inspector.core.encoder import Size
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import param
+from inspector.components.context import Context
+from inspector.components.encoder import Size
+from inspector.components.registry import register
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Floats, Ints
+from inspector.structures.assignment import Assignment, Level, Matches, Verdicts
+from inspector.structures.scenes import Scenes
 from inspector.targets import cells
 from inspector.targets.centerness import CenternessEncoder
 from inspector.targets.matchers.conflicts import cell_winners

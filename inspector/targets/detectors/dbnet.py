@@ -14,14 +14,14 @@ import numpy as np
 import pyclipper
 from msgspec import Meta
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Arrays, Floats, Ints
-from inspector.core.assignment import Assignment, Fate, Matches, Verdicts
-from inspector.core.component import param
-from inspector.core.context import Context
-from inspector.core.encoder import Encoder, Output, Shapes, Size
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import param
+from inspector.components.context import Context
+from inspector.components.encoder import Encoder, Output, Shapes, Size
+from inspector.components.registry import register
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Arrays, Floats, Ints
+from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.structures.scenes import Scenes
 
 _SUBPIXELS = 16  # Clipper takes whole numbers, so decoding works in parts of a pixel
 
@@ -76,12 +76,12 @@ class DbNet(Encoder, frozen=True, kw_only=True):
 
     def assign(self, scenes: Scenes, context: Context) -> Assignment:
         objects, rings = scenes.objects, []
-        assert objects.outlines is not None
+        assert objects.polygons is not None
         frames, last_pixel = boxes.corners(objects.boxes), scenes.size[objects.scene] - 1
         for at, (polygon, ignored) in enumerate(
             zip(objects.is_polygon, objects.ignored, strict=True)
         ):
-            own = objects.outlines.rings(at) if polygon else [frames[at]]
+            own = objects.polygons.rings(at) if polygon else [frames[at]]
             rings.append([self._ring(ring.clip(0, last_pixel[at]), ignored) for ring in own])
         return _Words(matches=Matches.none(), rings=rings)
 

@@ -10,16 +10,16 @@ import cv2
 import msgspec
 import numpy as np
 
-from inspector.core.arrays import Array, Arrays, Bools, Ints
-from inspector.core.assignment import Assignment, Fate, Verdicts
-from inspector.core.component import param, quirk
-from inspector.core.context import Context
-from inspector.core.encoder import Encoder, Output, Shapes, Size
-from inspector.core.errors import DatasetError, ImageError, SampleError
-from inspector.core.labelmaps import moved_map
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
-from inspector.core.warp import Warp
+from inspector.common.errors import DatasetError, ImageError, SampleError
+from inspector.components.component import param, quirk
+from inspector.components.context import Context
+from inspector.components.encoder import Encoder, Output, Shapes, Size
+from inspector.components.labelmaps import moved_map
+from inspector.components.registry import register
+from inspector.structures.arrays import Array, Arrays, Bools, Ints
+from inspector.structures.assignment import Assignment, Fate, Verdicts
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
 
 _BORDER = 255  # in the binary map, where a step added pixels
 _IS_LANE = np.isin(np.arange(256), (1, 255)).astype(np.uint8)
@@ -56,14 +56,14 @@ class _Moved:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _LaneLayout:
     """How the lanes of an instance map lie, by value."""
 
     pieces: dict[int, int]
     touching: set[int]
 
     @classmethod
-    def of(cls, instance: Array) -> _Layout:
+    def of(cls, instance: Array) -> _LaneLayout:
         ys, xs = np.nonzero(instance)
         values = instance[ys, xs].astype(np.int64)
         blobs = cv2.connectedComponents((instance > 0).view(np.uint8))[1][ys, xs].astype(np.int64)
@@ -162,8 +162,8 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
             lambda at: f"only {share[at]:.0%} of its instance pixels are lane in the binary map",
         )
 
-        after = _Layout.of(moved.instance)
-        before = {key: _Layout.of(maps.instance) for key, maps in moved.originals.items()}
+        after = _LaneLayout.of(moved.instance)
+        before = {key: _LaneLayout.of(maps.instance) for key, maps in moved.originals.items()}
         broken: Bools = np.zeros(len(keys), bool)
         merged: Bools = np.bincount(values)[values] > 1  # a mosaic has run out of values
         for at, (key, value) in enumerate(zip(keys, values.tolist(), strict=True)):

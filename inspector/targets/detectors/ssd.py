@@ -11,14 +11,14 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from inspector.core import boxes
-from inspector.core.arrays import Arrays, Floats, Ints
-from inspector.core.assignment import Assignment, Fate, Level, Verdicts
-from inspector.core.component import MAX_SIDE, Side, param, quirk
-from inspector.core.context import Context
-from inspector.core.encoder import Encoder, Location, Output, Shapes, Size
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import MAX_SIDE, Side, param, quirk
+from inspector.components.context import Context
+from inspector.components.encoder import Encoder, Location, Output, Shapes, Size
+from inspector.components.registry import register
+from inspector.structures import boxes
+from inspector.structures.arrays import Arrays, Floats, Ints
+from inspector.structures.assignment import Assignment, Fate, Level, Verdicts
+from inspector.structures.scenes import Scenes
 from inspector.targets import coders
 from inspector.targets.anchors import fitting
 from inspector.targets.anchors.assignment import AnchorAssignment, Judge, as_matches

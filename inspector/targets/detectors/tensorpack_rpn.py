@@ -10,13 +10,13 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from inspector.core.arrays import Arrays, Bools, Floats, Ints
-from inspector.core.assignment import Assignment, Fate, Level, Verdicts
-from inspector.core.component import MAX_SIDE, Side, param, quirk
-from inspector.core.context import Context
-from inspector.core.encoder import IGNORED, NEGATIVE, Location, Output, Shapes, Size
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import MAX_SIDE, Side, param, quirk
+from inspector.components.context import Context
+from inspector.components.encoder import IGNORED, NEGATIVE, Location, Output, Shapes, Size
+from inspector.components.registry import register
+from inspector.structures.arrays import Arrays, Bools, Floats, Ints
+from inspector.structures.assignment import Assignment, Fate, Level, Verdicts
+from inspector.structures.scenes import Scenes
 from inspector.targets.anchors import fitting
 from inspector.targets.anchors.assignment import AnchorAssignment, as_matches
 from inspector.targets.anchors.grid import (

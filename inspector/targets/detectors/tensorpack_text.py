@@ -10,16 +10,16 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
-from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
-from inspector.core.component import param, quirk
-from inspector.core.context import Context
-from inspector.core.encoder import IGNORED, Encoder, Location, Output, Shapes, Size
-from inspector.core.objects import Objects
-from inspector.core.outlines import Outlines, ShapeKind
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import param, quirk
+from inspector.components.context import Context
+from inspector.components.encoder import IGNORED, Encoder, Location, Output, Shapes, Size
+from inspector.components.registry import register
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
+from inspector.structures.assignment import Assignment, Fate, Level, Matches, Verdicts
+from inspector.structures.objects import Objects
+from inspector.structures.polygons import Polygons, ShapeKind
+from inspector.structures.scenes import Scenes
 from inspector.targets import text_polygons
 from inspector.targets.matchers.conflicts import cell_winners
 
@@ -111,8 +111,8 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
         objects, chosen, owner = scenes.objects, assignment.chosen, assignment.owner
         verdicts = Verdicts.from_matches(len(objects), assignment.matches)
         placed, lost = verdicts.positives > 0, (owner != chosen.object) & ~objects.ignored
-        eight, full = self._eight(_contours(objects)), text_polygons.full_outlines(objects)
-        iou = text_polygons.ring_iou(Outlines.of_polygons(eight), full, scenes.size[objects.scene])
+        eight, full = self._eight(_uncut(objects)), text_polygons.full_outlines(objects)
+        iou = text_polygons.ring_iou(Polygons.of_rings(eight), full, scenes.size[objects.scene])
         verdicts.level, verdicts.best_iou, verdicts.by = (
             chosen.level,
             iou,
@@ -141,10 +141,10 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
             "as the image's first object it has the label 0, which is background (P1)",
         )
         point = np.stack([chosen.column, chosen.row], axis=1) * stride[:, None]
-        assert objects.outlines is not None
+        assert objects.polygons is not None
         verdicts.warn(placed & ~text_polygons.encloses(full, point * 1.0), "point off the word")
         verdicts.warn(placed & text_polygons.is_upside_down(eight), "top and bottom swapped")
-        verdicts.warn(placed & (objects.outlines.ring_counts > 1), "unused rings")
+        verdicts.warn(placed & (objects.polygons.ring_counts > 1), "unused rings")
         return verdicts
 
     def encode(
@@ -152,8 +152,8 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
     ) -> Arrays:
         assert isinstance(assignment, PointAssignment)
         span, (width, height) = scenes.span(position), scenes.canvas[position].tolist()
-        chosen, contours = assignment.chosen.take(span), _contours(scenes.objects)
-        eight = self._eight(contours if len(scenes) == 1 else contours.take(chosen.object))
+        chosen, uncut = assignment.chosen.take(span), _uncut(scenes.objects)
+        eight = self._eight(uncut if len(scenes) == 1 else uncut.take(chosen.object))
         nine = text_polygons.nine_points(eight).reshape(-1, 18)
         number = chosen.object - span.start + (not self.labels_from_zero)
         label = np.where(scenes.objects.ignored[span], -1, number)
@@ -214,11 +214,11 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
         """The levels from the finest, and the logarithms of their strides."""
         return np.argsort(self.strides, kind="stable"), np.log2(sorted(self.strides))
 
-    def _eight(self, contours: Outlines) -> Floats:
-        eight = text_polygons.eight_points(contours, self.near_vertices)
+    def _eight(self, uncut: Polygons) -> Floats:
+        eight = text_polygons.eight_points(uncut, self.near_vertices)
         if self.keep_eight:
-            ready = np.flatnonzero(np.diff(contours.ring_offsets) == 8)
-            eight[ready] = contours.take(ready).points.reshape(-1, 8, 2)
+            ready = np.flatnonzero(np.diff(uncut.ring_offsets) == 8)
+            eight[ready] = uncut.take(ready).points.reshape(-1, 8, 2)
         return eight
 
     def _failures(self, scenes: Scenes, no_level: Bools) -> dict[int, str]:
@@ -242,9 +242,9 @@ def _keys(level: int) -> tuple[str, str]:
     return f"point_labels_lvl_{level}", f"point_targets_lvl_{level}"
 
 
-def _contours(objects: Objects) -> Outlines:
-    assert objects.contours is not None
-    return objects.contours
+def _uncut(objects: Objects) -> Polygons:
+    assert objects.uncut is not None
+    return objects.uncut
 
 
 def _nearest(center: Floats, size: Floats, stride: Ints, last: Ints) -> tuple[Ints, Floats]:

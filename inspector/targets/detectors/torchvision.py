@@ -11,14 +11,14 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Arrays, Bools, Floats, Ints
-from inspector.core.assignment import Assignment, Fate, Level, Verdicts
-from inspector.core.component import param, quirk
-from inspector.core.context import Context
-from inspector.core.encoder import Location, Output, Shapes, Size
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import param, quirk
+from inspector.components.context import Context
+from inspector.components.encoder import Location, Output, Shapes, Size
+from inspector.components.registry import register
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
+from inspector.structures.assignment import Assignment, Fate, Level, Verdicts
+from inspector.structures.scenes import Scenes
 from inspector.targets import coders
 from inspector.targets.anchors import fitting
 from inspector.targets.anchors.assignment import AnchorAssignment

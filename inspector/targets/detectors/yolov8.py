@@ -8,14 +8,14 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from inspector.core import boxes
-from inspector.core.arrays import Array, Arrays, Floats, Ints
-from inspector.core.assignment import Assignment, Fate, Level, Matches, Verdicts
-from inspector.core.component import param
-from inspector.core.context import Context
-from inspector.core.encoder import NEGATIVE, POSITIVE, Location, Output, Shapes, Size
-from inspector.core.registry import register
-from inspector.core.scenes import Scenes
+from inspector.components.component import param
+from inspector.components.context import Context
+from inspector.components.encoder import NEGATIVE, POSITIVE, Location, Output, Shapes, Size
+from inspector.components.registry import register
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Arrays, Floats, Ints
+from inspector.structures.assignment import Assignment, Fate, Level, Matches, Verdicts
+from inspector.structures.scenes import Scenes
 from inspector.targets import cells
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from inspector.core.arrays import Floats, Ints
+from inspector.structures.arrays import Floats, Ints
 from inspector.targets.anchors.grid import SCENE_SHIFT, Grid, unpack
 from inspector.targets.blocks import blocks, members
 from inspector.targets.matchers.conflicts import winners

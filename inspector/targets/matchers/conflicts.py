@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from inspector.core.arrays import Array, Ints
-from inspector.core.assignment import Matches
+from inspector.structures.arrays import Array, Ints
+from inspector.structures.assignment import Matches
 from inspector.targets.blocks import firsts
 
 

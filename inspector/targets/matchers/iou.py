@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.core.arrays import Bools, Floats, Ints
+from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.targets.anchors.grid import Grid, unpack
 from inspector.targets.anchors.overlaps import MARGIN, Windows, find_windows, measure
 from inspector.targets.blocks import blocks, members

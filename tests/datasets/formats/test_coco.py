@@ -6,11 +6,11 @@ from pycocotools.coco import COCO
 
 from benchmarks.make_coco import write_coco
 from inspector import check
-from inspector.core.errors import DatasetError
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets import open_dataset
 from inspector.datasets.formats.coco import read as reader
 from inspector.datasets.io import fastjson
+from inspector.structures.polygons import ShapeKind
 from tests.datasets.trees import PICTURE, RLE, coco, codes, messages, names_of
 
 TRIANGLE = [4, 6, 24, 6, 24, 30]
@@ -35,7 +35,7 @@ def test_agrees_with_pycocotools(folder, small_chunks, indent):
     records = document["annotations"]
     assert len(data.boxes) == len(records)
     assert data.crowd.any()
-    outlines = data.outlines(np.arange(len(records)))
+    polygons = data.polygons(np.arange(len(records)))
     for row, record in enumerate(records):
         x, y, w, h = record["bbox"]
         assert data.boxes[row].tolist() == [x, y, x + w, y + h]
@@ -45,7 +45,7 @@ def test_agrees_with_pycocotools(folder, small_chunks, indent):
         )
         assert next(data.documents.records("objects", np.array([row]))) == record
         if not record["iscrowd"]:
-            assert [ring.ravel().tolist() for ring in outlines.rings(row)] == record["segmentation"]
+            assert [ring.ravel().tolist() for ring in polygons.rings(row)] == record["segmentation"]
         if record["iscrowd"] or row % 10 == 0:
             assert np.array_equal(data.mask(row), reference.annToMask(record))
 
@@ -121,7 +121,7 @@ def test_an_unusable_shape_leaves_the_box(opened, shape, code):
     found = check(data, pixels=False).query("severity == 'error'")
     assert found[["code", "object"]].to_numpy().tolist() == [[code, 0]]
     assert data.mask(0).sum() == 480
-    assert data.outlines(np.array([0])).rings(0) == []
+    assert data.polygons(np.array([0])).rings(0) == []
 
 
 def test_classes_follow_ids_and_unknown_ones_come_last(opened):

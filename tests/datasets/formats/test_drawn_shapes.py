@@ -6,8 +6,8 @@ import pickle
 import numpy as np
 import pytest
 
-from inspector.core.errors import DatasetError
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
+from inspector.structures.polygons import ShapeKind
 from tests.datasets.trees import PICTURE, TREES, codes, cvat, labelme, messages, names_of, png, voc
 
 BOX, POLYGON, LINE, POINTS, MASK = ShapeKind

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from inspector.core.errors import DatasetError
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets import open_dataset
+from inspector.structures.polygons import ShapeKind
 from tests.datasets.trees import BOXES, PICTURE, TREES, YOLO_ROWS, codes, messages, names_of
 
 YOLO = TREES["yolo"]

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from pycocotools.coco import COCO
 
-from inspector.analysis.checks import check
-from inspector.core.errors import DatasetError
-from inspector.core.masks import rasterize
-from inspector.core.outlines import ShapeKind
+from inspector.checks import check
+from inspector.common.errors import DatasetError
 from inspector.datasets import Builder, Dataset, open_dataset
 from inspector.datasets.writers import export
+from inspector.structures.masks import rasterize
+from inspector.structures.polygons import ShapeKind
 from tests.datasets.trees import coco
 
 
@@ -171,7 +171,7 @@ def test_repair_clips_outlines_and_spares_points_and_different_shapes(tmp_path):
     export(Dataset(builder.tables()), tmp_path / "out", repair=True, images=False)
     copy = open_dataset(tmp_path / "out")
     assert copy.objects["label"].tolist() == ["cut", "dot", "half", "half"]
-    assert copy.outlines([0]).extents().tolist() == [copy.boxes[0].tolist()] == [[80, 0, 100, 10]]
+    assert copy.polygons([0]).extents().tolist() == [copy.boxes[0].tolist()] == [[80, 0, 100, 10]]
     assert copy.area[0] == 200
 
 

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from inspector.datasets import open_dataset
 from inspector.datasets.writers import pack
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from inspector.core.errors import DatasetError
+from inspector.common.errors import DatasetError
 from inspector.datasets import open_dataset, writers
 
 KILLED_MIDWAY = """

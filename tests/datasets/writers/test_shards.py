@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from inspector.core.errors import DatasetError, ImageError
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets import concat, open_dataset
 from inspector.datasets.formats.shards.read import SUMMARY_KEY
 from inspector.datasets.writers import pack
 from inspector.pipeline import Pipeline, Recipe
+from inspector.structures.polygons import ShapeKind
 from tests.datasets.trees import PICTURE, TREES
 
 VERSION_1 = Path(__file__).parents[2] / "fixtures/shards-v1"

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from inspector.core.arrays import Ints
 from inspector.datasets.documents import whole_number
 from inspector.datasets.formats.coco.ids import id_text
 from inspector.datasets.io.numbering import numbered_name
@@ -14,6 +13,7 @@ from inspector.datasets.reading import quoted
 from inspector.datasets.schema import NO_ROW, column
 from inspector.datasets.tables import canonical
 from inspector.datasets.writers.writing import Writing
+from inspector.structures.arrays import Ints
 
 
 class CocoHeader:

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inspector.core.arrays import Ints
 from inspector.datasets.io.fastjson import as_array
 from inspector.datasets.schema import NO_ROW, valid_text
+from inspector.structures.arrays import Ints
 
 Id: TypeAlias = int | float | str | None
 

@@ -13,9 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from inspector.core.arrays import Bools, Ints
-from inspector.core.errors import DatasetError
-from inspector.core.masks import MAX_COORDINATE
+from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import as_text
 from inspector.datasets.formats.coco.ids import (
@@ -48,6 +46,8 @@ from inspector.datasets.schema import (
     with_columns,
 )
 from inspector.datasets.tables import Tables, join
+from inspector.structures.arrays import Bools, Ints
+from inspector.structures.masks import MAX_COORDINATE
 
 # A smaller file is copied, so that its dataset outlives changes to it.
 COPY_BELOW = 32 * 2**20

@@ -15,14 +15,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from inspector.core.arrays import Array, Ints
-from inspector.core.outlines import ShapeKind
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.ids import Id, id_column
 from inspector.datasets.io.fastjson import Batch, as_array
 from inspector.datasets.reading import number, quoted
 from inspector.datasets.shapes import measure
+from inspector.structures.arrays import Array, Ints
+from inspector.structures.polygons import ShapeKind
 
 _NO_SHAPE = msgspec.Raw(b"")
 _NO_DIGIT = re.compile(rb"\D*")

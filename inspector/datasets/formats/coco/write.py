@@ -15,8 +15,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from inspector.core.arrays import Array, Ints
-from inspector.core.outlines import ShapeKind
 from inspector.datasets.documents import OBJECT_KEYS, whole_number
 from inspector.datasets.formats.coco.header import CocoHeader
 from inspector.datasets.formats.coco.records import box_outline
@@ -25,6 +23,8 @@ from inspector.datasets.schema import TEXT, column, id_columns
 from inspector.datasets.writers.geometry import Region, regions
 from inspector.datasets.writers.layout import Slot
 from inspector.datasets.writers.writing import Writing
+from inspector.structures.arrays import Array, Ints
+from inspector.structures.polygons import ShapeKind
 
 _CAUSES = {
     "segmentation": "to match the dataset, or to a form that annToMask takes",

@@ -11,11 +11,11 @@ from typing import Any
 
 import msgspec
 
-from inspector.core.errors import DatasetError, ImageError
-from inspector.core.images import read_header
+from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets.files import Files
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
+from inspector.structures.images import read_header
 
 SCHEMA = {"image": {"type": "bytes"}, "annotation": {"type": "int32", "shape": [-1, 5]}}
 CLASSES_FILE = "classes.json"  # ours, since the format has no place for names

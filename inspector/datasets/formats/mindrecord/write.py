@@ -5,10 +5,10 @@ from __future__ import annotations
 import msgspec
 import numpy as np
 
-from inspector.core.errors import DatasetError
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets.formats.mindrecord.read import CLASSES_FILE, SCHEMA, mindrecord_module
 from inspector.datasets.writers.writing import Writing
+from inspector.structures.polygons import ShapeKind
 
 _BATCH_BYTES = 2**26
 _LARGEST_IMAGE = 2**25 - 2**20  # a record has to fit in one page of 32 MiB

@@ -15,10 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from inspector.core.arrays import Ints, offsets_of
-from inspector.core.errors import DatasetError
-from inspector.core.masks import MAX_COORDINATE
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets.files import Files, Stamp
 from inspector.datasets.reading import MAX_SIDE, Reading, some_of
 from inspector.datasets.schema import (
@@ -32,6 +29,9 @@ from inspector.datasets.schema import (
     with_columns,
 )
 from inspector.datasets.tables import Tables, stacked
+from inspector.structures.arrays import Ints, offsets_of
+from inspector.structures.masks import MAX_COORDINATE
+from inspector.structures.polygons import ShapeKind
 
 VERSION = 2
 SUMMARY_KEY = b"inspector.shards"

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from inspector.core.arrays import Ints, offsets_of
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.formats.shards.read import (
     BLOBS,
@@ -24,6 +23,7 @@ from inspector.datasets.formats.shards.read import (
 from inspector.datasets.schema import FLAG, IMAGES, JSON, OBJECTS, TEXT, Schema, with_columns
 from inspector.datasets.writers.layout import shared_folder
 from inspector.datasets.writers.writing import Writing
+from inspector.structures.arrays import Ints, offsets_of
 
 # To fetch one image is to read its row group, and to open the set is to visit every row group.
 _GROUP_BYTES = 2**21

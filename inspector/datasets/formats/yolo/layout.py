@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from inspector.core.errors import DatasetError
-from inspector.core.images import IMAGE_SUFFIXES
+from inspector.common.errors import DatasetError
 from inspector.datasets.files import FOLDERS, folded
 from inspector.datasets.io.locating import descend, parts_of, split_named
 from inspector.datasets.io.markup import read_yaml
 from inspector.datasets.io.numbering import MOST_CLASSES
 from inspector.datasets.reading import NOT_UTF8, Reading, is_number, quoted, some_of
+from inspector.structures.images import IMAGE_SUFFIXES
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
 

@@ -9,11 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 import yaml
 
-from inspector.core import boxes
-from inspector.core.arrays import Floats, Ints
-from inspector.core.errors import DatasetError
-from inspector.core.masks import decode_rle
-from inspector.core.outlines import ShapeKind
+from inspector.common.errors import DatasetError
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import passes
 from inspector.datasets.editing.repairs import clip
@@ -21,15 +17,19 @@ from inspector.datasets.io.numbering import numbered_name
 from inspector.datasets.writers.geometry import join_rings, regions, trace
 from inspector.datasets.writers.layout import Slot
 from inspector.datasets.writers.writing import Writing
+from inspector.structures import boxes
+from inspector.structures.arrays import Floats, Ints
+from inspector.structures.masks import decode_rle
+from inspector.structures.polygons import ShapeKind
 
 _SLACK = 0.0099  # Ultralytics skips a whole image for one number that is 0.01 outside 0 to 1
 
 
-def write(writing: Writing, slots: list[Slot], outlines: bool) -> None:
-    _make_writable(writing, outlines)
+def write(writing: Writing, slots: list[Slot], polygons: bool) -> None:
+    _make_writable(writing, polygons)
     data = writing.data
     rows, counts = data.rows_of(np.arange(len(data)))
-    shapes = _outlines(writing, rows) if outlines else iter(_centred(data.boxes[rows]))
+    shapes = _outlines(writing, rows) if polygons else iter(_centred(data.boxes[rows]))
     labelled = zip(data.classes[rows].tolist(), shapes, strict=True)
     for slot, size, count in zip(slots, data.sizes, counts.tolist(), strict=True):
         lines = [
@@ -86,7 +86,7 @@ def _names(data: Dataset) -> dict[int, str]:
     }
 
 
-def _make_writable(writing: Writing, outlines: bool) -> None:
+def _make_writable(writing: Writing, polygons: bool) -> None:
     """Drop or clip the objects that YOLO cannot hold, and list what is lost of the others."""
     data = writing.data
     writing.drop(
@@ -102,17 +102,17 @@ def _make_writable(writing: Writing, outlines: bool) -> None:
     )
     data = writing.data
     points = _centred(data.boxes)
-    if outlines:
+    if polygons:
         extents = data.boxes.copy()
         for rows in passes(np.flatnonzero(data.kinds == ShapeKind.POLYGON)):
-            own = data.outlines(rows).extents()
+            own = data.polygons(rows).extents()
             extents[rows] = np.where(np.isnan(own), extents[rows], own)
         points = extents.reshape(-1, 2, 2)
     fractions = points / data.sizes[data.image_of, None]
     clip(writing, np.abs(fractions - 0.5).max(axis=(1, 2)) > 0.5 + _SLACK)
     kinds = writing.data.kinds
     losses = {"shapes beside boxes; write yolo-seg for them": kinds != ShapeKind.BOX}
-    if outlines:
+    if polygons:
         losses = {
             "lines and points, which become boxes": np.isin(
                 kinds, [ShapeKind.LINE, ShapeKind.POINTS]

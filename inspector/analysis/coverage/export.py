@@ -1,0 +1,70 @@
+"""Tables as CSV and Parquet."""
+
+from __future__ import annotations
+
+import csv
+import os
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import pandas as pd
+
+from inspector.common.errors import InspectorError
+from inspector.common.writing import replacing
+from inspector.datasets import Dataset
+
+TableFormat = Literal["csv", "parquet"]
+
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001
+
+
+def named(table: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+    """A table with an `object` column, and that object's image `path` and `label` beside it."""
+    rows = table["object"].to_numpy()
+    paths = pd.Categorical(data.images["path"]).take(data.image_of[rows])
+    return table.assign(path=paths, label=data.objects["label"].array.take(rows))
+
+
+def format_of(path: str | os.PathLike[str]) -> TableFormat:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise InspectorError(f"{path}: a table's name must end in .csv or .parquet")
+    return "csv" if suffix == ".csv" else "parquet"
+
+
+def save_table(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """In the format that the file's suffix names.
+
+    In CSV, text that a spreadsheet would run as a formula gets an apostrophe in front.
+    """
+    format = format_of(path)
+    with replacing(path) as file:
+        _write(table, file, format)
+
+
+def table_bytes(table: pd.DataFrame, format: TableFormat) -> bytes:
+    """What `save_table` writes, for a download."""
+    _write(table, file := BytesIO(), format)
+    return file.getvalue()
+
+
+def _write(table: pd.DataFrame, file: BinaryIO, format: TableFormat) -> None:
+    table = table.reset_index(drop=table.index.name is None)
+    if format == "parquet":
+        table.to_parquet(file, index=False)
+        return
+    texts = table.select_dtypes(["object", "str", "category"])
+    table = table.assign(**{str(name): _inert(column) for name, column in texts.items()})
+    # Excel needs the byte order mark to read UTF-8.
+    table.to_csv(
+        file,
+        index=False,
+        header=_inert(pd.Series(table.columns)).tolist(),
+        encoding="utf-8-sig",
+        quoting=csv.QUOTE_NONNUMERIC,
+    )
+
+
+def _inert(texts: pd.Series[str]) -> pd.Series[str]:
+    return texts.astype("str").str.replace(_FORMULA, r"'\1", regex=True)

@@ -1,0 +1,90 @@
+"""The rule of outcomes: what an appearance is worth, and what all of an object's add up to."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from inspector.datasets import Dataset
+from inspector.structures.arrays import Array, Bools, Floats, Ints
+from inspector.structures.assignment import Fate
+from inspector.structures.polygons import ShapeKind
+
+WEAK_IOU = 0.1
+WEAK_SIDE = 2  # px on the input
+SETTLED = 3  # sound targets, after which an object is trained whatever follows
+ENOUGH_IN_VIEW = 10  # appearances, without which few targets say nothing about the recipe
+
+OUTCOMES = NEVER, WEAKLY, RARELY, TRAINED, IGNORED = (
+    "never trained",
+    "weakly trained",
+    "rarely trained",
+    "trained",
+    "ignored",
+)
+UNDERTRAINED = NEVER, WEAKLY, RARELY
+
+
+class Grade(IntEnum):
+    """What one appearance gives an object. Of several encoders' grades, the lowest counts."""
+
+    OUT_OF_VIEW = 0
+    LOST = 1
+    WEAK = 2
+    SOUND = 3
+    IGNORED = 4
+
+
+def grades(
+    fate: Ints, best_iou: Floats, side: Floats, in_view: Bools, rows: Ints, data: Dataset
+) -> Ints:
+    """(N,) a Grade for each appearance of the objects in `rows`. `side` is the shorter, in px."""
+    # A line is drawn as thick as its encoder says, however thin its box.
+    thin = (side.astype(np.float32) < WEAK_SIDE) & (data.kinds[rows] != ShapeKind.LINE)
+    weak = thin | (best_iou.astype(np.float32) < np.float32(WEAK_IOU))
+    has_target = (fate == Fate.TRAINED) | (fate == Fate.CANDIDATE)
+    return np.select(
+        [fate == Fate.IGNORED, has_target & weak, has_target, in_view],
+        [Grade.IGNORED, Grade.WEAK, Grade.SOUND, Grade.LOST],
+        Grade.OUT_OF_VIEW,
+    )
+
+
+def table_grades(table: pd.DataFrame, data: Dataset) -> Ints:
+    """The grade of each row of a table of fates."""
+    return grades(
+        table["fate"].cat.codes.to_numpy(),
+        table["best_iou"].to_numpy(),
+        np.minimum(table["width"].to_numpy(), table["height"].to_numpy()),
+        (table["visible"].to_numpy() > 0) & ~table["cropped"].to_numpy(),
+        table["object"].to_numpy(),
+        data,
+    )
+
+
+def telling(grade: Ints, visible: Array) -> Floats:
+    """Higher for an appearance that shows better what goes wrong: a weak one, then a lost one."""
+    score: Floats = np.where(grade < Grade.SOUND, 2.0 * grade + visible, -1.0)
+    return score
+
+
+def outcome_codes(tally: Ints, data: Dataset) -> Ints:
+    """(N,) positions in OUTCOMES, from each object's appearances by grade, `tally` (N, grades)."""
+    sound, weak = tally[:, Grade.SOUND], tally[:, Grade.WEAK]
+    no_target = sound + weak == 0
+    left_out = data.crowd | data.ignore | (tally[:, Grade.IGNORED] > 0)
+    conditions = {
+        IGNORED: no_target & left_out,
+        NEVER: no_target,
+        WEAKLY: sound == 0,
+        RARELY: (sound < SETTLED) & (in_view(tally) >= ENOUGH_IN_VIEW),
+    }
+    codes = [OUTCOMES.index(outcome) for outcome in conditions]
+    return np.select(list(conditions.values()), codes, OUTCOMES.index(TRAINED))
+
+
+def in_view(tally: Ints) -> Ints:
+    count: Ints = tally[:, Grade.LOST : Grade.SOUND + 1].sum(axis=1)
+    return count

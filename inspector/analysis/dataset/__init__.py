@@ -1,0 +1,1 @@
+"""What a dataset holds, whatever the recipe: counts, histograms and selections."""

@@ -1,0 +1,58 @@
+"""Histograms whose edges can be written in a link, so that a bar can lead to its rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from inspector.structures.arrays import Array, Floats, Ints
+
+MAX_BARS = 40
+GRID_SIDE = 12  # links number its cells, so it cannot change
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Bar b holds the values from `edges[b]` up to, and not including, `edges[b + 1]`."""
+
+    edges: Floats
+    bar_of: Ints  # for each value
+
+    @classmethod
+    def by_octave(cls, values: Floats) -> Histogram:
+        """Positive values, in bars equally wide on a log scale. An edge has four digits."""
+        octaves = np.log2(values)
+        span = np.ptp(octaves) if len(values) else 0
+        an_octave = 2.0 ** min(np.floor(np.log2(MAX_BARS / (span + 1))), 2)
+        low, high = (octaves.min(), octaves.max()) if len(values) else (0, 0)
+        # A bar to spare at each end, as rounding may move an edge past a value.
+        steps = np.arange(np.floor(low * an_octave) - 1, np.floor(high * an_octave) + 3)
+        edges = np.array([float(f"{edge:.4g}") for edge in 2 ** (steps / an_octave)])
+        bars = np.searchsorted(edges, values, side="right") - 1
+        first, last = (bars.min(), bars.max()) if len(bars) else (1, 1)
+        return cls(edges[first : last + 2], bars - first)
+
+    @classmethod
+    def of_counts(cls, counts: Ints) -> Histogram:
+        """Whole numbers from 0, a bar each for as long as there is room."""
+        highest = int(counts.max(initial=0))
+        width = highest // (2 * MAX_BARS) + 1
+        return cls(np.arange(highest // width + 2.0) * width, counts // width)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.bar_of, minlength=len(self.edges) - 1)
+
+
+def grid_cells(x: Array, y: Array, side: int = GRID_SIDE) -> Ints:
+    """Each point's cell, row by row, on a `side` × `side` grid over 0 to 1. NaN gives −1."""
+    column, row = (np.nan_to_num(axis * side).clip(0, side - 1).astype(np.int64) for axis in (x, y))
+    return np.where(np.isnan(x + y), -1, row * side + column)
+
+
+def cell_place(cell: int) -> str:
+    """The middle of one of `grid_cells`, in words."""
+    down, across = ((at + 0.5) / GRID_SIDE for at in divmod(cell, GRID_SIDE))
+    return f"{across:.0%} across, {down:.0%} down"

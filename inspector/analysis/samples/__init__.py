@@ -1,0 +1,1 @@
+"""What a recipe does to particular samples and batches."""

@@ -1,0 +1,1 @@
+"""Changes to a recipe that train more objects, measured on the dataset."""

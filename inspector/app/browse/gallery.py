@@ -1,0 +1,91 @@
+"""The results of the filters, a page at a time."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from inspector.analysis.dataset.selection import Filters, Selection
+from inspector.app.browse import export
+from inspector.app.browse.filters import chips
+from inspector.app.browse.results import find
+from inspector.app.browse.view import BrowseView
+from inspector.app.state.view import bound
+from inspector.app.widgets.errors import boundary, show_empty
+from inspector.app.widgets.gallery import gallery, image_tiles, object_tiles
+from inspector.app.widgets.pictures import read_ahead
+from inspector.app.widgets.terms import object_count
+from inspector.common.text import counted
+from inspector.structures.arrays import Ints
+
+PAGE_SIZE = 24
+
+_TILE_WIDTHS = (6, 320), (8, 240), (15, 195), (math.inf, 170)  # a few results get larger tiles
+
+
+def results(view: BrowseView, bar: DeltaGenerator) -> None:
+    row = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tally")
+    found = None
+    with st.container(key="work-browse"):
+        with boundary():
+            found = find(view)
+        export.progress(view.session)
+    with row:
+        tally = st.container(width="content")
+        chips(view, found.picked if found else None)
+        st.space("stretch")
+        pager = st.container(width=300, horizontal_alignment="right")
+    if found is None:
+        return
+    selection, rows, _ = found
+    with bar:
+        export.menu(view.session, selection, view.of_objects)
+    tally.markdown(_tally(selection, view.of_objects))
+    if len(rows):
+        _page(view, selection, rows, pager)
+    elif selection.images.any():
+        show_empty("These images have no objects. Show **Images** to see them.")
+    else:
+        show_empty("Nothing passes all of these filters. Remove one of them, or clear them all.")
+        st.button("Clear the filters", on_click=view.set_filters, args=(Filters(),))
+
+
+def _page(view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenerator) -> None:
+    session, pages = view.session, math.ceil(len(rows) / PAGE_SIZE)
+    page = min(view.page.value or 1, pages)
+    shown = rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
+
+    def turn_to(number: int) -> None:
+        view.page.set(min(max(number, 1), pages))
+
+    def look_at(position: int) -> None:
+        (session.show_object if view.of_objects else session.show_image)(shown[position])
+        view.mode.set("image")
+
+    if pages > 1:
+        pager.pagination(pages, **bound("browse-page", page, turn_to))
+    if view.of_objects:
+        tiles, current = object_tiles(session.data, shown), session.place.object
+    else:
+        tiles, current = image_tiles(session.data, shown, selection.objects), session.place.image
+        following = rows[page * PAGE_SIZE :][:PAGE_SIZE].tolist()
+        read_ahead(
+            lambda: [t.json for t in image_tiles(selection.data, following, selection.objects)]
+        )
+    gallery(
+        tiles,
+        key="gallery",
+        width=next(width for most, width in _TILE_WIDTHS if len(rows) <= most),
+        marked=shown.index(current) if current in shown else None,
+        on_click=look_at,
+        on_step=lambda steps: turn_to(page + steps),
+    )
+
+
+def _tally(selection: Selection, of_objects: bool) -> str:
+    images = counted(int(np.count_nonzero(selection.images)), "image")
+    objects = object_count(selection.data, selection.objects)
+    return f"**{objects}** on {images}" if of_objects else f"**{images}** with {objects}"

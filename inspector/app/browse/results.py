@@ -1,0 +1,94 @@
+"""The images or objects that Browse's view leads to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from inspector.analysis.dataset.selection import Filters, Selection, select
+from inspector.app.augment import effect
+from inspector.app.browse.view import BrowseView
+from inspector.app.coverage import compare, picks
+from inspector.app.health.view import HealthView
+from inspector.app.navigation import Picked
+from inspector.app.state import scans
+from inspector.app.state.session import Session
+from inspector.app.state.work import Task
+from inspector.datasets import Dataset
+from inspector.structures.arrays import Ints
+
+IMAGE_ORDERS = {
+    "file": "File order",
+    "name": "Name",
+    "most": "Most objects",
+    "fewest": "Fewest objects",
+    "largest": "Largest",
+    "smallest": "Smallest",
+    "random": "Shuffled",
+}
+OBJECT_ORDERS = {
+    "file": "File order",
+    "name": "Class",
+    "largest": "Largest",
+    "smallest": "Smallest",
+    "widest": "Widest",
+    "tallest": "Tallest",
+    "score": "Lowest score",
+    "random": "Shuffled",
+}
+# By a link's `among`. Each finds its objects from its view's options; None while it scans.
+PICKS: dict[str, Callable[[Session], Picked | None]] = {
+    "coverage": picks.picked_objects,
+    "comparison": compare.picked_objects,
+    "change": effect.changed_objects,
+    "size": effect.sized_objects,
+}
+
+
+class Results(NamedTuple):
+    selection: Selection
+    rows: Ints  # its images or objects, in order
+    picked: Picked | None
+
+
+def orders(view: BrowseView) -> dict[str, str]:
+    return OBJECT_ORDERS if view.of_objects else IMAGE_ORDERS
+
+
+def find(view: BrowseView) -> Results | None:
+    """None while a scan is under way."""
+    session, filters = view.session, view.filters
+    pick, pixels = PICKS.get(view.among.value), not HealthView(session).labels_only.value
+    picked = pick(session) if pick else None
+    findings = scans.findings(session.data, pixels) if filters.finding else None
+    fates = scans.fates(session.pipeline, session.place.epoch) if filters.fate else None
+    if (pick and not picked) or any(task and task.result is None for task in (findings, fates)):
+        return None
+    selection = _selection(session.data, filters, picked, findings, fates)
+    order = view.sort.among(orders(view)).value
+    return Results(selection, _rows(selection, view.of_objects, order), picked)
+
+
+@lru_cache(maxsize=8)
+def _selection(
+    data: Dataset,
+    filters: Filters,
+    picked: Picked | None,
+    findings: Task[pd.DataFrame] | None,
+    fates: Task[pd.DataFrame] | None,
+) -> Selection:
+    return select(
+        data,
+        filters,
+        objects=picked.objects if picked else None,
+        findings=findings.result if findings else None,
+        fates=fates.result if fates else None,
+    )
+
+
+@lru_cache(maxsize=8)
+def _rows(selection: Selection, of_objects: bool, order: Any) -> Ints:
+    return selection.object_rows(order) if of_objects else selection.image_rows(order)

@@ -1,0 +1,59 @@
+"""What the Browse page shows."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from inspector.analysis.dataset.selection import Filters
+from inspector.app.state.view import Choice, Number, Phrase, Phrases, View
+
+FILTERS = {field.name: field.encode_name for field in msgspec.structs.fields(Filters)}
+
+_LISTS = {field.name for field in msgspec.structs.fields(Filters) if field.default == ()}
+
+
+class BrowseView(View):
+    """These, and a parameter for each field of `Filters`."""
+
+    show = Choice(values=["images", "objects"], resets=["page"])
+    sort = Choice(resets=["page"])
+    page = Number(low=1)
+    mode = Choice("view", values=["gallery", "image"])
+    among = Phrase(resets=["page"])  # the page whose objects are shown; see `results.PICKS`
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [*super().names(), *FILTERS.values()]
+
+    @property
+    def of_objects(self) -> bool:
+        return self.show.value == "objects"
+
+    @property
+    def filters(self) -> Filters:
+        known: dict[str, Any] = {}
+        for name, key in FILTERS.items():
+            if values := self.session.extras.get(key):
+                given = {key: values if name in _LISTS else values[-1]}
+                with suppress(msgspec.ValidationError):
+                    known[name] = getattr(msgspec.convert(given, Filters, strict=False), name)
+        return Filters(**known)
+
+    def set_filter(self, name: str, value: object) -> None:
+        """An empty value lifts it."""
+        values = (
+            value if isinstance(value, list | tuple) else [] if value in (None, "") else [value]
+        )
+        written = [
+            str(one).removesuffix(".0") if isinstance(one, float) else str(one) for one in values
+        ]
+        Phrases(FILTERS[name], resets=["page"], extras=self.session.extras).set(written)
+
+    def set_filters(self, filters: Filters) -> None:
+        """These alone."""
+        self.among.set(None)
+        for name in FILTERS:
+            self.set_filter(name, getattr(filters, name))

@@ -1,0 +1,212 @@
+"""The Coverage page's comparison of the recipe with others."""
+
+from __future__ import annotations
+
+from functools import lru_cache, partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis import wording
+from inspector.analysis.coverage.comparison import changes, compare, faithful_and_corrected
+from inspector.analysis.coverage.outcomes import Outcomes
+from inspector.analysis.coverage.summary import Summary
+from inspector.app.coverage.crops import crops
+from inspector.app.coverage.scan import rival_outcomes, scanned
+from inspector.app.coverage.view import CoverageView
+from inspector.app.navigation import Picked, go_to_pick
+from inspector.app.state.drafts import Draft
+from inspector.app.state.history import packed_with_name, unpacked_with_name
+from inspector.app.state.session import Session
+from inspector.app.state.view import bound
+from inspector.app.widgets import charts
+from inspector.app.widgets.errors import boundary
+from inspector.app.widgets.layout import ROW_HEIGHT, toolbar
+from inspector.app.widgets.text import literal
+from inspector.common.errors import InspectorError
+from inspector.pipeline import Recipe, presets
+from inspector.pipeline.links import preset
+from inspector.visualization.locations import CANDIDATES_NOTE
+
+_MOST_RIVALS = 4
+_IN_USE, _BEFORE = "in use", "before the last change"
+
+
+def compare_with(session: Session, name: str, recipe: Recipe) -> None:
+    """Turn to the comparison with a recipe that is no preset."""
+    view = CoverageView(session)
+    view.tab.set("Compare")
+    view.versus_edits.set([packed_with_name(recipe, name)])
+    _set_rivals(session, [name])
+
+
+def apply_button(session: Session, label: str, title: str, recipe: Recipe, **options: Any) -> None:
+    """Puts a recipe in use. tab.js knows it by its key, and drops a double click's second half."""
+
+    def apply() -> None:
+        session.revise(f"apply {title}", Draft(recipe))
+        CoverageView(session).pick.set(None)
+
+    st.button(label, key=f"apply-{recipe.fingerprint}-{label}", on_click=apply, **options)
+
+
+def change_note(session: Session) -> None:
+    """The last change of the recipe, which Undo in the sidebar takes back."""
+    if (before := _before(session)) is not None:
+        st.button(
+            "Compare with before",
+            help=f"The last change was: {literal(session.history.present.title)}",
+            type="tertiary",
+            icon=":material/compare_arrows:",
+            on_click=compare_with,
+            args=(session, _BEFORE, before),
+        )
+
+
+def comparison(session: Session, summary: Summary) -> None:
+    chosen, own = _rival_choice(session), summary.outcomes
+    results = {_IN_USE: own}
+    for number, (name, recipe) in enumerate(chosen.items(), 2):
+        with boundary():
+            if found := rival_outcomes(session, recipe, number):
+                results[name] = found
+    if len(results) == 1:
+        if not chosen:
+            st.caption("Choose a recipe to see the totals side by side, and what is won and lost.")
+        return
+    table, names = _compared(tuple(results.items())), list(results)[1:]
+    rival, shown = CoverageView(session).rival.among(names), wording.comparison_table(table)
+    shown.insert(1, "Epochs", [str(result.epochs) for result in results.values()])
+    charts.table(
+        shown,
+        "comparison",
+        lambda row: rival.set(names[max(row - 1, 0)]),
+        row_height=ROW_HEIGHT,
+        height="content",
+    )
+    for name in names:
+        if results[name].pipeline.subset.note != own.pipeline.subset.note:
+            st.caption(literal(f"{name} counts other images. {results[name].pipeline.subset.note}"))
+        if results[name].candidates_only and not own.candidates_only:
+            st.caption(literal(f"{name}: {CANDIDATES_NOTE}"))
+    row = table.set_index("recipe").to_dict("index")[rival.value]
+    counts = {"won": row["objects_won"], "lost": row["objects_lost"]}
+    _won_and_lost(session, own, rival.value, results[rival.value], counts)
+
+
+def picked_objects(session: Session) -> Picked | None:
+    """For Browse: those won or lost by a change to the rival. None while a scan is under way."""
+    if not (chosen := _chosen(session)):
+        raise InspectorError("there is no recipe to compare with; choose one on the Coverage page")
+    view = CoverageView(session)
+    summary, name = scanned(session), view.rival.among(chosen).value
+    rival = rival_outcomes(session, chosen[name], list(chosen).index(name) + 2)
+    if summary is None or rival is None:
+        return None
+    return _moved_rows(summary.outcomes, rival, name, view.moved.value)
+
+
+def _opposite(session: Session) -> str:
+    return "corrected" if session.recipe.faithful else "faithful"
+
+
+def _before(session: Session) -> Recipe | None:
+    history = session.history
+    if not history.position:
+        return None
+    recipe = (history.revisions[history.position - 1].draft or session.suited_draft).recipe
+    return None if recipe == session.recipe else recipe
+
+
+def _own_rivals(session: Session) -> dict[str, Recipe]:
+    """Those that are no presets: what this tab has edited or loaded, and what the address holds."""
+    own = {
+        f"{name} (yours)": draft.recipe
+        for name, draft in session.history.own_recipes().items()
+        if draft.recipe != session.recipe
+    }
+    packed = CoverageView(session).versus_edits.value[:_MOST_RIVALS]
+    return own | dict(filter(None, map(unpacked_with_name, packed)))
+
+
+def _chosen(session: Session) -> dict[str, Recipe]:
+    own, chosen = _own_rivals(session), {}
+    for name in CoverageView(session).versus.value[:_MOST_RIVALS]:
+        if name == _opposite(session):
+            chosen[name] = faithful_and_corrected(session.recipe)[name]
+        elif recipe := own.get(name) or preset(name):
+            chosen[name] = recipe
+    return chosen
+
+
+def _set_rivals(session: Session, names: list[str]) -> None:
+    own, view = _own_rivals(session), CoverageView(session)
+    view.versus.set(names)
+    view.versus_edits.set([packed_with_name(own[name], name) for name in names if name in own])
+    view.rival.set(names[-1] if names else None)
+
+
+def _rival_choice(session: Session) -> dict[str, Recipe]:
+    chosen, change = _chosen(session), partial(_set_rivals, session)
+    with toolbar():
+        st.button(
+            "Faithful against corrected",
+            icon=":material/compare_arrows:",
+            help="What the mistakes of the original code cost on this dataset",
+            on_click=change,
+            args=([_opposite(session)],),
+        )
+        st.multiselect(
+            "Compare with",
+            list(dict.fromkeys([_opposite(session), *_own_rivals(session), *presets()])),
+            placeholder="Compare with other recipes",
+            max_selections=_MOST_RIVALS,
+            wrap=True,
+            label_visibility="collapsed",
+            **bound("versus", list(chosen), change),
+        )
+    return chosen
+
+
+def _won_and_lost(
+    session: Session, own: Outcomes, name: str, rival: Outcomes, counts: dict[str, int]
+) -> None:
+    moved = CoverageView(session).moved.among(sorted(counts, key=lambda change: -counts[change]))
+    recipe = rival.pipeline.recipe
+    with toolbar():
+        moved.buttons("Objects", format_func=lambda change: f"{counts[change]:,} {change}")
+        st.caption(f"by changing to {literal(name)}", width="stretch")
+        apply_button(
+            session, f"Use {literal(name)}", name, recipe, disabled=recipe == session.recipe
+        )
+    if recipe == session.recipe:
+        st.info(f"The recipe in use does the very same as {literal(name)}.")
+    elif not any(counts.values()):
+        st.info("The two train the same objects. Their targets may still differ: see **Targets**.")
+    else:
+        worse, under = (own, "the recipe in use") if moved.value == "won" else (rival, name)
+        found = _changed(own, rival, moved.value)
+
+        def browse() -> None:
+            moved.set(moved.value)  # Browse does not know which of the two comes first
+            go_to_pick("comparison")
+
+        crops(session, worse.pipeline, f"Under {under}", found, browse, name)
+
+
+@lru_cache(maxsize=1)
+def _compared(results: tuple[tuple[str, Outcomes], ...]) -> pd.DataFrame:
+    return compare(dict(results))
+
+
+@lru_cache(maxsize=2)
+def _moved_rows(own: Outcomes, rival: Outcomes, name: str, change: str) -> Picked:
+    rows = _changed(own, rival, change)["object"].to_numpy()
+    return Picked(f"{change.capitalize()} by changing to {name}", rows)
+
+
+@lru_cache(maxsize=2)
+def _changed(own: Outcomes, rival: Outcomes, change: str) -> pd.DataFrame:
+    found = changes(own, rival).reset_index()
+    return found[found["change"] == change]

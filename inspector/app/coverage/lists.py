@@ -1,0 +1,83 @@
+"""The Coverage page's lists of causes: of outcomes over the schedule, and of single losses."""
+
+from __future__ import annotations
+
+from functools import lru_cache, partial
+
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis import wording
+from inspector.analysis.coverage.cases import CROPPED_AWAY
+from inspector.analysis.coverage.summary import Summary
+from inspector.app.coverage.picks import WEAKEST, beside_crops, weakest
+from inspector.app.coverage.view import CoverageView
+from inspector.app.state.session import Session
+from inspector.app.widgets.charts import MUTED
+from inspector.app.widgets.layout import dot, entries, entry
+from inspector.app.widgets.text import literal
+from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
+
+_HEIGHT = 500  # px
+_MOST_ENTRIES = 20  # under one heading
+
+
+def objects(session: Session, summary: Summary) -> None:
+    """The objects that training passes by, by outcome and cause, and then the warnings."""
+    line, (causes, _, flags) = partial(_line, session), _lists(summary)
+    undertrained = summary.outcomes.counts.undertrained
+    with beside_crops(session, summary, 350), entries(_HEIGHT):
+        if causes["outcome"].nunique() > 1:
+            line("All poorly trained objects", undertrained, "all")
+        for outcome, own in causes.groupby("outcome", observed=True):
+            name, pick = str(outcome), ["outcome", str(outcome)]
+            label = f"{dot(OUTCOME_COLORS[name])} {name.capitalize()}"
+            line(label, own["objects"].sum(), name, *(pick if len(own) < len(causes) else ()))
+            for at, cause in enumerate(own.head(_MOST_ENTRIES).to_dict("records")):
+                example = literal(cause["example"])
+                line(example, cause["objects"], f"cause-{name}-{at}", *pick, cause["cause"])
+            _rest(own)
+        if len(flags):
+            st.caption("Warnings: a target can exist and still be wrong")
+        for at, flag in enumerate(flags.head(_MOST_ENTRIES).to_dict("records")):
+            label = f":orange[:material/flag:] {literal(flag['flag'])}"
+            line(label, flag["objects"], f"flag-{at}", "flag", flag["flag"])
+        _rest(flags)
+        st.caption("Candidates" if summary.candidates_only else "Trained")
+        label = "Those with the lowest IoU and fewest locations first"
+        line(label, len(weakest(summary)), WEAKEST, *[WEAKEST] * bool(undertrained))
+
+
+def fates(session: Session, summary: Summary) -> None:
+    """What happens to objects in single samples."""
+    line, (_, causes, _) = partial(_line, session), _lists(summary)
+    away = summary.totals.out_of_view
+    counts = summary.fates | {"dropped": summary.fates["dropped"] - away, CROPPED_AWAY: away}
+    with beside_crops(session, summary, 350):
+        st.caption(f"{wording.appearance_note(summary)} An appearance is an object in one sample.")
+        with entries(_HEIGHT - 70):
+            for fate in filter(counts.get, counts):
+                color = FATE_STYLES[fate].color if fate in FATE_STYLES else MUTED
+                line(f"{dot(color)} {fate.capitalize()}", counts[fate], fate, "fate", fate)
+                own = causes[causes["fate"] == fate]
+                for at, cause in enumerate(own.head(_MOST_ENTRIES).to_dict("records")):
+                    pick = "cause", fate, cause["cause"]
+                    line(
+                        literal(cause["example"]), cause["appearances"], f"cause-{fate}-{at}", *pick
+                    )
+                _rest(own)
+
+
+def _line(session: Session, label: str, count: int, key: str, *pick: str) -> None:
+    chosen = CoverageView(session).pick
+    entry(label, count, key, pick == chosen.value, partial(chosen.set, pick))
+
+
+def _rest(rows: pd.DataFrame) -> None:
+    if len(rows) > _MOST_ENTRIES:
+        st.caption(f"The download has {len(rows) - _MOST_ENTRIES:,} rarer ones.")
+
+
+@lru_cache(maxsize=2)
+def _lists(summary: Summary) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    return summary.outcomes.causes(), summary.causes(), summary.flags()

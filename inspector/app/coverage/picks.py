@@ -1,0 +1,83 @@
+"""The objects behind a count, a bar or a point, as the view's `pick` names them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+
+import pandas as pd
+from streamlit.delta_generator import DeltaGenerator
+
+from inspector.analysis.coverage import cases
+from inspector.analysis.coverage.grading import UNDERTRAINED
+from inspector.analysis.coverage.summary import GROUPINGS, Summary
+from inspector.app.coverage.crops import crops
+from inspector.app.coverage.scan import judged, scanned
+from inspector.app.coverage.view import CoverageView
+from inspector.app.navigation import Picked, go_to_pick
+from inspector.app.state.session import Session
+from inspector.app.widgets.layout import panes
+
+WEAKEST = "weakest"
+
+
+def beside_crops(session: Session, summary: Summary, width: int) -> DeltaGenerator:
+    """Draw the picked objects, and give the pane beside them."""
+    side, main = panes(width)
+    title, found = _picked(summary, CoverageView(session).pick.value)
+    with main:
+        size = 8 if width < 400 else 6
+        crops(session, summary.pipeline, title, found, partial(go_to_pick, "coverage"), size=size)
+    return side
+
+
+def picked_objects(session: Session) -> Picked | None:
+    """For Browse. None while the scan is under way."""
+    if (whole := scanned(session)) is None:
+        return None
+    return _picked_rows(judged(session, whole), CoverageView(session).pick.value)
+
+
+@lru_cache(maxsize=3)
+def _picked_rows(summary: Summary, pick: Sequence[str]) -> Picked:
+    title, found = _picked(summary, pick)
+    return Picked(title, found["object"].to_numpy())
+
+
+@lru_cache(maxsize=3)
+def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
+    """A title and the objects for `pick`, which comes from a link and so may be anything."""
+    troubled = summary.outcomes.undertrained.reset_index()
+    match pick:
+        case "outcome", outcome, *cause if outcome in UNDERTRAINED:
+            found = troubled[troubled["outcome"] == outcome]
+            if cause:
+                return f"{outcome.capitalize()} for this cause", found[found["cause"] == cause[0]]
+            return outcome.capitalize(), found
+        case "fate", fate:
+            return f"At least once {fate}", cases.with_fate(summary, fate)
+        case "cause", fate, cause:
+            return f"At least once {fate} so", cases.with_cause(summary, fate, cause)
+        case "flag", flag:
+            return flag[:1].upper() + flag[1:], cases.with_flag(summary, flag)
+        case "group", by, group, *outcome if by in GROUPINGS:
+            members = cases.in_group(summary, by, group)
+            found = troubled[troubled["object"].isin(members["object"])]
+            if outcome:
+                return f"{group}, {outcome[0]}", found[found["outcome"] == outcome[0]]
+            return group, pd.concat([found, members[~members["object"].isin(found["object"])]])
+        case "area", "size" | "input_size" as measure, *ends if len(ends) == 4:
+            with suppress(ValueError):
+                spans = [float(end) for end in ends]
+                return "Selected", cases.within(summary, measure, spans[:2], spans[2:])
+    if len(troubled) and WEAKEST not in pick:
+        return "Poorly trained", troubled
+    return "The weakest matches", weakest(summary)
+
+
+@lru_cache(maxsize=2)
+def weakest(summary: Summary) -> pd.DataFrame:
+    """Among the objects that are trained."""
+    found = cases.weakest(summary)
+    return found[found["object"].isin(summary.outcomes.trained)]

@@ -1,0 +1,57 @@
+"""The Coverage page's scans, under the epochs and the encoder that its view names."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from inspector.analysis.coverage.outcomes import Outcomes
+from inspector.analysis.coverage.settling import outcomes
+from inspector.analysis.coverage.summary import Summary, summarize
+from inspector.app.coverage.view import CoverageView
+from inspector.app.state.session import Session
+from inspector.app.state.view import Choice
+from inspector.app.state.work import long_work
+from inspector.pipeline import Pipeline, Recipe
+
+_TOGETHER = "All encoders"
+
+
+def scanned(session: Session) -> Summary | None:
+    """Of the recipe in use. None while the scan is under way."""
+    pipeline, epochs = session.pipeline, CoverageView(session).epochs.value
+    return long_work(
+        "Following every object through training",
+        scan_key(pipeline, epochs),
+        lambda task: summarize(pipeline, epochs, progress=task.progress),
+    ).result
+
+
+def rival_outcomes(session: Session, recipe: Recipe, number: int) -> Outcomes | None:
+    """Over the epochs that the view names, or else the rival's own schedule."""
+    pipeline, epochs = session.pipeline_with(recipe), CoverageView(session).epochs.value
+    return long_work(
+        f"Scanning recipe {number}",
+        scan_key(pipeline, epochs),
+        lambda task: outcomes(pipeline, epochs, progress=task.progress),
+    ).result
+
+
+def scan_key(pipeline: Pipeline, epochs: int | None) -> tuple[object, ...]:
+    """All that a scan depends on. Recipes are equal whatever the lengths of their schedules."""
+    recipe = pipeline.recipe
+    return pipeline.data, recipe, pipeline.seed, pipeline.splits, epochs, recipe.epochs
+
+
+def judge(session: Session, whole: Summary) -> Choice:
+    return CoverageView(session).judge.among([_TOGETHER, *whole.encoders])
+
+
+def judged(session: Session, whole: Summary) -> Summary:
+    """With the appearances of the encoder that the view names, or of all together."""
+    encoder = judge(session, whole).value
+    return whole if encoder == _TOGETHER else _of_encoder(whole, encoder)
+
+
+@lru_cache(maxsize=4)
+def _of_encoder(whole: Summary, encoder: str) -> Summary:
+    return Summary(whole.pipeline, whole.table, encoder, whole.outcomes)

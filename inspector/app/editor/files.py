@@ -1,0 +1,138 @@
+"""The recipe as a file: loading one, editing its YAML, and taking it to a training script."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import streamlit as st
+
+from inspector.app.state.drafts import Draft
+from inspector.app.state.session import Session
+from inspector.app.state.view import Switch, View, bound
+from inspector.app.widgets.errors import boundary
+from inspector.app.widgets.layout import toolbar
+from inspector.app.widgets.sample import SampleView, current_trace
+from inspector.app.widgets.text import literal
+from inspector.common.errors import RecipeError
+from inspector.pipeline import Recipe
+from inspector.pipeline.links import preset
+
+
+class EditorView(View):
+    yaml = Switch()
+
+
+def recipe_panel(session: Session, form: Callable[[], object]) -> None:
+    """The recipe as the `form` or as YAML, under the buttons that switch and download it."""
+    as_yaml = EditorView(session).yaml
+    with toolbar():
+        st.button(
+            "Back to the controls" if as_yaml.value else "Load or edit YAML",
+            key="editor-mode",
+            icon=":material/tune:" if as_yaml.value else ":material/code:",
+            on_click=as_yaml.set,
+            args=(not as_yaml.value,),
+        )
+        box = st.popover("Download", icon=":material/download:", key="handover", on_change="rerun")
+        if box.open:
+            with box, st.container(width=620), boundary():
+                handover(session, python_lines(session))
+    if as_yaml.value:
+        _yaml_form(session)
+    else:
+        form()
+
+
+def handover(session: Session, script: str) -> None:
+    """The recipe's file, and a script that loads it."""
+    refusal_note(session)
+    download(session, f"Download `{file_name(session.recipe)}`", type="primary")
+    st.code(script, "python", wrap_lines=True)
+
+
+def download(session: Session, label: str, **options: Any) -> None:
+    content, name = session.recipe.to_yaml(), file_name(session.recipe)
+    options |= {"on_click": "ignore", "icon": ":material/download:"}
+    st.download_button(label, content, name, "application/yaml", **options)
+
+
+def refusal_note(session: Session) -> None:
+    draft = session.draft
+    refused = [literal(setting.name) for setting in draft.refused]
+    if draft.refused_yaml is not None:
+        refused.append("your YAML")
+    if refused:
+        st.warning(f"Refused, so neither in use nor saved: {', '.join(refused)}.")
+
+
+def file_name(recipe: Recipe) -> str:
+    """Plain enough that a browser saves it under this very name, and a preset's only if it is."""
+    stem = re.sub(r"[^\w-]+", "-", PurePath(recipe.name).stem).strip("-") or "recipe"
+    stock = preset(stem)
+    return (
+        f"{stem}-edited.yaml" if stock and stock.to_dict() != recipe.to_dict() else f"{stem}.yaml"
+    )
+
+
+def pipeline_lines(session: Session) -> str:
+    """The Python that makes this tab's pipeline from the downloaded recipe."""
+    options = dict(session.data.opened_with or {})
+    paths = options.pop("path")
+    arguments = [repr(paths[0] if len(paths) == 1 else paths)]
+    arguments += [f"{name}={value!r}" for name, value in options.items()]
+    splits = session.pipeline.splits
+    chosen = f"seed={session.place.seed}" + (f", splits={splits!r}" if splits else "")
+    return f"""import inspector
+
+data = inspector.open_dataset({", ".join(arguments)})
+recipe = inspector.Recipe.load({file_name(session.recipe)!r})
+pipeline = inspector.Pipeline(data, recipe, {chosen})"""
+
+
+def python_lines(session: Session) -> str:
+    """A script whose `sample` holds the very arrays that are in view."""
+    place = session.place
+    where = f"{place.image}, epoch={place.epoch}, copy={place.copy}"
+    sample = f"pipeline.sample({where})"
+    if SampleView(session).batch.value:
+        chunk = current_trace(session)[0].chunk
+        indices, copies = chunk.scenes.index.tolist(), chunk.copies.tolist()
+        batch = {"index": indices, "copy": copies, "epoch": place.epoch}
+        sample = f"pipeline.trace({where}, batch={batch}).arrays"
+    return f"""{pipeline_lines(session)}
+
+sample = {sample}
+for batch in inspector.Loader(pipeline).epoch({place.epoch}):
+    ...  # a dict of arrays
+"""
+
+
+def _yaml_form(session: Session) -> None:
+    draft = session.draft
+    # A new key empties the uploader, so that a file can be loaded again after Undo or a change.
+    upload = f"recipe-upload-{id(session.history.present)}"
+
+    def edit(text: str) -> None:
+        session.revise("edit the YAML", session.draft.with_yaml(text, session.recipe.name))
+
+    def load() -> None:
+        if file := st.session_state[upload]:
+            try:
+                loaded = Draft(Recipe.from_yaml(file.getvalue(), file.name))
+            except RecipeError:
+                loaded = replace(draft, refused_yaml=file.getvalue().decode(errors="replace"))
+            session.revise(f"load {file.name}", loaded)
+
+    text = draft.recipe.to_yaml() if draft.refused_yaml is None else draft.refused_yaml
+    st.text_area("Ctrl+Enter applies it", height=340, **bound("recipe-yaml", text, edit))
+    with st.container(key="work-yaml", gap="xsmall"):
+        if draft.refused_yaml is not None:
+            problem = draft.yaml_problem or "it is not text in UTF-8"
+            st.error(f"This text is not in use: {literal(problem)}")
+            discarded = "discard the YAML", replace(draft, refused_yaml=None)
+            st.button("Discard this text", on_click=session.revise, args=discarded)
+    st.file_uploader("Or load a file", ["yaml", "yml"], key=upload, on_change=load)

@@ -1,0 +1,205 @@
+"""The Health page: the kinds of finding, and the pictures of one kind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis.coverage.export import table_bytes
+from inspector.analysis.dataset.selection import Filters
+from inspector.analysis.report import report_html
+from inspector.app.health.faults import showing_fault
+from inspector.app.health.view import HealthView
+from inspector.app.navigation import go_to_browse, go_to_viewer
+from inspector.app.state.session import Session
+from inspector.app.widgets.gallery import Thumbnail, gallery, image_tiles, object_tiles
+from inspector.app.widgets.layout import entries, entry, pager, toolbar
+from inspector.app.widgets.terms import with_option
+from inspector.app.widgets.text import literal
+from inspector.checks import CODES, SEVERITIES
+from inspector.common.text import counted
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline, Recipe
+
+_MARKS = {
+    "error": ":red[:material/error:]",
+    "warning": ":orange[:material/warning:]",
+    "info": ":blue[:material/info:]",
+}
+_NOUNS = {"error": "error", "warning": "warning", "info": "note"}
+_COLORS = {"error": "#e5484d", "warning": "#e69f00", "info": "#3d8bf2"}
+_ALL = "all"
+_OF_CLASSES = "class-missing-from-split", "similar-class-names"
+_MOST_LINES = 200  # of one kind that has no pictures
+_SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
+
+_Subject = tuple[int, int | None]  # an image, and perhaps one of its objects
+
+
+def headline(findings: pd.DataFrame) -> str:
+    counts = findings["severity"].value_counts()
+    said = [counted(counts[name], _NOUNS[name]) for name in SEVERITIES if name in counts]
+    return ", ".join(said) or "No findings"
+
+
+def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
+    st.download_button(
+        "CSV",
+        partial(table_bytes, findings, "csv"),
+        "findings.csv",
+        key="findings-csv",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+    st.download_button(
+        "Report",
+        lambda: report_html(Pipeline(data, Recipe()), findings=findings, pixels=pixels),
+        "report.html",
+        "text/html",
+        key="report",
+        help="Findings and statistics in one HTML file. The Coverage page's has the outcomes too.",
+        on_click="ignore",
+        type="primary",
+        icon=":material/download:",
+    )
+
+
+def kind_list(session: Session, findings: pd.DataFrame) -> str:
+    """What was found, the gravest first. It gives what is chosen: a code, a severity or "all"."""
+    counts = {_ALL: len(findings)}
+    for found, count in findings["code"].value_counts(sort=False).items():
+        code, severity = str(found), CODES[str(found)].severity
+        counts[severity] = counts.get(severity, 0) + count
+        counts[code] = count
+    kind = HealthView(session).kind.among(counts)
+    with entries(680):
+        for name, count in counts.items():
+            indent = "\u2003" if name in CODES else ""
+            entry(indent + _title(name), count, name, name == kind.value, partial(kind.set, name))
+    return kind.value
+
+
+def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
+    kind = CODES.get(chosen)
+    found = findings[findings["code"] == chosen] if kind else _in_turns(findings, chosen)
+    found, unseen = found[found["image"].notna()], found[found["image"].isna()]
+    paired = kind is not None and kind.other is not None
+    with toolbar():
+        st.subheader(_title(chosen), anchor=False, width="content")
+        st.space("stretch")
+        page = pager(
+            HealthView(session).page, len(found), _PAIRS_A_PAGE if paired else _SINGLES_A_PAGE
+        )
+        classes = _classes_named(session.data, unseen)
+        if st.button(
+            "Show in Browse",
+            key="browse-findings",
+            icon=":material/photo_library:",
+            disabled=found.empty and not classes,
+        ):
+            _browse(found, classes)
+    if kind:
+        st.caption(literal(with_option(kind.advice, kind.option)))
+    pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
+    if paired:
+        across = 1 if len(found) <= 2 else 2
+        for number, finding in enumerate(pictured):
+            if number % across == 0:
+                columns = st.columns(across)
+            with columns[number % across], st.container(gap="xsmall"):
+                _pair(session.data, finding, number, 300 // across)
+    elif pictured:
+        _singles(session.data, pictured, named_by_kind=kind is None)
+    if len(unseen):
+        _without_pictures(session, unseen.sort_index(), 150 if pictured else 600, kind is None)
+
+
+def _without_pictures(session: Session, found: pd.DataFrame, height: int, titled: bool) -> None:
+    """Findings on the label files and the class list."""
+    listed = _with_short_paths(session, found.groupby("code").head(_MOST_LINES))
+    with st.container(height=height, border=False, gap="xsmall"):
+        for code, own in listed.groupby("code", sort=False):
+            if titled:
+                st.markdown(f"**{_title(str(code))}**")
+            st.text("\n".join(own["message"]))
+            if more := (found["code"] == code).sum() - len(own):
+                st.caption(f"The CSV has {more:,} more.")
+
+
+def _title(name: str) -> str:
+    if name in CODES:
+        return f"{_MARKS[CODES[name].severity]} {CODES[name].title}"
+    return "All findings" if name == _ALL else f"{_NOUNS[name].capitalize()}s"
+
+
+def _in_turns(findings: pd.DataFrame, severity: str) -> pd.DataFrame:
+    """One of each kind before the second of any, so that a common kind hides no other."""
+    found = findings if severity == _ALL else findings[findings["severity"] == severity]
+    return found.take(found.groupby("code").cumcount().to_numpy().argsort(kind="stable"))
+
+
+def _with_short_paths(session: Session, found: pd.DataFrame) -> pd.DataFrame:
+    """Without the folder that all paths start with, which would fill a tile's caption."""
+    paths = [Path(path).absolute() for path in (*session.source.path, session.data.path(0))]
+    shared = (own for own in paths[-1].parents[:-1] if all(p.is_relative_to(own) for p in paths))
+    if (folder := next(shared, None)) is None:
+        return found
+    return found.assign(message=found["message"].str.replace(f"{folder}{os.sep}", "", regex=False))
+
+
+def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) -> None:
+    subjects = [(finding["image"], finding["object"]) for finding in found]
+    tiles = []
+    for tile, finding in zip(_tiles(data, subjects), found, strict=True):
+        tile = showing_fault(data, tile, finding)
+        if named_by_kind:
+            kind = CODES[finding["code"]]
+            tile = replace(tile, caption=kind.title, color=_COLORS[kind.severity])
+        tiles.append(replace(tile, note=finding["message"]))
+    width = 300 if len(tiles) <= 2 else 150
+    gallery(tiles, key="findings", width=width, on_click=lambda at: go_to_viewer(*subjects[at]))
+
+
+def _pair(data: Dataset, finding: dict[Any, Any], number: int, width: int) -> None:
+    """The earlier one at the left, and the one that repeats it at the right."""
+    subjects: list[_Subject] = [(finding["image"], finding["object"])]
+    if (other := finding["other"]) is not None:
+        of_objects = CODES[finding["code"]].other == "object"
+        subjects.insert(0, (data.image_of[other], other) if of_objects else (other, None))
+    splits = data.tables.images["split"]
+    tiles = [
+        replace(tile, note=splits[image].as_py() if row is None else f"object {row}")
+        for tile, (image, row) in zip(_tiles(data, subjects), subjects, strict=True)
+    ]
+    gallery(
+        tiles, key=f"pair-{number}", width=width, on_click=lambda at: go_to_viewer(*subjects[at])
+    )
+    st.caption(literal(finding["message"]))
+
+
+def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Thumbnail]:
+    images = iter(image_tiles(data, [image for image, row in subjects if row is None]))
+    objects = iter(object_tiles(data, [row for _, row in subjects if row is not None]))
+    return [next(images if row is None else objects) for _, row in subjects]
+
+
+def _classes_named(data: Dataset, found: pd.DataFrame) -> list[str]:
+    """Such findings point to no row, and quote their classes in the message."""
+    messages = "\n".join(found["message"][found["code"].isin(_OF_CLASSES)])
+    return [name for name in data.class_names if repr(name) in messages]
+
+
+def _browse(found: pd.DataFrame, classes: list[str]) -> None:
+    if found.empty:
+        go_to_browse(Filters(label=tuple(classes)), show="objects", sort="name")
+    go_to_browse(
+        Filters(finding=tuple(found["code"].unique())),
+        show="objects" if found["object"].notna().all() else "images",
+    )

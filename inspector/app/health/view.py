@@ -1,0 +1,11 @@
+"""What the Health page shows."""
+
+from __future__ import annotations
+
+from inspector.app.state.view import Choice, Number, Switch, View
+
+
+class HealthView(View):
+    labels_only = Switch(resets=["health_page"])  # Browse's filter by finding follows it
+    kind = Choice(resets=["health_page"])
+    page = Number("health_page", low=1)

@@ -1,0 +1,102 @@
+"""The pages, and the ways from one to another. Each `go_to` works in a callback too."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import streamlit as st
+
+from inspector.analysis.dataset.selection import Filters
+from inspector.app.browse.view import BrowseView
+from inspector.app.launch import APP_ROOT
+from inspector.app.state.session import current
+from inspector.app.targets.view import TargetsView
+from inspector.app.widgets.sample import SampleView
+from inspector.structures.arrays import Ints
+
+PAGES = {
+    "overview": ":material/dashboard:",
+    "browse": ":material/photo_library:",
+    "augment": ":material/tune:",
+    "targets": ":material/my_location:",
+    "coverage": ":material/donut_large:",
+    "health": ":material/monitor_heart:",
+    "loader": ":material/stacks:",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Picked:
+    """The objects that a view has in hand. `title` is shown literally."""
+
+    title: str
+    objects: Ints
+
+
+def pages() -> list[st.Page]:
+    return [
+        st.Page(APP_ROOT / "pages" / f"{name}.py", title=name.title(), icon=icon)
+        for name, icon in PAGES.items()
+    ]
+
+
+def go_to(page: str) -> NoReturn:
+    st.switch_page(APP_ROOT / "pages" / f"{page}.py", query_params=current().query)
+
+
+def go_to_browse(
+    filters: Filters | None = None, show: str | None = None, sort: str | None = None
+) -> NoReturn:
+    """The gallery under these filters alone. `show="objects"` gives crops."""
+    view = BrowseView(current())
+    view.clear()
+    view.set_filters(filters or Filters())
+    view.show.set(show)
+    view.sort.set(sort)
+    go_to("browse")
+
+
+def go_to_pick(name: str) -> NoReturn:
+    """Crops of what one of `browse.results.PICKS` has in hand.
+
+    The address holds that page's view and not the rows, of which there may be a million.
+    """
+    view = BrowseView(current())
+    view.clear()
+    view.among.set(name)
+    view.show.set("objects")
+    go_to("browse")
+
+
+def go_to_viewer(image: int, object: int | None = None) -> NoReturn:
+    """One image in Browse's viewer, with one of its objects selected."""
+    session = current()
+    session.show_image(image)
+    session.place.object = None if object is None else int(object)
+    view = BrowseView(session)
+    view.clear()
+    view.mode.set("image")
+    go_to("browse")
+
+
+def go_to_targets(
+    object: int | None,
+    image: int,
+    epoch: int,
+    copy: int = 0,
+    *,
+    batch: bool = False,
+    under: str = "",
+) -> NoReturn:
+    """An object's locations in one sample, which for a mosaic need not be the object's image.
+
+    `under` is a recipe other than the one in use, as `packed_with_name` gives it.
+    """
+    session = current()
+    session.show_image(image, copy)
+    session.place.object = None if object is None else int(object)
+    session.place.epoch = int(epoch)
+    SampleView(session).batch.set(batch)
+    TargetsView(session).under.set(under)
+    go_to("targets" if under or session.recipe.targets else "augment")

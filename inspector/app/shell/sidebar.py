@@ -1,0 +1,118 @@
+"""What all pages share: the dataset, the recipe with its history, the seed and the epoch."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from inspector.app.editor.files import download, refusal_note
+from inspector.app.loader.view import LoaderView
+from inspector.app.state import opened
+from inspector.app.state.drafts import Draft
+from inspector.app.state.session import Session
+from inspector.app.state.view import MAX_NUMBER, bound
+from inspector.app.widgets.layout import toolbar
+from inspector.app.widgets.text import literal
+from inspector.common.text import counted
+from inspector.pipeline import Recipe, presets
+
+_ALL = "all"
+
+
+def sidebar(session: Session) -> None:
+    if session.has_data:
+        _dataset(session)
+    with st.container(gap="xsmall"):
+        _recipe_choice(session)
+        _history_buttons(session)
+        with st.container(key="work-refused"):
+            refusal_note(session)
+    with st.container(horizontal=True, wrap=False, gap="xsmall"):
+        _number(session, "seed")
+        _number(session, "epoch")
+    if session.has_data:
+        _splits(session)
+
+
+def _dataset(session: Session) -> None:
+    data = session.data
+    with st.container(key="dataset", gap=None):
+        with toolbar(wrap=False):
+            st.text(opened.title(session.source), width="stretch")
+            st.button(
+                "",
+                key="reread",
+                icon=":material/refresh:",
+                type="tertiary",
+                help="Read the labels and images again",
+                on_click=opened.forget,
+                args=(session.source,),
+            )
+        classes = counted(len(data.class_names), "class")
+        st.caption(f"{counted(len(data), 'image')} · {classes}")
+
+
+def _recipe_choice(session: Session) -> None:
+    """The presets, after the recipes that were edited or loaded in this tab."""
+    own = {_own_name(name): draft for name, draft in session.history.own_recipes().items()}
+    name = session.recipe.name
+
+    def choose(chosen: str) -> None:
+        session.revise(f"choose {chosen}", own.get(chosen) or Draft(Recipe.load(chosen)))
+
+    shown = _own_name(name) if session.history.present.is_own else name
+    st.selectbox("Recipe", [*own, *presets()], **bound("recipe", shown, choose))
+
+
+def _own_name(name: str) -> str:
+    return f"{name} (edited)" if name in presets() else name
+
+
+def _history_buttons(session: Session) -> None:
+    history = session.history
+    with st.container(key="history", horizontal=True, wrap=False, gap="xxsmall"):
+        for label, revision, move in (
+            ("Undo", history.present if history.position else None, session.undo),
+            ("Redo", history.undone, session.redo),
+        ):
+            st.button(
+                label,
+                key=label.lower(),
+                icon=f":material/{label.lower()}:",
+                help=f"{label}: {literal(revision.title) if revision else 'nothing'}",
+                disabled=revision is None,
+                on_click=move,
+                width="stretch",
+            )
+    download(session, "Save the recipe", key="save-recipe", width="stretch")
+
+
+def _splits(session: Session) -> None:
+    def choose(names: list[str]) -> None:
+        alone = _ALL in names[-1:]
+        session.place.splits = (_ALL,) if alone else tuple(name for name in names if name != _ALL)
+
+    chosen, present = list(session.place.splits), opened.splits(session.data)
+    if len(present) > 1 or chosen:
+        st.multiselect(
+            "Splits to train on",
+            list(dict.fromkeys([*filter(None, present), _ALL, *chosen])),
+            placeholder="The recipe's default",
+            help="By default a training recipe leaves out val and test,"
+            " and an evaluation recipe takes val.",
+            select_all=False,
+            **bound("splits", chosen, choose),
+        )
+
+
+def _number(session: Session, name: str) -> None:
+    def change(value: int) -> None:
+        setattr(session.place, name, value)
+        if name == "epoch":
+            session.default_epoch = None
+            LoaderView(session).global_step.set(None)
+
+    if abs(value := getattr(session.place, name)) > MAX_NUMBER:
+        st.text(f"{name.capitalize()}: {value}")  # a browser would round it
+    else:
+        link = bound(f"place-{name}", value, change)
+        st.number_input(name.capitalize(), min_value=min(0, value), step=1, **link)

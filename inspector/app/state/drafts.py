@@ -1,0 +1,182 @@
+"""A recipe while it is being edited: the valid part, which is in use, and what was refused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
+from typing import Any, NamedTuple
+
+import yaml
+
+from inspector.common.errors import RecipeError
+from inspector.common.yamltext import parse_yaml
+from inspector.components.registry import registered
+from inspector.components.step import Step
+from inspector.pipeline import Recipe
+from inspector.steps.normalize import Normalize
+
+Document = dict[str, Any]
+Edit = Mapping[str, Any]
+
+_MOST_TRIALS = 64  # of groups of refused values; all groups of up to six
+
+
+class Setting(NamedTuple):
+    """A value for one parameter of a step, an encoder, `order` or, with no section, the recipe."""
+
+    section: str | None
+    position: int | None
+    name: str
+    text: str | None  # the value as YAML; None stands for the default
+
+    @property
+    def target(self) -> tuple[str | None, int | None, str]:
+        return self.section, self.position, self.name
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A wrong value holds up only itself. It waits in `refused`, as it may be the first of two that
+    belong together, such as strides and their anchor masks.
+    """
+
+    recipe: Recipe
+    refused: tuple[Setting, ...] = ()
+    refused_yaml: str | None = None
+
+    @property
+    def document(self) -> Document:
+        """As the user has it, with the refused values."""
+        return _with(self.recipe, self.refused)
+
+    def problem(self, setting: Setting) -> str:
+        """Why that one is refused."""
+        try:
+            Recipe(_with(self.recipe, [setting]), self.recipe.name)
+        except RecipeError as error:
+            return cause(error, self.recipe.name)
+        return "it does not agree with the other refused values"
+
+    @property
+    def yaml_problem(self) -> str:
+        try:
+            if self.refused_yaml is not None:
+                Recipe.from_yaml(self.refused_yaml, self.recipe.name)
+        except RecipeError as error:
+            return cause(error, self.recipe.name)
+        return ""
+
+    def with_yaml(self, text: str, name: str) -> Draft:
+        try:
+            return Draft(Recipe.from_yaml(text, name))
+        except RecipeError:
+            return replace(self, refused_yaml=text)
+
+    def edited(self, edit: Edit) -> Draft:
+        """After one edit of editor.js: set, reset, discard, add, remove or move.
+
+        The last three leave no value to mend, so they raise `RecipeError` if they are refused.
+        """
+        if edit["op"] == "add":
+            return self._added(edit["section"], edit["type"])
+        if edit["op"] in ("move", "remove"):
+            return self._rearranged(edit["section"], edit["position"], edit.get("to"))
+        text = _written(edit["value"]) if edit["op"] == "set" else None
+        new = Setting(edit.get("section"), edit.get("position"), edit["name"], text)
+        others = [setting for setting in self.refused if setting.target != new.target]
+        return self._accepting(others if edit["op"] == "discard" else [new, *others])
+
+    def _accepting(self, settings: Sequence[Setting]) -> Draft:
+        """With as many of these in use as make a valid recipe, alone or together."""
+        sizes = range(1, len(settings) + 1)
+        groups = (group for size in sizes for group in combinations(settings, size))
+        for group in islice(groups, _MOST_TRIALS):
+            with suppress(RecipeError):
+                recipe = Recipe(_with(self.recipe, group), self.recipe.name)
+                rest = [setting for setting in settings if setting not in group]
+                return replace(self, recipe=recipe)._accepting(rest)
+        return replace(self, refused=tuple(settings))
+
+    def _rearranged(self, section: str, position: int, to: int | None) -> Draft:
+        entries = self.recipe.to_dict()[section]
+        order = [at for at in range(len(entries)) if at != position]
+        if to is not None:
+            order.insert(to, position)
+        return self._with_entries(section, [entries[at] for at in order], order)
+
+    def _added(self, section: str, name: str) -> Draft:
+        entries, errors = self.recipe.to_dict().get(section) or [], []
+        for at, entry in _additions(section, name, entries):
+            order = [*range(at), None, *range(at, len(entries))]
+            try:
+                return self._with_entries(section, [*entries[:at], entry, *entries[at:]], order)
+            except RecipeError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _with_entries(
+        self, section: str, entries: list[Document], came_from: Sequence[int | None]
+    ) -> Draft:
+        """Refused values follow their step or encoder to its new position."""
+        refused = [
+            own._replace(position=came_from.index(own.position)) if own.section == section else own
+            for own in self.refused
+            if own.section != section or own.position in came_from
+        ]
+        return replace(self, recipe=self.recipe.replace(**{section: entries}))._accepting(refused)
+
+
+def cause(error: RecipeError, name: str) -> str:
+    """The message as plain text, without the recipe's name."""
+    return str(error).removeprefix(f"{name}: ").replace("`", "")
+
+
+def _additions(section: str, name: str, entries: list[Document]) -> Iterator[tuple[int, Document]]:
+    """Where and how a new entry may go, the likeliest first."""
+    if section == "targets":
+        yield len(entries), {"type": name}
+        yield len(entries), {"type": name, "prefix": f"{name}_{len(entries) + 1}_"}
+        return
+    # As late as the recipe allows, but ahead of `normalize`. A move such as a turn also goes
+    # ahead of the step that sets the input's size.
+    kinds = registered(Step)
+    new, steps = kinds[name](), [kinds[entry["type"]]() for entry in entries]
+    end = next((at for at, step in enumerate(steps) if isinstance(step, Normalize)), len(steps))
+    if new.moves_picture and not new.per_batch and not new.rescaled(2):
+        end = max((at for at, step in enumerate(steps[:end]) if step.rescaled(2)), default=end)
+    yield from ((at, {"type": name}) for at in range(end, -1, -1))
+
+
+def _with(recipe: Recipe, settings: Iterable[Setting]) -> Document:
+    document = recipe.to_dict()
+    for section, position, name, text in settings:
+        owner = document
+        if section is not None:
+            document[section] = document.get(section) or {}
+            owner = document[section] if position is None else document[section][position]
+        if text is None:
+            owner.pop(name, None)
+        else:
+            owner[name] = yaml.safe_load(text)
+    return document
+
+
+def _written(value: Any) -> str:
+    return str(yaml.safe_dump(_parsed(value), sort_keys=False))
+
+
+def _parsed(value: Any) -> Any:
+    """Typed YAML becomes data. What does not parse stays text, which the recipe then refuses."""
+    if isinstance(value, list):
+        return [*map(_parsed, value)]
+    if not isinstance(value, dict) or "yaml" not in value:
+        return value
+    text = value["yaml"].strip()
+    with suppress(ValueError):
+        if isinstance(parsed := parse_yaml(text), list) or not value["list"]:
+            return parsed
+    with suppress(ValueError):
+        return parse_yaml(f"[{text}]") if value["list"] else text  # brackets may be left out
+    return text

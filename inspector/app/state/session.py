@@ -1,0 +1,235 @@
+"""What one browser tab is looking at. All pages share it, and the tab's address mirrors it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import streamlit as st
+
+from inspector.app import launch
+from inspector.app.state import opened
+from inspector.app.state.drafts import Draft
+from inspector.app.state.history import History, Revision
+from inspector.common.errors import DatasetError, InspectorError, RecipeError
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline, Recipe, Trace
+from inspector.pipeline.links import Address, DatasetArguments, Place, Query, preset, spelling
+
+_SUITED_PRESETS = {
+    **dict.fromkeys(("lanelist", "tusimple"), "lanenet"),
+    **dict.fromkeys(("textlist", "icdar", "totaltext", "ctw1500"), "tensorpack-text"),
+}
+_USUAL_PRESET = "tensorpack-fpn"
+_SOURCE_KEYS = *DatasetArguments.__struct_encode_fields__, "class_file"
+
+
+@dataclass
+class Session:
+    """Change it in a widget's callback, so that the whole page is drawn from the new value.
+
+    The recipe changes only through `revise`, and `extras` only through a page's `View`.
+    """
+
+    source: DatasetArguments = field(default_factory=DatasetArguments)
+    place: Place = field(default_factory=Place)
+    extras: dict[str, list[str]] = field(default_factory=dict)
+    history: History = field(default_factory=History)
+    default_epoch: int | None = 0  # None once the user or a link has named an epoch
+    _data: Dataset | None = None
+    _published: dict[str, list[str]] | None = None
+
+    @property
+    def data(self) -> Dataset:
+        if self._data is None:
+            raise DatasetError("no dataset is open; open one on the Overview page")
+        return self._data
+
+    @property
+    def has_data(self) -> bool:
+        return self._data is not None
+
+    @property
+    def draft(self) -> Draft:
+        return self.history.present.draft or self.suited_draft
+
+    @property
+    def suited_draft(self) -> Draft:
+        """A preset that suits the dataset, which is in use until a recipe is chosen."""
+        format = self._data.format if self._data is not None else ""
+        suited = preset(_SUITED_PRESETS.get(format, _USUAL_PRESET))
+        assert suited is not None
+        return Draft(suited)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.draft.recipe
+
+    def revise(self, title: str, draft: Draft, gesture: object = None) -> None:
+        """`title` completes "Undo: …". Changes with the same `gesture` are undone as one."""
+        if draft != self.draft or spelling(draft.recipe) != spelling(self.recipe):
+            with self._changing_recipe():
+                self.history.record(Revision(title, draft, gesture=gesture))
+
+    def undo(self) -> None:
+        with self._changing_recipe():
+            self.history.move(-1)
+
+    def redo(self) -> None:
+        with self._changing_recipe():
+            self.history.move(1)
+
+    def restore(self, history: History) -> None:
+        """Take over the history that the browser has kept over a reload."""
+        history.visit(self.address.recipe)
+        self.history = history
+
+    @contextmanager
+    def _changing_recipe(self) -> Iterator[None]:
+        """A recipe that batches otherwise brings its own batch size, or the one that it had."""
+        place, before = self.place, self.recipe.order
+        self.history.present.batching = place.batch_size, place.shuffle
+        yield
+        after = self.recipe.order
+        if (before.batch_size, before.shuffles) != (after.batch_size, after.shuffles):
+            place.batch_size, place.shuffle = self.history.present.batching
+
+    def batch_as_recipe(self) -> None:
+        """Take the batch size and shuffling that `Loader(pipeline)` has."""
+        self.place.batch_size = self.place.shuffle = None
+
+    @property
+    def loading(self) -> dict[str, Any]:
+        """`Loader`'s keywords."""
+        place, order = self.place, self.recipe.order
+        return {
+            "batch_size": place.batch_size or order.batch_size,
+            "shuffle": order.shuffles if place.shuffle is None else place.shuffle,
+            "rank": place.rank,
+            "world_size": place.world_size,
+        } | ({"unreadable": place.unreadable} if place.unreadable != "raise" else {})
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The same object for as long as its parts are the same, so it can key a cache."""
+        return self.pipeline_with(self.recipe)
+
+    def pipeline_with(self, recipe: Recipe) -> Pipeline:
+        try:
+            return _pipeline(
+                self.data, recipe, spelling(recipe), self.place.seed, self.place.splits
+            )
+        except RecipeError as error:
+            raise RecipeError(f"{recipe.name} does not suit this dataset: {error}") from error
+
+    def trace(self, recipe: Recipe | None = None) -> Trace:
+        """Of the current image, epoch and copy."""
+        pipeline, place = self.pipeline_with(recipe or self.recipe), self.place
+        return _trace(pipeline, place.image, place.epoch, place.copy)
+
+    @property
+    def address(self) -> Address:
+        draft = self.history.present.draft
+        return Address(self.source, draft.recipe if draft else None, self.place, self.extras)
+
+    @property
+    def query(self) -> dict[str, list[str]]:
+        named = {"epoch": [str(self.place.epoch)]} if self.default_epoch is None else {}
+        return self.address.query() | named
+
+    def show_image(self, index: int, copy: int = 0) -> None:
+        self.place.image, self.place.copy, self.place.object = int(index), int(copy), None
+
+    def show_object(self, row: int) -> None:
+        self.show_image(self.data.image_of[row])
+        self.place.object = int(row)
+
+    def step_image(self, steps: int) -> None:
+        self.show_image((self.place.image + steps) % len(self.data))
+
+    def open(self, source: DatasetArguments) -> None:
+        """Read a dataset from its files and turn to it. If that fails, nothing changes."""
+        opened.forget(source)
+        data = opened.dataset(source)
+        if source != self.source:
+            self.place = Place(seed=self.place.seed, epoch=self.place.epoch)
+            self.source = source
+            self.extras.clear()
+        self._turn_to(data)
+
+    def follow_address(self) -> None:
+        """Take over a link or the browser's Back, then bring the dataset up to date."""
+        query = {name: st.query_params.get_all(name) for name in st.query_params}
+        if self._published is None:
+            self._published = {}
+            self._adopt(launch.start_address())
+            try:
+                if query:
+                    self._follow(query)
+            finally:
+                self.history = History([self.history.present])  # there is nothing to undo yet
+        # A change of page empties the query, and a callback's change is newer than the query.
+        elif query and query != self._published and self.query == self._published:
+            self._follow(query)
+
+    def load(self) -> None:
+        try:
+            if self.source.path:
+                self._turn_to(opened.dataset(self.source, check=self._data is None))
+        except DatasetError:
+            self._data = None
+            raise
+
+    def publish(self) -> None:
+        """Write the address. The shell does so on each full run; a fragment has to ask."""
+        self._published = self.query
+        if self._published != {name: st.query_params.get_all(name) for name in st.query_params}:
+            st.query_params.from_dict(self._published)
+
+    def _follow(self, query: Query) -> None:
+        """A damaged link still opens its dataset, lest another be taken for it."""
+        self.default_epoch = None if "epoch" in query else 0
+        try:
+            self._adopt(Address.parse(query))
+        except InspectorError as error:
+            if "data" not in query:
+                raise
+            self._adopt(Address.parse({name: query.get(name, []) for name in _SOURCE_KEYS}))
+            raise InspectorError(f"{error}. Only its dataset was taken from it") from error
+
+    def _adopt(self, address: Address) -> None:
+        first_sample = [str(path) for path in launch.samples().values()][:1]
+        fallback = self.source if self.source.path else DatasetArguments(tuple(first_sample))
+        self.source = address.source if address.source.path else fallback
+        if address.recipe is not None or address.source.path:
+            self.history.visit(address.recipe)
+        self.place = address.place
+        self.extras.clear()
+        self.extras.update(address.extras)
+
+    def _turn_to(self, data: Dataset) -> None:
+        self._data = data
+        if self.place.image >= len(data):
+            self.show_image(0)
+        if self.place.object is not None and self.place.object >= len(data.boxes):
+            self.place.object = None
+
+
+def current() -> Session:
+    session: Session = st.session_state.setdefault("session", Session())
+    return session
+
+
+@lru_cache(maxsize=16)
+def _pipeline(
+    data: Dataset, recipe: Recipe, _spelling: str, seed: int, splits: tuple[str, ...]
+) -> Pipeline:
+    return Pipeline(data, recipe, seed, splits or None)
+
+
+@lru_cache(maxsize=6)
+def _trace(pipeline: Pipeline, index: int, epoch: int, copy: int) -> Trace:
+    return pipeline.trace(index, epoch, copy)

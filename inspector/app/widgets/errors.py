@@ -1,0 +1,39 @@
+"""The error boundary. A page shows a sentence, and only the server's log gets a traceback."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from inspector.app.widgets.terms import with_option
+from inspector.app.widgets.text import literal
+from inspector.common.errors import InspectorError
+
+
+@contextmanager
+def boundary() -> Iterator[None]:
+    """Show an error of the user's input in place of the rest of the block, and go on."""
+    try:
+        yield
+    except InspectorError as error:
+        show_error(error)
+
+
+def show_error(error: Exception) -> bool:
+    """Also Streamlit's handler for what nothing caught, to which True means "it is shown"."""
+    if isinstance(error, InspectorError):
+        st.error(literal(with_option(error)), icon=":material/error:")
+    else:
+        st.error(
+            f"Inspector failed here, through no fault of yours ({type(error).__name__})."
+            " The terminal that runs it has the details.",
+            icon=":material/bug_report:",
+        )
+    return True
+
+
+def show_empty(advice: str) -> None:
+    """An empty result. `advice` is Markdown that says what to change."""
+    st.info(advice, icon=":material/search_off:")

@@ -1,0 +1,155 @@
+"""A grid of thumbnails or crops under their overlays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import streamlit as st
+
+from inspector.app.widgets.components import component, picture_json, shapes_json
+from inspector.app.widgets.payload import packed
+from inspector.app.widgets.pictures import (
+    THUMBNAIL_SIDE,
+    Picture,
+    size_of,
+    stage_picture,
+    thumbnail,
+)
+from inspector.app.widgets.terms import object_count
+from inspector.app.widgets.text import file_name
+from inspector.datasets import Dataset
+from inspector.pipeline import Trace
+from inspector.structures.arrays import Bools, Floats
+from inspector.visualization.labels import CLASSES, TRANSCRIPTIONS, image_overlay, stage_overlay
+from inspector.visualization.overlay import Overlay, Window
+from inspector.visualization.paint import window_around
+from inspector.visualization.styles import class_color
+
+TILE_ASPECT = 4 / 3
+MAX_OBJECTS_A_TILE = 1000  # more would only cover the thumbnail
+
+_readers = ThreadPoolExecutor(4, "thumbnails")
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    """Its texts are shown literally."""
+
+    picture: Picture
+    overlay: Overlay = field(default_factory=Overlay)
+    caption: str = ""
+    note: str = ""  # a dimmer text after the caption
+    color: str = ""  # of a dot before the caption
+    frame: Window | None = None  # what is in view, if more than the picture
+
+    @cached_property
+    def json(self) -> dict[str, object]:
+        visible = [shape for shape in self.overlay.shapes if shape.layer not in self.overlay.hidden]
+        return {
+            "picture": picture_json(self.picture),
+            "shapes": shapes_json(Overlay(visible), THUMBNAIL_SIDE // 2),
+            "hidden": sorted(self.overlay.hidden),
+            "caption": self.caption,
+            "note": self.note,
+            "color": self.color,
+            "frame": list(self.frame or self.picture.window),
+        }
+
+
+def gallery(
+    tiles: Sequence[Thumbnail],
+    *,
+    key: str,
+    on_click: Callable[[int], None] | None = None,
+    on_step: Callable[[int], None] | None = None,
+    width: int = 170,
+    marked: int | None = None,
+) -> None:
+    """Tiles at least `width` pixels wide. `on_click` gets a position in `tiles`, as is `marked`.
+
+    `on_step` gets −1 or 1 for the left and right arrow keys.
+    """
+
+    def react() -> None:
+        event = st.session_state[key]["event"] or {}
+        if "step" in event and on_step:
+            on_step(int(event["step"]))
+        elif 0 <= event.get("click", -1) < len(tiles) and on_click:
+            on_click(int(event["click"]))
+
+    data = {
+        "tiles": [tile.json for tile in tiles],
+        "width": width,
+        "marked": None if marked is None else int(marked),
+        "wants": {"click": bool(on_click), "step": bool(on_step)},
+    }
+    component("gallery")(key=key, data=packed(data), on_event_change=react)
+
+
+def image_tiles(
+    data: Dataset, indices: Iterable[int], only: Bools | None = None
+) -> list[Thumbnail]:
+    """Whole images. `only`, a boolean for each of the dataset's objects, says which to draw."""
+
+    def tile(index: int) -> Thumbnail:
+        rows, _ = data.rows_of(np.array([index]))
+        rows = rows if only is None else rows[only[rows]]
+        return _image_tile(data, index, tuple(rows.tolist()))
+
+    return list(_readers.map(tile, map(int, indices)))
+
+
+@lru_cache(maxsize=100)
+def _image_tile(data: Dataset, index: int, rows: tuple[int, ...]) -> Thumbnail:
+    overlay = image_overlay(data, index, np.array(rows[:MAX_OBJECTS_A_TILE], np.int64))
+    name, note = file_name(data.path(index)), object_count(data, np.array(rows, np.int64))
+    return Thumbnail(thumbnail(data, index), overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
+
+
+def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) -> list[Thumbnail]:
+    """A crop around each object, captioned with its class or text, and its size or note."""
+
+    def crop(row: int) -> Picture:
+        index = int(data.image_of[row])
+        window = window_around(data.boxes[row], size_of(data, index), TILE_ASPECT)
+        return thumbnail(data, index, window)
+
+    def tile(row: int, picture: Picture) -> Thumbnail:
+        overlay = image_overlay(data, data.image_of[row], np.array([row]))
+        name, (x1, y1, x2, y2) = data.class_names[data.classes[row]], data.boxes[row]
+        caption = data.texts([row])[0] or name
+        note = f"{x2 - x1:.0f} × {y2 - y1:.0f}"
+        overlay = overlay.hiding(CLASSES, TRANSCRIPTIONS)
+        return Thumbnail(
+            picture,
+            overlay,
+            caption,
+            note,
+            class_color(data, name),
+            _with_overhang(picture, data.boxes[row]),
+        )
+
+    chosen = [int(row) for row in rows]
+    tiles = list(map(tile, chosen, _readers.map(crop, chosen)))
+    return [replace(t, note=note) for t, note in zip(tiles, notes, strict=True)] if notes else tiles
+
+
+def _with_overhang(picture: Picture, box: Floats) -> Window | None:
+    """A frame that also holds the part of a box that lies past the image's edge, if any does."""
+    low, high = np.minimum(box[:2], box[2:]), np.maximum(box[:2], box[2:])
+    window = np.array(picture.window, float)
+    if not np.isfinite(box).all() or (np.r_[window[:2] - low, high - window[2:]] < 0.5).all():
+        return None
+    low, high = np.minimum(low, window[:2]), np.maximum(high, window[2:])
+    margin = 0.06 * (high - low).max()
+    return tuple(np.r_[low - margin, high + margin].tolist())
+
+
+def trace_tile(trace: Trace, stage: int = -1, caption: str = "", note: str = "") -> Thumbnail:
+    """A sample after one of its stages."""
+    overlay = stage_overlay(trace, stage, most=MAX_OBJECTS_A_TILE).hiding(CLASSES, TRANSCRIPTIONS)
+    return Thumbnail(stage_picture(trace, stage, THUMBNAIL_SIDE), overlay, caption, note)

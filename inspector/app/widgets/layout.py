@@ -1,0 +1,75 @@
+"""Rows, panes, lists and pagers. All of them fit a window from 900 px up."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from inspector.app.state.view import Number
+
+ROW_HEIGHT = 26  # px, of a table's row
+
+
+def toolbar(wrap: bool = True, **options: Any) -> DeltaGenerator:
+    """A row of controls, which goes on in a second line where the window is narrow."""
+    return st.container(
+        horizontal=True, vertical_alignment="center", gap="xsmall", wrap=wrap, **options
+    )
+
+
+def panes(width: int, side_last: bool = False) -> tuple[DeltaGenerator, DeltaGenerator]:
+    """A side pane and the main one. The side is `width` px wide, or less in a narrow window."""
+    with st.container(horizontal=True, wrap=False):
+        main = st.container(gap="xsmall") if side_last else None
+        side = st.container(width=width, gap="xsmall", key="side-pane")
+        return side, main or st.container(gap="xsmall")
+
+
+def table_size(rows: int, most: int) -> dict[str, Any]:
+    """Options for a table that is as tall as its rows, up to `most` of them."""
+    return {"row_height": ROW_HEIGHT, "height": ROW_HEIGHT * min(max(rows, 1), most) + 37}
+
+
+def headline_place() -> DeltaGenerator:
+    return st.container(key="headline", width="stretch")
+
+
+def pager(page: Number, count: int, size: int) -> slice:
+    """Which of `count` items are on the page in view."""
+    pages = max(math.ceil(count / size), 1)
+    number = min(page.value or 1, pages)
+    key = f"{page.name}-{number}-of-{pages}"  # a new key makes the widget take its default
+    if pages > 1:
+        st.pagination(
+            pages,
+            default=number,
+            max_visible_pages=5,
+            width=80 + 38 * min(pages, 5),  # left to itself in a row, it hides pages that would fit
+            key=key,
+            on_change=lambda: page.set(st.session_state[key]),
+        )
+    return slice((number - 1) * size, number * size)
+
+
+def entry(label: str, count: int, key: str, chosen: bool, on_click: Callable[[], Any]) -> None:
+    """A line of a list: Markdown at the left, and a count at the right."""
+    st.button(
+        f"{label} **{count:,}**",
+        key=f"entry-{key}",
+        type="secondary" if chosen else "tertiary",
+        width="stretch",
+        on_click=on_click,
+    )
+
+
+def entries(height: int) -> DeltaGenerator:
+    """The container for `entry`, which scrolls beyond `height` pixels."""
+    return st.container(key="entries", height=height, border=False, gap=None)
+
+
+def dot(color: str) -> str:
+    return f':color[●]{{foreground="{color}"}}'

@@ -1,0 +1,88 @@
+"""The canvas viewer. Zoom, pan, hover and layer toggles stay in the browser and cause no rerun."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from inspector.app.widgets.components import component, picture_json, shapes_json
+from inspector.app.widgets.payload import packed
+from inspector.app.widgets.pictures import VIEW_SIDE, Picture
+from inspector.common.errors import InspectorError
+from inspector.structures.arrays import Array
+from inspector.visualization.overlay import Overlay
+
+_DETAIL_SIDE = 2400
+
+
+class Click(NamedTuple):
+    object: int | None  # of the smallest shape there that has one
+    x: float
+    y: float
+
+
+def viewer(
+    picture: Picture | Array,
+    overlay: Overlay,
+    *,
+    key: str,
+    subject: Hashable = None,
+    selected: int | None = None,
+    title: str = "",
+    height: int | None = None,
+    leave: int = 0,
+    group: str = "",
+    on_click: Callable[[Click], None] | None = None,
+    on_step: Callable[[int], None] | None = None,
+    on_escape: Callable[[], None] | None = None,
+) -> None:
+    """Show a picture under an overlay. The callbacks run before the page does.
+
+    Args:
+        subject: Names what is shown. Zoom and pan are kept until it, or the size, changes.
+        selected: An object to bring out; the others are dimmed.
+        title: A literal caption in the corner.
+        height: In pixels. By default it reaches `leave` pixels above the window's bottom.
+        group: Viewers with the same name zoom, pan and switch layers together.
+        on_step: Gets −1 or 1 for the left and right arrow keys. Give it to one viewer a page.
+    """
+    picture = picture if isinstance(picture, Picture) else Picture.of(picture)
+    view = f"{subject} {picture.window}"
+
+    def react() -> None:
+        event = st.session_state[key]["event"] or {}
+        if "step" in event and on_step:
+            on_step(int(event["step"]))
+        elif "click" in event and on_click:
+            on_click(Click(*event["click"]))
+        elif "escape" in event and on_escape:
+            on_escape()
+
+    data = {
+        "view": view,
+        "picture": picture_json(picture),
+        "detail": _detail(picture, view, (st.session_state.get(key) or {}).get("zoomed")),
+        "shapes": shapes_json(overlay, VIEW_SIDE),
+        "layers": overlay.layers,
+        "hidden": sorted(overlay.hidden),
+        "selected": None if selected is None else int(selected),
+        "title": title,
+        "height": height,
+        "leave": leave,
+        "group": group,
+        "wants": {"click": bool(on_click), "step": bool(on_step), "escape": bool(on_escape)},
+    }
+    mount = component("viewer", "picking", "camera")
+    mount(key=key, data=packed(data), on_event_change=react, on_zoomed_change=lambda: None)
+
+
+def _detail(picture: Picture, view: str, zoomed: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The part that the browser has zoomed in on, sharper than the whole picture is sent."""
+    if zoomed and zoomed["view"] == view and picture.original:
+        with suppress(InspectorError):
+            side = min(int(zoomed["side"]), _DETAIL_SIDE)
+            return picture_json(Picture.of(picture.original(), side, tuple(zoomed["window"])))
+    return None

@@ -1,0 +1,86 @@
+"""Runs every check: columns at once, then outlines and files a chunk of images at a time."""
+
+from __future__ import annotations
+
+from concurrent.futures import Executor
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+
+from inspector.checks.boxes import box_findings
+from inspector.checks.classes import class_findings
+from inspector.checks.codes import CODES
+from inspector.checks.finding import Finding
+from inspector.checks.pictures import Likeness, copy_findings, examine_pictures
+from inspector.checks.repeats import repeat_findings
+from inspector.checks.shapes import shape_findings
+from inspector.common.errors import InspectorError
+from inspector.common.parallel import Progress, map_chunks
+from inspector.datasets import Dataset
+from inspector.datasets.schema import NO_ROW
+
+_PICTURES_A_CHUNK = 32
+_LABELLED_IMAGES_A_CHUNK = 256
+
+
+def check(
+    data: Dataset,
+    *,
+    pixels: bool = True,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """A row a finding, the gravest first: code, severity, image, object, message, advice, other.
+
+    `image` and `object` are rows of `data.images` and `data.objects`, or NA. For a repeat, `other`
+    is the row of the earlier object or image.
+
+    Args:
+        pixels: Read the image files too. Without this, none is touched.
+        executor: Where the chunks of images run; by default, on threads here.
+        progress: Called with the number of images done and their total.
+    """
+    if not isinstance(data, Dataset):
+        raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
+    found = [Finding(**row) for row in data.tables.findings.to_pylist()]
+    found += [*box_findings(data), *repeat_findings(data), *class_findings(data)]
+    step = _PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
+    chunks = [range(start, min(start + step, len(data))) for start in range(0, len(data), step)]
+    likenesses: list[Likeness] = []
+    with closing(map_chunks(_check_chunk, (data, pixels), chunks, executor)) as results:
+        for chunk, (findings, seen) in zip(chunks, results, strict=True):
+            found += findings
+            likenesses += seen
+            if progress:
+                progress(chunk.stop, len(data))
+    return _table([*found, *copy_findings(data, likenesses)])
+
+
+def _check_chunk(
+    shared: tuple[Dataset, bool], images: range
+) -> tuple[list[Finding], list[Likeness]]:
+    data, pixels = shared
+    findings, likenesses = examine_pictures(data, images) if pixels else ([], [])
+    rows, _ = data.rows_of(np.array(images))
+    return [*findings, *shape_findings(data, rows)], likenesses
+
+
+def _table(found: list[Finding]) -> pd.DataFrame:
+    rank = {code: position for position, code in enumerate(CODES)}
+    found.sort(key=lambda finding: (rank[finding.code], finding.image, finding.object))
+
+    def rows(values: list[int]) -> pd.Series[int]:
+        return pd.Series(values, dtype="Int64").replace(NO_ROW, None)
+
+    return pd.DataFrame(
+        {
+            "code": pd.Series([finding.code for finding in found], dtype=str),
+            "severity": pd.Series([CODES[finding.code].severity for finding in found], dtype=str),
+            "image": rows([finding.image for finding in found]),
+            "object": rows([finding.object for finding in found]),
+            "message": pd.Series([finding.message for finding in found], dtype=str),
+            "advice": pd.Series([CODES[finding.code].advice for finding in found], dtype=str),
+            "other": rows([finding.other for finding in found]),
+        }
+    )

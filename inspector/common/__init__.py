@@ -1,0 +1,1 @@
+"""Errors, wording, files and threads: what every layer needs, and nothing about detection."""

@@ -1,0 +1,1 @@
+"""What steps and encoders are made from: parameters, interfaces and the registry."""

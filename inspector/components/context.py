@@ -1,0 +1,46 @@
+"""What a step or an encoder may ask of the layers above it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from inspector.structures.arrays import Array, Bools, Floats, Ints
+from inspector.structures.dice import Dice, Keys
+from inspector.structures.scenes import Scenes
+
+
+class DatasetView(Protocol):
+    """The part of a dataset that steps and encoders use. All is at the original size."""
+
+    @property
+    def sizes(self) -> Ints: ...
+
+    @property
+    def boxes(self) -> Floats: ...
+
+    @property
+    def image_of(self) -> Ints: ...
+
+    def path(self, index: int) -> str: ...
+
+    def read_image(self, index: int, *, alpha: bool = False, shrink: int = 1) -> Array: ...
+
+    def rows_of(self, images: Ints) -> tuple[Ints, Ints]: ...
+
+    def texts(self, rows: Ints) -> list[str]: ...
+
+    def mask(self, row: int) -> Bools: ...
+
+    def lane_maps(self, index: int, thickness: int) -> tuple[Array, Array, Ints]: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    source: DatasetView
+    dice: Dice  # this step's or encoder's own; a batch step's are those of the batch's first sample
+    partners: Ints  # the rows of the images that a step may borrow: those that are trained on
+    # Other images, by rows and keys, taken through the steps that come before this one.
+    upstream: Callable[[Ints, Keys], Scenes]
+    batched: bool  # the scenes are one batch; otherwise each is a batch of its own

@@ -1,0 +1,1 @@
+"""Serving batches: the sampler, the workers and resuming."""

@@ -1,0 +1,76 @@
+"""The samples that an epoch chooses from: each image, or each of its tiles and mirror images."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from inspector.pipeline.pipeline import Pipeline
+from inspector.pipeline.runner import StepRunner
+from inspector.structures.arrays import Bools, Ints, expand
+from inspector.structures.dice import sample_keys
+
+_SAMPLES_A_CHUNK = 2048
+
+log = logging.getLogger("inspector.loader")
+
+
+@dataclass(frozen=True)
+class Pool:
+    """P distinct samples. All images come first, then all second variants, and so on."""
+
+    index: Ints  # (P,) rows of data.images
+    variant: Ints  # (P,)
+    variants: Ints  # (P,) how many that image has
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, epoch: int) -> Pool:
+        usable = np.isin(np.arange(len(pipeline)), pipeline.subset.usable)
+        variants = pipeline.variants(epoch) * usable
+        index, variant = expand(variants)
+        chosen = np.argsort(variant, kind="stable")
+        if pipeline.recipe.order.skip_empty:
+            chosen = chosen[_has_objects(pipeline, epoch, index, variant)[chosen]]
+        return cls(index[chosen], variant[chosen], variants[index[chosen]])
+
+    def copies(self, members: Ints, appearance: Ints | int) -> Ints:
+        """The copy numbers of these members, when each has come `appearance` times before."""
+        return self.variant[members] + appearance * self.variants[members]
+
+
+def in_chunks(count: int) -> Iterator[slice]:
+    return (slice(start, start + _SAMPLES_A_CHUNK) for start in range(0, count, _SAMPLES_A_CHUNK))
+
+
+def log_subset(pipeline: Pipeline) -> None:
+    """Say which images a loader serves: as a warning, if that may be a surprise."""
+    data, subset = pipeline.data, pipeline.subset
+    surprising = subset.fell_back or data.unparsed[subset.images].any()
+    log.log(logging.WARNING if surprising else logging.INFO, "Images served: %s", subset.note)
+    if len(unsized := subset.images[(data.sizes[subset.images] <= 0).any(axis=1)]):
+        first = data.path(int(unsized[0]))
+        log.warning("left out %d images that have no size, such as %r", len(unsized), first)
+
+
+def _has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> Bools:
+    """After the recipe's opening filters and tiling. What augmentation removes does not count."""
+    recipe = pipeline.recipe
+    augmenting = (at for at, step in enumerate(recipe.steps) if step.augments(epoch))
+    until = next(augmenting, len(recipe.steps))
+    polygons = any(step.needs_outlines for step in recipe.steps[:until])
+    runner = StepRunner(
+        pipeline.data, recipe, pipeline.subset.served, epoch, batched=False, polygons=polygons
+    )
+    found = np.zeros(len(index), bool)
+    for part in in_chunks(len(index)):
+        keys = sample_keys(pipeline.seed, 0, index[part], variant[part])
+        objects = runner.run(index[part], variant[part], keys, until).objects
+        counted = objects.kept & (recipe.order.crowds_count | ~objects.ignored)
+        found[part][objects.scene[counted]] = True
+    return found

@@ -1,0 +1,1 @@
+"""A sample's pixels, made from what its steps recorded."""

@@ -1,0 +1,1 @@
+"""Recipes: their parsing, their order and the presets."""

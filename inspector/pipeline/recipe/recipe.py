@@ -1,0 +1,278 @@
+"""A recipe: steps, encoders and order, as validated data."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+import yaml
+
+from inspector.common.arguments import require
+from inspector.common.errors import RecipeError
+from inspector.common.writing import replacing
+from inspector.common.yamltext import MAX_BYTES, parse_yaml
+from inspector.components.component import Component, Origin, Settings, param
+from inspector.components.encoder import Encoder
+from inspector.components.step import Step
+from inspector.pipeline.recipe.order import Order
+from inspector.pipeline.recipe.parsing import nearest, parse_component, parse_settings
+from inspector.steps.batch import Pad
+from inspector.steps.normalize import Normalize
+
+VERSION = 1
+MAX_EPOCHS = 10_000
+MAX_PICTURES = 32  # in one sample; mosaics and mixups multiply
+IDENTITY_KEYS = ("index", "copy", "epoch")
+
+_PRESETS = Path(__file__).with_name("presets")
+_NOT_A_MAPPING = "a recipe is a mapping with keys such as `steps`"
+_Entries = Annotated[tuple[dict[Any, Any], ...], msgspec.Meta(max_length=64)] | None
+
+Section = Literal["steps", "batch", "targets"]
+
+
+class Document(Settings, frozen=True, kw_only=True):
+    """The top level of a recipe."""
+
+    version: Annotated[int, param("Of this file format.")] = VERSION
+    description: Annotated[str, param("A line for people.")] = ""
+    epochs: Annotated[
+        int, param("The length of the schedule, over which outcomes are counted.", 1, MAX_EPOCHS)
+    ] = 100
+    faithful: Annotated[bool, param("Give the origin's arrays, mistakes included.")] = False
+    origin: Annotated[
+        Origin | None, param("Whose mistakes `faithful` brings to types that origins share.")
+    ] = None
+    fuse: Annotated[
+        bool | None, param("Fold geometry into one warp. By default on, unless `faithful`.")
+    ] = None
+    channels: Annotated[Literal["rgb", "rgba"], param("What images are decoded to.")] = "rgb"
+    steps: Annotated[_Entries, param("What happens to each image, in order.")] = None
+    batch: Annotated[_Entries, param("What then happens to each batch as a whole.")] = None
+    targets: Annotated[_Entries, param("The encoders.")] = None
+    order: Annotated[dict[Any, Any] | None, param("What an epoch holds.")] = None
+
+
+class Recipe:
+    """What is done to a dataset to train on it. It never changes: edits give a new one.
+
+    >>> recipe = Recipe.load("tensorpack-fpn")
+    >>> recipe.replace(faithful=True).targets[0].type
+    'rpn_fpn'
+    """
+
+    def __init__(self, document: Mapping[str, Any] | None = None, name: str = "recipe") -> None:
+        """From the same plain data as a YAML file holds. `name` stands in messages."""
+        self.name = name
+        try:
+            if not isinstance(document, Mapping | None):
+                raise RecipeError(f"{_NOT_A_MAPPING}; `Recipe.load` takes a name or a path")
+            self._document = _plain(document or {})
+            self._resolve()
+            self._check_steps()
+            self._check_keys()
+        except RecipeError as error:
+            raise RecipeError(f"{name}: {error}") from error.__cause__
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str]) -> Recipe:
+        """A preset by its name, or a YAML file by its path."""
+        if not isinstance(source, str | os.PathLike) or "\0" in (name := os.fspath(source)):
+            raise RecipeError(
+                f"a recipe is loaded by a preset's name or a path, not {source!r:.60}"
+            )
+        path = _PRESETS / f"{name}.yaml" if name in presets() else _expanded(name)
+        try:
+            with path.open("rb") as file:
+                text = file.read(MAX_BYTES + 1)
+        except FileNotFoundError as error:
+            hint = "" if path.suffix else f", nor a preset; {nearest(name, presets())}"
+            raise RecipeError(f"{name}: there is no such file{hint}") from error
+        except OSError as error:
+            raise RecipeError(f"{name}: {error.strerror}") from error
+        return cls.from_yaml(text, name)
+
+    @classmethod
+    def from_yaml(cls, text: str | bytes, name: str = "recipe") -> Recipe:
+        try:
+            document = parse_yaml(text)
+        except ValueError as error:
+            raise RecipeError(f"{name}: {error}") from error
+        if not isinstance(document, dict):
+            raise RecipeError(f"{name}: {_NOT_A_MAPPING}")
+        return cls(document, name)
+
+    def to_dict(self) -> dict[str, Any]:
+        """A copy of the data as it was given, without defaults filled in."""
+        return {"version": VERSION} | _plain(self._document)
+
+    def to_yaml(self) -> str:
+        lines = []
+        for key, value in self.to_dict().items():
+            if isinstance(value, list) and value:
+                lines += [f"{key}:", *(f"  - {_in_one_line(entry)}" for entry in value)]
+            else:
+                lines.append(f"{key}: {_in_one_line([value])[1:-1]}")
+        return "\n".join(lines) + "\n"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        require(path, str | os.PathLike, "a path")
+        with replacing(_expanded(path), RecipeError) as file:
+            file.write(self.to_yaml().encode())
+
+    def replace(self, **keys: Any) -> Recipe:
+        """With other top-level values, as in `recipe.replace(faithful=True)`."""
+        return Recipe(self.to_dict() | keys, self.name)
+
+    def edit(self, section: Section, position: int, **parameters: Any) -> Recipe:
+        """With some parameters of one step or encoder changed."""
+        require(position, Integral, "the position of a step or an encoder")
+        entries = (self.to_dict().get(section) or []) if section in get_args(Section) else []
+        if not -len(entries) <= position < len(entries):
+            raise RecipeError(f"{self.name}: there is no {section}[{position}]")
+        entries[position] |= parameters
+        return self.replace(**{section: entries})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of what the recipe does in each epoch, however it was written."""
+        parts = [
+            (name, _changed(part)) for name, part in (*self.named_steps, *self.encoders.items())
+        ]
+        meaning = self.fuse, self.channels, parts, _changed(self.order)
+        return hashlib.sha256(msgspec.json.encode(meaning, order="sorted")).hexdigest()[:32]
+
+    @property
+    def borrows(self) -> bool:
+        """Whether a sample may hold other images, as under a mosaic."""
+        return any(step.enabled and step.pictures > 1 for step in self.steps)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Recipe):
+            return False
+        return (self.fingerprint, self.epochs) == (other.fingerprint, other.epochs)
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __repr__(self) -> str:
+        types = [component.type for component in (*self.steps, *self.batch, *self.targets)]
+        return f"<Recipe {self.name}: {', '.join(types)}>"
+
+    def __reduce__(self) -> tuple[type[Recipe], tuple[Any, ...]]:
+        return Recipe, (self._document, self.name)
+
+    def _resolve(self) -> None:
+        version = self._document.get("version", VERSION)
+        if str(version) not in (str(VERSION), f"{VERSION}.0"):
+            found = "an empty `version`" if version is None else f"version {version!r:.60}"
+            raise RecipeError(f"it has {found}, and this Inspector reads {VERSION}")
+        top = parse_settings(Document, self._document, "top level")
+        self.description, self.faithful, self.origin = top.description, top.faithful, top.origin
+        self.epochs = top.epochs
+        self.fuse = not top.faithful if top.fuse is None else top.fuse
+        self.channels = len(top.channels)
+
+        def section(kind: Any, name: Section) -> tuple[Any, ...]:
+            return tuple(
+                parse_component(kind, entry, f"{name}[{position}]", top.faithful, top.origin)
+                for position, entry in enumerate(getattr(top, name) or ())
+            )
+
+        self.steps: tuple[Step, ...] = section(Step, "steps")
+        self.batch: tuple[Step, ...] = section(Step, "batch")
+        self.targets: tuple[Encoder, ...] = section(Encoder, "targets")
+        self.order = parse_settings(Order, top.order or {}, "order", top.faithful, top.origin)
+
+        # A step's draws hang on this name, so moving it or adding another leaves them alone.
+        steps = (*self.steps, *self.batch)
+        self.named_steps = tuple(zip(_numbered([step.type for step in steps]), steps, strict=True))
+        names = _numbered([encoder.prefix + encoder.type for encoder in self.targets])
+        self.encoders = dict(zip(names, self.targets, strict=True))
+
+    def _check_steps(self) -> None:
+        moved = padded = normalized = False
+        pictures = 1
+        for position, step in enumerate((*self.steps, *self.batch)):
+            in_batch = position >= len(self.steps)
+            place = f"batch[{position - len(self.steps)}]" if in_batch else f"steps[{position}]"
+            problem = None
+            if step.per_batch != in_batch:
+                problem = f"it belongs under `{'batch' if step.per_batch else 'steps'}:`"
+            elif step.epochs and step.epochs[0] > step.epochs[1]:
+                problem = "`epochs` must give the first epoch first"
+            elif not step.enabled:
+                continue
+            elif step.needs_original_size and moved:
+                problem = "it must come before every step that moves the picture"
+            elif (pictures := pictures * step.pictures) > MAX_PICTURES:
+                problem = f"one sample would hold {pictures} images; the limit is {MAX_PICTURES}"
+            elif step.moves_picture and padded:
+                problem = "it must come before `pad`"
+            elif isinstance(step, Normalize) and (normalized or step.epochs):
+                problem = "a recipe normalises once, and in every epoch"
+            elif isinstance(step, Normalize) and len(step.mean) != self.channels:
+                problem = f"`mean` and `std` need {self.channels} values, one a channel"
+            if problem:
+                raise RecipeError(f"{place} ({step.type}): {problem}")
+            moved |= step.moves_picture
+            padded |= isinstance(step, Pad)
+            normalized |= isinstance(step, Normalize)
+
+    def _check_keys(self) -> None:
+        taken = {"image", *IDENTITY_KEYS}
+        for position, encoder in enumerate(self.targets):
+            keys = {encoder.prefix + key for key in encoder.outputs(num_classes=1)}
+            if shared := sorted(keys & taken):
+                raise RecipeError(
+                    f"targets[{position}] ({encoder.type}): the key {shared[0]!r} is taken;"
+                    " give one of the encoders a `prefix`"
+                )
+            taken |= keys
+
+
+def presets() -> list[str]:
+    """The names that `Recipe.load` knows."""
+    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises for an unknown user)
+
+
+def _numbered(names: Sequence[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} {seen[name]}"
+
+
+def _changed(settings: Settings | Component) -> dict[str, Any]:
+    """Only what differs from the defaults, so that a parameter added later changes no hash."""
+    values = {p.name: (getattr(settings, p.name), p.default) for p in settings.parameters()}
+    return {name: value for name, (value, default) in values.items() if value != default}
+
+
+def _plain(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A deep copy in lists, dicts and Python scalars."""
+
+    def copy(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: copy(item) for key, item in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [copy(item) for item in value]
+        return value.tolist() if hasattr(value, "tolist") else value  # NumPy, pandas or torch
+
+    return {key: copy(value) for key, value in document.items()}
+
+
+def _in_one_line(value: Any) -> str:
+    options: Any = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True}
+    return str(yaml.safe_dump(value, width=MAX_BYTES, **options)).strip()

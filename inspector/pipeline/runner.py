@@ -1,0 +1,160 @@
+"""Taking a chunk of labels from the dataset through a recipe's steps. No pixel is read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from inspector.components.component import MAX_SIDE
+from inspector.components.context import Context
+from inspector.components.step import Step
+from inspector.datasets import Dataset
+from inspector.pipeline.recipe.recipe import Recipe
+from inspector.pipeline.stopwatch import timed
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Arrays, Bools, Floats, Ints
+from inspector.structures.dice import Dice, Keys
+from inspector.structures.images import MAX_PIXELS
+from inspector.structures.objects import Objects
+from inspector.structures.scenes import Scenes
+from inspector.structures.warp import Warp
+
+Observer = Callable[[str, Step | None, Arrays, Scenes], None]
+FixedDraws = Mapping[str, Mapping[str, ArrayLike]]  # step's name → draw's name → value
+
+MAX_REACH = 1e15  # px; the area of a box this far out still fits in float32
+
+_TOO_LARGE = f"larger than the limit of {MAX_PIXELS:,} pixels"
+_ANY_VARIANT = np.uint64(1 << 31)
+
+
+@dataclass(frozen=True)
+class StepRunner:
+    """One pass over the steps."""
+
+    data: Dataset
+    recipe: Recipe
+    partners: Ints  # the images that a mosaic or mixup may borrow
+    epoch: int
+    batched: bool
+    polygons: bool
+    fixed: FixedDraws = field(default_factory=dict)
+
+    def run(
+        self,
+        indices: Ints,
+        variants: Ints,
+        keys: Keys,
+        until: int | None = None,
+        observe: Observer | None = None,
+    ) -> Scenes:
+        with timed("labels", "read labels"):
+            scenes = self._read(indices, variants, keys)
+        if observe:
+            observe("original", None, {}, scenes)
+        for position, (name, step) in enumerate(self.recipe.named_steps[:until]):
+            if not step.runs_in(self.epoch):
+                continue
+            shared = step.per_batch and self.batched
+            context = self.context(name, keys[:1].repeat(len(keys)) if shared else keys, position)
+            with timed("labels", name):
+                draws = step.draw(scenes, context)
+                for key, value in self.fixed.get(name, {}).items():
+                    draws[key] = np.broadcast_to(value, draws[key].shape)
+                before, scenes = scenes, step.apply(scenes, draws, context)
+                scenes = _within_size(before, scenes, name)
+                if scenes.objects.boxes is not before.objects.boxes:
+                    scenes = _within_reach(scenes, name)
+            if observe:
+                observe(name, step, draws, scenes)
+        if until is None:  # a huge image is of use only if some step has made it smaller
+            scenes = _given_up(scenes, _pixels(scenes.canvas) > MAX_PIXELS, f"it is {_TOO_LARGE}")
+        return scenes
+
+    def context(self, name: str, keys: Keys, position: int | None = None) -> Context:
+        upstream = partial(self._others, position)
+        return Context(self.data, Dice(keys, name), self.partners, upstream, self.batched)
+
+    def _others(self, until: int | None, indices: Ints, keys: Keys) -> Scenes:
+        return self.run(indices, (keys % _ANY_VARIANT).astype(np.int64), keys, until)
+
+    def _read(self, indices: Ints, variants: Ints, keys: Keys) -> Scenes:
+        data = self.data
+        rows, counts = data.rows_of(indices)
+        scene = np.repeat(np.arange(len(indices)), counts)
+        corners, score = data.boxes[rows], data.score[rows]
+        classes = data.classes[rows].astype(np.int64)
+        stray = classes >= data.num_classes
+        polygons = data.polygons(rows) if self.polygons else None
+        objects = Objects(
+            scene=scene,
+            row=rows,
+            source=keys[scene],
+            boxes=corners,
+            classes=np.where(stray, -1, classes),
+            kinds=data.kinds[rows] if polygons is None else polygons.kinds,
+            crowd=data.crowd[rows],
+            ignore=data.ignore[rows],
+            difficult=data.difficult[rows],
+            area=data.area[rows],
+            score=np.where(np.isnan(score), 1, score),
+            zoom=np.ones(len(rows)),
+            visible=np.ones(len(rows)),
+            kept=np.ones(len(rows), bool),
+            reason=np.full(len(rows), "", object),
+            cropped=np.zeros(len(rows), bool),
+            polygons=polygons,
+            uncut=None if polygons is None else polygons.first_rings(boxes.corners(corners)),
+        )
+        size = data.sizes[indices].astype(np.int64)
+        objects = objects.drop(stray, "its class is not in the class list")
+        names = tuple(data.class_names[: data.num_classes])
+        scenes = Scenes(indices, variants, keys, size, size, objects, names)
+        scenes = _given_up(scenes, data.unparsed[indices], "its labels cannot be parsed")
+        unsized = size.min(axis=1) <= 0
+        return _given_up(scenes, unsized, "it has no declared size, and its file cannot be read")
+
+
+def _within_size(before: Scenes, after: Scenes, name: str) -> Scenes:
+    """Give up the scenes that a step has blown up, even if only on its way."""
+    if after.canvas is not before.canvas:
+        warps = (e for e in after.history[len(before.history) : -1] if isinstance(e, Warp))
+        for size in after.canvas, *(warp.size for warp in warps):
+            if size.max(initial=0) > MAX_SIDE:
+                grown = _pixels(size) > np.maximum(_pixels(before.canvas), MAX_PIXELS)
+                after = _given_up(after, grown, f"{name} makes the image {_TOO_LARGE}")
+    return after
+
+
+def _within_reach(scenes: Scenes, name: str) -> Scenes:
+    """Give up the scenes in which a step has sent a coordinate too far, and zero their labels."""
+    objects = scenes.objects
+    points = objects.uncut.points if objects.uncut else objects.boxes[:0]
+    if max(_reach(objects.boxes), _reach(points)) <= MAX_REACH:
+        return scenes
+    extents = objects.uncut.extents() if objects.uncut else objects.boxes
+    far = np.abs(np.hstack([objects.boxes, extents])).max(axis=1) > MAX_REACH
+    hopeless = np.isin(np.arange(len(scenes)), objects.scene[far])
+    zeroed = objects.moved(affine.scaling(np.where(hopeless[:, None], 0, [1, 1])))
+    why = f"{name} takes a coordinate past the limit of {MAX_REACH:.0e} px"
+    return _given_up(scenes.with_objects(zeroed), hopeless, why)
+
+
+def _pixels(sizes: Ints) -> Ints:
+    return sizes[:, 0] * sizes[:, 1]
+
+
+def _reach(coordinates: Floats) -> float:
+    return float(np.abs(coordinates).max()) if len(coordinates) else 0.0
+
+
+def _given_up(scenes: Scenes, hopeless: Bools, why: str) -> Scenes:
+    """Such a scene goes on at one pixel, so that later steps need not look out for it."""
+    if not hopeless.any():
+        return scenes
+    size, canvas = (np.where(hopeless[:, None], 1, own) for own in (scenes.size, scenes.canvas))
+    return replace(scenes, size=size, canvas=canvas).failing(np.flatnonzero(hopeless), why)

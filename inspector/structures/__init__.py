@@ -1,0 +1,1 @@
+"""Images, boxes, polygons, masks and warps, and the scenes that hold them."""

@@ -1,0 +1,140 @@
+"""The objects of many images, as parallel arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Array, Bools, Floats, Ints
+from inspector.structures.dice import Keys
+from inspector.structures.polygons import Polygons, ShapeKind
+
+EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])  # a window that cuts nothing
+
+
+@dataclass(frozen=True)
+class Objects:
+    """N objects, scene by scene.
+
+    A step never removes a row. It marks it as not `kept`, and the row goes on moving with the
+    picture, so that in the end we know whether a dropped object can still be seen. Encoders get
+    the kept rows only.
+    """
+
+    scene: Ints  # position in the chunk, ascending
+    row: Ints  # of data.objects
+    source: Keys  # key of the scene it started in, which differs from its scene's in a mosaic
+    boxes: Floats  # (N, 4) float64
+    classes: Ints  # position in scenes.class_names
+    kinds: Ints  # ShapeKind
+    crowd: Bools
+    ignore: Bools
+    difficult: Bools
+    area: Floats  # px², as the file has it; no step changes it
+    score: Floats  # 1 where the file has none
+    zoom: Floats  # the factor by which steps have scaled its lengths
+    visible: Floats  # the share of its box that cuts have left
+    kept: Bools
+    reason: Array  # str objects: why it was dropped, or ""
+    cropped: Bools  # it was dropped by a crop that, falling elsewhere, would have kept it
+    # Both are None unless a step or an encoder of the recipe `needs_outlines`.
+    polygons: Polygons | None  # every ring, cut by crops: what a mask is drawn from
+    uncut: Polygons | None  # its first ring (else its box), never cut, so vertices keep order
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @property
+    def ignored(self) -> Bools:
+        """Crowds and do-not-care regions."""
+        return self.crowd | self.ignore
+
+    @property
+    def is_polygon(self) -> Bools:
+        polygon: Bools = self.kinds == ShapeKind.POLYGON
+        return polygon
+
+    @classmethod
+    def concat(cls, parts: Sequence[Objects]) -> Objects:
+        """All the parts' objects, sorted by scene and then by part."""
+        columns: dict[str, Any] = {}
+        for name, first in vars(parts[0]).items():
+            join = Polygons.concat if isinstance(first, Polygons) else np.concatenate
+            columns[name] = None if first is None else join([vars(part)[name] for part in parts])
+        joined = cls(**columns)
+        return joined.take(np.argsort(joined.scene, kind="stable"))
+
+    def take(self, positions: Ints) -> Objects:
+        columns: dict[str, Any] = {
+            name: own.take(positions) if isinstance(own, Polygons) else own[positions]
+            for name, own in vars(self).items()
+            if own is not None
+        }
+        return replace(self, **columns)
+
+    def drop(self, unwanted: Bools, reason: str, cropped: Bools | bool = False) -> Objects:
+        """Mark objects as dropped. One that already is keeps its first reason.
+
+        `cropped` marks those that would have stayed had a crop fallen elsewhere.
+        """
+        newly = unwanted & self.kept
+        if not newly.any():
+            return self
+        reasons = self.reason.copy()
+        reasons[newly] = reason
+        cropped = self.cropped | newly & cropped
+        return replace(self, kept=self.kept & ~newly, reason=reasons, cropped=cropped)
+
+    def moved(self, matrices: Floats) -> Objects:
+        """Every geometry under its scene's map: `matrices` is (S, 2, 3) or (S, 3, 3)."""
+        own = matrices.take(self.scene, axis=0)
+        if affine.is_perspective(own):
+            zoom = affine.zoom_of(own, boxes.centers(self.boxes))
+        else:
+            zoom = affine.zoom_of(matrices)[self.scene]
+        shapes = self._with_points(lambda at: affine.move_points(own[at.point_owners], at.points))
+        return replace(
+            self, boxes=affine.move_boxes(own, self.boxes), zoom=self.zoom * zoom, **shapes
+        )
+
+    def rounded(self, dtype: type[np.floating]) -> Objects:
+        """With every coordinate as `dtype` would store it."""
+        shapes = self._with_points(lambda own: own.points.astype(dtype).astype(np.float64))
+        return replace(self, boxes=self.boxes.astype(dtype).astype(np.float64), **shapes)
+
+    def refitted(self) -> Objects:
+        """With each box shrunk to its polygon or line, where it has one."""
+        assert self.polygons is not None, "the caller must declare `needs_outlines`"
+        extents = self.polygons.extents()
+        low = np.maximum(extents[:, :2], self.boxes[:, :2])
+        high = np.maximum(np.minimum(extents[:, 2:], self.boxes[:, 2:]), low)
+        return replace(self, boxes=np.where(np.isnan(extents), self.boxes, np.hstack([low, high])))
+
+    def clipped(self, windows: Array, polygons: bool = True) -> Objects:
+        """Cut to each scene's window, `windows` (S, 4) px, which may be `EVERYWHERE`."""
+        low = windows[:, [0, 1, 0, 1]].take(self.scene, axis=0)
+        high = windows[:, [2, 3, 2, 3]].take(self.scene, axis=0)
+        cut = np.minimum(np.maximum(self.boxes, low), high)
+        share = _share_left(self.boxes, cut, axis=0) * _share_left(self.boxes, cut, axis=1)
+        rings = self.polygons
+        if polygons and rings:
+            rings = rings.clipped(windows[self.scene])
+        return replace(self, boxes=cut, visible=self.visible * share, polygons=rings)
+
+    def _with_points(self, new_points: Callable[[Polygons], Floats]) -> dict[str, Any]:
+        """The columns that are made of points, each with new ones."""
+        columns = ((name, own) for name, own in vars(self).items() if isinstance(own, Polygons))
+        return {name: replace(own, points=new_points(own)) for name, own in columns}
+
+
+def _share_left(whole: Floats, cut: Floats, axis: int) -> Floats:
+    """(N,) of each box's length along one axis. One that has none is in or out as a whole."""
+    start, end = whole[:, axis], whole[:, axis + 2]
+    new_start, new_end = cut[:, axis], cut[:, axis + 2]
+    inside = ((new_start == start) & (new_end == end)).astype(float)
+    share: Floats = np.divide(new_end - new_start, end - start, out=inside, where=end > start)
+    return share

@@ -1,0 +1,169 @@
+"""The polygons and lines of many objects, in one flat buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from inspector.structures.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    expand,
+    gather_runs,
+    offsets_of,
+    reduce_runs,
+)
+
+
+class ShapeKind(IntEnum):
+    """How an object was drawn. A BOX or a MASK has no rings."""
+
+    BOX = 0
+    POLYGON = 1
+    LINE = 2
+    POINTS = 3
+    MASK = 4
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """For each of N objects, any number of rings. A polygon is the union of its rings.
+
+    A "ring" of a LINE is left open, and one of POINTS is not joined at all.
+    """
+
+    points: Floats  # (P, 2) x, y in continuous pixels
+    ring_offsets: Ints  # (R + 1,) into `points`
+    object_offsets: Ints  # (N + 1,) into the rings
+    kinds: Ints  # (N,) ShapeKind
+
+    @classmethod
+    def of(cls, objects: Sequence[Sequence[ArrayLike]], kinds: ArrayLike | None = None) -> Polygons:
+        """From each object's list of rings. Without `kinds`, an object with rings is a polygon."""
+        rings = [np.asarray(ring, np.float64).reshape(-1, 2) for own in objects for ring in own]
+        ring_counts = np.array([len(own) for own in objects], np.int64)
+        return cls(
+            np.concatenate([np.empty((0, 2)), *rings]),
+            offsets_of(np.array([len(ring) for ring in rings], np.int64)),
+            offsets_of(ring_counts),
+            np.asarray(ring_counts > 0 if kinds is None else kinds, np.int8),
+        )
+
+    @classmethod
+    def of_rings(cls, rings: Floats) -> Polygons:
+        """From (N, vertices, 2), one ring an object."""
+        count, vertices = rings.shape[:2]
+        each, kinds = np.arange(count + 1), np.full(count, ShapeKind.POLYGON, np.int8)
+        return cls(rings.reshape(-1, 2), vertices * each, each, kinds)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Polygons]) -> Polygons:
+        return cls(
+            np.concatenate([part.points for part in parts]),
+            offsets_of(np.concatenate([np.diff(part.ring_offsets) for part in parts])),
+            offsets_of(np.concatenate([part.ring_counts for part in parts])),
+            np.concatenate([part.kinds for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def rings(self, position: int) -> list[Floats]:
+        """One object's rings, each (vertices, 2)."""
+        first, last = self.object_offsets[position : position + 2]
+        return [self.points[a:b] for a, b in pairwise(self.ring_offsets[first : last + 1])]
+
+    @property
+    def ring_counts(self) -> Ints:
+        return np.diff(self.object_offsets)
+
+    @property
+    def point_offsets(self) -> Ints:
+        """(N + 1,) bounds of each object's points."""
+        return self.ring_offsets[self.object_offsets]
+
+    @property
+    def point_owners(self) -> Ints:
+        """(P,) the object of each point."""
+        return np.repeat(np.arange(len(self)), np.diff(self.point_offsets))
+
+    def take(self, positions: Ints) -> Polygons:
+        rings, object_offsets = gather_runs(self.object_offsets, positions)
+        points, ring_offsets = gather_runs(self.ring_offsets, rings)
+        return Polygons(self.points[points], ring_offsets, object_offsets, self.kinds[positions])
+
+    def keep_rings(self, keep: Bools) -> Polygons:
+        """The same objects with only the rings marked in `keep` (R,)."""
+        points, ring_offsets = gather_runs(self.ring_offsets, np.flatnonzero(keep))
+        object_offsets = offsets_of(keep.astype(np.int64))[self.object_offsets]
+        return Polygons(self.points[points], ring_offsets, object_offsets, self.kinds)
+
+    def first_rings(self, fallback: Floats) -> Polygons:
+        """One ring an object: its first or, if it has none, its row of `fallback` (N, V, 2)."""
+        count, vertices = fallback.shape[:2]
+        ring_offsets = np.append(
+            self.ring_offsets, len(self.points) + vertices * np.arange(1, count + 1)
+        )
+        spare = len(self.ring_offsets) - 1 + np.arange(count)
+        chosen = np.where(self.ring_counts > 0, self.object_offsets[:-1], spare)
+        points, ring_offsets = gather_runs(ring_offsets, chosen)
+        pool = np.concatenate([self.points, fallback.reshape(-1, 2)])
+        return Polygons(pool[points], ring_offsets, np.arange(count + 1), self.kinds)
+
+    def extents(self) -> Floats:
+        """(N, 4) the box around each object's points; NaN where it has none."""
+        offsets = self.point_offsets
+        low = reduce_runs(np.minimum, self.points, offsets, np.nan)
+        return np.hstack([low, reduce_runs(np.maximum, self.points, offsets, np.nan)])
+
+    def areas(self) -> Floats:
+        """(N,) the sum of each object's ring areas, in px²."""
+        x, y = self.points.T
+        following = self.following()
+        twice = reduce_runs(np.add, x * y[following] - y * x[following], self.ring_offsets, 0)
+        return reduce_runs(np.add, np.abs(twice) / 2, self.object_offsets, 0)
+
+    def perimeters(self) -> Floats:
+        """(N,) the length of each object's closed rings, in px."""
+        lengths = np.hypot(*(self.points[self.following()] - self.points).T)
+        return reduce_runs(np.add, lengths, self.point_offsets, 0)
+
+    def clipped(self, windows: Floats) -> Polygons:
+        """Each polygon cut to its row of `windows` (N, 4). Lines and points are left whole."""
+        unbounded = np.array([-np.inf, -np.inf, np.inf, np.inf])
+        windows = np.where((self.kinds == ShapeKind.POLYGON)[:, None], windows, unbounded)
+        polygons = self
+        for side in range(4):
+            polygons = polygons._cut(side % 2, 1 if side < 2 else -1, windows[:, side])
+        return polygons.keep_rings(np.diff(polygons.ring_offsets) > 0)
+
+    def _cut(self, axis: int, sign: int, limits: Floats) -> Polygons:
+        """One Sutherland-Hodgman pass: keep where sign · (coordinate − limit) ≥ 0."""
+        depth = sign * (self.points[:, axis] - limits[self.point_owners])
+        inside = depth >= 0
+        if inside.all():
+            return self
+        following = self.following()
+        crosses = inside != inside[following]
+        counts = inside.astype(np.int64) + crosses
+        vertex, rank = expand(counts)
+        points = self.points[vertex]
+        on_edge = rank == inside[vertex]
+        start, end = vertex[on_edge], following[vertex[on_edge]]
+        share = depth[start] / (depth[start] - depth[end])
+        points[on_edge] += share[:, None] * (self.points[end] - self.points[start])
+        return replace(self, points=points, ring_offsets=offsets_of(counts)[self.ring_offsets])
+
+    def following(self) -> Array:
+        """(P,) the next point of the same ring, wrapping round."""
+        following = np.arange(1, len(self.points) + 1)
+        starts, ends = self.ring_offsets[:-1], self.ring_offsets[1:]
+        following[ends[ends > starts] - 1] = starts[ends > starts]
+        return following

@@ -1,0 +1,165 @@
+"""Overlays of labels: as a dataset has them, and as they are after a step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from inspector.common.errors import DatasetError
+from inspector.components.labelmaps import object_mask
+from inspector.datasets import Dataset
+from inspector.pipeline import Trace
+from inspector.structures.arrays import Bools, Floats, Ints
+from inspector.structures.polygons import ShapeKind
+from inspector.visualization.overlay import (
+    VERTICES,
+    Boxes,
+    Overlay,
+    Points,
+    Polyline,
+    Raster,
+    Shape,
+    Style,
+    Text,
+)
+from inspector.visualization.styles import FATE_STYLES, class_color
+
+BOXES, POLYGONS, MASKS, LINES, POINTS = "Boxes", "Polygons", "Masks", "Lines", "Points"
+CLASSES, TRANSCRIPTIONS, DROPPED = "Classes", "Transcriptions", "Dropped"
+
+_REGION_DASH = (6, 4)
+_MAX_TAGGED = 40  # objects
+# Their objects are words, lanes or turned boxes, of which an upright box says little.
+_SLANTED_FORMATS = ("ctw1500", "dota", "icdar", "lanelist", "textlist", "totaltext", "tusimple")
+
+
+@dataclass(frozen=True)
+class _Label:
+    """One object, wherever it now lies."""
+
+    row: int
+    name: str
+    text: str
+    box: Floats
+    kind: int
+    rings: Sequence[Floats]
+    mask: Callable[[], Bools]
+
+
+def image_overlay(data: Dataset, index: int, rows: Ints | None = None) -> Overlay:
+    """The objects of one image as written, or only those in `rows`."""
+    rows = data.rows_of(np.array([index]))[0] if rows is None else rows
+    polygons, texts = data.polygons(rows), data.texts(rows)
+    shapes: list[Shape] = []
+    for at, row in enumerate(rows.tolist()):
+        name, kind = data.class_names[data.classes[row]], polygons.kinds[at]
+        mask = partial(data.mask, row)
+        label = _Label(row, name, texts[at], data.boxes[row], kind, polygons.rings(at), mask)
+        shapes += _shapes(data, label)
+    return _arranged(data, shapes)
+
+
+def stage_overlay(
+    trace: Trace, stage: int = -1, fates: Mapping[int, str] | None = None, most: int | None = None
+) -> Overlay:
+    """The objects after one of `trace.stages`, with those dropped so far in a layer of their own.
+
+    `fates`, by position in the stage's objects, styles them by fate in place of class. With
+    `most`, only that many of those in sight are drawn.
+    """
+    data, now = trace.chunk.data, trace.stages[stage]
+    objects, first = now.objects, now.scenes.span(now.position).start
+    assert objects.polygons is not None and objects.uncut is not None
+    texts = data.texts(objects.row)
+    shapes: list[Shape] = []
+    # A crop flattens what it cuts away against the picture's edge.
+    for at in np.flatnonzero(objects.kept | (objects.visible > 0))[:most].tolist():
+        row, code, kind = int(objects.row[at]), objects.classes[at], objects.kinds[at]
+        name = now.scenes.class_names[code] if code >= 0 else "background"
+        if not objects.kept[at]:
+            hover = f"{name} · object {row}\ndropped: {objects.reason[at]}"
+            shapes.append(Boxes(DROPPED, objects.boxes[[at]], FATE_STYLES["dropped"], row, hover))
+            continue
+        mask = partial(object_mask, now.scenes, first + at, data)
+        rings = objects.polygons.rings(at)
+        label = _Label(row, name, texts[at], objects.boxes[at], kind, rings, mask)
+        own = list(_shapes(data, label, fates[at] if fates else None))
+        if kind == ShapeKind.POLYGON and objects.visible[at] < 1:
+            own = _numbered_as_written(own, objects.uncut.rings(at))
+        shapes += own
+    overlay = _arranged(data, shapes)
+    return overlay.showing(CLASSES) if fates else overlay
+
+
+def _shapes(data: Dataset, label: _Label, fate: str | None = None) -> Iterator[Shape]:
+    row, box, text = label.row, label.box, label.text
+    flags = [flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row]]
+    style = Style(class_color(data, label.name))
+    if fate:
+        style = FATE_STYLES[fate]
+    elif data.crowd[row] or data.ignore[row]:
+        style = replace(style, dash=_REGION_DASH)
+    size = f"{box[2] - box[0]:.4g} × {box[3] - box[1]:.4g} px"
+    lines = f"{label.name} · object {row}", text, " · ".join([size, *flags]), fate
+    hover = "\n".join(filter(None, lines))
+
+    tinted = replace(style, width=min(style.width, 1.5) if not fate else style.width, fill=0.22)
+    if label.kind == ShapeKind.POLYGON:
+        yield Polyline(POLYGONS, label.rings, tinted, row, hover, numbered=True)
+    elif label.kind == ShapeKind.LINE:
+        line = replace(style, width=3)
+        yield Polyline(LINES, label.rings, line, row, hover, closed=False, numbered=True)
+    elif label.kind == ShapeKind.POINTS:
+        yield Points(POINTS, np.concatenate(label.rings), style, row, hover)
+    elif label.kind == ShapeKind.MASK and (mask := _readable(label.mask)) is not None:
+        yield Raster.of_mask(MASKS, mask, replace(style, fill=0.4), row, hover)
+    frame = style if label.kind == ShapeKind.BOX else replace(style, width=1)
+    yield Boxes(BOXES, box[None], frame, row, hover)
+
+    left, top, bottom = _tag_place(label, bool(text))
+    name = " · ".join([label.name, *([fate] if fate else flags[:1])])
+    named = not text or len(data.class_names) > 1 or bool(fate)
+    if named:
+        yield Text(CLASSES, (left, top), name, style.color, row)
+    if text:
+        yield Text(TRANSCRIPTIONS, (left, bottom if named else top), text, style.color, row, named)
+
+
+def _tag_place(label: _Label, is_word: bool) -> tuple[float, float, float]:
+    """Left, top and bottom. The corner of a slanted shape's box may be far from the shape."""
+    x1, y1, _, y2 = label.box.tolist()
+    if label.rings and (is_word or label.kind == ShapeKind.LINE or len(label.rings[0]) == 4):
+        points = label.rings[0]
+        x1, y1 = points[points.sum(axis=1).argmin()].tolist()
+    return x1, y1, y2
+
+
+def _readable(mask: Callable[[], Bools]) -> Bools | None:
+    try:
+        return mask()
+    except DatasetError:  # the box still shows where the object is
+        return None
+
+
+def _numbered_as_written(shapes: list[Shape], contour: Sequence[Floats]) -> list[Shape]:
+    """A cut adds and removes vertices, so the numbers go on the uncut ring."""
+    cut, *rest = shapes
+    assert isinstance(cut, Polyline)
+    whole = replace(cut, rings=contour, style=replace(cut.style, width=0, fill=0), hover="")
+    return [replace(cut, numbered=False), whole, *rest]
+
+
+def _arranged(data: Dataset, shapes: list[Shape]) -> Overlay:
+    """In layers, with those hidden that would add more clutter than meaning."""
+    order = [MASKS, POLYGONS, LINES, POINTS, BOXES, DROPPED, CLASSES, TRANSCRIPTIONS]
+    overlay = Overlay(sorted(shapes, key=lambda shape: order.index(shape.layer)))
+    framed = {shape.object for shape in shapes if shape.layer == BOXES}
+    drawn = {shape.object for shape in shapes if shape.layer in order[:4]}
+    if data.format in _SLANTED_FORMATS and framed <= drawn:
+        overlay = overlay.hiding(BOXES)
+    if len(data.class_names) == 1 or len(framed) > _MAX_TAGGED:
+        overlay = overlay.hiding(CLASSES)
+    return overlay.hiding(VERTICES)
