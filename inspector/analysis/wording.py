@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import PurePath
 
+import numpy as np
 import pandas as pd
 
 from inspector.analysis.coverage.grading import WEAK_IOU, WEAK_SIDE
@@ -127,8 +128,8 @@ def breakdown_table(summary: Summary, by: Grouping, limit: int | None = None) ->
     table = table[table["appearances"] > 0]
     table = table.assign(dropped=table["dropped"] - table["out_of_view"])
     if by == "class":
-        worst = pd.concat([table[part].sum(axis=1) for part in ([*OUTCOME_TITLES], LOST)], axis=1)
-        table = table.loc[worst.sort_values([0, 1], ascending=False, kind="stable").index[:limit]]
+        harm = [-table[columns].sum(axis=1) for columns in (LOST, [*OUTCOME_TITLES])]
+        table = table.take(np.lexsort(harm)[:limit])
     columns = {GROUPINGS[by]: table["group"], "Objects": table["objects"].map(_whole)}
     columns |= _outcome_columns(table)
     columns["In view"] = (table["appearances"] - table["out_of_view"]).map(_whole)

@@ -45,7 +45,8 @@ class Subset:
             source, weights = weighted_sources(data, order)
             served = usable & (weights[source] > 0)
         note = _note(data, chosen, order.evaluation if fell_back else None)
-        return cls(*map(np.flatnonzero, (chosen, usable, served)), note, fell_back)
+        rows = np.flatnonzero
+        return cls(rows(chosen), rows(usable), rows(served), note, fell_back)
 
     def only(self, images: Ints) -> Subset:
         return replace(

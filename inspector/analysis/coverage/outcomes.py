@@ -76,7 +76,7 @@ class Outcomes:
     @property
     def trained(self) -> Ints:
         """The rows of the objects that are trained, or candidates."""
-        return self._rows[self._codes[self._rows] == OUTCOMES.index(grading.TRAINED)]
+        return self._rows.compress(self._codes[self._rows] == OUTCOMES.index(grading.TRAINED))
 
     @property
     def candidates_only(self) -> bool:
@@ -113,7 +113,7 @@ class Outcomes:
         found = found.assign(
             in_view=grading.in_view(tally), weak=tally[:, Grade.WEAK], sound=tally[:, Grade.SOUND]
         ).join(self._examples(found.index))
-        why = self._why(found, appears=tally.any(axis=1).tolist())
+        why = self._why(found, appears=(tally.sum(axis=1) > 0).tolist())
         found = found.assign(why=why, cause=generalised(why))
         found = found.sort_values("size", ascending=False, kind="stable")
         turn = found.groupby(["outcome", "image"]).cumcount()

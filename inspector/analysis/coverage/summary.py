@@ -208,7 +208,7 @@ class Summary:
         outcome = self.outcomes.objects["outcome"].reindex(member)
 
         def share(appearances: pd.Series[int]) -> Floats:
-            return boxes.ratio(appearances.to_numpy(float), total - away * 1.0, np.nan)
+            return boxes.ratio(appearances.to_numpy(float), (total - away).astype(float), np.nan)
 
         def mean(column: str, where: pd.Series[bool] | bool = True) -> Floats:
             values = seen[column].to_numpy()

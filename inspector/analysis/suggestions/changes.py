@@ -91,7 +91,8 @@ def suggest(
     ideas = [*_edits(pipeline.recipe), *_higher_limits(before), *_tilings(pipeline)]
     for name in (names := fittable(pipeline.recipe)):
         ideas.append(("Fitted anchors" + f" for {name}" * (len(names) > 1), partial(fitted, name)))
-    found, tried, edges = [], {pipeline.recipe}, np.linspace(0.1, 1, len(ideas) + 1)
+    found: list[Suggestion] = []
+    tried, edges = {pipeline.recipe}, np.linspace(0.1, 1, len(ideas) + 1)
     for (title, make), start, end in zip(ideas, edges, edges[1:], strict=False):
         stage = staged(progress, start, start)
         # Past a parameter's range or a scan's limit, or with too little to fit anchors to.

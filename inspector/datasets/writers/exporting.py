@@ -87,7 +87,7 @@ def pack(
 
 
 def _require(to: str, known: tuple[str, ...], data: Dataset) -> None:
-    if format not in known:
+    if to not in known:
         raise DatasetError(f"cannot write {to!r}; choose from {', '.join(known)}")
     if not len(data):
         raise DatasetError("there are no images to write")

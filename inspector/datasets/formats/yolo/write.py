@@ -97,7 +97,7 @@ def _make_writable(writing: Writing, polygons: bool) -> None:
     unsized = data.sizes[data.image_of].min(axis=1) == 0
     writing.drop(unsized, "YOLO needs the size of its image, which is unknown")
     writing.drop(
-        (boxes.sides(writing.data.boxes) < 0).any(axis=1),
+        boxes.sides(writing.data.boxes).min(axis=1) < 0,
         "YOLO cannot hold a box that is inside out",
     )
     data = writing.data
