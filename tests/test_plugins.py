@@ -36,11 +36,12 @@ except inspector.InspectorError as error:
 """
 APP = """
 from streamlit.testing.v1 import AppTest
-from inspector.pipeline.links import Address, Source
+from inspector.pipeline.links import Address, DatasetArguments
 
 for page, name in ("augment", "flood"), ("targets", "wide_count"), ("loader", "wide_count"):
     app = AppTest.from_file(sys.argv[2], default_timeout=120)
-    address = Address(Source((sys.argv[1],)), pipeline.recipe, extras={"panel": ["Parameters"]})
+    opened = DatasetArguments((sys.argv[1],))
+    address = Address(opened, pipeline.recipe, extras={"panel": ["Parameters"]})
     app.query_params.update(address.query())
     app.switch_page(f"../pages/{page}.py").run()
     assert not app.exception and not app.error, (page, app.exception, app.error)

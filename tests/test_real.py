@@ -59,7 +59,7 @@ def test_loader_coverage_and_report(real, preset, faithful, name):
 
     page = report_html(pipeline, summary=summary, findings=findings)
     assert 'id="coverage"' in page
-    assert ('id="worst-cases"' in page) == bool(summary.totals.lost)
+    assert ('id="worst-cases"' in page) == bool(summary.outcomes.counts.undertrained)
     assert "without pixels" not in page
 
 

@@ -17,7 +17,7 @@ def test_each_object_is_named_by_what_the_steps_did_to_it():
 def test_a_turn_of_45_degrees_doubles_a_square():
     turning = pipeline(SQUARE | {"boxes": [[40, 40, 60, 60]]}, steps=[{"type": "rotate"}])
     table = object_changes(turning.chunk([0], draws={"rotate": {"angle": 45}}))
-    assert (table["change"][0], table["swell"][0]) == ("swollen", pytest.approx(2))
+    assert (table["change"][0], table["swell"][0]) == ("loosened", pytest.approx(2))
 
 
 def test_the_sample_is_limited_and_holds_all_tiles_of_its_images():

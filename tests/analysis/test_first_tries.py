@@ -8,7 +8,9 @@ from tests.support import pipeline
 SCENE = {"width": 64, "height": 64, "boxes": [[8, 8, 40, 40], [70, 70, 70, 70]]}
 
 
-@pytest.mark.parametrize("function", [inspector.coverage, inspector.suggest, inspector.fit_anchors])
+@pytest.mark.parametrize(
+    "function", [inspector.coverage, inspector.outcomes, inspector.suggest, inspector.fit_anchors]
+)
 def test_a_dataset_in_place_of_a_pipeline(function):
     with pytest.raises(inspector.InspectorError, match=r"Pipeline\(data, recipe\)"):
         function(pipeline(SCENE).data)
@@ -54,4 +56,6 @@ def test_an_image_past_the_last(samples):
 
 def test_a_summary_shows_its_result():
     own = pipeline(SCENE)
-    assert "1 of 2 appearances lost" in repr(inspector.Summary(own, inspector.coverage(own)))
+    assert "1 of 2 appearances in view lost" in repr(
+        inspector.Summary(own, inspector.coverage(own))
+    )

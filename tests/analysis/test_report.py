@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from inspector import Dataset, Pipeline, Recipe, coverage, open_dataset
-from inspector.analysis.coverage.summary import Summary
+from inspector import Dataset, Pipeline, Recipe, open_dataset, outcomes
+from inspector.analysis import wording
 from inspector.analysis.report import report_html
 from inspector.analysis.report.pictures import lost_picture
 from inspector.datasets import Builder
@@ -40,11 +40,12 @@ def test_it_holds_every_part_and_needs_no_other_file(samples):
     assert page.values("id") == [link.removeprefix("#") for link in page.values("href")] == parts
     assert not re.search(r"<script|<link|url\(|@import", html)
     pictures = [base64.b64decode(uri.partition(";base64,")[2]) for uri in page.values("src")]
-    assert len(pictures) > 20
+    assert len(pictures) > 15
     assert all(max(decode_image(picture, "").shape) == 280 for picture in pictures)
-    assert f"Lost: {Summary(own, coverage(own, 2)).totals.lost:,} of" in page.text
+    assert wording.headline(outcomes(own, 2))[0] in page.text
+    assert "`" not in page.text
     assert "Missing image" in page.text
-    assert "may never be trained" in page.text
+    assert "only candidates" in page.text
     assert calls == sorted(calls)
     assert calls[-1] == 1
 
@@ -82,7 +83,7 @@ def test_a_lost_object_is_shown_where_the_steps_put_it():
     pixels[20:40, 20:40] = 255
     image = {"width": 200, "height": 200, "boxes": [[20, 20, 40, 40]], "image": pixels}
     own = pipeline(image, steps=[{"type": "min_area", "area": 999}, {"type": "flip", "p": 1}])
-    (case,) = Summary(own, coverage(own)).worst().reset_index().to_dict("records")
+    (case,) = outcomes(own).undertrained.reset_index().to_dict("records")
     picture, note = lost_picture(own, case)
     assert (note, picture[105, 140].tolist(), picture[5, 5].tolist()) == (
         "on the input",

@@ -11,7 +11,7 @@ ENTRY = Path(__file__).parent.parent / "entry.py"
 AWKWARD = ["![](http://example.invalid/a.png)", "<b>bold</b> & co", "$x$ :red[r] __init__", "007"]
 
 
-def open_page(name="overview", **query):
+def open_page(name="overview", /, **query):
     app = AppTest.from_file(str(ENTRY), default_timeout=60)
     app.query_params.update(query)
     app.run()

@@ -78,7 +78,8 @@ def test_a_candidate_is_never_called_trained(visit):
 
 def test_what_is_cropped_away_is_counted_apart(visit):
     app = click(visit("yolov5", tab="Fates"), "entry-cropped away")
-    assert all("original image" in tile["note"] for tile in drawn(app)["tiles"])
+    notes = [tile["note"] for tile in drawn(app)["tiles"]]
+    assert notes and all("crop" in note or "left in view" in note for note in notes)
 
 
 def test_warnings_lead_to_their_words(visit):

@@ -29,6 +29,7 @@ def run(capsys, tmp_path, monkeypatch):
     (tmp_path / "small.yaml").write_text(
         "steps: [{type: min_area, area: 9}]\ntargets: [{type: rpn_fpn}]"
     )
+    (tmp_path / "free.yaml").write_text("steps: [{type: min_area, area: 9}]")
     (tmp_path / "v5.yaml").write_text("targets: [{type: yolov5}]")
     monkeypatch.chdir(tmp_path)
 
@@ -59,38 +60,38 @@ def test_a_gate_missed_by_a_hair_gives_the_counts(run):
 
 def test_the_other_gate_counts_objects_that_are_never_trained(run, tmp_path):
     (tmp_path / "once.yaml").write_text("steps: [{type: min_area, area: 9, epochs: [0, 0]}]")
-    assert run("coverage -r once.yaml --max-never-trained 0")[0] == 1
-    assert run("coverage -r once.yaml --max-never-trained 0 --epochs 2")[0] == 0
+    assert run("coverage -r once.yaml --max-never-trained 0")[0] == 0
+    assert run("coverage -r once.yaml --max-never-trained 0 --epochs 1")[0] == 1
 
 
 def test_the_table_shows_names_as_text(run):
     code, printed, _ = run("coverage -r small.yaml")
-    assert (code, printed.splitlines()[1]) == (0, "Lost: 1 of 50 objects (2.00%).")
+    assert code == 0
+    assert printed.startswith("In 100 epochs, 1 of 50 objects is never trained (2.00%)")
     assert "=[red]cup\\x1b[2J" in printed
     assert "\x1b" not in printed
-    assert "under 4 px" in printed
-    assert "dropped: min_area" in printed
+    assert "under 4 px" not in printed
+    assert "under 4 px" in run("coverage -r small.yaml --by size")[1]
 
 
 def test_json_compares_recipes(run):
-    code, printed, _ = run("coverage -r small.yaml -r v5.yaml --json --by level --max-lost 5%")
+    code, printed, _ = run("coverage -r free.yaml -r v5.yaml --json --by level --max-lost 5%")
     document = json.loads(printed, parse_constant=pytest.fail)
     first, second = document["recipes"]
     assert (code, document["passed"], first["lost"], second["objects_lost"]) == (1, False, 1, 49)
     assert (first["fates"]["ignored"], list(first["by"])) == (1, ["level"])
-    assert [row["object"] for row in second["changes"]] == list(range(1, 50))
+    assert {row["object"] for row in second["changes"]} == set(range(1, 50))
 
 
 def test_a_comparison_lists_objects(run):
-    assert "Objects lost by v5.yaml: 49" in run("coverage -r small.yaml -r v5.yaml")[1]
+    assert "Objects lost by v5.yaml: 49" in run("coverage -r free.yaml -r v5.yaml")[1]
     assert "Against v5.yaml (faithful)" in run("coverage -r v5.yaml --compare-faithful")[1]
 
 
-def test_an_estimate_comes_first_on_standard_error(run, monkeypatch):
-    monkeypatch.setattr("inspector.analysis.coverage.scan._FIRST_ROUND", 10)
-    _, printed, errors = run("coverage -r small.yaml --json")
-    assert "estimated from 10 of 51 images" in errors
-    assert json.loads(printed)["recipes"][0]["lost_share"] == 0.02
+def test_json_gives_the_outcomes(run):
+    (result,) = json.loads(run("coverage -r small.yaml --json")[1])["recipes"]
+    keys = "epochs", "objects", "never_trained", "weakly_trained", "rarely_trained"
+    assert [result[key] for key in keys] == [100, 50, 1, 49, 0]
 
 
 def test_exports_hold_every_row(run):
@@ -133,6 +134,10 @@ def test_a_report_has_coverage_only_with_a_recipe(run, tmp_path):
         ("coverage -r v5.yaml -r small.yaml --save-best x.yaml", "one recipe"),
         ("anchors -r yolov8", "has anchors to fit"),
         ("report -o .", "this is a folder"),
+        ("report -o labels.json", "a file of the dataset"),
+        ("anchors -r v5.yaml -o ./labels.json", "a file of the dataset"),
+        ("coverage -r v5.yaml --save-best labels.json", "a file of the dataset"),
+        ("report -r v5.yaml -o v5.yaml", "this is the recipe"),
     ],
 )
 def test_what_cannot_run_is_refused_before_any_work(run, command, message):

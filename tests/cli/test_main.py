@@ -83,7 +83,9 @@ def test_a_closed_pipe_costs_no_file_and_is_no_result(samples, tmp_path, flags):
 
 
 def test_an_ascii_terminal(samples):
-    done = launch("coverage", samples / "signs", "-r", "atss", PYTHONIOENCODING="ascii")
+    done = launch(
+        "coverage", samples / "signs", "-r", "atss", "--by", "size", PYTHONIOENCODING="ascii"
+    )
     assert (done.returncode, done.stderr) == (0, "")
     assert r"32\u201364 px" in done.stdout
 
@@ -98,7 +100,7 @@ def test_one_image_is_singular(run):
 
 
 def test_a_bug_is_not_taken_for_a_missed_gate(command, samples, monkeypatch):
-    monkeypatch.setattr("inspector.steps.turns.Flip.draw", lambda *_: 1 / 0)
+    monkeypatch.setattr("inspector.steps.geometry.flips.Flip.draw", lambda *_: 1 / 0)
     status, out, err = command("coverage", samples / "scenes", "-r", "atss", "--max-lost", "2%")
     assert (status, out) == (2, "") and "Traceback" in err
     assert err.endswith("inspector: stopped by an unexpected ZeroDivisionError\n")

@@ -208,7 +208,9 @@ class Summary:
         outcome = self.outcomes.objects["outcome"].reindex(member)
 
         def share(appearances: pd.Series[int]) -> Floats:
-            return boxes.ratio(appearances.to_numpy(float), (total - away).astype(float), np.nan)
+            return boxes.ratio(
+                appearances.to_numpy(float), np.subtract(total, away, dtype=float), np.nan
+            )
 
         def mean(column: str, where: pd.Series[bool] | bool = True) -> Floats:
             values = seen[column].to_numpy()

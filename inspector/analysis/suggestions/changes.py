@@ -163,7 +163,7 @@ def _higher_limits(found: Outcomes) -> Iterator[_Idea]:
     pipeline, rows = found.pipeline, found.undertrained
     table = coverage(pipeline, images=rows["sample"][rows["fate"] == Fate.OVER_CAPACITY.label])
     for position, (name, encoder) in enumerate(pipeline.recipe.encoders.items()):
-        own = table[(table["encoder"] == name) & (table["fate"] != Fate.DROPPED.label)]
+        own = table[table["encoder"] == name]  # some encoders count dropped objects too
         samples = (own["fate"] == Fate.OVER_CAPACITY.label).groupby(
             [own["sample"], own["epoch"], own["copy"]]
         )

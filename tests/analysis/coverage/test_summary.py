@@ -31,23 +31,13 @@ def mixed():
     )
 
 
-def test_never_trained_is_told_from_sometimes_lost(mixed):
+def test_totals_count_objects_and_appearances(mixed):
     objects, totals = mixed.objects, mixed.totals
-    outcomes = ["never trained", "never lost", "sometimes lost", "ignored"]
-    assert objects["outcome"].tolist() == outcomes
+    assert objects["outcome"].tolist() == ["never trained", "trained", "weakly trained", "ignored"]
     assert objects["times_lost"].tolist() == [4, 0, 2, 0]
     assert objects.loc[2, ["fate", "epoch"]].tolist() == ["dropped", 1]
     assert (totals.objects, totals.never_trained, totals.sometimes_lost) == (3, 1, 1)
     assert (totals.appearances, totals.trained, totals.lost_share) == (12, 6, 0.5)
-    assert mixed.worst().index.tolist() == [0, 2]
-
-
-def test_the_headline(mixed):
-    assert wording.headline(mixed) == [
-        "Lost: 6 of 12 appearances (50.00%).",
-        "Of 3 objects, never trained: 1; sometimes lost: 1.",
-        "Ignored on purpose, and not counted: 4.",
-    ]
 
 
 def test_a_breakdown_by_hand(mixed):
@@ -78,17 +68,14 @@ def test_how_steps_shrank_cut_and_swelled_a_box():
     assert 1.4 < turned.breakdown("class")["swell"][0] < 2
 
 
-def test_what_is_cropped_away_is_shown_apart():
-    outside = [[200, 200, 240, 240]] * 2
-    steps = [{"type": "clip"}, {"type": "min_area", "area": 10}]
-    summary = summary_of(FINE, TWIN, *outside, steps=steps, targets=[{"type": "yolo_targets"}])
-    _, apart, advice = wording.headline(summary)
-    assert apart == "Cropped away whole: 2. Of the rest, 50.00% are lost."
-    assert "scan more epochs" in advice
-    table = wording.breakdown_table(summary, "class")
-    shown = table[["Lost", "Cropped away", "Lost in view", "Displaced"]].iloc[0].tolist()
-    assert shown == ["75.00%", "50.00%", "50.00%", "1"]
-    assert "Dropped" not in table
+def test_what_a_random_crop_puts_out_of_view_is_no_loss():
+    steps = [{"type": "mosaic", "size": 96}, {"type": "affine", "size": 96}]
+    summary = summary_of(FINE, steps=steps, epochs=10)
+    totals = summary.totals
+    assert totals.out_of_view > 0
+    assert totals.trained + totals.lost + totals.out_of_view == totals.appearances
+    assert totals.lost_share == totals.lost / (totals.lost + totals.trained)
+    assert summary.causes()["appearances"].sum() == totals.lost
 
 
 def test_causes_group_reasons_that_differ_in_their_numbers():
@@ -132,17 +119,19 @@ def test_a_candidate_is_never_called_trained(others):
     assert (summary.totals.trained, summary.totals.candidates, summary.totals.lost) == (0, 1, 0)
     table = wording.breakdown_table(summary, "class")
     assert "Trained" not in table
-    assert table["Candidate"].tolist() == ["100%"]
-    assert "predictions" in wording.headline(summary)[-1]
+    assert "Candidates" in table
+    assert "predictions" in wording.headline(summary.outcomes)[-1]
 
 
 def test_a_comparison_names_the_objects_won_and_lost():
-    before = summary_of(FINE, TWIN, SPECK, targets=[{"type": "yolo_targets"}])
-    after = summary_of(FINE, TWIN, SPECK, targets=[{"type": "yolov5"}])
-    moved = changes(before, after)[["change", "gain", "fate"]].reset_index()
-    assert moved.to_numpy().tolist() == [[0, "won", 1, "displaced"], [2, "lost", -1, "unmatched"]]
-    table = compare({"v3": before, "v5": after})[["recipe", "lost", "objects_won", "objects_lost"]]
-    assert table.to_numpy().tolist() == [["v3", 1, 0, 0], ["v5", 1, 1, 1]]
+    pole = [80, 2, 82.4, 94]
+    before = summary_of(FINE, TWIN, pole, targets=[{"type": "yolo_targets"}])
+    after = summary_of(FINE, TWIN, pole, targets=[{"type": "yolov5"}])
+    moved = changes(before.outcomes, after.outcomes)[["change", "fate"]].reset_index()
+    assert moved.to_numpy().tolist() == [[0, "won", "displaced"], [2, "lost", "unmatched"]]
+    table = compare({"v3": before, "v5": after.outcomes})
+    columns = ["recipe", "never_trained", "objects_won", "objects_lost"]
+    assert table[columns].to_numpy().tolist() == [["v3", 1, 0, 0], ["v5", 1, 1, 1]]
 
 
 def test_a_crowd_is_neither_won_nor_lost():
@@ -152,7 +141,8 @@ def test_a_crowd_is_neither_won_nor_lost():
 
     ignoring, training = summary(True), summary(False)
     assert (ignoring.fates["ignored"], training.fates["trained"]) == (1, 1)
-    assert changes(ignoring, training).empty and changes(training, ignoring).empty
+    assert changes(ignoring.outcomes, training.outcomes).empty
+    assert changes(training.outcomes, ignoring.outcomes).empty
 
 
 def test_different_datasets_are_not_compared():
@@ -187,7 +177,8 @@ def test_faithful_against_corrected_shows_what_the_mistakes_cost(samples):
         own = Pipeline(data, recipe)
         summaries[name] = Summary(own, coverage(own))
     faithful, corrected = compare(summaries).to_dict("records")
-    assert corrected["objects_won"] == faithful["lost"] - corrected["lost"] > 50
+    assert faithful["never_trained"] - corrected["never_trained"] > 50
+    assert corrected["objects_won"] > 0
 
 
 @pytest.mark.parametrize(

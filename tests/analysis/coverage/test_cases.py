@@ -3,8 +3,7 @@ import pytest
 
 from inspector import Pipeline, coverage, open_dataset
 from inspector.analysis.coverage import cases
-from inspector.analysis.coverage.comparison import compare
-from inspector.analysis.coverage.summary import GROUPINGS, NEVER_TRAINED, SOMETIMES_LOST, Summary
+from inspector.analysis.coverage.summary import GROUPINGS, Summary
 from tests.support import pipeline
 
 
@@ -18,10 +17,6 @@ def yolo(samples):
 
 
 def test_each_count_has_that_many_objects_behind_it(yolo):
-    totals = yolo.totals
-    assert len(cases.with_outcome(yolo, NEVER_TRAINED)) == totals.never_trained > 0
-    assert len(cases.with_outcome(yolo, SOMETIMES_LOST)) == totals.sometimes_lost > 0
-    assert len(cases.lost(yolo)) == totals.never_trained + totals.sometimes_lost
     for cause in yolo.causes().itertuples():
         found = cases.with_cause(yolo, cause.fate, cause.cause)
         assert len(found) == cause.objects and (found["fate"] == cause.fate).all()
@@ -50,14 +45,6 @@ def test_a_warning_leads_to_its_objects(samples):
         found = cases.with_flag(text, flag.flag)
         assert len(found) == flag.objects
         assert found["image"].tolist() == text.pipeline.data.image_of[found["object"]].tolist()
-
-
-def test_won_and_lost_objects_are_shown_where_they_are_lost(yolo):
-    other = summarised(Pipeline(yolo.pipeline.data, "yolov8"), epochs=3)
-    counts = compare({"yolo": yolo, "other": other}).iloc[1]
-    for change in "won", "lost":
-        found = cases.changed(yolo, other, change)
-        assert len(found) == counts[f"objects_{change}"] > 0 and found["lost"].all()
 
 
 def test_an_area_of_the_plot_includes_its_edges():

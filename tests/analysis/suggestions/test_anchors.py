@@ -3,7 +3,7 @@ import pytest
 
 from inspector import InspectorError, Pipeline, Recipe, coverage, open_dataset, presets
 from inspector.analysis.coverage.summary import Summary
-from inspector.analysis.suggestions import anchors
+from inspector.analysis.suggestions import anchor_search
 from inspector.analysis.suggestions.anchors import fit_anchors, fittable
 from inspector.analysis.suggestions.kmeans import cluster_sizes
 from tests.support import pipeline
@@ -19,7 +19,7 @@ def images_of(*shapes, count=12):
 
 def totals(own, recipe):
     own = Pipeline(own.data, recipe)
-    return Summary(own, coverage(own)).totals
+    return Summary(own, coverage(own, 10)).totals
 
 
 def test_k_means_finds_planted_shapes_smallest_first():
@@ -45,7 +45,7 @@ def test_the_held_out_images_are_not_seen_even_through_a_mosaic(monkeypatch):
         seen.update(sizes[:, 0].round().tolist())
         return cluster_sizes(sizes, count, random)
 
-    monkeypatch.setattr(anchors, "cluster_sizes", spy)
+    monkeypatch.setattr(anchor_search, "cluster_sizes", spy)
     fit = fit_anchors(
         pipeline(*images, steps=[{"type": "mosaic", "size": 2048}], targets=YOLOV5), trials=0
     )
@@ -56,13 +56,13 @@ def test_a_crowded_image_is_thinned_for_the_search_but_measured_whole(monkeypatc
     counts = []
 
     def spy(sizes, count, random):
-        counts.append(len(sizes) / anchors._MOST_EPOCHS)
+        counts.append(len(sizes))
         return cluster_sizes(sizes, count, random)
 
-    monkeypatch.setattr(anchors, "cluster_sizes", spy)
+    monkeypatch.setattr(anchor_search, "cluster_sizes", spy)
     crowded = {"width": 640, "height": 640, "boxes": [[20, 20, 50, 60]] * 2000}
     fit = fit_anchors(pipeline(crowded, crowded, targets=YOLOV5), trials=0)
-    assert counts == [pytest.approx(500, rel=0.15)]
+    assert counts[0] == pytest.approx(4 * 500, rel=0.15)  # of four epochs
     assert fit.after.objects == 2000
 
 
@@ -70,12 +70,9 @@ def test_a_crowded_image_is_thinned_for_the_search_but_measured_whole(monkeypatc
 def test_the_result_is_never_worse(samples, preset):
     own = Pipeline(open_dataset(samples / "scenes").select(range(8, 28)), preset)
     fit = fit_anchors(own, trials=6)
-    for before, after in (
-        (fit.before, fit.after),
-        (totals(own, own.recipe), totals(own, fit.recipe)),
-    ):
-        assert after.lost <= before.lost
-        assert after.best_iou >= before.best_iou
+    before, after = totals(own, own.recipe), totals(own, fit.recipe)
+    assert after.lost <= before.lost
+    assert after.best_iou >= before.best_iou
     assert fit.improved == (fit.recipe != own.recipe)
 
 
@@ -87,17 +84,21 @@ def test_yolo_rpn_and_ssd_all_gain_on_unusual_boxes(preset):
 
 
 def test_the_search_improves_on_k_means(samples):
-    own = Pipeline(open_dataset(samples / "scenes"), "torchvision-retinanet")
-    search = anchors._Search(own, "retinanet")
-    bar = search._score({})
-    plain, refined = (search._score(search.run(trials, None)) for trials in (0, 30))
-    assert refined.badness(bar) < plain.badness(bar)
+    own = Pipeline(open_dataset(samples / "scenes"), "ssd300")
+    plain, refined = (fit_anchors(own, trials=trials).after for trials in (0, 30))
+    assert refined.best_iou > plain.best_iou
 
 
 def test_small_anchors_stay_on_the_fine_levels(samples):
     own = Pipeline(open_dataset(samples / "scenes").select(range(12)), "ssd300")
-    scales = anchors._Search(own, "ssd_encode").run(25, None)["scales"]
+    scales = fit_anchors(own, trials=25).parameters["scales"]
     assert scales == sorted(scales)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_clear_gain_is_found_under_any_seed(real, seed):
+    own = Pipeline(open_dataset(real / "coco-taco"), "paddle-yolov3", seed)
+    assert fit_anchors(own, trials=40).improved
 
 
 def test_anchors_that_only_suit_the_fitted_images_are_not_offered():

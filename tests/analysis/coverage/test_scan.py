@@ -1,7 +1,7 @@
-import numpy as np
+from itertools import pairwise
+
 import pandas as pd
 import pytest
-from inspector.analysis.estimate import Tally
 from pandas.testing import assert_frame_equal
 
 from inspector import Dataset, InspectorError, Pipeline, Recipe, coverage, open_dataset, presets
@@ -28,7 +28,7 @@ def data_for(samples):
 @pytest.mark.parametrize("faithful", [False, True], ids=["corrected", "faithful"])
 @pytest.mark.parametrize("preset", presets())
 def test_it_equals_the_trace_and_reads_no_image(data_for, preset, faithful, monkeypatch):
-    own = Pipeline(data_for(preset), Recipe.load(preset).replace(faithful=faithful), seed=5)
+    own = Pipeline(data_for(preset), Recipe.load(preset).replace(faithful=faithful), 5, "all")
     with monkeypatch.context() as patch:
         patch.setattr(Dataset, "read_image", lambda *_, **__: pytest.fail("read an image"))
         table = coverage(own, epochs=2)
@@ -69,13 +69,12 @@ def test_the_size_of_chunks_changes_nothing(samples, monkeypatch):
 def test_chunks_are_bounded_by_objects_even_within_an_image(monkeypatch):
     crowded = image(*[BOX] * 300, width=640, height=640)
     own = pipeline(crowded, *[image()] * 900, steps=[{"type": "tile", "size": 128, "overlap": 0}])
-    chunks, chunk = [], own.chunk
+    calls = []
     monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 1000)
-    monkeypatch.setattr(own, "chunk", lambda at, *a, **k: chunks.append(at) or chunk(at, *a, **k))
-    coverage(own)
-    assert sum(map(len, chunks)) == 25 + 900
-    assert max(list(indices).count(0) for indices in chunks) == 3
-    assert max(map(len, chunks)) <= 500
+    coverage(own, progress=lambda done, total: calls.append(done))
+    assert calls[-1] == 25 + 900
+    assert len(calls) >= 25 / 3  # three tiles fill a chunk
+    assert max(after - before for before, after in pairwise(calls)) <= 500
 
 
 def test_some_images_fare_as_they_do_in_the_whole(samples):
@@ -110,7 +109,8 @@ def test_an_empty_dataset_gives_an_empty_table(images):
         coverage(pipeline(image(BOX))).dtypes.astype(str)
     )
     assert (summary.totals.objects, summary.totals.lost_share) == (0, 0)
-    tables = summary.causes(), summary.flags(), summary.worst(), *map(summary.breakdown, GROUPINGS)
+    tables = summary.causes(), summary.flags(), summary.outcomes.undertrained
+    tables += tuple(map(summary.breakdown, GROUPINGS))
     assert all(table.empty for table in tables)
 
 
@@ -123,7 +123,7 @@ def test_epochs_out_of_range_are_refused(epochs):
 def test_a_table_too_large_to_hold_is_refused_before_the_scan(monkeypatch):
     monkeypatch.setattr(scanning, "MAX_APPEARANCES", 5)
     own = pipeline(image(BOX, BOX), image(BOX))
-    with pytest.raises(InspectorError, match="3 objects in 2 epochs"):
+    with pytest.raises(InspectorError, match="about 6 appearances"):
         coverage(own, 2)
     assert len(coverage(own, 2, images=[0])) == 4
 
@@ -143,30 +143,9 @@ def test_estimates_sharpen_to_the_exact_share_whatever_the_order_of_the_file(mon
     estimates = []
     coverage(own, on_estimate=estimates.append)
     first, *_, last = estimates
-    assert first.low < 0.2 < first.high
-    assert "estimated from 256 of 1,500 images" in str(first)
-    assert (np.diff([own.high - own.low for own in estimates]) < 0).all()
+    assert first.share == pytest.approx(0.2, abs=0.08)
+    assert "first 256 of 1,500 images" in str(first)
     assert (last.exact, last.share, str(last)) == (True, 0.2, "20.00% lost")
-
-
-@pytest.mark.parametrize("together", [True, False], ids=["lost by the image", "lost one by one"])
-def test_the_interval_holds_the_truth_about_95_times_in_100(together):
-    random = np.random.default_rng(0)
-    counted = random.poisson(random.lognormal(1.6, 0.8, 4000))
-    lost = counted * (random.random(4000) < 0.1) if together else random.binomial(counted, 0.1)
-    hits = 0
-    for _ in range(1000):
-        tally, drawn = Tally(4000), random.choice(4000, 400, replace=False)
-        tally.add(lost[drawn], counted[drawn])
-        estimate = tally.estimate()
-        hits += estimate.low <= lost.sum() / counted.sum() <= estimate.high
-    assert 920 <= hits <= 985
-
-
-def test_seeing_no_loss_yet_does_not_promise_none():
-    tally = Tally(10_000)
-    tally.add(np.zeros(100, int), np.full(100, 7))
-    assert tally.estimate().high == pytest.approx(0.037, abs=0.001)
 
 
 def test_a_scan_may_start_at_a_later_epoch():

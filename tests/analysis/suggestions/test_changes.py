@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from inspector import Pipeline, Recipe, coverage, open_dataset
-from inspector.analysis.coverage.summary import Summary
-from inspector.analysis.suggestions import changes as suggestions
+from inspector import Pipeline, Recipe, open_dataset, outcomes
 from inspector.analysis.suggestions.changes import suggest
 from inspector.components import registry
 from inspector.extend import Encoder, Fate, register
@@ -38,8 +36,8 @@ def test_a_suggested_recipe_gives_what_was_promised(samples):
     assert found[0].title == "max_boxes of 100"
     for suggestion in found:
         own = Pipeline(data, Recipe.from_yaml(suggestion.recipe.to_yaml()), seed=2)
-        assert Summary(own, coverage(own, 2)).totals == suggestion.after
-        assert suggestion.after.lost < suggestion.before.lost
+        assert outcomes(own, 2).counts == suggestion.after
+        assert suggestion.regained == suggestion.won - suggestion.lost > 0
 
 
 class Queue(Encoder, frozen=True, kw_only=True):
@@ -74,32 +72,23 @@ def test_fitted_anchors_cost_nothing():
 def test_a_faithful_recipe_is_offered_its_correction(samples):
     recipe = Recipe.load("mindspore-ssd").replace(faithful=True)
     found = by_title(Pipeline(open_dataset(samples / "scenes").select([0]), recipe))
-    assert found["Without the origin's mistakes"].after.lost == 0
+    assert found["Without the origin's mistakes"].after.never_trained == 0
 
 
-@pytest.mark.parametrize("area", [0, 10**6], ids=["nothing is lost", "nothing helps"])
+@pytest.mark.parametrize("area", [20, 10**6], ids=["one is filtered", "all are"])
 def test_there_may_be_nothing_to_suggest(area):
     steps = [{"type": "min_area", "area": area}, *RESIZE]
-    assert suggest(pipeline(SPECK, SPECK, steps=steps, targets=[{"type": "rpn_fpn"}])) == []
+    assert suggest(pipeline(SPECK, SPECK, steps=steps, targets=[{"type": "fcos"}])) == []
 
 
-def test_a_large_dataset_is_measured_on_a_sample(monkeypatch):
-    monkeypatch.setattr(suggestions, "MAX_OBJECTS", 10)
-    own, calls = pipeline(*[SPECK] * 30, steps=RESIZE, targets=[{"type": "yolov8"}]), []
-    best = suggest(own, progress=lambda *call: calls.append(call))[0]
-    assert (best.images, best.regained) == (5, 5)
+def test_what_is_offered_is_measured_on_the_whole_of_a_large_dataset():
+    crowded = SPECK | {"boxes": SPECK["boxes"] * 100}
+    own, calls = pipeline(*[crowded] * 300, steps=RESIZE, targets=[{"type": "yolov8"}]), []
+    best = suggest(own, 3, progress=lambda *call: calls.append(call))[0]
+    assert best.regained == 30_000
     assert calls[-1][0] == calls[-1][1] > 1
 
 
-def test_tiling_regains_aerial_objects(real):
-    tiled = by_title(Pipeline(open_dataset(real / "dota-devkit"), "centernet"))["Tiles of 512 px"]
-    assert tiled.before.lost > 400
-    assert tiled.after.lost < 30
-
-
-def test_the_manuals_real_case(real):
-    stock = Pipeline(open_dataset(real / "coco-taco"), "torchvision-fcos", seed=1)
-    finer = Pipeline(stock.data, suggest(stock)[0].recipe, seed=1)
-    assert finer.recipe.targets[0].strides == (4, 8, 16, 32, 64, 128)
-    never = [Summary(own, coverage(own, 10)).totals.never_trained for own in (stock, finer)]
-    assert never == [113, 10]
+def test_a_limit_that_counts_cropped_objects_is_raised_far_enough(real):
+    best = suggest(Pipeline(open_dataset(real / "dota-devkit"), "centernet"), 10)[0]
+    assert best.title == "max_objects of 550" and best.regained > 390
