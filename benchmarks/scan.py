@@ -1,9 +1,11 @@
-"""Coverage of a file of train2017's size on one core, against the dense IoU matrix.
+"""Coverage of a file of train2017's size on one core, against the dense IoU matrix, and the
+outcomes of 100 epochs against the scan of one.
 
-    python -m benchmarks.scan [--coco FILE] [--ten-times]
+    python -m benchmarks.scan [--coco FILE] [--ten-times] [--presets]
 
 Each scan runs in a fresh process that also opens the file, so its peak memory covers both.
 `--ten-times` adds a file ten times that size, which needs 5 GB of disk and several minutes.
+`--presets` times the outcomes of every detection preset, on a tenth of train2017's size.
 """
 
 from __future__ import annotations
@@ -17,18 +19,17 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from inspector.analysis.estimate import Estimate
-
 from benchmarks.baselines import DenseRpn
 from benchmarks.make_coco import TRAIN_IMAGES, write_coco
+from benchmarks.presets import detection_presets
 from benchmarks.timing import peak_megabytes, print_table, race
-from inspector import Pipeline, open_dataset
+from inspector import Pipeline, open_dataset, outcomes
 from inspector.analysis.coverage.scan import coverage, shuffled
-from inspector.analysis.coverage.summary import Summary
 
 RECIPE = "tensorpack-fpn"
 DENSE_IMAGES = 100
 ROUNDS = 3
+EPOCHS = 100
 
 
 class Scan(NamedTuple):
@@ -36,27 +37,18 @@ class Scan(NamedTuple):
     objects: int
     seconds: float
     peak: int  # MB
-    first_after: float  # seconds until the first estimate
-    first: Estimate
-    lost_share: float
 
 
 def scan(path: Path) -> Scan:
-    """The best of some whole scans: steps, assignment, reasons, estimates and the final table."""
+    """The best of some whole scans: steps, assignment, reasons and the final table."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     pipeline = Pipeline(open_dataset(path), RECIPE)
 
     def once() -> Scan:
-        start, estimates = time.perf_counter(), []
+        start = time.perf_counter()
         with ThreadPoolExecutor(1) as executor:
-            table = coverage(
-                pipeline,
-                executor=executor,
-                on_estimate=lambda own: estimates.append((time.perf_counter() - start, own)),
-            )
-        seconds = time.perf_counter() - start
-        lost = Summary(pipeline, table).totals.lost_share
-        return Scan(len(pipeline), len(table), seconds, peak_megabytes(), *estimates[0], lost)
+            table = coverage(pipeline, executor=executor)
+        return Scan(len(pipeline), len(table), time.perf_counter() - start, peak_megabytes())
 
     return min(once() for _ in range(ROUNDS))
 
@@ -85,6 +77,18 @@ def dense_seconds(path: Path) -> dict[str, float]:
     return {name: best / len(samples) for name, best in race(entrants, rounds=2).items()}
 
 
+def outcome_row(path: Path, preset: str) -> tuple[str, ...]:
+    """In CPU time, on one thread."""
+    pipeline = Pipeline(open_dataset(path), preset)
+    with ThreadPoolExecutor(1) as executor:
+        start = time.process_time()
+        coverage(pipeline, executor=executor)
+        one = time.process_time() - start
+        objects = outcomes(pipeline, EPOCHS, executor=executor).counts.objects
+        every = time.process_time() - start - one
+    return f"`{preset}`", f"{objects:,}", f"{one:.1f}", f"{every:.1f}", f"{every / one:.1f}×"
+
+
 def report(scans: list[Scan], full: Scan, dense: dict[str, float]) -> None:
     ours = full.seconds / full.images
     print(f"{RECIPE} on {full.images:,} images and {full.objects:,} objects, one core\n")
@@ -104,7 +108,7 @@ def report(scans: list[Scan], full: Scan, dense: dict[str, float]) -> None:
         ],
     )
     print_table(
-        ["Images", "Objects", "Seconds", "µs an object", "Peak MB", "First estimate", "Lost"],
+        ["Images", "Objects", "Seconds", "µs an object", "Peak MB"],
         [
             (
                 f"{own.images:,}",
@@ -112,8 +116,6 @@ def report(scans: list[Scan], full: Scan, dense: dict[str, float]) -> None:
                 f"{own.seconds:.1f}",
                 f"{own.seconds / own.objects * 1e6:.1f}",
                 f"{own.peak:,}",
-                f"{own.first.low:.2%} to {own.first.high:.2%} after {own.first_after:.2f} s",
-                f"{own.lost_share:.2%}",
             )
             for own in scans
         ],
@@ -124,6 +126,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--coco", type=Path, help="a COCO file; by default one is generated")
     parser.add_argument("--ten-times", action="store_true", help="also ten times train2017's size")
+    parser.add_argument("--presets", action="store_true", help="also every preset's outcomes")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["INSPECTOR_CACHE"] = folder
@@ -134,11 +137,16 @@ def main() -> None:
 
         path = options.coco or generated(TRAIN_IMAGES)
         full = in_fresh_process(path)
-        scans = [in_fresh_process(generated(TRAIN_IMAGES // 10)), full]
+        tenth = generated(TRAIN_IMAGES // 10)
+        scans = [in_fresh_process(tenth), full]
         dense = dense_seconds(path)
         if options.ten_times:
             scans.append(in_fresh_process(generated(TRAIN_IMAGES * 10)))
         report(scans, full, dense)
+        rows = [outcome_row(path, RECIPE)]
+        if options.presets:
+            rows += [outcome_row(tenth, recipe.name) for recipe in detection_presets()]
+        print_table(["Preset", "Objects", "One epoch, s", f"{EPOCHS} epochs, s", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import pandas as pd
 import torch
 import torch.utils.data
 
@@ -172,7 +173,8 @@ class VisionDataset(Dataset):
     """Items in torchvision's form, `(image, target)`, from the recipe's steps alone.
 
     The image is RGB in 0..1, as its models normalise for themselves. The target holds `boxes`,
-    `labels` from 1, `area`, `iscrowd`, `image_id` (a row of `data.images`) and, if asked, `masks`.
+    `labels` from 1, `area`, `iscrowd`, `image_id` and, if asked, `masks`. The id is that in the
+    label file or, where that has none, the row of `data.images`.
     """
 
     def __init__(
@@ -221,7 +223,9 @@ class VisionDataset(Dataset):
         if self.masks:
             masks = [object_mask(scenes, at, chunk.data) for at in chosen.tolist()]
             target["masks"] = np.array(masks, np.uint8).reshape(-1, height, width)
-        return target | {"image_id": int(scenes.index[position])}
+        row = int(scenes.index[position])
+        (written,) = chunk.data.images["id"].take([row]).tolist()
+        return target | {"image_id": row if pd.isna(written) else written}
 
 
 class BatchSampler(torch.utils.data.Sampler[list[_Key]]):

@@ -175,6 +175,14 @@ def test_torchvisions_form():
     assert (bare["boxes"].shape, bare["masks"].shape, bare["image_id"]) == ((0, 4), (0, 6, 8), 1)
 
 
+def test_image_ids_are_those_of_the_coco_file(samples):
+    data = open_dataset(samples / "scenes").select([9, 4])
+    dataset = VisionDataset(Pipeline(data, Recipe(), splits="all"))
+    ids = [dataset[position][1]["image_id"] for position in range(2)]
+    assert ids == data.images["id"].tolist() != [0, 1]
+    assert {type(own) for own in ids} == {int}
+
+
 def test_two_processes_train_in_step(scenes, samples, tmp_path):
     (tmp_path / "job.py").write_text(JOB)
     with socket.create_server(("127.0.0.1", 0)) as probe:
