@@ -1,9 +1,12 @@
-"""What users may rely on. Lines can be added to fixtures/surface.txt, and never taken from it.
+"""What the manual shows must keep working. Its code blocks are run by test_docs.py, and its names
+and defaults are listed in fixtures/surface.txt.
 
-After adding to the surface, run `python -m tests.test_surface` to pin the new lines.
+Add a line there for each name that you document. A line leaves only with an upgrade step in
+CHANGELOG.md.
 """
 
 import inspect
+import re
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,53 +24,49 @@ from inspector.pipeline.links import DatasetArguments, Place
 from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.recipe.recipe import Document
 
-FIXTURES = Path(__file__).parent / "fixtures"
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests/fixtures"
 PINNED = FIXTURES / "surface.txt"
-
-MEMBERS = {
-    "inspector.Dataset": "images mask objects select",
-    "inspector.Loader": "__init__ batch epoch link load_state_dict outputs plan state_dict tuples",
-    "inspector.Pipeline": "__init__ batch decode outputs sample trace variants",
-    "inspector.Recipe": "__init__ edit from_yaml load replace save to_dict to_yaml",
-    "inspector.Summary": "__init__ breakdown causes objects totals",
-    "inspector.Trace": "arrays assignment draws fates picture targets",
-    "inspector.extend.Encoder": "assign decode encode finer fit_anchors judge label_maps levels "
-    "outputs rescaled values_at",
-    "inspector.extend.GeometricStep": "warp",
-    "inspector.extend.PixelStep": "paint",
-    "inspector.extend.Step": "apply draw",
-    "inspector.torch.BatchSampler": "__init__",
-    "inspector.torch.Dataset": "__init__",
-    "inspector.torch.VisionDataset": "__init__",
-}
+MODULES = "inspector", "inspector.extend", *["inspector.torch"] * bool(find_spec("torch"))
 
 
-def described(name, thing):
-    """A line for the name, and one for each argument with its position and default."""
+def words_in_the_manuals_code():
+    pages = ROOT / "README.md", *(ROOT / "docs").rglob("*.md")
+    text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+    return set(re.findall(r"[\w-]+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))))
+
+
+def described(name, function):
+    """A line for the name, and one for each argument that has a default."""
     yield name
-    if inspect.isfunction(thing) or inspect.ismethod(thing):
-        for position, argument in enumerate(inspect.signature(thing).parameters.values()):
-            place = "keyword" if argument.kind is argument.KEYWORD_ONLY else position
-            yield f"{name}({place}: {argument.replace(annotation=argument.empty)})"
+    if inspect.isfunction(function) or inspect.ismethod(function):
+        for argument in inspect.signature(function).parameters.values():
+            if argument.default is not argument.empty:
+                yield f"{name}({argument.name}={argument.default!r})"
 
 
-def python_surface():
-    for module in "inspector", "inspector.extend", *["inspector.torch"] * bool(find_spec("torch")):
-        for export in import_module(module).__all__:
-            name, thing = f"{module}.{export}", getattr(import_module(module), export)
-            yield from described(name, thing)
-            for member in MEMBERS.get(name, "").split():
-                yield from described(f"{name}.{member}", getattr(thing, member))
+def exports():
+    for module in map(import_module, MODULES):
+        for name in module.__all__:
+            yield f"{module.__name__}.{name}", getattr(module, name)
 
 
-def surface():
-    yield from python_surface()
+def python_names():
+    for name, thing in exports():
+        yield from described(name, thing.__init__ if inspect.isclass(thing) else thing)
+        for member in dir(thing) if inspect.isclass(thing) else ():
+            yield from described(f"{name}.{member}", getattr(thing, member, None))
+
+
+def commands_and_links():
     for name, command in typer.main.get_command(cli.program()).commands.items():
-        flags = (flag for option in command.params for flag in option.opts if flag[0] == "-")
-        yield from (f"command {name} {flag}" for flag in flags)
-    yield from (f"page /{page}" for page in PAGES)
+        yield from (f"command {name} {flag}" for option in command.params for flag in option.opts)
     for part in DatasetArguments, Place, Filters:
         yield from (f"link {key}" for key in part.__struct_encode_fields__)
+
+
+def pages_and_recipes():
+    yield from (f"page /{page}" for page in PAGES)
     yield from (f"preset {name}" for name in inspector.presets())
     for name, kind in ({"top": Document, "order": Order} | registered(Component)).items():
         if kind.__module__.startswith("inspector."):
@@ -80,11 +79,17 @@ def pinned():
 
 
 def test_nothing_pinned_has_gone_or_changed():
-    assert pinned() - set(surface()) == set()
+    assert pinned() - {*python_names(), *commands_and_links(), *pages_and_recipes()} == set()
 
 
-def test_everything_public_is_pinned():
-    assert set(surface()) - pinned() == set()
+def test_every_default_that_a_saved_recipe_relies_on_is_pinned():
+    assert set(pages_and_recipes()) - pinned() == set()
+
+
+def test_nothing_is_exported_or_pinned_that_the_manual_does_not_show():
+    lines = {name for name, _ in exports()} | pinned() - set(pages_and_recipes())
+    names = {re.split(r"[ .(]", line.partition("=")[0])[-1] for line in lines}
+    assert names - words_in_the_manuals_code() == set()
 
 
 def test_a_recipe_of_version_1_means_what_it_meant(samples):
@@ -95,8 +100,3 @@ def test_a_recipe_of_version_1_means_what_it_meant(samples):
     assert batch["image"].shape == (4, 3, 288, 416)
     np.testing.assert_allclose(batch["gt_boxes"][0, 0], [349.27, 83.76, 358.95, 95.69], atol=0.01)
     assert batch["yolo_target0"].shape[1:3] == (3, 8)
-
-
-if __name__ == "__main__":
-    earlier = PINNED.read_text(encoding="utf-8").splitlines()
-    PINNED.write_text("\n".join(sorted({*earlier, *surface()})) + "\n", encoding="utf-8")
