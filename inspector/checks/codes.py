@@ -52,6 +52,11 @@ CODES: dict[str, Code] = {
     "bad-polygon": Code(
         "error", "Broken outline", "Redraw the outline with three or more points, not on one line."
     ),
+    "bad-keypoints": Code(
+        "error",
+        "Wrong number of keypoints",
+        "Write an x, a y and a mark for each of the class's points, with 0 0 0 for an absent one.",
+    ),
     "mask-size-mismatch": Code(
         "error", "Mask of the wrong size", "Export the mask again at its image's size."
     ),

@@ -12,7 +12,7 @@ from inspector.datasets import Dataset
 from inspector.datasets.shapes import faults, measure, parse_polygons
 from inspector.structures import boxes
 from inspector.structures.arrays import Floats, Ints
-from inspector.structures.polygons import Polygons, ShapeKind
+from inspector.structures.polygons import Polygons, ShapeKind, is_outlined
 
 MIN_AGREEMENT = 0.7  # IoU of a box with the box around its shape
 _ROUNDING = np.array([-2, -2, 2, 2])  # px added to both, so that rounding a tiny box does not count
@@ -30,7 +30,7 @@ def shape_findings(data: Dataset, rows: Ints) -> Iterator[Finding]:
         yield Finding.on_object(code, data, rows[doubted[position]], cause)
 
     sound &= boxes.areas(data.boxes[rows]) > 0
-    is_polygon = sound & (kinds == ShapeKind.POLYGON)
+    is_polygon = sound & is_outlined(kinds)
     own = polygons if is_polygon.all() else polygons.take(np.flatnonzero(is_polygon))
     yield from _malformed(data, rows[is_polygon], own)
     extents = polygons.extents()

@@ -13,7 +13,7 @@ import numpy as np
 from inspector.components.context import DatasetView
 from inspector.structures.arrays import Array, Bools
 from inspector.structures.masks import rasterize
-from inspector.structures.polygons import ShapeKind
+from inspector.structures.polygons import ShapeKind, is_outlined
 from inspector.structures.resampling import resample
 from inspector.structures.scenes import Composite, Scenes
 from inspector.structures.warp import Warp
@@ -61,7 +61,7 @@ def object_mask(scenes: Scenes, at: int, source: DatasetView) -> Bools:
     objects = scenes.objects
     position = int(objects.scene[at])
     width, height = scenes.size[position].tolist()
-    if objects.kinds[at] == ShapeKind.POLYGON:
+    if is_outlined(objects.kinds[at]):
         assert objects.polygons is not None, "the caller must declare `needs_outlines`"
         return rasterize(objects.polygons.rings(at), width, height)
     if objects.kinds[at] != ShapeKind.MASK:

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import AnyPath
 from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.keypoints import checked as checked_keypoints
 from inspector.datasets.schema import (
     DOCUMENTS,
     FINDINGS,
@@ -32,7 +33,8 @@ from inspector.datasets.shapes import FEWEST_POINTS, MAX_VERTICES
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Array
 from inspector.structures.masks import MAX_COORDINATE, encode_rle, measure_rle
-from inspector.structures.polygons import ShapeKind
+from inspector.structures.polygons import ShapeKind, is_outlined
+from inspector.structures.skeleton import Skeleton
 
 # What every object has, packed: a tuple for each would take five times the memory.
 _NUMBERS = np.dtype(
@@ -56,6 +58,7 @@ class Builder:
         self.format = format
         self.classes = {name: index for index, name in enumerate(dict.fromkeys(class_names))}
         self.unparsed: set[int] = set()  # rows of the images whose objects are unknown
+        self.skeletons: dict[str, Skeleton] = {}  # by class name
         self._images = _Cells(IMAGES)
         self._objects = _Cells(OBJECTS)
         self._numbers = bytearray()
@@ -88,6 +91,7 @@ class Builder:
         rings: Sequence[ArrayLike] = (),
         mask: Array | Mapping[str, Any] | None = None,
         kind: ShapeKind = ShapeKind.POLYGON,
+        keypoints: ArrayLike | None = None,
         area: float | None = None,
         attributes: Mapping[str, Any] | None = None,
         **fields: Any,
@@ -96,8 +100,10 @@ class Builder:
 
         `box` is x1, y1, x2, y2 in pixels, and by default lies around the shape. A `mask` is (H, W)
         or run lengths. Each ring is x, y pairs, flat or (vertices, 2), joined as `kind` says.
-        The other keywords are fields of `schema.OBJECTS`.
+        `keypoints` are (K, 3) x, y, mark. The other keywords are fields of `schema.OBJECTS`.
         """
+        if keypoints is not None and len(points := checked_keypoints(keypoints)):
+            fields["keypoints"] = points.ravel()
         if mask is not None:
             rle = mask if isinstance(mask, Mapping) else encode_rle(mask)
             extent: Sequence[float]
@@ -107,7 +113,7 @@ class Builder:
             flat = [checked_ring(ring, kind) for ring in rings]
             xs, ys = ([number for ring in flat for number in ring[axis::2]] for axis in (0, 1))
             extent, shape = (min(xs), min(ys), max(xs), max(ys)), msgspec.json.encode(flat)
-            measured = sum(map(_ring_area, flat)) if kind == ShapeKind.POLYGON else 0.0
+            measured = sum(map(_ring_area, flat)) if is_outlined(kind) else 0.0
         elif box is not None:
             _check_range(box)
             kind, shape, extent = ShapeKind.BOX, b"", box
@@ -137,6 +143,7 @@ class Builder:
             self._objects.table(**{name: numbers[name].copy() for name in _NUMBERS.names or ()}),
             FINDINGS.of_rows(self._findings),
             DOCUMENTS.table(len(self._headers), format=self.format, header=self._headers),
+            skeletons=self.skeletons,
         )
 
 
@@ -183,6 +190,8 @@ def checked_ring(ring: ArrayLike, kind: ShapeKind) -> list[float]:
     points, fewest = len(flat) // 2, FEWEST_POINTS[kind]
     if len(flat) % 2:
         raise RecordError(f"its {len(flat)} coordinates do not make x, y pairs", "bad-polygon")
+    if kind == ShapeKind.ROTATED and points != 4:
+        raise RecordError(f"a rotated box has 4 corners, not {points:,}", "bad-polygon")
     if not fewest <= points <= MAX_VERTICES:
         cause = f"a {kind.name.lower()} needs {fewest} to {MAX_VERTICES:,} points, not {points:,}"
         raise RecordError(cause, "bad-polygon")

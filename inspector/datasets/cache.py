@@ -28,6 +28,7 @@ from inspector.datasets.files import Facts, Files
 from inspector.datasets.reading import Request
 from inspector.datasets.schema import DOCUMENTS, FINDINGS, IMAGES, OBJECTS, Schema
 from inspector.datasets.tables import Tables
+from inspector.structures.skeleton import Skeleton
 
 MAX_ENTRIES = 200
 MAX_BYTES = 10 * 2**30
@@ -47,6 +48,8 @@ class _Contents(msgspec.Struct):
     class_ids: dict[str, str]
     strays: tuple[str, ...]
     other_files: tuple[str, ...]
+    skeletons: dict[str, Skeleton]
+    background: str
     streams: dict[str, tuple[int, int]]  # where each table starts, and its number of rows
     facts: Facts
 

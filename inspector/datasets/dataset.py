@@ -13,18 +13,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from inspector.common.errors import DatasetError, ImageError
-from inspector.datasets import labelmaps
+from inspector.datasets import keypoints, labelmaps
 from inspector.datasets.documents import Documents
 from inspector.datasets.errors import ImageSizeError
 from inspector.datasets.files import AnyPath, Facts, Files, base_name
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.schema import NO_ROW, column, place_in
-from inspector.datasets.shapes import parse_polygons
+from inspector.datasets.shapes import parse_polygons, parse_rle, rectangles_of
 from inspector.datasets.tables import Tables
 from inspector.datasets.views import WatchedFrame, attribute_frame, image_frame, object_frame
 from inspector.structures.arrays import Array, Bools, Floats, Ints, gather_runs, offsets_of
 from inspector.structures.images import Header, decode_image, read_header
 from inspector.structures.polygons import Polygons
+from inspector.structures.skeleton import Skeleton
 
 if TYPE_CHECKING:
     from inspector.datasets.cache import Entry
@@ -100,6 +101,32 @@ class Dataset:
         return self.classes >= self.num_classes
 
     @cached_property
+    def keypoint_counts(self) -> Ints:
+        """(N,) how many keypoints each object has, labelled or not."""
+        return keypoints.counts_of(self.tables.objects["keypoints"])
+
+    @cached_property
+    def max_keypoints(self) -> int:
+        """The most keypoints of any object or class; 0 in a dataset without them."""
+        declared = list(map(len, self.skeletons.values()))
+        return max(*declared, int(self.keypoint_counts.max())) if declared else 0
+
+    @cached_property
+    def skeletons(self) -> dict[str, Skeleton]:
+        """By name, for the classes that have keypoints. Unnamed points get their numbers."""
+        column = self.tables.objects["keypoints"]
+        if column.null_count == len(column):
+            return {}
+        most = np.zeros(len(self.class_names), np.int64)
+        np.maximum.at(most, self.classes, self.keypoint_counts)
+        known = self.tables.skeletons
+        return {
+            name: known.get(name) or Skeleton.numbered(count)
+            for name, count in zip(self.class_names, most.tolist(), strict=True)
+            if count or name in known
+        }
+
+    @cached_property
     def documents(self) -> Documents:
         return Documents(self.tables)
 
@@ -126,6 +153,12 @@ class Dataset:
         for start in range(0, len(self.boxes), _ROWS_A_DIGEST):
             rows = np.arange(start, min(start + _ROWS_A_DIGEST, len(self.boxes)))
             digest.update(b"\n".join(self.shape_texts(rows)))
+        if self.max_keypoints:
+            digest.update(repr(list(self.skeletons.items())).encode())
+            digest.update(self.keypoint_counts.data)
+            for chunk in self.tables.objects["keypoints"].chunks:
+                digest.update(chunk.flatten().to_numpy().data)
+        digest.update(b"".join(self.tables.images["void"].to_pylist()))
         return digest.hexdigest()[:32]
 
     def select(self, images: ArrayLike | None = None, objects: ArrayLike | None = None) -> Dataset:
@@ -174,11 +207,35 @@ class Dataset:
 
     def mask(self, row: int) -> Bools:
         """(H, W) pixels of one object. A box is filled, and a line is one pixel wide."""
-        if not -len(self.boxes) <= row < len(self.boxes):
-            raise DatasetError(f"there is no object {row} among {len(self.boxes):,}")
-        (text,) = self.shape_texts(np.array([row % len(self.boxes)]))
+        (text,) = self.shape_texts(self._one(row))
         size = self._known_size(self.image_of[row])
         return labelmaps.object_mask(text, self.kinds[row], self.boxes[row], size, thickness=1)
+
+    def corners(self, row: int) -> Floats:
+        """(4, 2): a rotated or plain box's corners, or the tightest rectangle around a shape."""
+        corners: Floats = self.corners_of(self._one(row))[0]
+        return corners
+
+    def corners_of(self, rows: Ints) -> Floats:
+        """(len(rows), 4, 2), as `corners` gives them."""
+        rows = np.asarray(rows, np.int64)
+        sizes = self.sizes[self.image_of[rows]]
+        return rectangles_of(self.shape_texts(rows), self.kinds[rows], self.boxes[rows], sizes)
+
+    def keypoints(self, row: int) -> Floats:
+        """(K, 3) x, y and mark: 0 unlabelled, 1 hidden, 2 visible. (0, 3) if it has none."""
+        points: Floats = self.keypoints_of(self._one(row))[0, : self.keypoint_counts[row]]
+        return points
+
+    def keypoints_of(self, rows: Ints) -> Floats:
+        """(len(rows), max_keypoints, 3). Unlabelled points, all zeros, fill the shorter rows."""
+        column = self.tables.objects["keypoints"].take(np.asarray(rows, np.int64))
+        return keypoints.padded(column, self.max_keypoints)
+
+    def void(self, index: int) -> Bools | None:
+        """(H, W) the pixels that an image's class map leaves unlabelled, if there are any."""
+        text = self._image_columns["void"][index].as_py()
+        return labelmaps.stretched(parse_rle(text), self._known_size(index)) if text else None
 
     def lane_maps(self, index: int, thickness: int = 5) -> tuple[Array, Array, Ints]:
         """An image's uint8 (H, W) binary and instance maps, and its objects' instance values.
@@ -294,6 +351,11 @@ class Dataset:
     @cached_property
     def _keys(self) -> Ints:
         return column(self.tables.images, "key")
+
+    def _one(self, row: int) -> Ints:
+        if not -len(self.boxes) <= row < len(self.boxes):
+            raise DatasetError(f"there is no object {row} among {len(self.boxes):,}")
+        return np.array([row % len(self.boxes)])
 
     def _cell(self, name: str, index: int) -> str:
         return str(self._image_columns[name][index].as_py())

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from inspector.datasets.shapes import parse_polygons, parse_rle
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.images import check_pixels, decode_grey, decode_instances
 from inspector.structures.masks import decode_rle, draw_lines, rasterize
-from inspector.structures.polygons import ShapeKind
+from inspector.structures.polygons import ShapeKind, is_outlined
 
 
 def object_mask(
@@ -23,21 +24,27 @@ def object_mask(
     check_pixels(*size, "the image")
     if kind == ShapeKind.MASK:
         with suppress(DatasetError):
-            mask = decode_rle(parse_rle(text))
-            if mask.shape == size[::-1]:
-                return mask
-            return cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+            return stretched(parse_rle(text), size)
     polygons, _ = parse_polygons([text], np.array([kind]))
     rings = polygons.rings(0)
     if not rings:
         return rasterize([box[[0, 1, 2, 1, 2, 3, 0, 3]]], *size)
-    if kind == ShapeKind.POLYGON:
+    if is_outlined(kind):
         return rasterize(rings, *size)
     canvas = np.zeros(size[::-1], np.uint8)
     draw_lines(
         canvas, rings if kind == ShapeKind.LINE else list(polygons.points[:, None]), 1, thickness
     )
     return canvas.view(bool)
+
+
+def stretched(rle: Mapping[str, Any], size: tuple[int, int]) -> Bools:
+    """(H, W) mask from run lengths of any size, on an image of `size` (W, H)."""
+    mask = decode_rle(rle)
+    if mask.shape == size[::-1]:
+        return mask
+    check_pixels(*size, "the image")
+    return cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
 
 def from_shapes(

@@ -131,7 +131,8 @@ def _read(request: Request, files: Files) -> Tables:
     names = tuple(map(canonical, tables.class_names))
     if order or names != tables.class_names:
         ids = {canonical(name): own for name, own in tables.class_ids.items()}
-        tables = replace(tables, class_names=names, class_ids=ids)
+        skeletons = {canonical(name): own for name, own in tables.skeletons.items()}
+        tables = replace(tables, class_names=names, class_ids=ids, skeletons=skeletons)
         tables = tables.with_classes(map(canonical, order), map(canonical, tables.strays))
     return replace(tables, other_files=tuple(sorted(others)))
 

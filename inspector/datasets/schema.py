@@ -20,6 +20,7 @@ NO_ROW = -1
 
 TEXT = pa.large_string()
 JSON = pa.large_binary()
+NUMBERS = pa.large_list(pa.float64())
 FLAG = pa.uint8()  # not Arrow's packed bits, which NumPy cannot view
 
 
@@ -81,6 +82,7 @@ IMAGES = Schema(
     stamp=Field(TEXT, "", local=True),  # of that file, if they do
     binary=Field(TEXT, "", local=True),  # paths of a lane set's two maps
     instance=Field(TEXT, "", local=True),
+    void=Field(JSON, b"", "void regions"),  # run lengths of the pixels that a class map leaves out
     root=Field(TEXT, "", local=True),  # the folder that reading must stay inside
 )
 OBJECTS = Schema(
@@ -98,6 +100,7 @@ OBJECTS = Schema(
     value=Field(pa.int16(), 0, "the values of instance maps"),
     shape=Field(JSON, b""),  # in the form of COCO's "segmentation"
     span=Field(pa.list_(pa.int64(), 2), local=True),  # or its first and last byte in the document
+    keypoints=Field(NUMBERS, None, "keypoints"),  # x, y, mark triples
     place=Field(TEXT, "", local=True),  # such as its line number; by default, its id
     **_AS_WRITTEN,
 )
@@ -165,6 +168,8 @@ def _as_arrow(values: Any, kind: pa.DataType, length: int) -> pa.Array:
         return pa.nulls(length, kind)
     if kind in (TEXT, JSON):
         return _as_arrow_text(values, kind, length)
+    if kind == NUMBERS:
+        return pa.array(values, kind)
     if pa.types.is_fixed_size_list(kind):
         flat = np.ravel(values) if np.ndim(values) else values
         items = _as_arrow(flat, kind.value_type, length * kind.list_size)

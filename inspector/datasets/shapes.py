@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -11,12 +12,13 @@ import msgspec
 import numpy as np
 
 from inspector.common.errors import DatasetError
+from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Bools, Floats, Ints, offsets_of, reduce_runs
-from inspector.structures.masks import MAX_COORDINATE, measure_rle
-from inspector.structures.polygons import Polygons, ShapeKind
+from inspector.structures.masks import MAX_COORDINATE, hull_of_rle, measure_rle
+from inspector.structures.polygons import Polygons, ShapeKind, is_outlined
 
 MAX_VERTICES = 1_000_000
-FEWEST_POINTS = np.array([1, 3, 2, 1, 1])  # in a ring, by ShapeKind
+FEWEST_POINTS = np.array([1, 3, 2, 1, 1, 4])  # in a ring, by ShapeKind
 
 _ROWS_A_PARSE = 1024  # keeps the parsed Python floats within the processor's cache
 _decode_rings = msgspec.json.Decoder(list[list[list[float]]], strict=False).decode
@@ -53,14 +55,35 @@ def parse_rle(text: bytes) -> dict[str, Any]:
 def measure(texts: Sequence[bytes], kinds: Ints) -> tuple[Floats, Floats]:
     """Each shape's box (N, 4) and area (N,) in pixels, or NaN where it has no usable one."""
     polygons, _ = parse_polygons(texts, kinds)
-    boxes = polygons.extents()
-    areas = np.where(polygons.kinds == ShapeKind.POLYGON, polygons.areas(), np.nan)
+    extents = polygons.extents()
+    areas = np.where(is_outlined(polygons.kinds), polygons.areas(), np.nan)
     for position in np.flatnonzero(kinds == ShapeKind.MASK).tolist():
         try:
-            boxes[position], areas[position] = measure_rle(parse_rle(texts[position]))
+            extents[position], areas[position] = measure_rle(parse_rle(texts[position]))
         except DatasetError:
             continue
-    return boxes, areas
+    return extents, areas
+
+
+def rectangles_of(texts: Sequence[bytes], kinds: Ints, own_boxes: Floats, sizes: Ints) -> Floats:
+    """(N, 4, 2): a rotated box as written, and the tightest rectangle around any other shape.
+
+    `own_boxes` (N, 4) stand in where there is no usable shape. `sizes` (N, 2) are the images'.
+    """
+    polygons, _ = parse_polygons(texts, kinds)
+    corners, offsets = boxes.corners(own_boxes), polygons.point_offsets
+    rotated = polygons.kinds == ShapeKind.ROTATED
+    corners[rotated] = polygons.points[offsets[:-1][rotated, None] + np.arange(4)]
+    for at in np.flatnonzero(~rotated & (polygons.kinds != ShapeKind.BOX)).tolist():
+        points = polygons.points[offsets[at] : offsets[at + 1]]
+        if kinds[at] == ShapeKind.MASK:
+            with suppress(DatasetError):
+                rle = parse_rle(texts[at])
+                points, own_size = hull_of_rle(rle), np.array(rle["size"][::-1], float)
+                points = points * (sizes[at] / own_size if sizes[at].all() else 1)
+        if len(points):
+            corners[at] = rectangles.around(points)
+    return corners
 
 
 def faults(texts: Sequence[bytes], kinds: Ints, sizes: Ints) -> Iterator[tuple[int, str, str]]:
@@ -114,6 +137,7 @@ def _usable(numbers: Floats, lengths: Ints, counts: Ints, kinds: Ints) -> tuple[
     """From all rings' `numbers`, each ring's length in them, and each object's count of rings."""
     fewest = np.repeat(FEWEST_POINTS[kinds], counts)
     good = (lengths % 2 == 0) & (lengths >= 2 * fewest) & (lengths <= 2 * MAX_VERTICES)
+    good &= (fewest != 4) | ((lengths == 8) & np.repeat(counts == 1, counts))  # a rotated box
     if not -MAX_COORDINATE <= numbers.min(initial=0) <= numbers.max(initial=0) <= MAX_COORDINATE:
         good &= reduce_runs(np.maximum, np.abs(numbers), offsets_of(lengths), 0) <= MAX_COORDINATE
     if not good.all():

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from inspector.datasets.schema import DOCUMENTS, NO_ROW, column, valid_text, with_columns
 from inspector.structures.arrays import Ints
+from inspector.structures.skeleton import Skeleton
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Tables:
     class_ids: dict[str, str] = field(default_factory=dict)  # COCO's, by name
     strays: tuple[str, ...] = ()  # the last of `class_names`: in use, but in no class list
     other_files: tuple[str, ...] = ()  # those read that no image names, such as `data.yaml`
+    skeletons: dict[str, Skeleton] = field(default_factory=dict)  # by class name
+    background: str = "background"  # what 0 means in a class map; "" if it is the first class
 
     def take(self, images: Ints, objects: Ints) -> Tables:
         """Those image rows, without repeats, and those of `objects` that lie on them."""
@@ -88,6 +91,7 @@ def join(parts: Sequence[Tables]) -> Tables:
         findings=stacked(findings),
         documents=stacked([part.documents for part in parts]),
         class_ids=agreed_ids(pair for part in parts for pair in part.class_ids.items()),
+        skeletons={name: own for part in parts[::-1] for name, own in part.skeletons.items()},
         other_files=tuple(dict.fromkeys(path for part in parts for path in part.other_files)),
     )
 

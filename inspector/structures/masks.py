@@ -86,6 +86,19 @@ def measure_rle(rle: Mapping[str, Any]) -> tuple[tuple[int, int, int, int], int]
     return (int(left[0]), y1, int(right[-1]) + 1, y2), int(lengths.sum())
 
 
+def hull_of_rle(rle: Mapping[str, Any]) -> Floats:
+    """(P, 2) pixel corners, among which are all those of a mask's convex hull."""
+    runs, _, height = _checked_runs(rle)
+    lengths, ends = runs[1::2], np.cumsum(runs)[1::2]
+    left, top = np.divmod((ends - lengths)[lengths > 0], height)
+    right, bottom = np.divmod(ends[lengths > 0] - 1, height)
+    wraps = left < right  # such a run reaches the last row, and goes on in the first
+    xs = np.concatenate([left, right, left[wraps], right[wraps] - 1, left[wraps] + 1, right[wraps]])
+    ys = np.concatenate([top, bottom, np.repeat([height - 1, height - 1, 0, 0], wraps.sum())])
+    pixels = np.column_stack([xs, ys]).astype(np.float64)
+    return (pixels[:, None] + [(0, 0), (1, 0), (1, 1), (0, 1)]).reshape(-1, 2)
+
+
 def _near_canvas(ring: Floats, width: int, height: int) -> Floats:
     """The ring, cut only if it strays far, since a cut may move an edge pixel."""
     reach = np.abs(ring).max(initial=0)

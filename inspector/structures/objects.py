@@ -11,7 +11,7 @@ import numpy as np
 from inspector.structures import affine, boxes
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.dice import Keys
-from inspector.structures.polygons import Polygons, ShapeKind
+from inspector.structures.polygons import Polygons, is_outlined
 
 EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])  # a window that cuts nothing
 
@@ -55,7 +55,7 @@ class Objects:
 
     @property
     def is_polygon(self) -> Bools:
-        polygon: Bools = self.kinds == ShapeKind.POLYGON
+        polygon: Bools = is_outlined(self.kinds)
         return polygon
 
     @classmethod

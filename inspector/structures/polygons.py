@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,13 +24,19 @@ from inspector.structures.arrays import (
 
 
 class ShapeKind(IntEnum):
-    """How an object was drawn. A BOX or a MASK has no rings."""
+    """How an object was drawn. A BOX or a MASK has no rings, and a ROTATED box one of 4 corners."""
 
     BOX = 0
     POLYGON = 1
     LINE = 2
     POINTS = 3
     MASK = 4
+    ROTATED = 5
+
+
+def is_outlined(kinds: Any) -> Any:
+    """Whether a kind, or each of an array of them, is a region with rings around it."""
+    return (kinds == ShapeKind.POLYGON) | (kinds == ShapeKind.ROTATED)
 
 
 @dataclass(frozen=True)
@@ -138,7 +145,7 @@ class Polygons:
     def clipped(self, windows: Floats) -> Polygons:
         """Each polygon cut to its row of `windows` (N, 4). Lines and points are left whole."""
         unbounded = np.array([-np.inf, -np.inf, np.inf, np.inf])
-        windows = np.where((self.kinds == ShapeKind.POLYGON)[:, None], windows, unbounded)
+        windows = np.where(is_outlined(self.kinds)[:, None], windows, unbounded)
         polygons = self
         for side in range(4):
             polygons = polygons._cut(side % 2, 1 if side < 2 else -1, windows[:, side])

@@ -15,7 +15,7 @@ from inspector.structures.arrays import Arrays, Bools, Floats
 from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
 from inspector.structures.masks import rasterize
 from inspector.structures.objects import Objects
-from inspector.structures.polygons import ShapeKind
+from inspector.structures.polygons import ShapeKind, is_outlined
 from inspector.structures.scenes import Scenes
 
 MAX_BYTES = 1 << 32  # of one sample's masks
@@ -48,7 +48,7 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
 
     def assign(self, scenes: Scenes, context: Context) -> Assignment:
         objects = scenes.objects
-        unusable = np.where(objects.ignored, self.crowds, objects.kinds != ShapeKind.POLYGON)
+        unusable = np.where(objects.ignored, self.crowds, ~objects.is_polygon)
         failed = objects.scene[unusable & self.fail_without_rings].tolist()
         failures = dict.fromkeys(failed, "an object is a crowd or has no polygon (K1)")
         sizes = np.diff(scenes.offsets) * -(-scenes.canvas[:, 0] // 8) * scenes.canvas[:, 1]
@@ -59,7 +59,7 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         objects = scenes.objects
         verdicts = Verdicts.unmatched(len(objects))
-        drawable = np.isin(objects.kinds, (ShapeKind.POLYGON, ShapeKind.MASK))
+        drawable = objects.is_polygon | (objects.kinds == ShapeKind.MASK)
         failed = np.isin(objects.scene, [*scenes.failures, *assignment.failures])
         seen = self._has_pixels(scenes, drawable & ~objects.ignored & ~failed, context)
         verdicts.rule(objects.ignored, Fate.IGNORED, "a crowd gets no mask")
@@ -81,7 +81,7 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
             at = span.start + number
             if ignored[number]:
                 continue
-            if objects.kinds[at] == ShapeKind.POLYGON:
+            if is_outlined(objects.kinds[at]):
                 drawn_width = 8 * row_bytes if self.bits_past_edge else width
                 mask = rasterize(_rings(objects, at), drawn_width, height)
             else:

@@ -13,7 +13,7 @@ from inspector.components.labelmaps import object_mask
 from inspector.datasets import Dataset
 from inspector.pipeline import Trace
 from inspector.structures.arrays import Bools, Floats, Ints
-from inspector.structures.polygons import ShapeKind
+from inspector.structures.polygons import ShapeKind, is_outlined
 from inspector.visualization.overlay import (
     VERTICES,
     Boxes,
@@ -87,7 +87,7 @@ def stage_overlay(
         rings = objects.polygons.rings(at)
         label = _Label(row, name, texts[at], objects.boxes[at], kind, rings, mask)
         own = list(_shapes(data, label, fates[at] if fates else None))
-        if kind == ShapeKind.POLYGON and objects.visible[at] < 1:
+        if is_outlined(kind) and objects.visible[at] < 1:
             own = _numbered_as_written(own, objects.uncut.rings(at))
         shapes += own
     overlay = _arranged(data, shapes)
@@ -107,7 +107,7 @@ def _shapes(data: Dataset, label: _Label, fate: str | None = None) -> Iterator[S
     hover = "\n".join(filter(None, lines))
 
     tinted = replace(style, width=min(style.width, 1.5) if not fate else style.width, fill=0.22)
-    if label.kind == ShapeKind.POLYGON:
+    if is_outlined(label.kind):
         yield Polyline(POLYGONS, label.rings, tinted, row, hover, numbered=True)
     elif label.kind == ShapeKind.LINE:
         line = replace(style, width=3)

@@ -143,7 +143,7 @@ def test_rescaling_moves_every_kind_of_label(opened):
     assert (data.boxes * 2).tolist() == BOXES
     assert (data.area.tolist(), data.mask(1).sum()) == ([60, 180], 180)
     assert data.polygons([0]).points.tolist() == [[2, 3], [12, 3], [12, 15]]
-    assert next(data.documents.records("objects", np.arange(1)))["keypoints"] == [5, 10, 2]
+    assert data.keypoints(0).tolist() == [[5, 10, 2]]
     assert set(check(data)["code"]) == {"unused-class"}
 
 

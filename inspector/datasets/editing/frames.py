@@ -64,11 +64,12 @@ def edited(data: Dataset, images: pd.DataFrame | None, objects: pd.DataFrame | N
     )
     still_used = {names[number] for number in np.unique(classes)}
     strays = [name for name in data.tables.strays if name in still_used]
-    renamed = zip(data.class_names, names, strict=False)
+    renamed, known = list(zip(data.class_names, names, strict=False)), data.tables.skeletons
     tables = replace(
         data.tables,
         class_names=tuple(names),
         class_ids={new: own for old, new in renamed if (own := data.tables.class_ids.get(old))},
+        skeletons={new: known[old] for old, new in renamed if old in known},
         images=_image_table(image_edit),
         objects=table,
         findings=_findings(data.tables, image_edit, object_edit),

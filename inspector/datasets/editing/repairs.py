@@ -13,7 +13,7 @@ from inspector.datasets.schema import column, with_columns
 from inspector.datasets.writers.writing import Writing
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats
-from inspector.structures.polygons import ShapeKind
+from inspector.structures.polygons import ShapeKind, is_outlined
 
 _FLOAT_NOISE = 0.01  # px; relative coordinates of six digits overshoot an edge by less
 
@@ -66,7 +66,7 @@ def _clipped_polygons(
 ) -> dict[int, tuple[list[list[float]], float]]:
     """The new rings and area of each polygon that leaves its image of `sizes` (N, 2)."""
     clipped = {}
-    for rows in passes(np.flatnonzero(chosen & (data.kinds == ShapeKind.POLYGON))):
+    for rows in passes(np.flatnonzero(chosen & is_outlined(data.kinds))):
         polygons = data.polygons(rows)
         extents = polygons.extents()
         excess = np.abs(extents - boxes.clip(extents, sizes[rows])).max(axis=1)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from inspector.common.errors import DatasetError
+from inspector.datasets import keypoints
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.io.fastjson import parse_json, to_json
-from inspector.datasets.schema import NO_ROW, column, with_columns
+from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.schema import column, with_columns
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Floats, Ints
 from inspector.structures.masks import encode_rle
@@ -35,18 +35,7 @@ def rescaled(tables: Tables, sizes: Ints) -> Tables:
     declared = column(tables.images, "size")
     data = Dataset(replace(tables, images=with_columns(tables.images, size=sizes)))
     scales = np.divide(sizes, declared, out=np.ones(sizes.shape), where=declared > 0)[data.image_of]
-    tables = _scaled(data, scales, data.area * scales.prod(axis=1), masks=True)
-    rows = np.flatnonzero((scales != 1).any(axis=1))
-    extras, records = tables.objects["extra"].to_pylist(), column(tables.objects, "record").copy()
-    for row, text in zip(rows.tolist(), data.documents.texts("objects", rows), strict=True):
-        if b'"keypoints"' in text:
-            with suppress(KeyError, TypeError, ValueError):  # they are not COCO's triples
-                record = parse_json(text)
-                points = np.reshape(record["keypoints"], (-1, 3)).tolist()
-                across, down = scales[row].tolist()
-                record["keypoints"] = [n for x, y, v in points for n in (x * across, y * down, v)]
-                extras[row], records[row] = to_json(record), NO_ROW
-    return replace(tables, objects=with_columns(tables.objects, extra=extras, record=records))
+    return _scaled(data, scales, data.area * scales.prod(axis=1), masks=True)
 
 
 def _scaled(data: Dataset, scales: Floats, areas: Floats, masks: bool) -> Tables:
@@ -61,5 +50,8 @@ def _scaled(data: Dataset, scales: Floats, areas: Floats, masks: bool) -> Tables
         elif masks and data.kinds[row] == ShapeKind.MASK:
             shapes[row], spans[row] = to_json(encode_rle(data.mask(row))), 0
     corners = data.boxes * np.tile(scales, 2)
-    objects = with_columns(objects, box=corners, area=areas, shape=shapes, span=spans)
+    points = keypoints.moved(objects["keypoints"], scales)
+    objects = with_columns(
+        objects, box=corners, area=areas, shape=shapes, span=spans, keypoints=points
+    )
     return replace(data.tables, objects=objects)

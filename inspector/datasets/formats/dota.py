@@ -10,6 +10,7 @@ from inspector.datasets.io.lines import count_numbers, first_lines, mostly
 from inspector.datasets.io.pairing import paired_images
 from inspector.datasets.reading import Reading, is_number, numbers
 from inspector.datasets.tables import Tables
+from inspector.structures.polygons import ShapeKind
 
 _HEADER = re.compile(r"""['"]?(?:imagesource|gsd|acquisition dates?)['"]?\s*:""", re.IGNORECASE)
 
@@ -42,7 +43,13 @@ def _add_object(reading: Reading, image: int, fields: list[str], line: int) -> N
     ring, label = numbers(fields[:8]), " ".join(fields[8:])
     attributes = {"difficulty": level} if level > 1 else {}  # 2 is an object that a tile cuts
     reading.add_object(
-        image, label, rings=[ring], difficult=level > 0, place=line, attributes=attributes
+        image,
+        label,
+        rings=[ring],
+        kind=ShapeKind.ROTATED,
+        difficult=level > 0,
+        place=line,
+        attributes=attributes,
     )
 
 

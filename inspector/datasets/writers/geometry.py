@@ -14,7 +14,7 @@ from inspector.datasets.shapes import faults, parse_polygons, parse_rle
 from inspector.datasets.writers.writing import Writing
 from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.masks import encode_rle
-from inspector.structures.polygons import ShapeKind
+from inspector.structures.polygons import ShapeKind, is_outlined
 
 Region: TypeAlias = list[Floats] | dict[str, Any]
 
@@ -35,7 +35,7 @@ def regions(writing: Writing, rows: Ints) -> Iterator[Region]:
             elif codes.get(position) == "mask-size-mismatch":
                 yield _stretched(writing, row)
             else:
-                yield polygons.rings(position) if kind == ShapeKind.POLYGON else []
+                yield polygons.rings(position) if is_outlined(kind) else []
 
 
 def trace(mask: Bools) -> list[Floats]:

@@ -10,7 +10,7 @@ from inspector.common.errors import DatasetError
 from inspector.structures.polygons import ShapeKind
 from tests.datasets.trees import PICTURE, TREES, codes, cvat, labelme, messages, names_of, png, voc
 
-BOX, POLYGON, LINE, POINTS, MASK = ShapeKind
+BOX, POLYGON, LINE, POINTS, MASK, ROTATED = ShapeKind
 CORNER = np.array([[1, 1, 1], [1, 0, 0]], np.uint8)
 CUP = ("cup", 5, 7, 24, 30)
 

@@ -104,22 +104,23 @@ def test_scores_and_keypoints_are_not_taken_for_polygons(opened):
     assert (data.boxes.tolist(), data.score[0]) == (BOXES[:1], 0.9)
     pose = YOLO["data.yaml"] + "kpt_shape: [2, 3]"
     data = opened({"data.yaml": pose, "labels/train/a.txt": f"{row} .1 .1 2 .9 .9 2"})
-    assert (data.boxes.tolist(), codes(data)) == (BOXES[:1], ["unused-record"])
+    assert (data.boxes.tolist(), codes(data)) == (BOXES[:1], [])
+    assert data.keypoints(0).round(1).tolist() == [[6.4, 4.8, 2], [57.6, 43.2, 2]]
 
 
 @pytest.mark.parametrize(
     ("rest", "code"),
     [
-        (".1 .2 2 0 0 0", "unused-record"),
-        (".1 .2 2.000000 .3 .5 1.000000 0 0 0", "unused-record"),
+        (".1 .2 2 0 0 0", None),
+        (".1 .2 2.000000 .3 .5 1.000000 0 0 0", None),
         (".1 .2 .3 .5 0 0", "ambiguous-rows"),
         (".1 .2 .99 .3 .5 .97 .2 .2 .98", "ambiguous-rows"),
     ],
 )
 def test_without_kpt_shape_only_marks_prove_a_pose(opened, rest, code):
     data = opened(BARE | {"labels/train/a.txt": f"{YOLO_ROWS.splitlines()[0]} {rest}\n" * 5})
-    assert (codes(data), "kpt_shape" in messages(data)[0]) == ([code], True)
-    assert (data.boxes.tolist() == BOXES[:1] * 5) == (code == "unused-record")
+    assert codes(data) == ([code] if code else [])
+    assert (data.boxes.tolist() == BOXES[:1] * 5) == (data.max_keypoints > 1) == (not code)
 
 
 @pytest.mark.parametrize("shape", [".5 .5 .5 .5 .75", ".25 .25 .75 .25 .75 .75"])
@@ -151,7 +152,7 @@ def test_a_pose_line_may_end_in_a_score_and_may_not_be_short(opened):
     rows = f"{row} .1 .2 .9 .3 .5 .8 .75\n{row} .1 .2 .3 .5"
     data = opened(YOLO | {"data.yaml": pose, "labels/train/a.txt": rows})
     assert (data.boxes.tolist(), data.score[0]) == (BOXES[:1], 0.75)
-    assert "line 2: it has 9 fields" in messages(data)[1]
+    assert "line 2: it has 9 fields" in messages(data)[0]
 
 
 def test_two_boxes_on_one_line_are_no_outline(opened):

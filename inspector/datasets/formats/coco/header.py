@@ -9,6 +9,7 @@ import numpy as np
 from inspector.datasets.documents import whole_number
 from inspector.datasets.formats.coco.ids import id_text
 from inspector.datasets.io.numbering import numbered_name
+from inspector.datasets.keypoints import category_keys, skeleton_of
 from inspector.datasets.reading import quoted
 from inspector.datasets.schema import NO_ROW, column
 from inspector.datasets.tables import canonical
@@ -87,6 +88,10 @@ class CocoHeader:
                     f"the category {quoted(name)}",
                 )
                 spellings[own["name"]] = record.get("name") if own["name"] in fitting[:2] else None
+        for name, skeleton in data.skeletons.items():
+            is_news = name in data.tables.skeletons or name not in spellings
+            if is_news and name in records and skeleton_of(records[name]) != skeleton:
+                records[name] |= category_keys(skeleton)
         kept = [own | {"name": spellings.get(name) or name} for name, own in records.items()]
         return sorted([*kept, *unused.values()], key=lambda record: whole_number(record["id"]) or 0)
 

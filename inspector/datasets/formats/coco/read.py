@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -24,6 +25,7 @@ from inspector.datasets.formats.coco.ids import (
     repeated_rows,
 )
 from inspector.datasets.formats.coco.records import (
+    FIVE_NUMBERS,
     Annotation,
     Category,
     Columns,
@@ -35,12 +37,14 @@ from inspector.datasets.formats.coco.records import (
 )
 from inspector.datasets.io.fastjson import Batch, JsonStream
 from inspector.datasets.io.numbering import kept_apart, name_for
+from inspector.datasets.keypoints import skeleton_of
 from inspector.datasets.reading import MAX_SIDE, NOT_UTF8, Reading, is_number, quoted
 from inspector.datasets.schema import (
     DOCUMENTS,
     IMAGES,
     NO_ROW,
     OBJECTS,
+    column,
     id_columns,
     place_in,
     with_columns,
@@ -95,6 +99,13 @@ class _File:
         content = self._parse()
         self.images = [pair for pair in self.images if self._has_name(pair[1])]
         image_ids = id_column([image.id for _, image in self.images])
+        turned = [message for message, _ in self._failures if FIVE_NUMBERS in message]
+        if 2 * len(turned) > self._passed[Annotation]:
+            raise DatasetError(
+                f"{self.path}: each bbox has five numbers. Tools differ on whether they start with"
+                " a corner or the centre, and on the angle's unit and direction, so write the four"
+                ' corners as "segmentation" and leave "bbox" out'
+            )
         owners = positions_in(id_column([own for _, own in self._failures]), image_ids)
         for (message, _), image in zip(self._failures, owners.tolist(), strict=True):
             self.reading.report("bad-record", message, image)
@@ -243,6 +254,11 @@ class _File:
             self._report(
                 "duplicate-id", table, row, "its id is used before", owners[row], kept=True
             )
+        if faults := dict(fault for batch in batches for fault in batch.faults):
+            for row, position in enumerate(column(table, "record").tolist()):
+                if position in faults:
+                    cause = f"{faults[position]}, so it is read without any"
+                    self._report("bad-keypoints", table, row, cause, owners[row], kept=True)
         return with_columns(table, **{"class": self._classes(table, ids["category_id"], owners)})
 
     def _owners(self, image_ids: pa.Array, known: pa.Array) -> Ints:
@@ -275,6 +291,10 @@ class _File:
         classes = self.reading.classes
         classes.update({name: number for number, name in enumerate(named.values())})
         unknown = {key: name_for(key or "unlabelled", classes) for key in keys if key not in named}
+        for category in self.categories:
+            name = named.get(id_text(category.id))
+            if name and (skeleton := skeleton_of(msgspec.structs.asdict(category))):
+                self.reading.skeletons.setdefault(name, skeleton)
         self.strays = list(unknown.values()) if named else []
         self.class_ids = {name: key or "" for key, name in (named | unknown).items()}
         for row in np.flatnonzero(np.array([key in unknown for key in keys], bool)[codes]).tolist():

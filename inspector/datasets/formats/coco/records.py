@@ -15,14 +15,18 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from inspector.datasets import keypoints
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.ids import Id, id_column
-from inspector.datasets.io.fastjson import Batch, as_array
-from inspector.datasets.reading import number, quoted
+from inspector.datasets.io.fastjson import Batch, as_array, to_json
+from inspector.datasets.io.figures import turned_box
+from inspector.datasets.reading import is_number, is_true, number, quoted
 from inspector.datasets.shapes import measure
 from inspector.structures.arrays import Array, Ints
 from inspector.structures.polygons import ShapeKind
+
+FIVE_NUMBERS = "its bbox has five numbers"
 
 _NO_SHAPE = msgspec.Raw(b"")
 _NO_DIGIT = re.compile(rb"\D*")
@@ -31,6 +35,17 @@ _NO_BOX = (math.nan,) * 4
 # What `box_outline` writes. No drawing tool starts an outline with the same corner twice.
 _BOX_OUTLINE = re.compile(rb"\[\[([^,]++),([^,]++),\1,\2,([^,]++),\2,\3,([^,]++),\1,\4\]\]")
 _LONGEST_BOX_OUTLINE = 128
+_decode_corners = msgspec.json.Decoder(list[list[float]]).decode
+_BOX_KEYS = [
+    *(
+        (x, y, w, h)
+        for x, y in (("x", "y"), ("left", "top"), ("cx", "cy"))
+        for w, h in ("wh", ("width", "height"))
+    ),
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("x1", "y1", "x2", "y2"),
+    ("left", "top", "right", "bottom"),
+]
 
 
 class ImageRecord(msgspec.Struct, gc=False):
@@ -44,10 +59,19 @@ class ImageRecord(msgspec.Struct, gc=False):
 class Category(msgspec.Struct):
     id: Id = None
     name: Id = None
+    keypoints: Any = None
+    skeleton: Any = None
+    flip_idx: Any = None
 
 
 class _Attributes(msgspec.Struct, gc=False):
-    track_id: Any = None  # where CVAT writes it
+    """As CVAT writes them. It gives every shape an `occluded`."""
+
+    track_id: Any = None
+    rotation: Any = None
+    occluded: Any = None
+    is_crowd: Any = None
+    iscrowd: Any = None
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -63,6 +87,8 @@ class Annotation(msgspec.Struct, gc=False):
     text: str = ""
     segmentation: msgspec.Raw = _NO_SHAPE
     track_id: Any = None
+    keypoints: Any = None
+    is_rotated_box: Any = None  # Inspector's own mark on an outline of four corners
     attributes: _Attributes | list[Any] | str | float | bool | None = None
 
     def track(self) -> int | None:
@@ -77,6 +103,7 @@ class Columns(NamedTuple):
     ids: dict[str, pa.Array]
     numbers: dict[str, Array]
     rare: dict[str, list[Any]]  # only the fields that some record of the batch has
+    faults: list[tuple[int, str]]  # of keypoints: the record's position in its file, and the cause
 
 
 Record = TypeVar("Record", ImageRecord, Category, Annotation)
@@ -98,8 +125,8 @@ def decode_alone(text: bytes, kind: type[Record]) -> Record:
         raise RecordError(f"{quoted(fields)} is not a record")
     fields = {key: value for key, value in fields.items() if value not in (None, "", [])}
     shape = fields.pop("segmentation", None)
-    if isinstance(box := fields.get("bbox"), list) and len(box) == 4:
-        fields["bbox"] = [number(value) for value in box]
+    if "bbox" in fields and kind is Annotation:
+        fields["bbox"] = _box_numbers(fields["bbox"])
     if not isinstance(fields.get("text", ""), str):
         fields["text"] = str(fields["text"])
     for flag in {"iscrowd", "ignore", "difficult"} & fields.keys():
@@ -112,6 +139,21 @@ def decode_alone(text: bytes, kind: type[Record]) -> Record:
     if isinstance(record, Annotation) and shape is not None:
         record.segmentation = msgspec.Raw(json.dumps(shape).encode())
     return record
+
+
+def _box_numbers(box: Any) -> Any:
+    """x, y, width and height from a list, or from an object that names them."""
+    if isinstance(box, dict):
+        keys = {key.lower().replace("_", ""): value for key, value in box.items()}
+        for names in _BOX_KEYS:
+            if keys.keys() >= set(names):
+                a, b, c, d = (number(keys[name]) for name in names)
+                if names[0] == "cx":
+                    return [a - c / 2, b - d / 2, c, d]
+                return [a, b, c, d] if names[2][0] == "w" else [a, b, c - a, d - b]
+    if isinstance(box, list) and len(box) == 5:
+        raise RecordError(FIVE_NUMBERS)
+    return [number(value) for value in box] if isinstance(box, list) and len(box) == 4 else box
 
 
 def box_outline(*corners: float) -> list[list[float]]:
@@ -142,6 +184,9 @@ def columns_of(
         "category_id": id_column([record.category_id for record in records]),
     }
     rare: dict[str, list[Any]] = {}
+    faults: list[tuple[int, str]] = []
+    if not source:
+        rare["shape"] = [bytes(s) if kind else b"" for s, kind in zip(shapes, kinds, strict=True)]
     # Most files have none of these, which one pass shows.
     if [
         r
@@ -150,17 +195,52 @@ def columns_of(
         or r.ignore
         or r.difficult
         or r.attributes
+        or r.keypoints
+        or r.is_rotated_box
         or r.track_id is not None
         or r.score is not math.nan
     ]:
-        rare = {
-            name: list(map(attrgetter(name), records))
-            for name in ("text", "score", "ignore", "difficult")
-        }
+        for name in "text", "score", "ignore", "difficult":
+            rare[name] = list(map(attrgetter(name), records))
         rare["track"] = [record.track() for record in records]
-    if not source:
-        rare["shape"] = [bytes(s) if kind else b"" for s, kind in zip(shapes, kinds, strict=True)]
-    return Columns(len(records), ids, numbers, rare)
+        rare["keypoints"] = [None] * len(records)
+        for at, record in enumerate(records):
+            try:
+                if record.keypoints:
+                    rare["keypoints"][at] = keypoints.checked(record.keypoints).ravel()
+            except RecordError as error:
+                faults.append((int(positions[at]), str(error)))
+        _turn_boxes(records, numbers, rare.setdefault("shape", [b""] * len(records)))
+        numbers["crowd"] = numbers["crowd"] & ~_are_brush_masks(records, kinds)
+    return Columns(len(records), ids, numbers, rare, faults)
+
+
+def _turn_boxes(records: list[Annotation], numbers: dict[str, Array], shapes: list[bytes]) -> None:
+    """Make rotated boxes of those that CVAT's `rotation` turns or Inspector marked. In place."""
+    for at, record in enumerate(records):
+        degrees, corners = getattr(record.attributes, "rotation", None), None
+        if record.is_rotated_box is True:
+            with suppress(ValueError):
+                corners = np.array(_decode_corners(record.segmentation)).reshape(4, 2)
+        elif degrees and is_number(str(degrees)) and _NO_DIGIT.fullmatch(record.segmentation):
+            x1, y1, x2, y2 = numbers["box"][at]
+            corners = turned_box(x1, y1, x2, y2, turn) if (turn := float(degrees) % 360) else None
+        if corners is not None:
+            numbers["box"][at] = *corners.min(axis=0), *corners.max(axis=0)
+            numbers["kind"][at], numbers["span"][at] = ShapeKind.ROTATED, 0
+            shapes[at] = to_json([corners.ravel().tolist()])
+
+
+def _are_brush_masks(records: list[Annotation], kinds: Array) -> Array:
+    """CVAT sets `iscrowd` on whatever it stores as run lengths. A true crowd says so again."""
+    by_cvat = [
+        isinstance(own := record.attributes, _Attributes)
+        and own.occluded is not None
+        and not is_true(own.is_crowd or own.iscrowd)
+        for record in records
+    ]
+    brushed: Array = np.array(by_cvat, bool) & (kinds == ShapeKind.MASK)
+    return brushed
 
 
 def _locate(shapes: list[msgspec.Raw], source: Batch[Annotation] | None) -> tuple[Array, Array]:

@@ -9,21 +9,25 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from inspector.datasets import keypoints
 from inspector.datasets.documents import OBJECT_KEYS, whole_number
+from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.header import CocoHeader
 from inspector.datasets.formats.coco.records import box_outline
 from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.io.figures import turned_box
 from inspector.datasets.schema import TEXT, column, id_columns
 from inspector.datasets.writers.geometry import Region, regions
 from inspector.datasets.writers.layout import Slot
 from inspector.datasets.writers.writing import Writing
-from inspector.structures.arrays import Array, Ints
+from inspector.structures.arrays import Array, Floats, Ints
 from inspector.structures.polygons import ShapeKind
 
 _CAUSES = {
@@ -148,11 +152,12 @@ def _annotations(
     for one, record, region in zip(objects, records, regions(writing, rows), strict=True):
         row: Any = one
         box = row.x1, row.y1, row.x2, row.y2
+        is_rotated = row.kind == "rotated" and len(region) == 1
         values = {
             "id": ids.annotations[row.Index],
             "image_id": ids.images[row.image],
             "category_id": ids.categories[row.number],
-            "bbox": _bbox(record.get("bbox"), *box),
+            "bbox": _bbox(record, box, is_rotated),
             "area": row.area if record.get("area") == row.area else round(row.area, 6),
             "iscrowd": int(row.crowd or row.ignore),
         }
@@ -167,14 +172,39 @@ def _annotations(
                 values[key] = value
         if math.isfinite(row.score) or _is_finite(record.get("score")):
             values["score"] = row.score if math.isfinite(row.score) else None
-        yield record, values | _track(record, None if row.track is pd.NA else int(row.track))
+        if is_rotated or record.get("is_rotated_box"):
+            values["is_rotated_box"] = is_rotated
+        values |= _track(record, None if row.track is pd.NA else int(row.track))
+        nested: Any = values.get("attributes", record.get("attributes"))
+        is_cvat_mask = row.kind == "mask" and isinstance(nested, dict) and "occluded" in nested
+        if values["iscrowd"] and is_cvat_mask:  # or it would be read as a brush mask
+            values["attributes"] = nested | {"is_crowd": True}
+        if data.keypoint_counts[row.Index]:
+            values |= _keypoints(record, data.keypoints(row.Index))
+        yield record, values
 
 
-def _bbox(written: Any, x1: float, y1: float, x2: float, y2: float) -> Any:
-    """As written if that is still the box, since x + w - x is seldom w."""
+def _keypoints(record: dict[str, Any], points: Floats) -> dict[str, Any]:
+    """The values to put in, unless the record's own still say the same."""
+    with suppress(RecordError):
+        if np.array_equal(keypoints.checked(record.get("keypoints", ())), points):
+            return {}
+    flat = [n for x, y, mark in points.round(6).tolist() for n in (x, y, int(mark))]
+    return {"keypoints": flat, "num_keypoints": int(np.count_nonzero(points[:, 2]))}
+
+
+def _bbox(record: dict[str, Any], box: tuple[float, ...], is_rotated: bool) -> Any:
+    """As written if that is still the box, since x + w - x is seldom w, or CVAT's unturned one."""
+    written, nested = record.get("bbox"), record.get("attributes")
+    degrees = nested.get("rotation") if is_rotated and isinstance(nested, dict) else None
+    x1, y1, x2, y2 = box
     if isinstance(written, list) and len(written) == 4 and all(map(_is_finite, written)):
         x, y, width, height = written
-        if (x, y, x + width, y + height) == (x1, y1, x2, y2):
+        own = x, y, x + width, y + height
+        if degrees and _is_finite(degrees):
+            corners = turned_box(*own, degrees % 360)
+            own = *corners.min(axis=0), *corners.max(axis=0)
+        if own == box:
             return written
     return [round(value, 6) for value in (x1, y1, x2 - x1, y2 - y1)]
 

@@ -32,6 +32,7 @@ from inspector.datasets.tables import Tables, stacked
 from inspector.structures.arrays import Ints, offsets_of
 from inspector.structures.masks import MAX_COORDINATE
 from inspector.structures.polygons import ShapeKind
+from inspector.structures.skeleton import MAX_KEYPOINTS, Skeleton
 
 VERSION = 2
 SUMMARY_KEY = b"inspector.shards"
@@ -60,6 +61,8 @@ class ShardSummary(Versioned):
     class_ids: dict[str, str] = {}
     strays: int = 0  # how many of the last `class_names` are in no class list
     documents: list[tuple[str, bytes]] = []  # the format and header of each file of the source
+    skeletons: dict[str, Skeleton] = {}
+    background: str = "background"
 
 
 def shard_name(number: int, count: int) -> str:
@@ -96,6 +99,8 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         DOCUMENTS.table(len(headers), format=formats, header=headers),
         first.class_ids,
         tuple(first.class_names[len(first.class_names) - first.strays :]),
+        skeletons=first.skeletons,
+        background=first.background,
     )
 
 
@@ -197,6 +202,13 @@ def _validate(images: pa.Table, objects: pa.Table, summary: ShardSummary) -> Non
         values = column(table, name)
         if not ((low <= values) & (values <= high)).all():
             raise ValueError(f"a {name} is out of range")
+    lengths = pc.list_value_length(objects["keypoints"]).fill_null(0).to_numpy()
+    numbers = pc.list_flatten(objects["keypoints"]).to_numpy()
+    if (lengths % 3).any() or lengths.max(initial=0) > 3 * MAX_KEYPOINTS:
+        raise ValueError("a list of keypoints has a wrong length")
+    ends = [(end, len(own)) for own in summary.skeletons.values() for e in own.edges for end in e]
+    if not (np.abs(numbers) <= MAX_COORDINATE).all() or not all(0 <= n < k for n, k in ends):
+        raise ValueError("a keypoint is out of range")
 
 
 def _require_one_set(paths: list[Path], summaries: list[ShardSummary]) -> None:

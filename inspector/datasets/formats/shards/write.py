@@ -51,6 +51,8 @@ def write(writing: Writing, count: int) -> None:
             tables.class_ids,
             len(tables.strays),
             documents,
+            tables.skeletons,
+            tables.background,
         )
         with pq.ParquetWriter(
             writing.folder / shard_name(number, count),

@@ -12,8 +12,10 @@ from inspector.datasets.files import FOLDERS, folded
 from inspector.datasets.io.locating import descend, parts_of, split_named
 from inspector.datasets.io.markup import read_yaml
 from inspector.datasets.io.numbering import MOST_CLASSES
+from inspector.datasets.keypoints import skeleton_of, whole_numbers
 from inspector.datasets.reading import NOT_UTF8, Reading, is_number, quoted, some_of
 from inspector.structures.images import IMAGE_SUFFIXES
+from inspector.structures.skeleton import MAX_KEYPOINTS, Skeleton
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
 
@@ -68,15 +70,38 @@ class YoloConfig:
         return {int(float(key)): name.strip() or key for key, name in names.items()}
 
     def other_keys(self) -> dict[str, Any]:
-        read = {*split_keys(self._keys), "names", "nc", "path"}
+        read = {*split_keys(self._keys), "names", "nc", "path", "task"}
+        read |= (
+            {"kpt_shape", "kpt_names", "flip_idx", "skeleton"} if self.keypoint_shape() else set()
+        )
         return {key: value for key, value in self._keys.items() if key not in read}
 
-    def keypoint_fields(self) -> int:
-        """How many numbers follow the box in a pose dataset."""
-        match self._keys.get("kpt_shape"):
-            case [str(count), str(each)] if is_number(count) and is_number(each):
-                return int(float(count)) * int(float(each))
-        return 0
+    @property
+    def task(self) -> str:
+        return self._text("task")
+
+    def keypoint_shape(self) -> tuple[int, int] | None:
+        """In a pose dataset: how many keypoints follow the box, and how many numbers each has."""
+        if not (written := self._keys.get("kpt_shape")) or written in _NOTHING:
+            return None
+        match whole_numbers(written):
+            case (count, 2 | 3 as each) if 0 < count <= MAX_KEYPOINTS:
+                return count, each
+        raise DatasetError(
+            f"{self.path}: kpt_shape must be [keypoints, 2] or [keypoints, 3], with at most"
+            f" {MAX_KEYPOINTS:,} keypoints, not {quoted(written)}"
+        )
+
+    def skeleton(self, number: int, name: str, count: int) -> Skeleton:
+        """Of one class. `kpt_names` and `skeleton` are lists, or map each class to its own."""
+        names, edges = (
+            own.get(str(number), own.get(name)) if isinstance(own, dict) else own
+            for own in map(self._keys.get, ("kpt_names", "skeleton"))
+        )
+        if not isinstance(names, list) or len(names) != count:
+            names = list(range(count))
+        keys = {"keypoints": names, "skeleton": edges, "flip_idx": self._keys.get("flip_idx")}
+        return skeleton_of(keys) or Skeleton.numbered(count)
 
     def images(self) -> Iterator[tuple[str, str]]:
         """Path and split of each image. A place that two splits name is read for one of them."""

@@ -5,9 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
 
 from inspector.datasets.errors import ImagesNotFoundError
 from inspector.datasets.formats.yolo.layout import (
@@ -19,8 +23,10 @@ from inspector.datasets.formats.yolo.layout import (
 )
 from inspector.datasets.formats.yolo.rows import (
     RowLayout,
+    are_rotated_boxes,
     fields_of,
     is_row,
+    keypoints_of,
     layout_of,
     may_be_poses,
     parse_row,
@@ -29,11 +35,14 @@ from inspector.datasets.io.lines import count_numbers, first_lines, is_image_lis
 from inspector.datasets.io.numbering import Numbering, names_file, names_in, numbered
 from inspector.datasets.io.pairing import Pairing
 from inspector.datasets.reading import Reading, is_number
-from inspector.datasets.schema import NO_ROW
+from inspector.datasets.schema import NO_ROW, column, with_columns
+from inspector.datasets.shapes import parse_polygons
 from inspector.datasets.tables import Tables
+from inspector.structures.polygons import ShapeKind
 
 _KEY = re.compile(r"""(?:^|[\r\n{,])[ \t]*+["']?(\w++)["']?[ \t]*+:""")
 _SAMPLE = 200  # lines that tell what follows a box
+_FEWEST_QUADS = 0.95  # of the outlines in a set of rotated boxes, which may have a slip or two
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -71,7 +80,30 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
             _add_rows(reading, numberings[os.path.dirname(label)], label, image, size, layout)  # noqa: PTH120
     if images and not labelled and not configs:
         reading.format = "images"
-    return numbered(reading.tables(), dict.fromkeys(numberings.values()))
+    tables = numbered(reading.tables(), dict.fromkeys(numberings.values()))
+    if layout.keypoints and config:
+        count = layout.keypoints // (2 + layout.marked)
+        names = enumerate(tables.class_names)
+        return replace(tables, skeletons={n: config.skeleton(at, n, count) for at, n in names})
+    return _with_rotated_boxes(tables, config.task if config else "")
+
+
+def _with_rotated_boxes(tables: Tables, task: str) -> Tables:
+    """Nothing but their shape tells YOLO-OBB's lines from outlines, so the whole set decides."""
+    kinds = column(tables.objects, "kind")
+    shapes = tables.objects["shape"].filter(kinds == ShapeKind.POLYGON)
+    if not len(shapes) or task == "segment":
+        return tables
+    is_quad = pc.equal(pc.count_substring(shapes, ","), 7).to_numpy()
+    if is_quad.mean() < _FEWEST_QUADS:
+        return tables
+    sample = shapes.filter(is_quad)[:: len(shapes) // 2000 + 1].to_pylist()
+    rings, _ = parse_polygons(sample, np.full(len(sample), ShapeKind.POLYGON))
+    if task != "obb" and not are_rotated_boxes(rings.points.reshape(-1, 4, 2)):
+        return tables
+    kinds = kinds.copy()
+    kinds[np.flatnonzero(kinds == ShapeKind.POLYGON)[is_quad]] = ShapeKind.ROTATED
+    return replace(tables, objects=with_columns(tables.objects, kind=kinds))
 
 
 def _numberings(
@@ -92,20 +124,12 @@ def _numberings(
 
 
 def _layout(reading: Reading, config: YoloConfig | None, labels: list[Path]) -> RowLayout:
-    if config and (count := config.keypoint_fields()):
-        reading.report(
-            "unused-record", f"{config.path}: only the boxes are read, not the keypoints"
-        )
-        return RowLayout(count, False)
+    if config and (shape := config.keypoint_shape()):
+        return RowLayout(shape[0] * shape[1], False, shape[1] == 3)
     lines = (line for label in labels for line in first_lines(reading.files.head(label)))
     rows = [f for f in map(fields_of, islice(lines, _SAMPLE)) if 5 < len(f) == count_numbers(f)]
     layout, where = layout_of(rows), reading.request.path
-    if layout.keypoints:
-        cause = (
-            f"the {layout.keypoints} numbers after each box are keypoints with marks, and not read"
-        )
-        reading.report("unused-record", f"{where}: {cause}; kpt_shape in data.yaml would say so")
-    elif not layout.tracked and may_be_poses(rows):
+    if not layout.keypoints and not layout.tracked and may_be_poses(rows):
         cause = f"its lines of {len(rows[0])} fields are read as polygons, but each starts as a box"
         reading.report(
             "ambiguous-rows", f"{where}: {cause}; for keypoints, data.yaml needs kpt_shape"
@@ -180,10 +204,12 @@ def _add_rows(
             reading.report("bad-record", message, image)
             continue
         with reading.record(file, line, image):
-            values, score, track = parse_row(fields, layout)
+            values, score, track, points = parse_row(fields, layout)
             own: dict[str, Any] = {"place": line}
             if len(fields) > 5:
                 own |= {"score": score, "track": track}
+            if points:
+                own["keypoints"] = keypoints_of(points, layout.marked, size)
             label = numbering.label(fields[0])
             if len(values) == 4:
                 x, y, w, h = values

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from inspector.datasets.errors import RecordError
 from inspector.datasets.io.lines import count_numbers
 from inspector.datasets.reading import number, numbers
+from inspector.structures import rectangles
+from inspector.structures.arrays import Floats
+from inspector.structures.skeleton import Mark
 
 _FIELD = re.compile(r"[^\s;]+")
+_MOST_SKEW = 8  # degrees; DOTA's corners were clicked one by one, and are 4 off as a rule
 
 
 class Row(NamedTuple):
     values: list[float]  # a box's centre and sides, or three or more x, y pairs
     score: float = math.nan
     track: int | None = None
+    keypoints: Sequence[float] = ()  # the numbers after the box
 
 
 class RowLayout(NamedTuple):
@@ -24,6 +32,7 @@ class RowLayout(NamedTuple):
 
     keypoints: int | None  # how many fields follow each box; with None, a long line is an outline
     tracked: bool  # each ends in a track id
+    marked: bool = True  # each keypoint has a mark after its x and y
 
 
 def fields_of(line: str) -> list[str]:
@@ -64,7 +73,7 @@ def parse_row(fields: list[str], layout: RowLayout) -> Row:
     score = number(fields[end]) if fields[end:] else math.nan  # saved predictions end in one
     if score > 1 or score < 0:
         raise RecordError(f"its last number, {score:g}, is neither a score nor half of a point")
-    return Row(numbers(values), score, track)
+    return Row(numbers(values), score, track, numbers(fields[5:end]) if layout.keypoints else ())
 
 
 def layout_of(lines: list[list[str]]) -> RowLayout:
@@ -81,6 +90,19 @@ def layout_of(lines: list[list[str]]) -> RowLayout:
     ids = [int(fields[-1]) for fields in lines if _is_id(fields[-1])]
     is_scored_box = lengths == {7} and len(lines) > 1  # or triangles that all end on an edge
     return RowLayout(None, 0 < len(ids) == len(lines) and (max(ids) > 1 or is_scored_box))
+
+
+def keypoints_of(values: Sequence[float], marked: bool, size: tuple[int, int]) -> Floats:
+    """(K, 3) in pixels. Without marks, a point with a negative coordinate is absent."""
+    points = np.reshape(values, (-1, 2 + marked))
+    marks = points[:, 2] if marked else np.where((points < 0).any(axis=1), 0, Mark.VISIBLE)
+    return np.column_stack([points[:, :2] * size, marks])
+
+
+def are_rotated_boxes(corners: Floats) -> bool:
+    """Whether a set's rings (N, 4, 2), in pixels, are rectangles of which some are turned."""
+    tilts = np.abs((rectangles.measure(corners)[1] + 45) % 90 - 45)
+    return bool(np.median(rectangles.skews(corners)) <= _MOST_SKEW and tilts.max() > 0.5)
 
 
 def may_be_poses(lines: list[list[str]]) -> bool:

@@ -20,7 +20,7 @@ from inspector.datasets.writers.writing import Writing
 from inspector.structures import boxes
 from inspector.structures.arrays import Floats, Ints
 from inspector.structures.masks import decode_rle
-from inspector.structures.polygons import ShapeKind
+from inspector.structures.polygons import ShapeKind, is_outlined
 
 _SLACK = 0.0099  # Ultralytics skips a whole image for one number that is 0.01 outside 0 to 1
 
@@ -104,7 +104,7 @@ def _make_writable(writing: Writing, polygons: bool) -> None:
     points = _centred(data.boxes)
     if polygons:
         extents = data.boxes.copy()
-        for rows in passes(np.flatnonzero(data.kinds == ShapeKind.POLYGON)):
+        for rows in passes(np.flatnonzero(is_outlined(data.kinds))):
             own = data.polygons(rows).extents()
             extents[rows] = np.where(np.isnan(own), extents[rows], own)
         points = extents.reshape(-1, 2, 2)
