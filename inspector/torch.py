@@ -29,7 +29,8 @@ from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
 from inspector.structures import boxes
 from inspector.structures.arrays import Arrays, offsets_of
-from inspector.targets.plain import BoxEncoder
+from inspector.targets.keypoints import in_view
+from inspector.targets.plain import RowEncoder
 
 __all__ = ["BatchSampler", "Dataset", "DistributedSampler", "VisionDataset", "tensors"]
 
@@ -151,7 +152,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
         recipe = self.pipeline.recipe
         steps = [step for step in recipe.batch if step.runs_in(int(items[0]["epoch"]))]
         padding_will_do = all(
-            isinstance(part, Pad | BoxEncoder) for part in (*steps, *recipe.targets)
+            isinstance(part, Pad | RowEncoder) for part in (*steps, *recipe.targets)
         )
         if steps and not padding_will_do and len({item["image"].shape for item in items}) > 1:
             raise SampleError(
@@ -173,17 +174,25 @@ class VisionDataset(Dataset):
     """Items in torchvision's form, `(image, target)`, from the recipe's steps alone.
 
     The image is RGB in 0..1, as its models normalise for themselves. The target holds `boxes`,
-    `labels` from 1, `area`, `iscrowd`, `image_id` and, if asked, `masks`. The id is that in the
-    label file or, where that has none, the row of `data.images`.
+    `labels` from 1, `area`, `iscrowd`, `image_id` and, if asked, `masks` and `keypoints`, whose
+    third number is 1 for a labelled point. The id is that in the label file or, where that has
+    none, the row of `data.images`.
     """
 
     def __init__(
-        self, pipeline: Pipeline, *, masks: bool = False, unreadable: Unreadable = "raise"
+        self,
+        pipeline: Pipeline,
+        *,
+        masks: bool = False,
+        keypoints: bool = False,
+        unreadable: Unreadable = "raise",
     ) -> None:
         require_pipeline(pipeline)
         if pipeline.recipe.channels != 3:
             raise SampleError("torchvision's form is RGB, and this recipe has `channels: rgba`")
-        steps_alone = pipeline.with_recipe(pipeline.recipe.replace(targets=[]))
+        # That encoder has keypoints loaded, and flips left out if they would spoil them.
+        targets = [{"type": "keypoints"}] if keypoints else []
+        steps_alone = pipeline.with_recipe(pipeline.recipe.replace(targets=targets))
         super().__init__(steps_alone, unreadable=unreadable)
         self.masks = masks
 
@@ -223,6 +232,9 @@ class VisionDataset(Dataset):
         if self.masks:
             masks = [object_mask(scenes, at, chunk.data) for at in chosen.tolist()]
             target["masks"] = np.array(masks, np.uint8).reshape(-1, height, width)
+        if self.pipeline.recipe.targets:
+            points = in_view(scenes, chosen).triples.astype(np.float32)
+            target["keypoints"] = np.dstack([points[..., :2], points[..., 2] > 0])
         row = int(scenes.index[position])
         (written,) = chunk.data.images["id"].take([row]).tolist()
         return target | {"image_id": row if pd.isna(written) else written}

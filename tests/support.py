@@ -5,6 +5,8 @@ import numpy as np
 from inspector.common.errors import ImageError
 from inspector.datasets import Builder, Dataset
 from inspector.pipeline import Pipeline, Recipe
+from inspector.structures.polygons import ShapeKind
+from inspector.structures.skeleton import Skeleton
 
 
 class Painted(Dataset):
@@ -27,13 +29,15 @@ class Painted(Dataset):
         return self.given[index].get("maps") or super().lane_maps(index, thickness)
 
 
-def dataset(*images, num_classes=None):
+def dataset(*images, num_classes=None, skeleton=None):
     """Each image is a dict of `width` and `height`, and any of: `boxes`, `classes`, `is_crowd`,
-    `scores`, `segmentation` (rings for each object), `masks`, `image`, `maps`, `broken`, `source`,
-    `split`.
+    `scores`, `segmentation` (rings for each object), `masks`, `corners`, `keypoints`, `image`,
+    `maps`, `broken`, `source`, `split`. `skeleton` names the keypoints.
     """
     highest = max((max(image.get("classes", []), default=0) for image in images), default=0)
     builder = Builder(class_names=map(str, range(num_classes or highest + 1)))
+    if skeleton:
+        builder.skeletons = dict.fromkeys(builder.classes, Skeleton(tuple(skeleton)))
     for number, image in enumerate(images):
         row = builder.add_image(
             f"{number}.png",
@@ -42,7 +46,7 @@ def dataset(*images, num_classes=None):
             source=image.get("source", ""),
             split=image.get("split", ""),
         )
-        shapes = (image.get(key) for key in ("boxes", "segmentation", "masks"))
+        shapes = (image.get(key) for key in ("boxes", "segmentation", "masks", "corners"))
         for position in range(max((len(own) for own in shapes if own is not None), default=0)):
 
             def own(key, default=None, image=image, position=position):
@@ -53,7 +57,9 @@ def dataset(*images, num_classes=None):
                 row,
                 str(own("classes", 0)),
                 None if own("boxes") is None else [float(side) for side in own("boxes")],
-                rings=own("segmentation", ()),
+                rings=own("segmentation", ()) if own("corners") is None else [own("corners")],
+                kind=ShapeKind.POLYGON if own("corners") is None else ShapeKind.ROTATED,
+                keypoints=own("keypoints"),
                 mask=own("masks"),
                 crowd=bool(own("is_crowd")),
                 score=own("scores", np.nan),
@@ -61,5 +67,6 @@ def dataset(*images, num_classes=None):
     return Painted(builder.tables(), images)
 
 
-def pipeline(*images, num_classes=None, seed=0, splits=None, **recipe):
-    return Pipeline(dataset(*images, num_classes=num_classes), Recipe(recipe), seed, splits)
+def pipeline(*images, num_classes=None, skeleton=None, seed=0, splits=None, **recipe):
+    data = dataset(*images, num_classes=num_classes, skeleton=skeleton)
+    return Pipeline(data, Recipe(recipe), seed, splits)

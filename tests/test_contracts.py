@@ -44,6 +44,8 @@ AWKWARD = {
     "inside out": SIZED | {"boxes": [[90, 90, 30, 30], [90, 30, 30, 90]]},
     "outside": SIZED | with_rings([[400, 300, 500, 400], [-90, -90, -10, -10], [300, 9, 340, 80]]),
     "enormous": SIZED | with_rings([[-1e8, -1e8, 1e8, 1e8], [1e-9, 1e-9, 2e-9, 2e-9]]),
+    "turned": SIZED | {"corners": [[[9, 40], [90, 9], [99, 30], [18, 61]], [[5, 5]] * 4]},
+    "posed": SIZED | {"boxes": [[9, 9, 90, 90]], "keypoints": [[[20, 20, 2], [400, 9, 1]]]},
     "upright": {"width": 130, "height": 300} | with_rings(scattered(3) / 2.5),
 }
 DATA = dataset(*AWKWARD.values())
@@ -119,7 +121,7 @@ def state(scenes):
 @pytest.mark.parametrize("name", built_in(Component))
 def test_no_input_is_modified(name):
     component = registered(Component)[name]()
-    chunk = Pipeline(DATA, Recipe()).chunk(range(len(DATA)), polygons=True)
+    chunk = Pipeline(DATA, recipe_with("rotated_boxes")).chunk(range(len(DATA)), polygons=True)
     scenes, context = chunk.scenes, chunk.context(name)
     before = state(scenes)
     if isinstance(component, Step):

@@ -72,8 +72,7 @@ def scope(outcomes: Outcomes) -> str:
     parts = [f"Images counted: {pipeline.subset.note[0].lower()}{pipeline.subset.note[1:]}"]
     if ignored := outcomes.counts.ignored:
         parts.append(f"Not counted: {counted(ignored, 'crowd or ignored region')}.")
-    if pipeline.adapted is not pipeline.recipe:
-        parts.append("The anchors are refitted to this dataset, as its trainer would do.")
+    parts += pipeline.notes
     if fills_no_batch(pipeline):
         parts.append(
             f"The recipe's batch size of {pipeline.recipe.order.batch_size} would leave no full"

@@ -13,6 +13,8 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
+from inspector.components.training import Adaptation, TrainingSet
+
 MAX_SIDE = 16_384  # px; of a canvas that a recipe asks for
 
 Origin = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "mindspore", "lanenet"]
@@ -68,8 +70,22 @@ class Component(Settings, frozen=True, kw_only=True):
 
     @property
     def needs_outlines(self) -> bool:
-        """Whether it reads `objects.outlines` or `objects.contours`, which are loaded on demand."""
+        """Whether it reads `objects.polygons` or `objects.uncut`, which are loaded on demand."""
         return False
+
+    @property
+    def needs_keypoints(self) -> bool:
+        """Likewise for `objects.keypoints`."""
+        return False
+
+    @property
+    def needs_corners(self) -> bool:
+        """Likewise for `objects.rotated`, with a rectangle for every kind of object."""
+        return False
+
+    def adapted(self, training: TrainingSet) -> Adaptation:
+        """What has to change in it for this dataset, as its trainer would change it."""
+        return Adaptation({})
 
     def rescaled(self, factor: float) -> dict[str, Any]:
         """The parameters to change for an input `factor` times as large. Suggestions use this."""

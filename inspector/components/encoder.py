@@ -50,6 +50,12 @@ class Shapes:
     polygons: Floats | None = None  # (K, vertices, 2)
     masks: Bools | None = None  # (K, H, W)
     points: Floats | None = None  # (K, n, 2) as the arrays hold them; the app numbers these
+    keypoints: Floats | None = None  # (K, n, 3) x, y, and a mark or score that is 0 for no point
+
+    @classmethod
+    def of_rings(cls, rings: Floats, scores: Floats, classes: Ints | None = None) -> Shapes:
+        """Polygons (K, vertices, 2), each with the box around it."""
+        return cls(np.hstack([rings.min(axis=1), rings.max(axis=1)]), scores, classes, rings)
 
     @classmethod
     def of_masks(cls, masks: Bools) -> Shapes:
@@ -115,13 +121,6 @@ class Encoder(Component, frozen=True, kw_only=True):
         Scores are probabilities, and arrays may be padded. None if they hold no shape.
         """
         return None
-
-    def adapted(self, sizes: Callable[[], Floats]) -> dict[str, Any]:
-        """The parameters that its trainer would change for this dataset, before the first epoch.
-
-        `sizes()` is (N, 2) px: the training boxes, each image scaled to fit the network's input.
-        """
-        return {}
 
     # What the app shows.
 

@@ -1,6 +1,6 @@
 """Taking masks and label maps through a scene's geometry.
 
-This always goes step by step, so that `fuse` can never change a label.
+Nothing here reads `fuse`, so that it can never change a label.
 """
 
 from __future__ import annotations
@@ -11,15 +11,20 @@ import cv2
 import numpy as np
 
 from inspector.components.context import DatasetView
-from inspector.structures.arrays import Array, Bools
+from inspector.structures import affine
+from inspector.structures.arrays import Array, Bools, Floats
+from inspector.structures.boxes import corners
 from inspector.structures.masks import rasterize
 from inspector.structures.polygons import ShapeKind, is_outlined
-from inspector.structures.resampling import resample
+from inspector.structures.resampling import resample, shows_more, warp_array
 from inspector.structures.scenes import Composite, Scenes
 from inspector.structures.warp import Warp
 
-# From an image's row and its scene's key to a uint8 (H, W) map, or to None for an empty one.
+# From an image's row and its scene's key to an unsigned (H, W) map, or to None for an empty one.
 MapReader = Callable[[int, int], Array | None]
+
+MOST_OWNERS = NO_OWNER = 65_534
+VOID = 65_535
 
 
 def moved_map(
@@ -29,15 +34,19 @@ def moved_map(
     fill: int = 0,
     interpolation: int = cv2.INTER_NEAREST,
     through: Callable[[Warp], bool] = lambda warp: True,
+    folded: bool = False,
 ) -> Array | None:
-    """The map that `read` gives, moved as the picture was by the warps that pass `through`."""
+    """The map that `read` gives, moved as the picture was by the warps that pass `through`.
+
+    They run one by one, as the origins run them, unless `folded`, which keeps edges in place.
+    """
     first = scenes.history[0] if scenes.history else None
     if isinstance(first, Composite):
-        labels = np.full(first.size[position][::-1], fill, np.uint8)
+        labels = np.full(first.size[position][::-1], fill, np.min_scalar_type(fill))
         for layer in first.layers:
             if (at := int(layer.position[position])) < 0:
                 continue
-            part = moved_map(layer.scenes, at, read, fill, interpolation, through)
+            part = moved_map(layer.scenes, at, read, fill, interpolation, through, folded)
             if part is not None:
                 x, y = layer.corner[position].tolist()
                 region = labels[y : y + part.shape[0], x : x + part.shape[1]]
@@ -50,10 +59,69 @@ def moved_map(
         return None
     else:
         labels = original
-    for effect in scenes.history:
-        if isinstance(effect, Warp) and through(effect):
-            labels = resample(labels, effect, position, interpolation, (fill,))
+    warps = [effect for effect in scenes.history if isinstance(effect, Warp) and through(effect)]
+    if folded:
+        return _folded(labels, warps, position, fill)
+    for warp in warps:
+        labels = resample(labels, warp, position, interpolation, (fill,))
     return labels
+
+
+def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
+    """uint16 (H, W) of the canvas: which of the scene's objects, from 0, each pixel belongs to.
+
+    It is NO_OWNER on the background. It is VOID on fill, on crowds, where a file's class map is,
+    and in the box of an object that has no other shape.
+    """
+    span = scenes.span(position)
+    objects = scenes.objects.take(np.arange(span.start, span.stop))
+    assert objects.polygons is not None, "the caller must declare `needs_outlines`"
+    values = np.where(objects.ignored | (objects.kinds == ShapeKind.BOX), VOID, range(len(objects)))
+    order = np.lexsort((-objects.area * objects.zoom**2, values != VOID))  # the last lies on top
+    masks = order[objects.kinds[order] == ShapeKind.MASK]
+
+    def read(index: int, key: int) -> Array:
+        """Counted from 1, since a blend takes 0 for the background."""
+        owners = np.zeros(source.sizes[index][::-1], np.uint16)
+        for at in masks[objects.source[masks] == key].tolist():
+            owners[source.mask(int(objects.row[at]))] = min(values[at] + 1, VOID)
+        if (void := source.void(index)) is not None:
+            owners[void] = VOID
+        return owners
+
+    moved = moved_map(scenes, position, read, VOID, folded=True)
+    assert moved is not None
+    fill = moved == VOID
+    owners = np.where(moved == 0, NO_OWNER, moved - 1).astype(np.uint16)
+    for at in order[objects.is_polygon[order] | (objects.kinds[order] == ShapeKind.BOX)].tolist():
+        rings = (
+            objects.polygons.rings(at) if objects.is_polygon[at] else corners(objects.boxes[[at]])
+        )
+        if len(rings):
+            points = np.concatenate(rings).clip(0, moved.shape[::-1])
+            (x1, y1), (x2, y2) = (
+                points.min(axis=0).astype(int),
+                np.ceil(points.max(axis=0)).astype(int),
+            )
+            patch = owners[y1:y2, x1:x2]
+            inside = rasterize([ring - (x1, y1) for ring in rings], x2 - x1, y2 - y1)
+            patch[inside & (patch == NO_OWNER) if values[at] == VOID else inside] = values[at]
+    owners[fill] = VOID
+    below, right = (scenes.canvas[position] - scenes.size[position])[::-1]
+    return np.pad(owners, [(0, below), (0, right)], constant_values=VOID)
+
+
+def _folded(labels: Array, warps: list[Warp], position: int, fill: int) -> Array:
+    """With as few resamplings as keep what was cut from coming back."""
+    matrix: Floats
+    matrix, size, cut = np.eye(2, 3), (labels.shape[1], labels.shape[0]), False
+    for warp in warps:
+        own, (width, height) = warp.pixels_of(position), warp.size[position].tolist()
+        if cut and shows_more(own, size, (width, height)):
+            labels = warp_array(labels, matrix, size, cv2.INTER_NEAREST, (fill,))
+            matrix, cut = np.eye(2, 3), False
+        matrix, size, cut = affine.compose(own, matrix), (width, height), cut or warp.crops
+    return warp_array(labels, matrix, size, cv2.INTER_NEAREST, (fill,))
 
 
 def object_mask(scenes: Scenes, at: int, source: DatasetView) -> Bools:

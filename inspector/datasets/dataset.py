@@ -22,9 +22,11 @@ from inspector.datasets.schema import NO_ROW, column, place_in
 from inspector.datasets.shapes import parse_polygons, parse_rle, rectangles_of
 from inspector.datasets.tables import Tables
 from inspector.datasets.views import WatchedFrame, attribute_frame, image_frame, object_frame
+from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Array, Bools, Floats, Ints, gather_runs, offsets_of
 from inspector.structures.images import Header, decode_image, read_header
-from inspector.structures.polygons import Polygons
+from inspector.structures.keypoints import NO_PAIR
+from inspector.structures.polygons import Polygons, ShapeKind
 from inspector.structures.skeleton import Skeleton
 
 if TYPE_CHECKING:
@@ -125,6 +127,34 @@ class Dataset:
             for name, count in zip(self.class_names, most.tolist(), strict=True)
             if count or name in known
         }
+
+    @cached_property
+    def keypoint_pairs(self) -> Ints:
+        """(classes, max_keypoints) which point each becomes in a mirror image, or NO_PAIR."""
+        pairs = np.tile(np.arange(self.max_keypoints), (len(self.class_names), 1))
+        for own, name in zip(pairs, self.class_names, strict=True):
+            if skeleton := self.skeletons.get(name):
+                own[: len(skeleton)] = skeleton.mirror or NO_PAIR
+        return pairs
+
+    @cached_property
+    def has_rotated(self) -> bool:
+        return bool((self.kinds == ShapeKind.ROTATED).any())
+
+    @cached_property
+    def sides(self) -> Floats:
+        """(N, 2) px: width and height or, of a rotated box, its long and short side."""
+        sides = boxes.sides(self.boxes)
+        if self.has_rotated:
+            rows = np.flatnonzero(self.kinds == ShapeKind.ROTATED)
+            for part in np.array_split(rows, len(rows) // _ROWS_A_DIGEST + 1):
+                sides[part] = rectangles.measure(self.corners_of(part))[0]
+        return sides
+
+    @property
+    def background(self) -> str:
+        """What 0 means in its class maps; "" where it is the first class."""
+        return self.tables.background
 
     @cached_property
     def documents(self) -> Documents:

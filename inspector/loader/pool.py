@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from inspector.pipeline.pipeline import Pipeline
-from inspector.pipeline.runner import StepRunner
+from inspector.pipeline.runner import Needs
 from inspector.structures.arrays import Bools, Ints, expand
 from inspector.structures.dice import sample_keys
 
@@ -53,6 +53,8 @@ def log_subset(pipeline: Pipeline) -> None:
     data, subset = pipeline.data, pipeline.subset
     surprising = subset.fell_back or data.unparsed[subset.images].any()
     log.log(logging.WARNING if surprising else logging.INFO, "Images served: %s", subset.note)
+    for note in pipeline.notes:
+        log.warning("%s", note)
     if len(unsized := subset.images[(data.sizes[subset.images] <= 0).any(axis=1)]):
         first = data.path(int(unsized[0]))
         log.warning("left out %d images that have no size, such as %r", len(unsized), first)
@@ -63,10 +65,7 @@ def _has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> 
     recipe = pipeline.recipe
     augmenting = (at for at, step in enumerate(recipe.steps) if step.augments(epoch))
     until = next(augmenting, len(recipe.steps))
-    polygons = any(step.needs_outlines for step in recipe.steps[:until])
-    runner = StepRunner(
-        pipeline.data, recipe, pipeline.subset.served, epoch, batched=False, polygons=polygons
-    )
+    runner = replace(pipeline.runner(epoch, batched=False), needs=Needs.of(recipe.steps[:until]))
     found = np.zeros(len(index), bool)
     for part in in_chunks(len(index)):
         keys = sample_keys(pipeline.seed, 0, index[part], variant[part])

@@ -1,12 +1,15 @@
-"""What a detector's own trainer changes in a recipe once it has seen the dataset."""
+"""What changes in a recipe once it has met a dataset, as in a detector's own trainer."""
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
+from inspector.components.training import TrainingSet
 from inspector.datasets import Dataset
-from inspector.pipeline.recipe.recipe import Recipe
-from inspector.pipeline.runner import StepRunner
+from inspector.pipeline.recipe.recipe import SECTIONS, Recipe
+from inspector.pipeline.runner import Needs, StepRunner
 from inspector.structures import boxes
 from inspector.structures.arrays import Floats, Ints
 from inspector.structures.dice import sample_keys
@@ -14,22 +17,33 @@ from inspector.structures.dice import sample_keys
 _MOST_IMAGES = 10_000
 
 
-def adapted_recipe(data: Dataset, recipe: Recipe, images: Ints) -> Recipe:
-    """The recipe as it runs on these training images, such as with YOLOv5's refitted anchors.
+def adapted_recipe(data: Dataset, recipe: Recipe, images: Ints) -> tuple[Recipe, list[str]]:
+    """The recipe as it runs on these training images, and a sentence for each notable change.
 
     No seed enters it, so it is the same in every process.
     """
-    given = recipe
-    for position, encoder in enumerate(given.targets):
-        if changes := encoder.adapted(lambda: _fitted_sizes(data, given, images)):
-            recipe = recipe.edit("targets", position, **changes)
-    return recipe
+    needs = Needs.of(step for _, step in recipe.named_steps)
+    runner = StepRunner(data, recipe, images, epoch=0, batched=False, needs=needs)
+    none = np.arange(0)
+    training = TrainingSet(
+        data,
+        images,
+        with_keypoints=Needs.of(recipe.targets).keypoints,
+        class_names=lambda: runner.run(none, none, none.astype(np.uint64)).class_names,
+        sizes=partial(_fitted_sizes, runner, images),
+    )
+    adapted, notes = recipe, []
+    for section in SECTIONS:
+        for position, part in enumerate(getattr(recipe, section)):
+            if getattr(part, "enabled", True) and (found := part.adapted(training)).changes:
+                adapted = adapted.edit(section, position, **found.changes)
+                notes.append(found.note)
+    return adapted, [*dict.fromkeys(filter(None, notes))]
 
 
-def _fitted_sizes(data: Dataset, recipe: Recipe, images: Ints) -> Floats:
+def _fitted_sizes(runner: StepRunner, images: Ints) -> Floats:
     """(N, 2) px: the boxes before augmentation, with each longer image side at the input's."""
-    polygons = any(step.needs_outlines for _, step in recipe.named_steps)
-    run = StepRunner(data, recipe, images, epoch=0, batched=False, polygons=polygons).run
+    recipe, run = runner.recipe, runner.run
     if len(images) > _MOST_IMAGES:
         images = np.random.default_rng(0).choice(images, _MOST_IMAGES, replace=False)
     keys = sample_keys(0, 0, images, np.zeros_like(images))

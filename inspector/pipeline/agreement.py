@@ -11,7 +11,9 @@ from inspector.components.labelmaps import object_mask
 from inspector.pipeline.chunk import Chunk
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats
+from inspector.structures.keypoints import Keypoints
 from inspector.structures.polygons import Polygons
+from inspector.targets.keypoints import in_view
 from inspector.targets.text_polygons import full_outlines, ring_iou
 
 _SAME = 0.95  # IoU
@@ -35,7 +37,10 @@ def compared(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Decoded:
     scenes, span = chunk.survivors, chunk.survivors.span(position)
     objects, corners = scenes.objects.take(np.arange(span.start, span.stop)), shapes.boxes
     ious = boxes.iou(objects.boxes[:, None], corners.astype(np.float64))
-    if shapes.masks is not None:
+    if shapes.keypoints is not None and objects.keypoints is not None:
+        ious = _shared_points(in_view(scenes, np.arange(span.start, span.stop)), shapes.keypoints)
+        same = ious == 1
+    elif shapes.masks is not None:
         ious = _mask_ious(chunk, position, name, shapes)
         same = ious >= _SAME
     elif shapes.polygons is not None:
@@ -46,6 +51,16 @@ def compared(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Decoded:
     else:
         same = (ious >= _SAME) | (np.abs(objects.boxes[:, None] - corners).max(axis=2) <= 1)
     return Decoded(**vars(shapes), ious=ious, same=same)
+
+
+def _shared_points(labels: Keypoints, decoded: Floats) -> Floats:
+    """(N, K) the points that agree to a pixel, over those that either side has."""
+    ious = np.zeros((len(labels.marks), len(decoded)))
+    for row, points, labelled in zip(ious, labels.points, labels.labelled, strict=True):
+        near = np.abs(decoded[..., :2] - points).max(axis=2, initial=0) <= 1
+        found = decoded[..., 2] > 0
+        row[:] = (near & found & labelled).sum(axis=1) / (found | labelled).sum(axis=1)
+    return ious
 
 
 def _mask_ious(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Floats:

@@ -12,8 +12,9 @@ import pandas as pd
 from inspector.common.errors import SampleError
 from inspector.components.encoder import Encoder, Shapes
 from inspector.pipeline.chunk import Chunk
-from inspector.structures import affine, boxes
+from inspector.structures import affine, boxes, rectangles
 from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
+from inspector.structures.keypoints import Keypoints
 from inspector.structures.resampling import warp_array
 from inspector.structures.scenes import Scenes
 from inspector.structures.warp import Warp
@@ -26,6 +27,7 @@ _COLUMNS = {
     **dict.fromkeys(("x1", "y1", "x2", "y2", "score"), np.float64),
     "polygon": object,
     "mask": object,
+    "keypoints": object,
 }
 _SAME_SHAPE = 0.999  # IoU; targets are float32, so one object's locations decode a hair apart
 
@@ -81,7 +83,8 @@ def arrays_of(encoder: Encoder, arrays: Mapping[str, Any], position: int | None 
 
 def nms(shapes: Shapes, max_overlap: float | None = None) -> Shapes:
     """Non-maximum suppression within each class. Without `max_overlap`, only equal shapes merge."""
-    if max_overlap is None and (shapes.masks is not None or shapes.polygons is not None):
+    details = shapes.masks, shapes.polygons, shapes.keypoints
+    if max_overlap is None and any(detail is not None for detail in details):
         return shapes  # one an object already, and equal boxes need not mean equal shapes
     classes = np.zeros(len(shapes.boxes), np.int64) if shapes.classes is None else shapes.classes
     limit = _SAME_SHAPE if max_overlap is None else max_overlap
@@ -90,7 +93,10 @@ def nms(shapes: Shapes, max_overlap: float | None = None) -> Shapes:
     comparable = best_first[np.isfinite(shapes.boxes[best_first]).all(axis=1)]
     for number in np.unique(classes):
         own = comparable[classes[comparable] == number]
-        kept[own] = _unsuppressed(shapes.boxes[own].astype(np.float64), limit)
+        if shapes.polygons is not None and shapes.polygons.shape[1] == 4:
+            kept[own] = _unsuppressed_rotated(shapes.polygons[own], shapes.boxes[own], limit)
+        else:
+            kept[own] = _unsuppressed(shapes.boxes[own].astype(np.float64), limit)
     chosen = best_first[kept[best_first]]
     columns: Any = {name: None if c is None else c[chosen] for name, c in vars(shapes).items()}
     return Shapes(**columns)
@@ -116,6 +122,17 @@ def _unsuppressed(corners: Floats, limit: float) -> Bools:
     return kept
 
 
+def _unsuppressed_rotated(rings: Floats, extents: Floats, limit: float) -> Bools:
+    """The same for rings (K, 4, 2), whose upright `extents` may overlap where they do not."""
+    kept = np.ones(len(rings), bool)
+    for best in range(len(rings)):
+        if kept[best]:
+            near = np.flatnonzero(kept & (boxes.intersection(extents, extents[best]) > 0))
+            near = near[near > best]
+            kept[near] = rectangles.iou(rings[near], rings[np.full_like(near, best)]) <= limit
+    return kept
+
+
 def _length(values: Any) -> int | None:
     return len(values) if isinstance(values, list | tuple) or np.ndim(values) else None
 
@@ -130,6 +147,7 @@ def _restored(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Iterato
     corners = shapes.boxes - _box_error(scenes, position)
     homes = _homes(boxes.centers(corners), inverses, windows)
     extents = affine.move_boxes(inverses[homes], corners).tolist()
+    keypoints = _restored_keypoints(chunk, shapes, inverses[homes])
     for number, home in enumerate(homes.tolist()):
         polygon = mask = label = None
         if shapes.polygons is not None:
@@ -140,7 +158,30 @@ def _restored(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Iterato
         if shapes.classes is not None and 0 <= shapes.classes[number] < len(scenes.class_names):
             label = scenes.class_names[shapes.classes[number]]
         place = position, placements[home].index, name, label
-        yield *place, *extents[number], float(shapes.scores[number]), polygon, mask
+        yield (
+            *place,
+            *extents[number],
+            float(shapes.scores[number]),
+            polygon,
+            mask,
+            keypoints[number],
+        )
+
+
+def _restored_keypoints(chunk: Chunk, shapes: Shapes, inverses: Floats) -> list[Floats | None]:
+    """Each shape's (K, 3), with left and right swapped back where its sample was mirrored."""
+    if shapes.keypoints is None or shapes.classes is None:
+        return [None] * len(inverses)
+    data, objects = chunk.data, chunk.survivors.objects
+    # Steps may have renumbered the classes, which the samples' own objects show.
+    in_dataset = dict(
+        zip(objects.classes.tolist(), data.classes[objects.row].tolist(), strict=True)
+    )
+    usual = int(data.classes[data.keypoint_counts.argmax()]) if len(data.classes) else 0
+    pairs = data.keypoint_pairs[[in_dataset.get(own, usual) for own in shapes.classes.tolist()]]
+    if pairs.shape != shapes.keypoints.shape[:2]:
+        raise SampleError(f"the arrays must hold the dataset's {data.max_keypoints} keypoints")
+    return list(Keypoints.of(shapes.keypoints, pairs).moved(inverses).triples)
 
 
 def _box_error(scenes: Scenes, position: int) -> Floats:

@@ -15,6 +15,7 @@ from inspector.pipeline.chunk import Chunk
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.structures.polygons import ShapeKind
 from inspector.targets.plain import BoxEncoder
 
 FATES = [fate.label for fate in Fate]
@@ -34,7 +35,7 @@ def judges(chunk: Chunk) -> dict[str, Encoder]:
 def fate_table(chunk: Chunk) -> pd.DataFrame:
     """A row for each object and encoder, encoder by encoder, in the order of `scenes.objects`."""
     objects, encoders = chunk.scenes.objects, judges(chunk)
-    width, height = boxes.sides(objects.boxes).T
+    width, height = objects.sides.T
     levels = {
         name: [level.name for level in encoder.levels(Size(64, 64))]
         for name, encoder in encoders.items()
@@ -99,7 +100,10 @@ def swell(chunk: Chunk) -> Floats:
     """(N,) each box's area, over what scaling and cutting alone would have left of it."""
     objects = chunk.scenes.objects
     expected = boxes.areas(chunk.data.boxes[objects.row]) * objects.zoom**2 * objects.visible
-    return boxes.ratio(boxes.areas(objects.boxes), expected, 1).astype(np.float32)
+    growth = boxes.ratio(boxes.areas(objects.boxes), expected, 1).astype(np.float32)
+    if objects.rotated is not None:
+        growth[objects.kinds == ShapeKind.ROTATED] = 1  # it turns with its object
+    return growth
 
 
 def still_visible(chunk: Chunk) -> Bools:

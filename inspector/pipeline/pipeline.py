@@ -24,7 +24,7 @@ from inspector.pipeline.batching import Batch, collate
 from inspector.pipeline.chunk import Chunk, image_form
 from inspector.pipeline.decoding import as_array, decode_batch
 from inspector.pipeline.recipe.recipe import IDENTITY_KEYS, Recipe
-from inspector.pipeline.runner import FixedDraws, Observer, StepRunner
+from inspector.pipeline.runner import FixedDraws, Needs, Observer, StepRunner
 from inspector.pipeline.splits import Subset, parse_splits
 from inspector.pipeline.trace import Trace
 from inspector.structures.arrays import Arrays, Ints
@@ -60,7 +60,8 @@ class Pipeline:
         self.seed = _whole_number(seed, "the seed")
         self.splits = parse_splits(splits)
         self.subset = Subset.of(data, self.recipe.order, self.splits)
-        self.adapted = adapted_recipe(data, self.recipe, self.subset.served)  # as it runs here
+        # The recipe as it runs here, and the sentences that say how that differs.
+        self.adapted, self.notes = adapted_recipe(data, self.recipe, self.subset.served)
         # A run on no images finds what does not suit the dataset, such as an unknown class.
         self.class_names = list(self.chunk([]).scenes.class_names)
 
@@ -127,8 +128,8 @@ class Pipeline:
         """Targets, or predictions under the same keys, as shapes on the original images.
 
         A row a shape: sample (its position in the batch), image, encoder, label, x1, y1, x2, y2,
-        score, polygon and mask. `batch` says which samples these were; a single sample will do.
-        Equal shapes are merged, and `max_overlap` is the IoU for non-maximum suppression.
+        score, polygon, mask and keypoints. `batch` says which samples these were; a single sample
+        will do. Equal shapes are merged, and `max_overlap` is the IoU for non-maximum suppression.
         """
         require(arrays, Mapping, "a dict of arrays, under the keys of the targets")
         require(min_score, Real, "a number as `min_score`")
@@ -146,7 +147,7 @@ class Pipeline:
         form = image_form(self.recipe.steps)
         shape = form.shape(None, None, self.recipe.channels)
         outputs = {"image": Output(np.dtype(form.dtype).type, shape)}
-        for encoder in self.recipe.targets:
+        for encoder in self.adapted.targets:
             own = encoder.outputs(len(self.class_names))
             outputs |= {encoder.prefix + key: output for key, output in own.items()}
         return outputs | dict.fromkeys(IDENTITY_KEYS, Output(np.int64, ()))
@@ -154,7 +155,7 @@ class Pipeline:
     def variants(self, epoch: int = 0) -> Ints:
         """For each image, how many different samples the steps make of it: tiles, mirror images."""
         counts = np.ones(len(self.data))  # as floats, which cannot wrap round
-        for step in self.recipe.steps:
+        for step in self.adapted.steps:
             if step.runs_in(epoch):
                 counts *= step.variants(self.data.sizes)
         if counts.sum() > max(MAX_VARIANTS, len(counts)):
@@ -178,7 +179,7 @@ class Pipeline:
         """Many samples' labels at once, with no pixels read.
 
         They form one batch, or with `batched=False` are each a batch of one. `polygons` loads
-        them even if the recipe has no use for them, and `draws` overrides steps' draws.
+        every shape even if the recipe has no use for it, and `draws` overrides steps' draws.
         """
         rows = self._rows(indices)
         if len(rows) > MAX_CHUNK:
@@ -197,8 +198,10 @@ class Pipeline:
         """The steps as they run in that epoch."""
         recipe, partners = self.adapted, self.subset.served
         steps = (step for _, step in recipe.named_steps if step.runs_in(epoch))
-        polygons = polygons or any(part.needs_outlines for part in (*steps, *recipe.targets))
-        return StepRunner(self.data, recipe, partners, epoch, batched, polygons, draws or {})
+        needs = Needs.of((*steps, *recipe.targets))
+        if polygons:
+            needs = Needs(True, needs.keypoints or self.data.max_keypoints > 0, needs.corners)
+        return StepRunner(self.data, recipe, partners, epoch, batched, needs, draws or {})
 
     def _rows(self, indices: ArrayLike) -> Ints:
         rows = _counters(indices, "an index")

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inspector.components.component import MAX_SIDE
+from inspector.components.component import MAX_SIDE, Component
 from inspector.components.context import Context
 from inspector.components.step import Step
 from inspector.datasets import Dataset
@@ -19,7 +20,10 @@ from inspector.structures import affine, boxes
 from inspector.structures.arrays import Arrays, Bools, Floats, Ints
 from inspector.structures.dice import Dice, Keys
 from inspector.structures.images import MAX_PIXELS
+from inspector.structures.keypoints import Keypoints
 from inspector.structures.objects import Objects
+from inspector.structures.polygons import Polygons, ShapeKind
+from inspector.structures.rotated import RotatedBoxes
 from inspector.structures.scenes import Scenes
 from inspector.structures.warp import Warp
 
@@ -32,6 +36,19 @@ _TOO_LARGE = f"larger than the limit of {MAX_PIXELS:,} pixels"
 _ANY_VARIANT = np.uint64(1 << 31)
 
 
+class Needs(NamedTuple):
+    """The shapes to load besides boxes."""
+
+    outlines: bool = False
+    keypoints: bool = False
+    corners: bool = False
+
+    @classmethod
+    def of(cls, components: Iterable[Component]) -> Needs:
+        each = [(own.needs_outlines, own.needs_keypoints, own.needs_corners) for own in components]
+        return cls(*map(any, zip(*each, strict=True)))
+
+
 @dataclass(frozen=True)
 class StepRunner:
     """One pass over the steps."""
@@ -41,7 +58,7 @@ class StepRunner:
     partners: Ints  # the images that a mosaic or mixup may borrow
     epoch: int
     batched: bool
-    polygons: bool
+    needs: Needs
     fixed: FixedDraws = field(default_factory=dict)
 
     def run(
@@ -89,14 +106,15 @@ class StepRunner:
         corners, score = data.boxes[rows], data.score[rows]
         classes = data.classes[rows].astype(np.int64)
         stray = classes >= data.num_classes
-        polygons = data.polygons(rows) if self.polygons else None
+        polygons = data.polygons(rows) if self.needs.outlines or self.needs.corners else None
+        kinds = data.kinds[rows] if polygons is None else polygons.kinds
         objects = Objects(
             scene=scene,
             row=rows,
             source=keys[scene],
             boxes=corners,
             classes=np.where(stray, -1, classes),
-            kinds=data.kinds[rows] if polygons is None else polygons.kinds,
+            kinds=kinds,
             crowd=data.crowd[rows],
             ignore=data.ignore[rows],
             difficult=data.difficult[rows],
@@ -109,6 +127,8 @@ class StepRunner:
             cropped=np.zeros(len(rows), bool),
             polygons=polygons,
             uncut=None if polygons is None else polygons.first_rings(boxes.corners(corners)),
+            keypoints=self._keypoints(rows),
+            rotated=self._rotated(rows, kinds, polygons),
         )
         size = data.sizes[indices].astype(np.int64)
         objects = objects.drop(stray, "its class is not in the class list")
@@ -117,6 +137,21 @@ class StepRunner:
         scenes = _given_up(scenes, data.unparsed[indices], "its labels cannot be parsed")
         unsized = size.min(axis=1) <= 0
         return _given_up(scenes, unsized, "it has no declared size, and its file cannot be read")
+
+    def _keypoints(self, rows: Ints) -> Keypoints | None:
+        data = self.data
+        if not self.needs.keypoints:
+            return None
+        return Keypoints.of(data.keypoints_of(rows), data.keypoint_pairs[data.classes[rows]])
+
+    def _rotated(self, rows: Ints, kinds: Ints, polygons: Polygons | None) -> RotatedBoxes | None:
+        if self.needs.corners:
+            return RotatedBoxes.of(self.data.corners_of(rows), polygons)
+        if not self.data.has_rotated:
+            return None
+        corners, own = boxes.corners(self.data.boxes[rows]), kinds == ShapeKind.ROTATED
+        corners[own] = self.data.corners_of(rows[own])
+        return RotatedBoxes.of(corners)
 
 
 def _within_size(before: Scenes, after: Scenes, name: str) -> Scenes:

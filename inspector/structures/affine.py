@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inspector.structures.arrays import Array, Floats
+from inspector.structures.arrays import Array, Bools, Floats
 
 _LEAST_DEPTH = 1e-3  # a point past the horizon goes far away, and not round to the other side
 
@@ -120,6 +120,18 @@ def move_points(matrix: Floats, points: Floats) -> Floats:
     return (
         moved[:, :2] / np.maximum(moved[:, 2:], _LEAST_DEPTH) if is_perspective(matrix) else moved
     )
+
+
+def move_rings(matrices: Floats, rings: Floats) -> Floats:
+    """(N, V, 2) points, each row by its own map."""
+    each = matrices.repeat(rings.shape[1], axis=0)
+    return move_points(each, rings.reshape(-1, 2)).reshape(rings.shape)
+
+
+def mirrors(matrices: Floats) -> Bools:
+    """(S,) which maps give a mirror image."""
+    mirrored: Bools = np.linalg.det(matrices[..., : matrices.shape[-2]]) < 0
+    return mirrored
 
 
 def move_boxes(matrix: Floats, boxes: Floats) -> Floats:

@@ -11,7 +11,9 @@ import numpy as np
 from inspector.structures import affine, boxes
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.dice import Keys
-from inspector.structures.polygons import Polygons, is_outlined
+from inspector.structures.keypoints import Keypoints
+from inspector.structures.polygons import Polygons, ShapeKind, is_outlined
+from inspector.structures.rotated import RotatedBoxes
 
 EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])  # a window that cuts nothing
 
@@ -44,6 +46,10 @@ class Objects:
     # Both are None unless a step or an encoder of the recipe `needs_outlines`.
     polygons: Polygons | None  # every ring, cut by crops: what a mask is drawn from
     uncut: Polygons | None  # its first ring (else its box), never cut, so vertices keep order
+    keypoints: Keypoints | None = None  # None unless an encoder `needs_keypoints`, or for a trace
+    # None unless the dataset has rotated boxes or an encoder `needs_corners`. Without that need,
+    # only the rows of that kind hold more than their upright box.
+    rotated: RotatedBoxes | None = None
 
     def __len__(self) -> int:
         return len(self.row)
@@ -58,19 +64,28 @@ class Objects:
         polygon: Bools = is_outlined(self.kinds)
         return polygon
 
+    @property
+    def sides(self) -> Floats:
+        """(N, 2) px: width and height or, of a rotated box, its long and short side."""
+        sides = boxes.sides(self.boxes)
+        if self.rotated is not None:
+            own = np.flatnonzero(self.kinds == ShapeKind.ROTATED)
+            sides[own] = self.rotated.take(own).rectangles()[:, 2:4]
+        return sides
+
     @classmethod
     def concat(cls, parts: Sequence[Objects]) -> Objects:
         """All the parts' objects, sorted by scene and then by part."""
         columns: dict[str, Any] = {}
         for name, first in vars(parts[0]).items():
-            join = Polygons.concat if isinstance(first, Polygons) else np.concatenate
+            join = getattr(first, "concat", np.concatenate)
             columns[name] = None if first is None else join([vars(part)[name] for part in parts])
         joined = cls(**columns)
         return joined.take(np.argsort(joined.scene, kind="stable"))
 
     def take(self, positions: Ints) -> Objects:
         columns: dict[str, Any] = {
-            name: own.take(positions) if isinstance(own, Polygons) else own[positions]
+            name: own[positions] if isinstance(own, np.ndarray) else own.take(positions)
             for name, own in vars(self).items()
             if own is not None
         }
@@ -97,9 +112,14 @@ class Objects:
         else:
             zoom = affine.zoom_of(matrices)[self.scene]
         shapes = self._with_points(lambda at: affine.move_points(own[at.point_owners], at.points))
-        return replace(
-            self, boxes=affine.move_boxes(own, self.boxes), zoom=self.zoom * zoom, **shapes
-        )
+        corners = affine.move_boxes(own, self.boxes)
+        if self.keypoints is not None:
+            shapes["keypoints"] = self.keypoints.moved(own)
+        if self.rotated is not None:
+            shapes["rotated"] = rotated = self.rotated.moved(own)
+            turned = (own[:, 0, 1] != 0) | (own[:, 1, 0] != 0) | affine.is_perspective(own)
+            corners = self._tightened(corners, rotated, turned)
+        return replace(self, boxes=corners, zoom=self.zoom * zoom, **shapes)
 
     def rounded(self, dtype: type[np.floating]) -> Objects:
         """With every coordinate as `dtype` would store it."""
@@ -120,10 +140,26 @@ class Objects:
         high = windows[:, [2, 3, 2, 3]].take(self.scene, axis=0)
         cut = np.minimum(np.maximum(self.boxes, low), high)
         share = _share_left(self.boxes, cut, axis=0) * _share_left(self.boxes, cut, axis=1)
-        rings = self.polygons
-        if polygons and rings:
-            rings = rings.clipped(windows[self.scene])
-        return replace(self, boxes=cut, visible=self.visible * share, polygons=rings)
+        shapes: dict[str, Any] = {}
+        if polygons and self.polygons:
+            shapes["polygons"] = self.polygons.clipped(windows[self.scene])
+        if self.keypoints is not None:
+            shapes["keypoints"] = self.keypoints.clipped(windows[self.scene])
+        if self.rotated is not None:
+            shapes["rotated"], true_share = self.rotated.clipped(windows[self.scene])
+            cut = self._tightened(cut, shapes["rotated"], true_share < 1)
+            share = np.where(self.kinds == ShapeKind.ROTATED, true_share, share)
+        return replace(self, boxes=cut, visible=self.visible * share, **shapes)
+
+    def _tightened(self, corners: Floats, rotated: RotatedBoxes, changed: Bools) -> Floats:
+        """`corners` (N, 4), with the box of each `changed` rotated one around what is shown."""
+        own = (changed & (self.kinds == ShapeKind.ROTATED))[:, None]
+        if not own.any():
+            return corners
+        extents = rotated.shown.extents()
+        return np.where(
+            own, np.where(np.isnan(extents), corners[:, [0, 1, 0, 1]], extents), corners
+        )
 
     def _with_points(self, new_points: Callable[[Polygons], Floats]) -> dict[str, Any]:
         """The columns that are made of points, each with new ones."""

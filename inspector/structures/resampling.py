@@ -11,6 +11,10 @@ from inspector.structures import affine
 from inspector.structures.arrays import Array, Floats
 from inspector.structures.warp import Warp
 
+Size = tuple[int, int]  # width, height
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+
+TOLERANCE = 1e-6  # px
 INTERPOLATIONS = {
     "nearest": cv2.INTER_NEAREST,
     "linear": cv2.INTER_LINEAR,
@@ -63,3 +67,30 @@ def resample(
     elif interpolation == cv2.INTER_NEAREST_EXACT:
         interpolation = cv2.INTER_NEAREST  # warpAffine's nearest has no bias to correct
     return warp_array(array, matrix, (width, height), interpolation, fill)
+
+
+# The geometry of one picture is a few numbers, on which plain Python is far faster than NumPy.
+
+
+def extent(matrix: Sequence[Sequence[float]], size: Size) -> Box:
+    """The box around where `matrix` takes a picture of `size`."""
+    (left, right), (top, bottom) = (
+        (shift + min(x, 0) + min(y, 0), shift + max(x, 0) + max(y, 0))
+        for x, y, shift in ((a * size[0], b * size[1], shift) for a, b, shift in matrix)
+    )
+    return left, top, right, bottom
+
+
+def seen_from(matrix: Floats, size: Size) -> Box:
+    """The box, in the source, that a canvas of `size` looks at."""
+    (a, b, x), (c, d, y) = matrix.tolist()
+    inverse = [[d, -b, b * y - d * x], [-c, a, c * x - a * y]]
+    return extent([[value / (a * d - b * c) for value in row] for row in inverse], size)
+
+
+def shows_more(matrix: Floats, before: Size, after: Size) -> bool:
+    """Whether the new canvas reaches past the old one."""
+    if affine.is_perspective(matrix):
+        return True
+    left, top, right, bottom = seen_from(matrix, after)
+    return max(-left, -top, right - before[0], bottom - before[1]) > TOLERANCE

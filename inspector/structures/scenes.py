@@ -81,6 +81,7 @@ class Scenes:
     class_names: tuple[str, ...]
     history: tuple[Warp | ColorChange | Composite, ...] = ()  # what the pixels are still to undergo
     failures: dict[int, str] = field(default_factory=dict)  # position → why it cannot be made
+    unfiltered: Scenes | None = None  # what these are the `survivors` of, if any object was dropped
 
     def __len__(self) -> int:
         return len(self.index)
@@ -128,7 +129,9 @@ class Scenes:
     def survivors(self) -> Scenes:
         """Without the dropped objects."""
         kept = self.objects.kept
-        return self if kept.all() else self.with_objects(self.objects.take(np.flatnonzero(kept)))
+        if kept.all():
+            return self
+        return replace(self, objects=self.objects.take(np.flatnonzero(kept)), unfiltered=self)
 
     def failing(self, positions: Ints, why: str) -> Scenes:
         """Record that these samples cannot be made. The rest of the chunk goes on."""

@@ -10,7 +10,7 @@ from inspector.components.context import Context
 from inspector.components.encoder import Encoder, Output, Shapes, Size
 from inspector.components.registry import register
 from inspector.structures import affine, boxes
-from inspector.structures.arrays import Array, Arrays
+from inspector.structures.arrays import Array, Arrays, Ints
 from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
 from inspector.structures.scenes import Scenes
 
@@ -23,15 +23,33 @@ _FACTS = {
 }
 
 
+class RowEncoder(Encoder, frozen=True, kw_only=True):
+    """Gives a row for each object. In a recipe, it lists and numbers them as its `boxes` does."""
+
+    crowds: Annotated[bool, param("Include crowds. By default, as the recipe's `boxes` does.")] = (
+        True
+    )
+    first_class: Annotated[int, param("Number of the first class.", 0, 1)] = 0
+
+    assigns: ClassVar[bool] = False
+
+    def _listed(self, scenes: Scenes, position: int) -> Ints:
+        span = scenes.span(position)
+        crowd = scenes.objects.crowd[span] | scenes.objects.ignore[span]
+        return span.start + np.flatnonzero(~crowd | self.crowds)
+
+    def _labels(self, scenes: Scenes, listed: Ints) -> Ints:
+        return scenes.objects.classes.take(listed).astype(np.int32) + self.first_class
+
+
 @register("boxes")
-class BoxEncoder(Encoder, frozen=True, kw_only=True):
+class BoxEncoder(RowEncoder, frozen=True, kw_only=True):
     """Plain boxes, for a model that does its own matching: `gt_boxes`, `gt_labels` and `is_crowd`.
 
     In a padded batch, unused rows have the label −1.
     """
 
     crowds: Annotated[bool, param("Include crowds, and `is_crowd` to tell them by.")] = True
-    first_class: Annotated[int, param("Number of the first class.", 0, 1)] = 0
     dtype: Annotated[Literal["float32", "float64"], param("Type of the box coordinates.")] = (
         "float32"
     )
@@ -42,8 +60,6 @@ class BoxEncoder(Encoder, frozen=True, kw_only=True):
     fail_on_empty_box: Annotated[bool, quirk("R9", "Fail on a box of zero area.", "tensorpack")] = (
         False
     )
-
-    assigns: ClassVar[bool] = False
 
     def outputs(self, num_classes: int) -> dict[str, Output]:
         real = np.dtype(self.dtype).type
@@ -67,14 +83,13 @@ class BoxEncoder(Encoder, frozen=True, kw_only=True):
     def encode(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context
     ) -> Arrays:
-        objects, span = scenes.objects, scenes.span(position)
-        crowd = objects.ignored[span]
-        wanted = ~crowd | self.crowds
-        corners = objects.boxes[span][wanted] / self._unit(scenes.canvas[position])
-        labels = objects.classes[span][wanted] + self.first_class
+        objects, listed = scenes.objects, self._listed(scenes, position)
+        crowd = objects.crowd[listed] | objects.ignore[listed]
+        corners = objects.boxes[listed] / self._unit(scenes.canvas[position])
+        labels = self._labels(scenes, listed)
         if self.joined:
             return {"annotation": np.column_stack([corners, labels]).astype(self.dtype)}
-        arrays = {"gt_boxes": corners.astype(self.dtype), "gt_labels": labels.astype(np.int32)}
+        arrays = {"gt_boxes": corners.astype(self.dtype), "gt_labels": labels}
         return arrays | ({"is_crowd": crowd.astype(np.int8)} if self.crowds else {})
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:

@@ -145,7 +145,12 @@ def _class_names(trace: Trace, shapes: Shapes) -> list[str]:
 
 def _shape(shapes: Shapes, n: int, name: str) -> Iterator[Shape]:
     hover = f"decoded{f' as {name}' if name else ''} · score {shapes.scores[n]:.3g}"
-    if shapes.masks is not None:
+    if shapes.keypoints is not None:
+        found = np.flatnonzero(shapes.keypoints[n, :, 2])
+        ring = replace(_DECODED, dash=(), marker="x", radius=4)
+        hovers = [f"keypoint {point} · {hover}" for point in found]
+        yield Points(DECODED, shapes.keypoints[n, found, :2], ring, hover=hovers)
+    elif shapes.masks is not None:
         tint = replace(_DECODED, color=nth_color(n + 1), fill=0.6)
         yield Raster.of_mask(DECODED, shapes.masks[n], tint, hover=hover)
     elif shapes.polygons is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from inspector.components.encoder import IGNORED, NEGATIVE, POSITIVE, Location
 from inspector.pipeline import Trace
+from inspector.pipeline.runner import Needs
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Floats
 from inspector.structures.assignment import Level
@@ -61,7 +62,7 @@ def fate_overlay(found: Locations) -> Overlay:
         (int(objects.row[at]), FATE_STYLES[fates[at]].color)
         for at in np.flatnonzero(found.lost & objects.kept)
     }
-    boxes_alone = bool(found.levels) and not found.encoder.needs_outlines
+    boxes_alone = bool(found.levels) and not any(Needs.of([found.encoder]))
     shapes: list[Shape] = []
     for shape in labels.shapes:
         if (

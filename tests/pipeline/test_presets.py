@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from inspector import Loader, Pipeline, Recipe
-from inspector.pipeline.adapting import adapted_recipe
 from inspector.pipeline.fates import fate_table
 from inspector.targets.anchors.autoanchor import best_possible_recall
 from tests.support import dataset, pipeline
@@ -122,6 +121,10 @@ def test_yolov8_widens_small_boxes_by_its_rule(rule, strides, side, tested):
 
     rule = rule or Recipe.load("yolov8").targets[0].rule
     assert candidates(rule, side) == candidates("ultralytics-8.3", tested) != set()
+
+
+def adapted_recipe(data, recipe, images):
+    return Pipeline(data.select(images), recipe).adapted
 
 
 def with_poles(count):

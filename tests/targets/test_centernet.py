@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from inspector.targets.detectors.centernet import gaussian_radius
+from tests.support import pipeline
 from tests.targets.cell_support import chunk_of, encoding, fates_of, image
 from tests.targets.dense_cells import centernet_radius
 
@@ -60,3 +61,10 @@ def test_predicted_maps_decode_at_their_peaks():
     assert shapes[["label", "x1", "y1", "x2", "y2", "score"]].values.tolist() == [
         ["2", 72, 32, 92, 52, 0.7]
     ]
+
+
+def test_a_tile_counts_only_its_own_objects_towards_the_limit():
+    scene = image([5, 5, 25, 25], [30, 30, 50, 50], [200, 200, 220, 220], size=(256, 256))
+    encoder = {"type": "centernet", "max_objects": 2, "count_dropped": True}
+    made = pipeline(scene, steps=[{"type": "tile", "size": 128, "overlap": 0}], targets=[encoder])
+    assert made.trace(0, copy=3).fates["fate"].tolist() == ["trained"]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pyclipper
@@ -109,3 +111,19 @@ def test_the_presets_crop_holds_a_word_cuts_none_and_can_reach_all(samples):
     assert (objects.visible[objects.kept] == 1).all()
     assert set(objects.row[objects.kept]) == set(objects.row)
     assert objects.cropped.mean() > 0.2
+
+
+@pytest.mark.parametrize("scene", range(8))
+def test_the_maps_are_paddleocrs(scene):
+    """As tests/reference/paddleocr_dbnet.py records them."""
+    with np.load(Path(__file__).parents[1] / "reference" / "paddleocr_dbnet.npz") as file:
+        theirs = {key: file[key][scene] for key in file}
+    labels = words(*theirs["rings"], is_crowd=theirs["ignored"]) | {"width": 160, "height": 160}
+    trace = encoding(DBNET, labels).trace(0)
+    masked = trace.fates["fate"].isin(["ignored", "unmatched"])
+    np.testing.assert_array_equal(masked, theirs["masked"])
+    for key in "shrink_map", "shrink_mask", "threshold_mask":
+        np.testing.assert_array_equal(trace.targets[key], theirs[key], key)
+    # Beside a short edge it takes the distance to the nearer end, which is too long.
+    excess = trace.targets["threshold_map"] - theirs["threshold_map"] / 250
+    assert excess.min() > -0.003 and (excess > 0.01).mean() < 0.02

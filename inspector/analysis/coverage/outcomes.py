@@ -12,7 +12,6 @@ from inspector.analysis.coverage import grading
 from inspector.analysis.coverage.appearances import side_by_side
 from inspector.analysis.coverage.grading import OUTCOMES, UNDERTRAINED, Grade
 from inspector.pipeline import Pipeline
-from inspector.structures import boxes
 from inspector.structures.arrays import Ints
 from inspector.structures.assignment import Fate
 
@@ -95,7 +94,7 @@ class Outcomes:
             "outcome": pd.Categorical.from_codes(self._codes[rows], names),
             "image": data.image_of[rows],
             "label": data.objects["label"].array.take(rows),
-            "size": np.sqrt(boxes.sides(data.boxes[rows]).clip(0).prod(axis=1)),
+            "size": np.sqrt(data.sides[rows].clip(0).prod(axis=1)),
         }
         return pd.DataFrame(columns, index=pd.Index(rows, name="object"))
 

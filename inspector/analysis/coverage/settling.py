@@ -28,7 +28,6 @@ from inspector.pipeline.pipeline import require_pipeline
 from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 from inspector.pipeline.runner import StepRunner
 from inspector.pipeline.scanning import chunks_of
-from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints, expand
 from inspector.structures.dice import Keys, sample_keys
 
@@ -275,7 +274,7 @@ def _grade(pipeline: Pipeline, samples: _Appearances) -> _Graded:
     parts, start = [], 0
     for chunk in chunks_of(runner, samples.index, samples.copy, samples.keys):
         objects = chunk.scenes.objects
-        side = np.minimum(*boxes.sides(objects.boxes).T)
+        side = np.minimum(*objects.sides.T)
         in_view = (objects.visible > 0) & ~objects.cropped
         each = (
             grading.grades(own.fate, own.best_iou, side, in_view, objects.row, pipeline.data)

@@ -111,7 +111,7 @@ class Summary:
         """
         seen, data = appearances(self.table, self.pipeline.recipe), self.pipeline.data
         rows = seen["object"].to_numpy()
-        width, height = boxes.sides(data.boxes).clip(0).T
+        width, height = data.sides.clip(0).T
         size = np.sqrt(width * height).astype(np.float32)[rows]
         return seen.assign(
             image=data.image_of[rows],

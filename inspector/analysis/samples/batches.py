@@ -14,7 +14,6 @@ from inspector.loader.loader import Loader, Position
 from inspector.pipeline import Pipeline
 from inspector.pipeline.batching import Batch
 from inspector.pipeline.fates import LOST, fate_table
-from inspector.structures import boxes
 from inspector.structures.arrays import Array, Ints
 
 MAX_EPOCHS_TO_COUNT = 10_000
@@ -95,7 +94,7 @@ def batch_samples(pipeline: Pipeline, indices: Ints, copies: Ints, epoch: int) -
     lost[np.flatnonzero(fates.isin(LOST)) % max(len(scene), 1)] = True  # a run of rows an encoder
     lost &= chunk.scenes.objects.kept | (chunk.scenes.objects.visible > 0)
     thinnest = np.full(len(chunk), np.nan)
-    np.fmin.at(thinnest, kept.scene, boxes.sides(kept.boxes).min(axis=1))
+    np.fmin.at(thinnest, kept.scene, kept.sides.min(axis=1))
     return pd.DataFrame(
         {
             "image": indices,

@@ -11,7 +11,6 @@ from inspector.analysis.dataset.statistics import regions
 from inspector.pipeline import Pipeline
 from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.fates import still_visible, swell
-from inspector.structures import boxes
 from inspector.structures.arrays import Floats, Ints, expand
 
 CHANGES = ("whole", "cut", "loosened", "dropped", "dropped but visible")
@@ -88,8 +87,8 @@ def object_changes(chunk: Chunk, position: int | None = None) -> pd.DataFrame:
         "label": np.array(data.class_names, object)[data.classes[objects.row]],
         "change": pd.Categorical.from_codes(codes, pd.Index(CHANGES)),
         "reason": pd.array(objects.reason, dtype="str"),
-        "size_before": _sizes(data.boxes[objects.row]),
-        "size_after": _sizes(objects.boxes),
+        "size_before": _sizes(data.sides[objects.row]),
+        "size_after": _sizes(objects.sides),
         "visible": objects.visible,
         "swell": growth,
     }
@@ -105,6 +104,6 @@ def _choose(images: Ints, variants: Ints, samples: int) -> tuple[Ints, Ints]:
     return chosen[owner], copies
 
 
-def _sizes(corners: Floats) -> Floats:
-    sizes: Floats = np.sqrt(boxes.areas(corners))
+def _sizes(sides: Floats) -> Floats:
+    sizes: Floats = np.sqrt(sides.clip(0).prod(axis=1))
     return sizes

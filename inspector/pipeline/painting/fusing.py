@@ -12,16 +12,20 @@ import numpy as np
 from inspector.pipeline.stopwatch import timed
 from inspector.structures import affine
 from inspector.structures.arrays import Array, Floats
-from inspector.structures.resampling import warp_array
+from inspector.structures.resampling import (
+    TOLERANCE,
+    Box,
+    Size,
+    extent,
+    seen_from,
+    shows_more,
+    warp_array,
+)
 from inspector.structures.scenes import Recolorer
 from inspector.structures.warp import Warp
 
-Size = tuple[int, int]  # width, height
-Box = tuple[float, float, float, float]  # left, top, right, bottom
-
 _IDENTITY = np.eye(2, 3)
 _NO_TINT = np.eye(3, 4)
-_TOLERANCE = 1e-6  # px
 _REACH = 3  # px; how far interpolation looks
 _SAFE_STRIDE = 1.25  # source px for each px of the canvas
 _PROBE_SIDE = 48  # px; enough for a mean colour
@@ -48,7 +52,7 @@ class FusedImage:
         matrix, size = warp.pixels_of(position), _pair(warp.size[position])
         if size == self._size and matrix.tolist() == _IDENTITY.tolist():
             return
-        if warp.method == "affine" and _shows_more(matrix, self._size, size):
+        if warp.method == "affine" and shows_more(matrix, self._size, size):
             # What was cut must stay cut, and earlier fill and colour must not reach the new fill.
             if self._cut or self._tint is not None or self._fill not in (None, warp.fill):
                 self._flush()
@@ -143,25 +147,6 @@ def _stretch(matrix: Floats, size: Sequence[int]) -> Floats:
     return stretch
 
 
-# The geometry of one picture is a few numbers, on which plain Python is far faster than NumPy.
-
-
-def _extent(matrix: Sequence[Sequence[float]], size: Size) -> Box:
-    """The box around where `matrix` takes a picture of `size`."""
-    (left, right), (top, bottom) = (
-        (shift + min(x, 0) + min(y, 0), shift + max(x, 0) + max(y, 0))
-        for x, y, shift in ((a * size[0], b * size[1], shift) for a, b, shift in matrix)
-    )
-    return left, top, right, bottom
-
-
-def _seen_from(matrix: Floats, size: Size) -> Box:
-    """The box, in the source, that a canvas of `size` looks at."""
-    (a, b, x), (c, d, y) = matrix.tolist()
-    inverse = [[d, -b, b * y - d * x], [-c, a, c * x - a * y]]
-    return _extent([[value / (a * d - b * c) for value in row] for row in inverse], size)
-
-
 def _whole_within(box: Box, size: Size, margin: int = 0) -> list[int]:
     """Rounded, grown by `margin`, and cut to a picture of `size`."""
     sides = zip(box, (-margin, -margin, margin, margin), size * 2, strict=True)
@@ -169,15 +154,7 @@ def _whole_within(box: Box, size: Size, margin: int = 0) -> list[int]:
 
 
 def _same(box: Box, other: Sequence[float]) -> bool:
-    return math.dist(box, other) <= _TOLERANCE
-
-
-def _shows_more(matrix: Floats, before: Size, after: Size) -> bool:
-    """Whether the new canvas reaches past the old one."""
-    if affine.is_perspective(matrix):
-        return True
-    left, top, right, bottom = _seen_from(matrix, after)
-    return max(-left, -top, right - before[0], bottom - before[1]) > _TOLERANCE
+    return math.dist(box, other) <= TOLERANCE
 
 
 def _visible_part(picture: Array, matrix: Floats, size: Size) -> tuple[Array, Floats]:
@@ -185,7 +162,7 @@ def _visible_part(picture: Array, matrix: Floats, size: Size) -> tuple[Array, Fl
     if affine.is_perspective(matrix):
         return picture, matrix
     height, width = picture.shape[:2]
-    seen = _seen_from(matrix, size)
+    seen = seen_from(matrix, size)
     reach = 0 if _same(seen, [*map(round, seen)]) else _REACH
     left, top, right, bottom = _whole_within(seen, (width, height), reach)
     if right <= left or bottom <= top or (right - left, bottom - top) == (width, height):
@@ -227,7 +204,7 @@ def _placed(
     if affine.is_perspective(matrix):
         return _warp(picture, matrix, size, interpolation, fill)
     height, width = picture.shape[:2]
-    landed = _extent(matrix.tolist(), (width, height))
+    landed = extent(matrix.tolist(), (width, height))
     left, top, right, bottom = whole = _whole_within(landed, size)
     upright = matrix[0, 1] == 0 and matrix[1, 0] == 0
     if not upright or not _same(landed, whole) or right <= left or bottom <= top:

@@ -25,6 +25,7 @@ from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.recipe.parsing import nearest, parse_component, parse_settings
 from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
+from inspector.targets.plain import BoxEncoder, RowEncoder
 
 VERSION = 1
 MAX_EPOCHS = 10_000
@@ -36,6 +37,7 @@ _NOT_A_MAPPING = "a recipe is a mapping with keys such as `steps`"
 _Entries = Annotated[tuple[dict[Any, Any], ...], msgspec.Meta(max_length=64)] | None
 
 Section = Literal["steps", "batch", "targets"]
+SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
 class Document(Settings, frozen=True, kw_only=True):
@@ -134,7 +136,7 @@ class Recipe:
     def edit(self, section: Section, position: int, **parameters: Any) -> Recipe:
         """With some parameters of one step or encoder changed."""
         require(position, Integral, "the position of a step or an encoder")
-        entries = (self.to_dict().get(section) or []) if section in get_args(Section) else []
+        entries = (self.to_dict().get(section) or []) if section in SECTIONS else []
         if not -len(entries) <= position < len(entries):
             raise RecipeError(f"{self.name}: there is no {section}[{position}]")
         entries[position] |= parameters
@@ -188,7 +190,7 @@ class Recipe:
 
         self.steps: tuple[Step, ...] = section(Step, "steps")
         self.batch: tuple[Step, ...] = section(Step, "batch")
-        self.targets: tuple[Encoder, ...] = section(Encoder, "targets")
+        self.targets: tuple[Encoder, ...] = _aligned(section(Encoder, "targets"), top.targets or ())
         self.order = parse_settings(Order, top.order or {}, "order", top.faithful, top.origin)
 
         # A step's draws hang on this name, so moving it or adding another leaves them alone.
@@ -245,6 +247,20 @@ def presets() -> list[str]:
 
 def _expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises for an unknown user)
+
+
+def _aligned(encoders: Sequence[Encoder], entries: Sequence[dict[Any, Any]]) -> tuple[Encoder, ...]:
+    """With each encoder of rows listing those of `boxes`, unless its entry says otherwise."""
+    leaders = {own.prefix: own for own in encoders if isinstance(own, BoxEncoder)}
+
+    def aligned(own: Encoder, entry: dict[Any, Any]) -> Encoder:
+        leader = leaders.get(own.prefix) or next(iter(leaders.values()), None)
+        if leader is None or not isinstance(own, RowEncoder) or isinstance(own, BoxEncoder):
+            return own
+        shared = {key: getattr(leader, key) for key in {"crowds", "first_class"} - {*entry}}
+        return msgspec.structs.replace(own, **shared)
+
+    return tuple(map(aligned, encoders, entries))
 
 
 def _numbered(names: Sequence[str]) -> Iterator[str]:

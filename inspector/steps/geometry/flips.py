@@ -9,9 +9,11 @@ from inspector.components.component import param
 from inspector.components.context import Context
 from inspector.components.registry import register
 from inspector.components.step import GeometricStep
+from inspector.components.training import Adaptation, TrainingSet
 from inspector.steps import warps
 from inspector.structures import affine
 from inspector.structures.arrays import Arrays, Bools, Ints
+from inspector.structures.keypoints import NO_PAIR
 from inspector.structures.scenes import Scenes
 from inspector.structures.warp import Warp
 
@@ -26,6 +28,9 @@ class Flip(GeometricStep, frozen=True, kw_only=True):
         param("Horizontal swaps left and right; vertical, top and bottom."),
     ] = "horizontal"
     rounded_chance: warps.RoundedChance = False
+
+    def adapted(self, training: TrainingSet) -> Adaptation:
+        return _unless_unpaired(training)
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         return {
@@ -42,6 +47,9 @@ class Flip(GeometricStep, frozen=True, kw_only=True):
 @register("mirrored_copy")
 class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
     """Serve each image twice per epoch, once flipped, as mx-rcnn does."""
+
+    def adapted(self, training: TrainingSet) -> Adaptation:
+        return _unless_unpaired(training)
 
     def variants(self, sizes: Ints) -> Ints:
         return np.full(len(sizes), 2)
@@ -74,6 +82,18 @@ class QuarterTurn(GeometricStep, frozen=True, kw_only=True):
 
     def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
         return size if size and size[0] == size[1] else None
+
+
+def _unless_unpaired(training: TrainingSet) -> Adaptation:
+    source = training.source
+    if training.with_keypoints:
+        classes = np.unique(source.classes[source.rows_of(training.images)[0]])
+        if (source.keypoint_pairs[classes] == NO_PAIR).any():
+            note = (
+                "Flips are off, since neither `flip_idx` nor names pair left and right keypoints."
+            )
+            return Adaptation({"enabled": False}, note)
+    return Adaptation({})
 
 
 def _mirroring(step: str, scenes: Scenes, applied: Bools, axis: int) -> Warp:

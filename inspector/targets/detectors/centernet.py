@@ -13,7 +13,7 @@ from inspector.components.context import Context
 from inspector.components.encoder import Location, Output, Shapes, Size
 from inspector.components.registry import register
 from inspector.structures import boxes
-from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints, expand
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.structures.assignment import Assignment, Fate, Level, Matches, Verdicts
 from inspector.structures.scenes import Scenes
 from inspector.targets import cells
@@ -64,7 +64,7 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
         limit = np.maximum(canvas / self.stride - self.cut_last_cell, 0)
         in_cells = boxes.clip(cells.bounded(objects.boxes) / self.stride, limit)
         drawn = self._entrants(objects)
-        drawn = drawn[self._queue(scenes, context)[drawn] < self.max_objects]
+        drawn = drawn[self._queue(scenes)[drawn] < self.max_objects]
         drawn = drawn[boxes.areas(in_cells[drawn]) > 0]
         column, row = boxes.centers(in_cells[drawn]).T.astype(np.int64)
         peaks = Matches(drawn, np.zeros_like(drawn), row, column, np.zeros_like(drawn))
@@ -100,7 +100,7 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
                 f"peak reads that one's box: IoU {boxes.iou(in_cells[n], in_cells[source[n]]):.2f}"
             ),
         )
-        self._rule_capacity(verdicts, self._queue(scenes, context), self.max_objects)
+        self._rule_capacity(verdicts, self._queue(scenes), self.max_objects)
         whole = boxes.clip(cells.bounded(objects.boxes), scenes.canvas[objects.scene]) / self.stride
         cut = boxes.areas(whole) > boxes.areas(in_cells)
         verdicts.warn(cut & (verdicts.positives > 0), "cut short at the edge")
@@ -158,15 +158,13 @@ class CenterNet(cells.CellEncoder, frozen=True, kw_only=True):
     def finer(self) -> dict[str, Any]:
         return {"stride": self.stride // 2} if self.stride > 1 else {}
 
-    def _queue(self, scenes: Scenes, context: Context) -> Ints:
+    def _queue(self, scenes: Scenes) -> Ints:
         """(N,) how many objects count towards `max_objects` before each."""
-        ranks, source = self._ranks(scenes), context.source
         if not self.count_dropped:
-            return ranks
-        rows, counts = source.rows_of(np.unique(source.image_of[scenes.objects.row]))
-        order = rows.argsort()
-        in_file = expand(counts)[1][order[rows.searchsorted(scenes.objects.row, sorter=order)]]
-        return np.maximum(ranks, in_file)
+            return self._ranks(scenes)
+        whole = scenes.unfiltered or scenes
+        places: Ints = np.flatnonzero(whole.objects.kept) - whole.offsets[scenes.objects.scene]
+        return places
 
 
 def gaussian_radius(size: Floats, overlap: float) -> Ints:

@@ -144,8 +144,7 @@ class DbNet(Encoder, frozen=True, kw_only=True):
         padded = [ring[np.minimum(np.arange(longest), len(ring) - 1)] for ring in grown]
         polygons = np.reshape(padded, (-1, longest, 2))
         found = [regions[contour[0, 0, 1], contour[0, 0, 0]] for contour in contours]
-        extents = np.hstack([polygons.min(axis=1), polygons.max(axis=1)])
-        return Shapes(extents, means[found], polygons=polygons)
+        return Shapes.of_rings(polygons, means[found])
 
     def _ring(self, points: Floats, ignored: bool) -> _Ring:
         if ignored:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from inspector.components.component import param
 from inspector.components.context import Context
 from inspector.components.encoder import Location, Output, Shapes, Size
 from inspector.components.registry import register
+from inspector.components.training import Adaptation, TrainingSet
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.structures.assignment import Assignment, Level, Matches, Verdicts
@@ -43,13 +43,14 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
         param("Refit `anchors` to the training boxes if they match 98% or fewer, as YOLOv5 does."),
     ] = False
 
-    def adapted(self, sizes: Callable[[], Floats]) -> dict[str, Any]:
+    def adapted(self, training: TrainingSet) -> Adaptation:
         if not self.autoanchor:
-            return {}
-        fitted = autoanchor.refitted(self._shapes, sizes(), self.max_ratio)
+            return Adaptation({})
+        fitted = autoanchor.refitted(self._shapes, training.sizes(), self.max_ratio)
         if fitted is None:
-            return {}
-        return self.fit_anchors(fitted, lambda _: fitted) | {"autoanchor": False}
+            return Adaptation({})
+        changes = self.fit_anchors(fitted, lambda _: fitted) | {"autoanchor": False}
+        return Adaptation(changes, "The anchors are refitted to this dataset, as YOLOv5 would do.")
 
     def outputs(self, num_classes: int) -> dict[str, Output]:
         channels = _CLASSES + cells.class_count(self.num_classes, num_classes)
