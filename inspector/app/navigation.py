@@ -21,6 +21,7 @@ PAGES = {
     "augment": ":material/tune:",
     "targets": ":material/my_location:",
     "coverage": ":material/donut_large:",
+    "predictions": ":material/fact_check:",
     "health": ":material/monitor_heart:",
     "loader": ":material/stacks:",
 }

@@ -210,9 +210,9 @@ class CocoFile:
         path.write_text("{" + "\n],\n".join(tables) + "\n]}\n")
 
 
-def write(folder: Path) -> None:
+def write(folder: Path, numbers: range = range(60)) -> None:
     coco = CocoFile()
-    for number in range(60):
+    for number in numbers:
         size, name = SIZES[number % len(SIZES)], f"coast_{number:02}.jpg"
         canvas, annotations = draw_scene(number, size, casts_of(number))
         save(canvas.image(), folder / "images" / name)

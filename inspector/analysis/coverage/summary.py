@@ -205,12 +205,11 @@ class Summary:
         member, group = np.divmod(members, count)
 
         away = np.bincount(codes[seen["cropped"]], minlength=count)
+        in_view: Floats = np.array(total - away, float)
         outcome = self.outcomes.objects["outcome"].reindex(member)
 
         def share(appearances: pd.Series[int]) -> Floats:
-            return boxes.ratio(
-                appearances.to_numpy(float), np.subtract(total, away, dtype=float), np.nan
-            )
+            return boxes.ratio(np.asarray(appearances, float), in_view, np.nan)
 
         def mean(column: str, where: pd.Series[bool] | bool = True) -> Floats:
             values = seen[column].to_numpy()

@@ -44,6 +44,7 @@ class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
     crowd: Crowd | None = None  # and ignored regions
     finding: tuple[str, ...] = ()
     fate: tuple[str, ...] = ()
+    status: tuple[str, ...] = ()  # under a model's predictions
     name: str = ""  # part of the file's name or, with a slash, of its path; in any letter case
     text: str = ""  # part of the transcription, in any letter case
     attribute: tuple[str, ...] = ()  # each "name=value"; for every name, one of its values
@@ -102,11 +103,12 @@ def select(
     objects: Ints | None = None,
     findings: pd.DataFrame | None = None,
     fates: pd.DataFrame | None = None,
+    statuses: pd.Series[str] | None = None,
 ) -> Selection:
     """What passes the filters, among the rows `objects` if they are given.
 
-    Once anything is asked of objects, an image needs one that matches. `findings` and `fates`,
-    the tables from `check` and `coverage`, are needed by the filters of those names.
+    Once anything is asked of objects, an image needs one that matches. `findings`, `fates` and
+    `statuses`, from `check`, `coverage` and `evaluate`, are needed by the filters of those names.
     """
     chosen = _images_passing(data, filters)
     tests = _object_tests(data, filters)
@@ -115,6 +117,10 @@ def select(
     if filters.fate:
         assert fates is not None
         tests.append(_marked(fates["object"][fates["fate"].isin(filters.fate)], len(data.boxes)))
+    if filters.status:
+        assert statuses is not None
+        rows = statuses.index[statuses.isin(filters.status)].to_numpy()
+        tests.append(_marked(rows, len(data.boxes)))
     matching = np.logical_and.reduce([chosen[data.image_of], *tests])
     if filters.finding:
         assert findings is not None

@@ -12,6 +12,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from inspector.analysis.predictions import Evaluation
+from inspector.analysis.predictions.pictures import STATUS_COLORS
+from inspector.analysis.predictions.wording import disagreement
 from inspector.app.state import opened, scans
 from inspector.app.state.session import Session
 from inspector.app.widgets.terms import object_count
@@ -30,10 +33,12 @@ _MAX_TEXT = 120  # characters of a value
 _MAX_LISTED = 12  # classes, or findings
 
 
-def facts(session: Session, rows: list[int]) -> None:
+def facts(session: Session, rows: list[int], evaluation: Evaluation | None = None) -> None:
     """`rows` are the image's objects."""
     index, row = session.place.image, session.place.object
     values = _image_facts(session, rows) if row is None else _object_facts(session, row)
+    if evaluation and row in evaluation.objects.index:
+        values += _status(evaluation, row)
     st.html(f'<div class="facts">{values}{_findings(session, index, row)}</div>')
 
 
@@ -108,6 +113,13 @@ def _fate(session: Session, row: int) -> str:
             f"<p>{dot}<b>{fate['fate']}</b> <small>{encoder}</small><br>{html.escape(why)}</p>"
         )
     return title + "".join(lines)
+
+
+def _status(evaluation: Evaluation, row: int | None) -> str:
+    (own,) = evaluation.objects.loc[[row]].to_dict("records")
+    why = html.escape(disagreement(evaluation, row, own["prediction"]))
+    status = f"{_dot(STATUS_COLORS[own['status']])}<b>{own['status']}</b>"
+    return f"<h4>Under the predictions</h4><p>{status}<br>{why}</p>"
 
 
 def _findings(session: Session, index: int, row: int | None) -> str:

@@ -10,9 +10,12 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from inspector.analysis.dataset.histograms import cell_place
+from inspector.analysis.predictions.matching import OBJECT_STATUSES
+from inspector.analysis.predictions.wording import TITLES
 from inspector.app.browse.results import PICKS, orders
 from inspector.app.browse.view import BrowseView
 from inspector.app.navigation import Picked
+from inspector.app.predictions import results as predicted
 from inspector.app.state import scans
 from inspector.app.state.view import bound
 from inspector.app.widgets.layout import toolbar
@@ -25,7 +28,10 @@ from inspector.pipeline.fates import FATES, LOST
 
 _CROWDS = {"only": "Only", "without": "Without"}
 _CHIPS = (
-    *((name,) for name in ("split", "source", "together", "finding", "fate", "text", "cell")),
+    *(
+        (name,)
+        for name in ("split", "source", "together", "finding", "fate", "status", "text", "cell")
+    ),
     ("min_size", "max_size"),
     ("min_aspect", "max_aspect"),
     ("min_objects", "max_objects"),
@@ -127,6 +133,9 @@ def _more_filters(view: BrowseView) -> None:
         epoch = view.session.place.epoch
         _choices(view, "fate", f"Fate under the recipe, in epoch {epoch:,}", FATES)
         st.button("All lost", on_click=view.set_filter, args=("fate", list(LOST)))
+    if predicted.source(view.session):
+        title = "Status under the predictions"
+        _choices(view, "status", title, OBJECT_STATUSES, lambda own: TITLES.get(own, own))
 
 
 def _attribute_filters(view: BrowseView) -> None:

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from inspector.analysis.dataset.selection import Filters, Selection, select
+from inspector.analysis.predictions import Evaluation
 from inspector.app.augment import effect
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage import compare, picks
 from inspector.app.health.view import HealthView
 from inspector.app.navigation import Picked
+from inspector.app.predictions import results as predicted
 from inspector.app.state import scans
 from inspector.app.state.session import Session
 from inspector.app.state.work import Task
@@ -65,9 +67,12 @@ def find(view: BrowseView) -> Results | None:
     picked = pick(session) if pick else None
     findings = scans.findings(session.data, pixels) if filters.finding else None
     fates = scans.fates(session.pipeline, session.place.epoch) if filters.fate else None
+    evaluation = predicted.required(session) if filters.status else None
+    if filters.status and not evaluation:
+        return None
     if (pick and not picked) or any(task and task.result is None for task in (findings, fates)):
         return None
-    selection = _selection(session.data, filters, picked, findings, fates)
+    selection = _selection(session.data, filters, picked, findings, fates, evaluation)
     order = view.sort.among(orders(view)).value
     return Results(selection, _rows(selection, view.of_objects, order), picked)
 
@@ -79,6 +84,7 @@ def _selection(
     picked: Picked | None,
     findings: Task[pd.DataFrame] | None,
     fates: Task[pd.DataFrame] | None,
+    evaluation: Evaluation | None,
 ) -> Selection:
     return select(
         data,
@@ -86,6 +92,7 @@ def _selection(
         objects=picked.objects if picked else None,
         findings=findings.result if findings else None,
         fates=fates.result if fates else None,
+        statuses=evaluation.objects["status"] if evaluation else None,
     )
 
 

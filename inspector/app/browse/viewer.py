@@ -8,11 +8,13 @@ from functools import lru_cache
 import numpy as np
 import streamlit as st
 
+from inspector.analysis.predictions.pictures import prediction_overlay
 from inspector.app.browse.facts import facts
 from inspector.app.browse.gallery import PAGE_SIZE
 from inspector.app.browse.results import find
 from inspector.app.browse.view import BrowseView
 from inspector.app.navigation import go_to, go_to_targets
+from inspector.app.predictions import results as predicted
 from inspector.app.state.view import bound
 from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import panes, toolbar
@@ -28,9 +30,10 @@ from inspector.visualization.overlay import VERTICES, Overlay
 
 
 def close_up(view: BrowseView) -> None:
-    session, found = view.session, None
+    session, found, evaluation = view.session, None, None
     with st.container(key="work-browse"), boundary():
         found = find(view)
+        evaluation = predicted.named(session)
     data, place = session.data, session.place
     walk = _Walk(view, found.rows if found else np.empty(0, np.int64))
 
@@ -55,6 +58,8 @@ def close_up(view: BrowseView) -> None:
     side, main = panes(264, side_last=True)
     with main:
         overlay = _overlay(data, place.image)
+        if evaluation:
+            overlay += prediction_overlay(evaluation, place.image)
         numbered = place.object is not None or TRANSCRIPTIONS in overlay.layers
         viewer(
             image_picture(data, place.image),
@@ -77,7 +82,7 @@ def close_up(view: BrowseView) -> None:
             label_visibility="collapsed",
             **bound("object", place.object, select),
         )
-        facts(session, rows)
+        facts(session, rows, evaluation)
     if (following := walk.next_image) is not None and place.object is None:
         read_ahead(lambda: (image_picture(data, following), _overlay(data, following)))
 

@@ -1,0 +1,119 @@
+"""Which prediction found which object, and what is wrong with the rest."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.analysis.predictions.metrics import is_rotated
+from inspector.analysis.predictions.pairs import Pairs, overlapping
+from inspector.analysis.predictions.predictions import Predictions
+from inspector.datasets import Dataset
+from inspector.structures import rectangles
+from inspector.structures.arrays import Bools, Floats, Ints
+
+ON_IT = 0.5  # IoU
+NEAR_IT = 0.1
+
+OBJECT_STATUSES = FOUND, WRONG_CLASS, MISPLACED, MISSED, IGNORED = (
+    *("found", "wrong-class", "misplaced", "missed", "ignored"),
+)
+PREDICTION_STATUSES = RIGHT, DUPLICATE, _, _, ON_NOTHING, _, LOW_SCORE = (
+    *("right", "duplicate", WRONG_CLASS, MISPLACED, "on-nothing", IGNORED, "low-score"),
+)
+
+
+class Side(NamedTuple):
+    """For all objects, or for all predictions."""
+
+    status: Ints  # position in OBJECT_STATUSES, or in PREDICTION_STATUSES
+    partner: Ints  # row on the other side, or −1
+    iou: Floats  # with that; NaN without one
+
+
+class Matching:
+    """COCO's rule at an IoU of 0.5: by falling score, each takes the best free object of its class.
+
+    So a threshold on the score only cuts the end off the matches, and they are made once.
+    """
+
+    def __init__(self, data: Dataset, predictions: Predictions) -> None:
+        self.data, self.predictions = data, predictions
+        self.ignored: Bools = data.crowd | data.ignore | data.stray
+        pairs = overlapping(data, predictions.image_of, predictions.boxes)
+        if is_rotated(data, predictions):
+            pairs = _as_rotated(pairs, data, predictions)
+        rank = np.argsort(predictions.best_first)
+        self.pairs = pairs.take(np.lexsort((-pairs.iou, rank[pairs.prediction])))
+        self.same_class: Bools = (
+            predictions.classes[self.pairs.prediction] == data.classes[self.pairs.object]
+        )
+        self.counted: Bools = ~self.ignored[self.pairs.object]
+        self.hits = self._one_to_one(self.counted & self.same_class & (self.pairs.iou >= ON_IT))
+
+    @cached_property
+    def on_a_region(self) -> Pairs:
+        """Predictions that lie mostly in a crowd of their class, or in a do-not-care region."""
+        fitting = self.same_class | self.data.ignore[self.pairs.object]
+        return self.pairs.take(~self.counted & fitting & (self.pairs.inside >= ON_IT))
+
+    def at(self, min_score: float) -> tuple[Side, Side]:
+        """The objects and the predictions, if those under `min_score` do not count."""
+        pairs, sure = self.pairs, self.predictions.score >= min_score
+        objects = _blank(np.where(self.ignored, *map(OBJECT_STATUSES.index, (IGNORED, MISSED))))
+        found = _blank(np.where(sure, *map(PREDICTION_STATUSES.index, (ON_NOTHING, LOW_SCORE))))
+
+        def spare(among: Pairs) -> Bools:
+            return sure[among.prediction] & (found.partner[among.prediction] < 0)
+
+        def settle(chosen: Pairs, status: str, of_object: str | None = None) -> None:
+            chosen = chosen.take(spare(chosen))
+            first = chosen.take(np.unique(chosen.prediction, return_index=True)[1])
+            found.status[first.prediction] = PREDICTION_STATUSES.index(status)
+            found.partner[first.prediction], found.iou[first.prediction] = first.object, first.iou
+            if of_object:
+                objects.status[first.object] = OBJECT_STATUSES.index(of_object)
+                objects.partner[first.object], objects.iou[first.object] = (
+                    first.prediction,
+                    first.iou,
+                )
+
+        on_it, near_it = (self.counted & (pairs.iou >= least) for least in (ON_IT, NEAR_IT))
+        settle(self.hits, RIGHT, FOUND)
+        settle(pairs.take(on_it & self.same_class), DUPLICATE)
+        settle(self.on_a_region, IGNORED)
+        faults = {WRONG_CLASS: on_it & ~self.same_class, MISPLACED: near_it & self.same_class}
+        for status, fault in faults.items():
+            free = fault & spare(pairs) & (objects.partner[pairs.object] < 0)
+            settle(self._one_to_one(free), status, status)
+        for status, fault in faults.items():  # on an object that another prediction has settled
+            settle(pairs.take(fault), status)
+        return objects, found
+
+    def _one_to_one(self, allowed: Bools) -> Pairs:
+        pairs = self.pairs.take(allowed)
+        chosen, taken, last = [], set(), -1
+        both = zip(pairs.prediction.tolist(), pairs.object.tolist(), strict=True)
+        for position, (prediction, row) in enumerate(both):
+            if prediction != last and row not in taken:
+                chosen.append(position)
+                taken.add(row)
+                last = prediction
+        return pairs.take(np.array(chosen, np.int64))
+
+
+def _blank(status: Ints) -> Side:
+    return Side(status, np.full(len(status), -1), np.full(len(status), np.nan))
+
+
+def _as_rotated(pairs: Pairs, data: Dataset, predictions: Predictions) -> Pairs:
+    own, labelled = (
+        source.corners_of(np.arange(len(source.boxes))) for source in (predictions, data)
+    )
+    ious = rectangles.iou(own[pairs.prediction], labelled[pairs.object])
+    areas = [rectangles.measure(corners)[0].prod(axis=1) for corners in (own, labelled)]
+    whole, other = areas[0][pairs.prediction], areas[1][pairs.object]
+    shared = ious * (whole + other) / (1 + ious)
+    return pairs._replace(iou=ious, inside=shared / np.maximum(whole, 1e-9)).take(ious > 0)

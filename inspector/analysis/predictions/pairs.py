@@ -1,0 +1,68 @@
+"""Which predictions overlap which objects, without comparing each with all of its image's."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.datasets import Dataset
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Floats, Ints, expand
+
+_PAIRS_A_PASS = 500_000
+_FAR = 2.0**22  # px; boxes further out are sorted as if they lay here
+
+
+class Pairs(NamedTuple):
+    """Each prediction and object of one image whose boxes meet, by prediction."""
+
+    prediction: Ints
+    object: Ints
+    iou: Floats
+    inside: Floats  # the share of the prediction that lies in the object
+
+    def take(self, chosen: Ints | Bools) -> Pairs:
+        return Pairs(
+            self.prediction[chosen], self.object[chosen], self.iou[chosen], self.inside[chosen]
+        )
+
+
+def overlapping(data: Dataset, images: Ints, corners: Floats) -> Pairs:
+    """For predictions with the boxes `corners` (P, 4) on `images` (P,), where −1 is no image."""
+
+    def along(image: Ints, x: Floats) -> Floats:
+        """With all images laid side by side on one line."""
+        places: Floats = image * 4 * _FAR + x.clip(-_FAR, _FAR)
+        return places
+
+    starts = along(data.image_of, data.boxes[:, 0])
+    order = np.argsort(starts, kind="stable")
+    reach = np.maximum.accumulate(along(data.image_of, data.boxes[:, 2])[order])
+    first = reach.searchsorted(along(images, corners[:, 0]))
+    last = starts[order].searchsorted(along(images, corners[:, 2]), "right")
+    counts = np.maximum(last - first, 0)
+    cuts = np.flatnonzero(np.diff(counts.cumsum() // _PAIRS_A_PASS)) + 1
+    own_areas, object_areas, parts = boxes.areas(corners), boxes.areas(data.boxes), []
+    for rows in np.split(np.arange(len(counts)), cuts):
+        owner, rank = expand(counts[rows])
+        own = rows[owner]
+        objects = order[first[own] + rank]
+        shared = boxes.intersection(corners[own], data.boxes[objects])
+        own, objects, shared = own[shared > 0], objects[shared > 0], shared[shared > 0]
+        union = own_areas[own] + object_areas[objects] - shared
+        parts.append((own, objects, shared / union, shared / own_areas[own]))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def highest(values: Floats, groups: Ints, count: int) -> Floats:
+    """(count,) the largest of each group's values, or 0 where it has none."""
+    most = np.zeros(count)
+    np.maximum.at(most, groups, values)
+    return most
+
+
+def best_of_each(values: Floats, groups: Ints) -> Ints:
+    """The position of each group's largest value."""
+    order = np.lexsort((-values, groups))
+    return order[np.diff(groups[order], prepend=-1) > 0]

@@ -1,0 +1,56 @@
+"""Whether the model finds fewer of the objects that its recipe trains poorly."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import pandas as pd
+
+from inspector.analysis.coverage.grading import IGNORED, UNDERTRAINED
+from inspector.analysis.predictions.matching import FOUND, MISSED
+
+FEWEST = 10  # objects in a group, for its recall to say anything
+
+_Z = 1.96  # 95%
+
+
+class Recall(NamedTuple):
+    objects: int
+    found: int
+    missed: int
+
+    @classmethod
+    def of(cls, statuses: pd.Series[str]) -> Recall:
+        return cls(len(statuses), int((statuses == FOUND).sum()), int((statuses == MISSED).sum()))
+
+    @property
+    def share(self) -> float:
+        return self.found / self.objects if self.objects else math.nan
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's, which holds for small groups and for shares near 0 and 1."""
+        if not self.objects:
+            return 0, 1
+        spread = _Z * math.sqrt(self.found * (1 - self.share) + _Z**2 / 4)
+        middle, scale = self.found + _Z**2 / 2, self.objects + _Z**2
+        return max((middle - spread) / scale, 0), min((middle + spread) / scale, 1)
+
+
+def by_outcome(objects: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for outcome, statuses in _counted(objects).groupby("outcome", observed=True)["status"]:
+        own = Recall.of(statuses)
+        rows.append((outcome, *own, own.share, *own.interval))
+    return pd.DataFrame(rows, columns=["outcome", *Recall._fields, "recall", "low", "high"])
+
+
+def poorly_and_well_trained(objects: pd.DataFrame) -> tuple[Recall, Recall]:
+    counted = _counted(objects)
+    poor = counted["outcome"].isin(UNDERTRAINED)
+    return Recall.of(counted["status"][poor]), Recall.of(counted["status"][~poor])
+
+
+def _counted(objects: pd.DataFrame) -> pd.DataFrame:
+    return objects[(objects["status"] != IGNORED) & (objects["outcome"] != IGNORED)]

@@ -1,0 +1,43 @@
+"""The change to the recipe that would teach the model the kinds of object that it misses."""
+
+from __future__ import annotations
+
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.analysis.coverage.grading import UNDERTRAINED
+from inspector.analysis.coverage.settling import outcomes
+from inspector.analysis.predictions.evaluation import Evaluation
+from inspector.analysis.predictions.matching import MISSED
+from inspector.analysis.suggestions.changes import Suggestion, suggest
+from inspector.common.parallel import Progress
+from inspector.structures.arrays import Ints
+
+
+class Remedy(NamedTuple):
+    suggestion: Suggestion
+    regained: int  # of the missed objects that are poorly trained
+
+
+def missed_and_undertrained(result: Evaluation) -> Ints:
+    if result.outcomes is None:
+        return np.arange(0)
+    objects = result.objects
+    both = (objects["status"] == MISSED) & objects["outcome"].isin(UNDERTRAINED)
+    return objects.index[both].to_numpy()
+
+
+def remedy(
+    result: Evaluation, executor: Executor | None = None, progress: Progress | None = None
+) -> Remedy | None:
+    """The first of `suggest` that trains some of those objects."""
+    if result.outcomes is None or not len(wanted := missed_and_undertrained(result)):
+        return None
+    pipeline = result.outcomes.pipeline
+    for suggestion in suggest(pipeline, executor=executor, progress=progress):
+        after = outcomes(pipeline.with_recipe(suggestion.recipe), executor=executor)
+        if regained := int(np.isin(wanted, after.trained).sum()):
+            return Remedy(suggestion, regained)
+    return None

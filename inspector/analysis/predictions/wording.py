@@ -1,0 +1,172 @@
+"""An evaluation in sentences and tables of text, for the command, the page and the report."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from inspector.analysis.coverage.grading import RARELY
+from inspector.analysis.predictions import matching, recall, suspects
+from inspector.analysis.predictions.evaluation import Evaluation
+from inspector.analysis.predictions.predictions import held_out
+from inspector.analysis.predictions.remedy import Remedy, missed_and_undertrained
+from inspector.analysis.wording import NO_VALUE
+from inspector.common.text import counted, listed
+from inspector.datasets.files import base_name
+
+TITLES = {
+    matching.FOUND: "Found",
+    matching.WRONG_CLASS: "Wrong class",
+    matching.MISPLACED: "Misplaced",
+    matching.MISSED: "Missed",
+    matching.IGNORED: "Ignored",
+    matching.RIGHT: "Right",
+    matching.DUPLICATE: "Duplicate",
+    matching.ON_NOTHING: "On nothing",
+    matching.LOW_SCORE: "Under the threshold",
+    suspects.MISSING: "Missing label",
+    suspects.BAD_BOX: "Bad box",
+    suspects.SPURIOUS: "Spurious label",
+}
+
+_SHOWN = "AP", "AP50", "AP75", "APs", "APm", "APl", "AR100"
+
+
+def share(value: float) -> str:
+    """It reads 0% or 100% only if it is exactly that."""
+    if math.isnan(value) or value < 0:
+        return NO_VALUE
+    return f"{value if value in (0, 1) else min(max(value, 0.01), 0.99):.0%}"
+
+
+def headline(result: Evaluation) -> list[str]:
+    """The main sentence first. The predictions' own notes belong before these."""
+    counts = result.objects["status"].value_counts()
+    total, found = int(counts.sum() - counts[matching.IGNORED]), int(counts[matching.FOUND])
+    if not total:
+        return ["These images have no labelled object to find."]
+    faults = {
+        matching.MISSED: "misses {:,}",
+        matching.WRONG_CLASS: "gives {:,} the wrong class",
+        matching.MISPLACED: "misplaces {:,}",
+    }
+    said = [f"finds {found:,} of {counted(total, 'object')} ({share(found / total)})"]
+    said += [words.format(counts[status]) for status, words in faults.items() if counts[status]]
+    statuses = f"At a score of {result.min_score:g} or more, the model {listed(said)}."
+    if result.outcomes is None or not counts[matching.MISSED]:
+        return [statuses]
+    return [*_recipes_part(result), statuses]
+
+
+def scope(result: Evaluation) -> str:
+    """Which images were counted, and how."""
+    data, images = result.data, result.images
+    splits = [name for name in data.images["split"].take(images).unique() if name]
+    parts = [f"Images counted: {len(images):,}{f' in {listed(splits)}' if splits else ''}."]
+    if unseen := len(np.setdiff1d(images, result.predicted.covered)):
+        parts.append(f"With no prediction at all, so their objects are missed: {unseen:,}.")
+    if result.rotated:
+        parts.append("IoU is that of the rotated boxes.")
+    return " ".join(parts)
+
+
+def training_note(result: Evaluation) -> str:
+    """Suspects are only as good as the model's independence from these labels."""
+    splits = result.data.images["split"]
+    is_held_out = splits.nunique() > 1 and np.isin(result.images, held_out(result.data)).all()
+    start = "These are held-out images. But a" if is_held_out or (splits == "val").all() else "A"
+    return (
+        f"{start} model learns the errors of the images that it was trained on, so on those its"
+        " predictions hide them."
+    )
+
+
+def remedy_line(result: Evaluation, found: Remedy | None) -> str:
+    if found is None:
+        return "None of the changes that were tried would train them."
+    wanted, suggestion = len(missed_and_undertrained(result)), found.suggestion
+    return (
+        f"{suggestion.title} would train {found.regained:,} of those {wanted:,}, for"
+        f" {suggestion.pixels:.2f}× the pixels and {suggestion.locations:.2f}× the anchors or"
+        " points."
+    )
+
+
+def metric_table(result: Evaluation) -> pd.DataFrame:
+    kinds = {"": "Rotated boxes" if result.rotated else "Boxes", "mask_": "Masks"}
+    rows = []
+    for prefix, title in (kinds | {"keypoint_": "Keypoints"}).items():
+        if f"{prefix}AP" in result.metrics:
+            values = {name: result.metrics.get(prefix + name, -1) for name in _SHOWN}
+            rows.append(
+                {"": title} | {k: f"{v:.3f}" if v >= 0 else NO_VALUE for k, v in values.items()}
+            )
+    return pd.DataFrame(rows)
+
+
+def recall_table(result: Evaluation) -> pd.DataFrame:
+    table = result.recall_by_outcome()
+    return pd.DataFrame(
+        {
+            "Under the recipe": table["outcome"],
+            **{
+                name.title(): table[name].map("{:,}".format)
+                for name in ("objects", "found", "missed")
+            },
+            "Recall": table["recall"].map(share),
+            "95% interval": table["low"].map(share).astype(str)
+            + " to "
+            + table["high"].map(share).astype(str),
+        }
+    )
+
+
+def suspect_table(result: Evaluation, most: int) -> pd.DataFrame:
+    rows = result.suspects.head(most).to_dict("records")
+    columns = ["Suspect", "Suspicion", "Image", "Why"]
+    cells = [
+        (
+            TITLES[row["kind"]],
+            f"{row['score']:.2f}",
+            base_name(result.data.path(row["image"])),
+            disagreement(result, row["object"], row["prediction"]),
+        )
+        for row in rows
+    ]
+    return pd.DataFrame(cells, columns=columns)
+
+
+def disagreement(result: Evaluation, row: int | None, prediction: int | None) -> str:
+    """What the label and the model each say of one place."""
+    data, predicted = result.data, result.predicted
+    labelled = (
+        "no label" if row is None else f"object {row} is {data.class_names[data.classes[row]]}"
+    )
+    if prediction is None:
+        return f"{labelled}; the model sees nothing there"
+    name = predicted.class_names[predicted.classes[prediction]]
+    said = f"{labelled}; the model sees {name} at {predicted.score[prediction]:.2f}"
+    return said if row is None else f"{said}, with an IoU of {result.iou(row, prediction):.2f}"
+
+
+def _recipes_part(result: Evaluation) -> list[str]:
+    assert result.outcomes is not None
+    poor, well = recall.poorly_and_well_trained(result.objects)
+    missed = counted(poor.missed + well.missed, "missed object")
+    if not poor.objects:
+        return [f"The recipe's targets do not explain the {missed}: it trains every kind of them."]
+    rare = (result.objects["outcome"][missed_and_undertrained(result)] == RARELY).any()
+    how = "never, weakly or rarely" if rare else "never or weakly"
+    count = "none is" if not poor.missed else "1 is" if poor.missed == 1 else f"{poor.missed:,} are"
+    main = f"Of {missed}, {count} of a kind that this recipe {how} trains."
+    if min(poor.objects, well.objects) < recall.FEWEST:
+        few = f"{poor.objects:,} of that kind and {counted(well.objects, 'other')}"
+        return [main, f"With {few}, there are too few objects to tell whether that matters."]
+    shares = (
+        f"The model finds {share(poor.share)} of such objects and {share(well.share)} of the rest"
+    )
+    if poor.interval[1] >= well.interval[0]:
+        return [main, f"{shares}, so these objects cannot tell whether the recipe matters."]
+    return [main, f"{shares}. That is an association, not proof: they may also be harder to see."]

@@ -1,0 +1,116 @@
+"""The confusion matrix and the precision-recall curves. A click on either leads to crops."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from inspector.analysis.predictions import Evaluation, wording
+from inspector.app.predictions.cases import NOTHING, beside_crops
+from inspector.app.predictions.view import PredictionsView
+from inspector.app.state.session import Session
+from inspector.app.widgets import charts
+from inspector.app.widgets.layout import table_size
+from inspector.app.widgets.text import chart_text
+from inspector.visualization.styles import class_color
+
+_MOST_CLASSES = 14
+_MOST_CURVES = 5
+_RECALLS = np.linspace(0, 1, 101)
+_ALL = "All classes"
+
+
+def confusion_matrix(session: Session, result: Evaluation) -> None:
+    counts = _matrix(result)
+    names = counts.index.tolist()
+    titles = [chart_text(name or NOTHING) for name in names]
+    hovers = [f"{label} as {predicted}" for label in titles for predicted in titles]
+    figure = charts.clickable_heatmap(counts.to_numpy(), hovers, "times")
+    # Right answers would outshine the confusions, so the colours follow the root.
+    texts = counts.astype(str).mask(counts == 0, "").to_numpy().tolist()
+    shades = np.sqrt(counts.to_numpy()).tolist()
+    figure.update_traces(z=shades, text=texts, texttemplate="%{text}", selector=0)
+    ticks = {"tickvals": list(range(len(names))), "ticktext": titles}
+    figure.update_xaxes(title="Predicted", tickangle=-50, **ticks)
+    figure.update_yaxes(title="Labelled", **ticks)
+
+    def choose(point: dict[str, Any]) -> None:
+        row, column = divmod(int(point["customdata"]), len(names))
+        PredictionsView(session).cases.set(["cell", names[row], names[column]])
+
+    with beside_crops(session, result, 470, ("object", "wrong-class")):
+        charts.chart(figure, "confusions", height=420, on_click=choose)
+        if len(names) > _MOST_CLASSES:
+            st.caption(f"The {_MOST_CLASSES} classes with the most errors.")
+
+
+def curves(session: Session, result: Evaluation) -> None:
+    view, classes = PredictionsView(session), _classes(result)
+    if classes.empty:
+        st.caption("There is no object, so there is no curve.")
+        return
+    chosen = view.curve.among([_ALL, *classes["label"]])
+    shown = classes["label"].head(_MOST_CURVES).tolist() if chosen.value == _ALL else [chosen.value]
+
+    def choose(point: dict[str, Any]) -> None:
+        name = shown[point["curve_number"]]
+        score = result.curves.scores[point["point_index"], result.data.class_names.index(name)]
+        view.curve.set(name)
+        view.min_score.set(math.floor(score * 1000) / 1000)
+
+    with beside_crops(session, result, 440, ("near", *[chosen.value] * (chosen.value != _ALL))):
+        charts.chart(_curves(result, shown), "curves", height=250, on_click=choose)
+        st.caption("At an IoU of 0.5. Click a point to take its score as the threshold.")
+        cells = classes.assign(
+            AP50=classes["AP50"].round(3),
+            **{name: classes[name].map(wording.share) for name in ("recall", "precision")},
+        ).rename(columns={"label": "class"})
+        charts.table(
+            cells.rename(columns=lambda name: name[0].upper() + name[1:]),
+            "classes",
+            lambda row: view.curve.set(classes["label"].iloc[row]),
+            **table_size(len(cells), 5),
+        )
+
+
+@lru_cache(maxsize=2)
+def _classes(result: Evaluation) -> pd.DataFrame:
+    return result.classes().sort_values("objects", ascending=False, kind="stable")
+
+
+@lru_cache(maxsize=2)
+def _matrix(result: Evaluation) -> pd.DataFrame:
+    """The last row and column, named "", stand for nothing."""
+    cells = result.confusions[["label", "predicted"]].astype(str).fillna("")
+    errors = cells[cells["label"] != cells["predicted"]].stack().value_counts()
+    ranked = dict.fromkeys([*errors.index, *cells["label"].unique()])
+    names = [*sorted([name for name in ranked if name][:_MOST_CLASSES]), ""]
+    counts = pd.crosstab(cells["label"], cells["predicted"])
+    return counts.reindex(index=names, columns=names, fill_value=0)
+
+
+def _curves(result: Evaluation, names: list[str]) -> go.Figure:
+    figure = go.Figure()
+    for name in names:
+        at = result.data.class_names.index(name)
+        precision, scores = result.curves.precision[:, at], result.curves.scores[:, at]
+        reached = precision > 0
+        figure.add_scatter(
+            x=_RECALLS[reached].tolist(),
+            y=precision[reached].tolist(),
+            customdata=scores[reached].tolist(),
+            name=chart_text(name),
+            mode="lines+markers",
+            marker={"size": np.where(scores[reached] >= result.min_score, 5, 2).tolist()},
+            line={"color": class_color(result.data, name)},
+            hovertemplate="recall %{x:.0%}, precision %{y:.0%}<br>from score %{customdata:.2f}",
+        )
+    axis = {"range": [0, 1.03], "tickformat": ".0%"}
+    figure.update_xaxes(title="Recall", **axis)
+    return figure.update_yaxes(title="Precision", **axis).update_layout(showlegend=True)

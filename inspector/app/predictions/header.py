@@ -1,0 +1,102 @@
+"""The top of the Predictions page: the file, the threshold, and the result in a few sentences."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from inspector.analysis.predictions import Evaluation, wording
+from inspector.analysis.predictions.remedy import missed_and_undertrained, remedy
+from inspector.app.coverage.scan import scan_key
+from inspector.app.predictions import results
+from inspector.app.predictions.view import PredictionsView
+from inspector.app.state.drafts import Draft
+from inspector.app.state.history import packed_with_name
+from inspector.app.state.session import Session
+from inspector.app.state.work import long_work
+from inspector.app.widgets.errors import boundary
+from inspector.app.widgets.layout import toolbar
+from inspector.app.widgets.text import literal
+from inspector.pipeline import Recipe
+
+_UNASKED_OBJECTS = 5000  # up to so many, trying changes is short enough to start by itself
+_NO_RECIPE = "Choose its recipe in the sidebar to see which objects training never taught it."
+_KINDS = (
+    "COCO results, Ultralytics' `predictions.json`, a folder of YOLO files with scores, a run's"
+    " folder, or a YOLOv8 or YOLO11 model as an `.onnx` file"
+)
+
+
+def header(session: Session) -> Evaluation | None:
+    """None while the work is under way, or if there are no predictions."""
+    view, heading = PredictionsView(session), st.container(key="headline")
+    verdict, result = st.container(gap=None, key="verdict"), None
+    with toolbar():
+        place = st.container(width="stretch")
+        st.caption("Score from", width="content")
+        bare = {"label_visibility": "collapsed"}
+        st.slider("Score from", 0.0, 1.0, step=0.01, width=170, **bare, **view.min_score.widget)  # type: ignore[call-overload]
+    offered = None if view.path.value else results.source(session)
+    place.text_input(
+        "Predictions",
+        placeholder=f"{offered.name}, or another path" if offered else "A path, and Enter",
+        icon=":material/description:",
+        label_visibility="collapsed",
+        **view.path.widget,
+    )
+    with boundary():
+        result = results.evaluation(session)
+    if result is None:
+        heading.header("Is it the model, the recipe or the label?", anchor=False)
+        verdict.caption(f"Name your model's predictions for this dataset: {_KINDS}.")
+        return None
+    if recipe := results.trained_with(session):
+        with boundary():
+            result = results.with_outcomes(session, result, recipe)
+    main, *notes = wording.headline(result)
+    for note in result.predicted.notes:
+        heading.warning(literal(note), icon=":material/warning:")
+    heading.header(main.removesuffix("."), anchor=False)
+    with verdict:
+        if notes:
+            st.text(" ".join(notes))
+        premise = f"Taken to be trained with {recipe.name}." if recipe else _NO_RECIPE
+        st.caption(literal(f"{wording.scope(result)} {premise}"))
+        if recipe:
+            with toolbar(), boundary():
+                _remedy(session, result, recipe)
+                if view.trained_with.value and recipe != session.recipe:
+                    label = "It was trained with the sidebar's recipe"
+                    st.button(label, type="tertiary", on_click=view.trained_with.set, args=(None,))
+    return result
+
+
+def _remedy(session: Session, result: Evaluation, recipe: Recipe) -> None:
+    if result.outcomes is None or not len(wanted := missed_and_undertrained(result)):
+        return
+    task = long_work(
+        "Trying changes for the missed objects",
+        (scan_key(result.outcomes.pipeline, None), wanted.tobytes()),
+        lambda task: [remedy(result, progress=task.progress)],
+        button="Try changes" if result.outcomes.counts.objects > _UNASKED_OBJECTS else None,
+    )
+
+    def apply(title: str, changed: Recipe) -> None:
+        # These predictions remain those of a model that was trained with the old recipe.
+        PredictionsView(session).trained_with.set(packed_with_name(recipe, recipe.name))
+        session.revise(f"apply {title}", Draft(changed))
+
+    for found in task.result or ():
+        st.text(wording.remedy_line(result, found), width="content")
+        if found:
+            changed = found.suggestion.recipe
+            if recipe.order.mixes:  # which `as_if_trained` took out
+                changed = changed.replace(order=recipe.to_dict()["order"])
+            done = changed == session.recipe
+            st.button(
+                "Applied" if done else "Apply",
+                key="apply-remedy",
+                type="primary",
+                disabled=done,
+                on_click=apply,
+                args=(found.suggestion.title, changed),
+            )

@@ -1,0 +1,106 @@
+"""The evaluation that the view leads to. The Predictions and Browse pages share it."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from pathlib import Path
+
+from inspector.analysis.coverage.outcomes import Outcomes
+from inspector.analysis.coverage.settling import outcomes
+from inspector.analysis.predictions import Evaluation
+from inspector.analysis.predictions.opening import in_run, read_predictions
+from inspector.app import launch
+from inspector.app.browse.view import BrowseView
+from inspector.app.coverage.scan import scan_key
+from inspector.app.predictions.view import PredictionsView
+from inspector.app.state.history import unpacked_with_name
+from inspector.app.state.session import Session
+from inspector.app.state.work import finished, long_work
+from inspector.common.errors import InspectorError
+from inspector.datasets.files import Files
+from inspector.pipeline import Recipe
+
+_EVALUATING = "Evaluating the predictions"
+
+
+def source(session: Session) -> Path | None:
+    """What the view names, or else the predictions that come with a run or with the samples."""
+    if typed := PredictionsView(session).path.value:
+        return launch.allowed_path(typed)
+    files, opened = Files(launch.root()), Path(session.source.path[0])
+    if launch.is_sample(opened):
+        own = opened.with_name("predictions") / f"{opened.name}.json"
+        return own if files.is_file(own) else None
+    folder = opened if files.is_folder(opened) else opened.parent
+    return in_run(folder, files) if files.is_file(folder / "args.yaml") else None
+
+
+def evaluation(session: Session) -> Evaluation | None:
+    """None while it is under way, or if there are no predictions."""
+    if (path := source(session)) is None:
+        return None
+    data, files = session.data, Files(launch.root())
+    result = long_work(
+        _EVALUATING,
+        _key(session, path),
+        lambda task: Evaluation(data, read_predictions(path, data, files, task.progress)),
+    ).result
+    return result and _at(result, PredictionsView(session).min_score.value, None)
+
+
+def required(session: Session) -> Evaluation | None:
+    if source(session) is None:
+        raise InspectorError("a status needs predictions; name them on the Predictions page")
+    return evaluation(session)
+
+
+def named(session: Session) -> Evaluation | None:
+    """For Browse's viewer, which draws predictions only once the user has turned to them."""
+    view = PredictionsView(session)
+    if BrowseView(session).filters.status and (path := source(session)):  # which has started it
+        result = finished(_EVALUATING, _key(session, path))
+        return result and _at(result, view.min_score.value, None)
+    return evaluation(session) if view.path.value else None
+
+
+def _key(session: Session, path: Path) -> tuple[object, ...]:
+    return session.data, path, Files(launch.root()).stamp(path)
+
+
+def trained_with(session: Session) -> Recipe | None:
+    """The preset that merely suits the dataset says nothing of this model, so it does not count."""
+    if kept := unpacked_with_name(PredictionsView(session).trained_with.value):
+        return kept[1]
+    if session.history.present.draft:
+        return session.recipe
+    path = source(session)
+    return _sample_recipe(path) if path and launch.is_sample(path) else None
+
+
+def with_outcomes(session: Session, result: Evaluation, recipe: Recipe) -> Evaluation:
+    """While they are scanned, it is given back as it is."""
+    pipeline = _as_if_trained(result, session.pipeline_with(recipe))
+    found = long_work(
+        "Finding what the recipe would do with these objects",
+        scan_key(pipeline, None),
+        lambda task: outcomes(pipeline, progress=task.progress),
+    ).result
+    return _at(result, result.min_score, found) if found else result
+
+
+@lru_cache(maxsize=1)
+def _sample_recipe(predictions: Path) -> Recipe | None:
+    path = predictions.with_suffix(".yaml")
+    return (
+        Recipe.from_yaml(path.read_bytes(), "the example detector's recipe")
+        if path.is_file()
+        else None
+    )
+
+
+_as_if_trained = lru_cache(maxsize=4)(Evaluation.as_if_trained)
+
+
+@lru_cache(maxsize=6)
+def _at(result: Evaluation, min_score: float, found: Outcomes | None) -> Evaluation:
+    return result.with_outcomes(found) if found else result.at(min_score)

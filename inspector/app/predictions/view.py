@@ -1,0 +1,28 @@
+"""What the Predictions page shows."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from inspector.analysis.predictions.evaluation import MIN_SCORE
+from inspector.app.state.view import Choice, Number, Phrase, Phrases, View, ViewParameter
+
+_OF_A_PICK = "cases", "cases_page"
+
+
+class Threshold(ViewParameter[float]):
+    def read(self, given: list[str]) -> float:
+        with suppress(IndexError, ValueError):
+            if 0 <= (number := float(given[-1])) <= 1:
+                return number
+        return MIN_SCORE
+
+
+class PredictionsView(View):
+    path = Phrase("predictions")  # Browse draws them too, once this is set
+    trained_with = Phrase()  # a recipe, packed; by default the sidebar's, once one is chosen there
+    min_score = Threshold(resets=["cases_page"])
+    tab = Choice("predictions_tab", resets=_OF_A_PICK)
+    cases = Phrases(resets=["cases_page"])  # which crops stand beside the list or chart
+    page = Number("cases_page", low=1)
+    curve = Choice(resets=_OF_A_PICK)  # the class

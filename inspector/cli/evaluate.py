@@ -1,0 +1,138 @@
+"""`inspector evaluate`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from inspector.analysis.predictions import Evaluation, wording
+from inspector.analysis.predictions.evaluation import MIN_SCORE
+from inspector.analysis.predictions.evaluation import evaluate as compare
+from inspector.analysis.predictions.opening import read_predictions
+from inspector.analysis.predictions.remedy import Remedy, missed_and_undertrained, remedy
+from inspector.analysis.wording import changed_lines
+from inspector.cli.options import (
+    RECIPE_HELP,
+    JsonOption,
+    SeedOption,
+    console,
+    errors,
+    plain,
+    progress_bar,
+    with_dataset,
+)
+from inspector.cli.tables import print_table, records
+from inspector.common.errors import InspectorError
+from inspector.datasets import Dataset
+from inspector.datasets.files import Files
+from inspector.pipeline import Pipeline
+
+PredictionsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--predictions",
+        "-p",
+        metavar="PATH",
+        help="COCO results, Ultralytics' predictions.json, or a folder of YOLO files with scores.",
+    ),
+]
+ModelOption = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="A YOLOv8 or YOLO11 model, exported to ONNX."),
+]
+
+
+@with_dataset
+def evaluate(
+    data: Dataset,
+    predictions: PredictionsOption = None,
+    model: ModelOption = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option("--recipe", "-r", help=f"What the model was trained with. {RECIPE_HELP}"),
+    ] = None,
+    seed: SeedOption = 0,
+    min_score: Annotated[
+        float, typer.Option(help="From which a prediction counts as finding an object.")
+    ] = MIN_SCORE,
+    min_ap: Annotated[
+        float, typer.Option(min=0, max=1, help="Exit 1 if the AP, from 0 to 1, is lower.")
+    ] = 0,
+    with_suggestion: Annotated[
+        bool, typer.Option("--suggest", help="Try changes that may train the missed objects.")
+    ] = False,
+    show: Annotated[int, typer.Option(min=0, help="Suspect labels to print.")] = 10,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare a model's predictions with the labels: is it the model, the recipe or the label?"""
+    if bool(predictions) == bool(model):
+        raise InspectorError("give either --predictions FILE or --model FILE.onnx")
+    if with_suggestion and not recipe:
+        raise InspectorError("--suggest needs the --recipe that the model was trained with")
+    pipeline = Pipeline(data, recipe, seed) if recipe else None
+    result = evaluated(data, predictions or model, pipeline, min_score)
+    with progress_bar("Trying changes") as progress:
+        found = remedy(result, progress=progress) if with_suggestion else None
+    passed = result.metrics["AP"] >= min_ap or not min_ap
+    if as_json:
+        print(json.dumps({"passed": passed} | _document(result, found), indent=2))
+    else:
+        _print(result, found, with_suggestion, show)
+    if not passed:
+        below = f"an AP of {result.metrics['AP']:.4f} is under the limit of {min_ap:g}"
+        errors.print(below, style="bold red")
+        raise typer.Exit(1)
+
+
+def evaluated(
+    data: Dataset, source: Path | None, pipeline: Pipeline | None, min_score: float = MIN_SCORE
+) -> Evaluation:
+    assert source is not None
+    with progress_bar("Running the model") as progress:
+        predictions = read_predictions(source, data, Files(), progress)
+    with progress_bar("Following every object through training") as progress:
+        return compare(data, predictions, pipeline, min_score=min_score, progress=progress)
+
+
+def _document(result: Evaluation, found: Remedy | None) -> dict[str, Any]:
+    document = {
+        "images": len(result.images),
+        "min_score": result.min_score,
+        "notes": result.predicted.notes,
+        "metrics": result.metrics,
+        "objects": result.objects["status"].value_counts(sort=False).to_dict(),
+        "predictions": result.predictions["status"].value_counts(sort=False).to_dict(),
+        "classes": records(result.classes()),
+        "suspects": records(result.suspects),
+    }
+    if result.outcomes is not None:
+        document["recall_by_outcome"] = records(result.recall_by_outcome())
+    if found:
+        title, recipe = found.suggestion.title, found.suggestion.recipe.to_dict()
+        document["suggestion"] = {"title": title, "regained": found.regained, "recipe": recipe}
+    return document
+
+
+def _print(result: Evaluation, found: Remedy | None, suggested: bool, show: int) -> None:
+    for note in result.predicted.notes:
+        console.print(plain(note), style="bold yellow")
+    for number, line in enumerate(wording.headline(result)):
+        console.print(plain(line), style=None if number else "bold")
+    console.print(plain(wording.scope(result)), style="dim")
+    print_table(wording.metric_table(result))
+    if result.outcomes is None:
+        console.print("\n--recipe tells which missed objects training never taught.", style="dim")
+    elif result.outcomes.counts.undertrained:
+        print_table(wording.recall_table(result))
+    if result.outcomes is not None and len(missed_and_undertrained(result)):
+        hint = "--suggest tries changes that would train them."
+        console.print(f"\n{plain(wording.remedy_line(result, found)) if suggested else hint}")
+        before = result.outcomes.pipeline.recipe
+        for line in changed_lines(before, found.suggestion.recipe) if found else ():
+            console.print(f"  {plain(line)}")
+    if show and len(result.suspects):
+        print_table(wording.suspect_table(result, show), left=(0, 2, 3))
+        console.print(f"{wording.training_note(result)} --json lists all suspects.", style="dim")

@@ -1,0 +1,28 @@
+"""My model misses these. Is it the model, the recipe or the label?"""
+
+import streamlit as st
+
+from inspector.analysis.predictions.wording import metric_table
+from inspector.app.predictions import charts, lists
+from inspector.app.predictions.header import header
+from inspector.app.predictions.view import PredictionsView
+from inspector.app.state.session import current
+from inspector.app.widgets.layout import toolbar
+
+TABS = {
+    "Objects": lists.statuses,
+    "Suspect labels": lists.suspects,
+    "Confusion matrix": charts.confusion_matrix,
+    "Precision and recall": charts.curves,
+}
+
+session = current()
+with st.container(gap="xsmall"):
+    if result := header(session):
+        with toolbar():
+            tab = PredictionsView(session).tab.among(TABS).buttons("View")
+            metrics = metric_table(result)
+            st.space("stretch")
+            with st.popover(f"AP {metrics['AP'][0]}", type="tertiary", key="metrics"):
+                st.table(metrics.set_index(""))
+        TABS[tab](session, result)

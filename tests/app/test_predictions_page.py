@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from inspector import open_dataset
+from inspector.analysis.predictions import evaluate, open_predictions
+from tests.app.support import AWKWARD, captions, drawn, open_page, settled, write_coco
+
+
+@pytest.fixture(scope="module")
+def result(samples):
+    data = open_dataset(samples / "scenes")
+    return evaluate(data, open_predictions(samples / "predictions/scenes.json", data))
+
+
+@pytest.fixture
+def own(tmp_path):
+    """Of four objects, the model finds the first and takes the second for the third."""
+    labels = write_coco(tmp_path, AWKWARD)
+    records = [
+        {
+            "image_id": 0,
+            "category_id": 2 * at,
+            "bbox": [10 + 30 * at, 40, 20, 20],
+            "score": 0.9 - at / 2,
+        }
+        for at in range(2)
+    ]
+    (tmp_path / "found").mkdir()
+    (tmp_path / "found/results.json").write_text(json.dumps(records))
+    return {"data": labels, "predictions": str(tmp_path / "found/results.json")}
+
+
+def test_the_sample_leads_with_recall_by_outcome_and_its_remedy(result):
+    app = open_page("predictions")
+    missed = (result.objects["status"] == "missed").sum()
+    assert app.header[0].value.startswith(f"Of {missed} missed objects")
+    assert set(captions(app)) == {"Missed"}
+    heading = app.header[0].value
+    app = settled(app.button(key="apply-remedy").click().run())
+    assert app.session_state["session"].recipe.steps[1].width > 192
+    assert app.header[0].value == heading  # the model was trained as before
+
+
+def test_no_recipe_is_blamed_until_one_is_chosen(own):
+    assert "finds 1 of 4 objects" in open_page("predictions", **own).header[0].value
+    assert "recipe" in open_page("predictions", **own, recipe="atss").header[0].value
+
+
+def test_the_threshold_changes_the_statuses(own):
+    assert "wrong class" in open_page("predictions", **own).header[0].value
+    assert "misses 3" in open_page("predictions", **own, min_score="0.5").header[0].value
+
+
+@pytest.mark.parametrize(
+    ("tab", "cases", "expected"),
+    [
+        ("Confusion matrix", ["cell", AWKWARD[1], AWKWARD[2]], ["Wrong class"]),
+        ("Confusion matrix", ["cell", AWKWARD[3], ""], ["Missed"]),
+        ("Precision and recall", [], ["Wrong class", "Right"]),
+        ("Suspect labels", ["suspect", "wrong-class"], ["Wrong class"]),
+        ("Objects", ["garbled"], ["Wrong class", "Missed", "Missed"]),
+    ],
+)
+def test_each_tab_leads_to_crops(own, tab, cases, expected):
+    assert captions(open_page("predictions", **own, predictions_tab=tab, cases=cases)) == expected
+
+
+def test_browse_filters_by_status_and_draws_both(own):
+    assert captions(open_page("browse", **own, status="missed", show="objects")) == AWKWARD[2:]
+    assert {"Boxes", "Predictions"} <= set(
+        drawn(open_page("browse", **own, view="image"))["layers"]
+    )
+    assert (
+        "needs predictions" in open_page("browse", data=own["data"], status="missed").error[0].value
+    )
+
+
+def test_a_path_that_leads_nowhere(own):
+    app = open_page("predictions", data=own["data"], predictions="absent.json")
+    assert "does not exist" in app.error[0].value
