@@ -60,6 +60,14 @@ CODES: dict[str, Code] = {
     "mask-size-mismatch": Code(
         "error", "Mask of the wrong size", "Export the mask again at its image's size."
     ),
+    "blended-mask": Code(
+        "error",
+        "Blurred mask",
+        "Export the mask again as PNG, and resize it only by nearest neighbour.",
+    ),
+    "ambiguous-image": Code(
+        "error", "Two images for one label file", "Rename or remove the image that is not meant."
+    ),
     "lane-mask-mismatch": Code(
         "error",
         "Lane masks disagree",
@@ -77,6 +85,19 @@ CODES: dict[str, Code] = {
     ),
     "missing-split": Code(
         "warning", "Missing split", "Correct the split's path, or take it out of the settings file."
+    ),
+    "missing-mask": Code(
+        "warning", "Image without a mask", "Add its mask: all zeros, if it shows only background."
+    ),
+    "bad-flip": Code(
+        "warning",
+        "Unsound flip_idx",
+        "List the number of each keypoint's mirror image. Swapping twice must change nothing.",
+    ),
+    "stray-keypoint": Code(
+        "warning",
+        "Keypoint far from its box",
+        "Move the point or the box. If the point is absent, give it the mark 0.",
     ),
     "exif-rotated": Code(
         "warning",

@@ -23,7 +23,7 @@ from inspector.datasets.errors import ImagesNotFoundError
 from inspector.datasets.files import FOLDERS, AnyPath, Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.io.locating import is_split, split_named
-from inspector.datasets.io.recognition import recognise
+from inspector.datasets.io.recognition import labels_beside, recognise
 from inspector.datasets.reading import Reading, Request, Sizes, numbered_lines, some_of
 from inspector.datasets.schema import FINDINGS, NO_ROW, column, with_columns
 from inspector.datasets.tables import Tables, canonical, stacked
@@ -109,7 +109,12 @@ def _read(request: Request, files: Files) -> Tables:
         if not files.is_folder(request.images):
             raise ImagesNotFoundError(f"the image folder {request.images} does not exist")
     name, labels = recognise(request.path, files, request.format)
-    tables = _with_unlisted_folders(_read_as(name, labels, request, files), files, request.path)
+    reading, tables = _read_as(name, labels, request, files)
+    is_bare_yaml = name == "yolo" and labels == [request.path] and not len(tables.objects)
+    if is_bare_yaml and not request.format and (beside := labels_beside(request.path, files)):
+        name, labels = beside
+        reading, tables = _read_as(name, labels, replace(request, path=request.path.parent), files)
+    tables = _with_unlisted_folders(tables, files, request.path)
     if not len(tables.images) and len(tables.findings):
         raise DatasetError(f"no image could be read as {name}: {tables.findings['message'][0]}")
     tables = replace(tables, images=_completed_images(tables, request, files))
@@ -123,8 +128,8 @@ def _read(request: Request, files: Files) -> Tables:
         )
     if request.relative and name != "yolo":
         tables = in_pixels(tables)
-    order = list(request.class_names or ())
-    if FORMATS[name].sorts_classes:
+    order = [own for own in request.class_names or () if name != "masks"]  # it has used them
+    if FORMATS[name].sorts_classes and not reading.has_class_list:
         order += sorted({*tables.class_names, *_classes_of_other_splits(name, request, files)})
     others = {*map(str, labels), *files.read_whole}
     others.difference_update(tables.images["label_file"].unique().to_pylist())
@@ -137,11 +142,12 @@ def _read(request: Request, files: Files) -> Tables:
     return replace(tables, other_files=tuple(sorted(others)))
 
 
-def _read_as(name: str, labels: list[Path], request: Request, files: Files) -> Tables:
+def _read_as(
+    name: str, labels: list[Path], request: Request, files: Files
+) -> tuple[Reading, Tables]:
     format = FORMATS[name]
-    return format.read(
-        Reading(name, format.unit, request, files, bool(format.one_an_image)), labels
-    )
+    reading = Reading(name, format.unit, request, files, bool(format.one_an_image))
+    return reading, format.read(reading, labels)
 
 
 def _classes_of_other_splits(name: str, request: Request, files: Files) -> Iterator[str]:
@@ -155,7 +161,7 @@ def _classes_of_other_splits(name: str, request: Request, files: Files) -> Itera
             twin = replace(request, path=own.parent / other / path.relative_to(own), images=None)
             with suppress(DatasetError):  # it has no labels, or lies outside the root
                 labels = recognise(twin.path, files, name)[1]
-                yield from _read_as(name, labels, twin, files).class_names
+                yield from _read_as(name, labels, twin, files)[1].class_names
 
 
 def _completed_images(tables: Tables, request: Request, files: Files) -> pa.Table:

@@ -7,7 +7,7 @@ import math
 import re
 import reprlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -27,7 +27,9 @@ NOT_UTF8 = "some bytes are not UTF-8 and are read as \ufffd; save the file as UT
 
 _ABRIDGED = reprlib.Repr()
 _ABRIDGED.maxstring, _ABRIDGED.maxlevel = 80, 2
-_PART_FOLDER = re.compile(r"label|annotation|^gts?$|^images$", re.IGNORECASE)
+_PART_FOLDER = re.compile(
+    r"label|annotation|^gts?$|^images$|^masks?$|^segmentationclass", re.IGNORECASE
+)
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -70,6 +72,7 @@ class Reading(Builder):
         super().__init__(format)
         self.request = request
         self.files = files
+        self.has_class_list = False
         self._unit = unit
         self._one_an_image = one_an_image
         self._splits: dict[Path, str] = {}
@@ -78,6 +81,12 @@ class Reading(Builder):
     def fresh(self) -> Reading:
         """An empty reading of the same request, for one part of the dataset."""
         return Reading(self.format, self._unit, self.request, self.files, self._one_an_image)
+
+    def list_classes(self, names: Iterable[str]) -> None:
+        """Number the classes as a file lists them, in a format that sorts them otherwise."""
+        for name in names:
+            self.classes.setdefault(name, len(self.classes))
+        self.has_class_list = bool(self.classes)
 
     @contextmanager
     def record(self, file: AnyPath, place: int | str = "", image: int = NO_ROW) -> Iterator[None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -62,6 +62,25 @@ class Tables:
         objects = with_columns(self.objects, **{"class": moved[column(self.objects, "class")]})
         return replace(self, class_names=tuple(order), objects=objects, strays=tuple(last))
 
+    def with_skeletons(self, skeletons: Mapping[str, Skeleton]) -> Tables:
+        """With each class's keypoints where its new skeleton has their names, and as many."""
+        orders = {
+            number: [new.names.index(point) for point in old.names]
+            for number, name in enumerate(self.class_names)
+            if (old := self.skeletons.get(name)) and (new := skeletons.get(name))
+        }
+        objects = self.objects
+        if orders:
+            cells = objects["keypoints"].to_pylist()
+            for row, number in enumerate(column(objects, "class").tolist()):
+                if cells[row] and len(cells[row]) <= 3 * len(order := orders.get(number, [])):
+                    own = np.reshape(cells[row], (-1, 3))
+                    points = np.zeros((len(skeletons[self.class_names[number]]), 3))
+                    points[order[: len(own)]] = own
+                    cells[row] = points.ravel()
+            objects = with_columns(objects, keypoints=cells)
+        return replace(self, objects=objects, skeletons=self.skeletons | dict(skeletons))
+
     @property
     def listed_classes(self) -> tuple[str, ...]:
         return self.class_names[: len(self.class_names) - len(self.strays)]
@@ -73,7 +92,9 @@ def join(parts: Sequence[Tables]) -> Tables:
         return parts[0]
     names = [name for part in parts for name in part.listed_classes]
     strays = [name for part in parts for name in part.strays]
+    skeletons = _shared_skeletons(parts)
     parts = [part.with_classes(names, strays) for part in parts]
+    parts = [part.with_skeletons(_reordered(part.skeletons, skeletons)) for part in parts]
     images, objects, findings = [], [], []
     image = row = document = 0
     for part in parts:
@@ -91,9 +112,29 @@ def join(parts: Sequence[Tables]) -> Tables:
         findings=stacked(findings),
         documents=stacked([part.documents for part in parts]),
         class_ids=agreed_ids(pair for part in parts for pair in part.class_ids.items()),
-        skeletons={name: own for part in parts[::-1] for name, own in part.skeletons.items()},
+        skeletons=skeletons,
         other_files=tuple(dict.fromkeys(path for part in parts for path in part.other_files)),
     )
+
+
+def _shared_skeletons(parts: Sequence[Tables]) -> dict[str, Skeleton]:
+    """Where parts name one class's keypoints differently, the first's come first."""
+    shared: dict[str, Skeleton] = {}
+    for name, own in (pair for part in parts for pair in part.skeletons.items()):
+        first = shared.setdefault(name, own)
+        if len(own) == len(first) and not (own.is_named and first.is_named):
+            shared[name] = own if own.is_named else first  # numbers stand for the other's names
+        elif more := [point for point in own.names if point not in first.names]:
+            shared[name] = Skeleton((*first.names, *more), first.edges)
+    return shared
+
+
+def _reordered(own: dict[str, Skeleton], shared: dict[str, Skeleton]) -> dict[str, Skeleton]:
+    return {
+        name: shared[name]
+        for name, old in own.items()
+        if old.names != shared[name].names and set(old.names) <= set(shared[name].names)
+    }
 
 
 def agreed_ids(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

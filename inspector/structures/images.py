@@ -120,6 +120,33 @@ def decode_grey(content: bytes, name: str) -> Array:
     return np.array(_load_map(content, name).convert("L"))
 
 
+def decode_colours(content: bytes, name: str) -> Array:
+    """uint8 (H, W, 3) RGB of a label map, as stored."""
+    return np.asarray(_load_map(content, name).convert("RGB"))
+
+
+def decode_label_map(content: bytes, name: str) -> tuple[Array, bool]:
+    """(H, W) grey values or palette indices; or else 0xRRGGBB colours, and then True."""
+    image = _load_map(content, name)
+    if image.mode == "P":
+        return np.asarray(image), False
+    if image.mode.startswith(("I", "F")):
+        return np.nan_to_num(np.asarray(image)).clip(-1, 2**16 - 1).astype(np.int32), False
+    if image.mode in ("1", "L", "LA"):
+        return np.asarray(image.convert("L")), False
+    red, green, blue = cv2.split(np.asarray(image.convert("RGB")))
+    spread = max(cv2.absdiff(red, green).max(), cv2.absdiff(red, blue).max())
+    if spread <= (8 if image.format == "JPEG" else 0):
+        return red, False
+    return np.dstack([red, green, blue]) @ np.array([1 << 16, 1 << 8, 1], np.int32), True
+
+
+def is_label_map(content: bytes) -> bool:
+    """Whether a picture has one channel, in which nearly every pixel is like the next."""
+    values, is_colour = decode_label_map(content, "the picture")
+    return not is_colour and int(np.count_nonzero(values[1:] != values[:-1])) < 0.15 * values.size
+
+
 def decode_instances(content: bytes, name: str) -> Array:
     """uint8 (H, W) with one value an instance, on 0.
 

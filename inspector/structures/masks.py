@@ -22,6 +22,7 @@ from inspector.structures.polygons import Polygons
 MAX_COORDINATE = 1e9
 MAX_PERIMETER = 4_000_000
 MAX_RUNS = 10_000_000
+VOID = 255  # in a class map, a pixel that is not trained on
 
 _DIGITS_A_RUN = 7  # five bits each
 
@@ -56,6 +57,31 @@ def encode_rle(mask: Array) -> dict[str, Any]:
     check_pixels(width, height, "a mask")
     counts = coco_mask.encode(np.asfortranarray(mask != 0).view(np.uint8))["counts"]
     return {"size": [height, width], "counts": counts.decode()}
+
+
+def encode_regions(values: Array, most: int, name: str) -> dict[int, dict[str, Any]]:
+    """The compressed run lengths of each value of an (H, W) map, from one pass over its pixels."""
+    flat = values.T.ravel()
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    present, owners, counts = np.unique(flat[starts], return_inverse=True, return_counts=True)
+    if len(present) > most or len(starts) > MAX_RUNS // _DIGITS_A_RUN:
+        limits = f"{most:,} values or {MAX_RUNS // _DIGITS_A_RUN:,} runs of pixels"
+        raise DatasetError(f"{name} is over the limit of {limits}, so it is no mask")
+    edges = np.column_stack([starts, np.append(starts[1:], len(flat))])
+    parts = np.split(edges[np.argsort(owners, kind="stable")], np.cumsum(counts)[:-1])
+    regions, size = {}, list(values.shape)
+    for value, own in zip(present.tolist(), parts, strict=True):
+        runs = np.trim_zeros(np.diff(own.ravel(), prepend=0, append=len(flat)), "b")
+        text = coco_mask.frPyObjects({"size": size, "counts": runs}, *size)["counts"]
+        regions[value] = {"size": size, "counts": text.decode()}
+    return regions
+
+
+def voc_palette() -> Array:
+    """uint8 (256, 3): a value's bits are dealt to red, green and blue in turn, highest first."""
+    bits = np.arange(256)[:, None, None] >> np.arange(9).reshape(3, 3).T & 1
+    palette: Array = (bits << [7, 6, 5]).sum(axis=2).astype(np.uint8)
+    return palette
 
 
 def encode_patch(patch: Array, left: int, top: int, width: int, height: int) -> dict[str, Any]:

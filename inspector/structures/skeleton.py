@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -40,6 +41,10 @@ class Skeleton:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def is_named(self) -> bool:
+        return self.names != self.numbered(len(self)).names
 
     @property
     def flip_fault(self) -> str:
@@ -90,6 +95,15 @@ class Skeleton:
         return [_split_side(name, known) for name in names]
 
 
+def in_usual_order(names: Sequence[str]) -> tuple[str, ...]:
+    """For names that no file orders: as COCO's person has them, or by number, or else as given."""
+    if set(names) <= set(COCO_PERSON.names):
+        return tuple(sorted(names, key=COCO_PERSON.names.index))
+    if all(name.isdecimal() for name in names):
+        return tuple(sorted(names, key=lambda name: (len(name), name)))
+    return tuple(names)
+
+
 def _split_side(name: str, known: set[str]) -> tuple[Side, str]:
     match = _SIDE.search(name)
     if not match and (joined := _JOINED_SIDE.match(name)):  # unless it is "leg" or "rump"
@@ -99,3 +113,13 @@ def _split_side(name: str, known: set[str]) -> tuple[Side, str]:
         return "", name
     rest = re.sub(r"[\W_]+", "", name[: match.start()] + name[match.end() :])
     return "left" if match[0][0] in "l左" else "right", rest
+
+
+_PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+COCO_PERSON = Skeleton(
+    ("nose", *(f"{side}_{part}" for part in _PAIRED for side in ("left", "right"))),
+    (
+        *((15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 11), (6, 12), (5, 6), (5, 7)),
+        *((6, 8), (7, 9), (8, 10), (1, 2), (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)),
+    ),
+)

@@ -14,18 +14,24 @@ from inspector.datasets.files import Files
 from inspector.datasets.formats import (
     boxlist,
     ctw1500,
+    culane,
     cvat,
     dota,
     icdar,
     images,
     labelme,
     lanelist,
+    mot,
+    paddleocr,
     textlist,
     totaltext,
     tusimple,
+    visdrone,
     voc,
 )
+from inspector.datasets.formats.coco import panoptic
 from inspector.datasets.formats.coco import read as coco
+from inspector.datasets.formats.masks import read as masks
 from inspector.datasets.formats.mindrecord import read as mindrecord
 from inspector.datasets.formats.shards import read as shards
 from inspector.datasets.formats.yolo import read as yolo
@@ -56,10 +62,15 @@ _LABELME = Format(
 
 # The first format that recognises a file gets it.
 FORMATS = {
+    "coco-panoptic": Format(_JSON, panoptic.recognises, panoptic.read, "segment"),
     "coco": Format(_JSON, coco.recognises, coco.read, "annotation"),
     "tusimple": Format((".json", ".jsonl"), tusimple.recognises, tusimple.read),
     "labelme": _LABELME,
     "labelme-grouped": replace(_LABELME, read=partial(labelme.read, grouped=True)),
+    "culane": Format(_TXT, culane.recognises, culane.read, one_an_image=_TXT),
+    "mot": Format(_TXT, mot.recognises, mot.read),
+    "paddleocr": Format(_TXT, paddleocr.recognises, paddleocr.read),
+    "visdrone": Format(_TXT, visdrone.recognises, visdrone.read, one_an_image=_TXT),
     "ctw1500": Format(_TXT + _XML, ctw1500.recognises, ctw1500.read, one_an_image=_TXT + _XML),
     "cvat": Format(_XML, cvat.recognises, cvat.read, "shape"),
     "voc": Format(_XML, voc.recognises, voc.read, "object", _XML, sorts_classes=True),
@@ -74,5 +85,6 @@ FORMATS = {
     "mindrecord": Format(
         mindrecord.SUFFIXES, mindrecord.recognises, mindrecord.read, "record", (), mindrecord.fetch
     ),
+    "masks": Format((), lambda path, head: False, masks.read, "value"),  # told by their folders
     "images": Format((), lambda path, head: False, images.read),
 }

@@ -20,12 +20,15 @@ from inspector.datasets.io.locating import split_named
 from inspector.datasets.io.markup import plain_xml, read_xml, typed
 from inspector.datasets.reading import Reading, is_true, number, numbers, quoted
 from inspector.datasets.tables import Tables
+from inspector.structures.arrays import Floats
 from inspector.structures.images import IMAGE_SUFFIXES
 from inspector.structures.masks import MAX_COORDINATE, decode_rle, encode_patch
 from inspector.structures.polygons import ShapeKind
+from inspector.structures.skeleton import MAX_KEYPOINTS, Mark, Skeleton
 
 _ROOT = re.compile(r"<annotations[\s>]")
 _FRAME = re.compile(r"frame_(\d{6})\.")
+_DATA = re.compile(r'data-([\w-]+)="([^"]*)"')
 _KINDS = {"polygon": ShapeKind.POLYGON, "polyline": ShapeKind.LINE, "points": ShapeKind.POINTS}
 _IMAGE_KEYS = ("id", "name", "subset", "width", "height")
 _CUBOID = [
@@ -49,6 +52,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         for element in root.iterfind("meta/*/labels/label"):
             if element.find("parent") is None and (name := element.findtext("name")):
                 reading.classes.setdefault(name, len(reading.classes))
+        reading.skeletons = _skeletons(root) | reading.skeletons
         document = reading.add_document(plain_xml(root, ("image", "track", "version")))
         elements = root.findall("image") or list(_frames(reading, label, root))
         _add_images(reading, label, elements, document)
@@ -85,16 +89,18 @@ def _add_images(reading: Reading, label: Path, elements: list[Element], document
             extra=extra,
             document=document,
         )
-        for position, shape in enumerate(element, 1):
-            if shape.tag == "tag" or _is_outside(shape):
-                continue
+        for position, (shape, *others) in _objects(element):
             place = f"{position} of {name}"
             with reading.record(label, place, image):
                 if not (own := shape.get("label")):
                     raise RecordError("it has no label")
-                row = reading.add_object(
-                    image, own, place=place, **_figure(shape, size), **_fields(shape)
-                )
+                figure = _figure(shape, size)
+                if shape.tag == "skeleton":
+                    figure |= _figure(others[0], size) | {"rings": ()} if others else {}
+                    figure["keypoints"] = _keypoints(reading, own, shape)
+                elif others:
+                    figure["rings"] += map(_points, others)
+                row = reading.add_object(image, own, place=place, **figure, **_fields(shape))
                 if declared and own not in declared:
                     cause = f"the label {quoted(own)} is not among those under <meta>"
                     reading.report(
@@ -104,6 +110,67 @@ def _add_images(reading: Reading, label: Path, elements: list[Element], document
         reading.report(
             "unused-record", f"{label}: {tags:,} image tags have no shape and are not objects"
         )
+
+
+def _objects(image: Element) -> list[tuple[int, list[Element]]]:
+    """Each object's position and shapes. A group joins a label's polygons, or skeleton and box."""
+    groups: dict[object, list[tuple[int, Element]]] = defaultdict(list)
+    for position, shape in enumerate(image, 1):
+        if shape.tag != "tag" and not _is_outside(shape):
+            group, key = shape.get("group_id", "0"), object()
+            if group != "0" and shape.tag == "polygon":
+                key = group, shape.get("label")
+            elif group != "0" and shape.tag in ("skeleton", "box"):
+                key = group
+            groups[key].append((position, shape))
+    objects = []
+    for members in groups.values():
+        shapes = sorted((shape for _, shape in members), key=lambda shape: shape.tag == "box")
+        tags = [shape.tag for shape in shapes]
+        is_pose = tags == ["skeleton", "box"] and not is_true(shapes[1].get("rotation"))
+        if is_pose or tags[0] == "polygon":
+            objects.append((members[0][0], shapes))
+        else:
+            objects += [(position, [shape]) for position, shape in members]
+    return sorted(objects, key=lambda own: own[0])
+
+
+def _skeletons(root: Element) -> dict[str, Skeleton]:
+    """A skeleton's points are labels with a <parent>, and its edges are lines in its <svg>."""
+    labels = root.findall("meta/*/labels/label")
+    points, skeletons = defaultdict(list), {}
+    for label in labels:
+        points[label.findtext("parent")].append(label.findtext("name", ""))
+    for label in labels:
+        name = label.findtext("name", "")
+        if label.find("parent") is None and (own := points[name][:MAX_KEYPOINTS]):
+            tags = [dict(_DATA.findall(tag)) for tag in label.findtext("svg", "").split("<")]
+            number_of = {point: number for number, point in enumerate(own)}
+            nodes = {
+                tag["node-id"]: number_of.get(tag.get("label-name", ""))
+                for tag in tags
+                if "node-id" in tag
+            }
+            ends = [
+                (nodes.get(tag.get("node-from", "")), nodes.get(tag.get("node-to", "")))
+                for tag in tags
+            ]
+            edges = tuple((a, b) for a, b in ends if a is not None and b is not None)
+            skeletons[name] = Skeleton(tuple(own), edges)
+    return skeletons
+
+
+def _keypoints(reading: Reading, label: str, shape: Element) -> Floats:
+    """(K, 3) in the order of the label's points. One that is `outside` is not labelled."""
+    joints = {joint.get("label", str(n)): joint for n, joint in enumerate(shape.iterfind("points"))}
+    names = reading.skeletons.setdefault(label, Skeleton(tuple(joints)[:MAX_KEYPOINTS])).names
+    if unknown := joints.keys() - set(names):
+        raise RecordError(f"its point {quoted(min(unknown))} is not among those of its label")
+    points = np.zeros((len(names), 3))
+    for position, joint in enumerate(map(joints.get, names)):
+        if joint is not None and not _is_outside(joint) and len(own := _points(joint)) == 2:
+            points[position] = *own, Mark.HIDDEN if is_true(joint.get("occluded")) else Mark.VISIBLE
+    return points
 
 
 def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
@@ -145,7 +212,7 @@ def _figure(shape: Element, size: tuple[int, int]) -> dict[str, Any]:
             x1, y1, x2, y2 = values("xtl", "ytl", "xbr", "ybr")
             turned = degrees % 360
             return (
-                {"rings": [turned_box(x1, y1, x2, y2, turned)]}
+                {"rings": [turned_box(x1, y1, x2, y2, turned)], "kind": ShapeKind.ROTATED}
                 if turned
                 else {"box": (x1, y1, x2, y2)}
             )
@@ -188,7 +255,9 @@ def _fields(shape: Element) -> dict[str, Any]:
     }
     read = ("iscrowd", "is_crowd", "ignore", "difficult", "text", "transcription")
     attributes |= {name: typed(text) for name, text in given.items() if name.lower() not in read}
-    joints = [plain_xml(joint) for joint in shape.iterfind("points")]
+    joints = [
+        plain_xml(joint) for joint in shape.iterfind("points") if len(joint)
+    ]  # with attributes
     return {
         "crowd": is_true(written.get("iscrowd") or written.get("is_crowd")),
         "ignore": is_true(written.get("ignore")),

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from pathlib import Path
 
 from inspector.datasets.errors import RecordError
+from inspector.datasets.formats.icdar import SCRIPT
+from inspector.datasets.formats.yolo.layout import YoloConfig
 from inspector.datasets.io.lines import count_numbers, first_lines, mostly
 from inspector.datasets.io.pairing import paired_images
 from inspector.datasets.reading import Reading, is_number, numbers
@@ -17,10 +20,13 @@ _HEADER = re.compile(r"""['"]?(?:imagesource|gsd|acquisition dates?)['"]?\s*:"""
 
 def recognises(path: Path, head: str) -> bool:
     is_icdar = path.name.lower().startswith("gt_")
-    return any(map(_HEADER.match, first_lines(head))) or (not is_icdar and mostly(head, _is_row))
+    fits = partial(_is_row, in_place=path.parent.name.lower().startswith("labeltxt"))
+    return any(map(_HEADER.match, first_lines(head))) or (not is_icdar and mostly(head, fits))
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
+    if config := YoloConfig.nearby(reading, [reading.top, *reading.enclosing_folders()]):
+        reading.list_classes(name for _, name in sorted(config.names().items()))
     for image, file in paired_images(reading, labels):
         header = {}
         for number, line in reading.lines(file, image):
@@ -53,7 +59,14 @@ def _add_object(reading: Reading, image: int, fields: list[str], line: int) -> N
     )
 
 
-def _is_row(line: str) -> bool:
+def _is_row(line: str, in_place: bool) -> bool:
+    """With commas it could be ICDAR's, but for its folder or the difficulty after the class."""
     fields = line.split()
     count = count_numbers(fields)
-    return count == 8 < len(fields) or (count == len(fields) == 10 and fields[9] in "012")
+    if count == 8 < len(fields) or (count == len(fields) == 10 and fields[9] in "012"):
+        return True
+    fields = [field.strip() for field in line.rstrip(",").split(",")]
+    if count_numbers(fields) < 8 or len(fields) not in (9, 10):
+        return False
+    has_level = fields[9:] in (["0"], ["1"], ["2"]) and not is_number(fields[8])
+    return in_place or (has_level and not SCRIPT.match(f"{fields[8]},"))

@@ -16,7 +16,7 @@ _SEPARATOR = re.compile(r"\s*+[,;]\s*+|\s++")
 _THOUSANDS = re.compile(r"(?<=\d)[^\S\t](?=\d{3}(?!\d))")  # as in 1 013
 _BOX_AND_QUOTE = re.compile(r"((?:-?[\d.]++[,;\s]++){4})\"(.*)\"")
 # The multi-lingual sets write one of these before the transcription.
-_SCRIPT = re.compile(r"^(?:Arabic|Latin|Chinese|Japanese|Korean|Bangla|Hindi|Symbols|Mixed|None),")
+SCRIPT = re.compile(r"^(?:Arabic|Latin|Chinese|Japanese|Korean|Bangla|Hindi|Symbols|Mixed|None),")
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -36,7 +36,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
                 ring, text = [x1, y1, x2, y1, x2, y2, x1, y2], match[2].replace('\\"', '"')
             elif len(fields := _fields(line)) >= 8:
                 ring, text = numbers(fields[:8]), "".join(fields[8:]).strip()
-                if match := _SCRIPT.match(text):
+                if match := SCRIPT.match(text):
                     script, text = match[0][:-1], text[match.end() :]
             else:
                 raise RecordError(f"it has {len(fields)} fields, and four corners need 8")

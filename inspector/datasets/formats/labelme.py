@@ -26,11 +26,12 @@ from inspector.structures import boxes
 from inspector.structures.images import decode_grey, read_header
 from inspector.structures.masks import decode_rle, encode_patch, rasterize
 from inspector.structures.polygons import ShapeKind
+from inspector.structures.skeleton import MAX_KEYPOINTS, Mark, Skeleton, in_usual_order
 
 _KINDS = {
     "polygon": ShapeKind.POLYGON,
-    "oriented_rectangle": ShapeKind.POLYGON,
-    "rotation": ShapeKind.POLYGON,  # X-AnyLabeling's name for it
+    "oriented_rectangle": ShapeKind.ROTATED,
+    "rotation": ShapeKind.ROTATED,  # X-AnyLabeling's name for it
     "line": ShapeKind.LINE,
     "linestrip": ShapeKind.LINE,
     "point": ShapeKind.POINTS,
@@ -38,6 +39,8 @@ _KINDS = {
 }
 _IMAGE_KEYS = ("version", "shapes", "imagePath", "imageData", "imageWidth", "imageHeight")
 _SHAPE_KEYS = ("label", "points", "shape_type", "mask", "score", "difficult")
+_ANYLABELING_KEYS = {"kie_linking", "difficult", "attributes"}  # its `description` is the text
+_POSE = "pose"  # the class of a group that has only points
 
 
 class _Drawn(NamedTuple):
@@ -45,6 +48,17 @@ class _Drawn(NamedTuple):
     label: str
     figure: dict[str, Any]  # keywords for `add_object`, as `flags` are
     flags: dict[str, Any]
+    group: str | None
+
+    @property
+    def kind(self) -> ShapeKind:
+        """POLYGON for every region."""
+        kind: ShapeKind = self.figure.get("kind", ShapeKind.POLYGON)
+        return ShapeKind.POLYGON if kind == ShapeKind.ROTATED else kind
+
+    @property
+    def is_point(self) -> bool:
+        return self.kind == ShapeKind.POINTS and len(self.figure["rings"][0]) == 2
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -82,7 +96,10 @@ def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tabl
             with reading.record(label, pieces[0].place, image):
                 _add_object(reading, image, size, pieces)
     pairing.add_unlabelled()
-    return reading.tables()
+    skeletons = {
+        name: Skeleton(in_usual_order(own.names)) for name, own in reading.skeletons.items()
+    }
+    return reading.tables().with_skeletons(skeletons)
 
 
 def fetch(files: Files, label: str, key: int, part: str) -> bytes:
@@ -115,12 +132,14 @@ def _instances(
     grouped: bool,
 ) -> list[list[_Drawn]]:
     """The readable shapes of each object. Regions, lines and points are grouped apart."""
-    groups: dict[object, list[_Drawn]] = defaultdict(list)
+    drawn = []
     for place, written in enumerate(shapes, 1):
         with reading.record(file, place, image):
-            shape, group = _shape(written, size, place), written.get("group_id")
-            kind = shape.figure.get("kind", ShapeKind.POLYGON)
-            groups[place if group is None else (shape.label, str(group), kind)].append(shape)
+            drawn.append(_shape(written, size, place))
+    groups: dict[object, list[_Drawn]] = defaultdict(list)
+    for shape in _with_keypoints(reading, drawn):
+        key = shape.place if shape.group is None else (shape.label, shape.group, shape.kind)
+        groups[key].append(shape)
     if grouped:
         return list(groups.values())
     for first, *others in groups.values():
@@ -130,8 +149,43 @@ def _instances(
     return sorted([shape] for pieces in groups.values() for shape in pieces)
 
 
+def _with_keypoints(reading: Reading, shapes: list[_Drawn]) -> list[_Drawn]:
+    """The points of a group, each with a label of its own, become the keypoints of its region."""
+    groups = defaultdict(list)
+    for shape in shapes:
+        groups[shape.group].append(shape)
+    kept = {shape.place: shape for shape in shapes}
+    for group, members in groups.items():
+        regions = [shape for shape in members if shape.kind == ShapeKind.POLYGON]
+        labels = {region.label for region in regions}
+        points = [shape for shape in members if shape.is_point and shape.label not in labels]
+        is_named = len({point.label for point in points}) == len(points) <= MAX_KEYPOINTS
+        if group is None or not is_named or len(labels) > 1 or len(points) < 2 - len(labels):
+            continue
+        ring = [number for point in points for number in point.figure["rings"][0]]
+        bare = {"rings": [ring], "kind": ShapeKind.POINTS}
+        owner = regions[0] if regions else _Drawn(points[0].place, _POSE, bare, {}, None)
+        known = reading.skeletons.get(owner.label, Skeleton(())).names
+        names = tuple(dict.fromkeys([*known, *(point.label for point in points)]))
+        if len(names) <= MAX_KEYPOINTS:
+            reading.skeletons[owner.label] = Skeleton(names)
+            found = {
+                point.label: (*kept.pop(point.place).figure["rings"][0], _mark(point))
+                for point in points
+            }
+            keypoints = [found.get(name, (0, 0, 0)) for name in names]
+            kept[owner.place] = owner._replace(flags=owner.flags | {"keypoints": keypoints})
+    return [kept[place] for place in sorted(kept)]
+
+
+def _mark(point: _Drawn) -> Mark:
+    """X-AnyLabeling exports a `difficult` point as hidden. In LabelMe, people define a flag."""
+    flags = [point.flags["difficult"], *map(point.flags["attributes"].get, ("occluded", "hidden"))]
+    return Mark.HIDDEN if any(map(is_true, flags)) else Mark.VISIBLE
+
+
 def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: list[_Drawn]) -> None:
-    place, label, figure, flags = pieces[0]
+    place, label, figure, flags, _ = pieces[0]
     if len(pieces) > 1:
         figures = [piece.figure for piece in pieces]
         rings = [ring for one in figures for ring in one.get("rings", ())]
@@ -141,7 +195,7 @@ def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: lis
                 "mask": reduce(np.logical_or, map(decode_rle, masks), rasterize(rings, *size))
             }
         else:
-            figure = {"rings": rings, "kind": figure.get("kind", ShapeKind.POLYGON)}
+            figure = {"rings": rings, "kind": pieces[0].kind}
     reading.add_object(image, label, place=place, **figure, **flags)
 
 
@@ -179,7 +233,12 @@ def _shape(shape: Any, size: tuple[int, int], place: int) -> _Drawn:
     for group in "flags", "attributes":
         if isinstance(attributes.get(group), dict):
             attributes |= attributes.pop(group)
-    return _Drawn(place, label, figure, flags | {"score": score, "attributes": attributes})
+    fields = flags | {"score": score, "attributes": attributes}
+    if "description" in attributes and (label == "text" or shape.keys() & _ANYLABELING_KEYS):
+        text = str(attributes.pop("description"))
+        fields |= {"text": text, "crowd": text == "###"}
+    own = shape.get("group_id")
+    return _Drawn(place, label, figure, fields, None if own is None else str(own))
 
 
 def _others(record: dict[str, Any], read: tuple[str, ...]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from inspector.structures.images import IMAGE_SUFFIXES
 IMAGE_FOLDERS = ("images", "Images", "IMAGES", "JPEGImages", "image", "imgs", "img", "data")
 
 _MOST_FOLDERS = 24  # of a written path, counted from its end
-_MAP_FOLDER = re.compile(r"mask|segmentation|visuali[sz]|(?<![a-z])(?:gt|vis)(?![a-z])")
+_MAP_FOLDER = re.compile(r"mask|segmentation|panoptic|visuali[sz]|(?<![a-z])(?:gt|vis)(?![a-z])")
 _SPLIT = re.compile(
     r"(?<![a-z])(?:mini)?(trainval|train|val|test[-_]?dev|test|eval)"
     r"(?:ing|id|idation)?(?:_?set)?(?![a-z])"

@@ -16,6 +16,9 @@ from inspector.common.yamltext import parse_yaml
 from inspector.datasets.reading import Reading
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:0|[0-9]{0,8}[1-9]))?")
+_ENCODING = re.compile(rb"""<\?xml[^>]{0,80}encoding\s*=\s*["']([\w-]{1,40})["'][^>]{0,80}>""")
+# What Windows writes under each name.
+_WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949"}
 
 
 def read_xml(reading: Reading, path: Path) -> Element:
@@ -23,9 +26,23 @@ def read_xml(reading: Reading, path: Path) -> Element:
     if b"<!ENTITY" in content.replace(b"\0", b""):  # in UTF-16 too
         raise DatasetError(f"{path} declares XML entities, which are not expanded")
     try:
-        return ElementTree.fromstring(content)
+        if (declared := _ENCODING.match(content)) and not content.isascii():
+            return ElementTree.fromstring(_decoded(content, declared[1].decode().lower()))
+        return ElementTree.fromstring(content[declared.end() :] if declared else content)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise DatasetError(f"{path} is not valid XML in UTF-8: {error}") from error
+        raise DatasetError(f"{path} is not valid XML: {error}") from error
+
+
+def _decoded(content: bytes, encoding: str) -> str:
+    """The parser itself refuses encodings of several bytes a character, but for Unicode's."""
+    encoding = _WIDER.get(encoding, encoding)
+    try:
+        text = content.decode("utf-8" if encoding.startswith("utf") else encoding)
+    except UnicodeError:  # an editor has saved it anew, and left the declaration
+        text = content.decode()
+    if "<!ENTITY" in text:
+        raise ValueError("it declares entities")
+    return text
 
 
 def read_json(reading: Reading, path: Path) -> Any:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
-from inspector.datasets.reading import Reading, is_number, quoted
+from inspector.datasets.files import base_name, folded
+from inspector.datasets.reading import Reading, is_number, quoted, some_of
 from inspector.datasets.tables import Tables, canonical
 
 MOST_CLASSES = 100_000
 
 _NAME_FILES = ("classes.txt", ".names", "_darknet.labels")
+_DARKNET_NAMES = re.compile(r"(?m)^\s*names\s*=\s*(.*\S)")
+_STOCK_NAMES = ("coco.names", "voc.names", "openimages.names", "9k.names")  # come with Darknet
 _MOST_GAPS = 10_000  # without names, a higher number is more likely a slip than a class
 
 Key = TypeVar("Key")
@@ -22,9 +26,14 @@ Key = TypeVar("Key")
 class Numbering:
     """The user's class names or, failing that, the dataset's own, by number."""
 
-    def __init__(self, reading: Reading, names: dict[int, str]) -> None:
+    def __init__(
+        self, reading: Reading, names: dict[int, str], first: int = 0, overridable: bool = True
+    ) -> None:
+        """`names` count from 0, and the file's numbers from `first`."""
         self._reading = reading
-        names = dict(enumerate(reading.request.class_names or ())) or names
+        self._first = first
+        if overridable:
+            names = dict(enumerate(reading.request.class_names or ())) or names
         if not 0 <= min(names, default=0) <= max(names, default=0) < MOST_CLASSES:
             cause = f"class numbers must lie between 0 and {MOST_CLASSES - 1:,}"
             raise DatasetError(f"{reading.request.path}: {cause}")
@@ -38,17 +47,17 @@ class Numbering:
         if written not in self._labels:
             if not is_number(written) or float(written) % 1 or abs(float(written)) > 2**53:
                 raise RecordError(f"the class {quoted(written)} is not a whole number")
-            number = int(float(written))
+            number = int(float(written)) - self._first
             if number not in self._named:
                 self._unnamed[written] = number
             self._labels[written] = self._names.get(number) or name_for(
-                number, self._names.values()
+                number + self._first, self._names.values()
             )
         return self._labels[written]
 
     def flag_unknown(self, written: str, file: Path, line: int, image: int, row: int) -> None:
         if written in self._unnamed and self._named:
-            number = self._unnamed[written]
+            number = self._unnamed[written] + self._first
             cause = f"class {number} is not among the {len(self._named):,} that have names"
             self._reading.report(
                 "unknown-class", f"{self._reading.where(file, line)}: {cause}", image, row
@@ -60,7 +69,9 @@ class Numbering:
         plausible = {number: str(number) for number in numbers if 0 <= number < _MOST_GAPS}
         names = self._names or _without_gaps(plausible)
         beyond = [
-            name_for(number, self._names.values()) for number in numbers if number not in names
+            name_for(number + self._first, self._names.values())
+            for number in numbers
+            if number not in names
         ]
         return (list(names.values()), beyond) if names else (beyond, [])
 
@@ -98,11 +109,41 @@ def numbered_name(name: str, number: object) -> str:
 
 
 def names_file(reading: Reading, folders: Iterable[Path]) -> Path | None:
-    """The first `classes.txt`, `*.names` or the like in these folders."""
-    found = (
-        folder / name for folder in folders for name in reading.files.names(folder, _NAME_FILES)
+    """The class list of the first of these folders that has a `classes.txt`, `*.names` or such."""
+    files, folders = reading.files, list(folders)
+    for folder in folders:
+        names = files.names(folder, _NAME_FILES)
+        if len(names) > 1:
+            names = _meant_lists(reading, names, [folder, *folders, folder.parent / "cfg"])
+        if len(names) > 1 and len({files.text(folder / name).strip() for name in names}) > 1:
+            if reading.request.class_names:
+                return None
+            raise DatasetError(
+                f"{folder} holds several class lists: {some_of(names)};"
+                " name one with class_names= or --classes"
+            )
+        if names:
+            return folder / names[0]
+    return None
+
+
+def _meant_lists(reading: Reading, names: list[str], near: list[Path]) -> list[str]:
+    """`classes.txt`; else those that Darknet's `*.data` files name; else all but Darknet's own."""
+    files = reading.files
+    texts = [
+        files.head(folder / name)
+        for folder in dict.fromkeys(near)
+        for name in sorted(files.names(folder, (".data",)))
+    ]
+    named = {folded(base_name(path)) for text in texts for path in _DARKNET_NAMES.findall(text)}
+    own = [name for name in names if folded(name) not in _STOCK_NAMES]
+    return (
+        [name for name in names if folded(name) == "classes.txt"]
+        or [name for name in own if folded(name) in named]
+        or [name for name in names if folded(name) in named]
+        or own
+        or names
     )
-    return next(found, None)
 
 
 def names_in(reading: Reading, file: Path | None) -> dict[int, str]:

@@ -10,15 +10,18 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
+
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import FOLDERS, MAX_DEPTH, folded
 from inspector.datasets.io.locating import IMAGE_FOLDERS, holds_maps, is_split, split_named
 from inspector.datasets.reading import Reading
 from inspector.datasets.schema import NO_ROW
-from inspector.structures.images import IMAGE_SUFFIXES
+from inspector.structures.images import IMAGE_SUFFIXES, decode_image
 
 _LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
 _PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")
+_SAME_PICTURE = 24  # levels by which the blocks of a picture and of its JPEG copy may differ
 
 Document = TypeVar("Document")
 
@@ -32,7 +35,47 @@ def stem_of(name: str) -> str:
 def stems_for(label: str) -> tuple[str, ...]:
     """The stems that the image of a label file of this name may have, likeliest first."""
     stem = stem_of(label)
-    return folded(label).rpartition(".")[0], stem, _LABEL_PREFIX.sub("", stem)
+    return (
+        folded(label).rpartition(".")[0],
+        stem,
+        _LABEL_PREFIX.sub("", stem).removesuffix(".lines"),
+    )
+
+
+class Namesakes:
+    """Finds `a.png` beside `a.jpg`, where `a.txt` could be either's."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._files = reading.files
+        self._shared: dict[str, dict[str, list[str]]] = {}  # by folder, the names that share a stem
+
+    def of(self, label: Path, image: str) -> list[str]:
+        """Without those that show the same, as a converted copy does, or have their own labels."""
+        folder, _, name = image.rpartition(os.sep)
+        if folder not in self._shared:
+            by_stem = defaultdict(list)
+            for own in self._files.names(folder, IMAGE_SUFFIXES):
+                by_stem[folded(own).rpartition(".")[0]].append(own)
+            self._shared[folder] = {stem: own for stem, own in by_stem.items() if own[1:]}
+        if not (shared := self._shared[folder]):
+            return []
+        names = shared.get(folded(label.stem), ())
+        others = [f"{folder}{os.sep}{own}" for own in names if own != name]
+        return [other for other in others if self._differ(image, other)]
+
+    def _differ(self, *paths: str) -> bool:
+        try:
+            pictures = [decode_image(self._files.read(path), shrink=4) for path in paths]
+        except DatasetError:
+            return False
+        one, other = (cv2.resize(own, (16, 16), interpolation=cv2.INTER_AREA) for own in pictures)
+        return bool(cv2.absdiff(one, other).max() > _SAME_PICTURE)
+
+
+def report_rivals(reading: Reading, label: Path, image: int, path: str, rivals: list[str]) -> None:
+    cause = f"{path} or to {rivals[0]}, which are different pictures, so neither gets its objects"
+    reading.report("ambiguous-image", f"{label} could belong to {cause}", image)
+    reading.unparsed.add(image)
 
 
 class Pairing:
@@ -43,6 +86,7 @@ class Pairing:
         self._stems: dict[Path, dict[str, str]] = {}  # each image folder's file names
         self._kin: dict[Path | str, list[Path]] = defaultdict(list)  # by parent, and by name
         self._taken: set[str] = set()
+        self._namesakes = Namesakes(reading)
         self._splits: dict[str, str] = {}  # of the image folders in use
         # A lone label file may lie anywhere, even in a home folder, so look only close to it.
         self._depth = MAX_DEPTH if reading.request.path == reading.top else 2
@@ -65,6 +109,10 @@ class Pairing:
     def find(self, label: Path) -> str | None:
         found = self._found[label.parent]
         return next((found[stem] for stem in stems_for(label.name) if stem in found), None)
+
+    def rivals(self, label: Path, image: str) -> list[str]:
+        """The other pictures that a label file's name fits as well as it fits `image`."""
+        return self._namesakes.of(label, image)
 
     def expected(self, label: Path) -> str:
         """Where a missing image would most likely be."""
@@ -151,7 +199,14 @@ def paired_images(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, P
     for label in labels:
         path = pairing.find(label) or pairing.expected(label)
         split = pairing.take(label, path)
-        yield reading.add_image(path, *reading.size_of(path), split=split, label_file=label), label
+        if not (rivals := pairing.rivals(label, path)):
+            yield (
+                reading.add_image(path, *reading.size_of(path), split=split, label_file=label),
+                label,
+            )
+        for own in [path, *rivals] if rivals else ():
+            image = reading.add_image(own, *reading.size_of(own), split=pairing.take(label, own))
+            report_rivals(reading, label, image, own, [path] if own != path else rivals)
     pairing.add_unlabelled()
 
 

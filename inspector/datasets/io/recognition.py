@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import HEAD_BYTES, Files
 from inspector.datasets.formats import FORMATS
+from inspector.datasets.formats.coco.read import OTHER_TASKS
+from inspector.datasets.formats.masks import layout as masks
+from inspector.datasets.formats.yolo.layout import CONFIG_SUFFIXES
 from inspector.datasets.io.lines import IMAGE_END, is_image_list
 from inspector.datasets.io.locating import any_split
 from inspector.datasets.io.pairing import stem_of, stems_for
@@ -19,11 +24,18 @@ from inspector.structures.images import IMAGE_SUFFIXES
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
 _LABEL_NAME = re.compile(
     r"annotation|instances|(?:label|label_data|^data)s?\.(?:json|xml|csv|ya?ml)|(?:train|val|test).*json"
+    r"|(?<![a-z])(?:gt|bbx|b?box(?:es)?|annos?|ground.?truths?|landmarks?|keypoints?)(?![a-z])"
+    r"|\.(?:odgt|geojson|tfrecords?|record)$"
 )
 # A key or column of shapes, as Label Studio, VIA and tables have, or an image's name and a box.
 _SHAPES = re.compile(
     r'(?im)(?:^|[,;\t"])(?:b?box(?:es)?|x_?min|regions|(?:rectangle|polygon)labels)(?:[,;\t"\r]|$)'
-    rf'|{IMAGE_END}(?:[ \t,;"]++[-\d.]++){{4}}'
+    rf'|{IMAGE_END}(?:[\s,;"]++[-\d.]++){{4}}'
+)
+# Of label files that no format reads.
+_OTHER_SUFFIXES = (
+    *(".odgt", ".geojson", ".ndjson", ".tfrecord", ".tfrecords", ".record", ".mat", ".pkl", ".h5"),
+    *(".npy", ".npz", ".xls", ".xlsx", ".shp", ".pts", ".ann", ".gt", ".label", ".idl", ".al"),
 )
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
@@ -33,6 +45,12 @@ def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[P
     if chosen is not None and chosen not in FORMATS:
         raise DatasetError(f"there is no format {chosen!r}; choose from {', '.join(FORMATS)}")
     files.require(path)
+    if chosen == "masks":
+        if not (found := masks.find(path, files)):
+            raise DatasetError(
+                f"{path} holds no masks, in a folder like masks/ or as NAME_mask.png"
+            )
+        return chosen, found
     if files.is_folder(path):
         return _recognise_folder(path, files, chosen)
     if not (head := files.text(path, HEAD_BYTES)).strip():
@@ -43,11 +61,20 @@ def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[P
         return "images", []
     if path.suffix.lower() == ".json":
         return "coco", [path]  # its reader says best what is amiss
-    if path.suffix.lower() in (".yaml", ".yml") or is_image_list(head):
+    if path.suffix.lower() in CONFIG_SUFFIXES or is_image_list(head):
         return "yolo", [path]
     if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
         raise DatasetError(f"{path} is an archive; unpack it and open the folder")
     raise DatasetError(f"{path} is in none of the known formats: {', '.join(FORMATS)}")
+
+
+def labels_beside(config: Path, files: Files) -> tuple[str, list[Path]] | None:
+    """For a `data.yaml` that leads to no YOLO line: the DOTA files or masks that it may describe."""
+    if config.suffix.lower() in CONFIG_SUFFIXES:
+        with suppress(DatasetError):
+            if (found := _recognise_folder(config.parent, files, None))[0] in ("dota", "masks"):
+                return found
+    return None
 
 
 def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
@@ -61,6 +88,19 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str,
             found[name] += paths
         claimed = {path for paths in claims.values() for path in paths}
         strangers += [path for path in group if path not in claimed]
+    if any(not path.name.startswith(OTHER_TASKS) for path in found.get("coco", ())):
+        found.pop("coco-panoptic", None)
+    elif "coco-panoptic" in found:
+        found.pop("coco", None)
+    # A `data.yaml` lies beside labels of other formats too, and beside none.
+    settings = found.get("yolo", ())
+    if not chosen and all(path.suffix.lower() in CONFIG_SUFFIXES for path in settings):
+        if len(found) > bool(settings):
+            found.pop("yolo", None)
+        elif pictures := masks.find(top, files):
+            return "masks", pictures
+        elif settings:
+            _refuse_unknown_labels(top, files, [p for p in strangers if p.parent.name != "labels"])
     if len(found) > 1:
         candidates = [
             f"{name} ({_common(paths).relative_to(top.parent)})" for name, paths in found.items()
@@ -79,7 +119,9 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str,
         return chosen, strangers
     if chosen:
         raise DatasetError(f"{top} holds no {chosen} label file ({', '.join(suffixes)})")
-    _require_only_images(top, files, strangers)
+    if not _image_stems(top, files):
+        raise DatasetError(f"{top} holds no images, and no labels in a known format")
+    _refuse_unknown_labels(top, files, strangers)
     return "images", []
 
 
@@ -143,11 +185,10 @@ def _lookalikes(
     ]
 
 
-def _require_only_images(top: Path, files: Files, strangers: list[Path]) -> None:
+def _refuse_unknown_labels(top: Path, files: Files, strangers: list[Path]) -> None:
     """A folder whose labels we cannot read must not pass for one that has none."""
-    if not (stems := _image_stems(top, files)):
-        raise DatasetError(f"{top} holds no images, and no labels in a known format")
-    for path in strangers:
+    stems = _image_stems(top, files)
+    for path in chain(strangers, *_groups(top, files, _OTHER_SUFFIXES)):
         is_named = stems.intersection(stems_for(path.name)) or _LABEL_NAME.search(path.name.lower())
         if not is_named and not _SHAPES.search(files.head(path)):
             continue

@@ -24,7 +24,7 @@ def encoded(content):
     [
         ("rectangle", [[4, 6], [24, 6], [24, 30], [4, 30]], [4, 6, 24, 30], BOX),
         ("circle", [[20, 20], [23, 24]], [15, 15, 25, 25], POLYGON),
-        ("oriented_rectangle", [[5, 0], [9, 4], [5, 8], [1, 4]], [1, 0, 9, 8], POLYGON),
+        ("oriented_rectangle", [[5, 0], [9, 4], [5, 8], [1, 4]], [1, 0, 9, 8], ROTATED),
         (None, [["1", "1"], [9, 1], [9, 9]], [1, 1, 9, 9], POLYGON),
         ("line", [[9, 2], [1, 8]], [1, 2, 9, 8], LINE),
         ("linestrip", [[1, 1], [5, 9], [9, 1]], [1, 1, 9, 9], LINE),
@@ -87,7 +87,7 @@ JOINTS = '<points points="3,4"/><points points="0,0" outside="1"/><points points
 @pytest.mark.parametrize(
     ("tag", "attributes", "box", "kind", "area"),
     [
-        ("box", 'xtl="10" ytl="20" xbr="30" ybr="24" rotation="90"', [18, 12, 22, 32], POLYGON, 80),
+        ("box", 'xtl="10" ytl="20" xbr="30" ybr="24" rotation="90"', [18, 12, 22, 32], ROTATED, 80),
         ("polyline", 'points="9,2;1,8"', [1, 2, 9, 8], LINE, 0),
         ("points", 'points="3,4;7,8"', [3, 4, 7, 8], POINTS, 0),
         ("ellipse", 'cx="20" cy="20" rx="10" ry="5" rotation="90"', [15, 10, 25, 30], POLYGON, 157),

@@ -28,7 +28,8 @@ class CocoHeader:
         documents = np.unique(column(data.tables.images, "document")[images])
         for document in documents[documents != NO_ROW].tolist():
             keys = data.documents.header(document)
-            if (format := data.tables.documents["format"][document].as_py()) != "coco":
+            format = data.tables.documents["format"][document].as_py()
+            if not format.startswith("coco"):
                 writing.note_lost_keys("COCO", f"the {format} dataset", keys)
                 continue
             categories += _records(keys.pop("categories", None))

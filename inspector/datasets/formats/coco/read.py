@@ -17,6 +17,7 @@ import pyarrow as pa
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import as_text
+from inspector.datasets.formats.coco import panoptic
 from inspector.datasets.formats.coco.ids import (
     id_column,
     id_text,
@@ -59,7 +60,7 @@ COPY_BELOW = 32 * 2**20
 _LISTS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
 _WRITTEN_ID = re.compile(rb'"id"\s*:\s*"?([\w.-]{1,40})')
 _WRITTEN_IMAGE = re.compile(rb'"image_id"\s*:\s*"?([\w.-]{1,40})')
-_OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "panoptic_", "stuff_")
+OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "panoptic_", "stuff_")
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -72,8 +73,11 @@ def recognises(path: Path, head: str) -> bool:
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
     """One file, or one file a split. COCO's files for other tasks yield to its instance files."""
-    labels = [path for path in labels if not path.name.startswith(_OTHER_TASKS)] or labels
-    return join([_File(reading.fresh(), path).tables() for path in reading.one_a_split(labels)])
+    labels = [path for path in labels if not path.name.startswith(OTHER_TASKS)] or labels
+    tables = join([_File(reading.fresh(), path).tables() for path in reading.one_a_split(labels)])
+    if not len(tables.objects) and reading.files.mentions(labels[0], '"segments_info"'):
+        return panoptic.read(reading, labels)  # its head did not show it
+    return tables
 
 
 class _File:

@@ -204,13 +204,16 @@ class LabelFiles:
                 for key in (folded(label[:-4]), label[:-4])
             }
         index, stem = self._indexes[folder], name.rpartition(".")[0]
-        return index.get(stem) or index.get(folded(stem))
+        return (
+            index.get(name) or index.get(stem) or index.get(folded(stem)) or index.get(folded(name))
+        )
 
     def orphans(self) -> Iterator[Path]:
         """Label files in the folders that were used, for which there is no image."""
         for folder, index in self._indexes.items():
             names = self._files.names(folder, IMAGE_SUFFIXES)
             stems = {folded(name.rpartition(".")[0]) for name in names} | {"classes", "readme"}
+            stems.update(map(folded, names))
             yield from dict.fromkeys(
                 path for key, path in index.items() if folded(key) not in stems
             )

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from inspector.common.errors import DatasetError
 from inspector.datasets.errors import ImagesNotFoundError
 from inspector.datasets.formats.yolo.layout import (
     CONFIG_SUFFIXES,
@@ -24,6 +25,7 @@ from inspector.datasets.formats.yolo.layout import (
 from inspector.datasets.formats.yolo.rows import (
     RowLayout,
     are_rotated_boxes,
+    end_in_angles,
     fields_of,
     is_row,
     keypoints_of,
@@ -33,7 +35,7 @@ from inspector.datasets.formats.yolo.rows import (
 )
 from inspector.datasets.io.lines import count_numbers, first_lines, is_image_list, mostly
 from inspector.datasets.io.numbering import Numbering, names_file, names_in, numbered
-from inspector.datasets.io.pairing import Pairing
+from inspector.datasets.io.pairing import Namesakes, Pairing, report_rivals
 from inspector.datasets.reading import Reading, is_number
 from inspector.datasets.schema import NO_ROW, column, with_columns
 from inspector.datasets.shapes import parse_polygons
@@ -71,12 +73,15 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     numberings = _numberings(reading, config, near, labelled)
     layout = _layout(reading, config, labelled)
     document = reading.add_document(keys) if config and (keys := config.other_keys()) else NO_ROW
+    namesakes = Namesakes(reading)
     for path, split, label in images:
         size = reading.size_of(path)
         image = reading.add_image(
             path, *size, split=split, label_file=label or "", document=document
         )
-        if label:
+        if label and (rivals := namesakes.of(label, path)):
+            report_rivals(reading, label, image, path, rivals)
+        elif label:
             _add_rows(reading, numberings[os.path.dirname(label)], label, image, size, layout)  # noqa: PTH120
     if images and not labelled and not configs:
         reading.format = "images"
@@ -127,8 +132,14 @@ def _layout(reading: Reading, config: YoloConfig | None, labels: list[Path]) -> 
     if config and (shape := config.keypoint_shape()):
         return RowLayout(shape[0] * shape[1], False, shape[1] == 3)
     lines = (line for label in labels for line in first_lines(reading.files.head(label)))
-    rows = [f for f in map(fields_of, islice(lines, _SAMPLE)) if 5 < len(f) == count_numbers(f)]
+    sample = list(islice(lines, _SAMPLE))
+    rows = [f for f in map(fields_of, sample) if 5 < len(f) == count_numbers(f)]
     layout, where = layout_of(rows), reading.request.path
+    if end_in_angles(rows, len(sample)):
+        raise DatasetError(
+            f"{where}: the sixth number of its lines is no score or track id, and may be an angle."
+            " Nothing says in which unit or direction, so write the four corners, as YOLO-OBB does"
+        )
     if not layout.keypoints and not layout.tracked and may_be_poses(rows):
         cause = f"its lines of {len(rows[0])} fields are read as polygons, but each starts as a box"
         reading.report(
@@ -157,8 +168,9 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
         )
     for label, path in zip(labels, paths, strict=True):
         if path:
-            split = pairing.take(label, path)
-            yield path, splits.get(path, split), label
+            for own in path, *pairing.rivals(label, path):
+                split = pairing.take(label, own)
+                yield own, splits.get(own, split), label
         else:
             _report_orphan(reading, label)
     yield from ((path, splits.get(path) or split, None) for path, split in pairing.unlabelled())

@@ -48,7 +48,8 @@ def is_row(line: str) -> bool:
     fields = fields_of(line)
     if len(fields) < 5 or count_numbers(fields) < len(fields):
         return False
-    label, *values = map(float, fields[:-1] if fields[5:] and fields[-1].isdecimal() else fields)
+    has_more = len(fields) == 6 or (len(fields) > 6 and fields[-1].isdecimal())
+    label, *values = map(float, fields[:-1] if has_more else fields)
     return label.is_integer() and all(-1 < value <= 2 for value in values)
 
 
@@ -103,6 +104,13 @@ def are_rotated_boxes(corners: Floats) -> bool:
     """Whether a set's rings (N, 4, 2), in pixels, are rectangles of which some are turned."""
     tilts = np.abs((rectangles.measure(corners)[1] + 45) % 90 - 45)
     return bool(np.median(rectangles.skews(corners)) <= _MOST_SKEW and tilts.max() > 0.5)
+
+
+def end_in_angles(lines: list[list[str]], total: int) -> bool:
+    """Whether most of `total` lines have a sixth number, and some of those fit nothing else."""
+    sixths = [fields[5] for fields in lines if len(fields) == 6]
+    odd = [own for own in sixths if not _is_id(own) and own != "-1" and not 0 <= float(own) <= 1]
+    return 2 * len(sixths) > total and 10 * len(odd) > len(sixths)
 
 
 def may_be_poses(lines: list[list[str]]) -> bool:

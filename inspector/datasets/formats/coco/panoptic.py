@@ -1,0 +1,128 @@
+"""COCO panoptic: an annotation lists an image's segments, and a PNG holds each pixel's id."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from inspector.common.errors import DatasetError
+from inspector.datasets.errors import RecordError
+from inspector.datasets.formats.coco.ids import id_text
+from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.io.locating import Locator
+from inspector.datasets.io.markup import read_json
+from inspector.datasets.io.numbering import kept_apart, name_for
+from inspector.datasets.reading import Reading, is_number, is_true, quoted
+from inspector.datasets.tables import Tables, join
+from inspector.structures.images import decode_colours
+from inspector.structures.masks import encode_regions
+
+MOST_SEGMENTS = 10_000  # on one image
+
+_SEGMENT_KEYS = ("id", "category_id", "iscrowd", "bbox", "area")
+
+
+def recognises(path: Path, head: str) -> bool:
+    """In COCO's own files, the list of images fills the head."""
+    is_named = "panoptic" in path.name.lower() and '"images"' in head and '"bbox"' not in head
+    return '"segments_info"' in head or is_named
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    reading.format = "coco-panoptic"
+    return join([_read_file(reading.fresh(), path) for path in reading.one_a_split(labels)])
+
+
+def _read_file(reading: Reading, path: Path) -> Tables:
+    document = read_json(reading, path)
+    if not isinstance(document, dict) or not isinstance(document.get("images"), list):
+        raise DatasetError(f'{path} is JSON but not COCO: it has no "images" list')
+    images = [one for one in _records(document.pop("images")) if one.get("file_name")]
+    annotations = {
+        id_text(one.get("image_id")): one for one in _records(document.pop("annotations", 0))
+    }
+    names = _category_names(reading, path, _records(document.get("categories")))
+    listed, header = len(names), reading.add_document(document)
+    # Without the word in its name, the search for images passes over the folder of the PNGs.
+    plain = path.with_name(re.sub("(?i)panoptic", "instances", path.name))
+    locator = reading.locator(plain, [str(one["file_name"]) for one in images[:8]])
+    homes = [path.parent, path.parent.parent, path.parent / path.stem]
+    maps = Locator(reading.files, [home / path.stem for home in homes])
+    for record in images:
+        file = locator.path(str(record.pop("file_name")))
+        declared = record.pop("width", None), record.pop("height", None)
+        size = reading.settle_size(file, *declared, reading.next_image)
+        own, void, segments = id_text(record.pop("id", None)), b"", []
+        regions: dict[int, dict[str, Any]] = {}
+        if annotation := annotations.pop(own, None):
+            with reading.record(path, f"of image {own}", reading.next_image):
+                regions = _regions(reading, maps.path(str(annotation.get("file_name"))))
+                void = to_json(regions.pop(0)) if 0 in regions else b""
+                segments = _records(annotation.get("segments_info"))
+        fields: dict[str, Any] = {"id": own, "extra": record, "document": header, "void": void}
+        image = reading.add_image(
+            file, *size, split=reading.split_of(path), label_file=path, **fields
+        )
+        for segment in segments:
+            place = f"{segment.get('id')} of image {own}"
+            with reading.record(path, place, image):
+                row = _add_segment(reading, image, segment, regions, names, place)
+                if reading.classes[names[id_text(segment.get("category_id"))]] >= listed:
+                    cause = f"no category has the id {quoted(segment.get('category_id'))}"
+                    reading.report(
+                        "unknown-class", f"{reading.where(path, place)}: {cause}", image, row
+                    )
+        if regions:
+            cause = f"{len(regions):,} ids in its PNG are not among its segments, and are left out"
+            reading.report("bad-record", f"{path}, image {own}: {cause}", image)
+    for own in annotations:
+        cause = f"no image has the id {quoted(own)}, so its segments are left out"
+        reading.report("orphan-annotation", f"{path}: {cause}")
+    ids = {name: own or "" for own, name in names.items()}
+    return replace(
+        reading.tables(), class_ids=ids, strays=tuple(names.values())[listed:] if listed else ()
+    )
+
+
+def _category_names(
+    reading: Reading, path: Path, categories: list[dict[str, Any]]
+) -> dict[str | None, str]:
+    """By id, in order of id."""
+    names = {id_text(one.get("id")): str(one.get("name") or one.get("id")) for one in categories}
+    order = sorted(names, key=lambda own: float(own) if own and is_number(own) else np.inf)
+    names = kept_apart(reading, {own: names[own] for own in order}, path)
+    reading.classes.update({name: number for number, name in enumerate(names.values())})
+    return names
+
+
+def _regions(reading: Reading, file: str) -> dict[int, dict[str, Any]]:
+    ids = decode_colours(reading.files.read(file), file).astype(np.int32) @ [1, 256, 256**2]
+    return encode_regions(ids, MOST_SEGMENTS, file)
+
+
+def _add_segment(
+    reading: Reading,
+    image: int,
+    segment: dict[str, Any],
+    regions: dict[int, dict[str, Any]],
+    names: dict[str | None, str],
+    place: str,
+) -> int:
+    own, category = id_text(segment.get("id")) or "", id_text(segment.get("category_id"))
+    if not is_number(own) or (mask := regions.pop(int(float(own)), None)) is None:
+        raise RecordError("no pixel of its PNG has its id")
+    if category not in names:
+        names[category] = name_for(category or "unlabelled", names.values())
+    extra = {key: value for key, value in segment.items() if key not in _SEGMENT_KEYS}
+    crowd = is_true(segment.get("iscrowd"))
+    return reading.add_object(
+        image, names[category], mask=mask, crowd=crowd, id=own, extra=extra, place=place
+    )
+
+
+def _records(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,0 +1,1 @@
+"""Semantic masks: a picture for each image, in which a pixel's value is its class."""

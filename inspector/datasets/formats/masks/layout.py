@@ -1,0 +1,147 @@
+"""Which of a folder's pictures are masks, and which image each belongs to."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from inspector.common.errors import DatasetError
+from inspector.datasets.files import FOLDERS, Files, folded
+from inspector.datasets.io.locating import IMAGE_FOLDERS, is_split, split_named
+from inspector.datasets.io.pairing import stem_of
+from inspector.datasets.reading import Reading
+from inspector.structures.images import IMAGE_SUFFIXES, is_label_map
+
+INSTANCE_FOLDER = "SegmentationObject"
+
+_MASK_FOLDER = re.compile(
+    r"(?:^|[\W_]|train|val|test)"
+    r"(?:masks?|annot(?:ation)?s?|anns?|labels?|gts?|gtfine|ground_?truths?|seg|trimaps"
+    r"|segmentations?(?:class(?:aug|png|raw)?|object(?:png)?)?)(?:$|[\W_\d])"
+)
+_NEITHER = re.compile(r"visuali[sz]|overlay|preview|(?<![a-z])vis?z?(?![a-z])")
+_MASK_END = re.compile(
+    r"[_.-](?:mask|seg|segmentation|labels?|gt|l|gtfine_label(?:train)?ids)$", re.IGNORECASE
+)
+_IMAGE_END = re.compile(r"_(?:leftimg8bit|sat|img|image|rgb)$")
+
+
+def find(top: Path, files: Files) -> list[Path]:
+    """The masks in a dataset's folder, or in a folder of masks that was opened itself."""
+    masks: list[Path] = []
+    for folder in files.walk(top):
+        names = files.names(folder, IMAGE_SUFFIXES)
+        if not names or _NEITHER.search(folder.name.lower()):
+            continue
+        if not holds_masks(folder, top):
+            masks += _beside_their_images(files, folder, names)
+        elif folder != top or _looks_like_a_mask(files, folder / names[0]):
+            masks += [folder / name for name in names]
+    classes = [path for path in masks if not path.parent.name.startswith(INSTANCE_FOLDER)]
+    return classes or masks
+
+
+def holds_masks(folder: Path, top: Path) -> bool:
+    """By its name or that of a folder around it, as in `masks/train`."""
+    parts = folder.relative_to(top).parts if folder.is_relative_to(top) else ()
+    if all(map(is_split, parts)) and folder.is_relative_to(top):  # `top` may be the masks' own
+        own = top.parent.name if is_split(top.name) else top.name
+        return bool(_MASK_FOLDER.fullmatch(own.lower()))
+    for name in map(str.lower, reversed(parts)):
+        if _MASK_FOLDER.search(name) or name in map(str.lower, IMAGE_FOLDERS):
+            return bool(_MASK_FOLDER.search(name))
+    return False
+
+
+class MaskPairing:
+    """Each image's mask. Names restart in each split, so the nearest folder is meant."""
+
+    def __init__(self, reading: Reading, masks: list[Path]) -> None:
+        self._reading = reading
+        self._masks = set(masks)
+        self._images: dict[Path, dict[str, str]] = {}  # each folder's file names, by stem
+        self._homes: dict[str, list[Path]] = defaultdict(list)
+        for folder in self._image_folders():
+            names = reading.files.names(folder, IMAGE_SUFFIXES)
+            own = [name for name in names if folder / name not in self._masks]
+            self._images[folder] = {_IMAGE_END.sub("", stem_of(name)): name for name in own}
+            self._images[folder] |= {stem_of(name): name for name in own}
+            for stem in self._images[folder]:
+                self._homes[stem].append(folder)
+        self._nearest: dict[tuple[Path, Path], Path | None] = {}
+        self.mask_of: dict[Path, Path] = {}
+        self.orphans: list[Path] = []
+        # Where an image has several, such as Cityscapes' two numberings, the last by name counts.
+        for mask in masks:
+            if image := self._image_of(mask):
+                self.mask_of[image] = mask
+            else:
+                self.orphans.append(mask)
+
+    def images(self) -> Iterator[Path]:
+        """All those of the folders in which some have a mask."""
+        for folder in sorted({image.parent for image in self.mask_of}):
+            names = self._reading.files.names(folder, IMAGE_SUFFIXES)
+            yield from (folder / name for name in names if folder / name not in self._masks)
+
+    def _image_folders(self) -> Iterator[Path]:
+        files, top = self._reading.files, self._reading.top
+        if self._reading.request.images:
+            yield from files.walk(self._reading.request.images)
+            return
+        tops = [top]
+        if holds_masks(top, top):
+            above = top.parents[is_split(top.name)]
+            names = set(IMAGE_FOLDERS).intersection(files.names(above, FOLDERS))
+            tops = [above / name for name in sorted(names)]
+        for own in tops:
+            for folder in files.walk(own):
+                if not holds_masks(folder, own) and not _NEITHER.search(folder.name.lower()):
+                    yield folder
+
+    def _image_of(self, mask: Path) -> Path | None:
+        whole = stem_of(mask.name)
+        for stem in whole, _MASK_END.sub("", whole), whole.removeprefix("mask_"):
+            if not (homes := self._homes.get(stem)):
+                continue
+            key = mask.parent, homes[0]  # so that a thousand sequences are compared once each
+            if stem not in self._images.get(self._nearest.get(key) or mask, ()):
+                self._nearest[key] = self._nearest_of(homes, mask.parent)
+            if home := self._nearest[key]:
+                return home / self._images[home][stem]
+        return None
+
+    def _nearest_of(self, homes: list[Path], folder: Path) -> Path | None:
+        split_of = self._reading.split_of
+        split = split_of(folder) or split_named(folder.name)
+        return min(
+            (home for home in homes if not split or split_of(home) in ("", split)),
+            key=lambda home: (
+                len(set(home.parts) ^ set(folder.parts)),
+                home.name not in IMAGE_FOLDERS,
+            ),
+            default=None,
+        )
+
+
+def _beside_their_images(files: Files, folder: Path, names: list[str]) -> list[Path]:
+    """`a_mask.png` beside `a.jpg`, or `a.png` if it is grey or has a palette."""
+    if not (pngs := [name for name in names if name.lower().endswith(".png")]):
+        return []
+    stems = {_IMAGE_END.sub("", stem_of(name)) for name in names}
+    named = [n for n in pngs if _MASK_END.search(s := stem_of(n)) and _MASK_END.sub("", s) in stems]
+    others = {stem_of(name) for name in names if not name.lower().endswith(".png")}
+    found = named or [name for name in pngs if stem_of(name) in others]
+    is_plain = bool(named) and "mask" in folded(named[0])[-8:]
+    if is_plain or all(_looks_like_a_mask(files, folder / name) for name in found[:3]):
+        return [folder / name for name in found]
+    return []
+
+
+def _looks_like_a_mask(files: Files, path: Path) -> bool:
+    try:
+        return is_label_map(files.read(path))
+    except DatasetError:
+        return False

@@ -1,0 +1,117 @@
+"""What the values or colours of a set's masks mean."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from inspector.common.errors import DatasetError
+from inspector.datasets.formats.yolo.layout import YoloConfig
+from inspector.datasets.reading import Reading, is_number
+from inspector.structures.arrays import Array
+from inspector.structures.masks import VOID, voc_palette
+
+MOST_VALUES = 1000  # in one mask
+COLOUR = 2**24  # added to a colour that stands in for a value
+
+_NAME_FILES = ("classes.txt", "class_names.txt", "labels.txt", "labelmap.txt", "_classes.csv")
+_BACKGROUND = re.compile(
+    r"[\W_]*(?:back_?ground|bg|unlabell?ed|unknown|void|none|nothing|ignored?|others?|empty"
+    r"|no[\W_].*|non[\W_].*|0|背景|фон|fond|fondo|hintergrund)[\W_]*",
+    re.IGNORECASE,
+)
+_COLOURED = re.compile(r"(.+?):(\d{1,3}),(\d{1,3}),(\d{1,3}):.*")  # CVAT's labelmap.txt
+_NUMBERED = re.compile(r"(\d{1,5})\s*[,:\t]\s*(.+)")
+_VOC_CLASSES = (
+    "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse"
+    " motorbike person pottedplant sheep sofa train tvmonitor"
+)
+
+
+class Legend:
+    """Each value's name, from a class list or from Ultralytics' `data.yaml`."""
+
+    def __init__(self, reading: Reading, masks: list[Path]) -> None:
+        self._reading = reading
+        self.names: dict[int, str] = {}
+        self._colours: dict[int, int] = {}  # the value of each 0xRRGGBB
+        self._mapping: dict[int, int] = {}
+        near = [folder for folder in masks[0].parents[:3] if folder.is_relative_to(reading.top)]
+        near += [reading.top, *reading.enclosing_folders()]
+        if config := YoloConfig.nearby(reading, near):
+            self.names = config.names()
+            written = config.other_keys().get("label_mapping")
+            self._mapping = {
+                int(float(old)): int(float(new)) if is_number(str(new)) else VOID
+                for old, new in (written.items() if isinstance(written, dict) else ())
+                if is_number(old)
+            }
+        if not self.names:
+            self._read_list(near)
+        if not self.names and any(re.fullmatch(r"VOC20\d\d", folder.name) for folder in near):
+            self.names = dict(enumerate(_VOC_CLASSES.split()))
+        self.names = dict(enumerate(reading.request.class_names or ())) or self.names
+        self.is_listed = bool(self.names)
+
+    @property
+    def background(self) -> str:
+        """The name of value 0, or "" if that is a class like any other."""
+        name = self.names.get(0, "background")
+        return name if _BACKGROUND.fullmatch(name) else ""
+
+    def values(self, stored: Array, is_colour: bool, name: str) -> Array:
+        """(H, W) class values from a mask's own numbers, or from its 0xRRGGBB colours."""
+        if not is_colour and not self._mapping:
+            return stored
+        present, positions = np.unique(stored, return_inverse=True)
+        if len(present) > MOST_VALUES:
+            raise DatasetError(
+                f"{name} has {len(present):,} colours, over the limit of {MOST_VALUES:,}: it is a"
+                " picture, or a mask that was saved as JPEG or resized with blending"
+            )
+        own = present.tolist()
+        if is_colour:
+            own = self._values_of_colours(own, np.bincount(positions.ravel()) / stored.size)
+        return np.array([self._mapping.get(value, value) for value in own], np.int32)[positions]
+
+    def _values_of_colours(self, colours: list[int], shares: Array) -> list[int]:
+        """Without a list of colours they are VOC's, or else each new one is a class of its own."""
+        if not self._colours:
+            palette = (voc_palette().astype(int) @ [1 << 16, 1 << 8, 1]).tolist()
+            known = {colour: value for value, colour in enumerate(palette)}
+            if self.is_listed and known.keys() >= set(colours):
+                return [known[colour] for colour in colours]
+            self._colours, self.names, self.is_listed = {0: 0}, {0: "background"}, False
+        for colour, share in zip(colours, shares, strict=True):
+            is_a_class = not self.is_listed and (len(colours) <= 32 or share > 0.005)
+            if colour not in self._colours and is_a_class and len(self.names) < VOID:
+                self._colours[colour] = len(self.names)
+                self.names[len(self.names)] = f"#{colour:06x}"
+        # A colour that is on no list keeps its number, above those of all classes.
+        return [self._colours.get(colour, COLOUR + colour) for colour in colours]
+
+    def _read_list(self, folders: list[Path]) -> None:
+        files = self._reading.files
+        found = (
+            folder / name
+            for folder in folders
+            for wanted in _NAME_FILES
+            for name in files.names(folder, (wanted,))
+        )
+        file = next(found, None)
+        lines = [line for _, line in self._reading.lines(file)] if file else []
+        lines = [line for line in lines if not line.startswith(("# ", "Pixel Value", "__ignore__"))]
+        coloured = [match for line in lines if (match := _COLOURED.fullmatch(line))]
+        numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+        if coloured:
+            coloured.sort(key=lambda match: not _BACKGROUND.fullmatch(match[1]))
+            for value, match in enumerate(coloured):
+                red, green, blue = map(int, match.groups()[1:])
+                self._colours.setdefault(red << 16 | green << 8 | blue, value)
+                self.names[value] = match[1]
+        elif len(numbered) == len(lines):
+            self.names = {int(match[1]): match[2] for match in numbered}
+        else:
+            self.names = dict(enumerate(lines))
