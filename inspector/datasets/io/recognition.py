@@ -47,9 +47,7 @@ def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[P
     files.require(path)
     if chosen == "masks":
         if not (found := masks.find(path, files)):
-            raise DatasetError(
-                f"{path} holds no masks, in a folder like masks/ or as NAME_mask.png"
-            )
+            raise DatasetError(f"{path} holds no masks, in masks/ or as NAME_mask.png")
         return chosen, found
     if files.is_folder(path):
         return _recognise_folder(path, files, chosen)
@@ -69,7 +67,7 @@ def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[P
 
 
 def labels_beside(config: Path, files: Files) -> tuple[str, list[Path]] | None:
-    """For a `data.yaml` that leads to no YOLO line: the DOTA files or masks that it may describe."""
+    """For a `data.yaml` that leads to no YOLO line: the DOTA files or masks beside it."""
     if config.suffix.lower() in CONFIG_SUFFIXES:
         with suppress(DatasetError):
             if (found := _recognise_folder(config.parent, files, None))[0] in ("dota", "masks"):
@@ -100,7 +98,8 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str,
         elif pictures := masks.find(top, files):
             return "masks", pictures
         elif settings:
-            _refuse_unknown_labels(top, files, [p for p in strangers if p.parent.name != "labels"])
+            unread = [path for path in strangers if not _is_yolo_place(path, top)]
+            _refuse_unknown_labels(top, files, unread)
     if len(found) > 1:
         candidates = [
             f"{name} ({_common(paths).relative_to(top.parent)})" for name, paths in found.items()
@@ -123,6 +122,11 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str,
         raise DatasetError(f"{top} holds no images, and no labels in a known format")
     _refuse_unknown_labels(top, files, strangers)
     return "images", []
+
+
+def _is_yolo_place(path: Path, top: Path) -> bool:
+    """There, the YOLO reader itself reports each line that it cannot read."""
+    return path.suffix.lower() == ".txt" and "labels" in map(str.lower, path.relative_to(top).parts)
 
 
 def _groups(top: Path, files: Files, suffixes: tuple[str, ...]) -> Iterator[list[Path]]:
