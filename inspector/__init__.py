@@ -1,5 +1,6 @@
 """See what a detector is really trained on, then train from the same pipeline."""
 
+from inspector.analysis.audit.run import audit
 from inspector.analysis.coverage.comparison import compare
 from inspector.analysis.coverage.scan import coverage
 from inspector.analysis.coverage.settling import outcomes
@@ -22,6 +23,7 @@ __all__ = [
     "Recipe",
     "Summary",
     "Trace",
+    "audit",
     "check",
     "compare",
     "concat",

@@ -18,7 +18,7 @@ from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
 from inspector.datasets import Dataset
 
-_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
+STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
 
 
 @with_dataset
@@ -84,7 +84,7 @@ def _print_findings(findings: pd.DataFrame, show: int) -> None:
     for code, messages in findings.groupby("code", sort=False)["message"]:
         kind = CODES[str(code)]
         heading = f" {code}: {kind.title} ({len(messages):,})"
-        console.print(Text.assemble("\n", (kind.severity, _STYLES[kind.severity]), heading))
+        console.print(Text.assemble("\n", (kind.severity, STYLES[kind.severity]), heading))
         for message in messages.head(show):
             console.print(f"  {plain(message)}")
         if len(messages) > show > 0:

@@ -57,6 +57,11 @@ class Subset:
         )
 
 
+def is_held_out(split: str) -> bool:
+    """Whether a split of this name is kept out of training."""
+    return split.lower() in _VALIDATION + _TEST
+
+
 def parse_splits(splits: str | Iterable[str] | None) -> Splits:
     """From None, "all", one name or several."""
     if splits is None:
@@ -101,7 +106,7 @@ def _wanted(present: list[str], splits: Splits, evaluation: bool) -> list[str]:
     if splits is None:
         if evaluation:
             return among(_VALIDATION) or among(_TEST)
-        return [name for name in present if name not in among(_VALIDATION + _TEST)]
+        return [name for name in present if not is_held_out(name)]
     wanted = []
     for name in splits:
         # Readers call every validation folder `val`, and users type the folder's own name.

@@ -1,0 +1,393 @@
+"""Naming the mistake behind misplaced labels: each known one is made on purpose, to see if it fits.
+
+Boxes, masks and poses all come here as the boxes around them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.analysis.audit.codes import Fault, share_of
+from inspector.analysis.audit.pairing import Placed
+from inspector.analysis.audit.served import BOX_FORMATS, as_corners, as_numbers
+from inspector.datasets.files import base_name
+from inspector.registration.locating import Part
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Array, Bools, Floats
+
+_MOST_LABELS = 40  # of a sample, the largest; more would name no other cause
+_MOST_OBJECTS = 400
+_ANCHORS = 4  # labels and objects, whose pairs suggest a shift or a scale
+_MOST_SAMPLES = 24  # in which causes are sought
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """One sample's labels that fit no object."""
+
+    placed: Placed
+    labels: Floats  # (S, 4) px
+    ways: Floats  # (V, N, 4) px where each object's label ought to be, as different loaders give it
+    source: Floats  # (N, 4) the same in its image's px
+    lost: Bools  # (N,) objects without their label
+
+    @cached_property
+    def largest(self) -> Floats:
+        order = np.argsort(-np.abs(boxes.sides(self.labels)).prod(axis=1), kind="stable")
+        return self.labels[order[:_MOST_LABELS]]
+
+    def fitted_by(self, predicted: Floats) -> Bools:
+        """Which of `largest` are among (..., 4) boxes, whether clipped or not."""
+        size, predicted = self.placed.size, predicted.reshape(-1, 4)
+        predicted = np.vstack([predicted, boxes.clip(predicted, size)])
+        sides = np.abs(boxes.sides(self.largest))
+        slack = np.median(self.placed.truth.slack) + 0.04 * np.tile(sides, 2)
+        slack = np.minimum(slack, max(0.3 * sides.max(initial=0), 0.01))
+        close = np.ones((len(slack), len(predicted)), bool)
+        for edge in range(4):
+            close &= (
+                np.abs(self.largest[:, edge, None] - predicted[:, edge]) <= slack[:, edge, None]
+            )
+        return np.asarray(close.any(axis=1))
+
+    def moved(
+        self, change: Callable[[Floats, Floats], Floats], source: Floats | None = None
+    ) -> Floats:
+        """The sources' boxes under `change(matrix, size)` of each image's map."""
+        source, placed = self.source if source is None else source, self.placed
+        moved = [
+            affine.move_boxes(
+                change(part.alignment.matrix, placed.data.sizes[part.image].astype(float)),
+                source[placed.truth.part == position],
+            )
+            for position, part in enumerate(placed.parts)
+        ]
+        return np.concatenate(moved)
+
+
+class Guess(NamedTuple):
+    fitted: Bools
+    detail: str = ""
+
+
+class Cause(NamedTuple):
+    """`sentence` has places for the kind of label and for a guess's detail."""
+
+    sentence: str
+    guess: Callable[[Misfit], Guess]
+    fitted: bool = False  # it has free parameters, and so explains more by chance
+    code: str = ""  # if not that of the kind of label
+
+
+def name_causes(misfits: Sequence[Misfit], judged: int, noun: str) -> list[Fault]:
+    """One fault for each cause. None, if so few of `judged` samples are off that chance will do.
+
+    `noun` is "boxes", "masks" or "keypoints".
+    """
+    if not misfits:
+        return []
+    tried = sorted(misfits, key=lambda misfit: -min(len(misfit.labels), 6))[:_MOST_SAMPLES]
+    causes = [cause for cause in _CAUSES if noun == "boxes" or cause not in _OF_BOXES]
+    guesses = {cause: {misfit: cause.guess(misfit) for misfit in tried} for cause in causes}
+    explained = {
+        cause: {
+            misfit for misfit, guess in own.items() if 2 * guess.fitted.sum() > len(guess.fitted)
+        }
+        for cause, own in guesses.items()
+    }
+    chosen: list[Cause] = []
+    left = set(tried)
+    while most := max(len(explained[cause] & left) for cause in causes):
+        # The list goes from the most particular cause to the most general.
+        cause = next(cause for cause in causes if len(explained[cause] & left) >= 0.75 * most)
+        found = explained[cause] & left
+        if 4 * len(found) < len(tried) or (chosen and (cause.fitted or len(found) < 3)):
+            break
+        chosen.append(cause)
+        left -= found
+    is_common = len(misfits) >= max(3, 0.08 * judged) or 2 * len(misfits) >= judged
+    if not chosen:
+        sentence = f"the {noun} do not lie on their objects, and no usual mistake explains it"
+        return [_fault(f"misaligned-{noun}", sentence, misfits, judged)] if is_common else []
+    labels = sum(guesses[chosen[0]][misfit].fitted.sum() for misfit in explained[chosen[0]])
+    is_sure = labels >= (6 if chosen[0].fitted else 3 if len(explained[chosen[0]]) == 1 else 2)
+    if not is_common and not is_sure:
+        return []
+    faults, rest = [], list(misfits)
+    for cause in reversed(chosen):  # the first takes all that the others leave
+        own = [m for m in rest if cause is chosen[0] or cause.guess(m).fitted.mean() > 0.5]
+        own = [m for m in own if cause is chosen[0] or m not in explained[chosen[0]]]
+        rest = [misfit for misfit in rest if misfit not in own]
+        examples = [misfit for misfit in own if misfit in explained[cause]]
+        if examples:
+            example = max(examples, key=lambda m: _clarity(m) * guesses[cause][m].fitted.mean())
+            sentence = cause.sentence.format(noun, guesses[cause][example].detail)
+            faults.append(
+                _fault(cause.code or f"misaligned-{noun}", sentence, own, judged, example)
+            )
+    return faults[::-1]
+
+
+def _fault(
+    code: str, sentence: str, misfits: Sequence[Misfit], judged: int, example: Misfit | None = None
+) -> Fault:
+    return Fault(
+        code,
+        f"In {share_of(len(misfits), judged)} {sentence}.",
+        {m.placed.number: _clarity(m) + 100 * (m is example) for m in misfits},
+        {m.placed.number: m.placed.largest(m.lost) for m in misfits},
+    )
+
+
+def _clarity(misfit: Misfit) -> float:
+    """A few large objects, far from their labels, make the best example."""
+    size = misfit.placed.size
+    lost = boxes.clip(misfit.ways[0, misfit.lost], size)[:_MOST_OBJECTS]
+    apart = 1 - boxes.iou(lost[:, None], misfit.largest).max(axis=1, initial=0)
+    shares = np.sqrt(boxes.areas(lost) / size.prod()).clip(0, 0.3)
+    return float(np.sort(apart * shares)[-3:].sum() / (1 + len(lost) / 20))
+
+
+# Mistakes with no free parameter.
+
+
+def _on_canvas(change: Callable[[Floats, float, float], Array]) -> Callable[[Misfit], Guess]:
+    """`change(boxes, width, height)` makes the mistake with (..., 4) boxes that are right."""
+    return lambda misfit: Guess(misfit.fitted_by(change(misfit.ways, *misfit.placed.size)))
+
+
+def _any_of(*guessers: Callable[[Misfit], Guess]) -> Callable[[Misfit], Guess]:
+    return lambda misfit: max((one(misfit) for one in guessers), key=lambda g: g.fitted.sum())
+
+
+def _by_map(change: Callable[[Floats, Floats], Floats]) -> Callable[[Misfit], Guess]:
+    return lambda misfit: Guess(misfit.fitted_by(misfit.moved(change)))
+
+
+def _reversed(axes: Array, size: Floats) -> Floats:
+    return affine.square(affine.scaling(1 - 2.0 * axes[None], axes * size)[0])
+
+
+def _mirror(*axes: int) -> Callable[[Misfit], Guess]:
+    """Before the other steps, or after them."""
+    chosen = np.isin([0, 1], axes)
+
+    def after(misfit: Misfit) -> Guess:
+        mirror = _reversed(chosen, misfit.placed.size)
+        return Guess(misfit.fitted_by(affine.move_boxes(mirror, misfit.ways.reshape(-1, 4))))
+
+    return _any_of(after, _by_map(lambda matrix, size: matrix @ _reversed(chosen, size)))
+
+
+def _turned_back(times: int, misfit: Misfit) -> Guess:
+    """With the picture's turn undone so many times, about the middle of either image."""
+    canvas = misfit.placed.size
+
+    def undone(about_source: bool, matrix: Floats, size: Floats) -> Floats:
+        linear = affine.linear_part(matrix, size / 2)
+        angle = np.degrees(np.arctan2(linear[0, 1], linear[1, 1]))
+        pivot = affine.move_points(matrix, size[None] / 2) if about_source else canvas[None] / 2
+        return affine.compose(
+            affine.about(affine.turn(-times * angle[None]), pivot, pivot)[0], matrix
+        )
+
+    return Guess(
+        misfit.fitted_by(np.array([misfit.moved(partial(undone, b)) for b in (False, True)]))
+    )
+
+
+def _two_corners(misfit: Misfit) -> Guess:
+    ends = [
+        affine.move_points(part.alignment.matrix, corners.reshape(-1, 2)).reshape(-1, 2, 2)
+        for at, part in enumerate(misfit.placed.parts)
+        for own in [misfit.source[misfit.placed.truth.part == at]]
+        for corners in (own, own[:, [2, 1, 0, 3]])
+    ]
+    moved = np.concatenate(ends)
+    return Guess(misfit.fitted_by(np.array([moved, np.sort(moved, axis=1)])))
+
+
+def _only_resized(misfit: Misfit) -> Guess:
+    canvas = misfit.placed.size
+    stretched = misfit.moved(lambda _, size: affine.scaling((canvas / size)[None])[0])
+    return Guess(misfit.fitted_by(stretched))
+
+
+def _misread(misfit: Misfit) -> Guess:
+    """The file's numbers were taken for another format, before the steps or after them."""
+    one, guesses = np.ones(2), []
+    for written, taken in permutations(BOX_FORMATS[:3], 2):
+        before = as_corners(as_numbers(misfit.source, written, one), taken, one)
+        after = as_corners(as_numbers(misfit.ways, written, one), taken, one)
+        moved = misfit.moved(lambda matrix, _: matrix, before)
+        upright = np.sort(moved.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+        fitted = misfit.fitted_by(np.vstack([moved, upright, *after]))
+        guesses.append(Guess(fitted, f"{written} were taken for {taken}"))
+    return max(guesses, key=lambda guess: guess.fitted.sum())
+
+
+def _another_images(misfit: Misfit) -> Guess:
+    """The largest label, taken back to its image, is sought among all the dataset's boxes."""
+    data, canvas = misfit.placed.data, misfit.placed.size
+    best = Guess(np.zeros(len(misfit.largest), bool))
+    for part, relative in product(misfit.placed.parts[:1], (False, True)):
+        for image in _images_with(misfit, part, relative):
+            own = data.boxes[data.rows_of(np.array([image]))[0]].astype(float)
+            factors = np.tile(data.sizes[part.image] / data.sizes[image] if relative else (1, 1), 2)
+            moved = affine.move_boxes(part.alignment.matrix, own * factors)
+            stretched = own * np.tile(canvas / data.sizes[image], 2)
+            fitted = misfit.fitted_by(np.vstack([moved, stretched]))
+            if fitted.sum() > best.fitted.sum() and 2 * fitted.sum() >= min(len(own), _MOST_LABELS):
+                best = Guess(fitted, base_name(data.path(image)))
+    return best
+
+
+def _images_with(misfit: Misfit, part: Part, relative: bool) -> list[int]:
+    data = misfit.placed.data
+    back = affine.move_boxes(np.linalg.inv(part.alignment.matrix), misfit.largest[:3])
+    size = np.tile(data.sizes[part.image], 2)
+    known = data.boxes
+    if relative:
+        known = known / np.tile(np.maximum(data.sizes, 1), 2)[data.image_of] * size
+    rows = [np.abs(known - box).sum(axis=1).argmin() for box in back]
+    return sorted(set(data.image_of[rows].tolist()) - {part.image})
+
+
+# Mistakes whose size is fitted to each image in the sample.
+
+
+def _fitted(
+    suggest: Callable[[Floats, Floats], Iterator[tuple[Floats, Floats]]], least: int, misfit: Misfit
+) -> Guess:
+    """`suggest(label, box)` gives factors and shifts. It takes `least` labels to bear one out."""
+    fitted, detail = np.zeros(len(misfit.largest), bool), ""
+    for position in range(len(misfit.placed.parts)):
+        own = misfit.placed.truth.part == position
+        lost = misfit.ways[0, own & misfit.lost]
+        lost = lost[np.argsort(-boxes.areas(lost))[:_ANCHORS]]
+        ways = misfit.ways[:, own][:, np.argsort(~misfit.lost[own], kind="stable")[:_MOST_OBJECTS]]
+        trials = [
+            (misfit.fitted_by(ways * np.tile(factors, 2) + np.tile(shift, 2)), factors, shift)
+            for label, box in product(misfit.largest[~fitted][: _ANCHORS + 2], lost)
+            if min(*boxes.sides(label), *boxes.sides(box)) > 0
+            for factors, shift in suggest(label, box)
+        ]
+        if trials:
+            found, factors, shift = max(trials, key=lambda trial: (trial[0] & ~fitted).sum())
+            if found.sum() >= least:
+                fitted, detail = fitted | found, detail or _described(factors, shift)
+    return Guess(fitted, detail)
+
+
+def _shifts(label: Floats, box: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """By either corner, since the other may have been clipped."""
+    if (np.abs(boxes.sides(label) / boxes.sides(box) - 1) < 0.1).any():
+        yield from ((np.ones(2), shift) for shift in (label - box).reshape(2, 2))
+
+
+def _scales(label: Floats, box: Floats) -> Iterator[tuple[Floats, Floats]]:
+    yield label[2:] / np.maximum(box[2:], 1), np.zeros(2)
+
+
+def _both(label: Floats, box: Floats) -> Iterator[tuple[Floats, Floats]]:
+    factors = boxes.sides(label) / boxes.sides(box)
+    yield factors, label[:2] - factors * box[:2]
+
+
+def _described(factors: Floats, shift: Floats) -> str:
+    scaled = "scaled by {:.2f} across and {:.2f} down".format(*factors)
+    shifted = "shifted by {} px across and {} px down".format(*np.rint(shift).astype(int))
+    return " and ".join([scaled] * bool((factors != 1).any()) + [shifted] * bool(shift.any()))
+
+
+_OF_BOXES = (
+    Cause(
+        "the boxes are inside out: a mirror turns the left edge into the right one, so the two"
+        " have to change places",
+        _any_of(
+            _on_canvas(lambda b, w, h: b[..., [2, 1, 0, 3]]),
+            _on_canvas(lambda b, w, h: b[..., [0, 3, 2, 1]]),
+        ),
+    ),
+    Cause(
+        "mirrored boxes are shifted by their own size: the new x is the image's width less x and"
+        " less the box's width",
+        _any_of(
+            _on_canvas(lambda b, w, h: b + np.tile(boxes.sides(b) * [1, 0], 2)),
+            _on_canvas(lambda b, w, h: b + np.tile(boxes.sides(b) * [0, 1], 2)),
+        ),
+    ),
+    Cause("the boxes lie where they would if {1} in the loader", _misread, code="wrong-box-format"),
+    Cause("only two corners of each box were rotated; take the box around all four", _two_corners),
+)
+_CAUSES = (
+    Cause(
+        "the {} are mirrored against the picture: one was flipped left to right, and the other"
+        " was not",
+        _mirror(0),
+    ),
+    Cause(
+        "the {} are mirrored top to bottom against the picture: one was flipped vertically, and"
+        " the other was not",
+        _mirror(1),
+    ),
+    Cause(
+        "the {} are mirrored both ways against the picture: one was rotated by 180°, or each was"
+        " flipped along another axis",
+        _mirror(0, 1),
+    ),
+    Cause(
+        "the {} have x and y swapped",
+        _any_of(
+            _on_canvas(lambda b, w, h: b[..., [1, 0, 3, 2]]),
+            _on_canvas(lambda b, w, h: b[..., [1, 0, 3, 2]] * [w / h, h / w, w / h, h / w]),
+            _by_map(lambda matrix, _: matrix[:, [1, 0, 2]]),
+        ),
+    ),
+    Cause("the picture is rotated and the {} are not", partial(_turned_back, 1)),
+    Cause("the {} are rotated the other way than the picture", partial(_turned_back, 2)),
+    *_OF_BOXES,
+    Cause(
+        "the {} are scaled with width and height swapped",
+        _any_of(
+            _on_canvas(lambda b, w, h: b * [w / h, h / w, w / h, h / w]),
+            _on_canvas(lambda b, w, h: b * [h / w, w / h, h / w, w / h]),
+            _by_map(lambda matrix, size: matrix @ np.diag([*(size / size[::-1]), 1])),
+            _by_map(lambda matrix, size: matrix @ np.diag([*(size[::-1] / size), 1])),
+        ),
+    ),
+    Cause(
+        "the {} are {} in the example: the offset of the padding or of a crop is left out, or is"
+        " applied wrongly",
+        partial(_fitted, _shifts, 1),
+        fitted=True,
+    ),
+    Cause(
+        "the {} are {} in the example: they are not resized as the picture is",
+        partial(_fitted, _scales, 1),
+        fitted=True,
+    ),
+    Cause(
+        "the {} are still where the file has them: the picture was scaled and shifted, and they"
+        " were not",
+        _by_map(lambda matrix, size: np.eye(3)),
+    ),
+    Cause(
+        "the {} are only scaled to the sample's size: the picture was also cropped, padded or"
+        " rotated",
+        _only_resized,
+    ),
+    Cause("the {} are another image's, in the example those of {}", _another_images),
+    Cause(
+        "the {} are {} in the example: a resize, and the padding or a crop, were not applied to"
+        " them as to the picture",
+        partial(_fitted, _both, 2),
+        fitted=True,
+    ),
+)

@@ -1,0 +1,48 @@
+"""Every kind of fault that an audit names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from inspector.checks import Severity
+
+
+class FaultKind(NamedTuple):
+    severity: Severity
+    title: str
+
+
+FAULTS = {
+    "wrong-box-format": FaultKind("error", "Boxes in another format"),
+    "misaligned-boxes": FaultKind("error", "Boxes off their objects"),
+    "misaligned-masks": FaultKind("error", "Masks off their objects"),
+    "misaligned-keypoints": FaultKind("error", "Keypoints off their objects"),
+    "unswapped-keypoints": FaultKind("error", "Left and right confused"),
+    "wrong-class": FaultKind("error", "Wrong classes"),
+    "missing-object": FaultKind("warning", "Objects left out"),
+    "phantom-object": FaultKind("warning", "Boxes without an object"),
+    "wrong-split": FaultKind("warning", "Splits mixed"),
+    "repeated-augmentation": FaultKind("warning", "Augmentation repeats"),
+    "swapped-channels": FaultKind("info", "Channels in BGR order"),
+}
+
+
+class Fault(NamedTuple):
+    """One cause, and the samples that show it."""
+
+    code: str
+    message: str
+    samples: Mapping[int, float]  # by number, with how clearly each shows it
+    objects: Mapping[int, int] = {}  # for some of those, the row of the clearest object
+
+    @property
+    def clearest(self) -> int:
+        return max(self.samples, key=self.samples.__getitem__)
+
+
+def share_of(part: int, whole: int, noun: str = "sample") -> str:
+    """As in "3 of 64 samples" and "all 64 samples"."""
+    if whole == 1:
+        return f"the one {noun}"
+    return f"all {whole:,} {noun}s" if part == whole else f"{part:,} of {whole:,} {noun}s"

@@ -1,0 +1,186 @@
+"""A sample whose sources were found, with each served box paired with the object that it fits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from inspector.analysis.audit.served import Served
+from inspector.analysis.audit.truth import Truth
+from inspector.datasets import Dataset
+from inspector.registration.alignment import look_up
+from inspector.registration.locating import Located, Part
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Floats, Ints
+
+NONE = -1
+_SWELLING = 0.35  # of its longer side, by which each edge of a box that was turned twice may grow
+_CLEAN = 0.96  # correlation of a picture that has nothing blended into it
+_PROBES = (np.mgrid[:5, :5].reshape(2, -1).T + 0.5) / 5
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    data: Dataset
+    number: int
+    served: Served
+    located: Located
+    truth: Truth
+    boxes: Floats  # (S, 4) as served, in px
+
+    @classmethod
+    def of(
+        cls, data: Dataset, number: int, served: Served, located: Located, corners: Floats
+    ) -> Placed:
+        truth = Truth.of(data, located.parts, served.size, served.rotated)
+        return cls(data, number, served, located, truth, corners)
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        return self.located.parts
+
+    @property
+    def size(self) -> Floats:
+        return self.served.size
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether all of it is accounted for, so that no label can be an unseen image's."""
+        least = min(part.alignment.correlation for part in self.parts)
+        return self.located.known.mean() > 0.97 and least > _CLEAN
+
+    def among_twins(self) -> Placed:
+        """Of images with the same pixels, the labels tell which one was served."""
+        best = self
+        for position, part in enumerate(self.parts):
+            for twin in part.twins:
+                others = [one for one in (replace(part, twins=()), *part.twins) if one is not twin]
+                parts = [*best.parts]
+                parts[position] = replace(twin, twins=others)
+                located = replace(self.located, parts=parts)
+                trial = Placed.of(self.data, self.number, self.served, located, self.boxes)
+                best = max(best, trial, key=lambda placed: placed.merit)
+        return best
+
+    @property
+    def merit(self) -> float:
+        return float(np.nansum(self.ious[self.box_of != NONE]) - self.lost.sum())
+
+    @cached_property
+    def fits(self) -> tuple[Ints, Ints, Floats]:
+        """Every served box and object whose bounds it is within, and their IoU, the best first."""
+        truth, size = self.truth, self.size
+        room = (truth.slack + truth.turned * _SWELLING * boxes.sides(truth.outer).max(axis=1))[
+            :, None
+        ]
+        low, high = truth.outer[:, :2] - room, truth.outer[:, 2:] + room
+        x, y = boxes.centers(self.boxes).T[:, :, None]
+        near = (x >= low[:, 0]) & (x <= high[:, 0]) & (y >= low[:, 1]) & (y <= high[:, 1])
+        box, object = np.nonzero(near)
+        served, slack = self.boxes[box], truth.slack[object, None]
+        outwards = np.array([-1, -1, 1, 1])
+        over = (served - truth.outer[object]) * outwards
+        even = np.abs(over[:, :2] - over[:, 2:]) <= 2 * slack + 0.1 * room[object]
+        cut = (truth.visible[object] < 1) | (served <= 1).any(axis=1)
+        cut |= (served[:, 2:] >= size - 1).any(axis=1)
+        swollen = (over <= room[object]).all(axis=1) & (even.all(axis=1) | cut)
+        short = ((truth.inner[object] - served) * outwards > slack).any(axis=1)
+        ious = iou_on_canvas(served, truth.ways()[:, object], size).max(axis=0, initial=0)
+        # With nothing seen of an object, any box inside its own would pass.
+        edges = (np.abs(served - truth.ways()[:, object]) <= slack).any(axis=0).sum(axis=1)
+        likely = ~np.isnan(truth.inner[object, 0]) | (edges > 0) | (ious > 0.5)
+        good = ((over <= slack).all(axis=1) | swollen) & ~short & likely
+        good &= (boxes.sides(served) >= -slack).all(axis=1)
+        order = np.flatnonzero(good)[np.argsort(-ious[good], kind="stable")]
+        return box[order], object[order], ious[order]
+
+    @cached_property
+    def object_of(self) -> Ints:
+        """(S,) each served box's position in `truth`, or NONE."""
+        object_of, taken = np.full(len(self.boxes), NONE), set()
+        for box, object in zip(*(column.tolist() for column in self.fits[:2]), strict=True):
+            if object_of[box] == NONE and object not in taken:
+                object_of[box] = object
+                taken.add(object)
+        return object_of
+
+    @cached_property
+    def box_of(self) -> Ints:
+        """(N,) each object's served box, or NONE."""
+        box_of = np.full(len(self.truth), NONE)
+        paired = np.flatnonzero(self.object_of != NONE)
+        box_of[self.object_of[paired]] = paired
+        return box_of
+
+    @cached_property
+    def stray(self) -> Bools:
+        """(S,) served boxes that fit no object."""
+        return np.isin(np.arange(len(self.boxes)), self.fits[0], invert=True)
+
+    @cached_property
+    def on_known(self) -> Bools:
+        """(S,) served boxes that do not lie on an image that was not found."""
+        probes = self.boxes[:, None, :2] + boxes.sides(self.boxes)[:, None] * _PROBES
+        unknown: Bools = look_up(~self.located.known, probes, self.size).mean(axis=1) > 0.4
+        return ~unknown
+
+    @cached_property
+    def optional(self) -> Bools:
+        """(N,) objects that sound loaders leave out."""
+        data, rows = self.data, self.truth.rows
+        optional: Bools = (data.crowd | data.ignore | data.difficult | data.stray)[rows]
+        if self.served.keypoints is not None:  # pose loaders want some number of labelled points
+            marks = data.keypoints_of(rows)[..., 2]
+            optional |= (marks > 0).sum(axis=1) <= 0.6 * marks.shape[1]
+        return optional
+
+    @cached_property
+    def due(self) -> Bools:
+        """(N,) objects that most loaders would serve."""
+        large = boxes.sides(self.truth.tight).min(axis=1) >= 4
+        due: Bools = (self.truth.visible >= 0.6) & large & ~self.optional
+        return due & (self.served.numbers is not None)
+
+    @cached_property
+    def lost(self) -> Bools:
+        """(N,) due objects that no box fits. Reflected padding shows an object more than once."""
+        return self.due & np.isin(self.truth.rows, self.truth.rows[self.fits[1]], invert=True)
+
+    @cached_property
+    def ious(self) -> Floats:
+        """(N,) with its box or, for a lost object, the nearest stray one. NaN if there is none."""
+        ious, ways = np.full(len(self.truth), np.nan), self.truth.ways()
+        paired = self.box_of != NONE
+        own = self.boxes[self.box_of[paired]]
+        ious[paired] = iou_on_canvas(own, ways[:, paired], self.size).max(axis=0, initial=0)
+        if self.stray.any():
+            for object in np.flatnonzero(self.lost).tolist():
+                nearest = iou_on_canvas(self.boxes[self.stray], ways[:, [object]], self.size)
+                ious[object] = nearest.max()
+        return ious
+
+    @cached_property
+    def is_misaligned(self) -> bool:
+        """It takes a box without an object and an object without a box.
+
+        Either alone has sound causes: a filter, or an image that was mixed in and not found.
+        """
+        if not (self.stray & self.on_known).any() or not self.lost.any():
+            return False
+        large = (self.truth.visible > 0.9) & (boxes.sides(self.truth.tight).min(axis=1) > 33)
+        if self.is_clean and (self.lost & (large | (self.ious > 0.25))).any():
+            return True
+        lost, due = (np.bincount(self.truth.part, own) for own in (self.lost, self.due))
+        return bool(2 * lost.sum() >= due.sum() or ((lost >= 2) & (lost > 0.7 * due)).any())
+
+    def largest(self, objects: Bools) -> int:
+        """The row of the largest of these."""
+        areas = boxes.areas(boxes.clip(self.truth.tight, self.size))
+        return int(self.truth.rows[np.where(objects, areas, -1).argmax()])
+
+
+def iou_on_canvas(one: Floats, other: Floats, size: Floats) -> Floats:
+    return boxes.iou(boxes.clip(one, size), boxes.clip(other, size))

@@ -1,0 +1,190 @@
+"""An audit from end to end: fetch, locate, compare, and say what it comes to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from inspector.analysis.audit.behaviour import behaviour_of
+from inspector.analysis.audit.boxes import (
+    in_best_format,
+    misaligned_boxes,
+    missing_objects,
+    phantom_objects,
+)
+from inspector.analysis.audit.classes import check_classes, describe_numbering
+from inspector.analysis.audit.codes import FAULTS, Fault, share_of
+from inspector.analysis.audit.fetching import Feed, Fetched
+from inspector.analysis.audit.keypoints import fit_poses, keypoint_faults
+from inspector.analysis.audit.masks import fit_masks, mask_faults
+from inspector.analysis.audit.pairing import Placed
+from inspector.analysis.audit.pictures import channel_faults, split_faults
+from inspector.analysis.audit.record import (
+    MAX_SAMPLES,
+    AuditRecord,
+    FaultRecord,
+    SampleRecord,
+    Verdict,
+)
+from inspector.analysis.audit.recording import Recorder, unplaced
+from inspector.analysis.audit.repetition import Repetition
+from inspector.analysis.audit.result import Audit
+from inspector.analysis.audit.search import Search
+from inspector.analysis.audit.served import BOX_FORMATS, BoxFormat
+from inspector.common.arguments import require, whole
+from inspector.common.errors import InspectorError
+from inspector.common.parallel import Progress, require_callbacks, staged
+from inspector.common.text import counted, listed
+from inspector.datasets import Dataset
+from inspector.registration.sources import Sources
+
+MAX_PICTURED = 100  # samples, the worst
+
+_LEAST_PLACED = 1 / 3
+_LEAST_TO_ACCUSE = 8  # placed samples, where they are under that share
+
+
+def audit(
+    samples: Any,
+    data: Dataset,
+    read: Callable[[Any], Any] | None = None,
+    box_format: BoxFormat = "xyxy",
+    count: int = 64,
+    *,
+    progress: Progress | None = None,
+) -> Audit:
+    """Check that a loader's labels lie on its pixels. The result is true if they do.
+
+    Args:
+        samples: Your own Dataset or DataLoader: anything indexable or iterable.
+        data: The dataset that it reads.
+        read: Turns an item of an unknown form into a dict with `image`, `boxes`, and perhaps
+            `labels`, `masks`, `keypoints` and `path`.
+        box_format: xyxy, xywh or cxcywh, with an `n` at the end for fractions. Items that state
+            their own need none.
+        count: How many samples to look at.
+        progress: Called with the percentage done, and 100.
+    """
+    require(data, Dataset, "what `open_dataset` gives as `data`")
+    require_callbacks(read=read, progress=progress)
+    if box_format not in BOX_FORMATS:
+        raise InspectorError(
+            f"there is no box format {box_format!r}; choose from {listed(BOX_FORMATS)}"
+        )
+    feed = Feed(samples, read)
+    fetched = feed.take(whole("count", count, 1, MAX_SAMPLES))
+    if not fetched or not len(data):
+        raise InspectorError(
+            f"the {'dataset has no image' if fetched else 'loader gave no sample'}"
+        )
+    sources = Sources(data, staged(progress, 0, 0.5))
+    search = Search(sources, feed)
+    located = search.find_all(fetched, staged(progress, 0.5, 1))
+    placed = [
+        Placed.of(data, one.number, one.served, own, one.served.boxes(box_format))
+        for one, own in zip(fetched, located, strict=True)
+        if own.parts
+    ]
+    placed, box_format, faults = in_best_format(placed, box_format)
+    placed = [one.among_twins() for one in placed]
+    label_faults, recorder = _compare(placed, sources)
+    faults += label_faults + split_faults(placed) + channel_faults(placed, sources)
+
+    faults += Repetition(feed, fetched, placed, search.find).faults()
+    return Audit(_record(fetched, placed, faults, recorder, box_format))
+
+
+def _compare(placed: Sequence[Placed], sources: Sources) -> tuple[list[Fault], Recorder]:
+    masks = {one.number: fit for one in placed if (fit := fit_masks(one))}
+    poses = {one.number: pose for one in placed if (pose := fit_poses(one))}
+    classes = check_classes(placed)
+    (missing_faults, missing), (phantom_faults, phantoms) = (
+        missing_objects(placed),
+        phantom_objects(placed),
+    )
+    faults, others = misaligned_boxes(placed), [*classes.faults, *missing_faults, *phantom_faults]
+    if faults:  # a misplaced box may leave the picture or fall on another object
+        others = [fault for fault in others if len(fault.samples) > 0.2 * len(placed)]
+    faults += others + mask_faults([*masks.values()]) + keypoint_faults([*poses.values()])
+    return faults, Recorder(sources, classes, missing, phantoms, masks, poses)
+
+
+def _record(
+    fetched: Sequence[Fetched],
+    placed: Sequence[Placed],
+    faults: list[Fault],
+    recorder: Recorder,
+    box_format: BoxFormat,
+) -> AuditRecord:
+    are_few = len(placed) < _LEAST_PLACED * len(fetched)
+    if are_few and len(placed) < _LEAST_TO_ACCUSE:
+        faults = []
+    faults.sort(key=lambda fault: list(FAULTS).index(fault.code))
+    grave = [fault for fault in faults if FAULTS[fault.code].severity != "info"]
+    by_number = {one.number: one for one in placed}
+
+    def badness(one: Fetched) -> tuple[Any, ...]:
+        own = by_number.get(one.number)
+        is_example = any(fault.clearest == one.number for fault in faults)
+        clarity = [fault.samples.get(one.number, -1) for fault in grave]
+        return is_example and bool(grave), clarity, bool(own and own.is_misaligned), own is None
+
+    samples = []
+    for rank, one in enumerate(sorted(fetched, key=badness, reverse=True)):
+        if own := by_number.get(one.number):
+            samples.append(recorder.placed(own, rank < MAX_PICTURED))
+        else:
+            corners = one.served.boxes(box_format)
+            samples.append(unplaced(one.number, one.served, corners, rank < MAX_PICTURED))
+    behaviour, numbering = behaviour_of(placed), recorder.classes.numbering
+    if any(one.served.numbers is not None for one in placed):
+        behaviour["Box format"] = box_format
+    if numbering:
+        behaviour["Classes"] = describe_numbering(recorder.sources.data, numbering)[:4096]
+    verdict, headline = _conclusion(samples, grave, are_few)
+    return AuditRecord(
+        verdict=verdict,
+        headline=headline,
+        faults=[
+            FaultRecord(
+                fault.code,
+                fault.message[:4096],
+                sorted(fault.samples, key=lambda number: -fault.samples[number]),
+                fault.objects.get(fault.clearest),
+            )
+            for fault in faults
+        ],
+        behaviour=behaviour,
+        numbering=numbering,
+        samples=samples,
+    )
+
+
+def _conclusion(
+    samples: Sequence[SampleRecord], grave: Sequence[Fault], are_few: bool
+) -> tuple[Verdict, str]:
+    placed = [sample for sample in samples if sample.sources]
+    found = f"{share_of(len(placed), len(samples))} could be placed"
+    if grave:
+        titles = list(dict.fromkeys(FAULTS[fault.code].title.lower() for fault in grave))
+        return "faulty", f"The loader has {counted(len(grave), 'fault')}: {listed(titles)}."
+    if are_few:
+        found = f"only {found}" if placed else "no sample could be placed"
+        return "cannot tell", (
+            f"Cannot tell: {found} on the dataset's images. Check that the loader reads this"
+            " dataset, and switch off elastic warps and mixup."
+        )
+    statuses = [{one.status for one in sample.objects} for sample in placed]
+    if not any("matched" in own for own in statuses):
+        return "cannot tell", (
+            f"Cannot tell: {found}, but no label could be compared. Pass a function as `read`"
+            " that gives each item's `boxes`, `masks` or `keypoints`."
+        )
+    matched = sum(one.status == "matched" for sample in placed for one in sample.objects)
+    labels, among = counted(matched, "object"), counted(len(placed), "sample")
+    headline = f"No fault found: the labels of {labels} in {among} lie where the pixels do."
+    if odd := sum("misaligned" in own for own in statuses):
+        headline += f" Some do not in {counted(odd, 'sample')}, which is too few to name a cause."
+    if left := len(samples) - len(placed):
+        headline += f" {counted(left, 'more sample')} could not be placed."
+    return "sound", headline

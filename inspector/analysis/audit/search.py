@@ -1,0 +1,82 @@
+"""Finding each sample's sources. A path, id or index that came with it is a hint; pixels decide."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from inspector.analysis.audit.fetching import Feed, Fetched
+from inspector.common.parallel import Progress, map_chunks
+from inspector.datasets.files import base_name
+from inspector.registration.locating import Located, locate
+from inspector.registration.sources import MAX_INDEXED, Sources
+
+ALWAYS_INDEXED = 1000  # images; a larger dataset is indexed only if the hints fail
+
+_TRIAL = 8  # samples on which the hints are tried
+_MOST_HINTS = 4
+
+
+class Search:
+    def __init__(self, sources: Sources, feed: Feed) -> None:
+        self.sources, self.data, self.feed = sources, sources.data, feed
+        self.by_hints = False  # whether they suffice, so that no index is needed
+
+    def find_all(self, fetched: Sequence[Fetched], progress: Progress | None) -> list[Located]:
+        if len(self.data) > ALWAYS_INDEXED:
+            self.by_hints = True
+            spread = np.unique(np.linspace(0, len(fetched) - 1, _TRIAL).astype(int))
+            found = [self.find(fetched[at]) for at in spread if self._hints(fetched[at])]
+            explained = sum(one.is_whole for one in found)
+            can_index = len(self.data) <= MAX_INDEXED
+            self.by_hints = explained >= 0.75 * len(spread) if can_index else explained > 0
+        if not self.by_hints:
+            self.sources.index  # noqa: B018  # made once, before the threads ask for it
+        located = []
+        for one in map_chunks(Search.find, self, fetched):
+            located.append(one)
+            if progress:
+                progress(len(located), len(fetched))
+        return located
+
+    def find(self, one: Fetched) -> Located:
+        served = one.served
+        return locate(
+            served.picture, served.size, self.sources, self._hints(one), not self.by_hints
+        )
+
+    def _hints(self, one: Fetched) -> list[int]:
+        found = []
+        for name in one.served.names:
+            if isinstance(name, str):  # files of one name may lie in several folders
+                tail = "/".join(name.replace("\\", "/").split("/")[-2:])
+                own = self._by_name.get(base_name(name), [])
+                found += sorted(own, key=lambda row: not self.data.path(row).endswith(tail))
+            found += self._by_id.get(str(name), [])
+        for number in *one.served.names, one.number if self.feed.length else None:
+            if isinstance(number, int):
+                found += [rows[number] for rows in self._orders if 0 <= number < len(rows)]
+        return list(dict.fromkeys(found))[:_MOST_HINTS]
+
+    @cached_property
+    def _orders(self) -> list[Sequence[int]]:
+        """What an index may count: all the images, or those of one split."""
+        return [range(len(self.data)), *_rows_by(self.data.images["split"].tolist()).values()]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        return _rows_by(map(base_name, self.data.images["path"].tolist()))
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[int]]:
+        return _rows_by(map(str, self.data.images["id"].tolist()))
+
+
+def _rows_by(keys: Iterable[str]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, key in enumerate(keys):
+        rows[key].append(row)
+    return rows

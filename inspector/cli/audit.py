@@ -1,0 +1,189 @@
+"""`inspector audit`, the one command that runs a user's code."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import sys
+import traceback
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from difflib import get_close_matches
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+import typer
+from rich.text import Text
+
+from inspector.analysis.audit import run
+from inspector.analysis.audit.codes import FAULTS
+from inspector.analysis.audit.fetching import UserCodeError, users_code
+from inspector.analysis.audit.record import MAX_SAMPLES
+from inspector.analysis.audit.result import Audit
+from inspector.analysis.audit.served import BoxFormat
+from inspector.analysis.audit.views import example_of
+from inspector.checks import SEVERITIES, Severity
+from inspector.cli.check import STYLES
+from inspector.cli.options import JsonOption, console, plain, progress_bar, with_dataset
+from inspector.common.errors import InspectorError
+from inspector.datasets import Dataset
+from inspector.pipeline.links import DEFAULT_PORT
+
+_PACKAGE = Path(__file__).parent.parent
+_CANNOT_TELL = 2
+
+
+@with_dataset
+def audit(
+    data: Dataset,
+    loader: Annotated[
+        str,
+        typer.Option(
+            metavar="FILE.py:NAME",
+            help="Your Dataset or DataLoader, or a function or class that makes it. This runs"
+            " the file.",
+        ),
+    ],
+    read: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.py:NAME",
+            help="A function that turns an item of an unknown form into a dict with `image` and"
+            " `boxes`.",
+        ),
+    ] = None,
+    box_format: Annotated[
+        BoxFormat, typer.Option(help="What the loader is meant to serve. An n is for fractions.")
+    ] = "xyxy",
+    count: Annotated[int, typer.Option(min=1, max=MAX_SAMPLES, help="Samples to look at.")] = 64,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Save the audit, for the app's Audit page."),
+    ] = None,
+    fail_on: Annotated[Severity, typer.Option(help="Exit 1 at this severity or over.")] = "warning",
+    as_json: JsonOption = False,
+) -> None:
+    """Check that your own loader's labels lie on its pixels."""
+    if output:
+        _require_free(output, data, [loader, read or loader])
+    try:
+        # Whatever their code prints would spoil the JSON.
+        with redirect_stdout(sys.stderr):
+            modules: dict[Path, ModuleType] = {}
+            samples = _made(_named(loader, modules), loader)
+            reader = _named(read, modules) if read else None
+            with progress_bar("Auditing") as progress:
+                result = run.audit(samples, data, reader, box_format, count, progress=progress)
+    except UserCodeError as error:
+        _print_traceback(error)
+        raise
+    if as_json:
+        print(json.dumps(_document(result), indent=2))
+    else:
+        _print(result)
+    if output:
+        result.save(output)
+    if output and not as_json:
+        link = f"http://localhost:{DEFAULT_PORT}/audit?{urlencode({'audit': output.absolute()})}"
+        console.print(f"\nSaved {plain(output)}. To see it, run `inspector` and open {link}")
+    if result.verdict == "cannot tell":
+        raise typer.Exit(_CANNOT_TELL)
+    if result.findings["severity"].isin(SEVERITIES[: SEVERITIES.index(fail_on) + 1]).any():
+        raise typer.Exit(1)
+
+
+def _require_free(output: Path, data: Dataset, programs: list[str]) -> None:
+    own = (Path(program.rpartition(":")[0]).resolve() for program in programs)
+    if data.was_read_from(output) or output.resolve() in own:
+        raise InspectorError(f"{output} is one of the files to audit; choose another --output")
+    if output.is_dir() or not output.absolute().parent.is_dir():
+        raise InspectorError(f"--output must name a file in a folder that exists, not {output}")
+
+
+def _named(reference: str, modules: dict[Path, ModuleType]) -> Any:
+    file, _, name = reference.rpartition(":")
+    if not file or not name.isidentifier():
+        raise InspectorError(f"{reference!r} is not FILE.py:NAME, as in train.py:make_dataset")
+    path = Path(file).resolve()
+    if not path.is_file():
+        raise InspectorError(f"{file} is not a file")
+    if path not in modules:
+        modules[path] = _imported(path)
+    if not hasattr(modules[path], name):
+        close = get_close_matches(name, dir(modules[path]), n=1)
+        hint = f"; did you mean {close[0]!r}?" if close else ""
+        raise InspectorError(f"{file} defines no {name!r}{hint}")
+    return getattr(modules[path], name)
+
+
+def _imported(path: Path) -> ModuleType:
+    """As a module, so that its `__main__` block stays idle and its workers can find its classes."""
+    name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_audit"
+    source = SourceFileLoader(name, str(path))
+    spec = spec_from_loader(name, source)
+    assert spec
+    module = sys.modules[name] = module_from_spec(spec)
+    sys.path[:0] = [str(path.parent), str(Path.cwd())]
+    sys.argv = [str(path)]  # a script that parses its arguments at once would see ours
+    with users_code(f"as {path.name} was imported"):
+        source.exec_module(module)
+    return module
+
+
+def _made(given: Any, reference: str) -> Any:
+    is_loader = isinstance(given, Iterable) or hasattr(type(given), "__getitem__")
+    if not inspect.isclass(given) and (is_loader or not callable(given)):
+        return given
+    try:
+        inspect.signature(given).bind()
+    except TypeError as error:
+        cure = "name a function that takes none and returns the loader"
+        raise InspectorError(f"{reference} needs arguments ({error}); {cure}") from error
+    with users_code(f"in {reference.rpartition(':')[2]}()"):
+        return given()
+
+
+def _print_traceback(error: UserCodeError) -> None:
+    """From their first frame on."""
+    assert error.__cause__
+    report = traceback.TracebackException.from_exception(error.__cause__)
+    while report.stack and _is_ours(report.stack[0].filename):
+        del report.stack[0]
+    sys.stderr.writelines(report.format())
+
+
+def _is_ours(file: str) -> bool:
+    return file.startswith("<frozen ") or Path(file).is_relative_to(_PACKAGE)
+
+
+def _document(result: Audit) -> dict[str, Any]:
+    samples = result.record.samples
+    return {
+        "verdict": result.verdict,
+        "summary": result.record.headline,
+        "samples": len(samples),
+        "placed": sum(bool(sample.sources) for sample in samples),
+        "counts": {name: int((result.findings["severity"] == name).sum()) for name in SEVERITIES},
+        "findings": result.findings.to_dict("records"),
+        "behaviour": result.behaviour,
+        "numbering": result.numbering,
+    }
+
+
+def _print(result: Audit) -> None:
+    record = result.record
+    console.print(plain(record.headline), style="bold")
+    for fault in record.faults:
+        severity, title = FAULTS[fault.code]
+        console.print(Text.assemble("\n", (severity, STYLES[severity]), f" {fault.code}: {title}"))
+        console.print(f"  {plain(fault.message)}\n  {plain(example_of(record, fault))}")
+    if record.behaviour:
+        placed = sum(bool(sample.sources) for sample in record.samples)
+        console.print(f"\nSeen in {placed:,} of {len(record.samples):,} samples", style="bold")
+        width = max(map(len, record.behaviour))
+        for name, phrase in record.behaviour.items():
+            console.print(f"  {name:{width}}  {plain(phrase)}")

@@ -1,0 +1,5 @@
+"""Image registration: which of a dataset's photos a picture shows, and where, from pixels alone.
+
+`features` describes a picture, `index` finds similar features among all photos, `proposals` turns
+those into rough maps, and `alignment` makes a map exact or rejects it. `locating` runs all four.
+"""

@@ -1,0 +1,72 @@
+"""SIFT features of a picture, whatever its colours, contrast and channel order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from inspector.structures.arrays import Array, Floats
+
+# A descriptor is 4 × 4 cells of 8 directions. A mirror reverses its rows and its directions.
+_MIRRORED = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
+_LEAST_SIDE = 16  # px
+
+
+class Features(NamedTuple):
+    frames: Floats  # (N, 4) x, y and diameter in px of the full image, and angle in degrees
+    descriptors: Floats  # (N, 128) of unit length
+
+    def both_ways(self) -> Floats:
+        """(2N, 128) the descriptors, and then those that the mirrored picture would have."""
+        return np.vstack([self.descriptors, self.descriptors[:, _MIRRORED]])
+
+
+def grey_of(picture: Array) -> Array:
+    """uint8 (H, W) from (H, W, 3). The channels weigh alike, so BGR gives what RGB gives."""
+    return cv2.transform(picture, np.full((1, 3), 1 / 3))
+
+
+def shrunk(picture: Array, side: float) -> Array:
+    """With a longer side of at most `side` px."""
+    return scaled(picture, *[min(side / max(picture.shape[:2]), 1)] * 2)
+
+
+def scaled(picture: Array, along_x: float, along_y: float) -> Array:
+    height, width = picture.shape[:2]
+    size = max(round(width * along_x), 1), max(round(height * along_y), 1)
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
+def detect(grey: Array, size: Array, count: int) -> Features:
+    """At most `count` features of `grey` (h, w), which stands for an image of `size` (W, H)."""
+    found: Sequence[cv2.KeyPoint] = ()
+    descriptors = None
+    if min(grey.shape) >= _LEAST_SIDE:
+        sift = cv2.SIFT.create(count * 3 // 2, contrastThreshold=0.02, enable_precise_upscale=True)
+        found, descriptors = sift.detectAndCompute(_levelled(grey), None)
+    if descriptors is None:
+        return Features(np.empty((0, 4), np.float32), np.empty((0, 128), np.float32))
+    table = np.array([(*point.pt, point.size, point.angle, point.response) for point in found])
+    # Larger features outlast shrinking and blur.
+    best = np.argsort(-table[:, 4] * np.sqrt(table[:, 2]), kind="stable")[:count]
+    zoom = np.divide(size, grey.shape[::-1])
+    frames = (table[best, :4] + [0.5, 0.5, 0, 0]) * [*zoom, np.sqrt(zoom.prod()), 1]
+    shares = descriptors[best] / np.maximum(descriptors[best].sum(axis=1, keepdims=True), 1)
+    return Features(frames.astype(np.float32), np.sqrt(shares))  # RootSIFT
+
+
+def _levelled(grey: Array) -> Array:
+    """With about the same contrast everywhere, so that dull parts get their share of features."""
+    values = grey.astype(np.float32)
+    coarse = scaled(values, 1 / 8, 1 / 8)
+
+    def around(small: Array) -> Array:
+        return cv2.resize(cv2.GaussianBlur(small, (0, 0), 3), grey.shape[::-1])
+
+    detail = values - around(coarse)
+    spread = np.sqrt(around(scaled(detail * detail, 1 / 8, 1 / 8)))
+    levelled: Array = (128 + 56 * detail / (spread + 0.3 * spread.mean() + 1)).clip(0, 255)
+    return levelled.astype(np.uint8)

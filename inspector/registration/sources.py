@@ -1,0 +1,141 @@
+"""A dataset's photos as registration needs them, and their index, which is kept in the cache."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import zipfile
+from collections.abc import Generator
+from contextlib import closing, suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from inspector.common.errors import ImageError, InspectorError
+from inspector.common.parallel import Progress, map_chunks
+from inspector.common.writing import replacing
+from inspector.datasets import Dataset
+from inspector.datasets.cache import cache_folder
+from inspector.registration.features import Features, detect, grey_of, shrunk
+from inspector.registration.index import Entries, FeatureIndex, Vocabulary
+from inspector.structures.arrays import Array
+from inspector.structures.images import decode_image, read_header
+
+MAX_INDEXED = 200_000  # images
+
+_VERSION = 1  # of the cached index; raise it when features or their filing change
+_KEPT_INDEXES = 8
+_SIDE = 400  # px at which an ordinary photo is indexed
+_LEAST_ZOOM, _MOST_SIDE = 0.4, 2000  # a larger one is served in crops, and so needs its detail
+_ALL_FEATURES = 2_000_000  # shared out among the images, within the next two bounds
+_FEWEST, _MOST = 200, 700  # features for each `_SIDE`² px
+_EXAMPLES = 200  # images that the vocabulary is learnt from
+_IMAGES_A_CHUNK = 16
+
+
+class Sources:
+    def __init__(self, data: Dataset, progress: Progress | None = None) -> None:
+        self.data, self._progress = data, progress
+        self.picture = lru_cache(maxsize=16)(self._picture)
+        self.features = lru_cache(maxsize=16)(self._features)
+
+    @cached_property
+    def index(self) -> FeatureIndex:
+        if len(self.data) > MAX_INDEXED:
+            raise InspectorError(
+                f"searching {len(self.data):,} images passes the limit of {MAX_INDEXED:,};"
+                " select a part of the dataset, or give each sample its file's `path`"
+            )
+        path = cache_folder().with_name("features") / f"{self._stamp()}.npz"
+        with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            return _load(path)
+        index = self._build()
+        with suppress(OSError, InspectorError):  # a full or read-only cache only costs time
+            _store(path, index)
+        return index
+
+    def _picture(self, image: int, side: float = 2 * _MOST_SIDE) -> Array | None:
+        """uint8 (h, w, 3) RGB, at least `side` px long if the file is. None if it is unreadable."""
+        with suppress(ImageError):
+            content = self.data.image_bytes(image)
+            header = read_header(content)
+            if header[:2] == tuple(self.data.sizes[image]):
+                shrink = max(n for n in (1, 2, 4, 8) if n == 1 or max(header[:2]) >= n * side)
+                return decode_image(content, shrink=shrink, header=header)
+        return None
+
+    def _features(self, image: int, detail: float = 1, density: int = _MOST) -> Features:
+        """`detail` multiplies the side at which it is looked at."""
+        size = self.data.sizes[image]
+        side = min(max(_SIDE, _LEAST_ZOOM * size.max()) * detail, _MOST_SIDE)
+        picture = self._picture(image, side)
+        grey = np.zeros((1, 1), np.uint8) if picture is None else shrunk(grey_of(picture), side)
+        return detect(grey, size, round(density * max(grey.size / _SIDE**2, 1)))
+
+    def _build(self) -> FeatureIndex:
+        count = len(self.data)
+        density = int(np.clip(_ALL_FEATURES / count, _FEWEST, _MOST))
+        chosen = np.unique(np.linspace(0, count - 1, _EXAMPLES).astype(int)).tolist()
+        examples: dict[int, Features] = {}
+        entries: list[Entries] = []
+
+        def described(_: None, images: list[int]) -> list[Features]:
+            return [examples.get(at) or self._features(at, 1, density) for at in images]
+
+        def each(images: list[int]) -> closing[Generator[list[Features]]]:
+            starts = range(0, len(images), _IMAGES_A_CHUNK)
+            chunks = (images[start : start + _IMAGES_A_CHUNK] for start in starts)
+            return closing(map_chunks(described, None, chunks))
+
+        def report() -> None:
+            if self._progress:
+                self._progress(max(len(examples), len(entries)), count)
+
+        with each(chosen) as chunks:
+            for chunk in chunks:
+                examples.update(zip(chosen[len(examples) :], chunk, strict=False))
+                report()
+        vocabulary = Vocabulary.learn(list(examples.values()), count)
+        with each(list(range(count))) as chunks:
+            for chunk in chunks:
+                entries += map(vocabulary.entries, chunk)
+                report()
+        return FeatureIndex.of(vocabulary, entries)
+
+    def _stamp(self) -> str:
+        """Changes with the image files, and not with the labels."""
+        digest = hashlib.sha256(f"{_VERSION}".encode() + self.data.sizes.tobytes())
+        images = self.data.tables.images
+        for path, holder in zip(
+            *(images[n].to_pylist() for n in ("path", "label_file")), strict=True
+        ):
+            digest.update(ascii((path, _written(path) or _written(holder))).encode())
+        return digest.hexdigest()[:32]
+
+
+def _written(path: str) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        status = os.stat(path)  # noqa: PTH116
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _load(path: Path) -> FeatureIndex:
+    with np.load(path) as stored:
+        vocabulary = Vocabulary(stored["mean"], stored["words"], stored["planes"])
+        columns = [stored[name] for name in ("offsets", "images", "signatures", "frames")]
+    with suppress(OSError):
+        path.touch()  # so that `_store` sees it as recently used
+    return FeatureIndex(vocabulary, *columns)
+
+
+def _store(path: Path, index: FeatureIndex) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    arrays = vars(index.vocabulary) | vars(index)
+    del arrays["vocabulary"]
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+    by_age = sorted(path.parent.glob("*.npz"), key=lambda other: -other.stat().st_mtime)
+    for stale in by_age[_KEPT_INDEXES:]:
+        stale.unlink()
