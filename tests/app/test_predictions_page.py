@@ -38,7 +38,7 @@ def test_the_sample_leads_with_recall_by_outcome_and_its_remedy(result):
     assert set(captions(app)) == {"Missed"}
     heading = app.header[0].value
     app = settled(app.button(key="apply-remedy").click().run())
-    assert app.session_state["session"].recipe.steps[1].width > 192
+    assert "centernet" in app.session_state["session"].recipe.encoders
     assert app.header[0].value == heading  # the model was trained as before
 
 

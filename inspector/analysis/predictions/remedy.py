@@ -32,12 +32,14 @@ def missed_and_undertrained(result: Evaluation) -> Ints:
 def remedy(
     result: Evaluation, executor: Executor | None = None, progress: Progress | None = None
 ) -> Remedy | None:
-    """The first of `suggest` that trains some of those objects."""
+    """The first of `suggest` that trains most of those objects, or else the nearest to that."""
     if result.outcomes is None or not len(wanted := missed_and_undertrained(result)):
         return None
-    pipeline = result.outcomes.pipeline
+    pipeline, best = result.outcomes.pipeline, None
     for suggestion in suggest(pipeline, executor=executor, progress=progress):
         after = outcomes(pipeline.with_recipe(suggestion.recipe), executor=executor)
-        if regained := int(np.isin(wanted, after.trained).sum()):
-            return Remedy(suggestion, regained)
-    return None
+        if (regained := int(np.isin(wanted, after.trained).sum())) > (best.regained if best else 0):
+            best = Remedy(suggestion, regained)
+        if 2 * regained > len(wanted):
+            break
+    return best

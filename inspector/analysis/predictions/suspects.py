@@ -21,7 +21,7 @@ KINDS = MISSING, WRONG_CLASS, BAD_BOX, SPURIOUS = (
     *("missing-label", "wrong-class", "bad-box", "spurious-label"),
 )
 
-_LEAST = 0.02  # suspicion that is worth a row
+_LEAST = 0.15  # suspicion that is worth a row
 _CLOSE = 0.8  # IoU from which a box is never called bad
 _PLAIN_SIZE = 48  # px, above which size no longer makes an object easier to see
 _MOST_TO_FIT = 100_000

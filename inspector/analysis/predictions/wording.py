@@ -66,7 +66,7 @@ def scope(result: Evaluation) -> str:
     splits = [name for name in data.images["split"].take(images).unique() if name]
     parts = [f"Images counted: {len(images):,}{f' in {listed(splits)}' if splits else ''}."]
     if unseen := len(np.setdiff1d(images, result.predicted.covered)):
-        parts.append(f"With no prediction at all, so their objects are missed: {unseen:,}.")
+        parts.append(f"The model found nothing in {unseen:,} of them, or did not see them.")
     if result.rotated:
         parts.append("IoU is that of the rotated boxes.")
     return " ".join(parts)

@@ -54,7 +54,7 @@ def beside_crops(session: Session, result: Evaluation, width: int, default: Pick
 
         if shown:
             tiles = [_tile(result, case) for case in shown]
-            gallery(tiles, key="cases", on_click=open_case, width=150)
+            gallery(tiles, key="cases", on_click=open_case, width=165)
         st.caption(_KEY if shown else "There are none at this threshold.")
 
 
@@ -63,6 +63,8 @@ def picked(result: Evaluation, pick: Pick) -> tuple[str, pd.DataFrame]:
     """A title, and a row a crop: image, object, prediction and word."""
     objects = result.objects.reset_index().rename(columns={"status": "word"})
     objects = objects.iloc[(-result.data.area[objects["object"]]).argsort(kind="stable")]
+    if result.outcomes:  # those that the headline counts come first
+        objects = objects.sort_values("outcome", kind="stable")
     unfound = objects[objects["word"].isin(_FAULTS)]
     predictions = result.predictions.reset_index().rename(columns={"status": "word"})
     predictions = predictions.sort_values("score", ascending=False, kind="stable")

@@ -38,7 +38,7 @@ def statuses(session: Session, result: Evaluation) -> None:
 
 def suspects(session: Session, result: Evaluation) -> None:
     with beside_crops(session, result, 280, ("suspect",)) as pick:
-        with entries(230):
+        with entries(175):
             _line(session, pick, "All, likeliest first", len(result.suspects), "suspect")
             for kind, count in result.suspects["kind"].value_counts(sort=False).items():
                 _line(session, pick, wording.TITLES[str(kind)], count, "suspect", str(kind))

@@ -163,7 +163,7 @@ def test_an_image_without_predictions_counts_only_in_a_split_that_has_some():
     data = dataset(image(box, split="train"), image(box, split="val"), image(box, split="val"))
     result = evaluated(data, [(1, "0", *box, 0.9)])
     assert result.objects["status"].to_dict() == {1: "found", 2: "missed"}
-    assert "their objects are missed: 1" in wording.scope(result)
+    assert "found nothing in 1 of them" in wording.scope(result)
 
 
 def test_predictions_follow_an_edited_dataset():
@@ -193,7 +193,7 @@ def test_planted_errors_come_first_each_under_its_kind():
     assert top["kind"].tolist() == ["missing-label", "wrong-class", "bad-box", "spurious-label"]
     assert top["object"].tolist() == [pd.NA, 4, 9, 19]
     assert top["prediction"].tolist() == [0, 5, 10, pd.NA]
-    assert top["score"].min() > 0.5 > 0.2 > suspects["score"][4:].max()
+    assert top["score"].min() > 0.5 and len(suspects) == 4
     assert suspects["score"].is_monotonic_decreasing
 
 
