@@ -5,6 +5,7 @@ from inspector.analysis.coverage.comparison import compare
 from inspector.analysis.coverage.scan import coverage
 from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.coverage.summary import Summary
+from inspector.analysis.predictions import evaluate, open_predictions
 from inspector.analysis.suggestions.anchors import fit_anchors
 from inspector.analysis.suggestions.changes import suggest
 from inspector.checks import check
@@ -29,10 +30,12 @@ __all__ = [
     "concat",
     "connect",
     "coverage",
+    "evaluate",
     "export",
     "fit_anchors",
     "from_frames",
     "open_dataset",
+    "open_predictions",
     "outcomes",
     "pack",
     "presets",

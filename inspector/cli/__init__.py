@@ -19,7 +19,7 @@ from inspector.cli.options import errors, plain
 from inspector.common.errors import InspectorError
 
 COMMANDS = (
-    *("app", "check", "trace", "coverage", "anchors", "audit"),
+    *("app", "check", "trace", "coverage", "anchors", "evaluate", "audit"),
     *("batch", "render", "report", "convert", "pack"),
 )
 COULD_NOT_RUN = 2
