@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from inspector.app.overview import attributes, classes, opening, shapes, totals
+from inspector.app.overview import attributes, classes, geometry, opening, shapes, totals
 from inspector.app.overview.view import OverviewView
 from inspector.app.state.session import current
 from inspector.app.widgets.errors import show_empty
@@ -16,8 +16,11 @@ if not session.has_data:
 data = session.data
 totals.totals(data)
 if len(data.boxes):
+    geometry.pixels(data)
     classes.histogram(data, OverviewView(session))
+    geometry.keypoints(data)
     shapes.boxes(data)
+    geometry.angles(data)
     attributes.attributes(data)
     attributes.tracks(data)
 else:

@@ -14,7 +14,15 @@ def test_it_stays_small(samples):
 
 
 @pytest.mark.parametrize(
-    ("name", "format"), [("scenes", "coco"), ("signs", "textlist"), ("lanes", "lanelist")]
+    ("name", "format"),
+    [
+        ("scenes", "coco"),
+        ("signs", "textlist"),
+        ("lanes", "lanelist"),
+        ("poses", "yolo"),
+        ("harbour", "yolo"),
+        ("land", "masks"),
+    ],
 )
 def test_the_clean_sets_have_no_error_or_warning(samples, name, format):
     data = open_dataset(samples / name)

@@ -21,17 +21,18 @@ LEAST_FACTOR = 4  # from the median, so that a very uniform class has no outlier
 
 
 def box_findings(data: Dataset) -> Iterator[Finding]:
-    has_area = (boxes.sides(data.boxes) > 0).all(axis=1)
+    has_area = (data.sides > 0).all(axis=1)
     is_region = ~np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS])
     for row in np.flatnonzero(is_region & ~has_area).tolist():
         yield Finding.on_object("empty-box", data, row, f"the box is {_size_text(data, row)}")
     yield from _past_the_edge(data)
     yield from (fractions := list(_fractions(data)))
     trained = is_region & has_area & ~data.crowd & ~data.ignore
-    tiny = trained & (boxes.sides(data.boxes).min(axis=1) <= TINY_SIDE) & (not fractions)
+    tiny = trained & (data.sides.min(axis=1) <= TINY_SIDE) & (not fractions)
     for row in np.flatnonzero(tiny).tolist():
         yield Finding.on_object("tiny-box", data, row, f"the box is {_size_text(data, row)}")
-    yield from _outliers(data, np.flatnonzero(trained & ~tiny))
+    if not data.is_semantic:  # all that an image shows of a class has no usual size or shape
+        yield from _outliers(data, np.flatnonzero(trained & ~tiny))
 
 
 def _past_the_edge(data: Dataset) -> Iterator[Finding]:
@@ -59,7 +60,7 @@ def _fractions(data: Dataset) -> Iterator[Finding]:
 def _outliers(data: Dataset, rows: Ints) -> Iterator[Finding]:
     """Sizes are taken as shares of the image, so that a mix of resolutions raises no alarm."""
     rows = rows[data.sizes[data.image_of[rows]].all(axis=1)]
-    width, height = np.log(boxes.sides(data.boxes[rows])).T
+    width, height = np.log(data.sides[rows]).T
     frame = np.log(data.sizes[data.image_of[rows]].prod(axis=1))
     for code, values, words in (
         ("size-outlier", (width + height - frame) / 2, ("smaller", "larger")),
@@ -84,5 +85,5 @@ def _far_out(values: Floats, classes: Ints) -> tuple[Ints, Floats]:
 
 
 def _size_text(data: Dataset, row: int) -> str:
-    width, height = boxes.sides(data.boxes[row])
+    width, height = data.sides[row]
     return f"{width:.4g} × {height:.4g} px"

@@ -10,7 +10,7 @@ import numpy as np
 from inspector.checks.finding import Finding
 from inspector.common.errors import DatasetError
 from inspector.datasets import Dataset
-from inspector.structures import boxes
+from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.polygons import ShapeKind
 
@@ -70,6 +70,11 @@ def _shapes_agree(data: Dataset, earlier: Ints, later: Ints) -> Bools:
     agree &= ~shaped | (areas[0] >= SAME_SHAPE * areas[1])
     for pair in np.flatnonzero(agree & shaped & ~outlined):
         agree[pair] = _masks_agree(data, earlier[pair], later[pair])
+    kinds = data.kinds[earlier], data.kinds[later]
+    boxlike = np.isin(kinds, [ShapeKind.BOX, ShapeKind.ROTATED]).all(axis=0)
+    if len(turned := np.flatnonzero(boxlike & (np.array(kinds) == ShapeKind.ROTATED).any(axis=0))):
+        overlaps = rectangles.iou(data.corners_of(earlier[turned]), data.corners_of(later[turned]))
+        agree[turned] = overlaps >= SAME_SHAPE
     return agree
 
 

@@ -12,6 +12,7 @@ from inspector.checks.boxes import box_findings
 from inspector.checks.classes import class_findings
 from inspector.checks.codes import CODES
 from inspector.checks.finding import Finding
+from inspector.checks.keypoints import keypoint_findings
 from inspector.checks.pictures import Likeness, copy_findings, examine_pictures
 from inspector.checks.repeats import repeat_findings
 from inspector.checks.shapes import shape_findings
@@ -45,6 +46,7 @@ def check(
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
     found = [Finding(**row) for row in data.tables.findings.to_pylist()]
     found += [*box_findings(data), *repeat_findings(data), *class_findings(data)]
+    found += keypoint_findings(data)
     step = _PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
     chunks = [range(start, min(start + step, len(data))) for start in range(0, len(data), step)]
     likenesses: list[Likeness] = []

@@ -26,7 +26,7 @@ def convert(
     data: Dataset,
     out: NewFolder,
     to: Annotated[
-        LabelFormat, typer.Option(help="yolo holds boxes, and yolo-seg outlines.")
+        LabelFormat, typer.Option(help="yolo holds boxes alone, and masks a class for each pixel.")
     ] = "coco",
     repair: Annotated[
         bool,
@@ -34,7 +34,7 @@ def convert(
     ] = False,
     labels_only: Annotated[bool, typer.Option("--labels-only", help="Copy no images.")] = False,
 ) -> None:
-    """Write a dataset to a new folder as COCO or YOLO."""
+    """Write a dataset to a new folder as COCO, YOLO or semantic masks."""
     with progress_bar("Copying images") as progress:
         changes = export(data, out, to, repair=repair, images=not labels_only, progress=progress)
     print_changes(changes, out)

@@ -142,6 +142,15 @@ class Dataset:
         return bool((self.kinds == ShapeKind.ROTATED).any())
 
     @cached_property
+    def is_semantic(self) -> bool:
+        """Whether its labels are a class for each pixel, as masks and panoptic segments are."""
+        are_masks = bool(len(self.kinds)) and bool((self.kinds == ShapeKind.MASK).all())
+        if not are_masks or {"masks", "coco-panoptic"} & set(self.format.split("+")):
+            return are_masks
+        pairs = self.image_of * len(self.class_names) + self.classes  # as after `pack`
+        return self.format == "shards" and len(np.unique(pairs)) == len(pairs)
+
+    @cached_property
     def sides(self) -> Floats:
         """(N, 2) px: width and height or, of a rotated box, its long and short side."""
         sides = boxes.sides(self.boxes)

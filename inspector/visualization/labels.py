@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+import cv2
 import numpy as np
 
 from inspector.common.errors import DatasetError
@@ -13,7 +15,7 @@ from inspector.components.labelmaps import object_mask
 from inspector.datasets import Dataset
 from inspector.pipeline import Trace
 from inspector.structures.arrays import Bools, Floats, Ints
-from inspector.structures.polygons import ShapeKind, is_outlined
+from inspector.structures.polygons import ShapeKind
 from inspector.visualization.overlay import (
     VERTICES,
     Boxes,
@@ -25,15 +27,21 @@ from inspector.visualization.overlay import (
     Style,
     Text,
 )
-from inspector.visualization.styles import FATE_STYLES, class_color
+from inspector.visualization.skeletons import LAYERS as KEYPOINT_LAYERS
+from inspector.visualization.skeletons import skeleton_shapes
+from inspector.visualization.styles import FATE_STYLES, VOID_STYLE, class_color
 
 BOXES, POLYGONS, MASKS, LINES, POINTS = "Boxes", "Polygons", "Masks", "Lines", "Points"
 CLASSES, TRANSCRIPTIONS, DROPPED = "Classes", "Transcriptions", "Dropped"
+ROTATED, UPRIGHT, VOID = "Rotated boxes", "Upright boxes", "Void"
 
 _REGION_DASH = (6, 4)
 _MAX_TAGGED = 40  # objects
-# Their objects are words, lanes or turned boxes, of which an upright box says little.
-_SLANTED_FORMATS = ("ctw1500", "dota", "icdar", "lanelist", "textlist", "totaltext", "tusimple")
+# Their objects are words or lanes, of which an upright box says little.
+_SLANTED_FORMATS = (
+    *("ctw1500", "icdar", "paddleocr", "textlist", "totaltext"),
+    *("culane", "lanelist", "tusimple"),
+)
 
 
 @dataclass(frozen=True)
@@ -47,18 +55,28 @@ class _Label:
     kind: int
     rings: Sequence[Floats]
     mask: Callable[[], Bools]
+    sides: Floats  # (2,) px
+    keypoints: Floats  # (K, 3)
 
 
 def image_overlay(data: Dataset, index: int, rows: Ints | None = None) -> Overlay:
     """The objects of one image as written, or only those in `rows`."""
-    rows = data.rows_of(np.array([index]))[0] if rows is None else rows
-    polygons, texts = data.polygons(rows), data.texts(rows)
+    own = data.rows_of(np.array([index]))[0]
+    rows = own if rows is None else rows
+    polygons, texts, is_whole = data.polygons(rows), data.texts(rows), len(rows) == len(own)
+    sides, points = data.sides[rows], data.keypoints_of(rows)
     shapes: list[Shape] = []
     for at, row in enumerate(rows.tolist()):
         name, kind = data.class_names[data.classes[row]], polygons.kinds[at]
         mask = partial(data.mask, row)
-        label = _Label(row, name, texts[at], data.boxes[row], kind, polygons.rings(at), mask)
+        rings = polygons.rings(at)
+        label = _Label(
+            row, name, texts[at], data.boxes[row], kind, rings, mask, sides[at], points[at]
+        )
         shapes += _shapes(data, label)
+    with suppress(DatasetError):  # the image has no size to stretch it to
+        if is_whole and (void := data.void(index)) is not None:
+            shapes.append(Raster.of_mask(VOID, void, VOID_STYLE, hover="void: not trained on"))
     return _arranged(data, shapes)
 
 
@@ -73,7 +91,11 @@ def stage_overlay(
     data, now = trace.chunk.data, trace.stages[stage]
     objects, first = now.objects, now.scenes.span(now.position).start
     assert objects.polygons is not None and objects.uncut is not None
-    texts = data.texts(objects.row)
+    texts, sides = data.texts(objects.row), objects.sides
+    points = (
+        np.zeros((len(objects), 0, 3)) if objects.keypoints is None else objects.keypoints.triples
+    )
+    corners = None if objects.rotated is None else objects.rotated.corners()
     shapes: list[Shape] = []
     # A crop flattens what it cuts away against the picture's edge.
     for at in np.flatnonzero(objects.kept | (objects.visible > 0))[:most].tolist():
@@ -85,9 +107,13 @@ def stage_overlay(
             continue
         mask = partial(object_mask, now.scenes, first + at, data)
         rings = objects.polygons.rings(at)
-        label = _Label(row, name, texts[at], objects.boxes[at], kind, rings, mask)
+        if kind == ShapeKind.ROTATED and corners is not None:
+            rings = [corners[at]]
+        label = _Label(
+            row, name, texts[at], objects.boxes[at], kind, rings, mask, sides[at], points[at]
+        )
         own = list(_shapes(data, label, fates[at] if fates else None))
-        if is_outlined(kind) and objects.visible[at] < 1:
+        if kind == ShapeKind.POLYGON and objects.visible[at] < 1:
             own = _numbered_as_written(own, objects.uncut.rings(at))
         shapes += own
     overlay = _arranged(data, shapes)
@@ -102,24 +128,32 @@ def _shapes(data: Dataset, label: _Label, fate: str | None = None) -> Iterator[S
         style = FATE_STYLES[fate]
     elif data.crowd[row] or data.ignore[row]:
         style = replace(style, dash=_REGION_DASH)
-    size = f"{box[2] - box[0]:.4g} × {box[3] - box[1]:.4g} px"
+    size = "{:.4g} × {:.4g} px".format(*label.sides)
     lines = f"{label.name} · object {row}", text, " · ".join([size, *flags]), fate
     hover = "\n".join(filter(None, lines))
 
     tinted = replace(style, width=min(style.width, 1.5) if not fate else style.width, fill=0.22)
-    if is_outlined(label.kind):
+    mask = _readable(label.mask) if label.kind == ShapeKind.MASK else None
+    skeleton = data.skeletons.get(data.class_names[data.classes[row]])
+    if label.kind == ShapeKind.ROTATED:
+        yield Polyline(ROTATED, label.rings, replace(style, fill=0.08), row, hover, numbered=True)
+    elif label.kind == ShapeKind.POLYGON:
         yield Polyline(POLYGONS, label.rings, tinted, row, hover, numbered=True)
     elif label.kind == ShapeKind.LINE:
         line = replace(style, width=3)
         yield Polyline(LINES, label.rings, line, row, hover, closed=False, numbered=True)
-    elif label.kind == ShapeKind.POINTS:
+    elif label.kind == ShapeKind.POINTS and not skeleton:
         yield Points(POINTS, np.concatenate(label.rings), style, row, hover)
-    elif label.kind == ShapeKind.MASK and (mask := _readable(label.mask)) is not None:
+    elif mask is not None:
         yield Raster.of_mask(MASKS, mask, replace(style, fill=0.4), row, hover)
     frame = style if label.kind == ShapeKind.BOX else replace(style, width=1)
-    yield Boxes(BOXES, box[None], frame, row, hover)
+    yield Boxes(UPRIGHT if label.kind == ShapeKind.ROTATED else BOXES, box[None], frame, row, hover)
+    if skeleton and len(label.keypoints):
+        yield from skeleton_shapes(label.keypoints, skeleton, row)
 
     left, top, bottom = _tag_place(label, bool(text))
+    if data.is_semantic and mask is not None and mask.any():
+        left, top = _deepest(mask)
     name = " · ".join([label.name, *([fate] if fate else flags[:1])])
     named = not text or len(data.class_names) > 1 or bool(fate)
     if named:
@@ -135,6 +169,16 @@ def _tag_place(label: _Label, is_word: bool) -> tuple[float, float, float]:
         points = label.rings[0]
         x1, y1 = points[points.sum(axis=1).argmin()].tolist()
     return x1, y1, y2
+
+
+def _deepest(mask: Bools) -> tuple[float, float]:
+    """The point that is furthest inside a region, since its box's corner may be in another."""
+    step = max(mask.shape) // 512 + 1
+    small = np.pad(mask[::step, ::step] if mask[::step, ::step].any() else mask, 1)
+    depths = cv2.distanceTransform(small.astype(np.uint8), cv2.DIST_L1, 3)
+    y, x = np.unravel_index(depths.argmax(), depths.shape)
+    scale = mask.shape[1] / (small.shape[1] - 2)
+    return float(x - 0.5) * scale, float(y - 0.5) * scale
 
 
 def _readable(mask: Callable[[], Bools]) -> Bools | None:
@@ -154,12 +198,23 @@ def _numbered_as_written(shapes: list[Shape], contour: Sequence[Floats]) -> list
 
 def _arranged(data: Dataset, shapes: list[Shape]) -> Overlay:
     """In layers, with those hidden that would add more clutter than meaning."""
-    order = [MASKS, POLYGONS, LINES, POINTS, BOXES, DROPPED, CLASSES, TRANSCRIPTIONS]
+    figures = [MASKS, POLYGONS, ROTATED, LINES, POINTS]
+    order = [
+        VOID,
+        *figures,
+        UPRIGHT,
+        BOXES,
+        DROPPED,
+        *KEYPOINT_LAYERS.values(),
+        CLASSES,
+        TRANSCRIPTIONS,
+    ]
     overlay = Overlay(sorted(shapes, key=lambda shape: order.index(shape.layer)))
-    framed = {shape.object for shape in shapes if shape.layer == BOXES}
-    drawn = {shape.object for shape in shapes if shape.layer in order[:4]}
-    if data.format in _SLANTED_FORMATS and framed <= drawn:
+    framed = {shape.object for shape in shapes if shape.layer in (BOXES, UPRIGHT)}
+    drawn = {shape.object for shape in shapes if shape.layer in figures}
+    is_slanted = data.format in _SLANTED_FORMATS or data.is_semantic
+    if is_slanted and framed <= drawn:
         overlay = overlay.hiding(BOXES)
     if len(data.class_names) == 1 or len(framed) > _MAX_TAGGED:
         overlay = overlay.hiding(CLASSES)
-    return overlay.hiding(VERTICES)
+    return overlay.hiding(VERTICES, UPRIGHT)

@@ -34,6 +34,12 @@ ANCHOR_STYLES = {
     NEGATIVE: Style("#3d9bff", width=1, dash=(5, 3), marker="x", radius=2.5),
     IGNORED: Style("#c4c8cf", width=1, dash=(1, 3), marker="square", radius=2),
 }
+SIDE_STYLES = {
+    "left": Style("#35c4ff", marker="circle"),
+    "right": Style("#ff9d2e", marker="square", radius=3),
+    "": Style("#f2f2f2", width=1.5, marker="diamond", radius=3),
+}
+VOID_STYLE = Style("#9aa0a6", fill=0.55)
 
 _FIRST_COLORS = (
     *("#3d9bff", "#ff8a3d", "#2ecc8f", "#f25c9b", "#a883ff", "#f2c230", "#22c7dd", "#f0524f"),

@@ -4,12 +4,15 @@ import shutil
 import sys
 from pathlib import Path
 
-from sample_data.draw import defects, lanes, scenes, signs
+from sample_data.draw import defects, harbour, land, lanes, poses, scenes, signs
 
 WRITERS = {
     "scenes": scenes.write,
     "signs": signs.write,
     "lanes": lanes.write,
+    "poses": poses.write,
+    "harbour": harbour.write,
+    "land": land.write,
     "defects": defects.write,
 }
 

@@ -1,12 +1,13 @@
 """The awkward datasets in tests/cases, and the public ones where they are at hand."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from inspector.checks import check
+from inspector import check, export
 from inspector.common.errors import InspectorError
 from inspector.datasets import open_dataset
 
@@ -20,7 +21,7 @@ def matching_rows(data, image, expected, tolerance):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_case(case):
+def test_case(case, tmp_path):
     expected = json.loads((case / "expected.json").read_bytes())
     if expected["error"]:
         with pytest.raises(InspectorError, match=expected["error"]):
@@ -28,18 +29,36 @@ def test_case(case):
         return
     data = open_dataset(case / expected["entry"])
     assert (data.format, len(data)) == (expected["format"], expected["images"])
+    assert set(expected["findings"]) <= set(check(data)["code"])
+    assert_holds(data, expected)
+    for to in expected.get("round_trip", ()):
+        export(data, tmp_path / to, to)
+        assert_holds(open_dataset(tmp_path / to), expected)
+
+
+def assert_holds(data, expected):
     assert len(data.objects) == len(expected["objects"])
+    near = partial(np.allclose, rtol=0, atol=expected["tolerance"])
     for item in expected["objects"]:
         (row,) = matching_rows(data, item["image"], item, expected["tolerance"])
-        if "text" in item:
-            assert data.objects["text"][row] == item["text"]
+        for name in {"text", "crowd", "ignore", "track"} & item.keys():
+            assert data.objects[name][row] == item[name]
+        for name, value in item.get("attributes", {}).items():
+            assert data.attributes[name][row] == value
         if "mask_area" in item:
             assert data.mask(row).sum() == item["mask_area"]
-    assert set(expected["findings"]) <= set(check(data)["code"])
+        if "corners" in item:
+            assert any(near(np.roll(data.corners(row), n, 0), item["corners"]) for n in range(4))
+        if "keypoints" in item:
+            assert near(data.keypoints(row), item["keypoints"])
+    for image, split in expected.get("splits", {}).items():
+        own = [Path(path).match(image) for path in data.images["path"]]
+        assert data.images["split"][own].tolist() == [split]
 
 
 def test_public_datasets(real):
-    for record in json.loads((real / "expected.json").read_bytes()).values():
+    lists = (json.loads(path.read_bytes()) for path in real.glob("expected*.json"))
+    for record in (record for own in lists for record in own.values()):
         for expected in (record, *record.get("other_entries", ())):
             data = open_dataset(real / expected["entry"])
             counts = {name: n for name, n in data.objects["label"].value_counts().items() if n}

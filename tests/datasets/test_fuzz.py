@@ -7,6 +7,8 @@ import os
 import random
 import re
 from contextlib import suppress
+from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -14,10 +16,23 @@ import pytest
 from inspector import check, export
 from inspector.common.errors import InspectorError
 from inspector.datasets import files, open_dataset
+from inspector.datasets.writers import LabelFormat
+from inspector.visualization.labels import image_overlay
 from tests.datasets.trees import TREES, as_bytes, write
 
-ROUNDS = int(os.environ.get("INSPECTOR_FUZZ", 40))
+ROUNDS = int(os.environ.get("INSPECTOR_FUZZ", 24))
 TOKEN = re.compile(rb'"[^"\n]*"|[\w.+-]+|\[[^\[\]]*\]')
+CASES = Path(__file__).parents[1] / "cases"
+# Beside a plain tree for each format, those with keypoints and rotated boxes.
+GEOMETRY = {
+    "coco-keypoints": "coco",
+    "coco-cvat-rotation": "coco",
+    "yolo-pose": "yolo",
+    "yolo-obb-corners": "yolo",
+    "voc-robndbox": "voc",
+    "voc-polygon": "voc",
+    "cvat-grouped-polygons": "cvat",
+}
 ODDITIES = [
     *(
         b"NaN",
@@ -75,10 +90,20 @@ def damaged(content, rng):
     return content
 
 
+def tree_of(kind):
+    if kind in TREES:
+        return {name: as_bytes(content) for name, content in TREES[kind].items()}
+    top = CASES / kind / "data"
+    paths = sorted(top.rglob("*.*"), key=lambda path: (path.suffix == ".png", path))
+    return {str(path.relative_to(top)): path.read_bytes() for path in paths}
+
+
 def use(data, out):
     assert np.isfinite(data.boxes).all()
     assert np.isfinite(data.area).all()
     assert np.isfinite(data.polygons(np.arange(len(data.boxes))).points).all()
+    assert np.isfinite(data.corners_of(np.arange(len(data.boxes)))).all()
+    assert np.isfinite(data.keypoints_of(np.arange(len(data.boxes)))).all()
     assert len(data.objects) == len(data.boxes)
     assert check(data, pixels=False)["message"].notna().all()
     assert data.fingerprint
@@ -89,6 +114,7 @@ def use(data, out):
         with suppress(InspectorError):
             assert data.mask(row).shape[::-1] == tuple(data.sizes[data.image_of[row]])
     for index in range(len(data)):
+        image_overlay(data, index)
         with suppress(InspectorError):
             assert data.read_image(index, alpha=True).shape[1::-1] == tuple(data.sizes[index])
         with suppress(InspectorError):
@@ -96,10 +122,10 @@ def use(data, out):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("format", TREES)
-def test_damaged_files(folder, monkeypatch, format):
+@pytest.mark.parametrize("kind", [*TREES, *GEOMETRY])
+def test_damaged_files(folder, monkeypatch, kind):
     monkeypatch.setattr(files, "CLOCK_TICK_NS", 0)
-    tree = {name: as_bytes(content) for name, content in TREES[format].items()}
+    format, tree = GEOMETRY.get(kind, kind), tree_of(kind)
     survivors = 0
     for seed in range(ROUNDS):
         rng = random.Random(seed)
@@ -110,6 +136,6 @@ def test_damaged_files(folder, monkeypatch, format):
             data = open_dataset(folder, **options)
         except InspectorError:
             continue
-        use(data, folder.parents[1] / f"{seed}.{rng.choice(['coco', 'yolo-seg'])}")
+        use(data, folder.parents[1] / f"{seed}.{rng.choice(get_args(LabelFormat))}")
         survivors += 1
     assert survivors

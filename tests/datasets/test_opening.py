@@ -190,7 +190,7 @@ class TestRoot:
         try:
             assert not os.path.exists(opened({}, root=folder).path(0))  # noqa: PTH110
         except DatasetError:
-            assert format == "yolo"
+            assert format in ("yolo", "masks")
         near = [os.path.realpath(path) for path in listed if str(folder.parents[1]) in str(path)]
         assert near
         assert all(path.startswith(str(folder)) for path in near)

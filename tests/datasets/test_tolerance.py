@@ -16,7 +16,7 @@ SAVINGS = {
     "blank lines": lambda text: ("\n" + text.replace("\n", " \n\n")).encode(),
     "no last line end": lambda text: text.rstrip().encode(),
 }
-LINE_FORMATS = sorted(set(TREES) - {"coco", "voc", "labelme", "cvat"})
+LINE_FORMATS = sorted(set(TREES) - {"coco", "coco-panoptic", "masks", "voc", "labelme", "cvat"})
 
 
 def assert_whole(data, format):
@@ -46,7 +46,7 @@ def test_upper_case_names_in_an_awkward_folder_full_of_litter(folder, format):
     assert codes(data) == []
 
 
-@pytest.mark.parametrize("format", TREES)
+@pytest.mark.parametrize("format", sorted(TREES.keys() - {"masks"}))
 def test_the_label_file_opens_alone_and_the_folder_stays_untouched(opened, folder, format):
     assert_whole(opened(TREES[format], next(iter(TREES[format]))), format)
     assert {path for path in folder.rglob("*") if path.is_file()} == {

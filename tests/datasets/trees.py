@@ -144,6 +144,43 @@ TREES = {
         + "\n",
         "clips/a.png": PICTURE,
     },
+    "masks": {
+        "masks/a.png": png(LANES),
+        "classes.txt": "0: bg\n20: cup\n70: plate",
+        "images/a.png": PICTURE,
+    },
+    "coco-panoptic": {
+        "panoptic_val.json": coco()
+        | {
+            "annotations": [
+                {
+                    "image_id": 1,
+                    "file_name": "a.png",
+                    "segments_info": [
+                        {"id": 20 * 256, "category_id": 1},
+                        {"id": 70 * 256, "category_id": 2},
+                    ],
+                }
+            ]
+        },
+        "panoptic_val/a.png": png(np.dstack([LANES * 0, LANES, LANES * 0])),
+        "val/a.png": PICTURE,
+    },
+    "mot": {
+        "gt/gt.txt": "1,1,5,7,20,24,1,1,1\n1,2,33,13,24,30,0,3,0.5\n",
+        "seqinfo.ini": "[Sequence]\nimDir=img1\nimWidth=64\nimHeight=48\nimExt=.png\n",
+        "img1/a.png": PICTURE,
+    },
+    "visdrone": {
+        "annotations/a.txt": "4,6,20,24,1,4,0,0\n32,12,24,30,0,0,0,0\n",
+        "images/a.png": PICTURE,
+    },
+    "culane": {"clip/a.lines.txt": "4 6 24 30 \n32 12 56 42 \n", "clip/a.png": PICTURE},
+    "paddleocr": {
+        "Label.txt": 'set/a.png\t[{"transcription": "Café", "points": [[4, 6], [24, 6], [24, 30]]},'
+        ' {"transcription": "###", "points": [[32, 12], [56, 12], [56, 42]]}]\n',
+        "a.png": PICTURE,
+    },
     "boxlist": {"train.txt": "images/a.png 4,6,24,30,0 32,12,56,42,1\n", "images/a.png": PICTURE},
     "lanelist": {
         "train.txt": "image/a.png binary/a.png instance/a.png\n",

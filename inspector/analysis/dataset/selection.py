@@ -11,12 +11,14 @@ import pandas as pd
 
 from inspector.analysis.dataset.histograms import GRID_SIDE, grid_cells
 from inspector.analysis.dataset.statistics import (
+    angles,
     attribute_texts,
     box_shapes,
     objects_an_image,
     regions,
 )
 from inspector.datasets import Dataset
+from inspector.datasets.documents import passes
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 
@@ -40,6 +42,9 @@ class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
     max_size: float | None = None
     min_aspect: float | None = None  # width over height
     max_aspect: float | None = None
+    min_angle: float | None = None  # degrees, of a rotated box
+    max_angle: float | None = None
+    keypoint: str = ""  # the name of one that is labelled
     cell: Annotated[int, msgspec.Meta(ge=0, lt=GRID_SIDE**2)] | None = None  # of the box's centre
     crowd: Crowd | None = None  # and ignored regions
     finding: tuple[str, ...] = ()
@@ -85,9 +90,9 @@ class Selection:
             case "name":
                 key = np.argsort(np.argsort(data.class_names))[data.classes[rows]]
             case "largest" | "smallest":
-                key = boxes.areas(data.boxes[rows])
+                key = _areas(data)[rows]
             case "widest" | "tallest":
-                width, height = boxes.sides(data.boxes[rows]).T
+                width, height = data.sides[rows].T
                 key = np.arctan2(width, height)
             case "score":
                 key = data.score[rows]
@@ -157,9 +162,13 @@ def _object_tests(data: Dataset, filters: Filters) -> list[Bools]:
     if filters.label:
         tests.append(_labelled(data, filters.label))
     if (filters.min_size, filters.max_size) != (None, None):
-        tests.append(_within(np.sqrt(boxes.areas(data.boxes)), filters.min_size, filters.max_size))
+        tests.append(_within(np.sqrt(_areas(data)), filters.min_size, filters.max_size))
     if (filters.min_aspect, filters.max_aspect) != (None, None):
         tests.append(_within(_aspects(data), filters.min_aspect, filters.max_aspect))
+    if (filters.min_angle, filters.max_angle) != (None, None):
+        tests.append(_within(angles(data), filters.min_angle, filters.max_angle))
+    if filters.keypoint:
+        tests.append(_with_keypoint(data, filters.keypoint))
     if filters.cell is not None:
         shapes = box_shapes(data)
         cells = grid_cells(shapes["x"].to_numpy(), shapes["y"].to_numpy())
@@ -189,9 +198,24 @@ def _labelled(data: Dataset, labels: tuple[str, ...]) -> Bools:
     return np.array([name in labels for name in data.class_names], bool)[data.classes]
 
 
+def _with_keypoint(data: Dataset, point: str) -> Bools:
+    labelled = np.zeros(len(data.boxes), bool)
+    for name, skeleton in data.skeletons.items():
+        for rows in (
+            passes(np.flatnonzero(_labelled(data, (name,)))) if point in skeleton.names else ()
+        ):
+            labelled[rows] = data.keypoints_of(rows)[:, skeleton.names.index(point), 2] > 0
+    return labelled
+
+
+def _areas(data: Dataset) -> Floats:
+    areas: Floats = np.maximum(data.sides, 0).prod(axis=1)
+    return areas
+
+
 def _aspects(data: Dataset) -> Floats:
     """NaN for a box with no area."""
-    width, height = boxes.sides(data.boxes).T
+    width, height = data.sides.T
     return boxes.ratio(width, height * (width > 0), np.nan)
 
 

@@ -6,6 +6,7 @@ out of the shapes.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,13 @@ import pandas as pd
 
 from inspector.common.errors import DatasetError
 from inspector.datasets import Dataset
-from inspector.structures import boxes
-from inspector.structures.arrays import Bools, Ints, expand
+from inspector.datasets.documents import passes
+from inspector.datasets.shapes import parse_rle
+from inspector.structures import boxes, rectangles
+from inspector.structures.arrays import Bools, Floats, Ints, expand
+from inspector.structures.masks import measure_rle
+from inspector.structures.polygons import ShapeKind
+from inspector.structures.skeleton import Mark
 
 _PAIRS_AT_ONCE = 2**22
 
@@ -67,11 +73,12 @@ def box_shapes(data: Dataset) -> pd.DataFrame:
     """A row for each object with some area, indexed by its row in `data.objects`.
 
     `width`, `height` and `size` (the root of their product) are in pixels, and `aspect` is width
-    over height. `x` and `y` place the centre from 0 to 1, and are NaN on an image of unknown size.
+    over height. Of a rotated box, they are its long and its short side.
+    `x` and `y` place the centre from 0 to 1, and are NaN on an image of unknown size.
     """
-    rows = np.flatnonzero(~regions(data) & (boxes.sides(data.boxes).min(axis=1) > 1e-9))
+    rows = np.flatnonzero(~regions(data) & (data.sides.min(axis=1) > 1e-9))
     own = data.boxes[rows]
-    width, height = boxes.sides(own).T
+    width, height = data.sides[rows].T
     x, y = boxes.ratio(boxes.centers(own), data.sizes[data.image_of[rows]] * 1.0, np.nan).T
     shapes = {"width": width, "height": height, "size": np.sqrt(width * height)}
     return (
@@ -79,6 +86,52 @@ def box_shapes(data: Dataset) -> pd.DataFrame:
         .iloc[rows]
         .assign(**shapes, aspect=width / height, x=x, y=y)
     )
+
+
+@lru_cache(maxsize=4)
+def angles(data: Dataset) -> Floats:
+    """(N,) degrees of each rotated box's long side, clockwise from −90 up to 90; else NaN."""
+    degrees = np.full(len(data.boxes), np.nan)
+    for rows in passes(np.flatnonzero(data.kinds == ShapeKind.ROTATED)):
+        degrees[rows] = rectangles.measure(data.corners_of(rows))[1]
+    return degrees
+
+
+def keypoint_counts(data: Dataset) -> pd.DataFrame:
+    """A row for each keypoint of each class: label, keypoint, visible, hidden, objects."""
+    table = []
+    for name, skeleton in data.skeletons.items():
+        rows = np.flatnonzero((data.classes == data.class_names.index(name)) & ~regions(data))
+        counts = np.zeros((2, data.max_keypoints), np.int64)
+        for part in passes(rows):
+            marks = data.keypoints_of(part)[..., 2]
+            counts += [(marks == mark).sum(axis=0) for mark in (Mark.VISIBLE, Mark.HIDDEN)]
+        points = zip(skeleton.names, *counts.tolist(), strict=False)
+        table += [(name, *own, len(rows)) for own in points if len(rows)]
+    columns = {"label": str, "keypoint": str, "visible": int, "hidden": int, "objects": int}
+    return pd.DataFrame(table, columns=list(columns)).astype(columns)
+
+
+def pixel_shares(data: Dataset) -> pd.DataFrame:
+    """Of a semantic dataset, the largest first: label, pixels, share, and whether it `is_class`.
+
+    The background and void have rows too. Images without a mask do not count.
+    """
+    rows = []
+    if data.is_semantic:
+        areas = np.bincount(data.classes, data.area * ~regions(data), len(data.class_names))
+        texts = filter(None, data.tables.images["void"].to_pylist())
+        void = (
+            sum(measure_rle(parse_rle(text))[1] for text in texts) + data.area[regions(data)].sum()
+        )
+        rest = data.sizes[~data.unparsed].prod(axis=1).sum() - areas.sum() - void
+        rows = [(name, area, True) for name, area in zip(data.class_names, areas, strict=True)]
+        rows += [(data.background or "unlabelled", rest, False), ("void", void, False)]
+    table = pd.DataFrame(
+        [row for row in rows if row[1] > 0], columns=["label", "pixels", "is_class"]
+    )
+    table = table.assign(share=table["pixels"] / table["pixels"].sum())
+    return table.sort_values("pixels", ascending=False, kind="stable", ignore_index=True)
 
 
 def objects_an_image(data: Dataset) -> Ints:

@@ -26,7 +26,10 @@ from inspector.datasets import Dataset
 from inspector.datasets.documents import other_keys
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import fate_table
+from inspector.structures import rectangles
+from inspector.structures.arrays import Floats
 from inspector.structures.polygons import ShapeKind
+from inspector.structures.skeleton import Mark
 from inspector.visualization.styles import FATE_STYLES, class_color
 
 _MAX_TEXT = 120  # characters of a value
@@ -67,7 +70,10 @@ def _object_facts(session: Session, row: int) -> str:
     name, (x1, y1, x2, y2) = data.class_names[data.classes[row]], data.boxes[row].tolist()
     polygons = data.polygons(np.array([row]))
     shape = ShapeKind(polygons.kinds[0]).name.lower()
-    if rings := polygons.rings(0):
+    points = data.keypoints(row)
+    if polygons.kinds[0] == ShapeKind.ROTATED:
+        shape = f"rotated box, at {rectangles.measure(polygons.points[None])[1][0]:.1f}°"
+    elif rings := polygons.rings(0):
         shape += f", {counted(len(polygons.points), 'point')}"
         shape += f" in {len(rings)} parts" if len(rings) > 1 else ""
     flags = (flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row])
@@ -76,7 +82,8 @@ def _object_facts(session: Session, row: int) -> str:
         "Shape": shape,
         "x1, y1": f"{x1:.6g}, {y1:.6g}",
         "x2, y2": f"{x2:.6g}, {y2:.6g}",
-        "Size": f"{x2 - x1:.5g} × {y2 - y1:.5g} px",
+        "Size": "{:.5g} × {:.5g} px".format(*data.sides[row]),
+        "Keypoints": _keypoint_tally(points[:, 2]) if len(points) else "",
         "Area": f"{data.area[row]:,.6g} px²",
         "Score": "" if math.isnan(data.score[row]) else f"{data.score[row]:.4g}",
         "Flags": ", ".join(flags),
@@ -86,6 +93,11 @@ def _object_facts(session: Session, row: int) -> str:
     }
     title = f"<h4>{_dot(class_color(data, name))}{html.escape(name)}</h4>"
     return title + _listing(values.items()) + _attributes(data, row) + _fate(session, row)
+
+
+def _keypoint_tally(marks: Floats) -> str:
+    counts = ((mark, np.count_nonzero(marks == mark)) for mark in reversed(Mark))
+    return ", ".join(f"{count:,} {mark.name.lower()}" for mark, count in counts if count)
 
 
 def _attributes(data: Dataset, row: int) -> str:

@@ -34,6 +34,8 @@ _CHIPS = (
     ),
     ("min_size", "max_size"),
     ("min_aspect", "max_aspect"),
+    ("min_angle", "max_angle"),
+    ("keypoint",),
     ("min_objects", "max_objects"),
     ("image_width", "image_height"),
     ("crowd",),
@@ -180,6 +182,10 @@ def _described(data: Dataset, name: str, value: Any, other: Any = None) -> str:
             return f"size {_span(value, other)} px"
         case "min_aspect":
             return f"aspect ratio {_span(value, other)}"
+        case "min_angle":
+            return f"angle {_span(value, other)}°"
+        case "keypoint":
+            return f"with keypoint {value}"
         case "min_objects" if other == (value or 0) + 1:
             return f"with {counted(value or 0, 'object')}"
         case "min_objects":

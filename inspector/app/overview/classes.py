@@ -65,8 +65,8 @@ def cooccurrence(data: Dataset) -> None:
         with left:
             hovers = [f"{chart_text(a)} and {chart_text(b)}" for a in names for b in names]
             figure = clickable_heatmap(counts.to_numpy() + counts.to_numpy().T, hovers, "images")
-            figure.update_xaxes(**_ticks(names))
-            figure.update_yaxes(**_ticks(names))
+            figure.update_xaxes(**ticks(names))
+            figure.update_yaxes(**ticks(names))
             chart(
                 figure,
                 "pair-matrix",
@@ -144,7 +144,7 @@ def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> Non
             key = marker if crowds else marker | {"color": ACCENT}
             figure.add_bar(x=[None], y=[None], name=chart_text(title), marker=key)
     slots = max(len(names), _FEWEST_SLOTS)
-    figure.update_xaxes(**_ticks(names), range=[-0.5, slots - 0.4])
+    figure.update_xaxes(**ticks(names), range=[-0.5, slots - 0.4])
     figure.update_yaxes(title="objects")
     if not log:
         figure.update_yaxes(**whole_ticks(counts["objects"].max()))
@@ -207,7 +207,7 @@ def _table(data: Dataset, counts: pd.DataFrame, by: str | None) -> None:
     )
 
 
-def _ticks(names: list[str]) -> dict[str, Any]:
+def ticks(names: list[str]) -> dict[str, Any]:
     short = [name if len(name) <= _MAX_TICK else name[: _MAX_TICK - 1] + "…" for name in names]
     return {"tickvals": list(range(len(names))), "ticktext": [chart_text(name) for name in short]}
 

@@ -42,7 +42,10 @@ def boxes(data: Dataset) -> None:
         st.subheader("Box size", help="The square root of a box's area, in the image's pixels.")
         _octaves(shapes.size, "size", lambda value: f"{value:.4g} px")
     with aspect:
-        st.subheader("Aspect ratio", help="A box's width over its height.")
+        st.subheader(
+            "Aspect ratio",
+            help="A box's width over its height. Of a rotated box, long side over short.",
+        )
         _octaves(shapes.aspect, "aspect", _ratio)
     with position:
         st.subheader("Box centres")

@@ -22,15 +22,21 @@ def repair(writing: Writing) -> None:
     """Drop the objects that are repeated or of no listed class, and clip all to their images."""
     writing.drop(writing.data.stray, "its class is not in the list")
     writing.drop(_repeated(writing.data), "it repeats an earlier object exactly")
-    clip(writing, np.ones(len(writing.data.boxes), bool))
+    clip(writing, np.ones(len(writing.data.boxes), bool), keep_rotated=True)
 
 
-def clip(writing: Writing, chosen: Bools) -> None:
-    """Cut these objects to their images, and drop those of them that have no area there."""
+def clip(writing: Writing, chosen: Bools, keep_rotated: bool) -> None:
+    """Cut these objects to their images, and drop those of them that have no area there.
+
+    A cut makes a polygon of a rotated box. With `keep_rotated`, one that is partly in view stays.
+    """
     if not chosen.any():
         return
     data = writing.data
     sizes = np.where(data.sizes > 0, data.sizes, np.inf)[data.image_of]
+    if keep_rotated and data.has_rotated:
+        in_view = boxes.areas(boxes.clip(data.boxes, sizes)) > 0
+        chosen = chosen & ~(in_view & (data.kinds == ShapeKind.ROTATED))
     inside = np.where(chosen[:, None], boxes.clip(data.boxes, sizes), data.boxes)
     unfilled = np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS])
     empty = chosen & (boxes.areas(inside) == 0) & ~(unfilled & (inside == data.boxes).all(axis=1))

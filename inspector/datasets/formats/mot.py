@@ -7,6 +7,7 @@ from pathlib import Path
 
 from inspector.datasets.io.frames import Frames, cells_of
 from inspector.datasets.io.lines import count_numbers, mostly
+from inspector.datasets.io.locating import descend, parts_of
 from inspector.datasets.io.numbering import Numbering, names_in, numbered
 from inspector.datasets.reading import Reading, number
 from inspector.datasets.tables import Tables
@@ -44,17 +45,22 @@ def _is_row(line: str) -> bool:
 
 
 def _read_sequence(reading: Reading, home: Path, file: Path | None) -> Numbering:
-    files, ini = reading.files, home / "seqinfo.ini"
-    pairs = (
-        (_SETTING.fullmatch(line) for _, line in reading.lines(ini)) if files.is_file(ini) else ()
+    files = reading.files
+    lines = (
+        line
+        for name in files.names(home, ("seqinfo.ini",))
+        for _, line in reading.lines(home / name)
     )
-    settings = {match[1].lower(): match[2] for match in pairs if match}
-    own = home / "gt" / "labels.txt"  # as CVAT writes it
+    settings = {match[1].lower(): match[2] for line in lines if (match := _SETTING.fullmatch(line))}
+    own, pictures = (
+        home / "gt" / "labels.txt",
+        settings.get("imdir", "img1"),
+    )  # CVAT writes the list
     names = names_in(reading, own) if files.is_file(own) else dict(enumerate(_CLASSES))
     numbering = Numbering(reading, names, first=1)
     frames = Frames(
         reading,
-        reading.request.images or home / settings.get("imdir", "img1"),
+        reading.request.images or descend(files, home, parts_of(pictures)) or home / "img1",
         file,
         f"{{:06}}{settings.get('imext', '.jpg').replace('{', '').replace('}', '')}",
         (settings.get("imwidth"), settings.get("imheight")),

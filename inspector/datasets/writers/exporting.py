@@ -13,13 +13,14 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing import repairs
 from inspector.datasets.files import AnyPath
 from inspector.datasets.formats.coco import write as coco
+from inspector.datasets.formats.masks import write as masks
 from inspector.datasets.formats.mindrecord import write as mindrecord
 from inspector.datasets.formats.shards import write as shards
 from inspector.datasets.formats.yolo import write as yolo
 from inspector.datasets.writers.layout import copied_images, images_in_place
 from inspector.datasets.writers.writing import Writing, new_folder
 
-LabelFormat = Literal["coco", "yolo", "yolo-seg"]
+LabelFormat = Literal["coco", "yolo", "yolo-seg", "yolo-obb", "yolo-pose", "masks"]
 RecordFormat = Literal["parquet", "mindrecord"]
 
 MAX_SHARDS = 1000
@@ -40,7 +41,8 @@ def export(
     The table's `attrs` hold the number of `images` written, and of image files `copied`.
 
     Args:
-        to: "yolo" holds boxes, and "yolo-seg" outlines.
+        to: "yolo" holds boxes, "yolo-seg" outlines, "yolo-obb" rotated boxes, "yolo-pose" boxes
+            with keypoints, and "masks" a class for each pixel.
         repair: Clip objects to their images, and drop those that are empty, exact repeats or
             of a class that is not in the list.
         images: Copy the image files too. Without this, the labels name them as they are.
@@ -55,8 +57,10 @@ def export(
         slots = (copied_images if images else images_in_place)(writing, for_yolo=to != "coco")
         if to == "coco":
             coco.write(writing, slots)
+        elif to == "masks":
+            masks.write(writing, slots)
         else:
-            yolo.write(writing, slots, polygons=to == "yolo-seg")
+            yolo.write(writing, slots, to)
         changes = writing.finish()
     copied = (len(writing.data) - writing.unread_images) * images
     changes.attrs = {"images": len(writing.data), "copied": copied}

@@ -22,6 +22,9 @@ VALUES = st.recursive(
 SHAPES = st.sampled_from(
     [RLE, [[4, 6, 24.25, 6, 24, 30]], [[0, 0, 9, 0, 9, 9], [20, 20, 30, 20, 30, 30]]]
 )
+SKELETONS = st.sampled_from(
+    [{}, {"keypoints": ["l_eye", "r_eye"]}, {"keypoints": ["a", "b"], "skeleton": [[0, 1]]}]
+)
 KNOWN = {
     "segmentation": SHAPES,
     "score": st.floats(0, 1),
@@ -29,7 +32,7 @@ KNOWN = {
     "difficult": st.integers(0, 1),
     "ignore": st.just(0),
     "track_id": st.integers(0, 9),
-    "keypoints": st.lists(st.integers(0, 2), min_size=3, max_size=3),
+    "keypoints": st.lists(st.integers(0, 2) | st.floats(0, 50), min_size=6, max_size=6),
     "attributes": st.fixed_dictionaries(
         {"colour": SCALARS}, optional={"track_id": st.integers(0, 9)}
     ),
@@ -52,7 +55,10 @@ def documents(draw, first_id=1):
         | draw(unknown_keys("image"))
         for n in ids()
     ]
-    categories = [{"id": n, "name": f"class {n}"} | draw(unknown_keys("class")) for n in ids()]
+    categories = [
+        {"id": n, "name": f"class {n}"} | draw(unknown_keys("class")) | draw(SKELETONS)
+        for n in ids()
+    ]
     annotations = [
         {
             "id": n,

@@ -51,7 +51,7 @@ def write(writing: Writing, slots: list[Slot]) -> None:
     writing.drop(data.objects["label"].isin(unwritable).to_numpy(), "its class is not in the list")
     data = writing.data
     held = {*OBJECT_KEYS, "crowd", "track", "text_id", "extra"}
-    unfilled = np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS])
+    unfilled = np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS]) & (data.keypoint_counts == 0)
     writing.note_losses("COCO", held, {"lines and points, which become boxes": unfilled})
     if ignored := np.count_nonzero(data.ignore & ~data.crowd):
         cause = "as COCOeval reads no other mark"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
-from pathlib import PurePosixPath
+from itertools import islice, repeat
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import yaml
@@ -14,42 +14,87 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import passes
 from inspector.datasets.editing.repairs import clip
 from inspector.datasets.io.numbering import numbered_name
+from inspector.datasets.keypoints import category_keys
 from inspector.datasets.writers.geometry import join_rings, regions, trace
 from inspector.datasets.writers.layout import Slot
 from inspector.datasets.writers.writing import Writing
 from inspector.structures import boxes
 from inspector.structures.arrays import Floats, Ints
+from inspector.structures.keypoints import NO_PAIR
 from inspector.structures.masks import decode_rle
 from inspector.structures.polygons import ShapeKind, is_outlined
+from inspector.structures.skeleton import Skeleton
 
 _SLACK = 0.0099  # Ultralytics skips a whole image for one number that is 0.01 outside 0 to 1
 
 
-def write(writing: Writing, slots: list[Slot], polygons: bool) -> None:
-    _make_writable(writing, polygons)
+def write(writing: Writing, slots: list[Slot], to: str) -> None:
+    """`to` is "yolo", "yolo-seg", "yolo-obb" or "yolo-pose"."""
+    if to == "yolo-pose" and not writing.data.max_keypoints:
+        raise DatasetError("the dataset has no keypoints; write yolo for its boxes")
+    _make_writable(writing, to)
     data = writing.data
     rows, counts = data.rows_of(np.arange(len(data)))
-    shapes = _outlines(writing, rows) if polygons else iter(_centred(data.boxes[rows]))
-    labelled = zip(data.classes[rows].tolist(), shapes, strict=True)
+    shapes = {"yolo-seg": _outlines, "yolo-obb": _rectangles}.get(to, _boxes)(writing, rows)
+    ends = _keypoints(writing, rows) if to == "yolo-pose" else repeat("", len(rows))
+    labelled = zip(data.classes[rows].tolist(), shapes, ends, strict=True)
     for slot, size, count in zip(slots, data.sizes, counts.tolist(), strict=True):
         lines = [
-            f"{number} {' '.join(f'{value:.7f}' for value in (points / size).ravel().tolist())}\n"
-            for number, points in islice(labelled, count)
+            f"{number} {' '.join(f'{n:.7f}' for n in (points / size).ravel().tolist())}{end}\n"
+            for number, points, end in islice(labelled, count)
         ]
-        path = writing.folder / "labels" / slot.split / PurePosixPath(slot.name).with_suffix(".txt")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists():
-            cure = "export with the images, which renames one"
-            raise DatasetError(f"{slot.name} would share a label file with another image; {cure}")
+        path = label_path(writing, "labels", slot, PurePosixPath(slot.name).with_suffix(".txt"))
         path.write_text("".join(lines), newline="\n")
+    settings: dict[str, object] = {"names": _names(data)}
+    if to == "yolo-pose":
+        settings |= _pose_settings(writing)
+    elif to != "yolo":  # outlines of four points and rotated boxes are written alike
+        settings["task"] = "obb" if to == "yolo-obb" else "segment"
+    write_settings(writing, slots, settings)
+
+
+def label_path(writing: Writing, folder: str, slot: Slot, name: PurePosixPath) -> Path:
+    """Where an image's label file goes. Its folder exists, and the file does not."""
+    path = writing.folder / folder / slot.split / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        cure = "export with the images, which renames one"
+        raise DatasetError(f"{slot.name} would share a label file with another image; {cure}")
+    return path
+
+
+def write_settings(writing: Writing, slots: list[Slot], settings: dict[str, object]) -> None:
     folders, notice = _split_folders(list(dict.fromkeys(slot.split for slot in slots)))
-    settings = folders | {"names": _names(data)}
-    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump(folders | settings, sort_keys=False, allow_unicode=True)
     if notice:
         writing.note("note", f"data.yaml: {notice}")
     (writing.folder / "data.yaml").write_text(
         f"# {notice}\n{text}" if notice else text, encoding="utf-8"
     )
+
+
+def _pose_settings(writing: Writing) -> dict[str, object]:
+    """YOLO's classes share one count of keypoints and one `flip_idx`."""
+    data, count = writing.data, writing.data.max_keypoints
+    names = enumerate(data.class_names[: data.num_classes])
+    skeletons = {number: data.skeletons[name] for number, name in names if name in data.skeletons}
+    settings: dict[str, object] = {"kpt_shape": [count, 3]}
+    flips = np.unique(data.keypoint_pairs[list(skeletons)], axis=0)
+    if len(flips) == 1 and NO_PAIR not in flips:
+        settings["flip_idx"] = flips[0].tolist()
+    else:
+        cause = "the classes' pairs differ" if len(flips) > 1 else "left and right are unknown"
+        writing.note("note", f"data.yaml has no flip_idx, as {cause}; Ultralytics will not flip")
+    spare = Skeleton.numbered(count).names
+    keys = {
+        "kpt_names": {
+            n: [*own.names, *spare[len(own) :]] for n, own in skeletons.items() if own.is_named
+        },
+        "skeleton": {
+            n: category_keys(own)["skeleton"] for n, own in skeletons.items() if own.edges
+        },
+    }
+    return settings | {key: value for key, value in keys.items() if value}
 
 
 def _split_folders(splits: list[str]) -> tuple[dict[str, object], str]:
@@ -86,7 +131,7 @@ def _names(data: Dataset) -> dict[int, str]:
     }
 
 
-def _make_writable(writing: Writing, polygons: bool) -> None:
+def _make_writable(writing: Writing, to: str) -> None:
     """Drop or clip the objects that YOLO cannot hold, and list what is lost of the others."""
     data = writing.data
     writing.drop(
@@ -102,29 +147,63 @@ def _make_writable(writing: Writing, polygons: bool) -> None:
     )
     data = writing.data
     points = _centred(data.boxes)
-    if polygons:
+    if to == "yolo-seg":
         extents = data.boxes.copy()
         for rows in passes(np.flatnonzero(is_outlined(data.kinds))):
             own = data.polygons(rows).extents()
             extents[rows] = np.where(np.isnan(own), extents[rows], own)
         points = extents.reshape(-1, 2, 2)
     fractions = points / data.sizes[data.image_of, None]
-    clip(writing, np.abs(fractions - 0.5).max(axis=(1, 2)) > 0.5 + _SLACK)
+    too_far = np.abs(fractions - 0.5).max(axis=(1, 2)) > 0.5 + _SLACK
+    clip(writing, too_far, keep_rotated=to == "yolo-obb")
     kinds = writing.data.kinds
     losses = {"shapes beside boxes; write yolo-seg for them": kinds != ShapeKind.BOX}
-    if polygons:
+    if to == "yolo-obb":
+        others = ~np.isin(kinds, [ShapeKind.BOX, ShapeKind.ROTATED])
+        losses = {"other shapes, which become the tightest rectangle around each": others}
+    elif to == "yolo-seg":
         losses = {
             "lines and points, which become boxes": np.isin(
                 kinds, [ShapeKind.LINE, ShapeKind.POINTS]
             ),
             "masks, which become outlines without holes": kinds == ShapeKind.MASK,
         }
-    writing.note_losses("YOLO", (), losses)
+    writing.note_losses("YOLO", {"keypoints"} if to == "yolo-pose" else (), losses)
 
 
 def _centred(own: Floats) -> Floats:
     """(N, 2, 2): each box's centre, then its sides."""
     return np.stack([boxes.centers(own), boxes.sides(own)], axis=1)
+
+
+def _boxes(writing: Writing, rows: Ints) -> Iterator[Floats]:
+    return iter(_centred(writing.data.boxes[rows]))
+
+
+def _rectangles(writing: Writing, rows: Ints) -> Iterator[Floats]:
+    """Each (4, 2). A corner may leave the image, as long as the box around all four would pass."""
+    data = writing.data
+    for part in passes(rows):
+        corners, sizes = data.corners_of(part), data.sizes[data.image_of[part], None]
+        around = _centred(np.hstack([corners.min(axis=1), corners.max(axis=1)]))
+        too_far = np.abs(around / sizes - 0.5).max(axis=(1, 2)) > 0.5 + _SLACK
+        for row in part[too_far].tolist():
+            writing.note("clipped", f"{data.place(row)}: its corners are moved onto the image")
+        yield from np.where(too_far[:, None, None], corners.clip(0, sizes), corners)
+
+
+def _keypoints(writing: Writing, rows: Ints) -> Iterator[str]:
+    """What follows each box. A point that is off its image loses its mark."""
+    data = writing.data
+    for part in passes(rows):
+        points = data.keypoints_of(part)
+        points[..., :2] /= data.sizes[data.image_of[part], None]
+        outside = np.abs(points[..., :2] - 0.5).max(axis=2) > 0.5 + _SLACK
+        points[outside] = 0
+        for row in part[outside.any(axis=1)].tolist():
+            writing.note("clipped", f"{data.place(row)}: keypoints off the image are unlabelled")
+        for own in points.tolist():
+            yield "".join(f" {x:.7f} {y:.7f} {mark:.0f}" for x, y, mark in own)
 
 
 def _outlines(writing: Writing, rows: Ints) -> Iterator[Floats]:
