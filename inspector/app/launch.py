@@ -19,9 +19,6 @@ SAMPLES = {
     "scenes": "Coastal scenes: polygons, crowds, and tiny, thin and huge objects",
     "signs": "Straight and curved words, with transcriptions",
     "lanes": "Roads with binary and instance maps",
-    "poses": "People with keypoints",
-    "harbour": "Ships and cars from above, in rotated boxes",
-    "land": "Country roads with a class for each pixel",
     "defects": "Scenes that are broken on purpose, for the Health page",
 }
 
