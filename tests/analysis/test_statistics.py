@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from inspector.analysis.dataset import statistics
-from inspector.datasets import Builder, Dataset
+from inspector.analysis.dataset.selection import Filters, select
+from inspector.datasets import Builder, Dataset, open_dataset
 
 
 @pytest.fixture
@@ -69,3 +70,21 @@ def test_an_image_of_unknown_size_has_no_positions():
     builder = Builder()
     builder.add_object(builder.add_image("gone.jpg", 0, 0), "cat", (1, 1, 5, 5))
     assert np.isnan(statistics.box_shapes(Dataset(builder.tables()))["x"]).all()
+
+
+def test_keypoints_are_counted_as_the_filter_finds_them(samples):
+    data = open_dataset(samples / "poses")
+    counts = statistics.keypoint_counts(data).set_index("keypoint").loc["left_ankle"]
+    marks = [data.keypoints(row)[11, 2] for row in range(len(data.boxes))]
+    assert (counts["visible"], counts["hidden"]) == (marks.count(2), marks.count(1))
+    assert select(data, Filters(keypoint="left_ankle")).objects.tolist() == [m > 0 for m in marks]
+
+
+def test_rotated_boxes_have_their_own_aspect_and_angle(samples):
+    data = open_dataset(samples / "harbour")
+    aspects = statistics.box_shapes(data).groupby("label")["aspect"]
+    assert (aspects.min().round(1).tolist(), aspects.max().round(1).tolist()) == (
+        [3, 6.5, 2.1],
+    ) * 2
+    dx, dy = (data.corners(0)[1] - data.corners(0)[0]).tolist()
+    assert statistics.angles(data)[0] == pytest.approx(np.degrees(np.arctan(dy / dx)), abs=0.1)

@@ -35,7 +35,7 @@ def test_1200_classes_come_a_page_at_a_time_and_can_be_searched(tmp_path):
     assert class_chart(app)["layout"]["xaxis"]["ticktext"] == ["class 1199"]
 
 
-@pytest.mark.parametrize("name", ["signs", "lanes", "defects"])
+@pytest.mark.parametrize("name", ["signs", "lanes", "defects", "poses", "harbour", "land"])
 def test_every_sample_has_its_charts(samples, name):
     app = open_page(data=str(samples / name))
     assert not app.error

@@ -1,4 +1,7 @@
-from inspector import open_dataset
+import numpy as np
+import pytest
+
+from inspector import Pipeline, Recipe, open_dataset
 from inspector.pipeline.fates import FATES
 from inspector.visualization.labels import (
     BOXES,
@@ -8,7 +11,7 @@ from inspector.visualization.labels import (
     image_overlay,
     stage_overlay,
 )
-from inspector.visualization.overlay import Polyline
+from inspector.visualization.overlay import Points, Polyline
 from inspector.visualization.styles import ANCHOR_STYLES, FATE_STYLES, class_color
 from tests.support import dataset, pipeline
 
@@ -60,3 +63,26 @@ def test_fates_and_anchor_labels_differ_without_their_colours():
     assert set(FATE_STYLES) == set(FATES)
     for styles in FATE_STYLES, ANCHOR_STYLES:
         assert len({style.dash for style in styles.values()}) == len(styles)
+
+
+def test_left_and_right_keypoints_differ_and_swap_in_a_mirror(samples):
+    data = open_dataset(samples / "poses")
+    flipped = Pipeline(data, Recipe(steps=[{"type": "flip", "p": 1}])).trace(0)
+
+    def points(overlay, layer):
+        own = [s for s in overlay.shapes if s.layer == layer and isinstance(s, Points)]
+        return np.vstack([shape.points for shape in own]), own[0].style
+
+    left, left_style = points(image_overlay(data, 0), "Left keypoints")
+    right, right_style = points(stage_overlay(flipped), "Right keypoints")
+    np.testing.assert_allclose(right, left * (-1, 1) + (data.sizes[0, 0], 0), atol=1e-3)
+    assert left_style.color != right_style.color
+    assert left_style.marker != right_style.marker
+
+
+@pytest.mark.parametrize(
+    ("name", "visible"), [("harbour", {"Rotated boxes"}), ("land", {"Masks", "Void"})]
+)
+def test_upright_boxes_start_hidden_where_they_say_little(samples, name, visible):
+    overlay = image_overlay(open_dataset(samples / name), 0)
+    assert set(overlay.layers) - overlay.hidden - {"Classes"} == visible

@@ -9,7 +9,7 @@ from pathlib import Path
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.icdar import SCRIPT
 from inspector.datasets.formats.yolo.layout import YoloConfig
-from inspector.datasets.io.lines import count_numbers, first_lines, mostly
+from inspector.datasets.io.lines import cells_of, count_numbers, first_lines, mostly, separator_of
 from inspector.datasets.io.pairing import paired_images
 from inspector.datasets.reading import Reading, is_number, numbers
 from inspector.datasets.tables import Tables
@@ -35,7 +35,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
                 header[key.strip("'\" ")] = value.strip()
                 continue
             with reading.record(file, number, image):
-                _add_object(reading, image, line.replace(",", " ").split(), number)
+                _add_object(reading, image, cells_of(line), number)
         reading.describe_image(header)
     return reading.tables()
 
@@ -65,7 +65,7 @@ def _is_row(line: str, in_place: bool) -> bool:
     count = count_numbers(fields)
     if count == 8 < len(fields) or (count == len(fields) == 10 and fields[9] in "012"):
         return True
-    fields = [field.strip() for field in line.rstrip(",").split(",")]
+    fields = [own.strip('" ') for own in line.rstrip(",;").split(separator_of(line))]
     if count_numbers(fields) < 8 or len(fields) not in (9, 10):
         return False
     has_level = fields[9:] in (["0"], ["1"], ["2"]) and not is_number(fields[8])

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from inspector.datasets.io.frames import Frames, cells_of
-from inspector.datasets.io.lines import count_numbers, mostly
+from inspector.datasets.io.frames import Frames
+from inspector.datasets.io.lines import cells_of, count_numbers, mostly
 from inspector.datasets.io.locating import descend, parts_of
 from inspector.datasets.io.numbering import Numbering, names_in, numbered
 from inspector.datasets.reading import Reading, number
@@ -17,7 +17,7 @@ _CLASSES = (
     *("static person", "distractor", "occluder", "occluder on the ground", "occluder full"),
     *("reflection", "crowd"),
 )
-_SETTING = re.compile(r"(\w+)\s*=\s*(.*)")
+_SETTING = re.compile(r'(\w+)\s*=\s*"?([^"]*)"?')
 
 
 def recognises(path: Path, head: str) -> bool:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import IMAGE_END, first_lines
+from inspector.datasets.io.lines import IMAGE_END, first_lines, unquoted
 from inspector.datasets.reading import Reading, is_true, number
 from inspector.datasets.tables import Tables
 
-_START = re.compile(rf"(.+?{IMAGE_END})[\t ]++(?=\[\s*+[{{\]])")
+_START = re.compile(rf'"?(.+?{IMAGE_END})"?[\t ,;]++(?="?\[\s*+[{{\]])')
 _READ = ("transcription", "points", "difficult")
 _UNREADABLE = ("###", "*")
 
@@ -37,7 +37,7 @@ def _read_list(reading: Reading, file: Path) -> None:
         with reading.record(file, line):
             if not (start := _START.match(text[:5000])):
                 raise RecordError("it is not an image's path, a tab and a list")
-            rows.append((line, start[1], text[start.end() :]))
+            rows.append((line, start[1], unquoted(text[start.end() :].rstrip("\t,;"))))
     locator, split = reading.locator(file, [row[1] for row in rows[:8]]), reading.split_of(file)
     for line, name, text in rows:
         path = locator.path(name)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.frames import Frames, cells_of
-from inspector.datasets.io.lines import count_numbers, first_lines, mostly
+from inspector.datasets.io.frames import Frames
+from inspector.datasets.io.lines import cells_of, count_numbers, first_lines, mostly
 from inspector.datasets.io.numbering import Numbering, numbered
 from inspector.datasets.io.pairing import labelled_lines
 from inspector.datasets.reading import Reading, number
@@ -21,7 +21,7 @@ _CLASSES = (
 
 def recognises(path: Path, head: str) -> bool:
     """No outline of text ends in four numbers that are so small."""
-    return "," in head and mostly(head, _is_row)
+    return mostly(head, _is_row)
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
@@ -46,7 +46,8 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 def _is_row(line: str) -> bool:
     cells = cells_of(line)
-    if len(cells) not in (8, 10) or count_numbers(cells) < len(cells):
+    has_spaces = " ".join(cells) == line
+    if has_spaces or len(cells) not in (8, 10) or count_numbers(cells) < len(cells):
         return False
     score, kind, cut, hidden = map(float, cells[-4:])
     return score in (0, 1) and kind in range(len(_CLASSES)) and {cut, hidden} <= {-1, 0, 1, 2}

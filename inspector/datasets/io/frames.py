@@ -6,12 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspector.datasets.errors import RecordError
+from inspector.datasets.io.lines import cells_of
 from inspector.datasets.reading import Reading, number, quoted
 from inspector.structures.images import IMAGE_SUFFIXES
-
-
-def cells_of(line: str) -> list[str]:
-    return line.replace(",", " ").replace(";", " ").split()
 
 
 class Frames:

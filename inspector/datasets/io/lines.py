@@ -13,6 +13,7 @@ IMAGE_END = rf"(?i:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})"
 SEPARATOR = r"""["']?[\s,;|:#]++["']?"""
 
 _PATH_END = re.compile(rf"""({IMAGE_END})(?:{SEPARATOR}|["']?$)""")
+_BLANKS = str.maketrans(',;"', "   ")
 _FIRST_SEPARATOR = re.compile(r"[,;\t]")
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)++"')  # how a spreadsheet saves text with a quote
 
@@ -32,6 +33,16 @@ def image_paths(line: str) -> list[str]:
     """The image paths that make up a line, or none. They end at a suffix, so may hold spaces."""
     *pieces, rest = _PATH_END.split(line.lstrip("\"'"))
     return [] if rest else [stem + end for stem, end in zip(pieces[::2], pieces[1::2], strict=True)]
+
+
+def cells_of(line: str) -> list[str]:
+    """Of a line without free text, whichever separators and quotes a spreadsheet gave it."""
+    return line.translate(_BLANKS).split()
+
+
+def unquoted(cell: str) -> str:
+    """As it was before a spreadsheet saved it, if it holds a quote."""
+    return cell[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(cell) else cell
 
 
 def count_numbers(fields: list[str]) -> int:
@@ -79,8 +90,7 @@ def add_text(
     **attributes: str | None,
 ) -> None:
     """A region of text. An unreadable one, usually written `###`, counts as a crowd."""
-    if _QUOTED_CELL.fullmatch(text):
-        text = text[1:-1].replace('""', '"')
+    text = unquoted(text)
     known = {name: value for name, value in attributes.items() if value}
     crowd = unreadable or text.rstrip(",;") == "###"
     reading.add_object(

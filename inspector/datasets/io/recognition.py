@@ -29,7 +29,7 @@ _LABEL_NAME = re.compile(
 )
 # A key or column of shapes, as Label Studio, VIA and tables have, or an image's name and a box.
 _SHAPES = re.compile(
-    r'(?im)(?:^|[,;\t"])(?:b?box(?:es)?|x_?min|regions|(?:rectangle|polygon)labels)(?:[,;\t"\r]|$)'
+    r'(?im)(?:^|[,;\t"])(?:b?box(?:es)?|x_?min|regions|transcription|(?:rectangle|polygon)labels)(?:[,;\t"\r]|$)'
     rf'|{IMAGE_END}(?:[\s,;"]++[-\d.]++){{4}}'
 )
 # Of label files that no format reads.

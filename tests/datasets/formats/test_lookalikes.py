@@ -24,6 +24,9 @@ QUAD = "4,6,24,6,24,30,4,30"
     [
         ("labels/a.txt", f"{QUAD},ship,0", "dota"),
         ("labelTxt/a.txt", f"{QUAD},ship", "dota"),
+        ("labels/a.txt", f'{QUAD},"ship",0'.replace(",", ";"), "dota"),
+        ("annotations/a.txt", "4;6;20;24;1;4;0;0", "visdrone"),
+        ("Label.txt", 'images/a.png;"[{""points"": [[4, 6], [24, 6], [24, 30]]}]"', "paddleocr"),
         ("labels/a.txt", f"{QUAD},Latin,0", "icdar"),
         ("labels/a.txt", f"{QUAD},ship", "icdar"),
         ("labels/a.txt", QUAD, "icdar"),

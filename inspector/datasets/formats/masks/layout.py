@@ -21,7 +21,7 @@ _MASK_FOLDER = re.compile(
     r"(?:masks?|annot(?:ation)?s?|anns?|labels?|gts?|gtfine|ground_?truths?|seg|trimaps"
     r"|segmentations?(?:class(?:aug|png|raw)?|object(?:png)?)?)(?:$|[\W_\d])"
 )
-_NEITHER = re.compile(r"visuali[sz]|overlay|preview|(?<![a-z])vis?z?(?![a-z])")
+_NEITHER = re.compile(r"panoptic|visuali[sz]|overlay|preview|(?<![a-z])vis?z?(?![a-z])")
 _MASK_END = re.compile(
     r"[_.-](?:mask|seg|segmentation|labels?|gt|l|gtfine_label(?:train)?ids)$", re.IGNORECASE
 )
