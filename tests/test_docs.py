@@ -57,7 +57,9 @@ def test_python_blocks_run(page, run):
 def test_commands_run(page, run):
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         done = run("sh", "-c", line)
-        allowed = (0, 1) if re.match("inspector (check|coverage)", line) else (0,)  # 1: findings
+        allowed = (
+            (0, 1) if re.match("inspector (check|coverage|audit)", line) else (0,)
+        )  # 1: findings
         assert done.returncode in allowed and "Traceback" not in done.stderr, (line, done.stderr)
 
 

@@ -24,6 +24,7 @@ PAGES = {
     "predictions": ":material/fact_check:",
     "health": ":material/monitor_heart:",
     "loader": ":material/stacks:",
+    "audit": ":material/fact_check:",
 }
 
 

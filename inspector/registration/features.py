@@ -47,7 +47,7 @@ def detect(grey: Array, size: Array, count: int) -> Features:
     if min(grey.shape) >= _LEAST_SIDE:
         sift = cv2.SIFT.create(count * 3 // 2, contrastThreshold=0.02, enable_precise_upscale=True)
         found, descriptors = sift.detectAndCompute(_levelled(grey), None)
-    if descriptors is None:
+    if descriptors is None or not found:
         return Features(np.empty((0, 4), np.float32), np.empty((0, 128), np.float32))
     table = np.array([(*point.pt, point.size, point.angle, point.response) for point in found])
     # Larger features outlast shrinking and blur.

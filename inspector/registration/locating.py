@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
@@ -118,10 +119,11 @@ class _Placer:
     ) -> Iterator[Part | None]:
         """Copies of a photo, and frames of a video, all fit. The pixels have to choose."""
         sizes, tried = self.sources.data.sizes, {part.image}
-        for other in others:
+        room = count()
+        for other in others:  # among them the same image mirrored, in case it is symmetric
             there = look_up(part.alignment.shown, other.points, self.target.size).mean() > 0.5
             strong = other.weight > 0.4 * proposal.weight
-            if there and strong and other.image not in tried and len(tried) <= _RIVALS:
+            if there and strong and next(room) < _RIVALS:
                 tried.add(other.image)
                 yield self._aligned(other.image, other.matrix)
         for image in self.hints:

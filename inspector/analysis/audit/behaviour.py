@@ -32,7 +32,7 @@ def behaviour_of(samples: Sequence[Placed]) -> dict[str, str]:
         "Size": f"{_range(widths, 0)} px wide, {_range(heights, 0)} px high",
         "Images in a sample": _range([len({p.image for p in s.parts}) for s in samples], 0),
         "Scale": _range([one.scale for one in seen], 2, "×"),
-        "Stretch": _range([one.aspect for one in seen], 2, "×") + " across against down",
+        "Stretch": _range([one.aspect for one in seen], 2, "×"),
         "Rotation": _range(rotations, 0, "°"),
         "Shift": f"{_range(across, 0, '%')} across, {_range(down, 0, '%')} down",
         "Mirrored": mirrored + (f", {np.mean(flipped):.0%} top to bottom" if any(flipped) else ""),
@@ -54,12 +54,11 @@ def _losses(samples: Sequence[Placed]) -> dict[str, str]:
         served = placed.truth.rows[placed.box_of != NONE]
         dropped.append(np.isin(placed.truth.rows[counted], served, invert=True))
     bins, lost = np.digitize(np.concatenate(sizes), list(_SIZES.values())), np.concatenate(dropped)
-    phrases = [
-        f"{lost[bins == at].sum():,} of {(bins == at).sum():,} {name}"
+    return {
+        f"Left out, {name}": f"{lost[bins == at].sum():,} of {(bins == at).sum():,} in view"
         for at, name in enumerate(_SIZES)
         if (bins == at).any()
-    ]
-    return {"In view and left out": ", ".join(phrases)} if phrases else {}
+    }
 
 
 def _range(values: Sequence[float] | Array, digits: int, unit: str = "") -> str:

@@ -59,7 +59,11 @@ def in_best_format(
 def misaligned_boxes(samples: Sequence[Placed]) -> list[Fault]:
     misfits = [
         Misfit(
-            p, p.boxes[p.stray], p.truth.ways(), p.data.boxes[p.truth.rows].astype(float), p.lost
+            p,
+            p.boxes[p.stray & ~p.collapsed],
+            p.truth.ways(),
+            p.data.boxes[p.truth.rows].astype(float),
+            p.lost,
         )
         for p in samples
         if p.is_misaligned
@@ -179,8 +183,7 @@ def _left_behind(placed: Placed) -> Bools:
     """(S,) boxes of objects that are out of view: clipped to nothing, or not clipped at all."""
     truth, paired = placed.truth, placed.object_of != NONE
     thinnest = boxes.sides(boxes.clip(placed.boxes, placed.size)).min(axis=1)
-    flat = (thinnest <= 0) | ((thinnest <= 1) & placed.on_known)
-    phantoms: Bools = flat & placed.stray & bool((truth.visible[placed.box_of == NONE] < 0.5).any())
+    phantoms = placed.collapsed.copy()
     own = placed.object_of[paired]
     outside = (thinnest[paired] <= 0) & (boxes.sides(truth.outer[own]) > 2).all(axis=1)
     hidden = truth.cropped[own] & placed.on_known[paired] & (placed.ious[own] > 0.7)

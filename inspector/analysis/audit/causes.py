@@ -42,7 +42,15 @@ class Misfit:
         order = np.argsort(-np.abs(boxes.sides(self.labels)).prod(axis=1), kind="stable")
         return self.labels[order[:_MOST_LABELS]]
 
+    @cached_property
+    def nearly_right(self) -> Bools:
+        """These would bear out any mistake that happens to change nothing."""
+        return self._among(self.ways)
+
     def fitted_by(self, predicted: Floats) -> Bools:
+        return self._among(predicted) & ~self.nearly_right
+
+    def _among(self, predicted: Floats) -> Bools:
         """Which of `largest` are among (..., 4) boxes, whether clipped or not."""
         size, predicted = self.placed.size, predicted.reshape(-1, 4)
         predicted = np.vstack([predicted, boxes.clip(predicted, size)])
@@ -97,7 +105,9 @@ def name_causes(misfits: Sequence[Misfit], judged: int, noun: str) -> list[Fault
     guesses = {cause: {misfit: cause.guess(misfit) for misfit in tried} for cause in causes}
     explained = {
         cause: {
-            misfit for misfit, guess in own.items() if 2 * guess.fitted.sum() > len(guess.fitted)
+            misfit
+            for misfit, guess in own.items()
+            if 2 * guess.fitted.sum() > (~misfit.nearly_right).sum()
         }
         for cause, own in guesses.items()
     }

@@ -57,7 +57,8 @@ class Feed:
 
     def __post_init__(self) -> None:
         if isinstance(self.samples, Pipeline):
-            self.samples = Loader(self.samples, workers=0)
+            size = min(self.samples.recipe.order.batch_size, 4)
+            self.samples = Loader(self.samples, size, workers=0, drop_last=False)
         can_give = isinstance(self.samples, Iterable) or hasattr(self.samples, "__getitem__")
         if not can_give or isinstance(self.samples, Mapping | str | bytes):
             given = type(self.samples).__name__

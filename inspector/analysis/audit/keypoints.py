@@ -31,6 +31,34 @@ class PoseFit:
     found: Bools  # (N, L) some served point lies on it
     owner: Ints  # (P,) the object that most of a pose's points lie on, or NONE
 
+    def is_mirrored(self, object: int) -> bool:
+        part = self.placed.parts[self.placed.truth.part[object]]
+        return bool(np.linalg.det(part.alignment.matrix) < 0)
+
+    def partners(self, object: int) -> list[int]:
+        """What each of its points becomes in a mirror; none if that is not known."""
+        data = self.placed.data
+        skeleton = data.skeletons.get(
+            data.class_names[data.classes[self.placed.truth.rows[object]]]
+        )
+        return list(skeleton.mirror or ()) if skeleton else []
+
+    def ought(self, object: int) -> Floats:
+        """(K, 3) its pose as a sound loader serves it."""
+        partners = self.partners(object) if self.is_mirrored(object) else []
+        pose: Floats = self.true[object, partners or slice(None)]
+        return pose
+
+    def gaps(self) -> Floats:
+        """(G, 4) x, y of each point that lies on another's joint, and of its own."""
+        gaps = [np.empty((0, 4))]
+        for pose, object in zip(self.served, self.owner.tolist(), strict=True):
+            if object != NONE and len(ought := self.ought(object)) == len(pose):
+                apart = np.abs(pose - ought)[:, :2].max(axis=1) > self.placed.truth.slack[object]
+                labelled = (pose[:, 2] > 0) & (ought[:, 2] > 0)
+                gaps.append(np.hstack([pose[:, :2], ought[:, :2]])[apart & labelled])
+        return np.concatenate(gaps)
+
     @property
     def lost(self) -> Bools:
         """(N,) objects with most of their points unserved."""
@@ -114,23 +142,16 @@ def _side_faults(fits: Sequence[PoseFit]) -> list[Fault]:
     """A mirrored person's left hand is a right hand, so paired points have to change places."""
     tallies: dict[bool, list[tuple[Placed, int, int, int]]] = {True: [], False: []}
     for fit in fits:
-        placed, truth, data = fit.placed, fit.placed.truth, fit.placed.data
+        placed, truth = fit.placed, fit.placed.truth
         for pose, at in zip(fit.served, fit.owner.tolist(), strict=True):
-            skeleton = data.skeletons.get(data.class_names[data.classes[truth.rows[at]]])
-            if (
-                at == NONE
-                or not skeleton
-                or not skeleton.mirror
-                or len(skeleton.mirror) != len(pose)
-            ):
+            if at == NONE or len(partners := fit.partners(at)) != len(pose):
                 continue
             true = fit.true[at, : len(pose)]
             same, swapped = (
                 (np.abs(pose - own)[:, :2].max(axis=1) <= truth.slack[at]) & (own[:, 2] > 0)
-                for own in (true, true[list(skeleton.mirror)])
+                for own in (true, true[partners])
             )
-            matrix = placed.parts[truth.part[at]].alignment.matrix
-            is_mirrored = bool(np.linalg.det(matrix) < 0)
+            is_mirrored = fit.is_mirrored(at)
             right, wrong = (swapped, same) if is_mirrored else (same, swapped)
             counts = int((wrong & ~right).sum()), int((right & ~wrong).sum())
             if sum(counts):

@@ -121,6 +121,16 @@ class Placed:
         return np.isin(np.arange(len(self.boxes)), self.fits[0], invert=True)
 
     @cached_property
+    def collapsed(self) -> Bools:
+        """(S,) stray boxes that were clipped to nothing, where some object is out of view."""
+        sides = boxes.sides(boxes.clip(self.boxes, self.size))
+        thinnest = sides.min(axis=1)
+        flat = (thinnest == 0) | ((thinnest > 0) & (thinnest <= 1) & self.on_known)
+        unseen = (self.truth.visible[self.box_of == NONE] < 0.5).sum()
+        collapsed: Bools = flat & self.stray & (0 < (flat & self.stray).sum() <= unseen)
+        return collapsed
+
+    @cached_property
     def on_known(self) -> Bools:
         """(S,) served boxes that do not lie on an image that was not found."""
         probes = self.boxes[:, None, :2] + boxes.sides(self.boxes)[:, None] * _PROBES
@@ -168,7 +178,7 @@ class Placed:
 
         Either alone has sound causes: a filter, or an image that was mixed in and not found.
         """
-        if not (self.stray & self.on_known).any() or not self.lost.any():
+        if not (self.stray & self.on_known & ~self.collapsed).any() or not self.lost.any():
             return False
         large = (self.truth.visible > 0.9) & (boxes.sides(self.truth.tight).min(axis=1) > 33)
         if self.is_clean and (self.lost & (large | (self.ious > 0.25))).any():

@@ -26,6 +26,7 @@ Status: TypeAlias = Literal[
     "matched", "misaligned", "wrong-class", "missing", "dropped", "unchecked"
 ]
 
+_PICTURE = "a picture in the audit"
 _Row = Annotated[int, Meta(ge=0, le=2**53)]
 _Side = Annotated[int, Meta(ge=1, le=2**28)]
 _Pixel = Annotated[float, Meta(ge=-1e9, le=1e9)]
@@ -48,6 +49,7 @@ class Drawing(Struct, omit_defaults=True):
     boxes: Annotated[list[LabelRecord], _FEW] = []
     outlines: Annotated[list[_Points], _FEW] = []
     poses: Annotated[list[list[tuple[_Row, _Pixel, _Pixel]]], _FEW] = []  # number, x, y
+    gaps: Annotated[list[_Box], _FEW] = []  # from a keypoint to where it ought to be
 
 
 class SourceRecord(Struct, omit_defaults=True):
@@ -128,10 +130,13 @@ def require_size(size: int, name: str) -> None:
         raise InspectorError(f"{name} has {size:,} bytes; an audit's limit is {MAX_BYTES:,}")
 
 
+def check_picture(content: bytes) -> None:
+    header = read_header(content, _PICTURE)
+    if header.format != "JPEG" or max(header[:2]) > MAX_PICTURE_SIDE:
+        raise InspectorError(f"{_PICTURE} is not a JPEG of at most {MAX_PICTURE_SIDE:,} px a side")
+
+
 def decode_picture(content: bytes) -> Array:
     """uint8 (h, w, 3) RGB."""
-    name = "a picture in the audit"
-    header = read_header(content, name)
-    if header.format != "JPEG" or max(header[:2]) > MAX_PICTURE_SIDE:
-        raise InspectorError(f"{name} is not a JPEG of at most {MAX_PICTURE_SIDE:,} px a side")
-    return decode_image(content, name, header=header)
+    check_picture(content)
+    return decode_image(content, _PICTURE)

@@ -30,7 +30,7 @@ from inspector.structures.arrays import Array, Bools, Floats
 from inspector.structures.polygons import ShapeKind
 from inspector.visualization.paint import encode
 
-_SOURCE_SIDE = 400  # px
+_SOURCE_SIDE = 360  # px
 _MOST_VERTICES = 200
 
 
@@ -89,7 +89,10 @@ class Recorder:
         masks = self.masks.get(placed.number)
         names = {label: name for name, label in self.classes.numbering.items()}
         span = masks.span if masks else placed.size
-        return _drawing_of(placed.served, placed.boxes, wrong, names, span)
+        drawing = _drawing_of(placed.served, placed.boxes, wrong, names, span)
+        if poses := self.poses.get(placed.number):
+            drawing.gaps = [_box(gap) for gap in poses.gaps()[:MAX_DRAWN]]
+        return drawing
 
     def _true(self, placed: Placed, statuses: Sequence[Status], in_view: list[int]) -> Drawing:
         data, truth = placed.data, placed.truth
@@ -106,17 +109,8 @@ class Recorder:
                     drawing.outlines += [_points(affine.move_points(matrix, r)) for r in rings]
             del drawing.outlines[MAX_DRAWN:]
         if poses := self.poses.get(placed.number):
-            drawing.poses = [self._true_pose(poses, at) for at in in_view]
+            drawing.poses = [_pose(poses.ought(at)) for at in in_view]
         return drawing
-
-    def _true_pose(self, fit: PoseFit, at: int) -> list[tuple[int, float, float]]:
-        """Numbered as a sound loader would have it, with left and right swapped by a mirror."""
-        data, truth, pose = fit.placed.data, fit.placed.truth, fit.true[at]
-        skeleton = data.skeletons.get(data.class_names[data.classes[truth.rows[at]]])
-        is_mirrored = np.linalg.det(fit.placed.parts[truth.part[at]].alignment.matrix) < 0
-        return _pose(
-            pose[list(skeleton.mirror)] if is_mirrored and skeleton and skeleton.mirror else pose
-        )
 
     def _source(self, placed: Placed, position: int, pictured: bool) -> SourceRecord:
         data, part = placed.data, placed.parts[position]

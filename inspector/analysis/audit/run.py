@@ -104,7 +104,9 @@ def _compare(placed: Sequence[Placed], sources: Sources) -> tuple[list[Fault], R
     )
     faults, others = misaligned_boxes(placed), [*classes.faults, *missing_faults, *phantom_faults]
     if faults:  # a misplaced box may leave the picture or fall on another object
-        others = [fault for fault in others if len(fault.samples) > 0.2 * len(placed)]
+        aligned = sum(not one.is_misaligned for one in placed)
+        least = max(3, 0.3 * aligned, 0.12 * len(placed))
+        others = [fault for fault in others if len(fault.samples) >= least]
     faults += others + mask_faults([*masks.values()]) + keypoint_faults([*poses.values()])
     return faults, Recorder(sources, classes, missing, phantoms, masks, poses)
 

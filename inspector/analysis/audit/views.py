@@ -23,6 +23,7 @@ from inspector.visualization.overlay import Boxes, Overlay, Points, Polyline, Sh
 from inspector.visualization.paint import data_uri, paint
 
 SERVED, TRUE, NAMES, WINDOW = "Loader's labels", "True labels", "Classes", "In the sample"
+GAPS = "To the right joint"
 SERVED_COLOR, TRUE_COLOR = "#ff7a1a", "#19d3f3"  # apart for colour-blind eyes too
 
 _NOTEBOOK_SAMPLES = 6
@@ -33,7 +34,9 @@ _MOST_NAMES = 12  # more would hide the picture
 def sample_overlay(sample: SampleRecord, zoom: Floats | float = 1.0) -> Overlay:
     """Both sets of labels, in the sample's px times `zoom`. What is at fault is drawn bolder."""
     shapes = [
-        *_shapes(sample.true, TRUE, Style(TRUE_COLOR, dash=(6, 3), marker="square"), zoom),
+        *_shapes(
+            sample.true, TRUE, Style(TRUE_COLOR, dash=(6, 3), marker="square", radius=5), zoom
+        ),
         *_shapes(sample.served, SERVED, Style(SERVED_COLOR), zoom),
     ]
     crowded = len(sample.true.boxes) + len(sample.served.boxes) > _MOST_NAMES
@@ -120,6 +123,9 @@ def _shapes(drawing: Drawing, layer: str, style: Style, zoom: Floats | float) ->
         yield Polyline(
             layer, rings, Style(style.color, 1, style.dash, fill=0.2 * (layer == SERVED))
         )
+    if drawing.gaps:
+        lines = list(np.reshape(drawing.gaps, (-1, 2, 2)) * zoom)
+        yield Polyline(GAPS, lines, Style("#ff3b6b"), hover=GAPS, closed=False)
     for pose in filter(None, drawing.poses):
         hovers = [f"{layer}: keypoint {number}" for number, _, _ in pose]
         yield Points(layer, np.array(pose)[:, 1:] * zoom, style, hover=hovers)

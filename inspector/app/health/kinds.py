@@ -20,7 +20,7 @@ from inspector.app.health.view import HealthView
 from inspector.app.navigation import go_to_browse, go_to_viewer
 from inspector.app.state.session import Session
 from inspector.app.widgets.gallery import Thumbnail, gallery, image_tiles, object_tiles
-from inspector.app.widgets.layout import entries, entry, pager, toolbar
+from inspector.app.widgets.layout import SEVERITY_MARKS, entries, entry, pager, toolbar
 from inspector.app.widgets.terms import with_option
 from inspector.app.widgets.text import literal
 from inspector.checks import CODES, SEVERITIES
@@ -28,11 +28,6 @@ from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
 
-_MARKS = {
-    "error": ":red[:material/error:]",
-    "warning": ":orange[:material/warning:]",
-    "info": ":blue[:material/info:]",
-}
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 _COLORS = {"error": "#e5484d", "warning": "#e69f00", "info": "#3d8bf2"}
 _ALL = "all"
@@ -135,7 +130,7 @@ def _without_pictures(session: Session, found: pd.DataFrame, height: int, titled
 
 def _title(name: str) -> str:
     if name in CODES:
-        return f"{_MARKS[CODES[name].severity]} {CODES[name].title}"
+        return f"{SEVERITY_MARKS[CODES[name].severity]} {CODES[name].title}"
     return "All findings" if name == _ALL else f"{_NOUNS[name].capitalize()}s"
 
 

@@ -30,7 +30,7 @@ def main() -> None:
     with st.sidebar:
         sidebar(session)
     with boundary():
-        if page.url_path and not (session.has_data and len(session.data)):
+        if page.url_path not in ("", "audit") and not (session.has_data and len(session.data)):
             show_empty("There are no images to show. Open a dataset on the **Overview** page.")
         else:
             page.run()

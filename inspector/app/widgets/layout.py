@@ -12,6 +12,11 @@ from streamlit.delta_generator import DeltaGenerator
 from inspector.app.state.view import Number
 
 ROW_HEIGHT = 26  # px, of a table's row
+SEVERITY_MARKS = {
+    "error": ":red[:material/error:]",
+    "warning": ":orange[:material/warning:]",
+    "info": ":blue[:material/info:]",
+}
 
 
 def toolbar(wrap: bool = True, **options: Any) -> DeltaGenerator:
