@@ -67,7 +67,7 @@ def test_fates_and_anchor_labels_differ_without_their_colours():
 
 def test_left_and_right_keypoints_differ_and_swap_in_a_mirror(samples):
     data = open_dataset(samples / "poses")
-    flipped = Pipeline(data, Recipe(steps=[{"type": "flip", "p": 1}])).trace(0)
+    flipped = Pipeline(data, Recipe.from_yaml("steps: [{type: flip, p: 1}]")).trace(0)
 
     def points(overlay, layer):
         own = [s for s in overlay.shapes if s.layer == layer and isinstance(s, Points)]
