@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := opening anchors grids "scan --ten-times" loading browser
 
-.PHONY: run test lint bench reference pictures
+.PHONY: run test lint bench reference pictures ultralytics
 
 run: $(VENV)/.installed
 	$(BIN)/inspector $(ARGS)
@@ -25,6 +25,15 @@ reference: $(VENV)/.installed
 
 pictures: $(VENV)/.installed-test
 	$(BIN)/python -m docs.pictures
+
+# Ask Ultralytics itself again, and compare. The two older releases have other rules for candidates.
+ultralytics: $(VENV)/.installed-test $(VENV)/.installed-bench
+	$(BIN)/python tests/reference/ultralytics_peer.py
+	set -e; for release in 8.3.250 8.4.60; do \
+	  $(BIN)/pip install --upgrade --no-deps --target $(VENV)/ultralytics-$$release ultralytics==$$release; \
+	  PYTHONPATH=$(VENV)/ultralytics-$$release $(BIN)/python tests/reference/ultralytics_peer.py candidates; \
+	done
+	$(BIN)/pytest tests/runs
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -18,7 +18,7 @@ from inspector.common.arguments import require, whole
 from inspector.common.errors import SampleError
 from inspector.components.labelmaps import object_mask
 from inspector.loader.loader import Loader
-from inspector.loader.pool import Pool, log_subset
+from inspector.loader.pool import Pool, log_subset, recent_pictures
 from inspector.loader.recovery import Recovery, Unreadable
 from inspector.pipeline import Pipeline
 from inspector.pipeline.batching import join
@@ -92,6 +92,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
         self._recovery = Recovery(pipeline, unreadable)
         log_subset(pipeline)
         self._pool = Pool.of(pipeline, epoch=0)
+        self._recent = recent_pictures(pipeline, pipeline.recipe.order.batch_size)
         self._epoch = torch.zeros((), dtype=torch.int64)
         self._epoch.share_memory_()  # type: ignore[no-untyped-call]
 
@@ -112,7 +113,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
             # Its threads do not survive a fork, and the workers fill the cores.
             cv2.setNumThreads(0)
         rows, copies, epochs = np.array([self._resolved(key) for key in keys]).T
-        return self._recovery.make(self._items, rows, copies, int(epochs[0]), self._pool)
+        return self._recovery.make(self._finished, rows, copies, int(epochs[0]), self._pool)
 
     def collate(self, items: Sequence[Any]) -> Any:
         """The batch that `pipeline.batch` gives, as tensors."""
@@ -165,6 +166,10 @@ class Dataset(torch.utils.data.Dataset[Any]):
         if isinstance(key, _Key):
             return key
         return _Key(int(self._pool.index[key]), int(self._pool.variant[key]), int(self._epoch))
+
+    def _finished(self, chunk: Chunk) -> list[Any]:
+        chunk.recent = self._recent or chunk.recent
+        return self._items(chunk)
 
     def _items(self, chunk: Chunk) -> list[Any]:
         return [tensors(chunk.sample(position)) for position in range(len(chunk))]

@@ -157,6 +157,38 @@ CODES: dict[str, Code] = {
     "class-missing-from-split": Code(
         "warning", "Class absent from a split", "Move some of its images there, or drop the class."
     ),
+    "skipped-by-ultralytics": Code(
+        "warning",
+        "Image that Ultralytics leaves out",
+        "Mend the file, or write a clean copy with `inspector convert --repair`. Until then none "
+        "of its objects is trained.",
+    ),
+    "unseen-labels": Code(
+        "warning",
+        "Labels that Ultralytics does not find",
+        "Move or rename the label file. Until then its objects are trained as background.",
+    ),
+    "discarded-polygons": Code(
+        "warning",
+        "Polygons that Ultralytics discards",
+        "Give the object a polygon, or remove it.",
+    ),
+    "erased-mask": Code(
+        "warning",
+        "Mask that Ultralytics erases",
+        "Train with a lower mask_ratio, a larger imgsz or overlap_mask=False.",
+    ),
+    "no-flip-idx": Code(
+        "warning",
+        "No flips for pose",
+        "Add flip_idx to data.yaml: for each keypoint, the one that it becomes in a mirror.",
+    ),
+    "no-mosaic": Code("warning", "Run without a mosaic", "Train with a lower close_mosaic."),
+    "moved-dataset": Code(
+        "info",
+        "Dataset found elsewhere",
+        "If it is the wrong one, open the right one and give the run with --recipe.",
+    ),
     "near-duplicate-image": Code(
         "info",
         "Nearly the same image",

@@ -16,10 +16,12 @@ from inspector.checks.keypoints import keypoint_findings
 from inspector.checks.pictures import Likeness, copy_findings, examine_pictures
 from inspector.checks.repeats import repeat_findings
 from inspector.checks.shapes import shape_findings
+from inspector.checks.ultralytics import ultralytics_findings
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import Progress, map_chunks
 from inspector.datasets import Dataset
 from inspector.datasets.schema import NO_ROW
+from inspector.pipeline import Recipe
 
 _PICTURES_A_CHUNK = 32
 _LABELLED_IMAGES_A_CHUNK = 256
@@ -29,6 +31,7 @@ def check(
     data: Dataset,
     *,
     pixels: bool = True,
+    recipe: Recipe | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
@@ -39,6 +42,8 @@ def check(
 
     Args:
         pixels: Read the image files too. Without this, none is touched.
+        recipe: An Ultralytics run's, to find what that throws away. By default, that of the run
+            that `data` was opened by or, for a YOLO set, Ultralytics' defaults.
         executor: Where the chunks of images run; by default, on threads here.
         progress: Called with the number of images done and their total.
     """
@@ -47,6 +52,7 @@ def check(
     found = [Finding(**row) for row in data.tables.findings.to_pylist()]
     found += [*box_findings(data), *repeat_findings(data), *class_findings(data)]
     found += keypoint_findings(data)
+    found += ultralytics_findings(data, recipe)
     step = _PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
     chunks = [range(start, min(start + step, len(data))) for start in range(0, len(data), step)]
     likenesses: list[Likeness] = []

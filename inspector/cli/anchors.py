@@ -15,7 +15,9 @@ from inspector.cli.options import (
     JsonOption,
     RecipeOption,
     SeedOption,
+    SetOption,
     SplitsOption,
+    chosen_recipe,
     console,
     errors,
     plain,
@@ -32,7 +34,8 @@ from inspector.pipeline import Pipeline
 @with_dataset
 def anchors(
     data: Dataset,
-    recipe: RecipeOption,
+    recipe: RecipeOption = None,
+    settings: SetOption = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write the new recipe here."),
@@ -49,7 +52,7 @@ def anchors(
     as_json: JsonOption = False,
 ) -> None:
     """Fit a recipe's anchors to a dataset. Worse ones are never offered."""
-    pipeline = Pipeline(data, recipe, seed, splits or None)
+    pipeline = Pipeline(data, chosen_recipe(data, recipe, settings), seed, splits or None)
     require_writable(output, data)
     with connect(scheduler) as executor, progress_bar("Fitting anchors") as progress:
         fit = fit_anchors(pipeline, encoder, trials=trials, executor=executor, progress=progress)

@@ -18,10 +18,20 @@ from urllib.parse import urlencode
 import typer
 
 from inspector.app import launch
-from inspector.cli.options import SplitsOption, console, errors, plain, with_open_options
+from inspector.cli.options import (
+    RecipeOption,
+    SetOption,
+    SplitsOption,
+    console,
+    errors,
+    plain,
+    recipe_if_any,
+    with_open_options,
+)
 from inspector.common.errors import InspectorError
 from inspector.datasets import open_dataset
 from inspector.datasets.files import Files
+from inspector.datasets.runs import arguments_file
 from inspector.pipeline import Pipeline, Recipe, presets
 from inspector.pipeline.links import DEFAULT_PORT, Address, DatasetArguments, Place
 
@@ -33,11 +43,13 @@ def app(
     open_options: dict[str, Any],
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[DATASET]...", help="Label files or folders; else the samples."),
+        typer.Argument(
+            metavar="[DATASET]...",
+            help="Label files or folders, or an Ultralytics run; else the samples.",
+        ),
     ] = None,
-    recipe: Annotated[
-        str | None, typer.Option("--recipe", "-r", help="A preset's name or a YAML file.")
-    ] = None,
+    recipe: RecipeOption = None,
+    settings: SetOption = None,
     splits: SplitsOption = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="On loopback only.")] = DEFAULT_PORT,
     root: Annotated[
@@ -49,18 +61,19 @@ def app(
         raise InspectorError(f"--root {root} is not a folder")
     _require_free(port)
     start = Address(place=Place(splits=tuple(splits or ())))
-    if recipe:
-        if recipe not in presets():
-            Files(root).require(recipe)
-        start.recipe = Recipe.load(recipe)
+    data = None
+    if recipe and recipe not in presets():
+        Files(root).require(arguments_file(recipe, Files()) or recipe)
     if paths:
         with errors.status("Opening the dataset"):
             data = open_dataset(paths, **open_options, root=root)
+    start.recipe = recipe_if_any(data, recipe, settings, root)
+    if data is not None:
         assert data.opened_with is not None
         start.source = DatasetArguments.of(**data.opened_with)
         # It refuses a recipe or splits that do not suit the dataset.
         Pipeline(data, start.recipe or Recipe(), splits=splits or None)
-        del data
+    del data
     os.environ[launch.START_VARIABLE] = urlencode(start.query(), doseq=True)
     if root:
         os.environ[launch.ROOT_VARIABLE] = str(root.resolve())

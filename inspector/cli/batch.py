@@ -13,7 +13,9 @@ from inspector.cli.options import (
     JsonOption,
     RecipeOption,
     SeedOption,
+    SetOption,
     SplitsOption,
+    chosen_recipe,
     console,
     plain,
     progress_bar,
@@ -31,7 +33,8 @@ _SAMPLE_COLUMNS = "file image copy width height padding objects lost thinnest no
 @with_dataset
 def batch(
     data: Dataset,
-    recipe: RecipeOption,
+    recipe: RecipeOption = None,
+    settings: SetOption = None,
     step: Annotated[
         int, typer.Option(min=0, help="From 0, at the start of training or else of --epoch.")
     ] = 0,
@@ -56,7 +59,7 @@ def batch(
 ) -> None:
     """Rebuild the batch of one training step, and say what was in it."""
     loader = Loader(
-        Pipeline(data, recipe, seed, splits or None),
+        Pipeline(data, chosen_recipe(data, recipe, settings), seed, splits or None),
         batch_size,
         shuffle,
         rank=rank,
@@ -83,6 +86,10 @@ def batch(
         last = len(loader.plan(epoch)) - 1
         console.print(f"Epoch {epoch:,}, step {step:,} of 0–{last:,}", style="bold")
         console.print(plain(f"Images served: {loader.pipeline.subset.note}"))
+        if loader.pipeline.recipe.ultralytics:
+            console.print(
+                "This is the batch of Inspector's loader. Ultralytics' own cannot be replayed."
+            )
         files = [PurePath(path).name for path in samples["path"]]
         print_values(samples.assign(file=files)[_SAMPLE_COLUMNS.split()])
         if made.arrays is not None:

@@ -13,7 +13,15 @@ from rich.text import Text
 from inspector import checks
 from inspector.analysis.dataset.statistics import totals
 from inspector.checks import CODES, SEVERITIES, Severity
-from inspector.cli.options import JsonOption, console, plain, progress_bar, with_dataset
+from inspector.cli.options import (
+    JsonOption,
+    SetOption,
+    console,
+    plain,
+    progress_bar,
+    recipe_if_any,
+    with_dataset,
+)
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
 from inspector.datasets import Dataset
@@ -33,14 +41,22 @@ def check(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
     ] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option("--recipe", "-r", help="An Ultralytics run, to name what it throws away."),
+    ] = None,
+    settings: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Name everything that is wrong with a dataset."""
     for code in skip or ():
         if code not in CODES:
             raise InspectorError(f"there is no code {code!r}; choose from {', '.join(CODES)}")
+    run = recipe_if_any(data, recipe, settings) if recipe or settings else None
     with connect(scheduler) as executor, progress_bar("Checking images") as progress:
-        findings = checks.check(data, pixels=pixels, executor=executor, progress=progress)
+        findings = checks.check(
+            data, pixels=pixels, recipe=run, executor=executor, progress=progress
+        )
     findings = findings[~findings["code"].isin(skip or [])]
     counts = {name: int((findings["severity"] == name).sum()) for name in SEVERITIES}
     if as_json:

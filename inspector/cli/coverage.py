@@ -24,7 +24,9 @@ from inspector.cli.options import (
     RECIPE_HELP,
     JsonOption,
     SeedOption,
+    SetOption,
     SplitsOption,
+    chosen_recipe,
     errors,
     plain,
     progress_bar,
@@ -45,9 +47,10 @@ from inspector.pipeline import Pipeline, Recipe
 def coverage(
     data: Dataset,
     recipes: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option("--recipe", "-r", help=f"{RECIPE_HELP} Repeat to compare."),
-    ],
+    ] = None,
+    settings: SetOption = None,
     epochs: EpochsOption = None,
     seed: SeedOption = 0,
     splits: SplitsOption = None,
@@ -86,13 +89,13 @@ def coverage(
     limits = _share(max_lost, "--max-lost"), _share(max_never_trained, "--max-never-trained")
     pipelines = {
         name: Pipeline(data, recipe, seed, splits or None)
-        for name, recipe in _load(recipes, compare_faithful).items()
+        for name, recipe in _load(data, recipes, settings, compare_faithful).items()
     }
     if save_best and len(pipelines) > 1:
         raise InspectorError("--save-best takes one recipe, not a comparison")
     if export_to:
         export.format_of(export_to)
-    require_writable(export_to, data, *recipes)
+    require_writable(export_to, data, *recipes or ())
     require_writable(save_best, data)
 
     with connect(scheduler) as executor:
@@ -142,8 +145,13 @@ def _share(text: str | None, option: str) -> Fraction:
     raise InspectorError(f"{option} takes a share such as 2% or 0.02, not {text!r}")
 
 
-def _load(names: list[str], compare_faithful: bool) -> dict[str, Recipe]:
-    recipes = {name: Recipe.load(name) for name in names}
+def _load(
+    data: Dataset, names: list[str] | None, settings: list[str] | None, compare_faithful: bool
+) -> dict[str, Recipe]:
+    recipes = {name: chosen_recipe(data, name, settings) for name in names or ()}
+    if not recipes:
+        own = chosen_recipe(data, None, settings)
+        recipes = {Path(own.name).name: own}
     if not compare_faithful:
         return recipes
     return {

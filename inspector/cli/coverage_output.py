@@ -12,8 +12,10 @@ from inspector.analysis.coverage.comparison import changes, compare
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.summary import Grouping, Summary
 from inspector.analysis.suggestions.changes import Suggestion
+from inspector.analysis.suggestions.ultralytics import commands
 from inspector.cli.options import console, plain
 from inspector.cli.tables import print_table, records
+from inspector.pipeline import Recipe
 
 _EXAMPLES = 5  # of the objects won, and of those lost
 _SUGGESTION_KEYS = "title", "regained", "won", "lost", "pixels", "locations"
@@ -34,7 +36,9 @@ def as_document(results: dict[str, Result], groupings: list[Grouping]) -> dict[s
     first = next(iter(results.values())).summary.outcomes
     for entry, result in zip(recipes, results.values(), strict=True):
         summary, outcomes = result.summary, result.summary.outcomes
+        data = summary.pipeline.data
         entry |= {
+            "notes": summary.pipeline.notes,
             "epochs": outcomes.epochs,
             "images": len(summary.pipeline.subset.images),
             "scope": wording.scope(outcomes),
@@ -50,9 +54,10 @@ def as_document(results: dict[str, Result], groupings: list[Grouping]) -> dict[s
             entry["suggestions"] = [
                 {name: getattr(own, name) for name in _SUGGESTION_KEYS}
                 | asdict(own.after)
-                | {"recipe": own.recipe.to_dict()}
+                | {"recipe": own.recipe.to_dict(), "commands": commands(own.recipe, data)}
                 for own in result.suggestions
             ]
+            entry["commands"] = commands(_best(outcomes, result.suggestions), data)
     return {"recipes": recipes}
 
 
@@ -106,16 +111,32 @@ def _print_counts(title: str, counts: pd.Series[int], texts: pd.Series[str]) -> 
         console.print(f"{count:>9,}  {plain(text)}")
 
 
+def _best(outcomes: Outcomes, suggestions: list[Suggestion]) -> Recipe:
+    return suggestions[0].recipe if suggestions else outcomes.pipeline.recipe
+
+
 def _print_suggestions(outcomes: Outcomes, suggestions: list[Suggestion]) -> None:
-    if not suggestions:
-        tried = "None of the changes that were tried regains objects."
+    if suggestions:
+        print_table(wording.suggestion_table(suggestions))
+    elif outcomes.counts.undertrained:
+        console.print("\nNone of the changes that were tried regains objects.")
+    else:
+        console.print("\nThere is nothing to regain.")
+    if (
+        outcomes.undertrained["why"]
+        .str.startswith(("Ultralytics leaves", "Ultralytics takes"))
+        .any()
+    ):
+        console.print("\nNo argument mends a label file. `inspector check` names each one to mend.")
+    best = _best(outcomes, suggestions)
+    if lines := commands(best, outcomes.pipeline.data):
+        console.print(f"\nTo train {'with the first of them' if suggestions else 'as it is'}:")
+    elif suggestions:
         console.print(
-            f"\n{tried if outcomes.counts.undertrained else 'There is nothing to regain.'}"
+            "\nThe first of them changes these lines; --save-best writes the whole recipe:"
         )
-        return
-    print_table(wording.suggestion_table(suggestions))
-    console.print("\nThe first of them changes these lines; --save-best writes the whole recipe:")
-    for line in wording.changed_lines(outcomes.pipeline.recipe, suggestions[0].recipe):
+        lines = wording.changed_lines(outcomes.pipeline.recipe, best)
+    for line in lines:
         console.print(f"  {plain(line)}")
 
 

@@ -10,22 +10,43 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
+import pyarrow.compute as pc
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from inspector.common.errors import InspectorError
+from inspector.common.yamltext import parse_yaml
 from inspector.datasets import Dataset, open_dataset
+from inspector.datasets.files import Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.reading import Sizes
-from inspector.pipeline import presets
+from inspector.datasets.runs import arguments_file
+from inspector.pipeline import Recipe, presets
+from inspector.pipeline.ultralytics.opened import run_recipe
 
 DatasetPaths = Annotated[
     list[Path],
-    typer.Argument(metavar="DATASET...", help="Label files or folders; several open as one."),
+    typer.Argument(
+        metavar="DATASET...",
+        help="Label files or folders, or an Ultralytics run; several open as one.",
+    ),
 ]
 _TRAINING_PRESETS = ", ".join(name for name in presets() if not name.endswith("-eval"))
-RECIPE_HELP = f"A YAML file, or a preset: {_TRAINING_PRESETS}."
-RecipeOption = Annotated[str, typer.Option("--recipe", "-r", help=RECIPE_HELP)]
+RECIPE_HELP = (
+    f"A YAML file, an Ultralytics run's folder, or a preset: {_TRAINING_PRESETS}."
+    " By default, that of the run that is given as DATASET."
+)
+RecipeOption = Annotated[str | None, typer.Option("--recipe", "-r", help=RECIPE_HELP)]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Replace an argument of an Ultralytics run or preset, or give its version, strides or"
+        " reg_max. Repeatable.",
+    ),
+]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of every random draw.")]
 SplitsOption = Annotated[
     list[str] | None,
@@ -67,6 +88,37 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def recipe_if_any(
+    data: Dataset | None, name: str | None, settings: list[str] | None, root: Path | None = None
+) -> Recipe | None:
+    """The one that is named, or else that of the run that the dataset was opened by."""
+    changes = dict(map(_setting, settings or ()))
+    if name is not None:
+        if root and name not in presets() and (run := arguments_file(name, Files(root))):
+            return Recipe.of_run(run, Files(root), changes)
+        return Recipe.load(name, **changes)
+    recipe = None if data is None else run_recipe(data, changes)
+    if changes and recipe is None:
+        raise InspectorError("--set needs an Ultralytics run, or a --recipe such as yolo11")
+    return recipe
+
+
+def chosen_recipe(data: Dataset, name: str | None, settings: list[str] | None) -> Recipe:
+    if (recipe := recipe_if_any(data, name, settings)) is None:
+        raise InspectorError("name a --recipe, or give an Ultralytics run's folder as the dataset")
+    return recipe
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not key.isidentifier():
+        raise InspectorError(f"--set takes KEY=VALUE, such as imgsz=1280, not {text!r}")
+    try:
+        return key, parse_yaml(f"[{value.strip('()[]')}]" if "," in value else value)
+    except ValueError as error:
+        raise InspectorError(f"--set {key}: {error}") from error
 
 
 def _option(name: str, help: str, metavar: str | None = None) -> Any:
@@ -130,6 +182,8 @@ def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
     def run(paths: list[Path], open_options: dict[str, Any], **arguments: Any) -> None:
         with errors.status("Opening the dataset"):
             data: Dataset = open_dataset(paths, **open_options)
+        for message in data.tables.findings.filter(pc.field("code") == "moved-dataset")["message"]:
+            errors.print(plain(message))
         command(data=data, **arguments)
 
     paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, annotation=DatasetPaths)

@@ -14,11 +14,13 @@ from inspector.analysis.dataset.selection import Filters, select
 from inspector.cli.options import (
     RECIPE_HELP,
     SeedOption,
+    SetOption,
     SplitsOption,
     console,
     errors,
     plain,
     progress_bar,
+    recipe_if_any,
     with_dataset,
 )
 from inspector.common.errors import InspectorError
@@ -41,6 +43,7 @@ def render(
         str | None,
         typer.Option("--recipe", "-r", help=f"Show its sample and targets. {RECIPE_HELP}"),
     ] = None,
+    settings: SetOption = None,
     image: Annotated[
         list[int] | None, typer.Option(min=0, metavar="ROW", help="This image; may be repeated.")
     ] = None,
@@ -66,9 +69,10 @@ def render(
     splits: SplitsOption = None,
 ) -> None:
     """Write images with their overlays as PNG files."""
-    if stages and not recipe:
+    loaded = recipe_if_any(data, recipe, settings)
+    if stages and not loaded:
         raise InspectorError("--stages needs a --recipe")
-    pipeline = Pipeline(data, recipe, seed, splits or None) if recipe else None
+    pipeline = Pipeline(data, loaded, seed, splits or None) if loaded else None
     chosen = _chosen(data, image, label or [])
     if not chosen:
         raise InspectorError("no chosen image has that class" if label else "there are no images")

@@ -12,10 +12,12 @@ from inspector.analysis.suggestions.changes import suggest
 from inspector.cli.options import (
     RECIPE_HELP,
     SeedOption,
+    SetOption,
     SplitsOption,
     console,
     plain,
     progress_bar,
+    recipe_if_any,
     with_dataset,
 )
 from inspector.cli.tables import EpochsOption, SchedulerOption, require_writable
@@ -33,6 +35,7 @@ def report(
         str | None,
         typer.Option("--recipe", "-r", help=f"Add its coverage. {RECIPE_HELP}"),
     ] = None,
+    settings: SetOption = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")
     ] = Path("report.html"),
@@ -46,9 +49,10 @@ def report(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Write one HTML file with statistics, findings, coverage and pictures of the worst cases."""
-    if with_suggestions and not recipe:
+    loaded = recipe_if_any(data, recipe, settings)
+    if with_suggestions and not loaded:
         raise InspectorError("--suggest needs a --recipe")
-    pipeline = Pipeline(data, recipe or Recipe(), seed, splits or None)
+    pipeline = Pipeline(data, loaded or Recipe(), seed, splits or None)
     require_writable(output, data, recipe or "")
     with connect(scheduler) as executor, progress_bar("Writing the report") as progress:
         suggestions = []

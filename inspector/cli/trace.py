@@ -15,7 +15,9 @@ from inspector.cli.options import (
     JsonOption,
     RecipeOption,
     SeedOption,
+    SetOption,
     SplitsOption,
+    chosen_recipe,
     console,
     plain,
     with_dataset,
@@ -37,7 +39,8 @@ _TILES_A_CHUNK = 16  # each starts from all its image's objects
 @with_dataset
 def trace(
     data: Dataset,
-    recipe: RecipeOption,
+    recipe: RecipeOption = None,
+    settings: SetOption = None,
     image: Annotated[
         int | None, typer.Option(min=0, metavar="ROW", help="This image, with all its objects.")
     ] = None,
@@ -55,7 +58,10 @@ def trace(
     as_json: JsonOption = False,
 ) -> None:
     """Follow one sample through a recipe: draws, fates, and an object's anchors or points."""
-    pipeline, image = Pipeline(data, recipe, seed, splits or None), _chosen_image(data, image, row)
+    pipeline, image = (
+        Pipeline(data, chosen_recipe(data, recipe, settings), seed, splits or None),
+        _chosen_image(data, image, row),
+    )
     sample = pipeline.trace(image, epoch, copy or 0)
     if copy is None and row is not None and is_tiled(pipeline.recipe):
         sample = pipeline.trace(image, epoch, _best_tile(pipeline, image, epoch, row))
@@ -78,6 +84,8 @@ def trace(
     console.print(plain(f"{data.path(image)}, epoch {epoch}, copy {sample.copy}"), style="bold")
     if (variants := pipeline.variants(epoch)[sample.index]) > 1:
         console.print(f"It has {variants:,} tiles or mirror images; --copy chooses one.")
+    for note in pipeline.notes:
+        console.print(plain(note), style="dim")
     if sample.failure:
         console.print(plain(f"This sample cannot be made: {sample.failure}"))
     print_values(_stages(sample).assign(draws=lambda table: table["draws"].map(written_draws)))

@@ -11,6 +11,7 @@ MAX_BYTES = 1 << 20
 MAX_NODES = 200_000  # with aliases written out
 MAX_DEPTH = 32
 
+_TAG = "tag:yaml.org,2002:"
 _ODD_BASE = re.compile(r"[-+]?0[0-9_]+|.*:.*")
 
 
@@ -21,7 +22,9 @@ class _Loader(yaml.CSafeLoader):
         return node.value if _ODD_BASE.fullmatch(node.value) else super().construct_yaml_int(node)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+_Loader.add_constructor(f"{_TAG}int", _Loader.construct_yaml_int)
+# As `yaml.dump` writes a pair.
+_Loader.add_constructor(f"{_TAG}python/tuple", _Loader.yaml_constructors[f"{_TAG}seq"])
 
 
 def parse_yaml(text: str | bytes, *, as_text: bool = False) -> Any:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from inspector.components.lineup import Lineup
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.dice import Dice, Keys
 from inspector.structures.scenes import Scenes
@@ -52,11 +52,21 @@ class DatasetView(Protocol):
     def lane_maps(self, index: int, thickness: int) -> tuple[Array, Array, Ints]: ...
 
 
+class Upstream(Protocol):
+    def __call__(self, indices: Ints, keys: Keys, without: str = "") -> Scenes:
+        """Other images, taken through the steps before this one, but for those of one type."""
+
+
 @dataclass(frozen=True)
 class Context:
     source: DatasetView
     dice: Dice  # this step's or encoder's own; a batch step's are those of the batch's first sample
-    partners: Ints  # the rows of the images that a step may borrow: those that are trained on
-    # Other images, by rows and keys, taken through the steps that come before this one.
-    upstream: Callable[[Ints, Keys], Scenes]
+    lineup: Lineup
+    epoch: int
+    upstream: Upstream
     batched: bool  # the scenes are one batch; otherwise each is a batch of its own
+
+    @property
+    def partners(self) -> Ints:
+        """The rows of the images that a step may borrow: those that are trained on."""
+        return self.lineup.images

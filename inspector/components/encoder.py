@@ -38,6 +38,8 @@ class Output:
     shape: tuple[int | None, ...]  # None where it varies between samples
     # What a batch is padded with. None: padding would change the meaning, so shapes must agree.
     pad: float | None = 0
+    # If set, a batch has all its samples' rows in one array. This key tells each row's sample.
+    owners: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Encoder(Component, frozen=True, kw_only=True):
 
     assigns: ClassVar[bool] = True  # false if it only passes data on, and so gives no fates
     candidates_only: ClassVar[bool] = False  # the model's predictions make the final choice
+    image_key: ClassVar[str] = ""  # a second key under which it serves `image`
     anchor_parameters: ClassVar[tuple[str, ...]] = ()  # the sizes that anchor fitting may nudge
 
     def outputs(self, num_classes: int) -> dict[str, Output]:

@@ -51,7 +51,9 @@ def moved_map(
                 x, y = layer.corner[position].tolist()
                 region = labels[y : y + part.shape[0], x : x + part.shape[1]]
                 part = part[: region.shape[0], : region.shape[1]]
-                if layer.opacity is None:
+                if layer.cut_out:
+                    np.copyto(region, part, where=outlined(layer.scenes, at))
+                elif layer.opacity is None:
                     region[:] = part
                 else:  # in a blend, neither background nor an added border hides a label
                     np.copyto(region, part, where=(region == fill) | (part != 0) & (part != fill))
@@ -77,7 +79,8 @@ def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
     objects = scenes.objects.take(np.arange(span.start, span.stop))
     assert objects.polygons is not None, "the caller must declare `needs_outlines`"
     values = np.where(objects.ignored | (objects.kinds == ShapeKind.BOX), VOID, range(len(objects)))
-    order = np.lexsort((-objects.area * objects.zoom**2, values != VOID))  # the last lies on top
+    pasted = np.isin(objects.source, scenes.pasted)
+    order = np.lexsort((-objects.area * objects.zoom**2, pasted, values != VOID))  # the last on top
     masks = order[objects.kinds[order] == ShapeKind.MASK]
 
     def read(index: int, key: int) -> Array:
@@ -122,6 +125,14 @@ def _folded(labels: Array, warps: list[Warp], position: int, fill: int) -> Array
             matrix, cut = np.eye(2, 3), False
         matrix, size, cut = affine.compose(own, matrix), (width, height), cut or warp.crops
     return warp_array(labels, matrix, size, cv2.INTER_NEAREST, (fill,))
+
+
+def outlined(scenes: Scenes, position: int) -> Bools:
+    """(H, W) the pixels inside any of a scene's polygons."""
+    polygons, span = scenes.objects.polygons, scenes.span(position)
+    assert polygons is not None, "the caller must declare `needs_outlines`"
+    rings = [ring for at in range(span.start, span.stop) for ring in polygons.rings(at)]
+    return rasterize(rings, *scenes.size[position].tolist())
 
 
 def object_mask(scenes: Scenes, at: int, source: DatasetView) -> Bools:

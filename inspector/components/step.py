@@ -57,6 +57,15 @@ class Step(Component, frozen=True, kw_only=True):
         """Its random values by name, each (S, ...), from `context.dice`. The trace shows them."""
         return {}
 
+    def widest_draws(self) -> dict[str, Any]:
+        """If what it borrows depends on the objects present: draws with which it takes it all."""
+        return {}
+
+    @property
+    def draws_by_epoch(self) -> bool:
+        """Whether it looks up `lineup.before`, so that a chunk must be of one epoch."""
+        return False
+
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         raise NotImplementedError
 

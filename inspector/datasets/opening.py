@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
-from inspector.datasets import cache
+from inspector.datasets import cache, runs
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing.joining import concat
 from inspector.datasets.editing.scaling import in_pixels, rescaled
@@ -43,7 +43,7 @@ def open_dataset(
     sizes: Sizes = "declared",
     root: AnyPath | None = None,
 ) -> Dataset:
-    """Open a label file or a dataset's folder, or several as one dataset.
+    """Open a label file, a dataset's folder or an Ultralytics run's, or several as one dataset.
 
     Args:
         format: Its name, where the files leave a doubt.
@@ -108,6 +108,8 @@ def _read(request: Request, files: Files) -> Tables:
         files.require(request.images)
         if not files.is_folder(request.images):
             raise ImagesNotFoundError(f"the image folder {request.images} does not exist")
+    if (run := runs.arguments_file(request.path, files)) and not _is_stray(run, request, files):
+        return _read_of_run(run, request, files)
     name, labels = recognise(request.path, files, request.format)
     reading, tables = _read_as(name, labels, request, files)
     is_bare_yaml = name == "yolo" and labels == [request.path] and not len(tables.objects)
@@ -140,6 +142,29 @@ def _read(request: Request, files: Files) -> Tables:
         tables = replace(tables, class_names=names, class_ids=ids, skeletons=skeletons)
         tables = tables.with_classes(map(canonical, order), map(canonical, tables.strays))
     return replace(tables, other_files=tuple(sorted(others)))
+
+
+def _is_stray(arguments: Path, request: Request, files: Files) -> bool:
+    """Whether an `args.yaml` is some other program's, and lies in a labelled dataset's folder."""
+    with suppress(DatasetError):
+        return not runs.read_arguments(arguments, files)
+    with suppress(DatasetError):
+        return (
+            arguments != request.path
+            and recognise(request.path, files, request.format)[0] != "images"
+        )
+    return False
+
+
+def _read_of_run(run: Path, request: Request, files: Files) -> Tables:
+    path, moved = runs.dataset_of(run, files)
+    if runs.arguments_file(path, files):
+        raise DatasetError(f"{run}: its `data` names a run, and no dataset")
+    tables = _read(replace(request, path=path), files)
+    cause = f"{run}: its `data` is not where it says, so {path} is taken for it"
+    noted = FINDINGS.of_rows([("moved-dataset", NO_ROW, NO_ROW, cause)] * moved)
+    others = *tables.other_files, str(run)
+    return replace(tables, findings=stacked([tables.findings, noted]), other_files=others)
 
 
 def _read_as(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,11 +14,12 @@ from inspector.common.arguments import require, switch, whole
 from inspector.common.errors import SampleError
 from inspector.components.encoder import Output
 from inspector.loader.buffers import Buffers
-from inspector.loader.pool import log_subset
+from inspector.loader.pool import log_subset, recent_pictures
 from inspector.loader.recovery import Recovery, Unreadable
 from inspector.loader.sampler import Plan, Sampler
 from inspector.loader.workers import prefetched
 from inspector.pipeline.batching import Batch, collate
+from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.links import DEFAULT_PORT, link
 from inspector.pipeline.outputs import exact_outputs
 from inspector.pipeline.pipeline import Pipeline, require_pipeline
@@ -76,6 +78,7 @@ class Loader:
         log_subset(pipeline)
         self._recovery = Recovery(pipeline, unreadable)
         self._buffers = Buffers(spare=self.workers + 2)
+        self._recent = recent_pictures(pipeline, (self.workers + 1) * self.batch_size)
         self._resuming = False
         self._before_peek: tuple[Position, bool] | None = None  # while a pass has given one batch
 
@@ -145,7 +148,9 @@ class Loader:
         """A batch's keys, with their dtypes and shapes. None stands for a size that varies."""
         size = self.batch_size if self.order.drops_last or self.batch_size == 1 else None
         return {
-            key: Output(output.dtype, (size, *output.shape), output.pad)
+            key: replace(
+                output, shape=(None, *output.shape[1:]) if output.owners else (size, *output.shape)
+            )
             for key, output in exact_outputs(self.pipeline).items()
         }
 
@@ -214,6 +219,8 @@ class Loader:
                     self._before_peek = None
             self.position, self._before_peek = Position(epoch + 1, 0), None
         finally:
+            if self._recent:
+                self._recent.clear()
             # One who named the epoch may mean to save this place; the next pass still undoes it.
             if self._before_peek is before and not named:
                 self._undo_peek()
@@ -223,9 +230,8 @@ class Loader:
             (self.position, self._resuming), self._before_peek = self._before_peek, None
 
     def _make(self, epoch: int, plan: Plan, step: int) -> Batch:
-        return self._recovery.make(
-            lambda chunk: collate(chunk, self.pipeline.outputs, self._buffers.empty),
-            *plan[step],
-            epoch,
-            self._schedule.pool(epoch),
-        )
+        def finish(chunk: Chunk) -> Batch:
+            chunk.recent = self._recent or chunk.recent
+            return collate(chunk, self.pipeline.outputs, self._buffers.empty)
+
+        return self._recovery.make(finish, *plan[step], epoch, self._schedule.pool(epoch))

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from inspector.components.lineup import NEAR
+from inspector.pipeline.painting.recent import RecentPictures
 from inspector.pipeline.pipeline import Pipeline
 from inspector.pipeline.runner import Needs
 from inspector.structures.arrays import Bools, Ints, expand
@@ -48,13 +50,21 @@ def in_chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _SAMPLES_A_CHUNK) for start in range(0, count, _SAMPLES_A_CHUNK))
 
 
+def recent_pictures(pipeline: Pipeline, in_progress: int) -> RecentPictures | None:
+    """Room for a mosaic's recent partners, while so many samples are being made at once."""
+    if any(step.enabled and step.draws_by_epoch for step in pipeline.adapted.steps):
+        # Twice, as an epoch's first images are decoded up to so many samples early.
+        return RecentPictures(2 * NEAR + in_progress)
+    return None
+
+
 def log_subset(pipeline: Pipeline) -> None:
     """Say which images a loader serves: as a warning, if that may be a surprise."""
     data, subset = pipeline.data, pipeline.subset
     surprising = subset.fell_back or data.unparsed[subset.images].any()
     log.log(logging.WARNING if surprising else logging.INFO, "Images served: %s", subset.note)
     for note in pipeline.notes:
-        log.warning("%s", note)
+        log.log(logging.INFO if note in pipeline.recipe.notes else logging.WARNING, "%s", note)
     if len(unsized := subset.images[(data.sizes[subset.images] <= 0).any(axis=1)]):
         first = data.path(int(unsized[0]))
         log.warning("left out %d images that have no size, such as %r", len(unsized), first)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.common.errors import RecipeError, SampleError
+from inspector.components.lineup import aspects, order_dice, permutation
 from inspector.loader.pool import Pool, in_chunks, log
 from inspector.pipeline.pipeline import Pipeline
 from inspector.pipeline.recipe.order import Order
@@ -83,9 +84,11 @@ class Sampler:
 
     def _pass(self, pool: Pool, epoch: int, number: int, appeared: Ints) -> tuple[Ints, Ints, Ints]:
         """This rank's indices, copies and batch sizes. All ranks' count in `appeared`."""
-        everyone = np.arange(len(pool) if self.order.shuffles or self.order.mixes else 0)
-        dice = Dice(sample_keys(self.pipeline.seed, epoch, everyone, np.array([number])), "order")
+        count = len(pool) if self.order.shuffles or self.order.mixes else 0
+        dice = order_dice(self.pipeline.seed, epoch, count, number)
         members = self._sequence(pool, dice, epoch * self.order.passes + number)
+        if self.order.sort_by_aspect:
+            members = self._by_aspect(pool, members, epoch)
         copies = pool.copies(members, _count_appearances(members, appeared))
         if self.order.omit_skipped:
             wanted = ~self._skipped(pool.index[members], copies, epoch)
@@ -109,7 +112,20 @@ class Sampler:
             return np.arange(len(pool))
         if self.order.lanenet_shuffle and self.ranks > 1:
             return _shuffled_again_and_again(len(pool), self.pipeline.seed, passes_before)
-        return np.argsort(dice.bits("place"), kind="stable")
+        return permutation(dice)
+
+    def _by_aspect(self, pool: Pool, members: Ints, epoch: int) -> Ints:
+        """Sorted, unless the widest and the tallest come out of the steps in one shape."""
+        pipeline, ordered = self.pipeline, np.sort(members)
+        ordered = ordered[aspects(pipeline.data.sizes[pool.index[ordered]]).argsort(kind="stable")]
+        ends = np.append(ordered[:1], ordered[-1:])
+        index, copy = pool.index[ends], pool.variant[ends]
+        keys, runner = (
+            sample_keys(pipeline.seed, epoch, index, copy),
+            pipeline.runner(epoch, batched=False),
+        )
+        sizes = runner.run(index, copy, keys, len(pipeline.recipe.steps)).size
+        return members if (sizes == sizes[:1]).all() and self.order.shuffles else ordered
 
     def _mixed(self, pool: Pool, dice: Dice) -> Ints:
         if not len(pool):

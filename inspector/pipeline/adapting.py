@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import numpy as np
 
+from inspector.components.lineup import Lineup
 from inspector.components.training import TrainingSet
 from inspector.datasets import Dataset
 from inspector.pipeline.recipe.recipe import SECTIONS, Recipe
@@ -17,20 +19,21 @@ from inspector.structures.dice import sample_keys
 _MOST_IMAGES = 10_000
 
 
-def adapted_recipe(data: Dataset, recipe: Recipe, images: Ints) -> tuple[Recipe, list[str]]:
+def adapted_recipe(data: Dataset, recipe: Recipe, lineup: Lineup) -> tuple[Recipe, list[str]]:
     """The recipe as it runs on these training images, and a sentence for each notable change.
 
     No seed enters it, so it is the same in every process.
     """
     needs = Needs.of(step for _, step in recipe.named_steps)
-    runner = StepRunner(data, recipe, images, epoch=0, batched=False, needs=needs)
+    runner = StepRunner(data, recipe, lineup, epoch=0, batched=False, needs=needs)
     none = np.arange(0)
     training = TrainingSet(
         data,
-        images,
+        lineup.images,
         with_keypoints=Needs.of(recipe.targets).keypoints,
+        pictures=math.prod(step.pictures for step in recipe.steps if step.enabled),
         class_names=lambda: runner.run(none, none, none.astype(np.uint64)).class_names,
-        sizes=partial(_fitted_sizes, runner, images),
+        sizes=partial(_fitted_sizes, runner, lineup.images),
     )
     adapted, notes = recipe, []
     for section in SECTIONS:

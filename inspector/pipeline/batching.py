@@ -25,14 +25,18 @@ def collate(chunk: Chunk, outputs: Mapping[str, Output], empty: Allocator = np.e
         raise _unequal("image")
     samples = [chunk.targets(position) for position in positions]
     targets = join(samples, outputs, collation)
-    return {"image": chunk.images(positions, empty), **targets}
+    return chunk.under_keys(chunk.images(positions, empty)) | targets
 
 
 def join(samples: Sequence[Arrays], outputs: Mapping[str, Output], collation: Collation) -> Batch:
     batch: Batch = {}
     for key in samples[0]:
         arrays, output = [sample[key] for sample in samples], outputs[key]
-        if collation == "list" and _stays_listed(key, output):
+        if key == output.owners:
+            batch[key] = np.arange(len(arrays), dtype=output.dtype).repeat([*map(len, arrays)])
+        elif output.owners:
+            batch[key] = _concatenated(arrays)
+        elif collation == "list" and _stays_listed(key, output):
             batch[key] = [array.item() if output.dtype is np.str_ else array for array in arrays]
         elif len({array.shape for array in arrays}) == 1:
             batch[key] = np.stack(arrays)
@@ -43,9 +47,22 @@ def join(samples: Sequence[Arrays], outputs: Mapping[str, Output], collation: Co
     return batch
 
 
+def of_sample(batch: Mapping[str, Any], key: str, owners: str, position: int) -> Any:
+    """One sample's part of a batch's array. `owners` is as in its `Output`."""
+    return batch[key][batch[owners] == position] if owners else batch[key][position]
+
+
 def _stays_listed(key: str, output: Output) -> bool:
     per_object = key != "image" and output.shape[:1] == (None,) and output.pad is not None
     return per_object or output.dtype is np.str_ or any(part in key for part in _LISTED)
+
+
+def _concatenated(arrays: list[Array]) -> Array:
+    """Rows of unequal shape, such as the masks of unlike canvases, are padded."""
+    if len({array.shape[1:] for array in arrays}) > 1:
+        most = np.max([array.shape[1:] for array in arrays], axis=0)
+        arrays = [np.pad(a, [(0, 0), *((0, n) for n in most - a.shape[1:])]) for a in arrays]
+    return np.concatenate(arrays)
 
 
 def _padded(key: str, arrays: list[Array], fill: float | None) -> Array:

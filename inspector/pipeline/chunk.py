@@ -11,17 +11,20 @@ import numpy as np
 from inspector.common.errors import SampleError, SkippedSample
 from inspector.components.context import Context
 from inspector.components.encoder import Size
-from inspector.pipeline.painting.painter import paint
+from inspector.pipeline.painting.painter import Painter
+from inspector.pipeline.painting.recent import RecentPictures
 from inspector.pipeline.recipe.recipe import IDENTITY_KEYS
 from inspector.pipeline.runner import StepRunner
 from inspector.pipeline.stopwatch import timed
 from inspector.steps.normalize import Normalize
-from inspector.structures.arrays import Array, Arrays, Ints
+from inspector.structures.arrays import Array, Arrays, Bools, Ints
 from inspector.structures.assignment import Assignment
 from inspector.structures.images import MAX_PIXELS
 from inspector.structures.scenes import Scenes
 
 Allocator = Callable[[Any, Any], Array]  # like np.empty
+
+_RECENT = 32  # pictures
 
 
 class Chunk:
@@ -32,6 +35,7 @@ class Chunk:
         self.scenes = scenes  # with the dropped objects
         self.survivors = scenes.survivors()  # what the encoders get, and assignments index
         self.copies = copies
+        self.recent = RecentPictures(_RECENT)  # a loader puts its own here, which outlives a batch
         self._labeling = runner
 
     def __len__(self) -> int:
@@ -44,6 +48,11 @@ class Chunk:
     def context(self, name: str) -> Context:
         """For the encoder of that name."""
         return self._labeling.context(name, self.scenes.keys)
+
+    def unseen(self, rows: Ints) -> Bools:
+        """Which of these objects the recipe's trainer throws away as it reads the dataset."""
+        reasons = self._labeling.reasons
+        return np.zeros(len(rows), bool) if reasons is None else reasons[rows].astype(bool)
 
     def canvas(self, position: int) -> Size:
         return Size(*self.scenes.canvas[position].tolist())
@@ -94,7 +103,13 @@ class Chunk:
         if why := scenes.failures.get(position):
             raise SampleError(f"{self._path(position)}: {why}")
         with timed("pixels", "folded warp" if self.recipe.fuse else "warps"):
-            return paint(scenes, position, self.data, self.recipe.fuse, self.recipe.channels)
+            return self._painter.paint(scenes, position)
+
+    @cached_property
+    def _painter(self) -> Painter:
+        images, counts = np.unique(self.scenes.index, return_counts=True)
+        repeated = set(images[counts > 1].tolist())
+        return Painter(self.data, self.recipe.fuse, self.recipe.channels, self.recent, repeated)
 
     def images(self, positions: Sequence[int], empty: Allocator = np.empty) -> Array:
         """The `image` arrays of these samples, stacked on one canvas."""
@@ -116,7 +131,10 @@ class Chunk:
         return stack
 
     def sample(self, position: int) -> Arrays:
-        return {"image": self.images([position])[0], **self.targets(position)}
+        return self.under_keys(self.images([position])[0]) | self.targets(position)
+
+    def under_keys(self, image: Array) -> Arrays:
+        return dict.fromkeys(self.recipe.image_keys, image)
 
     def _path(self, position: int) -> str:
         return self.data.path(int(self.scenes.index[position]))

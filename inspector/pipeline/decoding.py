@@ -11,6 +11,7 @@ import pandas as pd
 
 from inspector.common.errors import SampleError
 from inspector.components.encoder import Encoder, Shapes
+from inspector.pipeline.batching import of_sample
 from inspector.pipeline.chunk import Chunk
 from inspector.structures import affine, boxes, rectangles
 from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
@@ -49,10 +50,10 @@ def decode_batch(
 ) -> pd.DataFrame:
     encoders = {}
     for name, encoder in chunk.recipe.encoders.items():
-        keys = (encoder.prefix + key for key in encoder.outputs(num_classes=1))
-        for key in filter(arrays.__contains__, keys):
+        outputs = {encoder.prefix + key: own for key, own in encoder.outputs(num_classes=1).items()}
+        for key in filter(arrays.__contains__, outputs):
             encoders[name] = encoder
-            if not single and _length(arrays[key]) != len(chunk):
+            if not single and not outputs[key].owners and _length(arrays[key]) != len(chunk):
                 raise SampleError(f"{key!r} does not hold the batch's {len(chunk)} samples")
     if chunk.recipe.targets and not encoders:
         raise SampleError(f"none of the keys {sorted(arrays)} is one of this recipe's targets")
@@ -74,10 +75,15 @@ def decode_batch(
 
 def arrays_of(encoder: Encoder, arrays: Mapping[str, Any], position: int | None = None) -> Arrays:
     """One encoder's arrays without its prefix; those of one sample, if `position` is given."""
+    prefix = encoder.prefix
     return {
-        key: as_array(values if position is None else values[position])
-        for key in encoder.outputs(num_classes=1)
-        if (values := arrays.get(encoder.prefix + key)) is not None
+        key: as_array(
+            values
+            if position is None
+            else of_sample(arrays, prefix + key, output.owners and prefix + output.owners, position)
+        )
+        for key, output in encoder.outputs(num_classes=1).items()
+        if (values := arrays.get(prefix + key)) is not None
     }
 
 

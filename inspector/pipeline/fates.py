@@ -86,8 +86,9 @@ def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
     verdicts.rule(~objects.kept, Fate.DROPPED, objects.reason.__getitem__)
     if chunk.failures:
         failed = np.isin(objects.scene, list(chunk.failures))
+        screened = chunk.unseen(objects.row)  # its trainer never gets as far as that failure
         verdicts.rule(
-            failed,
+            failed & ~screened,
             Fate.DROPPED,
             lambda at: f"its sample fails: {chunk.failures[objects.scene[at]]}",
         )

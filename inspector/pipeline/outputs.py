@@ -26,7 +26,8 @@ def exact_outputs(pipeline: Pipeline) -> dict[str, Output]:
     if canvas is None:
         return outputs
     shape = image_form(recipe.steps).shape(canvas.height, canvas.width, recipe.channels)
-    outputs["image"] = replace(outputs["image"], shape=shape)
+    for key in recipe.image_keys:
+        outputs[key] = replace(outputs[key], shape=shape)
     # Encoders do not declare which sizes count objects and which follow the canvas, so try them.
     probes = list(_probes(pipeline))
     for key in probes[0] if probes else ():

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from copy import copy as shallow_copy
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -18,6 +19,7 @@ from numpy.typing import ArrayLike
 from inspector.common.arguments import require
 from inspector.common.errors import DatasetError, RecipeError, SampleError
 from inspector.components.encoder import Output
+from inspector.components.lineup import Lineup
 from inspector.datasets import Dataset
 from inspector.pipeline.adapting import adapted_recipe
 from inspector.pipeline.batching import Batch, collate
@@ -27,6 +29,7 @@ from inspector.pipeline.recipe.recipe import IDENTITY_KEYS, Recipe
 from inspector.pipeline.runner import FixedDraws, Needs, Observer, StepRunner
 from inspector.pipeline.splits import Subset, parse_splits
 from inspector.pipeline.trace import Trace
+from inspector.pipeline.ultralytics.screening import screened
 from inspector.structures.arrays import Arrays, Ints
 from inspector.structures.dice import sample_keys
 
@@ -59,9 +62,15 @@ class Pipeline:
         self.recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
         self.seed = _whole_number(seed, "the seed")
         self.splits = parse_splits(splits)
-        self.subset = Subset.of(data, self.recipe.order, self.splits)
-        # The recipe as it runs here, and the sentences that say how that differs.
-        self.adapted, self.notes = adapted_recipe(data, self.recipe, self.subset.served)
+        subset = Subset.of(data, self.recipe.order, self.splits)
+        screening = screened(data, self.recipe, subset.images)
+        self.subset, self._reasons = subset.without(screening.left_out), screening.reasons
+        self._lineup = Lineup(
+            self.subset.served, data.sizes, self.seed, self.recipe.order.batch_size
+        )
+        # The recipe as it runs here, and sentences on what was assumed or had to change.
+        self.adapted, notes = adapted_recipe(data, screening.recipe, self._lineup)
+        self.notes = [*screening.notes, *notes, *self.recipe.notes]
         # A run on no images finds what does not suit the dataset, such as an unknown class.
         self.class_names = list(self.chunk([]).scenes.class_names)
 
@@ -76,6 +85,7 @@ class Pipeline:
         """It serves, borrows and counts just these of its images."""
         part = shallow_copy(self)
         part.subset = self.subset.only(images)
+        part._lineup = replace(self._lineup, images=part.subset.served)
         return part
 
     def sample(self, index: int, epoch: int = 0, copy: int = 0) -> Arrays:
@@ -146,10 +156,15 @@ class Pipeline:
         """One sample's keys, with their dtypes and shapes. None stands for a size that varies."""
         form = image_form(self.recipe.steps)
         shape = form.shape(None, None, self.recipe.channels)
-        outputs = {"image": Output(np.dtype(form.dtype).type, shape)}
+        outputs = dict.fromkeys(self.recipe.image_keys, Output(np.dtype(form.dtype).type, shape))
         for encoder in self.adapted.targets:
             own = encoder.outputs(len(self.class_names))
-            outputs |= {encoder.prefix + key: output for key, output in own.items()}
+            outputs |= {
+                encoder.prefix + key: replace(
+                    output, owners=output.owners and encoder.prefix + output.owners
+                )
+                for key, output in own.items()
+            }
         return outputs | dict.fromkeys(IDENTITY_KEYS, Output(np.int64, ()))
 
     def variants(self, epoch: int = 0) -> Ints:
@@ -196,12 +211,14 @@ class Pipeline:
         self, epoch: int, *, batched: bool, polygons: bool = False, draws: FixedDraws | None = None
     ) -> StepRunner:
         """The steps as they run in that epoch."""
-        recipe, partners = self.adapted, self.subset.served
+        recipe = self.adapted
         steps = (step for _, step in recipe.named_steps if step.runs_in(epoch))
         needs = Needs.of((*steps, *recipe.targets))
         if polygons:
             needs = Needs(True, needs.keypoints or self.data.max_keypoints > 0, needs.corners)
-        return StepRunner(self.data, recipe, partners, epoch, batched, needs, draws or {})
+        return StepRunner(
+            self.data, recipe, self._lineup, epoch, batched, needs, draws or {}, self._reasons
+        )
 
     def _rows(self, indices: ArrayLike) -> Ints:
         rows = _counters(indices, "an index")

@@ -12,20 +12,23 @@ from numpy.typing import ArrayLike
 
 from inspector.components.component import MAX_SIDE, Component
 from inspector.components.context import Context
-from inspector.components.step import Step
+from inspector.components.lineup import Lineup
+from inspector.components.step import PixelStep, Step
 from inspector.datasets import Dataset
 from inspector.pipeline.recipe.recipe import Recipe
 from inspector.pipeline.stopwatch import timed
+from inspector.steps.tile import Tile
 from inspector.structures import affine, boxes
-from inspector.structures.arrays import Arrays, Bools, Floats, Ints
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.structures.dice import Dice, Keys
 from inspector.structures.images import MAX_PIXELS
 from inspector.structures.keypoints import Keypoints
-from inspector.structures.objects import Objects
+from inspector.structures.objects import UNLISTED_CLASS, Objects
 from inspector.structures.polygons import Polygons, ShapeKind
 from inspector.structures.rotated import RotatedBoxes
 from inspector.structures.scenes import Scenes
 from inspector.structures.warp import Warp
+from inspector.targets.blocks import blocks
 
 Observer = Callable[[str, Step | None, Arrays, Scenes], None]
 FixedDraws = Mapping[str, Mapping[str, ArrayLike]]  # step's name → draw's name → value
@@ -33,6 +36,7 @@ FixedDraws = Mapping[str, Mapping[str, ArrayLike]]  # step's name → draw's nam
 MAX_REACH = 1e15  # px; the area of a box this far out still fits in float32
 
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS:,} pixels"
+_OBJECTS_AT_ONCE = 1 << 18  # of whole images, before they are shared out among tiles
 _ANY_VARIANT = np.uint64(1 << 31)
 
 
@@ -55,11 +59,12 @@ class StepRunner:
 
     data: Dataset
     recipe: Recipe
-    partners: Ints  # the images that a mosaic or mixup may borrow
+    lineup: Lineup
     epoch: int
     batched: bool
     needs: Needs
     fixed: FixedDraws = field(default_factory=dict)
+    reasons: Array | None = None  # for each of the dataset's objects, why it is dropped unseen
 
     def run(
         self,
@@ -68,13 +73,16 @@ class StepRunner:
         keys: Keys,
         until: int | None = None,
         observe: Observer | None = None,
+        without: str = "",
     ) -> Scenes:
+        """Through the steps before the position `until`, but for those of the type `without`."""
+        tile = None if observe else self._late_reading(until)
         with timed("labels", "read labels"):
-            scenes = self._read(indices, variants, keys)
+            scenes = self._read(indices, variants, keys, with_objects=tile is None)
         if observe:
             observe("original", None, {}, scenes)
         for position, (name, step) in enumerate(self.recipe.named_steps[:until]):
-            if not step.runs_in(self.epoch):
+            if not step.runs_in(self.epoch) or step.type == without:
                 continue
             shared = step.per_batch and self.batched
             context = self.context(name, keys[:1].repeat(len(keys)) if shared else keys, position)
@@ -82,6 +90,8 @@ class StepRunner:
                 draws = step.draw(scenes, context)
                 for key, value in self.fixed.get(name, {}).items():
                     draws[key] = np.broadcast_to(value, draws[key].shape)
+                if position == tile and isinstance(step, Tile):
+                    scenes = scenes.with_objects(self._in_tiles(scenes, step, position, draws))
                 before, scenes = scenes, step.apply(scenes, draws, context)
                 scenes = _within_size(before, scenes, name)
                 if scenes.objects.boxes is not before.objects.boxes:
@@ -94,15 +104,41 @@ class StepRunner:
 
     def context(self, name: str, keys: Keys, position: int | None = None) -> Context:
         upstream = partial(self._others, position)
-        return Context(self.data, Dice(keys, name), self.partners, upstream, self.batched)
+        return Context(self.data, Dice(keys, name), self.lineup, self.epoch, upstream, self.batched)
 
-    def _others(self, until: int | None, indices: Ints, keys: Keys) -> Scenes:
-        return self.run(indices, (keys % _ANY_VARIANT).astype(np.int64), keys, until)
+    def _others(self, until: int | None, indices: Ints, keys: Keys, without: str = "") -> Scenes:
+        variants = (keys % _ANY_VARIANT).astype(np.int64)
+        return self.run(indices, variants, keys, until, without=without)
 
-    def _read(self, indices: Ints, variants: Ints, keys: Keys) -> Scenes:
+    def _late_reading(self, until: int | None) -> int | None:
+        """The position of a tile step before which no label depends on a draw, if there is one.
+
+        An image's labels then go through those steps once, and not once for each of its tiles.
+        """
+        for position, step in enumerate(self.recipe.steps[:until]):
+            if step.runs_in(self.epoch):
+                if isinstance(step, Tile):
+                    return position
+                if type(step).draw is not Step.draw and not isinstance(step, PixelStep):
+                    break
+        return None
+
+    def _in_tiles(self, scenes: Scenes, tile: Tile, position: int, draws: Arrays) -> Objects:
+        images, first, owner = np.unique(scenes.index, return_index=True, return_inverse=True)
+        parts = []
+        for block in blocks(self.data.rows_of(images)[1], budget=_OBJECTS_AT_ONCE):
+            own = first[block]
+            whole = self.run(images[block], scenes.variant[own], scenes.keys[own], position)
+            tiles = np.flatnonzero((block.start <= owner) & (owner < block.stop))
+            objects = tile.share_out(whole, owner[tiles] - block.start, draws["corner"][tiles])
+            scene = tiles[objects.scene]
+            parts.append(replace(objects, scene=scene, source=scenes.keys[scene]))
+        return parts[0] if len(parts) == 1 else Objects.concat(parts)
+
+    def _read(self, indices: Ints, variants: Ints, keys: Keys, with_objects: bool) -> Scenes:
         data = self.data
-        rows, counts = data.rows_of(indices)
-        scene = np.repeat(np.arange(len(indices)), counts)
+        rows, counts = data.rows_of(indices if with_objects else indices[:0])
+        scene = np.repeat(np.arange(len(counts)), counts)
         corners, score = data.boxes[rows], data.score[rows]
         classes = data.classes[rows].astype(np.int64)
         stray = classes >= data.num_classes
@@ -131,7 +167,9 @@ class StepRunner:
             rotated=self._rotated(rows, kinds, polygons),
         )
         size = data.sizes[indices].astype(np.int64)
-        objects = objects.drop(stray, "its class is not in the class list")
+        if self.reasons is not None:
+            objects = replace(objects, kept=self.reasons[rows] == "", reason=self.reasons[rows])
+        objects = objects.drop(stray, UNLISTED_CLASS)
         names = tuple(data.class_names[: data.num_classes])
         scenes = Scenes(indices, variants, keys, size, size, objects, names)
         scenes = _given_up(scenes, data.unparsed[indices], "its labels cannot be parsed")

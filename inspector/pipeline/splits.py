@@ -39,14 +39,24 @@ class Subset:
         wanted = _wanted(list(names), splits, order.evaluation)
         fell_back = not wanted and len(data) > 0
         chosen = np.ones(len(data), bool) if fell_back else names.isin(wanted)[codes]
+        note = _note(data, chosen, order.evaluation if fell_back else None)
+        if order.fraction != 1:
+            by_path = data.images["path"][chosen].sort_values().index
+            count = round(order.fraction if order.fraction > 1 else order.fraction * len(by_path))
+            chosen[by_path[count:]] = False
+            note += f" Of those, `fraction` keeps the first {chosen.sum():,}."
         usable = chosen & (data.sizes > 0).all(axis=1) & ~data.unparsed
         served = usable
         if order.weights and not order.ignore_weights:
             source, weights = weighted_sources(data, order)
             served = usable & (weights[source] > 0)
-        note = _note(data, chosen, order.evaluation if fell_back else None)
         rows = np.flatnonzero
         return cls(rows(chosen), rows(usable), rows(served), note, fell_back)
+
+    def without(self, images: Ints) -> Subset:
+        """Their objects still count, but they are never served."""
+        usable, served = (own[~np.isin(own, images)] for own in (self.usable, self.served))
+        return replace(self, usable=usable, served=served)
 
     def only(self, images: Ints) -> Subset:
         return replace(

@@ -118,14 +118,14 @@ class Trace:
 
     @cached_property
     def arrays(self) -> Arrays:
-        return {"image": self.chunk.images([self.position])[0], **self.targets}
+        return self.chunk.under_keys(self.chunk.images([self.position])[0]) | self.targets
 
     def picture(self, stage: int = -1) -> Array:
         """(H, W, C) 8-bit RGB(A) after a stage, neither normalised nor padded."""
         stage = whole("the stage", stage, -len(self.stages), len(self.stages) - 1)
         picture = self.chunk.picture(self.position, self.stages[stage].scenes)
         if picture.dtype == np.uint8:
-            return picture
+            return picture if picture.flags.writeable else picture.copy()
         return np.rint(picture).clip(0, 255).astype(np.uint8)
 
     def levels(self, name: str) -> list[Level]:

@@ -93,7 +93,7 @@ class ColorJitter(PixelStep, frozen=True, kw_only=True):
 class HsvJitter(PixelStep, frozen=True, kw_only=True):
     """Randomly change hue, saturation and value. The default ranges are YOLOv5's and YOLOv8's."""
 
-    hue: _Hue = 0.015
+    hue: Annotated[float, param("Largest hue shift, as a share of the colour wheel.", 0, 1)] = 0.015
     saturation: _Spread = 0.7
     value: _Spread = 0.4
     hue_mode: Annotated[
@@ -161,6 +161,22 @@ class Grey(PixelStep, frozen=True, kw_only=True):
 
     def tint(self, drawn: dict[str, Any], mean_color: Callable[[], Floats]) -> Floats:
         return np.tile(np.append(_LUMA[::-1] if self.swapped_weights else _LUMA, 0), (3, 1))
+
+
+@register("swap_channels")
+class SwapChannels(PixelStep, frozen=True, kw_only=True):
+    """Randomly swap red and blue, as Ultralytics' `bgr` does."""
+
+    p: warps.Chance = 0.5
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {"applied": context.dice.chance("applied", self.p)}
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        return cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+
+    def tint(self, drawn: dict[str, Any], mean_color: Callable[[], Floats]) -> Floats:
+        return np.eye(3, 4)[::-1]
 
 
 @register("blur")

@@ -7,6 +7,7 @@ import numpy as np
 
 from inspector.components.component import MAX_SIDE, param
 from inspector.components.context import Context
+from inspector.components.lineup import NEAR
 from inspector.components.registry import register
 from inspector.components.step import GeometricStep
 from inspector.steps import warps
@@ -14,6 +15,9 @@ from inspector.structures.arrays import Arrays, Bools, Floats, Ints
 from inspector.structures.dice import Keys
 from inspector.structures.objects import EVERYWHERE
 from inspector.structures.scenes import Composite, Layer, Scenes
+
+# Partners lie a multiple of this many places back, so that 2, 4 or 8 ranks find them their own.
+_RANKS = 8
 
 
 @register("mosaic")
@@ -41,22 +45,38 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
         Literal["image", "canvas"],
         param("What a box that overhangs its image is clipped to. The YOLOs use the canvas."),
     ] = "image"
+    partners: Annotated[
+        Literal["any", "recent"],
+        param(
+            "Take the other three from all images, or from those that came just before in the"
+            " epoch's order, as Ultralytics does. A loader still has those, and is much faster."
+        ),
+    ] = "any"
 
     pictures: ClassVar[int] = 4
 
+    @property
+    def draws_by_epoch(self) -> bool:
+        return self.partners == "recent"
+
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         dice = context.dice
+        if self.partners == "recent" and len(context.partners) > NEAR:
+            places = (dice.bits("others", NEAR // _RANKS - 1).argsort(axis=1)[:, :3] + 1) * _RANKS
+            others = context.lineup.before(context.epoch, scenes.index, places)
+        else:
+            others = any_images(context, count=3)
         return {
             "applied": dice.chance("applied", self.p),
             "center": dice.integers("center", self.size // 2, 3 * self.size // 2, count=2),
             "quadrant": dice.integers("quadrant", 0, 3 if self.own_quadrant == "random" else 0),
-            "others": _draw_images(context, count=3),
+            "others": others,
         }
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         applied, keys = draws["applied"], context.dice.bits("keys", count=3)
         parts: list[tuple[Scenes, Ints]] = [(scenes, np.arange(len(scenes)))]
-        parts += [_others(context, applied, draws["others"][:, n], keys[:, n]) for n in range(3)]
+        parts += [borrowed(context, applied, draws["others"][:, n], keys[:, n]) for n in range(3)]
         layers = tuple(
             self._placed(part, position, draws, turn) for turn, (part, position) in enumerate(parts)
         )
@@ -105,11 +125,11 @@ class Mixup(GeometricStep, frozen=True, kw_only=True):
         uniforms = context.dice.uniform("weight", count=2 * self.concentration - 1)
         applied = context.dice.chance("applied", self.p)
         weight = np.where(applied, np.sort(uniforms, axis=1)[:, self.concentration - 1], 1)
-        return {"applied": applied, "weight": weight, "other": _draw_images(context, count=1)[:, 0]}
+        return {"applied": applied, "weight": weight, "other": any_images(context, count=1)[:, 0]}
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         applied, weight = draws["applied"], draws["weight"]
-        other, position = _others(context, applied, draws["other"], context.dice.bits("keys"))
+        other, position = borrowed(context, applied, draws["other"], context.dice.bits("keys"))
         size = scenes.size.copy()
         size[applied] = np.maximum(size[applied], other.size)
         if self.weigh_scores:
@@ -122,16 +142,18 @@ class Mixup(GeometricStep, frozen=True, kw_only=True):
         return Scenes.assembled(Composite(layers, size, warps.BLACK))
 
 
-def _draw_images(context: Context, count: int) -> Ints:
+def any_images(context: Context, count: int) -> Ints:
     """(S, count) rows of images that are trained on. With none, no epoch holds a sample either."""
     usable = context.partners if len(context.partners) else np.arange(len(context.source.sizes))
     return usable[context.dice.integers("others", 0, len(usable) - 1, count)]
 
 
-def _others(context: Context, wanted: Bools, indices: Ints, keys: Keys) -> tuple[Scenes, Ints]:
+def borrowed(
+    context: Context, wanted: Bools, indices: Ints, keys: Keys, without: str = ""
+) -> tuple[Scenes, Ints]:
     """The scenes that are `wanted`, and each canvas's position among them, or −1."""
     position = np.where(wanted, np.cumsum(wanted) - 1, -1)
-    return context.upstream(indices[wanted], keys[wanted]), position
+    return context.upstream(indices[wanted], keys[wanted], without), position
 
 
 def _weighed(scenes: Scenes, weight: Floats) -> Scenes:

@@ -6,12 +6,13 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from inspector.components.component import MAX_SIDE, param
-from inspector.components.context import Context
+from inspector.components.context import Context, DatasetView
 from inspector.components.registry import register
 from inspector.components.step import GeometricStep
 from inspector.steps import warps
 from inspector.structures import boxes
-from inspector.structures.arrays import Arrays, Floats, Ints
+from inspector.structures.arrays import Arrays, Floats, Ints, gather_runs
+from inspector.structures.objects import Objects
 from inspector.structures.scenes import Scenes
 
 
@@ -44,15 +45,7 @@ class Tile(GeometricStep, frozen=True, kw_only=True):
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         corner, size = draws["corner"], np.minimum(scenes.size, self.size)
-        objects = scenes.objects
-        # Clipping first gives an object outside the image to the nearest tile, which reports it.
-        within = boxes.clip(objects.boxes, scenes.size[objects.scene])
-        low, high = corner[objects.scene], (corner + size)[objects.scene]
-        center = boxes.centers(within)
-        overlaps = (within[:, :2] < high) & (within[:, 2:] > low)
-        lies_in = (low <= center) & (center <= high)  # as a box without area may
-        objects = objects.take(np.flatnonzero((overlaps | lies_in).all(axis=1)))
-
+        objects = self.share_out(scenes, np.arange(len(scenes)), corner)
         tiles = scenes.with_objects(objects).warped(warps.windowing(self.type, corner, size))
         cut_off = tiles.objects.visible < self.min_visible * objects.visible
         reason = self.reason(f"less than {self.min_visible:.0%} of it is in this tile")
@@ -64,6 +57,42 @@ class Tile(GeometricStep, frozen=True, kw_only=True):
             objects=tiles.objects.drop(cut_off, reason, cropped=fits_another),
             variant=scenes.variant // self.variants(scenes.size),
         )
+
+    def shares(self, source: DatasetView) -> Floats:
+        """(I,) about what share of its image's objects a tile touches."""
+        sizes = np.maximum(source.sizes, 1)
+        reach = (boxes.sides(source.boxes).clip(0) + self.size) / sizes[source.image_of]
+        total = np.bincount(source.image_of, np.minimum(reach, 1).prod(axis=1), len(sizes))
+        return total / np.maximum(np.bincount(source.image_of, minlength=len(sizes)), 1)
+
+    def share_out(self, whole: Scenes, owner: Ints, corner: Ints) -> Objects:
+        """The objects that touch each tile, of the scene `owner` (S,) and at `corner` (S, 2).
+
+        Rows of tiles choose first, so no tile looks at all the objects of a large image.
+        """
+        objects, size = whole.objects, np.minimum(whole.size, self.size)
+        # Clipping first gives an object outside the image to the nearest tile, which reports it.
+        within = boxes.clip(objects.boxes, whole.size[objects.scene])
+
+        def touching(
+            offsets: Ints, listed: Ints, runs: Ints, low: Ints, axis: int
+        ) -> tuple[Ints, Ints]:
+            places, bounds = gather_runs(offsets, runs)
+            at, taker = listed[places], np.repeat(np.arange(len(runs)), np.diff(bounds))
+            start, end, low = within[at, axis], within[at, axis + 2], low[taker]
+            high, middle = low + size[objects.scene[at], axis], (start + end) / 2
+            overlaps = (start < high) & (end > low)
+            lies_in = (low <= middle) & (middle <= high)  # as a box without area may
+            return at[overlaps | lies_in], taker[overlaps | lies_in]
+
+        bands, band = np.unique(owner << 32 | corner[:, 1], return_inverse=True)
+        at, taker = touching(
+            whole.offsets, np.arange(len(objects)), bands >> 32, bands & 2**32 - 1, 1
+        )
+        at, tile = touching(
+            taker.searchsorted(np.arange(len(bands) + 1)), at, band, corner[:, 0], 0
+        )
+        return replace(objects.take(at), scene=tile)
 
     @property
     def _pitch(self) -> int:

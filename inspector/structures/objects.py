@@ -16,6 +16,7 @@ from inspector.structures.polygons import Polygons, ShapeKind, is_outlined
 from inspector.structures.rotated import RotatedBoxes
 
 EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])  # a window that cuts nothing
+UNLISTED_CLASS = "its class is not in the class list"
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import cv2
 import numpy as np
+import pyclipper
 
 from inspector.structures.arrays import Array, Floats
+
+_GRID = 2**28  # steps across a pair of rings
 
 
 def around(points: Array) -> Floats:
@@ -43,11 +48,20 @@ def skews(corners: Floats) -> Floats:
 
 
 def iou(a: Floats, b: Floats) -> Floats:
-    """(N,) intersection over union of each pair of convex rings."""
+    """(N,) intersection over union of each pair of rings.
+
+    By Clipper, in whole numbers: OpenCV's intersection goes wrong where edges nearly coincide.
+    """
     ious = np.zeros(len(a))
     for position, pair in enumerate(np.stack([a, b], axis=1) - a[:, None, :1]):
-        first, second = (cv2.convexHull(ring) for ring in pair.astype(np.float32))
-        shared = cv2.intersectConvexConvex(first, second)[0]
-        if (union := cv2.contourArea(first) + cv2.contourArea(second) - shared) > 0:
-            ious[position] = min(shared / union, 1)
+        if not 0 < (reach := np.abs(pair).max()) < np.inf:
+            continue
+        first, second = np.rint(pair * (_GRID / reach)).astype(np.int64).tolist()
+        clipper = pyclipper.Pyclipper()
+        with suppress(pyclipper.ClipperException):  # a ring without area
+            clipper.AddPath(first, pyclipper.PT_SUBJECT)
+            clipper.AddPath(second, pyclipper.PT_CLIP)
+            shared = sum(map(pyclipper.Area, clipper.Execute(pyclipper.CT_INTERSECTION)))
+            union = abs(pyclipper.Area(first)) + abs(pyclipper.Area(second)) - shared
+            ious[position] = shared / max(union, shared, 1)
     return ious

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Layer:
     position: Ints  # (S,) in `scenes`; −1 where a canvas does not have this layer
     corner: Ints  # (S, 2) of the image on the canvas, where it must fit whole
     opacity: Floats | None = None  # (S,); None covers what lies below
+    cut_out: bool = False  # only the pixels inside its objects' polygons show
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class Composite:
     layers: tuple[Layer, ...]
     size: Ints  # (S, 2)
     fill: Color
+
+
+Effect: TypeAlias = Warp | ColorChange | Composite
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Scenes:
     canvas: Ints  # (S, 2) the same with a batch's padding, at the right and bottom
     objects: Objects
     class_names: tuple[str, ...]
-    history: tuple[Warp | ColorChange | Composite, ...] = ()  # what the pixels are still to undergo
+    history: tuple[Effect, ...] = ()  # what the pixels are still to undergo
     failures: dict[int, str] = field(default_factory=dict)  # position → why it cannot be made
     unfiltered: Scenes | None = None  # what these are the `survivors` of, if any object was dropped
 
@@ -99,6 +103,17 @@ class Scenes:
         seen: Bools = np.minimum(x2, width) > np.maximum(x1, 0)
         seen &= np.minimum(y2, height) > np.maximum(y1, 0)
         return seen
+
+    @property
+    def pasted(self) -> Keys:
+        """The `source` of each object that was cut out and pasted over the others."""
+        found = [np.empty(0, np.uint64)]
+        if self.history and isinstance(first := self.history[0], Composite):
+            found += [
+                own.scenes.objects.source if own.cut_out else own.scenes.pasted
+                for own in first.layers
+            ]
+        return np.concatenate(found)
 
     def span(self, position: int) -> slice:
         """Where one scene's objects lie in `objects`."""

@@ -102,9 +102,14 @@ class CellEncoder(Encoder, frozen=True, kw_only=True):
         )
 
     def _rule_rest(
-        self, verdicts: Verdicts, objects: Objects, why_unmatched: Callable[[int], str]
+        self,
+        verdicts: Verdicts,
+        objects: Objects,
+        why_unmatched: Callable[[int], str],
+        sides: Floats | None = None,
     ) -> Verdicts:
         """Judge crowds and unusable boxes, and explain each other object that is unmatched."""
+        sizes = boxes.sides(bounded(objects.boxes)) if sides is None else sides
         verdicts.rule(~self._wanted(objects), Fate.IGNORED, SKIPPED_CROWD)
         usable, in_range = _has_area(objects.boxes), _in_range(objects.boxes)
         verdicts.rule(~in_range, Fate.UNMATCHED, f"a coordinate is not within ±{FARTHEST:g} px")
@@ -116,7 +121,7 @@ class CellEncoder(Encoder, frozen=True, kw_only=True):
         verdicts.rule(
             usable,
             Fate.UNMATCHED,
-            lambda n: f"{size_words(objects.boxes[n])}; {why_unmatched(n)}",
+            lambda n: f"{sides_words(*sizes[n].tolist())} px after resizing; {why_unmatched(n)}",
         )
         return verdicts
 

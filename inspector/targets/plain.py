@@ -36,10 +36,11 @@ class RowEncoder(Encoder, frozen=True, kw_only=True):
     def _listed(self, scenes: Scenes, position: int) -> Ints:
         span = scenes.span(position)
         crowd = scenes.objects.crowd[span] | scenes.objects.ignore[span]
-        return span.start + np.flatnonzero(~crowd | self.crowds)
+        return np.arange(span.start, span.stop, dtype=np.int64).compress(~crowd | self.crowds)
 
     def _labels(self, scenes: Scenes, listed: Ints) -> Ints:
-        return scenes.objects.classes.take(listed).astype(np.int32) + self.first_class
+        labels: Ints = scenes.objects.classes[listed].astype(np.int32) + self.first_class
+        return labels
 
 
 @register("boxes")

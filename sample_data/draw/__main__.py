@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from sample_data.draw import defects, harbour, land, lanes, poses, scenes, signs
+from sample_data.draw import defects, harbour, land, lanes, poses, run, scenes, signs
 
 WRITERS = {
     "scenes": scenes.write,
@@ -13,6 +13,7 @@ WRITERS = {
     "poses": poses.write,
     "harbour": harbour.write,
     "land": land.write,
+    "run": run.write,
     "defects": defects.write,
 }
 

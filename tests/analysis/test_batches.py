@@ -3,6 +3,7 @@ import pytest
 
 from inspector import InspectorError, Loader
 from inspector.analysis.samples.batches import batch_arrays, batch_samples, locate, not_finite_keys
+from inspector.extend import Output
 from tests.support import pipeline
 
 BATCH = {
@@ -22,7 +23,11 @@ def test_ranges_leave_out_and_count_what_is_not_finite():
 
 
 def test_what_is_not_finite_is_traced_to_its_sample():
-    assert [not_finite_keys(BATCH, position) for position in (0, 1)] == [["image"], ["boxes"]]
+    outputs = dict.fromkeys(BATCH, Output(np.float32, ()))
+    assert [not_finite_keys(BATCH, position, outputs) for position in (0, 1)] == [
+        ["image"],
+        ["boxes"],
+    ]
 
 
 def test_samples_tell_padding_losses_and_the_thinnest_box():

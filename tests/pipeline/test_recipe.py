@@ -92,7 +92,7 @@ def test_aliases_cannot_multiply():
 def test_a_missing_recipe_names_the_nearest_preset(tmp_path):
     with pytest.raises(InspectorError, match="did you mean 'tensorpack-fpn'"):
         Recipe.load("tensorpack_fpn")
-    with pytest.raises(InspectorError, match="directory"):
+    with pytest.raises(InspectorError, match="a folder"):
         Recipe.load(tmp_path)
 
 

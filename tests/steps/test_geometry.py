@@ -17,6 +17,9 @@ OUTWARDS = np.array([-1, -1, 1, 1])
 MOVES = [
     {"type": "affine", "max_angle": 25, "shear": 10, "scale": 0.3, "fill": BLACK, "min_side": 0}
     | {"min_visible": 0, "max_aspect": 1000},
+    {"type": "copy_paste", "p": 0},
+    {"type": "cutmix", "p": 0},
+    {"type": "rect", "size": 192, "pad": 0.5, "fill": BLACK},
     {"type": "crop", "width": 130, "height": 150},
     {"type": "flip"},
     {"type": "flip", "direction": "vertical"},

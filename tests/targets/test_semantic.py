@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from inspector import Pipeline, Recipe, outcomes
+from inspector import Pipeline, Recipe, open_dataset, outcomes
 from tests.support import Painted, dataset, pipeline
 
 CLASS_MAP = [{"type": "class_map"}]
@@ -75,3 +76,11 @@ def test_where_the_files_give_0_to_the_first_class_the_rest_is_void():
     data = Painted(replace(data.tables, background=""), data.given)
     sample = Pipeline(data, Recipe({"targets": CLASS_MAP})).sample(0)
     assert sample["class_map"][[0, 30, 60], 0].tolist() == [0, 1, 255]
+
+
+def test_real_class_maps_are_served_as_their_files_hold_them(real):
+    data = open_dataset(real / "voc-masks")
+    made = Pipeline(data, Recipe.load("semantic").replace(steps=[]))
+    for index, path in enumerate(data.images["path"]):
+        (file,) = (real / "voc-masks").rglob(path.rpartition("/")[2].replace(".jpg", ".png"))
+        np.testing.assert_array_equal(made.sample(index)["class_map"], Image.open(file))

@@ -16,10 +16,11 @@ from inspector.common.arguments import whole
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import Progress, map_chunks, require_callbacks
 from inspector.datasets import Dataset
-from inspector.pipeline import Pipeline
+from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.fates import LOST, fate_table
 from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
 from inspector.pipeline.scanning import unbatched
+from inspector.steps.tile import Tile
 from inspector.structures.arrays import Ints, expand
 from inspector.structures.assignment import Fate
 
@@ -124,9 +125,13 @@ def require_within_limit(appearances: int) -> None:
         )
 
 
-def scan_weights(data: Dataset) -> Ints:
+def scan_weights(data: Dataset, recipe: Recipe) -> Ints:
     """(I,) about how much memory a sample of each image takes in a chunk, in objects."""
-    return _objects_of(data) + _IMAGE_WEIGHT
+    objects = _objects_of(data)
+    for step in recipe.steps:
+        if isinstance(step, Tile) and step.enabled and not step.epochs:
+            objects = np.ceil(objects * step.shares(data)).astype(np.int64)
+    return objects + _IMAGE_WEIGHT
 
 
 def shuffled(pipeline: Pipeline, images: Ints | None = None) -> Ints:
@@ -161,7 +166,7 @@ def _rounds(
     pipeline: Pipeline, order: Ints, epochs: range
 ) -> Iterator[tuple[Ints, list[_Samples]]]:
     """Groups of images, each with the chunks that hold all its samples in all epochs."""
-    weight = scan_weights(pipeline.data)
+    weight = scan_weights(pipeline.data, pipeline.recipe)
     variants = _variants(pipeline, epochs)
     for part in order[:_FIRST_ROUND], order[_FIRST_ROUND:]:
         for group in chunk_runs(weight[part] * variants[0][part]):

@@ -15,11 +15,13 @@ import numpy as np
 import pandas as pd
 
 from inspector.analysis.coverage import grading, repeats
+from inspector.analysis.coverage.appearances import is_tiled
 from inspector.analysis.coverage.grading import Grade
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.scan import chunk_runs, require_within_limit, scan_weights
 from inspector.common.arguments import whole
 from inspector.common.parallel import Progress, map_chunks, require_callbacks, staged
+from inspector.components.lineup import NEAR
 from inspector.loader.pool import Pool
 from inspector.loader.sampler import Sampler
 from inspector.pipeline import Pipeline
@@ -110,7 +112,7 @@ class _Scan:
         self._executor, self._progress = executor, progress
         data = self._data = pipeline.data
         self._rows = np.sort(data.rows_of(pipeline.subset.images)[0])
-        self._weights = scan_weights(data)
+        self._weights = scan_weights(data, pipeline.recipe)
         self._schedule = _schedule(pipeline)
         self._tally = np.zeros((len(data.boxes), len(Grade)), np.int64)
         self._telling = np.full(len(data.boxes), -1.0)
@@ -170,8 +172,10 @@ class _Scan:
     def _showing_unsettled(self, samples: _Appearances) -> _Appearances:
         """Which images a mosaic borrows shows when the steps are run on those objects alone."""
         few = self._data.select(objects=self._unsettled)
-        runner = replace(self._pipeline.runner(int(samples.epoch[0]), batched=False), data=few)
-        weights = scan_weights(few)
+        runner = self._pipeline.runner(int(samples.epoch[0]), batched=False)
+        widest = {name: step.widest_draws() for name, step in runner.recipe.named_steps}
+        runner = replace(runner, data=few, fixed=widest, reasons=None)
+        weights = scan_weights(few, runner.recipe)
         found = [part.take(shown) for part, shown in self._map(_showing, runner, samples, weights)]
         return _Appearances.concat(found)
 
@@ -241,7 +245,22 @@ class _Scan:
         samples: _Appearances,
         weights: Ints,
     ) -> Generator[tuple[_Appearances, _Result]]:
-        parts = [samples.take(run) for run in chunk_runs(weights[samples.index])]
+        recipe, is_large = self._pipeline.recipe, len(self._pipeline.subset.served) > NEAR
+        if is_large and any(
+            step.draws_by_epoch and step.runs_in(int(samples.epoch[0]))
+            for step in recipe.steps
+            if len(samples)
+        ):
+            groups = np.split(np.arange(len(samples)), np.flatnonzero(np.diff(samples.epoch)) + 1)
+        else:
+            groups = [np.arange(len(samples))]
+        if is_tiled(recipe):  # an image's tiles together, as its labels are then read once
+            groups = [own[samples.index[own].argsort(kind="stable")] for own in groups]
+        parts = [
+            samples.take(own[run])
+            for own in groups
+            for run in chunk_runs(weights[samples.index[own]])
+        ]
         with closing(map_chunks(work, shared, parts, self._executor)) as results:
             for done, pair in enumerate(zip(parts, results, strict=True), 1):
                 yield pair
@@ -259,7 +278,11 @@ class _Scan:
 def _schedule(pipeline: Pipeline) -> Sampler:
     """The recipe's, without what only arranges an epoch's samples and takes time to."""
     order = pipeline.recipe.order
-    changes: dict[str, Any] = {"group_by_aspect": False, "omit_skipped": False}
+    changes: dict[str, Any] = {
+        "group_by_aspect": False,
+        "omit_skipped": False,
+        "sort_by_aspect": order.sort_by_aspect and order.drops_last,
+    }
     if not order.drops_last and not order.mixes:
         changes["shuffle"] = False
     if fills_no_batch(pipeline):  # nobody trains on no batches, so the loader is given a size
@@ -291,6 +314,7 @@ def _grade(pipeline: Pipeline, samples: _Appearances) -> _Graded:
 def _showing(runner: StepRunner, samples: _Appearances) -> Ints:
     """The positions of the samples that hold any object once all images are borrowed."""
     last = max(at for at, step in enumerate(runner.recipe.steps) if step.pictures > 1)
+    runner = replace(runner, epoch=int(samples.epoch[0]))
     return np.unique(runner.run(samples.index, samples.copy, samples.keys, last + 1).objects.scene)
 
 

@@ -15,6 +15,7 @@ from inspector.analysis.dataset import statistics
 from inspector.analysis.report.markup import Content, Html, bar, table, tag, with_code
 from inspector.analysis.report.pictures import finding_picture, lost_picture
 from inspector.analysis.suggestions.changes import Suggestion
+from inspector.analysis.suggestions.ultralytics import commands
 from inspector.checks import CODES
 from inspector.common.parallel import Progress
 from inspector.common.text import counted
@@ -74,7 +75,8 @@ def suggestion_section(summary: Summary, suggestions: Sequence[Suggestion]) -> I
     yield tag("p", "Each was tried on the whole dataset. Most regained for the cost comes first.")
     yield table(wording.suggestion_table(suggestions), [own.value for own in suggestions])
     for own in suggestions:
-        lines = wording.changed_lines(summary.pipeline.recipe, own.recipe)
+        lines = commands(own.recipe, summary.pipeline.data)
+        lines = lines or wording.changed_lines(summary.pipeline.recipe, own.recipe)
         yield tag("details", tag("summary", own.title), tag("pre", "\n".join(lines)))
 
 

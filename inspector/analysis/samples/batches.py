@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,10 @@ import pandas as pd
 
 from inspector.common.errors import InspectorError, SampleError
 from inspector.common.parallel import Progress
+from inspector.components.encoder import Output
 from inspector.loader.loader import Loader, Position
 from inspector.pipeline import Pipeline
-from inspector.pipeline.batching import Batch
+from inspector.pipeline.batching import Batch, of_sample
 from inspector.pipeline.fates import LOST, fate_table
 from inspector.structures.arrays import Array, Ints
 
@@ -35,7 +36,8 @@ def rebuild(loader: Loader, epoch: int, step: int) -> Rebuilt:
         return Rebuilt(samples.assign(not_finite=""), error=error)
     # Not the plan's: the loader serves another sample in place of one that an encoder skips.
     samples = batch_samples(loader.pipeline, batch["index"], batch["copy"], epoch)
-    samples["not_finite"] = [", ".join(not_finite_keys(batch, at)) for at in range(len(samples))]
+    outputs = loader.pipeline.outputs
+    samples["not_finite"] = [", ".join(not_finite_keys(batch, at, outputs)) for at in samples.index]
     return Rebuilt(samples, batch_arrays(batch), batch)
 
 
@@ -57,7 +59,7 @@ def batch_arrays(batch: Batch) -> pd.DataFrame:
     """A row a key: shape, dtype, the min and max of its finite values, and not_finite, a count."""
     rows = []
     for key, value in batch.items():
-        parts = [np.asarray(part) for part in value]
+        parts = [np.asarray(part) for part in value] or [value]  # rows of objects may be none
         extremes, not_finite = [], 0
         for part in _numeric(parts):
             finite = np.isfinite(part)
@@ -70,12 +72,11 @@ def batch_arrays(batch: Batch) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["key", "shape", "dtype", "min", "max", "not_finite"])
 
 
-def not_finite_keys(batch: Batch, position: int) -> list[str]:
+def not_finite_keys(batch: Batch, position: int, outputs: Mapping[str, Output]) -> list[str]:
     """The keys under which that sample has a NaN or an infinity."""
+    parts = {key: np.asarray(of_sample(batch, key, outputs[key].owners, position)) for key in batch}
     return [
-        key
-        for key, value in batch.items()
-        if any(not np.isfinite(part).all() for part in _numeric([np.asarray(value[position])]))
+        key for key, part in parts.items() if part.dtype.kind == "f" and not np.isfinite(part).all()
     ]
 
 
@@ -121,5 +122,6 @@ def _shape(value: Any, parts: list[Array]) -> str:
         str(sizes[0]) if min(sizes) == max(sizes) else f"{min(sizes)}–{max(sizes)}"
         for sizes in zip(*(part.shape for part in parts), strict=True)
     ]
-    first = f"list of {len(parts)}" if isinstance(value, list) else str(len(parts))
+    first = f"list of {len(parts)}" if isinstance(value, list) else str(len(value))
+    spans = spans if len(value) else spans[1:]
     return " × ".join([first, *spans])

@@ -20,6 +20,7 @@ from inspector.analysis.coverage.outcomes import Counts, Outcomes
 from inspector.analysis.coverage.scan import TooMuchToScan, coverage, holding, shuffled
 from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.suggestions.anchors import fit_anchors, fittable
+from inspector.analysis.suggestions.ultralytics import argument_changes, run_arguments
 from inspector.common.errors import RecipeError
 from inspector.common.parallel import Progress, require_callbacks, staged
 from inspector.components.component import Component
@@ -77,6 +78,7 @@ def suggest(
 
     It tries other input sizes, a finer level, fitted anchors, tiling, a higher limit on objects an
     image, and a faithful recipe's correction. Each is measured by `outcomes`, on the whole dataset.
+    For an Ultralytics run it tries only what its arguments can say, and tiles.
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress)
@@ -88,7 +90,11 @@ def suggest(
     def fitted(name: str) -> Recipe:
         return fit_anchors(pipeline, name, executor=executor, progress=stage).recipe
 
-    ideas = [*_edits(pipeline.recipe), *_higher_limits(before), *_tilings(pipeline)]
+    if arguments := run_arguments(pipeline.recipe):
+        ideas = [*argument_changes(pipeline.recipe, arguments)]
+        ideas += [] if arguments["rect"] else _tilings(pipeline)
+    else:
+        ideas = [*_edits(pipeline.recipe), *_higher_limits(before), *_tilings(pipeline)]
     for name in (names := fittable(pipeline.recipe)):
         ideas.append(("Fitted anchors" + f" for {name}" * (len(names) > 1), partial(fitted, name)))
     found: list[Suggestion] = []

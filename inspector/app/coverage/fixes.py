@@ -17,6 +17,7 @@ from inspector.analysis.suggestions.changes import Suggestion, suggest
 from inspector.app.coverage.compare import apply_button, compare_with
 from inspector.app.coverage.scan import scan_key
 from inspector.app.coverage.view import CoverageView
+from inspector.app.editor.files import train_lines
 from inspector.app.navigation import go_to_targets
 from inspector.app.state.session import Session
 from inspector.app.state.work import long_work
@@ -41,10 +42,15 @@ def suggestions(session: Session, summary: Summary) -> None:
         st.success(
             "No object is poorly trained, so there is nothing to regain.", icon=":material/check:"
         )
+        train_lines(session, session.recipe)
         return
     pipeline, epochs = session.pipeline, CoverageView(session).epochs.value
     note = st.empty()
-    note.caption("It tries other input sizes, a finer level, fitted anchors, tiles and limits.")
+    note.caption(
+        "It tries what Ultralytics can do: imgsz, scale, mask_ratio, a -p2 model and tiles."
+        if session.recipe.ultralytics
+        else "It tries other input sizes, a finer level, fitted anchors, tiles and limits."
+    )
     found = long_work(
         "Trying changes",
         scan_key(pipeline, epochs),
@@ -144,7 +150,8 @@ def _button(summary: Summary, label: str) -> str | None:
 
 def _card(session: Session, suggestion: Suggestion, number: int) -> None:
     before, after = suggestion.before, suggestion.after
-    with st.container(border=True, key=f"suggestion-{number}"), toolbar():
+    card = st.container(border=True, key=f"suggestion-{number}", gap="xsmall")
+    with card, toolbar():
         st.subheader(literal(suggestion.title), anchor=False, width=190)
         left = f"{after.undertrained:,} left of {before.undertrained:,}"
         for value, label, width in (
@@ -158,6 +165,8 @@ def _card(session: Session, suggestion: Suggestion, number: int) -> None:
             with st.popover("YAML", type="tertiary", key=f"yaml-{number}"):
                 st.code(_changes(session.recipe, suggestion.recipe), "yaml", wrap_lines=True)
             _actions(session, suggestion.title, suggestion.recipe, str(number))
+    with card:
+        train_lines(session, suggestion.recipe)
 
 
 def _actions(session: Session, title: str, recipe: Recipe, key: str) -> None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import streamlit as st
 
+from inspector.analysis.suggestions.ultralytics import commands
 from inspector.app.state.drafts import Draft
 from inspector.app.state.session import Session
 from inspector.app.state.view import Switch, View, bound
@@ -41,6 +43,9 @@ def recipe_panel(session: Session, form: Callable[[], object]) -> None:
         if box.open:
             with box, st.container(width=620), boundary():
                 handover(session, python_lines(session))
+    with st.container(key="work-notes", gap=None), suppress(RecipeError):  # the page says that
+        for note in session.pipeline.notes:
+            st.caption(f":material/info: {literal(note)}")
     if as_yaml.value:
         _yaml_form(session)
     else:
@@ -52,6 +57,15 @@ def handover(session: Session, script: str) -> None:
     refusal_note(session)
     download(session, f"Download `{file_name(session.recipe)}`", type="primary")
     st.code(script, "python", wrap_lines=True)
+    if session.recipe.ultralytics and not train_lines(session, session.recipe):
+        session.recipe.to_ultralytics()  # its error says what Ultralytics cannot do
+
+
+def train_lines(session: Session, recipe: Recipe) -> bool:
+    """The `yolo train` line to copy, if the recipe has one."""
+    if lines := commands(recipe, session.data):
+        st.code("\n".join(lines), "bash", wrap_lines=True)
+    return bool(lines)
 
 
 def download(session: Session, label: str, **options: Any) -> None:

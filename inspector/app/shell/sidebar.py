@@ -54,12 +54,18 @@ def _dataset(session: Session) -> None:
 def _recipe_choice(session: Session) -> None:
     """The presets, after the recipes that were edited or loaded in this tab."""
     own = {_own_name(name): draft for name, draft in session.history.own_recipes().items()}
-    name = session.recipe.name
+    name, suited = session.recipe.name, session.suited_draft
+    if suited.recipe.name not in presets():  # a run's own, which stays on offer after edits
+        if (edited := own.pop(suited.recipe.name, suited)).recipe != suited.recipe:
+            own[f"{suited.recipe.name} (edited)"] = edited
+        own[suited.recipe.name] = suited
 
     def choose(chosen: str) -> None:
         session.revise(f"choose {chosen}", own.get(chosen) or Draft(Recipe.load(chosen)))
 
     shown = _own_name(name) if session.history.present.is_own else name
+    if shown == suited.recipe.name and session.recipe != suited.recipe:
+        shown += " (edited)"
     st.selectbox("Recipe", [*own, *presets()], **bound("recipe", shown, choose))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any
 
 import streamlit as st
@@ -17,11 +18,22 @@ from inspector.app.state.history import History, Revision
 from inspector.common.errors import DatasetError, InspectorError, RecipeError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe, Trace
-from inspector.pipeline.links import Address, DatasetArguments, Place, Query, preset, spelling
+from inspector.pipeline.links import (
+    Address,
+    DatasetArguments,
+    Place,
+    Query,
+    is_preset,
+    preset,
+    spelling,
+)
+from inspector.pipeline.ultralytics.opened import run_recipe
+from inspector.structures.polygons import ShapeKind
 
 _SUITED_PRESETS = {
     **dict.fromkeys(("lanelist", "tusimple"), "lanenet"),
     **dict.fromkeys(("textlist", "icdar", "totaltext", "ctw1500"), "tensorpack-text"),
+    **dict.fromkeys(("masks", "coco-panoptic"), "semantic"),
 }
 _USUAL_PRESET = "tensorpack-fpn"
 _SOURCE_KEYS = *DatasetArguments.__struct_encode_fields__, "class_file"
@@ -58,11 +70,8 @@ class Session:
 
     @property
     def suited_draft(self) -> Draft:
-        """A preset that suits the dataset, which is in use until a recipe is chosen."""
-        format = self._data.format if self._data is not None else ""
-        suited = preset(_SUITED_PRESETS.get(format, _USUAL_PRESET))
-        assert suited is not None
-        return Draft(suited)
+        """The run's recipe, or a preset that suits the dataset: in use until one is chosen."""
+        return Draft(_suited_recipe(self._data)[0])
 
     @property
     def recipe(self) -> Recipe:
@@ -158,6 +167,8 @@ class Session:
             self.place = Place(seed=self.place.seed, epoch=self.place.epoch)
             self.source = source
             self.extras.clear()
+            if not is_preset(own := _suited_recipe(data)[0]):
+                self.revise("take the run's recipe", Draft(own))
         self._turn_to(data)
 
     def follow_address(self) -> None:
@@ -182,6 +193,8 @@ class Session:
         except DatasetError:
             self._data = None
             raise
+        if self.history.present.draft is None and (problem := _suited_recipe(self._data)[1]):
+            raise RecipeError(f"{problem}. A preset is shown in place of the run's own recipe")
 
     def publish(self) -> None:
         """Write the address. The shell does so on each full run; a fragment has to ask."""
@@ -221,6 +234,27 @@ class Session:
 def current() -> Session:
     session: Session = st.session_state.setdefault("session", Session())
     return session
+
+
+@lru_cache(maxsize=4)
+def _suited_recipe(data: Dataset | None) -> tuple[Recipe, str]:
+    """And why it is not the run's own, if the dataset is a run's."""
+    name, problem = _USUAL_PRESET, ""
+    if data is not None:
+        try:
+            if recipe := run_recipe(data):
+                return Recipe(recipe.to_dict(), f"run {PurePath(recipe.name).name}"), ""
+        except RecipeError as error:
+            problem = str(error)
+        if data.max_keypoints:
+            name = "yolo11-pose"
+        elif data.has_rotated and (data.kinds != ShapeKind.BOX).all():
+            name = "yolo11-obb"
+        else:
+            name = _SUITED_PRESETS.get(data.format, name)
+    suited = preset(name)
+    assert suited is not None
+    return suited, problem
 
 
 @lru_cache(maxsize=16)

@@ -34,8 +34,14 @@ _PROBE_SIDE = 48  # px; enough for a mean colour
 class FusedImage:
     """A picture with work put off, for as long as putting it off changes nothing but rounding."""
 
-    def __init__(self, load: Callable[[int], Array], size: Size) -> None:
+    def __init__(
+        self,
+        load: Callable[[int], Array],
+        size: Size,
+        assemble: Callable[[Sequence[int]], Array] | None = None,
+    ) -> None:
         self._load = load  # takes the factor by which a JPEG may be decoded smaller
+        self._assemble = assemble  # in its place for a mosaic; takes the part that is wanted
         self._source: Array | None = None
         self._shrink = 1  # how much smaller than `_matrix` expects `_source` is
         self._full_size = self._size = size
@@ -78,7 +84,12 @@ class FusedImage:
         return self._decoded()
 
     def _decoded(self) -> Array:
-        if self._source is None:
+        if self._source is None and self._assemble:
+            part = [0, 0, *self._full_size]
+            if self._cut:
+                part, self._matrix = _visible_part(self._full_size, self._matrix, self._size)
+            self._source = self._assemble(part)
+        elif self._source is None:
             stretch = _stretch(self._matrix, self._full_size).max() if self._smooths else 1
             shrink = next((factor for factor in (8, 4, 2) if stretch * factor <= 1), 1)
             self._source = self._load(shrink)
@@ -104,7 +115,8 @@ class FusedImage:
 
     def _flush(self) -> None:
         picture, fill, tint = self._decoded(), self._fill, self._tint
-        picture, matrix = _visible_part(picture, self._source_matrix(), self._size)
+        part, matrix = _visible_part(picture.shape[1::-1], self._source_matrix(), self._size)
+        picture = picture[part[1] : part[3], part[0] : part[2]]
         if self._smooths:
             whole = picture
             picture, matrix = _halved(picture, matrix)
@@ -157,19 +169,19 @@ def _same(box: Box, other: Sequence[float]) -> bool:
     return math.dist(box, other) <= TOLERANCE
 
 
-def _visible_part(picture: Array, matrix: Floats, size: Size) -> tuple[Array, Floats]:
-    """Without the rows and columns that no pixel of the canvas draws on."""
+def _visible_part(source: Sequence[int], matrix: Floats, size: Size) -> tuple[list[int], Floats]:
+    """The box of a picture of size `source` that the canvas draws on, and the map from that box."""
+    width, height = source
     if affine.is_perspective(matrix):
-        return picture, matrix
-    height, width = picture.shape[:2]
+        return [0, 0, width, height], matrix
     seen = seen_from(matrix, size)
     reach = 0 if _same(seen, [*map(round, seen)]) else _REACH
-    left, top, right, bottom = _whole_within(seen, (width, height), reach)
-    if right <= left or bottom <= top or (right - left, bottom - top) == (width, height):
-        return picture, matrix
+    left, top, right, bottom = part = _whole_within(seen, (width, height), reach)
+    if right <= left or bottom <= top:
+        return [0, 0, width, height], matrix
     shifted = matrix.copy()
     shifted[:, 2] += matrix[:, 0] * left + matrix[:, 1] * top
-    return picture[top:bottom, left:right], shifted
+    return part, shifted
 
 
 def _halved(picture: Array, matrix: Floats) -> tuple[Array, Floats]:

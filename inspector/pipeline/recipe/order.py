@@ -35,6 +35,15 @@ class Order(Settings, frozen=True, kw_only=True):
     repeat: Annotated[int, param("Passes over the data in one epoch.", 1, 1000)] = 1
     drop_last: Annotated[bool, param("Leave out a pass's short last batch.")] = False
     group_by_aspect: Annotated[bool, param("Batch images of like shape, to cut padding.")] = False
+    sort_by_aspect: Annotated[
+        bool,
+        param("Serve from the widest image to the tallest, unless the steps give them one shape."),
+    ] = False
+    fraction: Annotated[
+        float,
+        Meta(gt=0, le=1e9),
+        Meta(description="Use only this share of the images, the first by path. Above 1, a count."),
+    ] = 1
     sharding: Annotated[
         Literal["interleaved", "runs"],
         param("Of n ranks, each takes every n-th sample, or one of n equal runs."),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -21,8 +21,12 @@ from inspector.common.yamltext import MAX_BYTES, parse_yaml
 from inspector.components.component import Component, Origin, Settings, param
 from inspector.components.encoder import Encoder
 from inspector.components.step import Step
+from inspector.datasets.files import Files
+from inspector.datasets.runs import ARGUMENTS, are_arguments, arguments_file
 from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.recipe.parsing import nearest, parse_component, parse_settings
+from inspector.pipeline.ultralytics.runs import document_of, run_document
+from inspector.pipeline.ultralytics.translation import PRESETS as RUN_PRESETS
 from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
 from inspector.targets.plain import BoxEncoder, RowEncoder
@@ -45,6 +49,9 @@ class Document(Settings, frozen=True, kw_only=True):
 
     version: Annotated[int, param("Of this file format.")] = VERSION
     description: Annotated[str, param("A line for people.")] = ""
+    notes: Annotated[
+        tuple[str, ...], param("What was assumed in making it. They are shown with its results.")
+    ] = ()
     epochs: Annotated[
         int, param("The length of the schedule, over which outcomes are counted.", 1, MAX_EPOCHS)
     ] = 100
@@ -60,6 +67,10 @@ class Document(Settings, frozen=True, kw_only=True):
     batch: Annotated[_Entries, param("What then happens to each batch as a whole.")] = None
     targets: Annotated[_Entries, param("The encoders.")] = None
     order: Annotated[dict[Any, Any] | None, param("What an epoch holds.")] = None
+    ultralytics: Annotated[
+        dict[str, Any] | None,
+        param("Of an [Ultralytics run](ultralytics.md), the arguments that the steps do not hold."),
+    ] = None
 
 
 class Recipe:
@@ -84,13 +95,21 @@ class Recipe:
             raise RecipeError(f"{name}: {error}") from error.__cause__
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str]) -> Recipe:
-        """A preset by its name, or a YAML file by its path."""
+    def load(cls, source: str | os.PathLike[str], /, **arguments: Any) -> Recipe:
+        """A preset by its name, or a YAML file or an Ultralytics run's folder by its path.
+
+        `arguments` replace those of a run, or of a preset such as yolo11: `imgsz=1280`.
+        """
         if not isinstance(source, str | os.PathLike) or "\0" in (name := os.fspath(source)):
             raise RecipeError(
                 f"a recipe is loaded by a preset's name or a path, not {source!r:.60}"
             )
+        if name in RUN_PRESETS:
+            given, changes = RUN_PRESETS[name]
+            return cls._translated(name, lambda: document_of(given, changes | arguments))
         path = _PRESETS / f"{name}.yaml" if name in presets() else _expanded(name)
+        if run := arguments_file(path, Files()):
+            return cls.of_run(run, Files(), arguments)
         try:
             with path.open("rb") as file:
                 text = file.read(MAX_BYTES + 1)
@@ -98,17 +117,39 @@ class Recipe:
             hint = "" if path.suffix else f", nor a preset; {nearest(name, presets())}"
             raise RecipeError(f"{name}: there is no such file{hint}") from error
         except OSError as error:
-            raise RecipeError(f"{name}: {error.strerror}") from error
-        return cls.from_yaml(text, name)
+            cause = (
+                f"it is a folder without a run's {ARGUMENTS}" if path.is_dir() else error.strerror
+            )
+            raise RecipeError(f"{name}: {cause}") from error
+        return cls.from_yaml(text, name, **arguments)
 
     @classmethod
-    def from_yaml(cls, text: str | bytes, name: str = "recipe") -> Recipe:
+    def of_run(cls, file: Path, files: Files, arguments: Mapping[str, Any]) -> Recipe:
+        """From an `args.yaml` and what lies beside it, as far as `files` may read."""
+        name = str(file.parent) if file.parent.name else str(file)
+        return cls._translated(name, lambda: run_document(file, files, arguments))
+
+    @classmethod
+    def _translated(cls, name: str, translate: Callable[[], dict[str, Any]]) -> Recipe:
+        try:
+            document = translate()
+        except RecipeError as error:
+            raise RecipeError(f"{name}: {error}") from error.__cause__
+        return cls(document, name)
+
+    @classmethod
+    def from_yaml(cls, text: str | bytes, /, name: str = "recipe", **arguments: Any) -> Recipe:
+        """A recipe's text, or that of a run's arguments."""
         try:
             document = parse_yaml(text)
         except ValueError as error:
             raise RecipeError(f"{name}: {error}") from error
         if not isinstance(document, dict):
             raise RecipeError(f"{name}: {_NOT_A_MAPPING}")
+        if are_arguments(document):
+            return cls._translated(name, lambda: document_of(document, arguments))
+        if arguments:
+            raise RecipeError(f"{name}: it is no Ultralytics run, so it has no `{min(arguments)}`")
         return cls(document, name)
 
     def to_dict(self) -> dict[str, Any]:
@@ -119,10 +160,16 @@ class Recipe:
         lines = []
         for key, value in self.to_dict().items():
             if isinstance(value, list) and value:
-                lines += [f"{key}:", *(f"  - {_in_one_line(entry)}" for entry in value)]
+                lines += [f"{key}:", *(f"  - {_in_one_line([entry])[1:-1]}" for entry in value)]
             else:
                 lines.append(f"{key}: {_in_one_line([value])[1:-1]}")
         return "\n".join(lines) + "\n"
+
+    def to_ultralytics(self) -> dict[str, Any]:
+        """The arguments with which Ultralytics trains so. What they cannot say is refused."""
+        from inspector.pipeline.ultralytics.export import training_arguments  # it makes recipes
+
+        return training_arguments(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         require(path, str | os.PathLike, "a path")
@@ -156,6 +203,11 @@ class Recipe:
         """Whether a sample may hold other images, as under a mosaic."""
         return any(step.enabled and step.pictures > 1 for step in self.steps)
 
+    @property
+    def image_keys(self) -> tuple[str, ...]:
+        """`image`, and any other key under which an encoder serves the same array."""
+        return "image", *(own.prefix + own.image_key for own in self.targets if own.image_key)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Recipe):
             return False
@@ -178,7 +230,7 @@ class Recipe:
             raise RecipeError(f"it has {found}, and this Inspector reads {VERSION}")
         top = parse_settings(Document, self._document, "top level")
         self.description, self.faithful, self.origin = top.description, top.faithful, top.origin
-        self.epochs = top.epochs
+        self.epochs, self.notes, self.ultralytics = top.epochs, top.notes, top.ultralytics or {}
         self.fuse = not top.faithful if top.fuse is None else top.fuse
         self.channels = len(top.channels)
 
@@ -232,6 +284,7 @@ class Recipe:
         taken = {"image", *IDENTITY_KEYS}
         for position, encoder in enumerate(self.targets):
             keys = {encoder.prefix + key for key in encoder.outputs(num_classes=1)}
+            keys |= {encoder.prefix + encoder.image_key} if encoder.image_key else set()
             if shared := sorted(keys & taken):
                 raise RecipeError(
                     f"targets[{position}] ({encoder.type}): the key {shared[0]!r} is taken;"
@@ -242,7 +295,7 @@ class Recipe:
 
 def presets() -> list[str]:
     """The names that `Recipe.load` knows."""
-    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+    return sorted([*(path.stem for path in _PRESETS.glob("*.yaml")), *RUN_PRESETS])
 
 
 def _expanded(path: str | os.PathLike[str]) -> Path:

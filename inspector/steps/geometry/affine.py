@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from inspector.components.component import Side, param, quirk
 from inspector.components.context import Context
@@ -12,10 +13,12 @@ from inspector.steps import warps
 from inspector.structures import affine, boxes
 from inspector.structures.arrays import Arrays, Bools, Floats
 from inspector.structures.objects import EVERYWHERE
+from inspector.structures.polygons import ShapeKind
 from inspector.structures.scenes import Scenes
 from inspector.structures.warp import Warp
 
 MaxAngle = Annotated[float, param("Largest rotation in either direction, in degrees.", 0, 180)]
+_Factor = Annotated[float, Meta(ge=0.01, le=8)]
 
 
 @register("rotate")
@@ -72,10 +75,17 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
     size: Annotated[
         Side | None, param("Side of the square output, in px. Empty keeps the image's size.")
     ] = None
-    scale: Annotated[float, param("Scale range: 0.5 scales by 0.5 to 1.5.", 0, 0.95)] = 0.5
+    scale: Annotated[float, param("Scale range: 0.5 scales by 0.5 to 1.5.", 0, 1)] = 0.5
+    scale_range: Annotated[
+        tuple[_Factor, _Factor] | None, param("Smallest and largest factor, in place of `scale`.")
+    ] = None
     shift: Annotated[float, param("Largest shift, as a share of the output's side.", 0, 1)] = 0.1
-    shear: Annotated[float, param("Largest shear along each axis, in degrees.", 0, 40)] = 0
+    shear: Annotated[float, param("Largest shear along each axis, in degrees.", 0, 89)] = 0
     max_angle: MaxAngle = 0
+    perspective: Annotated[
+        float,
+        param("First divide by 1 + a·x + b·y about the centre, with a and b up to this.", 0, 0.01),
+    ] = 0
     fill: warps.Fill = (114, 114, 114)
     boxes: warps.BoxSource = "corners"
     min_side: Annotated[
@@ -91,14 +101,18 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
         float, param("Replaces `min_visible` for a box that is fitted to its polygon.", 0, 1)
     ] = 0.01
 
+    def __post_init__(self) -> None:
+        warps.require_ascending(scale_range=self.scale_range or 0)
+
     @property
     def needs_outlines(self) -> bool:
         return self.boxes == "polygon"
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
-        dice = context.dice
-        return {
-            "scale": dice.uniform("scale", 1 - self.scale, 1 + self.scale),
+        dice, most = context.dice, self.perspective
+        slant = {"slant": dice.uniform("slant", -most, most, count=2)} if most else {}
+        return slant | {
+            "scale": dice.uniform("scale", *self.scale_range or (1 - self.scale, 1 + self.scale)),
             "angle": dice.uniform("angle", -self.max_angle, self.max_angle),
             "shear": dice.uniform("shear", -self.shear, self.shear, count=2),
             "shift": dice.uniform("shift", -self.shift, self.shift, count=2),
@@ -109,13 +123,21 @@ class Affine(GeometricStep, frozen=True, kw_only=True):
         turned = affine.turn(draws["angle"]) * draws["scale"][:, None, None]
         sheared = turned + np.tan(np.radians(draws["shear"]))[:, :, None] * turned[:, ::-1]
         matrix = affine.about(sheared, scenes.size / 2, size * (0.5 + draws["shift"]))
+        if self.perspective:
+            slanted = affine.square(affine.identity(len(scenes)))
+            slanted[:, 2, :2] = draws["slant"]
+            middle = affine.translation(scenes.size / 2)
+            slanted = affine.compose(middle, affine.compose(slanted, affine.invert(middle)))
+            matrix = affine.compose(matrix, slanted)
         return Warp(self.type, matrix, size, fill=self.fill, crops=True)
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         uncut = boxes.areas(scenes.objects.boxes) * draws["scale"][scenes.objects.scene] ** 2
         scenes = super().apply(scenes, draws, context)
         objects = scenes.objects.refitted() if self.needs_outlines else scenes.objects
-        from_polygon = objects.is_polygon & self.needs_outlines
+        from_polygon = objects.is_polygon & self.needs_outlines | (
+            objects.kinds == ShapeKind.ROTATED
+        )
         least = uncut * np.where(from_polygon, self.min_visible_polygon, self.min_visible)
         cut = objects.visible < 1
         thin, long = self._misshapen(boxes.sides(objects.boxes))

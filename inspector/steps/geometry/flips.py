@@ -38,7 +38,7 @@ class Flip(GeometricStep, frozen=True, kw_only=True):
         }
 
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
-        return _mirroring(self.type, scenes, draws["applied"], int(self.direction == "vertical"))
+        return mirroring(self.type, scenes, draws["applied"], int(self.direction == "vertical"))
 
     def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
         return size
@@ -58,7 +58,7 @@ class MirroredCopy(GeometricStep, frozen=True, kw_only=True):
         return {"applied": scenes.variant % 2 == 1}
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
-        mirrored = scenes.warped(_mirroring(self.type, scenes, draws["applied"], axis=0))
+        mirrored = scenes.warped(mirroring(self.type, scenes, draws["applied"], axis=0))
         return replace(mirrored, variant=scenes.variant // 2)
 
     def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
@@ -96,6 +96,6 @@ def _unless_unpaired(training: TrainingSet) -> Adaptation:
     return Adaptation({})
 
 
-def _mirroring(step: str, scenes: Scenes, applied: Bools, axis: int) -> Warp:
+def mirroring(step: str, scenes: Scenes, applied: Bools, axis: int) -> Warp:
     mirrored = applied[:, None] & (np.arange(2) == axis)
     return Warp(step, affine.scaling(1 - 2 * mirrored, scenes.size * mirrored), scenes.size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
@@ -13,7 +14,7 @@ from inspector.components.context import Context
 from inspector.components.encoder import NEGATIVE, POSITIVE, Location, Output, Shapes, Size
 from inspector.components.registry import register
 from inspector.structures import boxes
-from inspector.structures.arrays import Array, Arrays, Floats, Ints
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.structures.assignment import Assignment, Fate, Level, Matches, Verdicts
 from inspector.structures.scenes import Scenes
 from inspector.targets import cells
@@ -35,106 +36,32 @@ class _Windows(Assignment):
     matches: Matches = field(init=False, repr=False, default=cached_property(_list_cells))  # type: ignore[assignment]
 
 
-@register("yolov8")
-class YoloV8(cells.CellEncoder, frozen=True, kw_only=True):
-    """YOLOv8's candidates only: the cell centres inside a box. Predictions pick the final ten.
-
-    An object with no candidate is certainly not learned. One with candidates may or may not be.
-    """
+class Candidates(cells.CellEncoder, frozen=True, kw_only=True):
+    """What the task-aligned assigner settles before it sees a prediction."""
 
     strides: cells.Strides = (8, 16, 32)
     rule: Annotated[
         Literal["ultralytics-8.3", "ultralytics-8.4", "ultralytics-8.4.60", "ultralytics-8.4.190"],
         param(
-            "How small boxes are widened first. 8.4.190 raises each side to the second stride;"
-            " 8.4.60 does so only for a side under the first stride; 8.3 widens nothing; plain"
-            " 8.4 raises each side to 16 px at any strides."
+            "How small boxes are widened first. 8.4.190, like each release since 8.4.128, raises"
+            " each side to the second stride; 8.4.60 does so only for a side under the first"
+            " stride; 8.3 widens nothing; plain 8.4 raises each side to 16 px at any strides."
         ),
     ] = "ultralytics-8.3"
     reg_max: Annotated[
-        int, param("Regression bins. A box's edge can be up to this minus 1 strides away.", 2, 256)
+        int,
+        param(
+            "Regression bins. A box's edge can be up to this minus 1 strides away, or with 1, as in"
+            " YOLO26, at any distance.",
+            1,
+            256,
+        ),
     ] = 16
 
     candidates_only: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         cells.require_finest_first(self.strides)
-
-    def outputs(self, num_classes: int) -> dict[str, Output]:
-        return {
-            "gt_boxes": Output(np.float32, (None, 4)),
-            "gt_labels": Output(np.int32, (None,), pad=-1),
-            "gt_scores": Output(np.float32, (None,)),  # 1 if it has a candidate
-            "candidate_cells": Output(np.int32, (None, len(self.strides), 4)),
-        } | {
-            f"candidates{level}": Output(np.int32, (None, None))
-            for level in range(len(self.strides))
-        }
-
-    def assign(self, scenes: Scenes, context: Context) -> Assignment:
-        objects = scenes.objects
-        corners = self._tested(cells.bounded(objects.boxes))[:, None]
-        in_cells = corners / np.array(self.strides)[:, None] - 0.5
-        grid = cells.grid_sizes(scenes.canvas, self.strides)[objects.scene]
-        first = np.clip(np.floor(in_cells[..., :2]) + 1, 0, grid).astype(np.int64)
-        count = np.minimum(np.ceil(in_cells[..., 2:]), grid).astype(np.int64) - first
-        filled = np.zeros(count.shape[:2], bool)
-        entrants = self._entrants(objects)
-        filled[entrants] = ((count[..., 0] > 0) & (count[..., 1] > 0))[entrants]
-        return _Windows(first=first * filled[..., None], count=count * filled[..., None])
-
-    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
-        assert isinstance(assignment, _Windows)
-        objects, per_level = scenes.objects, assignment.count[..., 0] * assignment.count[..., 1]
-        verdicts = Verdicts.unmatched(len(objects))
-        verdicts.positives = per_level.sum(axis=1)
-        has_some = verdicts.positives > 0
-        verdicts.level = np.where(has_some, per_level.argmax(axis=1), -1)
-        verdicts.rule(has_some, Fate.CANDIDATE, "")
-
-        corners, limit = cells.bounded(objects.boxes), self.reg_max - 1.01
-        reach = np.where(per_level > 0, self._least_reach(corners, assignment), np.inf).min(axis=1)
-        too_large = has_some & (reach > limit)
-        verdicts.warn(too_large, "too large to regress")
-        verdicts.rule(
-            too_large,
-            Fate.CANDIDATE,
-            lambda n: (
-                f"{cells.size_words(corners[n])}; from its best candidate an edge is "
-                f"{reach[n]:.2f} strides away, and the network can reach {limit:.2f}"
-            ),
-        )
-        seen = cells.on_canvas(scenes)
-        between = (
-            f"no cell centre is inside it; on the finest level they are {self.strides[0]} px apart"
-        )
-        return self._rule_rest(
-            verdicts, objects, lambda n: between if seen[n] else cells.OFF_CANVAS
-        )
-
-    def encode(
-        self, scenes: Scenes, assignment: Assignment, position: int, context: Context
-    ) -> Arrays:
-        assert isinstance(assignment, _Windows)
-        objects, span = scenes.objects, scenes.span(position)
-        listed = span.start + np.flatnonzero(self._wanted(objects)[span])
-        first = assignment.first[listed]
-        windows = np.concatenate([first, first + assignment.count[listed]], axis=2)
-        grids = cells.grid_sizes(scenes.canvas[position], self.strides)
-        return {
-            "gt_boxes": cells.bounded(objects.boxes[listed]).astype(np.float32),
-            "gt_labels": objects.classes[listed].astype(np.int32),
-            "gt_scores": windows.any(axis=(1, 2)).astype(np.float32),
-            "candidate_cells": windows.astype(np.int32),
-        } | {
-            f"candidates{level}": _overlap_counts(windows[:, level], grid)
-            for level, grid in enumerate(grids)
-        }
-
-    def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
-        scores, labels = arrays["gt_scores"], arrays["gt_labels"]
-        found = cells.scored(scores, min_score)
-        return cells.joined([(arrays["gt_boxes"][found], scores[found], labels[found])])
 
     def levels(self, canvas: Size) -> list[Level]:
         return [cells.level(canvas, stride, 0.5) for stride in self.strides]
@@ -148,6 +75,125 @@ class YoloV8(cells.CellEncoder, frozen=True, kw_only=True):
             for level in range(len(self.strides))
         ]
 
+    def finer(self) -> dict[str, Any]:
+        return cells.with_finer_stride(self.strides)
+
+    def _outputs(self, shapes: dict[str, Output], more: dict[str, Output]) -> dict[str, Output]:
+        maps = {f"candidates{n}": Output(np.int32, (None, None)) for n in range(len(self.strides))}
+        return {
+            **shapes,
+            "gt_labels": Output(np.int32, (None,), pad=-1),
+            "gt_scores": Output(np.float32, (None,)),  # 1 if it has a candidate
+            **more,
+            **maps,
+        }
+
+    def _widened(self, sides: Floats) -> Floats:
+        """The sides in px of what cell centres are tested against."""
+        second = self.strides[:2][-1]
+        below, widened_to = {
+            "ultralytics-8.3": (0, 0),
+            "ultralytics-8.4": (16, 16),
+            "ultralytics-8.4.60": (self.strides[0], second),
+            "ultralytics-8.4.190": (second, second),
+        }[self.rule]
+        return np.where(sides < below, widened_to, sides)
+
+    def _judged(self, scenes: Scenes, per_level: Ints, sides: Floats, reach: Floats) -> Verdicts:
+        """From each object's candidates (N, levels), `sides`, and farthest edge's `reach`."""
+        verdicts = Verdicts.unmatched(len(scenes.objects))
+        verdicts.positives = per_level.sum(axis=1)
+        has_some = verdicts.positives > 0
+        verdicts.level = np.where(has_some, per_level.argmax(axis=1), -1)
+        verdicts.rule(has_some, Fate.CANDIDATE, "")
+
+        limit = self.reg_max - 1.01 if self.reg_max > 1 else np.inf
+        least = np.where(per_level > 0, reach, np.inf).min(axis=1)
+        too_large = has_some & (least > limit)
+        verdicts.warn(too_large, "too large to regress")
+        verdicts.rule(
+            too_large,
+            Fate.CANDIDATE,
+            lambda n: (
+                f"{cells.sides_words(*sides[n])} px after resizing; from its best candidate an edge"
+                f" is {least[n]:.2f} strides away, and the network can reach {limit:.2f}"
+            ),
+        )
+        seen = cells.on_canvas(scenes)
+        between = (
+            f"no cell centre is inside it; on the finest level they are {self.strides[0]} px apart"
+        )
+        return self._rule_rest(
+            verdicts, scenes.objects, lambda n: between if seen[n] else cells.OFF_CANVAS, sides
+        )
+
+    def _counts(self, windows: Iterable[Ints], canvas: Ints) -> Arrays:
+        """From each level's rectangles of cells (M, 4)."""
+        grids = zip(windows, cells.grid_sizes(canvas, self.strides), strict=True)
+        return {f"candidates{n}": _overlap_counts(*own) for n, own in enumerate(grids)}
+
+
+@register("yolov8")
+class YoloV8(Candidates, frozen=True, kw_only=True):
+    """The candidates of YOLOv8, YOLO11 and YOLO26: the cell centres inside a box.
+
+    Predictions pick the final ten. An object with no candidate is certainly not learned. One with
+    candidates may or may not be.
+    """
+
+    levels_by_size: Annotated[
+        bool,
+        param(
+            "Keep an object to the levels on which it is 2 to 12 strides large, if it has a"
+            " candidate there, as YOLO26 does for pose."
+        ),
+    ] = False
+
+    def outputs(self, num_classes: int) -> dict[str, Output]:
+        windows = {"candidate_cells": Output(np.int32, (None, len(self.strides), 4))}
+        return self._outputs({"gt_boxes": Output(np.float32, (None, 4))}, windows)
+
+    def assign(self, scenes: Scenes, context: Context) -> Assignment:
+        objects = scenes.objects
+        corners = self._tested(cells.bounded(objects.boxes))[:, None]
+        in_cells = corners / np.array(self.strides)[:, None] - 0.5
+        grid = cells.grid_sizes(scenes.canvas, self.strides)[objects.scene]
+        first = np.clip(np.floor(in_cells[..., :2]) + 1, 0, grid).astype(np.int64)
+        count = np.minimum(np.ceil(in_cells[..., 2:]), grid).astype(np.int64) - first
+        filled = np.zeros(count.shape[:2], bool)
+        entrants = self._entrants(objects)
+        filled[entrants] = ((count[..., 0] > 0) & (count[..., 1] > 0))[entrants]
+        if self.levels_by_size:
+            suited = filled & self._suits(cells.bounded(objects.boxes))
+            filled = np.where(suited.any(axis=1, keepdims=True), suited, filled)
+        return _Windows(first=first * filled[..., None], count=count * filled[..., None])
+
+    def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
+        assert isinstance(assignment, _Windows)
+        corners, count = cells.bounded(scenes.objects.boxes), assignment.count
+        reach = self._least_reach(corners, assignment)
+        return self._judged(scenes, count[..., 0] * count[..., 1], boxes.sides(corners), reach)
+
+    def encode(
+        self, scenes: Scenes, assignment: Assignment, position: int, context: Context
+    ) -> Arrays:
+        assert isinstance(assignment, _Windows)
+        objects, span = scenes.objects, scenes.span(position)
+        listed = span.start + np.flatnonzero(self._wanted(objects)[span])
+        first = assignment.first[listed]
+        windows = np.concatenate([first, first + assignment.count[listed]], axis=2)
+        return {
+            "gt_boxes": cells.bounded(objects.boxes[listed]).astype(np.float32),
+            "gt_labels": objects.classes[listed].astype(np.int32),
+            "gt_scores": windows.any(axis=(1, 2)).astype(np.float32),
+            "candidate_cells": windows.astype(np.int32),
+        } | self._counts(windows.swapaxes(0, 1), scenes.canvas[position])
+
+    def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
+        scores, labels = arrays["gt_scores"], arrays["gt_labels"]
+        found = cells.scored(scores, min_score)
+        return cells.joined([(arrays["gt_boxes"][found], scores[found], labels[found])])
+
     def values_at(self, arrays: Arrays, canvas: Size, location: Location) -> Arrays:
         level, row, column, _ = location
         key, windows = f"candidates{level}", arrays["candidate_cells"][:, level]
@@ -156,21 +202,20 @@ class YoloV8(cells.CellEncoder, frozen=True, kw_only=True):
             name: arrays[name][here] for name in ("gt_boxes", "gt_labels")
         }
 
-    def finer(self) -> dict[str, Any]:
-        return cells.with_finer_stride(self.strides)
-
     def _tested(self, corners: Floats) -> Floats:
         """The boxes (N, 4) that cell centres are tested against."""
-        second = self.strides[:2][-1]
-        below, widened_to = {
-            "ultralytics-8.3": (0, 0),
-            "ultralytics-8.4": (16, 16),
-            "ultralytics-8.4.60": (self.strides[0], second),
-            "ultralytics-8.4.190": (second, second),
-        }[self.rule]
         size = boxes.sides(corners)
-        widened = boxes.from_centers(boxes.centers(corners), np.full_like(size, widened_to))
-        return np.where(np.tile(size < below, 2), widened, corners)
+        widened = self._widened(size)
+        grown = boxes.from_centers(boxes.centers(corners), widened)
+        return np.where(np.tile(widened != size, 2), grown, corners)
+
+    def _suits(self, corners: Floats) -> Bools:
+        """(N, levels). The finest has no lower bound, and the coarsest no upper."""
+        strides = np.sqrt(boxes.areas(corners))[:, None] / np.array(self.strides)
+        large_enough, small_enough = strides >= 2, strides <= 12
+        large_enough[:, 0] = small_enough[:, -1] = True
+        suits: Bools = large_enough & small_enough
+        return suits
 
     def _least_reach(self, corners: Floats, windows: _Windows) -> Floats:
         """(N, levels) strides from the most central candidate to the box's farthest edge."""

@@ -67,7 +67,7 @@ def test_the_size_of_chunks_changes_nothing(samples, monkeypatch):
 
 
 def test_chunks_are_bounded_by_objects_even_within_an_image(monkeypatch):
-    crowded = image(*[BOX] * 300, width=640, height=640)
+    crowded = image(*[[0, 0, 640, 640]] * 300, width=640, height=640)
     own = pipeline(crowded, *[image()] * 900, steps=[{"type": "tile", "size": 128, "overlap": 0}])
     calls = []
     monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 1000)

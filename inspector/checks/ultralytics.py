@@ -1,0 +1,90 @@
+"""What Ultralytics would throw away of a YOLO set, without stopping or saying much."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from inspector.checks.finding import Finding
+from inspector.common.errors import RecipeError
+from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline, Recipe
+from inspector.pipeline.fates import all_verdicts
+from inspector.pipeline.ultralytics.opened import run_recipe
+from inspector.pipeline.ultralytics.screening import NO_FLIP_IDX, labels_step, lacks_flip_idx
+from inspector.pipeline.ultralytics.translation import NO_MOSAIC
+from inspector.pipeline.ultralytics.verification import first_box, verify
+from inspector.structures.arrays import Ints
+from inspector.structures.assignment import Fate
+from inspector.structures.polygons import ShapeKind, is_outlined
+
+_IMAGES_A_CHUNK = 512
+
+
+def ultralytics_findings(data: Dataset, recipe: Recipe | None = None) -> Iterator[Finding]:
+    """By that recipe, or the run's, or else the defaults of the task that the labels suggest."""
+    if data.format != "yolo" and recipe is None:
+        return
+    with suppress(RecipeError):  # the labels deserve their check whatever the run's arguments are
+        recipe = recipe or run_recipe(data)
+    recipe = recipe or Recipe.load(_suited_preset(data))
+    if (step := labels_step(recipe)) is None:
+        return
+    found = verify(data, step.task == "pose", step.single_cls)
+    for code, causes in (
+        ("skipped-by-ultralytics", found.images),
+        ("unseen-labels", found.unlabelled),
+    ):
+        for index, cause in causes.items():
+            if data.sizes[index].all():  # else it has a graver finding
+                yield Finding.on_image(code, index, f"{data.path(index)}: {cause}")
+    read = np.setdiff1d(np.arange(len(data)), [*found.images, *found.unlabelled]).astype(np.int64)
+    if data.format == "yolo":
+        yield from _discarded_polygons(data, read)
+    if step.task == "pose" and lacks_flip_idx(data):
+        yield Finding.on_dataset("no-flip-idx", NO_FLIP_IDX)
+    for note in recipe.notes:
+        if note.startswith(NO_MOSAIC):
+            yield Finding.on_dataset("no-mosaic", f"{recipe.name}: {note}")
+    with suppress(RecipeError):  # it refuses plain boxes, which are named above
+        yield from _erased_masks(data, recipe)
+
+
+def _suited_preset(data: Dataset) -> str:
+    if data.max_keypoints:
+        return "yolo11-pose"
+    return "yolo11-seg" if (data.kinds == ShapeKind.POLYGON).any() else "yolo11"
+
+
+def _discarded_polygons(data: Dataset, images: Ints) -> Iterator[Finding]:
+    splits = data.images["split"].to_numpy()[images]
+    for split in dict.fromkeys(splits):
+        own = images[splits == split]
+        count = is_outlined(data.kinds[data.rows_of(own)[0]]).sum()
+        if count and (box := first_box(data, own)) is not None:
+            cause = (
+                f"it is a box, so detect discards the {count:,} polygons of {split or 'this set'},"
+                " and segment and obb refuse to train"
+            )
+            yield Finding.on_object("discarded-polygons", data, box, cause)
+
+
+def _erased_masks(data: Dataset, recipe: Recipe) -> Iterator[Finding]:
+    """At the run's size, before any augmentation."""
+    document = recipe.to_dict()
+    targets = [own for own in document.get("targets") or () if own["type"] == "ultralytics_masks"]
+    resizing = [step for step in document["steps"] if step["type"] == "resize_long"]
+    if not targets or not resizing or not isinstance(side := resizing[0].get("long"), int):
+        return
+    steps = [document["steps"][0], resizing[0], {"type": "letterbox", "size": side}]
+    pipeline = Pipeline(data, Recipe({"steps": steps, "targets": targets[:1]}))
+    images, (name,) = pipeline.subset.usable, pipeline.recipe.encoders
+    for part in np.array_split(images, len(images) // _IMAGES_A_CHUNK + 1):
+        chunk = pipeline.chunk(part, batched=False)
+        objects, verdicts = chunk.scenes.objects, all_verdicts(chunk, name)
+        erased = np.isin(verdicts.fate, (Fate.DISPLACED, Fate.UNMATCHED)) & objects.is_polygon
+        for at in np.flatnonzero(erased).tolist():
+            cause = f"at an `imgsz` of {side}, {verdicts.reason[at]}"
+            yield Finding.on_object("erased-mask", data, int(objects.row[at]), cause)

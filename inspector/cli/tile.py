@@ -1,0 +1,36 @@
+"""`inspector tile`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from inspector.analysis.suggestions.tiling import export_tiles
+from inspector.cli.convert import NewFolder, print_changes
+from inspector.cli.options import progress_bar, with_dataset
+from inspector.datasets import Dataset
+from inspector.datasets.writers import LabelFormat
+from inspector.steps.tile import Tile
+
+_USUAL = Tile()
+
+
+@with_dataset
+def tile(
+    data: Dataset,
+    out: NewFolder,
+    size: Annotated[int, typer.Option(help="Side of a tile, in px.")] = _USUAL.size,
+    overlap: Annotated[
+        float, typer.Option(help="Share of a tile that overlaps the next one.")
+    ] = _USUAL.overlap,
+    min_visible: Annotated[
+        float, typer.Option(help="Keep an object with at least this share of it in the tile.")
+    ] = _USUAL.min_visible,
+    to: Annotated[LabelFormat, typer.Option(help="As for `convert`.")] = "coco",
+) -> None:
+    """Cut a dataset's images into overlapping tiles, and write those as a new dataset."""
+    parameters = {"size": size, "overlap": overlap, "min_visible": min_visible}
+    with progress_bar("Cutting images") as progress:
+        changes = export_tiles(data, out, to, parameters, progress)
+    print_changes(changes, out)

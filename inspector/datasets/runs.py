@@ -1,0 +1,104 @@
+"""An Ultralytics run's folder: its `args.yaml`, and where its dataset is on this machine."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from operator import eq
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
+
+from inspector.common.errors import DatasetError
+from inspector.common.yamltext import MAX_BYTES, parse_yaml
+from inspector.datasets.files import AnyPath, Files
+
+ARGUMENTS = "args.yaml"
+
+_MOST_PARTS = 64  # of a path that is searched for
+
+
+class Found(NamedTuple):
+    path: Path
+    moved: bool  # it is not where the run says, but has its name and lies near the run
+
+
+def arguments_file(path: AnyPath, files: Files) -> Path | None:
+    """The `args.yaml` that a path is, or holds."""
+    file = Path(path) if Path(path).name == ARGUMENTS else Path(path, ARGUMENTS)
+    return file if files.is_file(file) else None
+
+
+def are_arguments(document: object) -> bool:
+    """Other trainers write an `args.yaml` too, with other keys."""
+    keys = set(document) if isinstance(document, Mapping) else set()
+    return bool(keys & {"task", "mode", "imgsz", "close_mosaic"}) and not keys & {
+        "steps",
+        "targets",
+    }
+
+
+def read_arguments(file: Path, files: Files) -> dict[str, Any]:
+    with files.open(file) as stream:
+        text = stream.read(MAX_BYTES + 1)
+    try:
+        document = parse_yaml(text)
+    except ValueError as error:
+        raise DatasetError(f"{file}: {error}") from error
+    if not are_arguments(document):
+        cause = "it has no `task`, `mode` or `imgsz`" if document else "it is empty"
+        raise DatasetError(f"{file} is not from an Ultralytics run: {cause}")
+    return dict(document)
+
+
+def dataset_of(file: Path, files: Files) -> Found:
+    """The dataset that a run was trained on."""
+    arguments = read_arguments(file, files)
+    written = arguments.get("data")
+    if arguments.get("task") == "classify":
+        raise DatasetError(f"{file}: `task` is classify, which has no objects to inspect")
+    if not isinstance(written, str) or not written.strip():
+        cause = "it names no `data`"
+    elif re.match(r"\w{2,}://", written):
+        cause = f"its `data` is the address {written!r:.120}, and nothing is downloaded"
+    else:
+        for found in _places(written, file.parent, str(arguments.get("save_dir"))):
+            if files.is_file(found.path) or files.is_folder(found.path):
+                return found
+        cause = f"its `data`, {written!r:.200}, is neither there nor near the run"
+    raise DatasetError(
+        f"{file}: {cause}; open the dataset by its own path, and give the run as the recipe:"
+        f" --recipe {file.parent}"
+    )
+
+
+def _places(written: str, run: Path, save_dir: str) -> Iterator[Found]:
+    """As written, from each folder that the run may have started in, and then by its last parts."""
+    parts, is_absolute = _parts(written)
+    homes = [*run.parents, Path.cwd(), run]
+    if is_absolute:
+        yield Found(Path(written), False)
+        saved, _ = _parts(save_dir)
+        shared = sum(takewhile(bool, map(eq, saved, parts)))
+        if shared and (up := len(saved) - shared) <= len(run.parents):  # both moved together
+            yield Found((run, *run.parents)[up].joinpath(*parts[shared:]), True)
+    else:
+        yield from (Found(Path(os.path.normpath(h.joinpath(*parts))), False) for h in homes)
+    parts = [part for part in parts[-_MOST_PARTS:] if part != ".."]
+    stem = PureWindowsPath(written).stem
+    # A bare `data.yaml` is any project's, so the folder that held it has to match as well.
+    is_telling = stem.lower() not in ("data", "dataset", "config")
+    tails = [parts[start:] for start in range(len(parts) - (not is_telling))]
+    tails += [[stem]] * is_telling  # `coco8.yaml` is built in, and its files go to datasets/coco8
+    for tail in tails:
+        for home in homes:
+            yield Found(home.joinpath("datasets", *tail), True)
+            if tail != [stem]:
+                yield Found(home.joinpath(*tail), True)
+
+
+def _parts(written: str) -> tuple[list[str], bool]:
+    """Of a path from any system, without its drive, and whether it is absolute."""
+    path = PureWindowsPath(written)
+    return list(path.parts[bool(path.anchor) :]), bool(path.anchor)

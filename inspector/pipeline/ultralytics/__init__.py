@@ -1,0 +1,1 @@
+"""Ultralytics' runs as recipes and back, written from a description of its rules."""

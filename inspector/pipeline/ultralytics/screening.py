@@ -1,0 +1,90 @@
+"""What the `ultralytics_labels` step decides for a whole dataset, before the first sample."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.common.errors import RecipeError
+from inspector.common.text import counted
+from inspector.datasets import Dataset
+from inspector.pipeline.recipe.recipe import Recipe
+from inspector.pipeline.ultralytics.verification import first_box, is_as_written, verify
+from inspector.steps.ultralytics import UltralyticsLabels
+from inspector.structures.arrays import Array, Ints
+from inspector.structures.polygons import is_outlined
+
+NO_FLIP_IDX = "Ultralytics turns both flips off, since the dataset's YAML has no `flip_idx`."
+
+
+class Screening(NamedTuple):
+    recipe: Recipe  # as it runs on this dataset
+    left_out: Ints  # rows of images
+    reasons: Array | None  # (N,) str objects: why each object is dropped, or ""; None if none is
+    notes: list[str]
+
+
+def labels_step(recipe: Recipe) -> UltralyticsLabels | None:
+    steps = (step for step in recipe.steps if isinstance(step, UltralyticsLabels))
+    return next((step for step in steps if step.enabled), None)
+
+
+def screened(data: Dataset, recipe: Recipe, images: Ints) -> Screening:
+    if (step := labels_step(recipe)) is None:
+        return Screening(recipe, images[:0], None, [])
+    found = verify(data, step.task == "pose", step.single_cls)
+    reasons = np.full(len(data.boxes), "", object)
+    for row, earlier in found.repeats.items():
+        reasons[row] = f"it repeats object {earlier}, and Ultralytics merges the two"
+    for causes, what in (
+        (found.unlabelled, "takes its image for background"),
+        (found.images, "leaves out its whole image"),
+    ):
+        rows, counts = data.rows_of(np.array(list(causes), np.int64))
+        texts = np.array([f"Ultralytics {what}: {cause}" for cause in causes.values()], object)
+        reasons[rows] = texts.repeat(counts)
+    left_out = np.intersect1d(images, list(found.images)).astype(np.int64)
+    notes = []
+    if len(left_out):
+        notes.append(
+            f"Ultralytics leaves out {counted(len(left_out), 'image')} whole; for example,"
+            f" {found.images[int(left_out[0])]}."
+        )
+    read = np.setdiff1d(images, [*found.images, *found.unlabelled]).astype(np.int64)
+    if not _uses_polygons(data, step, read, notes):
+        recipe = _edited(recipe, "ultralytics_labels", polygons=False)
+        recipe = _edited(_edited(recipe, "affine", boxes="corners"), "copy_paste", enabled=False)
+    if step.task == "pose" and lacks_flip_idx(data):
+        unflipped = _edited(recipe, "flip", enabled=False)
+        notes += [NO_FLIP_IDX] * (unflipped != recipe)
+        recipe = unflipped
+    has_any = found.repeats or found.images or found.unlabelled
+    return Screening(recipe, left_out, reasons if has_any else None, notes)
+
+
+def lacks_flip_idx(data: Dataset) -> bool:
+    """Names do not help it. Of another format, an export would write the pairs that they give."""
+    return is_as_written(data) and any(own.flip is None for own in data.skeletons.values())
+
+
+def _uses_polygons(data: Dataset, step: UltralyticsLabels, images: Ints, notes: list[str]) -> bool:
+    if data.format != "yolo":  # it would be exported for the task
+        return step.polygons and step.task in ("segment", "obb")
+    box = first_box(data, images)
+    if step.task == "pose" and not data.max_keypoints and len(data.boxes):
+        raise RecipeError("Ultralytics refuses pose without a `kpt_shape` in the dataset's YAML")
+    if box is not None and step.task in ("segment", "obb"):
+        raise RecipeError(
+            f"Ultralytics refuses to train {step.task} on plain boxes, such as {data.place(box)}"
+        )
+    if box is not None and is_outlined(data.kinds[data.rows_of(images)[0]]).any():
+        notes.append(f"Ultralytics discards all polygons, since {data.place(box)} is a box.")
+    return step.polygons and box is None
+
+
+def _edited(recipe: Recipe, kind: str, **changes: object) -> Recipe:
+    for position, step in enumerate(recipe.steps):
+        if step.type == kind and any(getattr(step, key) != new for key, new in changes.items()):
+            recipe = recipe.edit("steps", position, **changes)
+    return recipe

@@ -1,0 +1,15 @@
+task: detect
+mode: train
+model: yolo11n.pt
+data: dataset/data.yaml
+epochs: 60
+patience: 100
+batch: 8
+imgsz: 320
+close_mosaic: 10
+degrees: 0.0
+translate: 0.1
+scale: 0.5
+fliplr: 0.5
+mosaic: 1.0
+mixup: 0.0
