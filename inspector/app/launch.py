@@ -19,6 +19,9 @@ SAMPLES = {
     "scenes": "Coastal scenes: polygons, crowds, and tiny, thin and huge objects",
     "signs": "Straight and curved words, with transcriptions",
     "lanes": "Roads with binary and instance maps",
+    "poses": "People with keypoints",
+    "harbour": "Ships and cars from above, in rotated boxes",
+    "land": "Country roads with a class for each pixel",
     "run": "An Ultralytics run, with an image that it silently leaves out",
     "defects": "Scenes that are broken on purpose, for the Health page",
 }

@@ -31,9 +31,8 @@ from inspector.pipeline.ultralytics.opened import run_recipe
 from inspector.structures.polygons import ShapeKind
 
 _SUITED_PRESETS = {
-    **dict.fromkeys(("lanelist", "tusimple"), "lanenet"),
-    **dict.fromkeys(("textlist", "icdar", "totaltext", "ctw1500"), "tensorpack-text"),
-    **dict.fromkeys(("masks", "coco-panoptic"), "semantic"),
+    **dict.fromkeys(("lanelist", "tusimple", "culane"), "lanenet"),
+    **dict.fromkeys(("textlist", "icdar", "totaltext", "ctw1500", "paddleocr"), "tensorpack-text"),
 }
 _USUAL_PRESET = "tensorpack-fpn"
 _SOURCE_KEYS = *DatasetArguments.__struct_encode_fields__, "class_file"
@@ -250,6 +249,8 @@ def _suited_recipe(data: Dataset | None) -> tuple[Recipe, str]:
             name = "yolo11-pose"
         elif data.has_rotated and (data.kinds != ShapeKind.BOX).all():
             name = "yolo11-obb"
+        elif data.is_semantic or data.format == "coco-panoptic":
+            name = "semantic"
         else:
             name = _SUITED_PRESETS.get(data.format, name)
     suited = preset(name)
