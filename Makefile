@@ -33,7 +33,8 @@ ultralytics: $(VENV)/.installed-test $(VENV)/.installed-bench
 	  $(BIN)/pip install --upgrade --no-deps --target $(VENV)/ultralytics-$$release ultralytics==$$release; \
 	  PYTHONPATH=$(VENV)/ultralytics-$$release $(BIN)/python tests/reference/ultralytics_peer.py candidates; \
 	done
-	$(BIN)/pytest tests/runs
+	$(BIN)/python -m tests.reference.ultralytics_assigner
+	$(BIN)/pytest tests/runs tests/pipeline/test_choosing.py
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -34,6 +34,7 @@ from inspector.cli.options import (
 )
 from inspector.cli.tables import (
     EpochsOption,
+    ModelOption,
     SchedulerOption,
     require_writable,
 )
@@ -54,6 +55,7 @@ def coverage(
     epochs: EpochsOption = None,
     seed: SeedOption = 0,
     splits: SplitsOption = None,
+    model: ModelOption = None,
     by: Annotated[
         list[str] | None,
         typer.Option(metavar="GROUP", help=f"Break down by {', '.join(GROUPINGS)}. Repeatable."),
@@ -91,6 +93,8 @@ def coverage(
         name: Pipeline(data, recipe, seed, splits or None)
         for name, recipe in _load(data, recipes, settings, compare_faithful).items()
     }
+    if model:
+        pipelines = {name: own.with_model(model) for name, own in pipelines.items()}
     if save_best and len(pipelines) > 1:
         raise InspectorError("--save-best takes one recipe, not a comparison")
     if export_to:

@@ -11,20 +11,22 @@ import typer
 from inspector.analysis.predictions import Evaluation, wording
 from inspector.analysis.predictions.evaluation import MIN_SCORE
 from inspector.analysis.predictions.evaluation import evaluate as compare
-from inspector.analysis.predictions.opening import read_predictions
+from inspector.analysis.predictions.opening import of_run, read_predictions
 from inspector.analysis.predictions.remedy import Remedy, missed_and_undertrained, remedy
 from inspector.analysis.wording import changed_lines
 from inspector.cli.options import (
-    RECIPE_HELP,
     JsonOption,
+    RecipeOption,
     SeedOption,
+    SetOption,
     console,
     errors,
     plain,
     progress_bar,
+    recipe_if_any,
     with_dataset,
 )
-from inspector.cli.tables import print_table, records
+from inspector.cli.tables import ModelOption, print_table, records
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
@@ -39,10 +41,6 @@ PredictionsOption = Annotated[
         help="COCO results, Ultralytics' predictions.json, or a folder of YOLO files with scores.",
     ),
 ]
-ModelOption = Annotated[
-    Path | None,
-    typer.Option("--model", metavar="FILE", help="A YOLOv8 or YOLO11 model, exported to ONNX."),
-]
 
 
 @with_dataset
@@ -50,10 +48,8 @@ def evaluate(
     data: Dataset,
     predictions: PredictionsOption = None,
     model: ModelOption = None,
-    recipe: Annotated[
-        str | None,
-        typer.Option("--recipe", "-r", help=f"What the model was trained with. {RECIPE_HELP}"),
-    ] = None,
+    recipe: RecipeOption = None,
+    settings: SetOption = None,
     seed: SeedOption = 0,
     min_score: Annotated[
         float, typer.Option(help="From which a prediction counts as finding an object.")
@@ -68,12 +64,17 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Compare a model's predictions with the labels: is it the model, the recipe or the label?"""
-    if bool(predictions) == bool(model):
-        raise InspectorError("give either --predictions FILE or --model FILE.onnx")
-    if with_suggestion and not recipe:
+    if predictions and model:
+        raise InspectorError("give either --predictions or --model")
+    if not (source := predictions or model or own_predictions(data)):
+        raise InspectorError(
+            "name the --predictions or a --model; `yolo val save_json=True` writes predictions"
+        )
+    trained_with = recipe_if_any(data, recipe, settings)
+    if with_suggestion and not trained_with:
         raise InspectorError("--suggest needs the --recipe that the model was trained with")
-    pipeline = Pipeline(data, recipe, seed) if recipe else None
-    result = evaluated(data, predictions or model, pipeline, min_score)
+    pipeline = Pipeline(data, trained_with, seed) if trained_with else None
+    result = evaluated(data, source, pipeline, min_score)
     with progress_bar("Trying changes") as progress:
         found = remedy(result, progress=progress) if with_suggestion else None
     passed = result.metrics["AP"] >= min_ap or not min_ap
@@ -87,10 +88,14 @@ def evaluate(
         raise typer.Exit(1)
 
 
+def own_predictions(data: Dataset) -> Path | None:
+    """Those of the run that the dataset was opened by."""
+    return of_run(Path((data.opened_with or {})["path"][0]), Files())
+
+
 def evaluated(
-    data: Dataset, source: Path | None, pipeline: Pipeline | None, min_score: float = MIN_SCORE
+    data: Dataset, source: Path, pipeline: Pipeline | None, min_score: float = MIN_SCORE
 ) -> Evaluation:
-    assert source is not None
     with progress_bar("Running the model") as progress:
         predictions = read_predictions(source, data, Files(), progress)
     with progress_bar("Following every object through training") as progress:

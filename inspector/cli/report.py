@@ -9,6 +9,7 @@ import typer
 
 from inspector.analysis.report import report_html
 from inspector.analysis.suggestions.changes import suggest
+from inspector.cli.evaluate import PredictionsOption, evaluated
 from inspector.cli.options import (
     RECIPE_HELP,
     SeedOption,
@@ -46,6 +47,7 @@ def report(
     with_suggestions: Annotated[
         bool, typer.Option("--suggest", help="Try changes that may regain objects.")
     ] = False,
+    predictions: PredictionsOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:
     """Write one HTML file with statistics, findings, coverage and pictures of the worst cases."""
@@ -53,7 +55,8 @@ def report(
     if with_suggestions and not loaded:
         raise InspectorError("--suggest needs a --recipe")
     pipeline = Pipeline(data, loaded or Recipe(), seed, splits or None)
-    require_writable(output, data, recipe or "")
+    require_writable(output, data, recipe or "", str(predictions or ""))
+    evaluation = evaluated(data, predictions, pipeline if loaded else None) if predictions else None
     with connect(scheduler) as executor, progress_bar("Writing the report") as progress:
         suggestions = []
         if with_suggestions:
@@ -62,6 +65,7 @@ def report(
             pipeline,
             epochs,
             suggestions=suggestions,
+            evaluation=evaluation,
             pixels=pixels,
             executor=executor,
             progress=progress,

@@ -23,6 +23,10 @@ EpochsOption = Annotated[
     int | None,
     typer.Option(min=1, max=MAX_EPOCHS, help="How long training is. By default, the recipe's."),
 ]
+ModelOption = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="A YOLOv8 or YOLO11 model, exported to ONNX."),
+]
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
 ]
@@ -61,16 +65,16 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
-def require_writable(path: Path | None, data: Dataset, *recipes: str) -> None:
+def require_writable(path: Path | None, data: Dataset, *inputs: str) -> None:
     """Refuse now, rather than after the long work, a path that cannot or must not be written.
 
-    `recipes` are the names or paths of those that the output is not meant to replace.
+    `inputs` are the names or paths of recipes and other files that it must not replace either.
     """
     if path and path.is_file():
         if data.was_read_from(path):
             raise InspectorError(f"{path}: this is a file of the dataset; name another")
-        if any(Path(recipe).is_file() and path.samefile(recipe) for recipe in recipes):
-            raise InspectorError(f"{path}: this is the recipe; name another file")
+        if any(Path(own).is_file() and path.samefile(own) for own in inputs):
+            raise InspectorError(f"{path}: this command reads that file; name another")
     if path and path.is_dir():
         raise InspectorError(f"{path}: this is a folder; name a file")
     if path and not path.parent.is_dir():

@@ -22,7 +22,7 @@ from inspector.cli.options import (
     plain,
     with_dataset,
 )
-from inspector.cli.tables import print_values, records
+from inspector.cli.tables import ModelOption, print_values, records
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.datasets import Dataset
@@ -55,6 +55,7 @@ def trace(
     ] = None,
     seed: SeedOption = 0,
     splits: SplitsOption = None,
+    model: ModelOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Follow one sample through a recipe: draws, fates, and an object's anchors or points."""
@@ -62,6 +63,7 @@ def trace(
         Pipeline(data, chosen_recipe(data, recipe, settings), seed, splits or None),
         _chosen_image(data, image, row),
     )
+    pipeline = pipeline.with_model(model) if model else pipeline
     sample = pipeline.trace(image, epoch, copy or 0)
     if copy is None and row is not None and is_tiled(pipeline.recipe):
         sample = pipeline.trace(image, epoch, _best_tile(pipeline, image, epoch, row))
@@ -92,7 +94,7 @@ def trace(
     print_values(fates[_FATE_COLUMNS.split()])
     for name, table in locations.items():
         _print_locations(name, table)
-    if any(encoder.candidates_only for encoder in pipeline.recipe.targets):
+    if any(map(sample.candidates_only, pipeline.recipe.encoders)):
         console.print(f"\n{CANDIDATES_NOTE}")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from inspector.common.errors import SampleError, SkippedSample
 from inspector.components.context import Context
 from inspector.components.encoder import Size
+from inspector.pipeline.choosing import Chosen, can_choose, choose
 from inspector.pipeline.painting.painter import Painter
 from inspector.pipeline.painting.recent import RecentPictures
 from inspector.pipeline.recipe.recipe import IDENTITY_KEYS
@@ -36,22 +37,22 @@ class Chunk:
         self.survivors = scenes.survivors()  # what the encoders get, and assignments index
         self.copies = copies
         self.recent = RecentPictures(_RECENT)  # a loader puts its own here, which outlives a batch
-        self._labeling = runner
+        self._runner = runner
 
     def __len__(self) -> int:
         return len(self.scenes)
 
     def without_objects(self) -> Chunk:
         bare = self.scenes.with_objects(self.scenes.objects.take(np.arange(0)))
-        return Chunk(self._labeling, bare, self.copies)
+        return Chunk(self._runner, bare, self.copies)
 
     def context(self, name: str) -> Context:
         """For the encoder of that name."""
-        return self._labeling.context(name, self.scenes.keys)
+        return self._runner.context(name, self.scenes.keys)
 
     def unseen(self, rows: Ints) -> Bools:
         """Which of these objects the recipe's trainer throws away as it reads the dataset."""
-        reasons = self._labeling.reasons
+        reasons = self._runner.reasons
         return np.zeros(len(rows), bool) if reasons is None else reasons[rows].astype(bool)
 
     def canvas(self, position: int) -> Size:
@@ -64,6 +65,14 @@ class Chunk:
             with timed("encoder", name):
                 assignments[name] = encoder.assign(self.survivors, self.context(name))
         return assignments
+
+    @cached_property
+    def chosen(self) -> dict[str, Chosen]:
+        """For the encoders whose candidates the pipeline's model chooses among."""
+        if (model := self._runner.model) is None:
+            return {}
+        names = (name for name, encoder in self.recipe.encoders.items() if can_choose(encoder))
+        return {name: choose(self, name, model) for name in names}
 
     @cached_property
     def failures(self) -> dict[int, str]:

@@ -77,6 +77,8 @@ def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
     objects = chunk.scenes.objects
     assignment = chunk.assignments.get(name, Assignment(matches=Matches.none()))
     judged = judges(chunk)[name].judge(chunk.survivors, assignment, chunk.context(name))
+    if name in chunk.chosen:
+        chunk.chosen[name].settle(judged)
     survivors = np.flatnonzero(objects.kept)
     verdicts = Verdicts.unmatched(len(objects))
     for column, values in vars(judged).items():

@@ -56,6 +56,7 @@ class Place(msgspec.Struct, omit_defaults=True):
 
     seed: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0
     splits: tuple[str, ...] = ()  # names, or "all" alone; none is the recipe's default
+    model: str = ""  # the path of an ONNX model that chooses among candidates
     epoch: _Count = 0
     image: _Count = 0
     copy: _Count = 0

@@ -57,6 +57,9 @@ class Model:
         names = _literal(facts.get("names"), dict)
         self.names: list[str] | None = list(map(str, names.values())) if names else None
 
+    def __reduce__(self) -> tuple[type[Model], tuple[str]]:
+        return Model, (self.name,)
+
     def run(self, picture: Array) -> tuple[Floats, Floats]:
         """Boxes (A, 4) in px and scores (A, classes), for (H, W, 3) RGB in 0..255 of its size."""
         dtype = np.float16 if "float16" in self._input.type else np.float32

@@ -21,10 +21,13 @@ from inspector.common.errors import DatasetError, RecipeError, SampleError
 from inspector.components.encoder import Output
 from inspector.components.lineup import Lineup
 from inspector.datasets import Dataset
+from inspector.datasets.files import AnyPath
 from inspector.pipeline.adapting import adapted_recipe
 from inspector.pipeline.batching import Batch, collate
+from inspector.pipeline.choosing import can_choose
 from inspector.pipeline.chunk import Chunk, image_form
 from inspector.pipeline.decoding import as_array, decode_batch
+from inspector.pipeline.model import Model
 from inspector.pipeline.recipe.recipe import IDENTITY_KEYS, Recipe
 from inspector.pipeline.runner import FixedDraws, Needs, Observer, StepRunner
 from inspector.pipeline.splits import Subset, parse_splits
@@ -71,6 +74,7 @@ class Pipeline:
         # The recipe as it runs here, and sentences on what was assumed or had to change.
         self.adapted, notes = adapted_recipe(data, screening.recipe, self._lineup)
         self.notes = [*screening.notes, *notes, *self.recipe.notes]
+        self.model: Model | None = None
         # A run on no images finds what does not suit the dataset, such as an unknown class.
         self.class_names = list(self.chunk([]).scenes.class_names)
 
@@ -78,8 +82,22 @@ class Pipeline:
         return len(self.data)
 
     def with_recipe(self, recipe: Recipe) -> Pipeline:
-        """The same dataset, seed and splits under another recipe."""
+        """The same dataset, seed and splits under another recipe, and without a model."""
         return Pipeline(self.data, recipe, self.seed, self.splits)
+
+    def with_model(self, model: Model | AnyPath) -> Pipeline:
+        """With an ONNX model whose predictions choose among the candidates, as in training.
+
+        Fates and traces then show the choice, which takes pixels. The arrays stay as they are.
+        """
+        if not any(map(can_choose, self.recipe.targets)):
+            raise RecipeError(
+                f"{self.recipe.name}: a model can choose only among the candidates of YOLOv8's and"
+                " YOLO11's upright boxes"
+            )
+        finished = shallow_copy(self)
+        finished.model = model if isinstance(model, Model) else Model(model)
+        return finished
 
     def only(self, images: Ints) -> Pipeline:
         """It serves, borrows and counts just these of its images."""
@@ -217,7 +235,15 @@ class Pipeline:
         if polygons:
             needs = Needs(True, needs.keypoints or self.data.max_keypoints > 0, needs.corners)
         return StepRunner(
-            self.data, recipe, self._lineup, epoch, batched, needs, draws or {}, self._reasons
+            self.data,
+            recipe,
+            self._lineup,
+            epoch,
+            batched,
+            needs,
+            draws or {},
+            self._reasons,
+            self.model,
         )
 
     def _rows(self, indices: ArrayLike) -> Ints:

@@ -15,6 +15,7 @@ from inspector.components.context import Context
 from inspector.components.lineup import Lineup
 from inspector.components.step import PixelStep, Step
 from inspector.datasets import Dataset
+from inspector.pipeline.model import Model
 from inspector.pipeline.recipe.recipe import Recipe
 from inspector.pipeline.stopwatch import timed
 from inspector.steps.tile import Tile
@@ -65,6 +66,7 @@ class StepRunner:
     needs: Needs
     fixed: FixedDraws = field(default_factory=dict)
     reasons: Array | None = None  # for each of the dataset's objects, why it is dropped unseen
+    model: Model | None = None  # that chooses among candidates
 
     def run(
         self,

@@ -22,7 +22,7 @@ from inspector.pipeline.fates import fate_table
 from inspector.pipeline.recipe.parsing import nearest
 from inspector.pipeline.runner import Observer
 from inspector.structures.arrays import Array, Arrays
-from inspector.structures.assignment import Level, Matches
+from inspector.structures.assignment import Assignment, Level, Matches
 from inspector.structures.objects import Objects
 from inspector.structures.scenes import Scenes
 
@@ -105,7 +105,7 @@ class Trace:
         survivors = np.flatnonzero(self.objects.kept)
         own = {}
         for name, assignment in self.chunk.assignments.items():
-            found = assignment.matches
+            found = self.chunk.chosen.get(name, assignment).matches
             found = found.take((span.start <= found.object) & (found.object < span.stop))
             owner = survivors[found.object - span.start]
             own[name] = Matches(owner, found.level, found.row, found.column, found.anchor)
@@ -128,13 +128,22 @@ class Trace:
             return picture if picture.flags.writeable else picture.copy()
         return np.rint(picture).clip(0, 255).astype(np.uint8)
 
+    def candidates_only(self, name: str) -> bool:
+        """Whether that encoder's locations still await a model's choice."""
+        return self._encoder(name).candidates_only and name not in self.chunk.chosen
+
     def levels(self, name: str) -> list[Level]:
         return self._encoder(name).levels(self.canvas)
 
     def label_maps(self, name: str, sampled: bool = True) -> list[Array]:
         """For each level, int8 (rows, columns, anchors): 1 positive, 0 negative, −1 ignored."""
-        chunk = self.chunk
-        return self._encoder(name).label_maps(
+        chunk, encoder = self.chunk, self._encoder(name)
+        if name in chunk.chosen:  # which the encoder's own arrays do not hold
+            chosen = Assignment(matches=chunk.chosen[name].matches)
+            return Encoder.label_maps(
+                encoder, chunk.survivors, chosen, self.position, chunk.context(name), sampled
+            )
+        return encoder.label_maps(
             chunk.survivors, chunk.assignments[name], self.position, chunk.context(name), sampled
         )
 

@@ -33,7 +33,7 @@ class Locations:
         self.encoder = trace.chunk.recipe.encoders[name]
         self.levels = trace.levels(name)
         self.matches = trace.assignment[name]
-        positive = "candidate" if self.encoder.candidates_only else "positive"
+        positive = "candidate" if trace.candidates_only(name) else "positive"
         self.words = {POSITIVE: positive, NEGATIVE: "negative", IGNORED: "ignored"}
 
     @cached_property

@@ -47,12 +47,12 @@ def encoder_views(trace: Trace) -> Iterator[Figure]:
     """For each encoder that has locations: those, and the labels in the styles of their fates."""
     if trace.failure:
         return
-    for name, encoder in trace.chunk.recipe.encoders.items():
+    for name in trace.chunk.recipe.encoders:
         found = Locations(trace, name)
         if found.levels:
             picture, problem = _or_blank(lambda: canvas_picture(trace), trace.canvas)
             overlay = location_overlay(found, range(len(found.levels))) + fate_overlay(found)
-            note = CANDIDATES_NOTE if encoder.candidates_only else ""
+            note = CANDIDATES_NOTE if trace.candidates_only(name) else ""
             yield Figure(name, picture, overlay, note, problem)
 
 

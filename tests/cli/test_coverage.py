@@ -137,7 +137,7 @@ def test_a_report_has_coverage_only_with_a_recipe(run, tmp_path):
         ("report -o labels.json", "a file of the dataset"),
         ("anchors -r v5.yaml -o ./labels.json", "a file of the dataset"),
         ("coverage -r v5.yaml --save-best labels.json", "a file of the dataset"),
-        ("report -r v5.yaml -o v5.yaml", "this is the recipe"),
+        ("report -r v5.yaml -o v5.yaml", "reads that file"),
     ],
 )
 def test_what_cannot_run_is_refused_before_any_work(run, command, message):

@@ -12,6 +12,7 @@ from inspector.analysis.coverage import grading
 from inspector.analysis.coverage.appearances import side_by_side
 from inspector.analysis.coverage.grading import OUTCOMES, UNDERTRAINED, Grade
 from inspector.pipeline import Pipeline
+from inspector.pipeline.choosing import can_choose
 from inspector.structures.arrays import Ints
 from inspector.structures.assignment import Fate
 
@@ -82,7 +83,8 @@ class Outcomes:
         """Whether the model's predictions make the last choice, so "trained" is "candidate"."""
         encoders = self.pipeline.recipe.encoders
         names = self._fates["encoder"].cat.categories
-        return any(encoders[name].candidates_only for name in names if name in encoders)
+        open_ = [encoders[n] for n in names if n in encoders and encoders[n].candidates_only]
+        return not all(map(can_choose, open_)) if self.pipeline.model else bool(open_)
 
     @cached_property
     def objects(self) -> pd.DataFrame:

@@ -64,7 +64,7 @@ class WatchedRunner(StepRunner):
     def context(self, name: str, keys: Keys, position: int | None = None) -> Context:
         context = super().context(name, keys, position)
         step = None if position is None else self.recipe.named_steps[position][1]
-        if isinstance(step, PixelStep):
+        if isinstance(step, PixelStep) and self.model is None:  # only a model sees colours
             return context
         return replace(context, dice=_WatchedDice(keys, name, self.rolls))
 

@@ -20,10 +20,12 @@ from inspector.common.arguments import require
 from inspector.common.parallel import Progress
 from inspector.datasets import Dataset
 from inspector.datasets.files import AnyPath, Files
+from inspector.datasets.runs import arguments_file
 from inspector.datasets.schema import OBJECTS
 from inspector.structures.arrays import Ints
 
-_IN_A_RUN = "predictions.json", "labels", "weights/best.onnx", "weights/last.onnx"
+_MODELS = "weights/best.onnx", "weights/last.onnx"
+_IN_A_RUN = "predictions.json", "labels", *_MODELS
 _HARDLY_ANY = 0.05
 
 
@@ -65,9 +67,19 @@ def read_predictions(
         raise PredictionError(f"{source}: {error}") from error
 
 
-def in_run(folder: Path, files: Files) -> Path | None:
-    """The predictions that a run's folder holds, or else its exported model."""
-    paths = (folder / name for name in _IN_A_RUN)
+def of_run(opened: Path, files: Files) -> Path | None:
+    """The predictions or the model of the run that a dataset was `opened` by, if it was."""
+    file = arguments_file(opened, files)
+    return _in_folder(file.parent, _IN_A_RUN, files) if file else None
+
+
+def model_of_run(opened: Path, files: Files) -> Path | None:
+    file = arguments_file(opened, files)
+    return _in_folder(file.parent, _MODELS, files) if file else None
+
+
+def _in_folder(folder: Path, names: tuple[str, ...], files: Files) -> Path | None:
+    paths = (folder / name for name in names)
     return next((path for path in paths if files.is_file(path) or files.is_folder(path)), None)
 
 
@@ -77,7 +89,7 @@ def _read(
     """The table, and the images that the model saw, if the source tells of the empty ones too."""
     files.require(path)
     if files.is_folder(path):
-        path = in_run(path, files) or path
+        path = _in_folder(path, _IN_A_RUN, files) or path
     if files.is_folder(path):
         names = [name for name in files.names(path, (".txt",)) if name.lower() != "classes.txt"]
         if not names:

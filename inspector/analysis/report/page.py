@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from inspector.analysis.coverage.summary import Summary, summarize
+from inspector.analysis.predictions import Evaluation
 from inspector.analysis.report import sections
 from inspector.analysis.report.markup import Content, Html, tag
 from inspector.analysis.suggestions.changes import Suggestion
@@ -27,6 +28,7 @@ def report_html(
     summary: Summary | None = None,
     findings: pd.DataFrame | None = None,
     suggestions: Sequence[Suggestion] = (),
+    evaluation: Evaluation | None = None,
     pixels: bool = True,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -59,6 +61,8 @@ def report_html(
             parts["Suggestions"] = sections.suggestion_section(summary, suggestions)
         if summary.totals.objects:
             parts["Breakdowns"] = sections.breakdown_section(summary)
+    if evaluation:
+        parts["Predictions"] = sections.prediction_section(evaluation, pixels)
     parts["Findings"] = sections.findings_section(data, findings, pixels)
     parts["Statistics"] = sections.statistics_section(data)
     if "Coverage" in parts:

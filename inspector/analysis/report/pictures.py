@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from inspector.analysis.predictions import Evaluation
+from inspector.analysis.predictions.pictures import case_box, case_overlay
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
@@ -64,6 +66,13 @@ def finding_picture(data: Dataset, image: int, row: int | None) -> Array | None:
     if row is None:
         return paint(picture, image_overlay(data, image), side=_SIDE)
     return _close_up(picture, image_overlay(data, image, np.array([row])), data.boxes[row])
+
+
+def case_picture(result: Evaluation, case: Mapping[Any, Any], pixels: bool) -> Array:
+    """A label and the prediction that contradicts it."""
+    data, image, both = result.data, case["image"], (case["object"], case["prediction"])
+    picture, _ = _pixels(lambda: data.read_image(image), data.sizes[image], pixels)
+    return _close_up(picture, case_overlay(result, *both), case_box(result, *both))
 
 
 def _pixels(read: Callable[[], Array], size: Array, wanted: bool) -> tuple[Array, bool]:

@@ -12,8 +12,10 @@ from inspector.analysis.coverage.bins import BINS, Bins
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary
 from inspector.analysis.dataset import statistics
+from inspector.analysis.predictions import Evaluation
+from inspector.analysis.predictions import wording as predicted
 from inspector.analysis.report.markup import Content, Html, bar, table, tag, with_code
-from inspector.analysis.report.pictures import finding_picture, lost_picture
+from inspector.analysis.report.pictures import case_picture, finding_picture, lost_picture
 from inspector.analysis.suggestions.changes import Suggestion
 from inspector.analysis.suggestions.ultralytics import commands
 from inspector.checks import CODES
@@ -100,6 +102,25 @@ def worst_section(outcomes: Outcomes, pixels: bool, progress: Progress | None) -
         "The object is outlined in colour, one that took its place in blue, and others in white.",
     )
     yield tag("div", cards, class_="cards")
+
+
+def prediction_section(result: Evaluation, pixels: bool) -> Iterator[Content]:
+    main, *notes = predicted.headline(result)
+    yield (tag("p", tag("b", note)) for note in result.predicted.notes)
+    yield tag("p", main, class_="lead"), (tag("p", note) for note in notes)
+    yield tag("p", predicted.scope(result), class_="dim")
+    yield table(predicted.metric_table(result))
+    if result.outcomes is not None:
+        yield table(predicted.recall_table(result), result.recall_by_outcome()["recall"].tolist())
+    if len(result.suspects):
+        key = "The label is blue, and the prediction yellow."
+        yield tag("h3", "Suspect labels"), tag("p", predicted.training_note(result), " ", key)
+        cells, cards = predicted.suspect_table(result, _CASES).to_dict("records"), []
+        for cell, case in zip(cells, result.suspects.head(_CASES).to_dict("records"), strict=True):
+            name = tag("div", cell["Image"], class_="dim")
+            caption = tag("div", tag("b", cell["Suspect"])), tag("div", cell["Why"]), name
+            cards.append(_card(case_picture(result, case, pixels), cell["Why"], caption))
+        yield tag("div", cards, class_="cards")
 
 
 def findings_section(data: Dataset, findings: pd.DataFrame, pixels: bool) -> Iterator[Content]:

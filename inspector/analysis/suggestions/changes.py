@@ -82,6 +82,8 @@ def suggest(
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress)
+    if pipeline.model:  # it says nothing of a network that is trained otherwise
+        pipeline = pipeline.with_recipe(pipeline.recipe)
     before = outcomes(pipeline, epochs, executor=executor, progress=staged(progress, 0, 0.1))
     if not before.counts.undertrained:
         return []

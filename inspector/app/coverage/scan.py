@@ -39,7 +39,15 @@ def rival_outcomes(session: Session, recipe: Recipe, number: int) -> Outcomes | 
 def scan_key(pipeline: Pipeline, epochs: int | None) -> tuple[object, ...]:
     """All that a scan depends on. Recipes are equal whatever the lengths of their schedules."""
     recipe = pipeline.recipe
-    return pipeline.data, recipe, pipeline.seed, pipeline.splits, epochs, recipe.epochs
+    return (
+        pipeline.data,
+        recipe,
+        pipeline.seed,
+        pipeline.splits,
+        pipeline.model,
+        epochs,
+        recipe.epochs,
+    )
 
 
 def judge(session: Session, whole: Summary) -> Choice:

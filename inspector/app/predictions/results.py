@@ -8,7 +8,7 @@ from pathlib import Path
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.predictions import Evaluation
-from inspector.analysis.predictions.opening import in_run, read_predictions
+from inspector.analysis.predictions.opening import of_run, read_predictions
 from inspector.app import launch
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage.scan import scan_key
@@ -19,6 +19,7 @@ from inspector.app.state.work import finished, long_work
 from inspector.common.errors import InspectorError
 from inspector.datasets.files import Files
 from inspector.pipeline import Recipe
+from inspector.pipeline.ultralytics.opened import run_recipe
 
 _EVALUATING = "Evaluating the predictions"
 
@@ -28,11 +29,8 @@ def source(session: Session) -> Path | None:
     if typed := PredictionsView(session).path.value:
         return launch.allowed_path(typed)
     files, opened = Files(launch.root()), Path(session.source.path[0])
-    if launch.is_sample(opened):
-        own = opened.with_name("predictions") / f"{opened.name}.json"
-        return own if files.is_file(own) else None
-    folder = opened if files.is_folder(opened) else opened.parent
-    return in_run(folder, files) if files.is_file(folder / "args.yaml") else None
+    own = opened.with_name("predictions") / f"{opened.name}.json"
+    return own if launch.is_sample(opened) and files.is_file(own) else of_run(opened, files)
 
 
 def evaluation(session: Session) -> Evaluation | None:
@@ -71,7 +69,7 @@ def trained_with(session: Session) -> Recipe | None:
     """The preset that merely suits the dataset says nothing of this model, so it does not count."""
     if kept := unpacked_with_name(PredictionsView(session).trained_with.value):
         return kept[1]
-    if session.history.present.draft:
+    if session.history.present.draft or _run_recipe(session.data):
         return session.recipe
     path = source(session)
     return _sample_recipe(path) if path and launch.is_sample(path) else None
@@ -98,6 +96,7 @@ def _sample_recipe(predictions: Path) -> Recipe | None:
     )
 
 
+_run_recipe = lru_cache(maxsize=2)(run_recipe)
 _as_if_trained = lru_cache(maxsize=4)(Evaluation.as_if_trained)
 
 

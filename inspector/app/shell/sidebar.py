@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import streamlit as st
 
+from inspector.analysis.predictions.opening import model_of_run
+from inspector.app import launch
 from inspector.app.editor.files import download, refusal_note
 from inspector.app.loader.view import LoaderView
 from inspector.app.state import opened
@@ -13,7 +17,9 @@ from inspector.app.state.view import MAX_NUMBER, bound
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
+from inspector.datasets.files import Files
 from inspector.pipeline import Recipe, presets
+from inspector.pipeline.choosing import can_choose
 
 _ALL = "all"
 
@@ -31,6 +37,8 @@ def sidebar(session: Session) -> None:
         _number(session, "epoch")
     if session.has_data:
         _splits(session)
+    if session.has_data and any(map(can_choose, session.recipe.targets)):
+        _model(session)
 
 
 def _dataset(session: Session) -> None:
@@ -108,6 +116,21 @@ def _splits(session: Session) -> None:
             select_all=False,
             **bound("splits", chosen, choose),
         )
+
+
+def _model(session: Session) -> None:
+    def choose(path: str) -> None:
+        session.place.model = path
+
+    path = session.place.model
+    st.text_input(
+        "Model",
+        placeholder="An .onnx file",
+        help="A trained model's predictions choose among the candidates, as they do in training.",
+        **bound("model", path, choose),
+    )
+    if not path and (own := model_of_run(Path(session.source.path[0]), Files(launch.root()))):
+        st.button("Use the run's own", type="tertiary", on_click=choose, args=(str(own),))
 
 
 def _number(session: Session, name: str) -> None:

@@ -26,7 +26,7 @@ def fates(pipeline: Pipeline, epoch: int) -> Task[pd.DataFrame]:
     """The coverage table of that one epoch."""
     return long_work(
         "Finding the fates",
-        (pipeline.data, pipeline.recipe, pipeline.seed, pipeline.splits, epoch),
+        (pipeline.data, pipeline.recipe, pipeline.seed, pipeline.splits, pipeline.model, epoch),
         lambda task: coverage(pipeline, first_epoch=epoch, progress=task.progress),
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import streamlit as st
@@ -17,7 +17,9 @@ from inspector.app.state.drafts import Draft
 from inspector.app.state.history import History, Revision
 from inspector.common.errors import DatasetError, InspectorError, RecipeError
 from inspector.datasets import Dataset
+from inspector.datasets.files import Files, Stamp
 from inspector.pipeline import Pipeline, Recipe, Trace
+from inspector.pipeline.choosing import can_choose
 from inspector.pipeline.links import (
     Address,
     DatasetArguments,
@@ -27,6 +29,7 @@ from inspector.pipeline.links import (
     preset,
     spelling,
 )
+from inspector.pipeline.model import Model
 from inspector.pipeline.ultralytics.opened import run_recipe
 from inspector.structures.polygons import ShapeKind
 
@@ -127,9 +130,9 @@ class Session:
 
     def pipeline_with(self, recipe: Recipe) -> Pipeline:
         try:
-            return _pipeline(
-                self.data, recipe, spelling(recipe), self.place.seed, self.place.splits
-            )
+            place = self.place
+            model = _model(place.model) if any(map(can_choose, recipe.targets)) else None
+            return _pipeline(self.data, recipe, spelling(recipe), place.seed, place.splits, model)
         except RecipeError as error:
             raise RecipeError(f"{recipe.name} does not suit this dataset: {error}") from error
 
@@ -260,9 +263,27 @@ def _suited_recipe(data: Dataset | None) -> tuple[Recipe, str]:
 
 @lru_cache(maxsize=16)
 def _pipeline(
-    data: Dataset, recipe: Recipe, _spelling: str, seed: int, splits: tuple[str, ...]
+    data: Dataset,
+    recipe: Recipe,
+    _spelling: str,
+    seed: int,
+    splits: tuple[str, ...],
+    model: Model | None,
 ) -> Pipeline:
-    return Pipeline(data, recipe, seed, splits or None)
+    pipeline = Pipeline(data, recipe, seed, splits or None)
+    return pipeline.with_model(model) if model else pipeline
+
+
+def _model(typed: str) -> Model | None:
+    if not typed:
+        return None
+    path = launch.allowed_path(typed)
+    return _loaded_model(path, Files(launch.root()).stamp(path))
+
+
+@lru_cache(maxsize=2)
+def _loaded_model(path: Path, _stamp: Stamp) -> Model:
+    return Model(path, Files(launch.root()))
 
 
 @lru_cache(maxsize=6)

@@ -74,7 +74,7 @@ def encoder_view(session: Session) -> Shown | None:
         if not compare:
             show_failure(trace)
         show_cropped_out(session, trace)
-        if shown.found.encoder.candidates_only:
+        if shown.found.trace.candidates_only(shown.found.name):
             st.caption(f":material/info: {CANDIDATES_NOTE}")
     st.text(" · ".join(filter(None, [_verdict(shown), batch])))
 

@@ -9,8 +9,8 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from inspector import Dataset, InspectorError, open_dataset
-from inspector.analysis.predictions import evaluate, open_predictions, wording
+from inspector import Dataset, InspectorError, evaluate, open_dataset, open_predictions
+from inspector.analysis.predictions import wording
 from inspector.analysis.predictions.remedy import remedy
 from inspector.datasets import Builder
 from inspector.structures.polygons import ShapeKind

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector import Dataset, InspectorError, export, open_dataset
-from inspector.analysis.predictions import evaluate, open_predictions, results
+from inspector import Dataset, InspectorError, evaluate, export, open_dataset, open_predictions
+from inspector.analysis.predictions import results
 from inspector.datasets import Builder
 from inspector.structures.polygons import ShapeKind
 
