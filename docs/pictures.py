@@ -19,6 +19,7 @@ VIEWS: dict[str, dict[str, object]] = {
     "augment": {"recipe": "yolov5", "image": 10},
     "targets": {"recipe": "tensorpack-fpn", "image": 0, "object": 13},
     "coverage": {"recipe": "paddle-yolov3"},
+    "predictions": {},
 }
 
 
