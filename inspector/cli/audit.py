@@ -81,12 +81,12 @@ def audit(
     except UserCodeError as error:
         _print_traceback(error)
         raise
+    if output:
+        result.save(output)
     if as_json:
         print(json.dumps(_document(result), indent=2))
     else:
         _print(result)
-    if output:
-        result.save(output)
     if output and not as_json:
         link = f"http://localhost:{DEFAULT_PORT}/audit?{urlencode({'audit': output.absolute()})}"
         console.print(f"\nSaved {plain(output)}. To see it, run `inspector` and open {link}")

@@ -44,7 +44,7 @@ class Target:
         self.size = np.asarray(size, float)
         self.grey = shrunk(grey, side)
         self.to_grid = np.diag([*(self.grey.shape[::-1] / self.size), 1])
-        self.band = _band(self.grey)
+        self.band = band_of(self.grey)
         self.power = _mean(self.band**2)
         self.levelled = _levelled(self.band, self.power)
 
@@ -95,7 +95,7 @@ def align(target: Target, source: Array, size: Array, matrix: Floats) -> Alignme
     for attempt in range(5):
         if not _is_plausible(matrix, size):
             return None
-        band = _band(warped(source, size, matrix, target.grey.shape))
+        band = band_of(warped(source, size, matrix, target.grey.shape))
         power = _mean(band**2)
         at = target.corners[_covers(matrix, size, target.corners + 0.5)]
         if len(at) < _LEAST_CORNERS:
@@ -120,7 +120,7 @@ def align(target: Target, source: Array, size: Array, matrix: Floats) -> Alignme
     if astray.sum() > 0.15 * inliers.sum() + 2 or not _is_plausible(matrix, size):
         return None
     laid = warped(source, size, matrix, target.grey.shape)
-    band = _band(laid)
+    band = band_of(laid)
     footprint = _footprint(matrix, size, target.grey.shape)
     footprint &= ~_painted_over(target, laid, footprint)
     shown, certain = _shown(target, band, footprint, at[inliers])
@@ -142,7 +142,8 @@ def align(target: Target, source: Array, size: Array, matrix: Floats) -> Alignme
     )
 
 
-def _band(grey: Array) -> Floats:
+def band_of(grey: Array) -> Floats:
+    """The mid frequencies of (h, w)."""
     fine = cv2.GaussianBlur(grey.astype(np.float32), (7, 7), 1.2)
     band: Floats = fine - cv2.blur(fine, (9, 9))
     return band

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count
 
+import cv2
 import numpy as np
 
-from inspector.registration.alignment import Alignment, Target, align, look_up
+from inspector.registration.alignment import Alignment, Target, align, band_of, look_up, warped
 from inspector.registration.features import Features, detect, grey_of, scaled, shrunk
 from inspector.registration.index import Correspondences, correspond
 from inspector.registration.proposals import Proposal, propose
@@ -21,17 +23,21 @@ _MOST_PARTS = 16
 _MOST_FAILURES = 4  # proposals in a row that the pixels do not bear out
 _PROPOSALS = 8
 _RIVALS = 4
-_TIE = 0.99  # of the best likeness
+_PLENTY = 40  # features
+_TIE, _CLOSE = 0.998, 0.9  # of the best likeness
+_FRAMES = 100  # that are compared at first, where many images share a background
+_NEIGHBOURS = 8  # rows on either side of the best frame
 _STRETCHES = ((1, 0.5), (0.5, 1))  # SIFT bears a change of aspect of about 1.6
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A source image in a picture. `twins` are other images that fit those pixels as well."""
+    """A source image in a picture."""
 
     image: int
     alignment: Alignment
-    twins: Sequence[Part] = ()
+    twins: Sequence[Part] = ()  # other images that fit those pixels as well
+    rivals: Sequence[int] = ()  # and those that fit nearly as well, such as frames of one video
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,20 +65,18 @@ def locate(
         suspects = list(hints)
         if search:
             pairs = sources.index.search(features)
+            images, voters = np.unique(pairs.image, return_inverse=True)
+            placer.voted = images[np.argsort(-np.bincount(voters, pairs.weight))].tolist()
             placer.take(pairs, features)
-            suspects += _most_voted(pairs)
+            suspects = suspects[:1] + placer.voted[:1]
         for detail in (1, 2) if stretch == (1, 1) else (1,):
             for image in dict.fromkeys(suspects):
-                if not placer.parts:
+                if not placer.is_settled:
                     source = sources.features(image, detail)
-                    placer.take(correspond(features, source, image), features)
-        if placer.parts:
+                    placer.take(correspond(features, source, image), features, alone=True)
+        if placer.is_settled:
             break
     return Located(placer.parts, placer.shown | placer.target.blank)
-
-
-def _most_voted(pairs: Correspondences) -> list[int]:
-    return [int(np.bincount(pairs.image, pairs.weight).argmax())] if len(pairs.image) else []
 
 
 @dataclass
@@ -81,12 +85,22 @@ class _Placer:
     sources: Sources
     hints: Sequence[int]
     parts: list[Part] = field(default_factory=list)
+    voted: list[int] = field(default_factory=list)  # images with similar features, the most first
+    most_refuted: int = 0  # features of one proposal that failed
 
     def __post_init__(self) -> None:
         self.shown = np.zeros(self.target.grey.shape, bool)
 
-    def take(self, pairs: Correspondences, features: Features) -> None:
-        """Place one source after another, each by the features that the earlier ones leave."""
+    @property
+    def is_settled(self) -> bool:
+        """Where many features agreed and the pixels did not, more features will not help."""
+        return bool(self.parts) or self.most_refuted >= _PLENTY
+
+    def take(self, pairs: Correspondences, features: Features, alone: bool = False) -> None:
+        """Place one source after another, each by the features that the earlier ones leave.
+
+        With `alone`, the pairs are one image's, and so cannot show that it has rivals.
+        """
         size, failures = self.target.size, 0
         while len(self.parts) < _MOST_PARTS and failures < _MOST_FAILURES:
             pairs = pairs.take(~look_up(self.shown, features.frames[pairs.feature, :2], size))
@@ -96,11 +110,14 @@ class _Placer:
             for rank, proposal in enumerate(proposals[: _MOST_FAILURES - failures]):
                 part = self._aligned(proposal.image, proposal.matrix)
                 if part and self._is_new(part):
-                    rivals = self._rivals(part, proposal, proposals[rank + 1 :])
-                    self._keep([part, *filter(None, rivals)])
+                    rivals = [*filter(None, self._rivals(part, proposal, proposals[rank + 1 :]))]
+                    if rivals or alone:
+                        rivals += filter(None, [self._best_frame(part, rivals)])
+                    self._keep([part, *rivals])
                     failures = 0
                     break
                 failures += 1
+                self.most_refuted = max(self.most_refuted, len(proposal.points))
                 tried = (pairs.image == proposal.image) & (pairs.mirrored == proposal.mirrored)
                 pairs = pairs.take(~tried)
 
@@ -130,8 +147,37 @@ class _Placer:
             if image not in tried and (sizes[image] == sizes[part.image]).all():
                 yield self._aligned(image, part.alignment.matrix)
 
-    def _keep(self, rivals: list[Part]) -> None:
-        rivals.sort(key=lambda rival: -rival.alignment.likeness)
-        tied = [r for r in rivals if r.alignment.likeness >= _TIE * rivals[0].alignment.likeness]
-        self.parts.append(Part(tied[0].image, tied[0].alignment, tied[1:]))
-        self.shown |= tied[0].alignment.shown
+    def _best_frame(self, part: Part, rivals: list[Part]) -> Part | None:
+        """Under a fixed camera every frame has the same features, but for a few on what moves."""
+        sources, sizes = self.sources, self.sources.data.sizes
+        shape = sources.edges(part.image).shape
+        back = np.diag([*(shape[::-1] / sizes[part.image]), 1]) @ np.linalg.inv(
+            part.alignment.matrix
+        )
+        edges = band_of(warped(self.target.grey, self.target.size, back, shape))
+        left, top, width, height = cv2.boundingRect(part.alignment.shown.view(np.uint8))
+        window = np.zeros(self.shown.shape, np.uint8)
+        window[top + 6 : top + height - 6, left + 6 : left + width - 6] = 255
+        seen = warped(window, self.target.size, back, shape) == 255
+
+        @cache
+        def likeness(image: int) -> float:
+            if (sizes[image] != sizes[part.image]).any():
+                return -np.inf
+            own = sources.edges(image)[seen]
+            return float(own @ edges[seen] / (np.linalg.norm(own) + 1e-6))
+
+        tried = [part.image, *(rival.image for rival in rivals)]
+        best, before = max([*tried, *self.voted[:_FRAMES]], key=likeness), None
+        while best != before:
+            around = range(max(best - _NEIGHBOURS, 0), min(best + _NEIGHBOURS + 1, len(sizes)))
+            before, best = best, max([best, *around], key=likeness)
+        return None if best in tried else self._aligned(best, part.alignment.matrix)
+
+    def _keep(self, found: list[Part]) -> None:
+        best, *others = sorted(found, key=lambda part: -part.alignment.likeness)
+        shares = {part: part.alignment.likeness / best.alignment.likeness for part in others}
+        twins = [part for part in others if shares[part] >= _TIE]
+        rivals = [part.image for part in others if shares[part] >= _CLOSE]
+        self.parts.append(Part(best.image, best.alignment, twins, rivals))
+        self.shown |= best.alignment.shown

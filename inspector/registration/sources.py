@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from inspector.common.errors import ImageError, InspectorError
@@ -17,9 +18,10 @@ from inspector.common.parallel import Progress, map_chunks
 from inspector.common.writing import replacing
 from inspector.datasets import Dataset
 from inspector.datasets.cache import cache_folder
+from inspector.registration.alignment import band_of
 from inspector.registration.features import Features, detect, grey_of, shrunk
 from inspector.registration.index import Entries, FeatureIndex, Vocabulary
-from inspector.structures.arrays import Array
+from inspector.structures.arrays import Array, Floats
 from inspector.structures.images import decode_image, read_header
 
 MAX_INDEXED = 200_000  # images
@@ -30,6 +32,7 @@ _SIDE = 400  # px at which an ordinary photo is indexed
 _LEAST_ZOOM, _MOST_SIDE = 0.4, 2000  # a larger one is served in crops, and so needs its detail
 _ALL_FEATURES = 2_000_000  # shared out among the images, within the next two bounds
 _FEWEST, _MOST = 200, 700  # features for each `_SIDE`² px
+_EDGES_SIDE = 160
 _EXAMPLES = 200  # images that the vocabulary is learnt from
 _IMAGES_A_CHUNK = 16
 
@@ -38,6 +41,7 @@ class Sources:
     def __init__(self, data: Dataset, progress: Progress | None = None) -> None:
         self.data, self._progress = data, progress
         self.picture = lru_cache(maxsize=16)(self._picture)
+        self.edges = lru_cache(maxsize=1024)(self._edges)
         self.features = lru_cache(maxsize=16)(self._features)
 
     @cached_property
@@ -64,6 +68,13 @@ class Sources:
                 shrink = max(n for n in (1, 2, 4, 8) if n == 1 or max(header[:2]) >= n * side)
                 return decode_image(content, shrink=shrink, header=header)
         return None
+
+    def _edges(self, image: int) -> Floats:
+        """(h, w) its mid frequencies at a small size; zeros if it is unreadable."""
+        size, picture = self.data.sizes[image], self._picture(image, _EDGES_SIDE)
+        width, height = np.ceil(size * _EDGES_SIDE / size.max()).astype(int).tolist()
+        grey = np.zeros((1, 1), np.uint8) if picture is None else grey_of(picture)
+        return band_of(cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA))
 
     def _features(self, image: int, detail: float = 1, density: int = _MOST) -> Features:
         """`detail` multiplies the side at which it is looked at."""

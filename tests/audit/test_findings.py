@@ -4,11 +4,12 @@ from functools import partial
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.loaders import by_hand
 from benchmarks.loaders.by_hand import Handmade, change, clip, crop, keep, rotate, tidy
-from inspector import Pipeline, audit
+from inspector import Pipeline, audit, from_frames
 from tests.audit.support import audited, flip, grave, items_of, pad, write_scenes
 
 WIDE_CROP = partial(crop, share=0.8)
@@ -158,7 +159,30 @@ def test_draws_must_change_with_the_epoch(data, reseeds, codes):
 
 
 def test_a_loader_with_no_randomness_repeats_nothing(data):
-    assert audit(Handmade(data, [by_hand.letterbox]), data, count=4)
+    """Not even where one sample happens to be centred on an object, or all have one fixed crop."""
+    objects = data.objects.copy()
+    objects.loc[0, ["x1", "y1", "x2", "y2"]] = 100, 70, 140, 110
+    centred = data.replace(objects=objects)
+    assert audit(Handmade(centred, [by_hand.letterbox]), centred, count=6)
+    window = by_hand.scaling(1, (-20, -10)), (160, 130)
+    assert audit(
+        Handmade(data, [lambda own, rng: by_hand.moved(own, *window), tidy]), data, count=6
+    )
+
+
+def test_frames_of_a_fixed_camera_are_told_apart(data, tmp_path):
+    boxes = [(20 + 3 * frame, 60, 50 + 3 * frame, 90) for frame in range(20)]
+    for frame, (x1, y1, x2, y2) in enumerate(boxes):
+        picture = data.read_image(0)
+        picture[y1:y2, x1:x2] = 255, 0, 0
+        cv2.imwrite(str(tmp_path / f"{frame}.png"), picture)
+    images = pd.DataFrame({"path": [str(tmp_path / f"{frame}.png") for frame in range(20)]})
+    objects = pd.DataFrame(boxes, columns=["x1", "y1", "x2", "y2"]).assign(
+        image=range(20), label="a"
+    )
+    video = from_frames(images.assign(width=240, height=180), objects)
+    result = audit(iter(items_of(video, flip, pad, count=20)[17::-6]), video)
+    assert result and result.samples["image"].tolist() == [17, 11, 5]
 
 
 @pytest.mark.parametrize("preset", ["centernet", "yolov8", "ssd300-eval"])

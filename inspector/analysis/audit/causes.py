@@ -212,6 +212,26 @@ def _turned_back(times: int, misfit: Misfit) -> Guess:
     )
 
 
+def _quarter_turned(matrix: Floats, size: Floats) -> Floats:
+    """The map of the picture as it is after its quarter turn, if it has had one."""
+    linear = affine.linear_part(matrix, size / 2)
+    if abs(linear[0, 0]) > 0.1 * abs(linear[0, 1]):
+        return matrix
+    back = [[0, 1, 0], [-1, 0, size[1]]] if linear[1, 0] > 0 else [[0, -1, size[0]], [1, 0, 0]]
+    turned: Floats = matrix @ np.array([*back, [0, 0, 1]])
+    return turned
+
+
+def _swollen(misfit: Misfit) -> Guess:
+    """About their own centres, by one factor."""
+    true, labels = misfit.ways[0, misfit.lost][:_MOST_OBJECTS], misfit.largest
+    apart = np.abs(boxes.centers(labels)[:, None] - boxes.centers(true)).sum(axis=2)
+    nearest = boxes.sides(true[apart.argmin(axis=1)]).clip(1)
+    factor = np.median(boxes.sides(labels) / nearest)
+    swollen = boxes.from_centers(boxes.centers(misfit.ways), factor * boxes.sides(misfit.ways))
+    return Guess(misfit.fitted_by(swollen), f"{factor:.2f}")
+
+
 def _two_corners(misfit: Misfit) -> Guess:
     ends = [
         affine.move_points(part.alignment.matrix, corners.reshape(-1, 2)).reshape(-1, 2, 2)
@@ -361,6 +381,11 @@ _CAUSES = (
         ),
     ),
     Cause("the picture is rotated and the {} are not", partial(_turned_back, 1)),
+    Cause(
+        "the picture is rotated by a quarter turn and the {} are not, as when the EXIF orientation"
+        " is ignored",
+        _by_map(_quarter_turned),
+    ),
     Cause("the {} are rotated the other way than the picture", partial(_turned_back, 2)),
     *_OF_BOXES,
     Cause(
@@ -383,9 +408,10 @@ _CAUSES = (
         partial(_fitted, _scales, 1),
         fitted=True,
     ),
+    Cause("the {} are scaled about their own centres, by {} in the example", _swollen, fitted=True),
     Cause(
-        "the {} are still where the file has them: the picture was scaled and shifted, and they"
-        " were not",
+        "the {} are still where the file has them: the picture was scaled, shifted or mirrored, and"
+        " they were not",
         _by_map(lambda matrix, size: np.eye(3)),
     ),
     Cause(

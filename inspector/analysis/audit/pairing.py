@@ -50,7 +50,8 @@ class Placed:
     def is_clean(self) -> bool:
         """Whether all of it is accounted for, so that no label can be an unseen image's."""
         least = min(part.alignment.correlation for part in self.parts)
-        return self.located.known.mean() > 0.97 and least > _CLEAN
+        is_only = not any(part.rivals for part in self.parts)
+        return is_only and self.located.known.mean() > 0.97 and least > _CLEAN
 
     def among_twins(self) -> Placed:
         """Of images with the same pixels, the labels tell which one was served."""
@@ -59,7 +60,7 @@ class Placed:
             for twin in part.twins:
                 others = [one for one in (replace(part, twins=()), *part.twins) if one is not twin]
                 parts = [*best.parts]
-                parts[position] = replace(twin, twins=others)
+                parts[position] = replace(twin, twins=others, rivals=part.rivals)
                 located = replace(self.located, parts=parts)
                 trial = Placed.of(self.data, self.number, self.served, located, self.boxes)
                 best = max(best, trial, key=lambda placed: placed.merit)

@@ -70,7 +70,7 @@ def split_faults(samples: Sequence[Placed]) -> list[Fault]:
     sides: dict[bool, list[tuple[int, int]]] = {True: [], False: []}
     for placed in samples:
         for part in placed.parts:
-            names = {splits[one.image] for one in (part, *part.twins)}
+            names = set(splits[[part.image, *part.rivals, *(twin.image for twin in part.twins)]])
             held_out = {is_held_out(name) for name in names}
             if all(names) and len(held_out) == 1 and part.alignment.corners >= _SURE_CORNERS:
                 sides[held_out.pop()].append((placed.number, part.image))

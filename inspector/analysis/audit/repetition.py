@@ -44,6 +44,7 @@ class Draw(NamedTuple):
 
     image: int
     values: Floats  # by `_DRAWS`; 0 for what a fixed rule would give
+    on_object: bool  # the sample is centred on one
 
 
 Pairs = Generator[tuple[Draw | None, Draw | None]]
@@ -156,13 +157,16 @@ class _Trial:
     def __init__(self, data: Dataset, draws: list[Draw]) -> None:
         self.values = np.array([draw.values for draw in draws])
         self.drawn = np.ptp(self.values, axis=0) > 1.9 * _TOLERANCES
-        # Scale follows from an image's size, unless images of one size get several.
-        scales = defaultdict(list)
+        # A fixed rule gives images of one size the same crop and scale.
+        by_size = defaultdict(list)
         for draw in draws:
-            scales[tuple(data.sizes[draw.image])].append(draw.values[-1])
-        self.drawn[-1] = any(np.ptp(own) > 0.03 for own in scales.values())
-        # A rule that now and then moves an image off the centre is no random crop.
-        self.drawn[2:4] &= (self.values[:, 2:4] != 0).any(axis=1).mean() > 0.3
+            by_size[tuple(data.sizes[draw.image])].append(draw.values)
+        alike = [own - np.median(own, axis=0) for own in by_size.values() if len(own) > 1]
+        apart = np.abs(np.concatenate([np.empty((0, len(_DRAWS))), *alike]))
+        varies = (apart > 3 * _TOLERANCES).sum(axis=0) >= max(2, 0.2 * len(apart))
+        varies[2:4] |= not alike and (self.values[:, 2:4] != 0).any(axis=1).mean() > 0.5
+        # A crop around each object, as for a top-down pose model, is a rule too.
+        self.drawn[2:] &= varies[2:] & (np.mean([draw.on_object for draw in draws]) < 0.5)
 
     def repeated(self, pairs: Pairs) -> tuple[list[str], int]:
         """The draws that are equal in all pairs, and how many pairs it took to be sure."""
@@ -196,11 +200,10 @@ def _draw(data: Dataset, located: Located, canvas: Floats) -> Draw | None:
     near = 2 + 0.004 * canvas
     ends = np.abs(geometry.extent.reshape(2, 2) - [[0, 0], canvas]) < near
     by_rule = ends.any(axis=0) | (np.abs(geometry.shift * canvas) < near)
-    # A crop around one object, as for a top-down pose model, is placed by a rule too.
     middles = boxes.centers(data.boxes[data.rows_of(np.array([part.image]))[0]])
     middle = np.linalg.solve(part.alignment.matrix, [*(canvas / 2), 1])
     on_object = (np.abs(middles - middle[:2] / middle[2]) < 3).all(axis=1).any()
-    shift = np.where(by_rule | on_object, 0, geometry.shift)
+    shift = np.where(by_rule, 0, np.abs(geometry.shift))  # the same after a flip
     rotation = (geometry.rotation + 45) % 90 - 45  # some loaders lay every portrait on its side
-    scale = 0 if on_object else np.log(geometry.scale)
-    return Draw(part.image, np.array([geometry.mirrored, rotation, *shift, scale]))
+    values = np.array([geometry.mirrored, rotation, *shift, np.log(geometry.scale)])
+    return Draw(part.image, values, bool(on_object))

@@ -86,7 +86,8 @@ def audit(
         if own.parts
     ]
     placed, box_format, faults = in_best_format(placed, box_format)
-    placed = [one.among_twins() for one in placed]
+    by_number = {one.number: one for one in fetched}
+    placed = [search.second_look(by_number[one.number], one) for one in placed]
     label_faults, recorder = _compare(placed, sources)
     faults += label_faults + split_faults(placed) + channel_faults(placed, sources)
 

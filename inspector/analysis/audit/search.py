@@ -9,15 +9,19 @@ from functools import cached_property
 import numpy as np
 
 from inspector.analysis.audit.fetching import Feed, Fetched
+from inspector.analysis.audit.pairing import Placed
+from inspector.analysis.audit.truth import extent, window_of
 from inspector.common.parallel import Progress, map_chunks
 from inspector.datasets.files import base_name
-from inspector.registration.locating import Located, locate
+from inspector.registration.locating import Located, Part, locate
 from inspector.registration.sources import MAX_INDEXED, Sources
+from inspector.structures import affine, boxes
 
 ALWAYS_INDEXED = 1000  # images; a larger dataset is indexed only if the hints fail
 
 _TRIAL = 8  # samples on which the hints are tried
 _MOST_HINTS = 4
+_REACH = 8  # px of the source, within which a box may be an object's
 
 
 class Search:
@@ -42,11 +46,19 @@ class Search:
                 progress(len(located), len(fetched))
         return located
 
-    def find(self, one: Fetched) -> Located:
-        served = one.served
-        return locate(
-            served.picture, served.size, self.sources, self._hints(one), not self.by_hints
-        )
+    def second_look(self, one: Fetched, placed: Placed) -> Placed:
+        """Where the boxes are those of another image, its pixels may fit too, or better."""
+        known = {own.image for part in placed.parts for own in (part, *part.twins)}
+        if placed.stray.any() or any(part.rivals for part in placed.parts):
+            labelled = (_labelled_alike(placed, part) for part in placed.parts)
+            images = [image for image in labelled if image is not None and image not in known]
+            if images and (located := self.find(one, images)).parts:
+                placed = Placed.of(self.data, one.number, one.served, located, placed.boxes)
+        return placed.among_twins()
+
+    def find(self, one: Fetched, more_hints: Sequence[int] = ()) -> Located:
+        served, hints = one.served, [*more_hints, *self._hints(one)]
+        return locate(served.picture, served.size, self.sources, hints, not self.by_hints)
 
     def _hints(self, one: Fetched) -> list[int]:
         found = []
@@ -73,6 +85,24 @@ class Search:
     @cached_property
     def _by_id(self) -> dict[str, list[int]]:
         return _rows_by(map(str, self.data.images["id"].tolist()))
+
+
+def _labelled_alike(placed: Placed, part: Part) -> int | None:
+    """The image whose boxes are centred where the served ones are on this part, if one is."""
+    data, served = placed.data, placed.boxes
+    window = extent(window_of(part, placed.size))
+    own = served[boxes.intersection(served, window) > 0.5 * boxes.areas(served)]
+    own = own[(own[:, :2] > 1).all(axis=1) & (own[:, 2:] < placed.size - 1).all(axis=1)][:8]
+    back = affine.move_boxes(np.linalg.inv(part.alignment.matrix), own)
+    middles, scores = boxes.centers(data.boxes), np.zeros(len(data))
+    for x, y in boxes.centers(back):
+        near = np.flatnonzero(np.abs(middles[:, 0] - x) < _REACH)
+        closeness = np.zeros(len(data))
+        apart = np.hypot(*(middles[near] - [x, y]).T)
+        np.maximum.at(closeness, data.image_of[near], 1 - apart / _REACH)
+        scores += closeness
+    scores *= (data.sizes == data.sizes[part.image]).all(axis=1)
+    return int(scores.argmax()) if scores.max() > max(0.4 * len(back), scores[part.image]) else None
 
 
 def _rows_by(keys: Iterable[str]) -> dict[str, list[int]]:
