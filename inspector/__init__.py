@@ -5,6 +5,7 @@ from inspector.analysis.coverage.comparison import compare
 from inspector.analysis.coverage.scan import coverage
 from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.coverage.summary import Summary
+from inspector.analysis.diff import diff
 from inspector.analysis.predictions import evaluate, open_predictions
 from inspector.analysis.suggestions.anchors import fit_anchors
 from inspector.analysis.suggestions.changes import suggest
@@ -30,6 +31,7 @@ __all__ = [
     "concat",
     "connect",
     "coverage",
+    "diff",
     "evaluate",
     "export",
     "fit_anchors",

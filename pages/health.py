@@ -2,16 +2,23 @@
 
 import streamlit as st
 
-from inspector.app.health import kinds
+from inspector.app.health import kinds, reviewing
 from inspector.app.health.view import HealthView
 from inspector.app.state import opened, scans
 from inspector.app.state.session import current
 from inspector.app.widgets.layout import headline_place, panes, toolbar
 
 session = current()
+view = HealthView(session)
+if view.reviewing.value:
+    if (task := scans.findings(session.data, not view.labels_only.value)).result is not None:
+        reviewing.review_findings(view, task)
+    session.publish()
+    st.stop()
+
 with toolbar():
     heading = headline_place()
-    labels_only = HealthView(session).labels_only.toggle(
+    labels_only = view.labels_only.toggle(
         "Labels only", "Read no image file. It is quicker, and finds no broken or duplicated image."
     )
     st.button(

@@ -23,6 +23,7 @@ PAGES = {
     "coverage": ":material/donut_large:",
     "predictions": ":material/fact_check:",
     "health": ":material/monitor_heart:",
+    "diff": ":material/difference:",
     "loader": ":material/stacks:",
     "audit": ":material/fact_check:",
 }

@@ -22,8 +22,9 @@ _SPACING = re.compile(r"[\s_\u200b-\u200d\ufeff]|(?<=\w)-")
 def class_findings(data: Dataset) -> Iterator[Finding]:
     yield from _similar_names(data.class_names)
     split_of, splits = pd.factorize(data.images["split"])
-    counts = np.zeros((len(data.class_names), len(splits)), np.int64)
-    np.add.at(counts, (data.classes, split_of[data.image_of]), 1)
+    shape = len(data.class_names), len(splits)
+    cells = data.classes * np.int64(len(splits)) + split_of[data.image_of]
+    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
     labelled = counts.any(axis=0) & (splits != "")  # a test split often has no labels at all
     strays = data.tables.findings.filter(pc.field("code") == "unknown-class")
     unknown = {data.classes[row] for row in strays["object"].to_pylist() if row >= 0}

@@ -86,6 +86,11 @@ CODES: dict[str, Code] = {
     "missing-split": Code(
         "warning", "Missing split", "Correct the split's path, or take it out of the settings file."
     ),
+    "stale-edit": Code(
+        "warning",
+        "Edit that no longer applies",
+        "Look at the image. If the source has been mended, take the line out of the file of edits.",
+    ),
     "missing-mask": Code(
         "warning", "Image without a mask", "Add its mask: all zeros, if it shows only background."
     ),

@@ -10,8 +10,7 @@ import pandas as pd
 
 from inspector.checks.boxes import box_findings
 from inspector.checks.classes import class_findings
-from inspector.checks.codes import CODES
-from inspector.checks.finding import Finding
+from inspector.checks.finding import Finding, as_table, in_order, not_approved
 from inspector.checks.keypoints import keypoint_findings
 from inspector.checks.pictures import Likeness, copy_findings, examine_pictures
 from inspector.checks.repeats import repeat_findings
@@ -20,7 +19,6 @@ from inspector.checks.ultralytics import ultralytics_findings
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import Progress, map_chunks
 from inspector.datasets import Dataset
-from inspector.datasets.schema import NO_ROW
 from inspector.pipeline import Recipe
 
 _PICTURES_A_CHUNK = 32
@@ -49,10 +47,7 @@ def check(
     """
     if not isinstance(data, Dataset):
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
-    found = [Finding(**row) for row in data.tables.findings.to_pylist()]
-    found += [*box_findings(data), *repeat_findings(data), *class_findings(data)]
-    found += keypoint_findings(data)
-    found += ultralytics_findings(data, recipe)
+    found = [*_column_findings(data), *class_findings(data), *ultralytics_findings(data, recipe)]
     step = _PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
     chunks = [range(start, min(start + step, len(data))) for start in range(0, len(data), step)]
     likenesses: list[Likeness] = []
@@ -62,7 +57,17 @@ def check(
             likenesses += seen
             if progress:
                 progress(chunk.stop, len(data))
-    return _table([*found, *copy_findings(data, likenesses)])
+    return not_approved(data, in_order(as_table([*found, *copy_findings(data, likenesses)])))
+
+
+def object_findings(data: Dataset) -> list[Finding]:
+    """Those that a few images show by their labels alone."""
+    return [*_column_findings(data), *shape_findings(data, np.arange(len(data.boxes)))]
+
+
+def _column_findings(data: Dataset) -> list[Finding]:
+    read = [Finding(**row) for row in data.tables.findings.to_pylist()]
+    return [*read, *box_findings(data), *repeat_findings(data), *keypoint_findings(data)]
 
 
 def _check_chunk(
@@ -72,23 +77,3 @@ def _check_chunk(
     findings, likenesses = examine_pictures(data, images) if pixels else ([], [])
     rows, _ = data.rows_of(np.array(images))
     return [*findings, *shape_findings(data, rows)], likenesses
-
-
-def _table(found: list[Finding]) -> pd.DataFrame:
-    rank = {code: position for position, code in enumerate(CODES)}
-    found.sort(key=lambda finding: (rank[finding.code], finding.image, finding.object))
-
-    def rows(values: list[int]) -> pd.Series[int]:
-        return pd.Series(values, dtype="Int64").replace(NO_ROW, None)
-
-    return pd.DataFrame(
-        {
-            "code": pd.Series([finding.code for finding in found], dtype=str),
-            "severity": pd.Series([CODES[finding.code].severity for finding in found], dtype=str),
-            "image": rows([finding.image for finding in found]),
-            "object": rows([finding.object for finding in found]),
-            "message": pd.Series([finding.message for finding in found], dtype=str),
-            "advice": pd.Series([CODES[finding.code].advice for finding in found], dtype=str),
-            "other": rows([finding.other for finding in found]),
-        }
-    )

@@ -30,6 +30,8 @@ from inspector.cli.options import (
 )
 from inspector.common.errors import InspectorError
 from inspector.datasets import open_dataset
+from inspector.datasets.editing.editor import Editor
+from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.files import Files
 from inspector.datasets.runs import arguments_file
 from inspector.pipeline import Pipeline, Recipe, presets
@@ -61,7 +63,7 @@ def app(
         raise InspectorError(f"--root {root} is not a folder")
     _require_free(port)
     start = Address(place=Place(splits=tuple(splits or ())))
-    data = None
+    data, edits = None, (own := open_options.pop("edits")) and Path(own).absolute()
     if recipe and recipe not in presets():
         Files(root).require(arguments_file(recipe, Files()) or recipe)
     if paths:
@@ -70,7 +72,9 @@ def app(
     start.recipe = recipe_if_any(data, recipe, settings, root)
     if data is not None:
         assert data.opened_with is not None
-        start.source = DatasetArguments.of(**data.opened_with)
+        if edits:  # it need not exist yet
+            Editor(data, EditFile(edits, root)).current()
+        start.source = DatasetArguments.of(**data.opened_with, edits=edits)
         # It refuses a recipe or splits that do not suit the dataset.
         Pipeline(data, start.recipe or Recipe(), splits=splits or None)
     del data

@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from inspector.common.errors import InspectorError
+from inspector.common.text import counted
 from inspector.common.yamltext import parse_yaml
 from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.files import Files
@@ -137,6 +138,7 @@ def _open_options(
     relative: Annotated[bool, _option("--relative", "Coordinates run from 0 to 1.")] = False,
     separator: Annotated[str | None, _option("--separator", "Between a list's fields.")] = None,
     sizes: Annotated[Sizes, _option("--sizes", "Where image sizes come from.")] = "declared",
+    edits: Annotated[Path | None, _option("--edits", "Edits that the app saved.", "FILE")] = None,
 ) -> dict[str, Any]:
     """The command line's options, as keywords for `open_dataset`."""
     return {
@@ -147,6 +149,7 @@ def _open_options(
         "relative": relative,
         "separator": separator and separator.replace("\\t", "\t"),
         "sizes": sizes,
+        "edits": str(edits) if edits else None,
     }
 
 
@@ -171,6 +174,18 @@ def with_open_options(command: Callable[..., None]) -> Callable[..., None]:
     return _signed(run, own + shared)
 
 
+def opened(paths: list[Path], open_options: dict[str, Any]) -> Dataset:
+    """It also says, on standard error, where the dataset is not quite what was asked for."""
+    with errors.status("Opening the dataset"):
+        data = open_dataset(paths, **open_options)
+    findings = data.tables.findings
+    for message in findings.filter(pc.field("code") == "moved-dataset")["message"]:
+        errors.print(plain(message))
+    if stale := findings.filter(pc.field("code") == "stale-edit")["message"].to_pylist():
+        errors.print(plain(f"Not applied: {counted(len(stale), 'stale edit')}. {stale[0]}"))
+    return data
+
+
 def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the DATASET argument and its options, in place of its `data` parameter.
 
@@ -180,11 +195,7 @@ def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(paths: list[Path], open_options: dict[str, Any], **arguments: Any) -> None:
-        with errors.status("Opening the dataset"):
-            data: Dataset = open_dataset(paths, **open_options)
-        for message in data.tables.findings.filter(pc.field("code") == "moved-dataset")["message"]:
-            errors.print(plain(message))
-        command(data=data, **arguments)
+        command(data=opened(paths, open_options), **arguments)
 
     paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, annotation=DatasetPaths)
     own = [paths if parameter.name == "data" else parameter for parameter in _parameters(command)]

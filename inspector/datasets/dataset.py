@@ -31,6 +31,7 @@ from inspector.structures.skeleton import Skeleton
 
 if TYPE_CHECKING:
     from inspector.datasets.cache import Entry
+    from inspector.datasets.editing.changes import Edited
 
 _ROWS_A_DIGEST = 20_000  # saved loader states hold fingerprints, so this never changes
 
@@ -67,6 +68,7 @@ class Dataset:
         self.area: Floats = column(objects, "area")  # as written, or else the shape's
         self.score: Floats = column(objects, "score")  # NaN where there is none
         self.kinds: Ints = column(objects, "kind")  # ShapeKind
+        self.edited: Edited | None = None  # how it came from its source, if by a file of edits
         self._cached = cached
         self._image_columns = {name: tables.images[name] for name in tables.images.column_names}
 

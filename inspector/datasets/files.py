@@ -33,6 +33,7 @@ MAX_TEXT_BYTES = 2**30
 HEAD_BYTES = 2**16
 MAX_DEPTH = 12  # of folders below a dataset's own
 EXPORT_MARK = ".inspector-export"  # a folder with this file is no part of a dataset around it
+EDITS_SUFFIX = ".edits.jsonl"  # such a file is no part of a dataset either
 FOLDERS = ("/",)  # in place of suffixes, asks `Files.names` for the subfolders
 
 _ABSENT = (-1, 0, 0)
@@ -228,8 +229,10 @@ class Files:
             files: list[str] = []
             try:
                 for entry in list(os.scandir(folder)) if stamp != _ABSENT else ():
-                    if not entry.name.startswith((".", "__MACOSX")):
-                        (folders if _leads_to_folder(entry) else files).append(entry.name)
+                    if not (name := entry.name).startswith((".", "__MACOSX")) and not name.endswith(
+                        EDITS_SUFFIX
+                    ):
+                        (folders if _leads_to_folder(entry) else files).append(name)
             except NotADirectoryError:
                 pass
             except OSError as error:

@@ -17,6 +17,8 @@ import pyarrow.compute as pc
 from inspector.common.errors import DatasetError
 from inspector.datasets import cache, runs
 from inspector.datasets.dataset import Dataset
+from inspector.datasets.editing.editor import Editor
+from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.editing.joining import concat
 from inspector.datasets.editing.scaling import in_pixels, rescaled
 from inspector.datasets.errors import ImagesNotFoundError
@@ -41,6 +43,7 @@ def open_dataset(
     relative: bool = False,
     separator: str | None = None,
     sizes: Sizes = "declared",
+    edits: AnyPath | None = None,
     root: AnyPath | None = None,
 ) -> Dataset:
     """Open a label file, a dataset's folder or an Ultralytics run's, or several as one dataset.
@@ -55,6 +58,7 @@ def open_dataset(
         separator: What stands between the fields of a list file.
         sizes: "files" takes image sizes from the image files, whatever the labels declare.
             "rescale" also scales the labels to them, for images that were resized after labelling.
+        edits: A file of edits, as the app saves it, to apply to the labels that are read.
         root: Never read anything outside this folder, now or later.
     """
     if sizes not in get_args(Sizes):
@@ -84,7 +88,14 @@ def open_dataset(
         if names_file:
             tables = replace(tables, other_files=(*tables.other_files, str(names_file)))
         datasets.append(Dataset(tables, entry, request.keywords(), [(request.root, facts)]))
-    return datasets[0] if len(datasets) == 1 else concat(datasets)
+    data = datasets[0] if len(datasets) == 1 else concat(datasets)
+    if edits is None:
+        return data
+    files, file = Files(root), _absolute(edits)
+    files.require(file)
+    if not files.is_file(file):
+        raise DatasetError(f"the file of edits {file} does not exist")
+    return Editor(data, EditFile(file, root)).current()
 
 
 def _absolute(path: AnyPath) -> Path:

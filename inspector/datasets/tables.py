@@ -9,9 +9,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from inspector.datasets.schema import DOCUMENTS, NO_ROW, column, valid_text, with_columns
+from inspector.datasets.schema import (
+    DOCUMENTS,
+    FINDINGS,
+    JSON,
+    NO_ROW,
+    TEXT,
+    column,
+    valid_text,
+    with_columns,
+)
 from inspector.structures.arrays import Ints
 from inspector.structures.skeleton import Skeleton
+
+_ROWS_A_RUN = 200
 
 
 @dataclass(frozen=True)
@@ -29,25 +40,21 @@ class Tables:
     other_files: tuple[str, ...] = ()  # those read that no image names, such as `data.yaml`
     skeletons: dict[str, Skeleton] = field(default_factory=dict)  # by class name
     background: str = "background"  # what 0 means in a class map; "" if it is the first class
+    # The findings that an edit has called fine. An empty code stands for all of a row's.
+    approved: pa.Table = field(default_factory=lambda: FINDINGS.table(0))
 
     def take(self, images: Ints, objects: Ints) -> Tables:
         """Those image rows, without repeats, and those of `objects` that lie on them."""
         new_image = _renumbering(images, len(self.images))
         owners = new_image[column(self.objects, "image")[objects]]
         objects, owners = objects[owners != NO_ROW], owners[owners != NO_ROW]
-        findings = self.findings
-        for name, rows in (
-            ("image", new_image),
-            ("object", _renumbering(objects, len(self.objects))),
-        ):
-            old = column(findings, name)
-            findings = with_columns(findings, **{name: rows[old]})
-            findings = findings.filter(pa.array((old == NO_ROW) | (rows[old] != NO_ROW)))
+        rows = {"image": new_image, "object": _renumbering(objects, len(self.objects))}
         return replace(
             self,
-            images=self.images.take(images),
-            objects=with_columns(self.objects.take(objects), image=owners),
-            findings=findings,
+            images=_rows_of(self.images, images),
+            objects=with_columns(_rows_of(self.objects, objects), image=owners),
+            findings=renumbered(self.findings, rows),
+            approved=renumbered(self.approved, rows),
         )
 
     def with_classes(self, names: Iterable[str], strays: Iterable[str] | None = None) -> Tables:
@@ -95,12 +102,13 @@ def join(parts: Sequence[Tables]) -> Tables:
     skeletons = _shared_skeletons(parts)
     parts = [part.with_classes(names, strays) for part in parts]
     parts = [part.with_skeletons(_reordered(part.skeletons, skeletons)) for part in parts]
-    images, objects, findings = [], [], []
+    images, objects, findings, approved = [], [], [], []
     image = row = document = 0
     for part in parts:
         images.append(_shifted(part.images, document=document))
         objects.append(_shifted(part.objects, image=image, document=document))
         findings.append(_shifted(part.findings, image=image, object=row))
+        approved.append(_shifted(part.approved, image=image, object=row))
         image += len(part.images)
         row += len(part.objects)
         document += len(part.documents)
@@ -110,6 +118,7 @@ def join(parts: Sequence[Tables]) -> Tables:
         images=stacked(images),
         objects=stacked(objects),
         findings=stacked(findings),
+        approved=stacked(approved),
         documents=stacked([part.documents for part in parts]),
         class_ids=agreed_ids(pair for part in parts for pair in part.class_ids.items()),
         skeletons=skeletons,
@@ -153,6 +162,39 @@ def canonical(name: str) -> str:
 
 def stacked(tables: list[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables).combine_chunks()
+
+
+def renumbered(findings: pa.Table, rows: Mapping[str, Ints]) -> pa.Table:
+    """With each `image` and `object` at its new row, and without those that have none."""
+    for name, new_row in rows.items():
+        old = column(findings, name)
+        findings = with_columns(findings, **{name: new_row[old]})
+        findings = findings.filter(pa.array((old == NO_ROW) | (new_row[old] != NO_ROW)))
+    return findings
+
+
+def _rows_of(table: pa.Table, rows: Ints) -> pa.Table:
+    """A few long runs, as deleting leaves them, are copied whole. A blank column is only cut."""
+    starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
+    if not 0 < len(starts) * _ROWS_A_RUN < len(rows):
+        return table.take(rows)
+    runs = list(zip(rows[starts].tolist(), np.diff(starts, append=len(rows)).tolist(), strict=True))
+    if len(runs) == 1:
+        return table.slice(*runs[0])
+    columns = [
+        own[: len(rows)]
+        if _is_blank(own)
+        else pa.concat_arrays([chunk for run in runs for chunk in own.slice(*run).chunks])
+        for own in table.columns
+    ]
+    return pa.table(columns, schema=table.schema)
+
+
+def _is_blank(values: pa.ChunkedArray) -> bool:
+    """Whether all are null, or all are empty texts, which shows without looking at any."""
+    if values.null_count or values.type not in (TEXT, JSON):
+        return bool(values.null_count == len(values))
+    return all(not chunk.buffers()[2] or not chunk.buffers()[2].size for chunk in values.chunks)
 
 
 def _renumbering(kept: Ints, count: int) -> Ints:

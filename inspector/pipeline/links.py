@@ -39,11 +39,12 @@ class DatasetArguments(msgspec.Struct, frozen=True, omit_defaults=True):
     relative: bool = False
     separator: str | None = None
     sizes: Sizes = "declared"
+    edits: str | None = msgspec.field(default=None, name="label_edits")  # `edits` is the recipe's
 
     @classmethod
     def of(cls, **arguments: Any) -> DatasetArguments:
         """From keywords of `open_dataset`, with `path` as a list. `root` is the server's matter."""
-        named = {"data": arguments["path"], **arguments}
+        named = {"data": arguments["path"], "label_edits": arguments.get("edits"), **arguments}
         return msgspec.convert(msgspec.to_builtins(named, enc_hook=str), cls)
 
     @property
@@ -88,7 +89,7 @@ class Address:
         except msgspec.ValidationError as error:
             cause = str(error).replace("$.", "").replace("`", "")
             raise InspectorError(f"this link is damaged: {cause}") from error
-        known = {"recipe", "edits", "class_file"}
+        known = {"recipe", "edits", "class_file", "label_edits"}
         known |= {*DatasetArguments.__struct_fields__, *Place.__struct_fields__}
         extras = {name: values for name, values in rest.items() if name not in known}
         return cls(source, unpack(last.get("recipe"), last.get("edits")), place, extras)

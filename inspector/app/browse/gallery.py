@@ -13,6 +13,7 @@ from inspector.app.browse import export
 from inspector.app.browse.filters import chips
 from inspector.app.browse.results import find
 from inspector.app.browse.view import BrowseView
+from inspector.app.review import bulk
 from inspector.app.state.view import bound
 from inspector.app.widgets.errors import boundary, show_empty
 from inspector.app.widgets.gallery import gallery, image_tiles, object_tiles
@@ -42,6 +43,7 @@ def results(view: BrowseView, bar: DeltaGenerator) -> None:
         return
     selection, rows, _ = found
     with bar:
+        bulk.menu(view.session, selection, view.filters)
         export.menu(view.session, selection, view.of_objects)
     tally.markdown(_tally(selection, view.of_objects))
     if len(rows):

@@ -15,6 +15,8 @@ from inspector.app.browse.results import find
 from inspector.app.browse.view import BrowseView
 from inspector.app.navigation import go_to, go_to_targets
 from inspector.app.predictions import results as predicted
+from inspector.app.review.decisions import Decisions
+from inspector.app.state import opened
 from inspector.app.state.view import bound
 from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import panes, toolbar
@@ -55,6 +57,8 @@ def close_up(view: BrowseView) -> None:
             on_click=go_to_targets,
             args=(place.object, place.image, place.epoch, place.copy),
         )
+    decisions = Decisions(session, data, place.image, place.object)
+    source, original = opened.original(data, place.image)
     side, main = panes(264, side_last=True)
     with main:
         overlay = _overlay(data, place.image)
@@ -65,11 +69,12 @@ def close_up(view: BrowseView) -> None:
             image_picture(data, place.image),
             overlay.showing(VERTICES) if numbered else overlay,
             key="viewer",
-            subject=(id(data), place.image),
+            subject=(id(source), original),
             selected=place.object,
             on_click=lambda click: select(click.object),
             on_step=walk.step,
             on_escape=lambda: walk.leave() if place.object is None else select(None),
+            **decisions.viewer_options,
         )
     with side:
         rows = data.rows_of(np.array([place.image]))[0].tolist()
@@ -82,6 +87,7 @@ def close_up(view: BrowseView) -> None:
             label_visibility="collapsed",
             **bound("object", place.object, select),
         )
+        decisions.panel()
         facts(session, rows, evaluation)
     if (following := walk.next_image) is not None and place.object is None:
         read_ahead(lambda: (image_picture(data, following), _overlay(data, following)))

@@ -30,7 +30,8 @@ class Viewer {
     this.fitHeight();
     const scene = await loadScene(data, data.files, this.scene);
     if (this.latest !== data) return;
-    if (this.data?.view !== data.view) this.camera.reset();
+    const isNew = this.data?.view !== data.view;
+    if (isNew) this.camera.reset();
     Object.assign(this, { scene, data });
     this.camera.window = data.picture.window;
     this.title.textContent = data.title;
@@ -38,6 +39,7 @@ class Viewer {
     this.closer.hidden = !data.shapes.some((shape) => data.selected !== null && shape.object === data.selected);
     this.listLayers();
     this.fitHeight();
+    if (isNew && data.focus) this.camera.view = fittedView(data.focus, ...this.camera.size);
     this.draw();
     this.frame.dataset.view = data.view;
     this.frame.dataset.selected = data.selected ?? "";
@@ -125,14 +127,19 @@ class Viewer {
 
   clearHover() {
     this.tip.textContent = "";
-    return penFor(this.glass);
+    const pen = penFor(this.glass);
+    const box = this.press?.box ?? this.data.handles;
+    if (box) drawHandles(pen, box, this.camera.view, Boolean(this.press?.box));
+    return pen;
   }
 
   hover(event) {
     const { x, y, hits } = this.hitsAt(event);
     const pen = this.clearHover();
     this.position.textContent = `${Math.floor(x)}, ${Math.floor(y)}`;
-    if (!hits.length) return;
+    const handle = handleAt(this.data.handles, this.camera.view, event);
+    this.glass.style.cursor = handle ? cursorOf(handle) : "";
+    if (handle || !hits.length) return;
     const { shape, item } = hits[0];
     const one = { ...shape, color: "#ffffff", dash: [], width: 2, fill: 0.12 };
     if (shape.boxes) one.boxes = shape.boxes.slice(4 * item, 4 * item + 4);
@@ -193,16 +200,24 @@ class Viewer {
       if (event.button) return;
       this.glass.setPointerCapture(event.pointerId);
       this.press = { x: event.clientX, y: event.clientY, dragged: false };
+      this.press.handle = handleAt(this.data.handles, this.camera.view, event);
     });
     on(this.glass, "pointermove", (event) => {
       if (!this.press) return this.hover(event);
       const [dx, dy] = [event.clientX - this.press.x, event.clientY - this.press.y];
       if (!this.press.dragged && Math.hypot(dx, dy) < 4) return;
-      this.press = { x: event.clientX, y: event.clientY, dragged: true };
+      Object.assign(this.press, { x: event.clientX, y: event.clientY, dragged: true });
+      if (this.press.handle) {
+        this.press.box = dragged(this.data.handles, this.press.handle, this.camera.toPicture(event.offsetX, event.offsetY));
+        return this.clearHover();
+      }
       this.camera.panBy(dx, dy);
       this.moved();
     });
-    on(this.glass, "pointerup", (event) => this.press?.dragged === false && this.click(event));
+    on(this.glass, "pointerup", (event) => {
+      if (this.press?.box) this.send("event", { box: this.press.box, token: this.data.token });
+      else if (this.press?.dragged === false) this.click(event);
+    });
     on(this.glass, "lostpointercapture", () => (this.press = null));
     on(this.glass, "pointerleave", () => {
       this.clearHover();
@@ -220,6 +235,8 @@ class Viewer {
       const key = freeKey(event);
       if (this.data.group && !this.data.wants.step) return; // its partner takes the keys, and tells it
       if (event.shiftKey && key in PANS) move(() => this.camera.panBy(...PANS[key].map((way) => way * PAN_PX)))();
+      // A key that is held down would decide cases that nobody has looked at.
+      else if (this.data.keys.includes(key?.toLowerCase())) event.repeat || this.send("event", { key: key.toLowerCase(), token: this.data.token });
       else if (key === "n" || key === "p") this.selectNext(key === "n" ? 1 : -1);
       else if (key in ARROW_STEPS && this.data.wants.step) this.send("event", { step: ARROW_STEPS[key] });
       else if (key === "Escape" && this.data.wants.escape) this.send("event", { escape: true });

@@ -100,6 +100,16 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
             disabled=found.empty and not classes,
         ):
             _browse(found, classes)
+        st.button(
+            "Review",
+            key="review-findings",
+            icon=":material/rate_review:",
+            type="primary",
+            help="Decide on each in turn, by keyboard.",
+            disabled=found.empty,
+            on_click=_start_review,
+            args=(HealthView(session), chosen),
+        )
     if kind:
         st.caption(literal(with_option(kind.advice, kind.option)))
     pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
@@ -114,6 +124,11 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
         _singles(session.data, pictured, named_by_kind=kind is None)
     if len(unseen):
         _without_pictures(session, unseen.sort_index(), 150 if pictured else 600, kind is None)
+
+
+def _start_review(view: HealthView, chosen: str) -> None:
+    view.kind.set(chosen)  # the address may name a kind of which none is left
+    view.reviewing.set(True)
 
 
 def _without_pictures(session: Session, found: pd.DataFrame, height: int, titled: bool) -> None:

@@ -10,6 +10,7 @@ from inspector.analysis.predictions.opening import model_of_run
 from inspector.app import launch
 from inspector.app.editor.files import download, refusal_note
 from inspector.app.loader.view import LoaderView
+from inspector.app.review.pending import pending_edits
 from inspector.app.state import opened
 from inspector.app.state.drafts import Draft
 from inspector.app.state.session import Session
@@ -57,6 +58,7 @@ def _dataset(session: Session) -> None:
             )
         classes = counted(len(data.class_names), "class")
         st.caption(f"{counted(len(data), 'image')} · {classes}")
+        pending_edits(session)
 
 
 def _recipe_choice(session: Session) -> None:

@@ -4,29 +4,83 @@ from __future__ import annotations
 
 import os
 import tempfile
+import zlib
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import streamlit as st
+from msgspec.structs import replace
 
 from inspector.app import launch
 from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.cache import cache_folder
+from inspector.datasets.editing.editor import Editor
+from inspector.datasets.editing.edits import EditFile, beside
 from inspector.datasets.files import Files, Stamp
-from inspector.pipeline.links import DatasetArguments
+from inspector.datasets.schema import NO_ROW
+from inspector.pipeline.links import DatasetArguments, Place
 
 MAX_RECENT = 8
 
 
 def dataset(source: DatasetArguments, check: bool = False) -> Dataset:
     """A named file that has changed is read again. With `check`, so is any file in a folder."""
-    data = _open(*_key(source))
-    if check and data.has_changed():
+    if check and _open(*_key(source)).has_changed():
         forget(source)
-        return _open(*_key(source))
-    return data
+    return editor(source).current() if source.edits else _open(*_key(source))
+
+
+def editor(source: DatasetArguments) -> Editor:
+    """Of a dataset that names its file of edits, which need not exist yet."""
+    assert source.edits
+    return _editor(_open(*_key(source)), launch.allowed_path(source.edits), launch.root())
+
+
+def edits_file(source: DatasetArguments) -> Path:
+    """Beside the dataset or, for a sample or a read-only place, in the working folder."""
+    first, file = Path(source.path[0]).absolute(), beside(source.path[0])
+    if others := source.path[1:]:  # its edits would be stale in each part alone
+        file = file.with_name("+".join([*(Path(path).stem for path in others[:3]), file.name]))
+    is_free = os.access(file.parent, os.W_OK) or file.exists()
+    if is_free and Files(launch.root()).allows(file) and not launch.is_sample(first):
+        return file
+    # Datasets of one name may lie in several places.
+    place = "" if launch.is_sample(first) else f"{zlib.crc32(os.fsencode(first)):08x}-"
+    return launch.allowed_path(place + file.name)
+
+
+def with_saved_edits(source: DatasetArguments) -> DatasetArguments:
+    """With those in the usual place, if there are any and it names no others."""
+    if source.edits or not source.path or not (file := edits_file(source)).is_file():
+        return source
+    return replace(source, edits=str(file))
+
+
+def original(data: Dataset, index: int) -> tuple[Dataset, int]:
+    """An image as a row of the unedited dataset, by which its picture outlasts an edit."""
+    return (data.edited.source, int(data.edited.images[index])) if data.edited else (data, index)
+
+
+def original_object(data: Dataset, row: int | None) -> int | None:
+    return int(data.edited.objects[row]) if data.edited and row is not None else row
+
+
+def carried_place(place: Place, old: Dataset, new: Dataset) -> None:
+    """Stay on the same image and object, whose rows an edit or its undoing may have changed."""
+    if place.image >= len(old) or not len(new) or original(old, 0)[0] is not original(new, 0)[0]:
+        return
+    place.image = original(old, place.image)[1]
+    place.object = original_object(
+        old, place.object if (place.object or 0) < len(old.boxes) else None
+    )
+    if edited := new.edited:
+        place.image = min(int(np.searchsorted(edited.images, place.image)), len(new) - 1)
+        if place.object is not None:
+            (row,) = edited.object_rows(np.array([place.object])).tolist()
+            place.object = None if row == NO_ROW else row
 
 
 def forget(source: DatasetArguments) -> None:
@@ -44,8 +98,12 @@ def recent() -> list[DatasetArguments]:
     ]
 
 
-@lru_cache(maxsize=4)
 def splits(data: Dataset) -> list[str]:
+    return _splits(data.edited.source if data.edited else data)
+
+
+@lru_cache(maxsize=4)
+def _splits(data: Dataset) -> list[str]:
     return [str(name) for name in data.images["split"].unique()]
 
 
@@ -62,7 +120,8 @@ def shortened(text: str, source: DatasetArguments) -> str:
 
 def _key(source: DatasetArguments) -> tuple[bytes, str, list[Stamp]]:
     files = Files(launch.root())
-    return msgspec.json.encode(source), files.root, [files.stamp(path) for path in source.path]
+    unedited = msgspec.json.encode(replace(source, edits=None))
+    return unedited, files.root, [files.stamp(path) for path in source.path]
 
 
 @st.cache_resource(max_entries=4, show_spinner="Opening the dataset")
@@ -72,6 +131,11 @@ def _open(encoded: bytes, root: str, stamps: list[Stamp]) -> Dataset:
     if not any(map(launch.is_sample, source.path)):
         _remember(source)
     return data
+
+
+@lru_cache(maxsize=4)
+def _editor(data: Dataset, file: Path, root: str | None) -> Editor:
+    return Editor(data, EditFile(file, root))
 
 
 def _list_file() -> Path:

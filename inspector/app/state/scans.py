@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 import pandas as pd
 
 from inspector.analysis.coverage.scan import coverage
 from inspector.analysis.dataset.statistics import attribute_counts
 from inspector.app.state.work import Task, finished, long_work
 from inspector.checks import check
+from inspector.checks.carried import carried_findings
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 
 _UNASKED_OBJECTS = 50_000
 _CHECKING = "Checking the dataset"
 
+_carried_tasks: WeakKeyDictionary[Dataset, dict[bool, Task[pd.DataFrame]]] = WeakKeyDictionary()
+
 
 def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
-    """Both kinds of check have one label, so that asking for one stops the other."""
+    """Both kinds of check have one label, so that asking for one stops the other.
+
+    An edited dataset's follow from its source's, so that no edit waits for a check.
+    """
+    if data.edited:
+        task = findings(data.edited.source, pixels)
+        return task if task.result is None else _carried(data, pixels, task.result)
     return long_work(
         _CHECKING, (data, pixels), lambda task: check(data, pixels=pixels, progress=task.progress)
     )
@@ -43,5 +54,13 @@ def attributes(data: Dataset) -> pd.DataFrame | None:
 
 def known_findings(data: Dataset) -> pd.DataFrame | None:
     """The findings, if some page has had the dataset checked."""
-    table: pd.DataFrame | None = finished(_CHECKING, (data, True))
-    return table
+    source = data.edited.source if data.edited else data
+    table: pd.DataFrame | None = finished(_CHECKING, (source, True))
+    return table if table is None or source is data else _carried(data, True, table).result
+
+
+def _carried(data: Dataset, pixels: bool, of_source: pd.DataFrame) -> Task[pd.DataFrame]:
+    tasks = _carried_tasks.setdefault(data, {})
+    if pixels not in tasks:
+        tasks[pixels] = Task(carried_findings(data, of_source))
+    return tasks[pixels]

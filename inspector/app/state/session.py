@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import streamlit as st
+from msgspec.structs import replace
 
 from inspector.app import launch
 from inspector.app.state import opened
@@ -163,6 +164,9 @@ class Session:
 
     def open(self, source: DatasetArguments) -> None:
         """Read a dataset from its files and turn to it. If that fails, nothing changes."""
+        if source.path == self.source.path:
+            source = replace(source, edits=self.source.edits)
+        source = opened.with_saved_edits(source)
         opened.forget(source)
         data = opened.dataset(source)
         if source != self.source:
@@ -179,6 +183,7 @@ class Session:
         if self._published is None:
             self._published = {}
             self._adopt(launch.start_address())
+            self.source = opened.with_saved_edits(self.source)
             try:
                 if query:
                     self._follow(query)
@@ -218,7 +223,8 @@ class Session:
     def _adopt(self, address: Address) -> None:
         first_sample = [str(path) for path in launch.samples().values()][:1]
         fallback = self.source if self.source.path else DatasetArguments(tuple(first_sample))
-        self.source = address.source if address.source.path else fallback
+        if (source := address.source if address.source.path else fallback) != self.source:
+            self.source, self._data = source, None  # the address's rows are already its own
         if address.recipe is not None or address.source.path:
             self.history.visit(address.recipe)
         self.place = address.place
@@ -226,6 +232,8 @@ class Session:
         self.extras.update(address.extras)
 
     def _turn_to(self, data: Dataset) -> None:
+        if self._data is not None and self._data is not data:
+            opened.carried_place(self.place, self._data, data)
         self._data = data
         if self.place.image >= len(data):
             self.show_image(0)

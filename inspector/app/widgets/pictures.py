@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from inspector.app.state import opened
 from inspector.app.widgets.payload import Attachment
 from inspector.app.widgets.terms import with_option
 from inspector.common.errors import InspectorError
@@ -43,14 +44,12 @@ class Picture:
         return cls(window, reduced, "", side / longer, lambda: pixels)
 
 
-@lru_cache(maxsize=24)
 def image_picture(data: Dataset, index: int) -> Picture:
-    return _read(data, index, VIEW_SIDE, None)
+    return _read_large(*opened.original(data, index), VIEW_SIDE, None)
 
 
-@lru_cache(maxsize=400)
 def thumbnail(data: Dataset, index: int, window: Window | None = None) -> Picture:
-    return _read(data, index, THUMBNAIL_SIDE, window)
+    return _read_small(*opened.original(data, index), THUMBNAIL_SIDE, window)
 
 
 def stage_picture(
@@ -89,6 +88,9 @@ def _read(data: Dataset, index: int, side: int, window: Window | None) -> Pictur
     scale = part.scale / float(factors.max())
     original = partial(_original, data, index) if scale < 1 else None
     return Picture(tuple((factors * part.window).tolist()), part.file, "", scale, original)
+
+
+_read_large, _read_small = lru_cache(maxsize=24)(_read), lru_cache(maxsize=400)(_read)
 
 
 @lru_cache(maxsize=1)

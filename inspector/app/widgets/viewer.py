@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -12,8 +12,8 @@ from inspector.app.widgets.components import component, picture_json, shapes_jso
 from inspector.app.widgets.payload import packed
 from inspector.app.widgets.pictures import VIEW_SIDE, Picture
 from inspector.common.errors import InspectorError
-from inspector.structures.arrays import Array
-from inspector.visualization.overlay import Overlay
+from inspector.structures.arrays import Array, Floats
+from inspector.visualization.overlay import Overlay, Window
 
 _DETAIL_SIDE = 2400
 
@@ -38,6 +38,11 @@ def viewer(
     on_click: Callable[[Click], None] | None = None,
     on_step: Callable[[int], None] | None = None,
     on_escape: Callable[[], None] | None = None,
+    focus: Window | None = None,
+    keys: Mapping[str, Callable[[], None]] | None = None,
+    handles: Floats | None = None,
+    on_drag: Callable[[list[float]], None] | None = None,
+    token: str = "",
 ) -> None:
     """Show a picture under an overlay. The callbacks run before the page does.
 
@@ -48,6 +53,10 @@ def viewer(
         height: In pixels. By default it reaches `leave` pixels above the window's bottom.
         group: Viewers with the same name zoom, pan and switch layers together.
         on_step: Gets −1 or 1 for the left and right arrow keys. Give it to one viewer a page.
+        focus: The part to start on, in place of the whole picture.
+        keys: What each of some keys does, by its lower-case character.
+        handles: A box (4,) whose edges can be dragged. `on_drag` gets it as it is left.
+        token: Names what a key or a drag would act on. One that was meant for another is dropped.
     """
     picture = picture if isinstance(picture, Picture) else Picture.of(picture)
     view = f"{subject} {picture.window}"
@@ -60,6 +69,12 @@ def viewer(
             on_click(Click(*event["click"]))
         elif "escape" in event and on_escape:
             on_escape()
+        elif event.get("token") != token:
+            return
+        elif keys and event.get("key") in keys:
+            keys[event["key"]]()
+        elif "box" in event and on_drag:
+            on_drag([float(number) for number in event["box"]])
 
     data = {
         "view": view,
@@ -73,9 +88,13 @@ def viewer(
         "height": height,
         "leave": leave,
         "group": group,
+        "focus": focus,
+        "keys": list(keys or ()),
+        "handles": None if handles is None else handles.tolist(),
+        "token": token,
         "wants": {"click": bool(on_click), "step": bool(on_step), "escape": bool(on_escape)},
     }
-    mount = component("viewer", "picking", "camera")
+    mount = component("viewer", "picking", "camera", "handles")
     mount(key=key, data=packed(data), on_event_change=react, on_zoomed_change=lambda: None)
 
 

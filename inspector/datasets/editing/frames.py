@@ -31,7 +31,7 @@ from inspector.datasets.schema import (
     id_columns,
     with_columns,
 )
-from inspector.datasets.tables import Tables, canonical, stacked
+from inspector.datasets.tables import canonical, renumbered, stacked
 from inspector.datasets.views import BOX_COLUMNS, KIND_NAMES
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Bools, Floats, Ints
@@ -72,7 +72,8 @@ def edited(data: Dataset, images: pd.DataFrame | None, objects: pd.DataFrame | N
         skeletons={new: known[old] for old, new in renamed if old in known},
         images=_image_table(image_edit),
         objects=table,
-        findings=_findings(data.tables, image_edit, object_edit),
+        findings=_findings(data.tables.findings, image_edit, object_edit),
+        approved=_findings(data.tables.approved, image_edit, object_edit),
     ).with_classes((), [*strays, *(n for n in data.tables.strays if n in names)])
     kept = len(tables.listed_classes) + len(strays)  # a stray that was mended is no class
     return Dataset(replace(tables, class_names=tables.class_names[:kept], strays=tuple(strays)))
@@ -223,9 +224,10 @@ def _classes(data: Dataset, labels: pd.Series[Any]) -> tuple[list[str], Ints]:
     return list(position), np.array([position[name] for name in given], np.int64)[own.codes]
 
 
-def _findings(tables: Tables, images: _Edit, objects: _Edit) -> pa.Table:
+def _findings(findings: pa.Table, images: _Edit, objects: _Edit) -> pa.Table:
     """Those of the rows that stay. An object's go when it gets another class or id."""
-    findings = tables.findings
+    if not len(findings):
+        return findings
     mended = objects.changed("label")
     if "id" in objects.frame:
         ids = objects.frame["id"].astype(str).fillna("").to_numpy()
@@ -236,13 +238,11 @@ def _findings(tables: Tables, images: _Edit, objects: _Edit) -> pa.Table:
             .fillna("")
             .to_numpy()[objects.rows[~objects.is_new]]
         )
+    rows = {}
     for name, edit, gone in ("image", images, images.is_new), ("object", objects, mended):
-        new_row = np.full(len(edit.original) + 1, NO_ROW)
-        new_row[edit.rows[~gone]] = np.flatnonzero(~gone)
-        old = column(findings, name)
-        findings = with_columns(findings, **{name: new_row[old]})
-        findings = findings.filter(pa.array((old == NO_ROW) | (new_row[old] != NO_ROW)))
-    return findings
+        rows[name] = np.full(len(edit.original) + 1, NO_ROW)
+        rows[name][edit.rows[~gone]] = np.flatnonzero(~gone)
+    return renumbered(findings, rows)
 
 
 def _refuse(cells: pd.Series[Any], wrong: Bools, part: str, cause: str) -> None:

@@ -73,6 +73,8 @@ class Writing:
         for finding in data.tables.findings.to_pylist():
             if finding["code"] in _LEFT_OUT and finding["object"] == NO_ROW:
                 self.note("dropped", finding["message"])
+            elif finding["code"] == "stale-edit":
+                self.note("note", finding["message"])
             elif finding["code"] == "unused-record":
                 self.note("lost", finding["message"])
 

@@ -76,6 +76,8 @@ class CocoHeader:
             name = canonical(id_text(record.get("name")) or str(key))
             fitting = (numbered_name(name, key), name, renamed.get(key or ""))
             own = next((records[one] for one in fitting if one in records), None)
+            if own is None and name in data.tables.class_ids and name not in data.class_names:
+                continue  # an edit has merged it into another
             number = whole_number(key)
             is_other = own is None or data.tables.class_ids.get(own["name"]) not in (key, "", None)
             if is_other and number is not None and number not in ids:

@@ -1,0 +1,209 @@
+"""The table of changes, and its sums."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from inspector.analysis.diff.comparing import Comparing
+from inspector.analysis.diff.images import ImagePairs
+from inspector.analysis.diff.objects import ObjectPairs
+from inspector.common.errors import InspectorError
+from inspector.common.text import counted, listed
+from inspector.datasets import Dataset
+from inspector.datasets.files import base_name
+from inspector.datasets.schema import NO_ROW
+from inspector.datasets.writers.layout import shared_folder
+from inspector.structures.arrays import Ints
+from inspector.structures.polygons import ShapeKind
+
+OBJECT_CHANGES = "added", "removed", "moved", "reshaped", "relabelled", "flagged"
+IMAGE_CHANGES = "image-added", "image-removed", "split-changed"
+CHANGES = *OBJECT_CHANGES, *IMAGE_CHANGES
+
+_FLAGS = "crowd", "ignore", "difficult"
+
+
+def diff(before: Dataset, after: Dataset) -> pd.DataFrame:
+    """A row a change from one version to the other: change, before, after, message.
+
+    `before` and `after` are rows of `objects` or, for the changes of an image, of `images`; or NA.
+    The objects of an image that was added or removed count as added or removed too.
+    """
+    return Difference(before, after).table
+
+
+class Difference:
+    def __init__(self, before: Dataset, after: Dataset) -> None:
+        for data in before, after:
+            if not isinstance(data, Dataset):
+                raise InspectorError(f"diff takes two datasets, not a {type(data).__name__}")
+        self.before, self.after = before, after
+        comparing, images = Comparing(before, after), ImagePairs(before, after)
+        objects = ObjectPairs(comparing, images.partner)
+        if images.doubt(self._images_that_differ(images.partner, objects)):
+            objects = ObjectPairs(comparing, images.partner)
+        self.image_after = images.partner  # (I,) each earlier image's later row, or NO_ROW
+        old = np.flatnonzero((objects.partner != NO_ROW) & ~objects.is_unchanged)
+        new, (dropped, fresh) = objects.partner[old], images.unpaired()
+        removed, added = np.flatnonzero(objects.partner == NO_ROW), objects.added()
+        differences = comparing.differences(old, new)._asdict().items()
+        resplit = self._resplit()
+        # For each change, the rows before and after.
+        self.rows: dict[str, tuple[Ints, Ints]] = {
+            "added": (np.full(len(added), NO_ROW), added),
+            "removed": (removed, np.full(len(removed), NO_ROW)),
+            **{change: (old[has], new[has]) for change, has in differences},
+            "image-added": (np.full(len(fresh), NO_ROW), fresh),
+            "image-removed": (dropped, np.full(len(dropped), NO_ROW)),
+            "split-changed": (resplit, self.image_after[resplit]),
+        }
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        return {change: len(self.rows[change][0]) for change in CHANGES}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        old, new = (np.concatenate([self.rows[change][n] for change in CHANGES]) for n in (0, 1))
+        changes = np.repeat(CHANGES, list(self.counts.values())).tolist()
+        messages = map(self.message, changes, old.tolist(), new.tolist())
+        return pd.DataFrame(
+            {
+                "change": pd.Series(changes, dtype=str),
+                "before": pd.arrays.IntegerArray(old.astype(np.int64), old == NO_ROW),
+                "after": pd.arrays.IntegerArray(new.astype(np.int64), new == NO_ROW),
+                "message": pd.Series(list(messages), dtype=str),
+            }
+        )
+
+    @property
+    def headline(self) -> str:
+        objects = [(self.counts[change], change) for change in OBJECT_CHANGES]
+        images = list(
+            zip(
+                map(self.counts.__getitem__, IMAGE_CHANGES),
+                ("added", "removed", "put in another split"),
+                strict=True,
+            )
+        )
+        sentences = [
+            listed(
+                [
+                    f"{counted(n, noun) if at == 0 else f'{n:,}'} {word}"
+                    for at, (n, word) in enumerate(own)
+                ]
+            )
+            for noun, pairs in (("object", objects), ("image", images))
+            if (own := [pair for pair in pairs if pair[0]])
+        ]
+        return "; ".join(sentences) or "No differences"
+
+    def by_class(self) -> pd.DataFrame:
+        """A row for each class with a change, the most changed first.
+
+        `relabelled` counts the objects that left the class, and `relabelled to` those that came.
+        """
+
+        def tally(data: Dataset, rows: Ints | slice) -> pd.Series[int]:
+            return pd.Series(
+                np.bincount(data.classes[rows], minlength=len(data.class_names)), data.class_names
+            )
+
+        changes = {
+            change: tally(self.after, new) if change == "added" else tally(self.before, old)
+            for change, (old, new) in self.rows.items()
+            if change in OBJECT_CHANGES
+        } | {"relabelled to": tally(self.after, self.rows["relabelled"][1])}
+        totals = {
+            "before": tally(self.before, slice(None)),
+            "after": tally(self.after, slice(None)),
+        }
+        table = pd.DataFrame(totals | changes).fillna(0).astype(int)
+        sums = table[list(changes)].sum(axis=1).sort_values(ascending=False, kind="stable")
+        order = ["before", "after", *OBJECT_CHANGES[:5], "relabelled to", "flagged"]
+        return table.loc[sums.index[sums > 0], order].rename_axis("class").reset_index()
+
+    def images_of(self, change: str, old: int, new: int) -> tuple[int, int]:
+        """The rows of a change's image before and after, or `NO_ROW`."""
+        if change in IMAGE_CHANGES:
+            return old, new
+        if old != NO_ROW:
+            return int(index := self.before.image_of[old]), int(self.image_after[index])
+        later = int(self.after.image_of[new])
+        return next(iter(np.flatnonzero(self.image_after == later).tolist()), NO_ROW), later
+
+    def message(self, change: str, old: int, new: int) -> str:
+        side = int(new != NO_ROW)
+        data, row = (self.before, old) if not side else (self.after, new)
+        name = self._names[side][row if change in IMAGE_CHANGES else data.image_of[row]]
+        if change == "split-changed":
+            was, now = self._splits[0][old], self._splits[1][new]
+            return f"{name}: from {was or 'no split'} to {now or 'no split'}"
+        if change in IMAGE_CHANGES:
+            return f"{name}: the image is {change.removeprefix('image-')}"
+        if change in ("added", "removed"):
+            return f"{name}: {_described(data, row)} is {change}"
+        return f"{name}: {_described(self.before, old)} {self._how(change, old, new)}"
+
+    def _how(self, change: str, old: int, new: int) -> str:
+        before, after = self.before, self.after
+        if change == "moved":
+            return f"is moved to {_box(after, new)}"
+        if change == "relabelled":
+            return f"is relabelled as {after.class_names[after.classes[new]]!r}"
+        if change == "flagged":
+            return "is " + " and ".join(self._flag_changes(old, new))
+        was, now = (ShapeKind(kind).name.lower() for kind in (before.kinds[old], after.kinds[new]))
+        if was != now:
+            return f"changes its kind from {was} to {now}"
+        has_keypoints = before.keypoint_counts[old] or after.keypoint_counts[new]
+        parts = ["another shape"] * (was != "box") + ["other keypoints"] * bool(has_keypoints)
+        return f"has {' or '.join(parts)}"
+
+    def _flag_changes(self, old: int, new: int) -> Iterator[str]:
+        for flag in _FLAGS:
+            if (now := getattr(self.after, flag)[new]) != getattr(self.before, flag)[old]:
+                yield f"marked {flag}" if now else f"no longer marked {flag}"
+
+    @cached_property
+    def _names(self) -> list[list[str]]:
+        """Each image's path below the folder that its version's images share."""
+        both = [data.images["path"].tolist() for data in (self.before, self.after)]
+        starts = [len(shared_folder(paths)) for paths in both]
+        return [
+            [path[n:] or base_name(path) for path in own]
+            for own, n in zip(both, starts, strict=True)
+        ]
+
+    @cached_property
+    def _splits(self) -> list[np.ndarray]:
+        return [data.images["split"].to_numpy() for data in (self.before, self.after)]
+
+    def _resplit(self) -> Ints:
+        """A set without splits is all `train` once it is written for YOLO, which is no change."""
+        old = np.flatnonzero(self.image_after != NO_ROW)
+        was, now = self._splits[0][old], self._splits[1][self.image_after[old]]
+        if self.before.format != self.after.format and {*was, *now} <= {"", "train"}:
+            return old[:0]
+        rows: Ints = old[was != now]
+        return rows
+
+    def _images_that_differ(self, partner: Ints, objects: ObjectPairs) -> Ints:
+        differs = np.zeros(len(self.before), bool)
+        differs[self.before.image_of[~objects.is_unchanged]] = True
+        differs |= np.isin(partner, self.after.image_of[objects.added()])
+        return np.flatnonzero(differs & (partner != NO_ROW))
+
+
+def _described(data: Dataset, row: int) -> str:
+    return f"the {data.class_names[data.classes[row]]!r} at {_box(data, row)}"
+
+
+def _box(data: Dataset, row: int) -> str:
+    return "({:.6g}, {:.6g}, {:.6g}, {:.6g})".format(
+        *(round(n, 1) for n in data.boxes[row].tolist())
+    )

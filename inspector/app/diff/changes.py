@@ -1,0 +1,148 @@
+"""The Diff page: the sums, and each change on the picture before and after."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from inspector.analysis.diff import Difference
+from inspector.analysis.diff.difference import OBJECT_CHANGES
+from inspector.app import launch
+from inspector.app.diff.view import DiffView
+from inspector.app.state import opened
+from inspector.app.state.work import long_work
+from inspector.app.widgets.charts import table
+from inspector.app.widgets.errors import show_empty
+from inspector.app.widgets.layout import entries, entry, table_size, toolbar
+from inspector.app.widgets.pictures import image_picture, read_ahead, size_of
+from inspector.app.widgets.sample import step_button
+from inspector.app.widgets.viewer import viewer
+from inspector.datasets.schema import NO_ROW
+from inspector.pipeline.links import DatasetArguments
+from inspector.structures.arrays import Ints
+from inspector.visualization.labels import image_overlay
+from inspector.visualization.overlay import Boxes, Overlay, Style
+from inspector.visualization.paint import window_around
+
+_TITLES = {
+    "image-added": "Images added",
+    "image-removed": "Images removed",
+    "split-changed": "Splits changed",
+}
+_GHOST = Style("#ffffff", dash=(5, 4))
+
+
+def difference(view: DiffView) -> Difference | None:
+    """None while it is under way, or if there is nothing to compare with."""
+    after = view.session.data
+    if typed := view.earlier.value:
+        before = opened.dataset(DatasetArguments((str(launch.allowed_path(typed)),)))
+    elif after.edited:
+        before = after.edited.source
+    else:
+        return None
+    return long_work("Comparing", (before, after), lambda _: Difference(before, after)).result
+
+
+def kind_list(view: DiffView, found: Difference) -> str:
+    counts = {
+        change: len(_cases(view, found, change)[0])
+        for change in found.counts
+        if found.counts[change]
+    }
+    kind = view.kind.among(sorted(counts, key=lambda change: not counts[change]))
+    with entries(40 * len(counts)):
+        for change, count in counts.items():
+            title = _TITLES.get(change, change.capitalize())
+            entry(title, count, change, change == kind.value, partial(kind.set, change))
+    if not (classes := found.by_class()).empty:
+        gained = classes["added"] + classes["relabelled to"]
+        lost = classes["removed"] + classes["relabelled"]
+        changed = classes[["moved", "reshaped", "flagged"]].sum(axis=1)
+        sums = classes[["class"]].assign(**{"+": gained, "−": lost, "changed": changed})
+        table(
+            sums.rename(columns=str.capitalize),
+            "diff-classes",
+            lambda at: view.label.set(classes["class"].iloc[at]),
+            **table_size(len(sums), 18 - len(counts)),
+        )
+    if view.label.value:
+        st.button(
+            "All classes",
+            icon=":material/close:",
+            size="small",
+            on_click=view.label.set,
+            args=(None,),
+        )
+    return kind.value
+
+
+def before_and_after(view: DiffView, found: Difference, change: str) -> None:
+    old, new = _cases(view, found, change)
+    if not len(old):
+        show_empty("That class has no such change.")
+        return
+    at = (view.case.value or 0) % len(old)
+    rows = int(old[at]), int(new[at])
+
+    def step(steps: int) -> None:
+        view.case.set((at + steps) % len(old))
+
+    with toolbar(wrap=False):
+        step_button("Previous (←)", -1, step)
+        step_button("Next (→)", 1, step)
+        st.text(f"{at + 1:,} of {len(old):,}. {found.message(change, *rows)}", width="stretch")
+    sides, images = (found.before, found.after), found.images_of(change, *rows)
+    objects = rows if change in OBJECT_CHANGES else (NO_ROW, NO_ROW)
+    own = [data.boxes[row] for data, row in zip(sides, objects, strict=True) if row != NO_ROW]
+    steering = int(images[0] == NO_ROW)
+    for side, column in enumerate(st.columns(2, gap="xsmall")):
+        data, image, row, title = (
+            sides[side],
+            images[side],
+            objects[side],
+            ("Before", "After")[side],
+        )
+        if image == NO_ROW:
+            column.caption(f"{title}: there is no such image.")
+            continue
+        overlay, focus = image_overlay(data, image), None
+        if own:
+            around = np.r_[np.min(own, axis=0)[:2], np.max(own, axis=0)[2:]]
+            focus = window_around(around, size_of(data, image))
+        if own and change in ("added", "removed", "moved") and objects[1 - side] != NO_ROW:
+            ghost = sides[1 - side].boxes[[objects[1 - side]]]
+            overlay += Overlay([Boxes("The other version", ghost, _GHOST)])
+        with column:
+            viewer(
+                image_picture(data, image),
+                overlay,
+                key=f"diff-{side}",
+                subject=(change, rows),
+                selected=None if row == NO_ROW else row,
+                title=" · ".join(filter(None, [title, data.tables.images["split"][image].as_py()])),
+                focus=focus,
+                group="diff",
+                on_step=step if side == steering else None,
+            )
+    following = found.images_of(
+        change, int(old[(at + 1) % len(old)]), int(new[(at + 1) % len(old)])
+    )
+    read_ahead(
+        lambda: [image_picture(d, n) for d, n in zip(sides, following, strict=True) if n != NO_ROW]
+    )
+
+
+def _cases(view: DiffView, found: Difference, change: str) -> tuple[Ints, Ints]:
+    """Rows before and after, of the chosen class on either side."""
+    old, new = found.rows[change]
+    if not (label := view.label.value) or change not in OBJECT_CHANGES:
+        return old, new
+    chosen = np.zeros(len(old), bool)
+    for data, rows in (found.before, old), (found.after, new):
+        if label in data.class_names:
+            there = rows != NO_ROW
+            chosen[there] |= data.classes[rows[there]] == data.class_names.index(label)
+    return old[chosen], new[chosen]

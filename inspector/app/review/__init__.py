@@ -1,0 +1,1 @@
+"""Editing labels: one decision, a review of many cases, a whole selection, and Undo."""

@@ -1,0 +1,131 @@
+"""Edits of all that passes Browse's filters, and renaming or merging classes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from inspector.analysis.dataset.selection import Filters, Selection
+from inspector.app.review import saving
+from inspector.app.state.session import Session
+from inspector.app.widgets.terms import crowd_noun
+from inspector.common.text import counted
+from inspector.datasets import Dataset
+from inspector.datasets.editing.edits import Action, Edit
+from inspector.datasets.editing.targets import image_targets, object_targets, placed
+from inspector.structures import boxes
+from inspector.structures.arrays import Ints
+from inspector.structures.polygons import ShapeKind
+
+MOST_TARGETS = 200_000
+
+
+def menu(session: Session, selection: Selection, filters: Filters) -> None:
+    panel = st.popover("Edit", icon=":material/edit:", key="bulk", on_change="rerun")
+    if not panel.open:
+        return
+    data = selection.data
+    rows, images = np.flatnonzero(selection.objects), np.flatnonzero(selection.images)
+
+    def button(title: str, count: int, make: Callable[[], Edit], key: str, **options: Any) -> None:
+        def save() -> None:
+            st.session_state["bulk"] = False
+            saving.save(session, make())
+
+        unfit = not 0 < count <= MOST_TARGETS
+        hint = f"At most {MOST_TARGETS:,} at once." if count > MOST_TARGETS else None
+        st.button(
+            title,
+            key=f"bulk-{key}",
+            size="small",
+            disabled=unfit,
+            help=hint,
+            on_click=save,
+            **options,
+        )
+
+    def of_objects(do: Action, **values: Any) -> Callable[[], Edit]:
+        return lambda: Edit(do, on=tuple(object_targets(data, rows)), **values)
+
+    with panel, st.container(width=430, gap="xsmall"):
+        st.markdown(f"**The {counted(len(rows), 'object')} that pass the filters**")
+        with st.container(horizontal=True, gap="xsmall"):
+            button("Delete", len(rows), of_objects("delete"), "delete")
+            for flag, word in ("crowd", crowd_noun(data)), ("ignore", "ignored"):
+                on = not (len(rows) and getattr(data, flag)[rows].all())
+                title = f"Mark as {word}" if on else f"No longer {word}"
+                button(title, len(rows), of_objects("flag", **{flag: on}), flag)
+            if len(cut := _past_the_edge(data, rows)):
+                button(
+                    f"Clip {len(cut):,} to their images",
+                    len(cut),
+                    lambda: _clipping(data, cut),
+                    "clip",
+                )
+            if filters.finding:
+                code = filters.finding[0] if len(filters.finding) == 1 else ""
+                button("These are fine", len(rows), of_objects("fine", code=code), "fine")
+        with st.container(horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
+            label = _class_choice(data, "Their new class", "bulk-label")
+            button(
+                "Relabel", len(rows) * bool(label), of_objects("relabel", label=label), "relabel"
+            )
+        st.markdown(f"**Their {counted(len(images), 'image')}**")
+        dropping = lambda: Edit("drop", on=tuple(image_targets(data, images)))  # noqa: E731
+        button(
+            "Drop, with all their objects",
+            len(images) * (len(images) < len(data)),
+            dropping,
+            "drop",
+        )
+        st.markdown("**A whole class**")
+        with st.container(horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
+            known = [name for name in filters.label[:1] if name in data.class_names]
+            start = data.class_names.index(known[0]) if known else None
+            was = st.selectbox(
+                "Class",
+                data.class_names,
+                start,
+                placeholder="Class",
+                label_visibility="collapsed",
+                key="bulk-was",
+            )
+            name = _class_choice(data, "Its new name", "bulk-name")
+            title = "Merge" if name in data.class_names else "Rename"
+            button(
+                title,
+                bool(was and name and was != name),
+                lambda: Edit("rename", name, was),
+                "rename",
+            )
+        st.caption("The files of the dataset stay as they are. Export writes the result.")
+
+
+def _class_choice(data: Dataset, title: str, key: str) -> str | None:
+    names = data.class_names[: data.num_classes]
+    name = st.selectbox(
+        title,
+        names,
+        None,
+        placeholder=title,
+        accept_new_options=True,
+        label_visibility="collapsed",
+        key=key,
+    )
+    return name if name is None or name in names else name.strip()[:1000] or None
+
+
+def _past_the_edge(data: Dataset, rows: Ints) -> Ints:
+    """Those that a clip would change and leave some area. A rotated box has no upright edges."""
+    inside = boxes.clip(data.boxes[rows], data.sizes[data.image_of[rows]])
+    is_cut = np.abs(inside - data.boxes[rows]).max(axis=1, initial=0) > 0.01
+    cut: Ints = rows[is_cut & (boxes.areas(inside) > 0) & (data.kinds[rows] != ShapeKind.ROTATED)]
+    return cut
+
+
+def _clipping(data: Dataset, rows: Ints) -> Edit:
+    inside = boxes.clip(data.boxes[rows], data.sizes[data.image_of[rows]])
+    return Edit("move", on=tuple(map(placed, object_targets(data, rows), inside)))

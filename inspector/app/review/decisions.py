@@ -1,0 +1,193 @@
+"""What can be decided about one object or image: by a key, a button, or the box's handles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import streamlit as st
+from numpy.typing import ArrayLike
+
+from inspector.app.review import saving
+from inspector.app.state.session import Session
+from inspector.app.widgets.layout import toolbar
+from inspector.app.widgets.terms import crowd_noun
+from inspector.datasets import Dataset
+from inspector.datasets.editing.edits import Action, Edit
+from inspector.datasets.editing.targets import image_targets, object_targets, placed
+from inspector.structures import boxes
+from inspector.structures.polygons import ShapeKind
+
+_CLASS_KEYS = "123456789"
+
+
+class Decision(NamedTuple):
+    title: str  # Markdown
+    edit: Callable[[], Edit]
+
+
+def edit_of(data: Dataset, do: Action, image: int, row: int | None, **values: Any) -> Edit:
+    """Of an object or, without `row`, of an image."""
+    targets = image_targets(data, [image]) if row is None else object_targets(data, [row])
+    return Edit(do, on=tuple(targets), **values)
+
+
+def placing(
+    data: Dataset,
+    image: int,
+    row: int | None,
+    box: ArrayLike,
+    corners: ArrayLike | None = None,
+    label: str | None = None,
+) -> Edit:
+    """Move an object's edges or, without `row`, add one with that `label`."""
+    (target,) = image_targets(data, [image]) if row is None else object_targets(data, [row])
+    on = (placed(target, box, corners),)
+    return Edit("add", label, on=on) if row is None else Edit("move", on=on)
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """About what is in view. Edits name their targets in `data`, which is what the user saw."""
+
+    session: Session
+    data: Dataset
+    image: int
+    row: int | None
+    first: Sequence[tuple[str, Decision]] = ()  # a review's own, with their keys
+    likely: Sequence[str] = ()  # classes that are offered first
+    before_saving: Callable[[Edit | None], None] = lambda edit: None  # None for Undo
+
+    @property
+    def token(self) -> str:
+        return f"{id(self.data)}-{self.image}-{self.row}-{[own.title for _, own in self.first]}"
+
+    @cached_property
+    def by_key(self) -> dict[str, Decision]:
+        data, row = self.data, self.row
+        of = partial(edit_of, data, image=self.image, row=row)
+        own = dict(self.first)
+        if row is not None:
+            is_crowd, is_ignored, noun = (
+                bool(data.crowd[row]),
+                bool(data.ignore[row]),
+                crowd_noun(data),
+            )
+            own["d"] = Decision("Delete", partial(of, "delete"))
+            title = f"No {noun}" if is_crowd else noun.capitalize()
+            own["g"] = Decision(title, partial(of, "flag", crowd=not is_crowd))
+            title = "Do not ignore" if is_ignored else "Ignore"
+            own["i"] = Decision(title, partial(of, "flag", ignore=not is_ignored))
+            inside = boxes.clip(data.boxes[row], data.sizes[self.image])
+            if self._has_edges and boxes.areas(inside) > 0 and (inside != data.boxes[row]).any():
+                own["e"] = Decision(
+                    "Clip to the image", partial(placing, data, self.image, row, inside)
+                )
+        return own | {"x": Decision("Drop the image", partial(of, "drop", row=None))}
+
+    @property
+    def viewer_options(self) -> dict[str, Any]:
+        """Keywords for `viewer`."""
+        keys = {key: partial(self._decide, own.edit) for key, own in self.by_key.items()}
+        if self.row is not None:
+            classes = zip(_CLASS_KEYS, self._classes, strict=False)
+            keys |= {key: partial(self._relabel, name) for key, name in classes}
+        keys["u"] = partial(self._undo, saving.undoable(self.session))
+        box = self.data.boxes[self.row] if self.row is not None and self._has_edges else None
+        return {"keys": keys, "token": self.token, "handles": box, "on_drag": self._move}
+
+    def panel(self) -> None:
+        with toolbar(key="decisions"):
+            for number, (key, own) in enumerate(self.by_key.items()):
+                st.button(
+                    f"{own.title} :gray-badge[{key.upper()}]",
+                    key=f"decide-{key}",
+                    type="primary" if self.first and not number else "secondary",
+                    size="small",
+                    on_click=self._decide,
+                    args=(own.edit,),
+                )
+            if self._has_edges:
+                self._edges()
+        if self.row is not None:
+            self._class_choice()
+
+    @property
+    def _has_edges(self) -> bool:
+        """Those of a rotated box follow from its corners."""
+        return self.row is not None and self.data.kinds[self.row] != ShapeKind.ROTATED
+
+    @cached_property
+    def _classes(self) -> list[str]:
+        """Up to nine keep their order, and so their keys. Of more, the likeliest come first."""
+        names = self.data.class_names[: self.data.num_classes]
+        if len(names) <= len(_CLASS_KEYS):
+            return names
+        source = self.data.edited.source if self.data.edited else self.data
+        known = set(names)
+        return [
+            name
+            for name in dict.fromkeys([*self.likely, *_commonest(source), *names])
+            if name in known
+        ]
+
+    def _class_choice(self) -> None:
+        key, shortcuts = (
+            f"relabel-{self.token}",
+            dict(zip(self._classes, _CLASS_KEYS, strict=False)),
+        )
+        st.selectbox(
+            "Change the class",
+            self._classes,
+            index=None,
+            format_func=lambda name: f"{shortcuts[name]} · {name}" if name in shortcuts else name,
+            placeholder=f"Change the class (1 to {len(shortcuts)})"
+            if shortcuts
+            else "Name a class",
+            accept_new_options=True,
+            label_visibility="collapsed",
+            key=key,
+            on_change=lambda: self._relabel(st.session_state[key]),
+        )
+
+    def _edges(self) -> None:
+        menu = st.popover("Edges", key=f"edges-{self.token}", on_change="rerun")
+        if not menu.open or self.row is None:
+            return
+        keys = [f"edge-{name}-{self.token}" for name in ("x1", "y1", "x2", "y2")]
+        with menu, st.form("edges-form", border=False, width=300):
+            st.caption("Or drag the handles on the picture. An outline stays where it is.")
+            places = [*st.columns(2), *st.columns(2)]
+            for place, key, value in zip(
+                places, keys, self.data.boxes[self.row].tolist(), strict=True
+            ):
+                place.number_input(key.split("-")[1], -1e9, 1e9, round(value, 2), 1.0, "%g", key)
+            st.form_submit_button(
+                "Move the edges",
+                on_click=lambda: self._move([st.session_state[key] for key in keys]),
+            )
+
+    def _relabel(self, name: str | None) -> None:
+        if name and (label := name if name in self._classes else name.strip()[:1000]):
+            self._decide(partial(edit_of, self.data, "relabel", self.image, self.row, label=label))
+
+    def _move(self, box: Sequence[float]) -> None:
+        upright = np.sort(np.reshape(box, (2, 2)), axis=0).ravel()
+        self._decide(partial(placing, self.data, self.image, self.row, upright))
+
+    def _decide(self, make: Callable[[], Edit]) -> None:
+        self.before_saving(edit := make())
+        saving.save(self.session, edit)
+
+    def _undo(self, edit: Edit | None) -> None:
+        self.before_saving(None)
+        saving.undo(self.session, edit)
+
+
+@lru_cache(maxsize=4)
+def _commonest(data: Dataset) -> list[str]:
+    counts = np.bincount(data.classes, minlength=len(data.class_names))
+    return [data.class_names[n] for n in np.argsort(-counts, kind="stable")[: len(_CLASS_KEYS)]]

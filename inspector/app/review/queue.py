@@ -1,0 +1,215 @@
+"""A review: case after case on the picture, with one key a decision."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from inspector.app.review.decisions import Decision, Decisions, edit_of
+from inspector.app.state import opened
+from inspector.app.state.session import Session
+from inspector.app.state.view import Number
+from inspector.app.widgets.layout import panes, toolbar
+from inspector.app.widgets.pictures import image_picture, read_ahead, size_of
+from inspector.app.widgets.sample import step_button
+from inspector.app.widgets.text import file_name, literal
+from inspector.app.widgets.viewer import Click, viewer
+from inspector.checks.finding import rows_in
+from inspector.datasets import Dataset
+from inspector.datasets.editing.edits import Edit
+from inspector.datasets.schema import NO_ROW
+from inspector.structures.arrays import Floats
+from inspector.visualization.labels import image_overlay
+from inspector.visualization.overlay import Overlay, Window
+from inspector.visualization.paint import window_around
+
+_LOOKAHEAD = 50  # cases, among which the next is sought once a decision has removed some
+_SURROUNDINGS = 1.6  # times a crop's sides
+
+Subject: TypeAlias = tuple[int, int | None]  # an image, and perhaps one of its objects
+_Identity: TypeAlias = tuple[str, int, int]  # code, and the source's image and object rows
+
+
+@dataclass(frozen=True)
+class Case:
+    """Its texts are shown literally."""
+
+    title: str
+    message: str
+    advice: str = ""
+    other: Subject | None = None  # what it repeats or conflicts with
+    overlay: Overlay = field(default_factory=Overlay)  # drawn over the labels
+    box: Floats | None = None  # (4,) what to look at, if not the object
+    proposal: Decision | None = None  # a mend that one key accepts, such as a prediction
+    likely: Sequence[str] = ()  # classes
+
+
+@dataclass
+class _Trail:
+    """Rows change with each edit, so a tab remembers cases by what they are in the source."""
+
+    wanted: list[_Identity] = field(default_factory=list)  # the first that is left comes next
+    decided: list[_Identity] = field(default_factory=list)
+    turned_to: tuple[tuple[int, _Identity], Subject] | None = None  # in place of a case's own
+
+
+def review(
+    session: Session,
+    cases: pd.DataFrame,
+    describe: Callable[[dict[Any, Any]], Case],
+    position: Number,
+    on_leave: Callable[[], None],
+) -> None:
+    """`cases` has a row a case, with `code`, and `image` and `object` as rows of `session.data`.
+
+    `describe` gets one such row. The caller leaves out those that `not_approved` does.
+    """
+    data, trail = session.data, st.session_state.setdefault("review-trail", _Trail())
+    identities = _Identities(data, cases)
+    if trail.wanted:
+        position.set(identities.first_of(trail.wanted, position.value))
+        trail.wanted = []
+    if cases.empty:
+        st.success("No case is left to review.", icon=":material/check:")
+        st.button("Back", icon=":material/arrow_back:", on_click=on_leave)
+        return
+    at = (position.value or 0) % len(cases)
+    (record,) = cases.iloc[[at]].to_dict("records")
+    case, own, here = (
+        describe(record),
+        (record["image"], record["object"]),
+        (id(data), identities[at]),
+    )
+    subject = trail.turned_to[1] if trail.turned_to and trail.turned_to[0] == here else own
+    session.show_image(subject[0])
+    session.place.object = subject[1]
+
+    def step(steps: int) -> None:
+        position.set((at + steps) % len(cases))
+
+    def turn_to(other: Subject) -> None:
+        trail.turned_to = here, other
+
+    def remember(edit: Edit | None) -> None:
+        following = [identities[n % len(cases)] for n in range(at + 1, at + _LOOKAHEAD)]
+        if edit is None:
+            trail.wanted = [*trail.decided[-1:], identities[at]]
+            del trail.decided[-1:]
+            return
+        # After one edge has been moved, another may need it.
+        stays = subject != own or edit.do == "move"
+        trail.wanted = [identities[at]] * stays + following
+        trail.decided.append(identities[at])
+
+    fine = Decision("This is fine", partial(edit_of, data, "fine", *own, code=record["code"]))
+    first = [("a", case.proposal)] if case.proposal else []
+    decisions = Decisions(
+        session, data, subject[0], subject[1], [*first, ("f", fine)], case.likely, remember
+    )
+    options = decisions.viewer_options
+    if case.other:
+        options["keys"]["o"] = swap = partial(turn_to, own if subject == case.other else case.other)
+    with toolbar(key="viewer-bar"):
+        st.button("Back", icon=":material/arrow_back:", on_click=on_leave)
+        step_button("Previous (←)", -1, step)
+        step_button("Next, without deciding (→)", 1, step)
+        title, progress = html.escape(case.title), f"{at + 1:,} of {len(cases):,} to review"
+        st.html(f'<div class="heading"><b>{title}</b><span>{progress}</span></div>')
+    side, main = panes(300, side_last=True)
+    with main:
+        _pictures(session, case, own, subject, turn_to, on_step=step, on_escape=on_leave, **options)
+    with side:
+        st.text(opened.shortened(case.message, session.source))
+        decisions.panel()
+        if case.other:
+            st.button(
+                "Turn to the other one :gray-badge[O]", key="decide-o", size="small", on_click=swap
+            )
+        st.caption(f"{literal(case.advice)} Each decision is saved at once, and U takes it back.")
+    following = int(cases["image"].iloc[(at + 1) % len(cases)])
+    read_ahead(lambda: image_picture(data, following))
+
+
+def _pictures(
+    session: Session,
+    case: Case,
+    own: Subject,
+    subject: Subject,
+    turn_to: Callable[[Subject], None],
+    **options: Any,
+) -> None:
+    """The subject's image and, if the other one is another image, that beside it."""
+    data, (image, row) = session.data, subject
+    beside = next((index for index, _ in (own, case.other or own) if index != image), None)
+    left, right = st.columns(2, gap="xsmall") if beside is not None else (st.container(), None)
+    box = case.box if case.box is not None or own[1] is None else data.boxes[own[1]]
+
+    def click(hit: Click) -> None:
+        turn_to(own if hit.object is None and image == own[0] else (image, hit.object))
+
+    with left:
+        viewer(
+            image_picture(data, image),
+            image_overlay(data, image) + (case.overlay if image == own[0] else Overlay()),
+            key="review",
+            subject=(
+                opened.original(data, image)[1],
+                opened.original_object(data, own[1]),
+                case.title,
+                str(case.box),
+            ),
+            selected=row,
+            title=_caption(data, image, beside is not None),
+            focus=None if box is None else _surroundings(box, size_of(data, image)),
+            on_click=click,
+            **options,
+        )
+    if right and beside is not None:
+        with right:
+            picture, overlay = image_picture(data, beside), image_overlay(data, beside)
+            viewer(
+                picture, overlay, key="review-other", subject=beside, title=_caption(data, beside)
+            )
+
+
+def _caption(data: Dataset, image: int, is_subject: bool = False) -> str:
+    parts = file_name(data.path(image)), data.tables.images["split"][image].as_py()
+    return " · ".join(filter(None, ["Deciding on this one" * is_subject, *parts]))
+
+
+def _surroundings(box: Floats, size: tuple[int, int]) -> Window:
+    """With the part of the box that lies past the image's edge."""
+    x1, y1, x2, y2 = window_around(box, size, 4 / 3)
+    middle, half = np.array([x1 + x2, y1 + y2]) / 2, np.array([x2 - x1, y2 - y1]) / 2
+    half = np.maximum(half * _SURROUNDINGS, max(size) / 16)
+    low, high = np.maximum(middle - half, 0), np.minimum(middle + half, size)
+    low, high = np.minimum(low, box[:2]), np.maximum(high, box[2:])
+    margin = 0.04 * (high - low).max()
+    return tuple(np.r_[low - margin, high + margin].tolist())
+
+
+class _Identities:
+    def __init__(self, data: Dataset, cases: pd.DataFrame) -> None:
+        self._codes = cases["code"]
+        self._images, self._objects = rows_in(cases["image"]), rows_in(cases["object"])
+        if edited := data.edited:
+            is_object = self._objects != NO_ROW
+            self._images, self._objects = edited.images[self._images], self._objects.copy()
+            self._objects[is_object] = edited.objects[self._objects[is_object]]
+
+    def __getitem__(self, at: int) -> _Identity:
+        return str(self._codes.iloc[at]), int(self._images[at]), int(self._objects[at])
+
+    def first_of(self, wanted: list[_Identity], otherwise: int | None) -> int | None:
+        for identity in wanted:
+            near = np.flatnonzero((self._images == identity[1]) & (self._objects == identity[2]))
+            if found := [at for at in near.tolist() if self[at] == identity]:
+                return int(found[0])
+        return otherwise

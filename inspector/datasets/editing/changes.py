@@ -1,0 +1,224 @@
+"""What a run of edits has changed, and the dataset that results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.editing.edits import Edit
+from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.schema import FINDINGS, NO_ROW, OBJECTS, column, with_columns
+from inspector.datasets.tables import Tables, stacked
+from inspector.structures import boxes
+from inspector.structures.arrays import Ints
+from inspector.structures.polygons import Polygons, ShapeKind
+
+
+@dataclass(eq=False)
+class ChangedObject:
+    row: int  # in the source; those that edits add count on from its last
+    image: int
+    slot: int  # position in `Changes.names`
+    box: Sequence[float]
+    crowd: bool = False
+    ignore: bool = False
+    corners: Sequence[float] | None = None  # new ones, which make it a rotated box
+    is_deleted: bool = False
+
+
+@dataclass(eq=False)
+class Changes:
+    """By the source's rows, so that its size does not matter until a dataset is made."""
+
+    names: list[str]  # what each of the source's classes, and each new one, is called now
+    listed: set[int]  # the slots that hold their name's place in the class list
+    objects: dict[int, ChangedObject] = field(default_factory=dict)
+    added: int = 0
+    dropped: set[int] = field(default_factory=set)
+    approved: list[tuple[str, int, int | None]] = field(default_factory=list)  # code, image, row
+    stale: list[str] = field(default_factory=list)
+
+    @classmethod
+    def none(cls, source: Dataset) -> Changes:
+        return cls(list(source.class_names), set(range(source.num_classes)))
+
+    def slot(self, name: str) -> int:
+        """A name that is new joins the class list."""
+        if name not in self.names:
+            self.listed.add(len(self.names))
+            self.names.append(name)
+        return self.names.index(name)
+
+    def rename(self, old: str, new: str) -> bool:
+        """Into a class that exists, this merges it. Returns whether there is such an `old` one."""
+        slots = [slot for slot, name in enumerate(self.names) if name == old]
+        if old != new and new in self.names:
+            if self.listed.isdisjoint(n for n, name in enumerate(self.names) if name == new):
+                self.listed.update(slots[:1])
+            else:
+                self.listed.difference_update(slots)
+        elif self.listed.isdisjoint(slots):  # naming a stray makes it a class
+            self.listed.update(slots[:1])
+        for slot in slots:
+            self.names[slot] = new
+        return bool(slots)
+
+
+@dataclass(frozen=True, eq=False)
+class Edited:
+    """How the rows of a dataset after `edits` relate to those of its `source`."""
+
+    source: Dataset
+    edits: tuple[Edit, ...]
+    stale: tuple[str, ...]
+    images: Ints  # (I,) each image's row in the source, ascending
+    objects: Ints  # (N,) the same; an added object's lies past the source's last
+    touched: Ints  # source rows of the objects that were changed, added or deleted
+    touched_images: Ints  # and of the images that they lie on
+    is_renamed: bool  # whether any class is
+
+    def image_rows(self, rows: Ints) -> Ints:
+        """Where these images of the source are now, or `NO_ROW`."""
+        return _positions(self.images, rows)
+
+    def object_rows(self, rows: Ints) -> Ints:
+        return _positions(self.objects, rows)
+
+
+def edited_dataset(source: Dataset, changes: Changes, edits: Sequence[Edit], file: Path) -> Dataset:
+    changed = sorted(changes.objects.values(), key=lambda own: own.row)
+    touched = np.array([own.row for own in changed], np.int64)
+    tables = _with_objects(source, changed, changes.added)
+    approved = [
+        (code, image, NO_ROW if row is None else row, "") for code, image, row in changes.approved
+    ]
+    stale = [("stale-edit", NO_ROW, NO_ROW, message) for message in changes.stale]
+    tables = replace(
+        tables,
+        findings=stacked([tables.findings, FINDINGS.of_rows(stale)]),
+        approved=stacked([tables.approved, FINDINGS.of_rows(approved)]),
+        other_files=(*tables.other_files, str(file)),
+    )
+    has_image, has_object = np.ones(len(source), bool), np.ones(len(tables.objects), bool)
+    has_image[list(changes.dropped)] = False
+    has_object[[own.row for own in changed if own.is_deleted]] = False
+    if changes.dropped:
+        has_object &= has_image[column(tables.objects, "image")]
+    images, objects = np.flatnonzero(has_image), np.flatnonzero(has_object)
+    if len(images) < len(has_image) or len(objects) < len(has_object):
+        tables = tables.take(images, objects)
+    opened_with = source.opened_with and source.opened_with | {"edits": str(file)}
+    data = Dataset(_with_classes(tables, changes), None, opened_with, source.origins)
+    data.edited = Edited(
+        source,
+        tuple(edits),
+        tuple(changes.stale),
+        images,
+        objects,
+        touched,
+        np.unique(np.array([own.image for own in changed], np.int64)),
+        changes.names[: len(source.class_names)] != source.class_names,
+    )
+    return data
+
+
+def _with_objects(source: Dataset, changed: list[ChangedObject], added: int) -> Tables:
+    """Only the columns in which something differs are copied. Classes are still slots."""
+    tables, table = source.tables, source.tables.objects
+    if added:
+        table = stacked(
+            [table, OBJECTS.table(added, image=[own.image for own in changed[-added:]])]
+        )
+    changed = [own for own in changed if not own.is_deleted]
+    rows = np.array([own.row for own in changed], np.int64)
+    corners = np.reshape([own.box for own in changed], (-1, 4))
+    is_moved = (corners != column(table, "box")[rows]).any(axis=1)
+    is_plain = column(table, "kind")[rows] == ShapeKind.BOX
+    relabelled = rows[column(table, "class")[rows] != [own.slot for own in changed]]
+    cells = {
+        "class": [own.slot for own in changed],
+        "box": corners,
+        "crowd": [own.crowd for own in changed],
+        "ignore": [own.ignore for own in changed],
+        "area": np.where(is_moved & is_plain, boxes.areas(corners), column(table, "area")[rows]),
+    }
+    table = _with_rotated_boxes(_with_cells(table, rows, cells), changed)
+    findings = _without_unknown_classes(tables.findings, relabelled)
+    return replace(tables, objects=table, findings=findings)
+
+
+def _without_unknown_classes(findings: pa.Table, mended: Ints) -> pa.Table:
+    is_mended = pc.field("object").isin(mended) & (pc.field("code") == "unknown-class")
+    return findings.filter(~is_mended) if len(mended) and len(findings) else findings
+
+
+def _with_rotated_boxes(table: pa.Table, changed: list[ChangedObject]) -> pa.Table:
+    if not (rings := {own.row: own.corners for own in changed if own.corners}):
+        return table
+    areas = Polygons.of_rings(np.reshape(list(rings.values()), (-1, 4, 2))).areas()
+    rows, cells = np.array(list(rings)), {"kind": ShapeKind.ROTATED, "span": 0, "area": areas}
+    shapes = table["shape"].to_numpy().copy()
+    shapes[rows] = [to_json([ring]) for ring in rings.values()]
+    return with_columns(_with_cells(table, rows, cells), shape=shapes)
+
+
+def _with_cells(table: pa.Table, rows: Ints, cells: dict[str, object]) -> pa.Table:
+    for name, values in cells.items():
+        if len(rows) and ((old := column(table, name))[rows] != values).any():
+            new = old.copy()
+            new[rows] = values
+            table = with_columns(table, **{name: new})
+    return table
+
+
+def _with_classes(tables: Tables, changes: Changes) -> Tables:
+    """From slots to classes. A class keeps its id and its skeleton under a new name."""
+    old, names, slots = tables.class_names, changes.names, column(tables.objects, "class")
+    listed = {names[slot]: slot for slot in sorted(changes.listed, reverse=True)}
+    places = dict(sorted(listed.items(), key=lambda pair: pair[1]))
+    for slot, name in enumerate(names):
+        if name not in places and (slots == slot).any():  # a stray that was mended is no class
+            places[name] = slot
+    heirs = {old[slot]: name for name, slot in places.items() if slot < len(old)}
+    # A class that was merged away keeps its id, so that no export brings its category back.
+    ids = {name: own for name, own in tables.class_ids.items() if name not in heirs | places}
+    ids |= {new: tables.class_ids[was] for was, new in heirs.items() if was in tables.class_ids}
+    skeletons = {
+        new: tables.skeletons[was]
+        for was, new in zip(old, names, strict=False)
+        if was in tables.skeletons
+    }
+    skeletons |= {
+        new: tables.skeletons[was] for was, new in heirs.items() if was in tables.skeletons
+    }
+    number_of = {name: number for number, name in enumerate(places)}
+    numbers = np.array([number_of.get(name, slot) for slot, name in enumerate(names)], np.int32)
+    objects = tables.objects
+    if (numbers != np.arange(len(names))).any():
+        objects = with_columns(objects, **{"class": numbers[slots]})
+    findings = tables.findings
+    if tables.strays:
+        own = slots[rows := np.flatnonzero(slots >= len(tables.listed_classes))]
+        findings = _without_unknown_classes(findings, rows[numbers[own] < len(listed)])
+    return replace(
+        tables,
+        class_names=tuple(places),
+        strays=tuple(places)[len(listed) :],
+        class_ids=ids,
+        skeletons=skeletons,
+        objects=objects,
+        findings=findings,
+    )
+
+
+def _positions(ascending: Ints, rows: Ints) -> Ints:
+    positions = np.searchsorted(ascending, rows)
+    there = positions < len(ascending)
+    there[there] = ascending[positions[there]] == np.asarray(rows)[there]
+    return np.where(there, positions, NO_ROW)

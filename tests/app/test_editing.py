@@ -1,0 +1,71 @@
+
+import pytest
+
+from inspector import open_dataset
+from inspector.app import launch
+from inspector.datasets.editing.edits import beside
+from tests.app.support import open_page, settled, write_coco
+
+
+@pytest.fixture
+def labels(tmp_path):
+    return write_coco(tmp_path / "set", ["cup", "Cup", "plate"], ["a.png", "b.png"])
+
+
+def click(app, key):
+    return settled(app.button(key=key).click().run())
+
+
+def bulk(labels, **filters):
+    app = open_page("browse", data=labels, **filters)
+    app.session_state["bulk"] = True
+    return app.run()
+
+
+def held(app):
+    return app.session_state["session"].data
+
+
+def test_a_selection_is_edited_at_once_and_undone_at_once(labels):
+    app = click(bulk(labels, label=["cup", "plate"]), "bulk-ignore")
+    assert held(app).ignore.tolist() == [True, False, True]
+    assert app.session_state["session"].query["label_edits"] == [str(beside(labels))]
+    assert not held(click(app, "undo-edit")).ignore.any()
+
+
+def test_classes_are_merged(labels):
+    app = bulk(labels, label="Cup")
+    app.selectbox(key="bulk-name").select("cup")
+    app.session_state["bulk"] = True
+    app.run().session_state["bulk"] = True
+    click(app, "bulk-rename")
+    assert open_dataset(labels, edits=beside(labels)).class_names == ["cup", "plate"]
+
+
+def test_a_link_shows_what_it_names_and_offers_the_saved_edits(labels):
+    click(open_page("browse", data=labels, view="image", object="0"), "decide-d")
+    app = open_page(data=labels)
+    assert len(held(app).boxes) == 3
+    assert len(held(click(app, "apply-edits")).boxes) == 2
+
+
+def test_the_viewer_stays_on_its_image_when_an_earlier_one_comes_back(labels):
+    app = click(open_page("browse", data=labels, view="image"), "decide-x")
+    assert app.session_state["session"].place.image == 0
+    assert click(app, "undo-edit").session_state["session"].place.image == 1
+
+
+def test_under_a_root_the_edits_stay_inside_it(labels, tmp_path, monkeypatch):
+    monkeypatch.setenv(launch.ROOT_VARIABLE, str(tmp_path / "set"))
+    click(open_page("browse", data=str(tmp_path / "set"), view="image", object="0"), "decide-d")
+    assert len(list((tmp_path / "set").glob("*.edits.jsonl"))) == 1
+    app = open_page("browse", data=labels, label_edits=str(tmp_path / "outside.jsonl"))
+    assert "outside the allowed folder" in app.error[0].value
+    assert [path.name for path in tmp_path.iterdir()] == ["set"]
+
+
+def test_the_diff_page_takes_another_version(labels, tmp_path):
+    earlier = write_coco(tmp_path / "earlier", ["cup", "Cup"])
+    app = open_page("diff", data=labels, earlier=earlier)
+    assert app.header[0].value == "1 object added; 1 image added"
+    assert "no such image" in click(app, "entry-image-added").main.caption[0].value

@@ -1,0 +1,66 @@
+"""From a finding to a fixed dataset."""
+
+import shutil
+
+import pytest
+
+import inspector
+from inspector.datasets.editing.edits import beside
+
+
+@pytest.fixture
+def defects(samples, tmp_path):
+    return shutil.copytree(samples / "defects", tmp_path / "defects")
+
+
+def edited(folder):
+    return inspector.open_dataset(folder, edits=beside(folder))
+
+
+def changes(folder):
+    return inspector.diff(inspector.open_dataset(folder), edited(folder))["change"].tolist()
+
+
+def test_a_review_goes_by_keyboard_and_what_is_fine_stays_away(tab, defects):
+    tab.open("health", data=defects, kind="warning")
+    tab.click("Review")
+    while "Box past the edge" not in tab.text:
+        tab.press("ArrowRight")
+    assert tab.fits
+    assert not tab.cut_off
+    tab.press("e")
+    assert "Box of a pixel" in tab.text
+    tab.press("f")
+    assert "Repeated object" in tab.text
+    tab.press("d")
+    assert changes(defects) == ["removed", "moved"]
+    tab.press("u")
+    assert "Repeated object" in tab.text
+    assert changes(defects) == ["moved"]
+
+    tab.reload().click("Back")
+    assert "2 pending edits" in tab.page.get_by_test_id("stSidebar").inner_text()
+    assert "Repeated object" in tab.text
+    assert "Box of a pixel" not in tab.text
+    tab.go("Diff")
+    assert "1 object moved" in tab.text
+    assert tab.page.locator(".viewer").count() == 2
+    assert tab.fits
+
+
+def test_two_tabs_drag_an_edge_and_relabel(new_tab, defects):
+    data = inspector.open_dataset(defects)
+    one, other = (new_tab().open("browse", data=defects, view="image", object=n) for n in (0, 1))
+    other.press("d")
+    x1, y1, x2, y2 = data.boxes[0]
+    one.page.mouse.move(*one.on_screen(x2, y2))
+    with one.rerun():
+        one.page.mouse.down()
+        one.page.mouse.move(*one.on_screen(x2 - 9, y2 + 6), steps=3)
+        one.page.mouse.up()
+    one.press("1" if data.classes[0] else "2")
+    assert changes(defects) == ["removed", "moved", "relabelled"]
+    assert edited(defects).boxes[0] == pytest.approx([x1, y1, x2 - 9, y2 + 6], abs=0.6)
+
+    other.press("u")
+    assert changes(defects) == ["moved", "relabelled"]
