@@ -1,4 +1,3 @@
-
 import pytest
 
 from inspector import open_dataset

@@ -29,19 +29,19 @@ def test_a_review_goes_by_keyboard_and_what_is_fine_stays_away(tab, defects):
     assert tab.fits
     assert not tab.cut_off
     tab.press("e")
-    assert "Box of a pixel" in tab.text
-    tab.press("f")
     assert "Repeated object" in tab.text
+    tab.press("f")
+    assert "One box, two classes" in tab.text
     tab.press("d")
     assert changes(defects) == ["removed", "moved"]
     tab.press("u")
-    assert "Repeated object" in tab.text
+    assert "One box, two classes" in tab.text
     assert changes(defects) == ["moved"]
 
     tab.reload().click("Back")
     assert "2 pending edits" in tab.page.get_by_test_id("stSidebar").inner_text()
-    assert "Repeated object" in tab.text
-    assert "Box of a pixel" not in tab.text
+    assert "One box, two classes" in tab.text
+    assert "Repeated object" not in tab.text
     tab.go("Diff")
     assert "1 object moved" in tab.text
     assert tab.page.locator(".viewer").count() == 2

@@ -27,6 +27,8 @@ def test_edits_are_exported_and_the_difference_sets_the_status(command, samples,
 
 
 def test_stale_edits_are_named_by_every_command(command, samples, edits, tmp_path):
-    status, _, errors = command("convert", samples / "poses", "--edits", edits, "-o", tmp_path / "o")
+    status, _, errors = command(
+        "convert", samples / "poses", "--edits", edits, "-o", tmp_path / "o"
+    )
     assert (status, "2 stale edits" in errors) == (0, True)
     assert command("diff", samples / "poses")[0] == 2

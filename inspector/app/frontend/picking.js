@@ -33,7 +33,7 @@ const HIT_TESTS = {
     }
   },
 
-  *outline(shape, x, y, reach, { paths }) {
+  *polyline(shape, x, y, reach, { paths }) {
     if (!(shape.width || shape.fill) || !holds(extentOf(shape), x, y, reach)) return;
     probe.lineWidth = shape.closed ? reach : 2 * reach;
     const path = paths.get(shape);
