@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
+
+Key = TypeVar("Key")
 
 
 def race(entrants: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
@@ -20,6 +24,17 @@ def race(entrants: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[
             if turn:
                 best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def cpu_race(entrants: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, float]:
+    """Likewise each entrant's median CPU time, which other programs disturb less."""
+    times: dict[Key, list[float]] = {name: [] for name in entrants}
+    for _ in range(rounds + 1):
+        for name, run in entrants.items():
+            start = time.process_time()
+            run()
+            times[name].append(time.process_time() - start)
+    return {name: statistics.median(own[1:]) for name, own in times.items()}
 
 
 def peak_megabytes() -> int:

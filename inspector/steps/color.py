@@ -112,16 +112,15 @@ class HsvJitter(PixelStep, frozen=True, kw_only=True):
         }
 
     def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
-        levels = np.arange(256)  # 8-bit hue counts to 180, in steps of 2°
-        hues = levels + drawn["hue"] * (180 if self.hue_mode == "shift" else levels)
-        exact = np.stack([hues, levels * drawn["saturation"], levels * drawn["value"]], axis=1)
-        table = np.rint(exact) if self.rounding == "nearest" else np.floor(exact)
-        table[:, 0] %= 180
         # Cubic and Lanczos resampling take a float image past 0..255, where a cast would wrap.
         eight_bit = image if image.dtype == np.uint8 else np.rint(image).clip(0, 255).astype("u1")
         hsv = cv2.cvtColor(eight_bit, cv2.COLOR_RGB2HSV)
-        cv2.LUT(hsv, np.minimum(table, 255).astype(np.uint8)[None], dst=hsv)
-        return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB).astype(image.dtype, copy=False)
+        # Plane by plane, since OpenCV looks up three channels at once at a third of the speed.
+        tables = _hsv_tables(self, drawn["hue"], drawn["saturation"], drawn["value"])
+        planes = [cv2.LUT(own, to, dst=own) for own, to in zip(cv2.split(hsv), tables, strict=True)]
+        return cv2.cvtColor(cv2.merge(planes, dst=hsv), cv2.COLOR_HSV2RGB, dst=hsv).astype(
+            image.dtype, copy=False
+        )
 
 
 @register("lighting")
@@ -224,6 +223,16 @@ class Noise(PixelStep, frozen=True, kw_only=True):
         noisy += image
         np.clip(noisy, 0, 255, out=noisy)
         return np.rint(noisy).astype(np.uint8) if image.dtype == np.uint8 else noisy
+
+
+def _hsv_tables(step: HsvJitter, hue: float, saturation: float, value: float) -> Array:
+    """uint8 (3, 256) what each level of hue, saturation and value becomes."""
+    levels = np.arange(256)  # 8-bit hue counts to 180, in steps of 2°
+    hues = levels + hue * (180 if step.hue_mode == "shift" else levels)
+    exact = np.stack([hues, levels * saturation, levels * value])
+    tables = np.rint(exact) if step.rounding == "nearest" else np.floor(exact)
+    tables[0] %= 180
+    return np.asarray(np.minimum(tables, 255), np.uint8)
 
 
 def _hue_turn(share: float) -> Floats:

@@ -67,7 +67,9 @@ class Normalize(Step, frozen=True, kw_only=True):
         planes = out if self.layout == "chw" else out.transpose(2, 0, 1)
         planes[:, height:] = 0
         planes[:, :height, width:] = 0
-        if self.layout == "chw":
+        if self.layout == "chw" and self.dtype == picture.dtype == "uint8":
+            cv2.split(picture, [out[channel, :height, :width] for channel in self._order(channels)])
+        elif self.layout == "chw":
             rows = max(_STRIP_PIXELS // width, 1)
             for top in range(0, height, rows):
                 strip = slice(top, min(top + rows, height))

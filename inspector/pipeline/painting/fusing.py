@@ -115,8 +115,12 @@ class FusedImage:
 
     def _flush(self) -> None:
         picture, fill, tint = self._decoded(), self._fill, self._tint
+        if self._matrix is _IDENTITY and tint is None and self._shrink == 1:
+            return
         part, matrix = _visible_part(picture.shape[1::-1], self._source_matrix(), self._size)
         picture = picture[part[1] : part[3], part[0] : part[2]]
+        if fill and not shows_more(matrix, (picture.shape[1], picture.shape[0]), self._size):
+            fill = None  # OpenCV warps a third faster without one
         if self._smooths:
             whole = picture
             picture, matrix = _halved(picture, matrix)

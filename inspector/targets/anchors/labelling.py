@@ -184,7 +184,7 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         def negative(ranks: Ints) -> tuple[Ints, Bools]:
             shape, cell = grid.taking_part(ranks)
             tried, anchors = grid.slots(shape, cell), grid.spans(shape, cell)
-            clear = _highest_iou(grid, anchors, spans) < self.neg_thresh
+            clear = _all_below(grid, anchors, spans, self.neg_thresh)
             clear &= dense[tried] != POSITIVE
             return tried, clear & ~shield(anchors) if shield else clear
 
@@ -260,12 +260,12 @@ def _one_grid(encoder: ThresholdEncoder, *size_and_canvas: int) -> Grid:
     return encoder.grid(*np.reshape(size_and_canvas, (2, 1, 2)))
 
 
-def _highest_iou(grid: Grid, anchors: Floats, spans: Floats) -> Floats:
-    """For each of a few anchors, over all of a scene's objects."""
-    precision = grid.pyramid.precision
-    highest = np.zeros(anchors.shape[1], precision.stored)
-    step = max(BLOCK // 2 // max(len(highest), 1), 1)
-    for start in range(0, spans.shape[1], step):
-        iou = precision.iou(anchors[:, None], spans[:, start : start + step, None])
-        np.maximum(highest, iou.max(axis=0), out=highest)
-    return highest
+def _all_below(grid: Grid, anchors: Floats, spans: Floats, threshold: float) -> Bools:
+    """For each of a few anchors, whether its IoU with every object of a scene is."""
+    below, start = np.ones(anchors.shape[1], bool), 0
+    while start < spans.shape[1] and len(left := below.nonzero()[0]):
+        stop = start + max(BLOCK // 2 // len(left), 1)
+        own = anchors if start == 0 else anchors.take(left, axis=1)
+        iou = grid.pyramid.precision.iou(own[:, None], spans[:, start:stop, None])
+        below[left], start = iou.max(axis=0) < threshold, stop
+    return below

@@ -33,16 +33,22 @@ class Windows(NamedTuple):
         sizes: Ints = self.extent[0] * self.extent[1]
         return sizes
 
-    def part(self, span: slice) -> Windows:
+    def part(self, span: slice | Ints) -> Windows:
         return Windows(*(column[..., span] for column in self))
 
 
 def find_windows(
-    grid: Grid, spans: Floats, scene: Ints, threshold: Floats | float, or_best: bool
+    grid: Grid,
+    spans: Floats,
+    scene: Ints,
+    threshold: Floats | float,
+    or_best: bool,
+    shapes: Ints | None = None,
 ) -> Windows:
     """Windows around every anchor whose IoU with an object reaches `threshold`, which is above 0.
 
-    With `or_best`, they also hold each object's best anchors, unless it overlaps none.
+    With `or_best`, they also hold each object's best anchors, unless it overlaps none. With
+    `shapes`, they are only of those.
     """
     pyramid, slack = grid.pyramid, grid.slack
     stride, first, last, half = pick(grid.coarse, scene)
@@ -65,6 +71,8 @@ def find_windows(
         least = np.maximum(most - 2 * slack, 0)
         share = np.minimum(share, (least[0] * least[1] / both).max(axis=0))
     needed = both * (share * MARGIN)
+    if shapes is not None:
+        needed[np.bincount(shapes, minlength=len(needed)) == 0] = np.inf
     owner, shape = np.divmod((most[0] * most[1] > needed).T.ravel().nonzero()[0], len(both))
 
     pair = shape * len(scene) + owner

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
+import cv2
 import numpy as np
 
 from inspector.components.component import param
@@ -18,6 +19,8 @@ from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
 from inspector.structures.assignment import Assignment, Fate, Level, Matches, Verdicts
 from inspector.structures.scenes import Scenes
 from inspector.targets import cells
+
+_SIGNS = np.array([1.0, 1, -1, -1])
 
 
 def _list_cells(windows: _Windows) -> Matches:
@@ -228,7 +231,9 @@ class YoloV8(Candidates, frozen=True, kw_only=True):
 
 def _overlap_counts(windows: Ints, grid: Ints) -> Array:
     """(rows, columns) how many of `windows` (N, 4), as x1, y1, x2, y2 in cells, cover each cell."""
-    edges = np.zeros(grid[::-1] + 1, np.int32)
-    np.add.at(edges, (windows[:, [1, 3]], windows[:, [0, 2]]), 1)
-    np.add.at(edges, (windows[:, [1, 3]], windows[:, [2, 0]]), -1)
-    return edges[:-1, :-1].cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int32)
+    columns, rows = (grid + 1).tolist()
+    # Each window adds 1 at two opposite corners and takes 1 at the others. Sums spread that.
+    corners = windows[:, [1, 3, 1, 3]] * columns + windows[:, [0, 2, 2, 0]]
+    edges = np.bincount(corners.ravel(), np.tile(_SIGNS, len(windows)), rows * columns)
+    summed = cv2.integral(edges.reshape(rows, columns).astype(np.float64, copy=False))
+    return summed[1:-1, 1:-1].astype(np.int32)

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from inspector.structures.arrays import Floats, Ints
-from inspector.targets.anchors.grid import SCENE_SHIFT, Grid, unpack
+from inspector.structures.arrays import Bools, Floats, Ints
+from inspector.targets.anchors.grid import SCENE_SHIFT, Grid, shared_area, unpack
+from inspector.targets.anchors.overlaps import Windows, find_windows, measure
 from inspector.targets.blocks import blocks, members
 from inspector.targets.matchers.conflicts import winners
 from inspector.targets.matchers.iou import NO_KEY, Best, Claims
+
+_CROWD = 64  # objects of one scene that are turned away
+_FALL, _LEAST_IOU = 0.6, 1e-30
+_PAIRS_A_LOOK = 1024
 
 
 def best_free(grid: Grid, every: Floats, spans: Floats, scene: Ints, best: Best) -> Claims:
@@ -24,10 +29,71 @@ def best_free(grid: Grid, every: Floats, spans: Floats, scene: Ints, best: Best)
     if len(turned_away):
         iou[turned_away] = 0
         slot = grid.slots(*unpack(np.where(iou > 0, key, 0)))
+        crowded = np.flatnonzero(np.bincount(scene[turned_away]) > _CROWD)
+        for start, stop in scene.searchsorted(np.column_stack([crowded, crowded + 1])).tolist():
+            own = slice(start, stop)
+            slot[own], iou[own] = _greedy(grid, every, spans[:, own], best.iou[own])
+        turned_away = turned_away[~np.isin(scene[turned_away], crowded)]
         _settle(grid, every, spans, scene, slot, iou, turned_away[::-1].tolist())
         key = grid.pyramid.keys(*grid.at_slots(slot)) + (scene.astype(np.int64) << SCENE_SHIFT)
     paired = iou.nonzero()[0]
     return Claims(paired, key[paired], iou[paired])
+
+
+def _greedy(grid: Grid, every: Floats, spans: Floats, best: Floats) -> tuple[Ints, Floats]:
+    """Each object's slot and IoU in one crowded scene, where they would evict each other on end.
+
+    Pairs are listed a band of IoUs at a time, of the objects and anchors that are still free.
+    """
+    slot, iou = np.zeros(len(best), np.int64), np.zeros_like(best)
+    waiting, floor, fall = best.nonzero()[0], 1.0, _FALL
+    hull = np.append(spans[:2, waiting].min(axis=1), spans[2:4, waiting].max(axis=1))
+    free = (
+        shared_area(every, hull[:, None]) > 0
+    )  # or those on a letterbox's fill stay free for good
+    while len(waiting) and free.any() and floor > _LEAST_IOU:
+        floor = max(fall * min(floor, float(best[waiting].max())), _LEAST_IOU)
+        owner, slots, ious = _pairs(grid, spans[:, waiting], free, floor)
+        fall = fall * fall if len(ious) < 2 * len(waiting) else _FALL  # wider where they are few
+        order = np.lexsort((slots, owner, -ious))
+        is_waiting = np.ones(len(waiting), bool)
+        for part in np.array_split(order, len(order) // _PAIRS_A_LOOK + 1):
+            part = part[is_waiting[owner[part]] & free[slots[part]]]
+            for pair, own, place in zip(
+                part.tolist(), owner[part].tolist(), slots[part].tolist(), strict=True
+            ):
+                if is_waiting[own] and free[place]:
+                    is_waiting[own] = free[place] = False
+                    slot[waiting[own]], iou[waiting[own]] = place, ious[pair]
+        waiting = waiting[is_waiting]
+    return slot, iou
+
+
+def _pairs(grid: Grid, spans: Floats, free: Bools, floor: float) -> tuple[Ints, Ints, Floats]:
+    """Object, slot and IoU of each pair with a `free` anchor that reaches `floor`."""
+    parts, scene = [], np.zeros(spans.shape[1], np.int64)
+    shapes, cells = grid.at_slots(free.nonzero()[0])
+    windows = find_windows(grid, spans, scene, floor, or_best=False, shapes=shapes)
+    windows = windows.part(_count_in(grid, windows, shapes, cells).nonzero()[0])
+    for block in blocks(windows.sizes):
+        window, key, iou = measure(grid, spans, scene, windows.part(block))
+        slots = grid.slots(*unpack(key))
+        found = ((iou >= floor) & free[slots]).nonzero()[0]
+        parts.append((windows.object[block][window[found]], slots[found], iou[found]))
+    owner, slots, iou = map(np.concatenate, zip(*parts, strict=True))
+    return owner, slots, iou
+
+
+def _count_in(grid: Grid, windows: Windows, shapes: Ints, cells: Ints) -> Ints:
+    """(W,) how many of some anchors lie in each window, from tables of running sums."""
+    columns, rows = grid.cells[..., 0].max(axis=1).tolist()
+    sums = np.zeros((len(grid.pyramid.key), rows + 1, columns + 1), np.int32)
+    sums[shapes, cells[1] + 1, cells[0] + 1] = 1
+    sums = sums.cumsum(axis=1).cumsum(axis=2)
+    ends = np.array([windows.start, windows.start + windows.extent]).clip(max=[[columns], [rows]])
+    (x1, y1), (x2, y2), own = *ends, windows.shape
+    count: Ints = sums[own, y2, x2] - sums[own, y1, x2] - sums[own, y2, x1] + sums[own, y1, x1]
+    return count
 
 
 def _settle(

@@ -9,11 +9,14 @@ import numpy as np
 from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.targets.anchors.grid import Grid, unpack
 from inspector.targets.anchors.overlaps import MARGIN, Windows, find_windows, measure
-from inspector.targets.blocks import blocks, members
+from inspector.targets.blocks import blocks, firsts, members
 from inspector.targets.matchers.conflicts import winners
 
 NO_KEY = np.iinfo(np.int64).max
 PAIRS = 1 << 15  # of objects and anchor shapes at once, so that their cells stay in the cache
+
+_CROWD = 384  # rivals an object
+_FALL = 0.7
 
 
 class Claims(NamedTuple):
@@ -81,6 +84,7 @@ def _match(
     claims = Claims(windows.object[window], key, iou)
     if promote:
         weak = (iou < threshold[claims.object]).nonzero()[0]
+        weak = _swept(grid, spans, scene, claims, weak, window, float(threshold.max(initial=0)))
         _contest(grid, spans, scene, windows, claims, weak, window[weak])
     return claims
 
@@ -89,6 +93,35 @@ def strongest(claims: Claims) -> Claims:
     """One claim for each anchor: that with the highest IoU, the first of equals."""
     winner = winners(claims.key, claims.iou)
     return claims.take((winner == np.arange(len(winner))).nonzero()[0])
+
+
+def _swept(
+    grid: Grid, spans: Floats, scene: Ints, claims: Claims, weak: Ints, at: Ints, threshold: float
+) -> Ints:
+    """In a crowd, settle `weak` claims from the objects' side, at lower and lower thresholds.
+
+    That takes time in proportion to the objects, and `_contest` to their square. Gives the rest.
+    """
+    while len(weak) > _CROWD and len(scene) > _CROWD:
+        own = scene[claims.object[weak[firsts(at[weak])]]]
+        pairs = (scene.searchsorted(own, "right") - scene.searchsorted(own)).sum()
+        if pairs < _CROWD * len(scene):
+            break
+        threshold *= _FALL
+        shapes = unpack(claims.key[weak])[0]
+        windows = find_windows(grid, spans, scene, threshold, or_best=False, shapes=shapes)
+        if windows.sizes.sum() > pairs:
+            break
+        by_key = weak[claims.key[weak].argsort()]
+        keys = claims.key[by_key]
+        for block in blocks(windows.sizes):
+            window, key, iou = measure(grid, spans, scene, windows.part(block))
+            found = (iou >= threshold).nonzero()[0]
+            place = keys.searchsorted(key[found]).clip(max=len(keys) - 1)
+            found, place = found[hit := keys[place] == key[found]], place[hit]
+            _take_over(claims, by_key[place], windows.object[block][window[found]], iou[found])
+        weak = weak[claims.iou[weak] < threshold]
+    return weak
 
 
 def _contest(
@@ -136,7 +169,10 @@ def _challenge(
     grid: Grid, spans: Floats, scene: Ints, claims: Claims, claim: Ints, rival: Ints
 ) -> None:
     anchors = grid.spans(*unpack(claims.key[claim]), scene[rival])
-    iou = grid.pyramid.precision.iou(anchors, spans.take(rival, axis=1))
+    _take_over(claims, claim, rival, grid.pyramid.precision.iou(anchors, spans.take(rival, axis=1)))
+
+
+def _take_over(claims: Claims, claim: Ints, rival: Ints, iou: Floats) -> None:
     before = claims.iou[claim]
     np.maximum.at(claims.iou, claim, iou)
     after = claims.iou[claim]
