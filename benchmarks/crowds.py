@@ -62,4 +62,6 @@ def tiles() -> None:
 
 if __name__ == "__main__":
     tiles()
-    presets(sys.argv[1:] or [name for name in inspector.presets() if not name.endswith("-eval")])
+    # An instance map of lanes holds 255 at most.
+    training = [name for name in inspector.presets() if "eval" not in name and "lane" not in name]
+    presets(sys.argv[1:] or training)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy as shallow_copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ import torch.utils.data
 from inspector.common.arguments import require, whole
 from inspector.common.errors import SampleError
 from inspector.components.labelmaps import object_mask
-from inspector.loader.loader import Loader
+from inspector.loader.loader import Loader, Position
 from inspector.loader.pool import Pool, log_subset, recent_pictures
 from inspector.loader.recovery import Recovery, Unreadable
 from inspector.pipeline import Pipeline
@@ -249,32 +250,70 @@ class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
     """Exactly the batches of `loader`, for a DataLoader's `batch_sampler`.
 
     Each pass is the next epoch, unless `set_epoch` says otherwise. A look at the first batch is
-    no pass.
+    no pass. Under torchdata's `StatefulDataLoader`, it resumes in the middle of an epoch.
     """
 
     def __init__(self, loader: Loader) -> None:
         require(loader, Loader, "a Loader(pipeline)")
         self.loader = loader
-        self.epoch = 0
+        self.epoch = 0  # of the next pass
+        self.skipped = 0  # of that pass's batches, as they came before a saved state
+        self.position = Position(0, 0)  # of the batch that comes next
 
     def __len__(self) -> int:
         return len(self.loader.plan(self.epoch))
 
     def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
+        """Right after `load_state_dict`, the saved epoch still goes on from where it was."""
+        self.epoch, self.skipped = epoch, self.skipped * (epoch == self.epoch)
+        self.position = Position(epoch, self.skipped)
 
     def __iter__(self) -> Iterator[list[_Key]]:
-        # A generator, as a DataLoader calls `iter` once more than it uses the result.
-        epoch, plan = self.epoch, self.loader.plan(self.epoch)
-        # A DataLoader has started its workers by now, and reads ahead for them even for one batch.
-        peek = 1 + _READ_AHEAD * len(multiprocessing.active_children())
-        for step in range(len(plan)):
-            if step == peek:
-                self.epoch = epoch + 1
-            rows, copies = (values.tolist() for values in plan[step])
-            yield [_Key(row, copy, epoch) for row, copy in zip(rows, copies, strict=True)]
-        if len(plan) <= peek:
-            self.epoch = epoch + 1
+        return _Pass(self)
+
+    def state_dict(self) -> dict[str, Any]:
+        """As a loader's. It counts the batches handed out, which workers ask for ahead of time."""
+        return self.loader.state_dict() | self.position._asdict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """It is refused if the batches would not be the same."""
+        resumed = shallow_copy(self.loader)
+        resumed.load_state_dict(state)
+        self.epoch, self.skipped = self.position = resumed.position
+
+
+class _Pass(Iterator[list[_Key]]):
+    """It starts when first asked, as a DataLoader calls `iter` once more than it needs to."""
+
+    def __init__(self, sampler: BatchSampler) -> None:
+        self._sampler = sampler
+        self._position: Position | None = None
+        self._peek = 0
+
+    def __next__(self) -> list[_Key]:
+        sampler = self._sampler
+        if self._position is None:
+            self._position, sampler.skipped = Position(sampler.epoch, sampler.skipped), 0
+            # The workers have started by now, and read ahead even for one batch.
+            self._peek = 1 + _READ_AHEAD * len(multiprocessing.active_children())
+        epoch, step = self._position
+        plan = sampler.loader.plan(epoch)
+        if step >= min(self._peek, len(plan)) and sampler.epoch == epoch:
+            sampler.epoch = epoch + 1
+        if step >= len(plan):
+            sampler.position = Position(sampler.epoch, 0)
+            raise StopIteration
+        sampler.position = self._position = Position(epoch, step + 1)
+        rows, copies = (values.tolist() for values in plan[step])
+        return [_Key(row, copy, epoch) for row, copy in zip(rows, copies, strict=True)]
+
+    def state_dict(self) -> dict[str, int]:
+        return (self._position or Position(self._sampler.epoch, self._sampler.skipped))._asdict()
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """torchdata discards a pass that had ended, so the next one must be ready at once."""
+        self._position = Position(state["epoch"], state["step"])
+        self._sampler.epoch, self._sampler.skipped = self._position.epoch + 1, 0
 
 
 class DistributedSampler(torch.utils.data.DistributedSampler[Any]):

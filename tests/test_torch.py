@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+from itertools import islice
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
@@ -243,3 +244,39 @@ def test_lone_samples_that_cannot_be_made_again_are_refused():
     for second in other[1], changed:
         with pytest.raises(InspectorError, match=r"inspector\.concat"):
             dataset.collate([dataset[0], second])
+
+
+def served(batches, count=None):
+    return [(int(b["epoch"][0]), b["index"].tolist()) for b in islice(batches, count)]
+
+
+def test_a_sampler_goes_on_from_its_saved_state():
+    own = pipeline(*[{"width": 8, "height": 8}] * 12)
+    dataset, sampler = Dataset(own), BatchSampler(Loader(own, 2))
+    sampler.set_epoch(3)
+    before = served(DataLoader(dataset, batch_sampler=sampler, collate_fn=dataset.collate), 4)
+    resumed = BatchSampler(Loader(own, 2))
+    resumed.load_state_dict(json.loads(json.dumps(sampler.state_dict())))
+    resumed.set_epoch(3)
+    batches = DataLoader(dataset, batch_sampler=resumed, collate_fn=dataset.collate)
+    whole = Loader(own, 2)
+    assert before + served(batches) + served(batches) == served([*whole.epoch(3), *whole.epoch(4)])
+    with pytest.raises(InspectorError, match="batch_size"):
+        BatchSampler(Loader(own, 3)).load_state_dict(sampler.state_dict())
+
+
+@pytest.mark.parametrize(("workers", "done"), [(0, 4), (2, 1), (2, 6), (2, None), (0, None)])
+def test_torchdatas_loader_resumes_in_the_middle_of_an_epoch(workers, done):
+    stateful = pytest.importorskip("torchdata.stateful_dataloader")
+    own = pipeline(*[{"width": 8, "height": 8}] * 12)
+
+    def fresh():
+        dataset, sampler = Dataset(own), BatchSampler(Loader(own, 2))
+        options = {"batch_sampler": sampler, "collate_fn": dataset.collate, "num_workers": workers}
+        return stateful.StatefulDataLoader(dataset, **options)
+
+    first, second, whole = fresh(), fresh(), Loader(own, 2)
+    seen = served(first) + served(first, done)
+    second.load_state_dict(first.state_dict())
+    seen += (served(second) if done else []) + served(second)
+    assert seen == served(batch for epoch in range(3) for batch in whole.epoch(epoch))

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from inspector.common.errors import RecipeError
-from inspector.components.encoder import Output
+from inspector.common.errors import RecipeError, SampleError
+from inspector.components.encoder import Output, Size
 from inspector.pipeline.chunk import Allocator, Chunk
 from inspector.pipeline.recipe.order import Collation
+from inspector.pipeline.sizes import MAX_BATCH_BYTES, demand, too_much
 from inspector.structures.arrays import Array, Arrays
+from inspector.structures.images import MAX_PIXELS
 
 Batch = dict[str, Any]  # arrays or, under `collate: list`, some lists
 
@@ -23,6 +25,7 @@ def collate(chunk: Chunk, outputs: Mapping[str, Output], empty: Allocator = np.e
     positions, collation = range(len(chunk)), chunk.recipe.order.collate
     if collation == "stack" and (chunk.scenes.canvas != chunk.scenes.canvas[0]).any():
         raise _unequal("image")
+    _require_room(chunk, outputs["image"])
     samples = [chunk.targets(position) for position in positions]
     targets = join(samples, outputs, collation)
     return chunk.under_keys(chunk.images(positions, empty)) | targets
@@ -50,6 +53,19 @@ def join(samples: Sequence[Arrays], outputs: Mapping[str, Output], collation: Co
 def of_sample(batch: Mapping[str, Any], key: str, owners: str, position: int) -> Any:
     """One sample's part of a batch's array. `owners` is as in its `Output`."""
     return batch[key][batch[owners] == position] if owners else batch[key][position]
+
+
+def _require_room(chunk: Chunk, image: Output) -> None:
+    canvas, classes = Size(*chunk.scenes.canvas.max(axis=0).tolist()), len(chunk.scenes.class_names)
+    pixels = canvas.width * canvas.height * chunk.recipe.channels * np.dtype(image.dtype).itemsize
+    # One sample has been through its own limit, and the levels of an RPN take time to list.
+    encoders = chunk.recipe.targets if len(chunk) > 1 else ()
+    size = len(chunk) * (pixels + sum(demand(own, canvas, classes).bytes for own in encoders))
+    if size > MAX_BATCH_BYTES and canvas.width * canvas.height <= MAX_PIXELS:
+        raise SampleError(
+            f"a batch of {len(chunk):,} takes {too_much(size, MAX_BATCH_BYTES)}; lower the batch"
+            " size, the image size or the number of classes"
+        )
 
 
 def _stays_listed(key: str, output: Output) -> bool:

@@ -17,6 +17,7 @@ from inspector.components.step import PixelStep, Step
 from inspector.datasets import Dataset
 from inspector.pipeline.model import Model
 from inspector.pipeline.recipe.recipe import Recipe
+from inspector.pipeline.sizes import oversized
 from inspector.pipeline.stopwatch import timed
 from inspector.steps.tile import Tile
 from inspector.structures import affine, boxes
@@ -102,6 +103,10 @@ class StepRunner:
                 observe(name, step, draws, scenes)
         if until is None:  # a huge image is of use only if some step has made it smaller
             scenes = _given_up(scenes, _pixels(scenes.canvas) > MAX_PIXELS, f"it is {_TOO_LARGE}")
+            for large, why in oversized(
+                self.recipe.targets, scenes.canvas, len(scenes.class_names)
+            ):
+                scenes = _given_up(scenes, large, why)
         return scenes
 
     def context(self, name: str, keys: Keys, position: int | None = None) -> Context:

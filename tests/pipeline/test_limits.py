@@ -115,3 +115,22 @@ def test_whole_numbers_of_any_kind_are_indices(indices):
 def test_a_number_that_cannot_be_meant_is_refused(method, arguments):
     with pytest.raises(InspectorError, match="must be"):
         getattr(pipeline(IMAGE), method)(**{"index": 0} | arguments)
+
+
+@pytest.mark.parametrize("kind", ["atss", "fcos", "yolov8"])
+def test_too_many_points_fail_the_sample_before_any_is_listed(kind):
+    scenes = ({"width": side, "height": side, "boxes": [[0, 0, side, side]]} for side in (4096, 64))
+    made = pipeline(*scenes, targets=[{"type": kind, "strides": [1, 2, 4, 8, 16]}])
+    chunk = made.chunk([0, 1], batched=False)
+    assert list(chunk.failures) == [0] and "10,000,000" in chunk.failures[0]
+    assert len(chunk.assignments[kind].matches) < 64 * 64 * 2
+
+
+@pytest.mark.parametrize(
+    ("classes", "batch", "named"), [(12_000, 32, "a batch of 32"), (99_000, 1, "99,000 classes")]
+)
+def test_heat_maps_that_would_not_fit_are_refused_from_their_sizes(classes, batch, named):
+    scene = {"width": 512, "height": 512, "boxes": [[9, 9, 99, 99]]}
+    made = pipeline(scene, num_classes=classes, targets=[{"type": "centernet"}])
+    with pytest.raises(InspectorError, match=f"{named}.* GiB"):
+        made.batch([0] * batch)

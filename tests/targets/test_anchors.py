@@ -7,10 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inspector import Pipeline
 from inspector.common.errors import SampleError
 from inspector.components.encoder import Location
 from inspector.pipeline.fates import fate_table
 from inspector.structures import boxes
+from inspector.targets.matchers import bipartite, iou
+from tests.support import dataset
 from tests.targets.anchor_support import (
     KINDS,
     dense_owners,
@@ -207,3 +210,20 @@ def test_best_iou_is_the_best_among_the_anchors_that_an_object_got(kind, scene):
         best[number] = max(best.get(number, 0), iou)
     found = fate_table(chunk).best_iou[list(best)]
     assert found.tolist() == pytest.approx(list(best.values()), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["tensorpack-fpn", "torchvision-retinanet", "ssd300"])
+def test_a_crowd_is_matched_as_its_objects_are_in_smaller_company(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    corners = rng.integers(0, 200, (1200, 2))
+    scene = {
+        "width": 256,
+        "height": 256,
+        "boxes": np.hstack([corners, corners + rng.integers(2, 24, (1200, 2))]),
+    }
+    made = Pipeline(dataset(scene, scene | {"boxes": scene["boxes"][:9]}), name)
+    in_bands = fate_table(made.chunk([1, 0], batched=False)), made.chunk([0]).targets(0)
+    for matcher in iou, bipartite:
+        monkeypatch.setattr(matcher, "CROWD", 10**9)
+    assert in_bands[0].equals(fate_table(made.chunk([1, 0], batched=False)))
+    np.testing.assert_equal(in_bands[1], made.chunk([0]).targets(0))

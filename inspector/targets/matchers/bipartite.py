@@ -11,7 +11,7 @@ from inspector.targets.blocks import blocks, members
 from inspector.targets.matchers.conflicts import winners
 from inspector.targets.matchers.iou import NO_KEY, Best, Claims
 
-_CROWD = 64  # objects of one scene that are turned away
+CROWD = 64  # objects of one scene that are turned away
 _FALL, _LEAST_IOU = 0.6, 1e-30
 _PAIRS_A_LOOK = 1024
 
@@ -29,7 +29,7 @@ def best_free(grid: Grid, every: Floats, spans: Floats, scene: Ints, best: Best)
     if len(turned_away):
         iou[turned_away] = 0
         slot = grid.slots(*unpack(np.where(iou > 0, key, 0)))
-        crowded = np.flatnonzero(np.bincount(scene[turned_away]) > _CROWD)
+        crowded = np.flatnonzero(np.bincount(scene[turned_away]) > CROWD)
         for start, stop in scene.searchsorted(np.column_stack([crowded, crowded + 1])).tolist():
             own = slice(start, stop)
             slot[own], iou[own] = _greedy(grid, every, spans[:, own], best.iou[own])

@@ -15,7 +15,7 @@ from inspector.targets.matchers.conflicts import winners
 NO_KEY = np.iinfo(np.int64).max
 PAIRS = 1 << 15  # of objects and anchor shapes at once, so that their cells stay in the cache
 
-_CROWD = 384  # rivals an object
+CROWD = 384  # rivals an object
 _FALL = 0.7
 
 
@@ -83,7 +83,7 @@ def _match(
     window, key, iou = strongest(Claims.concat(held))
     claims = Claims(windows.object[window], key, iou)
     if promote:
-        weak = (iou < threshold[claims.object]).nonzero()[0]
+        weak: Ints = (iou < threshold[claims.object]).nonzero()[0]
         weak = _swept(grid, spans, scene, claims, weak, window, float(threshold.max(initial=0)))
         _contest(grid, spans, scene, windows, claims, weak, window[weak])
     return claims
@@ -102,10 +102,10 @@ def _swept(
 
     That takes time in proportion to the objects, and `_contest` to their square. Gives the rest.
     """
-    while len(weak) > _CROWD and len(scene) > _CROWD:
+    while len(weak) > CROWD and len(scene) > CROWD:
         own = scene[claims.object[weak[firsts(at[weak])]]]
         pairs = (scene.searchsorted(own, "right") - scene.searchsorted(own)).sum()
-        if pairs < _CROWD * len(scene):
+        if pairs < CROWD * len(scene):
             break
         threshold *= _FALL
         shapes = unpack(claims.key[weak])[0]
