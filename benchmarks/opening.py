@@ -1,8 +1,9 @@
-"""Opening a dataset: a COCO file of train2017's size beside other readers, and YOLO's scaling.
+"""Opening a dataset: a COCO file of train2017's size, and a YOLO set, beside other readers.
 
-    python -m benchmarks.opening [--coco FILE] [--skip-yolo] [--tricks]
+    python -m benchmarks.opening [--coco FILE] [--only coco|yolo] [--rounds 5] [--tricks]
 
-Each measurement runs in a fresh process, after its imports. hotcoco is included if installed.
+Each measurement runs in a fresh process, after its imports, and the readers take turns. hotcoco and
+Ultralytics are included if they are installed.
 """
 
 from __future__ import annotations
@@ -16,69 +17,71 @@ import multiprocessing
 import os
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 
 from benchmarks.make_coco import write_coco
 from benchmarks.timing import peak_megabytes, print_table
 
-YOLO_FILES = (10_000, 100_000)
+YOLO_FILES = 100_000
 YOLO_ROWS = "".join(f"{row} 0.{row + 2}1 0.52 0.125 0.25\n" for row in range(7))
+OURS = "inspector.datasets"
 
 
-def measure(reader: str, path: Path, cache: Path) -> tuple[float, int]:
-    """Seconds to open, both DataFrames included, and the process's peak memory in MB."""
+def measure(reader: str, path: Path, cache: Path) -> tuple[float, float, int]:
+    """Seconds to open, on the clock and of CPU, and the process's peak memory in MB."""
     os.environ["INSPECTOR_CACHE"] = str(cache)
     module = importlib.import_module(reader)
-    start = time.perf_counter()
-    if reader == "inspector.datasets":
-        data = module.open_dataset(path)
-        assert len(data.objects) > len(data.images)
-    else:
-        with contextlib.redirect_stdout(io.StringIO()):
+    if reader.startswith("ultralytics"):
+        (path.parent / "labels" / "train.cache").unlink(missing_ok=True)
+    start = time.perf_counter(), time.process_time()
+    with contextlib.redirect_stdout(io.StringIO()):
+        if reader == OURS:
+            data = module.open_dataset(path)
+            assert len(data.objects) > len(data.images)  # both DataFrames are made
+        elif reader.startswith("ultralytics"):
+            names = {"names": dict(enumerate("abcdefg")), "nc": 7, "channels": 3}
+            data = module.YOLODataset(img_path=str(path.parent / "images" / "train"), data=names)
+        else:
             data = module.COCO(str(path))
-    seconds = time.perf_counter() - start
-    return seconds, peak_megabytes()
+    return time.perf_counter() - start[0], time.process_time() - start[1], peak_megabytes()
 
 
-def in_fresh_process(reader: str, path: Path, cache: Path) -> tuple[float, int]:
+def in_fresh_process(reader: str, path: Path, cache: str) -> tuple[float, float, int]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, reader, path, cache).result()
+        return pool.submit(measure, reader, path, Path(cache)).result()
 
 
-def first_and_again(path: Path, rounds: int) -> tuple[tuple[float, int], tuple[float, int]]:
-    """The best first open, cache write included, and the best reopen."""
-    first, again = [], []
+def compare(path: Path, peers: dict[str, str], rounds: int) -> None:
+    """Medians, with the first row as the base. A first open includes writing the cache."""
+    readers = {
+        name: own for name, own in peers.items() if importlib.util.find_spec(own.split(".")[0])
+    }
+    readers |= {"Inspector, first open": OURS, "Inspector, reopen": OURS}
+    runs = defaultdict(list)
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as cache:
-            first.append(in_fresh_process("inspector.datasets", path, Path(cache)))
-            again.append(in_fresh_process("inspector.datasets", path, Path(cache)))
-    return min(first), min(again)
-
-
-def compare_coco(path: Path, scratch: Path) -> None:
-    readers = {"pycocotools": "pycocotools.coco", "hotcoco": "hotcoco"}
-    results = {
-        name: min(in_fresh_process(reader, path, scratch) for _ in range(2))
-        for name, reader in readers.items()
-        if importlib.util.find_spec(name)
-    }
-    results["Inspector, first open"], results["Inspector, reopen"] = first_and_again(path, 3)
-    base_seconds, base_peak = results["pycocotools"]
-    print(f"COCO file of {path.stat().st_size / 1e6:,.0f} MB\n")
+            for name, reader in readers.items():
+                runs[name].append(in_fresh_process(reader, path, cache))
+    results = {name: list(map(median, zip(*own, strict=True))) for name, own in runs.items()}
+    base, base_cpu, base_peak = next(iter(results.values()))
     print_table(
-        ["Reader", "Seconds", "Speed vs pycocotools", "Peak MB", "Memory vs pycocotools"],
+        ["Reader", "Seconds", "Speed", "CPU seconds", "Speed by CPU", "Peak MB", "Memory"],
         [
             (
                 name,
-                f"{seconds:.3f}",
-                f"{base_seconds / seconds:.1f}x",
-                peak,
-                f"{peak / base_peak:.2f}",
+                *(
+                    f"{seconds:.3f}",
+                    f"{base / seconds:.1f}x",
+                    f"{cpu:.3f}",
+                    f"{base_cpu / cpu:.1f}x",
+                ),
+                *(f"{peak:.0f}", f"{peak / base_peak:.2f}"),
             )
-            for name, (seconds, peak) in results.items()
+            for name, (seconds, cpu, peak) in results.items()
         ],
     )
 
@@ -155,34 +158,32 @@ def write_yolo(folder: Path, count: int) -> None:
     (folder / "data.yaml").write_text("train: images/train\nnames: [a, b, c, d, e, f, g]\n")
 
 
-def scale_yolo(scratch: Path) -> None:
-    rows = []
-    for count in YOLO_FILES:
-        write_yolo(scratch / str(count), count)
-        (first, peak), (again, _) = first_and_again(scratch / str(count) / "data.yaml", 1)
-        each = (f"{seconds / count * 1e6:.0f}" for seconds in (first, again))
-        rows.append((f"{count:,}", f"{first:.2f}", f"{again:.2f}", *each, peak))
-    print("YOLO, seven boxes an image\n")
-    header = ["Label files", "First open, s", "Reopen, s", "First, µs a file", "Reopen, µs a file"]
-    print_table([*header, "Peak MB"], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the opening of large datasets.")
     parser.add_argument("--coco", type=Path, help="a COCO file; by default one is generated")
-    parser.add_argument("--skip-yolo", action="store_true")
+    parser.add_argument("--only", choices=["coco", "yolo"])
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tricks", action="store_true", help="time the COCO reader's tricks alone")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        if not arguments.coco:
-            write_coco(scratch / "train.json")
-        if arguments.tricks:
-            time_tricks(arguments.coco or scratch / "train.json")
-            return
-        compare_coco(arguments.coco or scratch / "train.json", scratch)
-        if not arguments.skip_yolo:
-            scale_yolo(scratch)
+        coco, yolo = arguments.coco or Path(folder, "coco", "train.json"), Path(folder, "yolo")
+        if arguments.only != "yolo":
+            if not arguments.coco:
+                coco.parent.mkdir()
+                write_coco(coco)
+            if arguments.tricks:
+                time_tricks(coco)
+                return
+            print(f"COCO file of {coco.stat().st_size / 1e6:,.0f} MB\n")
+            compare(
+                coco, {"pycocotools": "pycocotools.coco", "hotcoco": "hotcoco"}, arguments.rounds
+            )
+        if arguments.only != "coco":
+            write_yolo(yolo, YOLO_FILES)
+            print(f"YOLO, {YOLO_FILES:,} images of seven boxes\n")
+            compare(
+                yolo / "data.yaml", {"Ultralytics": "ultralytics.data.dataset"}, arguments.rounds
+            )
 
 
 if __name__ == "__main__":

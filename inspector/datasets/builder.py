@@ -6,6 +6,7 @@ import math
 import struct
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from operator import mul
 from typing import Any
 
@@ -31,7 +32,8 @@ from inspector.datasets.schema import (
 )
 from inspector.datasets.shapes import FEWEST_POINTS, MAX_VERTICES
 from inspector.datasets.tables import Tables
-from inspector.structures.arrays import Array
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Floats, Ints
 from inspector.structures.masks import MAX_COORDINATE, encode_rle, measure_rle
 from inspector.structures.polygons import ShapeKind, is_outlined
 from inspector.structures.skeleton import Skeleton
@@ -129,6 +131,17 @@ class Builder:
             fields["shape"] = shape
         return self._objects.add(fields)
 
+    def add_boxes(
+        self, images: Ints, labels: Sequence[str], classes: Ints, corners: Floats, lines: Ints
+    ) -> int:
+        """N sound boxes (N, 4), whose `classes` index `labels`. Returns the first row."""
+        numbers = [self.classes.setdefault(label, len(self.classes)) for label in labels]
+        rows = np.zeros(len(images), _NUMBERS)
+        rows["image"], rows["class"] = images, np.array(numbers, np.int32)[classes]
+        rows["box"], rows["area"] = corners, boxes.areas(corners)
+        self._numbers += rows.tobytes()
+        return self._objects.extend("place", lines.tolist())
+
     def report(self, code: str, message: str, image: int = NO_ROW, row: int = NO_ROW) -> None:
         """Note a finding, on an image row and an object row if it has them."""
         self._findings.append((code, image, row, message))
@@ -163,6 +176,13 @@ class _Cells:
         self.count += 1
         return self.count - 1
 
+    def extend(self, name: str, values: list[Any]) -> int:
+        """Rows that each set this one field. Returns the first's number."""
+        cells, first = self._columns[name], self.count
+        cells += [self._schema[name].default] * (first - len(cells)) + values
+        self.count += len(values)
+        return first
+
     def amend(self, fields: dict[str, Any]) -> None:
         """Set fields that the last row has not set yet."""
         self.count -= 1
@@ -176,8 +196,16 @@ class _Cells:
                 ids = [None if own in (None, "") else valid_text(str(own)) for own in cells]
                 columns |= id_columns(pa.array(ids, TEXT))
             else:
-                columns[name] = list(map(str, cells)) if field.type == TEXT else cells
+                columns[name] = _as_text(cells) if field.type == TEXT else cells
         return self._schema.table(self.count, **columns)
+
+
+def _as_text(cells: list[Any]) -> pa.Array | list[str]:
+    """Arrow writes a million line numbers five times as fast as `str` does."""
+    if cells and type(cells[0]) is int:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells, pa.int64())
+    return list(map(str, cells))
 
 
 def _check_range(numbers: Sequence[float]) -> None:

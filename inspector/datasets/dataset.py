@@ -155,11 +155,14 @@ class Dataset:
     @cached_property
     def sides(self) -> Floats:
         """(N, 2) px: width and height or, of a rotated box, its long and short side."""
-        sides = boxes.sides(self.boxes)
-        if self.has_rotated:
-            rows = np.flatnonzero(self.kinds == ShapeKind.ROTATED)
-            for part in np.array_split(rows, len(rows) // _ROWS_A_DIGEST + 1):
-                sides[part] = rectangles.measure(self.corners_of(part))[0]
+        return self.sides_of(slice(None))
+
+    def sides_of(self, rows: Ints | slice) -> Floats:
+        sides = boxes.sides(self.boxes[rows])
+        if len(turned := np.flatnonzero(self.kinds[rows] == ShapeKind.ROTATED)):
+            own = np.arange(len(self.boxes))[rows] if isinstance(rows, slice) else np.asarray(rows)
+            for part in np.array_split(turned, len(turned) // _ROWS_A_DIGEST + 1):
+                sides[part] = rectangles.measure(self.corners_of(own[part]))[0]
         return sides
 
     @property
@@ -387,7 +390,9 @@ class Dataset:
     @cached_property
     def _by_image(self) -> tuple[Ints, Ints]:
         counts = np.bincount(self.image_of, minlength=len(self))
-        return np.argsort(self.image_of, kind="stable"), offsets_of(counts)
+        # A stable argsort takes five times as long, and every edit waits for this.
+        order = np.sort(self.image_of << 32 | np.arange(len(self.image_of))) & 2**32 - 1
+        return order, offsets_of(counts)
 
     @cached_property
     def _keys(self) -> Ints:

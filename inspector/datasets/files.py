@@ -5,7 +5,7 @@ is current exactly when all those answers still hold.
 """
 
 # Plain strings, since `Path` objects would double the time to reopen 100,000 label files.
-# ruff: noqa: PTH112, PTH113, PTH116, PTH118, PTH123
+# ruff: noqa: PTH112, PTH116, PTH118, PTH123
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from typing import TypeAlias
 import msgspec
 
 from inspector.common.errors import DatasetError
-from inspector.structures.images import read_header
+from inspector.structures.images import JPEG_HEAD_BYTES, plain_jpeg_header, read_header
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 Stamp: TypeAlias = tuple[int, int, int]  # size, then times of last write and last change in ns
@@ -82,23 +82,15 @@ class Files:
 
     def open(self, path: AnyPath) -> io.BufferedReader:
         """A regular file, for reading. A pipe or a device is refused, as it may never end."""
-        self.require(path)
-        try:
-            status = self.facts.stamps[os.fspath(path)] = self._settled_stamp(path)
-            if status == _ABSENT:
-                raise DatasetError(f"{path} does not exist")
-            if not os.path.isfile(path):
-                raise DatasetError(f"{path} is not a file")
-            return open(path, "rb")
-        except OSError as error:
-            raise DatasetError(f"{path} cannot be read: {error.strerror}") from error
+        return open(self._descriptor(path)[0], "rb")
 
     def read(self, path: AnyPath) -> bytes:
-        with self.open(path) as stream:
-            if self.facts.stamps[os.fspath(path)][0] > MAX_TEXT_BYTES:
+        descriptor, size = self._descriptor(path)
+        with io.FileIO(descriptor) as stream:
+            if size > MAX_TEXT_BYTES:
                 raise DatasetError(f"{path} is over the limit of {MAX_TEXT_BYTES:,} bytes")
             self.read_whole.add(os.fspath(path))
-            return stream.read()
+            return stream.readall()
 
     def text(self, path: AnyPath, limit: int | None = None) -> str:
         """The file, or its first `limit` bytes."""
@@ -110,8 +102,11 @@ class Files:
         return as_text(content)
 
     def image_size(self, path: AnyPath) -> tuple[int, int]:
-        with self.open(path) as stream:
-            return read_header(stream)[:2]
+        with io.FileIO(self._descriptor(path)[0]) as stream:
+            if header := plain_jpeg_header(stream.read(JPEG_HEAD_BYTES)):
+                return header[:2]
+            stream.seek(0)
+            return read_header(io.BufferedReader(stream))[:2]
 
     def mentions(self, path: AnyPath, text: str) -> bool:
         """Whether a file of any size holds this text, as it is or as JSON escapes it."""
@@ -174,8 +169,7 @@ class Files:
         return found
 
     def stamp(self, path: AnyPath) -> Stamp:
-        status = self._status(path)
-        return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else _ABSENT
+        return _stamp_of(self._status(path))
 
     def version(self, path: AnyPath) -> str:
         """Of a file as it was read, for `require_unchanged`."""
@@ -197,6 +191,18 @@ class Files:
             and all(self.stamp(path) == stamp for path, stamp in facts.stamps.items())
         )
 
+    def _descriptor(self, path: AnyPath) -> tuple[int, int]:
+        """Of an open file, with its size. Its stamp is noted, whether it can be read or not."""
+        self.require(path)
+        status = self._status(path)
+        stamp = self.facts.stamps[os.fspath(path)] = self._settled(path, _stamp_of(status))
+        if not status or not stat.S_ISREG(status.st_mode):
+            raise DatasetError(f"{path} {'is not a file' if status else 'does not exist'}")
+        try:
+            return os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), stamp[0]
+        except OSError as error:
+            raise DatasetError(f"{path} cannot be read: {error.strerror}") from error
+
     def _status(self, path: AnyPath) -> os.stat_result | None:
         try:
             return os.stat(path) if self.allows(path) else None
@@ -213,9 +219,8 @@ class Files:
             self.facts.kinds[key] = self._kind(key)
         return self.facts.kinds[key]
 
-    def _settled_stamp(self, path: AnyPath) -> Stamp:
+    def _settled(self, path: AnyPath, stamp: Stamp) -> Stamp:
         """Wait out the file clock's tick, within which a second write would leave no trace."""
-        stamp = self.stamp(path)
         if 0 <= (age := time.time_ns() - stamp[2]) < CLOCK_TICK_NS:
             time.sleep((CLOCK_TICK_NS - age) / 1e9)
             return self.stamp(path)
@@ -224,7 +229,7 @@ class Files:
     def _scan(self, folder: str) -> tuple[Stamp, list[str], list[str]]:
         """Subfolders and files, without hidden ones and those that archivers leave behind."""
         if folder not in self._entries:
-            stamp = self._settled_stamp(folder)
+            stamp = self._settled(folder, self.stamp(folder))
             folders: list[str] = []
             files: list[str] = []
             try:
@@ -254,6 +259,10 @@ def base_name(path: str) -> str:
 def folded(name: str) -> str:
     """A name as Windows and macOS compare it: without letter case or the spelling of accents."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+def _stamp_of(status: os.stat_result | None) -> Stamp:
+    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else _ABSENT
 
 
 def _version(stamp: Stamp) -> str:

@@ -64,7 +64,7 @@ def image_overlay(data: Dataset, index: int, rows: Ints | None = None) -> Overla
     own = data.rows_of(np.array([index]))[0]
     rows = own if rows is None else rows
     polygons, texts, is_whole = data.polygons(rows), data.texts(rows), len(rows) == len(own)
-    sides, points = data.sides[rows], data.keypoints_of(rows)
+    sides, points = data.sides_of(rows), data.keypoints_of(rows)
     shapes: list[Shape] = []
     for at, row in enumerate(rows.tolist()):
         name, kind = data.class_names[data.classes[row]], polygons.kinds[at]

@@ -82,7 +82,7 @@ def _object_facts(session: Session, row: int) -> str:
         "Shape": shape,
         "x1, y1": f"{x1:.6g}, {y1:.6g}",
         "x2, y2": f"{x2:.6g}, {y2:.6g}",
-        "Size": "{:.5g} × {:.5g} px".format(*data.sides[row]),
+        "Size": "{:.5g} × {:.5g} px".format(*data.sides_of(np.array([row]))[0]),
         "Keypoints": _keypoint_tally(points[:, 2]) if len(points) else "",
         "Area": f"{data.area[row]:,.6g} px²",
         "Score": "" if math.isnan(data.score[row]) else f"{data.score[row]:.4g}",

@@ -82,6 +82,18 @@ class Locator:
         """Where the image is or, if it is nowhere, where it should be."""
         return self._look(written)[0]
 
+    def paths(self, written: list[str]) -> list[str]:
+        """`path` of each. Bare names that are spelled as on disk, or all absent, need no search."""
+        likeliest, shelves = self._shelves.get("") or self._shelves_for("")
+        if shelves:
+            prefix, index = shelves[0]
+            return [
+                prefix + own if (own := index.get(name)) else self.path(name) for name in written
+            ]
+        return [
+            self.path(name) if "/" in name or "\\" in name else likeliest + name for name in written
+        ]
+
     def _look(self, written: str) -> tuple[str, bool]:
         folder, _, name = written.replace("\\", "/").rpartition("/")
         likeliest, shelves = self._shelves.get(folder) or self._shelves_for(folder)

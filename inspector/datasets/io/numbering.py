@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
-from inspector.datasets.files import base_name, folded
+from inspector.datasets.files import AnyPath, base_name, folded
 from inspector.datasets.reading import Reading, is_number, quoted, some_of
 from inspector.datasets.tables import Tables, canonical
 
@@ -55,8 +55,12 @@ class Numbering:
             )
         return self._labels[written]
 
-    def flag_unknown(self, written: str, file: Path, line: int, image: int, row: int) -> None:
-        if written in self._unnamed and self._named:
+    def is_unknown(self, written: str) -> bool:
+        """Of a field that `label` has seen."""
+        return written in self._unnamed and bool(self._named)
+
+    def flag_unknown(self, written: str, file: AnyPath, line: int, image: int, row: int) -> None:
+        if self.is_unknown(written):
             number = self._unnamed[written] + self._first
             cause = f"class {number} is not among the {len(self._named):,} that have names"
             self._reading.report(

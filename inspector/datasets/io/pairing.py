@@ -13,7 +13,7 @@ from typing import TypeVar
 import cv2
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.files import FOLDERS, MAX_DEPTH, folded
+from inspector.datasets.files import FOLDERS, MAX_DEPTH, AnyPath, folded
 from inspector.datasets.io.locating import IMAGE_FOLDERS, holds_maps, is_split, split_named
 from inspector.datasets.reading import Reading
 from inspector.datasets.schema import NO_ROW
@@ -49,7 +49,7 @@ class Namesakes:
         self._files = reading.files
         self._shared: dict[str, dict[str, list[str]]] = {}  # by folder, the names that share a stem
 
-    def of(self, label: Path, image: str) -> list[str]:
+    def of(self, label: AnyPath, image: str) -> list[str]:
         """Without those that show the same, as a converted copy does, or have their own labels."""
         folder, _, name = image.rpartition(os.sep)
         if folder not in self._shared:
@@ -59,7 +59,7 @@ class Namesakes:
             self._shared[folder] = {stem: own for stem, own in by_stem.items() if own[1:]}
         if not (shared := self._shared[folder]):
             return []
-        names = shared.get(folded(label.stem), ())
+        names = shared.get(folded(Path(label).stem), ())
         others = [f"{folder}{os.sep}{own}" for own in names if own != name]
         return [other for other in others if self._differ(image, other)]
 
@@ -72,7 +72,9 @@ class Namesakes:
         return bool(cv2.absdiff(one, other).max() > _SAME_PICTURE)
 
 
-def report_rivals(reading: Reading, label: Path, image: int, path: str, rivals: list[str]) -> None:
+def report_rivals(
+    reading: Reading, label: AnyPath, image: int, path: str, rivals: list[str]
+) -> None:
     cause = f"{path} or to {rivals[0]}, which are different pictures, so neither gets its objects"
     reading.report("ambiguous-image", f"{label} could belong to {cause}", image)
     reading.unparsed.add(image)

@@ -227,3 +227,16 @@ def test_alias_expansion_is_refused(opened):
     levels = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
     with pytest.raises(DatasetError, match="aliases"):
         opened(YOLO | {"data.yaml": f"train: images\na0: &a0 x\n{levels}names: *a20"})
+
+
+def test_plain_files_read_as_all_others_do(opened):
+    texts = {"a": YOLO_ROWS, "b": "", "c": "1 .5 .5 .2 .2", "d": f"7 0.5 0.5 1 1 \r\n{YOLO_ROWS}"}
+    tree = YOLO | {f"images/train/{name}.png": PICTURE for name in texts}
+    plain, commented = (
+        opened(tree | {f"labels/train/{name}.txt": text + end for name, text in texts.items()})
+        for end in ("", "\n# checked")
+    )
+    assert plain.tables.objects.drop_columns("score") == commented.tables.objects.drop_columns(
+        "score"
+    )
+    assert (plain.image_of.tolist(), messages(plain)) == ([0, 0, 2, 3, 3, 3], messages(commented))

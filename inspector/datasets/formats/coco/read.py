@@ -216,7 +216,7 @@ class _File:
     def _image_table(self, ids: pa.Array) -> pa.Table:
         reading = self.reading
         names = [image.file_name or "" for _, image in self.images]
-        paths = list(map(reading.locator(self.path, names[:: len(names) // 8 + 1]).path, names))
+        paths = reading.locator(self.path, names[:: len(names) // 8 + 1]).paths(names)
         sizes: list[int] = []
         for row, (_, image) in enumerate(self.images):
             size = width, height = image.width, image.height

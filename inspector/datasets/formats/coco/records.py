@@ -74,18 +74,23 @@ class _Attributes(msgspec.Struct, gc=False):
     iscrowd: Any = None
 
 
-class Annotation(msgspec.Struct, gc=False):
+class _PlainAnnotation(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """With COCO's own keys alone, as most files have it. It is quicker to make and to look over."""
+
     id: Id = None
     image_id: Id = None
     category_id: Id = None
     bbox: tuple[float, float, float, float] = _NO_BOX
     area: float = math.nan
-    score: float = math.nan
     iscrowd: bool = False
+    segmentation: msgspec.Raw = _NO_SHAPE
+
+
+class Annotation(_PlainAnnotation, forbid_unknown_fields=False):
+    score: float = math.nan
     ignore: bool = False
     difficult: bool = False
     text: str = ""
-    segmentation: msgspec.Raw = _NO_SHAPE
     track_id: Any = None
     keypoints: Any = None
     is_rotated_box: Any = None  # Inspector's own mark on an outline of four corners
@@ -107,10 +112,19 @@ class Columns(NamedTuple):
 
 
 Record = TypeVar("Record", ImageRecord, Category, Annotation)
+_decode_plain = msgspec.json.Decoder(list[_PlainAnnotation], strict=False).decode
 
 
 def decoder(kind: type[Record]) -> Callable[[bytearray], list[Record]]:
-    return msgspec.json.Decoder(list[kind], strict=False).decode  # type: ignore[valid-type]
+    """For annotations it gives plain ones where it can, which `columns_of` takes as well."""
+    decode = msgspec.json.Decoder(list[kind], strict=False).decode  # type: ignore[valid-type]
+
+    def plain_first(text: bytearray) -> Any:
+        with suppress(msgspec.ValidationError):
+            return _decode_plain(text)
+        return decode(text)
+
+    return plain_first if kind is Annotation else decode
 
 
 def decode_alone(text: bytes, kind: type[Record]) -> Record:
@@ -187,10 +201,10 @@ def columns_of(
     faults: list[tuple[int, str]] = []
     if not source:
         rare["shape"] = [bytes(s) if kind else b"" for s, kind in zip(shapes, kinds, strict=True)]
-    # Most files have none of these, which one pass shows.
+    # Other keys are seldom these, which one pass shows.
     if [
         r
-        for r in records
+        for r in (records if records and type(records[0]) is Annotation else ())
         if r.text
         or r.ignore
         or r.difficult

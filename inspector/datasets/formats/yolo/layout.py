@@ -193,13 +193,13 @@ class LabelFiles:
     def __init__(self, reading: Reading) -> None:
         self._files = reading.files
         self._moved = reading.request.images, reading.top
-        self._indexes: dict[str, dict[str, Path]] = {}
+        self._indexes: dict[str, dict[str, str]] = {}  # text, since a `Path` is slow to make
 
-    def of(self, folder: str, name: str) -> Path | None:
+    def of(self, folder: str, name: str) -> str | None:
         if folder not in self._indexes:
             self._indexes[folder] = {
-                key: home / label
-                for home in (Path(folder), *self._mirror(Path(folder)))
+                key: f"{home}{os.sep}{label}"
+                for home in map(str, (Path(folder), *self._mirror(Path(folder))))
                 for label in self._files.names(home, (".txt",))
                 for key in (folded(label[:-4]), label[:-4])
             }
@@ -208,7 +208,7 @@ class LabelFiles:
             index.get(name) or index.get(stem) or index.get(folded(stem)) or index.get(folded(name))
         )
 
-    def orphans(self) -> Iterator[Path]:
+    def orphans(self) -> Iterator[str]:
         """Label files in the folders that were used, for which there is no image."""
         for folder, index in self._indexes.items():
             names = self._files.names(folder, IMAGE_SUFFIXES)

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import ImagesNotFoundError
+from inspector.datasets.files import AnyPath
 from inspector.datasets.formats.yolo.layout import (
     CONFIG_SUFFIXES,
     LabelFiles,
@@ -22,6 +23,7 @@ from inspector.datasets.formats.yolo.layout import (
     listed_images,
     split_keys,
 )
+from inspector.datasets.formats.yolo.plain import PlainBoxes
 from inspector.datasets.formats.yolo.rows import (
     RowLayout,
     are_rotated_boxes,
@@ -73,7 +75,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     numberings = _numberings(reading, config, near, labelled)
     layout = _layout(reading, config, labelled)
     document = reading.add_document(keys) if config and (keys := config.other_keys()) else NO_ROW
-    namesakes = Namesakes(reading)
+    namesakes, plain = Namesakes(reading), PlainBoxes(reading)
     for path, split, label in images:
         size = reading.size_of(path)
         image = reading.add_image(
@@ -82,7 +84,11 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         if label and (rivals := namesakes.of(label, path)):
             report_rivals(reading, label, image, path, rivals)
         elif label:
-            _add_rows(reading, numberings[os.path.dirname(label)], label, image, size, layout)  # noqa: PTH120
+            numbering = numberings[label.rpartition(os.sep)[0]]
+            if not plain.take(label, image, size, numbering):
+                plain.flush()
+                _add_rows(reading, numbering, label, image, size, layout)
+    plain.flush()
     if images and not labelled and not configs:
         reading.format = "images"
     tables = numbered(reading.tables(), dict.fromkeys(numberings.values()))
@@ -112,14 +118,16 @@ def _with_rotated_boxes(tables: Tables, task: str) -> Tables:
 
 
 def _numberings(
-    reading: Reading, config: YoloConfig | None, near: list[Path], labels: list[Path]
+    reading: Reading, config: YoloConfig | None, near: list[Path], labels: list[str]
 ) -> dict[str, Numbering]:
     """For each folder of labels: the YAML's names, or else those of the nearest class list."""
     names = config.names() if config else {}
     shared = None if names else names_file(reading, [*near, reading.top.parent])
     by_file: dict[Path | None, Numbering] = {}
     numberings = {}
-    for folder in dict.fromkeys(map(os.path.dirname, labels)) or [str(reading.top)]:
+    for folder in dict.fromkeys(label.rpartition(os.sep)[0] for label in labels) or [
+        str(reading.top)
+    ]:
         inside = [p for p in (Path(folder), Path(folder).parent) if p.is_relative_to(reading.top)]
         file = None if names else names_file(reading, inside) or shared
         if file not in by_file:
@@ -128,7 +136,7 @@ def _numberings(
     return numberings
 
 
-def _layout(reading: Reading, config: YoloConfig | None, labels: list[Path]) -> RowLayout:
+def _layout(reading: Reading, config: YoloConfig | None, labels: list[str]) -> RowLayout:
     if config and (shape := config.keypoint_shape()):
         return RowLayout(shape[0] * shape[1], False, shape[1] == 3)
     lines = (line for label in labels for line in first_lines(reading.files.head(label)))
@@ -148,7 +156,7 @@ def _layout(reading: Reading, config: YoloConfig | None, labels: list[Path]) -> 
     return layout
 
 
-def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Path | None]]:
+def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, str | None]]:
     """Without a YAML file. Darknet's `train.txt` and `valid.txt` give splits where they exist."""
     lists = [reading.top / name for name in reading.files.names(reading.top, (".txt",))]
     lists = [path for path in lists if reading.split_of(Path(path.name))][:12]
@@ -170,7 +178,7 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
         if path:
             for own in path, *pairing.rivals(label, path):
                 split = pairing.take(label, own)
-                yield own, splits.get(own, split), label
+                yield own, splits.get(own, split), str(label)
         else:
             _report_orphan(reading, label)
     yield from ((path, splits.get(path) or split, None) for path, split in pairing.unlabelled())
@@ -178,10 +186,10 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
 
 def _with_labels(
     reading: Reading, images: Iterator[tuple[str, str]]
-) -> Iterator[tuple[str, str, Path | None]]:
+) -> Iterator[tuple[str, str, str | None]]:
     labels, labelled = LabelFiles(reading), dict[str, bool]()
     for path, split in images:
-        label = labels.of(*os.path.split(path))
+        label = labels.of(*path.rpartition(os.sep)[::2])
         labelled[split] = labelled.get(split, False) or bool(label)
         yield path, split, label
     for label in labels.orphans():
@@ -192,7 +200,7 @@ def _with_labels(
             reading.report("missing-split", f"{reading.request.path}: {cause}")
 
 
-def _report_orphan(reading: Reading, label: Path) -> None:
+def _report_orphan(reading: Reading, label: AnyPath) -> None:
     if count := len(reading.lines(label)):
         cause = f"no image has its name, so its {count:,} lines are left out"
         reading.report("orphan-annotation", f"{label}: {cause}")
@@ -201,7 +209,7 @@ def _report_orphan(reading: Reading, label: Path) -> None:
 def _add_rows(
     reading: Reading,
     numbering: Numbering,
-    file: Path,
+    file: str,
     image: int,
     size: tuple[int, int],
     layout: RowLayout,

@@ -1,0 +1,57 @@
+"""Most label files hold plain boxes and nothing else. Those are parsed many at a time."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from inspector.common.errors import DatasetError
+from inspector.datasets.io.numbering import Numbering
+from inspector.datasets.reading import Reading
+from inspector.structures import boxes
+from inspector.structures.arrays import expand
+
+_FILES_AT_ONCE = 2000
+_ROW = rb"[0-9]{1,5}+(?: [0-9](?:\.[0-9]++)?+){4} ?+"
+_PLAIN = re.compile(rb"(?:%b\r?+\n)*+(?:%b)?+" % (_ROW, _ROW))
+
+
+class PlainBoxes:
+    """Call `flush` before any other object is added, so that all stay in the order of the files."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._numbering: Numbering | None = None
+        self._files: list[tuple[str, int, tuple[int, int], bytes]] = []
+
+    def take(self, file: str, image: int, size: tuple[int, int], numbering: Numbering) -> bool:
+        """Whether the file is one of those."""
+        try:
+            content = self._reading.files.read(file)
+        except DatasetError:
+            return False
+        if not size[0] or not _PLAIN.fullmatch(content):
+            return False
+        if numbering is not self._numbering or len(self._files) == _FILES_AT_ONCE:
+            self.flush()
+        self._numbering = numbering
+        self._files.append((file, image, size, content.rstrip()))
+        return True
+
+    def flush(self) -> None:
+        if not self._files or not (numbering := self._numbering):
+            return
+        files, images, sizes, contents = zip(*self._files, strict=True)
+        self._files = []
+        owners, ranks = expand(np.array([own.count(b"\n") + bool(own) for own in contents]))
+        values = np.array(b" ".join(contents).split(), np.float64).reshape(-1, 5)
+        corners = boxes.from_centers(values[:, 1:3], values[:, 3:]) * np.tile(sizes, 2)[owners]
+        numbers, classes = np.unique(values[:, 0].astype(np.int64), return_inverse=True)
+        written = list(map(str, numbers.tolist()))
+        labels, own_images = list(map(numbering.label, written)), np.array(images)[owners]
+        first = self._reading.add_boxes(own_images, labels, classes, corners, ranks + 1)
+        unknown = np.array(list(map(numbering.is_unknown, written)), bool)
+        for at in np.flatnonzero(unknown[classes]).tolist():
+            place = files[owners[at]], int(ranks[at]) + 1
+            numbering.flag_unknown(written[classes[at]], *place, int(own_images[at]), first + at)
