@@ -3,8 +3,9 @@
 import streamlit as st
 
 from inspector.analysis.predictions.wording import metric_table
-from inspector.app.predictions import charts, lists
+from inspector.app.predictions import charts, lists, results
 from inspector.app.predictions.header import header
+from inspector.app.predictions.reviewing import review_suspects
 from inspector.app.predictions.view import PredictionsView
 from inspector.app.state.session import current
 from inspector.app.widgets.layout import toolbar
@@ -17,10 +18,17 @@ TABS = {
 }
 
 session = current()
+view = PredictionsView(session)
+if view.reviewing.value and results.source(session):
+    if unedited := results.unedited(session):
+        review_suspects(view, unedited)
+    session.publish()
+    st.stop()
+
 with st.container(gap="xsmall"):
     if result := header(session):
         with toolbar():
-            tab = PredictionsView(session).tab.among(TABS).buttons("View")
+            tab = view.tab.among(TABS).buttons("View")
             metrics = metric_table(result)
             st.space("stretch")
             with st.popover(f"AP {metrics['AP'][0]}", type="tertiary", key="metrics"):

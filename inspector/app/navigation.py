@@ -15,17 +15,18 @@ from inspector.app.targets.view import TargetsView
 from inspector.app.widgets.sample import SampleView
 from inspector.structures.arrays import Ints
 
+# In three groups, which shell.css sets apart: the dataset, the recipe, and the user's own results.
 PAGES = {
     "overview": ":material/dashboard:",
     "browse": ":material/photo_library:",
+    "health": ":material/monitor_heart:",
+    "diff": ":material/difference:",
     "augment": ":material/tune:",
     "targets": ":material/my_location:",
     "coverage": ":material/donut_large:",
-    "predictions": ":material/fact_check:",
-    "health": ":material/monitor_heart:",
-    "diff": ":material/difference:",
     "loader": ":material/stacks:",
     "audit": ":material/fact_check:",
+    "predictions": ":material/query_stats:",
 }
 
 

@@ -79,3 +79,21 @@ def test_browse_filters_by_status_and_draws_both(own):
 def test_a_path_that_leads_nowhere(own):
     app = open_page("predictions", data=own["data"], predictions="absent.json")
     assert "does not exist" in app.error[0].value
+
+
+def test_a_review_accepts_predictions_and_forgets_what_is_fine(tmp_path):
+    labels = write_coco(tmp_path / "set", ["cup", "mug"])
+    found = [(10, 0.9), (40, 0.9), (100, 0.8), (150, 0.7)]  # it takes everything for a cup
+    records = [
+        {"image_id": 0, "category_id": 0, "bbox": [left, 40, 20, 20], "score": score}
+        for left, score in found
+    ]
+    (tmp_path / "found.json").write_text(json.dumps(records))
+    query = {"data": labels, "predictions": str(tmp_path / "found.json")}
+    app = open_page("predictions", **query, reviewing_suspects="on")
+    for key in "aaf":
+        app = settled(app.button(key=f"decide-{key}").click().run())
+    assert "No case is left" in app.success[0].value
+    data = open_dataset(labels, edits=app.session_state["session"].source.edits)
+    assert data.objects["label"].tolist() == ["cup"] * 3
+    assert evaluate(data, open_predictions(query["predictions"], data)).suspects.empty

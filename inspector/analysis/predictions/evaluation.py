@@ -28,7 +28,8 @@ from inspector.analysis.predictions.matching import (
 )
 from inspector.analysis.predictions.metrics import is_rotated, measure
 from inspector.analysis.predictions.predictions import PredictionError, Predictions, held_out
-from inspector.analysis.predictions.suspects import rows_or_na, suspects
+from inspector.analysis.predictions.suspects import suspects, with_codes
+from inspector.checks.finding import not_approved, nullable
 from inspector.common.arguments import require
 from inspector.common.parallel import Progress
 from inspector.datasets import Dataset
@@ -78,6 +79,8 @@ class Evaluation:
         self._matching = Matching(data, predictions)
         self._counted = np.isin(data.image_of, self.images)
         found = suspects(self._matching, self._counted)
+        if len(data.tables.approved):
+            found = not_approved(data, with_codes(found, predictions)).drop(columns="code")
         self.suspects = found[found["image"].isin(self.images)].reset_index(drop=True)
 
     def __repr__(self) -> str:
@@ -189,7 +192,7 @@ def _evaluated(data: Dataset, predictions: Predictions) -> Ints:
 def _table(side: Side, statuses: tuple[str, ...], partner: str, own: Dataset) -> pd.DataFrame:
     columns = {
         "status": pd.Categorical.from_codes(side.status, pd.Index(statuses)),
-        partner: rows_or_na(side.partner),
+        partner: nullable(side.partner),
         "iou": side.iou,
         "image": own.image_of,
         "label": pd.Categorical.from_codes(own.classes, pd.Index(own.class_names, dtype=str)),

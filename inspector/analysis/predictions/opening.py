@@ -60,6 +60,8 @@ def read_predictions(
     if isinstance(source, pd.DataFrame):
         results.require_few(len(source), "the table")
         return _placed(source.reset_index(drop=True), data, notes)
+    if data.edited:  # a model's file knows the classes and images as they were
+        return read_predictions(source, data.edited.source, files, progress).on(data)
     frame, covered = _read(files, Path(source).expanduser(), data, notes, progress)
     try:
         return _placed(frame, data, notes, covered)

@@ -54,9 +54,12 @@ def case_overlay(result: Evaluation, row: int | None, prediction: int | None) ->
         shapes += [Polyline(BOXES, [data.corners(row)], Style(LABEL_COLOR))]
     elif row is not None:
         shapes += [Boxes(BOXES, data.boxes[[row]], Style(LABEL_COLOR))]
-    if prediction is not None:
-        shapes += [_frame(result, prediction, Style(PREDICTION_COLOR, dash=_DASH))]
-    return Overlay(shapes)
+    return Overlay(shapes) + proposal_overlay(result, prediction)
+
+
+def proposal_overlay(result: Evaluation, prediction: int | None) -> Overlay:
+    style = Style(PREDICTION_COLOR, dash=_DASH)
+    return Overlay([] if prediction is None else [_frame(result, prediction, style)])
 
 
 def case_box(result: Evaluation, row: int | None, prediction: int | None) -> Floats:

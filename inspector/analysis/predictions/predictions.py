@@ -46,7 +46,7 @@ class Predictions(Dataset):
         if paths[0].equals(paths[1]) and self.class_names == data.class_names:
             return self
         images = _positions(paths[0].to_pylist(), paths[1].to_pylist())
-        classes = _positions(self.class_names, data.class_names)[self.classes]
+        classes = _positions(self.renamed_for(data), data.class_names)[self.classes]
         covered = images[self.covered]
         if len(covered) and covered.max() < 0:
             raise PredictionError("these predictions were opened for another dataset's images")
@@ -54,6 +54,14 @@ class Predictions(Dataset):
         objects = with_columns(self.tables.objects, image=owners, **{"class": classes})
         kept = objects.filter(pa.array((owners >= 0) & (classes >= 0)))
         return Predictions(data, kept, np.sort(covered[covered >= 0]), self.notes)
+
+    def renamed_for(self, data: Dataset) -> list[str]:
+        """The class names, after the renaming and merging that the dataset's edits have done."""
+        names = self.class_names
+        for edit in data.edited.edits if data.edited and names != data.class_names else ():
+            if edit.do == "rename" and edit.label:
+                names = [edit.label if name == edit.was else name for name in names]
+        return names
 
     @cached_property
     def best_first(self) -> Ints:

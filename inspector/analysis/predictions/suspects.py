@@ -14,6 +14,7 @@ import pandas as pd
 from inspector.analysis.predictions.matching import NEAR_IT, ON_IT, Matching
 from inspector.analysis.predictions.pairs import best_of_each, highest
 from inspector.analysis.predictions.predictions import Predictions
+from inspector.checks.finding import nullable, rows_in
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints
 
@@ -43,6 +44,14 @@ def suspects(matching: Matching, evaluated: Bools) -> pd.DataFrame:
     for side in "object", "prediction":  # each is listed once, under its likeliest fault
         table = table[table[side].isna() | ~table[side].duplicated()]
     return table.reset_index(drop=True)
+
+
+def with_codes(table: pd.DataFrame, predictions: Predictions) -> pd.DataFrame:
+    """With the `code` by which an edit calls a suspect fine. A missing label has only its place."""
+    corners = predictions.boxes[rows_in(table["prediction"][table["kind"] == MISSING])]
+    codes = table["kind"].to_numpy(object, copy=True)
+    codes[codes == MISSING] = [f"{MISSING} {x:.0f},{y:.0f}" for x, y in corners[:, :2].tolist()]
+    return table.assign(code=codes)
 
 
 class _Doubts(NamedTuple):
@@ -164,12 +173,8 @@ def _table(kind: str, doubts: _Doubts, matching: Matching) -> pd.DataFrame:
         {
             "kind": pd.Categorical([kind], KINDS).repeat(len(objects)),
             "image": matching.data.image_of[objects] if owners is None else owners,
-            "object": rows_or_na(objects),
-            "prediction": rows_or_na(predictions),
+            "object": nullable(objects),
+            "prediction": nullable(predictions),
             "score": doubts.score[worth],
         }
     )
-
-
-def rows_or_na(rows: Ints) -> pd.arrays.IntegerArray:
-    return pd.arrays.IntegerArray(rows.astype(np.int64), rows < 0)

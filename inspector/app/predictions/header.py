@@ -33,8 +33,8 @@ def header(session: Session) -> Evaluation | None:
     with toolbar():
         place = st.container(width="stretch")
         st.caption("Score from", width="content")
-        bare = {"label_visibility": "collapsed"}
-        st.slider("Score from", 0.0, 1.0, step=0.01, width=170, **bare, **view.min_score.widget)  # type: ignore[call-overload]
+        options = view.min_score.widget | {"label_visibility": "collapsed", "width": 150}
+        st.number_input("Score from", 0.0, 1.0, step=0.05, format="%g", **options)
     offered = None if view.path.value else results.source(session)
     place.text_input(
         "Predictions",

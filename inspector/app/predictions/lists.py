@@ -42,6 +42,15 @@ def suspects(session: Session, result: Evaluation) -> None:
             _line(session, pick, "All, likeliest first", len(result.suspects), "suspect")
             for kind, count in result.suspects["kind"].value_counts(sort=False).items():
                 _line(session, pick, wording.TITLES[str(kind)], count, "suspect", str(kind))
+        st.button(
+            "Review",
+            icon=":material/keyboard:",
+            type="primary",
+            disabled=result.suspects.empty,
+            help="One key decides a case, and each decision is saved as an edit.",
+            on_click=PredictionsView(session).reviewing.set,
+            args=(True,),
+        )
         st.caption(
             "Labels that the model contradicts in a way in which it is seldom wrong. Far down the"
             f" list, the model is more often at fault. {wording.training_note(result)}"

@@ -17,6 +17,7 @@ from inspector.app.state.history import unpacked_with_name
 from inspector.app.state.session import Session
 from inspector.app.state.work import finished, long_work
 from inspector.common.errors import InspectorError
+from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.pipeline import Recipe
 from inspector.pipeline.ultralytics.opened import run_recipe
@@ -33,17 +34,20 @@ def source(session: Session) -> Path | None:
     return own if launch.is_sample(opened) and files.is_file(own) else of_run(opened, files)
 
 
-def evaluation(session: Session) -> Evaluation | None:
-    """None while it is under way, or if there are no predictions."""
+def unedited(session: Session) -> Evaluation | None:
+    """Against the labels as their files have them. None while under way, or without predictions."""
     if (path := source(session)) is None:
         return None
-    data, files = session.data, Files(launch.root())
-    result = long_work(
+    data, files = _source_of(session.data), Files(launch.root())
+    return long_work(
         _EVALUATING,
         _key(session, path),
         lambda task: Evaluation(data, read_predictions(path, data, files, task.progress)),
     ).result
-    return result and _at(result, PredictionsView(session).min_score.value, None)
+
+
+def evaluation(session: Session) -> Evaluation | None:
+    return _as_viewed(session, unedited(session))
 
 
 def required(session: Session) -> Evaluation | None:
@@ -54,15 +58,28 @@ def required(session: Session) -> Evaluation | None:
 
 def named(session: Session) -> Evaluation | None:
     """For Browse's viewer, which draws predictions only once the user has turned to them."""
-    view = PredictionsView(session)
     if BrowseView(session).filters.status and (path := source(session)):  # which has started it
-        result = finished(_EVALUATING, _key(session, path))
-        return result and _at(result, view.min_score.value, None)
-    return evaluation(session) if view.path.value else None
+        return _as_viewed(session, finished(_EVALUATING, _key(session, path)))
+    return evaluation(session) if PredictionsView(session).path.value else None
 
 
 def _key(session: Session, path: Path) -> tuple[object, ...]:
-    return session.data, path, Files(launch.root()).stamp(path)
+    return _source_of(session.data), path, Files(launch.root()).stamp(path)
+
+
+def _source_of(data: Dataset) -> Dataset:
+    return data.edited.source if data.edited else data
+
+
+def _as_viewed(session: Session, result: Evaluation | None) -> Evaluation | None:
+    return result and _at(
+        _edited(result, session.data), PredictionsView(session).min_score.value, None
+    )
+
+
+@lru_cache(maxsize=2)
+def _edited(result: Evaluation, data: Dataset) -> Evaluation:
+    return Evaluation(data, result.predicted.on(data)) if data.edited else result
 
 
 def trained_with(session: Session) -> Recipe | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from inspector.analysis.predictions.evaluation import MIN_SCORE
-from inspector.app.state.view import Choice, Number, Phrase, Phrases, View, ViewParameter
+from inspector.app.state.view import Choice, Number, Phrase, Phrases, Switch, View, ViewParameter
 
 _OF_A_PICK = "cases", "cases_page"
 
@@ -25,4 +25,6 @@ class PredictionsView(View):
     tab = Choice("predictions_tab", resets=_OF_A_PICK)
     cases = Phrases(resets=["cases_page"])  # which crops stand beside the list or chart
     page = Number("cases_page", low=1)
+    reviewing = Switch("reviewing_suspects", resets=["suspect"])
+    case = Number("suspect")
     curve = Choice(resets=_OF_A_PICK)  # the class

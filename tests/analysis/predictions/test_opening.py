@@ -249,3 +249,16 @@ def test_any_record_is_evaluated_or_refused(tmp_path_factory, changes):
         assert "\n" not in str(error)
     else:
         assert 0 <= result.metrics["AP"] <= 1 and result.suspects["score"].notna().all()
+
+
+def test_predictions_follow_a_merge_of_classes(samples, tmp_path):
+    edits = tmp_path / "edits.jsonl"
+    edits.write_text(
+        '{"inspector_edits": 1}\n{"do": "rename", "was": "sailboat", "label": "ship"}\n'
+    )
+    plain, merged = (open_dataset(samples / "scenes", edits=own) for own in (None, edits))
+    before, after = (
+        open_predictions(samples / "predictions/scenes.json", own).objects["label"].value_counts()
+        for own in (plain, merged)
+    )
+    assert after["ship"] == before["ship"] + before["sailboat"]
