@@ -5,6 +5,7 @@ python -m benchmarks.crowds [PRESET...]
 
 from __future__ import annotations
 
+import re
 import sys
 import tracemalloc
 from functools import partial
@@ -62,6 +63,6 @@ def tiles() -> None:
 
 if __name__ == "__main__":
     tiles()
-    # An instance map of lanes holds 255 at most.
-    training = [name for name in inspector.presets() if "eval" not in name and "lane" not in name]
-    presets(sys.argv[1:] or training)
+    # An instance map of lanes holds 255 at most, and the others that are left out assign nothing.
+    names = [name for name in inspector.presets() if not re.search("lane|-eval|-image", name)]
+    presets(sys.argv[1:] or names)

@@ -11,7 +11,6 @@ from __future__ import annotations
 import os
 import random
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from itertools import chain, count, islice
@@ -20,6 +19,7 @@ from pathlib import Path
 import cv2
 
 import inspector
+from benchmarks.loading import photos
 from benchmarks.timing import cpu_race, print_table
 
 PHOTOS, BATCH, BATCHES_A_TURN = 3000, 16, 12
@@ -70,9 +70,8 @@ def turn(batches: Iterator[object]) -> Callable[[], object]:
 
 def main() -> None:
     cv2.setNumThreads(0)
-    source = sys.argv[1] if sys.argv[1:] else Path(os.environ["INSPECTOR_REAL"], "coco-tiny")
     with tempfile.TemporaryDirectory() as folder:
-        file = copies(inspector.open_dataset(source), Path(folder))
+        file = copies(photos(), Path(folder))
         data = inspector.open_dataset(file)
         entrants = {
             "Ultralytics": ultralytics(file),
