@@ -7,6 +7,7 @@ from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.coverage.summary import Summary
 from inspector.analysis.diff import diff
 from inspector.analysis.predictions import evaluate, open_predictions
+from inspector.analysis.splitting.run import split
 from inspector.analysis.suggestions.anchors import fit_anchors
 from inspector.analysis.suggestions.changes import suggest
 from inspector.checks import check
@@ -41,5 +42,6 @@ __all__ = [
     "outcomes",
     "pack",
     "presets",
+    "split",
     "suggest",
 ]

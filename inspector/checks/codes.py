@@ -150,7 +150,8 @@ CODES: dict[str, Code] = {
     "split-leak": Code(
         "warning",
         "Image in two splits",
-        "Keep it in one split. Until then, scores on the other are too good.",
+        "Keep related images in one split, as `inspector split` does. Until then, scores on the "
+        "other are too good.",
         "image",
     ),
     "duplicate-image": Code(

@@ -1,30 +1,21 @@
-"""Checks that read image files: one at a time, and then against each other."""
+"""Checks that read image files: one at a time."""
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
+from inspector.checks.copies import Likeness
 from inspector.checks.finding import Finding
-from inspector.checks.lookalikes import lookalikes, thumbnail
 from inspector.common.errors import ImageError
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
-from inspector.structures.arrays import Array
 from inspector.structures.images import Header, check_pixels, decode_grey, decode_image, read_header
 
 MIN_LANE_IOU = 0.8
 _LEAST_SIDE = 96  # px; a JPEG is decoded no larger than is needed to stay above this
-_RELATIONS = (  # by position in `lookalikes.VIEWS`
-    "looks the same as",
-    "looks like a mirrored copy of",
-    "looks like a flipped copy of",
-    "looks like an upside-down copy of",
-)
 _TURNS = {
     2: "mirrors it",
     3: "turns it by 180°",
@@ -34,14 +25,6 @@ _TURNS = {
     7: "mirrors it and turns it by 90°",
     8: "turns it by 90° anticlockwise",
 }
-
-
-class Likeness(NamedTuple):
-    """What is kept of an image, to compare it with the others."""
-
-    image: int
-    digest: bytes
-    thumbnail: Array
 
 
 def examine_pictures(data: Dataset, images: range) -> tuple[list[Finding], list[Likeness]]:
@@ -57,57 +40,12 @@ def examine_pictures(data: Dataset, images: range) -> tuple[list[Finding], list[
             failure = "truncated-image"
             shrink = max(n for n in (1, 2, 4, 8) if n == 1 or min(header[:2]) >= n * _LEAST_SIDE)
             picture = decode_image(content, path, shrink=shrink, header=header)
-            likenesses.append(Likeness(index, hashlib.sha256(content).digest(), thumbnail(picture)))
+            likenesses.append(Likeness.of(index, content, picture, np.array(header[:2])))
         except ImageError as error:
             findings.append(Finding.on_image(failure or _failure(data, index), index, str(error)))
         if _cell(data, "binary", index):
             findings += _lane_findings(data, index)
     return findings, likenesses
-
-
-def copy_findings(data: Dataset, likenesses: list[Likeness]) -> Iterator[Finding]:
-    """Each image that repeats an earlier one. Images that were not read are compared by path."""
-    paths, splits = (data.images[name].tolist() for name in ("path", "split"))
-    digests = {likeness.image: likeness.digest for likeness in likenesses}
-
-    def finding(code: str, index: int, first: int, relation: str) -> Finding:
-        message = f"{paths[index]} {relation} {paths[first]}"
-        if splits[index] != splits[first] and splits[index] and splits[first]:
-            code = "split-leak"
-            message = (
-                f"{paths[index]} in {splits[index]} {relation} {paths[first]} in {splits[first]}"
-            )
-        return Finding.on_image(code, index, message, first)
-
-    firsts: dict[bytes | str, int] = {}
-    for index, path in enumerate(paths):
-        if (first := firsts.setdefault(digests.get(index, path), index)) != index:
-            relation = "is listed before, as" if path == paths[first] else "has the same bytes as"
-            yield finding("duplicate-image", index, first, relation)
-            if (
-                path == paths[first]
-                and splits[index] != splits[first]
-                and _labels_differ(data, first, index)
-            ):
-                message = f"{path} has other labels in {splits[index]} than in {splits[first]}"
-                yield Finding.on_image("shared-image", index, message)
-
-    distinct = [one for one in likenesses if firsts[one.digest] == one.image]
-    earlier, later, views = lookalikes(np.array([one.thumbnail for one in distinct]))
-    matches: dict[int, tuple[int, int]] = {}
-    for one, other, view in zip(earlier.tolist(), later.tolist(), views.tolist(), strict=True):
-        first, index = distinct[one].image, distinct[other].image
-        # A match in another split matters more than an earlier one in the same.
-        if index not in matches or splits[matches[index][0]] == splits[index] != splits[first]:
-            matches[index] = first, view
-    for index, (first, view) in matches.items():
-        yield finding("near-duplicate-image", index, first, _RELATIONS[view])
-
-
-def _labels_differ(data: Dataset, *images: int) -> bool:
-    rows = (data.rows_of(np.array([index]))[0] for index in images)
-    one, other = (set(map(tuple, data.boxes[own].round().tolist())) for own in rows)
-    return bool(one and other and one.isdisjoint(other))
 
 
 def _header_findings(data: Dataset, index: int, header: Header) -> Iterator[Finding]:

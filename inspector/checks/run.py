@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from concurrent.futures import Executor
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from inspector.checks.boxes import box_findings
 from inspector.checks.classes import class_findings
+from inspector.checks.copies import CopySearch, Likeness
 from inspector.checks.finding import Finding, as_table, in_order, not_approved
 from inspector.checks.keypoints import keypoint_findings
-from inspector.checks.pictures import Likeness, copy_findings, examine_pictures
+from inspector.checks.leaks import copy_findings
+from inspector.checks.pictures import examine_pictures
 from inspector.checks.repeats import repeat_findings
 from inspector.checks.shapes import shape_findings
 from inspector.checks.ultralytics import ultralytics_findings
@@ -21,6 +24,7 @@ from inspector.common.parallel import Progress, map_chunks
 from inspector.datasets import Dataset
 from inspector.pipeline import Recipe
 
+_QUICKLY_SEARCHED = 200  # images
 _PICTURES_A_CHUNK = 32
 _LABELLED_IMAGES_A_CHUNK = 256
 
@@ -50,14 +54,22 @@ def check(
     found = [*_column_findings(data), *class_findings(data), *ultralytics_findings(data, recipe)]
     step = _PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
     chunks = [range(start, min(start + step, len(data))) for start in range(0, len(data), step)]
-    likenesses: list[Likeness] = []
+    copies = CopySearch(data)
+    # The search for copies takes about a third of the time, which in a small dataset is none.
+    searching = len(data) // 3 if pixels and len(data) > _QUICKLY_SEARCHED else 0
+    reading = len(data) - searching
+
+    def report(start: int, span: int, done: int, total: int) -> None:
+        if progress and span:
+            progress(start + span * done // total, len(data))
+
     with closing(map_chunks(_check_chunk, (data, pixels), chunks, executor)) as results:
         for chunk, (findings, seen) in zip(chunks, results, strict=True):
             found += findings
-            likenesses += seen
-            if progress:
-                progress(chunk.stop, len(data))
-    return not_approved(data, in_order(as_table([*found, *copy_findings(data, likenesses)])))
+            copies.add(seen)
+            report(0, reading, chunk.stop, len(data))
+    links = copies.links(partial(report, reading, searching))
+    return not_approved(data, in_order(as_table([*found, *copy_findings(data, links)])))
 
 
 def object_findings(data: Dataset) -> list[Finding]:

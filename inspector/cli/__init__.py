@@ -20,7 +20,7 @@ from inspector.common.errors import InspectorError
 
 COMMANDS = (
     *("app", "check", "trace", "coverage", "anchors", "evaluate", "audit"),
-    *("batch", "render", "report", "convert", "tile", "pack", "diff"),
+    *("batch", "render", "report", "convert", "split", "tile", "pack", "diff"),
 )
 COULD_NOT_RUN = 2
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import pandas as pd
 import typer
 
+from inspector.analysis.splitting.run import split
 from inspector.cli.options import console, plain, progress_bar, with_dataset
 from inspector.common.text import counted
 from inspector.datasets import Dataset
@@ -33,8 +34,13 @@ def convert(
         typer.Option("--repair", help="Clip objects, and drop empty, repeated and stray ones."),
     ] = False,
     labels_only: Annotated[bool, typer.Option("--labels-only", help="Copy no images.")] = False,
+    as_split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write all the images as this one split.")
+    ] = None,
 ) -> None:
     """Write a dataset to a new folder as COCO, YOLO or semantic masks."""
+    if as_split is not None:
+        data = split(data, {as_split: 1})
     with progress_bar("Copying images") as progress:
         changes = export(data, out, to, repair=repair, images=not labels_only, progress=progress)
     print_changes(changes, out)

@@ -145,8 +145,18 @@ class Reading(Builder):
             top = self.top
             own = [p.name for p in (path, *path.parents) if not top.is_relative_to(p)]
             outer = [top.name, top.parent.name] if _PART_FOLDER.search(top.name) else [top.name]
-            self._splits[path] = split_named(*own, *filter(is_split, outer))
+            named = split_named(*own, *filter(is_split, outer))
+            self._splits[path] = named or self._exported_split(path)
         return self._splits[path]
+
+    def _exported_split(self, path: Path) -> str:
+        """Any name is a split's in `annotations/instances_NAME.json` beside `images/NAME`."""
+        kind, _, name = path.stem.partition("_")
+        is_exported = (path.parent.name, kind) == ("annotations", "instances")
+        is_exported &= name not in ("", "default")  # CVAT's word for no split
+        return (
+            name if is_exported and self.files.is_folder(path.parents[1] / "images" / name) else ""
+        )
 
     def enclosing_folders(self) -> Iterator[Path]:
         """The dataset's folders above the opened one, if that is a part such as `train/labels`."""

@@ -47,6 +47,19 @@ class Entries(NamedTuple):
     frames: Floats
 
 
+class Query(NamedTuple):
+    """One picture's N features, as the index is searched with them: plain, and then mirrored."""
+
+    cells: Ints  # (2N, P) the likeliest first
+    signatures: Array  # uint64 (2N, 2)
+    frames: Floats  # (N, 4)
+
+    @property
+    def entries(self) -> Entries:
+        count = len(self.frames)
+        return Entries(self.cells[:count, 0], self.signatures[:count], self.frames)
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     mean: Floats  # (128,)
@@ -75,6 +88,12 @@ class Vocabulary:
     def entries(self, features: Features) -> Entries:
         cells = self.cells(features.descriptors, 1)[:, 0].astype(np.int32)
         return Entries(cells, self.signatures(features.descriptors), features.frames)
+
+    def query(self, features: Features, words: int = 3) -> Query:
+        """Each feature is sought in `words`² cells."""
+        descriptors, words = features.both_ways(), min(words, self.words.shape[1])
+        cells = self.cells(descriptors, words).astype(np.int32)
+        return Query(cells, self.signatures(descriptors), features.frames)
 
     def cells(self, descriptors: Floats, words: int) -> Ints:
         """(N, words²) the cells of each descriptor's nearest words."""
@@ -111,15 +130,14 @@ class FeatureIndex:
         offsets = offsets_of(np.bincount(cells, minlength=vocabulary.words.shape[1] ** 2))
         return cls(vocabulary, offsets, owners[order], signatures[order].T.copy(), frames[order])
 
-    def search(self, features: Features, words: int = 3) -> Correspondences:
-        """The nearest entries to each feature, plain and mirrored, in `words`² cells each."""
-        descriptors, words = features.both_ways(), min(words, self.vocabulary.words.shape[1])
-        cells = self.vocabulary.cells(descriptors, words).ravel()
+    def search(self, sought: Query) -> Correspondences:
+        """The nearest entries to each feature."""
+        cells = sought.cells.ravel()
         starts = self.offsets[cells]
         lengths = self.offsets[cells + 1] - starts
         probe, rank = expand(np.where(lengths > _MOST_READ, 0, lengths))
-        query, entry = probe // words**2, starts[probe] + rank
-        low, high = self.vocabulary.signatures(descriptors).T
+        query, entry = probe // sought.cells.shape[1], starts[probe] + rank
+        low, high = sought.signatures.T
         bits = np.bitwise_count(low[query] ^ self.signatures[0][entry])
         bits += np.bitwise_count(high[query] ^ self.signatures[1][entry])
         close = np.flatnonzero(bits <= _MOST_BITS)
@@ -128,7 +146,7 @@ class FeatureIndex:
         likeness = np.exp(-((bits[close] / 18.0) ** 2))
         weight = likeness / np.sqrt(np.maximum(np.bincount(query, likeness)[query], 1))
         kept = expand(np.bincount(query))[1] < _NEIGHBOURS
-        mirrored, feature = np.divmod(query[kept], max(len(features.frames), 1))
+        mirrored, feature = np.divmod(query[kept], max(len(sought.frames), 1))
         entry = entry[kept]
         return Correspondences(
             feature, mirrored > 0, self.images[entry], self.frames[entry], weight[kept]

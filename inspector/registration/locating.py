@@ -64,7 +64,7 @@ def locate(
         features = detect(scaled(grey, *stretch), size, _FEATURES)
         suspects = list(hints)
         if search:
-            pairs = sources.index.search(features)
+            pairs = sources.index.search(sources.index.vocabulary.query(features))
             images, voters = np.unique(pairs.image, return_inverse=True)
             placer.voted = images[np.argsort(-np.bincount(voters, pairs.weight))].tolist()
             placer.take(pairs, features)

@@ -13,6 +13,7 @@ import streamlit as st
 
 from inspector.analysis.coverage.export import table_bytes
 from inspector.analysis.dataset.selection import Selection
+from inspector.analysis.splitting.run import split
 from inspector.app import launch
 from inspector.app.state.session import Session
 from inspector.app.state.work import Task, long_work
@@ -32,10 +33,13 @@ class _Export:
     format: LabelFormat
     only_matching: bool
     images: bool
+    split: str  # for all the images; "" keeps their own
 
     def write(self, task: Task[pd.DataFrame]) -> pd.DataFrame:
         chosen = self.selection
         part = chosen.data.select(chosen.images, chosen.objects if self.only_matching else None)
+        if self.split.strip():
+            part = split(part, {self.split: 1})
         return export(part, self.path, self.format, images=self.images, progress=task.progress)
 
     @property
@@ -53,7 +57,7 @@ def menu(session: Session, selection: Selection, of_objects: bool) -> None:
 
     def order() -> None:
         state = st.session_state
-        choices = (state[f"export-{name}"] for name in ("format", "matching", "images"))
+        choices = (state[f"export-{name}"] for name in ("format", "matching", "images", "split"))
         state["export-order"] = _Export(session.source, selection, state["export-folder"], *choices)
         state["export"] = False
 
@@ -65,6 +69,7 @@ def menu(session: Session, selection: Selection, of_objects: bool) -> None:
             st.segmented_control(
                 "Format", get_args(LabelFormat), default="coco", required=True, key="export-format"
             )
+            st.text_input("Split", placeholder="Each image keeps its own", key="export-split")
             st.checkbox("Copy the image files", True, key="export-images")
             st.checkbox(
                 "Leave out the objects that do not match",

@@ -10,9 +10,11 @@ import numpy as np
 import yaml
 
 from inspector.common.errors import DatasetError
+from inspector.common.text import listed
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import passes
 from inspector.datasets.editing.repairs import clip
+from inspector.datasets.io.locating import is_split, split_named
 from inspector.datasets.io.numbering import numbered_name
 from inspector.datasets.keypoints import category_keys
 from inspector.datasets.writers.geometry import join_rings, regions, trace
@@ -100,9 +102,11 @@ def _pose_settings(writing: Writing) -> dict[str, object]:
 def _split_folders(splits: list[str]) -> tuple[dict[str, object], str]:
     """Ultralytics needs `train` and `val`. Where one has to stand in, a notice says so."""
     paths = {split: f"images/{split}".rstrip("/") for split in splits}
-    held_out: dict[str, str] = {
-        split: paths.pop(split) for split in ("val", "test") if split in paths
-    }
+    held_out: dict[str, str] = {}
+    for key in "val", "test":  # under any spelling, or `valid` would be trained on
+        own = (split for split in paths if is_split(split) and split_named(split) == key)
+        if split := key if key in paths else next(own, None):
+            held_out[key] = paths.pop(split)
     training = list(paths.values()) or list(held_out.values())[:1]
     train = training[0] if len(training) == 1 else training
     val = next(iter(held_out.values()), training[0])
@@ -115,10 +119,10 @@ def _split_folders(splits: list[str]) -> tuple[dict[str, object], str]:
             f" labels to images/{missing} and labels/{missing} and name that folder, or set the"
             " split column with data.replace before exporting"
         )
-    return (
-        folders,
-        "" if "val" in held_out else "the dataset has no val split, so val names the test images",
-    )
+    if "val" not in held_out:
+        return folders, "the dataset has no val split, so val names the test images"
+    joined = f"YOLO knows only train, val and test, so train names {listed(list(paths))}"
+    return folders, joined if len(paths) > 1 else ""
 
 
 def _names(data: Dataset) -> dict[int, str]:

@@ -1,0 +1,1 @@
+"""New splits that keep related images together, and balance the classes."""

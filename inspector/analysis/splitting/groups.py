@@ -1,0 +1,85 @@
+"""The groups of images that a split must not divide."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from inspector.checks.copies import CopySearch, Link
+from inspector.checks.leaks import groups_of
+from inspector.checks.names import name_links
+from inspector.checks.pictures import examine_pictures
+from inspector.common.errors import InspectorError
+from inspector.common.parallel import Progress, map_chunks, staged
+from inspector.common.text import listed
+from inspector.datasets import Dataset
+from inspector.structures.arrays import Ints
+
+_IMAGES_A_CHUNK = 32
+
+
+def related_groups(
+    data: Dataset, group_by: Any, pixels: bool, progress: Progress | None
+) -> tuple[Ints, int]:
+    """(I,) each image's group, counted from 0, and how many image files could not be read."""
+    given = [] if group_by is None else list(_links_by(_keys(data, group_by)))
+    search, unread = CopySearch(data), 0
+    if pixels:
+        starts = range(0, len(data), _IMAGES_A_CHUNK)
+        chunks = [range(start, min(start + _IMAGES_A_CHUNK, len(data))) for start in starts]
+        reading = staged(progress, 0, 0.7)
+        with closing(map_chunks(examine_pictures, data, chunks)) as results:
+            for chunk, (_, likenesses) in zip(chunks, results, strict=True):
+                search.add(likenesses)
+                unread += len(chunk) - len(likenesses)
+                if reading:
+                    reading(chunk.stop, len(data))
+    found = [*search.links(staged(progress, 0.7, 1)), *name_links(data.images["path"].tolist())]
+    return np.unique(groups_of(len(data), given + found), return_inverse=True)[1], unread
+
+
+def _keys(data: Dataset, group_by: Any) -> pd.Series[Any]:
+    """Values by image row. One image may have several, or none."""
+    if not isinstance(group_by, str | re.Pattern):
+        if np.ndim(group_by) != 1 or len(group_by) != len(data):
+            raise InspectorError(
+                f"`group_by` is a column, a pattern, or a value for each of {len(data):,} images"
+            )
+        return pd.Series(list(group_by), dtype=object)
+    if isinstance(group_by, str):
+        if group_by in data.images:
+            return data.images[group_by]
+        for table in data.objects[["track", "text"]], data.attributes:
+            if group_by in table:
+                return table[group_by].set_axis(data.image_of)
+    return _matches(data, group_by)
+
+
+def _matches(data: Dataset, pattern: str | re.Pattern[str]) -> pd.Series[Any]:
+    try:
+        pattern = re.compile(pattern)
+    except re.error as error:
+        raise InspectorError(f"{pattern!r} is no column, and no valid pattern: {error}") from error
+    paths = [path.replace("\\", "/") for path in data.images["path"].tolist()]
+    # On the name first, so that `^` and digits mean what they seem to.
+    found = [pattern.search(path.rpartition("/")[2]) for path in paths]
+    found = found if any(found) else [pattern.search(path) for path in paths]
+    if not any(found) or (not pattern.groups and re.fullmatch(r"\w+", pattern.pattern)):
+        columns = listed([*map(str, [*data.images, "track", *data.attributes][:30])])
+        raise InspectorError(
+            f"{pattern.pattern!r} is no column ({columns}), and as a pattern it groups no paths"
+        )
+    return pd.Series([match and (match.groups() or match[0]) for match in found], dtype=object)
+
+
+def _links_by(keys: pd.Series[Any]) -> Iterator[Link]:
+    firsts: dict[Any, int] = {}
+    known = keys.dropna()
+    for image, key in zip(known.index.tolist(), known.tolist(), strict=True):
+        if key != "":
+            yield Link(firsts.setdefault(str(key), image), image, "is in one group with")

@@ -1,0 +1,71 @@
+"""Related images as groups, and as findings: repeats within a split, and leaks across splits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from inspector.checks.copies import Link
+from inspector.checks.finding import Finding
+from inspector.checks.names import name_links
+from inspector.datasets import Dataset
+from inspector.structures.arrays import Ints
+
+
+def groups_of(count: int, links: Iterable[Link]) -> Ints:
+    """(count,) for each image, the first one that a chain of links joins it to."""
+    firsts = list(range(count))
+
+    def first_of(image: int) -> int:
+        while firsts[image] != image:
+            firsts[image] = firsts[firsts[image]]
+            image = firsts[image]
+        return image
+
+    for link in links:
+        one, other = sorted((first_of(link.earlier), first_of(link.later)))
+        firsts[other] = one
+    return np.array([first_of(image) for image in range(count)], np.int64)
+
+
+def copy_findings(data: Dataset, links: Sequence[Link]) -> Iterator[Finding]:
+    """Each image that repeats an earlier one, or is related to one in another split."""
+    paths, splits = (data.images[name].tolist() for name in ("path", "split"))
+
+    def leaks(link: Link) -> bool:
+        one, other = splits[link.earlier], splits[link.later]
+        return bool(one and other and one != other)
+
+    named = list(name_links(paths))
+    chosen: dict[int, Link] = {}
+    # A link to another split matters more than a surer one in the same.
+    for link in *filter(leaks, links), *filter(leaks, named), *links:
+        chosen.setdefault(link.later, link)
+    leaked = {link.later for link in chosen.values() if leaks(link)}
+    for image, first in enumerate(groups_of(len(data), [*links, *named]).tolist()):
+        chain = Link(first, image, "is linked by a chain of related images to")
+        if image not in leaked and leaks(chain):
+            chosen[image] = chain
+    exact = [link for link in links if link.is_exact]
+    for link in dict.fromkeys([*exact, *chosen.values()]):
+        earlier, later, relation, is_exact = link
+        code, message = "split-leak", f"{paths[later]} in {splits[later]} {relation}"
+        if leaks(link):
+            message += f" {paths[earlier]} in {splits[earlier]}"
+        else:
+            code = "duplicate-image" if is_exact else "near-duplicate-image"
+            message = f"{paths[later]} {relation} {paths[earlier]}"
+        yield Finding.on_image(code, later, message, earlier)
+        is_shared = paths[later] == paths[earlier] and splits[later] != splits[earlier]
+        if is_shared and _labels_differ(data, earlier, later):
+            message = (
+                f"{paths[later]} has other labels in {splits[later]} than in {splits[earlier]}"
+            )
+            yield Finding.on_image("shared-image", later, message)
+
+
+def _labels_differ(data: Dataset, *images: int) -> bool:
+    rows = (data.rows_of(np.array([index]))[0] for index in images)
+    one, other = (set(map(tuple, data.boxes[own].round().tolist())) for own in rows)
+    return bool(one and other and one.isdisjoint(other))

@@ -1,0 +1,122 @@
+"""`inspector split`."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from inspector.analysis.splitting.run import Division, divide
+from inspector.cli.convert import print_changes
+from inspector.cli.options import JsonOption, SeedOption, console, plain, progress_bar, with_dataset
+from inspector.common.errors import InspectorError
+from inspector.common.text import counted
+from inspector.datasets import Dataset
+from inspector.datasets.writers import LabelFormat, export
+
+_USUAL_NAMES = "train", "val", "test"
+
+
+@with_dataset
+def split(
+    data: Dataset,
+    shares: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME=SHARE,...", help="Of the images. 70,20,10 is train, val and test."
+        ),
+    ] = "train=0.8,val=0.2",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="A new folder to write."),
+    ] = None,
+    to: Annotated[
+        LabelFormat | None, typer.Option(help="By default, YOLO and masks stay so; else coco.")
+    ] = None,
+    group_by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN|PATTERN",
+            help="Also keep together the images that share a column's value, or what a regular"
+            " expression finds in their names.",
+        ),
+    ] = None,
+    seed: SeedOption = 0,
+    pixels: Annotated[bool, typer.Option(help="Look for copies in the image files too.")] = True,
+    labels_only: Annotated[bool, typer.Option("--labels-only", help="Copy no images.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Make new splits that keep copies and video frames together, and balance the classes."""
+    if output and output.exists() and (output.is_file() or any(output.iterdir())):
+        raise InspectorError(f"{output} exists already; name a new folder")
+    with progress_bar("Comparing images") as progress:
+        division = divide(data, _shares(shares), seed, group_by, pixels, progress)
+    to, changes = to or _own_format(data), None
+    if output:
+        with progress_bar("Copying images") as progress:
+            changes = export(division.data, output, to, images=not labels_only, progress=progress)
+    if as_json:
+        images = division.data.images[["path", "split"]].assign(group=division.groups)
+        document = {
+            "splits": division.table().to_dict("records"),
+            "shortfalls": list(division.shortfalls()),
+            "changes": [] if changes is None else changes.to_dict("records"),
+            "images": images.to_dict("records"),
+        }
+        print(json.dumps(document, indent=2))
+        return
+    _print(division)
+    if output and changes is not None:
+        print_changes(changes, output)
+        console.print(
+            plain(f"Wrote {counted(changes.attrs['images'], 'image')} as {to} to {output}")
+        )
+    else:
+        console.print("Nothing was written. Add --output FOLDER to write these splits.")
+
+
+def _shares(text: str) -> dict[str, float]:
+    shares: dict[str, float] = {}
+    for position, part in enumerate(re.split(r"[,/;]", text.strip(" ,"))):
+        match = re.fullmatch(r"\s*(?:(.+?)\s*[=:])?\s*(\d*\.?\d+)\s*%?\s*", part)
+        if not match or (not match[1] and position >= len(_USUAL_NAMES)):
+            raise InspectorError(f"--shares is written as train=0.8,val=0.2, and not {text!r}")
+        if (name := match[1] or _USUAL_NAMES[position]) in shares:
+            raise InspectorError(f"--shares names {name} twice")
+        shares[name] = float(match[2])
+    return shares
+
+
+def _own_format(data: Dataset) -> LabelFormat:
+    if not data.format.startswith("yolo"):
+        return "masks" if data.format == "masks" else "coco"
+    if data.max_keypoints:
+        return "yolo-pose"
+    kinds = set(data.objects["kind"].unique())
+    return "yolo-seg" if "polygon" in kinds else "yolo-obb" if "rotated" in kinds else "yolo"
+
+
+def _print(division: Division) -> None:
+    sizes = np.bincount(division.groups)
+    related = sizes[sizes > 1]
+    if len(related):
+        kept = f"{counted(related.sum(), 'related image')} in {counted(len(related), 'group')}"
+        console.print(f"Kept {kept} together; the largest has {related.max():,}.")
+    else:
+        console.print("No image was found to be related to another.")
+    table, rows = Table(box=None, pad_edge=False), division.table()
+    for name in rows:
+        table.add_column(str(name), justify="left" if name == "split" else "right")
+    for name, asked, share, *counts in rows.itertuples(index=False):
+        table.add_row(
+            Text(plain(name)), f"{asked:.0%}", f"{share:.0%}", *(f"{n:,}" for n in counts)
+        )
+    console.print(table)
+    for shortfall in division.shortfalls():
+        console.print(Text.assemble(("Not achieved: ", "bold yellow"), plain(shortfall)))
