@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := opening anchors grids crowds "scan --ten-times" loading mosaic evaluating learning browser
+BENCHMARKS := opening editing anchors grids crowds "scan --ten-times" loading mosaic evaluating learning browser
 
 .PHONY: run test lint bench reference pictures ultralytics
 

@@ -19,6 +19,7 @@ from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.common.yamltext import parse_yaml
 from inspector.datasets import Dataset, open_dataset
+from inspector.datasets.editing.edits import beside
 from inspector.datasets.files import Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.reading import Sizes
@@ -195,7 +196,10 @@ def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(paths: list[Path], open_options: dict[str, Any], **arguments: Any) -> None:
-        command(data=opened(paths, open_options), **arguments)
+        data = opened(paths, open_options)
+        if not open_options["edits"] and len(paths) == 1 and (saved := beside(paths[0])).is_file():
+            errors.print(plain(f"The saved edits are not applied; to do so, add --edits {saved}"))
+        command(data=data, **arguments)
 
     paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, annotation=DatasetPaths)
     own = [paths if parameter.name == "data" else parameter for parameter in _parameters(command)]

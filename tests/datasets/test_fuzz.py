@@ -13,7 +13,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from inspector import check, export
+from inspector import check, diff, export
 from inspector.common.errors import InspectorError
 from inspector.datasets import files, open_dataset
 from inspector.datasets.writers import LabelFormat
@@ -119,6 +119,36 @@ def use(data, out):
             assert data.read_image(index, alpha=True).shape[1::-1] == tuple(data.sizes[index])
         with suppress(InspectorError):
             data.lane_maps(index, 3)
+
+
+CUP = '"image": "a.png", "size": [64, 48], "label": "cup", "box": [4, 6, 24, 30]'
+EDITS = f"""{{"inspector_edits": 1}}
+{{"do": "flag", "ignore": true, "on": [{{{CUP}}}]}}
+{{"do": "fine", "code": "tiny-box", "on": [{{{CUP}}}]}}
+{{"do": "move", "on": [{{{CUP}, "to": [1, 2, 30, 40], "corners": [1, 2, 30, 2, 30, 40, 1, 40]}}]}}
+{{"do": "add", "label": "fork", "on": [{{"image": "a.png", "to": [1, 2, 3, 4]}}]}}
+{{"do": "rename", "was": "plate", "label": "cup"}}
+"""
+
+
+@pytest.mark.filterwarnings("error")
+def test_damaged_edits(folder, monkeypatch):
+    monkeypatch.setattr(files, "CLOCK_TICK_NS", 0)
+    source, file, survivors = (
+        open_dataset(write(folder, TREES["coco"])),
+        folder / "a.edits.jsonl",
+        0,
+    )
+    for seed in range(ROUNDS * 10):
+        file.write_bytes(damaged(EDITS.encode(), random.Random(seed)))
+        try:
+            data = open_dataset(folder, edits=file)
+        except InspectorError:
+            continue
+        use(data, folder.parents[1] / f"{seed}.coco")
+        assert diff(source, data)["message"].notna().all()
+        survivors += 1
+    assert survivors
 
 
 @pytest.mark.filterwarnings("error")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -110,8 +111,8 @@ _decode_edit = msgspec.json.Decoder(Edit).decode
 
 def beside(dataset: AnyPath) -> Path:
     """The usual place of a dataset's edits: `cups.edits.jsonl` for `cups/` or `cups.json`."""
-    path = Path(dataset).absolute()
-    return path.with_name((path.name if path.is_dir() else path.stem) + EDITS_SUFFIX)
+    path = Path(os.path.normpath(Path(dataset).absolute()))
+    return path.parent / ((path.name if path.is_dir() else path.stem) + EDITS_SUFFIX)
 
 
 class EditFile:

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
-from inspector.datasets.files import AnyPath, base_name, folded
+from inspector.datasets.files import AnyPath, folded
+from inspector.datasets.io.locating import Locator
 from inspector.datasets.reading import Reading, is_number, quoted, some_of
 from inspector.datasets.tables import Tables, canonical
 
@@ -113,41 +114,40 @@ def numbered_name(name: str, number: object) -> str:
 
 
 def names_file(reading: Reading, folders: Iterable[Path]) -> Path | None:
-    """The class list of the first of these folders that has a `classes.txt`, `*.names` or such."""
-    files, folders = reading.files, list(folders)
+    """The class list of the first of these folders that has one.
+
+    That is its `classes.txt`, or else what Darknet's `*.data` names, or else a `*.names` or such.
+    """
+    files = reading.files
     for folder in folders:
-        names = files.names(folder, _NAME_FILES)
-        if len(names) > 1:
-            names = _meant_lists(reading, names, [folder, *folders, folder.parent / "cfg"])
-        if len(names) > 1 and len({files.text(folder / name).strip() for name in names}) > 1:
+        lists = [folder / name for name in files.names(folder, _NAME_FILES)]
+        lists = (
+            [path for path in lists if folded(path.name) == "classes.txt"]
+            or _without_stock(_named_by_darknet(reading, folder))
+            or _without_stock(lists)
+        )
+        if len(lists) > 1 and len({files.text(path).strip() for path in lists}) > 1:
             if reading.request.class_names:
                 return None
             raise DatasetError(
-                f"{folder} holds several class lists: {some_of(names)};"
+                f"{folder} holds several class lists: {some_of([path.name for path in lists])};"
                 " name one with class_names= or --classes"
             )
-        if names:
-            return folder / names[0]
+        if lists:
+            return lists[0]
     return None
 
 
-def _meant_lists(reading: Reading, names: list[str], near: list[Path]) -> list[str]:
-    """`classes.txt`; else those that Darknet's `*.data` files name; else all but Darknet's own."""
+def _named_by_darknet(reading: Reading, folder: Path) -> list[Path]:
     files = reading.files
-    texts = [
-        files.head(folder / name)
-        for folder in dict.fromkeys(near)
-        for name in sorted(files.names(folder, (".data",)))
-    ]
-    named = {folded(base_name(path)) for text in texts for path in _DARKNET_NAMES.findall(text)}
-    own = [name for name in names if folded(name) not in _STOCK_NAMES]
-    return (
-        [name for name in names if folded(name) == "classes.txt"]
-        or [name for name in own if folded(name) in named]
-        or [name for name in names if folded(name) in named]
-        or own
-        or names
-    )
+    texts = (files.head(folder / name) for name in files.names(folder, (".data",)))
+    written = [path for text in texts for path in _DARKNET_NAMES.findall(text)]
+    locator = Locator(files, [folder], (".names", ".txt", ".labels", ".list"))
+    return [Path(path) for path in dict.fromkeys(map(locator.find, written)) if path]
+
+
+def _without_stock(lists: list[Path]) -> list[Path]:
+    return [path for path in lists if folded(path.name) not in _STOCK_NAMES] or lists
 
 
 def names_in(reading: Reading, file: Path | None) -> dict[int, str]:

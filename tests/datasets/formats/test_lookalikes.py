@@ -110,6 +110,12 @@ def test_several_class_lists_that_nothing_decides_between(opened):
     ]
 
 
+def test_darknets_data_file_may_name_a_list_elsewhere(opened):
+    tree = {"obj/a.txt": YOLO_ROWS, "obj/a.png": PICTURE, "coco.names": "x\ny"}
+    tree |= {"cfg/own.names": "cup\nplate", "obj.data": "names=/content/darknet/cfg/own.names"}
+    assert opened(tree).class_names == ["cup", "plate"]
+
+
 @pytest.mark.parametrize("format", ["yolo", "dota"])
 def test_namesakes_are_ambiguous_only_if_they_differ(opened, format):
     twin = next(name for name in TREES[format] if name.endswith(".png")).replace(".png", ".bmp")

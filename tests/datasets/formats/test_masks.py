@@ -169,6 +169,13 @@ def test_masks_without_their_images_are_refused(opened):
         opened({"images/a.png": PICTURE, "masks/b.png": MASK})
 
 
+def test_folders_that_are_only_named_like_masks(folder):
+    assert open_dataset(write(folder / "segmentation", alone(MASK))).format == "masks"
+    assert open_dataset(write(folder / "labels", {"train/a.jpg": JPEG})).format == "images"
+    faces = {"with_mask/a.jpg": JPEG, "without_mask/a.jpg": JPEG}
+    assert open_dataset(write(folder / "faces", faces)).format == "images"
+
+
 def test_shares_of_pixels(opened):
     shares = pixel_shares(opened(alone(MASK))).set_index("label")["pixels"].to_dict()
     assert shares == {"background": 1744, "plate": 720, "cup": 480, "void": 128}

@@ -31,28 +31,38 @@ _IMAGE_END = re.compile(r"_(?:leftimg8bit|sat|img|image|rgb)$")
 def find(top: Path, files: Files) -> list[Path]:
     """The masks in a dataset's folder, or in a folder of masks that was opened itself."""
     masks: list[Path] = []
+    stems: set[str] = set()
     for folder in files.walk(top):
         names = files.names(folder, IMAGE_SUFFIXES)
         if not names or _NEITHER.search(folder.name.lower()):
             continue
-        if not holds_masks(folder, top):
-            masks += _beside_their_images(files, folder, names)
-        elif folder != top or _looks_like_a_mask(files, folder / names[0]):
+        is_named = holds_masks(folder, top)
+        if is_named and (not _is_top(folder, top) or _looks_like_a_mask(files, folder / names[0])):
             masks += [folder / name for name in names]
+        else:
+            masks += _beside_their_images(files, folder, names)
+            stems.update(map(stem_of, names))
+    # Photos in `with_mask/` belong to no other picture.
+    if masks and stems.isdisjoint(_MASK_END.sub("", stem_of(path.name)) for path in masks):
+        masks = masks if _looks_like_a_mask(files, masks[0]) else []
     classes = [path for path in masks if not path.parent.name.startswith(INSTANCE_FOLDER)]
     return classes or masks
 
 
 def holds_masks(folder: Path, top: Path) -> bool:
     """By its name or that of a folder around it, as in `masks/train`."""
-    parts = folder.relative_to(top).parts if folder.is_relative_to(top) else ()
-    if all(map(is_split, parts)) and folder.is_relative_to(top):  # `top` may be the masks' own
+    if _is_top(folder, top):  # which may be the masks' own folder
         own = top.parent.name if is_split(top.name) else top.name
         return bool(_MASK_FOLDER.fullmatch(own.lower()))
-    for name in map(str.lower, reversed(parts)):
+    for name in map(str.lower, reversed(folder.relative_to(top).parts)):
         if _MASK_FOLDER.search(name) or name in map(str.lower, IMAGE_FOLDERS):
             return bool(_MASK_FOLDER.search(name))
     return False
+
+
+def _is_top(folder: Path, top: Path) -> bool:
+    """Or one of its splits."""
+    return all(map(is_split, folder.relative_to(top).parts))
 
 
 class MaskPairing:
@@ -92,13 +102,14 @@ class MaskPairing:
             yield from files.walk(self._reading.request.images)
             return
         tops = [top]
-        if holds_masks(top, top):
+        if holds_masks(top, top) and _is_top(min(self._masks).parent, top):
             above = top.parents[is_split(top.name)]
             names = set(IMAGE_FOLDERS).intersection(files.names(above, FOLDERS))
             tops = [above / name for name in sorted(names)]
         for own in tops:
             for folder in files.walk(own):
-                if not holds_masks(folder, own) and not _NEITHER.search(folder.name.lower()):
+                is_other = _is_top(folder, own) or not holds_masks(folder, own)
+                if is_other and not _NEITHER.search(folder.name.lower()):
                     yield folder
 
     def _image_of(self, mask: Path) -> Path | None:

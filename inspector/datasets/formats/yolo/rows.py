@@ -50,7 +50,7 @@ def is_row(line: str) -> bool:
         return False
     has_more = len(fields) == 6 or (len(fields) > 6 and fields[-1].isdecimal())
     label, *values = map(float, fields[:-1] if has_more else fields)
-    return label.is_integer() and all(-1 < value <= 2 for value in values)
+    return label.is_integer() and all(-1 <= value <= 2 for value in values)
 
 
 def parse_row(fields: list[str], layout: RowLayout) -> Row:
