@@ -39,14 +39,16 @@ class _Document(msgspec.Struct):
 
 def read_json(files: Files, path: Path) -> pd.DataFrame:
     """A column for each key that any record has."""
+    text = files.text(path)
     try:
-        records = msgspec.json.decode(files.text(path), type=list[_Result] | _Document)
+        records = msgspec.json.decode(text, type=list[_Result] | _Document, strict=False)
     except msgspec.ValidationError as error:
         cause = str(error).replace("`", "").replace("$[", "record [").replace("$.", "")
         advice = "; labels have no score, so this may be a label file" * ("field score" in cause)
         raise PredictionError(f"{path} is no list of COCO results: {cause}{advice}") from error
     except (msgspec.DecodeError, RecursionError) as error:
-        cause = f"{error}; a NaN or Infinity that a model gave is no JSON either"
+        diverged = "NaN" in text or "Infinity" in text
+        cause = "the model gave NaN or Infinity, which is no JSON" if diverged else str(error)
         raise PredictionError(f"{path} cannot be read: {cause}") from error
     records = records.annotations if isinstance(records, _Document) else records
     require_few(len(records), path)

@@ -74,7 +74,7 @@ def test_ultralytics_own_file_on_yolo_and_on_coco_labels(data, yolo, opened):
         {"category_id": lambda own: own.label.upper()},
         {"category_id": None, "category_name": lambda own: own.label},
         {"image_id": lambda own: f"{own.image + 9}"},
-        {"image_id": lambda own: own.image + 9.0},
+        {"image_id": lambda own: own.image + 9.0, "score": lambda own: "0.9"},
         {
             "image_id": None,
             "file_name": lambda own: rf"C:\sets\images\COAST_{own.image + 8:02}.JPG",
