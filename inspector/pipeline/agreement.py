@@ -13,6 +13,7 @@ from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats
 from inspector.structures.keypoints import Keypoints
 from inspector.structures.polygons import Polygons
+from inspector.structures.rotated import corners_of
 from inspector.targets.keypoints import in_view
 from inspector.targets.text_polygons import full_outlines, ring_iou
 
@@ -45,7 +46,11 @@ def compared(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Decoded:
         same = ious >= _SAME
     elif shapes.polygons is not None:
         own, shape = ious.nonzero()
-        rings = full_outlines(objects).take(own), Polygons.of_rings(shapes.polygons[shape])
+        if chunk.recipe.encoders[name].needs_corners and objects.rotated is not None:
+            labels = Polygons.of_rings(corners_of(objects.rotated.rectangles()))
+        else:
+            labels = full_outlines(objects)
+        rings = labels.take(own), Polygons.of_rings(shapes.polygons[shape])
         ious[own, shape] = np.nan_to_num(ring_iou(*rings, scenes.size[objects.scene[own]]))
         same = ious >= _SAME_POLYGON
     else:

@@ -13,6 +13,7 @@ from inspector.pipeline.runner import Needs
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Floats
 from inspector.structures.assignment import Level
+from inspector.visualization import skeletons
 from inspector.visualization.labels import BOXES, CLASSES, TRANSCRIPTIONS, stage_overlay
 from inspector.visualization.locations import Locations
 from inspector.visualization.overlay import (
@@ -63,6 +64,9 @@ def fate_overlay(found: Locations) -> Overlay:
         for at in np.flatnonzero(found.lost & objects.kept)
     }
     boxes_alone = bool(found.levels) and not any(Needs.of([found.encoder]))
+    # A pose is learnt at its box's locations, though another encoder serves it.
+    posed = Needs.of(found.trace.chunk.recipe.targets).keypoints
+    always = {CLASSES, *(skeletons.LAYERS.values() if posed else ())}
     shapes: list[Shape] = []
     for shape in labels.shapes:
         if (
@@ -73,10 +77,10 @@ def fate_overlay(found: Locations) -> Overlay:
             shapes.append(replace(shape, layer=LOST))
         elif boxes_alone and isinstance(shape, Boxes):
             shapes.append(replace(shape, style=replace(shape.style, width=2.5)))
-        elif not boxes_alone or shape.layer == CLASSES:
+        elif not boxes_alone or shape.layer in always:
             shapes.append(shape)
     hidden = {CLASSES, TRANSCRIPTIONS, VERTICES, BOXES}
-    drawn = {shape.object for shape in shapes if not isinstance(shape, Boxes | Text)}
+    drawn = {s.object for s in shapes if s.layer not in always and not isinstance(s, Boxes | Text)}
     overlay = Overlay(shapes, frozenset(hidden | ({LOST} if len(lost) > _MOST_TAGS else set())))
     return overlay if drawn >= set(objects.row[objects.kept].tolist()) else overlay.showing(BOXES)
 

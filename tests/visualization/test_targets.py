@@ -149,3 +149,16 @@ def test_an_object_that_is_lost_once_and_trained_once_is_tagged_only_where_lost(
 def test_a_thumbnail_draws_only_so_many_objects():
     overlay = stage_overlay(pipeline(IMAGE).trace(0), most=2)
     assert {shape.object for shape in overlay.shapes} == {0, 1}
+
+
+def test_a_pose_recipe_shows_its_skeletons_beside_the_candidates(samples):
+    data = open_dataset(samples / "poses")
+    for preset, shown in ("yolo11-pose", True), ("yolo11", False):
+        found = Locations(Pipeline(data, preset).trace(0), "yolov8")
+        assert bool(layer(targets.fate_overlay(found), "Left keypoints", Points)) == shown
+
+
+def test_a_cut_rotated_box_decodes_to_its_own_rectangle(samples):
+    trace = Pipeline(open_dataset(samples / "harbour"), "yolo11-obb").trace(0)
+    assert (trace.objects.visible[trace.objects.kept] < 0.9).any()
+    assert trace.decoded("yolov8_obb").ious.max(axis=0).min() > 0.99
