@@ -134,10 +134,10 @@ def latencies(
     new_tab: Callable[[Server], Tab], app: Server, empty: Server, sets: list[Path]
 ) -> None:
     actions = {
-        "Next image": (next_image, 3),
+        "Next image": (next_image, 2),
         "Select an object": (select_object, 3),
         "Move a slider": (move_slider, 3),
-        "Gallery page": (gallery_page, 5),
+        "Gallery page": (gallery_page, 4),
     }
     baseline, tabs, rows = empty_laps(new_tab(empty)), [new_tab(app) for _ in sets], []
     for name, (action, limit) in actions.items():

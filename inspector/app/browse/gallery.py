@@ -15,9 +15,15 @@ from inspector.app.browse.results import find
 from inspector.app.browse.view import BrowseView
 from inspector.app.review import bulk
 from inspector.app.state.view import bound
+from inspector.app.widgets.ahead import direction, note_step
 from inspector.app.widgets.errors import boundary, show_empty
-from inspector.app.widgets.gallery import gallery, image_tiles, object_tiles
-from inspector.app.widgets.pictures import read_ahead
+from inspector.app.widgets.gallery import (
+    Thumbnail,
+    gallery,
+    gallery_ahead,
+    image_tiles,
+    object_tiles,
+)
 from inspector.app.widgets.terms import object_count
 from inspector.common.text import counted
 from inspector.structures.arrays import Ints
@@ -60,7 +66,14 @@ def _page(view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenera
     page = min(view.page.value or 1, pages)
     shown = rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
 
+    def tiles_of(number: int) -> list[Thumbnail]:
+        own = rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE].tolist()
+        if view.of_objects:
+            return object_tiles(session.data, own)
+        return image_tiles(session.data, own, selection.objects)
+
     def turn_to(number: int) -> None:
+        note_step("gallery", number - page)
         view.page.set(min(max(number, 1), pages))
 
     def look_at(position: int) -> None:
@@ -69,22 +82,17 @@ def _page(view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenera
 
     if pages > 1:
         pager.pagination(pages, **bound("browse-page", page, turn_to))
-    if view.of_objects:
-        tiles, current = object_tiles(session.data, shown), session.place.object
-    else:
-        tiles, current = image_tiles(session.data, shown, selection.objects), session.place.image
-        following = rows[page * PAGE_SIZE :][:PAGE_SIZE].tolist()
-        read_ahead(
-            lambda: [t.json for t in image_tiles(selection.data, following, selection.objects)]
-        )
+    current = session.place.object if view.of_objects else session.place.image
     gallery(
-        tiles,
+        tiles_of(page),
         key="gallery",
         width=next(width for most, width in _TILE_WIDTHS if len(rows) <= most),
         marked=shown.index(current) if current in shown else None,
         on_click=look_at,
         on_step=lambda steps: turn_to(page + steps),
     )
+    if 1 <= (following := page + direction("gallery")) <= pages:
+        gallery_ahead(tiles_of(following), key="gallery")
 
 
 def _tally(selection: Selection, of_objects: bool) -> str:

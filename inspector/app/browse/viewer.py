@@ -18,12 +18,13 @@ from inspector.app.predictions import results as predicted
 from inspector.app.review.decisions import Decisions
 from inspector.app.state import opened
 from inspector.app.state.view import bound
+from inspector.app.widgets.ahead import direction, note_step
 from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import panes, toolbar
-from inspector.app.widgets.pictures import image_picture, read_ahead
+from inspector.app.widgets.pictures import image_picture
 from inspector.app.widgets.sample import step_button
 from inspector.app.widgets.text import file_name
-from inspector.app.widgets.viewer import viewer
+from inspector.app.widgets.viewer import viewer, viewer_ahead
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Ints
@@ -58,18 +59,21 @@ def close_up(view: BrowseView) -> None:
             args=(place.object, place.image, place.epoch, place.copy),
         )
     decisions = Decisions(session, data, place.image, place.object)
-    source, original = opened.original(data, place.image)
+
+    def overlay_of(index: int) -> Overlay:
+        overlay = _overlay(data, index)
+        if evaluation:
+            overlay += prediction_overlay(evaluation, index)
+        return overlay.showing(VERTICES) if TRANSCRIPTIONS in overlay.layers else overlay
+
     side, main = panes(264, side_last=True)
     with main:
-        overlay = _overlay(data, place.image)
-        if evaluation:
-            overlay += prediction_overlay(evaluation, place.image)
-        numbered = place.object is not None or TRANSCRIPTIONS in overlay.layers
+        overlay = overlay_of(place.image)
         viewer(
             image_picture(data, place.image),
-            overlay.showing(VERTICES) if numbered else overlay,
+            overlay if place.object is None else overlay.showing(VERTICES),
             key="viewer",
-            subject=(id(source), original),
+            subject=_subject(data, place.image),
             selected=place.object,
             on_click=lambda click: select(click.object),
             on_step=walk.step,
@@ -90,7 +94,14 @@ def close_up(view: BrowseView) -> None:
         decisions.panel()
         facts(session, rows, evaluation)
     if (following := walk.next_image) is not None and place.object is None:
-        read_ahead(lambda: (image_picture(data, following), _overlay(data, following)))
+        picture, subject = image_picture(data, following), _subject(data, following)
+        viewer_ahead(picture, overlay_of(following), key="viewer", subject=subject)
+
+
+def _subject(data: Dataset, index: int) -> tuple[int, int]:
+    """The same for an image before and after an edit."""
+    source, original = opened.original(data, index)
+    return id(source), original
 
 
 class _Walk:
@@ -118,12 +129,13 @@ class _Walk:
 
     @property
     def next_image(self) -> int | None:
-        if self.position is None or self.view.of_objects:
+        if self.position is None or self.view.of_objects or len(self.rows) < 2:
             return None
-        return int(self.rows[(self.position + 1) % len(self.rows)])
+        return int(self.rows[(self.position + direction("viewer")) % len(self.rows)])
 
     def step(self, steps: int) -> None:
         session = self.view.session
+        note_step("viewer", steps)
         if not len(self.rows):
             session.step_image(steps)
             return

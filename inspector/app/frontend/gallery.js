@@ -9,17 +9,27 @@ class Gallery {
     this.scenes = [];
     this.observer = new ResizeObserver(() => this.draw());
     this.observer.observe(this.grid);
-    this.onKey = (event) => {
+    this.stop = new AbortController();
+    this.stepper = new Stepper((data, scenes) => this.show(data, scenes), this.stop.signal);
+    const onKey = (event) => {
       const step = ARROW_STEPS[freeKey(event)];
-      if (step && this.data?.wants.step) this.send("event", { step });
+      if (!step || !this.data?.wants.step) return;
+      this.stepper.anticipate(step);
+      this.send("event", { step });
     };
-    document.addEventListener("keydown", this.onKey);
+    document.addEventListener("keydown", onKey, { signal: this.stop.signal });
   }
 
-  async show(data, send) {
-    Object.assign(this, { send, latest: data });
+  receive(data, send) {
+    this.send = send;
+    this.stepper.confirm(data);
+  }
+
+  async show(data, decoded) {
+    this.latest = data;
     this.grid.dataset.ready = false;
-    const scenes = await Promise.all(data.tiles.map((tile, at) => loadScene(tile, data.files, this.scenes[at])));
+    const earlier = (await decoded) ?? this.scenes;
+    const scenes = await Promise.all(data.tiles.map((tile, at) => loadScene(tile, data.files, earlier[at])));
     if (this.latest !== data) return;
     Object.assign(this, { data, scenes });
     this.grid.style.setProperty("--width", `${data.width}px`);
@@ -44,7 +54,7 @@ class Gallery {
     node.title = [caption, note, picture.problem].filter(Boolean).join("\n");
     node.disabled = !this.data.wants.click;
     node.setAttribute("aria-current", at === this.data.marked);
-    node.onclick = () => this.send("event", { click: at });
+    node.onclick = () => this.stepper.isAhead || this.send("event", { click: at });
   }
 
   draw() {
@@ -59,13 +69,13 @@ class Gallery {
 
   close() {
     this.observer.disconnect();
-    document.removeEventListener("keydown", this.onKey);
+    this.stop.abort();
   }
 }
 
 export default function ({ data, parentElement: root, setTriggerValue }) {
   if (!galleries.has(root)) galleries.set(root, new Gallery(root));
-  galleries.get(root).show(unpacked(data), setTriggerValue);
+  galleries.get(root).receive(unpacked(data), setTriggerValue);
   return () => {
     galleries.get(root)?.close();
     galleries.delete(root);

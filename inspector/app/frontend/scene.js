@@ -12,6 +12,8 @@ const MARKERS = {
   x: [[[-1, -1], [1, 1]], [[-1, 1], [1, -1]]],
 };
 
+const neighbours = (window.inspectorNeighbours ??= new Map()); // by canvas: see ahead.js
+
 // The inverse of `packed` in payload.py: the data, with its `files` by name.
 function unpacked(bytes) {
   let end = bytes.indexOf(10) + 1;

@@ -14,6 +14,7 @@ class Viewer {
     this.storageKey = `inspector-layers-${key}`;
     this.switched = JSON.parse(sessionStorage.getItem(this.storageKey) ?? "{}");
     this.stop = new AbortController();
+    this.stepper = new Stepper((data, scenes) => this.show(data, scenes), this.stop.signal);
     this.observer = new ResizeObserver(() => this.fitHeight() || this.redraw());
     this.observer.observe(this.stage);
     this.listen();
@@ -24,11 +25,23 @@ class Viewer {
     return new Set(this.data.layers.filter((name) => !(this.switched[name] ?? !this.data.hidden.includes(name))));
   }
 
-  async show(data, send, remember) {
-    Object.assign(this, { send, remember, latest: data });
+  receive(data, trigger, remember) {
+    Object.assign(this, { trigger, remember });
+    this.stepper.confirm(data);
+  }
+
+  // While a neighbour stands in, the server would take a click or a key for the picture before it.
+  send(name, event) {
+    if ("step" in event) this.stepper.anticipate(event.step);
+    else if (this.stepper.isAhead && !event.escape) return;
+    this.trigger(name, event);
+  }
+
+  async show(data, decoded) {
+    this.latest = data;
     this.frame.dataset.ready = false;
     this.fitHeight();
-    const scene = await loadScene(data, data.files, this.scene);
+    const scene = await loadScene(data, data.files, decoded ? (await decoded)[0] : this.scene);
     if (this.latest !== data) return;
     const isNew = this.data?.view !== data.view;
     if (isNew) this.camera.reset();
@@ -254,7 +267,7 @@ class Viewer {
 
 export default function ({ data, key, parentElement: root, setTriggerValue, setStateValue }) {
   if (!viewers.has(root)) viewers.set(root, new Viewer(root, key));
-  viewers.get(root).show(unpacked(data), setTriggerValue, setStateValue);
+  viewers.get(root).receive(unpacked(data), setTriggerValue, setStateValue);
   return () => {
     viewers.get(root)?.close();
     viewers.delete(root);

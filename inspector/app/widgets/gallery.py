@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import streamlit as st
 
+from inspector.app.widgets.ahead import placed, send_ahead
 from inspector.app.widgets.components import component, picture_json, shapes_json
 from inspector.app.widgets.payload import packed
 from inspector.app.widgets.pictures import (
@@ -82,12 +83,19 @@ def gallery(
             on_click(int(event["click"]))
 
     data = {
+        **placed(key, str(hash(tuple((tile.caption, tile.picture.window) for tile in tiles)))),
         "tiles": [tile.json for tile in tiles],
         "width": width,
         "marked": None if marked is None else int(marked),
         "wants": {"click": bool(on_click), "step": bool(on_step)},
     }
-    component("gallery")(key=key, data=packed(data), on_event_change=react)
+    component("gallery", "stepper")(key=key, data=packed(data), on_event_change=react)
+
+
+def gallery_ahead(tiles: Sequence[Thumbnail], *, key: str) -> None:
+    """What the gallery of this key will show after a step in its `direction`."""
+    buttons = "[data-testid=stPaginationPrev]", "[data-testid=stPaginationNext]"
+    send_ahead(key, {"tiles": [tile.json for tile in tiles], "marked": None}, buttons)
 
 
 def image_tiles(

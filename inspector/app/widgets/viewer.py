@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
+from inspector.app.widgets.ahead import placed, send_ahead
 from inspector.app.widgets.components import component, picture_json, shapes_json
 from inspector.app.widgets.payload import packed
 from inspector.app.widgets.pictures import VIEW_SIDE, Picture
@@ -59,7 +60,7 @@ def viewer(
         token: Names what a key or a drag would act on. One that was meant for another is dropped.
     """
     picture = picture if isinstance(picture, Picture) else Picture.of(picture)
-    view = f"{subject} {picture.window}"
+    view = _view(picture, subject)
 
     def react() -> None:
         event = st.session_state[key]["event"] or {}
@@ -77,12 +78,9 @@ def viewer(
             on_drag([float(number) for number in event["box"]])
 
     data = {
-        "view": view,
-        "picture": picture_json(picture),
+        **placed(key, f"{view} {selected}"),
+        **_scene(picture, overlay, subject),
         "detail": _detail(picture, view, (st.session_state.get(key) or {}).get("zoomed")),
-        "shapes": shapes_json(overlay, VIEW_SIDE),
-        "layers": overlay.layers,
-        "hidden": sorted(overlay.hidden),
         "selected": None if selected is None else int(selected),
         "title": title,
         "height": height,
@@ -94,8 +92,29 @@ def viewer(
         "token": token,
         "wants": {"click": bool(on_click), "step": bool(on_step), "escape": bool(on_escape)},
     }
-    mount = component("viewer", "picking", "camera", "handles")
+    mount = component("viewer", "picking", "camera", "handles", "stepper")
     mount(key=key, data=packed(data), on_event_change=react, on_zoomed_change=lambda: None)
+
+
+def viewer_ahead(picture: Picture, overlay: Overlay, *, key: str, subject: Hashable) -> None:
+    """What the viewer of this key will show after a step in its `direction`, with none selected."""
+    nothing = dict.fromkeys(("detail", "selected", "focus", "handles"))
+    buttons = ".st-key-step-left button", ".st-key-step-right button"
+    send_ahead(key, _scene(picture, overlay, subject) | nothing, buttons)
+
+
+def _scene(picture: Picture, overlay: Overlay, subject: Hashable) -> dict[str, Any]:
+    return {
+        "view": _view(picture, subject),
+        "picture": picture_json(picture),
+        "shapes": shapes_json(overlay, VIEW_SIDE),
+        "layers": overlay.layers,
+        "hidden": sorted(overlay.hidden),
+    }
+
+
+def _view(picture: Picture, subject: Hashable) -> str:
+    return f"{subject} {picture.window}"
 
 
 def _detail(picture: Picture, view: str, zoomed: dict[str, Any] | None) -> dict[str, Any] | None:
