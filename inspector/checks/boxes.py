@@ -31,7 +31,8 @@ def box_findings(data: Dataset) -> Iterator[Finding]:
     tiny = trained & (data.sides.min(axis=1) <= TINY_SIDE) & (not fractions)
     for row in np.flatnonzero(tiny).tolist():
         yield Finding.on_object("tiny-box", data, row, f"the box is {_size_text(data, row)}")
-    if not data.is_semantic:  # all that an image shows of a class has no usual size or shape
+    # All that an image shows of a class has no usual size or shape.
+    if not data.is_semantic and np.bincount(data.classes).max(initial=0) >= FEWEST_PEERS:
         yield from _outliers(data, np.flatnonzero(trained & ~tiny))
 
 

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from inspector.checks.finding import Finding
@@ -21,9 +20,10 @@ _SPACING = re.compile(r"[\s_\u200b-\u200d\ufeff]|(?<=\w)-")
 
 def class_findings(data: Dataset) -> Iterator[Finding]:
     yield from _similar_names(data.class_names)
-    split_of, splits = pd.factorize(data.images["split"])
+    encoded = data.tables.images["split"].combine_chunks().dictionary_encode()
+    split_of, splits = encoded.indices.to_numpy(), np.array(encoded.dictionary.to_pylist(), object)
     shape = len(data.class_names), len(splits)
-    cells = data.classes * np.int64(len(splits)) + split_of[data.image_of]
+    cells = data.classes * np.int64(len(splits)) + (split_of[data.image_of] if shape[1] > 1 else 0)
     counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
     labelled = counts.any(axis=0) & (splits != "")  # a test split often has no labels at all
     strays = data.tables.findings.filter(pc.field("code") == "unknown-class")

@@ -59,8 +59,13 @@ class _Label:
     keypoints: Floats  # (K, 3)
 
 
-def image_overlay(data: Dataset, index: int, rows: Ints | None = None) -> Overlay:
-    """The objects of one image as written, or only those in `rows`."""
+def image_overlay(
+    data: Dataset, index: int, rows: Ints | None = None, colors: Dataset | None = None
+) -> Overlay:
+    """The objects of one image as written, or only those in `rows`.
+
+    With `colors`, classes have the colours that they have in that dataset.
+    """
     own = data.rows_of(np.array([index]))[0]
     rows = own if rows is None else rows
     polygons, texts, is_whole = data.polygons(rows), data.texts(rows), len(rows) == len(own)
@@ -73,7 +78,7 @@ def image_overlay(data: Dataset, index: int, rows: Ints | None = None) -> Overla
         label = _Label(
             row, name, texts[at], data.boxes[row], kind, rings, mask, sides[at], points[at]
         )
-        shapes += _shapes(data, label)
+        shapes += _shapes(data, label, colors=colors)
     with suppress(DatasetError):  # the image has no size to stretch it to
         if is_whole and (void := data.void(index)) is not None:
             shapes.append(Raster.of_mask(VOID, void, VOID_STYLE, hover="void: not trained on"))
@@ -120,10 +125,12 @@ def stage_overlay(
     return overlay.showing(CLASSES) if fates else overlay
 
 
-def _shapes(data: Dataset, label: _Label, fate: str | None = None) -> Iterator[Shape]:
+def _shapes(
+    data: Dataset, label: _Label, fate: str | None = None, colors: Dataset | None = None
+) -> Iterator[Shape]:
     row, box, text = label.row, label.box, label.text
     flags = [flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row]]
-    style = Style(class_color(data, label.name))
+    style = Style(class_color(data if colors is None else colors, label.name))
     if fate:
         style = FATE_STYLES[fate]
     elif data.crowd[row] or data.ignore[row]:

@@ -108,7 +108,7 @@ def before_and_after(view: DiffView, found: Difference, change: str) -> None:
         if image == NO_ROW:
             column.caption(f"{title}: there is no such image.")
             continue
-        overlay, focus = image_overlay(data, image), None
+        overlay, focus = image_overlay(data, image, colors=found.after), None
         if own:
             around = np.r_[np.min(own, axis=0)[:2], np.max(own, axis=0)[2:]]
             focus = window_around(around, size_of(data, image))

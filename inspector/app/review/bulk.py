@@ -11,7 +11,6 @@ import streamlit as st
 from inspector.analysis.dataset.selection import Filters, Selection
 from inspector.app.review import saving
 from inspector.app.state.session import Session
-from inspector.app.widgets.terms import crowd_noun
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.editing.edits import Action, Edit
@@ -54,7 +53,7 @@ def menu(session: Session, selection: Selection, filters: Filters) -> None:
         st.markdown(f"**The {counted(len(rows), 'object')} that pass the filters**")
         with st.container(horizontal=True, gap="xsmall"):
             button("Delete", len(rows), of_objects("delete"), "delete")
-            for flag, word in ("crowd", crowd_noun(data)), ("ignore", "ignored"):
+            for flag, word in ("crowd", "crowds"), ("ignore", "ignored"):
                 on = not (len(rows) and getattr(data, flag)[rows].all())
                 title = f"Mark as {word}" if on else f"No longer {word}"
                 button(title, len(rows), of_objects("flag", **{flag: on}), flag)

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from inspector.app.review import saving
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import toolbar
-from inspector.app.widgets.terms import crowd_noun
 from inspector.datasets import Dataset
 from inspector.datasets.editing.edits import Action, Edit
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
@@ -71,13 +70,9 @@ class Decisions:
         of = partial(edit_of, data, image=self.image, row=row)
         own = dict(self.first)
         if row is not None:
-            is_crowd, is_ignored, noun = (
-                bool(data.crowd[row]),
-                bool(data.ignore[row]),
-                crowd_noun(data),
-            )
+            is_crowd, is_ignored = bool(data.crowd[row]), bool(data.ignore[row])
             own["d"] = Decision("Delete", partial(of, "delete"))
-            title = f"No {noun}" if is_crowd else noun.capitalize()
+            title = "No crowd" if is_crowd else "Crowd"
             own["g"] = Decision(title, partial(of, "flag", crowd=not is_crowd))
             title = "Do not ignore" if is_ignored else "Ignore"
             own["i"] = Decision(title, partial(of, "flag", ignore=not is_ignored))
