@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from inspector import Pipeline, check, diff, export, open_dataset
@@ -125,6 +125,13 @@ def test_objects_of_one_box_are_told_apart_by_the_rest(edit, reopened):
     assert reopened(labelled(blue, CUP)).attributes["colour"].tolist() == ["blue"]
 
 
+@pytest.mark.parametrize(("row", "left"), [(0, []), (1, []), (2, ["duplicate-id"])])
+def test_deleting_either_object_mends_a_repeated_id(edit, row, left):
+    assert (
+        codes(edit(labelled(CUP, PLATE | {"id": 1}, {"bbox": [1, 1, 5, 5]}))("delete", row)) == left
+    )
+
+
 def test_one_decision_may_name_both_twins(edit):
     assert len(edit(labelled(CUP, CUP, PLATE))("delete", 0, 1).boxes) == 1
 
@@ -227,10 +234,10 @@ def test_nothing_outside_the_root_is_read_or_written(edit, reopened, folder):
 @pytest.fixture(scope="module")
 def defects(samples):
     data = open_dataset(samples / "defects")
-    return data, check(data)
+    return data, check(data, pixels=False)
 
 
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 999)), min_size=1, max_size=6))
 def test_carried_findings_are_those_of_a_new_check(defects, tmp_path_factory, steps):
     source, findings = defects
@@ -253,9 +260,18 @@ def test_carried_findings_are_those_of_a_new_check(defects, tmp_path_factory, st
         ]
         editor.record(choices[action])
     edited = editor.current()
-    carried, anew = carried_findings(edited, findings), check(edited)
+    carried, anew = carried_findings(edited, findings), check(edited, pixels=False)
     exact = [
         own[~own["code"].str.endswith("outlier")].reset_index(drop=True) for own in (carried, anew)
     ]
     pd.testing.assert_frame_equal(*exact)
     assert diff(edited, open_dataset(**edited.opened_with)).empty
+
+
+def test_when_the_first_of_three_copies_is_dropped_the_others_still_repeat(edit):
+    images = [{"id": n, "file_name": f"{n}.png", "width": 64, "height": 48} for n in (1, 2, 3)]
+    record = edit({"a.json": coco(images=images)} | {f"{n}.png": PICTURE for n in (1, 2, 3)})
+    data, columns = record("drop", 0), ["code", "image", "other"]
+    carried = carried_findings(data, check(record.editor.source))
+    pd.testing.assert_frame_equal(carried[columns], check(data)[columns])
+    assert carried["code"][0] == "duplicate-image"

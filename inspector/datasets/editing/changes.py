@@ -112,7 +112,7 @@ def edited_dataset(source: Dataset, changes: Changes, edits: Sequence[Edit], fil
         has_object &= has_image[column(tables.objects, "image")]
     images, objects = np.flatnonzero(has_image), np.flatnonzero(has_object)
     if len(images) < len(has_image) or len(objects) < len(has_object):
-        tables = tables.take(images, objects)
+        tables = _without_mended_ids(tables.take(images, objects))
     opened_with = source.opened_with and source.opened_with | {"edits": str(file)}
     data = Dataset(_with_classes(tables, changes), None, opened_with, source.origins)
     data.edited = Edited(
@@ -128,13 +128,26 @@ def edited_dataset(source: Dataset, changes: Changes, edits: Sequence[Edit], fil
     return data
 
 
+def _without_mended_ids(tables: Tables) -> Tables:
+    """An id is no longer repeated once the earlier object that had it is gone."""
+    findings = tables.findings
+    rows, mended = column(findings, "object"), np.zeros(len(findings), bool)
+    repeats = np.flatnonzero(
+        pc.equal(findings["code"], "duplicate-id").to_numpy() & (rows != NO_ROW)
+    )
+    if not len(repeats):
+        return tables
+    keys = tables.objects.select(["document", "id", "text_id"]).to_pandas()
+    mended[repeats] = ~keys.duplicated().to_numpy()[rows[repeats]]
+    return replace(tables, findings=findings.filter(pa.array(~mended)))
+
+
 def _with_objects(source: Dataset, changed: list[ChangedObject], added: int) -> Tables:
     """Only the columns in which something differs are copied. Classes are still slots."""
     tables, table = source.tables, source.tables.objects
     if added:
-        table = stacked(
-            [table, OBJECTS.table(added, image=[own.image for own in changed[-added:]])]
-        )
+        owners = [own.image for own in changed[-added:]]
+        table = stacked([table, OBJECTS.table(added, image=owners, place="added by an edit")])
     changed = [own for own in changed if not own.is_deleted]
     rows = np.array([own.row for own in changed], np.int64)
     corners = np.reshape([own.box for own in changed], (-1, 4))
