@@ -211,7 +211,9 @@ def _raise_near_edges(nearness: Array, points: Floats, reach: float) -> None:
         run, rise = x2 - x1, y2 - y1
         along = ((x * run + y * rise) / max(run * run + rise * rise, 1e-9)).clip(0, 1)
         patch = nearness[top:bottom, left:right]
-        np.maximum(patch, 1 - cv2.magnitude(x - along * run, y - along * rise) / reach, out=patch)
+        # Not `cv2.magnitude`, whose last bit depends on where its arrays lie in memory.
+        distance = np.sqrt((x - along * run) ** 2 + (y - along * rise) ** 2)
+        np.maximum(patch, 1 - distance / reach, out=patch)
 
 
 def _masked_by(scenes: Scenes, rings: list[list[_Ring]], pieces: Ints) -> Ints:
