@@ -49,6 +49,8 @@ def carried_findings(data: Dataset, findings: pd.DataFrame) -> pd.DataFrame:
     gone = np.where(is_of_the_whole, np.isin(objects, edited.touched), is_redone)
     read = edited.source.tables.findings["message"].to_pylist()
     gone |= (codes.isin(_OF_CLASSES) & ~findings["message"].isin(read)).to_numpy()
+    still_read = findings["message"].isin(data.tables.findings["message"].to_pylist())
+    gone |= ((codes == "duplicate-id") & ~still_read).to_numpy()
     kept = _with_new_others(data, edited, carried_rows(edited, findings[~gone]))
     fresh = [*_checked_anew(data, edited.image_rows(redone)), *class_findings(data)]
     fresh += [Finding.on_dataset("stale-edit", message) for message in edited.stale]
