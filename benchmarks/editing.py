@@ -1,6 +1,6 @@
 """On 100,000 images: how soon an edit shows in the app, and `diff` beside opening both versions.
 
-python -m benchmarks.editing [--coco FILE] [--skip-app]
+python -m benchmarks.editing [--coco FILE] [--only edits|diff]
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -27,12 +27,11 @@ IMAGES = 100_000
 ROUNDS = 11
 
 
-def key_laps(tab: Tab, key: str, then: str = "") -> Iterator[float]:
-    for _ in count():
-        yield lap(tab, ".viewer", "keydown", lambda: tab.page.keyboard.press(key))
-        tab.settle()
-        if then:
-            tab.press(then)
+def key_laps(tab: Tab, key: str, changed: str = ".viewer") -> Iterator[float]:
+    while True:
+        with tab.rerun():
+            milliseconds = lap(tab, changed, "keydown", lambda: tab.page.keyboard.press(key))
+        yield milliseconds
 
 
 def edits(folder: Path, labels: Path) -> None:
@@ -53,8 +52,8 @@ def edits(folder: Path, labels: Path) -> None:
         in_review = {"labels_only": "on", "review": "on", "kind": "warning"}
         for name, page, query, laps in (
             ("Mark an object in the viewer", "browse", in_viewer, key_laps(tab, "i")),
-            ("Call a finding fine, to the next case", "health", in_review, key_laps(tab, "f")),
             ("Delete an object, to the next case", "health", in_review, key_laps(tab, "d")),
+            ("The same, to its count", "health", in_review, key_laps(tab, "d", ".st-key-dataset")),
         ):
             tab.open(page, data=labels, label_edits=folder / f"{len(rows)}.edits.jsonl", **query)
             turns = islice(zip(baseline, laps, strict=False), 1, ROUNDS + 1)
@@ -83,15 +82,16 @@ def differences(folder: Path, labels: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--coco", type=Path, help="a large COCO file; by default one is made")
-    parser.add_argument("--skip-app", action="store_true")
+    parser.add_argument("--only", choices=["edits", "diff"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ["INSPECTOR_CACHE"] = str(folder / "cache")
         labels = synthetic(folder / "large", IMAGES, options.coco)
-        if not options.skip_app:
+        if options.only != "diff":
             edits(folder, labels)
-        differences(folder, labels)
+        if options.only != "edits":
+            differences(folder, labels)
 
 
 if __name__ == "__main__":

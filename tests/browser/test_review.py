@@ -48,6 +48,22 @@ def test_a_review_goes_by_keyboard_and_what_is_fine_stays_away(tab, defects):
     assert tab.fits
 
 
+def test_a_key_that_comes_before_the_servers_answer_decides_the_case_in_view(tab, defects):
+    tab.open("health", data=defects, kind="warning", review="on", labels_only="on")
+    frame = tab.page.locator(".viewer")
+    from playwright.sync_api import expect
+
+    first = frame.get_attribute("data-view")
+    tab.page.keyboard.press("f")
+    expect(frame).not_to_have_attribute("data-view", first)
+    tab.page.keyboard.press("f")
+    tab.page.get_by_text("2 pending edits").wait_for()
+    assert [edit.code for edit in edited(defects).edited.edits] == [
+        "out-of-bounds",
+        "duplicate-object",
+    ]
+
+
 def test_two_tabs_drag_an_edge_and_relabel(new_tab, defects):
     data = inspector.open_dataset(defects)
     one, other = (new_tab().open("browse", data=defects, view="image", object=n) for n in (0, 1))

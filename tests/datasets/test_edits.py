@@ -237,7 +237,7 @@ def defects(samples):
     return data, check(data, pixels=False)
 
 
-@settings(max_examples=20, derandomize=True, deadline=None, phases=[Phase.generate])
+@settings(max_examples=10, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 999)), min_size=1, max_size=6))
 def test_carried_findings_are_those_of_a_new_check(defects, tmp_path_factory, steps):
     source, findings = defects

@@ -28,12 +28,18 @@ class Viewer {
   receive(data, trigger, remember) {
     Object.assign(this, { trigger, remember });
     this.stepper.confirm(data);
+    if (this.early?.view === data.view) trigger("event", { key: this.early.key, token: data.token });
+    this.early = null;
   }
 
   // While a neighbour stands in, the server would take a click or a key for the picture before it.
   send(name, event) {
     if ("step" in event) this.stepper.anticipate(event.step);
-    else if (this.stepper.isAhead && !event.escape) return;
+    else if (this.stepper.isAhead && !event.escape) {
+      // A quick reviewer's key counts once the server has come to the case that it was meant for.
+      if (event.key && this.data.advancing.length) this.early ??= { key: event.key, view: this.data.view };
+      return;
+    } else if (this.data.advancing.includes(event.key)) this.stepper.anticipate(1);
     this.trigger(name, event);
   }
 

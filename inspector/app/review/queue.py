@@ -17,10 +17,10 @@ from inspector.app.state import opened
 from inspector.app.state.session import Session
 from inspector.app.state.view import Number
 from inspector.app.widgets.layout import panes, toolbar
-from inspector.app.widgets.pictures import image_picture, read_ahead, size_of
+from inspector.app.widgets.pictures import image_picture, size_of
 from inspector.app.widgets.sample import step_button
 from inspector.app.widgets.text import file_name, literal
-from inspector.app.widgets.viewer import Click, viewer
+from inspector.app.widgets.viewer import Click, viewer, viewer_ahead
 from inspector.checks.finding import rows_in
 from inspector.datasets import Dataset
 from inspector.datasets.editing.edits import Edit
@@ -114,6 +114,8 @@ def review(
         session, data, subject[0], subject[1], [*first, ("f", fine)], case.likely, remember
     )
     options = decisions.viewer_options
+    if subject == own:
+        options["advancing"] = options["keys"].keys() - {"u"}
     if case.other:
         options["keys"]["o"] = swap = partial(turn_to, own if subject == case.other else case.other)
     with toolbar(key="viewer-bar"):
@@ -133,8 +135,25 @@ def review(
                 "Turn to the other one :gray-badge[O]", key="decide-o", size="small", on_click=swap
             )
         st.caption(f"{literal(case.advice)} Each decision is saved at once, and U takes it back.")
-    following = int(cases["image"].iloc[(at + 1) % len(cases)])
-    read_ahead(lambda: image_picture(data, following))
+    if len(cases) > 1:
+        (record,) = cases.iloc[[(at + 1) % len(cases)]].to_dict("records")
+        following = record["image"], record["object"]
+        viewer_ahead(key="review", **_shown(data, describe(record), following, following))
+
+
+def _shown(data: Dataset, case: Case, own: Subject, subject: Subject) -> dict[str, Any]:
+    """Keywords for the viewer that shows the `subject` of a case."""
+    image, row = subject
+    box = case.box if case.box is not None or own[1] is None else data.boxes[own[1]]
+    rows = opened.original(data, image)[1], opened.original_object(data, own[1])
+    return {
+        "picture": image_picture(data, image),
+        "overlay": image_overlay(data, image) + (case.overlay if image == own[0] else Overlay()),
+        "subject": (*rows, case.title, str(case.box)),
+        "selected": row,
+        "title": _caption(data, image, bool(case.other and case.other[0] != own[0])),
+        "focus": None if box is None else _surroundings(box, size_of(data, image)),
+    }
 
 
 def _pictures(
@@ -146,31 +165,15 @@ def _pictures(
     **options: Any,
 ) -> None:
     """The subject's image and, if the other one is another image, that beside it."""
-    data, (image, row) = session.data, subject
+    data, image = session.data, subject[0]
     beside = next((index for index, _ in (own, case.other or own) if index != image), None)
     left, right = st.columns(2, gap="xsmall") if beside is not None else (st.container(), None)
-    box = case.box if case.box is not None or own[1] is None else data.boxes[own[1]]
 
     def click(hit: Click) -> None:
         turn_to(own if hit.object is None and image == own[0] else (image, hit.object))
 
     with left:
-        viewer(
-            image_picture(data, image),
-            image_overlay(data, image) + (case.overlay if image == own[0] else Overlay()),
-            key="review",
-            subject=(
-                opened.original(data, image)[1],
-                opened.original_object(data, own[1]),
-                case.title,
-                str(case.box),
-            ),
-            selected=row,
-            title=_caption(data, image, beside is not None),
-            focus=None if box is None else _surroundings(box, size_of(data, image)),
-            on_click=click,
-            **options,
-        )
+        viewer(key="review", on_click=click, **_shown(data, case, own, subject), **options)
     if right and beside is not None:
         with right:
             picture, overlay = image_picture(data, beside), image_overlay(data, beside)

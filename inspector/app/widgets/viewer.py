@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -41,6 +41,7 @@ def viewer(
     on_escape: Callable[[], None] | None = None,
     focus: Window | None = None,
     keys: Mapping[str, Callable[[], None]] | None = None,
+    advancing: Iterable[str] = (),
     handles: Floats | None = None,
     on_drag: Callable[[list[float]], None] | None = None,
     token: str = "",
@@ -56,6 +57,7 @@ def viewer(
         on_step: Gets −1 or 1 for the left and right arrow keys. Give it to one viewer a page.
         focus: The part to start on, in place of the whole picture.
         keys: What each of some keys does, by its lower-case character.
+        advancing: Those of the keys that lead on to what `viewer_ahead` has sent.
         handles: A box (4,) whose edges can be dragged. `on_drag` gets it as it is left.
         token: Names what a key or a drag would act on. One that was meant for another is dropped.
     """
@@ -89,6 +91,7 @@ def viewer(
         "focus": focus,
         "keys": list(keys or ()),
         "handles": None if handles is None else handles.tolist(),
+        "advancing": list(advancing),
         "token": token,
         "wants": {"click": bool(on_click), "step": bool(on_step), "escape": bool(on_escape)},
     }
@@ -96,11 +99,16 @@ def viewer(
     mount(key=key, data=packed(data), on_event_change=react, on_zoomed_change=lambda: None)
 
 
-def viewer_ahead(picture: Picture, overlay: Overlay, *, key: str, subject: Hashable) -> None:
-    """What the viewer of this key will show after a step in its `direction`, with none selected."""
+def viewer_ahead(
+    picture: Picture, overlay: Overlay, *, key: str, subject: Hashable, **more: Any
+) -> None:
+    """What the viewer of this key will show after a step in its `direction`.
+
+    `more` may give `selected`, `title` and `focus`.
+    """
     nothing = dict.fromkeys(("detail", "selected", "focus", "handles"))
     buttons = ".st-key-step-left button", ".st-key-step-right button"
-    send_ahead(key, _scene(picture, overlay, subject) | nothing, buttons)
+    send_ahead(key, _scene(picture, overlay, subject) | nothing | more, buttons)
 
 
 def _scene(picture: Picture, overlay: Overlay, subject: Hashable) -> dict[str, Any]:
