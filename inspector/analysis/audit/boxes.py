@@ -37,7 +37,7 @@ def in_best_format(
         for format in dict.fromkeys((*allowed, *BOX_FORMATS))
     }
     paired = {
-        format: [int((placed.ious[placed.box_of != NONE] > 0.5).sum()) for placed in placeds]
+        format: [len(set(box[ious > 0.5])) for box, _, ious in (p.fits for p in placeds)]
         for format, placeds in read.items()
     }
     meant, best = (max(among, key=lambda f: sum(paired[f])) for among in (allowed, BOX_FORMATS))

@@ -69,7 +69,8 @@ def rings_of(data: Dataset, rows: Ints) -> list[list[Floats]]:
 def window_of(part: Part, size: Floats) -> Floats:
     """(K, 2) px of the sample: the convex outline of where that image shows."""
     shown = part.alignment.shown
-    hull = cv2.convexHull(cv2.findNonZero(shown.view(np.uint8))).reshape(-1, 2)
+    contours = cv2.findContours(shown.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    hull = cv2.convexHull(np.concatenate(contours)).reshape(-1, 2)
     outline: Floats = (hull + 0.5) * size / shown.shape[::-1]
     return outline
 
