@@ -57,6 +57,6 @@ def write(folder: Path) -> None:
     for number in range(12):
         canvas, classes = draw_land(number)
         name = f"{'val' if number % 4 == 3 else 'train'}/land_{number:02}"
-        save(canvas.image(), folder / f"images/{name}.jpg", quality=80)
+        save(canvas.image(), folder / f"images/{name}.jpg", quality=62)
         save(Image.fromarray(classes), folder / f"masks/{name}.png")
     (folder / "classes.txt").write_text("".join(f"{name}\n" for name in NAMES))

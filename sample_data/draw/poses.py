@@ -84,7 +84,7 @@ def draw_group(number: int) -> tuple[Canvas, list[str]]:
 def write_yolo(folder: Path, name: str, number: int, canvas: Canvas, lines: list[str]) -> None:
     """Every fourth image is for validation."""
     split = "val" if number % 4 == 3 else "train"
-    save(canvas.image(), folder / f"images/{split}/{name}_{number:02}.jpg", quality=80)
+    save(canvas.image(), folder / f"images/{split}/{name}_{number:02}.jpg", quality=62)
     (folder / "labels" / split).mkdir(parents=True, exist_ok=True)
     (folder / f"labels/{split}/{name}_{number:02}.txt").write_text("".join(lines))
 

@@ -70,7 +70,7 @@ def write(folder: Path) -> None:
             "bbox": [round(own, 1) for own in (row.x1, row.y1, row.x2 - row.x1, row.y2 - row.y1)],
             "score": round(row.score, 3),
         }
-        for row in table[table["score"].round(3) >= 0.1].itertuples()
+        for row in table[table["score"].round(3) >= 0.15].itertuples()
     )
     lines = ",\n".join(json.dumps(record, separators=(",", ":")) for record in records)
     folder.mkdir(exist_ok=True)

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import inspector
+from sample_data.draw.canvas import save
 
 IMAGES, VALIDATION = 24, 4
 # A real args.yaml lists over a hundred more, which are at their defaults here.
@@ -37,6 +39,10 @@ def write(folder: Path) -> None:
     )
     for name in ".inspector-export", "changes.log":
         (folder / "dataset" / name).unlink()
+    for path in folder.rglob("*.jpg"):  # no larger than the run's input, to keep the samples small
+        with Image.open(path) as image:
+            image.thumbnail((320, 320))
+            save(image, path, quality=70)
     (folder / "args.yaml").write_text(ARGUMENTS)
     with next(folder.rglob("coast_04.txt")).open("a") as labels:
         labels.write("# the last two are guesses\n")
