@@ -9,7 +9,7 @@ from inspector.app.editor.files import recipe_panel
 from inspector.app.editor.form import recipe_editor
 from inspector.app.state.session import Session, current
 from inspector.app.widgets.layout import panes, toolbar
-from inspector.app.widgets.live import Part
+from inspector.app.widgets.live import LivePart
 from inspector.app.widgets.sample import image_picker, start_in_view
 from inspector.pipeline import Trace
 
@@ -30,7 +30,7 @@ with main:
     with toolbar():
         image_picker(session)
         view = AugmentView(session).look.buttons("View")
-    picture = Part("picture", lambda: VIEWS[view](session))
+    picture = LivePart("picture", lambda: VIEWS[view](session))
 
 
 def details() -> None:
@@ -45,6 +45,6 @@ def editor() -> None:
 
 
 with main:
-    Part("details", details)
+    LivePart("details", details)
 with panel:
-    recipe_panel(session, lambda: Part("editor", editor))
+    recipe_panel(session, lambda: LivePart("editor", editor))

@@ -8,13 +8,13 @@ from inspector.app.targets.choices import other_recipe
 from inspector.app.targets.picture import encoder_view
 from inspector.app.targets.view import TargetsView
 from inspector.app.widgets.layout import panes
-from inspector.app.widgets.live import Part
+from inspector.app.widgets.live import LivePart
 
 session = current()
 side, main = panes(350)
 
 with main:
-    picture = Part("picture", lambda: encoder_view(session))
+    picture = LivePart("picture", lambda: encoder_view(session))
 
 
 def details() -> None:
@@ -26,11 +26,13 @@ def details() -> None:
     panel = choice.buttons("Panel", width="stretch")
     if panel == "Parameters":
         opened = shown.found.name if shown else ""
-        recipe_panel(session, lambda: Part("editor", lambda: recipe_editor(["targets"], opened)))
+        recipe_panel(
+            session, lambda: LivePart("editor", lambda: recipe_editor(["targets"], opened))
+        )
     elif shown:
         (panels.objects if panel == "Objects" else panels.pixel)(session, shown)
     session.publish()
 
 
 with side:
-    Part("details", details)
+    LivePart("details", details)

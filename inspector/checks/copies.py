@@ -16,7 +16,7 @@ import numpy as np
 from inspector.checks.lookalikes import lookalikes, thumbnail
 from inspector.common.parallel import Progress, map_chunks
 from inspector.datasets import Dataset
-from inspector.registration.alignment import Target, align
+from inspector.registration.alignment import FixedImage, align
 from inspector.registration.features import Features, detect, grey_of, shrunk
 from inspector.registration.index import FeatureIndex, Query, Vocabulary
 from inspector.registration.proposals import Proposal, propose
@@ -152,7 +152,7 @@ def _relation(sources: Sources, image: int, other: int, proposal: Proposal) -> s
     closer, wider = (sources.picture(one, 2 * _COMPARED_SIDE) for one in (image, other))
     if closer is None or wider is None:
         return ""
-    target = Target(grey_of(closer), sizes[image], _COMPARED_SIDE)
+    target = FixedImage(grey_of(closer), sizes[image], _COMPARED_SIDE)
     found = align(target, grey_of(wider), sizes[other], matrix)
     if not found or found.corners < max(_LEAST_CORNERS, _LEAST_SHARED * len(target.corners)):
         return ""

@@ -25,7 +25,7 @@ from inspector.datasets import Dataset
 from inspector.pipeline import Recipe
 
 _QUICKLY_SEARCHED = 200  # images
-_PICTURES_A_CHUNK = 32
+PICTURES_A_CHUNK = 32
 _LABELLED_IMAGES_A_CHUNK = 256
 
 
@@ -52,7 +52,7 @@ def check(
     if not isinstance(data, Dataset):
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
     found = [*_column_findings(data), *class_findings(data), *ultralytics_findings(data, recipe)]
-    step = _PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
+    step = PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
     chunks = [range(start, min(start + step, len(data))) for start in range(0, len(data), step)]
     copies = CopySearch(data)
     # The search for copies takes about a third of the time, which in a small dataset is none.

@@ -82,7 +82,7 @@ def app(
     if root:
         os.environ[launch.ROOT_VARIABLE] = str(root.resolve())
     threading.Thread(target=_greet, args=(port,), daemon=True).start()
-    _serve(port)
+    serve(port)
 
 
 def _require_free(port: int) -> None:
@@ -93,7 +93,7 @@ def _require_free(port: int) -> None:
         raise InspectorError(f"port {port} {cause}; choose another with --port") from error
 
 
-def _serve(port: int) -> None:
+def serve(port: int) -> None:
     from streamlit.web.cli import main as streamlit  # slow, and --help has no need of it
 
     # A flag beats the user's own Streamlit settings, which might listen more widely.

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 _MAX_THREADS = 8
 _AHEAD = 3  # chunks in flight for each thread, so that one slow chunk idles none of them
-_PATIENCE = 10  # seconds to wait for a scheduler, and then for its first worker
+PATIENCE = 10  # seconds to wait for a scheduler, and then for its first worker
 
 
 def map_chunks(
@@ -80,12 +80,12 @@ def connect(scheduler: str | None) -> Iterator[Executor | None]:
         raise InspectorError("a scheduler needs Dask: pip install 'dask[distributed]'") from error
     dask: Any = distributed
     try:
-        client = dask.Client(scheduler, timeout=_PATIENCE, set_as_default=False)
+        client = dask.Client(scheduler, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InspectorError(f"cannot reach a Dask scheduler at {scheduler!r}: {error}") from error
     with client:
         try:
-            client.wait_for_workers(1, timeout=_PATIENCE)
+            client.wait_for_workers(1, timeout=PATIENCE)
         except TimeoutError as error:
             raise InspectorError(f"the Dask scheduler at {scheduler!r} has no workers") from error
         try:

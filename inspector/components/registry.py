@@ -14,19 +14,19 @@ from inspector.components.component import Component
 
 C = TypeVar("C", bound=Component)
 
-_TYPES: dict[str, type[Component]] = {}
+TYPES: dict[str, type[Component]] = {}
 
 
 def register(name: str) -> Callable[[type[C]], type[C]]:
     """Class decorator: make a step or an encoder available to recipes as `type: name`."""
 
     def add(component: type[C]) -> type[C]:
-        taken = _TYPES.get(name, component)
+        taken = TYPES.get(name, component)
         # The same class may come again, as when a notebook cell is rerun.
         if (taken.__module__, taken.__name__) != (component.__module__, component.__name__):
             raise RecipeError(f"The type {name!r} is already registered by {taken.__module__}.")
         component.type = name
-        _TYPES[name] = component
+        TYPES[name] = component
         return component
 
     return add
@@ -35,7 +35,7 @@ def register(name: str) -> Callable[[type[C]], type[C]]:
 def registered(kind: type[C]) -> dict[str, type[C]]:
     """Every known type of that kind, by name, with those of installed plugins."""
     _load_plugins()
-    return {name: found for name, found in sorted(_TYPES.items()) if issubclass(found, kind)}
+    return {name: found for name, found in sorted(TYPES.items()) if issubclass(found, kind)}
 
 
 def import_modules_of(package: str) -> None:

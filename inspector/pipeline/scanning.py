@@ -12,7 +12,7 @@ from inspector.pipeline.runner import StepRunner
 from inspector.structures.arrays import Ints
 from inspector.structures.dice import Keys, sample_keys
 
-_FLOODED_A_CHUNK = 4  # each takes about 15 MB at 800 px
+FLOODED_A_CHUNK = 4  # each takes about 15 MB at 800 px
 
 
 def unbatched(pipeline: Pipeline, indices: Ints, epoch: int, copies: Ints) -> Iterator[Chunk]:
@@ -28,7 +28,7 @@ def chunks_of(runner: StepRunner, indices: Ints, copies: Ints, keys: Keys) -> It
         return Chunk(runner, runner.run(indices[part], copies[part], keys[part]), copies[part])
 
     whole = chunk(slice(None))
-    cuts = _flooded(whole)[_FLOODED_A_CHUNK::_FLOODED_A_CHUNK]
+    cuts = _flooded(whole)[FLOODED_A_CHUNK::FLOODED_A_CHUNK]
     yield from map(chunk, np.split(np.arange(len(whole)), cuts)) if len(cuts) else [whole]
 
 

@@ -37,7 +37,7 @@ class Alignment:
     certain: Bools  # the same without its fringe, which may be padding or another image
 
 
-class Target:
+class FixedImage:
     """A picture in which sources are sought. `grey` (h, w) stands for one of `size` (W, H) px."""
 
     def __init__(self, grey: Array, size: Array, side: int = _SIDE) -> None:
@@ -86,7 +86,7 @@ def warped(source: Array, size: Array, matrix: Floats, shape: tuple[int, ...]) -
     return cv2.warpPerspective(source, centred, shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
 
 
-def align(target: Target, source: Array, size: Array, matrix: Floats) -> Alignment | None:
+def align(target: FixedImage, source: Array, size: Array, matrix: Floats) -> Alignment | None:
     """None unless one projective map near `matrix` lays the source on a part of the picture.
 
     `source` is grey (h, w), and stands for an image of `size` (W, H) px.
@@ -221,7 +221,7 @@ def _footprint(matrix: Floats, size: Floats, shape: tuple[int, ...]) -> Bools:
     return canvas.view(bool)
 
 
-def _painted_over(target: Target, laid: Array, footprint: Bools) -> Bools:
+def _painted_over(target: FixedImage, laid: Array, footprint: Bools) -> Bools:
     """The picture's patches of one colour where the source, however dull, has several."""
     count, patches = cv2.connectedComponents(target.even.view(np.uint8))
     own, values = patches[footprint & target.even], laid[footprint & target.even].astype(float)
@@ -231,7 +231,9 @@ def _painted_over(target: Target, laid: Array, footprint: Bools) -> Bools:
     return cv2.dilate(covered.view(np.uint8), _SQUARE).view(bool)
 
 
-def _shown(target: Target, band: Floats, footprint: Bools, anchors: Floats) -> tuple[Bools, Bools]:
+def _shown(
+    target: FixedImage, band: Floats, footprint: Bools, anchors: Floats
+) -> tuple[Bools, Bools]:
     """Where the two agree. A place with no detail in either goes with the nearest that has some."""
     columns, rows = np.rint(anchors).astype(int).T
     power = _mean(band**2)

@@ -10,7 +10,7 @@ from itertools import count
 import cv2
 import numpy as np
 
-from inspector.registration.alignment import Alignment, Target, align, band_of, look_up, warped
+from inspector.registration.alignment import Alignment, FixedImage, align, band_of, look_up, warped
 from inspector.registration.features import Features, detect, grey_of, scaled, shrunk
 from inspector.registration.index import Correspondences, correspond
 from inspector.registration.proposals import Proposal, propose
@@ -58,7 +58,7 @@ def locate(
     `hints` are images that it may show. Without `search`, no other is tried.
     """
     grey = grey_of(picture)
-    placer = _Placer(Target(grey, size), sources, hints)
+    placer = _Placer(FixedImage(grey, size), sources, hints)
     grey = shrunk(grey, _SIDE)
     for stretch in (1, 1), *_STRETCHES:
         features = detect(scaled(grey, *stretch), size, _FEATURES)
@@ -81,7 +81,7 @@ def locate(
 
 @dataclass
 class _Placer:
-    target: Target
+    target: FixedImage
     sources: Sources
     hints: Sequence[int]
     parts: list[Part] = field(default_factory=list)

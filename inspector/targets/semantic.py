@@ -37,7 +37,7 @@ _BACKGROUND = re.compile(r"_*(background|bg)_*", re.IGNORECASE)
 _SPECK = 16  # px²; a smaller region is a crumb of resampling or of a label's edge
 
 
-def _list_cells(cells: _Cells) -> Matches:
+def _list_cells(cells: _ClassCells) -> Matches:
     found = [np.empty((5, 0), np.int64)]
     for position in range(len(cells.scenes)):
         if position not in cells.failures and position not in cells.scenes.failures:
@@ -49,7 +49,7 @@ def _list_cells(cells: _Cells) -> Matches:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Cells(Assignment):
+class _ClassCells(Assignment):
     """Maps are too large to keep for a whole chunk, so each is drawn when it is asked for."""
 
     scenes: Scenes
@@ -97,7 +97,9 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
     def assign(self, scenes: Scenes, context: Context) -> Assignment:
         crowded = np.flatnonzero(np.diff(scenes.offsets) > MOST_OWNERS).tolist()
         failures = dict.fromkeys(crowded, f"it is over the limit of {MOST_OWNERS:,} objects")
-        return _Cells(scenes=scenes, source=context.source, stride=self.stride, failures=failures)
+        return _ClassCells(
+            scenes=scenes, source=context.source, stride=self.stride, failures=failures
+        )
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         objects, verdicts = scenes.objects, Verdicts.unmatched(len(scenes.objects))

@@ -78,7 +78,7 @@ def cluster(tmp_path_factory, samples):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr("inspector.analysis.coverage.scan._OBJECTS_A_CHUNK", 60)
+    monkeypatch.setattr("inspector.analysis.coverage.scan.OBJECTS_A_CHUNK", 60)
 
 
 def test_each_worker_gets_the_shared_value_once(cluster):
@@ -136,7 +136,7 @@ def test_coverage_equals_the_local_one_when_a_worker_is_killed(
 def test_checks_equal_the_local_ones_when_a_worker_is_killed(
     cluster, killing, samples, monkeypatch
 ):
-    monkeypatch.setattr("inspector.checks.run._PICTURES_A_CHUNK", 1)
+    monkeypatch.setattr("inspector.checks.run.PICTURES_A_CHUNK", 1)
     data = open_dataset([samples / "defects", samples / "scenes"])
     with connect(cluster.address) as executor:
         remote = check(data, executor=executor, progress=killing)
@@ -144,7 +144,7 @@ def test_checks_equal_the_local_ones_when_a_worker_is_killed(
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr("inspector.common.parallel._PATIENCE", 0.3)
+    monkeypatch.setattr("inspector.common.parallel.PATIENCE", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -153,7 +153,7 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
 
 
 def test_a_scheduler_without_workers_is_refused(monkeypatch):
-    monkeypatch.setattr("inspector.common.parallel._PATIENCE", 2)
+    monkeypatch.setattr("inspector.common.parallel.PATIENCE", 2)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
     with (
         distributed.LocalCluster(n_workers=0, protocol="tcp", **options) as empty,

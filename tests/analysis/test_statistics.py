@@ -49,7 +49,7 @@ def test_counts_by_image_and_by_size(data):
 
 @pytest.mark.parametrize("pairs_at_once", [1, 1000])
 def test_cooccurrence_counts_images_not_objects(data, monkeypatch, pairs_at_once):
-    monkeypatch.setattr(statistics, "_PAIRS_AT_ONCE", pairs_at_once)
+    monkeypatch.setattr(statistics, "PAIRS_AT_ONCE", pairs_at_once)
     assert statistics.cooccurrence(data).to_numpy().tolist() == [
         ["cat", "dog", 2, 2 / 3],
         ["cat", "eel", 1, 1 / 2],

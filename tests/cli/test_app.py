@@ -9,7 +9,7 @@ from tests.browser.driver import free_port
 @pytest.fixture
 def refusal(monkeypatch, capsys):
     """The one line that the command stops with, before any server starts."""
-    monkeypatch.setattr("inspector.cli.app._serve", lambda port: pytest.fail("it would serve"))
+    monkeypatch.setattr("inspector.cli.app.serve", lambda port: pytest.fail("it would serve"))
 
     def run(*arguments, port=None):
         with pytest.raises(SystemExit) as stop:

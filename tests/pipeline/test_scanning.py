@@ -26,7 +26,7 @@ def test_only_flooded_scenes_make_chunks_smaller():
 def test_coverage_is_the_same_however_it_is_cut(monkeypatch):
     own = pipeline(*[ASTRAY, SOUND] * 10, targets=[FLOODING, {"type": "fcos"}])
     cut = coverage(own)
-    monkeypatch.setattr(scanning, "_FLOODED_A_CHUNK", 100)
+    monkeypatch.setattr(scanning, "FLOODED_A_CHUNK", 100)
     assert_frame_equal(cut, coverage(own))
     assert (cut["flag"] == "turns unrelated anchors positive").sum() == 10
 

@@ -27,7 +27,7 @@ from inspector.structures.assignment import Fate
 MAX_EPOCHS = 1000
 MAX_APPEARANCES = 100_000_000  # that are scanned; a row of the table takes about 80 bytes
 
-_OBJECTS_A_CHUNK = 16_384
+OBJECTS_A_CHUNK = 16_384
 _IMAGE_WEIGHT = 2  # an image counts as this many objects, which bounds chunks of empty ones too
 _FIRST_ROUND = 256  # images, so that the first estimate comes at once
 
@@ -192,7 +192,7 @@ def chunk_runs(weights: Ints) -> Iterator[slice]:
     """Consecutive runs that each fill one chunk. An item heavier than that stands alone."""
     ends, start = np.cumsum(weights), 0
     while start < len(weights):
-        limit = ends[start] - weights[start] + _OBJECTS_A_CHUNK
+        limit = ends[start] - weights[start] + OBJECTS_A_CHUNK
         stop = max(int(np.searchsorted(ends, limit, side="right")), start + 1)
         yield slice(start, stop)
         start = stop

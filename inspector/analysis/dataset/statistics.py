@@ -22,7 +22,7 @@ from inspector.structures.masks import measure_rle
 from inspector.structures.polygons import ShapeKind
 from inspector.structures.skeleton import Mark
 
-_PAIRS_AT_ONCE = 2**22
+PAIRS_AT_ONCE = 2**22
 
 
 def regions(data: Dataset) -> Bools:
@@ -178,7 +178,7 @@ def cooccurrence(data: Dataset) -> pd.DataFrame:
     count = max(len(data.class_names), 1)
     image, classes = _appearances(data, np.ones(len(data.classes), bool))
     later = np.searchsorted(image, image, side="right") - np.arange(len(image)) - 1
-    bounds = np.flatnonzero(np.diff(np.cumsum(later) // _PAIRS_AT_ONCE)) + 1
+    bounds = np.flatnonzero(np.diff(np.cumsum(later) // PAIRS_AT_ONCE)) + 1
     together = pd.Series([], dtype=int).value_counts()
     for part in np.split(np.arange(len(image)), bounds):
         run, rank = expand(later[part])

@@ -29,7 +29,7 @@ def recipe_editor(
 ) -> None:
     """Edit the shared recipe. `opened` and `notes` go by a step's or an encoder's name.
 
-    Call it as the `Part` "editor", after the picture: the browser sends its next edit
+    Call it as the `LivePart` "editor", after the picture: the browser sends its next edit
     when the last is answered.
     """
     draft, key = current().draft, f"editor_{sections[0]}"

@@ -13,7 +13,7 @@ T = TypeVar("T")
 Name = Literal["picture", "details", "editor"]
 
 
-class Part(Generic[T]):
+class LivePart(Generic[T]):
     """Drawn at once, and again by `redraw`. Any other input to it runs the whole page.
 
     `result` is what `draw` last gave, or None if that ended in a message about the user's input.

@@ -43,7 +43,7 @@ _ANYLABELING_KEYS = {"kie_linking", "difficult", "attributes"}  # its `descripti
 _POSE = "pose"  # the class of a group that has only points
 
 
-class _Drawn(NamedTuple):
+class _Figure(NamedTuple):
     place: int
     label: str
     figure: dict[str, Any]  # keywords for `add_object`, as `flags` are
@@ -130,13 +130,13 @@ def _instances(
     size: tuple[int, int],
     shapes: list[Any],
     grouped: bool,
-) -> list[list[_Drawn]]:
+) -> list[list[_Figure]]:
     """The readable shapes of each object. Regions, lines and points are grouped apart."""
     drawn = []
     for place, written in enumerate(shapes, 1):
         with reading.record(file, place, image):
             drawn.append(_shape(written, size, place))
-    groups: dict[object, list[_Drawn]] = defaultdict(list)
+    groups: dict[object, list[_Figure]] = defaultdict(list)
     for shape in _with_keypoints(reading, drawn):
         key = shape.place if shape.group is None else (shape.label, shape.group, shape.kind)
         groups[key].append(shape)
@@ -149,7 +149,7 @@ def _instances(
     return sorted([shape] for pieces in groups.values() for shape in pieces)
 
 
-def _with_keypoints(reading: Reading, shapes: list[_Drawn]) -> list[_Drawn]:
+def _with_keypoints(reading: Reading, shapes: list[_Figure]) -> list[_Figure]:
     """The points of a group, each with a label of its own, become the keypoints of its region."""
     groups = defaultdict(list)
     for shape in shapes:
@@ -164,7 +164,7 @@ def _with_keypoints(reading: Reading, shapes: list[_Drawn]) -> list[_Drawn]:
             continue
         ring = [number for point in points for number in point.figure["rings"][0]]
         bare = {"rings": [ring], "kind": ShapeKind.POINTS}
-        owner = regions[0] if regions else _Drawn(points[0].place, _POSE, bare, {}, None)
+        owner = regions[0] if regions else _Figure(points[0].place, _POSE, bare, {}, None)
         known = reading.skeletons.get(owner.label, Skeleton(())).names
         names = tuple(dict.fromkeys([*known, *(point.label for point in points)]))
         if len(names) <= MAX_KEYPOINTS:
@@ -178,13 +178,13 @@ def _with_keypoints(reading: Reading, shapes: list[_Drawn]) -> list[_Drawn]:
     return [kept[place] for place in sorted(kept)]
 
 
-def _mark(point: _Drawn) -> Mark:
+def _mark(point: _Figure) -> Mark:
     """X-AnyLabeling exports a `difficult` point as hidden. In LabelMe, people define a flag."""
     flags = [point.flags["difficult"], *map(point.flags["attributes"].get, ("occluded", "hidden"))]
     return Mark.HIDDEN if any(map(is_true, flags)) else Mark.VISIBLE
 
 
-def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: list[_Drawn]) -> None:
+def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: list[_Figure]) -> None:
     place, label, figure, flags, _ = pieces[0]
     if len(pieces) > 1:
         figures = [piece.figure for piece in pieces]
@@ -199,7 +199,7 @@ def _add_object(reading: Reading, image: int, size: tuple[int, int], pieces: lis
     reading.add_object(image, label, place=place, **figure, **flags)
 
 
-def _shape(shape: Any, size: tuple[int, int], place: int) -> _Drawn:
+def _shape(shape: Any, size: tuple[int, int], place: int) -> _Figure:
     if (
         not isinstance(shape, dict)
         or not isinstance(shape.get("label"), str | int)
@@ -238,7 +238,7 @@ def _shape(shape: Any, size: tuple[int, int], place: int) -> _Drawn:
         text = str(attributes.pop("description"))
         fields |= {"text": text, "crowd": text == "###"}
     own = shape.get("group_id")
-    return _Drawn(place, label, figure, fields, None if own is None else str(own))
+    return _Figure(place, label, figure, fields, None if own is None else str(own))
 
 
 def _others(record: dict[str, Any], read: tuple[str, ...]) -> dict[str, Any]:

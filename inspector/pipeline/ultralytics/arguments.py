@@ -54,7 +54,7 @@ _Fraction = Annotated[float, Meta(ge=0, le=1e9)]
 _Factor = Annotated[float, Meta(ge=0.01, le=8)]
 
 
-class Model(NamedTuple):
+class StockModel(NamedTuple):
     """What a stock model's name says."""
 
     family: str  # such as "yolo11"
@@ -63,7 +63,7 @@ class Model(NamedTuple):
     strides: tuple[int, ...]
 
     @classmethod
-    def named(cls, path: str | None) -> Model | None:
+    def named(cls, path: str | None) -> StockModel | None:
         if not (match := _MODEL.fullmatch(PureWindowsPath(path or "").stem.lower())):
             return None
         family, size, six, ends = match.groups()
@@ -151,12 +151,12 @@ class Arguments(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def levels(self) -> tuple[int, ...]:
-        model = Model.named(self.model)
+        model = StockModel.named(self.model)
         return self.strides or (model.strides if model else USUAL_STRIDES)
 
     @property
     def bins(self) -> int:
-        model = Model.named(self.model)
+        model = StockModel.named(self.model)
         return self.reg_max or (1 if model and model.family == "yolo26" else 16)
 
     @property
@@ -187,7 +187,7 @@ def dotted(version: Version) -> str:
 def _tidied(values: dict[str, Any]) -> dict[str, Any]:
     """With each value in the one form that `Arguments` has for it. Null is the default."""
     values = {key: value for key, value in values.items() if value not in (None, "")}
-    if "task" not in values and (model := Model.named(str(values.get("model")))):
+    if "task" not in values and (model := StockModel.named(str(values.get("model")))):
         values["task"] = model.task
     for key in "classes", "fraction", "strides":
         if key in values and not isinstance(values[key], list | tuple):

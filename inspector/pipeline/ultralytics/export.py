@@ -17,7 +17,7 @@ from inspector.common.errors import RecipeError
 from inspector.components.component import Component, Settings
 from inspector.components.step import Step
 from inspector.pipeline.recipe.recipe import Recipe
-from inspector.pipeline.ultralytics.arguments import USUAL_STRIDES, Arguments, Model
+from inspector.pipeline.ultralytics.arguments import USUAL_STRIDES, Arguments, StockModel
 from inspector.pipeline.ultralytics.translation import translated
 from inspector.targets.detectors.yolov8 import Candidates
 
@@ -85,7 +85,7 @@ def with_strides(arguments: Mapping[str, Any], strides: tuple[int, ...]) -> dict
     own = Arguments.parse(arguments)
     if strides == own.levels:
         return dict(arguments)
-    model = Model.named(own.model) or Model("yolo11", "n", own.task, USUAL_STRIDES)
+    model = StockModel.named(own.model) or StockModel("yolo11", "n", own.task, USUAL_STRIDES)
     end = {USUAL_STRIDES: "", (4, *USUAL_STRIDES): "-p2", (*USUAL_STRIDES, 64): "-p6"}.get(strides)
     family = model.family
     if end and own.task != "detect":
@@ -126,7 +126,7 @@ def _read_off(recipe: Recipe) -> dict[str, Any]:
         arguments["model"] = f"yolov8n{_ENDS[own.task]}.pt"
     for encoder in recipe.targets:
         if isinstance(encoder, Candidates):
-            if Model.named(own.model) or not own.model or own.strides:
+            if StockModel.named(own.model) or not own.model or own.strides:
                 arguments = with_strides(arguments, encoder.strides)
             else:  # of a model of the user's own, the recipe is all that is known
                 arguments |= {"strides": encoder.strides, "reg_max": encoder.reg_max}

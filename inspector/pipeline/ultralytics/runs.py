@@ -13,7 +13,7 @@ from typing import Any
 from inspector.common.errors import DatasetError, RecipeError
 from inspector.datasets.files import Files
 from inspector.datasets.runs import read_arguments
-from inspector.pipeline.ultralytics.arguments import NEWEST, Arguments, Model, dotted
+from inspector.pipeline.ultralytics.arguments import NEWEST, Arguments, StockModel, dotted
 from inspector.pipeline.ultralytics.translation import translated, validation_of
 
 MAX_PICKLE_BYTES = 1 << 22  # of a checkpoint's description, which lies apart from its weights
@@ -29,7 +29,9 @@ def run_document(file: Path, files: Files, changes: Mapping[str, Any]) -> dict[s
     except DatasetError as error:
         raise RecipeError(str(error).removeprefix(f"{file}: ")) from error
     facts, notes = _checkpoint_texts(file.parent, files), list[str]()
-    if not Model.named(str(given.get("model"))) and (model := Model.named(facts.get("yaml_file"))):
+    if not StockModel.named(str(given.get("model"))) and (
+        model := StockModel.named(facts.get("yaml_file"))
+    ):
         given |= {"strides": model.strides, "reg_max": 1 if model.family == "yolo26" else 16}
     if re.fullmatch(r"\d{1,3}\.\d{1,3}\.\d{1,4}", version := facts.get("version", "")):
         given["version"] = version

@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from inspector.common.errors import RecipeError
-from inspector.pipeline.ultralytics.arguments import CARRIED, SIZED_LEVELS, Arguments, Model
+from inspector.pipeline.ultralytics.arguments import CARRIED, SIZED_LEVELS, Arguments, StockModel
 
 Entry = dict[str, Any]
 
@@ -72,7 +72,7 @@ def translated(given: Mapping[str, Any], notes: list[str] | None = None) -> dict
 
 
 def _description(own: Arguments) -> str:
-    model = Model.named(own.model)
+    model = StockModel.named(own.model)
     name = model.family.replace("yolo", "YOLO") if model else PureWindowsPath(own.model or "").name
     what = f"{name or 'YOLO'}{_TASKS.get(own.task, '')} at {own.size} px"
     return f"{what}, as Ultralytics {'trains' if own.mode == 'train' else 'validates'} it."
@@ -83,7 +83,7 @@ def _notes(own: Arguments) -> Iterator[str]:
         if own.split != "val":
             yield f"The run validated on `{own.split}`: choose that split."
         return
-    if own.model and not own.strides and not Model.named(own.model):
+    if own.model and not own.strides and not StockModel.named(own.model):
         yield (
             f"The model's name does not tell its strides, so {list(own.levels)} are assumed, with"
             f" a `reg_max` of {own.bins}; set `strides` and `reg_max` if they differ."

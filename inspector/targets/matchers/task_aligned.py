@@ -15,7 +15,7 @@ _SCORE_POWER, _OVERLAP_POWER = 0.5, 6
 _TINY = 1e-7
 
 
-class Choice(NamedTuple):
+class Picks(NamedTuple):
     """For each of M pairs of an object and a candidate point."""
 
     taken: Bools  # it is among the object's best
@@ -23,7 +23,7 @@ class Choice(NamedTuple):
     overlap: Floats  # the CIoU of the box that is predicted there, from 0
 
 
-def choose(owners: Ints, points: Ints, truth: Floats, predicted: Floats, scores: Floats) -> Choice:
+def choose(owners: Ints, points: Ints, truth: Floats, predicted: Floats, scores: Floats) -> Picks:
     """Of one sample. Each argument has a row a pair: `truth` and `predicted` are boxes (M, 4) in
     px, and `scores` the probability predicted there for the object's class.
     """
@@ -42,7 +42,7 @@ def choose(owners: Ints, points: Ints, truth: Floats, predicted: Floats, scores:
     order = np.lexsort((owners, -overlap, at))
     best = order[np.diff(at[order], prepend=-1) > 0]
     winner[takers > 1] = owners[best][takers > 1]
-    return Choice(taken, winner[at], overlap)
+    return Picks(taken, winner[at], overlap)
 
 
 def _ciou(a: Floats, b: Floats) -> Floats:

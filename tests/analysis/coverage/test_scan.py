@@ -62,7 +62,7 @@ def test_the_size_of_chunks_changes_nothing(samples, monkeypatch):
     recipe = recipe.replace(steps=[{"type": "tile", "size": 320}, *recipe.to_dict()["steps"]])
     own = Pipeline(open_dataset(samples / "scenes").select(range(9)), recipe)
     whole = coverage(own, 2)
-    monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 100)
+    monkeypatch.setattr(scanning, "OBJECTS_A_CHUNK", 100)
     assert_frame_equal(coverage(own, 2), whole, check_exact=True)
 
 
@@ -70,7 +70,7 @@ def test_chunks_are_bounded_by_objects_even_within_an_image(monkeypatch):
     crowded = image(*[[0, 0, 640, 640]] * 300, width=640, height=640)
     own = pipeline(crowded, *[image()] * 900, steps=[{"type": "tile", "size": 128, "overlap": 0}])
     calls = []
-    monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 1000)
+    monkeypatch.setattr(scanning, "OBJECTS_A_CHUNK", 1000)
     coverage(own, progress=lambda done, total: calls.append(done))
     assert calls[-1] == 25 + 900
     assert len(calls) >= 25 / 3  # three tiles fill a chunk
@@ -129,7 +129,7 @@ def test_a_table_too_large_to_hold_is_refused_before_the_scan(monkeypatch):
 
 
 def test_progress_counts_samples_and_can_cancel(monkeypatch):
-    monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 6)
+    monkeypatch.setattr(scanning, "OBJECTS_A_CHUNK", 6)
     own, calls = pipeline(*[image(BOX)] * 4), []
     coverage(own, 2, progress=lambda *call: calls.append(call))
     assert calls == [(2, 8), (4, 8), (6, 8), (8, 8)]
@@ -138,7 +138,7 @@ def test_progress_counts_samples_and_can_cancel(monkeypatch):
 
 
 def test_estimates_sharpen_to_the_exact_share_whatever_the_order_of_the_file(monkeypatch):
-    monkeypatch.setattr(scanning, "_OBJECTS_A_CHUNK", 900)
+    monkeypatch.setattr(scanning, "OBJECTS_A_CHUNK", 900)
     own = pipeline(*[image([1, 1, 2, 2])] * 300, *[image(BOX)] * 1200, steps=DROP_SMALL)
     estimates = []
     coverage(own, on_estimate=estimates.append)

@@ -57,7 +57,7 @@ class Queue(Encoder, frozen=True, kw_only=True):
 
 
 def test_a_limit_is_found_by_what_it_does(monkeypatch):
-    monkeypatch.setattr(registry, "_TYPES", dict(registry._TYPES))
+    monkeypatch.setattr(registry, "TYPES", dict(registry.TYPES))
     register("queue")(Queue)
     (only,) = suggest(pipeline(SPECK, targets=[{"type": "queue"}]))
     assert (only.title, only.regained) == ("seats of 50", 1)

@@ -27,7 +27,7 @@ _PREFIX = 8  # bytes of the length that stands before the header, and before eac
 _LARGEST_PART = 2**28
 
 
-class _Header(msgspec.Struct):
+class _ShardHeader(msgspec.Struct):
     shard_addresses: list[str]
 
 
@@ -85,7 +85,7 @@ def _members(files: Files, shard: Path) -> list[Path]:
     with files.open(shard) as stream:
         length = int.from_bytes(stream.read(_PREFIX), "little")
         try:
-            header = msgspec.json.decode(stream.read(min(length, _LARGEST_PART)), type=_Header)
+            header = msgspec.json.decode(stream.read(min(length, _LARGEST_PART)), type=_ShardHeader)
         except ValueError as error:
             raise DatasetError(f"{shard} is not MindRecord, or its header is damaged") from error
     return [shard.parent / Path(address).name for address in header.shard_addresses]
