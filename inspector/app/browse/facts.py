@@ -6,7 +6,6 @@ import html
 import math
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ import streamlit as st
 from inspector.analysis.predictions import Evaluation
 from inspector.analysis.predictions.pictures import STATUS_COLORS
 from inspector.analysis.predictions.wording import disagreement
-from inspector.app.state import opened, scans
+from inspector.app.state import caches, opened, scans
 from inspector.app.state.session import Session
 from inspector.app.widgets.terms import object_count
 from inspector.app.widgets.text import file_name
@@ -158,6 +157,6 @@ def _dot(color: str) -> str:
     return f'<i style="background: {color}"></i>'
 
 
-@lru_cache(maxsize=8)
+@caches.until_edited(8)
 def _fates(pipeline: Pipeline, index: int, epoch: int, copy: int) -> pd.DataFrame:
     return fate_table(pipeline.chunk([index], epoch, [copy]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -16,7 +16,7 @@ from inspector.app.browse.results import PICKS, orders
 from inspector.app.browse.view import BrowseView
 from inspector.app.navigation import Picked
 from inspector.app.predictions import results as predicted
-from inspector.app.state import scans
+from inspector.app.state import caches, scans
 from inspector.app.state.view import bound
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.terms import crowd_noun
@@ -227,6 +227,6 @@ def _chip(name: str, text: str, lift: Callable[[], None]) -> None:
     )
 
 
-@lru_cache(maxsize=8)
+@caches.until_edited(8)
 def _distinct(data: Dataset, column: str) -> list[str]:
     return [str(value) for value in data.images[column].unique()]

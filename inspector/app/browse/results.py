@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -16,7 +15,7 @@ from inspector.app.coverage import compare, picks
 from inspector.app.health.view import HealthView
 from inspector.app.navigation import Picked
 from inspector.app.predictions import results as predicted
-from inspector.app.state import scans
+from inspector.app.state import caches, scans
 from inspector.app.state.session import Session
 from inspector.app.state.work import Task
 from inspector.datasets import Dataset
@@ -77,7 +76,7 @@ def find(view: BrowseView) -> Results | None:
     return Results(selection, _rows(selection, view.of_objects, order), picked)
 
 
-@lru_cache(maxsize=8)
+@caches.until_edited(8)
 def _selection(
     data: Dataset,
     filters: Filters,
@@ -96,6 +95,6 @@ def _selection(
     )
 
 
-@lru_cache(maxsize=8)
+@caches.until_edited(8)
 def _rows(selection: Selection, of_objects: bool, order: Any) -> Ints:
     return selection.object_rows(order) if of_objects else selection.image_rows(order)

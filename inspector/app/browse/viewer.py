@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-from functools import lru_cache
 
 import numpy as np
 import streamlit as st
@@ -16,7 +15,7 @@ from inspector.app.browse.view import BrowseView
 from inspector.app.navigation import go_to, go_to_targets
 from inspector.app.predictions import results as predicted
 from inspector.app.review.decisions import Decisions
-from inspector.app.state import opened
+from inspector.app.state import caches, opened
 from inspector.app.state.view import bound
 from inspector.app.widgets.ahead import direction, note_step
 from inspector.app.widgets.errors import boundary
@@ -148,6 +147,6 @@ class _Walk:
         self.view.page.set((self.position or 0) // PAGE_SIZE + 1)
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _overlay(data: Dataset, index: int) -> Overlay:
     return image_overlay(data, index)

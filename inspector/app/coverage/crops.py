@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import streamlit as st
 from inspector.analysis.report.pictures import lost_picture
 from inspector.app.coverage.view import CoverageView
 from inspector.app.navigation import go_to_targets, go_to_viewer
+from inspector.app.state import caches
 from inspector.app.state.history import packed_with_name
 from inspector.app.state.session import Session
 from inspector.app.widgets.gallery import TILE_ASPECT, Thumbnail, gallery, object_tiles
@@ -105,7 +105,7 @@ def _locations(case: dict[Any, Any]) -> str:
     return count if pd.isna(case["best_iou"]) else f"{count}; best IoU {case['best_iou']:.2f}"
 
 
-@lru_cache(maxsize=120)
+@caches.until_edited(120)
 def _picture(pipeline: Pipeline, values: tuple[Any, ...]) -> tuple[Picture, Overlay, str]:
     """The crop, what is still to be drawn over it, and where it is taken from."""
     case = dict(zip(_PICTURED, values, strict=True))

@@ -14,6 +14,7 @@ from inspector.analysis.dataset import statistics
 from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import go_to_browse
 from inspector.app.overview.view import OverviewView
+from inspector.app.state import caches
 from inspector.app.widgets.charts import ACCENT, MUTED, chart, clickable_heatmap, table, whole_ticks
 from inspector.app.widgets.errors import show_empty
 from inspector.app.widgets.layout import pager, toolbar
@@ -216,7 +217,7 @@ def _show_pair(*names: str) -> None:
     go_to_browse(Filters(together=names))
 
 
-@lru_cache(maxsize=8)
+@caches.until_edited(8)
 def _counts(data: Dataset, by: str | None) -> pd.DataFrame:
     return statistics.class_histogram(data, by)
 

@@ -13,7 +13,7 @@ import streamlit as st
 from msgspec.structs import replace
 
 from inspector.app import launch
-from inspector.app.state import opened
+from inspector.app.state import caches, opened
 from inspector.app.state.drafts import Draft
 from inspector.app.state.history import History, Revision
 from inspector.common.errors import DatasetError, InspectorError, RecipeError
@@ -234,6 +234,8 @@ class Session:
     def _turn_to(self, data: Dataset) -> None:
         if self._data is not None and self._data is not data:
             opened.carried_place(self.place, self._data, data)
+            if self._data.edited:
+                caches.clear()
         self._data = data
         if self.place.image >= len(data):
             self.show_image(0)
@@ -246,7 +248,7 @@ def current() -> Session:
     return session
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _suited_recipe(data: Dataset | None) -> tuple[Recipe, str]:
     """And why it is not the run's own, if the dataset is a run's."""
     name, problem = _USUAL_PRESET, ""
@@ -269,7 +271,7 @@ def _suited_recipe(data: Dataset | None) -> tuple[Recipe, str]:
     return suited, problem
 
 
-@lru_cache(maxsize=16)
+@caches.until_edited(16)
 def _pipeline(
     data: Dataset,
     recipe: Recipe,
@@ -294,6 +296,6 @@ def _loaded_model(path: Path, _stamp: Stamp) -> Model:
     return Model(path, Files(launch.root()))
 
 
-@lru_cache(maxsize=6)
+@caches.until_edited(6)
 def _trace(pipeline: Pipeline, index: int, epoch: int, copy: int) -> Trace:
     return pipeline.trace(index, epoch, copy)

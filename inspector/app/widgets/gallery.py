@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import streamlit as st
 
+from inspector.app.state import caches
 from inspector.app.widgets.ahead import placed, send_ahead
 from inspector.app.widgets.components import component, picture_json, shapes_json
 from inspector.app.widgets.payload import packed
@@ -111,7 +112,7 @@ def image_tiles(
     return list(_readers.map(tile, map(int, indices)))
 
 
-@lru_cache(maxsize=100)
+@caches.until_edited(100)
 def _image_tile(data: Dataset, index: int, rows: tuple[int, ...]) -> Thumbnail:
     overlay = image_overlay(data, index, np.array(rows[:MAX_OBJECTS_A_TILE], np.int64))
     name, note = file_name(data.path(index)), object_count(data, np.array(rows, np.int64))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 from inspector.analysis.dataset.statistics import regions
+from inspector.app.state import caches
 from inspector.common.text import counted, listed
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Bools, Ints
@@ -24,7 +23,7 @@ def with_option(message: object, option: str | None = None) -> str:
     return f"{text.rstrip('.')}. In the app, see “{OPTIONS[option]}” under Options on Overview."
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def crowd_noun(data: Dataset) -> str:
     """For what is counted apart from objects. In text, a crowd is a word that cannot be read."""
     if data.ignore.any():
