@@ -61,8 +61,12 @@ def tiles() -> None:
     print_table(["Tile, px", "Tiles", "Rows", "Coverage, ms", "Peak MB"], rows)
 
 
-if __name__ == "__main__":
+def main() -> None:
     tiles()
     # An instance map of lanes holds 255 at most, and the others that are left out assign nothing.
     names = [name for name in inspector.presets() if not re.search("lane|-eval|-image", name)]
     presets(sys.argv[1:] or names)
+
+
+if __name__ == "__main__":
+    main()

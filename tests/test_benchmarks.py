@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-NEEDS = {"loading": "albumentations"}
+NEEDS = {"loading": "albumentations", "mosaic": "albumentations", "suspects": "cleanlab"}
 FOLDER = Path(__file__).parent.parent / "benchmarks"
 
 

@@ -30,6 +30,8 @@ print(app.query_params["data"])
 cli.main(["--version"])
 """
 
+SHIPPED = {*SAMPLES, "audit", "predictions"}
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
@@ -49,13 +51,13 @@ def files(folder):
 def test_it_installs_one_package_and_nothing_needless(site):
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"inspector"}
     assert not list(site.rglob("*.pyc"))
-    assert {path.name for path in (site / "inspector/_app/sample_data").iterdir()} == set(SAMPLES)
+    assert {path.name for path in (site / "inspector/_app/sample_data").iterdir()} == SHIPPED
 
 
 def test_no_file_is_left_behind(site):
     app = site / "inspector/_app"
     assert files(ROOT / "inspector") <= files(site / "inspector")
-    for folder in ".streamlit", "pages", *(f"sample_data/{name}" for name in SAMPLES):
+    for folder in ".streamlit", "pages", *(f"sample_data/{name}" for name in SHIPPED):
         assert files(app / folder) == files(ROOT / folder)
     assert {path.stem for path in files(app / "pages")} == set(PAGES)
     assert (app / "streamlit_app.py").is_file()

@@ -106,7 +106,8 @@ class Files:
             if header := plain_jpeg_header(stream.read(JPEG_HEAD_BYTES)):
                 return header[:2]
             stream.seek(0)
-            return read_header(io.BufferedReader(stream))[:2]
+            with io.BufferedReader(stream) as buffered:
+                return read_header(buffered)[:2]
 
     def mentions(self, path: AnyPath, text: str) -> bool:
         """Whether a file of any size holds this text, as it is or as JSON escapes it."""

@@ -31,7 +31,7 @@ class UltralyticsLabels(Step, frozen=True, kw_only=True):
 
     task: Annotated[Task, param("What the model is trained for.")] = "detect"
     classes: Annotated[
-        tuple[Annotated[int, Meta(ge=0)], ...] | None,
+        tuple[Annotated[int, Meta(ge=0, le=1_000_000)], ...] | None,
         param("Numbers of the classes to keep, which keep their numbers. Empty means all."),
     ] = None
     single_cls: Annotated[bool, param("Then make one class of them all.")] = False

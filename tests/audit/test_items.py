@@ -138,6 +138,7 @@ def test_workers_that_copy_one_generator_are_found(data):
             boxes = items[index]["boxes"] - [x, y, x, y]
             return image, {"boxes": boxes[(boxes[:, :2] < [155, 115]).all(axis=1)]}
 
+    torch.manual_seed(0)
     loader = torch.utils.data.DataLoader(Cropped(), 2, True, num_workers=2, collate_fn=list)
     result = audit(loader, data, count=6)
     assert grave(result) == ["repeated-augmentation"] and "two workers" in repr(result)

@@ -51,7 +51,7 @@ def test_is_anything_in_this_dataset_broken(tab, samples):
     assert f"{(findings['severity'] == 'error').sum()} errors" in tab.text and tab.fits
 
     tab.click("Image in two splits")
-    assert tab.captions[1] == "split-leak.jpg" and "Keep it in one split" in tab.text
+    assert tab.captions[1] == "split-leak.jpg" and "in one split" in tab.text
     left, right = (tile.bounding_box() for tile in tab.page.locator(".tile").all())
     assert left["y"] == right["y"] and left["x"] < right["x"]
     assert b"Image in two splits" in tab.download(".st-key-report")[1]

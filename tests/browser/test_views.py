@@ -29,7 +29,9 @@ def test_overviews_choices_outlast_a_reload(tab, tmp_path):
     tab.reload()
     assert tab.page.get_by_label("Log scale").is_checked()
     tab.page.locator(".st-key-class-table").hover()
-    assert tab.page.locator(".st-key-class-table tbody tr").count() == 1
+    rows = tab.page.locator(".st-key-class-table tbody tr")
+    rows.first.wait_for(state="attached")
+    assert rows.count() == 1
     tab.switch_to("Chart")  # which the table's tools must not cover
 
 
