@@ -33,8 +33,16 @@ def header(session: Session) -> Evaluation | None:
     with toolbar():
         place = st.container(width="stretch")
         st.caption("Score from", width="content")
-        options = view.min_score.widget | {"label_visibility": "collapsed", "width": 150}
-        st.number_input("Score from", 0.0, 1.0, step=0.05, format="%g", **options)
+        st.number_input(
+            "Score from",
+            0.0,
+            1.0,
+            step=0.05,
+            format="%g",
+            label_visibility="collapsed",
+            width=150,
+            **view.min_score.widget,
+        )
     offered = None if view.path.value else results.source(session)
     place.text_input(
         "Predictions",
