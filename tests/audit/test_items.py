@@ -140,5 +140,5 @@ def test_workers_that_copy_one_generator_are_found(data):
 
     torch.manual_seed(0)
     loader = torch.utils.data.DataLoader(Cropped(), 2, True, num_workers=2, collate_fn=list)
-    result = audit(loader, data, count=6)
+    result = audit(loader, data, count=12)  # the workers' copies leave six different draws
     assert grave(result) == ["repeated-augmentation"] and "two workers" in repr(result)
