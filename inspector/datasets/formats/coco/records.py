@@ -199,7 +199,7 @@ def columns_of(
     }
     rare: dict[str, list[Any]] = {}
     faults: list[tuple[int, str]] = []
-    if not source:
+    if records and not source:
         rare["shape"] = [bytes(s) if kind else b"" for s, kind in zip(shapes, kinds, strict=True)]
     # Other keys are seldom these, which one pass shows.
     if [
