@@ -389,6 +389,9 @@ class Dataset:
 
     @cached_property
     def _by_image(self) -> tuple[Ints, Ints]:
+        source = self.edited.source if self.edited else None
+        if source and len(source) == len(self) and np.array_equal(source.image_of, self.image_of):
+            return source._by_image
         counts = np.bincount(self.image_of, minlength=len(self))
         # A stable argsort takes five times as long, and every edit waits for this.
         order = np.sort(self.image_of << 32 | np.arange(len(self.image_of))) & 2**32 - 1

@@ -38,6 +38,12 @@ class Documents:
         self._mapped: dict[int, mmap.mmap] = {}
         self._indexes: dict[int, dict[bytes, Ints]] = {}
 
+    def of_edited(self, tables: Tables) -> Documents:
+        """For other rows of the same files, which then need not be indexed again."""
+        documents = Documents(tables)
+        documents._mapped, documents._indexes = self._mapped, self._indexes
+        return documents
+
     def shapes(self, rows: Ints) -> list[bytes]:
         """Each object's JSON, in the form of COCO's "segmentation", or b"" for a box."""
         spans = self._spans[rows]

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import pytest
 
 from inspector import open_dataset
@@ -39,6 +42,18 @@ def test_classes_are_merged(labels):
     app.run().session_state["bulk"] = True
     click(app, "bulk-rename")
     assert open_dataset(labels, edits=beside(labels)).class_names == ["cup", "plate"]
+
+
+def test_a_class_is_chosen_once_and_no_earlier_version_is_kept(labels):
+    app, versions = open_page("browse", data=labels, view="image", object="0"), []
+    for name in "plate", "Cup", "plate", "cup", "Cup":
+        app = settled(app.selectbox(key="relabel").select(name).run())
+        assert held(app).class_names[held(app).classes[0]] == name
+        assert app.selectbox(key="relabel").value is None
+        versions.append(weakref.ref(held(app)))
+    gc.collect()
+    assert len(held(app).edited.edits) == 5
+    assert not any(version() for version in versions[:-2])
 
 
 def test_a_link_shows_what_it_names_and_offers_the_saved_edits(labels):

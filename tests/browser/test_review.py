@@ -80,3 +80,8 @@ def test_two_tabs_drag_an_edge_and_relabel(new_tab, defects):
 
     other.press("u")
     assert changes(defects) == ["moved", "relabelled"]
+
+    other.open("browse", data=defects, view="image", object=0, label_edits=beside(defects))
+    other.choose("Change the class", f"{data.classes[0] + 1} · {data.class_names[data.classes[0]]}")
+    assert changes(defects) == ["moved"]
+    assert not other.page.get_by_role("combobox", name="Change the class").input_value()

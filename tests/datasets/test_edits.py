@@ -16,6 +16,7 @@ from inspector.common.errors import DatasetError
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import Edit, EditFile, beside
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
+from inspector.datasets.io.fastjson import JsonStream
 from inspector.pipeline.links import link
 from tests.datasets.trees import PICTURE, TREES, coco, codes, messages, write
 
@@ -71,6 +72,14 @@ def test_each_kind_of_edit_reaches_an_export_and_the_rest_stays(edit, reopened, 
     ]
     assert (data.class_names, data.attributes["colour"][0]) == (["cup", "dish", "mug"], "red")
     assert (folder / "a.json").read_bytes() == source
+
+
+def test_the_file_is_gone_through_once_however_many_edits_follow(edit, monkeypatch):
+    record, passes, spans = edit(TREES["coco"]), [], JsonStream.spans
+    monkeypatch.setattr(JsonStream, "spans", lambda self: passes.append(1) or spans(self))
+    for flag in True, False, True:
+        assert len(record("flag", 0, crowd=flag).attributes)
+    assert len(passes) == 2  # its images, and its annotations
 
 
 def test_a_merged_class_is_gone_from_an_export(edit, tmp_path):

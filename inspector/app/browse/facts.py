@@ -86,12 +86,17 @@ def _object_facts(session: Session, row: int) -> str:
         "Area": f"{data.area[row]:,.6g} px²",
         "Score": "" if math.isnan(data.score[row]) else f"{data.score[row]:.4g}",
         "Flags": ", ".join(flags),
-        "Track": "" if pd.isna(track := data.objects["track"].iloc[row]) else str(track),
-        "Id": "" if pd.isna(own_id := data.objects["id"].iloc[row]) else str(own_id),
+        "Track": _cell(data, "track", row),
+        "Id": _cell(data, "id", row) or _cell(data, "text_id", row),
         "Written in": opened.shortened(data.place(row), session.source),
     }
     title = f"<h4>{_dot(class_color(data, name))}{html.escape(name)}</h4>"
     return title + _listing(values.items()) + _attributes(data, row) + _fate(session, row)
+
+
+def _cell(data: Dataset, field: str, row: int) -> str:
+    value = data.tables.objects[field][row].as_py()
+    return "" if value is None else str(value)
 
 
 def _keypoint_tally(marks: Floats) -> str:

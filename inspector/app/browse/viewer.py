@@ -100,7 +100,7 @@ def close_up(view: BrowseView) -> None:
 def _subject(data: Dataset, index: int) -> tuple[int, int]:
     """The same for an image before and after an edit."""
     source, original = opened.original(data, index)
-    return id(source), original
+    return opened.serial(source), original
 
 
 class _Walk:

@@ -12,6 +12,7 @@ import streamlit as st
 from numpy.typing import ArrayLike
 
 from inspector.app.review import saving
+from inspector.app.state import opened
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import toolbar
 from inspector.datasets import Dataset
@@ -62,7 +63,8 @@ class Decisions:
 
     @property
     def token(self) -> str:
-        return f"{id(self.data)}-{self.image}-{self.row}-{[own.title for _, own in self.first]}"
+        titles = [own.title for _, own in self.first]
+        return f"{opened.serial(self.data)}-{self.image}-{self.row}-{titles}"
 
     @cached_property
     def by_key(self) -> dict[str, Decision]:
@@ -130,10 +132,14 @@ class Decisions:
         ]
 
     def _class_choice(self) -> None:
-        key, shortcuts = (
-            f"relabel-{self.token}",
-            dict(zip(self._classes, _CLASS_KEYS, strict=False)),
-        )
+        # Streamlit keeps each key's last callback for good, so a key for each case would keep
+        # every edited dataset alive.
+        key, shortcuts = "relabel", dict(zip(self._classes, _CLASS_KEYS, strict=False))
+
+        def chosen() -> None:
+            name, st.session_state[key] = st.session_state[key], None
+            self._relabel(name)
+
         st.selectbox(
             "Change the class",
             self._classes,
@@ -145,7 +151,7 @@ class Decisions:
             accept_new_options=True,
             label_visibility="collapsed",
             key=key,
-            on_change=lambda: self._relabel(st.session_state[key]),
+            on_change=chosen,
         )
 
     def _edges(self) -> None:

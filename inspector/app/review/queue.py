@@ -82,11 +82,8 @@ def review(
         return
     at = (position.value or 0) % len(cases)
     (record,) = cases.iloc[[at]].to_dict("records")
-    case, own, here = (
-        describe(record),
-        (record["image"], record["object"]),
-        (id(data), identities[at]),
-    )
+    case, own = describe(record), (record["image"], record["object"])
+    here = opened.serial(data), identities[at]
     subject = trail.turned_to[1] if trail.turned_to and trail.turned_to[0] == here else own
     session.show_image(subject[0])
     session.place.object = subject[1]

@@ -7,7 +7,9 @@ import tempfile
 import zlib
 from contextlib import suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
@@ -24,6 +26,8 @@ from inspector.datasets.schema import NO_ROW
 from inspector.pipeline.links import DatasetArguments, Place
 
 MAX_RECENT = 8
+
+_serials, _counter = WeakKeyDictionary[Dataset, int](), count()
 
 
 def dataset(source: DatasetArguments, check: bool = False) -> Dataset:
@@ -57,6 +61,11 @@ def with_saved_edits(source: DatasetArguments) -> DatasetArguments:
     if source.edits or not source.path or not (file := edits_file(source)).is_file():
         return source
     return replace(source, edits=str(file))
+
+
+def serial(data: Dataset) -> int:
+    """Like `id`, but a dataset that is made after this one is gone gets another."""
+    return _serials.setdefault(data, next(_counter))
 
 
 def original(data: Dataset, index: int) -> tuple[Dataset, int]:

@@ -115,6 +115,7 @@ def edited_dataset(source: Dataset, changes: Changes, edits: Sequence[Edit], fil
         tables = _without_mended_ids(tables.take(images, objects))
     opened_with = source.opened_with and source.opened_with | {"edits": str(file)}
     data = Dataset(_with_classes(tables, changes), None, opened_with, source.origins)
+    data.documents = source.documents.of_edited(data.tables)
     data.edited = Edited(
         source,
         tuple(edits),
