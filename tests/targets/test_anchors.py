@@ -12,6 +12,7 @@ from inspector.common.errors import SampleError
 from inspector.components.encoder import Location
 from inspector.pipeline.fates import fate_table
 from inspector.structures import boxes
+from inspector.targets.anchors import labelling
 from inspector.targets.matchers import bipartite, iou
 from tests.support import dataset
 from tests.targets.anchor_support import (
@@ -222,8 +223,9 @@ def test_a_crowd_is_matched_as_its_objects_are_in_smaller_company(name, monkeypa
         "boxes": np.hstack([corners, corners + rng.integers(2, 24, (1200, 2))]),
     }
     made = Pipeline(dataset(scene, scene | {"boxes": scene["boxes"][:9]}), name)
+    monkeypatch.setattr(labelling, "CROWD", 16)  # it tries only a few hundred anchors
     in_bands = fate_table(made.chunk([1, 0], batched=False)), made.chunk([0]).targets(0)
-    for matcher in iou, bipartite:
-        monkeypatch.setattr(matcher, "CROWD", 10**9)
+    for module in iou, bipartite, labelling:
+        monkeypatch.setattr(module, "CROWD", 10**9)
     assert in_bands[0].equals(fate_table(made.chunk([1, 0], batched=False)))
     np.testing.assert_equal(in_bands[1], made.chunk([0]).targets(0))

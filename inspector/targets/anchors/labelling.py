@@ -20,9 +20,9 @@ from inspector.structures.scenes import Scenes
 from inspector.targets import samplers
 from inspector.targets.anchors.assignment import AnchorAssignment, Judge, as_matches, claims_of
 from inspector.targets.anchors.grid import MAX_ANCHORS, SCENE_SHIFT, Grid, unpack
-from inspector.targets.anchors.overlaps import reaching
+from inspector.targets.anchors.overlaps import MARGIN, reaching
 from inspector.targets.blocks import BLOCK
-from inspector.targets.matchers.iou import Claims, match
+from inspector.targets.matchers.iou import CROWD, Claims, match
 
 SOME = Meta(min_length=1, max_length=16)
 Stride = Annotated[int, Meta(ge=1, le=1024)]
@@ -262,6 +262,15 @@ def _one_grid(encoder: ThresholdEncoder, *size_and_canvas: int) -> Grid:
 
 def _all_below(grid: Grid, anchors: Floats, spans: Floats, threshold: float) -> Bools:
     """For each of a few anchors, whether its IoU with every object of a scene is."""
+    if anchors.shape[1] > CROWD and spans.shape[1] > CROWD:
+        # Anchors come by size and then by row, so many objects cannot matter to half of them.
+        halves = []
+        for half in np.array_split(anchors, 2, axis=1):
+            near = (spans[1] < half[3].max()) & (spans[3] > half[1].min())
+            least = threshold * MARGIN  # an IoU is at most the ratio of the two areas
+            near &= (spans[4] * least <= half[4].max()) & (spans[4] >= half[4].min() * least)
+            halves.append(_all_below(grid, half, spans.compress(near, axis=1), threshold))
+        return np.concatenate(halves)
     below, start = np.ones(anchors.shape[1], bool), 0
     while start < spans.shape[1] and len(left := below.nonzero()[0]):
         stop = start + max(BLOCK // 2 // len(left), 1)
