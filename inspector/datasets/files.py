@@ -257,6 +257,11 @@ def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
+def short_path(path: str) -> str:
+    """The last folder and the name, of a path that may come from Windows."""
+    return "/".join(path.replace("\\", "/").split("/")[-2:])
+
+
 def folded(name: str) -> str:
     """A name as Windows and macOS compare it: without letter case or the spelling of accents."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()

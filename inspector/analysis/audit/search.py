@@ -12,7 +12,7 @@ from inspector.analysis.audit.fetching import Feed, Fetched
 from inspector.analysis.audit.pairing import Placed
 from inspector.analysis.audit.truth import extent, window_of
 from inspector.common.parallel import Progress, map_chunks
-from inspector.datasets.files import base_name
+from inspector.datasets.files import base_name, short_path
 from inspector.registration.locating import Located, Part, locate
 from inspector.registration.sources import MAX_INDEXED, Sources
 from inspector.structures import affine, boxes
@@ -64,7 +64,7 @@ class Search:
         found = []
         for name in one.served.names:
             if isinstance(name, str):  # files of one name may lie in several folders
-                tail = "/".join(name.replace("\\", "/").split("/")[-2:])
+                tail = short_path(name)
                 own = self._by_name.get(base_name(name), [])
                 found += sorted(own, key=lambda row: not self.data.path(row).endswith(tail))
             found += self._by_id.get(str(name), [])

@@ -22,6 +22,7 @@ from inspector.checks import CODES
 from inspector.common.parallel import Progress
 from inspector.common.text import counted
 from inspector.datasets import Dataset
+from inspector.datasets.files import short_path
 from inspector.structures.arrays import Array
 from inspector.visualization.paint import data_uri
 from inspector.visualization.styles import FATE_STYLES
@@ -91,7 +92,7 @@ def worst_section(outcomes: Outcomes, pixels: bool, progress: Progress | None) -
         caption = (
             tag("div", tag("b", case["label"]), f" {case['outcome']}"),
             tag("div", case["why"]),
-            tag("div", f"Object {case['object']} in {_file_name(path)}", class_="dim", title=path),
+            tag("div", f"Object {case['object']} in {short_path(path)}", class_="dim", title=path),
             tag("div", times, f"Shown {note}.", class_="dim"),
         )
         cards.append(_card(picture, case["why"], caption))
@@ -169,7 +170,7 @@ def _finding_cards(data: Dataset, found: pd.DataFrame) -> Iterator[Html]:
     for finding in found.dropna(subset="image").head(_PICTURES).to_dict("records"):
         image, row = finding["image"], finding["object"]
         if (picture := finding_picture(data, image, row)) is not None:
-            name = _file_name(data.path(image))
+            name = short_path(data.path(image))
             yield _card(
                 picture, finding["message"], name if row is None else f"Object {row} in {name}"
             )
@@ -196,7 +197,3 @@ def _written(cells: pd.DataFrame) -> pd.DataFrame:
     """With titles as headers, and counts as text."""
     texts = cells.map(lambda cell: f"{cell:,}" if isinstance(cell, int | np.integer) else str(cell))
     return texts.rename(columns=lambda name: name.replace("_", " ").capitalize())
-
-
-def _file_name(path: str) -> str:
-    return "/".join(path.replace("\\", "/").split("/")[-2:])

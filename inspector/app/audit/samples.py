@@ -26,9 +26,9 @@ from inspector.app.widgets.errors import show_empty
 from inspector.app.widgets.layout import SEVERITY_MARKS, dot, entries, entry, pager, toolbar
 from inspector.app.widgets.payload import Attachment
 from inspector.app.widgets.pictures import Picture
-from inspector.app.widgets.text import file_name
 from inspector.app.widgets.viewer import viewer
 from inspector.common.text import counted
+from inspector.datasets.files import base_name
 
 _ENTRY_HEIGHT = 36  # px
 
@@ -118,7 +118,7 @@ def sample_view(session: Session, record: AuditRecord, listing: Listing) -> None
             choice.buttons("Source image", help="The images in this sample")
     with original:
         source = names[choice.value]
-        subject, title = (sample.number, choice.value), file_name(source.path)
+        subject, title = (sample.number, choice.value), base_name(source.path)
         viewer(_picture(source), source_overlay(source), key="source", subject=subject, title=title)
 
 

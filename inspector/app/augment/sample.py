@@ -26,9 +26,9 @@ from inspector.app.widgets.sample import (
     viewer_options,
 )
 from inspector.app.widgets.terms import object_count
-from inspector.app.widgets.text import file_name
 from inspector.app.widgets.viewer import viewer
 from inspector.common.errors import InspectorError
+from inspector.datasets.files import base_name
 from inspector.pipeline import Trace
 from inspector.visualization.labels import CLASSES, image_overlay, stage_overlay
 from inspector.visualization.overlay import VERTICES, Overlay, Polyline
@@ -80,7 +80,7 @@ def before_and_after(session: Session) -> Trace:
             image_picture(data, index),
             _legible(image_overlay(data, index)).hiding(CLASSES),
             key="before",
-            title=f"{file_name(data.path(index))} · {width} × {height}",
+            title=f"{base_name(data.path(index))} · {width} × {height}",
             **options | second,
         )
     with right:
@@ -219,7 +219,7 @@ def object_table(session: Session, trace: Trace) -> None:
     table = table.iloc[np.lexsort((table["visible"] == 0, table["object"] != session.place.object))]
     columns = ["object", "label", "change", "visible", "swell", "size_before", "size_after"]
     if (table["image"] != trace.index).any():
-        table = table.assign(source=[file_name(session.data.path(i)) for i in table["image"]])
+        table = table.assign(source=[base_name(session.data.path(i)) for i in table["image"]])
         columns.insert(2, "source")
     charts.table(
         table[[*columns, "reason"]].round({"visible": 2}),

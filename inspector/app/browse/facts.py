@@ -17,12 +17,12 @@ from inspector.analysis.predictions.wording import disagreement
 from inspector.app.state import caches, opened, scans
 from inspector.app.state.session import Session
 from inspector.app.widgets.terms import object_count
-from inspector.app.widgets.text import file_name
 from inspector.checks import CODES
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.documents import other_keys
+from inspector.datasets.files import base_name
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import fate_table
 from inspector.structures import rectangles
@@ -115,7 +115,7 @@ def _attributes(data: Dataset, row: int) -> str:
 
 def _fate(session: Session, row: int) -> str:
     place = session.place
-    title = f"<h4>Under {html.escape(file_name(session.recipe.name))}, epoch {place.epoch}</h4>"
+    title = f"<h4>Under {html.escape(base_name(session.recipe.name))}, epoch {place.epoch}</h4>"
     try:
         table = _fates(session.pipeline, place.image, place.epoch, place.copy)
     except InspectorError as error:

@@ -22,10 +22,10 @@ from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import panes, toolbar
 from inspector.app.widgets.pictures import image_picture
 from inspector.app.widgets.sample import step_button
-from inspector.app.widgets.text import file_name
 from inspector.app.widgets.viewer import viewer, viewer_ahead
 from inspector.common.text import counted
 from inspector.datasets import Dataset
+from inspector.datasets.files import base_name
 from inspector.structures.arrays import Ints
 from inspector.visualization.labels import TRANSCRIPTIONS, image_overlay
 from inspector.visualization.overlay import VERTICES, Overlay
@@ -48,7 +48,7 @@ def close_up(view: BrowseView) -> None:
         st.button("Gallery", icon=":material/grid_view:", on_click=walk.leave)
         step_button("Previous (←)", -1, walk.step)
         step_button("Next (→)", 1, walk.step)
-        name = html.escape(file_name(data.path(place.image)))
+        name = html.escape(base_name(data.path(place.image)))
         st.html(f'<div class="heading"><b>{name}</b><span>{walk.progress}</span></div>')
         st.button("Augment", icon=":material/tune:", on_click=go_to, args=("augment",))
         st.button(

@@ -20,9 +20,10 @@ from inspector.app.widgets.errors import show_empty, show_error
 from inspector.app.widgets.gallery import MAX_OBJECTS_A_TILE, Thumbnail, gallery
 from inspector.app.widgets.layout import pager, toolbar
 from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
-from inspector.app.widgets.text import file_name, literal
+from inspector.app.widgets.text import literal
 from inspector.common.errors import InspectorError, SampleError
 from inspector.common.text import counted
+from inspector.datasets.files import base_name
 from inspector.loader.loader import Loader, Position
 from inspector.loader.pool import Pool
 from inspector.pipeline import Pipeline
@@ -241,7 +242,7 @@ def _tile(replay: Replay, position: int) -> Thumbnail:
     notes = [counted(sample["objects"], "object")]
     notes += [f"{sample['lost']:,} lost"] if sample["lost"] else []
     notes += [f"NaN or infinity in {sample['not_finite']}"] if sample["not_finite"] else []
-    name = file_name(pipeline.data.path(trace.index))
+    name = base_name(pipeline.data.path(trace.index))
     return Thumbnail(
         picture, overlay, name, " · ".join(notes), "#e5541b" * bool(sample["not_finite"])
     )

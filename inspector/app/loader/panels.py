@@ -15,8 +15,9 @@ from inspector.app.state.session import Session
 from inspector.app.state.work import long_work
 from inspector.app.widgets import charts
 from inspector.app.widgets.layout import table_size, toolbar
-from inspector.app.widgets.text import chart_text, file_name, literal
+from inspector.app.widgets.text import chart_text, literal
 from inspector.common.text import counted
+from inspector.datasets.files import base_name
 from inspector.loader.loader import Loader
 from inspector.loader.throughput import Throughput, measure
 from inspector.visualization.styles import nth_color
@@ -45,7 +46,7 @@ def arrays(session: Session, replay: Replay) -> None:
 
 def samples(session: Session, replay: Replay) -> None:
     table = replay.samples
-    names = [file_name(session.data.path(index)) for index in table["image"]]
+    names = [base_name(session.data.path(index)) for index in table["image"]]
     columns = {
         "file": st.column_config.TextColumn("File", width=120),
         "image": NumberColumn("Image"),

@@ -19,11 +19,12 @@ from inspector.app.state.view import Number
 from inspector.app.widgets.layout import panes, toolbar
 from inspector.app.widgets.pictures import image_picture, size_of
 from inspector.app.widgets.sample import step_button
-from inspector.app.widgets.text import file_name, literal
+from inspector.app.widgets.text import literal
 from inspector.app.widgets.viewer import Click, viewer, viewer_ahead
 from inspector.checks.finding import rows_in
 from inspector.datasets import Dataset
 from inspector.datasets.editing.edits import Edit
+from inspector.datasets.files import base_name
 from inspector.datasets.schema import NO_ROW
 from inspector.structures.arrays import Floats
 from inspector.visualization.labels import image_overlay
@@ -180,7 +181,7 @@ def _pictures(
 
 
 def _caption(data: Dataset, image: int, is_subject: bool = False) -> str:
-    parts = file_name(data.path(image)), data.tables.images["split"][image].as_py()
+    parts = base_name(data.path(image)), data.tables.images["split"][image].as_py()
     return " · ".join(filter(None, ["Deciding on this one" * is_subject, *parts]))
 
 

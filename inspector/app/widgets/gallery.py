@@ -22,8 +22,8 @@ from inspector.app.widgets.pictures import (
     thumbnail,
 )
 from inspector.app.widgets.terms import object_count
-from inspector.app.widgets.text import file_name
 from inspector.datasets import Dataset
+from inspector.datasets.files import base_name
 from inspector.pipeline import Trace
 from inspector.structures.arrays import Bools, Floats
 from inspector.visualization.labels import CLASSES, TRANSCRIPTIONS, image_overlay, stage_overlay
@@ -115,7 +115,7 @@ def image_tiles(
 @caches.until_edited(100)
 def _image_tile(data: Dataset, index: int, rows: tuple[int, ...]) -> Thumbnail:
     overlay = image_overlay(data, index, np.array(rows[:MAX_OBJECTS_A_TILE], np.int64))
-    name, note = file_name(data.path(index)), object_count(data, np.array(rows, np.int64))
+    name, note = base_name(data.path(index)), object_count(data, np.array(rows, np.int64))
     return Thumbnail(thumbnail(data, index), overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
 
 

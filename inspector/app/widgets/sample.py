@@ -15,9 +15,10 @@ from inspector.app.state.session import Session
 from inspector.app.state.view import Switch, View, bound
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.live import redraw
-from inspector.app.widgets.text import file_name, literal
+from inspector.app.widgets.text import literal
 from inspector.app.widgets.viewer import Click
 from inspector.common.errors import InspectorError
+from inspector.datasets.files import base_name
 from inspector.loader.loader import Loader
 from inspector.pipeline import Pipeline, Recipe, Trace
 from inspector.visualization.stages import epoch_in_view, shows_own_image
@@ -42,7 +43,7 @@ def image_picker(session: Session) -> None:
             help="A random image",
             on_click=lambda: session.show_image(random.randrange(count)),
         )
-        st.text(file_name(session.data.path(index)), width="stretch")
+        st.text(base_name(session.data.path(index)), width="stretch")
 
 
 def step_button(help: str, steps: int, move: Callable[[int], None]) -> None:

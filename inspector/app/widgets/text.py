@@ -16,7 +16,3 @@ def literal(text: object) -> str:
 def chart_text(text: object) -> str:
     """For a chart's ticks, legends and hover texts."""
     return html.escape(str(text), quote=False)
-
-
-def file_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
