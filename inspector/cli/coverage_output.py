@@ -14,7 +14,7 @@ from inspector.analysis.coverage.summary import Grouping, Summary
 from inspector.analysis.suggestions.changes import Suggestion
 from inspector.analysis.suggestions.ultralytics import commands
 from inspector.cli.options import console, plain
-from inspector.cli.tables import print_table, records
+from inspector.cli.tables import print_headline, print_table, records
 from inspector.pipeline import Recipe
 
 _EXAMPLES = 5  # of the objects won, and of those lost
@@ -68,9 +68,7 @@ def print_results(results: dict[str, Result], groupings: list[Grouping], show: i
         outcomes = result.summary.outcomes
         if len(results) > 1:
             console.print(f"\n{plain(name)}", style="bold")
-        for number, line in enumerate(wording.headline(outcomes)):
-            console.print(plain(line), style=None if number else "bold")
-        console.print(plain(wording.scope(outcomes)), style="dim")
+        print_headline(wording.headline(outcomes), wording.scope(outcomes))
         if len(results) == 1 and not groupings:
             _print_objects(outcomes, outcomes.undertrained, show)
         if groupings and outcomes.counts.objects:

@@ -26,7 +26,7 @@ from inspector.cli.options import (
     recipe_if_any,
     with_dataset,
 )
-from inspector.cli.tables import ModelOption, print_table, records
+from inspector.cli.tables import ModelOption, print_headline, print_table, records
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
@@ -124,9 +124,7 @@ def _document(result: Evaluation, found: Remedy | None) -> dict[str, Any]:
 def _print(result: Evaluation, found: Remedy | None, suggested: bool, show: int) -> None:
     for note in result.predicted.notes:
         console.print(plain(note), style="bold yellow")
-    for number, line in enumerate(wording.headline(result)):
-        console.print(plain(line), style=None if number else "bold")
-    console.print(plain(wording.scope(result)), style="dim")
+    print_headline(wording.headline(result), wording.scope(result))
     print_table(wording.metric_table(result))
     if result.outcomes is None:
         console.print("\n--recipe tells which missed objects training never taught.", style="dim")

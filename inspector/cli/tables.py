@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +30,13 @@ ModelOption = Annotated[
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
 ]
+
+
+def print_headline(lines: Iterable[str], scope: str) -> None:
+    """The main sentence in bold, the others, and then what was counted."""
+    for number, line in enumerate(lines):
+        console.print(plain(line), style=None if number else "bold")
+    console.print(plain(scope), style="dim")
 
 
 def print_table(table: pd.DataFrame, left: Container[int] = (0,)) -> None:

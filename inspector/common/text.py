@@ -1,6 +1,7 @@
 """Small pieces of English for messages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
@@ -12,3 +13,13 @@ def counted(count: int, noun: str) -> str:
 def listed(items: Sequence[str]) -> str:
     """As in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def tallied(counts: Mapping[Any, int]) -> str:
+    """As in "3 found, 1 missed", without those of which there are none."""
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def shortened(text: str, most: int) -> str:
+    """At most `most` characters, the last an ellipsis if any were cut."""
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -32,6 +32,7 @@ from inspector.analysis.predictions.suspects import suspects, with_codes
 from inspector.checks.finding import not_approved, nullable
 from inspector.common.arguments import require
 from inspector.common.parallel import Progress
+from inspector.common.text import tallied
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
 from inspector.structures.arrays import Ints
@@ -85,7 +86,7 @@ class Evaluation:
 
     def __repr__(self) -> str:
         counts = self.objects["status"].value_counts(sort=False)
-        statuses = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+        statuses = tallied(counts.to_dict())
         return f"<Evaluation: AP {self.metrics['AP']:.3f}; {statuses}>"
 
     def at(self, min_score: float) -> Evaluation:

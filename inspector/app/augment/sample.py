@@ -28,6 +28,7 @@ from inspector.app.widgets.sample import (
 from inspector.app.widgets.terms import object_count
 from inspector.app.widgets.viewer import viewer
 from inspector.common.errors import InspectorError
+from inspector.common.text import tallied
 from inspector.datasets.files import base_name
 from inspector.pipeline import Trace
 from inspector.visualization.labels import CLASSES, image_overlay, stage_overlay
@@ -158,7 +159,7 @@ def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
     """A row that picks the copy and the stage, and sums up what the steps did."""
     trace, batch = current_trace(session)
     counts = _changes(trace)["change"].value_counts(sort=False).drop("whole")
-    changed = ", ".join(f"{count:,} {change}" for change, count in counts.items() if count)
+    changed = tallied(counts.to_dict())
     objects = object_count(session.data, trace.objects.row)
     total = f"{objects}: {changed or 'none cut, loosened or dropped'}"
     option = _stage_option(session, trace)

@@ -22,7 +22,7 @@ from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.terms import crowd_noun
 from inspector.app.widgets.text import literal
 from inspector.checks import CODES
-from inspector.common.text import counted
+from inspector.common.text import counted, shortened
 from inspector.datasets import Dataset
 from inspector.pipeline.fates import FATES, LOST
 
@@ -218,7 +218,7 @@ def _span(low: float | None, high: float | None) -> str:
 
 def _chip(name: str, text: str, lift: Callable[[], None]) -> None:
     st.button(
-        literal(text if len(text) <= _MAX_CHIP else text[: _MAX_CHIP - 1] + "…"),
+        literal(shortened(text, _MAX_CHIP)),
         key=f"chip-{name}",
         icon=":material/close:",
         icon_position="right",

@@ -20,6 +20,7 @@ from inspector.app.widgets.errors import show_empty
 from inspector.app.widgets.layout import pager, toolbar
 from inspector.app.widgets.terms import crowd_noun
 from inspector.app.widgets.text import chart_text
+from inspector.common.text import shortened
 from inspector.datasets import Dataset
 from inspector.visualization.styles import class_color
 
@@ -209,7 +210,7 @@ def _table(data: Dataset, counts: pd.DataFrame, by: str | None) -> None:
 
 
 def ticks(names: list[str]) -> dict[str, Any]:
-    short = [name if len(name) <= _MAX_TICK else name[: _MAX_TICK - 1] + "…" for name in names]
+    short = [shortened(name, _MAX_TICK) for name in names]
     return {"tickvals": list(range(len(names))), "ticktext": [chart_text(name) for name in short]}
 
 

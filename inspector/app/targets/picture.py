@@ -33,7 +33,7 @@ from inspector.app.widgets.terms import object_count
 from inspector.app.widgets.text import literal
 from inspector.app.widgets.viewer import Click, viewer
 from inspector.common.errors import InspectorError
-from inspector.common.text import counted
+from inspector.common.text import counted, tallied
 from inspector.pipeline import Recipe, Trace
 from inspector.visualization import arrays, targets
 from inspector.visualization.labels import LINES, MASKS, POLYGONS
@@ -129,7 +129,7 @@ def _verdict(shown: Shown) -> str:
         return f"{shown.found.name} assigns no locations, so it loses no object."
     if shown.at is None:
         counts = fates["fate"].value_counts()
-        tally = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
+        tally = tallied(counts.to_dict())
         return (
             f"{object_count(trace.chunk.data, trace.objects.row)}: {tally}"
             if tally

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from inspector.app.widgets.payload import Attachment
 from inspector.app.widgets.pictures import Picture
+from inspector.common.text import shortened
 from inspector.structures.arrays import Array
 from inspector.visualization.overlay import Boxes, Overlay, Points, Polyline, Raster, Shape, Text
 from inspector.visualization.paint import MAX_TAG_LENGTH, encode, resized
@@ -59,8 +60,7 @@ def _shape_json(shape: Shape, raster_side: int) -> dict[str, Any]:
         "object": row,
     }
     if isinstance(shape, Text):
-        text = " ".join(shape.text.split())
-        text = text if len(text) <= MAX_TAG_LENGTH else text[: MAX_TAG_LENGTH - 1] + "…"
+        text = shortened(" ".join(shape.text.split()), MAX_TAG_LENGTH)
         colors = {"color": shape.color, "ink": ink_on(shape.color)}
         return own | colors | {"at": _numbers(shape.at), "text": text, "below": shape.below}
     own["hover"] = shape.hover if isinstance(shape.hover, str) else [*map(str, shape.hover)]
