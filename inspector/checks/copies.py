@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.checks.lookalikes import lookalikes, thumbnail
-from inspector.common.parallel import Progress, map_chunks
+from inspector.common.parallel import Progress, map_chunks, ranges
 from inspector.datasets import Dataset
 from inspector.registration.alignment import FixedImage, align
 from inspector.registration.features import Features, detect, grey_of, shrunk
@@ -126,8 +126,7 @@ class CopySearch:
                         found.append(Link(*pair, relation))
             return found
 
-        starts = range(0, len(images), _IMAGES_A_CHUNK)
-        chunks = [range(start, min(start + _IMAGES_A_CHUNK, len(images))) for start in starts]
+        chunks = ranges(len(images), _IMAGES_A_CHUNK)
         links: dict[tuple[int, int], Link] = {}
         with closing(map_chunks(linked, None, chunks)) as results:
             for chunk, found in zip(chunks, results, strict=True):

@@ -26,8 +26,7 @@ def crossings(polygons: Polygons) -> tuple[Ints, Floats]:
     offsets = polygons.ring_offsets
     ring = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     start = polygons.points
-    following = np.arange(1, len(start) + 1)
-    following[offsets[1:] - 1] = offsets[:-1]
+    following = polygons.following()
     end = start[following]
 
     places = np.full((len(offsets) - 1, 2), np.nan)

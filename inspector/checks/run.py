@@ -20,7 +20,7 @@ from inspector.checks.repeats import repeat_findings
 from inspector.checks.shapes import shape_findings
 from inspector.checks.ultralytics import ultralytics_findings
 from inspector.common.errors import InspectorError
-from inspector.common.parallel import Progress, map_chunks
+from inspector.common.parallel import Progress, map_chunks, ranges
 from inspector.datasets import Dataset
 from inspector.pipeline import Recipe
 
@@ -52,8 +52,7 @@ def check(
     if not isinstance(data, Dataset):
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
     found = [*_column_findings(data), *class_findings(data), *ultralytics_findings(data, recipe)]
-    step = PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK
-    chunks = [range(start, min(start + step, len(data))) for start in range(0, len(data), step)]
+    chunks = ranges(len(data), PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK)
     copies = CopySearch(data)
     # The search for copies takes about a third of the time, which in a small dataset is none.
     searching = len(data) // 3 if pixels and len(data) > _QUICKLY_SEARCHED else 0

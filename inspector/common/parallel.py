@@ -52,6 +52,11 @@ def map_chunks(
             yield pending.popleft().result()
 
 
+def ranges(count: int, size: int) -> list[range]:
+    """The numbers below `count`, in chunks of `size`."""
+    return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+
 def staged(progress: Progress | None, start: float, end: float) -> Progress | None:
     """The callback for one part of a longer work, which fills that span of its percentage."""
     if progress is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,6 +30,14 @@ def expand(counts: Ints) -> tuple[Ints, Ints]:
     """
     run = np.repeat(np.arange(len(counts)), counts)
     return run, np.arange(len(run)) - offsets_of(counts)[run]
+
+
+def expand_in_parts(counts: Ints, budget: int) -> Iterator[tuple[Ints, Ints]]:
+    """What `expand` gives, in one or more parts of whole runs and about `budget` elements."""
+    bounds = np.flatnonzero(np.diff(np.cumsum(counts) // budget)) + 1
+    for part in np.split(np.arange(len(counts)), bounds):
+        run, rank = expand(counts[part])
+        yield part[run], rank
 
 
 def gather_runs(offsets: Ints, chosen: Ints) -> tuple[Ints, Ints]:

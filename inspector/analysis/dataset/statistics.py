@@ -17,7 +17,7 @@ from inspector.datasets import Dataset
 from inspector.datasets.documents import passes
 from inspector.datasets.shapes import parse_rle
 from inspector.structures import boxes, rectangles
-from inspector.structures.arrays import Bools, Floats, Ints, expand
+from inspector.structures.arrays import Bools, Floats, Ints, expand_in_parts
 from inspector.structures.masks import measure_rle
 from inspector.structures.polygons import ShapeKind
 from inspector.structures.skeleton import Mark
@@ -178,11 +178,9 @@ def cooccurrence(data: Dataset) -> pd.DataFrame:
     count = max(len(data.class_names), 1)
     image, classes = _appearances(data, np.ones(len(data.classes), bool))
     later = np.searchsorted(image, image, side="right") - np.arange(len(image)) - 1
-    bounds = np.flatnonzero(np.diff(np.cumsum(later) // PAIRS_AT_ONCE)) + 1
     together = pd.Series([], dtype=int).value_counts()
-    for part in np.split(np.arange(len(image)), bounds):
-        run, rank = expand(later[part])
-        pairs = pd.Series(classes[part[run]] * count + classes[part[run] + rank + 1])
+    for run, rank in expand_in_parts(later, PAIRS_AT_ONCE):
+        pairs = pd.Series(classes[run] * count + classes[run + rank + 1])
         together = together.add(pairs.value_counts(), fill_value=0)
     together = together.sort_index().sort_values(ascending=False, kind="stable")
     first, second = np.divmod(together.index.to_numpy(), count)

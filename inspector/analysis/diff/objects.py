@@ -10,7 +10,7 @@ import pandas as pd
 from inspector.analysis.diff.comparing import Comparing
 from inspector.datasets.schema import NO_ROW
 from inspector.structures import boxes
-from inspector.structures.arrays import Bools, Ints, expand, offsets_of
+from inspector.structures.arrays import Bools, Ints, expand, expand_in_parts, offsets_of
 
 SAME_CLASS_IOU = 0.3  # below it, one object is gone and another is new
 OTHER_CLASS_IOU = 0.5
@@ -112,10 +112,8 @@ class ObjectPairs:
         left, right = np.sort(before.boxes[old][:, [0, 2]], axis=1).T
         first = np.searchsorted(keys, own + 1j * (left - widest[own] - 2))
         counts = np.searchsorted(keys, own + 1j * (right + 2), side="right") - first
-        bounds = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_AT_ONCE)) + 1
-        for part in np.split(np.arange(len(old)), bounds):
-            run, rank = expand(counts[part])
-            yield old[part[run]], new[first[part[run]] + rank]
+        for run, rank in expand_in_parts(counts, _PAIRS_AT_ONCE):
+            yield old[run], new[first[run] + rank]
 
     def _take(self, old: Ints, new: Ints) -> None:
         """Each pair in turn, if both are still free."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from inspector.datasets import Dataset
 from inspector.structures import boxes
-from inspector.structures.arrays import Bools, Floats, Ints, expand
+from inspector.structures.arrays import Bools, Floats, Ints, expand_in_parts
 
-_PAIRS_A_PASS = 500_000
+_PAIRS_AT_ONCE = 500_000
 _FAR = 2.0**22  # px; boxes further out are sorted as if they lay here
 
 
@@ -42,11 +42,9 @@ def overlapping(data: Dataset, images: Ints, corners: Floats) -> Pairs:
     first = reach.searchsorted(along(images, corners[:, 0]))
     last = starts[order].searchsorted(along(images, corners[:, 2]), "right")
     counts = np.maximum(last - first, 0)
-    cuts = np.flatnonzero(np.diff(counts.cumsum() // _PAIRS_A_PASS)) + 1
-    own_areas, object_areas, parts = boxes.areas(corners), boxes.areas(data.boxes), []
-    for rows in np.split(np.arange(len(counts)), cuts):
-        owner, rank = expand(counts[rows])
-        own = rows[owner]
+    own_areas, object_areas = boxes.areas(corners), boxes.areas(data.boxes)
+    parts = []
+    for own, rank in expand_in_parts(counts, _PAIRS_AT_ONCE):
         objects = order[first[own] + rank]
         shared = boxes.intersection(corners[own], data.boxes[objects])
         own, objects, shared = own[shared > 0], objects[shared > 0], shared[shared > 0]

@@ -15,7 +15,7 @@ from inspector.checks.leaks import groups_of
 from inspector.checks.names import name_links
 from inspector.checks.pictures import examine_pictures
 from inspector.common.errors import InspectorError
-from inspector.common.parallel import Progress, map_chunks, staged
+from inspector.common.parallel import Progress, map_chunks, ranges, staged
 from inspector.common.text import listed
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Ints
@@ -30,8 +30,7 @@ def related_groups(
     given = [] if group_by is None else list(_links_by(_keys(data, group_by)))
     search, unread = CopySearch(data), 0
     if pixels:
-        starts = range(0, len(data), _IMAGES_A_CHUNK)
-        chunks = [range(start, min(start + _IMAGES_A_CHUNK, len(data))) for start in starts]
+        chunks = ranges(len(data), _IMAGES_A_CHUNK)
         reading = staged(progress, 0, 0.7)
         with closing(map_chunks(examine_pictures, data, chunks)) as results:
             for chunk, (_, likenesses) in zip(chunks, results, strict=True):
