@@ -135,6 +135,11 @@ def other_keys(record: dict[str, Any]) -> dict[str, Any]:
     return others
 
 
+def records_in(value: object) -> list[dict[str, Any]]:
+    """The JSON objects of what should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def whole_number(value: Any) -> int | None:
     """7 for 7, 7.0 and "7"; None for all else, and for what does not fit in a column."""
     is_digits = isinstance(value, str) and len(value) < 20 and value.removeprefix("-").isdecimal()

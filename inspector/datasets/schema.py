@@ -104,6 +104,7 @@ OBJECTS = Schema(
     place=Field(TEXT, "", local=True),  # such as its line number; by default, its id
     **_AS_WRITTEN,
 )
+OBJECT_FLAGS = "crowd", "ignore", "difficult"
 # The files that describe a whole dataset.
 DOCUMENTS = Schema(
     format=Field(TEXT, ""),

@@ -13,6 +13,7 @@ import numpy as np
 from inspector.common.errors import DatasetError
 from inspector.components.labelmaps import object_mask
 from inspector.datasets import Dataset
+from inspector.datasets.schema import OBJECT_FLAGS
 from inspector.pipeline import Trace
 from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.polygons import ShapeKind
@@ -129,7 +130,7 @@ def _shapes(
     data: Dataset, label: _Label, fate: str | None = None, colors: Dataset | None = None
 ) -> Iterator[Shape]:
     row, box, text = label.row, label.box, label.text
-    flags = [flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row]]
+    flags = [flag for flag in OBJECT_FLAGS if getattr(data, flag)[row]]
     style = Style(class_color(data if colors is None else colors, label.name))
     if fate:
         style = FATE_STYLES[fate]

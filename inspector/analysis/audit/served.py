@@ -11,6 +11,7 @@ import numpy as np
 from inspector.registration.features import shrunk
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Bools, Floats
+from inspector.structures.masks import VOID
 
 BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "xyxyn", "xywhn", "cxcywhn"]
 BOX_FORMATS: tuple[BoxFormat, ...] = get_args(BoxFormat)
@@ -19,7 +20,6 @@ MAX_LABELS = 5000  # boxes, masks or poses in one sample
 
 _MASK_SIDE = 256
 _MASK_CELLS = 2**23  # of all the masks of a sample
-_VOID = 255  # in a label map
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Masks:
         height, width = labels.shape
         whole = np.rint(np.nan_to_num(labels.astype(np.float32)))
         values = np.unique(whole[whole > 0])[:MAX_LABELS]
-        values = values[values != _VOID] if len(values) > 1 else values
+        values = values[values != VOID] if len(values) > 1 else values
         cells = _cells(width, height, len(values))
         small = cv2.resize(whole, cells, interpolation=cv2.INTER_NEAREST_EXACT)
         return cls(small == values[:, None, None], (width, height), from_map=True)

@@ -15,7 +15,7 @@ from inspector.common.errors import InspectorError
 from inspector.common.text import counted, listed
 from inspector.datasets import Dataset
 from inspector.datasets.files import base_name
-from inspector.datasets.schema import NO_ROW
+from inspector.datasets.schema import NO_ROW, OBJECT_FLAGS
 from inspector.datasets.writers.layout import shared_folder
 from inspector.structures.arrays import Ints
 from inspector.structures.polygons import ShapeKind
@@ -23,8 +23,6 @@ from inspector.structures.polygons import ShapeKind
 OBJECT_CHANGES = "added", "removed", "moved", "reshaped", "relabelled", "flagged"
 IMAGE_CHANGES = "image-added", "image-removed", "split-changed"
 CHANGES = *OBJECT_CHANGES, *IMAGE_CHANGES
-
-_FLAGS = "crowd", "ignore", "difficult"
 
 
 def diff(before: Dataset, after: Dataset) -> pd.DataFrame:
@@ -165,7 +163,7 @@ class Difference:
         return f"has {' or '.join(parts)}"
 
     def _flag_changes(self, old: int, new: int) -> Iterator[str]:
-        for flag in _FLAGS:
+        for flag in OBJECT_FLAGS:
             if (now := getattr(self.after, flag)[new]) != getattr(self.before, flag)[old]:
                 yield f"marked {flag}" if now else f"no longer marked {flag}"
 

@@ -12,6 +12,7 @@ import pandas as pd
 from inspector.common.parallel import Progress
 from inspector.components.labelmaps import object_mask
 from inspector.datasets import Builder, Dataset
+from inspector.datasets.schema import OBJECT_FLAGS
 from inspector.datasets.writers import LabelFormat, export
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.chunk import Chunk
@@ -65,6 +66,6 @@ def _add_objects(builder: Builder, image: int, chunk: Chunk, position: int) -> N
             shape = {"mask": object_mask(scenes, at, data)}
         if objects.keypoints is not None:
             shape["keypoints"] = in_view(scenes, one).triples[0, : data.keypoint_counts[row]]
-        shape |= {name: bool(getattr(data, name)[row]) for name in ("crowd", "ignore", "difficult")}
+        shape |= {name: bool(getattr(data, name)[row]) for name in OBJECT_FLAGS}
         label, (text,) = scenes.class_names[objects.classes[at]], data.texts([row])
         builder.add_object(image, label, objects.boxes[at].tolist(), text=text, **shape)

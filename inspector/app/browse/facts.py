@@ -23,6 +23,7 @@ from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.documents import other_keys
 from inspector.datasets.files import base_name
+from inspector.datasets.schema import OBJECT_FLAGS
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import fate_table
 from inspector.structures import rectangles
@@ -75,7 +76,7 @@ def _object_facts(session: Session, row: int) -> str:
     elif rings := polygons.rings(0):
         shape += f", {counted(len(polygons.points), 'point')}"
         shape += f" in {len(rings)} parts" if len(rings) > 1 else ""
-    flags = (flag for flag in ("crowd", "ignore", "difficult") if getattr(data, flag)[row])
+    flags = (flag for flag in OBJECT_FLAGS if getattr(data, flag)[row])
     values = {
         "Text": data.texts([row])[0],
         "Shape": shape,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.datasets.documents import whole_number
+from inspector.datasets.documents import records_in, whole_number
 from inspector.datasets.formats.coco.ids import id_text
 from inspector.datasets.io.numbering import numbered_name
 from inspector.datasets.keypoints import category_keys, skeleton_of
@@ -32,8 +32,8 @@ class CocoHeader:
             if not format.startswith("coco"):
                 writing.note_lost_keys("COCO", f"the {format} dataset", keys)
                 continue
-            categories += _records(keys.pop("categories", None))
-            self._renumber_licences(document, _records(keys.get("licenses")))
+            categories += records_in(keys.pop("categories", None))
+            self._renumber_licences(document, records_in(keys.get("licenses")))
             self._merge(self.keys, keys, "the file")
         self.keys = {"info": {}, "licenses": []} | self.keys  # loadRes needs `info`
         self.keys["categories"] = self._categories(categories, category_ids)
@@ -54,7 +54,9 @@ class CocoHeader:
 
     def _renumber_licences(self, document: int, licences: list[dict[str, Any]]) -> None:
         """So that no image comes under another file's licence of the same id."""
-        earlier = {whole_number(one.get("id")): one for one in _records(self.keys.get("licenses"))}
+        earlier = {
+            whole_number(one.get("id")): one for one in records_in(self.keys.get("licenses"))
+        }
         highest = max(
             filter(None, [*earlier, *(whole_number(one.get("id")) for one in licences)]), default=0
         )
@@ -97,7 +99,3 @@ class CocoHeader:
                 records[name] |= category_keys(skeleton)
         kept = [own | {"name": spellings.get(name) or name} for name, own in records.items()]
         return sorted([*kept, *unused.values()], key=lambda record: whole_number(record["id"]) or 0)
-
-
-def _records(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from inspector.common.errors import DatasetError
+from inspector.datasets.documents import records_in
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.ids import id_text
 from inspector.datasets.io.fastjson import to_json
@@ -41,11 +42,11 @@ def _read_file(reading: Reading, path: Path) -> Tables:
     document = read_json(reading, path)
     if not isinstance(document, dict) or not isinstance(document.get("images"), list):
         raise DatasetError(f'{path} is JSON but not COCO: it has no "images" list')
-    images = [one for one in _records(document.pop("images")) if one.get("file_name")]
+    images = [one for one in records_in(document.pop("images")) if one.get("file_name")]
     annotations = {
-        id_text(one.get("image_id")): one for one in _records(document.pop("annotations", 0))
+        id_text(one.get("image_id")): one for one in records_in(document.pop("annotations", 0))
     }
-    names = _category_names(reading, path, _records(document.get("categories")))
+    names = _category_names(reading, path, records_in(document.get("categories")))
     listed, header = len(names), reading.add_document(document)
     # Without the word in its name, the search for images passes over the folder of the PNGs.
     plain = path.with_name(re.sub("(?i)panoptic", "instances", path.name))
@@ -62,7 +63,7 @@ def _read_file(reading: Reading, path: Path) -> Tables:
             with reading.record(path, f"of image {own}", reading.next_image):
                 regions = _regions(reading, maps.path(str(annotation.get("file_name"))))
                 void = to_json(regions.pop(0)) if 0 in regions else b""
-                segments = _records(annotation.get("segments_info"))
+                segments = records_in(annotation.get("segments_info"))
         fields: dict[str, Any] = {"id": own, "extra": record, "document": header, "void": void}
         image = reading.add_image(
             file, *size, split=reading.split_of(path), label_file=path, **fields
@@ -122,7 +123,3 @@ def _add_segment(
     return reading.add_object(
         image, names[category], mask=mask, crowd=crowd, id=own, extra=extra, place=place
     )
-
-
-def _records(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
