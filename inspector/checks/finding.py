@@ -56,15 +56,15 @@ def in_order(findings: pd.DataFrame) -> pd.DataFrame:
     return findings.take(order).reset_index(drop=True)
 
 
-def not_approved(data: Dataset, cases: pd.DataFrame, code: str = "code") -> pd.DataFrame:
-    """Without those that an edit has called fine. `code` names the column of their kinds."""
+def not_approved(data: Dataset, cases: pd.DataFrame) -> pd.DataFrame:
+    """Without those that an edit has called fine."""
     if not len(approved := data.tables.approved):
         return cases
     fine = set(zip(*(approved[n].to_pylist() for n in ("code", "image", "object")), strict=True))
     images, objects = rows_in(cases["image"]), rows_in(cases["object"])
     near = np.flatnonzero(np.isin(images, approved["image"].to_numpy()))
     subjects = zip(
-        cases[code].iloc[near], images[near].tolist(), objects[near].tolist(), strict=True
+        cases["code"].iloc[near], images[near].tolist(), objects[near].tolist(), strict=True
     )
     kept = np.ones(len(cases), bool)
     kept[near] = [fine.isdisjoint({(own, *rows), ("", *rows)}) for own, *rows in subjects]

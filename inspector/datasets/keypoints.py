@@ -55,13 +55,11 @@ def padded(column: pa.ChunkedArray, width: int) -> Floats:
     return points
 
 
-def moved(column: pa.ChunkedArray, scales: Floats, shifts: Floats | None = None) -> pa.Array:
-    """With each object's labelled points scaled and then shifted by its (N, 2) row."""
+def scaled(column: pa.ChunkedArray, scales: Floats) -> pa.Array:
+    """With each object's points scaled by its (N, 2) row."""
     counts = counts_of(column)
     points, owners = pc.list_flatten(column).to_numpy().reshape(-1, 3).copy(), expand(counts)[0]
     points[:, :2] *= scales[owners]
-    if shifts is not None:
-        points[:, :2] += shifts[owners] * (points[:, 2:] > 0)
     return pa.LargeListArray.from_arrays(
         offsets_of(counts * 3), points.ravel(), mask=pa.array(counts == 0)
     )

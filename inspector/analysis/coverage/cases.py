@@ -46,9 +46,8 @@ def with_flag(summary: Summary, flag: str) -> pd.DataFrame:
     return found.assign(image=data.image_of[rows], label=data.objects["label"].array.take(rows))
 
 
-def in_group(summary: Summary, by: Grouping, group: str, fate: str | None = None) -> pd.DataFrame:
-    seen = summary.appearances[np.asarray(summary.groups(by) == group)]
-    return _telling(seen if fate is None else seen[(seen["fate"] == fate) & ~seen["cropped"]])
+def in_group(summary: Summary, by: Grouping, group: str) -> pd.DataFrame:
+    return _telling(summary.appearances[np.asarray(summary.groups(by) == group)])
 
 
 def within(summary: Summary, measure: str, sizes: Span, aspects: Span) -> pd.DataFrame:

@@ -24,6 +24,8 @@ from inspector.structures.skeleton import Mark
 
 PAIRS_AT_ONCE = 2**22
 
+_MOST_VALUES = 50  # of one attribute
+
 
 def regions(data: Dataset) -> Bools:
     """(N,) which rows of `data.objects` are crowds or ignored regions."""
@@ -144,13 +146,13 @@ def attribute_texts(values: pd.Series[Any]) -> pd.Series[str]:
     return values.astype("string")
 
 
-def attribute_counts(data: Dataset, most: int = 50) -> pd.DataFrame:
-    """A row for each of an attribute's `most` commonest values: attribute, value, objects."""
+def attribute_counts(data: Dataset) -> pd.DataFrame:
+    """A row for each of an attribute's commonest values: attribute, value, objects."""
     table = data.attributes[~regions(data)]
     rows = [
         (name, value, count)
         for name in table.columns
-        for value, count in attribute_texts(table[name]).value_counts().head(most).items()
+        for value, count in attribute_texts(table[name]).value_counts().head(_MOST_VALUES).items()
     ]
     return pd.DataFrame(rows, columns=["attribute", "value", "objects"])
 

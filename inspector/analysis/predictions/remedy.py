@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from concurrent.futures import Executor
 from typing import NamedTuple
 
 import numpy as np
@@ -29,15 +28,13 @@ def missed_and_undertrained(result: Evaluation) -> Ints:
     return objects.index[both].to_numpy()
 
 
-def remedy(
-    result: Evaluation, executor: Executor | None = None, progress: Progress | None = None
-) -> Remedy | None:
+def remedy(result: Evaluation, progress: Progress | None = None) -> Remedy | None:
     """The first of `suggest` that trains most of those objects, or else the nearest to that."""
     if result.outcomes is None or not len(wanted := missed_and_undertrained(result)):
         return None
     pipeline, best = result.outcomes.pipeline, None
-    for suggestion in suggest(pipeline, executor=executor, progress=progress):
-        after = outcomes(pipeline.with_recipe(suggestion.recipe), executor=executor)
+    for suggestion in suggest(pipeline, progress=progress):
+        after = outcomes(pipeline.with_recipe(suggestion.recipe))
         if (regained := int(np.isin(wanted, after.trained).sum())) > (best.regained if best else 0):
             best = Remedy(suggestion, regained)
         if 2 * regained > len(wanted):

@@ -31,11 +31,11 @@ class Effect:
         counts = self.objects["change"].value_counts(sort=False).reset_index(name="objects")
         return counts.assign(share=counts["objects"] / max(len(self.objects), 1))
 
-    def sizes(self, bins: int = SIZE_BARS) -> pd.DataFrame:
+    def sizes(self) -> pd.DataFrame:
         """A histogram of object sizes on a log scale: low and high in px, before, after."""
         before, after = self._sizes("before").to_numpy(), self._sizes("after").to_numpy()
         both = np.concatenate([before, after])
-        edges = np.geomspace(both.min(initial=8), both.max(initial=16), bins + 1)
+        edges = np.geomspace(both.min(initial=8), both.max(initial=16), SIZE_BARS + 1)
         counts = {"before": np.histogram(before, edges)[0], "after": np.histogram(after, edges)[0]}
         return pd.DataFrame({"low": edges[:-1], "high": edges[1:], **counts})
 

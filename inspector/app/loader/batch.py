@@ -143,7 +143,7 @@ def batch_gallery(session: Session, replay: Replay) -> None:
     gallery(
         [_tile(replay, position) for position in shown],
         key="batch",
-        on_click=lambda at: open_sample(session, replay, shown[at]),
+        on_click=lambda at: open_sample(replay, shown[at]),
         on_step=step,
         width=next(width for most, width in _TILE_WIDTHS if len(samples) <= most),
     )
@@ -154,7 +154,7 @@ def batch_gallery(session: Session, replay: Replay) -> None:
     )
 
 
-def open_sample(session: Session, replay: Replay, position: int) -> None:
+def open_sample(replay: Replay, position: int) -> None:
     image, copy = replay.samples[["image", "copy"]].iloc[position]
     go_to_targets(None, image, replay.epoch, copy, batch=True)
 

@@ -59,7 +59,7 @@ def samples(session: Session, replay: Replay) -> None:
     charts.table(
         table.assign(file=names, padding=100 * table["padding"])[list(columns)],
         "samples",
-        partial(open_sample, session, replay),
+        partial(open_sample, replay),
         column_config=columns,
         placeholder="–",
         **table_size(len(table), _MOST_ROWS),

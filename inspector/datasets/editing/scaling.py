@@ -50,7 +50,7 @@ def _scaled(data: Dataset, scales: Floats, areas: Floats, masks: bool) -> Tables
         elif masks and data.kinds[row] == ShapeKind.MASK:
             shapes[row], spans[row] = to_json(encode_rle(data.mask(row))), 0
     corners = data.boxes * np.tile(scales, 2)
-    points = keypoints.moved(objects["keypoints"], scales)
+    points = keypoints.scaled(objects["keypoints"], scales)
     objects = with_columns(
         objects, box=corners, area=areas, shape=shapes, span=spans, keypoints=points
     )
