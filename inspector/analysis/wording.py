@@ -102,7 +102,7 @@ def cause_table(outcomes: Outcomes) -> pd.DataFrame:
         {
             "Cause, with one example": causes["example"],
             "Outcome": causes["outcome"],
-            "Objects": causes["objects"].map(_whole),
+            "Objects": causes["objects"].map(_with_commas),
             "Median size": causes["size"].map("{:,.0f} px".format),
         }
     )
@@ -129,11 +129,13 @@ def breakdown_table(summary: Summary, by: Grouping, limit: int | None = None) ->
     if by == "class":
         harm = [-table[columns].sum(axis=1) for columns in (LOST, [*OUTCOME_TITLES])]
         table = table.take(np.lexsort(harm)[:limit])
-    columns = {GROUPINGS[by]: table["group"], "Objects": table["objects"].map(_whole)}
+    columns = {GROUPINGS[by]: table["group"], "Objects": table["objects"].map(_with_commas)}
     columns |= _outcome_columns(table)
-    columns["In view"] = (table["appearances"] - table["out_of_view"]).map(_whole)
+    columns["In view"] = (table["appearances"] - table["out_of_view"]).map(_with_commas)
     columns["No target"] = table["lost_share"].map(percent)
-    columns |= {fate.capitalize(): table[fate].map(_whole) for fate in LOST if table[fate].any()}
+    columns |= {
+        fate.capitalize(): table[fate].map(_with_commas) for fate in LOST if table[fate].any()
+    }
     measures = {
         "positives": ("Candidates" if summary.candidates_only else "Positives", "{:,.1f}"),
         "best_iou": ("Best IoU", "{:.2f}"),
@@ -150,10 +152,10 @@ def breakdown_table(summary: Summary, by: Grouping, limit: int | None = None) ->
 
 def comparison_table(comparison: pd.DataFrame) -> pd.DataFrame:
     """Of what `compare` gives."""
-    columns = {"Recipe": comparison["recipe"], "Objects": comparison["objects"].map(_whole)}
+    columns = {"Recipe": comparison["recipe"], "Objects": comparison["objects"].map(_with_commas)}
     columns |= _outcome_columns(comparison)
     for title, name in ("Won", "objects_won"), ("Lost", "objects_lost"):
-        columns[title] = comparison[name].map(_whole).mask(comparison.index == 0, NO_VALUE)
+        columns[title] = comparison[name].map(_with_commas).mask(comparison.index == 0, NO_VALUE)
     return pd.DataFrame(columns)
 
 
@@ -180,8 +182,8 @@ def suggestion_table(suggestions: Sequence[Suggestion]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Change": [own.title for own in suggestions],
-            "Regained": [_whole(own.regained) for own in suggestions],
-            "Newly lost": [_whole(own.lost) for own in suggestions],
+            "Regained": [_with_commas(own.regained) for own in suggestions],
+            "Newly lost": [_with_commas(own.lost) for own in suggestions],
             **_outcome_columns(pd.DataFrame(asdict(own.after) for own in suggestions)),
             "Pixels": [f"{own.pixels:.2f}×" for own in suggestions],
             "Anchors or points": [f"{own.locations:.2f}×" for own in suggestions],
@@ -212,11 +214,11 @@ def _verdict(outcomes: Outcomes) -> str:
 
 def _outcome_columns(table: pd.DataFrame) -> dict[str, pd.Series[str]]:
     return {
-        title: table[name].map(_whole)
+        title: table[name].map(_with_commas)
         for name, title in OUTCOME_TITLES.items()
         if name == "never_trained" or table[name].any()
     }
 
 
-def _whole(count: int) -> str:
+def _with_commas(count: int) -> str:
     return f"{count:,}"

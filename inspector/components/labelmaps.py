@@ -24,7 +24,7 @@ from inspector.structures.warp import Warp
 MapReader = Callable[[int, int], Array | None]
 
 MOST_OWNERS = NO_OWNER = 65_534
-VOID = 65_535
+VOID_OWNER = 65_535
 
 
 def moved_map(
@@ -72,29 +72,33 @@ def moved_map(
 def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
     """uint16 (H, W) of the canvas: which of the scene's objects, from 0, each pixel belongs to.
 
-    It is NO_OWNER on the background. It is VOID on fill, on crowds, where a file's class map is,
-    and in the box of an object that has no other shape.
+    It is NO_OWNER on the background. It is VOID_OWNER on fill, on crowds, where a file's
+    class map is, and in the box of an object that has no other shape.
     """
     span = scenes.span(position)
     objects = scenes.objects.take(np.arange(span.start, span.stop))
     assert objects.polygons is not None, "the caller must declare `needs_outlines`"
-    values = np.where(objects.ignored | (objects.kinds == ShapeKind.BOX), VOID, range(len(objects)))
+    values = np.where(
+        objects.ignored | (objects.kinds == ShapeKind.BOX), VOID_OWNER, range(len(objects))
+    )
     pasted = np.isin(objects.source, scenes.pasted)
-    order = np.lexsort((-objects.area * objects.zoom**2, pasted, values != VOID))  # the last on top
+    order = np.lexsort(
+        (-objects.area * objects.zoom**2, pasted, values != VOID_OWNER)
+    )  # the last on top
     masks = order[objects.kinds[order] == ShapeKind.MASK]
 
     def read(index: int, key: int) -> Array:
         """Counted from 1, since a blend takes 0 for the background."""
         owners = np.zeros(source.sizes[index][::-1], np.uint16)
         for at in masks[objects.source[masks] == key].tolist():
-            owners[source.mask(int(objects.row[at]))] = min(values[at] + 1, VOID)
+            owners[source.mask(int(objects.row[at]))] = min(values[at] + 1, VOID_OWNER)
         if (void := source.void(index)) is not None:
-            owners[void] = VOID
+            owners[void] = VOID_OWNER
         return owners
 
-    moved = moved_map(scenes, position, read, VOID, folded=True)
+    moved = moved_map(scenes, position, read, VOID_OWNER, folded=True)
     assert moved is not None
-    fill = moved == VOID
+    fill = moved == VOID_OWNER
     owners = np.where(moved == 0, NO_OWNER, moved - 1).astype(np.uint16)
     for at in order[objects.is_polygon[order] | (objects.kinds[order] == ShapeKind.BOX)].tolist():
         rings = (
@@ -108,10 +112,10 @@ def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
             )
             patch = owners[y1:y2, x1:x2]
             inside = rasterize([ring - (x1, y1) for ring in rings], x2 - x1, y2 - y1)
-            patch[inside & (patch == NO_OWNER) if values[at] == VOID else inside] = values[at]
-    owners[fill] = VOID
+            patch[inside & (patch == NO_OWNER) if values[at] == VOID_OWNER else inside] = values[at]
+    owners[fill] = VOID_OWNER
     below, right = (scenes.canvas[position] - scenes.size[position])[::-1]
-    return np.pad(owners, [(0, below), (0, right)], constant_values=VOID)
+    return np.pad(owners, [(0, below), (0, right)], constant_values=VOID_OWNER)
 
 
 def _folded(labels: Array, warps: list[Warp], position: int, fill: int) -> Array:

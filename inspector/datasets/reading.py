@@ -22,7 +22,7 @@ from inspector.datasets.schema import NO_ROW
 
 Sizes: TypeAlias = Literal["declared", "files", "rescale"]
 
-MAX_SIDE = 2**24
+MAX_DECLARED_SIDE = 2**24
 NOT_UTF8 = "some bytes are not UTF-8 and are read as \ufffd; save the file as UTF-8"
 
 _ABRIDGED = reprlib.Repr()
@@ -127,7 +127,7 @@ class Reading(Builder):
             declared = number(width), number(height)
         except RecordError:
             declared = 0, 0
-        if all(1 <= side <= MAX_SIDE for side in declared):
+        if all(1 <= side <= MAX_DECLARED_SIDE for side in declared):
             return round(declared[0]), round(declared[1])
         size = self.size_of(path)
         if any(size) and (width, height) != (None, None):

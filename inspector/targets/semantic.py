@@ -25,7 +25,7 @@ from inspector.components.encoder import (
     Shapes,
     Size,
 )
-from inspector.components.labelmaps import MOST_OWNERS, NO_OWNER, VOID, owner_map
+from inspector.components.labelmaps import MOST_OWNERS, NO_OWNER, VOID_OWNER, owner_map
 from inspector.components.registry import register
 from inspector.components.training import Adaptation, TrainingSet
 from inspector.structures.arrays import Array, Arrays, Bools, Floats
@@ -126,11 +126,11 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
     def encode(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context
     ) -> Arrays:
-        values = np.empty(VOID + 1, np.int64)
+        values = np.empty(VOID_OWNER + 1, np.int64)
         classes = scenes.objects.classes[scenes.span(position)]
         values[: len(classes)] = classes + self._first
         has_background = self._first or _starts_with_background(scenes.class_names)
-        values[NO_OWNER], values[VOID] = 0 if has_background else self.void, self.void
+        values[NO_OWNER], values[VOID_OWNER] = 0 if has_background else self.void, self.void
         full = values[owner_map(scenes, position, context.source)]
         return {"class_map": full, "output_map": _at_stride(full, self.stride).copy()}
 
@@ -156,7 +156,9 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context, sampled: bool
     ) -> list[Array]:
         owners = _at_stride(owner_map(scenes, position, context.source), self.stride)[..., None]
-        labels = np.select([owners == VOID, owners == NO_OWNER], [IGNORED, NEGATIVE], POSITIVE)
+        labels = np.select(
+            [owners == VOID_OWNER, owners == NO_OWNER], [IGNORED, NEGATIVE], POSITIVE
+        )
         return [labels.astype(np.int8)]
 
     def label_masks(self, scenes: Scenes, position: int, context: Context) -> Iterator[Bools]:

@@ -24,7 +24,7 @@ from inspector.steps.tile import Tile
 from inspector.structures.arrays import Ints, expand
 from inspector.structures.assignment import Fate
 
-MAX_EPOCHS = 1000
+MAX_TABLE_EPOCHS = 1000  # in one table of appearances
 MAX_APPEARANCES = 100_000_000  # that are scanned; a row of the table takes about 80 bytes
 
 OBJECTS_A_CHUNK = 16_384
@@ -85,7 +85,7 @@ def coverage(
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress, on_estimate=on_estimate)
-    epochs = whole("epochs", epochs, 1, MAX_EPOCHS)
+    epochs = whole("epochs", epochs, 1, MAX_TABLE_EPOCHS)
     first_epoch = whole("first_epoch", first_epoch, 0, MAX_NUMBER)
     order = shuffled(pipeline, None if images is None else _rows(pipeline, images))
     objects = _objects_of(pipeline.data)

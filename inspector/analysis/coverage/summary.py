@@ -14,7 +14,7 @@ from inspector.analysis.coverage.appearances import appearances
 from inspector.analysis.coverage.bins import BINS
 from inspector.analysis.coverage.grading import UNDERTRAINED
 from inspector.analysis.coverage.outcomes import Outcomes, generalised
-from inspector.analysis.coverage.scan import MAX_EPOCHS, coverage
+from inspector.analysis.coverage.scan import MAX_TABLE_EPOCHS, coverage
 from inspector.analysis.coverage.settling import outcomes as settled_outcomes
 from inspector.common.arguments import require
 from inspector.common.errors import InspectorError
@@ -302,7 +302,7 @@ def summarize(
     """
     found = settled_outcomes(pipeline, epochs, executor=executor, progress=staged(progress, 0, 0.8))
     room = max(_TABLE_ROWS // max(len(found.objects), 1), 1)
-    table_epochs = min(epochs or 1, room, MAX_EPOCHS)
+    table_epochs = min(epochs or 1, room, MAX_TABLE_EPOCHS)
     table = coverage(pipeline, table_epochs, executor=executor, progress=staged(progress, 0.8, 1))
     return Summary(pipeline, table, outcomes=found)
 

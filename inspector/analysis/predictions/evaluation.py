@@ -24,7 +24,7 @@ from inspector.analysis.predictions.matching import (
     RIGHT,
     WRONG_CLASS,
     Matching,
-    Side,
+    Statuses,
 )
 from inspector.analysis.predictions.metrics import is_rotated, measure
 from inspector.analysis.predictions.predictions import PredictionError, Predictions, held_out
@@ -170,7 +170,7 @@ class Evaluation:
         return float(pairs.iou[(pairs.object == row) & (pairs.prediction == prediction)].sum())
 
     @cached_property
-    def _sides(self) -> tuple[Side, Side]:
+    def _sides(self) -> tuple[Statuses, Statuses]:
         return self._matching.at(self.min_score)
 
     def _changed(self, **values: object) -> Evaluation:
@@ -190,7 +190,7 @@ def _evaluated(data: Dataset, predictions: Predictions) -> Ints:
     return images[~data.unparsed[images]]
 
 
-def _table(side: Side, statuses: tuple[str, ...], partner: str, own: Dataset) -> pd.DataFrame:
+def _table(side: Statuses, statuses: tuple[str, ...], partner: str, own: Dataset) -> pd.DataFrame:
     columns = {
         "status": pd.Categorical.from_codes(side.status, pd.Index(statuses)),
         partner: nullable(side.partner),

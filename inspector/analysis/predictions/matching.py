@@ -25,7 +25,7 @@ PREDICTION_STATUSES = RIGHT, DUPLICATE, _, _, ON_NOTHING, _, LOW_SCORE = (
 )
 
 
-class Side(NamedTuple):
+class Statuses(NamedTuple):
     """For all objects, or for all predictions."""
 
     status: Ints  # position in OBJECT_STATUSES, or in PREDICTION_STATUSES
@@ -59,7 +59,7 @@ class Matching:
         fitting = self.same_class | self.data.ignore[self.pairs.object]
         return self.pairs.take(~self.counted & fitting & (self.pairs.inside >= ON_IT))
 
-    def at(self, min_score: float) -> tuple[Side, Side]:
+    def at(self, min_score: float) -> tuple[Statuses, Statuses]:
         """The objects and the predictions, if those under `min_score` do not count."""
         pairs, sure = self.pairs, self.predictions.score >= min_score
         objects = _blank(np.where(self.ignored, *map(OBJECT_STATUSES.index, (IGNORED, MISSED))))
@@ -104,8 +104,8 @@ class Matching:
         return pairs.take(np.array(chosen, np.int64))
 
 
-def _blank(status: Ints) -> Side:
-    return Side(status, np.full(len(status), -1), np.full(len(status), np.nan))
+def _blank(status: Ints) -> Statuses:
+    return Statuses(status, np.full(len(status), -1), np.full(len(status), np.nan))
 
 
 def _as_rotated(pairs: Pairs, data: Dataset, predictions: Predictions) -> Pairs:

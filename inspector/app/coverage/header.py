@@ -10,7 +10,7 @@ import streamlit as st
 from inspector.analysis import wording
 from inspector.analysis.coverage.export import TableFormat, named, table_bytes
 from inspector.analysis.coverage.outcomes import Outcomes
-from inspector.analysis.coverage.scan import MAX_EPOCHS
+from inspector.analysis.coverage.scan import MAX_TABLE_EPOCHS
 from inspector.analysis.coverage.summary import Summary
 from inspector.analysis.report import report_html
 from inspector.app.coverage.scan import scanned
@@ -38,7 +38,7 @@ def header(session: Session) -> Summary | None:
             st.number_input(
                 "Epochs to scan",
                 1,
-                max(MAX_EPOCHS, scheduled),
+                max(MAX_TABLE_EPOCHS, scheduled),
                 label_visibility="collapsed",
                 width=80,
                 **link,

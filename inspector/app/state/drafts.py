@@ -18,7 +18,6 @@ from inspector.pipeline import Recipe
 from inspector.steps.normalize import Normalize
 
 Document = dict[str, Any]
-Edit = Mapping[str, Any]
 
 _MOST_TRIALS = 64  # of groups of refused values; all groups of up to six
 
@@ -74,7 +73,7 @@ class Draft:
         except RecipeError:
             return replace(self, refused_yaml=text)
 
-    def edited(self, edit: Edit) -> Draft:
+    def edited(self, edit: Mapping[str, Any]) -> Draft:
         """After one edit of editor.js: set, reset, discard, add, remove or move.
 
         The last three leave no value to mend, so they raise `RecipeError` if they are refused.

@@ -19,7 +19,7 @@ from inspector.datasets.documents import whole_number
 from inspector.datasets.files import Files
 from inspector.datasets.io.fastjson import to_json
 from inspector.datasets.io.numbering import MOST_CLASSES
-from inspector.datasets.reading import MAX_SIDE, quoted, some_of
+from inspector.datasets.reading import MAX_DECLARED_SIDE, quoted, some_of
 from inspector.datasets.schema import (
     FLAG,
     IMAGES,
@@ -169,7 +169,7 @@ def _image_table(edit: _Edit) -> pa.Table:
     table, cells = edit.table(), edit.frame["path"]
     _refuse(cells, cells.isna().to_numpy() | (cells == "").to_numpy(bool), "images", "is empty")
     moved, paths = edit.changed("path"), table["path"].to_pylist()
-    sizes = np.column_stack([edit.numbers(name, MAX_SIDE) for name in ("width", "height")])
+    sizes = np.column_stack([edit.numbers(name, MAX_DECLARED_SIDE) for name in ("width", "height")])
     _refuse(cells, np.fmin(*sizes.T) < 0, "images", "has a negative size")
     sizes = np.where(np.isnan(sizes), column(table, "size"), sizes.round()).astype(np.int64)
     root = next(filter(None, edit.data.tables.images["root"].unique().to_pylist()), "")

@@ -4,7 +4,7 @@
   stay in the processor's cache and are freed before the next. A batch is cut where one record
   seems to end and the next to begin. If the decoder accepts it, the cut was right, for a cut inside
   a string or a nested value cannot leave valid JSON. Only otherwise are brackets counted.
-- `Batch.spans` tells where undecoded values lie in the file, so that they need no copy.
+- `JsonBatch.spans` tells where undecoded values lie in the file, so that they need no copy.
 - `as_array` turns a list of numbers into an array faster than NumPy does.
 
 `python -m benchmarks.opening --tricks` times each against the plain way.
@@ -42,7 +42,7 @@ _SEAM = re.compile(rb"\}\s*+(,)\s*+\{")
 Record = TypeVar("Record")
 
 
-class Batch(NamedTuple, Generic[Record]):
+class JsonBatch(NamedTuple, Generic[Record]):
     """Consecutive items of a list: decoded if all could be, or else as each one's text."""
 
     text: bytearray
@@ -97,7 +97,7 @@ class JsonStream:
         self._position += 1
         return bytes(self._read(start, self._position - start))
 
-    def batches(self, decode: Callable[[bytearray], list[Record]]) -> Iterator[Batch[Record]]:
+    def batches(self, decode: Callable[[bytearray], list[Record]]) -> Iterator[JsonBatch[Record]]:
         """The items of the list at the cursor. `decode` raises ValueError on what it rejects."""
         ended = False
         while not ended:
@@ -109,7 +109,7 @@ class JsonStream:
                 text, marks, ended = self._delimit()
                 records = _decoded(text, marks[-1], decode)
             self._position = offset + marks[-1] + ended
-            yield Batch(text, offset, records, marks)
+            yield JsonBatch(text, offset, records, marks)
 
     def spans(self) -> Ints:
         """(N, 2) start and end in the file of each item of the list at the cursor."""

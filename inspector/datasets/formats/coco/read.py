@@ -36,10 +36,10 @@ from inspector.datasets.formats.coco.records import (
     decode_alone,
     decoder,
 )
-from inspector.datasets.io.fastjson import Batch, JsonStream
+from inspector.datasets.io.fastjson import JsonBatch, JsonStream
 from inspector.datasets.io.numbering import kept_apart, name_for
 from inspector.datasets.keypoints import skeleton_of
-from inspector.datasets.reading import MAX_SIDE, NOT_UTF8, Reading, is_number, quoted
+from inspector.datasets.reading import MAX_DECLARED_SIDE, NOT_UTF8, Reading, is_number, quoted
 from inspector.datasets.schema import (
     DOCUMENTS,
     IMAGES,
@@ -172,7 +172,7 @@ class _File:
 
     def _records(
         self, source: JsonStream, kind: type[Record]
-    ) -> Iterator[tuple[Ints, list[Record], Batch[Record]]]:
+    ) -> Iterator[tuple[Ints, list[Record], JsonBatch[Record]]]:
         """Batch by batch, the records that can be read, with their positions in the list."""
         for batch in source.batches(decoder(kind)):
             first, records = self._passed[kind], batch.records
@@ -220,7 +220,9 @@ class _File:
         sizes: list[int] = []
         for row, (_, image) in enumerate(self.images):
             size = width, height = image.width, image.height
-            if not (type(width) is type(height) is int and 0 < width <= MAX_SIDE >= height > 0):
+            if not (
+                type(width) is type(height) is int and 0 < width <= MAX_DECLARED_SIDE >= height > 0
+            ):
                 size = reading.settle_size(paths[row], width, height, row)
             sizes += size
         return IMAGES.table(

@@ -19,7 +19,7 @@ from inspector.datasets import keypoints
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.ids import Id, id_column
-from inspector.datasets.io.fastjson import Batch, as_array, to_json
+from inspector.datasets.io.fastjson import JsonBatch, as_array, to_json
 from inspector.datasets.io.figures import turned_box
 from inspector.datasets.reading import is_number, is_true, number, quoted
 from inspector.datasets.shapes import measure
@@ -177,7 +177,7 @@ def box_outline(*corners: float) -> list[list[float]]:
 
 
 def columns_of(
-    records: list[Annotation], positions: Ints, source: Batch[Annotation] | None
+    records: list[Annotation], positions: Ints, source: JsonBatch[Annotation] | None
 ) -> Columns:
     """With the `source` that the records were decoded from, shapes stay in the file as spans."""
     shapes = [record.segmentation for record in records]
@@ -257,7 +257,7 @@ def _are_brush_masks(records: list[Annotation], kinds: Array) -> Array:
     return brushed
 
 
-def _locate(shapes: list[msgspec.Raw], source: Batch[Annotation] | None) -> tuple[Array, Array]:
+def _locate(shapes: list[msgspec.Raw], source: JsonBatch[Annotation] | None) -> tuple[Array, Array]:
     """Each shape's kind, told without parsing it, and its (N, 2) span in the file if any."""
     if source:
         spans, text = source.spans(shapes), source.text

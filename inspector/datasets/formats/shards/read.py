@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import Files, Stamp
-from inspector.datasets.reading import MAX_SIDE, Reading, some_of
+from inspector.datasets.reading import MAX_DECLARED_SIDE, Reading, some_of
 from inspector.datasets.schema import (
     DOCUMENTS,
     FINDINGS,
@@ -193,7 +193,7 @@ def _summary(path: Path, schema: pa.Schema) -> ShardSummary:
 def _validate(images: pa.Table, objects: pa.Table, summary: ShardSummary) -> None:
     """The rest of the program indexes with these numbers, and trusts them."""
     for table, name, low, high in (
-        (images, "size", 0, MAX_SIDE),
+        (images, "size", 0, MAX_DECLARED_SIDE),
         (images, "document", NO_ROW, len(summary.documents) - 1),
         (objects, "class", 0, len(summary.class_names) - 1),
         (objects, "kind", min(ShapeKind), max(ShapeKind)),
