@@ -59,10 +59,8 @@ def trace(
     as_json: JsonOption = False,
 ) -> None:
     """Follow one sample through a recipe: draws, fates, and an object's anchors or points."""
-    pipeline, image = (
-        Pipeline(data, chosen_recipe(data, recipe, settings), seed, splits or None),
-        _chosen_image(data, image, row),
-    )
+    pipeline = Pipeline(data, chosen_recipe(data, recipe, settings), seed, splits or None)
+    image = _chosen_image(data, image, row)
     pipeline = pipeline.with_model(model) if model else pipeline
     sample = pipeline.trace(image, epoch, copy or 0)
     if copy is None and row is not None and is_tiled(pipeline.recipe):

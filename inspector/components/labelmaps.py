@@ -106,10 +106,8 @@ def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
         )
         if len(rings):
             points = np.concatenate(rings).clip(0, moved.shape[::-1])
-            (x1, y1), (x2, y2) = (
-                points.min(axis=0).astype(int),
-                np.ceil(points.max(axis=0)).astype(int),
-            )
+            x1, y1 = points.min(axis=0).astype(int)
+            x2, y2 = np.ceil(points.max(axis=0)).astype(int)
             patch = owners[y1:y2, x1:x2]
             inside = rasterize([ring - (x1, y1) for ring in rings], x2 - x1, y2 - y1)
             patch[inside & (patch == NO_OWNER) if values[at] == VOID_OWNER else inside] = values[at]

@@ -120,10 +120,8 @@ class Sampler:
         ordered = ordered[aspects(pipeline.data.sizes[pool.index[ordered]]).argsort(kind="stable")]
         ends = np.append(ordered[:1], ordered[-1:])
         index, copy = pool.index[ends], pool.variant[ends]
-        keys, runner = (
-            sample_keys(pipeline.seed, epoch, index, copy),
-            pipeline.runner(epoch, batched=False),
-        )
+        keys = sample_keys(pipeline.seed, epoch, index, copy)
+        runner = pipeline.runner(epoch, batched=False)
         sizes = runner.run(index, copy, keys, len(pipeline.recipe.steps)).size
         return members if (sizes == sizes[:1]).all() and self.order.shuffles else ordered
 

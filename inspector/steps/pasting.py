@@ -85,7 +85,9 @@ class CopyPaste(GeometricStep, frozen=True, kw_only=True):
 
     def _chosen(self, scenes: Scenes, at: int, offers: Scenes, among: int, share: float) -> Ints:
         """Positions in `offers.objects`."""
-        own, span, objects = scenes.span(at), offers.span(among), offers.objects
+        own = scenes.span(at)
+        span = offers.span(among)
+        objects = offers.objects
         flagged = objects.crowd[span] | objects.ignore[span]
         offered: Ints = span.start + np.flatnonzero(
             objects.kept[span] & is_outlined(objects.kinds[span]) & ~flagged
@@ -137,10 +139,8 @@ class CutMix(GeometricStep, frozen=True, kw_only=True):
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         window = boxes.clip(draws["window"], scenes.size).astype(np.int64)
-        tried, keys = (
-            draws["applied"] & (window[:, 2:] > window[:, :2]).all(axis=1),
-            context.dice.bits("keys"),
-        )
+        tried = draws["applied"] & (window[:, 2:] > window[:, :2]).all(axis=1)
+        keys = context.dice.bits("keys")
         other, position = borrowed(context, tried, draws["other"], keys, without="mixup")
         corner, size = window[:, :2], window[:, 2:] - window[:, :2]
         patch = other.warped(warps.windowing(self.type, corner[tried], size[tried]))

@@ -28,12 +28,10 @@ from inspector.visualization.overlay import (
 from inspector.visualization.styles import nth_color
 from inspector.visualization.targets import level_window
 
-DECODED, DECODED_CLASSES, DECODED_POINTS, VALUES = (
-    "Decoded",
-    "Decoded classes",
-    "Decoded points",
-    "Values",
-)
+DECODED = "Decoded"
+DECODED_CLASSES = "Decoded classes"
+DECODED_POINTS = "Decoded points"
+VALUES = "Values"
 
 _DECODED = Style("#ffffff", width=1.5, dash=(4, 4))
 _RELATED = 0.5  # IoU of a label with a decoded shape

@@ -69,7 +69,9 @@ def image_overlay(
     """
     own = data.rows_of(np.array([index]))[0]
     rows = own if rows is None else rows
-    polygons, texts, is_whole = data.polygons(rows), data.texts(rows), len(rows) == len(own)
+    polygons = data.polygons(rows)
+    texts = data.texts(rows)
+    is_whole = len(rows) == len(own)
     sides, points = data.sides_of(rows), data.keypoints_of(rows)
     shapes: list[Shape] = []
     for at, row in enumerate(rows.tolist()):

@@ -99,11 +99,10 @@ def _compare(placed: Sequence[Placed], sources: Sources) -> tuple[list[Fault], R
     masks = {one.number: fit for one in placed if (fit := fit_masks(one))}
     poses = {one.number: pose for one in placed if (pose := fit_poses(one))}
     classes = check_classes(placed)
-    (missing_faults, missing), (phantom_faults, phantoms) = (
-        missing_objects(placed),
-        phantom_objects(placed),
-    )
-    faults, others = misaligned_boxes(placed), [*classes.faults, *missing_faults, *phantom_faults]
+    missing_faults, missing = missing_objects(placed)
+    phantom_faults, phantoms = phantom_objects(placed)
+    faults = misaligned_boxes(placed)
+    others = [*classes.faults, *missing_faults, *phantom_faults]
     if faults:  # a misplaced box may leave the picture or fall on another object
         aligned = sum(not one.is_misaligned for one in placed)
         least = max(3, 0.3 * aligned, 0.12 * len(placed))

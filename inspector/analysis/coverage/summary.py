@@ -154,7 +154,8 @@ class Summary:
     @cached_property
     def totals(self) -> Totals:
         seen, (chances, times_lost) = self.appearances, self._chances
-        in_view, lost, counts = int(chances.sum()), int(times_lost.sum()), self.outcomes.counts
+        in_view, lost = int(chances.sum()), int(times_lost.sum())
+        counts = self.outcomes.counts
         return Totals(
             objects=counts.objects,
             never_trained=counts.never_trained,

@@ -25,7 +25,9 @@ _SHAPE_COLUMNS = "segmentation", "mask", "polygon", "poly", "corners"
 def object_columns(frame: pd.DataFrame) -> dict[str, Any]:
     """Fields of `schema.OBJECTS`. As in COCO's evaluation, a box's area counts if one is given."""
     count = len(frame)
-    corners, kinds, shapes = _boxes(frame), np.zeros(count, np.int8), [b""] * count
+    corners = _boxes(frame)
+    kinds = np.zeros(count, np.int8)
+    shapes = [b""] * count
     areas, columns = boxes.areas(corners), {}
     for name in filter(frame.__contains__, _SHAPE_COLUMNS):
         for row, value in _given(frame[name]):

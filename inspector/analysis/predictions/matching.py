@@ -75,10 +75,8 @@ class Matching:
             found.partner[first.prediction], found.iou[first.prediction] = first.object, first.iou
             if of_object:
                 objects.status[first.object] = OBJECT_STATUSES.index(of_object)
-                objects.partner[first.object], objects.iou[first.object] = (
-                    first.prediction,
-                    first.iou,
-                )
+                objects.partner[first.object] = first.prediction
+                objects.iou[first.object] = first.iou
 
         on_it, near_it = (self.counted & (pairs.iou >= least) for least in (ON_IT, NEAR_IT))
         settle(self.hits, RIGHT, FOUND)

@@ -141,7 +141,9 @@ def _chances(features: Floats, outcomes: Bools, known: Bools, prior: tuple[float
     """Logistic regression on the `known` rows of `features` (N, F), drawn towards `prior`."""
     rows = np.flatnonzero(known)
     rows = rows[:: len(rows) // _MOST_TO_FIT + 1]
-    seen, weights, pull = features[rows], np.array(prior, float), _PRIOR_WEIGHT * np.eye(len(prior))
+    seen = features[rows]
+    weights = np.array(prior, float)
+    pull = _PRIOR_WEIGHT * np.eye(len(prior))
     # Böhning's bound on the curvature: slower than Newton's steps, but it cannot overshoot.
     step = np.linalg.inv(seen.T @ seen / 4 + pull)
     for _ in range(200):

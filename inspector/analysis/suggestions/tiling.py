@@ -58,7 +58,9 @@ def _add_objects(builder: Builder, image: int, chunk: Chunk, position: int) -> N
     objects, span = scenes.objects, scenes.span(position)
     assert objects.polygons is not None
     for at in range(span.start, span.stop):
-        row, kind, one = int(objects.row[at]), ShapeKind(objects.kinds[at]), np.array([at])
+        row = int(objects.row[at])
+        kind = ShapeKind(objects.kinds[at])
+        one = np.array([at])
         shape: dict[str, Any] = {"rings": objects.polygons.rings(at), "kind": kind}
         if kind == ShapeKind.ROTATED and objects.rotated is not None:
             shape["rings"] = list(objects.rotated.take(one).corners())

@@ -99,12 +99,8 @@ def before_and_after(view: DiffView, found: Difference, change: str) -> None:
     own = [data.boxes[row] for data, row in zip(sides, objects, strict=True) if row != NO_ROW]
     steering = int(images[0] == NO_ROW)
     for side, column in enumerate(st.columns(2, gap="xsmall")):
-        data, image, row, title = (
-            sides[side],
-            images[side],
-            objects[side],
-            ("Before", "After")[side],
-        )
+        data, image, row = sides[side], images[side], objects[side]
+        title = ("Before", "After")[side]
         if image == NO_ROW:
             column.caption(f"{title}: there is no such image.")
             continue

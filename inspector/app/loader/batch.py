@@ -119,10 +119,8 @@ def batch_gallery(session: Session, replay: Replay) -> None:
     samples, place = replay.samples, session.place
     steps = len(_loader(replay.pipeline, **session.loading).plan(place.epoch))
     width, height = samples[["canvas_width", "canvas_height"]].iloc[0]
-    title, view = (
-        f"Epoch {place.epoch:,}, step {place.step:,}",
-        LoaderView(session),
-    )
+    title = f"Epoch {place.epoch:,}, step {place.step:,}"
+    view = LoaderView(session)
     with toolbar():
         st.markdown(
             f"**{title}** (the epoch has {steps:,}) · {counted(len(samples), 'sample')} of"

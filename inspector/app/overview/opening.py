@@ -72,7 +72,9 @@ def _as_typed(source: DatasetArguments) -> dict[str, Any]:
 
 
 def _options(source: DatasetArguments) -> dict[str, Any]:
-    formats, sizes, shown = list(FORMATS), get_args(Sizes), _as_typed(source)
+    formats = list(FORMATS)
+    sizes = get_args(Sizes)
+    shown = _as_typed(source)
     st.caption(
         "Another path opens with only the options that you change here. To open several datasets"
         " as one, put semicolons between their paths."

@@ -47,18 +47,14 @@ def _cases(unedited: Evaluation, data: Dataset, kinds: tuple[str, ...]) -> pd.Da
 
 def _case(unedited: Evaluation, data: Dataset, suspect: dict[Any, Any]) -> Case:
     kind, image, row, prediction = (suspect[k] for k in ("kind", "image", "object", "prediction"))
-    title, message = (
-        wording.TITLES[kind],
-        wording.disagreement(unedited, suspect["original"], prediction),
-    )
+    title = wording.TITLES[kind]
+    message = wording.disagreement(unedited, suspect["original"], prediction)
     if prediction is None:
         delete = Decision("Accept: delete it", partial(edit_of, data, "delete", image, row))
         return Case(title, message, proposal=delete)
     predicted = unedited.predicted
-    name, box = (
-        predicted.renamed_for(data)[predicted.classes[prediction]],
-        predicted.boxes[prediction],
-    )
+    name = predicted.renamed_for(data)[predicted.classes[prediction]]
+    box = predicted.boxes[prediction]
     corners = predicted.corners(prediction) if unedited.rotated else None
     if corners is None:
         box = boxes.clip(box, np.array(size_of(data, image)))

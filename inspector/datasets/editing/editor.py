@@ -43,7 +43,9 @@ class Editor:
         """Save one more decision, unless none of its targets is there any longer."""
         with self._lock, self.file.changing() as texts:
             self._follow()
-            number, line, stale = len(texts) + 2, as_line(edit), self._replay.changes.stale
+            number = len(texts) + 2
+            line = as_line(edit)
+            stale = self._replay.changes.stale
             known, edit = len(stale), self.file.parsed(number, line)
             if not self._replay.apply(edit, f"{self.file.path}, line {number}"):
                 del stale[known:]

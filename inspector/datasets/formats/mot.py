@@ -52,10 +52,8 @@ def _read_sequence(reading: Reading, home: Path, file: Path | None) -> Numbering
         for _, line in reading.lines(home / name)
     )
     settings = {match[1].lower(): match[2] for line in lines if (match := _SETTING.fullmatch(line))}
-    own, pictures = (
-        home / "gt" / "labels.txt",
-        settings.get("imdir", "img1"),
-    )  # CVAT writes the list
+    own = home / "gt" / "labels.txt"  # CVAT writes the list
+    pictures = settings.get("imdir", "img1")
     names = names_in(reading, own) if files.is_file(own) else dict(enumerate(_CLASSES))
     numbering = Numbering(reading, names, first=1)
     frames = Frames(

@@ -113,14 +113,10 @@ def _readable(writing: Writing, index: int, content: bytes, suffix: str, for_yol
         header = read_header(content, path)
         if not (cause := _why_convert(header, for_yolo)):
             return content
-        if header.orientation > 4 and writing.data.sizes[index].tolist() == [
-            header.height,
-            header.width,
-        ] != [header.width, header.height]:
-            header, cause = (
-                header._replace(orientation=1),
-                "without its EXIF turn, as it was labelled",
-            )
+        size = [header.width, header.height]
+        if header.orientation > 4 and writing.data.sizes[index].tolist() == size[::-1] != size:
+            header = header._replace(orientation=1)
+            cause = "without its EXIF turn, as it was labelled"
         converted = encode_image(decode_image(content, path, header=header), suffix)
     except ImageError:  # `check` names it
         return content

@@ -113,11 +113,9 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
         placed, lost = verdicts.positives > 0, (owner != chosen.object) & ~objects.ignored
         eight, full = self._eight(_uncut(objects)), text_polygons.full_outlines(objects)
         iou = text_polygons.ring_iou(Polygons.of_rings(eight), full, scenes.size[objects.scene])
-        verdicts.level, verdicts.best_iou, verdicts.by = (
-            chosen.level,
-            iou,
-            np.where(lost, owner, -1),
-        )
+        verdicts.level = chosen.level
+        verdicts.best_iou = iou
+        verdicts.by = np.where(lost, owner, -1)
 
         stride = np.array(self.strides)[chosen.level]
         verdicts.rule(objects.ignored, Fate.IGNORED, "a do-not-care region, labelled −1")

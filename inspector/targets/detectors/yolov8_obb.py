@@ -65,7 +65,8 @@ class YoloV8Rotated(Candidates, frozen=True, kw_only=True):
         stride = np.array(self.strides)[level, None]
         grid = -(-scenes.canvas[objects.scene[owner]] // stride)
         center, half = five[owner, :2] / stride - 0.5, self._widened(five[owner, 2:4]) / 2
-        half, cos, sin = (half + _ON_EDGE) / stride, np.cos(five[owner, 4]), np.sin(five[owner, 4])
+        half = (half + _ON_EDGE) / stride
+        cos, sin = np.cos(five[owner, 4]), np.sin(five[owner, 4])
 
         down = half[:, 0] * np.abs(sin) + half[:, 1] * np.abs(cos)
         top, rows = _whole_between(center[:, 1] - down, center[:, 1] + down, grid[:, 1])

@@ -18,7 +18,9 @@ def winners(place: Ints, priority: Array) -> Ints:
         return winner
     contested[:-1] |= ~opens[1:]
     rivals, opens = order[contested], opens[contested]
-    starts, group, priority = opens.nonzero()[0], opens.cumsum() - 1, priority[rivals]
+    starts = opens.nonzero()[0]
+    group = opens.cumsum() - 1
+    priority = priority[rivals]
     is_top = priority == np.maximum.reduceat(priority, starts)[group]
     winner[rivals] = np.minimum.reduceat(np.where(is_top, rivals, len(place)), starts)[group]
     return winner

@@ -263,10 +263,8 @@ def _locate(shapes: list[msgspec.Raw], source: JsonBatch[Annotation] | None) -> 
         spans, text = source.spans(shapes), source.text
     else:
         ends = np.cumsum(list(map(len, shapes)), dtype=np.int64)
-        spans, text = (
-            np.column_stack([ends - list(map(len, shapes)), ends]),
-            bytearray().join(shapes),
-        )
+        spans = np.column_stack([ends - list(map(len, shapes)), ends])
+        text = bytearray().join(shapes)
     starts, lengths = spans[:, 0].astype(np.int64), spans[:, 1] - spans[:, 0]
     openers = np.frombuffer(text or b" ", np.uint8).take(starts, mode="clip")
     kinds = np.where(openers == ord("{"), ShapeKind.MASK, ShapeKind.POLYGON).astype(np.int8)

@@ -105,7 +105,9 @@ class YoloConfig:
 
     def images(self) -> Iterator[tuple[str, str]]:
         """Path and split of each image. A place that two splits name is read for one of them."""
-        reading, owners, done = self._reading, dict[Path, str](), set[Path]()
+        reading = self._reading
+        owners = dict[Path, str]()
+        done = set[Path]()
         wanted = split_named(reading.request.split or "")
         places = list(self._places())
         # It goes to the split that was asked for, or else to the one that it is named for.
@@ -173,7 +175,9 @@ class YoloConfig:
     def _readings_of(self, entry: str) -> list[tuple[Path, list[str]]]:
         """As written first, then as if `path` or the entry came from another machine."""
         here, chosen = self.path.parent, self._reading.request.images
-        root, own, written = parts_of(self._root), parts_of(entry), Path(self._root, entry)
+        root = parts_of(self._root)
+        own = parts_of(entry)
+        written = Path(self._root, entry)
         # A tail must keep the split's name, or a missing `test/images` would become `images`.
         split = split_named(*reversed(own))
         tails = [own[n:] for n in range(1, len(own)) if split_named(*reversed(own[n:])) == split]
