@@ -28,12 +28,10 @@ def carried_rows(edited: Edited, cases: pd.DataFrame) -> pd.DataFrame:
     """
     images, objects = rows_in(cases["image"]), rows_in(cases["object"])
     new_images, new_objects = edited.image_rows(images), edited.object_rows(objects)
-    there = ((new_images == NO_ROW) == (images == NO_ROW)) & (
-        (new_objects == NO_ROW) == (objects == NO_ROW)
-    )
-    return cases.assign(image=nullable(new_images), object=nullable(new_objects)).iloc[
-        np.flatnonzero(there)
-    ]
+    there = (new_images == NO_ROW) == (images == NO_ROW)
+    there &= (new_objects == NO_ROW) == (objects == NO_ROW)
+    renumbered = cases.assign(image=nullable(new_images), object=nullable(new_objects))
+    return renumbered.iloc[np.flatnonzero(there)]
 
 
 def carried_findings(data: Dataset, findings: pd.DataFrame) -> pd.DataFrame:

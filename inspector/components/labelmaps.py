@@ -82,9 +82,8 @@ def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
         objects.ignored | (objects.kinds == ShapeKind.BOX), VOID_OWNER, range(len(objects))
     )
     pasted = np.isin(objects.source, scenes.pasted)
-    order = np.lexsort(
-        (-objects.area * objects.zoom**2, pasted, values != VOID_OWNER)
-    )  # the last on top
+    # The last is on top.
+    order = np.lexsort((-objects.area * objects.zoom**2, pasted, values != VOID_OWNER))
     masks = order[objects.kinds[order] == ShapeKind.MASK]
 
     def read(index: int, key: int) -> Array:

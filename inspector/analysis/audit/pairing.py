@@ -74,9 +74,8 @@ class Placed:
     def fits(self) -> tuple[Ints, Ints, Floats]:
         """Every served box and object whose bounds it is within, and their IoU, the best first."""
         truth, size = self.truth, self.size
-        room = (truth.slack + truth.turned * _SWELLING * boxes.sides(truth.outer).max(axis=1))[
-            :, None
-        ]
+        swelling = truth.turned * _SWELLING * boxes.sides(truth.outer).max(axis=1)
+        room = (truth.slack + swelling)[:, None]
         low, high = truth.outer[:, :2] - room, truth.outer[:, 2:] + room
         x, y = boxes.centers(self.boxes).T[:, :, None]
         near = (x >= low[:, 0]) & (x <= high[:, 0]) & (y >= low[:, 1]) & (y <= high[:, 1])

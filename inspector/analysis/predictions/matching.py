@@ -17,12 +17,11 @@ from inspector.structures.arrays import Bools, Floats, Ints
 ON_IT = 0.5  # IoU
 NEAR_IT = 0.1
 
-OBJECT_STATUSES = FOUND, WRONG_CLASS, MISPLACED, MISSED, IGNORED = (
-    *("found", "wrong-class", "misplaced", "missed", "ignored"),
-)
-PREDICTION_STATUSES = RIGHT, DUPLICATE, _, _, ON_NOTHING, _, LOW_SCORE = (
-    *("right", "duplicate", WRONG_CLASS, MISPLACED, "on-nothing", IGNORED, "low-score"),
-)
+FOUND, MISSED, IGNORED = "found", "missed", "ignored"
+WRONG_CLASS, MISPLACED = "wrong-class", "misplaced"
+RIGHT, DUPLICATE, ON_NOTHING, LOW_SCORE = "right", "duplicate", "on-nothing", "low-score"
+OBJECT_STATUSES = FOUND, WRONG_CLASS, MISPLACED, MISSED, IGNORED
+PREDICTION_STATUSES = RIGHT, DUPLICATE, WRONG_CLASS, MISPLACED, ON_NOTHING, IGNORED, LOW_SCORE
 
 
 class Statuses(NamedTuple):

@@ -54,9 +54,8 @@ def objects(session: Session, shown: Shown) -> None:
     words = session.data.texts(every.row)
     table = fates.assign(label=[word or name for word, name in zip(words, names, strict=True)])
     ignored, unflagged = fates["fate"] == "ignored", fates["flag"] == ""
-    table = table.iloc[
-        np.lexsort((fates["positives"], unflagged, ignored, ~found.lost, ~every.kept))
-    ]
+    order = np.lexsort((fates["positives"], unflagged, ignored, ~found.lost, ~every.kept))
+    table = table.iloc[order]
     # The panel has no room for the warnings as a column, so they are a footnote.
     flags = sorted({flag for own in table["flag"].unique() if own for flag in own.split("; ")})
     table["fate"] = table["fate"].astype(str) + np.where(table["flag"] == "", "", " *")

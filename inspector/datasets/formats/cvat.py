@@ -255,9 +255,8 @@ def _fields(shape: Element) -> dict[str, Any]:
     }
     read = ("iscrowd", "is_crowd", "ignore", "difficult", "text", "transcription")
     attributes |= {name: typed(text) for name, text in given.items() if name.lower() not in read}
-    joints = [
-        plain_xml(joint) for joint in shape.iterfind("points") if len(joint)
-    ]  # with attributes
+    # Only those with attributes.
+    joints = [plain_xml(joint) for joint in shape.iterfind("points") if len(joint)]
     return {
         "crowd": is_true(written.get("iscrowd") or written.get("is_crowd")),
         "ignore": is_true(written.get("ignore")),

@@ -70,9 +70,8 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
         exact = boxes.centers(corners)[entrant] / np.array(self.strides)[level, None]
         cell = exact.astype(np.int64)
         neighbor = cell + np.sign(exact - cell - 0.5).astype(np.int64)
-        grid = cells.grid_sizes(scenes.canvas, self.strides)[
-            objects.scene[entrants[entrant]], level
-        ]
+        scene = objects.scene[entrants[entrant]]
+        grid = cells.grid_sizes(scenes.canvas, self.strides)[scene, level]
         exists = (neighbor != cell) & (neighbor >= 0) & (neighbor < grid)
         pair, which = np.nonzero(np.column_stack([np.ones(len(cell), bool), exists]))
         column = np.where(which == 1, neighbor[pair, 0], cell[pair, 0])

@@ -48,9 +48,8 @@ def _greedy(grid: Grid, every: Floats, spans: Floats, best: Floats) -> tuple[Int
     slot, iou = np.zeros(len(best), np.int64), np.zeros_like(best)
     waiting, floor, fall = best.nonzero()[0], 1.0, _FALL
     hull = np.append(spans[:2, waiting].min(axis=1), spans[2:4, waiting].max(axis=1))
-    free = (
-        shared_area(every, hull[:, None]) > 0
-    )  # or those on a letterbox's fill stay free for good
+    # Only those that meet the hull, or those on a letterbox's fill would stay free for good.
+    free = shared_area(every, hull[:, None]) > 0
     while len(waiting) and free.any() and floor > _LEAST_IOU:
         floor = max(fall * min(floor, float(best[waiting].max())), _LEAST_IOU)
         owner, slots, ious = _pairs(grid, spans[:, waiting], free, floor)

@@ -220,9 +220,8 @@ class _File:
         sizes: list[int] = []
         for row, (_, image) in enumerate(self.images):
             size = width, height = image.width, image.height
-            if not (
-                type(width) is type(height) is int and 0 < width <= MAX_DECLARED_SIDE >= height > 0
-            ):
+            is_whole = type(width) is type(height) is int
+            if not (is_whole and 0 < width <= MAX_DECLARED_SIDE >= height > 0):
                 size = reading.settle_size(paths[row], width, height, row)
             sizes += size
         return IMAGES.table(

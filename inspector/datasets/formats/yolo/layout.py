@@ -135,9 +135,8 @@ class YoloConfig:
                     continue
                 place = self._resolve(entry) if isinstance(entry, str) else None
                 # What is left of a missing `holdout/images` must not lead to the training images.
-                if place and place.parts[
-                    -len(own := [p for p in parts_of(entry) if p != ".."]) :
-                ] != tuple(own):
+                own = tuple(part for part in parts_of(entry) if part != "..") if place else ()
+                if place and place.parts[-len(own) :] != own:
                     taken = (
                         other.is_relative_to(place) and text != entry
                         for other, text in earlier.items()

@@ -125,9 +125,8 @@ def _numberings(
     shared = None if names else names_file(reading, [*near, reading.top.parent])
     by_file: dict[Path | None, Numbering] = {}
     numberings = {}
-    for folder in dict.fromkeys(label.rpartition(os.sep)[0] for label in labels) or [
-        str(reading.top)
-    ]:
+    folders = dict.fromkeys(label.rpartition(os.sep)[0] for label in labels)
+    for folder in folders or [str(reading.top)]:
         inside = [p for p in (Path(folder), Path(folder).parent) if p.is_relative_to(reading.top)]
         file = None if names else names_file(reading, inside) or shared
         if file not in by_file:
