@@ -256,9 +256,10 @@ class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
     def __init__(self, loader: Loader) -> None:
         require(loader, Loader, "a Loader(pipeline)")
         self.loader = loader
-        self.epoch = 0  # of the next pass
-        self.skipped = 0  # of that pass's batches, as they came before a saved state
-        self.position = Position(0, 0)  # of the batch that comes next
+        # Of the batch that comes next.
+        self.position = loader.position if loader.resuming else Position(0, 0)
+        # The next pass's epoch, and how many of its batches came before a saved state.
+        self.epoch, self.skipped = self.position
 
     def __len__(self) -> int:
         return len(self.loader.plan(self.epoch))

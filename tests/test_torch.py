@@ -265,6 +265,14 @@ def test_a_sampler_goes_on_from_its_saved_state():
         BatchSampler(Loader(own, 3)).load_state_dict(sampler.state_dict())
 
 
+def test_a_sampler_starts_where_a_resumed_loader_does():
+    own = pipeline(*[{"width": 8, "height": 8}] * 12)
+    dataset, loader = Dataset(own), Loader(own, 2)
+    loader.load_state_dict(loader.state_dict() | {"epoch": 3, "step": 2})
+    batches = DataLoader(dataset, batch_sampler=BatchSampler(loader), collate_fn=dataset.collate)
+    assert served(batches) == served([loader.batch(3, step) for step in range(2, 6)])
+
+
 @pytest.mark.parametrize(("workers", "done"), [(0, 4), (2, 1), (2, 6), (2, None), (0, None)])
 def test_torchdatas_loader_resumes_in_the_middle_of_an_epoch(workers, done):
     stateful = pytest.importorskip("torchdata.stateful_dataloader")

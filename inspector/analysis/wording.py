@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary
 from inspector.analysis.suggestions.anchors import AnchorFit
 from inspector.analysis.suggestions.changes import Suggestion
 from inspector.common.text import counted, listed
+from inspector.datasets.files import base_name
 from inspector.pipeline import Recipe
 from inspector.pipeline.fates import LOST
 
@@ -89,7 +89,7 @@ def object_table(outcomes: Outcomes, rows: pd.DataFrame) -> pd.DataFrame:
             "Object": rows.index.astype(str),
             "Class": rows["label"],
             "Size": rows["size"].map("{:,.0f} px".format),
-            "Image": [PurePath(data.path(image)).name for image in rows["image"]],
+            "Image": [base_name(data.path(image)) for image in rows["image"]],
             "Outcome": rows["outcome"],
             "Why": rows["why"],
         }

@@ -113,8 +113,8 @@ CODES: dict[str, Code] = {
     "out-of-bounds": Code(
         "warning",
         "Box past the edge",
-        "Clip it with `inspector convert --repair`. If it is far out, check the image's size and "
-        "the coordinate convention.",
+        "Clip it with `inspector convert --repair`, which leaves a rotated box whole. If it is far "
+        "out, check the image's size and the coordinate convention.",
     ),
     "tiny-box": Code(
         "warning",

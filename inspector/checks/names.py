@@ -59,7 +59,7 @@ def _unsorted(folder: str) -> str:
 def _key(folder: str, stem: str, stems: set[str]) -> tuple[str, str] | None:
     """The relation, and what the related images have in common."""
     original = stem
-    for pattern in _ROBOFLOW, _TILE:
+    for pattern in _TILE, _ROBOFLOW, _TILE:  # either may have come first
         original = match[1] if (match := pattern.fullmatch(original)) else original
     # "cat_aug_1" and "cat_aug_2" may be of two cats, unless there is a "cat".
     match = _AUGMENTED.fullmatch(original)

@@ -8,7 +8,8 @@ import typer
 
 from inspector.analysis.suggestions.tiling import export_tiles
 from inspector.cli.convert import NewFolder, print_changes
-from inspector.cli.options import progress_bar, with_dataset
+from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.writers import LabelFormat
 from inspector.steps.tile import Tile
@@ -33,4 +34,8 @@ def tile(
     parameters = {"size": size, "overlap": overlap, "min_visible": min_visible}
     with progress_bar("Cutting images") as progress:
         changes = export_tiles(data, out, to, parameters, progress)
+    if lost := changes.attrs["in_no_tile"]:
+        cure = "A larger --size or a lower --min-visible keeps those that are too large."
+        console.print(plain(f"Left out: {lost:,} of {counted(len(data.boxes), 'object')}. {cure}"))
     print_changes(changes, out)
+    console.print(plain(f"Wrote {counted(changes.attrs['images'], 'tile')} as {to} to {out}"))

@@ -15,6 +15,7 @@ class TrainingSet:
     source: DatasetView
     images: Ints  # the rows of those that are trained on
     with_keypoints: bool  # an encoder of the recipe serves them
+    with_class_map: bool  # one gives every pixel a class
     pictures: int  # the most that one sample is made of
     class_names: Callable[[], tuple[str, ...]]  # as the steps leave them
     sizes: Callable[[], Floats]  # (N, 2) px: its boxes, each image scaled to fit the input

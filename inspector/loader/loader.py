@@ -79,7 +79,7 @@ class Loader:
         self._recovery = Recovery(pipeline, unreadable)
         self._buffers = Buffers(spare=self.workers + 2)
         self._recent = recent_pictures(pipeline, (self.workers + 1) * self.batch_size)
-        self._resuming = False
+        self.resuming = False  # a saved state was loaded, and its epoch has not gone on yet
         self._before_peek: tuple[Position, bool] | None = None  # while a pass has given one batch
 
     def __len__(self) -> int:
@@ -99,8 +99,8 @@ class Loader:
         """
         self._undo_peek()
         current, step = self.position
-        chosen = current + (step > 0 and not self._resuming) if epoch is None else epoch
-        start = step if self._resuming and chosen == current else 0
+        chosen = current + (step > 0 and not self.resuming) if epoch is None else epoch
+        start = step if self.resuming and chosen == current else 0
         return self._serve(self.plan(chosen), Position(int(chosen), start), named=epoch is not None)
 
     def tuples(self, *keys: str, epoch: int | None = None) -> Iterator[tuple[Any, ...]]:
@@ -171,7 +171,7 @@ class Loader:
             raise SampleError(self._other_images(state.get("images")))
         epoch = whole("the saved epoch", state["epoch"], 0, _MAX_EPOCH)
         self.position = Position(epoch, whole("the saved step", state["step"], 0, 2**62))
-        self._resuming, self._before_peek = True, None
+        self.resuming, self._before_peek = True, None
 
     def _checked_step(self, epoch: int, step: int) -> int:
         if not (steps := len(self.plan(epoch))):
@@ -207,8 +207,8 @@ class Loader:
     def _serve(self, plan: Plan, first: Position, named: bool) -> Generator[Batch, None, None]:
         epoch, start = first
         self._undo_peek()
-        before = self._before_peek = self.position, self._resuming
-        self.position, self._resuming = first, False
+        before = self._before_peek = self.position, self.resuming
+        self.position, self.resuming = first, False
         steps = range(start, len(plan))
         batches = prefetched(lambda step: self._make(epoch, plan, step), steps, self.workers)
         try:
@@ -227,7 +227,7 @@ class Loader:
 
     def _undo_peek(self) -> None:
         if self._before_peek:
-            (self.position, self._resuming), self._before_peek = self._before_peek, None
+            (self.position, self.resuming), self._before_peek = self._before_peek, None
 
     def _make(self, epoch: int, plan: Plan, step: int) -> Batch:
         def finish(chunk: Chunk) -> Batch:

@@ -31,6 +31,7 @@ def adapted_recipe(data: Dataset, recipe: Recipe, lineup: Lineup) -> tuple[Recip
         data,
         lineup.images,
         with_keypoints=Needs.of(recipe.targets).keypoints,
+        with_class_map=any(encoder.labels_every_pixel for encoder in recipe.targets),
         pictures=math.prod(step.pictures for step in recipe.steps if step.enabled),
         class_names=lambda: runner.run(none, none, none.astype(np.uint64)).class_names,
         sizes=partial(_fitted_sizes, runner, lineup.images),

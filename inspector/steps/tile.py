@@ -9,6 +9,7 @@ from inspector.components.component import MAX_SIDE, param
 from inspector.components.context import Context, DatasetView
 from inspector.components.registry import register
 from inspector.components.step import GeometricStep
+from inspector.components.training import Adaptation, TrainingSet
 from inspector.steps import warps
 from inspector.structures import boxes
 from inspector.structures.arrays import Arrays, Floats, Ints, gather_runs
@@ -31,6 +32,12 @@ class Tile(GeometricStep, frozen=True, kw_only=True):
     ] = 0.5
 
     needs_original_size: ClassVar[bool] = True
+
+    def adapted(self, training: TrainingSet) -> Adaptation:
+        if not (training.with_class_map and self.min_visible):
+            return Adaptation({})
+        note = "Tiles keep every region, since a dropped one would be taught as background."
+        return Adaptation({"min_visible": 0}, note)
 
     def variants(self, sizes: Ints) -> Ints:
         count: Ints = self._grid(sizes).prod(axis=1)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import cv2
 import numpy as np
@@ -77,6 +77,8 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
             " the dataset's class maps give 0 to it."
         ),
     ] = None
+
+    labels_every_pixel: ClassVar[bool] = True
 
     @property
     def needs_outlines(self) -> bool:

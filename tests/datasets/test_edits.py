@@ -211,12 +211,13 @@ HEADER = '{"inspector_edits": 1}\n'
         ),
         (HEADER + "[" * 100_000, "line 2"),
         (None, "does not exist"),
+        (HEADER + '{"do": "rename", "was": "cup", "label": "Weiß"}', "not UTF-8"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_is_refused_by_its_cause(reopened, folder, text, cause):
     if text:
-        beside(folder).write_text(text)
+        beside(folder).write_text(text, encoding="cp1252")
     with pytest.raises(DatasetError, match=cause):
         reopened(labelled(CUP))
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -151,6 +152,12 @@ def test_commands_take_a_run_for_dataset_and_recipe(samples, capsys, command):
     assert not stop.value.code and json.loads(capsys.readouterr().out)
 
 
+def test_pose_is_not_offered_for_a_dataset_without_keypoints(samples):
+    made = Pipeline(open_dataset(samples / "scenes"), "yolo11-pose")
+    assert "has no keypoints" in " ".join(made.notes)
+    assert not commands(made.recipe, made.data)
+
+
 def test_the_suggested_tiles_are_written_as_the_recipe_cuts_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = open_dataset(write_labelled(tmp_path / "whole", "detect", 3))
@@ -160,10 +167,15 @@ def test_the_suggested_tiles_are_written_as_the_recipe_cuts_them(tmp_path, monke
     (written,) = (word[5:] for word in shlex.split(train) if word.startswith("data="))
     tiles, made = open_dataset(written), Pipeline(data, with_tiles(Recipe(), 64))
     assert len(tiles) == made.variants().sum()
+    traces = [
+        made.trace(n, copy=c) for n, count in enumerate(made.variants()) for c in range(count)
+    ]
+    corners = [own.draws["tile"]["corner"] for own in traces]
+    named = {
+        f"{own.index:03}__64__{x}___{y}": own for own, (x, y) in zip(traces, corners, strict=True)
+    }
     for index, path in enumerate(tiles.images["path"]):
-        trace = made.trace(
-            int(path[-10:].split("/")[-1][:3]), copy=int(path[:-4].rpartition("-")[2])
-        )
+        trace = named[Path(path).stem]
         np.testing.assert_array_equal(tiles.read_image(index), trace.picture())
         expected = trace.objects.boxes[trace.objects.kept]
         np.testing.assert_allclose(tiles.boxes[tiles.image_of == index], expected, atol=1e-3)

@@ -84,3 +84,9 @@ def test_real_class_maps_are_served_as_their_files_hold_them(real):
     for index, path in enumerate(data.images["path"]):
         (file,) = (real / "voc-masks").rglob(path.rpartition("/")[2].replace(".jpg", ".png"))
         np.testing.assert_array_equal(made.sample(index)["class_map"], Image.open(file))
+
+
+def test_a_region_that_is_mostly_in_other_tiles_is_no_background():
+    whole = scene(masks=[block(20, 0, 96, 64)])
+    made = pipeline(whole, steps=[{"type": "tile", "size": 32}], targets=CLASS_MAP)
+    np.testing.assert_array_equal(made.sample(0)["class_map"], whole["masks"][0][:32, :32])

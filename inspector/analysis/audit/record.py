@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from inspector.analysis.audit.codes import FAULTS
 from inspector.common.errors import InspectorError
+from inspector.datasets.files import as_text
 from inspector.structures.arrays import Array
 from inspector.structures.images import decode_image, read_header
 
@@ -110,9 +111,9 @@ class _Versioned(Struct):
 def decode_record(content: bytes, name: str) -> AuditRecord:
     """`name` is for messages."""
     require_size(len(content), name)
-    content = content.removeprefix(b"\xef\xbb\xbf")
+    text = as_text(content)
     try:
-        version = msgspec.json.decode(content, type=_Versioned).inspector_audit
+        version = msgspec.json.decode(text, type=_Versioned).inspector_audit
     except (ValueError, RecursionError) as error:
         raise InspectorError(
             f"{name} is not a saved audit, or is cut off; `inspector audit --output` writes one"
@@ -120,7 +121,7 @@ def decode_record(content: bytes, name: str) -> AuditRecord:
     if version != VERSION:
         raise InspectorError(f"{name} is an audit of version {version}; this reads {VERSION}")
     try:
-        return msgspec.json.decode(content, type=AuditRecord)
+        return msgspec.json.decode(text, type=AuditRecord)
     except ValueError as error:
         raise InspectorError(f"{name} is a damaged audit: {error}") from error
 

@@ -94,15 +94,15 @@ def _by_number(
     chosen = max(expected, key=lambda numbering: merit(read(numbering)))
     agreed, known = merit(read(chosen))
     others = {
-        f"are off by one from {chosen}, and fit with {shift:+} on each": read(chosen, shift)
+        f"are off by one; add {shift:+} to each, to make them {chosen}": read(chosen, shift)
         for shift in (-1, 1)
-    } | {f"seem to be {own}, not {chosen}": read(own) for own in numberings}
+    } | {f"seem to be {own}; make them {chosen}": read(own) for own in numberings}
     cause, other = max(others.items(), key=lambda item: merit(item[1]))
     agreeing, all_known = merit(other)[0], (other >= 0).all() and known < len(numbers)
     is_better = agreeing > 2 * agreed and 2 * agreeing >= len(codes)
     if (is_better and (agreeing >= ENOUGH or all_known)) or (all_known and not known):
         raise PredictionError(
-            f"the class numbers {cause}: that way {agreeing:,} of the {len(codes):,} surest"
-            f" predictions on a label have its class, and as they are, {agreed:,}"
+            f"the class numbers {cause}. Then {agreeing:,} of the {len(codes):,} surest"
+            f" predictions on a label have its class, and not {agreed:,}"
         )
     return read(chosen)

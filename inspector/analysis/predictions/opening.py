@@ -110,6 +110,11 @@ def _read(
         raise PredictionError(
             f"{path} is a pickle, which could run any code; `yolo export format=onnx` converts it"
         )
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"):
+        raise PredictionError(
+            f"{path} is a table, which only Python takes, as a DataFrame; here, give COCO results,"
+            " a folder of YOLO files or an ONNX model"
+        )
     frame = results.read_json(files, path)
     frame.attrs["name"] = path.name
     return frame, None
@@ -126,6 +131,11 @@ def _placed(
         raise PredictionError("the table needs one column of each name, and `score` among them")
     scores = geometry.numbers(frame, "score")
     geometry.refuse(~np.isfinite(scores), "has no score")
+    if scores.max() > 1:
+        notes.append(
+            f"Scores go up to {scores.max():g}, but thresholds and suspect labels take them for"
+            " probabilities, from 0 to 1."
+        )
     columns = geometry.object_columns(frame)
     evidence = Evidence(data, columns["box"], scores)
     images = image_rows(data, frame, evidence, notes)

@@ -10,11 +10,11 @@ import pandas as pd
 from inspector.analysis.coverage.grading import RARELY
 from inspector.analysis.predictions import matching, recall, suspects
 from inspector.analysis.predictions.evaluation import Evaluation
-from inspector.analysis.predictions.predictions import held_out
 from inspector.analysis.predictions.remedy import Remedy, missed_and_undertrained
 from inspector.analysis.wording import NO_VALUE
 from inspector.common.text import counted, listed
 from inspector.datasets.files import base_name
+from inspector.pipeline.splits import is_held_out
 
 TITLES = {
     matching.FOUND: "Found",
@@ -74,9 +74,8 @@ def scope(result: Evaluation) -> str:
 
 def training_note(result: Evaluation) -> str:
     """Suspects are only as good as the model's independence from these labels."""
-    splits = result.data.images["split"]
-    is_held_out = splits.nunique() > 1 and np.isin(result.images, held_out(result.data)).all()
-    start = "These are held-out images. But a" if is_held_out or (splits == "val").all() else "A"
+    splits = result.data.images["split"].iloc[result.images].unique()
+    start = "These are held-out images. But a" if all(map(is_held_out, splits)) else "A"
     return (
         f"{start} model learns the errors of the images that it was trained on, so on those its"
         " predictions hide them."

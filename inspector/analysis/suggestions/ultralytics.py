@@ -55,6 +55,8 @@ def commands(recipe: Recipe, data: Dataset) -> list[str]:
     untiled = recipe.replace(steps=[entry for entry in steps if entry["type"] != "tile"])
     if (arguments := run_arguments(untiled)) is None or len(tiles) > 1:
         return []
+    if arguments["task"] == "pose" and not data.max_keypoints:
+        return []
     paths = (data.opened_with or {}).get("path", ["DATASET"])
     as_yolo = dataset_argument(data)
     source, to = shlex.join([as_yolo] if as_yolo else paths), _FORMATS[arguments["task"]]

@@ -10,7 +10,6 @@ import streamlit as st
 from inspector.analysis import wording
 from inspector.analysis.coverage.export import TableFormat, named, table_bytes
 from inspector.analysis.coverage.outcomes import Outcomes
-from inspector.analysis.coverage.scan import MAX_TABLE_EPOCHS
 from inspector.analysis.coverage.summary import Summary
 from inspector.analysis.report import report_html
 from inspector.app.coverage.scan import scanned
@@ -21,6 +20,7 @@ from inspector.app.state.session import Session
 from inspector.app.state.view import bound
 from inspector.app.widgets.layout import headline_place, toolbar
 from inspector.app.widgets.text import literal
+from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 
 
 def header(session: Session) -> Summary | None:
@@ -38,7 +38,7 @@ def header(session: Session) -> Summary | None:
             st.number_input(
                 "Epochs to scan",
                 1,
-                max(MAX_TABLE_EPOCHS, scheduled),
+                MAX_EPOCHS,
                 label_visibility="collapsed",
                 width=80,
                 **link,

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from inspector.analysis.coverage.scan import MAX_TABLE_EPOCHS
 from inspector.app.state.view import Choice, Number, Phrases, View
+from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 
 _OF_A_PICK = "pick", "coverage_page"
 
 
 class CoverageView(View):
-    epochs = Number(low=1, high=MAX_TABLE_EPOCHS, resets=["coverage_page"])  # else the recipe's
+    epochs = Number(low=1, high=MAX_EPOCHS, resets=["coverage_page"])  # else the recipe's
     judge = Choice(resets=_OF_A_PICK)  # the encoder
     tab = Choice(resets=[*_OF_A_PICK, "judge"])
     pick = Phrases(resets=["coverage_page"])  # which objects stand beside the list or chart

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 from collections.abc import Iterator
@@ -128,7 +129,12 @@ class EditFile:
         files.require(self.path)
         if (size := files.stamp(self.path)[0]) > MAX_BYTES:
             raise DatasetError(f"{self.path} is over the limit of {MAX_BYTES:,} bytes of edits")
-        if size < 0 or not (lines := numbered_lines(files.text(self.path))):
+        content = files.read(self.path) if size > 0 else b""
+        try:  # strictly, or the next decision would save the damage
+            lines = numbered_lines(content.decode(json.detect_encoding(content)))
+        except UnicodeDecodeError as error:
+            raise DatasetError(f"{self.path} is not UTF-8; save it as that") from error
+        if not lines:
             return []
         try:
             version = msgspec.json.decode(lines[0][1], type=_Header).inspector_edits

@@ -30,7 +30,7 @@ Action = Literal[
 ]
 
 _MARK_TEXT = "Inspector wrote this folder, and passes over it when it opens a folder around it.\n"
-_LEFT_OUT = ("bad-record", "bad-polygon", "orphan-annotation")
+_LEFT_OUT = ("bad-record", "bad-polygon", "orphan-annotation", "in-no-tile")
 
 
 @contextmanager

@@ -47,7 +47,7 @@ _REFUSED = {
     "v5loader": "selects YOLOv5's loader; use the preset yolov5",
 }
 _MODEL = re.compile(r"(yolo(?:v[3568]|11|12|26))([nsmlx]?)(6?)u?((?:-(?:seg|pose|obb|p2|p6))*)")
-_OTHER_MODEL = re.compile(r"rtdetr|yolo(_nas|e|v10|.*-(world|rtdetr|cls|sem|depth))")
+_OTHER_MODEL = re.compile(r"rtdetr|yolo(_nas|e|.*-(world|rtdetr|cls|sem|depth))")
 
 _Side = Annotated[int, Meta(ge=1, le=MAX_SIDE // 2)]
 _Fraction = Annotated[float, Meta(ge=0, le=1e9)]

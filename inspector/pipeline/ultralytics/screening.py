@@ -55,6 +55,8 @@ def screened(data: Dataset, recipe: Recipe, images: Ints) -> Screening:
     if not _uses_polygons(data, step, read, notes):
         recipe = _edited(recipe, "ultralytics_labels", polygons=False)
         recipe = _edited(_edited(recipe, "affine", boxes="corners"), "copy_paste", enabled=False)
+    if step.task == "pose" and not data.max_keypoints:
+        notes.append("The dataset has no keypoints, so Ultralytics cannot train pose on it.")
     if step.task == "pose" and lacks_flip_idx(data):
         unflipped = _edited(recipe, "flip", enabled=False)
         notes += [NO_FLIP_IDX] * (unflipped != recipe)

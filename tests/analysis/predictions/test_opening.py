@@ -141,6 +141,11 @@ def test_never_a_silent_ap_of_0(data, opened, key, change, cause):
         opened([own | {key: change(own[key])} for own in perfect(data)], data)
 
 
+def test_scores_in_percent_are_pointed_out(data, opened):
+    with pytest.warns(UserWarning, match="Scores go up to 90"):
+        opened([own | {"score": 90} for own in perfect(data)], data)
+
+
 def test_classes_from_0_in_ultralytics_file(data, yolo, opened):
     with pytest.raises(InspectorError, match="off by one"):
         opened(perfect(data, image_id=stem(data), category_id=place(data, 0)), yolo)

@@ -115,9 +115,7 @@ def _split_folders(splits: list[str]) -> tuple[dict[str, object], str]:
         missing, other = ("val", "train") if paths else ("train", "val")
         return folders, (
             f"the dataset has no {missing} split, so {missing} names the same images as {other},"
-            " and validation scores will be too good. To split it, move some images and their"
-            f" labels to images/{missing} and labels/{missing} and name that folder, or set the"
-            " split column with data.replace before exporting"
+            " and validation scores will be too good. `inspector split` makes one"
         )
     if "val" not in held_out:
         return folders, "the dataset has no val split, so val names the test images"
