@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import shlex
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from urllib.parse import urlencode
 
 import msgspec
+from msgspec.structs import replace
 
 from inspector.common.errors import InspectorError
 from inspector.common.yamltext import MAX_BYTES
@@ -26,6 +28,8 @@ DEFAULT_PORT = 8501
 Query: TypeAlias = Mapping[str, Sequence[str]]
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53 - 1)]  # what a browser holds exactly
 _Size = Annotated[int, msgspec.Meta(ge=1, le=65_536)]
+
+_OPTIONS = {"class_names": "classes", "label_edits": "edits"}
 
 
 class DatasetArguments(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -50,6 +54,16 @@ class DatasetArguments(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def arguments(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
+
+    @property
+    def in_a_command(self) -> str:
+        """The same for a shell."""
+        words = list(self.path or ["DATASET"])
+        for name, value in msgspec.to_builtins(replace(self, path=())).items():
+            option = f"--{_OPTIONS.get(name, name)}"
+            text = ",".join(value) if isinstance(value, list | tuple) else value
+            words += [option] if value is True else [option, text]
+        return shlex.join(words)
 
 
 class Place(msgspec.Struct, omit_defaults=True):

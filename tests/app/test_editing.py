@@ -5,7 +5,8 @@ import pytest
 
 from inspector import open_dataset
 from inspector.app import launch
-from inspector.datasets.editing.edits import beside
+from inspector.app.state import opened
+from inspector.datasets.editing.edits import Edit, beside
 from tests.app.support import open_page, settled, write_coco
 
 
@@ -54,6 +55,19 @@ def test_a_class_is_chosen_once_and_no_earlier_version_is_kept(labels):
     gc.collect()
     assert len(held(app).edited.edits) == 5
     assert not any(version() for version in versions[:-2])
+
+
+def test_the_scan_of_an_earlier_version_is_let_go(labels):
+    app, versions = open_page("coverage", data=labels, label_edits=beside(labels), epochs="1"), []
+    for name in "abc":
+        versions.append(weakref.ref(held(app)))
+        edit = Edit("rename", was=held(app).class_names[0], label=name)
+        opened.editor(app.session_state["session"].source).record(edit)
+        app = settled(app.run())
+    gc.collect()
+    assert held(app).class_names[0] == "c" and "1 epoch" in app.header[0].value
+    # Streamlit keeps the callbacks of the page that it started on, and so the first.
+    assert not any(version() for version in versions[1:])
 
 
 def test_a_link_shows_what_it_names_and_offers_the_saved_edits(labels):

@@ -43,7 +43,9 @@ def test_the_sample_leads_with_recall_by_outcome_and_its_remedy(result):
 
 
 def test_no_recipe_is_blamed_until_one_is_chosen(own):
-    assert "finds 1 of 4 objects" in open_page("predictions", **own).header[0].value
+    app = open_page("predictions", **own)
+    assert "finds 1 of 4 objects" in app.header[0].value
+    assert "recipe" in settled(app.button(key="trained-with").click().run()).header[0].value
     assert "recipe" in open_page("predictions", **own, recipe="atss").header[0].value
 
 

@@ -38,7 +38,11 @@ def test_a_review_goes_by_keyboard_and_what_is_fine_stays_away(tab, defects):
     assert "One box, two classes" in tab.text
     assert changes(defects) == ["moved"]
 
-    tab.reload().click("Back")
+    tab.press("d")
+    tab.reload().press("u")
+    assert "One box, two classes" in tab.text
+
+    tab.click("Back")
     assert "2 pending edits" in tab.page.get_by_test_id("stSidebar").inner_text()
     assert "One box, two classes" in tab.text
     assert "Repeated object" not in tab.text

@@ -20,6 +20,9 @@ from inspector import (
 from inspector.analysis.suggestions.changes import with_tiles
 from inspector.analysis.suggestions.ultralytics import commands
 from inspector.cli import main
+from inspector.datasets.editing.editor import Editor
+from inspector.datasets.editing.edits import Edit, EditFile
+from inspector.datasets.editing.targets import object_targets
 from inspector.pipeline.fates import fate_table
 from tests.runs.cases import BOX, FACE, RING, write_awkward, write_labelled
 from tests.support import pipeline
@@ -150,6 +153,21 @@ def test_commands_take_a_run_for_dataset_and_recipe(samples, capsys, command):
     with pytest.raises(SystemExit) as stop:
         main([*command, str(samples / "run"), "--json"])
     assert not stop.value.code and json.loads(capsys.readouterr().out)
+
+
+def test_edits_are_trained_on_through_an_export_that_mends_files(samples, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source, file = open_dataset(samples / "run"), tmp_path / "my edits.jsonl"
+    Editor(source, EditFile(file)).record(Edit("delete", on=tuple(object_targets(source, [0]))))
+    made = Pipeline(open_dataset(samples / "run", edits=file), "yolo11")
+    convert, train = commands(made.recipe, made.data)
+    with pytest.raises(SystemExit):
+        main(shlex.split(convert)[1:])
+    (written,) = (word[5:] for word in shlex.split(train) if word.startswith("data="))
+    exported = Pipeline(open_dataset(written), "yolo11")
+    assert len(exported.data.boxes) == len(source.boxes) - 1
+    usable = [len(own.subset.usable) for own in (made, exported, Pipeline(source, "yolo11"))]
+    assert usable[0] == usable[1] > usable[2]
 
 
 def test_pose_is_not_offered_for_a_dataset_without_keypoints(samples):

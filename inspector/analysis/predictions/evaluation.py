@@ -19,6 +19,7 @@ from inspector.analysis.predictions.matching import (
     MISPLACED,
     MISSED,
     OBJECT_STATUSES,
+    ON_IT,
     ON_NOTHING,
     PREDICTION_STATUSES,
     RIGHT,
@@ -168,6 +169,12 @@ class Evaluation:
     def iou(self, row: int, prediction: int) -> float:
         pairs = self._matching.pairs
         return float(pairs.iou[(pairs.object == row) & (pairs.prediction == prediction)].sum())
+
+    def closest(self, row: int) -> int | None:
+        """The surest prediction of any score that lies on an object, of its class if one does."""
+        pairs, same_class = self._matching.pairs, self._matching.same_class
+        on_it = np.flatnonzero((pairs.object == row) & (pairs.iou >= ON_IT))
+        return int(pairs.prediction[on_it[same_class[on_it].argmax()]]) if len(on_it) else None
 
     @cached_property
     def _sides(self) -> tuple[Statuses, Statuses]:

@@ -56,8 +56,8 @@ def headline(result: Evaluation) -> list[str]:
     said += [words.format(counts[status]) for status, words in faults.items() if counts[status]]
     statuses = f"At a score of {result.min_score:g} or more, the model {listed(said)}."
     if result.outcomes is None or not counts[matching.MISSED]:
-        return [statuses]
-    return [*_recipes_part(result), statuses]
+        return [statuses, *_unseen_classes(result)]
+    return [*_recipes_part(result), statuses, *_unseen_classes(result)]
 
 
 def scope(result: Evaluation) -> str:
@@ -143,11 +143,26 @@ def disagreement(result: Evaluation, row: int | None, prediction: int | None) ->
     labelled = (
         "no label" if row is None else f"object {row} is {data.class_names[data.classes[row]]}"
     )
+    seen = result.closest(row) if prediction is None and row is not None else prediction
+    if seen is None:
+        return f"{labelled}; no prediction fits it"
+    name, score = predicted.class_names[predicted.classes[seen]], predicted.score[seen]
+    said = f"{labelled}; the model sees {name} at {score:.2f}"
     if prediction is None:
-        return f"{labelled}; the model sees nothing there"
-    name = predicted.class_names[predicted.classes[prediction]]
-    said = f"{labelled}; the model sees {name} at {predicted.score[prediction]:.2f}"
-    return said if row is None else f"{said}, with an IoU of {result.iou(row, prediction):.2f}"
+        why = "under the threshold" if score < result.min_score else "but that is another label's"
+        return f"{said}, {why}"
+    return said if row is None else f"{said}, with an IoU of {result.iou(row, seen):.2f}"
+
+
+def _unseen_classes(result: Evaluation) -> list[str]:
+    """No recipe teaches a class that has no object to train on."""
+    data, splits = result.data, result.data.images["split"]
+    trained = ~splits.isin([*filter(is_held_out, splits.unique())]).to_numpy()
+    missed = result.objects.index[result.objects["status"] == matching.MISSED]
+    count = np.isin(data.classes[missed], data.classes[trained[data.image_of]], invert=True).sum()
+    if not count or not trained.any():
+        return []
+    return [f"The training images lack the class of {counted(count, 'missed object')}."]
 
 
 def _recipes_part(result: Evaluation) -> list[str]:
@@ -155,7 +170,7 @@ def _recipes_part(result: Evaluation) -> list[str]:
     poor, well = recall.poorly_and_well_trained(result.objects)
     missed = counted(poor.missed + well.missed, "missed object")
     if not poor.objects:
-        return [f"The recipe's targets do not explain the {missed}: it trains every kind of them."]
+        return [f"The recipe does not explain the {missed}: it gives such objects sound targets."]
     rare = (result.objects["outcome"][missed_and_undertrained(result)] == RARELY).any()
     how = "never, weakly or rarely" if rare else "never or weakly"
     count = "none is" if not poor.missed else "1 is" if poor.missed == 1 else f"{poor.missed:,} are"

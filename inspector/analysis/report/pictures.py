@@ -39,7 +39,8 @@ def lost_picture(
     own = np.flatnonzero(objects.row == row)
     box = objects.boxes[own[np.abs(objects.visible[own] - case["visible"]).argmin()]]
     has_target = case["fate"] in ("trained", "candidate")
-    on_input = not chunk.scenes.failures and boxes.areas(boxes.clip(box[None], size[None]))[0] > 0
+    is_served = case["sample"] in pipeline.subset.usable and not chunk.scenes.failures
+    on_input = is_served and boxes.areas(boxes.clip(box[None], size[None]))[0] > 0
     if on_input:
         rows, corners = objects.row[objects.kept], objects.boxes[objects.kept]
         picture, real = _pixels(lambda: chunk.picture(0), size, pixels)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from inspector.common.errors import RecipeError
 from inspector.datasets import Dataset
 from inspector.pipeline import Recipe
+from inspector.pipeline.links import DatasetArguments
 from inspector.pipeline.ultralytics.arguments import Arguments
 from inspector.pipeline.ultralytics.export import arguments_of, with_strides
 from inspector.pipeline.ultralytics.opened import dataset_argument, train_command
 from inspector.pipeline.ultralytics.translation import translated
+from inspector.pipeline.ultralytics.verification import has_edits
 from inspector.steps.tile import Tile
 
 _FACTORS = 1.25, 1.5, 2
@@ -57,9 +60,10 @@ def commands(recipe: Recipe, data: Dataset) -> list[str]:
         return []
     if arguments["task"] == "pose" and not data.max_keypoints:
         return []
-    paths = (data.opened_with or {}).get("path", ["DATASET"])
-    as_yolo = dataset_argument(data)
-    source, to = shlex.join([as_yolo] if as_yolo else paths), _FORMATS[arguments["task"]]
+    opened = DatasetArguments.of(**data.opened_with) if data.opened_with else DatasetArguments()
+    if as_yolo := dataset_argument(data):
+        opened = replace(opened, path=(as_yolo,))
+    source, to = opened.in_a_command, _FORMATS[arguments["task"]]
     if tiles:
         (tile,) = tiles
         folder = f"tiles-{tile.size}"
@@ -69,7 +73,7 @@ def commands(recipe: Recipe, data: Dataset) -> list[str]:
             if getattr(tile, name) != getattr(Tile(), name)
         )
         first = f"inspector tile {source} --size {tile.size}{options} --to {to} -o {folder}"
-    elif as_yolo:
+    elif as_yolo and not has_edits(data):
         return [train_command(untiled, as_yolo)]
     else:
         folder = f"as-{to}"

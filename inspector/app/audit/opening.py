@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import shlex
-
 import streamlit as st
+from msgspec.structs import replace
 
 from inspector.analysis.audit.record import AuditRecord, decode_record, require_size
 from inspector.app import launch
@@ -47,8 +46,8 @@ def how_to_start(session: Session) -> None:
         "An audit finds each source photo in what your own Dataset or DataLoader serves, and checks"
         " that the labels moved with it. Run this, and give the file's path above."
     )
-    paths = shlex.join(session.source.path) or "DATASET"
-    command = f"inspector audit {paths} --loader train.py:make_dataset --output audit.json"
+    dataset = replace(session.source, edits=None).in_a_command  # their loader knows no edits
+    command = f"inspector audit {dataset} --loader train.py:make_dataset --output audit.json"
     st.code(command, "shell", wrap_lines=True)
     if Files(launch.root()).allows(SAMPLE):
         show = AuditView(session).path.set

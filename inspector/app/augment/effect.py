@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from inspector.analysis.samples.effect import CHANGES, Effect, effect
 from inspector.app.augment.sample import change_notes
 from inspector.app.augment.view import AugmentView
 from inspector.app.navigation import Picked, go_to_pick
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets import charts
 from inspector.app.widgets.errors import show_empty
@@ -82,19 +82,19 @@ def sized_objects(session: Session) -> Picked:
     return _sized(session.pipeline, session.place.epoch, view.when.value, view.bar.value or 0)
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _effect(pipeline: Pipeline, epoch: int) -> Effect:
     return effect(pipeline, epoch=epoch)
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _changed(pipeline: Pipeline, epoch: int, change: str) -> Picked:
     objects = _effect(pipeline, epoch).objects
     rows = objects["object"][objects["change"] == change].to_numpy()
     return Picked(f"Sampled objects: {change}", rows)
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _sized(pipeline: Pipeline, epoch: int, when: str, bar: int) -> Picked:
     found = _effect(pipeline, epoch)
     low, high = found.sizes()[["low", "high"]].iloc[bar]

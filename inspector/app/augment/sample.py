@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import streamlit as st
 
 from inspector.analysis.samples.effect import object_changes
 from inspector.app.augment.view import AugmentView
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.state.view import Choice
 from inspector.app.widgets import charts
@@ -180,7 +180,7 @@ def _stage_option(session: Session, trace: Trace) -> Choice:
     )
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _after(trace: Trace, stage: int) -> tuple[Picture, Overlay, str]:
     overlay = _legible(stage_overlay(trace, stage)) + source_overlay(trace, stage)
     if stage == -1:
@@ -200,7 +200,7 @@ def change_notes(changes: pd.DataFrame) -> list[str]:
     ]
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _changes(trace: Trace) -> pd.DataFrame:
     return object_changes(trace.chunk, trace.position)
 

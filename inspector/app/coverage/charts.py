@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from inspector.analysis.coverage.grading import UNDERTRAINED
 from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary
 from inspector.app.coverage.picks import beside_crops
 from inspector.app.coverage.view import CoverageView
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets import charts
 from inspector.app.widgets.layout import table_size, toolbar
@@ -101,7 +101,7 @@ def size_and_shape(session: Session, summary: Summary) -> None:
         )
 
 
-@lru_cache(maxsize=9)
+@caches.until_edited(9)
 def _breakdown(summary: Summary, by: Grouping) -> pd.DataFrame:
     table = summary.breakdown(by)
     table = table[table["appearances"] > 0]
@@ -110,7 +110,7 @@ def _breakdown(summary: Summary, by: Grouping) -> pd.DataFrame:
     return table.iloc[np.lexsort((-table["objects"], -table[list(_OUTCOMES)].sum(axis=1)))]
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def _plotted(summary: Summary, measure: str) -> pd.DataFrame:
     return cases.plotted(summary, measure, _POINTS_A_FATE)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -16,6 +16,7 @@ from inspector.app.coverage.crops import crops
 from inspector.app.coverage.scan import rival_outcomes, scanned
 from inspector.app.coverage.view import CoverageView
 from inspector.app.navigation import Picked, go_to_pick
+from inspector.app.state import caches
 from inspector.app.state.drafts import Draft
 from inspector.app.state.history import packed_with_name, unpacked_with_name
 from inspector.app.state.session import Session
@@ -195,18 +196,18 @@ def _won_and_lost(
         crops(session, worse.pipeline, f"Under {under}", found, browse, name)
 
 
-@lru_cache(maxsize=1)
+@caches.until_edited(1)
 def _compared(results: tuple[tuple[str, Outcomes], ...]) -> pd.DataFrame:
     return compare(dict(results))
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def _moved_rows(own: Outcomes, rival: Outcomes, name: str, change: str) -> Picked:
     rows = _changed(own, rival, change)["object"].to_numpy()
     return Picked(f"{change.capitalize()} by changing to {name}", rows)
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def _changed(own: Outcomes, rival: Outcomes, change: str) -> pd.DataFrame:
     found = changes(own, rival).reset_index()
     return found[found["change"] == change]

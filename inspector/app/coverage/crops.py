@@ -64,7 +64,7 @@ def crops(
 
     def open_case(position: int) -> None:
         case, recipe = shown[position], pipeline.recipe
-        if pd.isna(case["sample"]):
+        if pd.isna(case["sample"]) or case["sample"] not in pipeline.subset.usable:
             go_to_viewer(case["image"], case["object"])
         under = "" if recipe == session.recipe else packed_with_name(recipe, name)
         go_to_targets(case["object"], case["sample"], case["epoch"], case["copy"], under=under)
@@ -123,7 +123,7 @@ def _picture(pipeline: Pipeline, values: tuple[Any, ...]) -> tuple[Picture, Over
 
 
 def _shape_matters(pipeline: Pipeline, row: int) -> bool:
-    """A box says little of a word, a mask or a lane."""
+    """A box says little of a word, a mask, a lane or a rotated box."""
     kind = pipeline.data.polygons(np.array([row])).kinds[0]
     outlined = any(encoder.needs_outlines for encoder in pipeline.recipe.targets)
-    return outlined or kind in (ShapeKind.MASK, ShapeKind.LINE)
+    return outlined or kind in (ShapeKind.MASK, ShapeKind.LINE, ShapeKind.ROTATED)

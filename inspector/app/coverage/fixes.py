@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -19,6 +18,7 @@ from inspector.app.coverage.scan import scan_key
 from inspector.app.coverage.view import CoverageView
 from inspector.app.editor.files import train_lines
 from inspector.app.navigation import go_to_targets
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.state.work import long_work
 from inspector.app.widgets import charts
@@ -34,7 +34,7 @@ _MOST_POINTS = 2000
 _FITTED = "Fitted anchors"
 _ANCHOR_MARKS = ("#e69f00", "square-open"), (charts.ACCENT, "diamond")
 
-_box_sizes = lru_cache(maxsize=2)(box_sizes)
+_box_sizes = caches.until_edited(2)(box_sizes)
 
 
 def suggestions(session: Session, summary: Summary) -> None:
@@ -61,8 +61,8 @@ def suggestions(session: Session, summary: Summary) -> None:
         return
     if not found:
         st.info(
-            "None of these regains an object. The causes under **Objects** say what is wrong;"
-            " change that on the **Augment** or **Targets** page."
+            "None of these regains an object. The causes under **Objects** say what is wrong."
+            " Mend the labels on **Health**, or the recipe on **Augment** or **Targets**."
         )
         return
     note.caption("Each was measured as above. The most objects regained for the cost come first.")
@@ -72,7 +72,7 @@ def suggestions(session: Session, summary: Summary) -> None:
 
 def anchors(session: Session, summary: Summary) -> None:
     if not (names := fittable(session.recipe)):
-        st.info("This recipe has no anchors to fit. Those of YOLO, RPNs and SSD have.")
+        st.info("This recipe has no anchors to fit. YOLOv3, YOLOv5, RPNs and SSD have some.")
         return
     encoder, recipes = CoverageView(session).fitted.among(names), {"anchors in use": session.recipe}
     left, right = st.columns(2)

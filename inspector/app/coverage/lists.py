@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -12,10 +13,12 @@ from inspector.analysis.coverage.cases import CROPPED_AWAY
 from inspector.analysis.coverage.summary import Summary
 from inspector.app.coverage.picks import WEAKEST, beside_crops, weakest
 from inspector.app.coverage.view import CoverageView
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets.charts import MUTED
 from inspector.app.widgets.layout import dot, entries, entry
 from inspector.app.widgets.text import literal
+from inspector.common.text import counted
 from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
 
 _HEIGHT = 500  # px
@@ -34,8 +37,8 @@ def objects(session: Session, summary: Summary) -> None:
             label = f"{dot(OUTCOME_COLORS[name])} {name.capitalize()}"
             line(label, own["objects"].sum(), name, *(pick if len(own) < len(causes) else ()))
             for at, cause in enumerate(own.head(_MOST_ENTRIES).to_dict("records")):
-                example = literal(cause["example"])
-                line(example, cause["objects"], f"cause-{name}-{at}", *pick, cause["cause"])
+                count = cause["objects"]
+                line(_example(cause, count), count, f"cause-{name}-{at}", *pick, cause["cause"])
             _rest(own)
         if len(flags):
             st.caption("Warnings: a target can exist and still be wrong")
@@ -43,8 +46,10 @@ def objects(session: Session, summary: Summary) -> None:
             label = f":orange[:material/flag:] {literal(flag['flag'])}"
             line(label, flag["objects"], f"flag-{at}", "flag", flag["flag"])
         _rest(flags)
-        st.caption("Candidates" if summary.candidates_only else "Trained")
-        label = "Those with the lowest IoU and fewest locations first"
+        rest = summary.outcomes.counts.objects - undertrained
+        st.caption(f"{'Candidates' if summary.candidates_only else 'Trained'}: {rest:,}")
+        epochs = counted(summary.table["epoch"].nunique(), "epoch")
+        label = f"Those served in {epochs}, the lowest IoU and fewest locations first"
         line(label, len(weakest(summary)), WEAKEST, *[WEAKEST] * bool(undertrained))
 
 
@@ -61,10 +66,8 @@ def fates(session: Session, summary: Summary) -> None:
                 line(f"{dot(color)} {fate.capitalize()}", counts[fate], fate, "fate", fate)
                 own = causes[causes["fate"] == fate]
                 for at, cause in enumerate(own.head(_MOST_ENTRIES).to_dict("records")):
-                    pick = "cause", fate, cause["cause"]
-                    line(
-                        literal(cause["example"]), cause["appearances"], f"cause-{fate}-{at}", *pick
-                    )
+                    count, pick = cause["appearances"], ("cause", fate, cause["cause"])
+                    line(_example(cause, count), count, f"cause-{fate}-{at}", *pick)
                 _rest(own)
 
 
@@ -73,11 +76,16 @@ def _line(session: Session, label: str, count: int, key: str, *pick: str) -> Non
     entry(label, count, key, pick == chosen.value, partial(chosen.set, pick))
 
 
+def _example(cause: dict[Any, Any], count: int) -> str:
+    is_one_of_many = count > 1 and cause["example"] != cause["cause"]
+    return literal("e.g. " * is_one_of_many + cause["example"])
+
+
 def _rest(rows: pd.DataFrame) -> None:
     if len(rows) > _MOST_ENTRIES:
         st.caption(f"The download has {len(rows) - _MOST_ENTRIES:,} rarer ones.")
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def _lists(summary: Summary) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     return summary.outcomes.causes(), summary.causes(), summary.flags()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 
 import pandas as pd
 from streamlit.delta_generator import DeltaGenerator
@@ -16,6 +16,7 @@ from inspector.app.coverage.crops import crops
 from inspector.app.coverage.scan import judged, scanned
 from inspector.app.coverage.view import CoverageView
 from inspector.app.navigation import Picked, go_to_pick
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import panes
 
@@ -39,13 +40,13 @@ def picked_objects(session: Session) -> Picked | None:
     return _picked_rows(judged(session, whole), CoverageView(session).pick.value)
 
 
-@lru_cache(maxsize=3)
+@caches.until_edited(3)
 def _picked_rows(summary: Summary, pick: Sequence[str]) -> Picked:
     title, found = _picked(summary, pick)
     return Picked(title, found["object"].to_numpy())
 
 
-@lru_cache(maxsize=3)
+@caches.until_edited(3)
 def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
     """A title and the objects for `pick`, which comes from a link and so may be anything."""
     troubled = summary.outcomes.undertrained.reset_index()
@@ -76,7 +77,7 @@ def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
     return "The weakest matches", weakest(summary)
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def weakest(summary: Summary) -> pd.DataFrame:
     """Among the objects that are trained."""
     found = cases.weakest(summary)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.coverage.summary import Summary, summarize
 from inspector.app.coverage.view import CoverageView
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.state.view import Choice
 from inspector.app.state.work import long_work
@@ -60,6 +59,6 @@ def judged(session: Session, whole: Summary) -> Summary:
     return whole if encoder == _TOGETHER else _of_encoder(whole, encoder)
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _of_encoder(whole: Summary, encoder: str) -> Summary:
     return Summary(whole.pipeline, whole.table, encoder, whole.outcomes)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import streamlit as st
 from inspector.analysis.samples.batches import batch_samples, locate, rebuild
 from inspector.app.loader.view import LoaderView
 from inspector.app.navigation import go_to_targets
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.state.view import MAX_NUMBER, bound
 from inspector.app.state.work import long_work
@@ -20,6 +20,7 @@ from inspector.app.widgets.errors import show_empty, show_error
 from inspector.app.widgets.gallery import MAX_OBJECTS_A_TILE, Thumbnail, gallery
 from inspector.app.widgets.layout import pager, toolbar
 from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
+from inspector.app.widgets.terms import object_count
 from inspector.app.widgets.text import literal
 from inspector.common.errors import InspectorError, SampleError
 from inspector.common.text import counted
@@ -199,12 +200,12 @@ def _located(loader: Loader, step: int) -> Position | None:
     ).result
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def _loader(pipeline: Pipeline, **settings: Any) -> Loader:
     return Loader(pipeline, workers=0, **settings)
 
 
-@lru_cache(maxsize=8)
+@caches.until_edited(8)
 def _replay(loader: Loader, epoch: int, step: int) -> Replay:
     pipeline = loader.pipeline
     samples = batch_samples(pipeline, *loader.plan(epoch)[step], epoch)
@@ -224,7 +225,7 @@ def _replay(loader: Loader, epoch: int, step: int) -> Replay:
     return Replay(pipeline, epoch, samples, arrays, pictures)
 
 
-@lru_cache(maxsize=4 * _TILES_A_PAGE)
+@caches.until_edited(4 * _TILES_A_PAGE)
 def _tile(replay: Replay, position: int) -> Thumbnail:
     samples, pipeline = replay.samples, replay.pipeline
     sample = samples.iloc[position]
@@ -237,7 +238,7 @@ def _tile(replay: Replay, position: int) -> Thumbnail:
     picture = (
         replay.pictures[position] if replay.pictures else stage_picture(trace, side=THUMBNAIL_SIDE)
     )
-    notes = [counted(sample["objects"], "object")]
+    notes = [object_count(pipeline.data, trace.objects.row[trace.objects.kept])]
     notes += [f"{sample['lost']:,} lost"] if sample["lost"] else []
     notes += [f"NaN or infinity in {sample['not_finite']}"] if sample["not_finite"] else []
     name = base_name(pipeline.data.path(trace.index))

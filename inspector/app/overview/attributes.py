@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import streamlit as st
 
 from inspector.analysis.dataset.selection import Filters
 from inspector.analysis.dataset.statistics import track_counts
 from inspector.app.navigation import go_to_browse
-from inspector.app.state import scans
+from inspector.app.state import caches, scans
 from inspector.app.widgets.charts import table
 from inspector.app.widgets.layout import table_size
 from inspector.common.text import counted
@@ -17,7 +15,7 @@ from inspector.datasets import Dataset
 
 _MOST_TRACKS = 1000
 
-_tracks = lru_cache(maxsize=4)(track_counts)
+_tracks = caches.until_edited(4)(track_counts)
 
 
 def attributes(data: Dataset) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -211,7 +210,8 @@ def _table(data: Dataset, counts: pd.DataFrame, by: str | None) -> None:
 
 def ticks(names: list[str]) -> dict[str, Any]:
     short = [shortened(name, _MAX_TICK) for name in names]
-    return {"tickvals": list(range(len(names))), "ticktext": [chart_text(name) for name in short]}
+    texts = [chart_text(name) for name in short]
+    return {"tickvals": list(range(len(names))), "ticktext": texts, "ticklabeloverflow": "allow"}
 
 
 def _show_pair(*names: str) -> None:
@@ -223,6 +223,6 @@ def _counts(data: Dataset, by: str | None) -> pd.DataFrame:
     return statistics.class_histogram(data, by)
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _pairs(data: Dataset) -> pd.DataFrame:
     return statistics.cooccurrence(data)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from inspector.analysis.dataset import statistics
 from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import go_to_browse
 from inspector.app.overview.classes import BARS_A_PAGE, ticks
+from inspector.app.state import caches
 from inspector.app.widgets.charts import ACCENT, MUTED, chart, whole_ticks
 from inspector.app.widgets.text import chart_text, literal
 from inspector.datasets import Dataset
@@ -22,8 +22,8 @@ from inspector.visualization.styles import SIDE_STYLES, class_color
 _DEGREES_A_BAR = 10
 _MOST_SKELETONS = 6
 
-_keypoint_counts = lru_cache(maxsize=4)(statistics.keypoint_counts)
-_pixel_shares = lru_cache(maxsize=4)(statistics.pixel_shares)
+_keypoint_counts = caches.until_edited(4)(statistics.keypoint_counts)
+_pixel_shares = caches.until_edited(4)(statistics.pixel_shares)
 
 
 def keypoints(data: Dataset) -> None:

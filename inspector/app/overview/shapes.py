@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from inspector.analysis.dataset import statistics
 from inspector.analysis.dataset.histograms import GRID_SIDE, Histogram, cell_place, grid_cells
 from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import go_to_browse
+from inspector.app.state import caches
 from inspector.app.widgets.charts import ACCENT, chart, clickable_heatmap, whole_ticks
 from inspector.common.text import counted
 from inspector.datasets import Dataset
@@ -153,7 +153,7 @@ def _ratio(aspect: float) -> str:
     return f"{aspect:.3g}:1" if aspect >= 1 else f"1:{1 / max(aspect, 1e-3):.3g}"
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _shapes(data: Dataset) -> _Shapes:
     table = statistics.box_shapes(data)
     table = table[np.isfinite(table["size"] * table["aspect"]) & (table["aspect"] > 0)]
@@ -162,11 +162,11 @@ def _shapes(data: Dataset) -> _Shapes:
     return _Shapes(*histograms, grid_cells(x, y))
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _crowding(data: Dataset) -> Histogram:
     return Histogram.of_counts(statistics.objects_an_image(data))
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _sizes(data: Dataset) -> pd.DataFrame:
     return statistics.image_sizes(data)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 
 import pandas as pd
 import streamlit as st
@@ -11,7 +11,7 @@ import streamlit as st
 from inspector.analysis.dataset import statistics
 from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import go_to, go_to_browse
-from inspector.app.state import scans
+from inspector.app.state import caches, scans
 from inspector.app.widgets.charts import table
 from inspector.app.widgets.terms import crowd_noun
 from inspector.app.widgets.text import literal
@@ -61,7 +61,7 @@ def _card(count: int, noun: str, show: Callable[[], None], after: str = "") -> N
     st.button(f"**{figure}** {meaning}{after}", on_click=show, width="stretch", disabled=not count)
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _why_no_pictures(data: Dataset) -> str:
     """Empty if any of a few images is there. Health looks at them all."""
     problem = ""
@@ -75,6 +75,6 @@ def _why_no_pictures(data: Dataset) -> str:
     return problem
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _totals(data: Dataset) -> pd.DataFrame:
     return statistics.totals(data)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -14,6 +13,7 @@ from inspector.analysis.predictions import Evaluation, matching, pictures, wordi
 from inspector.app.navigation import go_to_viewer
 from inspector.app.predictions import results
 from inspector.app.predictions.view import PredictionsView
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets.gallery import TILE_ASPECT, Thumbnail, gallery
 from inspector.app.widgets.layout import dot, pager, panes, toolbar
@@ -58,7 +58,7 @@ def beside_crops(session: Session, result: Evaluation, width: int, default: Pick
         st.caption(_KEY if shown else "There are none at this threshold.")
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def picked(result: Evaluation, pick: Pick) -> tuple[str, pd.DataFrame]:
     """A title, and a row a crop: image, object, prediction and word."""
     objects = result.objects.reset_index().rename(columns={"status": "word"})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import streamlit as st
 from inspector.analysis.predictions import Evaluation, wording
 from inspector.app.predictions.cases import NOTHING, beside_crops
 from inspector.app.predictions.view import PredictionsView
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets import charts
 from inspector.app.widgets.layout import table_size
@@ -79,12 +79,12 @@ def curves(session: Session, result: Evaluation) -> None:
         )
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def _classes(result: Evaluation) -> pd.DataFrame:
     return result.classes().sort_values("objects", ascending=False, kind="stable")
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def _matrix(result: Evaluation) -> pd.DataFrame:
     """The last row and column, named "", stand for nothing."""
     cells = result.confusions[["label", "predicted"]].astype(str).fillna("")

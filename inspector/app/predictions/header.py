@@ -19,7 +19,7 @@ from inspector.app.widgets.text import literal
 from inspector.pipeline import Recipe
 
 _UNASKED_OBJECTS = 5000  # up to so many, trying changes is short enough to start by itself
-_NO_RECIPE = "Choose its recipe in the sidebar to see which objects training never taught it."
+_NO_RECIPE = "Name its recipe, here or in the sidebar, to see which objects it was never taught."
 _KINDS = (
     "COCO results, Ultralytics' `predictions.json`, a folder of YOLO files with scores, a run's"
     " folder, or a YOLOv8 or YOLO11 model as an `.onnx` file"
@@ -75,6 +75,14 @@ def header(session: Session) -> Evaluation | None:
                 if view.trained_with.value and recipe != session.recipe:
                     label = "It was trained with the sidebar's recipe"
                     st.button(label, type="tertiary", on_click=view.trained_with.set, args=(None,))
+        else:
+            st.button(
+                literal(f"It was trained with {session.recipe.name}"),
+                key="trained-with",
+                type="tertiary",
+                on_click=view.trained_with.set,
+                args=(packed_with_name(session.recipe, session.recipe.name),),
+            )
     return result
 
 

@@ -123,7 +123,7 @@ class Decisions:
         names = self.data.class_names[: self.data.num_classes]
         if len(names) <= len(_CLASS_KEYS):
             return names
-        source = self.data.edited.source if self.data.edited else self.data
+        source = opened.unedited(self.data)
         known = set(names)
         return [
             name

@@ -58,6 +58,7 @@ class _Trail:
 
     wanted: list[_Identity] = field(default_factory=list)  # the first that is left comes next
     decided: list[_Identity] = field(default_factory=list)
+    before_undo: _Identities | None = None  # if `decided` cannot tell, as after a reload
     turned_to: tuple[tuple[int, _Identity], Subject] | None = None  # in place of a case's own
 
 
@@ -77,6 +78,9 @@ def review(
     if trail.wanted:
         position.set(identities.first_of(trail.wanted, position.value))
         trail.wanted = []
+    if trail.before_undo:
+        position.set(identities.first_not_in(trail.before_undo, position.value))
+        trail.before_undo = None
     if cases.empty:
         st.success("No case is left to review.", icon=":material/check:")
         st.button("Back", icon=":material/arrow_back:", on_click=on_leave)
@@ -99,6 +103,7 @@ def review(
         following = [identities[n % len(cases)] for n in range(at + 1, at + _LOOKAHEAD)]
         if edit is None:
             trail.wanted = [*trail.decided[-1:], identities[at]]
+            trail.before_undo = None if trail.decided else identities
             del trail.decided[-1:]
             return
         # After one edge has been moved, another may need it.
@@ -214,3 +219,10 @@ class _Identities:
             if found := [at for at in near.tolist() if self[at] == identity]:
                 return int(found[0])
         return otherwise
+
+    def first_not_in(self, other: _Identities, otherwise: int | None) -> int | None:
+        own, others = (
+            pd.MultiIndex.from_arrays([each._codes, each._images, each._objects])
+            for each in (self, other)
+        )
+        return next(iter(np.flatnonzero(~own.isin(others)).tolist()), otherwise)

@@ -68,6 +68,10 @@ def serial(data: Dataset) -> int:
     return _serials.setdefault(data, next(_counter))
 
 
+def unedited(data: Dataset) -> Dataset:
+    return data.edited.source if data.edited else data
+
+
 def original(data: Dataset, index: int) -> tuple[Dataset, int]:
     """An image as a row of the unedited dataset, by which its picture outlasts an edit."""
     return (data.edited.source, int(data.edited.images[index])) if data.edited else (data, index)
@@ -79,7 +83,7 @@ def original_object(data: Dataset, row: int | None) -> int | None:
 
 def carried_place(place: Place, old: Dataset, new: Dataset) -> None:
     """Stay on the same image and object, whose rows an edit or its undoing may have changed."""
-    if place.image >= len(old) or not len(new) or original(old, 0)[0] is not original(new, 0)[0]:
+    if place.image >= len(old) or not len(new) or unedited(old) is not unedited(new):
         return
     place.image = original(old, place.image)[1]
     place.object = original_object(

@@ -16,6 +16,7 @@ from inspector.app import launch
 from inspector.app.state import caches, opened
 from inspector.app.state.drafts import Draft
 from inspector.app.state.history import History, Revision
+from inspector.app.state.work import forget_work_on
 from inspector.common.errors import DatasetError, InspectorError, RecipeError
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files, Stamp
@@ -236,6 +237,8 @@ class Session:
             opened.carried_place(self.place, self._data, data)
             if self._data.edited:
                 caches.clear()
+                if opened.unedited(self._data) is opened.unedited(data):
+                    forget_work_on(self._data)
         self._data = data
         if self.place.image >= len(data):
             self.show_image(0)

@@ -118,6 +118,19 @@ def finished(label: str, key: Hashable) -> Any:
     return task and task.result
 
 
+def forget_work_on(data: object) -> None:
+    """Of all work whose key holds this dataset, or something whose `data` it is."""
+
+    def holds(key: object) -> bool:
+        if type(key) is tuple:
+            return any(map(holds, key))
+        return data is key or data is getattr(key, "data", None)
+
+    with _lock:
+        for name in [*filter(holds, _tasks)]:
+            _tasks.pop(name).cancel()
+
+
 def _find(name: Hashable) -> Task[Any] | None:
     with _lock:
         if name in _tasks:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
+from inspector.app.state import caches
 from inspector.app.state.history import unpacked_with_name
 from inspector.app.state.session import Session
 from inspector.app.targets.view import TargetsView
@@ -13,7 +13,7 @@ from inspector.components.encoder import Location
 from inspector.pipeline import Recipe, Trace
 from inspector.visualization.locations import Locations
 
-locations = lru_cache(maxsize=4)(Locations)
+locations = caches.until_edited(4)(Locations)
 
 
 @dataclass(frozen=True)

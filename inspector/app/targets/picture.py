@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
 from inspector.analysis.samples.quirks import differences, differing_arrays, quirks_at_work
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.targets.choices import Shown, locations, other_recipe, probe, set_pixel
 from inspector.app.targets.view import TargetsView
@@ -284,7 +284,7 @@ def _array_table(session: Session, shown: Shown) -> None:
     )
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _picture(trace: Trace) -> Picture:
     try:
         return Picture.of(targets.canvas_picture(trace))
@@ -292,12 +292,12 @@ def _picture(trace: Trace) -> Picture:
         return stage_picture(trace)  # a placeholder that says why
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _label_overlay(found: Locations) -> Overlay:
     return targets.fate_overlay(found) + source_overlay(found.trace)
 
 
 # A click changes none of these.
-_location_overlay = lru_cache(maxsize=4)(targets.location_overlay)
-_decode = lru_cache(maxsize=2)(Trace.decoded)
-_array_facts = lru_cache(maxsize=2)(arrays.array_table)
+_location_overlay = caches.until_edited(4)(targets.location_overlay)
+_decode = caches.until_edited(2)(Trace.decoded)
+_array_facts = caches.until_edited(2)(arrays.array_table)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import random
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
+from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.state.view import Switch, View, bound
 from inspector.app.widgets.layout import toolbar
@@ -161,16 +161,16 @@ def viewer_options(session: Session, trace: Trace) -> dict[str, Any]:
     }
 
 
-_epoch_in_view = lru_cache(maxsize=8)(epoch_in_view)
+_epoch_in_view = caches.until_edited(8)(epoch_in_view)
 
 
-@lru_cache(maxsize=2)
+@caches.until_edited(2)
 def _variants(pipeline: Pipeline, epoch: int) -> list[int]:
     counts: list[int] = pipeline.variants(epoch).tolist()
     return counts
 
 
-@lru_cache(maxsize=4)
+@caches.until_edited(4)
 def _in_batch(
     pipeline: Pipeline, epoch: int, step: int, index: int, copy: int, **loading: Any
 ) -> tuple[Trace, str] | None:

@@ -10,7 +10,7 @@ from inspector.common.errors import RecipeError
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline.recipe.recipe import Recipe
-from inspector.pipeline.ultralytics.verification import first_box, is_as_written, verify
+from inspector.pipeline.ultralytics.verification import first_box, has_edits, is_as_written, verify
 from inspector.steps.ultralytics import UltralyticsLabels
 from inspector.structures.arrays import Array, Ints
 from inspector.structures.polygons import is_outlined
@@ -33,7 +33,7 @@ def labels_step(recipe: Recipe) -> UltralyticsLabels | None:
 def screened(data: Dataset, recipe: Recipe, images: Ints) -> Screening:
     if (step := labels_step(recipe)) is None:
         return Screening(recipe, images[:0], None, [])
-    found = verify(data, step.task == "pose", step.single_cls)
+    found = verify(data, step.task == "pose", step.single_cls, exported=has_edits(data))
     reasons = np.full(len(data.boxes), "", object)
     for row, earlier in found.repeats.items():
         reasons[row] = f"it repeats object {earlier}, and Ultralytics merges the two"

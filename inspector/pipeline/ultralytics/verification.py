@@ -32,7 +32,7 @@ _NOT_NUMBERS = {"#": "a comment", ",": "a comma"}
 _LOWEST, _HIGHEST = (float(np.float32(end)) for end in (-0.01, 1.01))
 _FLOAT32 = 6e-8  # it compares in float32, to which values this near an end are rounded
 
-_known: WeakKeyDictionary[Dataset, dict[tuple[bool, bool], Verification]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Dataset, dict[tuple[bool, ...], Verification]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -44,25 +44,30 @@ class Verification:
     repeats: dict[int, int] = field(default_factory=dict)  # an object, and the one that it repeats
 
 
-def verify(data: Dataset, pose: bool, single_cls: bool) -> Verification:
+def verify(data: Dataset, pose: bool, single_cls: bool, exported: bool = False) -> Verification:
     """Our readers mend much that it refuses, so a YOLO set's label files are read again.
 
-    Any other dataset, a selection or an edited copy is judged as it would be exported.
+    Any other dataset or a selection is judged as it would be `exported`.
     """
     known = _known.setdefault(data, {})
-    if (pose, single_cls) not in known:
+    if (key := (pose, single_cls, exported)) not in known:
         found = Verification(repeats=_repeats(data, pose))
         for index in np.flatnonzero(data.sizes.min(axis=1) < LEAST_SIDE).tolist():
             small = f"it has a side under {LEAST_SIDE} px"
             found.images[index] = small if data.sizes[index].all() else "it cannot be read"
-        if is_as_written(data):
+        if is_as_written(data) and not exported:
             _verify_files(data, found, pose, single_cls)
-        known[pose, single_cls] = found
-    return known[pose, single_cls]
+        known[key] = found
+    return known[key]
 
 
 def is_as_written(data: Dataset) -> bool:
     return data.format == "yolo" and data.opened_with is not None
+
+
+def has_edits(data: Dataset) -> bool:
+    """Then Ultralytics can train only on an export, which mends what it would refuse."""
+    return bool(data.edited and data.edited.edits)
 
 
 def yaml_of(data: Dataset) -> str | None:

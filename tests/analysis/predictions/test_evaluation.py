@@ -221,3 +221,15 @@ def test_held_out_objects_get_the_outcome_that_training_would_give_them():
 
 def test_a_few_objects_cannot_tell():
     assert "too few objects to tell" in wording.headline(specks(3))[1]
+
+
+def test_a_missed_object_is_told_by_what_the_model_saw_there():
+    twins, faint, unseen = [[0, 0, 50, 50], [2, 2, 52, 52]], [100, 0, 150, 50], [200, 0, 250, 50]
+    data = dataset(image(*twins, faint, unseen))
+    name = data.class_names[0]
+    result = evaluated(data, [(0, name, *twins[0], 0.9), (0, name, *faint, 0.1)])
+    assert [wording.disagreement(result, row, None).partition("; ")[2] for row in (1, 2, 3)] == [
+        f"the model sees {name} at 0.90, but that is another label's",
+        f"the model sees {name} at 0.10, under the threshold",
+        "no prediction fits it",
+    ]
