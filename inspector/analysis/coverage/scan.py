@@ -99,16 +99,19 @@ def coverage(
     encoders = len(tables[0]["encoder"].cat.categories)
     with closing(map_chunks(_fates_of, pipeline, chunks, executor)) as results:
         for group, own in rounds:
+            parts = []
             for chunk in own:
-                tables.append(next(results))
-                done, rows = done + len(chunk.indices), rows + len(tables[-1]) // encoders
+                parts.append(next(results))
+                done += len(chunk.indices)
                 if progress:
                     progress(done, total)
+            tables.append(pd.concat(parts))
+            rows += len(tables[-1]) // encoders
             # Mosaics and tiles multiply the rows, by a factor that the first images tell.
             reached += int(objects[group].sum())
             require_within_limit(rows * all_objects // max(reached, 1))
             if on_estimate:
-                seen = appearances(pd.concat(tables[-len(own) :]), pipeline.recipe)
+                seen = appearances(tables[-1], pipeline.recipe)
                 fates = seen["fate"][~seen["cropped"]]
                 lost += int(fates.isin(LOST).sum())
                 in_view += int((fates != Fate.IGNORED.label).sum())
