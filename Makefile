@@ -8,8 +8,9 @@ BENCHMARKS := opening editing anchors grids crowds "scan --ten-times" loading mo
 run: $(VENV)/.installed
 	$(BIN)/inspector $(ARGS)
 
+# The two workers fill the cores, and idle BLAS and PyTorch threads would spin on them.
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -114,7 +114,8 @@ def chromium():
 
 
 def chromium_path():
-    return shutil.which("chromium") or shutil.which("chromium-browser")
+    names = "chromium-headless-shell", "chromium", "chromium-browser"  # the lightest first
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 class Tab:
