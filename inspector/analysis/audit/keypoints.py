@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.analysis.audit.causes import Misfit, name_causes
+from inspector.analysis.audit.causes import name_causes
 from inspector.analysis.audit.codes import Fault, share_of
+from inspector.analysis.audit.misfit import Misfit
 from inspector.analysis.audit.pairing import NONE, Placed
 from inspector.analysis.audit.truth import extent
 from inspector.registration.alignment import look_up

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from inspector.analysis.audit.causes import Misfit, name_causes
+from inspector.analysis.audit.causes import name_causes
 from inspector.analysis.audit.codes import Fault, share_of
+from inspector.analysis.audit.misfit import Misfit
 from inspector.analysis.audit.pairing import NONE, Placed
 from inspector.analysis.audit.truth import rings_of
 from inspector.structures import affine, boxes

@@ -1,0 +1,298 @@
+"""The known mistakes that misplace labels. Each is made on purpose, to see if it fits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.analysis.audit.misfit import MOST_LABELS, MOST_OBJECTS, Misfit
+from inspector.analysis.audit.served import BOX_FORMATS, as_corners, as_numbers
+from inspector.datasets.files import base_name
+from inspector.registration.locating import Part
+from inspector.structures import affine, boxes
+from inspector.structures.arrays import Array, Bools, Floats
+
+_ANCHORS = 4  # labels and objects, whose pairs suggest a shift or a scale
+
+
+class Guess(NamedTuple):
+    fitted: Bools
+    detail: str = ""
+
+
+class Cause(NamedTuple):
+    """`sentence` has places for the kind of label and for a guess's detail."""
+
+    sentence: str
+    guess: Callable[[Misfit], Guess]
+    fitted: bool = False  # it has free parameters, and so explains more by chance
+    code: str = ""  # if not that of the kind of label
+
+
+# Mistakes with no free parameter.
+
+
+def _on_canvas(change: Callable[[Floats, float, float], Array]) -> Callable[[Misfit], Guess]:
+    """`change(boxes, width, height)` makes the mistake with (..., 4) boxes that are right."""
+    return lambda misfit: Guess(misfit.fitted_by(change(misfit.ways, *misfit.placed.size)))
+
+
+def _any_of(*guessers: Callable[[Misfit], Guess]) -> Callable[[Misfit], Guess]:
+    return lambda misfit: max((one(misfit) for one in guessers), key=lambda g: g.fitted.sum())
+
+
+def _by_map(change: Callable[[Floats, Floats], Floats]) -> Callable[[Misfit], Guess]:
+    return lambda misfit: Guess(misfit.fitted_by(misfit.moved(change)))
+
+
+def _reversed(axes: Array, size: Floats) -> Floats:
+    return affine.square(affine.scaling(1 - 2.0 * axes[None], axes * size)[0])
+
+
+def _mirror(*axes: int) -> Callable[[Misfit], Guess]:
+    """Before the other steps, or after them."""
+    chosen = np.isin([0, 1], axes)
+
+    def after(misfit: Misfit) -> Guess:
+        mirror = _reversed(chosen, misfit.placed.size)
+        return Guess(misfit.fitted_by(affine.move_boxes(mirror, misfit.ways.reshape(-1, 4))))
+
+    return _any_of(after, _by_map(lambda matrix, size: matrix @ _reversed(chosen, size)))
+
+
+def _turned_back(times: int, misfit: Misfit) -> Guess:
+    """With the picture's turn undone so many times, about the middle of either image."""
+    canvas = misfit.placed.size
+
+    def undone(about_source: bool, matrix: Floats, size: Floats) -> Floats:
+        linear = affine.linear_part(matrix, size / 2)
+        angle = np.degrees(np.arctan2(linear[0, 1], linear[1, 1]))
+        pivot = affine.move_points(matrix, size[None] / 2) if about_source else canvas[None] / 2
+        return affine.compose(
+            affine.about(affine.turn(-times * angle[None]), pivot, pivot)[0], matrix
+        )
+
+    return Guess(
+        misfit.fitted_by(np.array([misfit.moved(partial(undone, b)) for b in (False, True)]))
+    )
+
+
+def _quarter_turned(matrix: Floats, size: Floats) -> Floats:
+    """The map of the picture as it is after its quarter turn, if it has had one."""
+    linear = affine.linear_part(matrix, size / 2)
+    if abs(linear[0, 0]) > 0.1 * abs(linear[0, 1]):
+        return matrix
+    back = [[0, 1, 0], [-1, 0, size[1]]] if linear[1, 0] > 0 else [[0, -1, size[0]], [1, 0, 0]]
+    turned: Floats = matrix @ np.array([*back, [0, 0, 1]])
+    return turned
+
+
+def _swollen(misfit: Misfit) -> Guess:
+    """About their own centres, by one factor."""
+    true, labels = misfit.ways[0, misfit.lost][:MOST_OBJECTS], misfit.largest
+    apart = np.abs(boxes.centers(labels)[:, None] - boxes.centers(true)).sum(axis=2)
+    nearest = boxes.sides(true[apart.argmin(axis=1)]).clip(1)
+    factor = np.median(boxes.sides(labels) / nearest)
+    swollen = boxes.from_centers(boxes.centers(misfit.ways), factor * boxes.sides(misfit.ways))
+    return Guess(misfit.fitted_by(swollen), f"{factor:.2f}")
+
+
+def _two_corners(misfit: Misfit) -> Guess:
+    ends = [
+        affine.move_points(part.alignment.matrix, corners.reshape(-1, 2)).reshape(-1, 2, 2)
+        for at, part in enumerate(misfit.placed.parts)
+        for own in [misfit.source[misfit.placed.truth.part == at]]
+        for corners in (own, own[:, [2, 1, 0, 3]])
+    ]
+    moved = np.concatenate(ends)
+    return Guess(misfit.fitted_by(np.array([moved, np.sort(moved, axis=1)])))
+
+
+def _only_resized(misfit: Misfit) -> Guess:
+    canvas = misfit.placed.size
+    stretched = misfit.moved(lambda _, size: affine.scaling((canvas / size)[None])[0])
+    return Guess(misfit.fitted_by(stretched))
+
+
+def _misread(misfit: Misfit) -> Guess:
+    """The file's numbers were taken for another format, before the steps or after them."""
+    one, guesses = np.ones(2), []
+    for written, taken in permutations(BOX_FORMATS[:3], 2):
+        before = as_corners(as_numbers(misfit.source, written, one), taken, one)
+        after = as_corners(as_numbers(misfit.ways, written, one), taken, one)
+        moved = misfit.moved(lambda matrix, _: matrix, before)
+        upright = np.sort(moved.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+        fitted = misfit.fitted_by(np.vstack([moved, upright, *after]))
+        guesses.append(Guess(fitted, f"{written} were taken for {taken}"))
+    return max(guesses, key=lambda guess: guess.fitted.sum())
+
+
+def _another_images(misfit: Misfit) -> Guess:
+    """The largest label, taken back to its image, is sought among all the dataset's boxes."""
+    data, canvas = misfit.placed.data, misfit.placed.size
+    best = Guess(np.zeros(len(misfit.largest), bool))
+    for part, relative in product(misfit.placed.parts[:1], (False, True)):
+        for image in _images_with(misfit, part, relative):
+            own = data.boxes[data.rows_of(np.array([image]))[0]].astype(float)
+            factors = np.tile(data.sizes[part.image] / data.sizes[image] if relative else (1, 1), 2)
+            moved = affine.move_boxes(part.alignment.matrix, own * factors)
+            stretched = own * np.tile(canvas / data.sizes[image], 2)
+            fitted = misfit.fitted_by(np.vstack([moved, stretched]))
+            if fitted.sum() > best.fitted.sum() and 2 * fitted.sum() >= min(len(own), MOST_LABELS):
+                best = Guess(fitted, base_name(data.path(image)))
+    return best
+
+
+def _images_with(misfit: Misfit, part: Part, relative: bool) -> list[int]:
+    data = misfit.placed.data
+    back = affine.move_boxes(np.linalg.inv(part.alignment.matrix), misfit.largest[:3])
+    size = np.tile(data.sizes[part.image], 2)
+    known = data.boxes
+    if relative:
+        known = known / np.tile(np.maximum(data.sizes, 1), 2)[data.image_of] * size
+    rows = [np.abs(known - box).sum(axis=1).argmin() for box in back]
+    return sorted(set(data.image_of[rows].tolist()) - {part.image})
+
+
+# Mistakes whose size is fitted to each image in the sample.
+
+
+def _fitted(
+    suggest: Callable[[Floats, Floats], Iterator[tuple[Floats, Floats]]], least: int, misfit: Misfit
+) -> Guess:
+    """`suggest(label, box)` gives factors and shifts. It takes `least` labels to bear one out."""
+    fitted, detail = np.zeros(len(misfit.largest), bool), ""
+    for position in range(len(misfit.placed.parts)):
+        own = misfit.placed.truth.part == position
+        lost = misfit.ways[0, own & misfit.lost]
+        lost = lost[np.argsort(-boxes.areas(lost))[:_ANCHORS]]
+        ways = misfit.ways[:, own][:, np.argsort(~misfit.lost[own], kind="stable")[:MOST_OBJECTS]]
+        trials = [
+            (misfit.fitted_by(ways * np.tile(factors, 2) + np.tile(shift, 2)), factors, shift)
+            for label, box in product(misfit.largest[~fitted][: _ANCHORS + 2], lost)
+            if min(*boxes.sides(label), *boxes.sides(box)) > 0
+            for factors, shift in suggest(label, box)
+        ]
+        if trials:
+            found, factors, shift = max(trials, key=lambda trial: (trial[0] & ~fitted).sum())
+            if found.sum() >= least:
+                fitted, detail = fitted | found, detail or _described(factors, shift)
+    return Guess(fitted, detail)
+
+
+def _shifts(label: Floats, box: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """By either corner, since the other may have been clipped."""
+    if (np.abs(boxes.sides(label) / boxes.sides(box) - 1) < 0.1).any():
+        yield from ((np.ones(2), shift) for shift in (label - box).reshape(2, 2))
+
+
+def _scales(label: Floats, box: Floats) -> Iterator[tuple[Floats, Floats]]:
+    yield label[2:] / np.maximum(box[2:], 1), np.zeros(2)
+
+
+def _both(label: Floats, box: Floats) -> Iterator[tuple[Floats, Floats]]:
+    factors = boxes.sides(label) / boxes.sides(box)
+    yield factors, label[:2] - factors * box[:2]
+
+
+def _described(factors: Floats, shift: Floats) -> str:
+    scaled = "scaled by {:.2f} across and {:.2f} down".format(*factors)
+    shifted = "shifted by {} px across and {} px down".format(*np.rint(shift).astype(int))
+    return " and ".join([scaled] * bool((factors != 1).any()) + [shifted] * bool(shift.any()))
+
+
+OF_BOXES = (
+    Cause(
+        "the boxes are inside out: a mirror turns the left edge into the right one, so the two"
+        " have to change places",
+        _any_of(
+            _on_canvas(lambda b, w, h: b[..., [2, 1, 0, 3]]),
+            _on_canvas(lambda b, w, h: b[..., [0, 3, 2, 1]]),
+        ),
+    ),
+    Cause(
+        "mirrored boxes are shifted by their own size: the new x is the image's width less x and"
+        " less the box's width",
+        _any_of(
+            _on_canvas(lambda b, w, h: b + np.tile(boxes.sides(b) * [1, 0], 2)),
+            _on_canvas(lambda b, w, h: b + np.tile(boxes.sides(b) * [0, 1], 2)),
+        ),
+    ),
+    Cause("the boxes lie where they would if {1} in the loader", _misread, code="wrong-box-format"),
+    Cause("only two corners of each box were rotated; take the box around all four", _two_corners),
+)
+CAUSES = (
+    Cause(
+        "the {} are mirrored against the picture: one was flipped left to right, and the other"
+        " was not",
+        _mirror(0),
+    ),
+    Cause(
+        "the {} are mirrored top to bottom against the picture: one was flipped vertically, and"
+        " the other was not",
+        _mirror(1),
+    ),
+    Cause(
+        "the {} are mirrored both ways against the picture: one was rotated by 180°, or each was"
+        " flipped along another axis",
+        _mirror(0, 1),
+    ),
+    Cause(
+        "the {} have x and y swapped",
+        _any_of(
+            _on_canvas(lambda b, w, h: b[..., [1, 0, 3, 2]]),
+            _on_canvas(lambda b, w, h: b[..., [1, 0, 3, 2]] * [w / h, h / w, w / h, h / w]),
+            _by_map(lambda matrix, _: matrix[:, [1, 0, 2]]),
+        ),
+    ),
+    Cause("the picture is rotated and the {} are not", partial(_turned_back, 1)),
+    Cause(
+        "the picture is rotated by a quarter turn and the {} are not, as when the EXIF orientation"
+        " is ignored",
+        _by_map(_quarter_turned),
+    ),
+    Cause("the {} are rotated the other way than the picture", partial(_turned_back, 2)),
+    *OF_BOXES,
+    Cause(
+        "the {} are scaled with width and height swapped",
+        _any_of(
+            _on_canvas(lambda b, w, h: b * [w / h, h / w, w / h, h / w]),
+            _on_canvas(lambda b, w, h: b * [h / w, w / h, h / w, w / h]),
+            _by_map(lambda matrix, size: matrix @ np.diag([*(size / size[::-1]), 1])),
+            _by_map(lambda matrix, size: matrix @ np.diag([*(size[::-1] / size), 1])),
+        ),
+    ),
+    Cause(
+        "the {} are {} in the example: the offset of the padding or of a crop is left out, or is"
+        " applied wrongly",
+        partial(_fitted, _shifts, 1),
+        fitted=True,
+    ),
+    Cause(
+        "the {} are {} in the example: they are not resized as the picture is",
+        partial(_fitted, _scales, 1),
+        fitted=True,
+    ),
+    Cause("the {} are scaled about their own centres, by {} in the example", _swollen, fitted=True),
+    Cause(
+        "the {} are still where the file has them: the picture was scaled, shifted or mirrored, and"
+        " they were not",
+        _by_map(lambda matrix, size: np.eye(3)),
+    ),
+    Cause(
+        "the {} are only scaled to the sample's size: the picture was also cropped, padded or"
+        " rotated",
+        _only_resized,
+    ),
+    Cause("the {} are another image's, in the example those of {}", _another_images),
+    Cause(
+        "the {} are {} in the example: a resize, and the padding or a crop, were not applied to"
+        " them as to the picture",
+        partial(_fitted, _both, 2),
+        fitted=True,
+    ),
+)
