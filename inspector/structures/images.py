@@ -11,37 +11,21 @@ from typing import IO, NamedTuple
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import Image, ImageFile, TiffImagePlugin
+from PIL import Image, ImageFile
 
 from inspector.common.errors import ImageError
+from inspector.structures import decoders
 from inspector.structures.arrays import Array
 
 MAX_PIXELS = 2**28
 JPEG_HEAD_BYTES = 2**13
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff"),
-    *(".gif", ".jp2", ".pbm", ".pgm", ".ppm"),
+    *(".gif", ".jp2", ".pbm", ".pgm", ".ppm", ".avif", ".heic", ".heif"),
 )
 
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "JPEG2000", "PPM")
 _LEAST_CONTRAST = 0.25  # of the full scale
 _ORIENTATION_TAG = 0x0112
-_REDUCED = {
-    1: 0,
-    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,  # these three flags hold the factor and no colour bit
-    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
-    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
-}
-# For each EXIF orientation: whether to transpose, then OpenCV's flip code.
-_TURNS = {
-    2: (False, 1),
-    3: (False, -1),
-    4: (False, 0),
-    5: (True, None),
-    6: (True, 1),
-    7: (True, -1),
-    8: (True, 0),
-}
 
 
 class Header(NamedTuple):
@@ -64,12 +48,11 @@ def read_header(source: bytes | IO[bytes], name: str = "the image") -> Header:
     if isinstance(source, bytes) and (header := plain_jpeg_header(source[:JPEG_HEAD_BYTES])):
         return header
     stream = io.BytesIO(source) if isinstance(source, bytes) else source
-    try:
-        image = _identify(stream, name)
-    except ImageError:
-        if header := _tiff_header(stream):
-            return header
-        raise
+    is_tiff = stream.read(4) in decoders.TIFF_STARTS
+    stream.seek(0)
+    if is_tiff:  # it counts as upright, since every decoder of TIFF turns it
+        return Header(*decoders.tiff_size(stream, name), 1, "TIFF")
+    image = decoders.identify(stream, name)
     orientation = _orientation(image)
     width, height = image.size[::-1] if orientation > 4 else image.size
     return Header(width, height, orientation, image.format or "")
@@ -100,23 +83,32 @@ def decode_image(
     """
     header = header or read_header(content, name)
     check_pixels(header.width, header.height, name)
-    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-    is_jpeg = header.format == "JPEG"
-    if header.format == "TIFF":  # OpenCV converts the channels of 8-bit and 16-bit ones alone
-        stored = _decode(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR, name)
-        pixels = cv2.cvtColor(
-            _as_8_bits(stored), cv2.COLOR_BGR2RGB if stored.ndim == 3 else cv2.COLOR_GRAY2RGB
-        )
+    stored = decoders.decode(content, header.format, name, shrink)
+    bands = stored.shape[2]
+    if bands >= 3:
+        pixels = np.ascontiguousarray(_as_8_bits(stored[..., :3]))
     else:
-        pixels = _as_8_bits(
-            _decode(content, flags | (_REDUCED[shrink] if is_jpeg else cv2.IMREAD_ANYDEPTH), name)
-        )
+        pixels = cv2.cvtColor(_as_8_bits(stored[..., 0]), cv2.COLOR_GRAY2RGB)
     if alpha:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
-        stored = pixels[..., 0] if is_jpeg else _decode(content, cv2.IMREAD_UNCHANGED, name)
-        if stored.shape == pixels.shape:
-            pixels[..., 3] = _as_8_bits(stored[..., 3])
-    return _upright(pixels, header.orientation)
+        if bands in (2, 4):
+            pixels[..., 3] = _as_8_bits(stored[..., -1])
+    return decoders.upright(pixels, header.orientation)
+
+
+def decode_bands(content: bytes, name: str = "the image") -> Array:
+    """Every band of an image at its full depth: (H, W, C) in the file's own type, upright.
+
+    The bands are grey or RGB, then alpha or any others. A JPEG always has three. A TIFF's grey
+    pages of one size are its bands, as Ultralytics takes them. `name` is for messages.
+    """
+    header = read_header(content, name)
+    check_pixels(header.width, header.height, name)
+    if header.format == "TIFF":
+        with decoders.decoding(name):
+            if (bands := decoders.decode_plain_tiff(content, name, stack_pages=True)) is not None:
+                return bands
+    return decoders.upright(decoders.decode(content, header.format, name), header.orientation)
 
 
 def encode_image(pixels: Array, suffix: str) -> bytes:
@@ -181,24 +173,11 @@ def decode_instances(content: bytes, name: str) -> Array:
     if len(values) > 255:
         raise ImageError(f"{name} has {len(values):,} values, over the limit of 255 instances")
     greys = grey[labelled][first]
-    fits = not image.mode.startswith("I") or values.max(initial=0) <= 255
+    fits = not image.mode.startswith(("I", "F")) or values.max(initial=0) <= 255
     distinct = fits and greys.all() and len(set(greys)) == len(values)
     grey[labelled] = greys[numbers] if distinct else numbers + 1
     grey[~labelled] = 0
     return grey
-
-
-def _tiff_header(stream: IO[bytes]) -> Header | None:
-    """From its tags alone, for the kinds of sample that only OpenCV decodes, such as float RGB."""
-    with suppress(SyntaxError, KeyError, TypeError, ValueError, OSError, struct.error):
-        stream.seek(0)
-        tags = TiffImagePlugin.ImageFileDirectory_v2(stream.read(8))
-        stream.seek(tags.next)
-        tags.load(stream)
-        size = int(tags[TiffImagePlugin.IMAGEWIDTH]), int(tags[TiffImagePlugin.IMAGELENGTH])
-        width, height = size[::-1] if tags.get(_ORIENTATION_TAG, 1) > 4 else size
-        return Header(width, height, 1, "TIFF")
-    return None
 
 
 def _as_8_bits(pixels: Array) -> Array:
@@ -224,57 +203,25 @@ def _as_8_bits(pixels: Array) -> Array:
     return np.rint(scaled).clip(0, 255).astype(np.uint8)
 
 
-def _identify(stream: IO[bytes], name: str) -> ImageFile.ImageFile:
-    """Like `Image.open`, without Pillow's process-wide pixel limit, which is lower than ours."""
-    prefix = stream.read(16)
-    Image.preinit()
-    for kind in _FORMATS:
-        if kind not in Image.OPEN:
-            Image.init()
-        factory, accepts = Image.OPEN[kind]
-        if accepts and accepts(prefix) is True:
-            stream.seek(0)
-            try:
-                image = factory(stream, "")
-            except Exception as error:  # Pillow's parsers raise a dozen unrelated types
-                raise ImageError(f"{name} is a damaged {kind} file: {error}") from error
-            image.format = kind
-            return image
-    raise ImageError(f"{name} is not an image in a known format" if prefix else f"{name} is empty")
-
-
 def _orientation(image: ImageFile.ImageFile) -> int:
-    """A TIFF counts as upright, since both Pillow and OpenCV turn it themselves."""
-    if image.format != "TIFF" and (block := image.info.get("exif")):
+    if block := image.info.get("exif"):
         exif = Image.Exif()  # `getexif` would decode a whole PNG
         with suppress(SyntaxError, ValueError, OSError, TypeError, struct.error):
             exif.load(block)
-            if (orientation := exif.get(_ORIENTATION_TAG)) in _TURNS:
+            if (orientation := exif.get(_ORIENTATION_TAG)) in range(1, 9):
                 return int(orientation)
     return 1
 
 
-def _decode(content: bytes, flags: int, name: str) -> Array:
-    with suppress(cv2.error):
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
-        if pixels is not None:
-            return pixels
-    raise ImageError(f"{name} cannot be decoded: its pixel data is cut off or damaged")
-
-
 def _load_map(content: bytes, name: str) -> Image.Image:
-    image = _identify(io.BytesIO(content), name)
-    check_pixels(*image.size, name)
-    try:
+    header = read_header(content, name)
+    check_pixels(header.width, header.height, name)
+    with decoders.decoding(name):
+        is_tiff = header.format == "TIFF"
+        if is_tiff and (bands := decoders.decode_plain_tiff(content, name)) is not None:
+            plane = bands[..., 0] if bands.dtype == np.uint8 else bands[..., 0].astype(np.float32)
+            return Image.fromarray(_as_8_bits(bands[..., :3]) if bands.shape[2] >= 3 else plane)
+        image = decoders.identify(io.BytesIO(content), name)
         image.load()
-    except Exception as error:  # as in `_identify`
-        raise ImageError(f"{name} cannot be decoded: {error}") from error
     image.info.pop("transparency", None)
     return image
-
-
-def _upright(pixels: Array, orientation: int) -> Array:
-    transpose, flip = _TURNS.get(orientation, (False, None))
-    if transpose:
-        pixels = cv2.transpose(pixels)
-    return pixels if flip is None else cv2.flip(pixels, flip)

@@ -1,14 +1,18 @@
 import io
 import struct
+import subprocess
+import sys
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from inspector.common.errors import ImageError
-from inspector.structures.images import decode_image, decode_instances, read_header
+from inspector.structures.images import decode_bands, decode_image, decode_instances, read_header
 
 BLOCKS = np.kron(np.random.default_rng(0).integers(0, 256, (2, 3, 3)), np.ones((16, 16, 1))).astype(
     np.uint8
@@ -26,7 +30,7 @@ def assert_alike(pixels, expected):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
 def test_exif_turns_agree_with_pillow(format, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
@@ -35,6 +39,8 @@ def test_exif_turns_agree_with_pillow(format, orientation):
     assert read_header(content)[:2] == upright.size
     assert_alike(decode_image(content), upright)
     assert_alike(decode_image(content, alpha=True), upright.convert("RGBA"))
+    grey = saved(Image.fromarray(BLOCKS[..., 0]), format, exif=exif, lossless=True)
+    assert_alike(decode_bands(grey)[..., 0], np.asarray(upright)[..., 0])
 
 
 @pytest.mark.parametrize(
@@ -128,3 +134,89 @@ def test_a_gap_in_a_float_image_is_black():
     values[0, 1] = 0
     pixels = decode_image(saved(Image.fromarray(values), "TIFF"))
     assert (pixels[0, 0, 0], pixels[-1, -1, 0]) == (0, 255)
+
+
+def tiff(bands, planar=False, **options):
+    """From (H, W, C) samples, stored pixel by pixel or band by band."""
+    layout = {"planarconfig": "separate" if planar else "contig", "photometric": "minisblack"}
+    samples = np.moveaxis(bands, 2, 0) if planar else bands
+    tifffile.imwrite(stream := io.BytesIO(), samples, **layout | options)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"compression": "lzw"}, {"tile": (16, 16), "bigtiff": True}]
+)
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize("count", [3, 4, 5, 13])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_a_tiff_shows_its_first_three_bands_and_keeps_all(dtype, count, planar, options):
+    bands = BLOCKS[..., np.arange(count) % 3].astype(dtype) * (257 if dtype == np.uint16 else 1)
+    content = tiff(bands, planar, **options)
+    assert read_header(content)[:2] == (48, 32)
+    assert np.array_equal(decode_image(content), BLOCKS)
+    stored = decode_bands(content)
+    assert (stored.dtype, stored.tolist()) == (dtype, bands.tolist())
+
+
+def test_grey_pages_are_bands():
+    first, *others = Image.fromarray(BLOCKS).split()
+    content = saved(first, "TIFF", save_all=True, append_images=others)
+    assert np.array_equal(decode_bands(content), BLOCKS)
+    assert np.array_equal(decode_image(content), BLOCKS[..., [0, 0, 0]])
+
+
+def test_heic_is_read_as_displayed():
+    content = (Path(__file__).parents[1] / "fixtures" / "turned.heic").read_bytes()
+    assert read_header(content) == (32, 48, 1, "HEIF")
+    assert_alike(decode_image(content), np.rot90(BLOCKS, -1))
+
+
+def test_dicom_is_refused_by_name():
+    with pytest.raises(ImageError, match="DICOM"):
+        read_header(bytes(128) + b"DICM" + bytes(99))
+
+
+@pytest.mark.parametrize("shrink", [1, 2, 4, 8])
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_jpeg_has_the_pixels_that_opencv_gives(mode, shrink):
+    noise = np.random.default_rng(0).integers(0, 256, (37, 51, 3), np.uint8)
+    content = saved(Image.fromarray(noise).convert(mode), "JPEG")
+    flags = cv2.IMREAD_COLOR_RGB | getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{shrink}", 0)
+    expected = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    assert np.array_equal(decode_image(content, shrink=shrink), expected)
+
+
+def test_stray_bytes_do_not_spoil_a_jpeg():
+    content = saved(Image.fromarray(BLOCKS), "JPEG")
+    assert np.array_equal(decode_image(content[:20] + b"abc" + content[20:]), decode_image(content))
+
+
+DECODE_ALL = """
+import pathlib, sys
+from inspector.common.errors import ImageError
+from inspector.structures.images import decode_image, decode_label_map
+for path in pathlib.Path(sys.argv[1]).iterdir():
+    for decode in decode_image, decode_label_map:
+        try:
+            decode(path.read_bytes(), path.name)
+        except ImageError:
+            pass
+"""
+
+
+def test_no_decoder_writes_to_the_terminal(tmp_path):
+    """In a process of its own, since pytest catches warnings and log records."""
+    image, rng = Image.fromarray(BLOCKS), np.random.default_rng(0)
+    formats = "JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "JPEG2000", "PPM", "AVIF"
+    sound = [saved(image, format, icc_profile=b"wrong") for format in formats]
+    sound += [saved(image.convert(mode), "TIFF", compression="tiff_lzw") for mode in "LP"]
+    sound += [tiff(BLOCKS, extratags=[(33550, "d", 3, (1, 1, 0))])]  # a tag of GeoTIFF
+    sound += [(Path(__file__).parents[1] / "fixtures" / "turned.heic").read_bytes()]
+    for number, content in enumerate(sound):
+        middle = len(content) // 2
+        changed = content[:middle] + rng.bytes(16) + content[middle + 16 :]
+        for name, version in {"sound": content, "cut": content[:middle], "odd": changed}.items():
+            (tmp_path / f"{name}{number}").write_bytes(version)
+    run = subprocess.run([sys.executable, "-c", DECODE_ALL, tmp_path], capture_output=True)
+    assert (run.returncode, run.stdout, run.stderr.decode()) == (0, b"", "")
