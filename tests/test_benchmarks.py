@@ -5,7 +5,12 @@ from pathlib import Path
 
 import pytest
 
-NEEDS = {"loading": "albumentations", "mosaic": "albumentations", "suspects": "cleanlab"}
+NEEDS = {
+    "learning": "torch",
+    "loading": "albumentations",
+    "mosaic": "albumentations",
+    "suspects": "cleanlab",
+}
 FOLDER = Path(__file__).parent.parent / "benchmarks"
 
 

@@ -186,9 +186,25 @@ class Tab:
             action()
             self.page.wait_for_selector("#editor[data-busy=false]")
 
+    def retype(self, box, text):
+        """Click into a box and type over what it holds."""
+        box.click()
+        self.page.keyboard.press("ControlOrMeta+a")
+        self.page.keyboard.press("Backspace")
+        self.page.keyboard.type(str(text))
+
     def type_in(self, label, text):
-        self.control(label).fill(text)
-        self.edit(lambda: self.control(label).press("Enter"))
+        """Enter a value in the recipe editor."""
+        self.retype(self.control(label), text)
+        self.edit(lambda: self.page.keyboard.press("Enter"))
+
+    def pick(self, label, option):
+        """Open a menu of the recipe editor with a click, and choose from it by keyboard."""
+        menu = self.control(label)
+        menu.click()
+        self.page.wait_for_function("menu => menu.matches(':open')", arg=menu.element_handle())
+        self.page.keyboard.type(option)
+        self.edit(lambda: self.page.keyboard.press("Enter"))
 
     def download(self, selector):
         """The name and content of the file behind a button."""
@@ -200,17 +216,19 @@ class Tab:
         with self.rerun():
             self.page.keyboard.press(key)
 
-    def fill(self, label, text):
-        with self.rerun():
-            box = self.page.get_by_label(label, exact=True).and_(self.page.locator("input"))
-            box.fill(str(text))
-            box.press("Enter")
+    def enter(self, label, text):
+        """Type over the value of one of Streamlit's boxes, and press Enter."""
+        box = self.page.get_by_label(label, exact=True).and_(self.page.locator("input"))
+        self.retype(box, text)
+        self.press("Enter")
 
     def choose(self, label, option):
         """In a select box or a multiselect."""
         box = self.page.get_by_role("combobox", name=label)
         box.click()
-        box.fill(option)
+        if box.input_value():
+            self.page.keyboard.press("ControlOrMeta+a")
+        self.page.keyboard.type(option)
         with self.rerun():
             self.page.get_by_role("option", name=option, exact=True).click()
 

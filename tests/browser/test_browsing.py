@@ -25,14 +25,14 @@ def test_from_the_histogram_to_one_objects_place_in_its_file(tab, samples):
 
 def test_from_a_typed_path_to_a_broken_label_and_out_to_a_new_dataset(tab, samples, tmp_path):
     tab.open()
-    tab.fill("Dataset", samples / "defects")
+    tab.enter("Dataset", samples / "defects")
     tab.go("Browse")
     tab.click("Filters")
     tab.choose("Finding", inspector.checks.CODES["out-of-bounds"].title)
     assert tab.captions == ["out-of-bounds.jpg"]
 
     tab.reload().click("Export")
-    tab.page.get_by_label("New folder").fill(str(tmp_path / "part"))
+    tab.retype(tab.page.get_by_label("New folder"), str(tmp_path / "part"))
     tab.click("Export 1 image")
     assert "Wrote 1 image" in tab.text
     (path,) = inspector.open_dataset(tmp_path / "part").images["path"]

@@ -26,7 +26,7 @@ def test_a_wrong_value_holds_up_only_itself_and_outlasts_a_reload(tab):
 def test_refused_yaml_is_kept_and_never_seems_applied(tab):
     text, box = "steps: [{type: flpi}]", tab.page.locator(".st-key-recipe-yaml textarea")
     tab.open("augment", recipe="yolov5").click("Load or edit YAML")
-    box.fill(text)
+    tab.retype(box, text)
     tab.page.keyboard.press("Escape")
     with tab.rerun():
         box.blur()
@@ -70,7 +70,7 @@ def test_suggestions_are_applied_once_and_undone_one_by_one(tab):
     assert Recipe.from_yaml(tab.download(".st-key-save-recipe")[1]) == twice
 
     tab.switch_to("Objects")
-    tab.fill("Epochs to scan", 1)
+    tab.enter("Epochs to scan", 1)
     tab.reload()
     for expected in once, stock:
         tab.click("Undo")

@@ -135,14 +135,14 @@ def test_what_was_in_the_batch_at_step_4312(tab, scenes):
 
     tab.follow(loader.link(0, 0))
     assert tab.captions != names
-    tab.fill("Step", 4312)
+    tab.enter("Step", 4312)
     tab.click(f"Count from the start of training: epoch {epoch}, step {step}")
     assert tab.captions == names and "Every value is finite" in tab.text
-    tab.fill("Step", 3)
+    tab.enter("Step", 3)
     assert "Epoch 0, step 3 " in tab.text
-    tab.fill("Step", 99_999_999)
+    tab.enter("Step", 99_999_999)
     assert "beyond the first" in tab.text and "Start again" not in tab.text
-    tab.fill("Step", 4312)
+    tab.enter("Step", 4312)
 
     tab.click_tile(2)
     assert "/targets" in tab.page.url and tab.query["image"] == str(batch["index"][2])

@@ -18,7 +18,7 @@ def test_a_link_restores_the_view_and_tabs_keep_their_own(new_tab, samples):
     assert first.page.get_by_label("Seed", exact=True).input_value() == "4"
 
     second.choose("Recipe", "ssd300")
-    second.fill("Epoch", 9)
+    second.enter("Epoch", 9)
     assert (second.query["recipe"], second.query["epoch"]) == ("ssd300", "9")
     assert "edits" not in second.query
 
@@ -69,7 +69,7 @@ def test_with_a_root_nothing_outside_it_is_shown_or_written(new_tab, tmp_path):
         assert tab.page.locator(".tile .problem").all_text_contents() == ["", *["No picture"] * 2]
 
         tab.click("Export")
-        tab.page.get_by_label("New folder").fill("../leak")
+        tab.retype(tab.page.get_by_label("New folder"), "../leak")
         tab.click("Export 3 images")
         assert "outside the allowed folder" in tab.text
         assert not (tmp_path / "leak").exists()

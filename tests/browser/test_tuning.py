@@ -36,13 +36,13 @@ def test_what_do_my_settings_do_to_the_images_and_labels(tab, scenes):
     tab.open("augment", data=scenes, image=3)
     assert "6 objects: none cut, loosened or dropped" in tab.text and tab.fits
 
-    tab.edit(lambda: tab.control("Add to Steps").select_option("rotate"))
+    tab.pick("Add to Steps", "rotate")
     tab.type_in("max_angle", "45")
     turning = Recipe({"steps": [{"type": "rotate", "max_angle": 45}]})
     angle = Pipeline(open_dataset(scenes), turning).trace(3).draws["rotate"]["angle"]
     assert f"angle {angle:.4g}" in editor_text(tab) and "6 objects: 6 loosened" in tab.text
 
-    tab.edit(lambda: tab.control("boxes").select_option("polygon"))
+    tab.pick("boxes", "polygon")
     assert f"angle {angle:.4g}" in editor_text(tab) and "6 loosened" not in tab.text
     tab.click("Undo")
 
@@ -114,7 +114,7 @@ def test_which_anchors_does_this_object_get_and_why_so_few(tab, scenes):
 
 def test_the_downloaded_recipe_gives_a_script_the_arrays_that_the_app_showed(tab, scenes, tmp_path):
     tab.open("augment", data=scenes, recipe="paddle-yolov3", image=5, seed=7, epoch=2)
-    tab.edit(lambda: tab.control("Add to Steps").select_option("color_jitter"))
+    tab.pick("Add to Steps", "color_jitter")
     tab.type_in("brightness", "0.6")
     tab.click("Download")
     with tab.page.expect_download() as download:

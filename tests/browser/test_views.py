@@ -22,7 +22,7 @@ def test_back_from_a_picture_returns_to_the_same_findings(tab, samples):
 
 def test_overviews_choices_outlast_a_reload(tab, tmp_path):
     tab.open(data=write_coco(tmp_path, [f"class {n}" for n in range(30)]))
-    tab.fill("Find a class", "class 29")
+    tab.enter("Find a class", "class 29")
     with tab.rerun():
         tab.page.get_by_text("Log scale").click()
     tab.switch_to("Table")
@@ -51,12 +51,12 @@ def test_one_datasets_options_and_export_do_not_follow_to_the_next(tab, samples,
     tab.open("browse", data=labels, class_names=["CONE", "cone"]).click("Export")
     folder = tab.page.get_by_label("New folder")
     assert Path(folder.input_value()).is_absolute()
-    folder.fill(str(tmp_path / "out"))
+    tab.retype(folder, str(tmp_path / "out"))
     tab.click("Export 1 image")
     assert "none of the files" in tab.page.get_by_test_id("stAlertContentWarning").inner_text()
 
     tab.go("Overview")
-    tab.fill("Dataset", samples / "scenes")
+    tab.enter("Dataset", samples / "scenes")
     assert tab.query["data"] == str(samples / "scenes") and "class_names" not in tab.query
     tab.go("Browse")
     assert "Wrote" not in tab.text

@@ -38,7 +38,11 @@ const typed = (tag, props, commit) =>
     spellcheck: false,
     oninput: (e) => (e.target.typing = true),
     onchange: (e) => ((e.target.typing = false), commit(e.target.value)),
-    onkeydown: (e) => e.key === "Enter" && (e.preventDefault(), e.target.blur()),
+    onkeydown: (e) => {
+      if (e.key !== "Enter") return;
+      e.preventDefault();
+      e.target.blur();
+    },
   });
 
 const select = (label, names, chosen, pick) =>
@@ -116,7 +120,10 @@ class Editor {
     this.root = root;
     this.queue = [];
     this.gesture = Date.now();
-    root.onpointerdown = (e) => ((this.gesture += 1), (this.dragging = e.target.type === "range"));
+    root.addEventListener("pointerdown", (e) => {
+      this.gesture += 1;
+      this.dragging = e.target.type === "range";
+    });
     root.onpointerup = root.onpointercancel = () => this.dragging && ((this.dragging = false), this.draw());
     root.addEventListener("input", (e) => (this.sliding = ["range", "color"].includes(e.target.type)), true);
     root.onkeydown = (e) => e.target.type === "range" || (this.gesture += 1);
