@@ -34,12 +34,12 @@ def assert_alike(pixels, expected):
 def test_exif_turns_agree_with_pillow(format, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    content = saved(Image.fromarray(BLOCKS), format, exif=exif, lossless=True)
+    content = saved(Image.fromarray(BLOCKS), format, exif=exif.tobytes(), lossless=True)
     upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
     assert read_header(content)[:2] == upright.size
     assert_alike(decode_image(content), upright)
     assert_alike(decode_image(content, alpha=True), upright.convert("RGBA"))
-    grey = saved(Image.fromarray(BLOCKS[..., 0]), format, exif=exif, lossless=True)
+    grey = saved(Image.fromarray(BLOCKS[..., 0]), format, exif=exif.tobytes(), lossless=True)
     assert_alike(decode_bands(grey)[..., 0], np.asarray(upright)[..., 0])
 
 
