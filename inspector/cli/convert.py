@@ -10,13 +10,17 @@ import typer
 
 from inspector.analysis.splitting.run import split
 from inspector.cli.options import console, plain, progress_bar, with_dataset
-from inspector.common.text import counted
 from inspector.datasets import Dataset
-from inspector.datasets.writers import LabelFormat, export
+from inspector.datasets.writers import LabelFormat, export, what_was_written
 from inspector.datasets.writers.writing import CHANGES_FILE
 
 NewFolder = Annotated[
     Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new folder to write.")
+]
+
+KeptFormat = Annotated[
+    LabelFormat | None,
+    typer.Option("--to", help="By default YOLO, masks and lanes keep their format; else coco."),
 ]
 
 _SHOWN = 5  # changes of each kind
@@ -38,16 +42,14 @@ def convert(
         str | None, typer.Option(metavar="NAME", help="Write all the images as this one split.")
     ] = None,
 ) -> None:
-    """Write a dataset to a new folder as COCO, YOLO or semantic masks."""
-    if as_split is not None:
-        data = split(data, {as_split: 1})
+    """Write a dataset to a new folder as COCO, YOLO, semantic masks or lanes."""
+    written = data if as_split is None else split(data, {as_split: 1})
     with progress_bar("Copying images") as progress:
-        changes = export(data, out, to, repair=repair, images=not labels_only, progress=progress)
+        changes = export(
+            written, out, to, repair=repair, images=not labels_only, source=data, progress=progress
+        )
     print_changes(changes, out)
-    images, copied = counted(changes.attrs["images"], "image"), changes.attrs["copied"]
-    what = images if copied == changes.attrs["images"] else f"the labels of {images}"
-    files = f", and copied {counted(copied, 'image file')}" if what != images else ""
-    console.print(plain(f"Wrote {what} as {to} to {out}{files}"))
+    console.print(plain(what_was_written(changes, to, out)))
 
 
 def print_changes(changes: pd.DataFrame, folder: Path) -> None:

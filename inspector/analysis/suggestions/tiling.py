@@ -58,7 +58,7 @@ def export_tiles(
             if progress:
                 progress(done, len(images))
         for row in np.flatnonzero(~written).tolist():
-            builder.report("in-no-tile", f"{data.place(row)} is in no tile: {reasons[row]}")
+            builder.report("left-out", f"{data.place(row)} is in no tile: {reasons[row]}")
         tiles = Dataset(replace(builder.tables(), background=data.background))
         changes = export(tiles, folder, to)
     changes.attrs["in_no_tile"] = int((~written).sum())

@@ -5,18 +5,36 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
 
-from inspector.common.errors import ImageError
+from inspector.common.errors import DatasetError, ImageError
+from inspector.datasets.dataset import Dataset
 from inspector.datasets.files import base_name, folded
+from inspector.datasets.io.locating import is_split
+from inspector.datasets.naming import origins
+from inspector.datasets.writers.pixels import encode_bands
 from inspector.datasets.writers.writing import Writing
-from inspector.structures.images import Header, decode_image, encode_image, read_header
+from inspector.structures.decoders import decode
+from inspector.structures.images import Header, decode_bands, read_header
 
 # Ultralytics passes over an image with any other suffix.
-_YOLO_SUFFIXES = (".jpg", ".jpeg", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff", ".jp2")
+_YOLO_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".mpo",
+    ".png",
+    ".bmp",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".jp2",
+    ".avif",
+    ".heic",
+    ".heif",
+)
 _JPEG_SUFFIXES = (".jpe", ".jfif")
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.')
 _LONGEST_STEM = 200  # bytes, which leaves room for a number and a suffix
@@ -26,37 +44,75 @@ class Slot(NamedTuple):
     split: str  # "" in a dataset without splits
     name: str  # the image's path below its split's folder, with forward slashes
 
+    @property
+    def path(self) -> str:
+        """The image's path below the folder that is written."""
+        return str(PurePosixPath("images", self.split, self.name))
+
+
+def label_path(writing: Writing, folder: str, slot: Slot, name: PurePosixPath) -> Path:
+    """Where an image's label file goes. Its folder exists, and the file does not."""
+    path = writing.folder / folder / slot.split / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        cure = "export with the images, which renames one"
+        raise DatasetError(f"{slot.name} would share a label file with another image; {cure}")
+    return path
+
 
 def copied_images(writing: Writing, for_yolo: bool) -> list[Slot]:
     """Copy the images to `images/`, under names that are distinct on any file system."""
     data, splits = writing.data, _splits(writing)
     paths = data.images["path"].tolist()
     written = [""] * len(data) if for_yolo else _written_names(writing)
+    folders = telling_folders(data)
     taken: Counter[tuple[str, str]] = Counter()
     slots = []
     for index, (path, split) in enumerate(zip(paths, splits, strict=True)):
-        own = PurePosixPath(written[index].replace("\\", "/"))
-        if not written[index] or any(_safe(part) != part for part in own.parts):
-            own = PurePosixPath(base_name(path))
-        suffix = _UNSAFE.sub("_", f"x{own.suffix[:16]}")[1:]
+        name = PurePosixPath(written[index].replace("\\", "/"))
+        if not written[index] or any(_safe(part) != part for part in name.parts):
+            name = PurePosixPath(folders[index], base_name(path))
+        suffix = _UNSAFE.sub("_", f"x{name.suffix[:16]}")[1:]
         if for_yolo and suffix.lower() not in _YOLO_SUFFIXES:
             suffix = ".jpg" if suffix.lower() in _JPEG_SUFFIXES else ".png"
-        stem = wanted = str(own.parent / (_safe(own.stem) or "image"))
+        stem = wanted = str(name.parent / (_safe(name.stem) or "image"))
         ending = "" if for_yolo else suffix  # YOLO pairs files by their stems
         while taken[split, folded(stem + ending)]:
             taken[split, folded(wanted + ending)] += 1
             stem = f"{wanted}_{taken[split, folded(wanted + ending)]}"
         taken[split, folded(stem + ending)] += 1
-        slots.append(Slot(split, stem + suffix))
-        target = PurePosixPath("images", split, stem + suffix)
-        if stem + suffix != str(own):
-            writing.note("renamed", f"{path} is {target}")
-        (writing.folder / target).parent.mkdir(parents=True, exist_ok=True)
+        slots.append(slot := Slot(split, stem + suffix))
+        if slot.name != str(name):
+            writing.note("renamed", f"{path} is {slot.path}")
+        (target := writing.folder / slot.path).parent.mkdir(parents=True, exist_ok=True)
         if content := writing.content(index):
-            (writing.folder / target).write_bytes(
-                _readable(writing, index, content, suffix, for_yolo)
-            )
+            target.write_bytes(_readable(writing, index, content, suffix, for_yolo))
     return slots
+
+
+def telling_folders(data: Dataset) -> list[str]:
+    """The subfolders that each image has to keep, or "".
+
+    Where names mark frames or copies, the folder tells one video or original from another. In one
+    flat folder, `split` and `check` would relate other images than they do in the source.
+    """
+    paths, labels = (
+        [path.replace("\\", "/") for path in data.tables.images[name].to_pylist()]
+        for name in ("path", "label_file")
+    )
+    top = len(shared_folder([*paths, *filter(None, labels)]))
+    below = [path[top:].rpartition("/")[0] for path in paths]
+    kept = {
+        folder: "/".join(_safe(part) for part in folder.split("/") if _tells_origin(part))
+        for folder in set(below)
+    }
+    if len(set(kept.values())) > 1 and any(origin.is_derived for origin in origins(paths)):
+        return [kept[folder] for folder in below]
+    return [""] * len(paths)
+
+
+def _tells_origin(folder: str) -> bool:
+    return folder.lower() not in ("", "images", "jpegimages") and not is_split(folder)
 
 
 def images_in_place(writing: Writing, for_yolo: bool) -> list[Slot]:
@@ -115,9 +171,11 @@ def _readable(writing: Writing, index: int, content: bytes, suffix: str, for_yol
             return content
         size = [header.width, header.height]
         if header.orientation > 4 and writing.data.sizes[index].tolist() == size[::-1] != size:
-            header = header._replace(orientation=1)
+            bands = decode(content, header.format, path)
             cause = "without its EXIF turn, as it was labelled"
-        converted = encode_image(decode_image(content, path, header=header), suffix)
+        else:
+            bands = decode_bands(content, path)
+        converted = encode_bands(bands, suffix)
     except ImageError:  # `check` names it
         return content
     writing.note("converted", f"{path} is saved anew, {cause}")

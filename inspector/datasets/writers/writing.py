@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -24,30 +24,53 @@ from inspector.structures.arrays import Bools
 from inspector.structures.polygons import ShapeKind
 
 CHANGES_FILE = "changes.log"
+LEFT_OUT = "left-out"  # the code of a finding by which `split` and `tile` list what they left out
 
 Action = Literal[
-    "changed", "clipped", "converted", "dropped", "lost", "missing", "note", "renamed", "reshaped"
+    "changed",
+    "clipped",
+    "converted",
+    "dropped",
+    "lost",
+    "missing",
+    "note",
+    "renamed",
+    "renumbered",
+    "reshaped",
 ]
 
 _MARK_TEXT = "Inspector wrote this folder, and passes over it when it opens a folder around it.\n"
-_LEFT_OUT = ("bad-record", "bad-polygon", "orphan-annotation", "in-no-tile")
+_NOT_READ = ("bad-record", "bad-polygon", "orphan-annotation", LEFT_OUT)
+
+
+def require_new_folder(path: AnyPath) -> Path:
+    """The absolute path of a folder to write. Raises DatasetError if anything is there already."""
+    try:
+        target = Path(path).expanduser().resolve()
+        is_taken = target.exists() and (not target.is_dir() or any(target.iterdir()))
+    except OSError as error:
+        raise DatasetError(f"{path} cannot be written: {error.strerror or error}") from error
+    if is_taken:
+        raise DatasetError(f"{target} already exists and is never overwritten; name a new folder")
+    if target == Path.cwd():  # replacing it would strand the user's shell in a deleted folder
+        raise DatasetError(f"{target} is the current folder; name a new one inside it")
+    return target
+
+
+def mark_as_output(folder: Path) -> None:
+    """Keep the files of this folder out of any dataset that lies around it."""
+    (folder / EXPORT_MARK).write_text(_MARK_TEXT)
 
 
 @contextmanager
 def new_folder(path: AnyPath) -> Iterator[Path]:
     """A hidden draft beside `path`, which gets that name in one step once it is complete."""
+    target = require_new_folder(path)
     try:
-        target = Path(path).expanduser().resolve()
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise DatasetError(
-                f"{target} already exists and is never overwritten; name a new folder"
-            )
-        if target == Path.cwd():  # replacing it would strand the user's shell in a deleted folder
-            raise DatasetError(f"{target} is the current folder; name a new one inside it")
         draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft")
         draft.mkdir(parents=True)
         try:
-            (draft / EXPORT_MARK).write_text(_MARK_TEXT)
+            mark_as_output(draft)
             yield draft
             draft.rename(target)
         finally:
@@ -60,7 +83,7 @@ def new_folder(path: AnyPath) -> Iterator[Path]:
 
 
 class Writing:
-    """One dataset on its way into `folder`."""
+    """One dataset on its way into `folder`, with the account of all that does not come through."""
 
     def __init__(
         self, data: Dataset, folder: Path, progress: Callable[[int, int], None] | None
@@ -71,7 +94,7 @@ class Writing:
         self._progress = progress
         self._changes: list[tuple[Action, str]] = []
         for finding in data.tables.findings.to_pylist():
-            if finding["code"] in _LEFT_OUT and finding["object"] == NO_ROW:
+            if finding["code"] in _NOT_READ and finding["object"] == NO_ROW:
                 self.note("dropped", finding["message"])
             elif finding["code"] == "stale-edit":
                 self.note("note", finding["message"])
@@ -86,30 +109,50 @@ class Writing:
             self.note(action, f"{self.data.place(row)}: {cause}")
 
     def drop(self, chosen: Bools, cause: str) -> None:
-        """Leave these objects out of `data`."""
+        """Delete these objects as wrong. An image that had no others becomes background."""
         if chosen.any():
             self.note_objects("dropped", chosen, cause)
             self.data = self.data.select(objects=~chosen)
 
+    def leave_out(self, chosen: Bools, cause: str) -> None:
+        """Drop real objects that the format cannot hold, and each image that has no others."""
+        had_objects = self._has_objects()
+        self.drop(chosen, cause)
+        emptied = had_objects & ~self._has_objects()
+        self._drop_images(emptied, "all its objects are left out, and it is no background")
+
     def drop_unknown_images(self) -> None:
-        """An image of which no label could be read would be written as background."""
-        data = self.data
-        unknown = data.unparsed & (np.bincount(data.image_of, minlength=len(data)) == 0)
-        if unknown.all():
+        """Drop each image of which no label could be read, as it would pass for background."""
+        unknown = self.data.unparsed & ~self._has_objects()
+        self._drop_images(unknown, "its labels cannot be read, and it is no background")
+
+    def _has_objects(self) -> Bools:
+        return np.bincount(self.data.image_of, minlength=len(self.data)) > 0
+
+    def _drop_images(self, chosen: Bools, cause: str) -> None:
+        if chosen.all():
             raise DatasetError(
-                f"no image's labels can be read, so there is nothing to write: {data.path(0)}"
+                f"there is nothing to write, as every image is like {self.data.path(0)}: {cause}"
             )
-        for index in np.flatnonzero(unknown).tolist():
-            self.note(
-                "dropped", f"{data.path(index)}: its labels cannot be read, and it is no background"
-            )
-        if unknown.any():
-            self.data = data.select(images=~unknown)
+        for index in np.flatnonzero(chosen).tolist():
+            self.note("dropped", f"{self.data.path(index)}: {cause}")
+        if chosen.any():
+            self.data = self.data.select(images=~chosen)
+
+    def note_renumbering(self, source: Dataset) -> None:
+        """List the classes whose number means something else than it did in `source`."""
+        now = {name: number for number, name in enumerate(self.data.tables.listed_classes)}
+        for number, name in enumerate(before := source.tables.listed_classes):
+            if now.get(name, number) != number:
+                self.note("renumbered", f"the class {name} was number {number}, and is {now[name]}")
+            elif name not in now and len(now) < len(before):
+                self.note("renumbered", f"the class {name}, number {number}, is no longer listed")
 
     def note_losses(self, format: str, held: Collection[str], more: dict[str, Bools]) -> None:
         """One line for each field in use that is not `held`, and for each loss in `more`.
 
-        Holding "extra" means holding every other key of every record.
+        Holding "extra" means holding every other key of every record. Holding "settings" means
+        that the writer has dealt with the keys of a YOLO source's YAML.
         """
         data = self.data
         counts = Counter({(what, "objects"): int(has.sum()) for what, has in more.items()})
@@ -125,7 +168,7 @@ class Writing:
                 data.area, boxes.areas(data.boxes), rtol=1e-3
             )
             counts["an area other than the box's", "objects"] = int(own_area.sum())
-            self._note_lost_headers(format)
+            self._note_lost_headers(format, "yolo" if "settings" in held else "")
         for (what, part), count in (+counts).items():
             self.note("lost", f"{format} cannot hold {what} ({count:,} of the {part})")
         if len(sources := data.tables.images["source"].unique()) > 1:
@@ -149,18 +192,25 @@ class Writing:
         for record in data.documents.records("images", np.arange(len(data))):
             yield from ((f"the key {key}", "images") for key in record if key not in IMAGE_KEYS)
 
-    def _note_lost_headers(self, format: str) -> None:
+    def _note_lost_headers(self, format: str, kept_format: str) -> None:
         of_set: dict[str, None] = {}
         of_classes = dict.fromkeys(["id"] if self.data.tables.class_ids else [])
-        documents = np.unique(column(self.data.tables.images, "document"))
-        for document in documents[documents != NO_ROW].tolist():
-            header = self.data.documents.header(document)
+        for document_format, header in self.headers():
+            if document_format == kept_format:
+                continue
             categories = header.pop("categories", None)
             of_set |= dict.fromkeys(key for key, value in header.items() if value not in ({}, []))
             for category in categories if isinstance(categories, list) else ():
                 of_classes |= dict.fromkeys(category if isinstance(category, dict) else ())
         self.note_lost_keys(format, "the dataset", of_set)
         self.note_lost_keys(format, "the classes", [key for key in of_classes if key != "name"])
+
+    def headers(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The format and the top-level keys of each file that describes some of the images."""
+        tables = self.data.tables
+        documents = np.unique(column(tables.images, "document"))
+        for document in documents[documents != NO_ROW].tolist():
+            yield tables.documents["format"][document].as_py(), self.data.documents.header(document)
 
     def content(self, index: int, part: Literal["path", "binary", "instance"] = "path") -> bytes:
         """The bytes of an image or a lane map, or none if its file cannot be read."""

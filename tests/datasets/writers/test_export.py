@@ -26,6 +26,12 @@ def in_name_order(data):
     return data.select(images=np.argsort(data.images["path"].to_numpy()))
 
 
+def without_crowds(data):
+    """An image that has nothing but a crowd goes too, as it would pass for background."""
+    only_crowds = np.setdiff1d(data.image_of, data.image_of[~data.crowd])
+    return data.select(np.setdiff1d(np.arange(len(data)), only_crowds), ~data.crowd)
+
+
 def messages(changes, action):
     return changes["message"][changes["action"] == action].tolist()
 
@@ -52,7 +58,7 @@ def test_supervision_reads_the_same_objects(scenes, tmp_path, format, tolerance)
     theirs = supervision.DetectionDataset.from_yolo(
         str(out / "images"), str(out / "labels"), str(out / "data.yaml")
     )
-    ours = in_name_order(scenes.select(objects=~scenes.crowd))
+    ours = in_name_order(without_crowds(scenes))
     found = [theirs.annotations[path] for path in sorted(theirs.annotations)]
     assert (theirs.classes, len(found)) == (ours.class_names, len(ours))
     assert [n for one in found for n in one.class_id] == ours.classes[by_image(ours)].tolist()
@@ -63,12 +69,12 @@ def test_supervision_reads_the_same_objects(scenes, tmp_path, format, tolerance)
 @pytest.mark.parametrize("format", ["yolo", "yolo-seg"])
 def test_yolo_reads_back_without_the_crowds_and_says_so(scenes, tmp_path, format):
     changes = export(scenes, tmp_path / "out", format)
-    ours = in_name_order(scenes.select(objects=~scenes.crowd))
+    ours = in_name_order(without_crowds(scenes))
     copy, rows = open_dataset(tmp_path / "out"), by_image(ours)
     assert (copy.format, copy.class_names, len(copy)) == ("yolo", ours.class_names, len(ours))
     assert copy.classes.tolist() == ours.classes[rows].tolist()
     np.testing.assert_allclose(copy.boxes, ours.boxes[rows], atol=0.001)
-    assert len(messages(changes, "dropped")) == scenes.crowd.sum() > 0
+    assert len(messages(changes, "dropped")) == scenes.crowd.sum() + len(scenes) - len(ours)
     assert any("yolo-seg" in text for text in messages(changes, "lost")) == (format == "yolo")
     if format == "yolo-seg":
         assert messages(changes, "reshaped")

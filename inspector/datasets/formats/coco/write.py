@@ -45,10 +45,12 @@ class _Ids(NamedTuple):
     categories: list[int]
 
 
-def write(writing: Writing, slots: list[Slot]) -> None:
+def prepare(writing: Writing) -> None:
+    """Leave out the objects that COCO cannot hold, and list what is lost of the others."""
     data = writing.data
     unwritable = [name for name in data.tables.strays if not data.tables.class_ids.get(name)]
-    writing.drop(data.objects["label"].isin(unwritable).to_numpy(), "its class is not in the list")
+    unlisted = data.objects["label"].isin(unwritable).to_numpy()
+    writing.leave_out(unlisted, "its class is not in the list")
     data = writing.data
     held = {*OBJECT_KEYS, "crowd", "track", "text_id", "extra"}
     unfilled = np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS]) & (data.keypoint_counts == 0)
@@ -56,6 +58,10 @@ def write(writing: Writing, slots: list[Slot]) -> None:
     if ignored := np.count_nonzero(data.ignore & ~data.crowd):
         cause = "as COCOeval reads no other mark"
         writing.note("changed", f"iscrowd is 1 for {ignored:,} ignored objects, {cause}")
+
+
+def write(writing: Writing, slots: list[Slot]) -> None:
+    data = writing.data
     splits = np.array([slot.split for slot in slots])
     ids, changes = _ids(writing, pd.factorize(splits)[0]), Counter[tuple[str, str]]()
     for split in dict.fromkeys(splits.tolist()):

@@ -9,8 +9,8 @@ from PIL import Image
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.formats.yolo.write import label_path, write_settings
-from inspector.datasets.writers.layout import Slot
+from inspector.datasets.formats.yolo.write import write_settings
+from inspector.datasets.writers.layout import Slot, label_path
 from inspector.datasets.writers.writing import Writing
 from inspector.structures.arrays import Array, Bools
 from inspector.structures.images import check_pixels
@@ -18,21 +18,27 @@ from inspector.structures.masks import VOID
 from inspector.structures.polygons import ShapeKind
 
 
-def write(writing: Writing, slots: list[Slot]) -> None:
+def prepare(writing: Writing) -> None:
+    """Refuse a dataset that masks cannot hold, and list what is lost of any other."""
     data = writing.data
-    names = [data.background] * bool(data.background) + data.class_names[: data.num_classes]
+    names = _names(data)
     if len(names) > VOID:
         raise DatasetError(f"a mask holds {VOID} values beside void, and these are {len(names):,}")
     if len(data.boxes) and (data.kinds == ShapeKind.BOX).all():
         raise DatasetError("the dataset has only boxes, which do not say whose each pixel is")
-    void = data.crowd | data.ignore | data.stray | (data.kinds == ShapeKind.BOX)
+    void = _are_void(data)
     pairs = data.image_of * len(data.class_names) + data.classes
     _, owners, counts = np.unique(pairs, return_inverse=True, return_counts=True)
     losses = {
         "crowds, ignored regions, bare boxes and unknown classes, which become void": void,
         "objects of one class apart, which become one region": ~void & (counts[owners] > 1),
     }
-    writing.note_losses("A mask", {"void", "crowd", "ignore"}, losses)
+    writing.note_losses("A mask", {"void", "crowd", "ignore", "settings"}, losses)
+
+
+def write(writing: Writing, slots: list[Slot]) -> None:
+    data = writing.data
+    names, void = _names(data), _are_void(data)
     for index, slot in enumerate(slots):
         if data.sizes[index].all():
             path = label_path(writing, "masks", slot, PurePosixPath(slot.name).with_suffix(".png"))
@@ -43,7 +49,18 @@ def write(writing: Writing, slots: list[Slot]) -> None:
             )
     lines = "".join(f"{' '.join(name.split())}\n" for name in names)
     (writing.folder / "classes.txt").write_text(lines, encoding="utf-8", newline="\n")
-    write_settings(writing, slots, {"masks_dir": "masks", "names": dict(enumerate(names))})
+    settings = {"masks_dir": "masks", "names": dict(enumerate(names))}
+    write_settings(writing, slots, settings)
+
+
+def _names(data: Dataset) -> list[str]:
+    """The name of each value in a mask."""
+    return [data.background] * bool(data.background) + data.class_names[: data.num_classes]
+
+
+def _are_void(data: Dataset) -> Bools:
+    """(N,) the objects whose pixels get no class."""
+    return data.crowd | data.ignore | data.stray | (data.kinds == ShapeKind.BOX)
 
 
 def _class_map(data: Dataset, index: int, void: Bools) -> Array:

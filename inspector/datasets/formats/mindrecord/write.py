@@ -16,7 +16,7 @@ _LARGEST_IMAGE = 2**25 - 2**20  # a record has to fit in one page of 32 MiB
 
 def write(writing: Writing, count: int) -> None:
     writing.drop_unknown_images()
-    writing.drop(writing.data.stray, "its class is not in the list")
+    writing.leave_out(writing.data.stray, "its class is not in the list")
     data = writing.data
     losses = {
         "shapes beside boxes": data.kinds != ShapeKind.BOX,

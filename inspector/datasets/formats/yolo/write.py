@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice, repeat
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
+from typing import Any, ClassVar
 
 import numpy as np
 import yaml
@@ -14,60 +15,69 @@ from inspector.common.text import listed
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import passes
 from inspector.datasets.editing.repairs import clip
+from inspector.datasets.formats.yolo.settings import numbers_a_keypoint
 from inspector.datasets.io.locating import is_split, split_named
 from inspector.datasets.io.numbering import numbered_name
 from inspector.datasets.keypoints import category_keys
 from inspector.datasets.writers.geometry import join_rings, regions, trace
-from inspector.datasets.writers.layout import Slot
+from inspector.datasets.writers.layout import Slot, label_path
 from inspector.datasets.writers.writing import Writing
 from inspector.structures import boxes
-from inspector.structures.arrays import Floats, Ints
+from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.keypoints import NO_PAIR
 from inspector.structures.masks import decode_rle
 from inspector.structures.polygons import ShapeKind, is_outlined
-from inspector.structures.skeleton import Skeleton
+from inspector.structures.skeleton import Mark, Skeleton
 
-_SLACK = 0.0099  # Ultralytics skips a whole image for one number that is 0.01 outside 0 to 1
+AS_DRAWN = "yolo-as-drawn"  # boxes stay boxes and polygons stay polygons, as in a mixed YOLO source
+
+_OVERHANG = 0.0099  # of the image, by which a vertex or a keypoint may pass its edge by rounding
+_LAST_DIGIT = 5e-8  # what writing seven decimals rounds away
+_ABSENT = -0.001  # Ultralytics takes a negative point for absent, but skips images from -0.01 on
+# These keys of a source's YAML say where or how its own files are stored.
+_STALE_SETTINGS = ("download", "minival", "masks_dir", "label_mapping")
+
+
+class _AsWritten(yaml.SafeDumper):
+    """Writes text without quotes, so that a setting that was read as "4" is the number again."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
 
 def write(writing: Writing, slots: list[Slot], to: str) -> None:
-    """`to` is "yolo", "yolo-seg", "yolo-obb" or "yolo-pose"."""
-    if to == "yolo-pose" and not writing.data.max_keypoints:
-        raise DatasetError("the dataset has no keypoints; write yolo for its boxes")
-    _make_writable(writing, to)
+    """`to` is "yolo", "yolo-seg", "yolo-obb", "yolo-pose" or `AS_DRAWN`."""
     data = writing.data
     rows, counts = data.rows_of(np.arange(len(data)))
-    shapes = {"yolo-seg": _outlines, "yolo-obb": _rectangles}.get(to, _boxes)(writing, rows)
-    ends = _keypoints(writing, rows) if to == "yolo-pose" else repeat("", len(rows))
-    labelled = zip(data.classes[rows].tolist(), shapes, ends, strict=True)
-    for slot, size, count in zip(slots, data.sizes, counts.tolist(), strict=True):
+    geometry = {"yolo-seg": _outlines, "yolo-obb": _rectangles, AS_DRAWN: _as_drawn}.get(to, _boxes)
+    numbers = _numbers_a_keypoint(data) if to == "yolo-pose" else 0
+    ends = _keypoints(writing, rows, numbers) if numbers else repeat("", len(rows))
+    labelled = zip(data.classes[rows].tolist(), geometry(writing, rows), ends, strict=True)
+    # An empty file would say that an image was looked at, and shows nothing.
+    had_file = data.tables.images["label_file"].to_numpy() != ""
+    needs_file = had_file | (counts > 0) | (not had_file.any())
+    for index in np.flatnonzero(needs_file).tolist():
+        slot, size = slots[index], data.sizes[index]
         lines = [
             f"{number} {' '.join(f'{n:.7f}' for n in (points / size).ravel().tolist())}{end}\n"
-            for number, points, end in islice(labelled, count)
+            for number, points, end in islice(labelled, counts[index])
         ]
         path = label_path(writing, "labels", slot, PurePosixPath(slot.name).with_suffix(".txt"))
         path.write_text("".join(lines), newline="\n")
     settings: dict[str, object] = {"names": _names(data)}
     if to == "yolo-pose":
-        settings |= _pose_settings(writing)
-    elif to != "yolo":  # outlines of four points and rotated boxes are written alike
+        settings |= _pose_settings(writing, numbers)
+    elif to in ("yolo-seg", "yolo-obb"):  # four-point outlines and rotated boxes are written alike
         settings["task"] = "obb" if to == "yolo-obb" else "segment"
     write_settings(writing, slots, settings)
 
 
-def label_path(writing: Writing, folder: str, slot: Slot, name: PurePosixPath) -> Path:
-    """Where an image's label file goes. Its folder exists, and the file does not."""
-    path = writing.folder / folder / slot.split / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists():
-        cure = "export with the images, which renames one"
-        raise DatasetError(f"{slot.name} would share a label file with another image; {cure}")
-    return path
-
-
-def write_settings(writing: Writing, slots: list[Slot], settings: dict[str, object]) -> None:
+def write_settings(writing: Writing, slots: list[Slot], settings: Mapping[str, object]) -> None:
+    """Write `data.yaml`: the splits, then `settings`, then the other keys of the source's YAML."""
     folders, notice = _split_folders(list(dict.fromkeys(slot.split for slot in slots)))
-    text = yaml.safe_dump(folders | settings, sort_keys=False, allow_unicode=True)
+    keys = {**folders, **settings}
+    text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
+    if others := {key: value for key, value in _other_settings(writing).items() if key not in keys}:
+        text += yaml.dump(others, Dumper=_AsWritten, sort_keys=False, allow_unicode=True)
     if notice:
         writing.note("note", f"data.yaml: {notice}")
     (writing.folder / "data.yaml").write_text(
@@ -75,12 +85,33 @@ def write_settings(writing: Writing, slots: list[Slot], settings: dict[str, obje
     )
 
 
-def _pose_settings(writing: Writing) -> dict[str, object]:
+def _other_settings(writing: Writing) -> dict[str, Any]:
+    """Keys such as `channels`. Where joined sources disagree, the first prevails."""
+    kept: dict[str, Any] = {}
+    lost = [
+        key
+        for format, header in writing.headers()
+        for key, value in (header.items() if format == "yolo" else ())
+        if key in _STALE_SETTINGS or kept.setdefault(key, value) != value
+    ]
+    writing.note_lost_keys("The new data.yaml", "the source's", dict.fromkeys(lost))
+    return kept
+
+
+def _numbers_a_keypoint(data: Dataset) -> int:
+    """As many as the source had, unless a hidden point needs its mark."""
+    if numbers_a_keypoint(data) == 3:
+        return 3
+    parts = passes(np.arange(len(data.boxes)))
+    return 2 + any((data.keypoints_of(rows)[..., 2] == Mark.HIDDEN).any() for rows in parts)
+
+
+def _pose_settings(writing: Writing, numbers: int) -> dict[str, object]:
     """YOLO's classes share one count of keypoints and one `flip_idx`."""
     data, count = writing.data, writing.data.max_keypoints
     names = enumerate(data.class_names[: data.num_classes])
     skeletons = {number: data.skeletons[name] for number, name in names if name in data.skeletons}
-    settings: dict[str, object] = {"kpt_shape": [count, 3]}
+    settings: dict[str, object] = {"kpt_shape": [count, numbers]}
     flips = np.unique(data.keypoint_pairs[list(skeletons)], axis=0)
     if len(flips) == 1 and NO_PAIR not in flips:
         settings["flip_idx"] = flips[0].tolist()
@@ -133,49 +164,71 @@ def _names(data: Dataset) -> dict[int, str]:
     }
 
 
-def _make_writable(writing: Writing, to: str) -> None:
-    """Drop or clip the objects that YOLO cannot hold, and list what is lost of the others."""
+def prepare(writing: Writing, to: str) -> None:
+    """Leave out or clip the objects that YOLO cannot hold, and list what is lost of the others."""
     data = writing.data
-    writing.drop(
+    if to == "yolo-pose" and not data.max_keypoints:
+        raise DatasetError("the dataset has no keypoints; write yolo for its boxes")
+    writing.leave_out(
         data.crowd | data.ignore, "YOLO has no crowds or ignored regions, and would train on it"
     )
-    writing.drop(writing.data.stray, "its class is not in the list")
+    writing.leave_out(writing.data.stray, "its class is not in the list")
+    unsized = writing.data.sizes[writing.data.image_of].min(axis=1) == 0
+    writing.leave_out(unsized, "YOLO needs the size of its image, which is unknown")
+    inside_out = boxes.sides(writing.data.boxes).min(axis=1) < 0
+    writing.leave_out(inside_out, "YOLO cannot hold a box that is inside out")
     data = writing.data
-    unsized = data.sizes[data.image_of].min(axis=1) == 0
-    writing.drop(unsized, "YOLO needs the size of its image, which is unknown")
-    writing.drop(
-        boxes.sides(writing.data.boxes).min(axis=1) < 0,
-        "YOLO cannot hold a box that is inside out",
-    )
-    data = writing.data
-    points = _centred(data.boxes)
-    if to == "yolo-seg":
-        extents = data.boxes.copy()
+    extents, sizes = data.boxes.copy(), data.sizes[data.image_of]
+    too_far = np.zeros(len(extents), bool)
+    if to in ("yolo-seg", AS_DRAWN):
         for rows in passes(np.flatnonzero(is_outlined(data.kinds))):
-            own = data.polygons(rows).extents()
-            extents[rows] = np.where(np.isnan(own), extents[rows], own)
-        points = extents.reshape(-1, 2, 2)
-    fractions = points / data.sizes[data.image_of, None]
-    too_far = np.abs(fractions - 0.5).max(axis=(1, 2)) > 0.5 + _SLACK
-    clip(writing, too_far, keep_rotated=to == "yolo-obb")
-    kinds = writing.data.kinds
-    losses = {"shapes beside boxes; write yolo-seg for them": kinds != ShapeKind.BOX}
+            drawn = data.polygons(rows).extents()
+            extents[rows] = np.where(np.isnan(drawn), extents[rows], drawn)
+    if to == "yolo-seg":
+        too_far = _off_image(extents.reshape(-1, 2, 2) / sizes[:, None], _OVERHANG).any(axis=1)
+    clip(writing, too_far | _are_refused(extents, sizes), keep_rotated=to == "yolo-obb")
+    held = {"settings", "keypoints"} if to == "yolo-pose" else {"settings"}
+    writing.note_losses("YOLO", held, _lost_shapes(writing.data.kinds, to))
+    is_box = writing.data.kinds == ShapeKind.BOX
+    if to == AS_DRAWN and is_box.any() and not is_box.all():
+        writing.note(
+            "note",
+            "boxes and polygons are mixed, as in the source. Ultralytics discards the polygons,"
+            " and skips an image that has both; write yolo or yolo-seg to make them all alike",
+        )
+
+
+def _lost_shapes(kinds: Ints, to: str) -> dict[str, Bools]:
+    """For each way in which this format changes shapes, the (N,) objects that it befalls."""
     if to == "yolo-obb":
         others = ~np.isin(kinds, [ShapeKind.BOX, ShapeKind.ROTATED])
-        losses = {"other shapes, which become the tightest rectangle around each": others}
-    elif to == "yolo-seg":
-        losses = {
-            "lines and points, which become boxes": np.isin(
-                kinds, [ShapeKind.LINE, ShapeKind.POINTS]
-            ),
-            "masks, which become outlines without holes": kinds == ShapeKind.MASK,
-        }
-    writing.note_losses("YOLO", {"keypoints"} if to == "yolo-pose" else (), losses)
+        return {"other shapes, which become the tightest rectangle around each": others}
+    if to not in ("yolo-seg", AS_DRAWN):
+        return {"shapes beside boxes; write yolo-seg for them": kinds != ShapeKind.BOX}
+    return {
+        "lines and points, which become boxes": np.isin(kinds, [ShapeKind.LINE, ShapeKind.POINTS]),
+        "masks, which become outlines without holes": kinds == ShapeKind.MASK,
+        "rotated boxes beside outlines, so they become outlines": kinds == ShapeKind.ROTATED,
+        "plain boxes beside outlines, so they become outlines": (kinds == ShapeKind.BOX)
+        & (to == "yolo-seg"),
+    }
 
 
-def _centred(own: Floats) -> Floats:
+def _are_refused(extents: Floats, sizes: Ints) -> Bools:
+    """(N,) the boxes, of (N, 4) in px, for which some release of Ultralytics skips an image."""
+    refused: Bools = _off_image(_centred(extents) / sizes[:, None], _LAST_DIGIT).any(axis=1)
+    return refused
+
+
+def _off_image(points: Floats, margin: float) -> Bools:
+    """Which `points` (..., 2), in fractions of the image, lie over `margin` outside it."""
+    outside: Bools = np.abs(points - 0.5).max(axis=-1) > 0.5 + margin
+    return outside
+
+
+def _centred(corners: Floats) -> Floats:
     """(N, 2, 2): each box's centre, then its sides."""
-    return np.stack([boxes.centers(own), boxes.sides(own)], axis=1)
+    return np.stack([boxes.centers(corners), boxes.sides(corners)], axis=1)
 
 
 def _boxes(writing: Writing, rows: Ints) -> Iterator[Floats]:
@@ -187,25 +240,36 @@ def _rectangles(writing: Writing, rows: Ints) -> Iterator[Floats]:
     data = writing.data
     for part in passes(rows):
         corners, sizes = data.corners_of(part), data.sizes[data.image_of[part], None]
-        around = _centred(np.hstack([corners.min(axis=1), corners.max(axis=1)]))
-        too_far = np.abs(around / sizes - 0.5).max(axis=(1, 2)) > 0.5 + _SLACK
+        too_far = _are_refused(np.hstack([corners.min(axis=1), corners.max(axis=1)]), sizes[:, 0])
         for row in part[too_far].tolist():
             writing.note("clipped", f"{data.place(row)}: its corners are moved onto the image")
         yield from np.where(too_far[:, None, None], corners.clip(0, sizes), corners)
 
 
-def _keypoints(writing: Writing, rows: Ints) -> Iterator[str]:
-    """What follows each box. A point that is off its image loses its mark."""
+def _keypoints(writing: Writing, rows: Ints, numbers: int) -> Iterator[str]:
+    """What follows each box, with 2 or 3 `numbers` a point. One off its image is unlabelled."""
     data = writing.data
+    form = " {:.7f} {:.7f} {:.0f}" if numbers == 3 else " {:.7f} {:.7f}"
     for part in passes(rows):
         points = data.keypoints_of(part)
         points[..., :2] /= data.sizes[data.image_of[part], None]
-        outside = np.abs(points[..., :2] - 0.5).max(axis=2) > 0.5 + _SLACK
+        outside = _off_image(points[..., :2], _OVERHANG)
+        points[..., :2] = points[..., :2].clip(0, 1)
         points[outside] = 0
+        if numbers == 2:
+            points[points[..., 2] == 0] = _ABSENT
         for row in part[outside.any(axis=1)].tolist():
             writing.note("clipped", f"{data.place(row)}: keypoints off the image are unlabelled")
-        for own in points.tolist():
-            yield "".join(f" {x:.7f} {y:.7f} {mark:.0f}" for x, y, mark in own)
+        for triples in points.tolist():
+            yield "".join(form.format(*triple) for triple in triples)
+
+
+def _as_drawn(writing: Writing, rows: Ints) -> Iterator[Floats]:
+    plain = writing.data.kinds[rows] == ShapeKind.BOX
+    for is_box, box, ring in zip(
+        plain, _boxes(writing, rows), _outlines(writing, rows), strict=True
+    ):
+        yield box if is_box else ring
 
 
 def _outlines(writing: Writing, rows: Ints) -> Iterator[Floats]:
