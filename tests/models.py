@@ -9,9 +9,13 @@ pytest.importorskip("onnxruntime")
 
 def write_model(path, boxes, scores, size=(64, 64), **facts):
     """`boxes` (A, 4) are x1, y1, x2, y2 at each point, and `scores` (A, classes)."""
-    boxes, helper = np.asarray(boxes, float), onnx.helper
+    boxes = np.asarray(boxes, float)
     columns = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2], scores
-    points = np.hstack(columns).T[None].astype(np.float32)
+    return write_network(path, np.hstack(columns).T, size, **facts)
+
+
+def write_network(path, output, size=(64, 64), **facts):
+    points, helper = np.array([output], np.float32), onnx.helper
     graph = helper.make_graph(
         [helper.make_node("Constant", [], ["output0"], value=onnx.numpy_helper.from_array(points))],
         "detector",

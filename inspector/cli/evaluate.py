@@ -11,8 +11,9 @@ import typer
 from inspector.analysis.predictions import Evaluation, wording
 from inspector.analysis.predictions.evaluation import MIN_SCORE
 from inspector.analysis.predictions.evaluation import evaluate as compare
-from inspector.analysis.predictions.opening import of_run, read_predictions
+from inspector.analysis.predictions.opening import read_predictions
 from inspector.analysis.predictions.remedy import Remedy, missed_and_undertrained, remedy
+from inspector.analysis.predictions.ultralytics import of_run
 from inspector.analysis.wording import changed_lines
 from inspector.cli.options import (
     JsonOption,
@@ -60,7 +61,7 @@ def evaluate(
     with_suggestion: Annotated[
         bool, typer.Option("--suggest", help="Try changes that may train the missed objects.")
     ] = False,
-    show: Annotated[int, typer.Option(min=0, help="Suspect labels to print.")] = 10,
+    show: Annotated[int, typer.Option(min=0, help="Classes, images and suspects to print.")] = 10,
     as_json: JsonOption = False,
 ) -> None:
     """Compare a model's predictions with the labels: is it the model, the recipe or the label?"""
@@ -89,7 +90,7 @@ def evaluate(
 
 
 def own_predictions(data: Dataset) -> Path | None:
-    """Those of the run that the dataset was opened by."""
+    """The predictions of the run that the dataset was opened by."""
     return of_run(Path((data.opened_with or {})["path"][0]), Files())
 
 
@@ -105,13 +106,20 @@ def evaluated(
 def _document(result: Evaluation, found: Remedy | None) -> dict[str, Any]:
     document = {
         "images": len(result.images),
+        "unseen_images": len(result.scope.unseen),
         "min_score": result.min_score,
         "notes": result.predicted.notes,
+        "faults": result.predicted.origin.faults,
         "metrics": result.metrics,
+        "validator_metrics": result.validator_metrics,
         "objects": result.objects["status"].value_counts(sort=False).to_dict(),
         "predictions": result.predictions["status"].value_counts(sort=False).to_dict(),
         "classes": records(result.classes()),
+        "error_costs": records(result.error_costs()),
+        "slices": records(result.slices()),
+        "worst_images": records(result.worst_images()),
         "suspects": records(result.suspects),
+        "why_no_suspects": result.why_no_suspects,
     }
     if result.outcomes is not None:
         document["recall_by_outcome"] = records(result.recall_by_outcome())
@@ -126,6 +134,9 @@ def _print(result: Evaluation, found: Remedy | None, suggested: bool, show: int)
         console.print(plain(note), style="bold yellow")
     print_headline(wording.headline(result), wording.scope(result))
     print_table(wording.metric_table(result))
+    if result.is_misread:
+        return
+    _print_failures(result, show)
     if result.outcomes is None:
         console.print("\n--recipe tells which missed objects training never taught.", style="dim")
     elif result.outcomes.counts.undertrained:
@@ -136,6 +147,26 @@ def _print(result: Evaluation, found: Remedy | None, suggested: bool, show: int)
         before = result.outcomes.pipeline.recipe
         for line in changed_lines(before, found.suggestion.recipe) if found else ():
             console.print(f"  {plain(line)}")
-    if show and len(result.suspects):
+    if result.why_no_suspects:
+        console.print(f"\n{plain(wording.no_suspects_note(result))}")
+    elif show and len(result.suspects):
         print_table(wording.suspect_table(result, show), left=(0, 2, 3))
         console.print(f"{wording.training_note(result)} --json lists all suspects.", style="dim")
+
+
+def _print_failures(result: Evaluation, show: int) -> None:
+    """What the failures have in common."""
+    costs, images = result.error_costs(), result.worst_images()
+    if len(slices := result.slices()):
+        print_table(wording.slice_table(slices))
+    if images["unfound"].any():
+        console.print("\n" * slices.empty + wording.slices_note(result, slices), style="dim")
+    if costs["count"].any():
+        print_table(wording.cost_table(result))
+        console.print(wording.COSTS_NOTE, style="dim")
+    if show and len(classes := wording.classes_by_loss(result)) > 1:
+        print_table(wording.class_table(classes.head(show)))
+        if len(classes) > show:
+            console.print(f"--json lists all {len(classes):,} classes.", style="dim")
+    if show and len(images):
+        print_table(wording.image_table(result, images.head(show)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from concurrent.futures import Executor
 from copy import copy
-from functools import cached_property
+from functools import cache, cached_property, partial
 from numbers import Real
 
 import numpy as np
@@ -12,12 +12,14 @@ import pandas as pd
 
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.settling import outcomes
-from inspector.analysis.predictions import recall
+from inspector.analysis.predictions import metrics, recall, slices, suspects, ultralytics
 from inspector.analysis.predictions.matching import (
+    ERRORS,
     FOUND,
     IGNORED,
     MISPLACED,
     MISSED,
+    NEAR_IT,
     OBJECT_STATUSES,
     ON_IT,
     ON_NOTHING,
@@ -27,15 +29,15 @@ from inspector.analysis.predictions.matching import (
     Matching,
     Statuses,
 )
-from inspector.analysis.predictions.metrics import is_rotated, measure
-from inspector.analysis.predictions.predictions import PredictionError, Predictions, held_out
-from inspector.analysis.predictions.suspects import suspects, with_codes
+from inspector.analysis.predictions.predictions import PredictionError, Predictions
+from inspector.analysis.predictions.scope import Scope, Side, Taught, taught_by
+from inspector.analysis.predictions.traits import Traits
 from inspector.checks.finding import not_approved, nullable
 from inspector.common.arguments import require
 from inspector.common.parallel import Progress
-from inspector.common.text import tallied
+from inspector.common.text import counted, tallied
 from inspector.datasets import Dataset
-from inspector.pipeline import Pipeline
+from inspector.pipeline import Pipeline, Recipe
 from inspector.structures.arrays import Ints
 
 MIN_SCORE = 0.25
@@ -50,17 +52,22 @@ def evaluate(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Compare predictions with the labels, on every image of the splits that they are for.
+    """Compare predictions with the labels, on the images that the model saw.
 
     Args:
-        pipeline: What the model was trained with. Each object then gets its outcome too.
+        data: The labelled dataset.
+        predictions: What `open_predictions` gave for it.
+        pipeline: What the model was trained with. Only the classes that it teaches then count,
+            and each object gets its outcome too.
         min_score: From which a prediction counts for the statuses. Metrics and suspects use all.
         executor, progress: For the scan of the outcomes.
     """
     require(data, Dataset, "what `open_dataset` gives")
     require(predictions, Predictions, "what `open_predictions` gives")
     require(pipeline, Pipeline | None, "a Pipeline(data, recipe)")
-    result = Evaluation(data, predictions.on(data)).at(min_score)
+    result = Evaluation(
+        data, predictions.on(data), None if pipeline is None else pipeline.recipe
+    ).at(min_score)
     if pipeline is None:
         return result
     trained = result.as_if_trained(pipeline)
@@ -68,27 +75,51 @@ def evaluate(
 
 
 class Evaluation:
-    """What `evaluate` gives. Objects are rows of `data.objects`, and predictions of theirs."""
+    """What `evaluate` gives. It names objects and predictions by their rows in their tables."""
 
-    def __init__(self, data: Dataset, predictions: Predictions) -> None:
-        self.data, self.predicted = data, predictions
-        self.images = _evaluated(data, predictions)
+    def __init__(
+        self, data: Dataset, predictions: Predictions, recipe: Recipe | None = None
+    ) -> None:
+        self.data, self.predicted, self.recipe = data, predictions, recipe
+        run, taught = self._rules = self._rules_of(recipe)
+        skipped = run.skipped_images(data) if run else np.arange(0)
+        self.scope = Scope.of(data, predictions, taught, skipped)
+        self.images, self.rotated = self.scope.images, self.scope.rotated
         self.min_score = MIN_SCORE
         self.outcomes: Outcomes | None = None
-        self.rotated = is_rotated(data, predictions)
-        self.curves = measure(data, predictions, self.images)
+        self.curves = metrics.measure(self.scope, ultralytics.keypoint_rule(data))
         self.metrics = self.curves.metrics
-        self._matching = Matching(data, predictions)
-        self._counted = np.isin(data.image_of, self.images)
-        found = suspects(self._matching, self._counted)
+        self._matching = matching = Matching(self.scope)
+        # These take time and do not depend on the threshold, so all copies share them.
+        self.traits = Traits(data, np.flatnonzero(self.scope.labels.counted & ~matching.ignored))
+        self._error_costs = cache(partial(metrics.error_costs, self.scope))
+        self._validator_metrics = cache(lambda: run.figures(matching) if run else {})
+        self.why_no_suspects = self._unfit_to_judge()
+        found = (suspects.no_suspects if self.why_no_suspects else suspects.suspects)(matching)
         if len(data.tables.approved):
-            found = not_approved(data, with_codes(found, predictions)).drop(columns="code")
-        self.suspects = found[found["image"].isin(self.images)].reset_index(drop=True)
+            found = not_approved(data, suspects.with_codes(found)).drop(columns="code")
+        self.suspects = found
 
     def __repr__(self) -> str:
-        counts = self.objects["status"].value_counts(sort=False)
-        statuses = tallied(counts.to_dict())
-        return f"<Evaluation: AP {self.metrics['AP']:.3f}; {statuses}>"
+        statuses = tallied(self.objects["status"].value_counts(sort=False).to_dict())
+        images = counted(len(self.images), "image")
+        return f"<Evaluation of {images}: AP {self.metrics['AP']:.3f}; {statuses}>"
+
+    @property
+    def is_misread(self) -> bool:
+        """Whether a fault of the predictions leaves the figures without meaning."""
+        return bool({"boxes", "classes", "images"} & set(self.predicted.origin.faults))
+
+    @property
+    def validator_metrics(self) -> dict[str, float]:
+        """For a run, the figures that its trainer's own validator gives. Otherwise it is empty."""
+        return dict(self._validator_metrics())
+
+    def trained_with(self, recipe: Recipe | None) -> Evaluation:
+        """The same predictions as those of a model that was trained by this recipe."""
+        if self._rules_of(recipe) == self._rules:
+            return self if recipe == self.recipe else self._changed(recipe=recipe)
+        return Evaluation(self.data, self.predicted, recipe).at(self.min_score)
 
     def at(self, min_score: float) -> Evaluation:
         """The same under another threshold, which takes little time."""
@@ -105,7 +136,8 @@ class Evaluation:
         if np.isin(self.images, pipeline.subset.images).all():
             return pipeline
         # Anchors stay as fitted to the training images, and a held-out source has no weight.
-        recipe = pipeline.adapted
+        # A run has no anchors, and its recipe has to stay one that its arguments can say.
+        recipe = pipeline.recipe if pipeline.recipe.ultralytics else pipeline.adapted
         order = {**(recipe.to_dict().get("order") or {}), "weights": [], "mix": False}
         recipe = recipe.replace(order=order) if recipe.order.mixes else recipe
         splits = self.data.images["split"].take(self.images).unique().tolist()
@@ -114,7 +146,7 @@ class Evaluation:
     @cached_property
     def objects(self) -> pd.DataFrame:
         """status, prediction, iou, image, label and, with a pipeline, outcome."""
-        table = _table(self._sides[0], OBJECT_STATUSES, "prediction", self.data)[self._counted]
+        table = self._table(self._sides[0], OBJECT_STATUSES, "prediction", self.scope.labels)
         if self.outcomes is not None:
             table = table.assign(outcome=self.outcomes.objects["outcome"])
         return table.rename_axis("object")
@@ -122,9 +154,8 @@ class Evaluation:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """status, object, iou, image, label and score."""
-        table = _table(self._sides[1], PREDICTION_STATUSES, "object", self.predicted)
-        table = table.assign(score=self.predicted.score).rename_axis("prediction")
-        return table[table["image"].isin(self.images)]
+        table = self._table(self._sides[1], PREDICTION_STATUSES, "object", self.scope.found)
+        return table.assign(score=self.predicted.score[table.index]).rename_axis("prediction")
 
     @cached_property
     def confusions(self) -> pd.DataFrame:
@@ -141,21 +172,52 @@ class Evaluation:
         return table[["label", "predicted", "object", "prediction"]]
 
     def classes(self) -> pd.DataFrame:
-        """A row for each class with objects: AP50, and its recall and precision at `min_score`."""
-        objects = pd.crosstab(self.objects["label"], self.objects["status"], dropna=False)
-        own = pd.crosstab(self.predictions["label"], self.predictions["status"], dropna=False)
-        objects, own = (
-            table.reindex(self.data.class_names, fill_value=0) for table in (objects, own)
+        """A row for each class with objects: AP, AP50, and recall and precision at `min_score`."""
+        names = self.scope.class_names
+        objects, found = (
+            pd.crosstab(table["label"], table["status"], dropna=False).reindex(names, fill_value=0)
+            for table in (self.objects, self.predictions)
         )
         total = objects[[FOUND, WRONG_CLASS, MISPLACED, MISSED]].sum(axis=1)
-        areas = self.curves.precision.mean(axis=0)
         columns = {
             "objects": total,
-            "AP50": pd.Series(areas, self.data.class_names[: len(areas)]),
+            "AP": pd.Series(self.curves.class_ap, names),
+            "AP50": pd.Series(self.curves.precision.mean(axis=0), names),
             "recall": objects[FOUND] / total,
-            "precision": own[RIGHT] / own[list(PREDICTION_STATUSES[:5])].sum(axis=1),
+            "precision": found[RIGHT] / found[[RIGHT, *ERRORS]].sum(axis=1),
         }
         return pd.DataFrame(columns, total.index)[total > 0].rename_axis("label").reset_index()
+
+    def error_costs(self) -> pd.DataFrame:
+        """error, count and cost: how far AP50 would rise without that kind of error."""
+        return self._error_costs().copy()
+
+    def worst_images(self) -> pd.DataFrame:
+        """The images with errors at `min_score`, the most first: image, objects, unfound, spare.
+
+        `spare` counts the wrong predictions that no unfound object accounts for.
+        """
+        objects, found = self.objects, self.predictions
+        is_spare = found["status"].isin(ERRORS)
+        owners = {
+            "objects": objects["image"][objects["status"] != IGNORED],
+            "unfound": objects["image"][~objects["status"].isin([FOUND, IGNORED])],
+            "spare": found["image"][is_spare & ~found.index.isin(objects["prediction"].dropna())],
+        }
+        counts = {
+            name: np.bincount(rows, minlength=len(self.data)) for name, rows in owners.items()
+        }
+        errors = counts["unfound"] + counts["spare"]
+        order = np.lexsort((counts["objects"], -errors))[: np.count_nonzero(errors)]
+        return pd.DataFrame(counts).take(order).rename_axis("image").reset_index()
+
+    def slices(self) -> pd.DataFrame:
+        """The groups of objects whose recall is clearly lower. The first call reads the pictures.
+
+        A row has: trait, title, objects, found, recall, the `low` and `high` of its 95% interval,
+        the recall of the `rest`, and the `rows` of its objects.
+        """
+        return self._slices.copy()
 
     def recall_by_outcome(self) -> pd.DataFrame:
         """outcome, objects, found, missed, recall, and the `low` and `high` of its 95% interval."""
@@ -165,6 +227,17 @@ class Evaluation:
 
     def statuses_of(self, predictions: Ints) -> list[str]:
         return [PREDICTION_STATUSES[code] for code in self._sides[1].status[predictions].tolist()]
+
+    def name_of(self, prediction: int) -> str:
+        """The class of a prediction, as the model calls it."""
+        if (number := int(self.scope.found.classes[prediction])) >= 0:
+            return self.scope.class_names[number]
+        return self.predicted.class_names[int(self.predicted.classes[prediction])]
+
+    def near_a_label(self) -> Ints:
+        """The rows of the predictions that overlap a label of any class."""
+        pairs = self._matching.pairs
+        return np.unique(pairs.prediction[self._matching.counted & (pairs.iou >= NEAR_IT)])
 
     def iou(self, row: int, prediction: int) -> float:
         pairs = self._matching.pairs
@@ -180,29 +253,38 @@ class Evaluation:
     def _sides(self) -> tuple[Statuses, Statuses]:
         return self._matching.at(self.min_score)
 
+    @cached_property
+    def _slices(self) -> pd.DataFrame:
+        objects = self.objects.loc[self.traits.rows]
+        is_found = (objects["status"] == FOUND).to_numpy() | self.is_misread
+        return slices.find(self.traits, is_found, objects.get("outcome"))
+
+    def _rules_of(self, recipe: Recipe | None) -> tuple[ultralytics.Run | None, Taught]:
+        run = ultralytics.Run.of_recipe(recipe) or self.predicted.origin.run
+        taught = taught_by(recipe, self.data)
+        return run, run.taught(taught, self.data) if run else taught
+
+    def _unfit_to_judge(self) -> str:
+        """The end of a sentence that says why these predictions may accuse no label, or ""."""
+        if self.predicted.origin.faults:
+            return "the predictions have to be mended first"
+        return suspects.class_blind(self._matching) or suspects.too_weak(self._matching)
+
+    def _table(
+        self, found: Statuses, statuses: tuple[str, ...], partner: str, side: Side
+    ) -> pd.DataFrame:
+        columns = {
+            "status": pd.Categorical.from_codes(found.status, pd.Index(statuses)),
+            partner: nullable(found.partner),
+            "iou": found.iou,
+            "image": side.image_of,
+            "label": self.scope.names_of(side),
+        }
+        return pd.DataFrame(columns)[side.in_scope]
+
     def _changed(self, **values: object) -> Evaluation:
+        """A copy with these attributes, and without the cached tables."""
         other = copy(self)
-        own = vars(self).items()
-        other.__dict__ = {
-            name: value for name, value in own if name not in vars(Evaluation)
-        } | values
+        kept = {name: value for name, value in vars(self).items() if name not in vars(Evaluation)}
+        other.__dict__ = kept | values
         return other
-
-
-def _evaluated(data: Dataset, predictions: Predictions) -> Ints:
-    """An image of such a split that has no prediction counts too: the model found nothing there."""
-    splits, images = data.images["split"], held_out(data)
-    if len(predictions.covered):
-        images = np.flatnonzero(splits.isin(splits.take(predictions.covered)))
-    return images[~data.unparsed[images]]
-
-
-def _table(side: Statuses, statuses: tuple[str, ...], partner: str, own: Dataset) -> pd.DataFrame:
-    columns = {
-        "status": pd.Categorical.from_codes(side.status, pd.Index(statuses)),
-        partner: nullable(side.partner),
-        "iou": side.iou,
-        "image": own.image_of,
-        "label": pd.Categorical.from_codes(own.classes, pd.Index(own.class_names, dtype=str)),
-    }
-    return pd.DataFrame(columns)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from inspector.analysis.predictions.pairs import best_of_each, overlapping
+from inspector.analysis.predictions.matching import ON_IT
+from inspector.analysis.predictions.pairs import Boxes, Pairs, best_of_each, overlapping
 from inspector.analysis.predictions.predictions import PredictionError
 from inspector.datasets import Dataset
 from inspector.structures import boxes
@@ -13,38 +14,44 @@ from inspector.structures.arrays import Floats, Ints
 ENOUGH = 10  # predictions, without which agreement may be chance
 
 _MOST = 2000
-_ON_A_LABEL = 0.5  # IoU
 
 
 class Evidence:
-    """The surest predictions. Each method takes a reading of all the predictions."""
+    """The surest predictions. In each method, `images` (P,) is a reading of all the predictions.
+
+    `corners`, where a method takes it, is another reading of the surest ones' boxes.
+    """
 
     def __init__(self, data: Dataset, corners: Floats, scores: Floats) -> None:
         best = np.argsort(-scores, kind="stable")[:_MOST]
         self.data = data
         self.rows = best[scores[best] >= scores.max(initial=0) / 2]
-        self._corners = corners[self.rows]
+        self.corners = corners[self.rows]
 
-    def objects(self, images: Ints, corners: Floats | None = None) -> Ints:
-        """The object that each lies on, or −1."""
-        pairs = overlapping(
-            self.data, images[self.rows], self._corners if corners is None else corners
-        )
-        pairs = pairs.take(pairs.iou >= _ON_A_LABEL)
+    def nearest(self, images: Ints, corners: Floats | None = None) -> Pairs:
+        """Each prediction that meets any label, by its position in `rows`, with its best fit."""
+        owners = images[self.rows]
+        rows, _ = self.data.rows_of(np.unique(owners[owners >= 0]))
+        labels = Boxes(self.data.image_of[rows], self.data.boxes[rows])
+        pairs = overlapping(labels, owners, self.corners if corners is None else corners)
         pairs = pairs.take(best_of_each(pairs.iou, pairs.prediction))
-        found = np.full(len(self.rows), -1)
-        found[pairs.prediction] = pairs.object
-        return found
+        return pairs._replace(object=rows[pairs.object])
+
+    def ious(self, images: Ints, corners: Floats | None = None) -> Floats:
+        """The IoU of each with the label that it fits best."""
+        pairs, ious = self.nearest(images, corners), np.zeros(len(self.rows))
+        ious[pairs.prediction] = pairs.iou
+        return ious
 
     def hits(self, images: Ints, corners: Floats | None = None) -> int:
-        return int((self.objects(images, corners) >= 0).sum())
+        return int((self.ious(images, corners) >= ON_IT).sum())
 
     def is_far_better(self, hits: int, than: int) -> bool:
         return hits >= max(ENOUGH, 3 * than, len(self.rows) / 4)
 
     def require_box_format(self, images: Ints, as_corners: bool) -> None:
         """Refuse boxes that fit the labels far better in another format than the stated one."""
-        corners, sizes = self._corners, self.data.sizes[images[self.rows]]
+        corners, sizes = self.corners, self.data.sizes[images[self.rows]]
         first, second = corners[:, :2], corners[:, 2:] if as_corners else boxes.sides(corners)
         formats = {
             "x1, y1, x2, y2": np.hstack([first, second]),

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from inspector.analysis.predictions.evidence import Evidence
-from inspector.analysis.predictions.predictions import PredictionError
+from inspector.analysis.predictions.predictions import PredictionError, held_out
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.documents import whole_number
@@ -34,13 +34,27 @@ class _Reading(NamedTuple):
     shift: int  # by which numbers had to be moved
 
 
-def image_rows(data: Dataset, frame: pd.DataFrame, evidence: Evidence, notes: list[str]) -> Ints:
-    """(P,) rows of `data.images`, or under 0. An id may be the label file's, or a file's stem."""
-    readings = [own for name in _COLUMNS if name in frame for own in _readings(data, frame[name])]
+def image_rows(
+    data: Dataset,
+    frame: pd.DataFrame,
+    evidence: Evidence,
+    notes: list[str],
+    owners: Ints | None = None,
+) -> Ints:
+    """The row of `data.images` that each row of `frame` names, or a number under 0.
+
+    An id may be the label file's, or a file's stem. If `frame` lists images and not predictions,
+    `owners` (P,) has each prediction's position in it.
+    """
+    columns = [frame[name] for name in _COLUMNS if name in frame]
+    readings = [reading for column in columns for reading in _readings(data, column)]
+    if not readings and owners is not None:
+        return _in_order(data, len(frame), owners, evidence)
     if not readings:
         raise PredictionError("the predictions name no image; give each an image_id or a file_name")
-    tried = [(evidence.hits(own.rows), (own.found >= 0).mean(), own) for own in readings]
-    hits, _, chosen = max((own for own in tried if not own[2].shift), key=lambda own: own[:2])
+    each = slice(None) if owners is None else owners
+    tried = [(evidence.hits(one.rows[each]), (one.found >= 0).mean(), one) for one in readings]
+    hits, _, chosen = max((one for one in tried if not one[2].shift), key=lambda one: one[:2])
     for other_hits, _, other in tried:
         if other.shift and evidence.is_far_better(other_hits, than=hits):
             raise PredictionError(
@@ -57,6 +71,32 @@ def named_rows(data: Dataset, names: list[str], notes: list[str]) -> Ints:
     found = max(_unambiguous(data, _by_name, names), key=lambda own: (own >= 0).sum())
     _check(data, names, found, notes)
     return found
+
+
+def _in_order(data: Dataset, count: int, owners: Ints, evidence: Evidence) -> Ints:
+    """The images of `count` outputs that name none: those of a split, in the order that fits."""
+    images = data.images
+    groups = [held_out(data), np.arange(len(data)), *images.groupby("split").indices.values()]
+    orders = [
+        np.asarray(order)
+        for rows in map(np.asarray, groups)
+        for order in (rows, *(images[key].take(rows).sort_values().index for key in ("id", "path")))
+    ]
+    # A loop that stopped early has the first images of one of these.
+    tried = [
+        (evidence.hits(order[owners]), len(order) == count, order)
+        for order in orders
+        if len(order) >= count
+    ]
+    hits, is_whole, order = max(tried, key=lambda one: one[:2], default=(0, False, orders[0]))
+    if not is_whole and not (tried and 2 * hits >= len(evidence.rows)):
+        is_whole, order = next(((True, one[2]) for one in tried if one[1]), (False, order))
+        if not is_whole:
+            raise PredictionError(
+                f"there are outputs for {counted(count, 'image')}, and no split has that many; give"
+                " each output its image_id or file_name"
+            )
+    return order[:count]
 
 
 def _readings(data: Dataset, column: pd.Series[Any]) -> Iterator[_Reading]:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from inspector.analysis.predictions.metrics import is_rotated
-from inspector.analysis.predictions.pairs import Pairs, overlapping
-from inspector.analysis.predictions.predictions import Predictions
+from inspector.analysis.predictions.pairs import Pairs, one_to_one, overlapping
 from inspector.datasets import Dataset
 from inspector.structures import rectangles
 from inspector.structures.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from inspector.analysis.predictions.scope import Scope
 
 ON_IT = 0.5  # IoU
 NEAR_IT = 0.1
@@ -22,10 +23,11 @@ WRONG_CLASS, MISPLACED = "wrong-class", "misplaced"
 RIGHT, DUPLICATE, ON_NOTHING, LOW_SCORE = "right", "duplicate", "on-nothing", "low-score"
 OBJECT_STATUSES = FOUND, WRONG_CLASS, MISPLACED, MISSED, IGNORED
 PREDICTION_STATUSES = RIGHT, DUPLICATE, WRONG_CLASS, MISPLACED, ON_NOTHING, IGNORED, LOW_SCORE
+ERRORS = DUPLICATE, WRONG_CLASS, MISPLACED, ON_NOTHING  # of predictions
 
 
 class Statuses(NamedTuple):
-    """For all objects, or for all predictions."""
+    """The status of every object, or of every prediction."""
 
     status: Ints  # position in OBJECT_STATUSES, or in PREDICTION_STATUSES
     partner: Ints  # row on the other side, or −1
@@ -38,19 +40,21 @@ class Matching:
     So a threshold on the score only cuts the end off the matches, and they are made once.
     """
 
-    def __init__(self, data: Dataset, predictions: Predictions) -> None:
-        self.data, self.predictions = data, predictions
-        self.ignored: Bools = data.crowd | data.ignore | data.stray
-        pairs = overlapping(data, predictions.image_of, predictions.boxes)
-        if is_rotated(data, predictions):
-            pairs = _as_rotated(pairs, data, predictions)
-        rank = np.argsort(predictions.best_first)
+    def __init__(self, scope: Scope) -> None:
+        self.scope, labels, found = scope, scope.labels, scope.found
+        self.data, self.predictions = labels.source, found.source
+        self.ignored: Bools = self.data.crowd | self.data.ignore | (labels.classes < 0)
+        pairs = overlapping(labels, np.where(found.counted, found.image_of, -1), found.boxes)
+        if scope.rotated:
+            pairs = _as_rotated(pairs, self.data, self.predictions)
+        rank = np.argsort(np.argsort(-self.predictions.score, kind="stable"))
         self.pairs = pairs.take(np.lexsort((-pairs.iou, rank[pairs.prediction])))
         self.same_class: Bools = (
-            predictions.classes[self.pairs.prediction] == data.classes[self.pairs.object]
+            found.classes[self.pairs.prediction] == labels.classes[self.pairs.object]
         )
         self.counted: Bools = ~self.ignored[self.pairs.object]
-        self.hits = self._one_to_one(self.counted & self.same_class & (self.pairs.iou >= ON_IT))
+        fitting = self.counted & self.same_class & (self.pairs.iou >= ON_IT)
+        self.hits = one_to_one(self.pairs.take(fitting))
 
     @cached_property
     def on_a_region(self) -> Pairs:
@@ -63,6 +67,7 @@ class Matching:
         pairs, sure = self.pairs, self.predictions.score >= min_score
         objects = _blank(np.where(self.ignored, *map(OBJECT_STATUSES.index, (IGNORED, MISSED))))
         found = _blank(np.where(sure, *map(PREDICTION_STATUSES.index, (ON_NOTHING, LOW_SCORE))))
+        found.status[sure & (self.scope.found.classes < 0)] = PREDICTION_STATUSES.index(IGNORED)
 
         def spare(among: Pairs) -> Bools:
             return sure[among.prediction] & (found.partner[among.prediction] < 0)
@@ -79,38 +84,27 @@ class Matching:
 
         on_it, near_it = (self.counted & (pairs.iou >= least) for least in (ON_IT, NEAR_IT))
         settle(self.hits, RIGHT, FOUND)
-        settle(pairs.take(on_it & self.same_class), DUPLICATE)
         settle(self.on_a_region, IGNORED)
+        settle(pairs.take(on_it & self.same_class), DUPLICATE)
         faults = {WRONG_CLASS: on_it & ~self.same_class, MISPLACED: near_it & self.same_class}
         for status, fault in faults.items():
             free = fault & spare(pairs) & (objects.partner[pairs.object] < 0)
-            settle(self._one_to_one(free), status, status)
+            settle(one_to_one(pairs.take(free)), status, status)
         for status, fault in faults.items():  # on an object that another prediction has settled
             settle(pairs.take(fault), status)
         return objects, found
-
-    def _one_to_one(self, allowed: Bools) -> Pairs:
-        pairs = self.pairs.take(allowed)
-        chosen, taken, last = [], set(), -1
-        both = zip(pairs.prediction.tolist(), pairs.object.tolist(), strict=True)
-        for position, (prediction, row) in enumerate(both):
-            if prediction != last and row not in taken:
-                chosen.append(position)
-                taken.add(row)
-                last = prediction
-        return pairs.take(np.array(chosen, np.int64))
 
 
 def _blank(status: Ints) -> Statuses:
     return Statuses(status, np.full(len(status), -1), np.full(len(status), np.nan))
 
 
-def _as_rotated(pairs: Pairs, data: Dataset, predictions: Predictions) -> Pairs:
-    own, labelled = (
+def _as_rotated(pairs: Pairs, data: Dataset, predictions: Dataset) -> Pairs:
+    predicted, labelled = (
         source.corners_of(np.arange(len(source.boxes))) for source in (predictions, data)
     )
-    ious = rectangles.iou(own[pairs.prediction], labelled[pairs.object])
-    areas = [rectangles.measure(corners)[0].prod(axis=1) for corners in (own, labelled)]
+    ious = rectangles.iou(predicted[pairs.prediction], labelled[pairs.object])
+    areas = [rectangles.measure(corners)[0].prod(axis=1) for corners in (predicted, labelled)]
     whole, other = areas[0][pairs.prediction], areas[1][pairs.object]
     shared = ious * (whole + other) / (1 + ious)
     return pairs._replace(iou=ious, inside=shared / np.maximum(whole, 1e-9)).take(ious > 0)

@@ -2,16 +2,30 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from inspector.datasets import Dataset
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints, expand_in_parts
 
 _PAIRS_AT_ONCE = 500_000
 _FAR = 2.0**22  # px; boxes further out are sorted as if they lay here
+
+
+class Boxed(Protocol):
+    """Boxes on images, such as a dataset's objects."""
+
+    @property
+    def image_of(self) -> Ints: ...
+
+    @property
+    def boxes(self) -> Floats: ...
+
+
+class Boxes(NamedTuple):
+    image_of: Ints  # (N,) rows of images
+    boxes: Floats  # (N, 4) x1, y1, x2, y2 in px
 
 
 class Pairs(NamedTuple):
@@ -28,11 +42,11 @@ class Pairs(NamedTuple):
         )
 
 
-def overlapping(data: Dataset, images: Ints, corners: Floats) -> Pairs:
-    """For predictions with the boxes `corners` (P, 4) on `images` (P,), where −1 is no image."""
+def overlapping(data: Boxed, images: Ints, corners: Floats) -> Pairs:
+    """Pair the objects with the boxes `corners` (P, 4) on `images` (P,), where −1 is no image."""
 
     def along(image: Ints, x: Floats) -> Floats:
-        """With all images laid side by side on one line."""
+        """The place of each x, with all images laid side by side on one line."""
         places: Floats = image * 4 * _FAR + x.clip(-_FAR, _FAR)
         return places
 
@@ -42,15 +56,27 @@ def overlapping(data: Dataset, images: Ints, corners: Floats) -> Pairs:
     first = reach.searchsorted(along(images, corners[:, 0]))
     last = starts[order].searchsorted(along(images, corners[:, 2]), "right")
     counts = np.maximum(last - first, 0)
-    own_areas, object_areas = boxes.areas(corners), boxes.areas(data.boxes)
+    predicted_areas, object_areas = boxes.areas(corners), boxes.areas(data.boxes)
     parts = []
-    for own, rank in expand_in_parts(counts, _PAIRS_AT_ONCE):
-        objects = order[first[own] + rank]
-        shared = boxes.intersection(corners[own], data.boxes[objects])
-        own, objects, shared = own[shared > 0], objects[shared > 0], shared[shared > 0]
-        union = own_areas[own] + object_areas[objects] - shared
-        parts.append((own, objects, shared / union, shared / own_areas[own]))
+    for found, rank in expand_in_parts(counts, _PAIRS_AT_ONCE):
+        objects = order[first[found] + rank]
+        shared = boxes.intersection(corners[found], data.boxes[objects])
+        found, objects, shared = found[shared > 0], objects[shared > 0], shared[shared > 0]
+        union = predicted_areas[found] + object_areas[objects] - shared
+        parts.append((found, objects, shared / union, shared / predicted_areas[found]))
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def one_to_one(pairs: Pairs) -> Pairs:
+    """Give each prediction in turn its first object that is still free."""
+    chosen, taken, last = [], set(), -1
+    both = zip(pairs.prediction.tolist(), pairs.object.tolist(), strict=True)
+    for position, (prediction, row) in enumerate(both):
+        if prediction != last and row not in taken:
+            chosen.append(position)
+            taken.add(row)
+            last = prediction
+    return pairs.take(np.array(chosen, np.int64))
 
 
 def highest(values: Floats, groups: Ints, count: int) -> Floats:

@@ -29,14 +29,14 @@ _MOST = 500  # on one image
 
 
 def prediction_overlay(result: Evaluation, image: int) -> Overlay:
-    """Those that reach the threshold, dashed, in the colour of their status."""
+    """The predictions that reach the threshold, dashed, in the colour of their status."""
     predicted = result.predicted
     rows = predicted.rows_of(np.array([image]))[0]
     rows = rows[np.argsort(-predicted.score[rows], kind="stable")]
     rows = rows[predicted.score[rows] >= result.min_score][:_MOST]
     shapes: list[Shape] = []
     for row, status in zip(rows.tolist(), result.statuses_of(rows), strict=True):
-        name, color = predicted.class_names[predicted.classes[row]], STATUS_COLORS[status]
+        name, color = result.name_of(row), STATUS_COLORS[status]
         tag, (left, _, _, bottom) = f"{name} {predicted.score[row]:.2f}", predicted.boxes[row]
         frame = _frame(result, row, Style(color, dash=_DASH))
         shapes += [replace(frame, hover=f"{tag} · prediction {row}\n{status}")]
@@ -63,9 +63,9 @@ def proposal_overlay(result: Evaluation, prediction: int | None) -> Overlay:
 
 
 def case_box(result: Evaluation, row: int | None, prediction: int | None) -> Floats:
-    """(4,) around both."""
+    """(4,) the box around a label and a prediction."""
     sides = (result.data, row), (result.predicted, prediction)
-    both = np.array([own.boxes[at] for own, at in sides if at is not None])
+    both = np.array([side.boxes[at] for side, at in sides if at is not None])
     return np.concatenate([both[:, :2].min(axis=0), both[:, 2:].max(axis=0)])
 
 
@@ -79,6 +79,6 @@ def _shapes(result: Evaluation, image: int, rows: Ints) -> Overlay:
     """Masks and keypoints, in a layer that starts off, since they would hide the labels' own."""
     rows = rows[result.predicted.kinds[rows] != ShapeKind.ROTATED]
     drawn = image_overlay(result.predicted, image, rows).shapes
-    own = (shape for shape in drawn if shape.layer not in (BOXES, CLASSES))
-    shapes = [replace(shape, layer=PREDICTED_SHAPES, object=None) for shape in own]
+    details = (shape for shape in drawn if shape.layer not in (BOXES, CLASSES))
+    shapes = [replace(shape, layer=PREDICTED_SHAPES, object=None) for shape in details]
     return Overlay(shapes).hiding(PREDICTED_SHAPES)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,31 @@ from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.splits import Subset
 from inspector.structures.arrays import Ints
 
+if TYPE_CHECKING:
+    from inspector.analysis.predictions.ultralytics import Run
+
 MAX_PREDICTIONS = 10_000_000
+
+Fault: TypeAlias = Literal["boxes", "classes", "images", "repeats", "threshold"]
 
 
 class PredictionError(InspectorError):
     """Predictions cannot be read, or do not belong to the dataset."""
+
+
+@dataclass
+class Origin:
+    """What reading the predictions showed about them."""
+
+    notes: list[str] = field(default_factory=list)  # what was left out, or seems amiss
+    faults: list[Fault] = field(default_factory=list)  # each has its sentence among the notes
+    lists_empty_images: bool = False  # so every image that the model saw is known
+    run: Run | None = None  # the training run that they are from
+
+    def blame(self, fault: Fault, sentence: str) -> None:
+        """Record a fault of the predictions. Its sentence goes before the lesser notes."""
+        self.notes.insert(len(self.faults), sentence)
+        self.faults.append(fault)
 
 
 class Predictions(Dataset):
@@ -31,11 +51,13 @@ class Predictions(Dataset):
     what was left out or seems amiss.
     """
 
-    def __init__(
-        self, data: Dataset, objects: pa.Table, covered: Ints, notes: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, data: Dataset, objects: pa.Table, covered: Ints, origin: Origin) -> None:
         super().__init__(replace(data.tables, objects=objects, findings=FINDINGS.table(0)))
-        self.covered, self.notes = covered, tuple(notes)
+        self.covered, self.origin = covered, origin
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self.origin.notes)
 
     def __repr__(self) -> str:
         return f"<Predictions: {len(self.boxes):,} on {len(self.covered):,} images>"
@@ -53,20 +75,20 @@ class Predictions(Dataset):
         owners = images[self.image_of]
         objects = with_columns(self.tables.objects, image=owners, **{"class": classes})
         kept = objects.filter(pa.array((owners >= 0) & (classes >= 0)))
-        return Predictions(data, kept, np.sort(covered[covered >= 0]), self.notes)
+        return Predictions(data, kept, np.sort(covered[covered >= 0]), self.origin)
 
     def renamed_for(self, data: Dataset) -> list[str]:
         """The class names, after the renaming and merging that the dataset's edits have done."""
-        names = self.class_names
-        for edit in data.edited.edits if data.edited and names != data.class_names else ():
-            if edit.do == "rename" and edit.label:
-                names = [edit.label if name == edit.was else name for name in names]
-        return names
+        is_current = self.class_names == data.class_names
+        return self.class_names if is_current else after_renaming(self.class_names, data)
 
-    @cached_property
-    def best_first(self) -> Ints:
-        """Rows by falling score, and of equal scores in the file's order."""
-        return np.argsort(-self.score, kind="stable")
+
+def after_renaming(names: Sequence[str], data: Dataset) -> list[str]:
+    """What the edits of `data` have made of these class names of its files."""
+    for edit in data.edited.edits if data.edited else ():
+        if edit.do == "rename" and edit.label:
+            names = [edit.label if name == edit.was else name for name in names]
+    return list(names)
 
 
 def held_out(data: Dataset) -> Ints:

@@ -30,19 +30,23 @@ class Recall(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, which holds for small groups and for shares near 0 and 1."""
-        if not self.objects:
-            return 0, 1
-        spread = _Z * math.sqrt(self.found * (1 - self.share) + _Z**2 / 4)
-        middle, scale = self.found + _Z**2 / 2, self.objects + _Z**2
-        return max((middle - spread) / scale, 0), min((middle + spread) / scale, 1)
+        return wilson(self.found, self.objects)
+
+
+def wilson(count: int, total: int) -> tuple[float, float]:
+    """The 95% interval of a share. Wilson's holds for small totals, and near 0 and 1."""
+    if not total:
+        return 0, 1
+    spread = _Z * math.sqrt(count * (1 - count / total) + _Z**2 / 4)
+    middle, scale = count + _Z**2 / 2, total + _Z**2
+    return max((middle - spread) / scale, 0), min((middle + spread) / scale, 1)
 
 
 def by_outcome(objects: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for outcome, statuses in _counted(objects).groupby("outcome", observed=True)["status"]:
-        own = Recall.of(statuses)
-        rows.append((outcome, *own, own.share, *own.interval))
+        recall = Recall.of(statuses)
+        rows.append((outcome, *recall, recall.share, *recall.interval))
     return pd.DataFrame(rows, columns=["outcome", *Recall._fields, "recall", "low", "high"])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.predictions.evaluation import Evaluation
 from inspector.analysis.predictions.matching import MISSED
 from inspector.analysis.suggestions.changes import Suggestion, suggest
+from inspector.analysis.suggestions.ultralytics import run_arguments
 from inspector.common.parallel import Progress
 from inspector.structures.arrays import Ints
 
@@ -29,14 +31,22 @@ def missed_and_undertrained(result: Evaluation) -> Ints:
 
 
 def remedy(result: Evaluation, progress: Progress | None = None) -> Remedy | None:
-    """The first of `suggest` that trains most of those objects, or else the nearest to that."""
+    """The first of `suggest` that trains most of those objects, or else the nearest to that.
+
+    If Ultralytics can train by the recipe, it can also train by the remedy.
+    """
     if result.outcomes is None or not len(wanted := missed_and_undertrained(result)):
         return None
     pipeline, best = result.outcomes.pipeline, None
     for suggestion in suggest(pipeline, progress=progress):
+        if run_arguments(pipeline.recipe) and not run_arguments(suggestion.recipe):
+            continue
         after = outcomes(pipeline.with_recipe(suggestion.recipe))
         if (regained := int(np.isin(wanted, after.trained).sum())) > (best.regained if best else 0):
             best = Remedy(suggestion, regained)
         if 2 * regained > len(wanted):
             break
+    if best and result.recipe and result.recipe.order.mixes:  # which `as_if_trained` took out
+        recipe = best.suggestion.recipe.replace(order=result.recipe.to_dict()["order"])
+        return best._replace(suggestion=replace(best.suggestion, recipe=recipe))
     return best

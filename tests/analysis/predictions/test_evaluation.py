@@ -9,7 +9,15 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from inspector import Dataset, InspectorError, evaluate, open_dataset, open_predictions
+from inspector import (
+    Dataset,
+    InspectorError,
+    Pipeline,
+    Recipe,
+    evaluate,
+    open_dataset,
+    open_predictions,
+)
 from inspector.analysis.predictions import wording
 from inspector.analysis.predictions.remedy import remedy
 from inspector.datasets import Builder
@@ -97,7 +105,8 @@ def test_a_real_model_on_the_validation_split_alone(real):
 
 def test_keypoints_equal_pycocotools(real, tmp_path):
     (labels,), results = (real / "coco-keypoints").rglob("*.json"), tmp_path / "results.json"
-    results.write_text(json.dumps(jittered(labels, 0)))
+    records = pd.DataFrame(jittered(labels, 0)).groupby("image_id").head(20)  # COCO's cap
+    results.write_text(records.to_json(orient="records"))
     data = open_dataset(labels)
     metrics = evaluate(data, open_predictions(results, data)).metrics
     ours = [metrics[f"keypoint_{name}"] for name in ("AP", "AP50", "AP75", "APm", "APl")]
@@ -193,6 +202,11 @@ def test_planted_errors_come_first_each_under_its_kind():
     assert top["kind"].tolist() == ["missing-label", "wrong-class", "bad-box", "spurious-label"]
     assert top["object"].tolist() == [pd.NA, 4, 9, 19]
     assert top["prediction"].tolist() == [0, 5, 10, pd.NA]
+    assert top["label"].tolist() == ["0"] * 4
+    assert top[["x1", "y1", "x2", "y2"]].to_numpy().tolist() == [
+        *[boxes[0]] * 3,
+        [300, 300, 400, 400],
+    ]
     assert top["score"].min() > 0.5 and len(suspects) == 4
     assert suspects["score"].is_monotonic_decreasing
 
@@ -217,6 +231,43 @@ def test_held_out_objects_get_the_outcome_that_training_would_give_them():
     assert main.startswith("Of 15 missed objects, 15 are of a kind") and "not proof" in second
     found = remedy(result)
     assert (found.suggestion.title, found.regained) == ("A finer level", 15)
+
+
+def test_the_remedy_for_a_run_is_one_that_ultralytics_can_train():
+    large, speck = [200, 200, 1300, 1300], [9, 9, 13, 13]
+    sides = {"width": 2000, "height": 2000}
+    data = dataset(
+        image(large, split="train", **sides), *[image(large, speck, split="val", **sides)] * 3
+    )
+    run = Pipeline(data, Recipe.load("yolo11", epochs=2, copy_paste=0.5))
+    found = remedy(evaluated(data, [(n + 1, "0", *large, 0.9) for n in range(3)], run))
+    arguments = found.suggestion.recipe.to_ultralytics()
+    assert found.regained and arguments["imgsz"] > 640 and arguments["copy_paste"] == 0.5
+
+
+def test_each_error_costs_what_mending_it_would_gain():
+    boxes = [[100 * n, 0, 100 * n + 50, 50] for n in range(4)]
+    right = [(0, "0", *box, 0.5) for box in boxes]
+    errors = {
+        "on-nothing": [*right, (0, "0", 0, 300, 50, 350, 0.9)],
+        "duplicate": [(0, "0", 0, 0, 50, 48, 0.9), (0, "0", *boxes[0], 0.8), *right[1:]],
+        "misplaced": [(0, "0", 25, 0, 75, 50, 0.9), *right[1:]],
+        "wrong-class": [(0, "1", *boxes[0], 0.9), *right[1:]],
+        "missed": right[1:],
+    }
+    for error, rows in errors.items():
+        result = evaluated(dataset(image(*boxes), num_classes=2), rows)
+        dearest, *others = result.error_costs().to_dict("records")
+        lost = pytest.approx(1 - result.metrics["AP50"])
+        assert dearest == {"error": error, "count": 1, "cost": lost} and dearest["cost"] > 0.1
+        assert not any(other["cost"] for other in others)
+
+
+def test_the_worst_images_count_each_error_once():
+    box, other = [0, 0, 50, 50], [100, 0, 150, 50]
+    data = dataset(image(box), image(box, other), image(box), num_classes=2)
+    rows = [(0, "0", *box, 0.9), (1, "1", *box, 0.9), (1, "0", 0, 300, 50, 350, 0.9)]
+    assert evaluated(data, rows).worst_images().to_numpy().tolist() == [[1, 2, 2, 1], [2, 1, 1, 0]]
 
 
 def test_a_few_objects_cannot_tell():

@@ -146,9 +146,20 @@ def test_scores_in_percent_are_pointed_out(data, opened):
         opened([own | {"score": 90} for own in perfect(data)], data)
 
 
-def test_classes_from_0_in_ultralytics_file(data, yolo, opened):
-    with pytest.raises(InspectorError, match="off by one"):
-        opened(perfect(data, image_id=stem(data), category_id=place(data, 0)), yolo)
+def test_an_old_ultralytics_file_numbers_from_0(data, yolo, opened):
+    records = perfect(data, image_id=stem(data), category_id=place(data, 0))
+    for labels in yolo, data:
+        assert ap(labels, opened(records, labels, "predictions.json")) == 1
+
+
+def test_outputs_without_ids_must_be_as_many_as_a_splits_images(data):
+    output = {"boxes": [[0, 0, 5, 5]], "scores": [0.9], "labels": [1]}
+    with pytest.raises(InspectorError, match="outputs for 3 images"):
+        open_predictions([output] * 3, data)
+    with pytest.raises(InspectorError, match="output 0 has no 'scores'"):
+        open_predictions([{"boxes": []}], data)
+    with pytest.raises(InspectorError, match="not a str"):
+        open_predictions(["results.json"], data)
 
 
 def test_ids_that_happen_to_exist_but_are_of_other_images(data, opened):
