@@ -3,7 +3,7 @@
 import streamlit as st
 
 from inspector.analysis.predictions.wording import metric_table
-from inspector.app.predictions import charts, lists, results
+from inspector.app.predictions import charts, common, lists, results
 from inspector.app.predictions.header import header
 from inspector.app.predictions.reviewing import review_suspects
 from inspector.app.predictions.view import PredictionsView
@@ -12,6 +12,7 @@ from inspector.app.widgets.layout import toolbar
 
 TABS = {
     "Objects": lists.statuses,
+    "In common": common.in_common,
     "Suspect labels": lists.suspects,
     "Confusion matrix": charts.confusion_matrix,
     "Precision and recall": charts.curves,

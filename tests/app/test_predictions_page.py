@@ -4,7 +4,9 @@ import pytest
 
 from inspector import open_dataset
 from inspector.analysis.predictions import evaluate, open_predictions
+from inspector.app.predictions import charts
 from tests.app.support import AWKWARD, captions, drawn, open_page, settled, write_coco
+from tests.support import dataset
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +48,7 @@ def test_no_recipe_is_blamed_until_one_is_chosen(own):
     app = open_page("predictions", **own)
     assert "finds 1 of 4 objects" in app.header[0].value
     assert "recipe" in settled(app.button(key="trained-with").click().run()).header[0].value
-    assert "recipe" in open_page("predictions", **own, recipe="atss").header[0].value
+    assert "recipe" not in open_page("predictions", **own, recipe="atss").header[0].value
 
 
 def test_the_threshold_changes_the_statuses(own):
@@ -61,6 +63,9 @@ def test_the_threshold_changes_the_statuses(own):
         ("Confusion matrix", ["cell", AWKWARD[3], ""], ["Missed"]),
         ("Precision and recall", [], ["Wrong class", "Right"]),
         ("Suspect labels", ["suspect", "wrong-class"], ["Wrong class"]),
+        ("In common", ["class", AWKWARD[2]], ["Missed"]),
+        ("In common", ["image", "0"], ["Wrong class", "Missed", "Missed"]),
+        ("In common", ["error", "wrong-class"], ["Wrong class"]),
         ("Objects", ["garbled"], ["Wrong class", "Missed", "Missed"]),
     ],
 )
@@ -76,6 +81,16 @@ def test_browse_filters_by_status_and_draws_both(own):
     assert (
         "needs predictions" in open_page("browse", data=own["data"], status="missed").error[0].value
     )
+
+
+def test_every_confusion_has_a_cell_among_many_classes(tmp_path):
+    """Nine classes are each taken for another once, and twelve more are missed far more often."""
+    corners = [[20 * n, 0, 20 * n + 10, 10] for n in range(45)]
+    classes = [*range(9), *range(18, 30), *range(18, 30), *range(18, 30)]
+    data = dataset({"width": 900, "height": 20, "boxes": corners, "classes": classes})
+    table = data.objects[:9].assign(label=range(9, 18), score=0.9)
+    counts = charts._matrix(evaluate(data, open_predictions(table, data)))
+    assert [counts.loc[str(n), str(n + 9)] for n in range(9)] == [1] * 9
 
 
 def test_a_path_that_leads_nowhere(own):
@@ -96,6 +111,7 @@ def test_a_review_accepts_predictions_and_forgets_what_is_fine(tmp_path):
     for key in "aaf":
         app = settled(app.button(key=f"decide-{key}").click().run())
     assert "No case is left" in app.success[0].value
+    assert not captions(open_page("predictions", **query, predictions_tab="Suspect labels"))
     data = open_dataset(labels, edits=app.session_state["session"].source.edits)
     assert data.objects["label"].tolist() == ["cup"] * 3
     assert evaluate(data, open_predictions(query["predictions"], data)).suspects.empty

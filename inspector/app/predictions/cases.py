@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.predictions import Evaluation, matching, pictures, wording
+from inspector.analysis.predictions import Evaluation, matching, metrics, pictures, wording
 from inspector.app.navigation import go_to_viewer
 from inspector.app.predictions import results
 from inspector.app.predictions.view import PredictionsView
@@ -19,11 +20,13 @@ from inspector.app.widgets.gallery import TILE_ASPECT, Thumbnail, gallery
 from inspector.app.widgets.layout import dot, pager, panes, toolbar
 from inspector.app.widgets.pictures import size_of, thumbnail
 from inspector.app.widgets.text import literal
+from inspector.datasets.files import base_name
 from inspector.visualization.paint import window_around
 
 NOTHING = "nothing"  # in the confusion matrix
 
-_A_PAGE = 8
+_A_PAGE = 6
+_TILE_WIDTH = 200  # px at least; a narrow window then shows one large crop in a row
 _FAULTS = matching.MISSED, matching.WRONG_CLASS, matching.MISPLACED
 _KEY = (
     f"{dot(pictures.LABEL_COLOR)} the label, {dot(pictures.PREDICTION_COLOR)} the prediction."
@@ -34,10 +37,20 @@ Pick = tuple[str, ...]
 
 
 @contextmanager
-def beside_crops(session: Session, result: Evaluation, width: int, default: Pick) -> Iterator[Pick]:
-    """The side pane, and what is chosen in it."""
+def beside_crops(
+    session: Session, result: Evaluation, width: int, default: Pick, *, rigid: bool = False
+) -> Iterator[Pick]:
+    """The side pane, and what is chosen in it.
+
+    A `rigid` pane keeps its `width` in a narrow window, where the crops then go below it.
+    """
     view = PredictionsView(session)
-    pick, (side, main) = tuple(view.cases.value) or default, panes(width)
+    pick = tuple(view.cases.value) or default
+    if rigid:
+        with st.container(horizontal=True):
+            side, main = st.container(width=width, gap="xsmall"), st.container(gap="xsmall")
+    else:
+        side, main = panes(width)
     with side:
         yield pick
     title, cases = picked(result, pick)
@@ -54,7 +67,7 @@ def beside_crops(session: Session, result: Evaluation, width: int, default: Pick
 
         if shown:
             tiles = [_tile(result, case) for case in shown]
-            gallery(tiles, key="cases", on_click=open_case, width=165)
+            gallery(tiles, key="cases", on_click=open_case, width=_TILE_WIDTH)
         st.caption(_KEY if shown else "There are none at this threshold.")
 
 
@@ -80,6 +93,17 @@ def picked(result: Evaluation, pick: Pick) -> tuple[str, pd.DataFrame]:
             return wording.TITLES[kind], suspects[suspects["word"] == kind]
         case ("suspect",):
             return "Suspect labels", suspects
+        case "slice", title if title in (slices := result.slices().set_index("title")).index:
+            return "Not found", unfound[unfound["object"].isin(slices["rows"][title])]
+        case "class", label:
+            return f"Not found, of {label}", unfound[unfound["label"] == label]
+        case "image", image if image.isdecimal() and int(image) < len(result.data):
+            wrong = predictions[predictions["word"].isin(matching.ERRORS)]
+            spare = wrong[~wrong["prediction"].isin(unfound["prediction"].dropna())]
+            errors = pd.concat([unfound.drop(columns="outcome", errors="ignore"), spare])
+            return base_name(result.data.path(int(image))), errors[errors["image"] == int(image)]
+        case "error", error if error in wording.ERROR_TITLES:
+            return f"{wording.ERROR_TITLES[error]}, at any score", _errors(result, error)
         case ("near", *label):
             near = predictions[predictions["word"] != matching.LOW_SCORE].iloc[::-1]
             return "Predictions, lowest score first", near[near["label"].isin(label) | (not label)]
@@ -88,11 +112,23 @@ def picked(result: Evaluation, pick: Pick) -> tuple[str, pd.DataFrame]:
             both = (cells["label"].astype(str).fillna("") == label) & (
                 cells["predicted"].astype(str).fillna("") == predicted
             )
-            own = cells[both]
-            labelled = objects[objects["object"].isin(own["object"][own["label"].notna()])]
-            spare = predictions[predictions["prediction"].isin(own["prediction"])]
+            cell = cells[both]
+            labelled = objects[objects["object"].isin(cell["object"][cell["label"].notna()])]
+            spare = predictions[predictions["prediction"].isin(cell["prediction"])]
             return f"{label or NOTHING} as {predicted or NOTHING}", labelled if label else spare
     return "Not found", unfound
+
+
+def _errors(result: Evaluation, error: str) -> pd.DataFrame:
+    """The cases of one row of `error_costs`, the surest first."""
+    everything = result.at(-math.inf)
+    if error == matching.MISSED:
+        return picked(everything, ("object", error))[1]
+    if error not in (matching.ON_NOTHING, metrics.CLASS_AND_BOX):
+        return picked(everything, ("prediction", error))[1]
+    spare = picked(everything, ("prediction", matching.ON_NOTHING))[1]
+    is_near = spare["prediction"].isin(result.near_a_label())
+    return spare[is_near == (error == metrics.CLASS_AND_BOX)]
 
 
 def _tile(result: Evaluation, case: dict[Any, Any]) -> Thumbnail:

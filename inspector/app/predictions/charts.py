@@ -18,36 +18,54 @@ from inspector.app.state.session import Session
 from inspector.app.widgets import charts
 from inspector.app.widgets.layout import table_size
 from inspector.app.widgets.text import chart_text
+from inspector.common.text import shortened
 from inspector.visualization.styles import class_color
 
 _MOST_CLASSES = 14
+_LONGEST_NAME = 18  # characters on an axis
 _MOST_CURVES = 5
 _RECALLS = np.linspace(0, 1, 101)
 _ALL = "All classes"
 
 
 def confusion_matrix(session: Session, result: Evaluation) -> None:
-    counts = _matrix(result)
-    names = counts.index.tolist()
-    titles = [chart_text(name or NOTHING) for name in names]
-    hovers = [f"{label} as {predicted}" for label in titles for predicted in titles]
+    counts, confusions = _matrix(result), _confusions(result)
+    rows, columns = (
+        [chart_text(shortened(name or NOTHING, _LONGEST_NAME)) for name in names]
+        for names in counts.axes
+    )
+    hovers = [f"{label} as {predicted}" for label in rows for predicted in columns]
     figure = charts.clickable_heatmap(counts.to_numpy(), hovers, "times")
     # Right answers would outshine the confusions, so the colours follow the root.
     texts = counts.astype(str).mask(counts == 0, "").to_numpy().tolist()
     shades = np.sqrt(counts.to_numpy()).tolist()
     figure.update_traces(z=shades, text=texts, texttemplate="%{text}", selector=0)
-    ticks = {"tickvals": list(range(len(names))), "ticktext": titles}
-    figure.update_xaxes(title="Predicted", tickangle=-50, **ticks)
-    figure.update_yaxes(title="Labelled", **ticks)
+    figure.update_traces(textfont={"size": 11}, selector=0)
+    figure.update_xaxes(title="Predicted", tickangle=-50, **_ticks(columns))
+    figure.update_yaxes(title="Labelled", **_ticks(rows))
+    cases = PredictionsView(session).cases
 
     def choose(point: dict[str, Any]) -> None:
-        row, column = divmod(int(point["customdata"]), len(names))
-        PredictionsView(session).cases.set(["cell", names[row], names[column]])
+        row, column = divmod(int(point["customdata"]), len(columns))
+        cases.set(["cell", counts.index[row], counts.columns[column]])
 
-    with beside_crops(session, result, 470, ("object", "wrong-class")):
-        charts.chart(figure, "confusions", height=420, on_click=choose)
-        if len(names) > _MOST_CLASSES:
-            st.caption(f"The {_MOST_CLASSES} classes with the most errors.")
+    with beside_crops(session, result, 480, ("object", "wrong-class"), rigid=True):
+        charts.chart(figure, "confusions", height=120 + 24 * max(len(rows), 8), on_click=choose)
+        labelled, predicted = (confusions[side] for side in ("Labelled", "Predicted"))
+        if not (labelled.isin(counts.index) & predicted.isin(counts.columns)).all():
+            st.caption(
+                f"The chart has the commonest confusions. These are all {len(confusions):,}."
+            )
+            charts.table(
+                confusions,
+                "all-confusions",
+                lambda row: cases.set(["cell", labelled[row], predicted[row]]),
+                **table_size(len(confusions), 6),
+            )
+        elif len(result.scope.class_names) > _MOST_CLASSES:
+            st.caption(
+                "Every confusion has a cell. Other rows are of the classes with most errors."
+            )
 
 
 def curves(session: Session, result: Evaluation) -> None:
@@ -60,22 +78,18 @@ def curves(session: Session, result: Evaluation) -> None:
 
     def choose(point: dict[str, Any]) -> None:
         name = shown[point["curve_number"]]
-        score = result.curves.scores[point["point_index"], result.data.class_names.index(name)]
+        score = result.curves.scores[point["point_index"], result.scope.class_names.index(name)]
         view.curve.set(name)
         view.min_score.set(math.floor(score * 1000) / 1000)
 
     with beside_crops(session, result, 440, ("near", *[chosen.value] * (chosen.value != _ALL))):
         charts.chart(_curves(result, shown), "curves", height=250, on_click=choose)
         st.caption("At an IoU of 0.5. Click a point to take its score as the threshold.")
-        cells = classes.assign(
-            AP50=classes["AP50"].round(3),
-            **{name: classes[name].map(wording.share) for name in ("recall", "precision")},
-        ).rename(columns={"label": "class"})
         charts.table(
-            cells.rename(columns=lambda name: name[0].upper() + name[1:]),
+            wording.class_table(classes),
             "classes",
             lambda row: view.curve.set(classes["label"].iloc[row]),
-            **table_size(len(cells), 5),
+            **table_size(len(classes), 5),
         )
 
 
@@ -84,21 +98,47 @@ def _classes(result: Evaluation) -> pd.DataFrame:
     return result.classes().sort_values("objects", ascending=False, kind="stable")
 
 
+def _cells(result: Evaluation) -> pd.DataFrame:
+    """The label and the predicted class of each case, with "" for nothing."""
+    return result.confusions[["label", "predicted"]].astype(str).fillna("")
+
+
+@caches.until_edited(2)
+def _confusions(result: Evaluation) -> pd.DataFrame:
+    """Each pair of different classes, the commonest first."""
+    cells = _cells(result)
+    confused = cells[(cells != "").all(axis=1) & (cells["label"] != cells["predicted"])]
+    return (
+        confused.value_counts().reset_index().set_axis(["Labelled", "Predicted", "Times"], axis=1)
+    )
+
+
 @caches.until_edited(2)
 def _matrix(result: Evaluation) -> pd.DataFrame:
-    """The last row and column, named "", stand for nothing."""
-    cells = result.confusions[["label", "predicted"]].astype(str).fillna("")
+    """The counts, with a last row and column for nothing.
+
+    Of many classes, each axis takes those of the confusions first, so the two axes may differ.
+    """
+    cells, confusions = _cells(result), _confusions(result)
     errors = cells[cells["label"] != cells["predicted"]].stack().value_counts()
-    ranked = dict.fromkeys([*errors.index, *cells["label"].unique()])
-    names = [*sorted([name for name in ranked if name][:_MOST_CLASSES]), ""]
+    others = [*errors.index, *cells["label"].unique()]
+
+    def axis(*names: str) -> list[str]:
+        return [*sorted([name for name in dict.fromkeys(names) if name][:_MOST_CLASSES]), ""]
+
+    rows = axis(*confusions["Labelled"], *others)
     counts = pd.crosstab(cells["label"], cells["predicted"])
-    return counts.reindex(index=names, columns=names, fill_value=0)
+    return counts.reindex(index=rows, columns=axis(*confusions["Predicted"], *rows), fill_value=0)
+
+
+def _ticks(names: list[str]) -> dict[str, Any]:
+    return {"tickvals": list(range(len(names))), "ticktext": names}
 
 
 def _curves(result: Evaluation, names: list[str]) -> go.Figure:
     figure = go.Figure()
     for name in names:
-        at = result.data.class_names.index(name)
+        at = result.scope.class_names.index(name)
         precision, scores = result.curves.precision[:, at], result.curves.scores[:, at]
         reached = precision > 0
         figure.add_scatter(

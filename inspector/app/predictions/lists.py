@@ -12,6 +12,7 @@ from inspector.app.predictions.cases import Pick, beside_crops
 from inspector.app.predictions.view import PredictionsView
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import dot, entries, entry
+from inspector.app.widgets.text import literal
 from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
 
 _HEIGHT = 440  # px
@@ -37,6 +38,9 @@ def statuses(session: Session, result: Evaluation) -> None:
 
 
 def suspects(session: Session, result: Evaluation) -> None:
+    if result.why_no_suspects:
+        st.info(literal(wording.no_suspects_note(result)), icon=":material/info:")
+        return
     with beside_crops(session, result, 280, ("suspect",)) as pick:
         with entries(175):
             _line(session, pick, "All, likeliest first", len(result.suspects), "suspect")

@@ -8,7 +8,8 @@ from pathlib import Path
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.predictions import Evaluation
-from inspector.analysis.predictions.opening import of_run, read_predictions
+from inspector.analysis.predictions.opening import read_predictions
+from inspector.analysis.predictions.ultralytics import of_run, recipe_near
 from inspector.app import launch
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage.scan import scan_key
@@ -20,7 +21,6 @@ from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.pipeline import Recipe
-from inspector.pipeline.ultralytics.opened import run_recipe
 
 _EVALUATING = "Evaluating the predictions"
 
@@ -30,8 +30,8 @@ def source(session: Session) -> Path | None:
     if typed := PredictionsView(session).path.value:
         return launch.allowed_path(typed)
     files, opened = Files(launch.root()), Path(session.source.path[0])
-    own = opened.with_name("predictions") / f"{opened.name}.json"
-    return own if launch.is_sample(opened) and files.is_file(own) else of_run(opened, files)
+    example = opened.with_name("predictions") / f"{opened.name}.json"
+    return example if launch.is_sample(opened) and files.is_file(example) else of_run(opened, files)
 
 
 def unedited(session: Session) -> Evaluation | None:
@@ -39,11 +39,12 @@ def unedited(session: Session) -> Evaluation | None:
     if (path := source(session)) is None:
         return None
     data, files = _source_of(session.data), Files(launch.root())
-    return long_work(
+    result = long_work(
         _EVALUATING,
         _key(session, path),
         lambda task: Evaluation(data, read_predictions(path, data, files, task.progress)),
     ).result
+    return result and _trained(result, trained_with(session))
 
 
 def evaluation(session: Session) -> Evaluation | None:
@@ -72,28 +73,30 @@ def _source_of(data: Dataset) -> Dataset:
 
 
 def _as_viewed(session: Session, result: Evaluation | None) -> Evaluation | None:
-    return result and _at(
-        _edited(result, session.data), PredictionsView(session).min_score.value, None
-    )
+    if result is None:
+        return None
+    result = _edited(_trained(result, trained_with(session)), session.data)
+    return _at(result, PredictionsView(session).min_score.value, None)
 
 
 @lru_cache(maxsize=2)
 def _edited(result: Evaluation, data: Dataset) -> Evaluation:
-    return Evaluation(data, result.predicted.on(data)) if data.edited else result
+    return Evaluation(data, result.predicted.on(data), result.recipe) if data.edited else result
 
 
 def trained_with(session: Session) -> Recipe | None:
-    """The preset that merely suits the dataset says nothing of this model, so it does not count."""
+    """The recipe that the user has named for these predictions, or else that of their run.
+
+    The sidebar's recipe says nothing of this model, so it never counts by itself.
+    """
     if kept := unpacked_with_name(PredictionsView(session).trained_with.value):
         return kept[1]
-    if session.history.present.draft or _run_recipe(session.data):
-        return session.recipe
     path = source(session)
-    return _sample_recipe(path) if path and launch.is_sample(path) else None
+    return path and _recipe_beside(path, Files(launch.root()).stamp(path))
 
 
 def with_outcomes(session: Session, result: Evaluation, recipe: Recipe) -> Evaluation:
-    """While they are scanned, it is given back as it is."""
+    """Add the objects' outcomes under the recipe, once their scan is done."""
     pipeline = _as_if_trained(result, session.pipeline_with(recipe))
     found = long_work(
         "Finding what the recipe would do with these objects",
@@ -103,17 +106,16 @@ def with_outcomes(session: Session, result: Evaluation, recipe: Recipe) -> Evalu
     return _at(result, result.min_score, found) if found else result
 
 
-@lru_cache(maxsize=1)
-def _sample_recipe(predictions: Path) -> Recipe | None:
-    path = predictions.with_suffix(".yaml")
-    return (
-        Recipe.from_yaml(path.read_bytes(), "the example detector's recipe")
-        if path.is_file()
-        else None
-    )
+@lru_cache(maxsize=4)
+def _recipe_beside(predictions: Path, stamp: object) -> Recipe | None:
+    """`stamp` tells a new run in the same place from the old one."""
+    example = predictions.with_suffix(".yaml")
+    if launch.is_sample(predictions) and example.is_file():
+        return Recipe.from_yaml(example.read_bytes(), "the example detector's recipe")
+    return recipe_near(predictions, Files(launch.root()))
 
 
-_run_recipe = lru_cache(maxsize=2)(run_recipe)
+_trained = lru_cache(maxsize=4)(Evaluation.trained_with)
 _as_if_trained = lru_cache(maxsize=4)(Evaluation.as_if_trained)
 
 

@@ -19,10 +19,11 @@ class Threshold(ViewParameter[float]):
 
 
 class PredictionsView(View):
-    path = Phrase("predictions")  # Browse draws them too, once this is set
-    trained_with = Phrase()  # a recipe, packed; by default the sidebar's, once one is chosen there
+    path = Phrase("predictions", resets=["trained_with"])  # Browse draws them once this is set
+    trained_with = Phrase()  # a recipe that the user has named for these predictions, packed
     min_score = Threshold(resets=["cases_page"])
     tab = Choice("predictions_tab", resets=_OF_A_PICK)
+    common = Choice("in_common", resets=_OF_A_PICK)
     cases = Phrases(resets=["cases_page"])  # which crops stand beside the list or chart
     page = Number("cases_page", low=1)
     reviewing = Switch("reviewing_suspects", resets=["suspect"])
