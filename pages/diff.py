@@ -22,6 +22,7 @@ with (bar := toolbar(wrap=False)):
         label_visibility="collapsed",
         **view.earlier.widget,
     )
+    changes.options_switch(view)
 with st.container(key="work-diff"), boundary():
     found = changes.difference(view)
 

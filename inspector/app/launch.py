@@ -45,8 +45,14 @@ def samples() -> dict[str, Path]:
     return {name: folder for name, folder in folders.items() if Files(root()).allows(folder)}
 
 
+def sample_name(path: str | Path) -> str | None:
+    """The name of the sample that a path leads into, if it leads into one."""
+    path, folder = Path(path).resolve(), APP_ROOT / "sample_data"
+    return path.relative_to(folder).parts[0] if folder in path.parents else None
+
+
 def is_sample(path: str | Path) -> bool:
-    return Path(path).is_relative_to(APP_ROOT / "sample_data")
+    return sample_name(path) is not None
 
 
 def start_address() -> Address:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,7 @@ from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.common.yamltext import parse_yaml
 from inspector.datasets import Dataset, open_dataset
-from inspector.datasets.editing.edits import beside
+from inspector.datasets.editing.places import places_of
 from inspector.datasets.files import Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.reading import Sizes
@@ -197,8 +198,10 @@ def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(paths: list[Path], open_options: dict[str, Any], **arguments: Any) -> None:
         data = opened(paths, open_options)
-        if not open_options["edits"] and len(paths) == 1 and (saved := beside(paths[0])).is_file():
-            errors.print(plain(f"The saved edits are not applied; to do so, add --edits {saved}"))
+        saved = places_of(data).with_edits()
+        if saved and saved not in (data.edited.files if data.edited else ()):
+            option = f"--edits {shlex.quote(str(saved))}"
+            errors.print(plain(f"The saved edits are not applied; to apply them, use {option}"))
         command(data=data, **arguments)
 
     paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, annotation=DatasetPaths)

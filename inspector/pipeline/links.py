@@ -13,14 +13,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from urllib.parse import urlencode
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from inspector.common.errors import InspectorError
 from inspector.common.yamltext import MAX_BYTES
 from inspector.datasets.reading import Sizes
+from inspector.datasets.schema import NO_ROW
 from inspector.pipeline.recipe.recipe import Recipe, presets
 
 if TYPE_CHECKING:
+    from inspector.datasets import Dataset
     from inspector.pipeline.pipeline import Pipeline
 
 DEFAULT_PORT = 8501
@@ -83,6 +86,25 @@ class Place(msgspec.Struct, omit_defaults=True):
     world_size: _Size = 1
     unreadable: Literal["raise", "replace"] = "raise"
 
+    def leave_edits(self, data: Dataset) -> None:
+        """Turn `image` and `object` from rows of `data` into rows of its unedited source.
+
+        A link holds those, since they stay the same when an earlier object or image is deleted.
+        """
+        if edited := data.edited:
+            if self.image < len(data):
+                self.image = int(edited.images[self.image])
+            if self.object is not None and self.object < len(data.boxes):
+                self.object = int(edited.objects[self.object])
+
+    def enter_edits(self, data: Dataset) -> None:
+        """The inverse of `leave_edits`. A dropped image gives way to the next one."""
+        if edited := data.edited:
+            self.image = max(min(int(np.searchsorted(edited.images, self.image)), len(data) - 1), 0)
+            if self.object is not None:
+                (row,) = edited.object_rows(np.array([self.object])).tolist()
+                self.object = None if row == NO_ROW else row
+
 
 @dataclass
 class Address:
@@ -130,6 +152,7 @@ def link(pipeline: Pipeline, page: str, port: int = DEFAULT_PORT, **place: Any) 
         return None
     splits = ("all",) if pipeline.splits == "all" else pipeline.splits or ()
     where = Place(seed=pipeline.seed, splits=splits, **msgspec.to_builtins(place, enc_hook=int))
+    where.leave_edits(pipeline.data)
     address = Address(DatasetArguments.of(**opened_with), pipeline.recipe, where)
     return address.url(page, f"http://localhost:{port}")
 

@@ -30,7 +30,8 @@ def test_an_image_of_another_size_names_the_apps_option(samples):
     (tile,) = drawn(open_page("browse", **link))["tiles"]
     advice = open_page("health", kind="size-mismatch", **link).caption[0].value
     (box,) = (box for box in open_page(**link).selectbox if "From the files" in box.options)
-    assert f"“{box.label}”" in tile["picture"]["problem"] and f"“{box.label}”" in advice
+    for text in tile["picture"]["problem"], advice:
+        assert f"“{box.label}: From the files" in text and "--" not in text
 
 
 def test_an_empty_result_offers_a_way_out():

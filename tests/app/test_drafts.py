@@ -50,7 +50,8 @@ def test_text_that_is_not_yaml_is_not_lost(draft):
 
 def test_refused_yaml_outlasts_other_edits(draft):
     edited = draft.with_yaml("steps: [{type: flpi}]", "mine").edited(setting("p", 1))
-    assert edited.refused_yaml == "steps: [{type: flpi}]" and "'flip'" in edited.yaml_problem
+    assert edited.refused_yaml.text == "steps: [{type: flpi}]"
+    assert "'flip'" in edited.refused_yaml.problem
     assert edited.recipe.steps[1].p == 1
 
 
@@ -93,3 +94,14 @@ def test_order_and_the_top_level_are_edited_and_reset(draft):
     edited = edited.edited(setting("faithful", True, None, None))
     assert (edited.recipe.order.batch_size, edited.recipe.faithful) == (3, True)
     assert not edited.edited({"op": "reset", "name": "faithful"}).recipe.faithful
+
+
+def test_mending_refused_yaml_keeps_what_the_controls_changed_since(draft):
+    typed = draft.recipe.to_yaml().replace("- {type: flip", "- {type: gery}\n  - {type: flip")
+    edited = draft.with_yaml(typed, "mine").edited(setting("p", 1))
+    edited = edited.edited({"op": "add", "section": "steps", "type": "color_jitter"})
+    mended = edited.with_yaml(typed.replace("gery", "gray"), "mine")
+    mended = mended.with_yaml(typed.replace("gery", "grey"), "mine")
+    steps = edited.recipe.to_dict()["steps"]
+    assert mended.recipe.to_dict()["steps"] == [steps[0], {"type": "grey"}, *steps[1:]]
+    assert steps[1]["p"] == 1 and mended.refused_yaml is None

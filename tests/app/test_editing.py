@@ -1,12 +1,14 @@
 import gc
 import weakref
+from pathlib import Path
 
 import pytest
 
 from inspector import open_dataset
 from inspector.app import launch
 from inspector.app.state import opened
-from inspector.datasets.editing.edits import Edit, beside
+from inspector.datasets.editing.edits import Edit
+from inspector.datasets.editing.places import beside
 from tests.app.support import open_page, settled, write_coco
 
 
@@ -33,15 +35,17 @@ def test_a_selection_is_edited_at_once_and_undone_at_once(labels):
     app = click(bulk(labels, label=["cup", "plate"]), "bulk-ignore")
     assert held(app).ignore.tolist() == [True, False, True]
     assert app.session_state["session"].query["label_edits"] == [str(beside(labels))]
-    assert not held(click(app, "undo-edit")).ignore.any()
+    assert not held(click(app, "undo")).ignore.any()
 
 
 def test_classes_are_merged(labels):
     app = bulk(labels, label="Cup")
-    app.selectbox(key="bulk-name").select("cup")
+    app.selectbox(key="bulk-into").select("cup")
     app.session_state["bulk"] = True
     app.run().session_state["bulk"] = True
-    click(app, "bulk-rename")
+    assert "lowers by one the number of each class after" in app.warning[0].value
+    assert "plate" in app.warning[0].value
+    assert held(click(app, "bulk-merge")).edited.renumbered == ["plate"]
     assert open_dataset(labels, edits=beside(labels)).class_names == ["cup", "plate"]
 
 
@@ -74,13 +78,13 @@ def test_a_link_shows_what_it_names_and_offers_the_saved_edits(labels):
     click(open_page("browse", data=labels, view="image", object="0"), "decide-d")
     app = open_page(data=labels)
     assert len(held(app).boxes) == 3
-    assert len(held(click(app, "apply-edits")).boxes) == 2
+    assert len(held(click(app, "saved-edits-sidebar")).boxes) == 2
 
 
 def test_the_viewer_stays_on_its_image_when_an_earlier_one_comes_back(labels):
     app = click(open_page("browse", data=labels, view="image"), "decide-x")
     assert app.session_state["session"].place.image == 0
-    assert click(app, "undo-edit").session_state["session"].place.image == 1
+    assert click(app, "undo").session_state["session"].place.image == 1
 
 
 def test_under_a_root_the_edits_stay_inside_it(labels, tmp_path, monkeypatch):
@@ -97,3 +101,43 @@ def test_the_diff_page_takes_another_version(labels, tmp_path):
     app = open_page("diff", data=labels, earlier=earlier)
     assert app.header[0].value == "1 object added; 1 image added"
     assert "no such image" in click(app, "entry-image-added").main.caption[0].value
+
+
+def test_a_link_keeps_its_object_when_an_earlier_one_is_deleted(labels):
+    click(open_page("browse", data=labels, view="image", object="1"), "decide-g")
+    link = (
+        open_page(data=labels, label_edits=beside(labels), object="2")
+        .session_state["session"]
+        .query
+    )
+    click(open_page("browse", data=labels, view="image", object="0"), "decide-d")
+    session = open_page("browse", **link).session_state["session"]
+    assert session.data.objects["label"][session.place.object] == "plate"
+    assert session.query["object"] == ["2"]
+
+
+def test_an_edit_inside_the_opened_folder_does_not_read_the_dataset_again(labels, tmp_path):
+    click(open_page("browse", data=labels, view="image", object="0"), "decide-g")
+    app = open_page("browse", data=str(tmp_path / "set"), view="image", object="1")
+    source = held(app)
+    assert held(click(app, "decide-d")).edited.source is source
+    assert len(held(app).edited.edits) == 2
+
+
+def test_an_export_without_the_saved_edits_says_so(labels, tmp_path):
+    click(open_page("browse", data=labels, view="image", object="0"), "decide-d")
+    app = open_page(data=labels)
+    app.session_state["export"] = True
+    assert "not applied" in app.run().warning[0].value
+    app.session_state["export"] = True
+    (button,) = (button for button in app.button if button.label == "Export 2 images")
+    assert "lacks the dataset's saved edits" in settled(button.click().run()).warning[0].value
+
+
+def test_the_earlier_version_is_opened_with_the_same_options(labels, tmp_path):
+    earlier = write_coco(tmp_path / "earlier", ["cup", "Cup", "plate"], ["a.png", "b.png"])
+    for path in labels, earlier:
+        Path(path).write_text(Path(path).read_text().replace("40, 20, 20]", "0.4, 0.2, 0.2]"))
+    app = open_page("diff", data=labels, earlier=earlier, relative="true")
+    assert app.header[0].value == "No differences"
+    assert "3 objects" in settled(app.toggle[0].set_value(True).run()).header[0].value

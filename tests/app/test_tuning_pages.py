@@ -64,7 +64,7 @@ def test_both_pages_work(visit, preset):
     recipe, place = Recipe.load(preset), Place(image=1)
     app = visit("augment", preset, suited(preset), place)
     (picture,), (editor,) = drawn(app, "viewer"), drawn(app, "editor")
-    listed = [entry["id"] for section in editor["sections"][:2] for entry in section["entries"]]
+    listed = [entry["name"] for section in editor["sections"][:2] for entry in section["entries"]]
     assert not app.error and picture["picture"]["file"] and picture["shapes"]
     assert listed == [name for name, _ in recipe.named_steps]
 

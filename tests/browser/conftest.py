@@ -1,33 +1,54 @@
-"""One server and one Chromium for the whole run. A test takes `tab`, or `new_tab` for several."""
+"""One server for the whole run. A test takes `tab`, or `new_tab` for several, in Chromium.
+
+With the mark `in_both_browsers`, it runs in Firefox too.
+"""
 
 import os
-from importlib.util import find_spec
+from contextlib import ExitStack
+from functools import cache
 from urllib.parse import urlsplit
 
 import pytest
+from playwright.sync_api import sync_playwright
 
-from tests.browser.driver import LAPTOP, Tab, chromium, chromium_path, serve
+from tests.browser.driver import LAPTOP, Tab, browser_path, launched, serve
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("in_both_browsers"):
+        metafunc.parametrize("browser_name", ["chromium", "firefox"])
+
+
+@pytest.fixture
+def browser_name():
+    return "chromium"
 
 
 @pytest.fixture(scope="session")
-def server(private_cache, browser):
+def server(private_cache):
     with serve() as running:
         yield running
 
 
 @pytest.fixture(scope="session")
-def browser():
-    if not (chromium_path() and find_spec("playwright")):
+def windows():
+    """One of each browser for all tests, so that Streamlit's scripts are compiled only once."""
+    with sync_playwright() as playwright, ExitStack() as browsers:
+
+        @cache
+        def window(name):
+            browser = browsers.enter_context(launched(playwright, name))
+            return browser.new_context(viewport=LAPTOP)
+
+        yield window
+
+
+@pytest.fixture
+def window(windows, browser_name):
+    if not browser_path(browser_name):
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("browser tests need Playwright, and chromium on PATH")
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="session")
-def window(browser):
-    """One for all tests, so that Streamlit's scripts are fetched and compiled only once."""
-    return browser.new_context(viewport=LAPTOP)
+        stop(f"this test needs {browser_name} on PATH")
+    return windows(browser_name)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Serving the app and driving it in Chromium, for the tests, the benchmark and the pictures."""
+"""Serving the app and driving it in a browser, for the tests, the benchmark and the pictures."""
 
 import json
 import os
@@ -8,15 +8,22 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from playwright.sync_api import sync_playwright
+
 from inspector.pipeline.links import unpack
 
 LAPTOP = {"width": 1366, "height": 768}
-TIMEOUT_MS = 30_000
+TIMEOUT_MS = int(os.environ.get("INSPECTOR_TEST_TIMEOUT_MS", 30_000))
+
+_PROGRAMS = {
+    "chromium": ("chromium-headless-shell", "chromium", "chromium-browser"),  # the lightest first
+    "firefox": ("firefox-esr", "firefox"),
+}
 
 _LISTEN = """window.WebSocket = class extends WebSocket {
   constructor(...all) {
@@ -105,17 +112,18 @@ def serve(*arguments, program="from inspector.cli import main; main()", ready="s
 
 @contextmanager
 def chromium():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path())
+    with sync_playwright() as playwright, launched(playwright, "chromium") as browser:
         yield browser
-        browser.close()
 
 
-def chromium_path():
-    names = "chromium-headless-shell", "chromium", "chromium-browser"  # the lightest first
-    return next(filter(None, map(shutil.which, names)), None)
+def launched(playwright, name):
+    """The system's own browser. Playwright drives a stock Firefox through WebDriver BiDi."""
+    options = {"channel": "moz-firefox"} if name == "firefox" else {}
+    return closing(playwright[name].launch(executable_path=browser_path(name), **options))
+
+
+def browser_path(name):
+    return next(filter(None, map(shutil.which, _PROGRAMS[name])), None)
 
 
 class Tab:
@@ -184,7 +192,7 @@ class Tab:
         """An action in the recipe editor, which may have several edits to send."""
         with self.rerun():
             action()
-            self.page.wait_for_selector("#editor[data-busy=false]")
+            self.page.wait_for_selector("html[data-editing=false]", state="attached")
 
     def retype(self, box, text):
         """Click into a box and type over what it holds."""

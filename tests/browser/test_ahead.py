@@ -13,7 +13,7 @@ HOLD = """() => {
 SENT_AHEAD = "window.inspectorNeighbours?.size"
 
 
-def test_the_next_image_needs_no_answer_and_takes_no_decision_before_it(tab):
+def test_the_next_image_needs_no_answer_and_a_key_waits_for_it(tab):
     tab.open("browse", view="image", image=3).page.wait_for_function(SENT_AHEAD)
     frame = tab.page.locator(".viewer")
     before = frame.get_attribute("data-view")
@@ -26,7 +26,8 @@ def test_the_next_image_needs_no_answer_and_takes_no_decision_before_it(tab):
     tab.page.keyboard.press("n")
     with tab.rerun():
         tab.page.evaluate("release()")
-    assert frame.get_attribute("data-view") == shown and not frame.get_attribute("data-selected")
+    assert frame.get_attribute("data-view") == shown
+    assert tab.query["image"] == "4" and "object" in tab.query
     assert "coast_04" in tab.page.locator(".heading").inner_text()
 
 

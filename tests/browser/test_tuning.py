@@ -56,6 +56,7 @@ def test_what_do_my_settings_do_to_the_images_and_labels(tab, scenes):
     assert cells(tab, "changes")[0][0] == tab.query["object"]
 
 
+@pytest.mark.in_both_browsers
 def test_the_picture_follows_a_slider_that_is_still_held(tab, scenes):
     tab.open("augment", data=scenes, recipe="torchvision-retinanet")
     if tab.control("resize_short").get_attribute("aria-expanded") == "false":
@@ -72,6 +73,7 @@ def test_the_picture_follows_a_slider_that_is_still_held(tab, scenes):
     assert len(sizes) == 3 and "edits" in tab.query and tab.entries == entries + 1
 
 
+@pytest.mark.in_both_browsers
 def test_steps_are_moved_switched_off_and_removed_and_a_bad_value_loses_nothing(tab, scenes):
     tab.open("augment", data=scenes, recipe="yolov5")
     tab.control("flip").click()

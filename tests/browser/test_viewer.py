@@ -10,6 +10,8 @@ from inspector.pipeline.links import Address
 from inspector.visualization.styles import ANCHOR_STYLES
 from tests.app.support import write_coco
 
+pytestmark = pytest.mark.in_both_browsers
+
 _COLOR_AT = """(canvas, [x, y]) => {
   const { left, top } = canvas.getBoundingClientRect();
   return [...canvas.getContext('2d').getImageData(x - left, y - top, 1, 1).data.slice(0, 3)];

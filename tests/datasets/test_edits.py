@@ -14,7 +14,8 @@ from inspector import Pipeline, check, diff, export, open_dataset
 from inspector.checks.carried import carried_findings
 from inspector.common.errors import DatasetError
 from inspector.datasets.editing.editor import Editor
-from inspector.datasets.editing.edits import Edit, EditFile, beside
+from inspector.datasets.editing.edits import Edit, EditFile
+from inspector.datasets.editing.places import beside
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
 from inspector.datasets.io.fastjson import JsonStream
 from inspector.pipeline.links import link
@@ -200,7 +201,7 @@ HEADER = '{"inspector_edits": 1}\n'
     ("text", "cause"),
     [
         ('{"images": []}', "is no file of edits"),
-        ('{"inspector_edits": 2}', "version 2"),
+        ('{"inspector_edits": 3}', "version 3"),
         (HEADER + '{"do": "erase"}', "line 2.*erase"),
         (HEADER + '\n{"do": "relabel"}', 'line 3.*needs "label"'),
         (HEADER + '{"do": "delete", "on": [{"image": "a.png"}]}', "both of"),

@@ -23,6 +23,7 @@ from inspector.app.widgets.sample import (
     select,
     show_cropped_out,
     show_failure,
+    show_left_out,
     viewer_options,
 )
 from inspector.app.widgets.terms import object_count
@@ -170,6 +171,7 @@ def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
         st.text(" · ".join(filter(None, [total, batch])))
     with st.container(key="work-failure"):
         show_failure(trace)
+        show_left_out(session, trace)
         show_cropped_out(session, trace)
     return trace, list(option.values).index(option.value) - 1
 

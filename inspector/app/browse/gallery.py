@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from inspector.analysis.coverage.export import table_bytes
 from inspector.analysis.dataset.selection import Filters, Selection
-from inspector.app.browse import export
+from inspector.app import export
 from inspector.app.browse.filters import chips
 from inspector.app.browse.results import find
 from inspector.app.browse.view import BrowseView
@@ -36,10 +38,8 @@ _TILE_WIDTHS = (6, 320), (8, 240), (15, 195), (math.inf, 170)  # a few results g
 def results(view: BrowseView, bar: DeltaGenerator) -> None:
     row = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tally")
     found = None
-    with st.container(key="work-browse"):
-        with boundary():
-            found = find(view)
-        export.progress(view.session)
+    with st.container(key="work-browse"), boundary():
+        found = find(view)
     with row:
         tally = st.container(width="content")
         chips(view, found.picked if found else None)
@@ -50,7 +50,8 @@ def results(view: BrowseView, bar: DeltaGenerator) -> None:
     selection, rows, _ = found
     with bar:
         bulk.menu(view.session, selection, view.filters)
-        export.menu(view.session, selection, view.of_objects)
+        export.menu(view.session, selection=selection)
+        _list_download(selection, view.of_objects)
     tally.markdown(_tally(selection, view.of_objects))
     if len(rows):
         _page(view, selection, rows, pager)
@@ -93,6 +94,28 @@ def _page(view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenera
     )
     if 1 <= (following := page + direction("gallery")) <= pages:
         gallery_ahead(tiles_of(following), key="gallery")
+
+
+def _list_download(selection: Selection, of_objects: bool) -> None:
+    name = "objects" if of_objects else "images"
+    st.download_button(
+        "",
+        lambda: table_bytes(_listing(selection, of_objects), "csv"),
+        f"{name}.csv",
+        "text/csv",
+        key="list-csv",
+        help=f"Download the list of these {name} as CSV",
+        icon=":material/download:",
+        on_click="ignore",
+    )
+
+
+def _listing(selection: Selection, of_objects: bool) -> pd.DataFrame:
+    data = selection.data
+    if not of_objects:
+        return data.images[selection.images].reset_index(names="image")
+    objects = data.objects[selection.objects].reset_index(names="object")
+    return objects.assign(path=data.images["path"].array.take(objects["image"].to_numpy()))
 
 
 def _tally(selection: Selection, of_objects: bool) -> str:

@@ -32,6 +32,7 @@ from inspector.visualization.locations import CANDIDATES_NOTE
 
 _MOST_RIVALS = 4
 _IN_USE, _BEFORE = "in use", "before the last change"
+_LAST_CHANGE = "the last change"
 
 
 def compare_with(session: Session, name: str, recipe: Recipe) -> None:
@@ -66,8 +67,8 @@ def change_note(session: Session) -> None:
 
 
 def comparison(session: Session, summary: Summary) -> None:
-    chosen, own = _rival_choice(session), summary.outcomes
-    results = {_IN_USE: own}
+    chosen, in_use = _rival_choice(session), summary.outcomes
+    results = {_IN_USE: in_use}
     for number, (name, recipe) in enumerate(chosen.items(), 2):
         with boundary():
             if found := rival_outcomes(session, recipe, number):
@@ -75,6 +76,9 @@ def comparison(session: Session, summary: Summary) -> None:
     if len(results) == 1:
         if not chosen:
             st.caption("Choose a recipe to see the totals side by side, and what is won and lost.")
+        return
+    if list(results) == [_IN_USE, _BEFORE]:
+        _effect_of_last_change(session, results[_BEFORE], in_use)
         return
     table, names = _compared(tuple(results.items())), list(results)[1:]
     rival, shown = CoverageView(session).rival.among(names), wording.comparison_table(table)
@@ -87,13 +91,18 @@ def comparison(session: Session, summary: Summary) -> None:
         height="content",
     )
     for name in names:
-        if results[name].pipeline.subset.note != own.pipeline.subset.note:
+        if results[name].pipeline.subset.note != in_use.pipeline.subset.note:
             st.caption(literal(f"{name} counts other images. {results[name].pipeline.subset.note}"))
-        if results[name].candidates_only and not own.candidates_only:
+        if results[name].candidates_only and not in_use.candidates_only:
             st.caption(literal(f"{name}: {CANDIDATES_NOTE}"))
-    row = table.set_index("recipe").to_dict("index")[rival.value]
-    counts = {"won": row["objects_won"], "lost": row["objects_lost"]}
-    _won_and_lost(session, own, rival.value, results[rival.value], counts)
+    _won_and_lost(session, in_use, results[rival.value], rival.value)
+
+
+def _effect_of_last_change(session: Session, before: Outcomes, now: Outcomes) -> None:
+    """Here the rival comes first, since what is won and lost is the doing of the recipe in use."""
+    shown = wording.comparison_table(_compared(((_BEFORE, before), (_IN_USE, now))))
+    charts.table(shown, "comparison", lambda _: None, row_height=ROW_HEIGHT, height="content")
+    _won_and_lost(session, before, now, _BEFORE)
 
 
 def picked_objects(session: Session) -> Picked | None:
@@ -105,7 +114,9 @@ def picked_objects(session: Session) -> Picked | None:
     rival = rival_outcomes(session, chosen[name], list(chosen).index(name) + 2)
     if summary is None or rival is None:
         return None
-    return _moved_rows(summary.outcomes, rival, name, view.moved.value)
+    if list(chosen) == [_BEFORE]:
+        return _moved_rows(rival, summary.outcomes, _LAST_CHANGE, view.moved.value)
+    return _moved_rows(summary.outcomes, rival, f"changing to {name}", view.moved.value)
 
 
 def _opposite(session: Session) -> str:
@@ -170,30 +181,35 @@ def _rival_choice(session: Session) -> dict[str, Recipe]:
     return chosen
 
 
-def _won_and_lost(
-    session: Session, own: Outcomes, name: str, rival: Outcomes, counts: dict[str, int]
-) -> None:
+def _won_and_lost(session: Session, old: Outcomes, new: Outcomes, rival_name: str) -> None:
+    """The objects that a change from `old` to `new` wins and loses. One of the two is in use."""
+    counts = {change: len(_changed(old, new, change)) for change in ("won", "lost")}
     moved = CoverageView(session).moved.among(sorted(counts, key=lambda change: -counts[change]))
-    recipe = rival.pipeline.recipe
+    is_past = rival_name == _BEFORE and new.pipeline.recipe == session.recipe
+    rival = old if is_past else new
+    recipe, name = rival.pipeline.recipe, literal(rival_name)
     with toolbar():
         moved.buttons("Objects", format_func=lambda change: f"{counts[change]:,} {change}")
-        st.caption(f"by changing to {literal(name)}", width="stretch")
-        apply_button(
-            session, f"Use {literal(name)}", name, recipe, disabled=recipe == session.recipe
-        )
+        st.caption(f"by {_LAST_CHANGE}" if is_past else f"by changing to {name}", width="stretch")
+        if not is_past:
+            apply_button(
+                session, f"Use {name}", rival_name, recipe, disabled=recipe == session.recipe
+            )
     if recipe == session.recipe:
-        st.info(f"The recipe in use does the very same as {literal(name)}.")
+        st.info(f"The recipe in use does the very same as {name}.")
     elif not any(counts.values()):
         st.info("The two train the same objects. Their targets may still differ: see **Targets**.")
     else:
-        worse, under = (own, "the recipe in use") if moved.value == "won" else (rival, name)
-        found = _changed(own, rival, moved.value)
+        worse = old if moved.value == "won" else new
+        under = rival_name if worse is rival else _IN_USE
 
         def browse() -> None:
             moved.set(moved.value)  # Browse does not know which of the two comes first
             go_to_pick("comparison")
 
-        crops(session, worse.pipeline, f"Under {under}", found, browse, name)
+        found = _changed(old, new, moved.value)
+        title = f"Under the recipe {under}" if under in (_IN_USE, _BEFORE) else f"Under {under}"
+        crops(session, worse.pipeline, title, found, browse, rival_name)
 
 
 @caches.until_edited(1)
@@ -202,12 +218,12 @@ def _compared(results: tuple[tuple[str, Outcomes], ...]) -> pd.DataFrame:
 
 
 @caches.until_edited(2)
-def _moved_rows(own: Outcomes, rival: Outcomes, name: str, change: str) -> Picked:
-    rows = _changed(own, rival, change)["object"].to_numpy()
-    return Picked(f"{change.capitalize()} by changing to {name}", rows)
+def _moved_rows(old: Outcomes, new: Outcomes, cause: str, change: str) -> Picked:
+    rows = _changed(old, new, change)["object"].to_numpy()
+    return Picked(f"{change.capitalize()} by {cause}", rows)
 
 
-@caches.until_edited(2)
-def _changed(own: Outcomes, rival: Outcomes, change: str) -> pd.DataFrame:
-    found = changes(own, rival).reset_index()
+@caches.until_edited(4)
+def _changed(old: Outcomes, new: Outcomes, change: str) -> pd.DataFrame:
+    found = changes(old, new).reset_index()
     return found[found["change"] == change]

@@ -38,11 +38,12 @@ _box_sizes = caches.until_edited(2)(box_sizes)
 
 
 def suggestions(session: Session, summary: Summary) -> None:
+    with st.container(key="work-command", gap="xsmall"):  # also the command of what was applied
+        train_lines(session, session.recipe, "To train with the recipe in use:")
     if not summary.outcomes.counts.undertrained:
         st.success(
             "No object is poorly trained, so there is nothing to regain.", icon=":material/check:"
         )
-        train_lines(session, session.recipe)
         return
     pipeline, epochs = session.pipeline, CoverageView(session).epochs.value
     note = st.empty()

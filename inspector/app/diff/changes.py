@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import streamlit as st
+from msgspec.structs import replace
 
 from inspector.analysis.diff import Difference
 from inspector.analysis.diff.difference import OBJECT_CHANGES
@@ -38,12 +39,26 @@ def difference(view: DiffView) -> Difference | None:
     """None while it is under way, or if there is nothing to compare with."""
     after = view.session.data
     if typed := view.earlier.value:
-        before = opened.dataset(DatasetArguments((str(launch.allowed_path(typed)),)))
+        options = DatasetArguments() if view.without_options.value else view.session.source
+        path = str(launch.allowed_path(typed))
+        before = opened.dataset(replace(options, path=(path,), edits=None))
     elif after.edited:
         before = after.edited.source
     else:
         return None
     return long_work("Comparing", (before, after), lambda _: Difference(before, after)).result
+
+
+def options_switch(view: DiffView) -> None:
+    """As in the command, both versions are opened with the same options, unless one is unlike."""
+    if (
+        view.earlier.value
+        and replace(view.session.source, path=(), edits=None) != DatasetArguments()
+    ):
+        view.without_options.toggle(
+            "Without this dataset's options",
+            "For an earlier version that needs none of the options on Overview, such as an export.",
+        )
 
 
 def kind_list(view: DiffView, found: Difference) -> str:
@@ -96,7 +111,9 @@ def before_and_after(view: DiffView, found: Difference, change: str) -> None:
         st.text(f"{at + 1:,} of {len(old):,}. {found.message(change, *rows)}", width="stretch")
     sides, images = (found.before, found.after), found.images_of(change, *rows)
     objects = rows if change in OBJECT_CHANGES else (NO_ROW, NO_ROW)
-    own = [data.boxes[row] for data, row in zip(sides, objects, strict=True) if row != NO_ROW]
+    changed_boxes = [
+        data.boxes[row] for data, row in zip(sides, objects, strict=True) if row != NO_ROW
+    ]
     steering = int(images[0] == NO_ROW)
     for side, column in enumerate(st.columns(2, gap="xsmall")):
         data, image, row = sides[side], images[side], objects[side]
@@ -105,10 +122,14 @@ def before_and_after(view: DiffView, found: Difference, change: str) -> None:
             column.caption(f"{title}: there is no such image.")
             continue
         overlay, focus = image_overlay(data, image, colors=found.after), None
-        if own:
-            around = np.r_[np.min(own, axis=0)[:2], np.max(own, axis=0)[2:]]
+        if changed_boxes:
+            around = np.r_[np.min(changed_boxes, axis=0)[:2], np.max(changed_boxes, axis=0)[2:]]
             focus = window_around(around, size_of(data, image))
-        if own and change in ("added", "removed", "moved") and objects[1 - side] != NO_ROW:
+        if (
+            changed_boxes
+            and change in ("added", "removed", "moved")
+            and objects[1 - side] != NO_ROW
+        ):
             ghost = sides[1 - side].boxes[[objects[1 - side]]]
             overlay += Overlay([Boxes("The other version", ghost, _GHOST)])
         with column:

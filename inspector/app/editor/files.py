@@ -12,7 +12,7 @@ from typing import Any
 import streamlit as st
 
 from inspector.analysis.suggestions.ultralytics import commands
-from inspector.app.state.drafts import Draft
+from inspector.app.state.drafts import Draft, RefusedYaml, cause
 from inspector.app.state.session import Session
 from inspector.app.state.view import Switch, View, bound
 from inspector.app.widgets.errors import boundary
@@ -61,9 +61,11 @@ def handover(session: Session, script: str) -> None:
         session.recipe.to_ultralytics()  # its error says what Ultralytics cannot do
 
 
-def train_lines(session: Session, recipe: Recipe) -> bool:
+def train_lines(session: Session, recipe: Recipe, caption: str = "") -> bool:
     """The `yolo train` line to copy, if the recipe has one."""
     if lines := commands(recipe, session.data):
+        if caption:
+            st.caption(caption)
         st.code("\n".join(lines), "bash", wrap_lines=True)
     return bool(lines)
 
@@ -137,16 +139,19 @@ def _yaml_form(session: Session) -> None:
         if file := st.session_state[upload]:
             try:
                 loaded = Draft(Recipe.from_yaml(file.getvalue(), file.name))
-            except RecipeError:
-                loaded = replace(draft, refused_yaml=file.getvalue().decode(errors="replace"))
+            except RecipeError as error:
+                text = file.getvalue().decode(errors="replace")
+                refused = RefusedYaml(text, draft.recipe.to_yaml(), cause(error, file.name))
+                loaded = replace(draft, refused_yaml=refused)
             session.revise(f"load {file.name}", loaded)
 
-    text = draft.recipe.to_yaml() if draft.refused_yaml is None else draft.refused_yaml
+    text = draft.recipe.to_yaml() if draft.refused_yaml is None else draft.refused_yaml.text
     st.text_area("Ctrl+Enter applies it", height=340, **bound("recipe-yaml", text, edit))
     with st.container(key="work-yaml", gap="xsmall"):
         if draft.refused_yaml is not None:
-            problem = draft.yaml_problem or "it is not text in UTF-8"
-            st.error(f"This text is not in use: {literal(problem)}")
+            st.error(f"This text is not in use: {literal(draft.refused_yaml.problem)}")
+            if draft.refused_yaml.base != draft.recipe.to_yaml():
+                st.caption("The edits that you have made in the controls since will be kept.")
             discarded = "discard the YAML", replace(draft, refused_yaml=None)
             st.button("Discard this text", on_click=session.revise, args=discarded)
     st.file_uploader("Or load a file", ["yaml", "yml"], key=upload, on_change=load)

@@ -8,9 +8,10 @@ from typing import Any
 import streamlit as st
 
 from inspector.app.editor.controls import as_text, fields
-from inspector.app.state.drafts import Draft, cause
+from inspector.app.state.drafts import Draft, Setting, cause
+from inspector.app.state.merging import entry_names
 from inspector.app.state.session import current
-from inspector.app.widgets.components import asset
+from inspector.app.widgets.components import answer, component, once_per_event
 from inspector.app.widgets.live import redraw
 from inspector.common.errors import RecipeError
 from inspector.components.component import Component, Settings
@@ -33,54 +34,59 @@ def recipe_editor(
     when the last is answered.
     """
     draft, key = current().draft, f"editor_{sections[0]}"
-    answered, added, problem = st.session_state.get("editor_answer", (None, "", ""))
     described = [_section(draft, name, notes or {}) for name in sections]
     data = {
+        **answer(key),
         "sections": [*described, _general(draft, with_order="steps" in sections)],
-        "refused": [
-            {**setting._asdict(), "problem": draft.problem(setting)} for setting in draft.refused
-        ],
-        "problem": problem,
+        "refused": [_refusal(draft, setting) for setting in draft.refused],
+        "problem": st.session_state.pop("editor-problem", ""),  # a refused move is told of once
+        "added": st.session_state.get("editor-added", ""),
         "open": opened,
-        "answered": answered,
-        "added": added,
     }
-    st.session_state["editor_answer"] = answered, added, ""  # a refused move is told of once
-    parts: Any = {part: asset(f"editor.{part}") for part in ("html", "css", "js")}
-    mount = st.components.v2.component("inspector_editor", **parts)
-    mount(key=key, data=data, on_edit_change=lambda: _apply(st.session_state[key]["edit"]))
+    component("editor")(key=key, data=data, on_event_change=once_per_event(key, _apply))
 
 
-def _apply(edit: Mapping[str, Any] | None) -> None:
-    if not edit:
-        return
-    session, problem = current(), ""
+def _apply(edit: dict[str, Any]) -> None:
+    session, section = current(), edit.get("section")
     old = session.draft
     try:
         if edit["op"] != "catch up":
-            session.revise(_title(old, edit), old.edited(edit), edit.get("gesture"))
+            session.revise(_title(edit), old.edited(_by_position(old, edit)), edit.get("gesture"))
     except RecipeError as error:
-        problem = f"Could not {_title(old, edit)}. {cause(error, old.recipe.name)}"
-    section = edit["section"] if edit["op"] == "add" else ""
-    added = set(_names(session.draft, section)) - set(_names(old, section))
-    st.session_state["editor_answer"] = edit["id"], min(added, default=""), problem
+        problem = f"Could not {_title(edit)}. {cause(error, old.recipe.name)}"
+        st.session_state["editor-problem"] = problem
+    added = {*_names(session.draft, section)} - {*_names(old, section)}
+    st.session_state["editor-added"] = min(added, default="")
     if edit.get("sliding"):
         redraw("picture", "editor")  # the rest of the page catches up once the slider rests
 
 
-def _title(draft: Draft, edit: Mapping[str, Any]) -> str:
+def _by_position(draft: Draft, edit: dict[str, Any]) -> dict[str, Any]:
+    """The browser names a step, since an edit that is still under way may shift the positions."""
+    if edit.get("section") not in _TITLES or "entry" not in edit:
+        return edit
+    names = _names(draft, edit["section"])
+    if edit["entry"] not in names:
+        raise RecipeError("It is no longer in the recipe.")
+    position = names.index(edit["entry"])
+    moved = {"to": max(position + edit["by"], 0)} if "by" in edit else {}
+    return edit | {"position": position} | moved
+
+
+def _title(edit: Mapping[str, Any]) -> str:
     """Such as "set p of flip" or "remove mosaic"."""
-    section, position = edit.get("section") or "the recipe", edit.get("position")
-    owner = edit.get("type") or (section if position is None else _names(draft, section)[position])
+    owner = edit.get("type") or (edit["entry"] if edit.get("section") else "the recipe")
     return f"{edit['op']} {edit['name']} of {owner}" if "name" in edit else f"{edit['op']} {owner}"
 
 
-def _names(draft: Draft, section: str) -> list[str]:
-    """As the recipe names the section's entries."""
-    entries = draft.recipe.to_dict().get(section) or []
-    names = [f"{entry.get('prefix', '')}{entry['type']}" for entry in entries]
-    counts = [names[: at + 1].count(name) for at, name in enumerate(names)]
-    return [name if n == 1 else f"{name} {n}" for name, n in zip(names, counts, strict=True)]
+def _refusal(draft: Draft, setting: Setting) -> dict[str, str | None]:
+    section, position, name = setting.target
+    entry = section if position is None else _names(draft, section)[position]
+    return {"section": section, "entry": entry, "name": name, "problem": draft.problem(setting)}
+
+
+def _names(draft: Draft, section: str | None) -> list[str]:
+    return entry_names(draft.recipe.to_dict().get(section) or []) if section in _TITLES else []
 
 
 def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, Any]:
@@ -94,10 +100,8 @@ def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, 
     for position, name in enumerate(_names(draft, section)):
         given = document[section][position]
         entries.append(
-            _entry(draft, name, kinds[given["type"]], given)
+            _entry(draft, name, kinds[given["type"]], given, section, position)
             | {
-                "section": section,
-                "position": position,
                 "enabled": None if section == "targets" else bool(given.get("enabled", True)),
                 "note": notes.get(name, ""),
             }
@@ -109,24 +113,32 @@ def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, 
 def _general(draft: Draft, with_order: bool) -> dict[str, Any]:
     entries = [_entry(draft, "general", Document, draft.document)]
     if with_order:
-        order = _entry(draft, "order", Order, draft.document.get("order") or {})
-        entries.insert(0, order | {"section": "order"})
+        entries.insert(0, _entry(draft, "order", Order, draft.document.get("order") or {}, "order"))
     return {"name": None, "title": "Recipe", "entries": entries, "types": []}
 
 
 def _entry(
-    draft: Draft, name: str, kind: type[Settings], given: Mapping[str, Any]
+    draft: Draft,
+    name: str,
+    kind: type[Settings],
+    given: Mapping[str, Any],
+    section: str | None = None,
+    position: int | None = None,
 ) -> dict[str, Any]:
     given = {key: value for key, value in given.items() if key not in _NOT_FIELDS}
     controls = fields(kind, given, draft.recipe.faithful, draft.recipe.origin)
+    refused = {setting.target for setting in draft.refused}
     return {
-        "id": name,
-        "title": name,
+        "name": name,
         "summary": _summary(kind),
         "brief": ", ".join(f"{key} {as_text(given[key])}" for key in given if key != "description"),
-        "fields": [field for field in controls if field["name"] not in _NOT_FIELDS],
-        "section": None,
-        "position": None,
+        "fields": [
+            field | {"refused": (section, position, field["name"]) in refused}
+            for field in controls
+            if field["name"] not in _NOT_FIELDS
+        ],
+        "section": section,
+        "position": position,
         "enabled": None,
         "note": "",
     }

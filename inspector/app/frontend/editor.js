@@ -1,269 +1,289 @@
-// The recipe editor: draws what editor.py describes, and sends edits back one at a time.
-// The next edit waits for the answer to the last, so a drag never outruns the picture.
+// The recipe editor. It draws what editor/form.py describes, and sends each edit back.
 
+import { addMenu, checkbox, controlElements } from "./controls.js";
+import { element, patch } from "./dom.js";
+import { Outbox } from "./outbox.js";
+import { distanceFromTop, partOf } from "./page.js";
+
+/** While a slider moves, only the picture follows. The whole page catches up after this rest. */
+const SLIDER_REST_MS = 300;
+
+/** @typedef {{ op: string, section?: string | null, entry?: string } & Record<string, unknown>} Edit */
+
+/** @type {WeakMap<ShadowRoot, Editor>} */
 const editors = new WeakMap();
-const PATIENCE_MS = 5000;
-const REST_MS = 300; // after which the whole page catches up with a slider
-
-const h = (tag, props = {}, ...children) => ({ tag, props, children: children.flat().filter(Boolean) });
-
-// Updates elements in place, so that focus, scroll and half-typed text survive a rerun.
-function patch(parent, wanted) {
-  wanted.forEach((item, at) => {
-    let node = parent.childNodes[at];
-    const signature = typeof item === "string" ? "" : [item.tag, item.props.id, Object.keys(item.props)].join();
-    if (node?.signature !== signature) {
-      const fresh = signature ? document.createElement(item.tag) : document.createTextNode("");
-      Object.assign(fresh, { signature, props: {} });
-      node ? node.replaceWith(fresh) : parent.append(fresh);
-      node = fresh;
-    }
-    if (!signature) return void (node.data = item);
-    patch(node, item.children);
-    for (const [name, value] of Object.entries(item.props)) {
-      const typing = name === "value" && node.typing && node.props.value === value;
-      if (node[name] !== value && !typing) node[name] = value;
-    }
-    node.props = item.props;
-  });
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
-}
-
-const button = (text, title, onclick, disabled = false) =>
-  h("button", { className: "icon", title, ariaLabel: title, onclick, disabled }, text);
-
-const typed = (tag, props, commit) =>
-  h(tag, {
-    ...props,
-    spellcheck: false,
-    oninput: (e) => (e.target.typing = true),
-    onchange: (e) => ((e.target.typing = false), commit(e.target.value)),
-    onkeydown: (e) => {
-      if (e.key !== "Enter") return;
-      e.preventDefault();
-      e.target.blur();
-    },
-  });
-
-const select = (label, names, chosen, pick) =>
-  h(
-    "select",
-    { ariaLabel: label, selectedIndex: chosen, onchange: (e) => pick(e.target.selectedIndex) },
-    names.map((name) => h("option", {}, String(name))),
-  );
-
-const hex = (rgb) =>
-  "#" + rgb.map((v) => Math.round(Math.min(Math.max(v, 0), 255)).toString(16).padStart(2, "0")).join("");
-
-// Each kind of control, from its description, its label and the function that takes a new value.
-const CONTROLS = {
-  none: () => [],
-  switch: (c, label, emit) => [
-    h("input", { type: "checkbox", ariaLabel: label, checked: c.value, onchange: (e) => emit(e.target.checked) }),
-  ],
-  text: (c, label, emit) => [typed("input", { className: "wide", ariaLabel: label, value: c.value }, emit)],
-  yaml: (c, label, emit) => [
-    typed("textarea", { ariaLabel: label, value: c.value }, (yaml) => emit({ yaml, list: c.list ?? false })),
-  ],
-  choice: (c, label, emit) => [select(label, c.options, c.options.indexOf(c.value), (n) => emit(c.options[n]))],
-  number: (c, label, emit) => [
-    c.slider &&
-      h("input", {
-        type: "range",
-        ariaLabel: `${label} slider`,
-        min: c.slider[0],
-        max: c.slider[1],
-        step: c.step,
-        value: c.value,
-        oninput: (e) => emit(Number((e.target.nextSibling.value = e.target.value))),
-      }),
-    typed("input", { className: "number", inputMode: "decimal", ariaLabel: label, value: String(c.value) }, (yaml) =>
-      emit({ yaml, list: false }),
-    ),
-  ],
-  color: (c, label, emit) => [
-    h("input", {
-      type: "color",
-      ariaLabel: `${label} picker`,
-      value: hex(c.value),
-      oninput: (e) => emit([1, 3, 5].map((at) => parseInt(e.target.value.slice(at, at + 2), 16))),
-    }),
-    typed("input", { className: "wide", ariaLabel: label, value: c.value.join(", ") }, (yaml) => emit({ yaml, list: true })),
-  ],
-  ticks: (c, label, emit) =>
-    c.options.map((option) =>
-      h(
-        "label",
-        { className: "tick" },
-        h("input", {
-          type: "checkbox",
-          checked: c.value.includes(option),
-          onchange: (e) => emit((c.value = e.target.checked ? [...c.value, option] : c.value.filter((v) => v !== option))),
-        }),
-        String(option),
-      ),
-    ),
-  tuple: (c, label, emit) =>
-    c.items.map((item, n) =>
-      h("div", { className: "part" }, control(item, `${label} ${n + 1}`, (v) => emit((c.value = c.value.with(n, v))))),
-    ),
-  union: (c, label, emit) => [
-    select(`${label} form`, c.forms.map((form) => form.name), c.chosen, (n) => emit(c.forms[n].value)),
-    c.control.kind !== "none" && h("div", { className: "part" }, control(c.control, label, emit)),
-  ],
-};
-
-const control = (c, label, emit) => CONTROLS[c.kind](c, label, emit);
 
 class Editor {
-  constructor(root) {
+  outbox = new Outbox(() => this.rest());
+  stop = new AbortController();
+  /** Counts presses. All the values that one press sets are undone together. */
+  gesture = Date.now();
+  isPressed = false;
+  isSliding = false;
+  /** Whether the rest of the page has yet to catch up with a slider. */
+  isPageBehind = false;
+  restTimer = 0;
+  /** @type {string | undefined} The entry that is open, or "" once the user has closed it. */
+  opened;
+
+  /**
+   * @param {HTMLElement} root
+   * @param {EditorData} data
+   */
+  constructor(root, data) {
     this.root = root;
-    this.queue = [];
-    this.gesture = Date.now();
-    root.addEventListener("pointerdown", (e) => {
-      this.gesture += 1;
-      this.dragging = e.target.type === "range";
-    });
-    root.onpointerup = root.onpointercancel = () => this.dragging && ((this.dragging = false), this.draw());
-    root.addEventListener("input", (e) => (this.sliding = ["range", "color"].includes(e.target.type)), true);
-    root.onkeydown = (e) => e.target.type === "range" || (this.gesture += 1);
+    this.data = data;
+    const options = { capture: true, signal: this.stop.signal };
+    root.addEventListener("pointerdown", (event) => this.press(event), options);
+    root.addEventListener("keydown", (event) => this.noteKey(event), options);
+    root.addEventListener("input", (event) => this.noteInput(event), options);
+    addEventListener("pointerup", () => this.release(), options);
+    addEventListener("pointercancel", () => this.release(), options);
+    addEventListener("resize", () => this.fitHeight(), options);
   }
 
-  receive(data, trigger) {
-    Object.assign(this, { data, trigger });
-    const scrolled = document.querySelector("[data-testid=stMain]").scrollTop;
-    this.root.style.height = `calc(100vh - ${Math.ceil(this.root.getBoundingClientRect().top + scrolled) + 18}px)`;
-    const ids = data.sections.flatMap((section) => section.entries.map((entry) => entry.id));
-    if (this.opened !== "" && !ids.includes(this.opened)) this.opened = data.open || undefined;
-    if (this.sent && this.sent.id === data.answered) this.settle();
-    else this.draw();
+  /** @param {PointerEvent} event */
+  press(event) {
+    this.gesture += 1;
+    // A redraw would move things under the pointer. A menu never tells of its release, though.
+    this.isPressed = !(event.target instanceof HTMLSelectElement);
   }
 
+  release() {
+    if (!this.isPressed) return;
+    this.isPressed = false;
+    setTimeout(() => this.draw());
+  }
+
+  /** @param {KeyboardEvent} event */
+  noteKey(event) {
+    if (!isSlider(event.target)) this.gesture += 1;
+  }
+
+  /** @param {Event} event */
+  noteInput(event) {
+    this.isSliding = isSlider(event.target);
+  }
+
+  /**
+   * @param {EditorData} data
+   * @param {Send} send
+   */
+  receive(data, send) {
+    if (data.added && data.answered !== this.data.answered) this.opened = data.added;
+    this.data = data;
+    const names = data.sections.flatMap((section) => section.entries.map((entry) => entry.name));
+    if (this.opened !== "" && !names.includes(this.opened ?? "")) {
+      this.opened = data.open || undefined;
+    }
+    this.fitHeight();
+    this.outbox.receive(data, send);
+    this.draw();
+  }
+
+  fitHeight() {
+    this.root.style.height = `calc(100vh - ${Math.ceil(distanceFromTop(this.root)) + 18}px)`;
+  }
+
+  /** @param {Edit} edit */
   send(edit) {
-    const last = this.queue.at(-1);
-    edit.gesture = edit.op === "set" ? [this.gesture, edit.section, edit.position, edit.name].join() : null;
-    edit.sliding = edit.op === "set" && this.sliding;
-    if (edit.gesture && last?.gesture === edit.gesture) this.queue.pop();
-    this.queue.push(edit);
-    if (!this.sent) this.settle();
+    const isSet = edit.op === "set";
+    const gesture = isSet ? [this.gesture, edit.section, edit.entry, edit.name].join() : undefined;
+    const sliding = isSet && this.isSliding;
+    clearTimeout(this.restTimer);
+    this.isPageBehind = sliding;
+    this.showBusy(true);
+    this.outbox.post(() => ({ ...edit, gesture, sliding }), gesture);
   }
 
-  settle() {
-    clearTimeout(this.timer);
-    if (this.sent?.op === "add") this.opened = this.data.added;
-    const behind = this.sent?.sliding;
-    this.sent = this.queue.shift();
-    this.root.dataset.busy = Boolean(this.sent || behind);
-    if (!this.sent && behind) this.timer = setTimeout(() => this.send({ op: "catch up" }), REST_MS);
-    if (!this.sent) return this.draw();
-    this.sent.id = `${Date.now()} ${Math.random()}`;
-    this.trigger("edit", this.sent);
-    this.timer = setTimeout(() => this.settle(), PATIENCE_MS);
+  /** Called when every edit has been answered. */
+  rest() {
+    if (this.isPageBehind) {
+      this.restTimer = setTimeout(() => this.send({ op: "catch up" }), SLIDER_REST_MS);
+    } else {
+      this.showBusy(false);
+    }
+    this.draw();
   }
 
-  // Positions mean nothing while an earlier edit may still be shifting them.
-  restructure(edit) {
-    if (!["add", "move", "remove"].includes(this.sent?.op)) this.send(edit);
+  /**
+   * While the editor is busy, tab.js holds back the clicks that would act on an older recipe.
+   * @param {boolean} isBusy
+   */
+  showBusy(isBusy) {
+    document.documentElement.dataset.editing = String(isBusy);
   }
 
   draw() {
-    if (this.sent || this.dragging) return;
+    if (this.outbox.isBusy || this.isPressed) return;
     const { problem, sections, refused } = this.data;
-    const alert = (...children) => h("div", { className: "problem", role: "alert" }, children);
-    const refusal = ({ section, position, name, problem }) =>
-      alert(
-        h("p", {}, problem),
-        h("button", { onclick: () => this.send({ op: "discard", section, position, name }) }, `Discard this ${name}`),
-      );
+    const drawnSections = sections.map((section) => this.section(section));
+    const refusals = refused.map((refusal) => this.refusal(refusal));
     patch(this.root, [
-      h("div", { className: "list" }, sections.map((section) => this.section(section))),
-      h("div", { className: "problems" }, refused.map(refusal), problem && alert(problem)),
+      element("div", { className: "list" }, drawnSections),
+      element("div", { className: "problems" }, refusals, problem && alertBox(problem)),
     ]);
   }
 
-  refusedIn({ section, position }) {
-    return this.data.refused.filter((own) => own.section === section && own.position === position).map((own) => own.name);
+  /** @param {Refusal} refusal */
+  refusal({ section, entry, name, problem }) {
+    const onclick = () => this.send({ op: "discard", section, entry, name });
+    return alertBox(
+      element("p", {}, problem),
+      element("button", { onclick }, `Discard this ${name}`),
+    );
   }
 
+  /** @param {Section} section */
   section({ name, title, entries, types }) {
-    const add = h(
-      "select",
-      {
-        className: "add",
-        ariaLabel: `Add to ${title}`,
-        selectedIndex: 0,
-        onchange: (e) => this.restructure({ op: "add", section: name, type: e.target.value }),
-      },
-      h("option", { disabled: true }, "+ Add"),
-      types.map((type) => h("option", { value: type.name, title: type.summary }, type.name)),
+    const add = (/** @type {string} */ type) => this.send({ op: "add", section: name, type });
+    const menu = types.length > 0 && addMenu(`Add to ${title}`, types, add);
+    return element(
+      "section",
+      { id: title },
+      element("header", {}, element("h3", {}, title), menu),
+      entries.map((entry) => this.entry(entry, entries.length)),
     );
-    const head = h("header", {}, h("h3", {}, title), types.length > 0 && add);
-    return h("section", { id: title }, head, entries.map((entry) => this.entry(entry, entries.length)));
   }
 
+  /**
+   * @param {Entry} entry
+   * @param {number} count How many entries its section has.
+   */
   entry(entry, count) {
-    const { id, title, section, position } = entry;
-    const place = { section, position };
-    const isOpen = this.opened === id;
-    const set = (name, value) => this.send({ op: "set", ...place, name, value });
-    const move = (to) => () => this.restructure({ op: "move", ...place, to });
-    const toggle = () => ((this.opened = isOpen ? "" : id), this.draw());
-    const head = h(
-      "div",
-      { className: "head" },
-      entry.enabled !== null && CONTROLS.switch({ value: entry.enabled }, `Run ${title}`, (on) => set("enabled", on))[0],
-      h(
-        "button",
-        { className: "name", ariaLabel: title, ariaExpanded: String(isOpen), title: entry.summary, onclick: toggle },
-        h("b", {}, title),
-        !isOpen && h("span", {}, entry.brief),
-      ),
-      position !== null &&
-        h(
-          "span",
-          { className: "tools" },
-          button("↑", `Move ${title} up`, move(position - 1), position === 0),
-          button("↓", `Move ${title} down`, move(position + 1), position === count - 1),
-          button("✕", `Remove ${title}`, () => this.restructure({ op: "remove", ...place })),
-        ),
-    );
-    const className = `entry ${isOpen ? "open" : ""} ${entry.enabled === false ? "off" : ""} ${this.refusedIn(place).length ? "faulty" : ""}`;
-    return h("div", { id, className }, head, isOpen && this.body(entry, place, set));
+    const isOpen = this.opened === entry.name;
+    const className = classNames({
+      entry: true,
+      open: isOpen,
+      off: entry.enabled === false,
+      faulty: entry.fields.some((field) => field.refused),
+    });
+    const head = this.head(entry, count, isOpen);
+    return element("div", { id: entry.name, className }, head, isOpen && this.body(entry));
   }
 
-  body({ summary, note, fields }, place, set) {
-    const row = (field) => {
-      const reset = () => this.send({ op: "reset", ...place, name: field.name });
-      const name = h(
-        "span",
-        { className: "label", title: field.help },
-        field.quirk && h("i", {}, field.quirk),
-        field.name,
-        field.default !== null && button("↺", `Reset ${field.name} to ${field.default}`, reset),
-      );
-      const inputs = control(field.control, field.name, (value) => set(field.name, value));
-      return h(
-        "div",
-        { id: field.name, className: `field ${field.control.kind} ${this.refusedIn(place).includes(field.name) ? "faulty" : ""}` },
-        name,
-        h("div", { className: "inputs" }, inputs),
-        h("small", {}, field.help),
-      );
+  /**
+   * @param {Entry} entry
+   * @param {number} count
+   * @param {boolean} isOpen
+   */
+  head({ name, section, position, enabled, summary, brief }, count, isOpen) {
+    const send = (/** @type {Edit} */ edit) => this.send({ ...edit, section, entry: name });
+    const toggle = () => {
+      this.opened = isOpen ? "" : name;
+      this.draw();
     };
-    const quirks = fields.filter((field) => field.quirk);
-    return h(
+    const title = element(
+      "button",
+      {
+        className: "name",
+        ariaLabel: name,
+        ariaExpanded: String(isOpen),
+        title: summary,
+        onclick: toggle,
+      },
+      element("b", {}, name),
+      !isOpen && element("span", {}, brief),
+    );
+    const tools = element(
+      "span",
+      { className: "tools" },
+      iconButton("↑", `Move ${name} up`, () => send({ op: "move", by: -1 }), position === 0),
+      iconButton(
+        "↓",
+        `Move ${name} down`,
+        () => send({ op: "move", by: 1 }),
+        position === count - 1,
+      ),
+      iconButton("✕", `Remove ${name}`, () => send({ op: "remove" })),
+    );
+    const run = (/** @type {boolean} */ value) => send({ op: "set", name: "enabled", value });
+    const runBox = enabled !== null && checkbox(`Run ${name}`, enabled, run);
+    return element("div", { className: "head" }, runBox, title, position !== null && tools);
+  }
+
+  /** @param {Entry} entry */
+  body(entry) {
+    const row = (/** @type {Field} */ field) => this.field(entry, field);
+    const quirks = entry.fields.filter((field) => field.quirk).map(row);
+    const quirksTitle = element("h4", {}, "Mistakes of the original code");
+    return element(
       "div",
       { className: "body" },
-      h("p", {}, summary),
-      h("p", { className: "note" }, note),
-      fields.filter((field) => !field.quirk).map(row),
-      quirks.length > 0 && h("div", { className: "quirks" }, h("h4", {}, "Mistakes of the original code"), quirks.map(row)),
+      element("p", {}, entry.summary),
+      element("p", { className: "note" }, entry.note),
+      entry.fields.filter((field) => !field.quirk).map(row),
+      quirks.length > 0 && element("div", { className: "quirks" }, quirksTitle, quirks),
     );
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {Field} field
+   */
+  field(entry, { name, help, quirk, control, refused, default: defaultValue }) {
+    const target = { section: entry.section, entry: entry.name, name };
+    const reset = () => this.send({ op: "reset", ...target });
+    const label = element(
+      "span",
+      { className: "label", title: help },
+      quirk && element("i", {}, quirk),
+      name,
+      defaultValue !== null && iconButton("↺", `Reset ${name} to ${defaultValue}`, reset),
+    );
+    const inputs = controlElements(control, name, (value) =>
+      this.send({ op: "set", ...target, value }),
+    );
+    return element(
+      "div",
+      { id: name, className: classNames({ field: true, [control.kind]: true, faulty: refused }) },
+      label,
+      element("div", { className: "inputs" }, inputs),
+      element("small", {}, help),
+    );
+  }
+
+  close() {
+    clearTimeout(this.restTimer);
+    this.stop.abort();
+    this.outbox.close();
+    this.showBusy(false);
   }
 }
 
+/** @param {EventTarget | null} target */
+function isSlider(target) {
+  return target instanceof HTMLInputElement && ["range", "color"].includes(target.type);
+}
+
+/** @param {Record<string, boolean>} classes Whether each one applies. */
+function classNames(classes) {
+  return Object.keys(classes)
+    .filter((name) => classes[name])
+    .join(" ");
+}
+
+/**
+ * @param {string} icon
+ * @param {string} title
+ * @param {() => void} onclick
+ */
+function iconButton(icon, title, onclick, disabled = false) {
+  return element("button", { className: "icon", title, ariaLabel: title, onclick, disabled }, icon);
+}
+
+/** @param {...import("./dom.js").Child} children */
+function alertBox(...children) {
+  return element("div", { className: "problem", role: "alert" }, children);
+}
+
+/** @param {Mount<EditorData>} mount */
 export default function ({ data, parentElement, setTriggerValue }) {
-  const root = parentElement.querySelector("#editor");
-  if (!editors.has(root)) editors.set(root, new Editor(root));
-  editors.get(root).receive(data, setTriggerValue);
+  const editor = editors.get(parentElement) ?? new Editor(partOf(parentElement, "#editor"), data);
+  editors.set(parentElement, editor);
+  editor.receive(data, setTriggerValue);
+  return () => {
+    editor.close();
+    editors.delete(parentElement);
+  };
 }

@@ -1,41 +1,91 @@
-// The handles by which a box's edges are dragged. Each is the positions in [x1, y1, x2, y2] that it moves.
+// The handles by which a box's edges are dragged.
 
-const HANDLES = [[0, 1], [2, 1], [2, 3], [0, 3], [0, null], [2, null], [null, 1], [null, 3]];
+import { onScreen } from "./shapes.js";
+
+/**
+ * A handle moves one or two of x1, y1, x2, y2, which it names by their positions in the box.
+ * @typedef {{ xEdge: number | null, yEdge: number | null }} Handle
+ */
+
+/** @type {Handle[]} The corners, then the middles of the sides. */
+const HANDLES = [
+  { xEdge: 0, yEdge: 1 },
+  { xEdge: 2, yEdge: 1 },
+  { xEdge: 2, yEdge: 3 },
+  { xEdge: 0, yEdge: 3 },
+  { xEdge: 0, yEdge: null },
+  { xEdge: 2, yEdge: null },
+  { xEdge: null, yEdge: 1 },
+  { xEdge: null, yEdge: 3 },
+];
 const HANDLE_SIDE = 7; // screen pixels
 
-function handlePlaces(box, { k, x, y }) {
-  // Those in the middle of a short edge would cover the corners', and the object.
-  const fits = ([across, down]) => across === null ? k * Math.abs(box[2] - box[0]) > 4 * HANDLE_SIDE : down !== null || k * Math.abs(box[3] - box[1]) > 4 * HANDLE_SIDE;
-  return HANDLES.filter(fits).map(([across, down]) => ({
-    across,
-    down,
-    left: x + k * (box[across] ?? (box[0] + box[2]) / 2),
-    top: y + k * (box[down] ?? (box[1] + box[3]) / 2),
-  }));
+/**
+ * The handles, each with its place on the canvas. A handle in the middle of a short side is left
+ * out, as it would cover those at the corners, and the object.
+ * @param {Box} box
+ * @param {View} view
+ */
+function placedHandles(box, view) {
+  const [left, top, width, height] = onScreen(box, view);
+  const isLong = (/** @type {number} */ side) => Math.abs(side) > 4 * HANDLE_SIDE;
+  return HANDLES.filter(({ xEdge }) => xEdge !== null || isLong(width))
+    .filter(({ yEdge }) => yEdge !== null || isLong(height))
+    .map(({ xEdge, yEdge }) => ({
+      xEdge,
+      yEdge,
+      left: xEdge === null ? left + width / 2 : view.x + view.k * box[xEdge],
+      top: yEdge === null ? top + height / 2 : view.y + view.k * box[yEdge],
+    }));
 }
 
-function handleAt(box, view, { offsetX, offsetY }) {
-  const gap = ({ left, top }) => Math.max(Math.abs(left - offsetX), Math.abs(top - offsetY));
-  return box ? handlePlaces(box, view).filter((handle) => gap(handle) <= HANDLE_SIDE).sort((a, b) => gap(a) - gap(b))[0] : undefined;
+/**
+ * The nearest handle that the pointer is on, if there is one.
+ * @param {Box | null} box
+ * @param {View} view
+ * @param {MouseEvent} pointer
+ * @returns {Handle | undefined}
+ */
+export function handleAt(box, view, { offsetX, offsetY }) {
+  if (!box) return undefined;
+  const gap = (/** @type {{ left: number, top: number }} */ { left, top }) =>
+    Math.max(Math.abs(left - offsetX), Math.abs(top - offsetY));
+  const inReach = placedHandles(box, view).filter((handle) => gap(handle) <= HANDLE_SIDE);
+  return inReach.sort((one, other) => gap(one) - gap(other))[0];
 }
 
-function cursorOf({ across, down }) {
-  if (across === null || down === null) return across === null ? "ns-resize" : "ew-resize";
-  return (across === 0) === (down === 1) ? "nwse-resize" : "nesw-resize";
+/** @param {Handle} handle */
+export function cursorOf({ xEdge, yEdge }) {
+  if (xEdge === null) return "ns-resize";
+  if (yEdge === null) return "ew-resize";
+  return (xEdge === 0) === (yEdge === 1) ? "nwse-resize" : "nesw-resize";
 }
 
-// The box with that handle at a point of the picture, to a tenth of a pixel.
-function dragged(box, { across, down }, [x, y]) {
-  return box.map((edge, at) => (at === across ? Math.round(x * 10) / 10 : at === down ? Math.round(y * 10) / 10 : edge));
+/**
+ * The box with that handle at a point of the picture, to a tenth of a pixel.
+ * @param {Box} box
+ * @param {Handle} handle
+ * @param {number[]} point
+ */
+export function dragged(box, { xEdge, yEdge }, [x, y]) {
+  const edges = [...box];
+  if (xEdge !== null) edges[xEdge] = Math.round(x * 10) / 10;
+  if (yEdge !== null) edges[yEdge] = Math.round(y * 10) / 10;
+  return edges;
 }
 
-function drawHandles(pen, box, view, withFrame) {
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Box} box
+ * @param {View} view
+ * @param {boolean} withFrame Whether to draw the box too, as while it is being dragged.
+ */
+export function drawHandles(pen, box, view, withFrame) {
   pen.save();
-  Object.assign(pen, { fillStyle: "#ffffff", strokeStyle: "#ffffff", lineWidth: 1.5, globalAlpha: 1 });
-  pen.setLineDash([]);
-  if (withFrame) pen.strokeRect(view.x + view.k * box[0], view.y + view.k * box[1], view.k * (box[2] - box[0]), view.k * (box[3] - box[1]));
+  Object.assign(pen, { fillStyle: "#ffffff", strokeStyle: "#ffffff", lineWidth: 1.5 });
+  if (withFrame) pen.strokeRect(...onScreen(box, view));
   Object.assign(pen, { strokeStyle: "#000000", lineWidth: 1 });
-  for (const { left, top } of handlePlaces(box, view)) {
+  for (const { left, top } of placedHandles(box, view)) {
     pen.fillRect(left - HANDLE_SIDE / 2, top - HANDLE_SIDE / 2, HANDLE_SIDE, HANDLE_SIDE);
     pen.strokeRect(left - HANDLE_SIDE / 2, top - HANDLE_SIDE / 2, HANDLE_SIDE, HANDLE_SIDE);
   }

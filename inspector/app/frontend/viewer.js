@@ -1,281 +1,288 @@
-// The viewer. Streamlit calls the default export again whenever the data changes.
+// The viewer: one picture under its shapes, with zoom, layers and keys.
 
-const MIN_STAGE = 240; // px of picture, however many lines the layers take
-const SYNC = "inspector-viewer-sync";
+import { Camera, fittedView } from "./camera.js";
+import { Layers } from "./layers.js";
+import { Outbox } from "./outbox.js";
+import { ARROW_STEPS, distanceFromTop, freeKey, leaveClosedMenu, partOf } from "./page.js";
+import { loadScene, unpacked } from "./payload.js";
+import { boxAround, extentOf } from "./picking.js";
+import { Pointer } from "./pointer.js";
+import { drawScene } from "./scene.js";
+import { Stepper } from "./stepper.js";
+
+/** The picture's least height, however many lines the layers' buttons take. */
+const MIN_STAGE_PX = 240;
 const PAN_PX = 60;
-const PANS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const ZOOM_STEP = 1.5;
+/** How long the view has to rest before a sharper picture is asked for. */
+const DETAIL_REST_MS = 250;
+/** The event by which viewers of one group share their zoom and layers. */
+const SYNC_EVENT = "inspector-viewer-sync";
+
+/** @type {Record<string, [number, number]>} */
+const PANS = {
+  ArrowLeft: [PAN_PX, 0],
+  ArrowRight: [-PAN_PX, 0],
+  ArrowUp: [0, PAN_PX],
+  ArrowDown: [0, -PAN_PX],
+};
+
+/** @type {WeakMap<ShadowRoot, Viewer>} */
 const viewers = new WeakMap();
-const open = (window.inspectorViewers ??= new Set());
+// Each viewer gets its own copy of this module, so they find each other through the window.
+window.inspectorViewers ??= new Set();
+const viewersOnPage = window.inspectorViewers;
 
-class Viewer {
-  constructor(root, key) {
-    for (const node of root.querySelectorAll("[id]")) this[node.id] = node;
-    this.camera = new Camera(this.picture);
-    this.storageKey = `inspector-layers-${key}`;
-    this.switched = JSON.parse(sessionStorage.getItem(this.storageKey) ?? "{}");
-    this.stop = new AbortController();
-    this.stepper = new Stepper((data, scenes) => this.show(data, scenes), this.stop.signal);
-    this.observer = new ResizeObserver(() => this.fitHeight() || this.redraw());
-    this.observer.observe(this.stage);
-    this.listen();
-    open.add(this);
+export class Viewer {
+  stop = new AbortController();
+  outbox = new Outbox();
+  observer = new ResizeObserver(() => this.resized());
+  /** @type {Stepper<ViewerData>} */
+  stepper = new Stepper((data, decoded) => this.show(data, decoded), this.stop.signal);
+  /** @type {Scene | undefined} */
+  scene;
+  /** @type {Send} */
+  send = () => {};
+  /** @type {Send} */
+  setState = () => {};
+  animationFrame = 0;
+  detailTimer = 0;
+  lastDetailRequest = "";
+
+  /**
+   * @param {ShadowRoot} root
+   * @param {string} key
+   * @param {ViewerData} data
+   */
+  constructor(root, key, data) {
+    this.root = root;
+    /** What is drawn. */
+    this.data = data;
+    /** What will be drawn, once it is decoded. */
+    this.latest = data;
+    this.frame = partOf(root, "#frame");
+    this.bar = partOf(root, "#bar");
+    this.canvas = /** @type {HTMLCanvasElement} */ (partOf(root, "#picture"));
+    this.camera = new Camera(this.canvas);
+    this.layers = new Layers(partOf(root, "#layers"), key, () => this.moved());
+    this.pointer = new Pointer(root, this);
+    this.observer.observe(partOf(root, "#stage"));
+    const options = { signal: this.stop.signal };
+    const buttons = { "#larger": "+", "#smaller": "-", "#whole": "0", "#closer": "z" };
+    for (const [selector, zoomKey] of Object.entries(buttons)) {
+      partOf(root, selector).addEventListener("click", () => this.zoom(zoomKey), options);
+    }
+    addEventListener("resize", () => this.fitHeight(), options);
+    addEventListener(SYNC_EVENT, (event) => this.follow(event), options);
+    document.addEventListener("keydown", (event) => this.onKey(event), options);
+    viewersOnPage.add(this);
   }
 
-  get hidden() {
-    return new Set(this.data.layers.filter((name) => !(this.switched[name] ?? !this.data.hidden.includes(name))));
+  get group() {
+    return this.latest.group;
   }
 
-  receive(data, trigger, remember) {
-    Object.assign(this, { trigger, remember });
+  /**
+   * @param {ViewerData} data
+   * @param {Send} send
+   * @param {Send} setState
+   */
+  receive(data, send, setState) {
+    Object.assign(this, { send, setState });
     this.stepper.confirm(data);
-    if (this.early?.view === data.view) trigger("event", { key: this.early.key, token: data.token });
-    this.early = null;
   }
 
-  // While a neighbour stands in, the server would take a click or a key for the picture before it.
-  send(name, event) {
-    if ("step" in event) this.stepper.anticipate(event.step);
-    else if (this.stepper.isAhead && !event.escape) {
-      // A quick reviewer's key counts once the server has come to the case that it was meant for.
-      if (event.key && this.data.advancing.length) this.early ??= { key: event.key, view: this.data.view };
-      return;
-    } else if (this.data.advancing.includes(event.key)) this.stepper.anticipate(1);
-    this.trigger(name, event);
-  }
-
+  /**
+   * @param {ViewerData} data
+   * @param {Promise<Scene[]>} [decoded]
+   */
   async show(data, decoded) {
     this.latest = data;
-    this.frame.dataset.ready = false;
+    this.frame.dataset.ready = "false";
     this.fitHeight();
-    const scene = await loadScene(data, data.files, decoded ? (await decoded)[0] : this.scene);
+    const earlier = decoded ? (await decoded)[0] : this.scene;
+    const scene = await loadScene(data, data.files, earlier);
     if (this.latest !== data) return;
-    const isNew = this.data?.view !== data.view;
-    if (isNew) this.camera.reset();
+    const isNewView = !this.scene || this.data.view !== data.view;
+    if (data.token !== this.data.token) leaveClosedMenu();
     Object.assign(this, { scene, data });
-    this.camera.window = data.picture.window;
-    this.title.textContent = data.title;
-    this.problem.textContent = data.picture.problem;
-    this.closer.hidden = !data.shapes.some((shape) => data.selected !== null && shape.object === data.selected);
-    this.listLayers();
+    partOf(this.root, "#title").textContent = data.title;
+    partOf(this.root, "#problem").textContent = data.picture.problem;
+    partOf(this.root, "#closer").hidden = this.selectedShapes().length === 0;
+    this.layers.data = data;
+    this.layers.drawButtons();
     this.fitHeight();
-    if (isNew && data.focus) this.camera.view = fittedView(data.focus, ...this.camera.size);
+    this.camera.window = data.picture.window;
+    if (isNewView) this.camera.reset();
+    if (isNewView && data.focus) this.camera.view = fittedView(data.focus, this.camera.size);
     this.draw();
-    this.frame.dataset.view = data.view;
-    this.frame.dataset.selected = data.selected ?? "";
-    this.frame.dataset.ready = true;
+    Object.assign(this.frame.dataset, { view: data.view, selected: data.selected ?? "" });
+    this.outbox.receive(data, this.send);
+    this.frame.dataset.ready = String(!this.outbox.isBusy);
   }
 
-  // Viewers side by side get bars of one height, and so their pictures get one zoom.
-  levelBars() {
-    const bars = [...open].filter((other) => other === this || (this.latest.group && other.latest?.group === this.latest.group)).map((viewer) => viewer.bar);
-    for (const bar of bars) bar.style.minHeight = "";
-    const height = Math.max(...bars.map((bar) => bar.offsetHeight));
-    for (const bar of bars) bar.style.minHeight = `${height}px`;
-  }
-
-  fitHeight() {
-    if (!this.latest) return false;
-    this.levelBars();
-    const scrolled = document.querySelector("[data-testid=stMain]")?.scrollTop ?? 0;
-    const free = innerHeight - this.frame.getBoundingClientRect().top - scrolled - this.latest.leave - 16;
-    const height = `${Math.floor(this.latest.height ?? Math.max(free, MIN_STAGE + this.bar.offsetHeight))}px`;
-    if (this.frame.style.height === height) return false;
-    this.frame.style.height = height;
+  resized() {
+    this.fitHeight();
     this.redraw();
-    return true;
   }
 
-  listLayers() {
-    const hidden = this.hidden;
-    const focused = [...this.layers.children].findIndex((button) => button.matches(":focus"));
-    this.layers.replaceChildren(
-      ...this.data.layers.map((name) => {
-        const button = Object.assign(document.createElement("button"), { textContent: name });
-        button.setAttribute("aria-pressed", !hidden.has(name));
-        const colors = new Set(this.data.shapes.filter((shape) => shape.layer === name).map((shape) => shape.color));
-        if (colors.size === 1 && !colors.has(null)) button.style.setProperty("--swatch", [...colors][0]);
-        button.onclick = () => {
-          this.switched[name] = hidden.has(name);
-          sessionStorage.setItem(this.storageKey, JSON.stringify(this.switched));
-          this.listLayers();
-          this.moved();
-        };
-        return button;
-      }),
-    );
-    this.layers.children[focused]?.focus();
+  /** Reach down to the bottom of the window, unless the page has set a height. */
+  fitHeight() {
+    this.levelBars();
+    const free = innerHeight - distanceFromTop(this.frame) - this.latest.leave - 16;
+    const height = this.latest.height ?? Math.max(free, MIN_STAGE_PX + this.bar.offsetHeight);
+    this.frame.style.height = `${Math.floor(height)}px`;
+  }
+
+  /** Viewers side by side get bars of one height, and so their pictures get one zoom. */
+  levelBars() {
+    const partners = [...viewersOnPage].filter(({ group }) => group && group === this.group);
+    for (const { bar } of partners) bar.style.minHeight = "";
+    const height = Math.max(...partners.map(({ bar }) => bar.offsetHeight));
+    for (const { bar } of partners) bar.style.minHeight = `${height}px`;
   }
 
   redraw() {
-    this.pending ??= requestAnimationFrame(() => {
-      this.pending = null;
-      if (this.scene) this.draw();
-    });
+    cancelAnimationFrame(this.animationFrame);
+    this.animationFrame = requestAnimationFrame(() => this.draw());
   }
 
   draw() {
+    if (!this.scene) return;
     const view = this.camera.view;
-    drawScene(this.picture, this.scene, view, { hidden: this.hidden, selected: this.data.selected });
-    this.clearHover();
-    this.scale.textContent = `${Math.round(view.k * 100)}%`;
+    drawScene(this.canvas, this.scene, view, this.layers.hidden, this.data.selected);
+    this.pointer.clear();
+    partOf(this.root, "#scale").textContent = `${Math.round(view.k * 100)}%`;
     this.frame.dataset.camera = JSON.stringify(view);
-    clearTimeout(this.resting);
-    this.resting = setTimeout(() => this.askForDetail(), 250);
+    clearTimeout(this.detailTimer);
+    this.detailTimer = setTimeout(() => this.askForDetail(), DETAIL_REST_MS);
   }
 
-  // A large photo comes reduced. Once the view rests closer than that copy is sharp, fetch the part.
+  /** A large photo comes reduced. Fetch the part in view, if that copy is too coarse for it. */
   askForDetail() {
-    const [width, height] = this.camera.size;
-    const needed = this.camera.view.k * devicePixelRatio;
-    if (this.data.picture.scale >= Math.min(needed / 1.2, 1) || this.camera.pose.zoom <= 1) return;
-    const window = [...this.camera.toPicture(0, 0), ...this.camera.toPicture(width, height)].map(Math.round);
-    const wish = { view: this.data.view, window, side: Math.round(Math.max(width, height) * devicePixelRatio) };
-    if (JSON.stringify(wish) !== JSON.stringify(this.wish)) this.remember("zoomed", (this.wish = wish));
+    const { camera, data } = this;
+    const neededScale = Math.min((camera.view.k * devicePixelRatio) / 1.2, 1);
+    if (data.picture.scale >= neededScale || camera.pose.zoom <= 1) return;
+    const [width, height] = camera.size;
+    const request = {
+      view: data.view,
+      window: [...camera.toPicture(0, 0), ...camera.toPicture(width, height)].map(Math.round),
+      side: Math.round(Math.max(width, height) * devicePixelRatio),
+    };
+    if (JSON.stringify(request) === this.lastDetailRequest) return;
+    this.lastDetailRequest = JSON.stringify(request);
+    this.setState("zoomed", request);
   }
 
+  /** Show a change of zoom, pan or layers, here and in the viewers of the same group. */
   moved() {
     this.redraw();
-    const detail = { sender: this, group: this.data?.group, pose: this.camera.pose, switched: this.switched };
-    if (detail.group) dispatchEvent(new CustomEvent(SYNC, { detail }));
+    if (this.group) dispatchEvent(new CustomEvent(SYNC_EVENT, { detail: this }));
   }
 
-  hitsAt({ offsetX, offsetY }) {
-    const [x, y] = this.camera.toPicture(offsetX, offsetY);
-    return { x, y, hits: hitsAt(this.scene, this.hidden, x, y, this.camera.view.k) };
+  /** @param {Event} event */
+  follow(event) {
+    const leader = /** @type {CustomEvent<Viewer>} */ (event).detail;
+    if (leader === this || leader.group !== this.group) return;
+    this.camera.pose = leader.camera.pose;
+    Object.assign(this.layers.switched, leader.layers.switched);
+    this.layers.drawButtons();
+    this.redraw();
   }
 
-  clearHover() {
-    this.tip.textContent = "";
-    const pen = penFor(this.glass);
-    const box = this.press?.box ?? this.data.handles;
-    if (box) drawHandles(pen, box, this.camera.view, Boolean(this.press?.box));
-    return pen;
+  /** @param {string} key One of +, =, -, 0 and z. */
+  zoom(key) {
+    if (key === "0") this.camera.reset();
+    else if (key === "z") this.frameSelected();
+    else this.camera.zoomBy(key === "-" ? 1 / ZOOM_STEP : ZOOM_STEP);
+    this.moved();
   }
 
-  hover(event) {
-    const { x, y, hits } = this.hitsAt(event);
-    const pen = this.clearHover();
-    this.position.textContent = `${Math.floor(x)}, ${Math.floor(y)}`;
-    const handle = handleAt(this.data.handles, this.camera.view, event);
-    this.glass.style.cursor = handle ? cursorOf(handle) : "";
-    if (handle || !hits.length) return;
-    const { shape, item } = hits[0];
-    const one = { ...shape, color: "#ffffff", dash: [], width: 2, fill: 0.12 };
-    if (shape.boxes) one.boxes = shape.boxes.slice(4 * item, 4 * item + 4);
-    if (shape.points) one.points = shape.points.slice(2 * item, 2 * item + 2);
-    drawShape(pen, { images: this.scene.images, paths: new Map([[one, pathOf(one)]]) }, one, this.camera.view, {});
-    this.tip.textContent = Array.isArray(shape.hover) ? shape.hover[item] : shape.hover;
-    const [width, height] = this.camera.size;
-    const beside = (at, size, limit) => Math.max(at + 14 + size > limit ? at - 14 - size : at + 14, 0);
-    this.tip.style.left = `${beside(event.offsetX, this.tip.offsetWidth, width)}px`;
-    this.tip.style.top = `${beside(event.offsetY, this.tip.offsetHeight, height)}px`;
-  }
-
-  click(event) {
-    const { x, y, hits } = this.hitsAt(event);
-    const object = hits.find(({ shape }) => shape.object !== null)?.shape.object ?? null;
-    if (this.data.wants.click) this.send("event", { click: [object, x, y] });
-  }
-
-  // As a click on the middle of the next or the previous object.
-  selectNext(steps) {
-    const shapes = this.scene.shapes.filter((shape) => shape.object !== null && shape.kind !== "text");
-    const rows = [...new Set(shapes.map((shape) => shape.object))].sort((a, b) => a - b);
-    const at = rows.indexOf(this.data.selected);
-    const row = rows.at((at < 0 ? Math.min(steps, 0) : at + steps) % rows.length);
-    if (row === undefined || !this.data.wants.click) return;
-    const [x1, y1, x2, y2] = extentOf(shapes.find((shape) => shape.object === row));
-    this.send("event", { click: [row, (x1 + x2) / 2, (y1 + y2) / 2] });
+  selectedShapes() {
+    const { shapes, selected } = this.data;
+    return selected === null ? [] : shapes.filter((shape) => shape.object === selected);
   }
 
   frameSelected() {
-    const own = this.scene.shapes.filter((shape) => this.data.selected !== null && shape.object === this.data.selected);
-    if (own.length) this.camera.frame(around(own.flatMap(extentOf).filter(Number.isFinite)));
+    const corners = this.selectedShapes().flatMap(extentOf).filter(Number.isFinite);
+    if (corners.length) this.camera.frame(boxAround(corners));
   }
 
-  listen() {
-    const on = (target, type, handle) =>
-      target.addEventListener(type, (event) => this.scene && handle(event), { signal: this.stop.signal, passive: false });
-    const move = (action) => (event) => {
-      action(event);
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const key = freeKey(event);
+    // Of two viewers side by side, the one that steps takes the keys and tells the other.
+    if (!this.scene || !key || (this.group && !this.data.wants.step)) return;
+    if (event.shiftKey && key in PANS) {
+      this.camera.panBy(...PANS[key]);
       this.moved();
-    };
-    const moves = {
-      "+": move(() => this.camera.zoomBy(1.5)),
-      "-": move(() => this.camera.zoomBy(1 / 1.5)),
-      0: move(() => this.camera.reset()),
-      z: move(() => this.frameSelected()),
-    };
-    on(this.larger, "click", moves["+"]);
-    on(this.smaller, "click", moves["-"]);
-    on(this.whole, "click", moves[0]);
-    on(this.closer, "click", moves.z);
-    on(this.glass, "wheel", move((event) => {
-      event.preventDefault();
-      const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
-      this.camera.zoomBy(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.002)), [event.offsetX, event.offsetY]);
-    }));
-    on(this.glass, "pointerdown", (event) => {
-      if (event.button) return;
-      this.glass.setPointerCapture(event.pointerId);
-      this.press = { x: event.clientX, y: event.clientY, dragged: false };
-      this.press.handle = handleAt(this.data.handles, this.camera.view, event);
-    });
-    on(this.glass, "pointermove", (event) => {
-      if (!this.press) return this.hover(event);
-      const [dx, dy] = [event.clientX - this.press.x, event.clientY - this.press.y];
-      if (!this.press.dragged && Math.hypot(dx, dy) < 4) return;
-      Object.assign(this.press, { x: event.clientX, y: event.clientY, dragged: true });
-      if (this.press.handle) {
-        this.press.box = dragged(this.data.handles, this.press.handle, this.camera.toPicture(event.offsetX, event.offsetY));
-        return this.clearHover();
-      }
-      this.camera.panBy(dx, dy);
-      this.moved();
-    });
-    on(this.glass, "pointerup", (event) => {
-      if (this.press?.box) this.send("event", { box: this.press.box, token: this.data.token });
-      else if (this.press?.dragged === false) this.click(event);
-    });
-    on(this.glass, "lostpointercapture", () => (this.press = null));
-    on(this.glass, "pointerleave", () => {
-      this.clearHover();
-      this.position.textContent = "";
-    });
-    on(window, "resize", () => this.fitHeight());
-    on(window, SYNC, ({ detail: { sender, group, pose, switched } }) => {
-      if (sender === this || group !== this.data.group) return;
-      this.camera.pose = pose;
-      Object.assign(this.switched, switched);
-      this.listLayers();
-      this.redraw();
-    });
-    on(document, "keydown", (event) => {
-      const key = freeKey(event);
-      if (this.data.group && !this.data.wants.step) return; // its partner takes the keys, and tells it
-      if (event.shiftKey && key in PANS) move(() => this.camera.panBy(...PANS[key].map((way) => way * PAN_PX)))();
-      // A key that is held down would decide cases that nobody has looked at.
-      else if (this.data.keys.includes(key?.toLowerCase())) event.repeat || this.send("event", { key: key.toLowerCase(), token: this.data.token });
-      else if (key === "n" || key === "p") this.selectNext(key === "n" ? 1 : -1);
-      else if (key in ARROW_STEPS && this.data.wants.step) this.send("event", { step: ARROW_STEPS[key] });
-      else if (key === "Escape" && this.data.wants.escape) this.send("event", { escape: true });
-      else moves[key === "=" ? "+" : key]?.();
-    });
+    } else if (["+", "=", "-", "0", "z"].includes(key)) {
+      this.zoom(key);
+    } else if (!event.repeat || (!this.outbox.isBusy && !this.isDecision(key))) {
+      // A key that is held down must neither pile up nor decide cases that nobody has looked at.
+      this.outbox.post(() => this.eventFor(key));
+    }
+  }
+
+  /** @param {string} key */
+  isDecision(key) {
+    return this.data.keys.includes(key.toLowerCase());
+  }
+
+  /**
+   * What a key asks of the server. Keys that are typed ahead wait their turn in the outbox, so
+   * each acts on what the keys before it have led to.
+   * @param {string} key
+   */
+  eventFor(key) {
+    const { token, wants, advancing } = this.data;
+    const letter = key.toLowerCase();
+    if (this.isDecision(key)) {
+      if (advancing.includes(letter)) this.stepper.anticipate(1);
+      return { key: letter, token };
+    }
+    if (key in ARROW_STEPS && wants.step) {
+      this.stepper.anticipate(ARROW_STEPS[key]);
+      return { step: ARROW_STEPS[key] };
+    }
+    if (key === "Escape" && wants.escape) return { escape: true };
+    if (letter === "n" && wants.click) return this.clickOnNext(1);
+    if (letter === "p" && wants.click) return this.clickOnNext(-1);
+    return undefined;
+  }
+
+  /**
+   * The event of a click on the middle of the next or the previous object.
+   * @param {number} steps −1 or 1.
+   */
+  clickOnNext(steps) {
+    const shapes = this.data.shapes.filter((shape) => shape.kind !== "text");
+    const rows = [...new Set(shapes.flatMap((shape) => shape.object ?? []))].sort((a, b) => a - b);
+    const position = rows.indexOf(this.data.selected ?? -1);
+    const row = rows.at((position < 0 ? Math.min(steps, 0) : position + steps) % rows.length);
+    const shape = shapes.find((shape) => shape.object === row);
+    if (!shape) return undefined;
+    const [x1, y1, x2, y2] = extentOf(shape);
+    return { click: [row, (x1 + x2) / 2, (y1 + y2) / 2] };
   }
 
   close() {
-    open.delete(this);
+    viewersOnPage.delete(this);
     this.stop.abort();
+    this.outbox.close();
     this.observer.disconnect();
-    clearTimeout(this.resting);
+    clearTimeout(this.detailTimer);
   }
 }
 
-export default function ({ data, key, parentElement: root, setTriggerValue, setStateValue }) {
-  if (!viewers.has(root)) viewers.set(root, new Viewer(root, key));
-  viewers.get(root).receive(unpacked(data), setTriggerValue, setStateValue);
+/** @param {Mount<Uint8Array<ArrayBuffer>>} mount */
+export default function ({ data: bytes, key, parentElement, setTriggerValue, setStateValue }) {
+  const data = unpacked(bytes);
+  const viewer = viewers.get(parentElement) ?? new Viewer(parentElement, key, data);
+  viewers.set(parentElement, viewer);
+  viewer.receive(data, setTriggerValue, setStateValue);
   return () => {
-    viewers.get(root)?.close();
-    viewers.delete(root);
+    viewer.close();
+    viewers.delete(parentElement);
   };
 }

@@ -16,13 +16,14 @@ from inspector.analysis.coverage.export import table_bytes
 from inspector.analysis.dataset.selection import Filters
 from inspector.analysis.report import report_html
 from inspector.app.health.faults import showing_fault
+from inspector.app.health.remedies import advice_with_buttons
 from inspector.app.health.view import HealthView
 from inspector.app.navigation import go_to_browse, go_to_viewer
 from inspector.app.state.session import Session
 from inspector.app.widgets.gallery import Thumbnail, gallery, image_tiles, object_tiles
 from inspector.app.widgets.layout import SEVERITY_MARKS, entries, entry, pager, toolbar
-from inspector.app.widgets.terms import with_option
-from inspector.app.widgets.text import literal
+from inspector.app.widgets.terms import in_app_words
+from inspector.app.widgets.text import literal, with_short_names
 from inspector.checks import CODES, SEVERITIES
 from inspector.common.text import counted
 from inspector.datasets import Dataset
@@ -111,7 +112,7 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
             args=(HealthView(session), chosen),
         )
     if kind:
-        st.caption(literal(with_option(kind.advice, kind.option)))
+        advice_with_buttons(session, kind.advice)
     pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
     if paired:
         across = 1 if len(found) <= 2 else 2
@@ -119,7 +120,7 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
             if number % across == 0:
                 columns = st.columns(across)
             with columns[number % across], st.container(gap="xsmall"):
-                _pair(session.data, finding, number, 300 // across)
+                _pair(session.data, finding, number)
     elif pictured:
         _singles(session.data, pictured, named_by_kind=kind is None)
     if len(unseen):
@@ -135,11 +136,11 @@ def _without_pictures(session: Session, found: pd.DataFrame, height: int, titled
     """Findings on the label files and the class list."""
     listed = _with_short_paths(session, found.groupby("code").head(_MOST_LINES))
     with st.container(height=height, border=False, gap="xsmall"):
-        for code, own in listed.groupby("code", sort=False):
+        for code, of_code in listed.groupby("code", sort=False):
             if titled:
                 st.markdown(f"**{_title(str(code))}**")
-            st.text("\n".join(own["message"]))
-            if more := (found["code"] == code).sum() - len(own):
+            st.text("\n".join(of_code["message"]))
+            if more := (found["code"] == code).sum() - len(of_code):
                 st.caption(f"The CSV has {more:,} more.")
 
 
@@ -156,12 +157,13 @@ def _in_turns(findings: pd.DataFrame, severity: str) -> pd.DataFrame:
 
 
 def _with_short_paths(session: Session, found: pd.DataFrame) -> pd.DataFrame:
-    """Without the folder that all paths start with, which would fill a tile's caption."""
+    """Findings whose messages lack the folders and long names that would fill a tile."""
+    messages = found["message"]
     paths = [Path(path).absolute() for path in (*session.source.path, session.data.path(0))]
-    shared = (own for own in paths[-1].parents[:-1] if all(p.is_relative_to(own) for p in paths))
-    if (folder := next(shared, None)) is None:
-        return found
-    return found.assign(message=found["message"].str.replace(f"{folder}{os.sep}", "", regex=False))
+    shared = (top for top in paths[-1].parents[:-1] if all(p.is_relative_to(top) for p in paths))
+    if folder := next(shared, None):
+        messages = messages.str.replace(f"{folder}{os.sep}", "", regex=False)
+    return found.assign(message=[in_app_words(with_short_names(text)) for text in messages])
 
 
 def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) -> None:
@@ -172,12 +174,12 @@ def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) ->
         if named_by_kind:
             kind = CODES[finding["code"]]
             tile = replace(tile, caption=kind.title, color=_COLORS[kind.severity])
-        tiles.append(replace(tile, note=finding["message"]))
+        tiles.append(tile)
     width = 300 if len(tiles) <= 2 else 150
     gallery(tiles, key="findings", width=width, on_click=lambda at: go_to_viewer(*subjects[at]))
 
 
-def _pair(data: Dataset, finding: dict[Any, Any], number: int, width: int) -> None:
+def _pair(data: Dataset, finding: dict[Any, Any], number: int) -> None:
     """The earlier one at the left, and the one that repeats it at the right."""
     subjects: list[_Subject] = [(finding["image"], finding["object"])]
     if (other := finding["other"]) is not None:
@@ -188,9 +190,7 @@ def _pair(data: Dataset, finding: dict[Any, Any], number: int, width: int) -> No
         replace(tile, note=splits[image].as_py() if row is None else f"object {row}")
         for tile, (image, row) in zip(_tiles(data, subjects), subjects, strict=True)
     ]
-    gallery(
-        tiles, key=f"pair-{number}", width=width, on_click=lambda at: go_to_viewer(*subjects[at])
-    )
+    gallery(tiles, key=f"pair-{number}", columns=2, on_click=lambda at: go_to_viewer(*subjects[at]))
     st.caption(literal(finding["message"]))
 
 

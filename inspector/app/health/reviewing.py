@@ -10,7 +10,7 @@ import pandas as pd
 from inspector.app.health.view import HealthView
 from inspector.app.review.queue import Case, Subject, review
 from inspector.app.state.work import Task
-from inspector.app.widgets.terms import with_option
+from inspector.app.widgets.terms import in_app_words
 from inspector.checks import CODES, SEVERITIES
 from inspector.datasets import Dataset
 
@@ -38,5 +38,5 @@ def _case(data: Dataset, finding: dict[Any, Any]) -> Case:
     if row is not None:
         other = (int(data.image_of[row]), row) if kind.other == "object" else (row, None)
     likely = [data.class_names[data.classes[row]]] if other and other[1] is not None else []
-    advice = with_option(kind.advice, kind.option)
+    advice = in_app_words(kind.advice)
     return Case(kind.title, finding["message"], advice, other, likely=likely)

@@ -18,12 +18,6 @@ from inspector.pipeline.links import DatasetArguments
 
 PATH_SEPARATOR = ";"
 
-_SIZES = {
-    "declared": "As the labels say",
-    "files": "From the files",
-    "rescale": "From the files, and rescale the labels",
-}
-
 
 def open_bar(session: Session) -> None:
     shown = f"{PATH_SEPARATOR} ".join(session.source.path)
@@ -49,7 +43,8 @@ def open_bar(session: Session) -> None:
             if not same and session.has_data:  # the old dataset's options say nothing of this one
                 old, blank = _as_typed(session.source), _as_typed(DatasetArguments())
                 options = {
-                    key: blank[key] if own == old[key] else own for key, own in options.items()
+                    name: blank[name] if value == old[name] else value
+                    for name, value in options.items()
                 }
             chosen = _source([part for part in parts if part.strip()], options)
         if chosen:
@@ -82,15 +77,20 @@ def _options(source: DatasetArguments) -> dict[str, Any]:
     left, right = st.columns(2, width=420)
     format = formats.index(shown["format"]) if shown["format"] else None
     return {
-        "format": left.selectbox("Format", formats, format, placeholder="Detect it"),
-        "split": right.text_input("Only this split", shown["split"]),
+        "format": left.selectbox(terms.OPTIONS["format"], formats, format, placeholder="Detect it"),
+        "split": right.text_input(terms.OPTIONS["split"], shown["split"]),
         "images": st.text_input(terms.OPTIONS["images"], shown["images"]),
         "class_names": st.text_input(
-            "Class names", shown["class_names"], placeholder="a, b, c, or a .txt file of names"
+            terms.OPTIONS["class_names"],
+            shown["class_names"],
+            placeholder="a, b, c, or a .txt file of names",
         ),
-        "separator": left.text_input("Field separator of list files", shown["separator"]),
+        "separator": left.text_input(terms.OPTIONS["separator"], shown["separator"]),
         "sizes": right.selectbox(
-            terms.OPTIONS["sizes"], sizes, sizes.index(source.sizes), format_func=_SIZES.__getitem__
+            terms.OPTIONS["sizes"],
+            sizes,
+            sizes.index(source.sizes),
+            format_func=terms.SIZES.__getitem__,
         ),
         "relative": st.checkbox(terms.OPTIONS["relative"], source.relative),
     }

@@ -19,10 +19,10 @@ from inspector.app.widgets.text import literal
 from inspector.pipeline import Recipe
 
 _UNASKED_OBJECTS = 5000  # up to so many, trying changes is short enough to start by itself
-_NO_RECIPE = "Name its recipe, here or in the sidebar, to see which objects it was never taught."
+_NO_RECIPE = "Name the recipe that it was trained with, to see which objects it was never taught."
 _KINDS = (
     "COCO results, Ultralytics' `predictions.json`, a folder of YOLO files with scores, a run's"
-    " folder, or a YOLOv8 or YOLO11 model as an `.onnx` file"
+    " folder, or an Ultralytics model as an `.onnx` file"
 )
 
 
@@ -69,20 +69,18 @@ def header(session: Session) -> Evaluation | None:
             st.text(" ".join(notes))
         premise = f"Taken to be trained with {recipe.name}." if recipe else _NO_RECIPE
         st.caption(literal(f"{wording.scope(result)} {premise}"))
-        if recipe:
-            with toolbar(), boundary():
-                _remedy(session, result, recipe)
-                if view.trained_with.value and recipe != session.recipe:
-                    label = "It was trained with the sidebar's recipe"
-                    st.button(label, type="tertiary", on_click=view.trained_with.set, args=(None,))
-        else:
-            st.button(
-                literal(f"It was trained with {session.recipe.name}"),
-                key="trained-with",
-                type="tertiary",
-                on_click=view.trained_with.set,
-                args=(packed_with_name(session.recipe, session.recipe.name),),
-            )
+        with toolbar():
+            if recipe:
+                with boundary():
+                    _remedy(session, result, recipe)
+            if recipe != session.recipe:
+                st.button(
+                    literal(f"Use the sidebar's {session.recipe.name} as its training recipe"),
+                    key="trained-with",
+                    type="tertiary",
+                    on_click=view.trained_with.set,
+                    args=(packed_with_name(session.recipe, session.recipe.name),),
+                )
     return result
 
 
@@ -96,23 +94,16 @@ def _remedy(session: Session, result: Evaluation, recipe: Recipe) -> None:
         button="Try changes" if result.outcomes.counts.objects > _UNASKED_OBJECTS else None,
     )
 
-    def apply(title: str, changed: Recipe) -> None:
-        # These predictions remain those of a model that was trained with the old recipe.
-        PredictionsView(session).trained_with.set(packed_with_name(recipe, recipe.name))
-        session.revise(f"apply {title}", Draft(changed))
-
     for found in task.result or ():
         st.text(wording.remedy_line(result, found), width="content")
         if found:
             changed = found.suggestion.recipe
-            if recipe.order.mixes:  # which `as_if_trained` took out
-                changed = changed.replace(order=recipe.to_dict()["order"])
             done = changed == session.recipe
             st.button(
                 "Applied" if done else "Apply",
                 key="apply-remedy",
                 type="primary",
                 disabled=done,
-                on_click=apply,
-                args=(found.suggestion.title, changed),
+                on_click=session.revise,
+                args=(f"apply {found.suggestion.title}", Draft(changed)),
             )

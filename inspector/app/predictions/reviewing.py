@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from functools import lru_cache, partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from inspector.checks.carried import carried_rows
 from inspector.checks.finding import not_approved, rows_in
 from inspector.datasets import Dataset
 from inspector.structures import boxes
+from inspector.structures.polygons import ShapeKind
 
 _ADVICE = "The dashed yellow box is the model's. It is often wrong too, so look first."
 
@@ -33,15 +35,15 @@ def review_suspects(view: PredictionsView, unedited: Evaluation) -> None:
 
 @lru_cache(maxsize=2)
 def _cases(unedited: Evaluation, data: Dataset, kinds: tuple[str, ...]) -> pd.DataFrame:
-    cases = suspects.with_codes(unedited.suspects, unedited.predicted)
+    cases = suspects.with_codes(unedited.suspects)
     cases = cases[cases["kind"].isin(kinds or suspects.KINDS)].assign(original=cases["object"])
     if edited := data.edited:
         cases = carried_rows(edited, cases[~np.isin(rows_in(cases["object"]), edited.touched)])
-        own = cases[cases["object"].isna()]
-        corners = unedited.predicted.boxes[rows_in(own["prediction"])]
-        pairs = overlapping(data, rows_in(own["image"]), corners)
+        missing = cases[cases["object"].isna()]
+        corners = unedited.predicted.boxes[rows_in(missing["prediction"])]
+        pairs = overlapping(data, rows_in(missing["image"]), corners)
         is_added = edited.objects[pairs.object] >= len(edited.source.boxes)
-        cases = cases.drop(own.index[pairs.prediction[is_added & (pairs.iou >= ON_IT)]])
+        cases = cases.drop(missing.index[pairs.prediction[is_added & (pairs.iou >= ON_IT)]])
     return not_approved(data, cases)
 
 
@@ -53,17 +55,25 @@ def _case(unedited: Evaluation, data: Dataset, suspect: dict[Any, Any]) -> Case:
         delete = Decision("Accept: delete it", partial(edit_of, data, "delete", image, row))
         return Case(title, message, proposal=delete)
     predicted = unedited.predicted
-    name = predicted.renamed_for(data)[predicted.classes[prediction]]
+    name = _present_name(data, suspect["label"])
     box = predicted.boxes[prediction]
     corners = predicted.corners(prediction) if unedited.rotated else None
     if corners is None:
         box = boxes.clip(box, np.array(size_of(data, image)))
+    shape = keypoints = None
+    if predicted.kinds[prediction] in (ShapeKind.POLYGON, ShapeKind.MASK):
+        shape = json.loads(predicted.shape_texts(np.array([prediction]))[0])
+    if predicted.keypoint_counts[prediction]:
+        keypoints = predicted.keypoints(prediction)
     accept = {
         suspects.MISSING: Decision(
-            "Accept: add it", partial(placing, data, image, None, box, corners, name)
+            "Accept: add it",
+            partial(
+                placing, data, image, None, box, corners, name, shape=shape, keypoints=keypoints
+            ),
         ),
         suspects.BAD_BOX: Decision(
-            "Accept the box", partial(placing, data, image, row, box, corners)
+            "Accept the box", partial(placing, data, image, row, box, corners, shape=shape)
         ),
         suspects.WRONG_CLASS: Decision(
             "Accept the class", partial(edit_of, data, "relabel", image, row, label=name)
@@ -75,6 +85,13 @@ def _case(unedited: Evaluation, data: Dataset, suspect: dict[Any, Any]) -> Case:
         _ADVICE,
         overlay=pictures.proposal_overlay(unedited, prediction),
         box=pictures.case_box(unedited, suspect["original"], prediction),
-        proposal=accept[kind],
-        likely=[name],
+        proposal=accept[kind] if name or kind == suspects.BAD_BOX else None,
+        likely=[name] if name else [],
     )
+
+
+def _present_name(data: Dataset, label: object) -> str | None:
+    """What a class of the unedited dataset is called now. A model of one class proposes none."""
+    if not isinstance(label, str):
+        return None
+    return data.edited.present_names.get(label, label) if data.edited else label

@@ -9,12 +9,16 @@ import numpy as np
 import streamlit as st
 
 from inspector.analysis.dataset.selection import Filters, Selection
-from inspector.app.review import saving
+from inspector.app.review.classes import class_choice, new_name
+from inspector.app.state import undo
 from inspector.app.state.session import Session
+from inspector.app.widgets.layout import toolbar
+from inspector.app.widgets.text import literal
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.editing.edits import Action, Edit
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
+from inspector.datasets.reading import some_of
 from inspector.structures import boxes
 from inspector.structures.arrays import Ints
 from inspector.structures.polygons import ShapeKind
@@ -29,11 +33,11 @@ def menu(session: Session, selection: Selection, filters: Filters) -> None:
     data = selection.data
     rows, images = np.flatnonzero(selection.objects), np.flatnonzero(selection.images)
 
-    def button(title: str, count: int, make: Callable[[], Edit], key: str, **options: Any) -> None:
-        def save() -> None:
-            st.session_state["bulk"] = False
-            saving.save(session, make())
+    def save(edit: Edit) -> None:
+        st.session_state["bulk"] = False
+        undo.save_edit(session, edit)
 
+    def button(title: str, count: int, make: Callable[[], Edit], key: str) -> None:
         unfit = not 0 < count <= MOST_TARGETS
         hint = f"At most {MOST_TARGETS:,} at once." if count > MOST_TARGETS else None
         st.button(
@@ -42,8 +46,7 @@ def menu(session: Session, selection: Selection, filters: Filters) -> None:
             size="small",
             disabled=unfit,
             help=hint,
-            on_click=save,
-            **options,
+            on_click=lambda: save(make()),
         )
 
     def of_objects(do: Action, **values: Any) -> Callable[[], Edit]:
@@ -67,10 +70,12 @@ def menu(session: Session, selection: Selection, filters: Filters) -> None:
             if filters.finding:
                 code = filters.finding[0] if len(filters.finding) == 1 else ""
                 button("These are fine", len(rows), of_objects("fine", code=code), "fine")
-        with st.container(horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
-            label = _class_choice(data, "Their new class", "bulk-label")
-            button(
-                "Relabel", len(rows) * bool(label), of_objects("relabel", label=label), "relabel"
+        if 0 < len(rows) <= MOST_TARGETS:
+            class_choice(
+                "Relabel them as",
+                data.class_names[: data.num_classes],
+                lambda label: save(of_objects("relabel", label=label)()),
+                "bulk-label",
             )
         st.markdown(f"**Their {counted(len(images), 'image')}**")
         dropping = lambda: Edit("drop", on=tuple(image_targets(data, images)))  # noqa: E731
@@ -81,40 +86,35 @@ def menu(session: Session, selection: Selection, filters: Filters) -> None:
             "drop",
         )
         st.markdown("**A whole class**")
-        with st.container(horizontal=True, gap="xsmall", vertical_alignment="center", wrap=False):
-            known = [name for name in filters.label[:1] if name in data.class_names]
-            start = data.class_names.index(known[0]) if known else None
-            was = st.selectbox(
-                "Class",
-                data.class_names,
-                start,
-                placeholder="Class",
-                label_visibility="collapsed",
-                key="bulk-was",
-            )
-            name = _class_choice(data, "Its new name", "bulk-name")
-            title = "Merge" if name in data.class_names else "Rename"
-            button(
-                title,
-                bool(was and name and was != name),
-                lambda: Edit("rename", name, was),
-                "rename",
-            )
+        _rename_or_merge(data, filters, save)
         st.caption("The files of the dataset stay as they are. Export writes the result.")
 
 
-def _class_choice(data: Dataset, title: str, key: str) -> str | None:
-    names = data.class_names[: data.num_classes]
-    name = st.selectbox(
-        title,
-        names,
-        None,
-        placeholder=title,
-        accept_new_options=True,
-        label_visibility="collapsed",
-        key=key,
+def _rename_or_merge(data: Dataset, filters: Filters, save: Callable[[Edit], None]) -> None:
+    names = data.class_names
+    start = next((names.index(name) for name in filters.label if name in names), None)
+    hidden: Any = {"label_visibility": "collapsed"}
+    was = st.selectbox(
+        "Class", names, start, placeholder="Choose a class", key="bulk-was", **hidden
     )
-    return name if name is None or name in names else name.strip()[:1000] or None
+    if was is None:
+        return
+
+    def rename(name: str) -> None:
+        save(Edit("rename", name, was))
+
+    new_name("Rename it as", "bulk-name", rename)
+    others = [name for name in names[: data.num_classes] if name != was]
+    with toolbar(wrap=False):
+        into = st.selectbox(
+            "Merge it into", others, None, placeholder="Or merge it into", key="bulk-into", **hidden
+        )
+        st.button("Merge", "bulk-merge", disabled=not into, on_click=rename, args=(into,))
+    if into and (later := names[names.index(was) + 1 : data.num_classes]):
+        st.warning(
+            f"The merge lowers by one the number of each class after {literal(was)}:"
+            f" {literal(some_of(later))}. A model that was trained before has the old numbers."
+        )
 
 
 def _past_the_edge(data: Dataset, rows: Ints) -> Ints:

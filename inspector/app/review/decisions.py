@@ -11,8 +11,8 @@ import numpy as np
 import streamlit as st
 from numpy.typing import ArrayLike
 
-from inspector.app.review import saving
-from inspector.app.state import opened
+from inspector.app.review.classes import class_choice
+from inspector.app.state import opened, undo
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import toolbar
 from inspector.datasets import Dataset
@@ -30,7 +30,7 @@ class Decision(NamedTuple):
 
 
 def edit_of(data: Dataset, do: Action, image: int, row: int | None, **values: Any) -> Edit:
-    """Of an object or, without `row`, of an image."""
+    """A decision about an object or, without `row`, about an image."""
     targets = image_targets(data, [image]) if row is None else object_targets(data, [row])
     return Edit(do, on=tuple(targets), **values)
 
@@ -42,10 +42,11 @@ def placing(
     box: ArrayLike,
     corners: ArrayLike | None = None,
     label: str | None = None,
+    **geometry: Any,
 ) -> Edit:
-    """Move an object's edges or, without `row`, add one with that `label`."""
+    """Move an object or, without `row`, add one with that `label`. `placed` has the rest."""
     (target,) = image_targets(data, [image]) if row is None else object_targets(data, [row])
-    on = (placed(target, box, corners),)
+    on = (placed(target, box, corners, **geometry),)
     return Edit("add", label, on=on) if row is None else Edit("move", on=on)
 
 
@@ -59,53 +60,53 @@ class Decisions:
     row: int | None
     first: Sequence[tuple[str, Decision]] = ()  # a review's own, with their keys
     likely: Sequence[str] = ()  # classes that are offered first
-    before_saving: Callable[[Edit | None], None] = lambda edit: None  # None for Undo
+    before_saving: Callable[[Edit], None] = lambda edit: None
 
     @property
     def token(self) -> str:
-        titles = [own.title for _, own in self.first]
+        titles = [decision.title for _, decision in self.first]
         return f"{opened.serial(self.data)}-{self.image}-{self.row}-{titles}"
 
     @cached_property
     def by_key(self) -> dict[str, Decision]:
         data, row = self.data, self.row
         of = partial(edit_of, data, image=self.image, row=row)
-        own = dict(self.first)
+        decisions = dict(self.first)
         if row is not None:
             is_crowd, is_ignored = bool(data.crowd[row]), bool(data.ignore[row])
-            own["d"] = Decision("Delete", partial(of, "delete"))
+            decisions["d"] = Decision("Delete", partial(of, "delete"))
             title = "No crowd" if is_crowd else "Crowd"
-            own["g"] = Decision(title, partial(of, "flag", crowd=not is_crowd))
+            decisions["g"] = Decision(title, partial(of, "flag", crowd=not is_crowd))
             title = "Do not ignore" if is_ignored else "Ignore"
-            own["i"] = Decision(title, partial(of, "flag", ignore=not is_ignored))
+            decisions["i"] = Decision(title, partial(of, "flag", ignore=not is_ignored))
             inside = boxes.clip(data.boxes[row], data.sizes[self.image])
             if self._has_edges and boxes.areas(inside) > 0 and (inside != data.boxes[row]).any():
-                own["e"] = Decision(
+                decisions["e"] = Decision(
                     "Clip to the image", partial(placing, data, self.image, row, inside)
                 )
-        return own | {"x": Decision("Drop the image", partial(of, "drop", row=None))}
+        return decisions | {"x": Decision("Drop the image", partial(of, "drop", row=None))}
 
     @property
     def viewer_options(self) -> dict[str, Any]:
         """Keywords for `viewer`."""
-        keys = {key: partial(self._decide, own.edit) for key, own in self.by_key.items()}
+        keys = {key: partial(self._decide, decision.edit) for key, decision in self.by_key.items()}
         if self.row is not None:
             classes = zip(_CLASS_KEYS, self._classes, strict=False)
             keys |= {key: partial(self._relabel, name) for key, name in classes}
-        keys["u"] = partial(self._undo, saving.undoable(self.session))
+        keys["u"] = partial(undo.undo_edit, self.session)
         box = self.data.boxes[self.row] if self.row is not None and self._has_edges else None
         return {"keys": keys, "token": self.token, "handles": box, "on_drag": self._move}
 
     def panel(self) -> None:
         with toolbar(key="decisions"):
-            for number, (key, own) in enumerate(self.by_key.items()):
+            for number, (key, decision) in enumerate(self.by_key.items()):
                 st.button(
-                    f"{own.title} :gray-badge[{key.upper()}]",
+                    f"{decision.title} :gray-badge[{key.upper()}]",
                     key=f"decide-{key}",
                     type="primary" if self.first and not number else "secondary",
                     size="small",
                     on_click=self._decide,
-                    args=(own.edit,),
+                    args=(decision.edit,),
                 )
             if self._has_edges:
                 self._edges()
@@ -132,27 +133,9 @@ class Decisions:
         ]
 
     def _class_choice(self) -> None:
-        # Streamlit keeps each key's last callback for good, so a key for each case would keep
-        # every edited dataset alive.
-        key, shortcuts = "relabel", dict(zip(self._classes, _CLASS_KEYS, strict=False))
-
-        def chosen() -> None:
-            name, st.session_state[key] = st.session_state[key], None
-            self._relabel(name)
-
-        st.selectbox(
-            "Change the class",
-            self._classes,
-            index=None,
-            format_func=lambda name: f"{shortcuts[name]} · {name}" if name in shortcuts else name,
-            placeholder=f"Change the class (1 to {len(shortcuts)})"
-            if shortcuts
-            else "Name a class",
-            accept_new_options=True,
-            label_visibility="collapsed",
-            key=key,
-            on_change=chosen,
-        )
+        shortcuts = dict(zip(self._classes, _CLASS_KEYS, strict=False))
+        title = f"Change the class (1 to {len(shortcuts)})"
+        class_choice("Change the class", self._classes, self._relabel, "relabel", title, shortcuts)
 
     def _edges(self) -> None:
         menu = st.popover("Edges", key=f"edges-{self.token}", on_change="rerun")
@@ -160,7 +143,7 @@ class Decisions:
             return
         keys = [f"edge-{name}-{self.token}" for name in ("x1", "y1", "x2", "y2")]
         with menu, st.form("edges-form", border=False, width=300):
-            st.caption("Or drag the handles on the picture. An outline stays where it is.")
+            st.caption("Or drag the handles on the picture. An outline or a mask follows its box.")
             places = [*st.columns(2), *st.columns(2)]
             for place, key, value in zip(
                 places, keys, self.data.boxes[self.row].tolist(), strict=True
@@ -171,9 +154,8 @@ class Decisions:
                 on_click=lambda: self._move([st.session_state[key] for key in keys]),
             )
 
-    def _relabel(self, name: str | None) -> None:
-        if name and (label := name if name in self._classes else name.strip()[:1000]):
-            self._decide(partial(edit_of, self.data, "relabel", self.image, self.row, label=label))
+    def _relabel(self, label: str) -> None:
+        self._decide(partial(edit_of, self.data, "relabel", self.image, self.row, label=label))
 
     def _move(self, box: Sequence[float]) -> None:
         upright = np.sort(np.reshape(box, (2, 2)), axis=0).ravel()
@@ -181,11 +163,7 @@ class Decisions:
 
     def _decide(self, make: Callable[[], Edit]) -> None:
         self.before_saving(edit := make())
-        saving.save(self.session, edit)
-
-    def _undo(self, edit: Edit | None) -> None:
-        self.before_saving(None)
-        saving.undo(self.session, edit)
+        undo.save_edit(self.session, edit)
 
 
 @lru_cache(maxsize=4)

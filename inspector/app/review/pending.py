@@ -1,54 +1,41 @@
-"""The sidebar's count of the edits that only their file holds so far, with Undo."""
+"""The sidebar's count of the edits that only their file holds so far."""
 
 from __future__ import annotations
-
-from pathlib import Path
 
 import streamlit as st
 
 from inspector.app.navigation import go_to
-from inspector.app.review import saving
-from inspector.app.state import opened
 from inspector.app.state.session import Session
-from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.text import literal
-from inspector.common.text import counted
+from inspector.common.text import counted, listed
 from inspector.datasets.editing.changes import Edited
+from inspector.datasets.reading import some_of
 
 _MOST_LISTED = 15
 
 
 def pending_edits(session: Session) -> None:
-    if (edited := session.data.edited) is None:
-        _offer_saved_edits(session)
+    offer_saved_edits(session, "sidebar")
+    if not (edited := session.data.edited) or not edited.edits:
         return
-    if not (last := saving.undoable(session)):
-        return
-    with toolbar(wrap=False, key="pending"):
-        title = counted(len(edited.edits), "pending edit")
-        icon = ":material/warning:" if edited.stale else None
+    title = counted(len(edited.edits), "pending edit")
+    icon = ":material/warning:" if edited.stale else None
+    with st.container(key="pending"):
         menu = st.popover(
             title, icon=icon, type="tertiary", key="edits", on_change="rerun", width="stretch"
         )
-        st.button(
-            "",
-            key="undo-edit",
-            icon=":material/undo:",
-            type="tertiary",
-            help=f"Undo: {literal(str(last))}",
-            on_click=saving.undo,
-            args=(session, last),
-        )
     if menu.open:
         with menu, st.container(width=520, gap="xsmall"):
-            _listing(session, edited)
+            _listing(edited)
 
 
-def _listing(session: Session, edited: Edited) -> None:
+def _listing(edited: Edited) -> None:
+    files = listed([literal(file) for file in edited.files])
     st.caption(
-        f"Saved in {literal(session.source.edits or '')}. The dataset's own files stay as they are:"
-        " **Export** on the Browse page writes the result, and `--edits` applies it in a command."
+        f"Saved in {files}. The dataset's own files stay as they are: **Export** writes the result."
     )
+    if note := _renumbering_note(edited):
+        st.info(literal(note))
     if edited.stale:
         st.warning(f"{counted(len(edited.stale), 'edit')} no longer apply. Health lists them.")
     st.text("\n".join(str(edit) for edit in edited.edits[: -_MOST_LISTED - 1 : -1]))
@@ -57,14 +44,24 @@ def _listing(session: Session, edited: Edited) -> None:
     st.button("Show before and after", on_click=go_to, args=("diff",))
 
 
-def _offer_saved_edits(session: Session) -> None:
+def offer_saved_edits(session: Session, key: str) -> None:
     """A link shows what it names, so edits that it does not name wait for a click."""
-
-    def apply() -> None:
-        session.source = opened.with_saved_edits(session.source)
-
-    if file := opened.with_saved_edits(session.source).edits:
-        about = f"{literal(Path(file).name)} holds edits of this dataset, which are not applied."
+    if session.shows_unedited:
         st.button(
-            "Apply the saved edits", key="apply-edits", size="small", help=about, on_click=apply
+            "Apply the saved edits",
+            key=f"saved-edits-{key}",
+            size="small",
+            help="This link shows the dataset without the edits that are saved for it.",
+            on_click=setattr,
+            args=(session, "shows_unedited", False),
         )
+
+
+def _renumbering_note(edited: Edited) -> str:
+    """What a merge has done to the class numbers, or "" if it has left them alone."""
+    if not (names := edited.renumbered):
+        return ""
+    return (
+        f"A merge has changed the numbers of {counted(len(names), 'class')}: {some_of(names)}."
+        " A model that was trained before it has the old numbers."
+    )

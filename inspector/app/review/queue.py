@@ -19,7 +19,8 @@ from inspector.app.state.view import Number
 from inspector.app.widgets.layout import panes, toolbar
 from inspector.app.widgets.pictures import image_picture, size_of
 from inspector.app.widgets.sample import step_button
-from inspector.app.widgets.text import literal
+from inspector.app.widgets.terms import in_app_words
+from inspector.app.widgets.text import literal, with_short_names
 from inspector.app.widgets.viewer import Click, viewer, viewer_ahead
 from inspector.checks.finding import rows_in
 from inspector.datasets import Dataset
@@ -58,7 +59,9 @@ class _Trail:
 
     wanted: list[_Identity] = field(default_factory=list)  # the first that is left comes next
     decided: list[_Identity] = field(default_factory=list)
-    before_undo: _Identities | None = None  # if `decided` cannot tell, as after a reload
+    shown: tuple[_Identities, _Identity] | None = None  # the cases last drawn, and the one in view
+    version: int | None = None  # of the dataset that those are of
+    undone: int = 0  # how many edits had been taken back by then
     turned_to: tuple[tuple[int, _Identity], Subject] | None = None  # in place of a case's own
 
 
@@ -75,52 +78,46 @@ def review(
     """
     data, trail = session.data, st.session_state.setdefault("review-trail", _Trail())
     identities = _Identities(data, cases)
-    if trail.wanted:
-        position.set(identities.first_of(trail.wanted, position.value))
-        trail.wanted = []
-    if trail.before_undo:
-        position.set(identities.first_not_in(trail.before_undo, position.value))
-        trail.before_undo = None
+    position.set(_position_after_changes(session, trail, identities, position.value))
     if cases.empty:
         st.success("No case is left to review.", icon=":material/check:")
         st.button("Back", icon=":material/arrow_back:", on_click=on_leave)
         return
     at = (position.value or 0) % len(cases)
+    trail.shown = identities, identities[at]
     (record,) = cases.iloc[[at]].to_dict("records")
-    case, own = describe(record), (record["image"], record["object"])
+    case, accused = describe(record), (record["image"], record["object"])
     here = opened.serial(data), identities[at]
-    subject = trail.turned_to[1] if trail.turned_to and trail.turned_to[0] == here else own
+    subject = trail.turned_to[1] if trail.turned_to and trail.turned_to[0] == here else accused
     session.show_image(subject[0])
     session.place.object = subject[1]
 
     def step(steps: int) -> None:
         position.set((at + steps) % len(cases))
+        trail.shown = None
 
     def turn_to(other: Subject) -> None:
         trail.turned_to = here, other
 
-    def remember(edit: Edit | None) -> None:
+    def remember(edit: Edit) -> None:
         following = [identities[n % len(cases)] for n in range(at + 1, at + _LOOKAHEAD)]
-        if edit is None:
-            trail.wanted = [*trail.decided[-1:], identities[at]]
-            trail.before_undo = None if trail.decided else identities
-            del trail.decided[-1:]
-            return
         # After one edge has been moved, another may need it.
-        stays = subject != own or edit.do == "move"
+        stays = subject != accused or edit.do == "move"
         trail.wanted = [identities[at]] * stays + following
         trail.decided.append(identities[at])
 
-    fine = Decision("This is fine", partial(edit_of, data, "fine", *own, code=record["code"]))
+    fine = Decision("This is fine", partial(edit_of, data, "fine", *accused, code=record["code"]))
     first = [("a", case.proposal)] if case.proposal else []
     decisions = Decisions(
         session, data, subject[0], subject[1], [*first, ("f", fine)], case.likely, remember
     )
     options = decisions.viewer_options
-    if subject == own:
+    if subject == accused:
         options["advancing"] = options["keys"].keys() - {"u"}
     if case.other:
-        options["keys"]["o"] = swap = partial(turn_to, own if subject == case.other else case.other)
+        options["keys"]["o"] = swap = partial(
+            turn_to, accused if subject == case.other else case.other
+        )
     with toolbar(key="viewer-bar"):
         st.button("Back", icon=":material/arrow_back:", on_click=on_leave)
         step_button("Previous (←)", -1, step)
@@ -129,9 +126,11 @@ def review(
         st.html(f'<div class="heading"><b>{title}</b><span>{progress}</span></div>')
     side, main = panes(300, side_last=True)
     with main:
-        _pictures(session, case, own, subject, turn_to, on_step=step, on_escape=on_leave, **options)
+        _pictures(
+            session, case, accused, subject, turn_to, on_step=step, on_escape=on_leave, **options
+        )
     with side:
-        st.text(opened.shortened(case.message, session.source))
+        st.text(in_app_words(with_short_names(opened.shortened(case.message, session.source))))
         decisions.panel()
         if case.other:
             st.button(
@@ -144,17 +143,35 @@ def review(
         viewer_ahead(key="review", **_shown(data, describe(record), following, following))
 
 
-def _shown(data: Dataset, case: Case, own: Subject, subject: Subject) -> dict[str, Any]:
+def _position_after_changes(
+    session: Session, trail: _Trail, identities: _Identities, position: int | None
+) -> int | None:
+    """Where the review goes on after a decision, an Undo, or an edit in another tab."""
+    version, undone = opened.serial(session.data), len(session.history.undone_edits)
+    if trail.shown and version != trail.version and position is not None and not trail.wanted:
+        trail.wanted = [trail.shown[1]]
+    if trail.shown and undone > trail.undone:
+        if trail.decided:
+            trail.wanted.insert(0, trail.decided.pop())
+        else:  # as after a reload
+            trail.wanted, position = [], identities.first_not_in(trail.shown[0], position)
+    position = identities.first_of(trail.wanted, position)
+    trail.wanted, trail.version, trail.undone = [], version, undone
+    return position
+
+
+def _shown(data: Dataset, case: Case, accused: Subject, subject: Subject) -> dict[str, Any]:
     """Keywords for the viewer that shows the `subject` of a case."""
     image, row = subject
-    box = case.box if case.box is not None or own[1] is None else data.boxes[own[1]]
-    rows = opened.original(data, image)[1], opened.original_object(data, own[1])
+    box = case.box if case.box is not None or accused[1] is None else data.boxes[accused[1]]
+    rows = opened.original(data, image)[1], opened.original_object(data, accused[1])
     return {
         "picture": image_picture(data, image),
-        "overlay": image_overlay(data, image) + (case.overlay if image == own[0] else Overlay()),
+        "overlay": image_overlay(data, image)
+        + (case.overlay if image == accused[0] else Overlay()),
         "subject": (*rows, case.title, str(case.box)),
         "selected": row,
-        "title": _caption(data, image, bool(case.other and case.other[0] != own[0])),
+        "title": _caption(data, image, bool(case.other and case.other[0] != accused[0])),
         "focus": None if box is None else _surroundings(box, size_of(data, image)),
     }
 
@@ -162,23 +179,24 @@ def _shown(data: Dataset, case: Case, own: Subject, subject: Subject) -> dict[st
 def _pictures(
     session: Session,
     case: Case,
-    own: Subject,
+    accused: Subject,
     subject: Subject,
     turn_to: Callable[[Subject], None],
     **options: Any,
 ) -> None:
     """The subject's image and, if the other one is another image, that beside it."""
     data, image = session.data, subject[0]
-    beside = next((index for index, _ in (own, case.other or own) if index != image), None)
-    left, right = st.columns(2, gap="xsmall") if beside is not None else (st.container(), None)
+    beside = next((index for index, _ in (accused, case.other or accused) if index != image), None)
+    # The first viewer keeps its place either way, and so the keys that wait in it.
+    pair = st.container(horizontal=True, wrap=False, gap="xsmall", key="review-pictures")
 
     def click(hit: Click) -> None:
-        turn_to(own if hit.object is None and image == own[0] else (image, hit.object))
+        turn_to(accused if hit.object is None and image == accused[0] else (image, hit.object))
 
-    with left:
-        viewer(key="review", on_click=click, **_shown(data, case, own, subject), **options)
-    if right and beside is not None:
-        with right:
+    with pair.container():
+        viewer(key="review", on_click=click, **_shown(data, case, accused, subject), **options)
+    if beside is not None:
+        with pair.container():
             picture, overlay = image_picture(data, beside), image_overlay(data, beside)
             viewer(
                 picture, overlay, key="review-other", subject=beside, title=_caption(data, beside)
@@ -221,8 +239,8 @@ class _Identities:
         return otherwise
 
     def first_not_in(self, other: _Identities, otherwise: int | None) -> int | None:
-        own, others = (
+        present, earlier = (
             pd.MultiIndex.from_arrays([each._codes, each._images, each._objects])
             for each in (self, other)
         )
-        return next(iter(np.flatnonzero(~own.isin(others)).tolist()), otherwise)
+        return next(iter(np.flatnonzero(~present.isin(earlier)).tolist()), otherwise)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import streamlit as st
 
+from inspector.app import export
 from inspector.app.navigation import pages
 from inspector.app.shell.sidebar import sidebar
 from inspector.app.shell.tab import keep_history
@@ -25,10 +26,11 @@ def main() -> None:
             session.follow_address()
         with boundary():
             session.load()
+        export.progress(session)
     keep_history(session)
     session.publish()
     with st.sidebar:
-        sidebar(session)
+        sidebar(session, page.url_path)
     with boundary():
         if page.url_path not in ("", "audit") and not (session.has_data and len(session.data)):
             show_empty("There are no images to show. Open a dataset on the **Overview** page.")

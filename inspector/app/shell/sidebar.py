@@ -6,12 +6,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from inspector.analysis.predictions.opening import model_of_run
-from inspector.app import launch
+from inspector.analysis.predictions.ultralytics import model_of_run
+from inspector.app import export, launch
 from inspector.app.editor.files import download, refusal_note
 from inspector.app.loader.view import LoaderView
 from inspector.app.review.pending import pending_edits
-from inspector.app.state import opened
+from inspector.app.state import opened, undo
 from inspector.app.state.drafts import Draft
 from inspector.app.state.session import Session
 from inspector.app.state.view import MAX_NUMBER, bound
@@ -25,9 +25,9 @@ from inspector.pipeline.choosing import can_choose
 _ALL = "all"
 
 
-def sidebar(session: Session) -> None:
+def sidebar(session: Session, page: str) -> None:
     if session.has_data:
-        _dataset(session)
+        _dataset(session, page)
     with st.container(gap="xsmall"):
         _recipe_choice(session)
         _history_buttons(session)
@@ -42,7 +42,7 @@ def sidebar(session: Session) -> None:
         _model(session)
 
 
-def _dataset(session: Session) -> None:
+def _dataset(session: Session, page: str) -> None:
     data = session.data
     with st.container(key="dataset", gap=None):
         with toolbar(wrap=False):
@@ -58,47 +58,50 @@ def _dataset(session: Session) -> None:
             )
         classes = counted(len(data.class_names), "class")
         st.caption(f"{counted(len(data), 'image')} · {classes}")
-        pending_edits(session)
+        with st.container(key="dataset-actions", gap="xxsmall"):
+            pending_edits(session)
+            if page != "browse":  # its own Export follows its filters
+                export.menu(session)
 
 
 def _recipe_choice(session: Session) -> None:
     """The presets, after the recipes that were edited or loaded in this tab."""
-    own = {_own_name(name): draft for name, draft in session.history.own_recipes().items()}
+    drafts = {_title(name): draft for name, draft in session.history.own_recipes().items()}
     name, suited = session.recipe.name, session.suited_draft
     if suited.recipe.name not in presets():  # a run's own, which stays on offer after edits
-        if (edited := own.pop(suited.recipe.name, suited)).recipe != suited.recipe:
-            own[f"{suited.recipe.name} (edited)"] = edited
-        own[suited.recipe.name] = suited
+        if (edited := drafts.pop(suited.recipe.name, suited)).recipe != suited.recipe:
+            drafts[f"{suited.recipe.name} (edited)"] = edited
+        drafts[suited.recipe.name] = suited
 
     def choose(chosen: str) -> None:
-        session.revise(f"choose {chosen}", own.get(chosen) or Draft(Recipe.load(chosen)))
+        session.revise(f"choose {chosen}", drafts.get(chosen) or Draft(Recipe.load(chosen)))
 
-    shown = _own_name(name) if session.history.present.is_own else name
+    shown = _title(name) if session.history.present.is_own else name
     if shown == suited.recipe.name and session.recipe != suited.recipe:
         shown += " (edited)"
-    st.selectbox("Recipe", [*own, *presets()], **bound("recipe", shown, choose))
+    st.selectbox("Recipe", [*drafts, *presets()], **bound("recipe", shown, choose))
 
 
-def _own_name(name: str) -> str:
+def _title(name: str) -> str:
     return f"{name} (edited)" if name in presets() else name
 
 
 def _history_buttons(session: Session) -> None:
-    history = session.history
+    back = undo.next_undo(session)
     with st.container(key="history", horizontal=True, wrap=False, gap="xxsmall"):
-        for label, revision, move in (
-            ("Undo", history.present if history.position else None, session.undo),
-            ("Redo", history.undone, session.redo),
-        ):
+        for label, action in ("Undo", back), ("Redo", undo.next_redo(session)):
             st.button(
                 label,
                 key=label.lower(),
                 icon=f":material/{label.lower()}:",
-                help=f"{label}: {literal(revision.title) if revision else 'nothing'}",
-                disabled=revision is None,
-                on_click=move,
+                help=f"{label}: {literal(action.title) if action else 'nothing'}",
+                disabled=action is None,
+                on_click=action.run if action else None,
                 width="stretch",
             )
+    with st.container(key="work-undo-title"):
+        if back:
+            st.caption(literal(f"Undo: {back.title}"))
     download(session, "Save the recipe", key="save-recipe", width="stretch")
 
 

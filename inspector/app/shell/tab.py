@@ -8,7 +8,7 @@ import streamlit as st
 
 from inspector.app.state.history import History
 from inspector.app.state.session import Session
-from inspector.app.widgets.components import asset
+from inspector.app.widgets.components import script
 
 
 def keep_history(session: Session) -> None:
@@ -24,5 +24,5 @@ def keep_history(session: Session) -> None:
         "restored": "history-restored" in state,
         "history": session.history.to_json(),
     }
-    mount = st.components.v2.component("inspector_tab", js=asset("tab.js"))
+    mount = st.components.v2.component("inspector_tab", js=script("tab.js"))
     mount(key="tab-script", data=data, on_restore_change=restore)

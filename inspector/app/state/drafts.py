@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from inspector.app.state.merging import merged
 from inspector.common.errors import RecipeError
 from inspector.common.yamltext import parse_yaml
 from inspector.components.registry import registered
@@ -35,6 +36,12 @@ class Setting(NamedTuple):
         return self.section, self.position, self.name
 
 
+class RefusedYaml(NamedTuple):
+    text: str
+    base: str  # the recipe's own text at the time, which tells what the controls have changed since
+    problem: str
+
+
 @dataclass(frozen=True)
 class Draft:
     """A wrong value holds up only itself. It waits in `refused`, as it may be the first of two that
@@ -43,7 +50,7 @@ class Draft:
 
     recipe: Recipe
     refused: tuple[Setting, ...] = ()
-    refused_yaml: str | None = None
+    refused_yaml: RefusedYaml | None = None
 
     @property
     def document(self) -> Document:
@@ -58,20 +65,15 @@ class Draft:
             return cause(error, self.recipe.name)
         return "it does not agree with the other refused values"
 
-    @property
-    def yaml_problem(self) -> str:
-        try:
-            if self.refused_yaml is not None:
-                Recipe.from_yaml(self.refused_yaml, self.recipe.name)
-        except RecipeError as error:
-            return cause(error, self.recipe.name)
-        return ""
-
     def with_yaml(self, text: str, name: str) -> Draft:
+        """After the text is typed. Mending a refused text keeps the edits that were made since."""
+        base = self.refused_yaml.base if self.refused_yaml else self.recipe.to_yaml()
         try:
-            return Draft(Recipe.from_yaml(text, name))
-        except RecipeError:
-            return replace(self, refused_yaml=text)
+            typed = Recipe.from_yaml(text, name).to_dict()
+            before = Recipe.from_yaml(base, name).to_dict()
+            return Draft(Recipe(merged(before, self.recipe.to_dict(), typed), name))
+        except RecipeError as error:
+            return replace(self, refused_yaml=RefusedYaml(text, base, cause(error, name)))
 
     def edited(self, edit: Mapping[str, Any]) -> Draft:
         """After one edit of editor.js: set, reset, discard, add, remove or move.
@@ -120,9 +122,11 @@ class Draft:
     ) -> Draft:
         """Refused values follow their step or encoder to its new position."""
         refused = [
-            own._replace(position=came_from.index(own.position)) if own.section == section else own
-            for own in self.refused
-            if own.section != section or own.position in came_from
+            setting._replace(position=came_from.index(setting.position))
+            if setting.section == section
+            else setting
+            for setting in self.refused
+            if setting.section != section or setting.position in came_from
         ]
         return replace(self, recipe=self.recipe.replace(**{section: entries}))._accepting(refused)
 

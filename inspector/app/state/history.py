@@ -1,15 +1,18 @@
-"""The one history of a tab's recipe, which every change from every page goes through."""
+"""A tab's history, through which every change of the recipe or the labels goes."""
 
 from __future__ import annotations
 
+import time
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import msgspec
 
-from inspector.app.state.drafts import Draft, Setting
+from inspector.app.state.drafts import Draft, RefusedYaml, Setting
 from inspector.common.errors import InspectorError, RecipeError
+from inspector.datasets.editing.edits import Edit, as_line
 from inspector.pipeline import Recipe
 from inspector.pipeline.links import is_preset, pack, spelling, unpack
 
@@ -21,10 +24,11 @@ Batching = tuple[int | None, bool | None]  # the Loader page's batch size and sh
 class _Stored(msgspec.Struct, array_like=True):
     title: str
     batching: Batching
+    made_at: float
     name: str = ""
     text: str | None = None
     refused: tuple[Setting, ...] = ()
-    refused_yaml: str | None = None
+    refused_yaml: RefusedYaml | None = None
 
 
 @dataclass
@@ -33,6 +37,7 @@ class Revision:
     draft: Draft | None = None  # None stands for the preset that suits the dataset
     batching: Batching = None, None  # as it was when this revision was left
     gesture: object = None  # the edits of one gesture, such as a drag, make one revision
+    made_at: float = field(default_factory=time.time, compare=False)
 
     @cached_property
     def spelling(self) -> str | None:
@@ -51,6 +56,9 @@ class Revision:
 class History:
     revisions: list[Revision] = field(default_factory=lambda: [Revision()])
     position: int = 0
+    # When this tab made each edit of the labels, by its checksum. The file holds the edits.
+    edits_made_at: dict[int, float] = field(default_factory=dict)
+    undone_edits: list[tuple[Edit, float]] = field(default_factory=list)  # with those times
 
     @property
     def present(self) -> Revision:
@@ -66,6 +74,12 @@ class History:
         past = self.revisions[: self.position + (not continued)]
         self.revisions = [*past, revision][-MAX_REVISIONS:]
         self.position = len(self.revisions) - 1
+        self.undone_edits.clear()
+
+    def record_edit(self, edit: Edit) -> None:
+        self.edits_made_at[checksum(edit)] = time.time()
+        del self.revisions[self.position + 1 :]
+        self.undone_edits.clear()
 
     def move(self, steps: int) -> None:
         self.position = min(max(self.position + steps, 0), len(self.revisions) - 1)
@@ -75,7 +89,7 @@ class History:
         wanted = None if recipe is None else spelling(recipe)
         if wanted == self.present.spelling:
             return
-        matches = [at for at, own in enumerate(self.revisions) if own.spelling == wanted]
+        matches = [at for at, each in enumerate(self.revisions) if each.spelling == wanted]
         # An address does not hold what was refused, so of a run of matches the last is meant.
         if lasts := [at for at in matches if at + 1 not in matches]:
             self.position = min(lasts, key=lambda at: abs(at - self.position))
@@ -85,28 +99,35 @@ class History:
     def own_recipes(self) -> dict[str, Draft]:
         """By name, the latest state of each recipe that was edited or loaded, and the present."""
         revisions = (*self.revisions, self.present)
-        return {own.draft.recipe.name: own.draft for own in revisions if own.draft and own.is_own}
+        drafts = (each.draft for each in revisions if each.is_own)
+        return {draft.recipe.name: draft for draft in drafts if draft}
 
     def to_json(self) -> str:
-        stored = [_Stored(own.title, own.batching) for own in self.revisions]
-        for record, own in zip(stored, self.revisions, strict=True):
-            if own.draft:
-                record.name, record.text = own.draft.recipe.name, own.text
-                record.refused, record.refused_yaml = own.draft.refused, own.draft.refused_yaml
-        return msgspec.json.encode((self.position, stored)).decode()
+        stored = [_Stored(each.title, each.batching, each.made_at) for each in self.revisions]
+        for record, revision in zip(stored, self.revisions, strict=True):
+            if draft := revision.draft:
+                record.name, record.text = draft.recipe.name, revision.text
+                record.refused, record.refused_yaml = draft.refused, draft.refused_yaml
+        recent_edits = dict(list(self.edits_made_at.items())[-MAX_REVISIONS:])
+        return msgspec.json.encode((self.position, stored, recent_edits)).decode()
 
     @classmethod
     def from_json(cls, text: str) -> History:
         """What cannot be read any more, as when a plugin is gone, is left out."""
         history = cls([])
         with suppress(msgspec.DecodeError):
-            position, stored = msgspec.json.decode(text, type=tuple[int, list[_Stored]])
+            layout = tuple[int, list[_Stored], dict[int, float]]
+            position, stored, history.edits_made_at = msgspec.json.decode(text, type=layout)
             for at, record in enumerate(stored):
                 with suppress(RecipeError):
                     history.revisions.append(_revision(record))
                     if at <= position:
                         history.position = len(history.revisions) - 1
         return history if history.revisions else cls()
+
+
+def checksum(edit: Edit) -> int:
+    return zlib.crc32(as_line(edit))
 
 
 def packed_with_name(recipe: Recipe, name: str) -> str:
@@ -127,4 +148,4 @@ def unpacked_with_name(packed: str) -> tuple[str, Recipe] | None:
 def _revision(record: _Stored) -> Revision:
     recipe = None if record.text is None else Recipe.from_yaml(record.text, record.name)
     draft = Draft(recipe, record.refused, record.refused_yaml) if recipe else None
-    return Revision(record.title, draft, record.batching)
+    return Revision(record.title, draft, record.batching, made_at=record.made_at)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import tempfile
-import zlib
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count
@@ -12,7 +11,6 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import msgspec
-import numpy as np
 import streamlit as st
 from msgspec.structs import replace
 
@@ -20,21 +18,25 @@ from inspector.app import launch
 from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.cache import cache_folder
 from inspector.datasets.editing.editor import Editor
-from inspector.datasets.editing.edits import EditFile, beside
-from inspector.datasets.files import Files, Stamp
-from inspector.datasets.schema import NO_ROW
-from inspector.pipeline.links import DatasetArguments, Place
+from inspector.datasets.editing.edits import EditFile
+from inspector.datasets.editing.places import places_of
+from inspector.datasets.files import EDITS_SUFFIX, Files, Stamp
+from inspector.pipeline.links import DatasetArguments
 
 MAX_RECENT = 8
 
 _serials, _counter = WeakKeyDictionary[Dataset, int](), count()
 
 
-def dataset(source: DatasetArguments, check: bool = False) -> Dataset:
-    """A named file that has changed is read again. With `check`, so is any file in a folder."""
-    if check and _open(*_key(source)).has_changed():
-        forget(source)
+def dataset(source: DatasetArguments) -> Dataset:
+    """The dataset under its edits. A named file that has changed is read again."""
     return editor(source).current() if source.edits else _open(*_key(source))
+
+
+def forget_if_changed(source: DatasetArguments) -> None:
+    """Look at every file of the dataset, which is too slow to do on each run."""
+    if _open(*_key(source)).has_changed():
+        forget(source)
 
 
 def editor(source: DatasetArguments) -> Editor:
@@ -44,23 +46,18 @@ def editor(source: DatasetArguments) -> Editor:
 
 
 def edits_file(source: DatasetArguments) -> Path:
-    """Beside the dataset or, for a sample or a read-only place, in the working folder."""
-    first, file = Path(source.path[0]).absolute(), beside(source.path[0])
-    if others := source.path[1:]:  # its edits would be stale in each part alone
-        file = file.with_name("+".join([*(Path(path).stem for path in others[:3]), file.name]))
-    is_free = os.access(file.parent, os.W_OK) or file.exists()
-    if is_free and Files(launch.root()).allows(file) and not launch.is_sample(first):
-        return file
-    # Datasets of one name may lie in several places.
-    place = "" if launch.is_sample(first) else f"{zlib.crc32(os.fsencode(first)):08x}-"
-    return launch.allowed_path(place + file.name)
+    """The file for a dataset's next edit. A sample's lies in the working folder."""
+    if len(source.path) == 1 and (sample := launch.sample_name(source.path[0])):
+        return launch.allowed_path(sample + EDITS_SUFFIX)
+    return places_of(_open(*_key(source))).for_new_edits()
 
 
-def with_saved_edits(source: DatasetArguments) -> DatasetArguments:
-    """With those in the usual place, if there are any and it names no others."""
-    if source.edits or not source.path or not (file := edits_file(source)).is_file():
-        return source
-    return replace(source, edits=str(file))
+def saved_edits(source: DatasetArguments) -> Path | None:
+    """The file that stands for the edits that are saved in a dataset's usual places, if any are."""
+    if len(source.path) == 1 and launch.is_sample(source.path[0]):
+        file = edits_file(source)
+        return file if EditFile(file, launch.root()).refresh().lines else None
+    return places_of(_open(*_key(source))).with_edits()
 
 
 def serial(data: Dataset) -> int:
@@ -79,21 +76,6 @@ def original(data: Dataset, index: int) -> tuple[Dataset, int]:
 
 def original_object(data: Dataset, row: int | None) -> int | None:
     return int(data.edited.objects[row]) if data.edited and row is not None else row
-
-
-def carried_place(place: Place, old: Dataset, new: Dataset) -> None:
-    """Stay on the same image and object, whose rows an edit or its undoing may have changed."""
-    if place.image >= len(old) or not len(new) or unedited(old) is not unedited(new):
-        return
-    place.image = original(old, place.image)[1]
-    place.object = original_object(
-        old, place.object if (place.object or 0) < len(old.boxes) else None
-    )
-    if edited := new.edited:
-        place.image = min(int(np.searchsorted(edited.images, place.image)), len(new) - 1)
-        if place.object is not None:
-            (row,) = edited.object_rows(np.array([place.object])).tolist()
-            place.object = None if row == NO_ROW else row
 
 
 def forget(source: DatasetArguments) -> None:
@@ -134,7 +116,8 @@ def shortened(text: str, source: DatasetArguments) -> str:
 def _key(source: DatasetArguments) -> tuple[bytes, str, list[Stamp]]:
     files = Files(launch.root())
     unedited = msgspec.json.encode(replace(source, edits=None))
-    return unedited, files.root, [files.stamp(path) for path in source.path]
+    # A folder's stamp would change with each edit, if the file of edits lies in it.
+    return unedited, files.root, [files.stamp(path) for path in source.path if files.is_file(path)]
 
 
 @st.cache_resource(max_entries=4, show_spinner="Opening the dataset")

@@ -27,7 +27,6 @@ from inspector.pipeline.links import (
     DatasetArguments,
     Place,
     Query,
-    is_preset,
     preset,
     spelling,
 )
@@ -55,7 +54,10 @@ class Session:
     extras: dict[str, list[str]] = field(default_factory=dict)
     history: History = field(default_factory=History)
     default_epoch: int | None = 0  # None once the user or a link has named an epoch
+    # A link without `label_edits` shows the dataset unedited, if it had saved edits by then.
+    shows_unedited: bool = False
     _data: Dataset | None = None
+    _is_place_from_link: bool = False  # so its rows are still those of the unedited dataset
     _published: dict[str, list[str]] | None = None
 
     @property
@@ -145,8 +147,10 @@ class Session:
 
     @property
     def address(self) -> Address:
-        draft = self.history.present.draft
-        return Address(self.source, draft.recipe if draft else None, self.place, self.extras)
+        draft, place = self.history.present.draft, replace(self.place)
+        if self._data is not None and not self._is_place_from_link:
+            place.leave_edits(self._data)
+        return Address(self.source, draft.recipe if draft else None, place, self.extras)
 
     @property
     def query(self) -> dict[str, list[str]]:
@@ -165,18 +169,27 @@ class Session:
 
     def open(self, source: DatasetArguments) -> None:
         """Read a dataset from its files and turn to it. If that fails, nothing changes."""
-        if source.path == self.source.path:
+        if is_same_project := source.path == self.source.path:
             source = replace(source, edits=self.source.edits)
-        source = opened.with_saved_edits(source)
         opened.forget(source)
+        source = _with_saved_edits(source)
         data = opened.dataset(source)
-        if source != self.source:
+        if replace(source, edits=None) != replace(self.source, edits=None):
             self.place = Place(seed=self.place.seed, epoch=self.place.epoch)
-            self.source = source
             self.extras.clear()
-            if not is_preset(own := _suited_recipe(data)[0]):
-                self.revise("take the run's recipe", Draft(own))
+        self.source, self.shows_unedited = source, False
         self._turn_to(data)
+        if not is_same_project:
+            self._take_the_projects_recipe()
+
+    def _take_the_projects_recipe(self) -> None:
+        """A run's recipe comes and goes with its dataset. Any other goes on to the next one."""
+        suited, problem = _suited_recipe(self.data)
+        if self.history.present.draft and (
+            problem or _is_of_a_run(suited) or _is_of_a_run(self.recipe)
+        ):
+            with self._changing_recipe():
+                self.history.record(Revision(f"take the recipe {suited.name}"))
 
     def follow_address(self) -> None:
         """Take over a link or the browser's Back, then bring the dataset up to date."""
@@ -184,7 +197,7 @@ class Session:
         if self._published is None:
             self._published = {}
             self._adopt(launch.start_address())
-            self.source = opened.with_saved_edits(self.source)
+            self.shows_unedited = False
             try:
                 if query:
                     self._follow(query)
@@ -197,7 +210,13 @@ class Session:
     def load(self) -> None:
         try:
             if self.source.path:
-                self._turn_to(opened.dataset(self.source, check=self._data is None))
+                if self._data is None:
+                    opened.forget_if_changed(self.source)
+                # Another tab may have made the first edit since this one opened the dataset.
+                edited = _with_saved_edits(self.source)
+                self.shows_unedited &= edited != self.source
+                self.source = self.source if self.shows_unedited else edited
+                self._turn_to(opened.dataset(self.source))
         except DatasetError:
             self._data = None
             raise
@@ -224,21 +243,33 @@ class Session:
     def _adopt(self, address: Address) -> None:
         first_sample = [str(path) for path in launch.samples().values()][:1]
         fallback = self.source if self.source.path else DatasetArguments(tuple(first_sample))
-        if (source := address.source if address.source.path else fallback) != self.source:
-            self.source, self._data = source, None  # the address's rows are already its own
+        source = address.source if address.source.path else fallback
+        # Back may lead to an address from before the first edit, and must not put the edits aside.
+        is_back = self._data is not None and replace(self.source, edits=None) == source
+        if source != self.source and not is_back:
+            self.source, self._data = source, None
+        if self._data is None and address.source.path:
+            self.shows_unedited = not source.edits
         if address.recipe is not None or address.source.path:
             self.history.visit(address.recipe)
-        self.place = address.place
+        self.place, self._is_place_from_link = address.place, True
         self.extras.clear()
         self.extras.update(address.extras)
 
     def _turn_to(self, data: Dataset) -> None:
-        if self._data is not None and self._data is not data:
-            opened.carried_place(self.place, self._data, data)
-            if self._data.edited:
-                caches.clear()
-                if opened.unedited(self._data) is opened.unedited(data):
-                    forget_work_on(self._data)
+        old = self._data if self._data is not data else None
+        is_new_version = old is not None and opened.unedited(old) is opened.unedited(data)
+        if old is not None and is_new_version and not self._is_place_from_link:
+            self.place.leave_edits(old)
+        if is_new_version or self._is_place_from_link:
+            self.place.enter_edits(data)
+        self._is_place_from_link = False
+        if old is not None and not is_new_version:
+            self.history.undone_edits.clear()
+        if old is not None and old.edited:
+            caches.clear()
+            if is_new_version:
+                forget_work_on(old)
         self._data = data
         if self.place.image >= len(data):
             self.show_image(0)
@@ -249,6 +280,16 @@ class Session:
 def current() -> Session:
     session: Session = st.session_state.setdefault("session", Session())
     return session
+
+
+def _with_saved_edits(source: DatasetArguments) -> DatasetArguments:
+    saved = None if source.edits else opened.saved_edits(source)
+    return replace(source, edits=str(saved)) if saved else source
+
+
+def _is_of_a_run(recipe: Recipe) -> bool:
+    """Whether a recipe holds a trainer's arguments that are not those of a preset."""
+    return bool(recipe.ultralytics) and preset(recipe.name) is None
 
 
 @caches.until_edited(4)

@@ -27,6 +27,7 @@ from inspector.app.widgets.sample import (
     selected_at,
     show_cropped_out,
     show_failure,
+    show_left_out,
     viewer_options,
 )
 from inspector.app.widgets.terms import object_count
@@ -73,6 +74,7 @@ def encoder_view(session: Session) -> Shown | None:
     with st.container(key="work-failure", gap="xsmall"):
         if not compare:
             show_failure(trace)
+        show_left_out(session, trace)
         show_cropped_out(session, trace)
         if shown.found.trace.candidates_only(shown.found.name):
             st.caption(f":material/info: {CANDIDATES_NOTE}")

@@ -1,26 +1,16 @@
-"""What the viewer and the gallery share: their files, and the JSON that they draw from."""
+"""Mounting the components in `frontend/`, and taking their events."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import cv2
-import numpy as np
 import streamlit as st
-from numpy.typing import ArrayLike
 
-from inspector.app.widgets.payload import Attachment
-from inspector.app.widgets.pictures import Picture
-from inspector.common.text import shortened
-from inspector.structures.arrays import Array
-from inspector.visualization.overlay import Boxes, Overlay, Points, Polyline, Raster, Shape, Text
-from inspector.visualization.paint import MAX_TAG_LENGTH, encode, resized
-from inspector.visualization.styles import ink_on
-
-_FAR = 1e7  # px; JSON has no infinity
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 
 
 @cache
@@ -28,66 +18,44 @@ def asset(name: str) -> str:
     return (files("inspector.app") / "frontend" / name).read_text(encoding="utf-8")
 
 
-def component(name: str, *scripts: str) -> Callable[..., Any]:
+@cache
+def script(name: str) -> str:
+    """A module after all that it imports, as one text.
+
+    Streamlit runs a component's script from memory, where a relative import leads nowhere.
+    """
+    return "\n".join(_IMPORT.sub("", asset(module)) for module in _in_import_order(name))
+
+
+def component(name: str) -> Callable[..., Any]:
     """Registering is cheap, and each runtime (a test's, say) has a registry of its own."""
     return st.components.v2.component(
         f"inspector_{name}",
         html=asset(f"{name}.html"),
         css=asset(f"{name}.css"),
-        js="\n".join(asset(f"{script}.js") for script in ("scene", *scripts, name)),
+        js=script(f"{name}.js"),
     )
 
 
-def picture_json(picture: Picture) -> dict[str, Any]:
-    window = _numbers(picture.window)
-    return {
-        "window": window,
-        "file": picture.file,
-        "problem": picture.problem,
-        "scale": picture.scale,
-    }
+def answer(key: str) -> dict[str, str]:
+    """The part of a component's data that tells outbox.js which event was handled last."""
+    return {"answered": st.session_state.get(f"{key}-answered", "")}
 
 
-def shapes_json(overlay: Overlay, raster_side: int) -> list[dict[str, Any]]:
-    return [_shape_json(shape, raster_side) for shape in overlay.shapes]
+def once_per_event(key: str, handle: Callable[[dict[str, Any]], None]) -> Callable[[], None]:
+    """The `on_event_change` of a component. It passes over an event that comes a second time."""
+
+    def callback() -> None:
+        event = st.session_state[key]["event"]
+        if event and event["id"] != answer(key)["answered"]:
+            st.session_state[f"{key}-answered"] = event["id"]
+            handle(event)
+
+    return callback
 
 
-def _shape_json(shape: Shape, raster_side: int) -> dict[str, Any]:
-    row = None if shape.object is None else int(shape.object)
-    own: dict[str, Any] = {
-        "kind": type(shape).__name__.lower(),
-        "layer": shape.layer,
-        "object": row,
-    }
-    if isinstance(shape, Text):
-        text = shortened(" ".join(shape.text.split()), MAX_TAG_LENGTH)
-        colors = {"color": shape.color, "ink": ink_on(shape.color)}
-        return own | colors | {"at": _numbers(shape.at), "text": text, "below": shape.below}
-    own["hover"] = shape.hover if isinstance(shape.hover, str) else [*map(str, shape.hover)]
-    match shape:
-        case Raster():
-            window, file = _numbers(shape.window), Attachment(encode(_reduced(shape, raster_side)))
-            return own | {"window": window, "file": file, "color": shape.color}
-        case Boxes():
-            own["boxes"] = _numbers(shape.boxes)
-        case Polyline():
-            rings = [_numbers(ring) for ring in shape.rings]
-            own |= {"rings": rings, "closed": shape.closed, "numbered": shape.numbered}
-        case Points():
-            own |= {"points": _numbers(shape.points), "numbered": shape.numbered}
-    return own | vars(shape.style)
-
-
-def _reduced(raster: Raster, side: int) -> Array:
-    """A mask is thickened first, or a thin one such as a lane's would fade away."""
-    if (factor := max(raster.pixels.shape[:2]) / side) <= 1:
-        return raster.pixels
-    reach = np.ones((2 * round(factor) - 1,) * 2, np.uint8)
-    return resized(cv2.dilate(raster.pixels, reach) if raster.color else raster.pixels, side)
-
-
-def _numbers(values: ArrayLike) -> list[float]:
-    """Flat, finite and short."""
-    flat = np.asarray(values, float).ravel()
-    numbers: list[float] = np.fmin(np.fmax(flat, -_FAR), _FAR).round(2).tolist()
-    return numbers
+def _in_import_order(name: str) -> list[str]:
+    imported = (
+        module for each in _IMPORT.findall(asset(name)) for module in _in_import_order(each)
+    )
+    return [*dict.fromkeys(imported), name]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from inspector.app.widgets.terms import with_option
+from inspector.app.widgets.terms import in_app_words
 from inspector.app.widgets.text import literal
 from inspector.common.errors import InspectorError
 
@@ -24,7 +24,7 @@ def boundary() -> Iterator[None]:
 def show_error(error: Exception) -> bool:
     """Also Streamlit's handler for what nothing caught, to which True means "it is shown"."""
     if isinstance(error, InspectorError):
-        st.error(literal(with_option(error)), icon=":material/error:")
+        st.error(literal(in_app_words(error)), icon=":material/error:")
     else:
         st.error(
             f"Inspector failed here, through no fault of yours ({type(error).__name__})."

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import streamlit as st
 
 from inspector.app.state import caches
 from inspector.app.widgets.ahead import placed, send_ahead
-from inspector.app.widgets.components import component, picture_json, shapes_json
+from inspector.app.widgets.components import answer, component, once_per_event
+from inspector.app.widgets.drawing import picture_json, shapes_json
 from inspector.app.widgets.payload import packed
 from inspector.app.widgets.pictures import (
     THUMBNAIL_SIDE,
@@ -69,15 +70,16 @@ def gallery(
     on_click: Callable[[int], None] | None = None,
     on_step: Callable[[int], None] | None = None,
     width: int = 170,
+    columns: int | None = None,
     marked: int | None = None,
 ) -> None:
-    """Tiles at least `width` pixels wide. `on_click` gets a position in `tiles`, as is `marked`.
+    """Tiles in so many `columns`, or else in as many as leave each `width` pixels.
 
-    `on_step` gets −1 or 1 for the left and right arrow keys.
+    `marked` is a position in `tiles`, and `on_click` gets one. `on_step` gets −1 or 1 for the left
+    and right arrow keys.
     """
 
-    def react() -> None:
-        event = st.session_state[key]["event"] or {}
+    def react(event: dict[str, Any]) -> None:
         if "step" in event and on_step:
             on_step(int(event["step"]))
         elif 0 <= event.get("click", -1) < len(tiles) and on_click:
@@ -85,12 +87,14 @@ def gallery(
 
     data = {
         **placed(key, str(hash(tuple((tile.caption, tile.picture.window) for tile in tiles)))),
+        **answer(key),
         "tiles": [tile.json for tile in tiles],
         "width": width,
+        "columns": columns,
         "marked": None if marked is None else int(marked),
         "wants": {"click": bool(on_click), "step": bool(on_step)},
     }
-    component("gallery", "stepper")(key=key, data=packed(data), on_event_change=react)
+    component("gallery")(key=key, data=packed(data), on_event_change=once_per_event(key, react))
 
 
 def gallery_ahead(tiles: Sequence[Thumbnail], *, key: str) -> None:

@@ -20,7 +20,7 @@ class Attachment:
 
 
 def packed(data: dict[str, Any]) -> bytes:
-    """`unpacked` in scene.js is the inverse."""
+    """`unpacked` in payload.js is the inverse."""
     files: dict[str, bytes] = {}
 
     def in_json(value: Attachment | np.generic) -> object:

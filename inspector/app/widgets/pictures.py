@@ -11,7 +11,7 @@ import numpy as np
 
 from inspector.app.state import opened
 from inspector.app.widgets.payload import Attachment
-from inspector.app.widgets.terms import with_option
+from inspector.app.widgets.terms import in_app_words
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.pipeline import Trace
@@ -58,7 +58,7 @@ def stage_picture(
     try:
         return Picture.of(trace.picture(stage), side, window)
     except InspectorError as error:
-        return Picture(window or (0, 0, *trace.stages[stage].size), problem=with_option(error))
+        return Picture(window or (0, 0, *trace.stages[stage].size), problem=in_app_words(error))
 
 
 def read_ahead(read: Callable[[], object]) -> None:
@@ -81,7 +81,7 @@ def _read(data: Dataset, index: int, side: int, window: Window | None) -> Pictur
     try:
         pixels = data.read_image(index, shrink=shrink)
     except InspectorError as error:
-        return Picture(window, problem=with_option(error))
+        return Picture(window, problem=in_app_words(error))
     # A file that is no JPEG comes at full size.
     factors = np.tile(np.divide(size, pixels.shape[1::-1]), 2)
     part = Picture.of(pixels, side, tuple(np.array(window) / factors))

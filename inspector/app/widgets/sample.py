@@ -98,6 +98,33 @@ def show_failure(trace: Trace) -> None:
         st.error(f"This sample cannot be made: {literal(trace.failure)}", icon=":material/error:")
 
 
+def show_left_out(session: Session, trace: Trace) -> None:
+    """Any image can be looked at, but training never sees some of them."""
+    pipeline = session.pipeline_with(trace.chunk.recipe)
+    if cause := why_left_out(pipeline, trace.index):
+        use = "Evaluation" if pipeline.recipe.order.evaluation else "Training"
+        st.caption(f":orange[:material/warning:] {use} leaves this image out: {literal(cause)}")
+
+
+def why_left_out(pipeline: Pipeline, index: int) -> str:
+    """Why no epoch holds an image, or "" if they do."""
+    data, subset = pipeline.data, pipeline.subset
+    if index not in subset.images:
+        split = data.tables.images["split"][index].as_py()
+        if (data.images["split"].iloc[subset.images] == split).any():
+            return "the recipe's `fraction` does not reach it."
+        return f"it is in the split {split!r}." if split else "it is in no split."
+    if data.unparsed[index]:
+        return "its labels cannot be parsed."
+    if not data.sizes[index].all():
+        return "its file cannot be read."
+    if index not in subset.usable:
+        return "the trainer refuses its file or its labels. Health has the details."
+    if index not in subset.served:
+        return "its source has the weight 0."
+    return ""
+
+
 def show_cropped_out(session: Session, trace: Trace) -> None:
     """Training sees this sample as it is, but the user came to see the image."""
     if shows_own_image(trace):

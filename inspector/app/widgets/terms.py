@@ -2,25 +2,61 @@
 
 from __future__ import annotations
 
+import re
+
 from inspector.analysis.dataset.statistics import regions
 from inspector.app.state import caches
 from inspector.common.text import counted, listed
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Bools, Ints
 
+# The boxes under Options on Overview, by their keywords of `open_dataset`.
 OPTIONS = {
-    "sizes": "Image sizes",
+    "format": "Format",
+    "split": "Only this split",
     "images": "Folder of images",
+    "class_names": "Class names",
+    "separator": "Field separator of list files",
+    "sizes": "Image sizes",
     "relative": "Coordinates run from 0 to 1",
 }
+SIZES = {
+    "declared": "As the labels say",
+    "files": "From the files",
+    "rescale": "From the files, and rescale the labels",
+}
+
+_COMMANDS = {
+    "`inspector convert --repair`": "Export with “Repair”",
+    "`inspector convert`": "Export",
+    "`inspector split`": "Export with “Split anew”",
+    "--recipe": "“Load or edit YAML” on Augment",
+}
+# An option, as in `--images`, `sizes="files" or --sizes files` and `--format labelme-grouped`.
+_OPTION = re.compile(
+    r"""(?:\w+=(?:"[\w-]*"|True)? or )?(?<![\w-])--"""
+    r"(?:(?P<bare>images|classes|relative|separator|split)\b(?!-)"
+    r"|(?P<valued>sizes|format)\b(?: (?P<value>[a-z][\w-]*))?)"
+)
 
 
-def with_option(message: object, option: str | None = None) -> str:
-    """Where an option of `open_dataset` mends an error, it also says where the app has that."""
-    text, option = str(message).replace("`", ""), option or getattr(message, "option", None)
-    if option not in OPTIONS:
-        return text
-    return f"{text.rstrip('.')}. In the app, see “{OPTIONS[option]}” under Options on Overview."
+def in_app_words(message: object) -> str:
+    """A message or an advice of the library, with the app's controls in place of options."""
+    text = str(message)
+    for command, control in _COMMANDS.items():
+        text = text.replace(command, control)
+    text, count = _OPTION.subn(_control_for, text.replace("`", ""))
+    if not count and (option := getattr(message, "option", None)) in OPTIONS:
+        return f"{text.rstrip('.')}. See “{OPTIONS[option]}” under Options on Overview."
+    return f"{text.rstrip('.')}. The options are on Overview." if count else text
+
+
+def _control_for(option: re.Match[str]) -> str:
+    name, value = option["bare"] or option["valued"], option["value"]
+    control = OPTIONS["class_names" if name == "classes" else name]
+    return (
+        f"the option “{control}: {SIZES.get(value, value)}”" if value else f"the option “{control}”"
+    )
 
 
 @caches.until_edited(4)

@@ -13,6 +13,11 @@ def literal(text: object) -> str:
     return f"{fence} {line} {fence}"
 
 
+def with_short_names(text: str) -> str:
+    """A text in which each long file name has lost its middle, such as an export's hash."""
+    return re.sub(r"(?<![\w.-])([\w.-]{16})[\w.-]{8,}([\w.-]{10})(?![\w-])", r"\1…\2", text)
+
+
 def chart_text(text: object) -> str:
     """For a chart's ticks, legends and hover texts."""
     return html.escape(str(text), quote=False)

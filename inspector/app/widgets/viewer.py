@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from inspector.app.widgets.ahead import placed, send_ahead
-from inspector.app.widgets.components import component, picture_json, shapes_json
+from inspector.app.widgets.components import answer, component, once_per_event
+from inspector.app.widgets.drawing import picture_json, shapes_json
 from inspector.app.widgets.payload import packed
 from inspector.app.widgets.pictures import VIEW_SIDE, Picture
 from inspector.common.errors import InspectorError
@@ -64,8 +65,7 @@ def viewer(
     picture = picture if isinstance(picture, Picture) else Picture.of(picture)
     view = _view(picture, subject)
 
-    def react() -> None:
-        event = st.session_state[key]["event"] or {}
+    def react(event: dict[str, Any]) -> None:
         if "step" in event and on_step:
             on_step(int(event["step"]))
         elif "click" in event and on_click:
@@ -81,6 +81,7 @@ def viewer(
 
     data = {
         **placed(key, f"{view} {selected}"),
+        **answer(key),
         **_scene(picture, overlay, subject),
         "detail": _detail(picture, view, (st.session_state.get(key) or {}).get("zoomed")),
         "selected": None if selected is None else int(selected),
@@ -95,8 +96,12 @@ def viewer(
         "token": token,
         "wants": {"click": bool(on_click), "step": bool(on_step), "escape": bool(on_escape)},
     }
-    mount = component("viewer", "picking", "camera", "handles", "stepper")
-    mount(key=key, data=packed(data), on_event_change=react, on_zoomed_change=lambda: None)
+    component("viewer")(
+        key=key,
+        data=packed(data),
+        on_event_change=once_per_event(key, react),
+        on_zoomed_change=lambda: None,
+    )
 
 
 def viewer_ahead(

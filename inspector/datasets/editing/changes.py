@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.editing.edits import Edit
-from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.editing.edits import Edit, Target
+from inspector.datasets.editing.reshaping import Shape, shapes_after
+from inspector.datasets.keypoints import counts_of
 from inspector.datasets.schema import FINDINGS, NO_ROW, OBJECTS, column, with_columns
 from inspector.datasets.tables import Tables, stacked
 from inspector.structures import boxes
 from inspector.structures.arrays import Ints
-from inspector.structures.polygons import Polygons, ShapeKind
+from inspector.structures.polygons import ShapeKind
+from inspector.structures.skeleton import Skeleton
 
 
 @dataclass(eq=False)
@@ -28,7 +30,8 @@ class ChangedObject:
     box: Sequence[float]
     crowd: bool = False
     ignore: bool = False
-    corners: Sequence[float] | None = None  # new ones, which make it a rotated box
+    shape: Shape | None = None  # one that an edit gave it, in place of the source's
+    keypoints: Sequence[float] | None = None  # those that it was added with
     is_deleted: bool = False
 
 
@@ -37,22 +40,32 @@ class Changes:
     """By the source's rows, so that its size does not matter until a dataset is made."""
 
     names: list[str]  # what each of the source's classes, and each new one, is called now
+    first_names: list[str]  # and what it was called at first
     listed: set[int]  # the slots that hold their name's place in the class list
     objects: dict[int, ChangedObject] = field(default_factory=dict)
-    added: int = 0
+    added: list[Target] = field(default_factory=list)  # what names each object that was added
     dropped: set[int] = field(default_factory=set)
     approved: list[tuple[str, int, int | None]] = field(default_factory=list)  # code, image, row
     stale: list[str] = field(default_factory=list)
 
     @classmethod
     def none(cls, source: Dataset) -> Changes:
-        return cls(list(source.class_names), set(range(source.num_classes)))
+        return cls(
+            list(source.class_names), list(source.class_names), set(range(source.num_classes))
+        )
+
+    def name_now(self, name: str, first_name: str | None) -> str:
+        """What the class that an edit knew as `name` is called after the edits so far."""
+        pairs = zip(self.first_names, self.names, strict=True)
+        names = [now for first, now in pairs if first == first_name]
+        return name if name in names or not names else names[0]
 
     def slot(self, name: str) -> int:
         """A name that is new joins the class list."""
         if name not in self.names:
             self.listed.add(len(self.names))
             self.names.append(name)
+            self.first_names.append(name)
         return self.names.index(name)
 
     def rename(self, old: str, new: str) -> bool:
@@ -82,6 +95,20 @@ class Edited:
     touched: Ints  # source rows of the objects that were changed, added or deleted
     touched_images: Ints  # and of the images that they lie on
     is_renamed: bool  # whether any class is
+    added: tuple[Target, ...]  # what names each object that an edit added
+    first_names: dict[str, str]  # by each class's name, what it was called at first
+    present_names: dict[str, str]  # by the name of each class of the source, what it is now
+    files: tuple[Path, ...]  # that hold the edits
+
+    @property
+    def renumbered(self) -> list[str]:
+        """The classes whose numbers a merge has changed."""
+        old = self.source.class_names[: self.source.num_classes]
+        return [
+            name
+            for number, (name, first) in enumerate(self.first_names.items())
+            if first in old and old.index(first) != number
+        ]
 
     def image_rows(self, rows: Ints) -> Ints:
         """Where these images of the source are now, or `NO_ROW`."""
@@ -91,10 +118,13 @@ class Edited:
         return _positions(self.objects, rows)
 
 
-def edited_dataset(source: Dataset, changes: Changes, edits: Sequence[Edit], file: Path) -> Dataset:
-    changed = sorted(changes.objects.values(), key=lambda own: own.row)
-    touched = np.array([own.row for own in changed], np.int64)
-    tables = _with_objects(source, changed, changes.added)
+def edited_dataset(
+    source: Dataset, changes: Changes, edits: Sequence[Edit], files: Sequence[Path]
+) -> Dataset:
+    """The dataset that `edits` lead to. The last of their `files` stands for them all."""
+    changed = sorted(changes.objects.values(), key=lambda change: change.row)
+    touched = np.array([change.row for change in changed], np.int64)
+    tables = _with_objects(source, changed, len(changes.added))
     approved = [
         (code, image, NO_ROW if row is None else row, "") for code, image, row in changes.approved
     ]
@@ -103,18 +133,20 @@ def edited_dataset(source: Dataset, changes: Changes, edits: Sequence[Edit], fil
         tables,
         findings=stacked([tables.findings, FINDINGS.of_rows(stale)]),
         approved=stacked([tables.approved, FINDINGS.of_rows(approved)]),
-        other_files=(*tables.other_files, str(file)),
+        other_files=(*tables.other_files, *map(str, files)),
     )
     has_image, has_object = np.ones(len(source), bool), np.ones(len(tables.objects), bool)
     has_image[list(changes.dropped)] = False
-    has_object[[own.row for own in changed if own.is_deleted]] = False
+    has_object[[change.row for change in changed if change.is_deleted]] = False
     if changes.dropped:
         has_object &= has_image[column(tables.objects, "image")]
     images, objects = np.flatnonzero(has_image), np.flatnonzero(has_object)
     if len(images) < len(has_image) or len(objects) < len(has_object):
         tables = _without_mended_ids(tables.take(images, objects))
-    opened_with = source.opened_with and source.opened_with | {"edits": str(file)}
-    data = Dataset(_with_classes(tables, changes), None, opened_with, source.origins)
+    opened_with = source.opened_with and source.opened_with | {"edits": str(files[-1])}
+    places = _class_list(changes, column(tables.objects, "class"))
+    tables = _with_skeletons_for_new_classes(_with_classes(tables, changes, places), source)
+    data = Dataset(tables, None, opened_with, source.origins)
     data.documents = source.documents.of_edited(data.tables)
     data.edited = Edited(
         source,
@@ -123,8 +155,12 @@ def edited_dataset(source: Dataset, changes: Changes, edits: Sequence[Edit], fil
         images,
         objects,
         touched,
-        np.unique(np.array([own.image for own in changed], np.int64)),
+        np.unique(np.array([change.image for change in changed], np.int64)),
         changes.names[: len(source.class_names)] != source.class_names,
+        tuple(changes.added),
+        {name: changes.first_names[slot] for name, slot in places.items()},
+        dict(zip(source.class_names, changes.names, strict=False)),
+        tuple(files),
     )
     return data
 
@@ -147,22 +183,27 @@ def _with_objects(source: Dataset, changed: list[ChangedObject], added: int) -> 
     """Only the columns in which something differs are copied. Classes are still slots."""
     tables, table = source.tables, source.tables.objects
     if added:
-        owners = [own.image for own in changed[-added:]]
-        table = stacked([table, OBJECTS.table(added, image=owners, place="added by an edit")])
-    changed = [own for own in changed if not own.is_deleted]
-    rows = np.array([own.row for own in changed], np.int64)
-    corners = np.reshape([own.box for own in changed], (-1, 4))
-    is_moved = (corners != column(table, "box")[rows]).any(axis=1)
+        new = changed[-added:]
+        columns = {"image": [o.image for o in new], "keypoints": [o.keypoints for o in new]}
+        table = stacked([table, OBJECTS.table(added, place="added by an edit", **columns)])
+    changed = [change for change in changed if not change.is_deleted]
+    rows = np.array([change.row for change in changed], np.int64)
+    new_boxes = np.reshape([change.box for change in changed], (-1, 4))
+    is_moved = (new_boxes != column(table, "box")[rows]).any(axis=1)
     is_plain = column(table, "kind")[rows] == ShapeKind.BOX
-    relabelled = rows[column(table, "class")[rows] != [own.slot for own in changed]]
+    slots = [change.slot for change in changed]
+    relabelled = rows[column(table, "class")[rows] != slots]
     cells = {
-        "class": [own.slot for own in changed],
-        "box": corners,
-        "crowd": [own.crowd for own in changed],
-        "ignore": [own.ignore for own in changed],
-        "area": np.where(is_moved & is_plain, boxes.areas(corners), column(table, "area")[rows]),
+        "class": slots,
+        "box": new_boxes,
+        "crowd": [change.crowd for change in changed],
+        "ignore": [change.ignore for change in changed],
+        "area": np.where(is_moved & is_plain, boxes.areas(new_boxes), column(table, "area")[rows]),
     }
-    table = _with_rotated_boxes(_with_cells(table, rows, cells), changed)
+    given = {change.row: change.shape for change in changed if change.shape}
+    moved = [change for change, has_moved in zip(changed, is_moved, strict=True) if has_moved]
+    shapes = shapes_after(source, {c.row: (c.image, c.box) for c in moved}, given)
+    table = _with_shapes(_with_cells(table, rows, cells), shapes)
     findings = _without_unknown_classes(tables.findings, relabelled)
     return replace(tables, objects=table, findings=findings)
 
@@ -172,14 +213,17 @@ def _without_unknown_classes(findings: pa.Table, mended: Ints) -> pa.Table:
     return findings.filter(~is_mended) if len(mended) and len(findings) else findings
 
 
-def _with_rotated_boxes(table: pa.Table, changed: list[ChangedObject]) -> pa.Table:
-    if not (rings := {own.row: own.corners for own in changed if own.corners}):
+def _with_shapes(table: pa.Table, shapes: dict[int, Shape]) -> pa.Table:
+    if not shapes:
         return table
-    areas = Polygons.of_rings(np.reshape(list(rings.values()), (-1, 4, 2))).areas()
-    rows, cells = np.array(list(rings)), {"kind": ShapeKind.ROTATED, "span": 0, "area": areas}
-    shapes = table["shape"].to_numpy().copy()
-    shapes[rows] = [to_json([ring]) for ring in rings.values()]
-    return with_columns(_with_cells(table, rows, cells), shape=shapes)
+    rows, texts = np.array(list(shapes)), table["shape"].to_numpy().copy()
+    texts[rows] = [shape.text for shape in shapes.values()]
+    cells = {
+        "kind": [shape.kind for shape in shapes.values()],
+        "area": [shape.area for shape in shapes.values()],
+        "span": 0,
+    }
+    return with_columns(_with_cells(table, rows, cells), shape=texts)
 
 
 def _with_cells(table: pa.Table, rows: Ints, cells: dict[str, object]) -> pa.Table:
@@ -191,17 +235,23 @@ def _with_cells(table: pa.Table, rows: Ints, cells: dict[str, object]) -> pa.Tab
     return table
 
 
-def _with_classes(tables: Tables, changes: Changes) -> Tables:
-    """From slots to classes. A class keeps its id and its skeleton under a new name."""
-    old, names, slots = tables.class_names, changes.names, column(tables.objects, "class")
-    listed = {names[slot]: slot for slot in sorted(changes.listed, reverse=True)}
+def _class_list(changes: Changes, slots: Ints) -> dict[str, int]:
+    """The slot of each class by its name, in order. `slots` (N,) are those of the objects."""
+    listed = {changes.names[slot]: slot for slot in sorted(changes.listed, reverse=True)}
     places = dict(sorted(listed.items(), key=lambda pair: pair[1]))
-    for slot, name in enumerate(names):
+    for slot, name in enumerate(changes.names):
         if name not in places and (slots == slot).any():  # a stray that was mended is no class
             places[name] = slot
+    return places
+
+
+def _with_classes(tables: Tables, changes: Changes, places: dict[str, int]) -> Tables:
+    """From slots to classes. A class keeps its id and its skeleton under a new name."""
+    old, names, slots = tables.class_names, changes.names, column(tables.objects, "class")
+    listed = {names[slot] for slot in changes.listed}
     heirs = {old[slot]: name for name, slot in places.items() if slot < len(old)}
     # A class that was merged away keeps its id, so that no export brings its category back.
-    ids = {name: own for name, own in tables.class_ids.items() if name not in heirs | places}
+    ids = {name: id_ for name, id_ in tables.class_ids.items() if name not in heirs | places}
     ids |= {new: tables.class_ids[was] for was, new in heirs.items() if was in tables.class_ids}
     skeletons = {
         new: tables.skeletons[was]
@@ -218,8 +268,8 @@ def _with_classes(tables: Tables, changes: Changes) -> Tables:
         objects = with_columns(objects, **{"class": numbers[slots]})
     findings = tables.findings
     if tables.strays:
-        own = slots[rows := np.flatnonzero(slots >= len(tables.listed_classes))]
-        findings = _without_unknown_classes(findings, rows[numbers[own] < len(listed)])
+        rows = np.flatnonzero(slots >= len(tables.listed_classes))
+        findings = _without_unknown_classes(findings, rows[numbers[slots[rows]] < len(listed)])
     return replace(
         tables,
         class_names=tuple(places),
@@ -229,6 +279,23 @@ def _with_classes(tables: Tables, changes: Changes) -> Tables:
         objects=objects,
         findings=findings,
     )
+
+
+def _with_skeletons_for_new_classes(tables: Tables, source: Dataset) -> Tables:
+    """A new class takes the names and mirror pairs of the source's keypoints, where all agree."""
+    inherited: dict[str, Skeleton] = {}
+    for number, name in enumerate(tables.class_names if source.tables.skeletons else ()):
+        if name in tables.skeletons or name in source.class_names:
+            continue
+        rows = np.flatnonzero(column(tables.objects, "class") == number)
+        count = counts_of(tables.objects["keypoints"].take(rows)).max(initial=0)
+        skeletons = list(source.tables.skeletons.values())
+        # YOLO gives every class the same points, even one whose objects have none labelled.
+        is_shared = len(skeletons) >= source.num_classes
+        fitting = [each for each in skeletons if len(each) == count or (is_shared and not count)]
+        if fitting and all(each == fitting[0] for each in fitting):
+            inherited[name] = fitting[0]
+    return replace(tables, skeletons=tables.skeletons | inherited)
 
 
 def _positions(ascending: Ints, rows: Ints) -> Ints:

@@ -1,26 +1,31 @@
-"""The file of edits: a line that gives its version, then one decision a line, in JSON."""
+"""The file of edits: a line that gives its version, then one decision a line, in JSON.
+
+A decision names objects and classes as the unedited dataset has them. So it keeps its meaning
+when an earlier decision is taken back.
+"""
 
 from __future__ import annotations
 
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
 from inspector.common.errors import DatasetError
 from inspector.common.text import counted
 from inspector.common.writing import replacing
-from inspector.datasets.files import EDITS_SUFFIX, AnyPath, Files
+from inspector.datasets.files import AnyPath, Files
 from inspector.datasets.reading import numbered_lines
 from inspector.structures.masks import MAX_COORDINATE
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**27
 
 Action: TypeAlias = Literal["delete", "relabel", "flag", "move", "add", "drop", "fine", "rename"]
@@ -29,14 +34,13 @@ _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
 Box: TypeAlias = tuple[_Number, _Number, _Number, _Number]
 Corners: TypeAlias = Annotated[tuple[_Number, ...], msgspec.Meta(min_length=8, max_length=8)]
 
-_HEADER = f'{{"inspector_edits": {VERSION}}}'
 _LOCK_WAIT_S = 20
 _NEEDS: dict[Action, tuple[str, ...]] = {"relabel": ("label",), "rename": ("was", "label")}
 _OF_OBJECTS = "delete", "relabel", "flag", "move"
 
 
 class Target(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """An image or, with `label` and `box`, an object, as it was when the decision was made."""
+    """An image or, with `label` and `box`, an object, as the unedited dataset has it."""
 
     image: _Name  # the end of its path
     size: tuple[int, int] | None = None
@@ -44,13 +48,17 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     image_id: int | str | None = None  # it counts only where a path and split are listed twice
     label: _Name | None = None
     box: Box | None = None  # x1, y1, x2, y2 in pixels
+    added: bool = False  # an earlier decision added it, with that label and box
     # Only where the image has others of that label and box:
     id: int | str | None = None
     rest: str = ""  # a checksum of all else that is known of it
     twins: int = 1  # how many agree in that too, itself included
-    # For "move" and "add": its new box and, of a rotated one, its corners.
+    twin: int = 0  # which of those it is
+    # For "move" and "add": its new box, and perhaps a shape to go with that.
     to: Box | None = None
-    corners: Corners | None = None
+    corners: Corners | None = None  # of a rotated box
+    shape: list[list[_Number]] | dict[str, Any] | None = None  # as COCO's "segmentation"
+    keypoints: tuple[_Number, ...] | None = None  # x, y, mark triples, for "add" only
 
     def __str__(self) -> str:
         if self.label is None or self.box is None:
@@ -65,10 +73,15 @@ class Edit(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     do: Action
     label: _Name | None = None  # the new class
     was: _Name | None = None  # the class that is renamed
+    # What those two classes were first called, if they existed when the decision was made.
+    first_label: _Name | None = None
+    first_was: _Name | None = None
     crowd: bool | None = None
     ignore: bool | None = None
     code: str = ""  # the kind of finding or suspect that is fine; by default, all
     on: tuple[Target, ...] = ()
+    # Version 1 named each object as the decisions before it had left it.
+    as_edited: bool = False
 
     def __post_init__(self) -> None:
         needed = _NEEDS.get(self.do, ("label",) if self.do == "add" else ())
@@ -81,9 +94,11 @@ class Edit(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
                 raise ValueError(f'the targets of "{self.do}" need {what} of "label" and "box"')
             if self.do in ("move", "add") and not (target.to and math.isfinite(sum(target.to))):
                 raise ValueError(f'the targets of "{self.do}" need a box in "to"')
+            if len(target.keypoints or ()) % 3:
+                raise ValueError('"keypoints" needs an x, a y and a mark for each point')
 
     def __str__(self) -> str:
-        """It completes "Undo: …"."""
+        """The decision in words that complete "Undo: …"."""
         of_objects = any(target.box for target in self.on)
         several = counted(len(self.on), "object" if of_objects else "image")
         what = str(self.on[0]) if len(self.on) == 1 else several
@@ -103,77 +118,109 @@ class Edit(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
         }[self.do]
 
 
-class _Header(msgspec.Struct):
-    inspector_edits: int
-
-
 _decode_edit = msgspec.json.Decoder(Edit).decode
 
 
-def beside(dataset: AnyPath) -> Path:
-    """The usual place of a dataset's edits: `cups.edits.jsonl` for `cups/` or `cups.json`."""
-    path = Path(os.path.normpath(Path(dataset).absolute()))
-    return path.parent / ((path.name if path.is_dir() else path.stem) + EDITS_SUFFIX)
+class _Header(msgspec.Struct, omit_defaults=True):
+    inspector_edits: int
+    after: tuple[str, ...] = ()  # files of the same dataset's earlier edits, from this one's folder
+
+
+class Line(NamedTuple):
+    file: Path
+    number: int
+    edit: Edit
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.number}"
 
 
 class EditFile:
     """Each change rewrites it whole under a lock, so neither a kill nor another tab can tear it."""
 
     def __init__(self, path: AnyPath, root: AnyPath | None = None) -> None:
-        self.path = Path(path)
-        self._root = root
+        self.path = Path(os.path.realpath(path))  # so that all its names share one lock
+        self.root = root
+        self.lines: list[Line] = []
+        self.earlier_files: list[Path] = []
+        self._content = b""
+        self._parsed: dict[tuple[int, str], Edit] = {}  # by version and text
 
-    def lines(self) -> list[tuple[int, str]]:
-        """Each decision's line number and text. A file that is not there yet has none."""
-        files = Files(self._root)
+    def refresh(self) -> EditFile:
+        """Bring `lines` and `earlier_files` up to date. A file that is not there yet has none."""
+        files = Files(self.root)
         files.require(self.path)
         if (size := files.stamp(self.path)[0]) > MAX_BYTES:
             raise DatasetError(f"{self.path} is over the limit of {MAX_BYTES:,} bytes of edits")
         content = files.read(self.path) if size > 0 else b""
-        try:  # strictly, or the next decision would save the damage
-            lines = numbered_lines(content.decode(json.detect_encoding(content)))
-        except UnicodeDecodeError as error:
-            raise DatasetError(f"{self.path} is not UTF-8; save it as that") from error
-        if not lines:
-            return []
-        try:
-            version = msgspec.json.decode(lines[0][1], type=_Header).inspector_edits
-        except (ValueError, RecursionError) as error:
-            cause = f"is no file of edits, as it does not start with {_HEADER}"
-            raise DatasetError(f"{self.path} {cause}") from error
-        if version != VERSION:
-            cause = f"and this release reads version {VERSION}; upgrade Inspector"
-            raise DatasetError(f"{self.path} holds edits of version {version}, {cause}")
-        return lines[1:]
-
-    def parsed(self, number: int, text: str) -> Edit:
-        try:
-            return _decode_edit(text)
-        except (ValueError, RecursionError) as error:
-            cause = str(error).replace("`", "").replace("$.", "")
-            raise DatasetError(f"{self.path}, line {number}: {cause}; mend or delete it") from error
+        if content != self._content:
+            self._parse(content)
+        return self
 
     @contextmanager
-    def changing(self) -> Iterator[list[str]]:
-        """The decisions' texts, which are saved as they are left."""
+    def changing(self, earlier_files: Iterable[Path] = ()) -> Iterator[list[Edit]]:
+        """The decisions, which are saved as they are left, and in the current version.
+
+        Args:
+            earlier_files: Other files of the same dataset's edits, which this one then names.
+        """
         lock = self.path.with_name(f".{self.path.name}.lock")
         for path in self.path, lock:
-            Files(self._root).require(path)
+            Files(self.root).require(path)
         try:
             with FileLock(lock, timeout=_LOCK_WAIT_S):
-                texts = [text for _, text in self.lines()]
-                yield texts
-                content = "".join(f"{text}\n" for text in (_HEADER, *texts)).encode()
-                if len(content) > MAX_BYTES:
-                    raise DatasetError(f"edits are limited to {MAX_BYTES:,} bytes; export first")
-                with replacing(self.path, DatasetError) as stream:
-                    stream.write(content)
+                edits = [line.edit for line in self.refresh().lines]
+                yield edits
+                self._write(edits, dict.fromkeys([*self.earlier_files, *earlier_files]))
         except Timeout as error:
             raise DatasetError(f"{self.path} is being written by another program") from error
         except OSError as error:
-            cause = f"{error.strerror}; name another file with --edits"
+            cause = f"{error.strerror}; start the app with --edits and another file"
             raise DatasetError(f"{self.path} cannot be written: {cause}") from error
 
+    def _write(self, edits: list[Edit], earlier_files: Iterable[Path]) -> None:
+        after = [Path(os.path.relpath(path, self.path.parent)).as_posix() for path in earlier_files]
+        content = as_line(_Header(VERSION, tuple(after))) + b"".join(map(as_line, edits))
+        if len(content) > MAX_BYTES:
+            raise DatasetError(f"edits are limited to {MAX_BYTES:,} bytes; export first")
+        with replacing(self.path, DatasetError) as stream:
+            stream.write(content)
 
-def as_line(edit: Edit) -> str:
-    return msgspec.json.format(msgspec.json.encode(edit), indent=0).decode()
+    def _parse(self, content: bytes) -> None:
+        try:  # strictly, or the next decision would save the damage
+            texts = numbered_lines(content.decode(json.detect_encoding(content)))
+        except UnicodeDecodeError as error:
+            raise DatasetError(f"{self.path} is not UTF-8; save it as that") from error
+        header = self._header(texts[0][1]) if texts else _Header(VERSION)
+        parsed, lines = {}, []
+        for number, text in texts[1:]:
+            key = header.inspector_edits, text
+            parsed[key] = self._parsed.get(key) or self._edit(number, *key)
+            lines.append(Line(self.path, number, parsed[key]))
+        self.earlier_files = [(self.path.parent / name).resolve() for name in header.after]
+        self.lines, self._parsed, self._content = lines, parsed, content
+
+    def _header(self, text: str) -> _Header:
+        try:
+            header = msgspec.json.decode(text, type=_Header)
+        except (ValueError, RecursionError) as error:
+            start = as_line(_Header(VERSION)).decode().strip()
+            cause = f"is no file of edits, as it does not start with {start}"
+            raise DatasetError(f"{self.path} {cause}") from error
+        if not 1 <= (version := header.inspector_edits) <= VERSION:
+            cause = f"and this release reads up to version {VERSION}; upgrade Inspector"
+            raise DatasetError(f"{self.path} holds edits of version {version}, {cause}")
+        return header
+
+    def _edit(self, number: int, version: int, text: str) -> Edit:
+        try:
+            edit = _decode_edit(text)
+        except (ValueError, RecursionError) as error:
+            cause = str(error).replace("`", "").replace("$.", "")
+            raise DatasetError(f"{self.path}, line {number}: {cause}; mend or delete it") from error
+        return replace(edit, as_edited=True) if version == 1 else edit
+
+
+def as_line(record: Edit | _Header) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=0) + b"\n"

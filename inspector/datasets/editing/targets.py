@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import other_keys
-from inspector.datasets.editing.edits import Box, Target
+from inspector.datasets.editing.edits import Box, Edit, Target
 from inspector.datasets.files import base_name, folded
 from inspector.structures.arrays import Floats
 
@@ -27,19 +26,26 @@ class StaleError(Exception):
 
 
 def image_targets(data: Dataset, indices: Iterable[int]) -> list[Target]:
-    table, top = data.tables.images, _top_of(data)
+    """The targets that name these images, in whatever way the dataset is opened."""
+    if data.edited:
+        return image_targets(data.edited.source, data.edited.images[list(indices)])
+    table, folder = data.tables.images, _images_of(data).folder
     targets = []
     for index in map(int, indices):
-        path = data.path(index).replace("\\", "/")
-        shared = os.path.commonprefix([top, path])  # noqa: RUF071
         width, height = data.sizes[index].tolist()
-        name, split = path[shared.rfind("/") + 1 :], table["split"][index].as_py()
+        name = _with_slashes(data.path(index)).removeprefix(folder)
+        split = table["split"][index].as_py()
         targets.append(Target(name, (width, height), split, id_in(table, index)))
     return targets
 
 
 def object_targets(data: Dataset, rows: Iterable[int]) -> list[Target]:
+    """The targets that name these objects, whatever edits have done to them."""
     rows = [int(row) for row in rows]
+    if edited := data.edited:
+        source_rows, count = edited.objects[rows].tolist(), len(edited.source.boxes)
+        read = iter(object_targets(edited.source, (row for row in source_rows if row < count)))
+        return [next(read) if row < count else edited.added[row - count] for row in source_rows]
     indices = np.unique(data.image_of[rows]).tolist()
     images = dict(zip(indices, image_targets(data, indices), strict=True))
     siblings = dict(zip(indices, _rows_by_image(data, indices), strict=True))
@@ -47,21 +53,45 @@ def object_targets(data: Dataset, rows: Iterable[int]) -> list[Target]:
     for row in rows:
         index, label = int(data.image_of[row]), data.class_names[data.classes[row]]
         target = replace(images[index], label=label, box=rounded(data.boxes[row]))
-        own = siblings[index]
-        alike = own[(data.classes[own] == data.classes[row]) & is_at(data.boxes[own], target)]
+        same_class = siblings[index][data.classes[siblings[index]] == data.classes[row]]
+        alike = same_class[is_at(data.boxes[same_class], target)].tolist()
         if len(alike) > 1:
-            rests = {n: rest_of(data, n, data.crowd[n], data.ignore[n]) for n in alike.tolist()}
-            twins = list(rests.values()).count(rests[row])
-            own_id = id_in(data.tables.objects, row)
-            target = replace(target, id=own_id, rest=rests[row], twins=twins)
+            rests = {n: rest_of(data, n, data.crowd[n], data.ignore[n]) for n in alike}
+            twins = [other for other in alike if rests[other] == rests[row]]
+            target = replace(target, id=id_in(data.tables.objects, row), rest=rests[row])
+            target = replace(target, twins=len(twins), twin=twins.index(row))
         targets.append(target)
     return targets
 
 
-def placed(target: Target, box: ArrayLike, corners: ArrayLike | None = None) -> Target:
-    """For "move" and "add". `corners` (4, 2) make it a rotated box."""
-    flat = None if corners is None else tuple(np.asarray(corners, float).round(2).ravel().tolist())
-    return replace(target, to=rounded(box), corners=flat)
+def with_first_names(edit: Edit, data: Dataset) -> Edit:
+    """An edit that also tells which classes of `data` it means, should they be renamed."""
+    first_names = data.edited.first_names if data.edited else {n: n for n in data.class_names}
+    label, was = (first_names.get(name or "") for name in (edit.label, edit.was))
+    return replace(edit, first_label=label, first_was=was)
+
+
+def placed(
+    target: Target,
+    box: ArrayLike,
+    corners: ArrayLike | None = None,
+    shape: list[list[float]] | dict[str, Any] | None = None,
+    keypoints: ArrayLike | None = None,
+) -> Target:
+    """The target of a "move" or an "add".
+
+    Args:
+        box: (4,) x1, y1, x2, y2 in pixels.
+        corners: (4, 2) in pixels, which make it a rotated box.
+        shape: Rings or run lengths, as in COCO's "segmentation".
+        keypoints: (K, 3) x, y and mark.
+    """
+    target = replace(target, to=rounded(box), shape=shape)
+    return replace(target, corners=_flat(corners), keypoints=_flat(keypoints))
+
+
+def _flat(numbers: ArrayLike | None) -> tuple[float, ...] | None:
+    return None if numbers is None else tuple(np.asarray(numbers, float).round(2).ravel().tolist())
 
 
 def rounded(box: ArrayLike) -> Box:
@@ -93,17 +123,17 @@ def rest_of(data: Dataset, row: int | None, crowd: object, ignore: object) -> st
 
 
 def id_in(table: Any, row: int) -> int | str | None:
-    own: int | None = table["id"][row].as_py()
-    return table["text_id"][row].as_py() or own
+    number: int | None = table["id"][row].as_py()
+    return table["text_id"][row].as_py() or number
 
 
 def find_image(data: Dataset, target: Target, dropped: set[int]) -> int:
-    """Its row, among those that are not `dropped`. Raises `StaleError`."""
-    table, tail = data.tables.images, "/" + folded(target.image.replace("\\", "/"))
+    """The row of a target's image, among those that are not `dropped`. Raises `StaleError`."""
+    table, tail = data.tables.images, f"/{folded(_with_slashes(target.image))}"
     rows = [
         index
-        for index in _by_name(data).get(base_name(tail), ())
-        if index not in dropped and f"/{folded(data.path(index))}".replace("\\", "/").endswith(tail)
+        for index in _images_of(data).by_name.get(base_name(tail), ())
+        if index not in dropped and _ends_with(data.path(index), tail)
     ]
     if not rows:
         raise StaleError("there is no such image")
@@ -114,8 +144,8 @@ def find_image(data: Dataset, target: Target, dropped: set[int]) -> int:
     if not rows:
         raise StaleError("the image of that name has another split or size")
     if len(rows) > 1:  # of `a.jpg` and `old/a.jpg`, the former
-        own = zip(rows, image_targets(data, rows), strict=True)
-        rows = [index for index, named in own if named.image == target.image] or rows
+        named = zip(rows, image_targets(data, rows), strict=True)
+        rows = [index for index, other in named if other.image == target.image] or rows
     if len(rows) > 1:
         rows = [index for index in rows if id_in(table, index) == target.image_id] or rows
     if len(rows) > 1 and not _are_one_listing(data, rows):
@@ -126,8 +156,8 @@ def find_image(data: Dataset, target: Target, dropped: set[int]) -> int:
 def _are_one_listing(data: Dataset, rows: Sequence[int]) -> bool:
     """Whether one file is listed several times, each time with the same labels."""
     labels = (
-        (data.path(index), data.boxes[own].tobytes(), data.classes[own].tobytes())
-        for index, own in zip(rows, _rows_by_image(data, rows), strict=True)
+        (data.path(index), data.boxes[objects].tobytes(), data.classes[objects].tobytes())
+        for index, objects in zip(rows, _rows_by_image(data, rows), strict=True)
     )
     return len(set(labels)) == 1
 
@@ -137,19 +167,33 @@ def _rows_by_image(data: Dataset, indices: Sequence[int]) -> list[Any]:
     return np.split(rows, np.cumsum(counts)[:-1]) if len(counts) else []
 
 
-def _top_of(data: Dataset) -> str:
-    """Images are named from here, so that the dataset's folder may be moved or renamed."""
-    paths = (data.opened_with or {}).get("path") or data.tables.images["path"].to_pylist()
-    return os.path.commonprefix([f"{path}/".replace("\\", "/") for path in paths])  # noqa: RUF071
+def _ends_with(path: str, tail: str) -> bool:
+    """Version 1 named an image from the path that was opened, which may not be this symlink."""
+    spellings = (spell(path) for spell in (str, os.path.realpath))
+    return any(f"/{folded(_with_slashes(spelling))}".endswith(tail) for spelling in spellings)
 
 
-_names: WeakKeyDictionary[Dataset, dict[str, list[int]]] = WeakKeyDictionary()
+def _with_slashes(path: str) -> str:
+    return path.replace("\\", "/")
 
 
-def _by_name(data: Dataset) -> dict[str, list[int]]:
-    if data not in _names:
-        rows = defaultdict(list)
-        for index, path in enumerate(data.tables.images["path"].to_pylist()):
-            rows[folded(base_name(path))].append(index)
-        _names[data] = dict(rows)
-    return _names[data]
+class _Images:
+    """A dataset's image paths, indexed once for all its edits."""
+
+    def __init__(self, data: Dataset) -> None:
+        paths = [_with_slashes(path) for path in data.tables.images["path"].to_pylist()]
+        shared = os.path.commonprefix(paths)  # noqa: RUF071
+        # Images are named from here, so that the dataset may be moved or opened by another path.
+        self.folder = shared[: shared.rfind("/") + 1]
+        self.by_name: dict[str, list[int]] = {}
+        for index, path in enumerate(paths):
+            self.by_name.setdefault(folded(base_name(path)), []).append(index)
+
+
+_indexed: WeakKeyDictionary[Dataset, _Images] = WeakKeyDictionary()
+
+
+def _images_of(data: Dataset) -> _Images:
+    if data not in _indexed:
+        _indexed[data] = _Images(data)
+    return _indexed[data]

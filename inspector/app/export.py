@@ -1,0 +1,198 @@
+"""Writing the edited dataset, or the part that Browse's filters let through, to a new folder."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+import streamlit as st
+
+from inspector.analysis.dataset.selection import Selection
+from inspector.analysis.splitting.run import split
+from inspector.app import launch
+from inspector.app.review.pending import offer_saved_edits
+from inspector.app.state.session import Session
+from inspector.app.state.work import Task, long_work
+from inspector.app.widgets.errors import boundary
+from inspector.app.widgets.layout import toolbar
+from inspector.app.widgets.terms import in_app_words
+from inspector.app.widgets.text import literal
+from inspector.common.text import counted
+from inspector.datasets import Dataset
+from inspector.datasets.files import Files
+from inspector.datasets.writers import LabelFormat, export, kept_format
+from inspector.pipeline.links import DatasetArguments
+
+_ORDER = "export-order"
+_MOST_NOTES = 5  # that are shown openly; the table has the rest
+
+
+@dataclass(frozen=True, eq=False)
+class _Order:
+    source: DatasetArguments
+    data: Dataset
+    selection: Selection | None
+    lacks_saved_edits: bool
+    folder: str
+    format: LabelFormat
+    split: str  # for all the images; "" keeps their own
+    resplit: bool
+    repair: bool
+    images: bool
+    only_matching: bool = False
+
+    @property
+    def path(self) -> Path:
+        return launch.allowed_path(self.folder)
+
+    def write(self, task: Task[pd.DataFrame]) -> pd.DataFrame:
+        part = self.data
+        if chosen := self.selection:
+            part = part.select(chosen.images, chosen.objects if self.only_matching else None)
+        if self.split.strip():
+            part = split(part, {self.split: 1})
+        elif self.resplit:
+            part = split(part, {"train": 0.8, "val": 0.2})
+        return export(
+            part,
+            self.path,
+            None if self.format == kept_format(self.data) else self.format,
+            repair=self.repair,
+            images=self.images,
+            source=self.data,
+            progress=task.progress,
+        )
+
+
+def menu(
+    session: Session,
+    label: str = "Export",
+    key: str = "export",
+    selection: Selection | None = None,
+    repair: bool = False,
+    resplit: bool = False,
+) -> None:
+    """A button that opens the form. `repair` and `resplit` are ticked in it from the start."""
+    if selection and selection.images.all() and selection.objects.all():
+        selection = None
+    images = int(selection.images.sum()) if selection else len(session.data)
+    icon = ":material/drive_folder_upload:"
+    panel = st.popover(label, icon=icon, key=key, on_change="rerun", disabled=not images)
+    if not panel.open or not images:
+        return
+    fields = ["folder", "format", "split", "resplit", "repair", "images"]
+    fields += ["only_matching"] if selection else []
+
+    def order() -> None:
+        with boundary():
+            session.load()  # another tab may have edited the labels while the form was open
+        if selection and selection.data is not session.data:
+            st.toast("Not exported yet: the labels have just changed, and so may the selection.")
+        else:
+            values = {name: st.session_state[f"{key}-{name}"] for name in fields}
+            parts = session.source, session.data, selection, session.shows_unedited
+            st.session_state[_ORDER] = _Order(*parts, **values)
+            st.session_state[key] = False
+        st.rerun()
+
+    with panel, st.container(width=460, gap="xsmall"):
+        if session.shows_unedited:
+            st.warning("This dataset has saved edits, which are not applied in this tab.")
+            offer_saved_edits(session, key)
+        with st.form(f"{key}-form", border=False):
+            _fields(session, key, repair, resplit)
+            if selection:
+                st.checkbox(
+                    "Leave out the objects that do not match",
+                    help="A detector learns an object that is left out as background.",
+                    key=f"{key}-only_matching",
+                )
+            title = f"Export {counted(images, 'image')}"
+            st.form_submit_button(title, type="primary", on_click=order)
+
+
+def progress(session: Session) -> None:
+    """The export that was ordered, until its outcome is dismissed."""
+    order: _Order | None = st.session_state.get(_ORDER)
+    if order is None or order.source.path != session.source.path:
+        return
+    with toolbar(wrap=False):
+        task = None
+        with st.container(gap="xsmall"), boundary():
+            task = long_work("Exporting", order, order.write)
+            if task.result is not None:
+                _report(order, task.result)
+        if not (task and task.running):
+            st.button("Dismiss", on_click=st.session_state.pop, args=(_ORDER,))
+
+
+def _fields(session: Session, key: str, repair: bool, resplit: bool) -> None:
+    folder = str(_new_folder(session.source))
+    st.text_input("New folder on the server", folder, key=f"{key}-folder", required=True)
+    st.caption(f"A relative path starts at {literal(launch.allowed_path('.'))}.")
+    st.segmented_control(
+        "Format",
+        get_args(LabelFormat),
+        default=kept_format(session.data),
+        required=True,
+        wrap=True,
+        key=f"{key}-format",
+    )
+    st.text_input("Split", placeholder="Each image keeps its own", key=f"{key}-split")
+    st.checkbox(
+        "Split anew",
+        resplit,
+        help="Keeps copies and frames of one picture in one split, so that none leaks.",
+        key=f"{key}-resplit",
+    )
+    st.checkbox(
+        "Repair",
+        repair,
+        help="Clips boxes to their images, and drops empty boxes, repeats and unknown classes.",
+        key=f"{key}-repair",
+    )
+    st.checkbox("Copy the image files", True, key=f"{key}-images")
+
+
+def _new_folder(source: DatasetArguments) -> Path:
+    """Beside the dataset or, where that cannot be written or is a sample, in the working folder."""
+    first = Path(source.path[0]).absolute()
+    home = first if first.is_dir() else first.parent
+    usable = Files(launch.root()).allows(home.parent) and os.access(home.parent, os.W_OK)
+    base = home.parent if usable and not launch.is_sample(home) else launch.allowed_path(".")
+    names = (f"{home.name}-export" + (f"-{n}" if n > 1 else "") for n in count(1))
+    return next(base / name for name in names if not (base / name).exists())
+
+
+def _report(order: _Order, changes: pd.DataFrame) -> None:
+    written, copied = changes.attrs["images"], changes.attrs["copied"]
+    images, edited = counted(written, "image"), order.data.edited
+    where = f"as {order.format} to {literal(order.path)}"
+    if edited and edited.edits:
+        where += f", with {counted(len(edited.edits), 'edit')}"
+    if not order.images:
+        st.success(f"Wrote the labels of {images} {where}. The image files stay where they are.")
+    elif copied < written:
+        few = f"only {copied:,}" if copied else "none"
+        st.warning(f"Wrote the labels of {images} {where}, but {few} of the files could be copied.")
+    else:
+        st.success(f"Wrote {images} with their labels {where}.")
+    if order.lacks_saved_edits:
+        st.warning("The export lacks the dataset's saved edits, which were not applied.")
+    if edited and edited.stale:
+        stale = counted(len(edited.stale), "edit")
+        st.warning(f"The export lacks {stale} that could not be applied. Health has the list.")
+    is_note = changes["action"].isin(["note", "renumbered"])
+    if is_note.any():
+        st.info(
+            "  \n".join(
+                literal(in_app_words(note)) for note in changes["message"][is_note][:_MOST_NOTES]
+            )
+        )
+    if len(changes := changes[~is_note | (is_note.cumsum() > _MOST_NOTES)]):
+        with st.expander(f"{counted(len(changes), 'thing')} changed or could not be kept"):
+            st.dataframe(changes, hide_index=True)

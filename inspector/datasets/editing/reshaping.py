@@ -1,0 +1,115 @@
+"""When an object's box is moved, its outline, rotated box or mask moves with it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from inspector.datasets.dataset import Dataset
+from inspector.datasets.editing.edits import Target
+from inspector.datasets.editing.targets import SAME_BOX
+from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.labelmaps import stretched
+from inspector.datasets.shapes import measure, parse_polygons, parse_rle, rectangles_of
+from inspector.structures import boxes
+from inspector.structures.arrays import Floats
+from inspector.structures.masks import encode_rle
+from inspector.structures.polygons import ShapeKind
+
+
+class Shape(NamedTuple):
+    kind: ShapeKind
+    text: bytes  # JSON, as in COCO's "segmentation"
+    box: Sequence[float]  # the box that it belongs to
+
+    @classmethod
+    def given_by(cls, target: Target) -> Shape | None:
+        """The shape that a "move" or an "add" brings, if it brings one."""
+        assert target.to
+        if target.corners:
+            return cls(ShapeKind.ROTATED, to_json([target.corners]), target.to)
+        kind = ShapeKind.MASK if isinstance(target.shape, dict) else ShapeKind.POLYGON
+        return cls(kind, to_json(target.shape), target.to) if target.shape else None
+
+    @property
+    def measures(self) -> tuple[Floats, float]:
+        """The box (4,) around the shape itself and its area, or NaN where it has none."""
+        extents, areas = measure([self.text], np.array([self.kind]))
+        return extents[0], float(areas[0])
+
+    @property
+    def corners(self) -> Floats:
+        """(4, 2) the tightest rectangle around the shape."""
+        kinds, box, no_size = np.array([self.kind]), np.array([self.box]), np.zeros((1, 2), int)
+        corners: Floats = rectangles_of([self.text], kinds, box, no_size)[0]
+        return corners
+
+    @property
+    def area(self) -> float:
+        area = self.measures[1]
+        return float(boxes.areas(np.array(self.box))) if np.isnan(area) else area
+
+
+def shapes_after(
+    source: Dataset, moved: Mapping[int, tuple[int, Sequence[float]]], given: Mapping[int, Shape]
+) -> dict[int, Shape]:
+    """The new shapes, by the rows of their objects.
+
+    Args:
+        moved: The image and the new box of each object whose box has changed.
+        given: The shapes that edits have brought, which take the place of the source's.
+    """
+    rows = np.array([row for row in moved if row < len(source.boxes) and row not in given], int)
+    rows = rows[source.kinds[rows] != ShapeKind.BOX]
+    shapes = dict(given)
+    for row, text in zip(rows.tolist(), source.shape_texts(rows), strict=True):
+        if text:  # a lane's pixels lie in a file of their own
+            shapes[row] = Shape(ShapeKind(source.kinds[row]), text, source.boxes[row])
+    for row in shapes.keys() & moved.keys():
+        image, box = moved[row]
+        shapes[row] = _fitted(shapes[row], np.array(box), source.sizes[image].tolist())
+    return shapes
+
+
+def _fitted(shape: Shape, box: Floats, size: list[int]) -> Shape:
+    """A shape stretched to fill `box`, or cut if that is its old box clipped to the image.
+
+    It is stretched from its own extent and not from its old box. So a box that is moved onto its
+    outline leaves the outline where it is.
+    """
+    old_box, extent = np.array(shape.box), shape.measures[0]
+    if np.abs(old_box - box).max() <= SAME_BOX or np.isnan(extent).any():
+        return shape
+    is_clip = np.abs(boxes.clip(old_box, np.array(size)) - box).max() <= SAME_BOX
+    if shape.kind == ShapeKind.MASK:
+        text = shape.text if is_clip or not all(size) else _stretched_mask(shape.text, box, size)
+        return Shape(shape.kind, text, box.tolist())
+    polygons = parse_polygons([shape.text], np.array([shape.kind]))[0]
+    if not is_clip:
+        scale = boxes.ratio(boxes.sides(box), boxes.sides(extent))
+        points = (polygons.points - boxes.centers(extent)) * scale + boxes.centers(box)
+        polygons = replace(polygons, points=points)
+    elif shape.kind == ShapeKind.POLYGON:  # a cut would cost a rotated box its four corners
+        polygons = polygons.clipped(box[None])
+    rings = polygons.rings(0)
+    if not rings:
+        return Shape(ShapeKind.BOX, b"", box.tolist())
+    flat = [ring.round(4).ravel().tolist() for ring in rings]
+    return Shape(shape.kind, to_json(flat), box.tolist())
+
+
+def _stretched_mask(text: bytes, box: Floats, size: list[int]) -> bytes:
+    width, height = size
+    mask = stretched(parse_rle(text), (width, height)).astype(np.uint8)
+    left, top, *old_sides = cv2.boundingRect(mask)
+    x1, y1, x2, y2 = boxes.clip(box, np.array(size)).round().astype(int).tolist()
+    moved = np.zeros_like(mask)
+    if all(old_sides) and x2 > x1 and y2 > y1:
+        patch = mask[top : top + old_sides[1], left : left + old_sides[0]]
+        sides = x2 - x1, y2 - y1
+        moved[y1:y2, x1:x2] = cv2.resize(patch, sides, interpolation=cv2.INTER_NEAREST_EXACT)
+    return to_json(encode_rle(moved))
