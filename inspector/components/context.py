@@ -27,6 +27,9 @@ class DatasetView(Protocol):
     def kinds(self) -> Ints: ...
 
     @property
+    def layers(self) -> Ints: ...
+
+    @property
     def background(self) -> str: ...
 
     @property

@@ -82,8 +82,11 @@ def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
         objects.ignored | (objects.kinds == ShapeKind.BOX), VOID_OWNER, range(len(objects))
     )
     pasted = np.isin(objects.source, scenes.pasted)
+    layers = source.layers[objects.row].astype(np.int64)
+    lowest, highest = layers.min(initial=0), layers.max(initial=0)
+    layers = np.select([objects.kinds == ShapeKind.BOX, pasted], [lowest, highest], layers)
     # The last is on top.
-    order = np.lexsort((-objects.area * objects.zoom**2, pasted, values != VOID_OWNER))
+    order = np.lexsort((-objects.area * objects.zoom**2, pasted, values != VOID_OWNER, layers))
     masks = order[objects.kinds[order] == ShapeKind.MASK]
 
     def read(index: int, key: int) -> Array:
@@ -99,6 +102,8 @@ def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
     assert moved is not None
     fill = moved == VOID_OWNER
     owners = np.where(moved == 0, NO_OWNER, moved - 1).astype(np.uint16)
+    layer_of_owner = np.full(VOID_OWNER + 1 if lowest < highest else len(layers), lowest - 1)
+    layer_of_owner[: len(layers)] = layers
     for at in order[objects.is_polygon[order] | (objects.kinds[order] == ShapeKind.BOX)].tolist():
         rings = (
             objects.polygons.rings(at) if objects.is_polygon[at] else corners(objects.boxes[[at]])
@@ -109,7 +114,12 @@ def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
             x2, y2 = np.ceil(points.max(axis=0)).astype(int)
             patch = owners[y1:y2, x1:x2]
             inside = rasterize([ring - (x1, y1) for ring in rings], x2 - x1, y2 - y1)
-            patch[inside & (patch == NO_OWNER) if values[at] == VOID_OWNER else inside] = values[at]
+            is_void = values[at] == VOID_OWNER
+            if lowest < highest:  # void covers only lower layers, and an object its own too
+                inside &= layer_of_owner[patch] <= layers[at] - is_void
+            elif is_void:
+                inside &= patch == NO_OWNER
+            patch[inside] = values[at]
     owners[fill] = VOID_OWNER
     below, right = (scenes.canvas[position] - scenes.size[position])[::-1]
     return np.pad(owners, [(0, below), (0, right)], constant_values=VOID_OWNER)

@@ -71,9 +71,20 @@ class Builder:
     def next_image(self) -> int:
         return self._images.count
 
+    def image_sizes(self) -> Ints:
+        """(I, 2) width and height of the images so far."""
+        return np.array(self._images.column("size"), np.int64).reshape(-1, 2)
+
     def add_image(self, path: AnyPath, width: int, height: int, **fields: Any) -> int:
         """Returns the image's row. The keywords are fields of `schema.IMAGES`."""
         return self._images.add(fields | {"path": path, "size": (width, height)})
+
+    def add_images(self, paths: list[str], sizes: list[tuple[int, int]], **columns: Any) -> int:
+        """Add many images at once. Each keyword is a list with a value for each, as it is stored.
+
+        Returns the first one's row.
+        """
+        return self._images.extend(len(paths), columns | {"path": paths, "size": sizes})
 
     def describe_image(self, extra: Mapping[str, Any]) -> None:
         """Give the last image the other keys that its label file has for it."""
@@ -132,15 +143,24 @@ class Builder:
         return self._objects.add(fields)
 
     def add_boxes(
-        self, images: Ints, labels: Sequence[str], classes: Ints, corners: Floats, lines: Ints
+        self,
+        images: Ints,
+        labels: Sequence[str],
+        classes: Ints,
+        corners: Floats,
+        **columns: Any,
     ) -> int:
-        """N sound boxes (N, 4), whose `classes` index `labels`. Returns the first row."""
+        """Add N sound boxes (N, 4) at once, whose `classes` index `labels`. Returns the first row.
+
+        Each keyword is a field of `schema.OBJECTS`, with N values as they are stored.
+        """
         numbers = [self.classes.setdefault(label, len(self.classes)) for label in labels]
         rows = np.zeros(len(images), _NUMBERS)
         rows["image"], rows["class"] = images, np.array(numbers, np.int32)[classes]
-        rows["box"], rows["area"] = corners, boxes.areas(corners)
+        rows["box"], rows["area"] = corners, columns.pop("area", boxes.areas(corners))
+        rows["kind"] = columns.pop("kind", ShapeKind.BOX)
         self._numbers += rows.tobytes()
-        return self._objects.extend("place", lines.tolist())
+        return self._objects.extend(len(rows), columns)
 
     def report(self, code: str, message: str, image: int = NO_ROW, row: int = NO_ROW) -> None:
         """Note a finding, on an image row and an object row if it has them."""
@@ -176,12 +196,19 @@ class _Cells:
         self.count += 1
         return self.count - 1
 
-    def extend(self, name: str, values: list[Any]) -> int:
-        """Rows that each set this one field. Returns the first's number."""
-        cells, first = self._columns[name], self.count
-        cells += [self._schema[name].default] * (first - len(cells)) + values
-        self.count += len(values)
+    def extend(self, count: int, columns: Mapping[str, Sequence[Any]]) -> int:
+        """Add `count` rows, with a value for each in every column. Returns the first's number."""
+        first = self.count
+        for name, values in columns.items():
+            cells = self._columns[name]
+            cells += [self._schema[name].default] * (first - len(cells))
+            cells += values
+        self.count += count
         return first
+
+    def column(self, name: str) -> list[Any]:
+        """The values of a field that every row sets."""
+        return self._columns.get(name, [])
 
     def amend(self, fields: dict[str, Any]) -> None:
         """Set fields that the last row has not set yet."""
@@ -193,11 +220,18 @@ class _Cells:
             field = self._schema[name]
             cells += [field.default] * (self.count - len(cells))
             if name == "id":
-                ids = [None if own in (None, "") else valid_text(str(own)) for own in cells]
-                columns |= id_columns(pa.array(ids, TEXT))
+                columns |= id_columns(_as_ids(cells))
             else:
                 columns[name] = _as_text(cells) if field.type == TEXT else cells
         return self._schema.table(self.count, **columns)
+
+
+def _as_ids(cells: list[Any]) -> pa.Array:
+    """Whole numbers or text, with nulls. Arrow converts a list of one type at once."""
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+        if "" not in cells and (ids := pa.array(cells)).type in (pa.int64(), pa.string()):
+            return ids
+    return pa.array([None if cell in (None, "") else valid_text(str(cell)) for cell in cells], TEXT)
 
 
 def _as_text(cells: list[Any]) -> pa.Array | list[str]:

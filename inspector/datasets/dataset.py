@@ -68,6 +68,7 @@ class Dataset:
         self.area: Floats = column(objects, "area")  # as written, or else the shape's
         self.score: Floats = column(objects, "score")  # NaN where there is none
         self.kinds: Ints = column(objects, "kind")  # ShapeKind
+        self.layers: Ints = column(objects, "layer")  # a higher one covers a lower one
         self.edited: Edited | None = None  # how it came from its source, if by a file of edits
         self._cached = cached
         self._image_columns = {name: tables.images[name] for name in tables.images.column_names}

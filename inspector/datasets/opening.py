@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,13 +25,17 @@ from inspector.datasets.editing.scaling import in_pixels, rescaled
 from inspector.datasets.errors import ImagesNotFoundError
 from inspector.datasets.files import FOLDERS, AnyPath, Files
 from inspector.datasets.formats import FORMATS
+from inspector.datasets.io.guard import refuse_unread_labels
 from inspector.datasets.io.locating import is_split, split_named
-from inspector.datasets.io.recognition import labels_beside, recognise
+from inspector.datasets.io.pairing import stem_of
+from inspector.datasets.io.recognition import find_labels, labels_beside, recognise, several_formats
 from inspector.datasets.reading import Reading, Request, Sizes, numbered_lines, some_of
 from inspector.datasets.schema import FINDINGS, NO_ROW, column, with_columns
 from inspector.datasets.tables import Tables, canonical, stacked
 from inspector.structures.arrays import Bools, Ints
-from inspector.structures.images import read_header
+from inspector.structures.images import IMAGE_SUFFIXES, read_header
+
+_LABEL_FOLDER = re.compile(r"label|annot|mask|segmentation|^(?:ann|gt)", re.IGNORECASE)
 
 
 def open_dataset(
@@ -121,13 +126,18 @@ def _read(request: Request, files: Files) -> Tables:
             raise ImagesNotFoundError(f"the image folder {request.images} does not exist")
     if (run := runs.arguments_file(request.path, files)) and not _is_stray(run, request, files):
         return _read_of_run(run, request, files)
-    name, labels = recognise(request.path, files, request.format)
+    name, labels, passed_over = find_labels(request.path, files, request.format)
     reading, tables = _read_as(name, labels, request, files)
     is_bare_yaml = name == "yolo" and labels == [request.path] and not len(tables.objects)
     if is_bare_yaml and not request.format and (beside := labels_beside(request.path, files)):
         name, labels = beside
         reading, tables = _read_as(name, labels, replace(request, path=request.path.parent), files)
-    tables = _with_unlisted_folders(tables, files, request.path)
+    is_unlabelled = not len(tables.objects) and not reading.unparsed
+    if is_unlabelled and tables.format in ("images", "yolo") and not request.format:
+        _refuse_unread_labels(tables, labels, request.path, files)
+    others = {*map(str, labels), *files.read_whole}
+    tables = _with_passed_over(tables, labels, passed_over, request, files)
+    tables = _with_unlisted_folders(tables, files, reading.top)
     if not len(tables.images) and len(tables.findings):
         raise DatasetError(f"no image could be read as {name}: {tables.findings['message'][0]}")
     tables = replace(tables, images=_completed_images(tables, request, files))
@@ -139,12 +149,12 @@ def _read(request: Request, files: Files) -> Tables:
         tables = replace(
             tables, images=with_columns(tables.images, size=_file_sizes(tables, files))
         )
-    if request.relative and name != "yolo":
+    if request.relative and name not in ("yolo", "ndjson", "label-studio"):
         tables = in_pixels(tables)
     order = [own for own in request.class_names or () if name != "masks"]  # it has used them
     if FORMATS[name].sorts_classes and not reading.has_class_list:
         order += sorted({*tables.class_names, *_classes_of_other_splits(name, request, files)})
-    others = {*map(str, labels), *files.read_whole}
+    others.update(str(path) for paths in passed_over.values() for path in paths)
     others.difference_update(tables.images["label_file"].unique().to_pylist())
     names = tuple(map(canonical, tables.class_names))
     if order or names != tables.class_names:
@@ -153,6 +163,53 @@ def _read(request: Request, files: Files) -> Tables:
         tables = replace(tables, class_names=names, class_ids=ids, skeletons=skeletons)
         tables = tables.with_classes(map(canonical, order), map(canonical, tables.strays))
     return replace(tables, other_files=tuple(sorted(others)))
+
+
+def _refuse_unread_labels(tables: Tables, labels: list[Path], path: Path, files: Files) -> None:
+    if files.is_folder(path):
+        read = {*map(str, labels), *tables.images["label_file"].to_pylist()}
+        # YOLO's reader also reads text files that belong to no image, only to count their lines.
+        read.update(
+            name
+            for name in files.read_whole
+            if not name.endswith(".txt") or "labels" in Path(name).parts
+        )
+        refuse_unread_labels(path, files, read)
+
+
+def _with_passed_over(
+    tables: Tables,
+    labels: list[Path],
+    passed_over: Mapping[str, list[Path]],
+    request: Request,
+    files: Files,
+) -> Tables:
+    """Note the label files that were not read. If they label other images, refuse the folder."""
+    rows = []
+    for name, paths in passed_over.items():
+        try:
+            other = _read_as(name, paths, request, files)[1]
+        except DatasetError:  # they only looked like labels
+            continue
+        if _labelled_names(other, files) - _labelled_names(tables, files):
+            raise several_formats(request.path, {tables.format: labels, name: paths})
+        cause = f"is not read, as the {tables.format} files label its images; open it to read it"
+        rows.append(("unused-record", NO_ROW, NO_ROW, f"{paths[0]} {cause}"))
+    return replace(tables, findings=stacked([tables.findings, FINDINGS.of_rows(rows)]))
+
+
+def _labelled_names(tables: Tables, files: Files) -> set[str]:
+    """The stems of the images that are there and have objects, other than a model's predictions."""
+    rows = column(tables.objects, "image")[np.isnan(column(tables.objects, "score"))]
+    paths = map(Path, tables.images["path"].take(np.unique(rows)).to_pylist())
+    by_folder = defaultdict(set)
+    for path in paths:
+        by_folder[path.parent].add(path.name)
+    return {
+        stem_of(name)
+        for folder, names in by_folder.items()
+        for name in names.intersection(files.names(folder, IMAGE_SUFFIXES))
+    }
 
 
 def _is_stray(arguments: Path, request: Request, files: Files) -> bool:
@@ -221,13 +278,23 @@ def _unparsed(tables: Tables) -> Bools:
     return unparsed
 
 
-def _with_unlisted_folders(tables: Tables, files: Files, path: Path) -> Tables:
-    rows = [
-        ("bad-record", NO_ROW, NO_ROW, f"{folder} cannot be listed ({cause}), so it is left out")
-        for folder, cause in files.unlisted.items()
-        if Path(folder).is_relative_to(path)
-    ]
-    return replace(tables, findings=stacked([tables.findings, FINDINGS.of_rows(rows)]))
+def _with_unlisted_folders(tables: Tables, files: Files, top: Path) -> Tables:
+    """Report the folders that cannot be listed. If one holds labels, its images are unparsed."""
+    rows, images = [], tables.images
+    for folder, cause in files.unlisted.items():
+        is_inside = Path(folder).is_relative_to(top)
+        names = Path(folder).relative_to(top).parts if is_inside else Path(folder).parts[-2:]
+        holds_labels = any(map(_LABEL_FOLDER.search, names))
+        if is_inside or holds_labels:
+            message = f"{folder} cannot be listed ({cause}), so it is left out"
+            rows.append(("bad-record", NO_ROW, NO_ROW, message))
+        if holds_labels:
+            split = split_named(*reversed(names))
+            unknown = np.array(images["label_file"].to_pylist(), object) == ""
+            unknown &= (np.array(images["split"].to_pylist(), object) == split) | (not split)
+            images = with_columns(images, unparsed=column(images, "unparsed") | unknown)
+    findings = stacked([tables.findings, FINDINGS.of_rows(rows)])
+    return replace(tables, images=images, findings=findings)
 
 
 def _only_split(tables: Tables, split: str, path: Path) -> Tables:

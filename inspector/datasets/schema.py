@@ -97,6 +97,7 @@ OBJECTS = Schema(
     text=Field(TEXT, "", "transcriptions", shown=True),
     track=Field(pa.int64(), None, "track ids", shown=True),
     kind=Field(pa.int8()),  # ShapeKind
+    layer=Field(pa.int32()),  # where objects overlap, that of the higher layer is in front
     value=Field(pa.int16(), 0, "the values of instance maps"),
     shape=Field(JSON, b""),  # in the form of COCO's "segmentation"
     span=Field(pa.list_(pa.int64(), 2), local=True),  # or its first and last byte in the document

@@ -151,7 +151,12 @@ def decode_label_map(content: bytes, name: str) -> tuple[Array, bool]:
 def is_label_map(content: bytes) -> bool:
     """Whether a picture has one channel, in which nearly every pixel is like the next."""
     values, is_colour = decode_label_map(content, "the picture")
-    return not is_colour and int(np.count_nonzero(values[1:] != values[:-1])) < 0.15 * values.size
+    return not is_colour and is_flat(values)
+
+
+def is_flat(values: Array) -> bool:
+    """Whether nearly every one of (H, W) values is the same as the one below it."""
+    return int(np.count_nonzero(values[1:] != values[:-1])) < 0.15 * values.size
 
 
 def decode_instances(content: bytes, name: str) -> Array:
@@ -208,7 +213,7 @@ def _orientation(image: ImageFile.ImageFile) -> int:
         exif = Image.Exif()  # `getexif` would decode a whole PNG
         with suppress(SyntaxError, ValueError, OSError, TypeError, struct.error):
             exif.load(block)
-            if (orientation := exif.get(_ORIENTATION_TAG)) in range(1, 9):
+            if (orientation := exif.get(_ORIENTATION_TAG, 1)) in range(1, 9):
                 return int(orientation)
     return 1
 

@@ -25,8 +25,8 @@ def store(tmp_path, monkeypatch):
 @pytest.fixture
 def reads(monkeypatch):
     """Grows by one whenever the files are read afresh."""
-    calls, detect = [], opening.recognise
-    monkeypatch.setattr(opening, "recognise", lambda *args: calls.append(1) or detect(*args))
+    calls, detect = [], opening.find_labels
+    monkeypatch.setattr(opening, "find_labels", lambda *args: calls.append(1) or detect(*args))
     return calls
 
 

@@ -31,6 +31,9 @@ def test_case(case, tmp_path):
     assert (data.format, len(data)) == (expected["format"], expected["images"])
     assert set(expected["findings"]) <= set(check(data)["code"])
     assert_holds(data, expected)
+    for row in range(len(data.objects)) if expected.get("painted") else ():
+        grey, inside = data.read_image(data.image_of[row]).mean(axis=2), data.mask(row)
+        assert np.percentile(grey[inside], 10) > np.percentile(grey[~inside], 90)
     for to in expected.get("round_trip", ()):
         export(data, tmp_path / to, to)
         assert_holds(open_dataset(tmp_path / to), expected)

@@ -42,6 +42,19 @@ def test_a_folder_that_cannot_be_listed_is_reported(opened, monkeypatch):
     assert "locked cannot be listed (Permission denied)" in message
 
 
+@pytest.mark.parametrize("entry", ["", "data.yaml"])
+def test_images_whose_labels_cannot_be_listed_are_unparsed(opened, monkeypatch, entry):
+    def scandir(path, allowed=os.scandir):
+        if str(path).endswith("labels/val"):
+            raise PermissionError(13, "Permission denied")
+        return allowed(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    tree = {"data.yaml": "train: images/train\nval: images/val\nnc: 2", "labels/val/a.txt": ""}
+    data = opened(TREES["yolo"] | tree | {"images/val/a.png": PICTURE}, entry)
+    assert data.unparsed.tolist() == [False, True]
+
+
 def test_opened_with_opens_it_again(folder):
     paths = [str(write(folder / name, TREES["yolo"])) for name in "ab"]
     data = open_dataset(paths, split="train", class_names=["x", "y"], root=folder)
@@ -72,7 +85,7 @@ def test_images_alone(opened):
         (TREES["lanelist"] | {"all.txt": TREES["lanelist"]["train.txt"]}, {}, r"all\.txt, train"),
         ({"a.png": PICTURE, "gt_a.txt": '"1","2"'}, {}, r"gt_a\.txt looks like labels"),
         (TREES["coco"] | {"labels.json": ""}, {}, "looks like labels but is empty"),
-        (TREES["coco"], {"format": "kitti"}, "choose from"),
+        (TREES["coco"], {"format": "kitty"}, "choose from"),
         (TREES["coco"], {"format": "voc"}, "no voc label file"),
         (TREES["yolo"], {"split": "val"}, "its splits are train"),
         (TREES["coco"], {"images": "nowhere"}, "image folder"),
@@ -183,14 +196,14 @@ class TestRoot:
 
     @pytest.mark.parametrize("format", TREES)
     def test_no_folder_outside_is_listed(self, opened, folder, monkeypatch, format):
-        write(folder, {name: body for name, body in TREES[format].items() if "a.png" not in name})
+        write(folder, {name: body for name, body in TREES[format].items() if name[-4:] != ".png"})
         (folder / "images_too").symlink_to(write(folder.parent / "images", {"a.png": PICTURE}))
         listed, scandir = [], os.scandir
         monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
         try:
             assert not os.path.exists(opened({}, root=folder).path(0))  # noqa: PTH110
         except DatasetError:
-            assert format in ("yolo", "masks")
+            assert format in ("yolo", "masks", "named-boxes", "open-images")
         near = [os.path.realpath(path) for path in listed if str(folder.parents[1]) in str(path)]
         assert near
         assert all(path.startswith(str(folder)) for path in near)
@@ -200,18 +213,3 @@ class TestRoot:
 def test_images_are_not_taken_from_the_dataset_next_door(opened, folder, own, looked_in):
     data = opened({f"{own}/a.json": coco(), "street/a.png": PICTURE}, f"{own}/a.json")
     assert data.path(0) == str(folder / looked_in / "a.png")
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("project-1.json", [{"result": [{"value": {"rectanglelabels": ["cup"]}}]}]),
-        ("rows.csv", "a.png,1,2,3,4,cup"),
-        ("via.json", {"a.png9": {"filename": "a.png", "regions": []}}),
-        ("sheet.csv", "image;xmin;ymin;xmax;ymax\r\na.png;1;2;3;4"),
-    ],
-)
-def test_another_tools_labels_do_not_pass_for_no_labels(opened, name, content):
-    assert opened({"a.png": PICTURE, "log.txt": "a box of cups"}).format == "images"
-    with pytest.raises(DatasetError, match=f"{name} looks like labels"):
-        opened({name: content})

@@ -16,7 +16,9 @@ SAVINGS = {
     "blank lines": lambda text: ("\n" + text.replace("\n", " \n\n")).encode(),
     "no last line end": lambda text: text.rstrip().encode(),
 }
-LINE_FORMATS = sorted(set(TREES) - {"coco", "coco-panoptic", "masks", "voc", "labelme", "cvat"})
+LINE_FORMATS = [name for name, tree in TREES.items() if isinstance(next(iter(tree.values())), str)]
+# A line above a table's header is a title.
+LINE_FORMATS = sorted(set(LINE_FORMATS) - {"voc", "cvat", "csv", "open-images"})
 
 
 def assert_whole(data, format):

@@ -4,6 +4,8 @@ import io
 import json
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
 
 BOXES = [[4, 6, 24, 30], [32, 12, 56, 42]]
@@ -62,6 +64,28 @@ def cvat(shapes, image='name="a.png"'):
     )
 
 
+def parquet(rows, features=None, **options):
+    """A Parquet file of these records, with Hugging Face's description of its columns."""
+    table = pa.Table.from_pylist(rows)
+    described = {"huggingface": json.dumps({"info": {"features": features}})} if features else None
+    pq.write_table(table.replace_schema_metadata(described), stream := io.BytesIO(), **options)
+    return stream.getvalue()
+
+
+def json_lines(*records):
+    return "".join(f"{json.dumps(record)}\n" for record in records)
+
+
+def task(*results, image="/data/upload/1/0d9c41f7-a.png", **annotation):
+    """A task of Label Studio. A result is its `value`, or a pair of that and its other keys."""
+    pairs = (result if isinstance(result, tuple) else (result, {}) for result in results)
+    plain = {"from_name": "label", "original_width": 64, "original_height": 48}
+    results = [
+        {"id": f"r{n}", "value": value} | plain | keys for n, (value, keys) in enumerate(pairs)
+    ]
+    return {"id": 1, "data": {"image": image}, "annotations": [{"result": results} | annotation]}
+
+
 def _curved(x1, y1, x2, y2):
     across = np.linspace(0, x2 - x1, 7).round().astype(int).tolist()
     offsets = [(x, 0) for x in across] + [(x, y2 - y1) for x in reversed(across)]
@@ -77,6 +101,8 @@ def _lanes():
 PICTURE = picture()
 LANES = _lanes()
 YOLO_ROWS = "0 0.21875 0.375 0.3125 0.5\n1 0.6875 0.5625 0.375 0.625\n"
+CUP_PERCENT = {"x": 6.25, "y": 12.5, "width": 31.25, "height": 50, "rectanglelabels": ["cup"]}
+PLATE_PERCENT = {"x": 50, "y": 25, "width": 37.5, "height": 62.5, "rectanglelabels": ["plate"]}
 RLE = {"size": [48, 64], "counts": [1548, *[30, 18] * 23, 30, 390]}
 
 # In each, the first file is the one that holds the labels.
@@ -193,11 +219,159 @@ TREES = {
         "train.txt": "images/a.png,labels/a.txt\n",
         "images/a.png": PICTURE,
     },
+    "csv": {
+        "boxes.csv": "filename,width,height,class,xmin,ymin,xmax,ymax\n"
+        "a.png,64,48,cup,4,6,24,30\na.png,64,48,plate,32,12,56,42\n",
+        "images/a.png": PICTURE,
+    },
+    "open-images": {
+        "boxes.csv": "ImageID,LabelName,XMin,XMax,YMin,YMax,IsGroupOf\n"
+        "a,/m/01,0.0625,0.375,0.125,0.625,0\na,/m/02,0.5,0.875,0.25,0.875,1\n",
+        "class-descriptions.csv": "/m/01,cup\n/m/02,plate\n",
+        "images/a.png": PICTURE,
+    },
+    "label-studio": {"tasks.json": [task(CUP_PERCENT, PLATE_PERCENT)], "images/a.png": PICTURE},
+    "huggingface": {
+        "metadata.jsonl": json_lines(
+            {
+                "file_name": "a.png",
+                "objects": {
+                    "bbox": [[4, 6, 20, 24], [32, 12, 24, 30]],
+                    "category": ["cup", "plate"],
+                },
+            }
+        ),
+        "a.png": PICTURE,
+    },
+    "via": {
+        "regions.json": {
+            "a.png99": {
+                "filename": "a.png",
+                "regions": [
+                    {
+                        "shape_attributes": {
+                            "name": "rect",
+                            "x": 4,
+                            "y": 6,
+                            "width": 20,
+                            "height": 24,
+                        },
+                        "region_attributes": {"kind": "cup"},
+                    },
+                    {
+                        "shape_attributes": {
+                            "name": "polygon",
+                            "all_points_x": [32, 56, 56],
+                            "all_points_y": [12, 12, 42],
+                        },
+                        "region_attributes": {"kind": "plate"},
+                    },
+                ],
+            }
+        },
+        "a.png": PICTURE,
+    },
+    "cityscapes": {
+        "gtFine/a_gtFine_polygons.json": {
+            "imgHeight": 48,
+            "imgWidth": 64,
+            "objects": [
+                {"label": "cup", "polygon": [[4, 6], [24, 6], [24, 30]]},
+                {"label": "plategroup", "polygon": [[32, 12], [56, 12], [56, 42]]},
+            ],
+        },
+        "leftImg8bit/a_leftImg8bit.png": PICTURE,
+    },
+    "kitti": {
+        "label_2/a.txt": "Car 0 1 -1.4 4 6 24 30 1.5 1.6 3.9 2.1 1.6 18.4 -1.3\n"
+        "DontCare -1 -1 -10 32 12 56 42 -1 -1 -1 -1000 -1000 -1000 -10\n",
+        "image_2/a.png": PICTURE,
+    },
+    "bdd100k": {
+        "labels/frames.json": [
+            {
+                "name": "a.png",
+                "labels": [
+                    {"id": "7", "category": "cup", "box2d": {"x1": 4, "y1": 6, "x2": 23, "y2": 29}},
+                    {
+                        "category": "lane",
+                        "poly2d": [{"vertices": [[32, 12], [56, 42]], "types": "LL"}],
+                    },
+                ],
+            }
+        ],
+        "images/100k/a.png": PICTURE,
+    },
+    "widerface": {
+        "wider_face_split/train_gt.txt": "0--Fair/a.png\n2\n"
+        "4 6 20 24 0 0 0 0 0 0 \n32 12 24 30 2 0 0 1 0 0 \n",
+        "WIDER_train/images/0--Fair/a.png": PICTURE,
+    },
+    "ndjson": {
+        "set.ndjson": json_lines(
+            {"type": "dataset", "path": ".", "class_names": {"0": "cup", "1": "plate"}},
+            {
+                "file": "a.png",
+                "split": "train",
+                "annotations": {
+                    "boxes": [list(map(json.loads, row.split())) for row in YOLO_ROWS.splitlines()]
+                },
+            },
+        ),
+        "images/train/a.png": PICTURE,
+    },
+    "createml": {
+        "annotations.json": [
+            {
+                "image": "a.png",
+                "annotations": [
+                    {"label": "cup", "coordinates": {"x": 14, "y": 18, "width": 20, "height": 24}},
+                    {
+                        "label": "plate",
+                        "coordinates": {"x": 44, "y": 27, "width": 24, "height": 30},
+                    },
+                ],
+            }
+        ],
+        "a.png": PICTURE,
+    },
+    "sagemaker": {
+        "output.manifest": json_lines(
+            {
+                "source-ref": "s3://bucket/input/a.png",
+                "job": {
+                    "image_size": [{"width": 64, "height": 48}],
+                    "annotations": [
+                        {"class_id": 0, "left": 4, "top": 6, "width": 20, "height": 24},
+                        {"class_id": 1, "left": 32, "top": 12, "width": 24, "height": 30},
+                    ],
+                },
+                "job-metadata": {"class-map": {"0": "cup", "1": "plate"}},
+            }
+        ),
+        "input/a.png": PICTURE,
+    },
+    "supervisely": {
+        "ds/ann/a.png.json": {
+            "size": {"height": 48, "width": 64},
+            "objects": [
+                {
+                    "classTitle": "cup",
+                    "geometryType": "rectangle",
+                    "points": {"exterior": [[4, 6], [23, 29]]},
+                },
+                {"classTitle": "plate", "points": {"exterior": [[32, 12], [56, 12], [56, 42]]}},
+            ],
+        },
+        "meta.json": {"classes": [{"title": "cup"}, {"title": "plate", "shape": "polygon"}]},
+        "ds/img/a.png": PICTURE,
+    },
+    "named-boxes": {"Label/a.txt": "tea cup 4 6 24 30\nplate 32 12 56 42\n", "a.png": PICTURE},
 }
 
 
 def as_bytes(content):
-    if isinstance(content, dict):
+    if isinstance(content, dict | list):
         content = json.dumps(content, indent=1)
     return content.encode() if isinstance(content, str) else content
 

@@ -186,12 +186,31 @@ def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
                     shape.attrib.setdefault("track_id" if key == "id" else key, value)
                 shapes[int(number(shape.get("frame")))].append(shape)
     size = {child.tag: child.text or "" for child in root.iterfind("meta/.//original_size/*")}
-    stored = reading.files.names(reading.request.images or label.parent / "images", IMAGE_SUFFIXES)
-    frames = {int(match[1]) for name in stored if (match := _FRAME.match(name))}
-    for frame in sorted(frames | shapes.keys()):
-        element = Element("image", size, name=f"frame_{frame:06d}")
+    names = {frame: f"frame_{frame:06d}" for frame in shapes} | _stored_frames(reading, label, root)
+    for frame, name in sorted(names.items()):
+        element = Element("image", size, name=name)
         element.extend(shapes[frame])
         yield element
+
+
+def _stored_frames(reading: Reading, label: Path, root: Element) -> dict[int, str]:
+    """The files by frame. A task of images keeps their names, and its frames are those in order."""
+    files, home = reading.files, reading.request.images or label.parent / "images"
+    stored = sorted(
+        (folder / name).relative_to(home).as_posix()
+        for folder in files.walk(home)
+        for name in files.names(folder, IMAGE_SUFFIXES)
+    )
+    if frames := {int(match[1]): name for name in stored if (match := _FRAME.match(name))}:
+        return frames
+    if (count := whole_number(root.findtext("meta/*/size"))) not in (None, len(stored)) and stored:
+        raise DatasetError(
+            f"{label} numbers {count:,} frames and names none, but {home} holds {len(stored):,}"
+            " images; export the task as CVAT for images"
+        )
+    start = whole_number(root.findtext("meta/*/start_frame")) or 0
+    step = whole_number(root.findtext("meta/*/frame_filter", "").partition("step=")[2]) or 1
+    return {start + position * step: name for position, name in enumerate(stored)}
 
 
 def _is_outside(shape: Element) -> bool:
@@ -263,6 +282,7 @@ def _fields(shape: Element) -> dict[str, Any]:
         "difficult": is_true(written.get("difficult")),
         "text": written.get("text") or written.get("transcription") or "",
         "track": whole_number(shape.get("track_id", attributes.get("track_id"))),
+        "layer": max(min(whole_number(shape.get("z_order")) or 0, 2**31 - 1), -(2**31)),
         "attributes": attributes,
         "extra": {"joints": joints} if joints else {},
     }

@@ -63,8 +63,15 @@ def _is_row(line: str, in_place: bool) -> bool:
     """With commas it could be ICDAR's, but for its folder or the difficulty after the class."""
     fields = line.split()
     count = count_numbers(fields)
-    if count == 8 < len(fields) or (count == len(fields) == 10 and fields[9] in "012"):
+    if count == 8 < len(fields):
         return True
+    if count == len(fields) == 10:  # other rows of ten numbers end in flags, which repeat
+        values = numbers(fields)
+        return (
+            fields[9] in "012"
+            and len(set(zip(values[:8:2], values[1:8:2], strict=True))) == 4
+            and max(values[4:8]) > 2
+        )
     fields = [own.strip('" ') for own in line.rstrip(",;").split(separator_of(line))]
     if count_numbers(fields) < 8 or len(fields) not in (9, 10):
         return False

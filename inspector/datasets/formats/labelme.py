@@ -6,7 +6,9 @@ import base64
 import json
 import math
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache, reduce
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,21 +17,23 @@ import numpy as np
 from inspector.common.errors import DatasetError
 from inspector.datasets.builder import checked_ring
 from inspector.datasets.errors import RecordError
-from inspector.datasets.files import Files
+from inspector.datasets.files import Files, base_name
 from inspector.datasets.io.figures import ellipse
 from inspector.datasets.io.markup import read_json
-from inspector.datasets.io.pairing import Pairing, documents
+from inspector.datasets.io.pairing import Pairing, documents, look_alike, stem_of
 from inspector.datasets.reading import Reading, is_true, number, quoted
 from inspector.datasets.schema import NO_ROW
 from inspector.datasets.tables import Tables
 from inspector.structures import boxes
+from inspector.structures.arrays import Bools
 from inspector.structures.images import decode_grey, read_header
-from inspector.structures.masks import decode_rle, encode_patch, rasterize
+from inspector.structures.masks import decode_rle, encode_patch, encode_rle, rasterize
 from inspector.structures.polygons import ShapeKind
 from inspector.structures.skeleton import MAX_KEYPOINTS, Mark, Skeleton, in_usual_order
 
 _KINDS = {
     "polygon": ShapeKind.POLYGON,
+    "quadrilateral": ShapeKind.POLYGON,
     "oriented_rectangle": ShapeKind.ROTATED,
     "rotation": ShapeKind.ROTATED,  # X-AnyLabeling's name for it
     "line": ShapeKind.LINE,
@@ -40,6 +44,7 @@ _KINDS = {
 _IMAGE_KEYS = ("version", "shapes", "imagePath", "imageData", "imageWidth", "imageHeight")
 _SHAPE_KEYS = ("label", "points", "shape_type", "mask", "score", "difficult")
 _ANYLABELING_KEYS = {"kie_linking", "difficult", "attributes"}  # its `description` is the text
+_BACKGROUND = "_background_"  # no class: it erases the regions that were drawn before it
 _POSE = "pose"  # the class of a group that has only points
 
 
@@ -73,9 +78,11 @@ def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tabl
     locator = cache(lambda folder: reading.locator(folder / "_"))
     for label, document in documents(reading, pairing, labels, _parse):
         written = str(document.get("imagePath") or "")
-        found = locator(label.parent).find(written) or pairing.find(label)
+        by_path = locator(label.parent).find(written)
+        found = _choose_image(reading, label, document, by_path, pairing.find(label))
+        is_named = written and not by_path
         path = found or (
-            locator(label.parent).path(written) if written else pairing.expected(label)
+            locator(label.parent).path(written) if is_named else pairing.expected(label)
         )
         key = 0 if not found and document.get("imageData") else NO_ROW
         declared = document.get("imageWidth"), document.get("imageHeight")
@@ -100,6 +107,30 @@ def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tabl
         name: Skeleton(in_usual_order(own.names)) for name, own in reading.skeletons.items()
     }
     return reading.tables().with_skeletons(skeletons)
+
+
+def _choose_image(
+    reading: Reading,
+    label: Path,
+    document: dict[str, Any],
+    by_path: str | None,
+    by_name: str | None,
+) -> str | None:
+    """Of the images that `imagePath` and the label file's own name lead to, the one that is meant.
+
+    `imagePath` goes stale when files are renamed. LabelMe shows `imageData` whatever it says, so
+    that decides where there is a doubt, and if it is neither image, the answer is None.
+    """
+    if not by_path or stem_of(base_name(by_path)) == stem_of(label.name):
+        return by_path or by_name
+    candidates = [path for path in (by_name, by_path) if path]
+    with suppress(DatasetError):
+        if embedded := document.get("imageData"):
+            contents = map(reading.files.read, candidates)
+            fitting = (look_alike(_decoded(embedded), content) for content in contents)
+            return next(compress(candidates, fitting), None)
+    declared = document.get("imageWidth"), document.get("imageHeight")
+    return next((path for path in candidates if reading.size_of(path) == declared), candidates[0])
 
 
 def fetch(files: Files, label: str, key: int, part: str) -> bytes:
@@ -136,6 +167,9 @@ def _instances(
     for place, written in enumerate(shapes, 1):
         with reading.record(file, place, image):
             drawn.append(_shape(written, size, place))
+    with reading.record(file, image=image):
+        drawn = _without_background(drawn, size)
+    drawn = [shape for shape in drawn if shape.label != _BACKGROUND]
     groups: dict[object, list[_Figure]] = defaultdict(list)
     for shape in _with_keypoints(reading, drawn):
         key = shape.place if shape.group is None else (shape.label, shape.group, shape.kind)
@@ -147,6 +181,29 @@ def _instances(
             cause = f"it shares its label and group_id with {len(others):,} more, each read alone"
             reading.report("grouped-shapes", f"{reading.where(file, first.place)}: {cause}", image)
     return sorted([shape] for pieces in groups.values() for shape in pieces)
+
+
+def _without_background(shapes: list[_Figure], size: tuple[int, int]) -> list[_Figure]:
+    """The shapes, with each region that a later `_background_` cuts into as a mask of its rest."""
+    if not any(shape.label == _BACKGROUND for shape in shapes):
+        return shapes
+    erased, kept = rasterize([], *size), []
+    for shape in reversed(shapes):
+        if shape.label == _BACKGROUND and shape.kind == ShapeKind.POLYGON:
+            erased |= _pixels(shape.figure, size)
+        elif shape.kind == ShapeKind.POLYGON and "box" not in shape.figure and erased.any():
+            pixels = _pixels(shape.figure, size)
+            if (pixels & erased).any() and (rest := pixels & ~erased).any():
+                shape = shape._replace(figure={"mask": encode_rle(rest)})
+        kept.append(shape)
+    return kept[::-1]
+
+
+def _pixels(figure: dict[str, Any], size: tuple[int, int]) -> Bools:
+    """(H, W) the pixels of a region."""
+    if "mask" in figure:
+        return decode_rle(figure["mask"])
+    return rasterize(figure.get("rings") or list(boxes.corners(np.array([figure["box"]]))), *size)
 
 
 def _with_keypoints(reading: Reading, shapes: list[_Figure]) -> list[_Figure]:

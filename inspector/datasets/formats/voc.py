@@ -52,23 +52,33 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         image = reading.add_image(
             path, *size, split=split, label_file=label, extra=plain_xml(root, _READ)
         )
+        first_pixel = 0 if _is_from_cvat(root) else 1
         for place, element in enumerate(root.findall("object"), 1):
-            with reading.record(label, place, image):
-                _add_object(reading, image, element, place)
+            if not is_true(element.findtext("deleted")):  # LabelMe's web tool keeps what is erased
+                with reading.record(label, place, image):
+                    _add_object(reading, image, element, place, first_pixel)
     pairing.add_unlabelled(split_of)
     if reading.files.is_folder(masks := labels[0].parent.parent / "SegmentationClass"):
         reading.report("unused-record", f'{masks} is not read; the format "masks" reads it instead')
     return reading.tables()
 
 
-def _add_object(reading: Reading, image: int, element: Element, place: int) -> None:
+def _is_from_cvat(root: Element) -> bool:
+    """CVAT's export, which counts from 0, calls all three sources unknown. LabelImg has one."""
+    sources = (root.findtext(f"source/{tag}", "") for tag in ("database", "annotation", "image"))
+    return all(source.strip() == "Unknown" for source in sources)
+
+
+def _add_object(
+    reading: Reading, image: int, element: Element, place: int, first_pixel: int
+) -> None:
     if not (name := element.findtext("name", "").strip()):
         raise RecordError("it has no <name>")
     difficult = is_true(element.findtext("difficult"))
-    others = plain_xml(element, ("name", "difficult", "attributes", *_FIGURES))
+    others = plain_xml(element, ("name", "difficult", "deleted", "attributes", *_FIGURES))
     for own in chain.from_iterable(element.findall("attributes")):  # as CVAT writes them
         others[own.findtext("name", "")] = typed(own.findtext("value"))
-    figure = _figure(element, others)
+    figure = _figure(element, others, first_pixel)
     nested = {key: others.pop(key) for key in list(others) if isinstance(others[key], dict | list)}
     track = whole_number(others.get("track_id"))
     reading.add_object(
@@ -83,7 +93,7 @@ def _add_object(reading: Reading, image: int, element: Element, place: int) -> N
     )
 
 
-def _figure(element: Element, attributes: dict[str, Any]) -> dict[str, Any]:
+def _figure(element: Element, attributes: dict[str, Any], first_pixel: int) -> dict[str, Any]:
     """The keywords for `add_object` that place an object. It uses up CVAT's `rotation`."""
     box, turned, polygon = map(element.find, _FIGURES)
     if turned is not None:  # roLabelImg's, in radians
@@ -105,7 +115,10 @@ def _figure(element: Element, attributes: dict[str, Any]) -> dict[str, Any]:
         if not figure and is_number(degrees) and float(degrees) % 360:  # CVAT counts from 0
             ring = turned_box(x1, y1, x2, y2, float(attributes.pop("rotation")) % 360)
             return {"rings": [ring], "kind": ShapeKind.ROTATED}
-        figure["box"] = max(x1 - 1, 0), max(y1 - 1, 0), x2, y2  # from 1, both ends included
+        # VOC counts pixels from 1, and includes both ends.
+        figure["box"] = (
+            (max(x1 - 1, 0), max(y1 - 1, 0), x2, y2) if first_pixel else (x1, y1, x2, y2)
+        )
     if not figure:
         raise RecordError("it has no <bndbox>")
     return figure

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from inspector.structures.images import IMAGE_SUFFIXES
 
 
 class Frames:
-    """Adds each frame as an image. `pattern` names one that has labels and no file."""
+    """Adds each frame as an image. `pattern` names one that has labels and no file.
+
+    If `by_name` finds a number in every file's stem, that is its frame's, even if it counts from 0.
+    """
 
     def __init__(
         self,
@@ -21,12 +25,14 @@ class Frames:
         file: Path | None,
         pattern: str,
         declared: tuple[object, object] = (None, None),
+        by_name: re.Pattern[str] | None = None,
     ) -> None:
         self._reading = reading
         self._folder = folder
         self._file = file
         self._pattern = pattern
         self._declared = declared
+        self._by_name = by_name
 
     def rows(self, fewest: int) -> Iterator[tuple[int, int, list[str]]]:
         """Image row, line number and cells of each line of the label file."""
@@ -52,6 +58,9 @@ class Frames:
         """By the numbers in their names or, where those do not count from `first`, by position."""
         names = self._reading.files.names(self._folder, IMAGE_SUFFIXES)
         stems = [name.rpartition(".")[0] for name in names]
+        matches = list(filter(None, map(self._by_name.search, stems))) if self._by_name else []
+        if len({int(match[0]) for match in matches}) == len(names):
+            return {int(match[0]): name for match, name in zip(matches, names, strict=True)}
         if not all(stem.isdecimal() and len(stem) < 19 for stem in stems):
             return dict(enumerate(names, first))
         shift = first if 0 in map(int, stems) else 0

@@ -14,6 +14,7 @@ SEPARATOR = r"""["']?[\s,;|:#]++["']?"""
 
 _PATH_END = re.compile(rf"""({IMAGE_END})(?:{SEPARATOR}|["']?$)""")
 _BLANKS = str.maketrans(',;"', "   ")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d+(?:[\s;]|$))")
 _FIRST_SEPARATOR = re.compile(r"[,;\t]")
 _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)++"')  # how a spreadsheet saves text with a quote
 
@@ -48,6 +49,14 @@ def unquoted(cell: str) -> str:
 def count_numbers(fields: list[str]) -> int:
     """How many fields at the start are numbers."""
     return next((index for index, field in enumerate(fields) if not is_number(field)), len(fields))
+
+
+def split_name(line: str) -> tuple[str, list[float]]:
+    """The name at the start of a line, which may hold spaces, and the numbers after it."""
+    has_decimal_commas = len(line.replace(";", " ").split()) >= 5 and ", " not in line
+    cells = cells_of(_DECIMAL_COMMA.sub(".", line) if has_decimal_commas else line)
+    count = min(count_numbers(cells[::-1]), len(cells) - 1)
+    return " ".join(cells[: len(cells) - count]), numbers(cells[len(cells) - count :])
 
 
 def separator_of(line: str) -> str:

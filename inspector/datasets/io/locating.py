@@ -7,10 +7,16 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from inspector.common.errors import DatasetError
 from inspector.datasets.files import Files, folded
 from inspector.structures.images import IMAGE_SUFFIXES
 
 IMAGE_FOLDERS = ("images", "Images", "IMAGES", "JPEGImages", "image", "imgs", "img", "data")
+
+PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")  # within a name in lower case
+# Label Studio puts this before the name of each file that it stores.
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)")
+DICOM_SUFFIXES = (".dcm", ".dicom")
 
 _MOST_FOLDERS = 24  # of a written path, counted from its end
 _MAP_FOLDER = re.compile(r"mask|segmentation|panoptic|visuali[sz]|(?<![a-z])(?:gt|vis)(?![a-z])")
@@ -39,6 +45,16 @@ def any_split(name: str) -> str:
 def holds_maps(folder: Path) -> bool:
     """Whether its name says that its pictures are masks or drawings of the labels."""
     return bool(_MAP_FOLDER.search(folder.name.lower()))
+
+
+def refuse_dicom(files: Files, folders: Iterable[Path]) -> None:
+    """Where no image was found: raise if that is because these folders hold DICOM files."""
+    for folder in folders:
+        for name in files.names(folder, DICOM_SUFFIXES):
+            raise DatasetError(
+                f"{folder / name} is a DICOM file, which is not read; convert the images to PNG or"
+                " TIFF under the same names"
+            )
 
 
 def parts_of(written: str) -> list[str]:

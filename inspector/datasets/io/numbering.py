@@ -60,7 +60,9 @@ class Numbering:
         """Of a field that `label` has seen."""
         return written in self._unnamed and bool(self._named)
 
-    def flag_unknown(self, written: str, file: AnyPath, line: int, image: int, row: int) -> None:
+    def flag_unknown(
+        self, written: str, file: AnyPath, line: int | str, image: int, row: int
+    ) -> None:
         if self.is_unknown(written):
             number = self._unnamed[written] + self._first
             cause = f"class {number} is not among the {len(self._named):,} that have names"

@@ -14,13 +14,22 @@ import cv2
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import FOLDERS, MAX_DEPTH, AnyPath, folded
-from inspector.datasets.io.locating import IMAGE_FOLDERS, holds_maps, is_split, split_named
+from inspector.datasets.io.locating import (
+    IMAGE_FOLDERS,
+    PICTURE_FOLDER,
+    UPLOAD_PREFIX,
+    holds_maps,
+    is_split,
+    split_named,
+)
 from inspector.datasets.reading import Reading
 from inspector.datasets.schema import NO_ROW
 from inspector.structures.images import IMAGE_SUFFIXES, decode_image
 
 _LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
-_PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")
+_CITYSCAPES_END = re.compile(r"_gt(?:fine|coarse)_polygons$")
+# DOTA's upright copies of its boxes, and Cityscapes' coarse polygons.
+_LESSER_LABELS = re.compile(r"hbb|task2|reclabel|coarse", re.IGNORECASE)
 _SAME_PICTURE = 24  # levels by which the blocks of a picture and of its JPEG copy may differ
 
 Document = TypeVar("Document")
@@ -38,7 +47,8 @@ def stems_for(label: str) -> tuple[str, ...]:
     return (
         folded(label).rpartition(".")[0],
         stem,
-        _LABEL_PREFIX.sub("", stem).removesuffix(".lines"),
+        _CITYSCAPES_END.sub("_leftimg8bit", _LABEL_PREFIX.sub("", stem).removesuffix(".lines")),
+        UPLOAD_PREFIX.sub("", stem),
     )
 
 
@@ -65,11 +75,16 @@ class Namesakes:
 
     def _differ(self, *paths: str) -> bool:
         try:
-            pictures = [decode_image(self._files.read(path), shrink=4) for path in paths]
+            return not look_alike(*map(self._files.read, paths))
         except DatasetError:
             return False
-        one, other = (cv2.resize(own, (16, 16), interpolation=cv2.INTER_AREA) for own in pictures)
-        return bool(cv2.absdiff(one, other).max() > _SAME_PICTURE)
+
+
+def look_alike(*contents: bytes) -> bool:
+    """Whether two image files show the same picture. Raises if one cannot be decoded."""
+    pictures = (decode_image(content, shrink=4) for content in contents)
+    one, other = (cv2.resize(pixels, (16, 16), interpolation=cv2.INTER_AREA) for pixels in pictures)
+    return bool(cv2.absdiff(one, other).max() <= _SAME_PICTURE)
 
 
 def report_rivals(
@@ -104,8 +119,10 @@ class Pairing:
             if self._holding(self._stems, set().union(*wanted.values())):
                 break
             for name in reading.files.names(above, FOLDERS):
-                if _PICTURE_FOLDER.search(name.lower()):
+                if PICTURE_FOLDER.search(name.lower()):
                     self._survey(above / name)
+            if not self._stems and "label" in reading.top.name.lower():  # as `Label` among images
+                self._survey(above, depth=0)
         self._found = {folder: self._match(folder, stems) for folder, stems in wanted.items()}
 
     def find(self, label: Path) -> str | None:
@@ -120,7 +137,7 @@ class Pairing:
         """Where a missing image would most likely be."""
         other = next(iter(self._found[label.parent].values()), None)
         home = Path(other).parent if other else self._reading.request.images or label.parent
-        name = _LABEL_PREFIX.sub("", label.stem)
+        name = re.sub(r"_gt\w+_polygons$", "_leftImg8bit.png", _LABEL_PREFIX.sub("", label.stem))
         return str(home / name) + ("" if name.lower().endswith(IMAGE_SUFFIXES) else ".jpg")
 
     def take(self, label: Path, image: str) -> str:
@@ -130,6 +147,29 @@ class Pairing:
         self._taken.add(image)
         self._splits.setdefault(folder, split)
         return split
+
+    def one_version(self, labels: list[Path]) -> list[Path]:
+        """The label files without those that label a picture again, in another folder of its split.
+
+        A download of DOTA or Cityscapes holds several versions of its labels.
+        """
+        folders = sorted(self._wanted, key=lambda f: (bool(_LESSER_LABELS.search(str(f))), f))
+        by_folder = defaultdict(list)
+        for label in labels:
+            by_folder[label.parent].append(label)
+        owners: dict[tuple[str, str], Path] = {}
+        repeats: set[Path] = set()
+        for folder in folders if len(folders) > 1 else ():
+            split, preferred = self._reading.split_of(folder), folder
+            for label in by_folder[folder]:
+                image = self.find(label)
+                if image and (owner := owners.setdefault((image, split), folder)) != folder:
+                    repeats.add(label)
+                    preferred = owner
+            if preferred != folder:
+                cause = f"labels the same images as {preferred}; to read it instead, open it alone"
+                self._reading.report("unused-record", f"{folder} {cause}")
+        return [label for label in labels if label not in repeats]
 
     def unlabelled(self) -> Iterator[tuple[str, str]]:
         """Path and split of the other images of the folders in use, unless one file was opened."""
@@ -144,8 +184,8 @@ class Pairing:
         for path, split in self.unlabelled():
             reading.add_image(path, *reading.size_of(path), split=split_of(path) or split)
 
-    def _survey(self, top: Path) -> None:
-        for folder in self._reading.files.walk(top, self._depth):
+    def _survey(self, top: Path, depth: int = MAX_DEPTH) -> None:
+        for folder in self._reading.files.walk(top, min(depth, self._depth)):
             names = self._reading.files.names(folder, IMAGE_SUFFIXES)
             if names and folder not in self._stems:
                 stems = {folded(name).rpartition(".")[0]: name for name in reversed(names)}
@@ -198,7 +238,7 @@ class Pairing:
 def paired_images(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, Path]]:
     """Adds each label file's image, giving its row and the file, and at last the other images."""
     pairing = Pairing(reading, labels)
-    for label in labels:
+    for label in pairing.one_version(labels):
         path = pairing.find(label) or pairing.expected(label)
         split = pairing.take(label, path)
         if not (rivals := pairing.rivals(label, path)):

@@ -2,67 +2,74 @@
 
 from __future__ import annotations
 
-import re
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import HEAD_BYTES, Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.formats.coco.read import OTHER_TASKS
 from inspector.datasets.formats.masks import layout as masks
-from inspector.datasets.formats.yolo.layout import CONFIG_SUFFIXES
-from inspector.datasets.io.lines import IMAGE_END, is_image_list
-from inspector.datasets.io.locating import any_split
-from inspector.datasets.io.pairing import stem_of, stems_for
+from inspector.datasets.formats.yolo.layout import CONFIG_SUFFIXES, label_folders
+from inspector.datasets.io.guard import refuse_pixel_rows
+from inspector.datasets.io.lines import is_image_list
+from inspector.datasets.io.locating import DICOM_SUFFIXES, any_split, refuse_dicom
 from inspector.datasets.reading import some_of
 from inspector.structures.images import IMAGE_SUFFIXES
 
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
-_LABEL_NAME = re.compile(
-    r"annotation|instances|(?:label|label_data|^data)s?\.(?:json|xml|csv|ya?ml)|(?:train|val|test).*json"
-    r"|(?<![a-z])(?:gt|bbx|b?box(?:es)?|annos?|ground.?truths?|landmarks?|keypoints?)(?![a-z])"
-    r"|\.(?:odgt|geojson|tfrecords?|record)$"
-)
-# A key or column of shapes, as Label Studio, VIA and tables have, or an image's name and a box.
-_SHAPES = re.compile(
-    r'(?im)(?:^|[,;\t"])(?:b?box(?:es)?|x_?min|regions|transcription|(?:rectangle|polygon)labels)(?:[,;\t"\r]|$)'
-    rf'|{IMAGE_END}(?:[\s,;"]++[-\d.]++){{4}}'
-)
-# Of label files that no format reads.
-_OTHER_SUFFIXES = (
-    *(".odgt", ".geojson", ".ndjson", ".tfrecord", ".tfrecords", ".record", ".mat", ".pkl", ".h5"),
-    *(".npy", ".npz", ".xls", ".xlsx", ".shp", ".pts", ".ann", ".gt", ".label", ".idl", ".al"),
-)
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
+
+
+class Labels(NamedTuple):
+    """The label files at a path."""
+
+    format: str
+    files: list[Path]
+    passed_over: Mapping[str, list[Path]] = {}  # those in formats of a higher rank, by format
 
 
 def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
     """The format's name and its label files. `chosen` is the format that the user named."""
+    return find_labels(path, files, chosen)[:2]
+
+
+def find_labels(path: Path, files: Files, chosen: str | None) -> Labels:
+    """As `recognise`, with the label files that yield to those."""
     if chosen is not None and chosen not in FORMATS:
         raise DatasetError(f"there is no format {chosen!r}; choose from {', '.join(FORMATS)}")
     files.require(path)
     if chosen == "masks":
         if not (found := masks.find(path, files)):
             raise DatasetError(f"{path} holds no masks, in masks/ or as NAME_mask.png")
-        return chosen, found
+        return Labels(chosen, found)
     if files.is_folder(path):
         return _recognise_folder(path, files, chosen)
+    return Labels(*_recognise_file(path, files, chosen))
+
+
+def _recognise_file(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
     if not (head := files.text(path, HEAD_BYTES)).strip():
         raise DatasetError(f"{path} is empty")
     if name := chosen or _format_of(path, files, list(FORMATS)):
         return name, [path]
     if path.name.lower().endswith(IMAGE_SUFFIXES):
         return "images", []
+    if path.suffix.lower() in DICOM_SUFFIXES:
+        raise DatasetError(f"{path} is a DICOM file, which is not read; convert it to PNG or TIFF")
+    if path.suffix.lower() in (".csv", ".tsv") and not is_image_list(head):
+        return "csv", [path]  # its reader says which columns it needs
     if path.suffix.lower() == ".json":
         return "coco", [path]  # its reader says best what is amiss
     if path.suffix.lower() in CONFIG_SUFFIXES or is_image_list(head):
         return "yolo", [path]
     if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
         raise DatasetError(f"{path} is an archive; unpack it and open the folder")
+    refuse_pixel_rows(path, head)
     raise DatasetError(f"{path} is in none of the known formats: {', '.join(FORMATS)}")
 
 
@@ -70,12 +77,12 @@ def labels_beside(config: Path, files: Files) -> tuple[str, list[Path]] | None:
     """For a `data.yaml` that leads to no YOLO line: the DOTA files or masks beside it."""
     if config.suffix.lower() in CONFIG_SUFFIXES:
         with suppress(DatasetError):
-            if (found := _recognise_folder(config.parent, files, None))[0] in ("dota", "masks"):
+            if (found := recognise(config.parent, files, None))[0] in ("dota", "masks"):
                 return found
     return None
 
 
-def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
+def _recognise_folder(top: Path, files: Files, chosen: str | None) -> Labels:
     names = [chosen] if chosen else list(FORMATS)
     suffixes = tuple(sorted({suffix for name in names for suffix in FORMATS[name].suffixes}))
     found: dict[str, list[Path]] = defaultdict(list)
@@ -93,40 +100,60 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> tuple[str,
     # A `data.yaml` lies beside labels of other formats too, and beside none.
     settings = found.get("yolo", ())
     if not chosen and all(path.suffix.lower() in CONFIG_SUFFIXES for path in settings):
-        if len(found) > bool(settings):
+        if any(not FORMATS[name].rank for name in found.keys() - {"yolo"}):
             found.pop("yolo", None)
-        elif pictures := masks.find(top, files):
-            return "masks", pictures
-        elif settings:
-            unread = [path for path in strangers if not _is_yolo_place(path, top)]
-            _refuse_unknown_labels(top, files, unread)
-    if len(found) > 1:
-        candidates = [
-            f"{name} ({_common(paths).relative_to(top.parent)})" for name, paths in found.items()
-        ]
-        raise DatasetError(
-            f"{top} holds labels in several formats: {some_of(candidates)};"
-            " open one of those, or name the format"
-        )
+        elif len(found) == bool(settings) and (pictures := masks.find(top, files)):
+            return Labels("masks", pictures)
+        elif len(found) > bool(settings):
+            found.pop("yolo", None)
     if found:
-        name, paths = found.popitem()
-        return name, paths + _lookalikes(paths, strangers, FORMATS[name].one_an_image)
-    if files.hides_exports and not _image_stems(top, files):  # perhaps it holds exports alone
+        return _first_in_rank(top, found, strangers)
+    has_images = any(files.names(folder, IMAGE_SUFFIXES) for folder in files.walk(top))
+    if files.hides_exports and not has_images:  # perhaps it holds exports alone
         files.hides_exports = False
         return _recognise_folder(top, files, chosen)
+    if chosen != "images" and has_images and (beside := _labels_of_images(top, files, chosen)):
+        return beside
     if chosen and (strangers or chosen == "images"):
-        return chosen, strangers
+        return Labels(chosen, strangers)
     if chosen:
         raise DatasetError(f"{top} holds no {chosen} label file ({', '.join(suffixes)})")
-    if not _image_stems(top, files):
+    if not has_images:
+        refuse_dicom(files, files.walk(top))
         raise DatasetError(f"{top} holds no images, and no labels in a known format")
-    _refuse_unknown_labels(top, files, strangers)
-    return "images", []
+    return Labels("images", [])
 
 
-def _is_yolo_place(path: Path, top: Path) -> bool:
-    """There, the YOLO reader itself reports each line that it cannot read."""
-    return path.suffix.lower() == ".txt" and "labels" in map(str.lower, path.relative_to(top).parts)
+def _first_in_rank(top: Path, found: dict[str, list[Path]], strangers: list[Path]) -> Labels:
+    """The one format of the lowest rank. Several of them are refused."""
+    lowest = min(FORMATS[name].rank for name in found)
+    first, *others = (name for name in found if FORMATS[name].rank == lowest)
+    if others:
+        raise several_formats(top, {name: found[name] for name in (first, *others)})
+    paths = found.pop(first)
+    return Labels(first, paths + _lookalikes(paths, strangers, FORMATS[first].one_an_image), found)
+
+
+def several_formats(top: Path, found: Mapping[str, list[Path]]) -> DatasetError:
+    """The refusal of a folder that holds these label files, by format."""
+    places = [
+        f"{name} ({os.path.relpath(_common(paths), top.parent)})" for name, paths in found.items()
+    ]
+    return DatasetError(
+        f"{top} holds labels in several formats: {some_of(places)};"
+        " open one of those, or name the format"
+    )
+
+
+def _labels_of_images(top: Path, files: Files, chosen: str | None) -> Labels | None:
+    """For a folder such as `train/images` or `images/train`: what its twin under `labels` holds."""
+    for twin in label_folders(files, top):
+        suffixes = FORMATS[chosen or "yolo"].one_an_image
+        paths = [path for group in _groups(twin, files, suffixes) for path in group]
+        if any(files.head(path).strip() for path in paths):
+            claims = _claims(paths, files, [chosen] if chosen else list(FORMATS))
+            return Labels(next(iter(claims), chosen or "yolo"), paths)
+    return None
 
 
 def _groups(top: Path, files: Files, suffixes: tuple[str, ...]) -> Iterator[list[Path]]:
@@ -187,28 +214,6 @@ def _lookalikes(
         )
         or (patterns and any_split(str(path)) in patterns)
     ]
-
-
-def _refuse_unknown_labels(top: Path, files: Files, strangers: list[Path]) -> None:
-    """A folder whose labels we cannot read must not pass for one that has none."""
-    stems = _image_stems(top, files)
-    for path in chain(strangers, *_groups(top, files, _OTHER_SUFFIXES)):
-        is_named = stems.intersection(stems_for(path.name)) or _LABEL_NAME.search(path.name.lower())
-        if not is_named and not _SHAPES.search(files.head(path)):
-            continue
-        head = files.text(path, HEAD_BYTES).strip()
-        if (head or path.suffix.lower() != ".txt") and not is_image_list(head):
-            cause = "is in no known format" if head else "is empty"
-            raise DatasetError(
-                f"{path} looks like labels but {cause};"
-                ' name the format, or "images" to open the images alone'
-            )
-
-
-def _image_stems(top: Path, files: Files) -> set[str]:
-    return {
-        stem_of(name) for folder in files.walk(top) for name in files.names(folder, IMAGE_SUFFIXES)
-    }
 
 
 def _common(paths: list[Path]) -> Path:

@@ -49,7 +49,7 @@ def test_mot_sequences_detections_and_own_classes(opened):
     tree = {f"{home}/img1/000001.jpg": PICTURE for home in ("train/a", "train/b", "test/c")}
     tree |= {f"{home}/det/det.txt": "1,-1,1,1,9,9,0.9,-1,-1,-1" for home in ("train/a", "test/c")}
     tree |= {"train/a/gt/gt.txt": "1,7,5,7,20,24,1,-4.1,3.5,0\n3,7,5,7,20,24,1,-4,3,0"}
-    tree |= {"train/b/gt/gt.txt": "1,7,33,13,24,30,1,2,1", "train/b/gt/labels.txt": "cup\nplate"}
+    tree |= {"train/b/gt/gt.txt": "1,7,32,12,24,30,1,2,1", "train/b/gt/labels.txt": "cup\nplate"}
     data = opened(tree)
     assert data.images["split"].tolist() == ["test", "train", "train", "train"]
     assert (data.image_of.tolist(), names_of(data)[2]) == ([1, 2, 3], "img1/000003.jpg")

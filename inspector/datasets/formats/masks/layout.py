@@ -21,6 +21,7 @@ _MASK_FOLDER = re.compile(
     r"(?:masks?|annot(?:ation)?s?|anns?|labels?|gts?|gtfine|ground_?truths?|seg|trimaps"
     r"|segmentations?(?:class(?:aug|png|raw)?|object(?:png)?)?)(?:$|[\W_\d])"
 )
+_BEFORE_MASKS = re.compile(r"(?<=[a-z])(?=Masks?$)")  # as in PedMasks
 _NEITHER = re.compile(r"panoptic|visuali[sz]|overlay|preview|(?<![a-z])vis?z?(?![a-z])")
 _MASK_END = re.compile(
     r"[_.-](?:mask|seg|segmentation|labels?|gt|l|gtfine_label(?:train)?ids)$", re.IGNORECASE
@@ -54,7 +55,8 @@ def holds_masks(folder: Path, top: Path) -> bool:
     if _is_top(folder, top):  # which may be the masks' own folder
         own = top.parent.name if is_split(top.name) else top.name
         return bool(_MASK_FOLDER.fullmatch(own.lower()))
-    for name in map(str.lower, reversed(folder.relative_to(top).parts)):
+    for written in reversed(folder.relative_to(top).parts):
+        name = _BEFORE_MASKS.sub("_", written).lower()
         if _MASK_FOLDER.search(name) or name in map(str.lower, IMAGE_FOLDERS):
             return bool(_MASK_FOLDER.search(name))
     return False

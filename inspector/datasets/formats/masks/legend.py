@@ -16,6 +16,7 @@ from inspector.structures.masks import VOID, voc_palette
 MOST_VALUES = 1000  # in one mask
 COLOUR = 2**24  # added to a colour that stands in for a value
 
+_GREY = 0x010101  # times a grey level, it gives that grey as a colour
 _NAME_FILES = ("classes.txt", "class_names.txt", "labels.txt", "labelmap.txt", "_classes.csv")
 _BACKGROUND = re.compile(
     r"[\W_]*(?:back_?ground|bg|unlabell?ed|unknown|void|none|nothing|ignored?|others?|empty"
@@ -38,6 +39,7 @@ class Legend:
         self.names: dict[int, str] = {}
         self._colours: dict[int, int] = {}  # the value of each 0xRRGGBB
         self._mapping: dict[int, int] = {}
+        self.is_from_cvat = False
         near = [folder for folder in masks[0].parents[:3] if folder.is_relative_to(reading.top)]
         near += [reading.top, *reading.enclosing_folders()]
         if config := YoloConfig.nearby(reading, near):
@@ -63,6 +65,8 @@ class Legend:
 
     def values(self, stored: Array, is_colour: bool, name: str) -> Array:
         """(H, W) class values from a mask's own numbers, or from its 0xRRGGBB colours."""
+        if not is_colour and self._are_listed_greys(stored):
+            stored, is_colour = stored.astype(np.int32) * _GREY, True
         if not is_colour and not self._mapping:
             return stored
         present, positions = np.unique(stored, return_inverse=True)
@@ -75,6 +79,15 @@ class Legend:
         if is_colour:
             own = self._values_of_colours(own, np.bincount(positions.ravel()) / stored.size)
         return np.array([self._mapping.get(value, value) for value in own], np.int32)[positions]
+
+    def _are_listed_greys(self, stored: Array) -> bool:
+        """Whether a grey mask is a colour mask in which only white or grey classes occur."""
+        if not any(colour and colour % _GREY == 0 for colour in self._colours):
+            return False
+        present = np.unique(stored).tolist()
+        is_listed = [value * _GREY in self._colours for value in present if value]
+        is_index = [value in self.names for value in present if value]
+        return any(is_listed) and (all(is_listed) or not any(is_index))
 
     def _values_of_colours(self, colours: list[int], shares: Array) -> list[int]:
         """Without a list of colours they are VOC's, or else each new one is a class of its own."""
@@ -106,7 +119,11 @@ class Legend:
         coloured = [match for line in lines if (match := _COLOURED.fullmatch(line))]
         numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
         if coloured:
-            coloured.sort(key=lambda match: not _BACKGROUND.fullmatch(match[1]))
+            self.is_from_cvat = True
+            # The background is value 0 wherever it is listed, and the others keep their order.
+            if backgrounds := [match for match in coloured if _is_background(match)]:
+                first = min(backgrounds, key=lambda match: match[1] != "background")
+                coloured.sort(key=lambda match: match is not first)
             for value, match in enumerate(coloured):
                 red, green, blue = map(int, match.groups()[1:])
                 self._colours.setdefault(red << 16 | green << 8 | blue, value)
@@ -115,3 +132,9 @@ class Legend:
             self.names = {int(match[1]): match[2] for match in numbered}
         else:
             self.names = dict(enumerate(lines))
+
+
+def _is_background(line: re.Match[str]) -> bool:
+    """A name such as `no_helmet` is the background's only if its colour is black."""
+    is_black = not any(map(int, line.groups()[1:]))
+    return line[1].lower() == "background" or (is_black and bool(_BACKGROUND.fullmatch(line[1])))

@@ -75,8 +75,9 @@ def _add(reading: Reading, numbering: Numbering, mask: _Mask, split: str, skips_
     )
     for code, message in mask.findings:
         reading.report(code, message, image)
-    if not mask.is_read or not mask.file:
+    if not mask.is_read:
         reading.unparsed.add(image)
+    if not mask.is_read or not mask.file:
         return
     for value, rle in mask.regions:
         if value != VOID and (value or not skips_0):
@@ -97,6 +98,9 @@ def _without_background(tables: Tables, background: str) -> Tables:
 
 def _read_mask(reading: Reading, legend: Legend, image: Path, file: Path | None) -> _Mask:
     mask = _Mask(image, file, reading.size_of(image))
+    if not file and legend.is_from_cvat:  # it writes no mask for an image without objects
+        mask.is_read = True
+        return mask
     if not file:
         mask.findings.append(("missing-mask", f"{image} has no mask, so it is not trained on"))
         return mask

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.files import Files, Stamp
+from inspector.datasets.files import Files
+from inspector.datasets.io.parquet import footer, readable, row_in_group
 from inspector.datasets.reading import MAX_DECLARED_SIDE, Reading, some_of
 from inspector.datasets.schema import (
     DOCUMENTS,
@@ -29,7 +27,7 @@ from inspector.datasets.schema import (
     with_columns,
 )
 from inspector.datasets.tables import Tables, stacked
-from inspector.structures.arrays import Ints, offsets_of
+from inspector.structures.arrays import offsets_of
 from inspector.structures.masks import MAX_COORDINATE
 from inspector.structures.polygons import ShapeKind
 from inspector.structures.skeleton import MAX_KEYPOINTS, Skeleton
@@ -106,39 +104,21 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 def fetch(files: Files, shard: str, key: int, part: str) -> bytes:
     """One image or lane map, by reading one column of one row group."""
-    with _naming(shard), files.open(shard) as stream:
-        metadata, starts = _footer(files.root, shard, files.stamp(shard))
-        group = int(np.searchsorted(starts, key, side="right")) - 1
+    with readable(shard), files.open(shard) as stream:
+        identity = files.root, shard, files.stamp(shard)
+        metadata, (group, row) = footer(*identity)[0], row_in_group(*identity, key)
         source = pq.ParquetFile(stream, metadata=metadata, page_checksum_verification=True)
         name = next(name for own, name in BLOBS.items() if own == part)
         blobs = source.read_row_group(group, [name], use_threads=False)[name]
-        content: bytes | None = blobs[key - starts[group]].as_py()
+        content: bytes | None = blobs[row].as_py()
     if not content:
         raise DatasetError(f"{shard}, row {key}: its {name} was missing when it was packed")
     return content
 
 
-@lru_cache(maxsize=1024)
-def _footer(root: str, shard: str, stamp: Stamp) -> tuple[pq.FileMetaData, Ints]:
-    """With the first row of each row group. `stamp` keeps a rewritten file out of the cache."""
-    with Files(root).open(shard) as stream:
-        metadata = pq.read_metadata(stream)
-    lengths = [metadata.row_group(n).num_rows for n in range(metadata.num_row_groups)]
-    return metadata, offsets_of(np.array(lengths, np.int64))
-
-
-@contextmanager
-def _naming(shard: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError, ValueError, LookupError) as error:
-        cause = " ".join(str(error).split())
-        raise DatasetError(f"{shard} is cut off or damaged; copy it again ({cause})") from error
-
-
 def _read_labels(files: Files, path: Path) -> tuple[ShardSummary, pa.Table, pa.Table]:
     """A shard's summary, images and objects. An object's place is its row in the whole set."""
-    with _naming(path), files.open(path) as stream:
+    with readable(path), files.open(path) as stream:
         source = pq.ParquetFile(stream, page_checksum_verification=True)
         summary = _summary(path, source.schema_arrow)
         names = [name for name in source.schema_arrow.names if name not in BLOBS.values()]

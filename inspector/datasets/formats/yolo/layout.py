@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.files import FOLDERS, folded
-from inspector.datasets.io.locating import descend, parts_of, split_named
+from inspector.datasets.files import FOLDERS, Files, folded
+from inspector.datasets.formats.yolo.rows import RowLayout
+from inspector.datasets.io.locating import UPLOAD_PREFIX, descend, parts_of, split_named
 from inspector.datasets.io.markup import read_yaml
 from inspector.datasets.io.numbering import MOST_CLASSES
+from inspector.datasets.io.pairing import stem_of
 from inspector.datasets.keypoints import skeleton_of, whole_numbers
 from inspector.datasets.reading import NOT_UTF8, Reading, is_number, quoted, some_of
 from inspector.structures.images import IMAGE_SUFFIXES
@@ -28,10 +30,11 @@ _LONGEST_PATH = 4096
 class YoloConfig:
     """A `data.yaml`."""
 
-    def __init__(self, reading: Reading, path: Path) -> None:
+    def __init__(self, reading: Reading, path: Path, keys: object = None) -> None:
+        """Pass `keys` if they are in a file of another kind, and were read already."""
         self._reading = reading
         self.path = path
-        keys = read_yaml(reading, path)
+        keys = read_yaml(reading, path) if keys is None else keys
         self._keys: dict[str, Any] = keys if isinstance(keys, dict) else {}
         self._root = self._text("path")
 
@@ -91,6 +94,11 @@ class YoloConfig:
             f"{self.path}: kpt_shape must be [keypoints, 2] or [keypoints, 3], with at most"
             f" {MAX_KEYPOINTS:,} keypoints, not {quoted(written)}"
         )
+
+    def row_layout(self) -> RowLayout | None:
+        """What follows each box, if `kpt_shape` says it."""
+        shape = self.keypoint_shape()
+        return RowLayout(shape[0] * shape[1], False, shape[1] == 3) if shape else None
 
     def skeleton(self, number: int, name: str, count: int) -> Skeleton:
         """Of one class. `kpt_names` and `skeleton` are lists, or map each class to its own."""
@@ -206,6 +214,7 @@ class LabelFiles:
                 for label in self._files.names(home, (".txt",))
                 for key in (folded(label[:-4]), label[:-4])
             }
+            self._add_uploads(folder)
         index, stem = self._indexes[folder], name.rpartition(".")[0]
         return (
             index.get(name) or index.get(stem) or index.get(folded(stem)) or index.get(folded(name))
@@ -217,9 +226,17 @@ class LabelFiles:
             names = self._files.names(folder, IMAGE_SUFFIXES)
             stems = {folded(name.rpartition(".")[0]) for name in names} | {"classes", "readme"}
             stems.update(map(folded, names))
-            yield from dict.fromkeys(
-                path for key, path in index.items() if folded(key) not in stems
-            )
+            used = {path for key, path in index.items() if folded(key) in stems}
+            yield from (path for path in dict.fromkeys(index.values()) if path not in used)
+
+    def _add_uploads(self, folder: str) -> None:
+        """Let Label Studio's `0d9c41f7-a.txt` label `a.jpg`, unless an image has its whole name."""
+        index = self._indexes[folder]
+        if prefixed := list(filter(UPLOAD_PREFIX.match, index)):
+            stems = set(map(stem_of, self._files.names(folder, IMAGE_SUFFIXES)))
+            for key in prefixed:
+                if folded(key) not in stems:
+                    index.setdefault(UPLOAD_PREFIX.sub("", key), index[key])
 
     def _mirror(self, folder: Path) -> Iterator[Path]:
         images, top = self._moved
@@ -228,12 +245,17 @@ class LabelFiles:
                 "labels" if part == "images" else part for part in folder.relative_to(images).parts
             ]
             yield top.joinpath(*inner) if "labels" in inner else top.joinpath("labels", *inner)
-        for above in (folder, *folder.parents):
-            if above.name.lower() in ("images", "jpegimages"):
-                for name in self._files.names(above.parent, FOLDERS):
-                    if name.lower() == "labels":
-                        yield above.parent / name / folder.relative_to(above)
-                return
+        yield from label_folders(self._files, folder)
+
+
+def label_folders(files: Files, folder: Path) -> Iterator[Path]:
+    """Where the labels of a folder of images are: under `labels` where it is under `images`."""
+    for above in (folder, *folder.parents):
+        if above.name.lower() in ("images", "jpegimages"):
+            for name in reversed(files.names(above.parent, FOLDERS)):
+                if name.lower() in ("labels", "labels_with_ids"):
+                    yield above.parent / name / folder.relative_to(above)
+            return
 
 
 def split_keys(keys: Iterable[str]) -> list[str]:

@@ -50,7 +50,8 @@ class PlainBoxes:
         numbers, classes = np.unique(values[:, 0].astype(np.int64), return_inverse=True)
         written = list(map(str, numbers.tolist()))
         labels, own_images = list(map(numbering.label, written)), np.array(images)[owners]
-        first = self._reading.add_boxes(own_images, labels, classes, corners, ranks + 1)
+        lines = (ranks + 1).tolist()
+        first = self._reading.add_boxes(own_images, labels, classes, corners, place=lines)
         unknown = np.array(list(map(numbering.is_unknown, written)), bool)
         for at in np.flatnonzero(unknown[classes]).tolist():
             place = files[owners[at]], int(ranks[at]) + 1

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.errors import ImagesNotFoundError
+from inspector.datasets.errors import ImagesNotFoundError, RecordError
 from inspector.datasets.files import AnyPath
 from inspector.datasets.formats.yolo.layout import (
     CONFIG_SUFFIXES,
@@ -25,10 +25,13 @@ from inspector.datasets.formats.yolo.layout import (
 )
 from inspector.datasets.formats.yolo.plain import PlainBoxes
 from inspector.datasets.formats.yolo.rows import (
+    IN_PIXELS,
+    MOST_FRACTION,
     RowLayout,
     are_rotated_boxes,
     end_in_angles,
     fields_of,
+    is_in_pixels,
     is_row,
     keypoints_of,
     layout_of,
@@ -59,7 +62,8 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    near = [folder for folder in labels[0].parents[:2] if folder.is_relative_to(reading.top)]
+    home = reading.top if labels[0].is_relative_to(reading.top) else labels[0].parent.parent
+    near = [folder for folder in labels[0].parents[:2] if folder.is_relative_to(home)]
     near += [reading.top, *reading.enclosing_folders()]
     configs = [path for path in labels if path.suffix.lower() in CONFIG_SUFFIXES]
     config = YoloConfig.choose(reading, configs) if configs else YoloConfig.nearby(reading, near)
@@ -92,6 +96,11 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     if images and not labelled and not configs:
         reading.format = "images"
     tables = numbered(reading.tables(), dict.fromkeys(numberings.values()))
+    return with_geometry(tables, layout, config)
+
+
+def with_geometry(tables: Tables, layout: RowLayout, config: YoloConfig | None) -> Tables:
+    """The tables with their classes' skeletons, or with their rotated boxes marked as such."""
     if layout.keypoints and config:
         count = layout.keypoints // (2 + layout.marked)
         names = enumerate(tables.class_names)
@@ -136,13 +145,15 @@ def _numberings(
 
 
 def _layout(reading: Reading, config: YoloConfig | None, labels: list[str]) -> RowLayout:
-    if config and (shape := config.keypoint_shape()):
-        return RowLayout(shape[0] * shape[1], False, shape[1] == 3)
     lines = (line for label in labels for line in first_lines(reading.files.head(label)))
     sample = list(islice(lines, _SAMPLE))
+    if 2 * sum(is_in_pixels(fields_of(line)) for line in sample) > len(sample):
+        raise DatasetError(f"{reading.request.path}: {IN_PIXELS}")
+    if config and (declared := config.row_layout()):
+        return declared
     rows = [f for f in map(fields_of, sample) if 5 < len(f) == count_numbers(f)]
     layout, where = layout_of(rows), reading.request.path
-    if end_in_angles(rows, len(sample)):
+    if not layout.id_first and end_in_angles(rows, len(sample)):
         raise DatasetError(
             f"{where}: the sixth number of its lines is no score or track id, and may be an angle."
             " Nothing says in which unit or direction, so write the four corners, as YOLO-OBB does"
@@ -213,33 +224,48 @@ def _add_rows(
     size: tuple[int, int],
     layout: RowLayout,
 ) -> None:
-    width, height = size
     for line, text in reading.lines(file, image):
-        if not (fields := fields_of(text)):
-            continue
-        if not width or not (fields[0].isdecimal() or any(map(is_number, fields))):
-            cause = "it holds no number" if width else "its image has no size to scale it by"
-            message = f"{reading.where(file, line)}: {cause}, so it is left out"
-            reading.report("bad-record", message, image)
-            continue
-        with reading.record(file, line, image):
-            values, score, track, points = parse_row(fields, layout)
-            own: dict[str, Any] = {"place": line}
-            if len(fields) > 5:
-                own |= {"score": score, "track": track}
-            if points:
-                own["keypoints"] = keypoints_of(points, layout.marked, size)
-            label = numbering.label(fields[0])
-            if len(values) == 4:
-                x, y, w, h = values
-                box = (
-                    (x - w / 2) * width,
-                    (y - h / 2) * height,
-                    (x + w / 2) * width,
-                    (y + h / 2) * height,
-                )
-                row = reading.add_object(image, label, box, **own)
-            else:
-                ring = [value * size[index % 2] for index, value in enumerate(values)]
-                row = reading.add_object(image, label, rings=[ring], **own)
-            numbering.flag_unknown(fields[0], file, line, image, row)
+        if fields := fields_of(text):
+            add_row(reading, numbering, layout, fields, file, line, image, size)
+
+
+def add_row(
+    reading: Reading,
+    numbering: Numbering,
+    layout: RowLayout,
+    fields: list[str],
+    file: AnyPath,
+    place: int | str,
+    image: int,
+    size: tuple[int, int],
+) -> None:
+    """Add the object of one row to an image of this size, or report why it cannot be."""
+    width, height = size
+    if not width or not any(map(is_number, fields)):
+        cause = "it holds no number" if width else "its image has no size to scale it by"
+        message = f"{reading.where(file, place)}: {cause}, so it is left out"
+        reading.report("bad-record", message, image)
+        return
+    with reading.record(file, place, image):
+        values, score, track, points = parse_row(fields, layout)
+        if min(values[2:4]) > MOST_FRACTION:
+            raise RecordError("its numbers are pixels, and YOLO's are fractions of the image")
+        keywords: dict[str, Any] = {"place": place}
+        if len(fields) > 5:
+            keywords |= {"score": score, "track": track}
+        if points:
+            keywords["keypoints"] = keypoints_of(points, layout.marked, size)
+        label = numbering.label(fields[0])
+        if len(values) == 4:
+            x, y, w, h = values
+            box = (
+                (x - w / 2) * width,
+                (y - h / 2) * height,
+                (x + w / 2) * width,
+                (y + h / 2) * height,
+            )
+            row = reading.add_object(image, label, box, **keywords)
+        else:
+            ring = [value * size[index % 2] for index, value in enumerate(values)]
+            row = reading.add_object(image, label, rings=[ring], **keywords)
+        numbering.flag_unknown(fields[0], file, place, image, row)

@@ -17,6 +17,12 @@ from inspector.structures.arrays import Floats
 from inspector.structures.skeleton import Mark
 
 _FIELD = re.compile(r"[^\s;]+")
+IN_PIXELS = (
+    "its boxes are in pixels, and YOLO's are fractions of the image. Nothing says whether they are"
+    " corners, or a centre and sides, so write them as fractions: centre x, centre y, width, height"
+)
+
+MOST_FRACTION = 2  # a box may pass its image's edge
 _MOST_SKEW = 8  # degrees; DOTA's corners were clicked one by one, and are 4 off as a rule
 
 
@@ -33,6 +39,7 @@ class RowLayout(NamedTuple):
     keypoints: int | None  # how many fields follow each box; with None, a long line is an outline
     tracked: bool  # each ends in a track id
     marked: bool = True  # each keypoint has a mark after its x and y
+    id_first: bool = False  # a track id comes before the box, as FairMOT and JDE write it
 
 
 def fields_of(line: str) -> list[str]:
@@ -48,14 +55,34 @@ def is_row(line: str) -> bool:
     fields = fields_of(line)
     if len(fields) < 5 or count_numbers(fields) < len(fields):
         return False
+    fields = fields[:1] + fields[2:] if has_id_first(fields) else fields
     has_more = len(fields) == 6 or (len(fields) > 6 and fields[-1].isdecimal())
     label, *values = map(float, fields[:-1] if has_more else fields)
-    return label.is_integer() and all(-1 <= value <= 2 for value in values)
+    return label.is_integer() and all(-1 <= value <= MOST_FRACTION for value in values)
+
+
+def has_id_first(fields: list[str]) -> bool:
+    """Whether a line could be a class, a track id and a box."""
+    if len(fields) != 6 or count_numbers(fields) < 6:
+        return False
+    track, *box = map(float, fields[1:])
+    return track.is_integer() and -1 <= track < 2**53 and max(box) <= MOST_FRACTION
+
+
+def is_in_pixels(fields: list[str]) -> bool:
+    """Whether a line is a class and a shape that was never divided by its image's size."""
+    if len(fields) < 5 or count_numbers(fields) < len(fields):
+        return False
+    return fields[0].isdecimal() and min(float(fields[3]), float(fields[4])) > MOST_FRACTION
 
 
 def parse_row(fields: list[str], layout: RowLayout) -> Row:
     if len(fields) < 5:
         raise RecordError(f"it has {len(fields)} fields, and a box needs 5")
+    if layout.id_first and has_id_first(fields):
+        return Row(
+            numbers(fields[2:]), track=int(float(fields[1])) if float(fields[1]) >= 0 else None
+        )
     if len(fields) == 5:
         return Row(numbers(fields[1:]))
     end, track = 5 + (layout.keypoints or 0), None
@@ -82,6 +109,10 @@ def layout_of(lines: list[list[str]]) -> RowLayout:
 
     No coordinate is 2 or more, so such a number is a keypoint's mark or a track id.
     """
+    # No set has every box's centre on an edge, but a short one may end each line in the id 1.
+    is_id_last = all(_is_id(fields[-1]) for fields in lines)
+    if lines and 10 * sum(map(has_id_first, lines)) >= 9 * len(lines) and not is_id_last:
+        return RowLayout(None, False, id_first=True)
     lengths = set(map(len, lines))
     for spare in range(3) if len(lengths) == 1 else ():  # for a score and a track id
         count = min(lengths) - 5 - spare

@@ -1,0 +1,267 @@
+"""Reads a list of tasks: whole, with annotations and their results, or flat, as JSON-MIN has it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+import numpy as np
+
+from inspector.datasets.errors import RecordError
+from inspector.datasets.formats.labelstudio.plain import (
+    PlainBoxes,
+    decode_box_results,
+    decode_flat_boxes,
+)
+from inspector.datasets.formats.labelstudio.regions import (
+    SHAPE_KEYS,
+    Region,
+    figure_of,
+    is_point,
+    label_of,
+    object_of,
+)
+from inspector.datasets.io.fastjson import parse_json, to_json
+from inspector.datasets.io.lines import IMAGE_END
+from inspector.datasets.io.listing import ListedImages
+from inspector.datasets.io.records import (
+    ImageRecord,
+    Size,
+    add_objects,
+    json_texts,
+    listed_images,
+    typed_record,
+)
+from inspector.datasets.reading import Reading
+from inspector.datasets.tables import Tables
+from inspector.structures.skeleton import MAX_KEYPOINTS, Mark, Skeleton, in_usual_order
+
+_TASK = re.compile(r'"(?:annotations|completions)"\s*:\s*\[\s*(?:\]|\{)')
+_TASK_KEYS = ('"from_name"', '"was_cancelled"', '"file_upload"', '"drafts"')
+_REGION = re.compile(r'"(?:rectangle|polygon|brush|keypoint|ellipse|bitmask|vector)labels"\s*:')
+_ADDRESS = re.compile(rf"{IMAGE_END}(?:$|\?)|\.dcm$|^/data/(?:upload|local-files)/")
+_SERVER = re.compile(r"^(?:\w+://[^/]*)?(?:/data/upload/\d+/|/data/local-files/\?d=|/data/)?")
+_RESULT_KEYS = ("id", "parentID", "origin", "score", "original_width", "original_height")
+_OLDER = "more annotations of the same tasks are not read; a ground truth or the newest counts"
+_UNLABELLED = "tasks have no annotation, so their images are not trained on"
+
+
+class _Annotation(msgspec.Struct, gc=False):
+    result: msgspec.Raw = msgspec.Raw(b"[]")
+    was_cancelled: bool | None = None
+    skipped: bool | None = None
+    ground_truth: bool | None = None
+    completed_by: Any = None
+    created_at: Any = None
+    lead_time: Any = None
+
+
+class _Task(msgspec.Struct, gc=False):
+    data: dict[str, Any]
+    id: int | str | None = None
+    annotations: list[_Annotation] | None = None
+    completions: list[_Annotation] | None = None  # their name before release 1
+
+
+class _Result(msgspec.Struct):
+    value: dict[str, Any] | None = None  # a relation has none
+    id: int | str | None = None
+    from_name: str = ""
+
+
+_decode_task = msgspec.json.Decoder(_Task).decode
+_decode_flat_task = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def recognises(path: Path, head: str) -> bool:
+    is_whole = bool(_TASK.search(head)) and any(map(head.__contains__, _TASK_KEYS))
+    is_flat = '"annotation_id"' in head and '"annotator"' in head
+    return is_whole or is_flat or (bool(_REGION.search(head)) and '"original_width"' in head)
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    images = ListedImages(reading, labels)
+    for file in labels:
+        tasks, boxes = _Tasks(), PlainBoxes(reading)
+        read_task = tasks.whole if _TASK.search(reading.files.head(file)) else tasks.flat
+        texts = json_texts(reading, file)
+        for row, size, image in listed_images(reading, images, file, texts, read_task):
+            if not boxes.take(row, size, image):
+                boxes.flush()
+                _add_regions(reading, file, row, size, image)
+        boxes.flush()
+        for note, count in tasks.notes.items():
+            reading.report("unused-record", f"{file}: {count:,} {note}")
+    usual = {name: Skeleton(in_usual_order(old.names)) for name, old in reading.skeletons.items()}
+    return images.tables().with_skeletons(usual)
+
+
+class _Tasks:
+    """Reads the tasks of one file from their texts, and counts in `notes` what it passes over."""
+
+    def __init__(self) -> None:
+        self.notes: Counter[str] = Counter()
+        self._seen: set[str] = set()
+
+    def whole(self, text: bytes) -> ImageRecord:
+        task: _Task = _decoded(_decode_task, text)
+        written = task.annotations or task.completions or ()
+        if not (annotations := [a for a in written if not a.was_cancelled and not a.skipped]):
+            return self._image(task.id, task.data, [], is_labelled=False)
+        if len(annotations) > 1:
+            self.notes[_OLDER] += len(annotations) - 1
+            annotations.sort(key=lambda a: (bool(a.ground_truth), str(a.created_at)))
+        chosen, data = annotations[-1], task.data
+        for name in "completed_by", "created_at", "lead_time":
+            if (value := getattr(chosen, name)) is not None:
+                data[name] = value
+        try:
+            return self._image(task.id, data, decode_box_results(chosen.result))
+        except ValueError:
+            return self._image(task.id, data, _regions_of(parse_json(bytes(chosen.result)), data))
+
+    def flat(self, text: bytes) -> ImageRecord | None:
+        """In JSON-MIN, each control's name holds a list of its values."""
+        data, lists = {}, {}
+        for key, part in _decoded(_decode_flat_task, text).items():
+            if (cell := bytes(part)).startswith(b"["):
+                lists[key] = cell
+            else:
+                data[key] = parse_json(cell)
+        task, is_labelled = data.pop("id", None), data.pop("annotation_id", 0) not in (None, "")
+        if task is not None and str(task) in self._seen:  # each annotation has one, newest first
+            self.notes[_OLDER] += 1
+            return None
+        self._seen.add(str(task))
+        return self._image(task, data, _flat_regions(lists, data), is_labelled)
+
+    def _image(
+        self, task: Any, data: dict[str, Any], regions: list[Any], is_labelled: bool = True
+    ) -> ImageRecord:
+        """`data` holds the image's address, by any key, and all else that is said of it."""
+        for key, address in data.items():
+            if isinstance(address, str) and _ADDRESS.search(address):
+                del data[key]
+                break
+        else:
+            raise RecordError("it has no address of one image")
+        if not is_labelled:
+            self.notes[_UNLABELLED] += 1
+        if not regions or isinstance(first := regions[0], dict):
+            sized: Region = next((region for region in regions if "original_width" in region), {})
+            size = sized.get("original_width"), sized.get("original_height")
+        else:
+            size = first.original_width, first.original_height
+        name = unquote(_SERVER.sub("", address, 1).partition("?")[0])
+        return ImageRecord(name, regions, size, str(data.pop("split", "")), task, data, is_labelled)
+
+
+def _decoded(decode: Callable[[bytes], Any], text: bytes) -> Any:
+    try:
+        return decode(text)
+    except (ValueError, RecursionError) as error:
+        raise RecordError(f"it is not a task ({error})") from error
+
+
+def _regions_of(results: Any, data: dict[str, Any]) -> list[Region]:
+    """The regions among an annotation's results. What is said of the whole image goes to `data`."""
+    regions: dict[object, Region] = {}
+    for written in typed_record(results or [], list[dict[str, Any]]):
+        result = typed_record(written, _Result)
+        value = result.value or {}
+        if result.id in regions:  # another control says more of that region
+            regions[result.id] = _named(value, result.from_name) | regions[result.id]
+        elif _is_region(value):
+            described = {key: written[key] for key in _RESULT_KEYS if key in written}
+            regions[result.id or object()] = value | described
+        else:
+            data |= _named(value, result.from_name)
+    return list(regions.values())
+
+
+def _flat_regions(lists: dict[str, bytes], data: dict[str, Any]) -> list[Any]:
+    """The regions in the lists of a JSON-MIN record. Any other list goes to `data`."""
+    if len(lists) == 1:
+        with suppress(ValueError):
+            return decode_flat_boxes(*lists.values())
+    regions: list[Region] = []
+    others = {}
+    for control, text in lists.items():
+        if (values := parse_json(text)) and all(map(_is_region, values)):
+            regions = _joined(regions, values, control) if regions else values
+        else:
+            others[control] = values
+    for control, values in others.items():
+        if len(values) == len(regions) and all(isinstance(value, str) for value in values):
+            for region, value in zip(regions, values, strict=True):
+                region["text"] = value  # a TextArea for each region, as in its template for OCR
+        else:
+            data[control] = values
+    return regions
+
+
+def _is_region(value: Any) -> bool:
+    return isinstance(value, dict) and not SHAPE_KEYS.isdisjoint(value)
+
+
+def _named(value: dict[str, Any], control: str) -> dict[str, Any]:
+    """A value with its choice under the name of its control, of which there may be several."""
+    general = ("choices", "taxonomy", "number", "rating")
+    return {control if key in general else key: part for key, part in value.items()}
+
+
+def _joined(regions: list[Region], values: list[Region], control: str) -> list[Region]:
+    """JSON-MIN has no ids, so a second control's value belongs to the region of the same shape."""
+
+    def shape(region: Region) -> bytes:
+        return to_json([region.get(key) for key in (*sorted(SHAPE_KEYS), "y", "width", "height")])
+
+    by_shape = {shape(region): region for region in regions}
+    for value in values:
+        if (region := by_shape.get(shape(value))) is None:
+            regions.append(value)
+        else:
+            region |= _named(value, control) | region
+    return regions
+
+
+def _add_regions(reading: Reading, file: Path, row: int, size: Size, image: ImageRecord) -> None:
+    """Add an image's regions. A point whose parent is another region is a keypoint of that."""
+    regions = image.objects
+    parents = {str(region.get("id")) for region in regions if not is_point(region)}
+    points = defaultdict(list)
+    for region in regions:
+        if is_point(region) and region.get("parentID") and str(region["parentID"]) in parents:
+            points[str(region["parentID"])].append(region)
+    attached = {id(point) for group in points.values() for point in group}
+
+    def read_object(region: Region, size: Size) -> dict[str, Any] | None:
+        if id(region) in attached:
+            return None
+        keywords = object_of(region, size)
+        if children := points.get(keywords["id"]):
+            keywords["keypoints"] = _keypoints(reading, keywords["label"], children, size)
+        return keywords
+
+    add_objects(reading, file, row, size, image, read_object)
+
+
+def _keypoints(reading: Reading, label: str, points: list[Region], size: Size) -> list[Any]:
+    """The triples of a region's points, in the order in which its class has named points so far."""
+    found = {}
+    for point in points:
+        name, repeats = label_of(point), 1
+        while name in found:  # several points may share a label
+            name, repeats = f"{label_of(point)} {repeats + 1}", repeats + 1
+        found[name] = (*np.ravel(figure_of(point, size).get("rings", (0, 0)))[:2], Mark.VISIBLE)
+    known = reading.skeletons.get(label, Skeleton(())).names
+    if len(names := tuple(dict.fromkeys([*known, *found]))) > MAX_KEYPOINTS:
+        raise RecordError(f"its class has over {MAX_KEYPOINTS:,} keypoints", "bad-keypoints")
+    reading.skeletons[label] = Skeleton(names)
+    return [found.get(name, (0, 0, 0)) for name in names]

@@ -1,0 +1,101 @@
+"""What one of Label Studio's regions is. Its numbers are percent of its image's size."""
+
+from __future__ import annotations
+
+import base64
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from inspector.datasets.errors import RecordError
+from inspector.datasets.formats.labelstudio.brush import decode_brush
+from inspector.datasets.io.columns import DEFAULT_CLASS
+from inspector.datasets.io.figures import ellipse, turned_box
+from inspector.datasets.io.records import Size, other_keys, typed_record
+from inspector.datasets.reading import number
+from inspector.structures.images import decode_image
+from inspector.structures.polygons import ShapeKind
+
+# A result's `value`, with its `id`, `parentID`, `origin`, `score` and original size.
+Region: TypeAlias = dict[str, Any]
+
+SHAPE_KEYS = frozenset({"x", "points", "rle", "vertices", "imageDataURL", "sequence"})
+
+_READ = (
+    *(*SHAPE_KEYS, "y", "width", "height", "rotation", "radiusX", "radiusY", "closed", "format"),
+    *("id", "parentID", "original_width", "original_height", "image_rotation", "score", "text"),
+    "item_index",
+)
+
+
+def label_of(region: Region) -> str:
+    """The class is in a list that is named for the region's type, such as `polygonlabels`."""
+    lists = (value for key, value in region.items() if key.endswith("labels") and value)
+    names = next(lists, DEFAULT_CLASS)
+    return str(names[0] if isinstance(names, list) else names)
+
+
+def is_point(region: Region) -> bool:
+    return "x" in region and "height" not in region and "radiusX" not in region
+
+
+def object_of(region: Region, size: Size) -> dict[str, Any]:
+    """The keywords for `add_object`."""
+    attributes = {}
+    for key, value in other_keys(region, *_READ).items():
+        if not key.endswith("labels") or (isinstance(value, list) and len(value) > 1):
+            attributes[key] = value[0] if isinstance(value, list) and len(value) == 1 else value
+    text = region.get("text") or ""
+    return {
+        "label": label_of(region),
+        "id": None if region.get("id") is None else str(region["id"]),
+        "text": "\n".join(map(str, text)) if isinstance(text, list) else str(text),
+        "score": math.nan if region.get("score") is None else number(region["score"]),
+        "attributes": attributes,
+        **figure_of(region, size),
+    }
+
+
+def figure_of(region: Region, size: Size) -> dict[str, Any]:
+    """The keywords for `add_object` that place a region on an image of this size."""
+    if not all(size):
+        raise RecordError("its image has no size to scale it by")
+    across, down = size[0] / 100, size[1] / 100
+
+    def pair(x: str, y: str, source: dict[str, Any] = region) -> tuple[float, float]:
+        return number(source.get(x)) * across, number(source.get(y)) * down
+
+    if "rle" in region:
+        return {"mask": decode_brush(typed_record(region["rle"], list[int]), *size)}
+    if "imageDataURL" in region:
+        return {"mask": _decode_bitmask(str(region["imageDataURL"]))}
+    if "points" in region:
+        points = typed_record(region["points"], list[tuple[float, float]])
+        return {"rings": [[(x * across, y * down) for x, y in points]]}
+    if "vertices" in region:
+        vertices = typed_record(region["vertices"], list[dict[str, Any]])
+        kind = ShapeKind.POLYGON if region.get("closed") else ShapeKind.LINE
+        return {"rings": [[pair("x", "y", vertex) for vertex in vertices]], "kind": kind}
+    if "sequence" in region:
+        raise RecordError("it is a track in a video")
+    (x, y), degrees = pair("x", "y"), number(region.get("rotation") or 0) % 360
+    if "radiusX" in region:  # x and y are its centre
+        return {"rings": [ellipse(x, y, *pair("radiusX", "radiusY"), degrees)]}
+    if is_point(region):
+        return {"rings": [[x, y]], "kind": ShapeKind.POINTS}
+    width, height = pair("width", "height")
+    if not degrees:
+        return {"box": (x, y, x + width, y + height)}
+    corners = turned_box(0, 0, width, height, degrees)
+    with np.errstate(all="ignore"):  # the builder refuses what is not finite
+        return {"rings": [corners - corners[0] + (x, y)], "kind": ShapeKind.ROTATED}  # about x, y
+
+
+def _decode_bitmask(address: str) -> np.ndarray:
+    """A `data:` address holds the mask as a PNG, which is clear where nothing is painted."""
+    try:
+        content = base64.b64decode(address.partition("base64,")[2])
+    except ValueError as error:
+        raise RecordError("its bitmask is not base64") from error
+    return decode_image(content, "its bitmask", alpha=True)[..., 3] >= 128

@@ -1,0 +1,78 @@
+"""Open Images: a table of boxes as fractions, whose classes are codes that a second table names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from inspector.datasets.errors import ImagesNotFoundError
+from inspector.datasets.formats.table import add_sheet, read_columns
+from inspector.datasets.io.boxrows import add_rows
+from inspector.datasets.io.columns import named, plain_name
+from inspector.datasets.io.listing import ListedImages
+from inspector.datasets.io.numbering import kept_apart
+from inspector.datasets.io.sheets import SEPARATORS, Layout, find_header, first_rows, read_sheet
+from inspector.datasets.reading import Reading
+from inspector.datasets.tables import Tables
+
+_NEEDED = {"imageid", "labelname", "xmin", "xmax", "ymin", "ymax"}
+_CODE_STARTS = ("/m/", "/g/")
+
+
+def recognises(path: Path, head: str) -> bool:
+    is_header = find_header(head, SEPARATORS, lambda row: set(map(plain_name, row)) >= _NEEDED)
+    return bool(is_header) and (any(map(head.__contains__, _CODE_STARTS)) or "IsGroupOf" in head)
+
+
+def read(reading: Reading, labels: list[Path]) -> Tables:
+    """Its tables cover millions of images, so only the rows of those that are here are read."""
+    images, parts = ListedImages(reading, labels), []
+    names = dict(
+        pair for folder in _folders(reading, labels[0]) for pair in _names(reading, folder)
+    )
+    for file in labels:
+        columns, places = read_columns(reading, file)
+        if len(needed := named(columns, ("imageid", "labelname"))) == 2:
+            ids, codes = (columns[name].dictionary_encode() for name in needed)
+            found = [bool(images.find(file, name)) for name in ids.dictionary.to_pylist()]
+            if absent := len(found) - sum(found) - ("" in ids.dictionary.to_pylist()):
+                cause = f"{absent:,} of its images are not here, so their boxes are left out"
+                reading.report("unused-record", f"{file}: {cause}")
+            used = {code: names.get(code, code) for code in codes.dictionary.to_pylist() if code}
+            distinct = kept_apart(reading, used, file)
+            written = [distinct.get(code, "") for code in codes.dictionary.to_pylist()]
+            columns[needed[1]] = pa.array(written, pa.string()).take(codes.indices)
+            is_here = np.array(found, bool)[ids.indices.to_numpy()]
+            columns = {name: cells.filter(is_here) for name, cells in columns.items()}
+            places = places[is_here]
+        parts.append(add_sheet(reading, images, file, columns, places))
+    if not reading.next_image:
+        raise ImagesNotFoundError(
+            f"none of the images of {labels[0]} is here, and their sizes are needed; name their"
+            " folder with images= or --images"
+        )
+    add_rows(reading, parts, {})
+    images.add_unlisted()
+    return images.tables()
+
+
+def _folders(reading: Reading, file: Path) -> list[Path]:
+    """Where the names may be. FiftyOne keeps them in `metadata`, beside `labels`."""
+    homes = [reading.top, file.parent, file.parent.parent]
+    return list(dict.fromkeys([*homes, *(home / "metadata" for home in homes)]))
+
+
+def _names(reading: Reading, folder: Path) -> Iterator[tuple[str, str]]:
+    """Each code and its name, from the tables of two columns in a folder."""
+    for name in reading.files.names(folder, (".csv",)):
+        head = reading.files.head(folder / name)
+        for separator in SEPARATORS if "class" in name.lower() else "":
+            rows = first_rows(head, separator)
+            if any(len(row) == 2 and row[0].startswith(_CODE_STARTS) for row in rows):
+                table, _ = read_sheet(
+                    reading, folder / name, Layout(separator, ["code", "name"], 0)
+                )
+                yield from zip(table["code"].to_pylist(), table["name"].to_pylist(), strict=True)
