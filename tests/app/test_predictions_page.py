@@ -111,7 +111,9 @@ def test_a_review_accepts_predictions_and_forgets_what_is_fine(tmp_path):
     for key in "aaf":
         app = settled(app.button(key=f"decide-{key}").click().run())
     assert "No case is left" in app.success[0].value
-    assert not captions(open_page("predictions", **query, predictions_tab="Suspect labels"))
+    query |= {"edits": app.session_state["session"].source.edits}
+    page = open_page("predictions", **query, predictions_tab="Suspect labels")
+    assert page.subheader[0].value == "Suspect labels: 0"
     data = open_dataset(labels, edits=app.session_state["session"].source.edits)
     assert data.objects["label"].tolist() == ["cup"] * 3
     assert evaluate(data, open_predictions(query["predictions"], data)).suspects.empty

@@ -26,3 +26,16 @@ def test_a_point_of_a_curve_sets_the_threshold(tab):
         tab.page.mouse.down()
         tab.page.mouse.up()
     assert float(tab.query["min_score"]) > 0.4 and tab.captions and not tab.cut_off
+
+
+def test_a_row_of_what_failures_have_in_common_opens_its_crops(tab):
+    tab.page.set_viewport_size({"width": 900, "height": 768})
+    tab.open("predictions", predictions_tab="In common")
+    assert "Recall" in tab.text and tab.captions
+    with tab.rerun():
+        tab.page.get_by_text("AP by class").click()
+    table = tab.page.locator(".st-key-common-class").bounding_box()
+    with tab.rerun():
+        tab.page.mouse.move(table["x"] + 30, table["y"] + 75)
+        tab.page.mouse.click(table["x"] + 30, table["y"] + 75, delay=60)
+    assert f"Not found, of {tab.query['cases']}" in tab.text and not tab.cut_off

@@ -42,7 +42,7 @@ def beside_crops(
 ) -> Iterator[Pick]:
     """The side pane, and what is chosen in it.
 
-    A `rigid` pane keeps its `width` in a narrow window, where the crops then go below it.
+    A `rigid` pane keeps its `width` in a narrow window too.
     """
     view = PredictionsView(session)
     pick = tuple(view.cases.value) or default

@@ -21,8 +21,8 @@ from inspector.app.widgets.text import chart_text
 from inspector.common.text import shortened
 from inspector.visualization.styles import class_color
 
-_MOST_CLASSES = 14
-_LONGEST_NAME = 18  # characters on an axis
+_MOST_CLASSES = 18
+_LONGEST_NAME = 12  # characters on an axis
 _MOST_CURVES = 5
 _RECALLS = np.linspace(0, 1, 101)
 _ALL = "All classes"
@@ -30,29 +30,29 @@ _ALL = "All classes"
 
 def confusion_matrix(session: Session, result: Evaluation) -> None:
     counts, confusions = _matrix(result), _confusions(result)
-    rows, columns = (
-        [chart_text(shortened(name or NOTHING, _LONGEST_NAME)) for name in names]
-        for names in counts.axes
-    )
-    hovers = [f"{label} as {predicted}" for label in rows for predicted in columns]
+    names = counts.index.tolist()
+    titles = [chart_text(name or NOTHING) for name in names]
+    hovers = [f"{label} as {predicted}" for label in titles for predicted in titles]
     figure = charts.clickable_heatmap(counts.to_numpy(), hovers, "times")
     # Right answers would outshine the confusions, so the colours follow the root.
     texts = counts.astype(str).mask(counts == 0, "").to_numpy().tolist()
     shades = np.sqrt(counts.to_numpy()).tolist()
     figure.update_traces(z=shades, text=texts, texttemplate="%{text}", selector=0)
-    figure.update_traces(textfont={"size": 11}, selector=0)
-    figure.update_xaxes(title="Predicted", tickangle=-50, **_ticks(columns))
-    figure.update_yaxes(title="Labelled", **_ticks(rows))
+    short = [chart_text(shortened(name or NOTHING, _LONGEST_NAME)) for name in names]
+    ticks = {"tickvals": list(range(len(names))), "ticktext": short, "tickfont": {"size": 11}}
+    figure.update_traces(textfont={"size": 10}, selector=0)
+    figure.update_xaxes(title="Predicted", tickangle=-70, **ticks)
+    figure.update_yaxes(title="Labelled", **ticks)
     cases = PredictionsView(session).cases
 
     def choose(point: dict[str, Any]) -> None:
-        row, column = divmod(int(point["customdata"]), len(columns))
-        cases.set(["cell", counts.index[row], counts.columns[column]])
+        row, column = divmod(int(point["customdata"]), len(names))
+        cases.set(["cell", names[row], names[column]])
 
-    with beside_crops(session, result, 480, ("object", "wrong-class"), rigid=True):
-        charts.chart(figure, "confusions", height=120 + 24 * max(len(rows), 8), on_click=choose)
+    with beside_crops(session, result, 400, ("object", "wrong-class"), rigid=True):
+        charts.chart(figure, "confusions", height=420, on_click=choose)
         labelled, predicted = (confusions[side] for side in ("Labelled", "Predicted"))
-        if not (labelled.isin(counts.index) & predicted.isin(counts.columns)).all():
+        if not (labelled.isin(names) & predicted.isin(names)).all():
             st.caption(
                 f"The chart has the commonest confusions. These are all {len(confusions):,}."
             )
@@ -63,9 +63,7 @@ def confusion_matrix(session: Session, result: Evaluation) -> None:
                 **table_size(len(confusions), 6),
             )
         elif len(result.scope.class_names) > _MOST_CLASSES:
-            st.caption(
-                "Every confusion has a cell. Other rows are of the classes with most errors."
-            )
+            st.caption("All the confused classes, and the others with the most errors.")
 
 
 def curves(session: Session, result: Evaluation) -> None:
@@ -115,24 +113,14 @@ def _confusions(result: Evaluation) -> pd.DataFrame:
 
 @caches.until_edited(2)
 def _matrix(result: Evaluation) -> pd.DataFrame:
-    """The counts, with a last row and column for nothing.
-
-    Of many classes, each axis takes those of the confusions first, so the two axes may differ.
-    """
-    cells, confusions = _cells(result), _confusions(result)
+    """The counts, with a last row and column for nothing. Confused classes get their place first."""
+    cells = _cells(result)
+    confused = _confusions(result)[["Labelled", "Predicted"]].to_numpy().ravel()
     errors = cells[cells["label"] != cells["predicted"]].stack().value_counts()
-    others = [*errors.index, *cells["label"].unique()]
-
-    def axis(*names: str) -> list[str]:
-        return [*sorted([name for name in dict.fromkeys(names) if name][:_MOST_CLASSES]), ""]
-
-    rows = axis(*confusions["Labelled"], *others)
+    ranked = dict.fromkeys([*confused, *errors.index, *cells["label"].unique()])
+    names = [*sorted([name for name in ranked if name][:_MOST_CLASSES]), ""]
     counts = pd.crosstab(cells["label"], cells["predicted"])
-    return counts.reindex(index=rows, columns=axis(*confusions["Predicted"], *rows), fill_value=0)
-
-
-def _ticks(names: list[str]) -> dict[str, Any]:
-    return {"tickvals": list(range(len(names))), "ticktext": names}
+    return counts.reindex(index=names, columns=names, fill_value=0)
 
 
 def _curves(result: Evaluation, names: list[str]) -> go.Figure:

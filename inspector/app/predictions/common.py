@@ -17,7 +17,7 @@ from inspector.app.widgets import charts
 from inspector.app.widgets.layout import table_size
 from inspector.app.widgets.text import literal
 
-_WIDTH = 430  # px
+_WIDTH = 380  # px
 _MOST_IMAGES = 200
 _ROWS_IN_VIEW = 12
 
@@ -66,7 +66,8 @@ def _costs(session: Session, result: Evaluation) -> None:
 def _classes(session: Session, result: Evaluation) -> None:
     classes = wording.classes_by_loss(result)
     note = "The lowest AP first, and last the classes with too few objects to tell."
-    _table(session, result, wording.class_table(classes), "class", classes["label"].tolist(), note)
+    table = wording.class_table(classes).drop(columns="AP50")
+    _table(session, result, table, "class", classes["label"].tolist(), note)
 
 
 def _images(session: Session, result: Evaluation) -> None:
@@ -95,10 +96,10 @@ def _table(
         st.caption("There are none.")
         return
     with beside_crops(session, result, _WIDTH, (kind, keys[0]), rigid=True):
+        st.caption(f"{note} Click a row for its crops.")
         charts.table(
             table,
             f"common-{kind}",
             lambda row: PredictionsView(session).cases.set([kind, keys[row]]),
             **table_size(len(table), _ROWS_IN_VIEW),
         )
-        st.caption(f"{note} Click a row for its crops.")
