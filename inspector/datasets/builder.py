@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from inspector.datasets.errors import RecordError
@@ -23,6 +24,7 @@ from inspector.datasets.schema import (
     DOCUMENTS,
     FINDINGS,
     IMAGES,
+    JSON,
     NO_ROW,
     OBJECTS,
     TEXT,
@@ -181,33 +183,39 @@ class Builder:
 
 
 class _Cells:
-    """A table that grows by rows. A field costs nothing until a row sets it."""
+    """A table that grows by rows. A field costs nothing until a row sets it.
+
+    Text that comes in bulk is packed at once, since a Python object a cell takes far more memory.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self.count = 0
         self._schema = schema
-        self._columns: dict[str, list[Any]] = defaultdict(list)
+        self._columns: dict[str, list[Any]] = defaultdict(list)  # the cells after the packed ones
+        self._packed: dict[str, list[pa.Array]] = defaultdict(list)
+        self._packed_rows: dict[str, int] = defaultdict(int)
 
     def add(self, fields: dict[str, Any]) -> int:
         for name, value in fields.items():
-            if len(cells := self._columns[name]) < self.count:
-                cells += [self._schema[name].default] * (self.count - len(cells))
+            if len(cells := self._columns[name]) + self._packed_rows[name] < self.count:
+                self._fill(name)
             cells.append((to_json(value) if value else b"") if name == "extra" else value)
         self.count += 1
         return self.count - 1
 
-    def extend(self, count: int, columns: Mapping[str, Sequence[Any]]) -> int:
+    def extend(self, count: int, columns: Mapping[str, Sequence[Any] | pa.Array]) -> int:
         """Add `count` rows, with a value for each in every column. Returns the first's number."""
-        first = self.count
         for name, values in columns.items():
-            cells = self._columns[name]
-            cells += [self._schema[name].default] * (first - len(cells))
-            cells += values
+            self._fill(name)
+            if self._is_packable(name):
+                self._pack(name, values)
+            else:
+                self._columns[name] += values
         self.count += count
-        return first
+        return self.count - count
 
     def column(self, name: str) -> list[Any]:
-        """The values of a field that every row sets."""
+        """The values of a field of numbers that every row sets."""
         return self._columns.get(name, [])
 
     def amend(self, fields: dict[str, Any]) -> None:
@@ -217,29 +225,56 @@ class _Cells:
 
     def table(self, **columns: Any) -> pa.Table:
         for name, cells in self._columns.items():
-            field = self._schema[name]
-            cells += [field.default] * (self.count - len(cells))
-            if name == "id":
-                columns |= id_columns(_as_ids(cells))
-            else:
-                columns[name] = _as_text(cells) if field.type == TEXT else cells
+            self._fill(name)
+            if not self._is_packable(name):
+                columns[name] = cells
+                continue
+            self._pack(name, [])
+            parts = self._packed[name] or [pa.nulls(0, self._schema[name].type)]
+            if len({part.type for part in parts}) > 1:  # ids that are numbers, and others
+                parts = [part.cast(TEXT) for part in parts]
+            values = pa.concat_arrays(parts) if parts[1:] else parts[0]
+            columns |= id_columns(values) if name == "id" else {name: values}
         return self._schema.table(self.count, **columns)
 
+    def _fill(self, name: str) -> None:
+        """Give a field its default in the rows that have not set it."""
+        cells = self._columns[name]
+        cells += [self._schema[name].default] * (self.count - self._packed_rows[name] - len(cells))
 
-def _as_ids(cells: list[Any]) -> pa.Array:
-    """Whole numbers or text, with nulls. Arrow converts a list of one type at once."""
+    def _is_packable(self, name: str) -> bool:
+        return name == "id" or self._schema[name].type in (TEXT, JSON)
+
+    def _pack(self, name: str, more: Sequence[Any] | pa.Array) -> None:
+        """Pack a field's loose cells, and then `more`."""
+        for cells in filter(len, (self._columns[name], more)):
+            self._packed[name].append(
+                _as_ids(cells) if name == "id" else _as_text(cells, self._schema[name].type)
+            )
+            self._packed_rows[name] += len(cells)
+        self._columns[name].clear()
+
+
+def _as_ids(cells: Sequence[Any] | pa.Array) -> pa.Array:
+    """Whole numbers or text, with a null for each that is missing or empty."""
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
-        if "" not in cells and (ids := pa.array(cells)).type in (pa.int64(), pa.string()):
-            return ids
+        ids = cells if isinstance(cells, pa.Array) else pa.array(cells)
+        if pa.types.is_integer(ids.type):
+            return ids.cast(pa.int64())
+        if ids.type == pa.string():
+            return pc.if_else(pc.equal(ids, ""), None, ids).cast(TEXT)
     return pa.array([None if cell in (None, "") else valid_text(str(cell)) for cell in cells], TEXT)
 
 
-def _as_text(cells: list[Any]) -> pa.Array | list[str]:
+def _as_text(cells: Sequence[Any] | pa.Array, kind: pa.DataType) -> pa.Array:
     """Arrow writes a million line numbers five times as fast as `str` does."""
-    if cells and type(cells[0]) is int:
-        with suppress(pa.ArrowException, OverflowError):
-            return pa.array(cells, pa.int64())
-    return list(map(str, cells))
+    if isinstance(cells, pa.Array):
+        return cells.cast(kind)
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+        return pa.array(cells, pa.int64() if type(cells[0]) is int else kind).cast(kind)
+    with suppress(UnicodeError):
+        return pa.array(list(map(str, cells)), kind)
+    return pa.array([valid_text(str(cell)) for cell in cells], kind)
 
 
 def _check_range(numbers: Sequence[float]) -> None:

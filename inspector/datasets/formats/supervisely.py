@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import zlib
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ from inspector.datasets.io.records import ImageRecord, Size, other_keys, read_pa
 from inspector.datasets.keypoints import skeleton_of
 from inspector.datasets.reading import Reading, quoted
 from inspector.datasets.tables import Tables
-from inspector.structures.images import MAX_PIXELS, decode_grey
+from inspector.structures.arrays import Array
+from inspector.structures.images import MAX_PIXELS, decode_bands
 from inspector.structures.masks import encode_patch, rasterize
 from inspector.structures.polygons import ShapeKind
 from inspector.structures.skeleton import Mark
@@ -37,7 +39,7 @@ class _Points(msgspec.Struct):
 
 
 class _Bitmap(msgspec.Struct):
-    data: str  # base64 of zlib of a PNG
+    data: str
     origin: tuple[int, int]
 
 
@@ -104,15 +106,22 @@ def _object(classes: dict[str, dict[str, Any]], record: Any, size: Size) -> dict
     return keywords | _figure(written, classes.get(written.class_title, {}), size)
 
 
+def _decode_bitmap(text: str) -> Array:
+    """The (h, w) pixels in base64 of a PNG, usually compressed again. Its alpha is the mask."""
+    try:
+        content = base64.b64decode(text)
+    except ValueError as error:
+        raise RecordError("its bitmap is not base64") from error
+    with suppress(zlib.error):
+        content = zlib.decompressobj().decompress(content, MAX_PIXELS)
+    return decode_bands(content, "its bitmap")[..., -1]
+
+
 def _figure(written: _Object, listed: dict[str, Any], size: Size) -> dict[str, Any]:
     """The keywords for `add_object` that place an object, whose class is `listed` so."""
     kind, points = written.geometry_type or str(listed.get("shape")), written.points
     if bitmap := written.bitmap:
-        try:
-            png = zlib.decompressobj().decompress(base64.b64decode(bitmap.data), MAX_PIXELS)
-        except (ValueError, zlib.error) as error:
-            raise RecordError("its bitmap is not base64 of a compressed PNG") from error
-        return {"mask": encode_patch(decode_grey(png, "its bitmap"), *bitmap.origin, *size)}
+        return {"mask": encode_patch(_decode_bitmap(bitmap.data), *bitmap.origin, *size)}
     if nodes := written.nodes:
         keypoints = [
             (*node.loc, Mark.HIDDEN if node.disabled else Mark.VISIBLE) if node else (0, 0, 0)

@@ -35,7 +35,7 @@ class _Region(msgspec.Struct):
 def recognises(path: Path, head: str) -> bool:
     has_images = '"filename"' in head and '"regions"' in head
     is_via = '"shape_attributes"' in head or '"file_attributes"' in head
-    return '"_via_img_metadata"' in head or (has_images and is_via)
+    return '"_via_img_metadata"' in head or '"base64_img_data"' in head or (has_images and is_via)
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:

@@ -190,15 +190,12 @@ def add_rows(
     return numbering
 
 
-def _told_apart(places: Ints) -> Any:
+def _told_apart(places: Ints) -> pa.Array:
     """Each object's place in its file, from (N,) rising rows. A row may list several."""
-    ranks = np.arange(len(places)) - np.searchsorted(places, places)
-    rows, positions = (pa.array(numbers).cast(pa.string()) for numbers in (places, ranks + 1))
-    return (
-        pc.binary_join_element_wise(rows, positions, ", box ").to_pylist()
-        if ranks.any()
-        else places.tolist()
-    )
+    rows = pa.array(places).cast(pa.string())
+    if not (ranks := np.arange(len(places)) - np.searchsorted(places, places)).any():
+        return rows
+    return pc.binary_join_element_wise(rows, pa.array(ranks + 1).cast(pa.string()), ", box ")
 
 
 def _are_numbers(labels: list[str]) -> bool:
@@ -236,11 +233,11 @@ def _fields(columns: Columns, is_as_written: bool) -> dict[str, Any]:
             fields["score"] = np.where(np.isfinite(scores), scores, np.nan).tolist()
             del columns[name]
     if (ids := take_named(columns, _IDS)) is not None:
-        fields["id"] = (ids if pa.types.is_integer(ids.type) else as_text(ids)).to_pylist()
+        fields["id"] = ids if pa.types.is_signed_integer(ids.type) else as_text(ids)
     if (tracks := take_named(columns, ("trackid", "track"))) is not None:
         fields["track"] = list(map(whole_number, as_text(tracks).to_pylist()))
     if (texts := take_named(columns, ("text", "transcription"))) is not None:
-        fields["text"] = as_text(texts).to_pylist()
+        fields["text"] = as_text(texts)
     if is_as_written and (shapes := take_named(columns, ("segmentation",))) is not None:
         cells = [
             b"" if cell in ("", "[]", "[[]]") else cell.encode()

@@ -77,8 +77,8 @@ def are_blank(values: pa.Array) -> Bools:
     return np.asarray(blank.to_numpy(zero_copy_only=False), bool)
 
 
-def as_json_objects(columns: Columns, wrapper: str = "%s") -> list[bytes]:
-    """Each row's cells as a JSON object inside `wrapper`, or b"" if all are empty.
+def as_json_objects(columns: Columns, wrapper: str = "%s") -> pa.Array:
+    """Each row's cells as a JSON object inside `wrapper`, or "" if all are empty.
 
     Text that is a plain number or flag becomes one.
     """
@@ -96,11 +96,9 @@ def as_json_objects(columns: Columns, wrapper: str = "%s") -> list[bytes]:
     start, end = (pa.scalar(part, pa.large_string()) for part in (wrapper % "{%}").split("%"))
     nothing = pa.scalar("", pa.large_string())
     body = pc.utf8_ltrim(pc.binary_join_element_wise(*members, nothing), ",")
-    whole = pc.if_else(
+    return pc.if_else(
         pc.equal(body, ""), nothing, pc.binary_join_element_wise(start, body, end, nothing)
     )
-    texts: list[bytes] = whole.cast(pa.large_binary()).to_pylist()
-    return texts
 
 
 def objects_in(cell: Any) -> list[Mapping[str, Any]]:

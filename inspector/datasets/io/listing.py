@@ -43,10 +43,10 @@ class ListedImages:
         self._surveyed: dict[Path, list[str]] = {}  # each folder's images
         self._holders: dict[str, _Folders] = {}  # the folders that hold each name
         self._aliases: dict[str, dict[str, str]] = {}  # for other spellings: name by folder
-        self._choices: dict[tuple[Path, str, _Folders], _Folders] = {}
-        self._seen: set[tuple[Path, str]] = set()  # label file and written folder
+        # By label file and written folder: the likeliest among each set of holders.
+        self._choices: dict[tuple[Path, str], dict[_Folders, _Folders]] = {}
         self._widened: set[Path] = set()
-        self._named: dict[Path, dict[str, int]] = defaultdict(dict)  # each file's paths and rows
+        self._named: dict[Path, set[str]] = defaultdict(set)  # the paths that each file names
         self._splits: dict[tuple[Path, str], str] = {}  # by label file and folder in use
         self._found_any = False
         is_whole = reading.request.images or reading.request.path == reading.top
@@ -60,11 +60,11 @@ class ListedImages:
         `written` may lack its suffix, and may start with the folders of another machine.
         """
         folder, _, name = written.replace("\\", "/").rpartition("/")
-        if (file, folder) not in self._seen:
-            self._seen.add((file, folder))
+        if (choices := self._choices.get((file, folder))) is None:
+            choices = self._choices[file, folder] = {}
             self._survey_written(file, folder)
         if (holders := self._holders.get(name)) and (
-            chosen := self._choose(file, folder, holders, name)
+            chosen := choices.get(holders) or self._choose(file, folder, holders, name)
         ):
             self._found_any = True
             return [f"{home}{os.sep}{name}" for home in chosen]
@@ -105,8 +105,10 @@ class ListedImages:
                 sizes.append((width, height))
             else:
                 sizes.append(reading.settle_size(path, width, height, row))
-        self._named[file].update(zip(paths, range(first, first + len(paths)), strict=True))
-        by_place = [self._split(file, path.rpartition(os.sep)[0]) for path in paths]
+        self._named[file].update(paths)
+        folders = [path.rpartition(os.sep)[0] for path in paths]
+        by_folder = {folder: self._split(file, folder) for folder in dict.fromkeys(folders)}
+        by_place = list(map(by_folder.__getitem__, folders))
         by_word = {split: split_named(split) if is_split(split) else split for split in set(splits)}
         chosen = [by_word[word] or split for word, split in zip(splits, by_place, strict=False)]
         files = [str(file)] * len(paths)
@@ -119,11 +121,11 @@ class ListedImages:
         splits = defaultdict(set)
         for (_, folder), split in self._splits.items():
             splits[folder].add(split)
+        named = set().union(*self._named.values())
         for folder in splits if reading.request.path == reading.top else ():
             split = splits[folder].pop() if len(splits[folder]) == 1 else ""
             for name in self._surveyed.get(Path(folder), ()):
-                path = f"{folder}{os.sep}{name}"
-                if not any(path in named for named in self._named.values()):
+                if (path := f"{folder}{os.sep}{name}") not in named:
                     reading.add_image(path, *reading.size_of(path), split=split)
 
     def tables(self) -> Tables:
@@ -131,7 +133,7 @@ class ListedImages:
         reading = self._reading
         if self._named and not self._found_any:
             refuse_dicom(reading.files, self._surveyed)
-        unions = self._unions()
+        unions = self._unions() if len(self._named) > 1 else []
         tables = reading.tables()
         if not unions:
             return tables
@@ -147,7 +149,7 @@ class ListedImages:
         for file in sorted(self._named, key=lambda file: not splits[file]):
             paths = self._named[file]
             others = {owners[path] for path in paths if path in owners}
-            is_covered = bool(others) and owners.keys() >= paths.keys()
+            is_covered = bool(others) and owners.keys() >= paths
             if is_covered and not splits[file] and all(map(splits.get, others)):
                 cause = "names only images that the files of the splits name, so it is not read"
                 reading.report("unused-record", f"{file} {cause}")
@@ -163,9 +165,8 @@ class ListedImages:
 
     def _split(self, file: Path, folder: str) -> str:
         if (file, folder) not in self._splits:
-            reading, home = self._reading, Path(folder)
-            split = reading.split_of(file) or reading.split_of(home)
-            self._splits[file, folder] = split
+            split_of = self._reading.split_of
+            self._splits[file, folder] = split_of(file) or split_of(Path(folder))
         return self._splits[file, folder]
 
     def _expected(self, file: Path, written: str) -> str:
@@ -215,11 +216,11 @@ class ListedImages:
 
     def _choose(self, file: Path, written: str, holders: _Folders, name: str) -> _Folders:
         """The likeliest of the folders that hold an image's name. One name decides for all."""
-        if (key := (file, written, holders)) not in self._choices:
+        if holders not in (choices := self._choices[file, written]):
             ranks = {home: self._rank(file, written, Path(home), name) for home in holders}
             best = max(filter(None, ranks.values()), default=())
-            self._choices[key] = tuple(home for home, rank in ranks.items() if rank == best)
-        return self._choices[key]
+            choices[holders] = tuple(home for home, rank in ranks.items() if rank == best)
+        return choices[holders]
 
     def _rank(self, file: Path, written: str, home: Path, name: str) -> tuple[int, ...] | None:
         """How well a folder fits, or None if its image of this name is another split's."""

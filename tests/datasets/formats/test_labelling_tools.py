@@ -135,7 +135,9 @@ def test_via_attributes_that_leave_the_class_in_doubt(opened):
 
 
 def test_supervisely_bitmaps_holes_and_graphs(opened):
-    bitmap = base64.b64encode(zlib.compress(png(np.full((24, 20), 255, np.uint8)))).decode()
+    patch = np.full((25, 20, 4), 255, np.uint8)
+    patch[-1, :, 3] = 0
+    bitmap = base64.b64encode(zlib.compress(png(patch))).decode()
     hole = [[8, 8], [16, 8], [16, 16], [8, 16]]
     objects = [
         {"bitmap": {"data": bitmap, "origin": [4, 6]}, "tags": [{"name": "ripe", "value": None}]},

@@ -9,7 +9,6 @@ from inspector.structures.arrays import Bools
 from inspector.structures.images import check_pixels
 
 _CHANNELS = 4
-_PAINTED = 128  # the least alpha; a brush's edge is smoothed over lower ones
 _HEADER_BITS = 53
 
 
@@ -39,6 +38,4 @@ def decode_brush(stream: list[int], width: int, height: int) -> Bools:
         raise RecordError("its brush mask is cut off or damaged") from error
     # Each run covers the pixels whose last byte, their alpha, lies in it.
     pixels = np.diff(np.minimum(np.cumsum(counts), length) // _CHANNELS, prepend=0)
-    alphas = np.array(values)
-    is_painted = alphas >= (_PAINTED if alphas.max(initial=0) >= _PAINTED else 1)
-    return np.repeat(is_painted, pixels).reshape(height, width)
+    return np.repeat(np.array(values) > 0, pixels).reshape(height, width)

@@ -43,12 +43,9 @@ class BoxResult(msgspec.Struct, gc=False):
     value: _Box
     original_width: _Side
     original_height: _Side
+    to_name: str = ""
     origin: str = ""
     score: None = None
-
-
-decode_flat_boxes = msgspec.json.Decoder(list[FlatBox]).decode
-decode_box_results = msgspec.json.Decoder(list[BoxResult]).decode
 
 
 class PlainBoxes:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -15,9 +13,9 @@ import numpy as np
 
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.labelstudio.plain import (
+    BoxResult,
+    FlatBox,
     PlainBoxes,
-    decode_box_results,
-    decode_flat_boxes,
 )
 from inspector.datasets.formats.labelstudio.regions import (
     SHAPE_KEYS,
@@ -28,8 +26,8 @@ from inspector.datasets.formats.labelstudio.regions import (
     object_of,
 )
 from inspector.datasets.io.fastjson import parse_json, to_json
-from inspector.datasets.io.lines import IMAGE_END
 from inspector.datasets.io.listing import ListedImages
+from inspector.datasets.io.locating import DICOM_SUFFIXES
 from inspector.datasets.io.records import (
     ImageRecord,
     Size,
@@ -40,20 +38,26 @@ from inspector.datasets.io.records import (
 )
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
+from inspector.structures.images import IMAGE_SUFFIXES
 from inspector.structures.skeleton import MAX_KEYPOINTS, Mark, Skeleton, in_usual_order
 
-_TASK = re.compile(r'"(?:annotations|completions)"\s*:\s*\[\s*(?:\]|\{)')
-_TASK_KEYS = ('"from_name"', '"was_cancelled"', '"file_upload"', '"drafts"')
-_REGION = re.compile(r'"(?:rectangle|polygon|brush|keypoint|ellipse|bitmask|vector)labels"\s*:')
-_ADDRESS = re.compile(rf"{IMAGE_END}(?:$|\?)|\.dcm$|^/data/(?:upload|local-files)/")
+_ANNOTATIONS = re.compile(r'"(?:annotations|completions)"\s*:\s*\[')
+_TASK_KEYS = re.compile(r'"(?:result|was_cancelled|file_upload|drafts)"\s*:')
+_REGION = re.compile(
+    r'"(?:rectangle|polygon|brush|keypoint|ellipse|bitmask|vector)labels"\s*:|"format"\s*:\s*"rle"'
+)
+_SUFFIXES = (*IMAGE_SUFFIXES, *DICOM_SUFFIXES)
 _SERVER = re.compile(r"^(?:\w+://[^/]*)?(?:/data/upload/\d+/|/data/local-files/\?d=|/data/)?")
-_RESULT_KEYS = ("id", "parentID", "origin", "score", "original_width", "original_height")
+_RESULT_KEYS = ("id", "parentID", "to_name", "origin", "score", "original_width", "original_height")
 _OLDER = "more annotations of the same tasks are not read; a ground truth or the newest counts"
 _UNLABELLED = "tasks have no annotation, so their images are not trained on"
 
 
-class _Annotation(msgspec.Struct, gc=False):
-    result: msgspec.Raw = msgspec.Raw(b"[]")
+Results = TypeVar("Results")
+
+
+class _Annotation(msgspec.Struct, Generic[Results], gc=False):
+    result: Results | None = None
     was_cancelled: bool | None = None
     skipped: bool | None = None
     ground_truth: bool | None = None
@@ -62,11 +66,11 @@ class _Annotation(msgspec.Struct, gc=False):
     lead_time: Any = None
 
 
-class _Task(msgspec.Struct, gc=False):
+class _Task(msgspec.Struct, Generic[Results], gc=False):
     data: dict[str, Any]
     id: int | str | None = None
-    annotations: list[_Annotation] | None = None
-    completions: list[_Annotation] | None = None  # their name before release 1
+    annotations: list[_Annotation[Results]] | None = None
+    completions: list[_Annotation[Results]] | None = None  # their name before release 1
 
 
 class _Result(msgspec.Struct):
@@ -75,21 +79,26 @@ class _Result(msgspec.Struct):
     from_name: str = ""
 
 
-_decode_task = msgspec.json.Decoder(_Task).decode
-_decode_flat_task = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_plain_task = msgspec.json.Decoder(_Task[list[BoxResult]]).decode
+_decode_plain_record = msgspec.json.Decoder(
+    dict[str, list[FlatBox] | str | int | float | None]
+).decode
 
 
 def recognises(path: Path, head: str) -> bool:
-    is_whole = bool(_TASK.search(head)) and any(map(head.__contains__, _TASK_KEYS))
     is_flat = '"annotation_id"' in head and '"annotator"' in head
-    return is_whole or is_flat or (bool(_REGION.search(head)) and '"original_width"' in head)
+    return _is_whole(head) or is_flat or bool(_REGION.search(head))
+
+
+def _is_whole(head: str) -> bool:
+    return bool(_ANNOTATIONS.search(head) and _TASK_KEYS.search(head))
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
     images = ListedImages(reading, labels)
     for file in labels:
         tasks, boxes = _Tasks(), PlainBoxes(reading)
-        read_task = tasks.whole if _TASK.search(reading.files.head(file)) else tasks.flat
+        read_task = tasks.whole if _is_whole(reading.files.head(file)) else tasks.flat
         texts = json_texts(reading, file)
         for row, size, image in listed_images(reading, images, file, texts, read_task):
             if not boxes.take(row, size, image):
@@ -110,7 +119,14 @@ class _Tasks:
         self._seen: set[str] = set()
 
     def whole(self, text: bytes) -> ImageRecord:
-        task: _Task = _decoded(_decode_task, text)
+        try:
+            task: _Task[Any] = _decode_plain_task(text)
+            is_plain = True
+        except (ValueError, RecursionError):
+            task, is_plain = (
+                typed_record(parse_json(bytes(text)), _Task[list[dict[str, Any]]]),
+                False,
+            )
         written = task.annotations or task.completions or ()
         if not (annotations := [a for a in written if not a.was_cancelled and not a.skipped]):
             return self._image(task.id, task.data, [], is_labelled=False)
@@ -118,39 +134,37 @@ class _Tasks:
             self.notes[_OLDER] += len(annotations) - 1
             annotations.sort(key=lambda a: (bool(a.ground_truth), str(a.created_at)))
         chosen, data = annotations[-1], task.data
+        results = chosen.result or []
+        image = self._image(task.id, data, results if is_plain else _regions_of(results, data))
         for name in "completed_by", "created_at", "lead_time":
             if (value := getattr(chosen, name)) is not None:
-                data[name] = value
-        try:
-            return self._image(task.id, data, decode_box_results(chosen.result))
-        except ValueError:
-            return self._image(task.id, data, _regions_of(parse_json(bytes(chosen.result)), data))
+                data[name] = value  # which is the image's `extra`
+        return image
 
     def flat(self, text: bytes) -> ImageRecord | None:
         """In JSON-MIN, each control's name holds a list of its values."""
-        data, lists = {}, {}
-        for key, part in _decoded(_decode_flat_task, text).items():
-            if (cell := bytes(part)).startswith(b"["):
-                lists[key] = cell
-            else:
-                data[key] = parse_json(cell)
+        try:
+            data: dict[str, Any] = _decode_plain_record(text)
+            controls = [key for key, value in data.items() if type(value) is list]
+            regions = [box for control in controls for box in data.pop(control)]
+        except (ValueError, RecursionError):
+            data = typed_record(parse_json(bytes(text)), dict[str, Any])
+            regions = _flat_regions(data)
         task, is_labelled = data.pop("id", None), data.pop("annotation_id", 0) not in (None, "")
         if task is not None and str(task) in self._seen:  # each annotation has one, newest first
             self.notes[_OLDER] += 1
             return None
         self._seen.add(str(task))
-        return self._image(task, data, _flat_regions(lists, data), is_labelled)
+        return self._image(task, data, regions, is_labelled)
 
     def _image(
         self, task: Any, data: dict[str, Any], regions: list[Any], is_labelled: bool = True
     ) -> ImageRecord:
         """`data` holds the image's address, by any key, and all else that is said of it."""
-        for key, address in data.items():
-            if isinstance(address, str) and _ADDRESS.search(address):
-                del data[key]
-                break
-        else:
+        keys = [key for key, value in data.items() if type(value) is str and _is_address(value)]
+        if not keys:
             raise RecordError("it has no address of one image")
+        address = data.pop(keys[0] if len(keys) == 1 else _labelled_key(keys, regions))
         if not is_labelled:
             self.notes[_UNLABELLED] += 1
         if not regions or isinstance(first := regions[0], dict):
@@ -162,17 +176,27 @@ class _Tasks:
         return ImageRecord(name, regions, size, str(data.pop("split", "")), task, data, is_labelled)
 
 
-def _decoded(decode: Callable[[bytes], Any], text: bytes) -> Any:
-    try:
-        return decode(text)
-    except (ValueError, RecursionError) as error:
-        raise RecordError(f"it is not a task ({error})") from error
+def _is_address(text: str) -> bool:
+    """Whether a text ends in an image's name, perhaps before the query of a signed address."""
+    text = text.lower()
+    return text.endswith(_SUFFIXES) or text.partition("?")[0].endswith(_SUFFIXES)
 
 
-def _regions_of(results: Any, data: dict[str, Any]) -> list[Region]:
+def _labelled_key(keys: list[str], regions: list[Any]) -> str:
+    """Which of a task's several addresses its regions were drawn on."""
+    targets = {
+        str(r.get("to_name", "") if isinstance(r, dict) else getattr(r, "to_name", ""))
+        for r in regions
+    }
+    if len(targets) > 1:
+        raise RecordError("its regions lie on several images")
+    return next((key for key in (*targets, "image", "img") if key in keys), keys[0])
+
+
+def _regions_of(results: list[dict[str, Any]], data: dict[str, Any]) -> list[Region]:
     """The regions among an annotation's results. What is said of the whole image goes to `data`."""
     regions: dict[object, Region] = {}
-    for written in typed_record(results or [], list[dict[str, Any]]):
+    for written in results:
         result = typed_record(written, _Result)
         value = result.value or {}
         if result.id in regions:  # another control says more of that region
@@ -185,24 +209,17 @@ def _regions_of(results: Any, data: dict[str, Any]) -> list[Region]:
     return list(regions.values())
 
 
-def _flat_regions(lists: dict[str, bytes], data: dict[str, Any]) -> list[Any]:
-    """The regions in the lists of a JSON-MIN record. Any other list goes to `data`."""
-    if len(lists) == 1:
-        with suppress(ValueError):
-            return decode_flat_boxes(*lists.values())
+def _flat_regions(data: dict[str, Any]) -> list[Region]:
+    """Remove and return the regions in the lists of a JSON-MIN record."""
     regions: list[Region] = []
-    others = {}
-    for control, text in lists.items():
-        if (values := parse_json(text)) and all(map(_is_region, values)):
-            regions = _joined(regions, values, control) if regions else values
-        else:
-            others[control] = values
-    for control, values in others.items():
+    lists = {key: value for key, value in data.items() if isinstance(value, list)}
+    for control, values in lists.items():
+        if values and all(map(_is_region, values)):
+            regions = _joined(regions, data.pop(control), control) if regions else data.pop(control)
+    for control, values in lists.items():
         if len(values) == len(regions) and all(isinstance(value, str) for value in values):
-            for region, value in zip(regions, values, strict=True):
+            for region, value in zip(regions, data.pop(control), strict=True):
                 region["text"] = value  # a TextArea for each region, as in its template for OCR
-        else:
-            data[control] = values
     return regions
 
 

@@ -14,10 +14,11 @@ from inspector.datasets.io.columns import DEFAULT_CLASS
 from inspector.datasets.io.figures import ellipse, turned_box
 from inspector.datasets.io.records import Size, other_keys, typed_record
 from inspector.datasets.reading import number
+from inspector.structures.arrays import Bools
 from inspector.structures.images import decode_image
 from inspector.structures.polygons import ShapeKind
 
-# A result's `value`, with its `id`, `parentID`, `origin`, `score` and original size.
+# A result's `value`, with its `id`, `parentID`, `to_name`, `origin`, `score` and original size.
 Region: TypeAlias = dict[str, Any]
 
 SHAPE_KEYS = frozenset({"x", "points", "rle", "vertices", "imageDataURL", "sequence"})
@@ -25,7 +26,7 @@ SHAPE_KEYS = frozenset({"x", "points", "rle", "vertices", "imageDataURL", "seque
 _READ = (
     *(*SHAPE_KEYS, "y", "width", "height", "rotation", "radiusX", "radiusY", "closed", "format"),
     *("id", "parentID", "original_width", "original_height", "image_rotation", "score", "text"),
-    "item_index",
+    "to_name",
 )
 
 
@@ -92,10 +93,10 @@ def figure_of(region: Region, size: Size) -> dict[str, Any]:
         return {"rings": [corners - corners[0] + (x, y)], "kind": ShapeKind.ROTATED}  # about x, y
 
 
-def _decode_bitmask(address: str) -> np.ndarray:
+def _decode_bitmask(address: str) -> Bools:
     """A `data:` address holds the mask as a PNG, which is clear where nothing is painted."""
     try:
         content = base64.b64decode(address.partition("base64,")[2])
     except ValueError as error:
         raise RecordError("its bitmask is not base64") from error
-    return decode_image(content, "its bitmask", alpha=True)[..., 3] >= 128
+    return decode_image(content, "its bitmask", alpha=True)[..., 3] > 0
