@@ -129,3 +129,18 @@ def test_an_object_that_is_in_no_sample_is_shown_on_its_image(tmp_path):
 
 def test_a_dataset_without_objects_says_so(visit, tmp_path):
     assert "no object" in visit(CROWDED, write_coco(tmp_path, [])).header[0].value
+
+
+def test_what_a_suggestion_has_won_is_shown_as_won(visit):
+    app = visit("paddle-yolov3", tab="Suggestions")
+    regained = next(text.value for text in app.markdown if "regained" in text.value).split()[0]
+    settled(next(button for button in app.button if button.label == "Apply").click().run())
+    settled(next(b for b in app.button if b.label == "Compare with before").click().run())
+    assert f"{regained.strip('*')} won" in app.segmented_control("view-moved").options
+
+
+def test_the_command_of_an_applied_suggestion_stays_on_the_page(samples):
+    app = open_page("coverage", data=str(samples / "run"), tab="Suggestions", epochs="7")
+    in_use, suggested, *_ = (code.value for code in app.code if "yolo train" in code.value)
+    settled(next(button for button in app.button if button.label == "Apply").click().run())
+    assert app.code[0].value == suggested != in_use and "epochs=7" in suggested

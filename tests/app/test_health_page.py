@@ -1,8 +1,11 @@
 """The Health page, without a browser."""
 
+import re
+
 import pytest
 
 from inspector import check, open_dataset
+from inspector.app.widgets.terms import in_app_words
 from inspector.checks import CODES
 from tests.app.support import AWKWARD, captions, drawn, open_page, settled, write_coco
 
@@ -79,3 +82,16 @@ def test_a_finding_on_classes_leads_to_their_objects(tmp_path):
     app = open_page("health", data=write_coco(tmp_path, ["Cup", "cup", "mug"]))
     app = settled(show(app, "similar-class-names").button("browse-findings").click().run())
     assert sorted(captions(app)) == ["Cup", "cup"]
+
+
+@pytest.mark.parametrize("code", CODES)
+def test_no_advice_names_the_command_line(code):
+    assert not re.search(r"--\w|inspector \w", in_app_words(CODES[code].advice))
+
+
+def test_a_button_does_what_the_advice_says(samples):
+    app = open_page("health", data=str(samples / "defects"), kind="size-mismatch")
+    (button,) = (button for button in app.button if "rescale" in button.label)
+    app = settled(button.click().run())
+    assert app.query_params["sizes"] == ["rescale"]
+    assert "entry-size-mismatch" not in [button.key for button in app.button]

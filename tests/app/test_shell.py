@@ -1,10 +1,13 @@
+import shutil
+
 import cv2
 import numpy as np
 import pytest
 
-from inspector import Recipe
+from inspector import Pipeline, Recipe, open_dataset
 from inspector.app import launch
 from inspector.app.state import opened
+from inspector.app.state.drafts import Draft
 from inspector.pipeline.links import Address, DatasetArguments
 from tests.app.support import drawn, open_page, write_coco
 
@@ -108,3 +111,32 @@ def test_the_sidebar_reads_a_folder_afresh(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.full((100, 200, 3), 255, np.uint8))
     (tile,) = drawn(app.button("reread").click().run())["tiles"]
     assert tile["note"] == "2 objects" and tile["picture"]["file"] != before
+
+
+def opening(app, path):
+    app.text_input[0].set_value(str(path))
+    (button,) = (button for button in app.button if button.label == "Open")
+    return button.click().run().session_state["session"]
+
+
+def test_a_runs_recipe_comes_and_goes_with_its_dataset(samples, tmp_path):
+    refused = shutil.copytree(samples / "run", tmp_path / "refused")
+    (refused / "args.yaml").write_text((refused / "args.yaml").read_text() + "\nimgsz: huge\n")
+    app = open_page(data=str(samples / "scenes"), recipe="atss")
+    assert opening(app, samples / "harbour").recipe.name == "atss"
+    for other in samples / "scenes", refused:
+        session = opening(app, samples / "run")
+        assert session.recipe.name == "run run"
+        session.revise("set epochs", Draft(session.recipe.replace(epochs=7)))
+        assert opening(app, other).recipe.name == "tensorpack-fpn"
+
+
+@pytest.mark.parametrize("page", ["augment", "targets"])
+def test_an_image_that_training_leaves_out_is_shown_as_such(samples, page):
+    pipeline = Pipeline(open_dataset(samples / "run"), Recipe.load(samples / "run"))
+    subset = pipeline.subset
+    (refused,) = np.setdiff1d(subset.images, subset.usable)
+    for image, cause in (subset.usable[0], ""), (refused, "refuses"), (23, "split 'val'"):
+        app = open_page(page, data=str(samples / "run"), image=str(image))
+        notes = [caption.value for caption in app.caption if "leaves this image" in caption.value]
+        assert [cause in note for note in notes] == [True] * bool(cause)

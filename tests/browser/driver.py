@@ -25,6 +25,12 @@ _PROGRAMS = {
     "firefox": ("firefox-esr", "firefox"),
 }
 
+# The panel of downloads would take the focus from the page.
+_FIREFOX = {
+    "channel": "moz-firefox",
+    "firefox_user_prefs": {"browser.download.alwaysOpenPanel": False},
+}
+
 _LISTEN = """window.WebSocket = class extends WebSocket {
   constructor(...all) {
     super(...all);
@@ -118,7 +124,7 @@ def chromium():
 
 def launched(playwright, name):
     """The system's own browser. Playwright drives a stock Firefox through WebDriver BiDi."""
-    options = {"channel": "moz-firefox"} if name == "firefox" else {}
+    options = _FIREFOX if name == "firefox" else {}
     return closing(playwright[name].launch(executable_path=browser_path(name), **options))
 
 
@@ -213,6 +219,10 @@ class Tab:
         self.page.wait_for_function("menu => menu.matches(':open')", arg=menu.element_handle())
         self.page.keyboard.type(option)
         self.edit(lambda: self.page.keyboard.press("Enter"))
+        if menu.evaluate(
+            "menu => menu.matches(':open')"
+        ):  # driven keys do not reach Firefox's list
+            menu.click()
 
     def download(self, selector):
         """The name and content of the file behind a button."""

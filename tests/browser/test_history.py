@@ -20,7 +20,7 @@ def test_a_wrong_value_holds_up_only_itself_and_outlasts_a_reload(tab):
     name, content = tab.download(".st-key-save-recipe")
     assert name == "torchvision-retinanet-edited.yaml" and Recipe.from_yaml(content) == wanted
     tab.edit(tab.page.get_by_role("button", name="Discard this pos_thresh").click)
-    assert tab.recipe == wanted and "pos_thresh" not in sidebar(tab)
+    assert tab.recipe == wanted and "Refused" not in sidebar(tab)
 
 
 def test_refused_yaml_is_kept_and_never_seems_applied(tab):

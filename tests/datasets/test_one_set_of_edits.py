@@ -273,7 +273,9 @@ def test_a_shape_moves_with_its_box_into_every_export(folder, tmp_path, kind, to
     decide(editor, "add", 0, label="cup", to=(1, 1, 9, 9))
     export(editor.current(), tmp_path / "out", to)
     written = open_dataset(tmp_path / "out")
-    assert written.corners(0).mean(axis=0) == pytest.approx(before.mean(axis=0) + (26, 4), abs=1)
+    assert written.corners(0).mean(axis=0) == pytest.approx(
+        np.add(before.mean(axis=0), (26, 4)), abs=1
+    )
     assert written.boxes[1] == pytest.approx([1, 1, 9, 9], abs=0.01)
 
 

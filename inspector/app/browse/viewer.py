@@ -8,6 +8,7 @@ import numpy as np
 import streamlit as st
 
 from inspector.analysis.predictions.pictures import prediction_overlay
+from inspector.app import export
 from inspector.app.browse.facts import facts
 from inspector.app.browse.gallery import PAGE_SIZE
 from inspector.app.browse.results import find
@@ -50,6 +51,7 @@ def close_up(view: BrowseView) -> None:
         step_button("Next (→)", 1, walk.step)
         name = html.escape(base_name(data.path(place.image)))
         st.html(f'<div class="heading"><b>{name}</b><span>{walk.progress}</span></div>')
+        export.menu(session)
         st.button("Augment", icon=":material/tune:", on_click=go_to, args=("augment",))
         st.button(
             "Targets",

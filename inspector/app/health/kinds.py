@@ -114,13 +114,13 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
     if kind:
         advice_with_buttons(session, kind.advice)
     pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
+    for finding in pictured:  # a tile is narrow, and its picture says which file is meant
+        finding["message"] = with_short_names(finding["message"])
     if paired:
-        across = 1 if len(found) <= 2 else 2
-        for number, finding in enumerate(pictured):
-            if number % across == 0:
-                columns = st.columns(across)
-            with columns[number % across], st.container(gap="xsmall"):
-                _pair(session.data, finding, number)
+        with st.container(horizontal=True, key="pairs"):
+            for number, finding in enumerate(pictured):
+                with st.container(gap="xsmall"):
+                    _pair(session.data, finding, number)
     elif pictured:
         _singles(session.data, pictured, named_by_kind=kind is None)
     if len(unseen):
@@ -157,13 +157,13 @@ def _in_turns(findings: pd.DataFrame, severity: str) -> pd.DataFrame:
 
 
 def _with_short_paths(session: Session, found: pd.DataFrame) -> pd.DataFrame:
-    """Findings whose messages lack the folders and long names that would fill a tile."""
+    """Findings whose messages lack the folder that all the paths start with."""
     messages = found["message"]
     paths = [Path(path).absolute() for path in (*session.source.path, session.data.path(0))]
     shared = (top for top in paths[-1].parents[:-1] if all(p.is_relative_to(top) for p in paths))
     if folder := next(shared, None):
         messages = messages.str.replace(f"{folder}{os.sep}", "", regex=False)
-    return found.assign(message=[in_app_words(with_short_names(text)) for text in messages])
+    return found.assign(message=[in_app_words(text) for text in messages])
 
 
 def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) -> None:

@@ -20,7 +20,7 @@ from inspector.app.widgets.layout import panes, toolbar
 from inspector.app.widgets.pictures import image_picture, size_of
 from inspector.app.widgets.sample import step_button
 from inspector.app.widgets.terms import in_app_words
-from inspector.app.widgets.text import literal, with_short_names
+from inspector.app.widgets.text import literal
 from inspector.app.widgets.viewer import Click, viewer, viewer_ahead
 from inspector.checks.finding import rows_in
 from inspector.datasets import Dataset
@@ -130,7 +130,7 @@ def review(
             session, case, accused, subject, turn_to, on_step=step, on_escape=on_leave, **options
         )
     with side:
-        st.text(in_app_words(with_short_names(opened.shortened(case.message, session.source))))
+        st.text(in_app_words(opened.shortened(case.message, session.source)))
         decisions.panel()
         if case.other:
             st.button(

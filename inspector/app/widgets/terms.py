@@ -48,15 +48,14 @@ def in_app_words(message: object) -> str:
     text, count = _OPTION.subn(_control_for, text.replace("`", ""))
     if not count and (option := getattr(message, "option", None)) in OPTIONS:
         return f"{text.rstrip('.')}. See “{OPTIONS[option]}” under Options on Overview."
-    return f"{text.rstrip('.')}. The options are on Overview." if count else text
+    return text
 
 
 def _control_for(option: re.Match[str]) -> str:
     name, value = option["bare"] or option["valued"], option["value"]
     control = OPTIONS["class_names" if name == "classes" else name]
-    return (
-        f"the option “{control}: {SIZES.get(value, value)}”" if value else f"the option “{control}”"
-    )
+    setting = f"{control}: {SIZES.get(value, value)}" if value else control
+    return f"Overview's option “{setting}”"
 
 
 @caches.until_edited(4)

@@ -14,7 +14,8 @@ def literal(text: object) -> str:
 
 
 def with_short_names(text: str) -> str:
-    """A text in which each long file name has lost its middle, such as an export's hash."""
+    """A text whose files have lost their folders and, if long, the middle of their names."""
+    text = re.sub(r"""[^\s'"(]*[/\\](?=[^\s/\\]+\.\w{2,5}\b(?![/\\]))""", "", text)
     return re.sub(r"(?<![\w.-])([\w.-]{16})[\w.-]{8,}([\w.-]{10})(?![\w-])", r"\1…\2", text)
 
 
