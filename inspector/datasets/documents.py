@@ -22,7 +22,7 @@ IMAGE_KEYS = frozenset({"id", "file_name", "width", "height"})
 OBJECT_KEYS = frozenset(
     {"id", "image_id", "category_id", "bbox", "area", "segmentation"}
     | {"iscrowd", "ignore", "difficult", "score", "text"}
-    | {"keypoints", "num_keypoints", "is_rotated_box"}
+    | {"keypoints", "num_keypoints", "is_rotated_box", "polylines", "point_sets"}
 )
 
 _ROWS_A_PASS = 5000

@@ -203,3 +203,13 @@ def test_a_small_file_may_go_once_it_is_open(opened, folder):
     data = opened({"a.json": coco([{"segmentation": RLE}])})
     (folder / "a.json").unlink()
     assert data.mask(0).sum() == 720
+
+
+@pytest.mark.parametrize("crowd", [0, None])  # a null sends the record down the slower path
+@pytest.mark.parametrize(("key", "kind"), [("polylines", "line"), ("point_sets", "points")])
+def test_lines_and_points_under_inspectors_own_keys(opened, key, kind, crowd):
+    data = opened({"a.json": coco([{key: [[4, 6, 24, 30]], "iscrowd": crowd}])})
+    assert (data.objects["kind"][0], data.polygons([0]).points.tolist()) == (
+        kind,
+        [[4, 6], [24, 30]],
+    )

@@ -290,3 +290,10 @@ def test_cvat_writes_no_mask_for_an_empty_image(opened):
 def test_one_row_in_pixels_is_not_read_as_fractions(opened):
     data = opened(TREES["yolo"] | {"labels/train/a.txt": f"{YOLO_ROWS}0 14 18 20 24"})
     assert (data.boxes.tolist(), codes(data)) == (BOXES, ["bad-record"])
+
+
+def test_a_white_class_among_colours_that_no_file_lists(opened):
+    white = np.dstack([(LANES > 0) * np.uint8(255)] * 3)
+    tree = {"masks/a.png": png(white), "masks/b.png": png(white * np.uint8([1, 0, 0]))}
+    data = opened(tree | {"images/a.png": PICTURE, "images/b.png": PICTURE})
+    assert data.objects["label"].tolist() == ["#ffffff", "#ff0000"]

@@ -29,6 +29,7 @@ from inspector.structures.polygons import ShapeKind
 FIVE_NUMBERS = "its bbox has five numbers"
 
 _NO_SHAPE = msgspec.Raw(b"")
+_SHAPE_KEYS = ("segmentation", "polylines", "point_sets")
 _NO_DIGIT = re.compile(rb"\D*")
 _LONGEST_BLANK = 48  # bytes of an empty list, however it is indented
 _NO_BOX = (math.nan,) * 4
@@ -94,6 +95,9 @@ class Annotation(_PlainAnnotation, forbid_unknown_fields=False):
     track_id: Any = None
     keypoints: Any = None
     is_rotated_box: Any = None  # Inspector's own mark on an outline of four corners
+    # Inspector's own keys for lines and loose points, in the form of an outline's rings.
+    polylines: msgspec.Raw = _NO_SHAPE
+    point_sets: msgspec.Raw = _NO_SHAPE
     attributes: _Attributes | list[Any] | str | float | bool | None = None
 
     def track(self) -> int | None:
@@ -138,7 +142,7 @@ def decode_alone(text: bytes, kind: type[Record]) -> Record:
     if not isinstance(fields, dict):
         raise RecordError(f"{quoted(fields)} is not a record")
     fields = {key: value for key, value in fields.items() if value not in (None, "", [])}
-    shape = fields.pop("segmentation", None)
+    shapes = {key: fields.pop(key) for key in _SHAPE_KEYS if key in fields}
     if "bbox" in fields and kind is Annotation:
         fields["bbox"] = _box_numbers(fields["bbox"])
     if not isinstance(fields.get("text", ""), str):
@@ -150,8 +154,8 @@ def decode_alone(text: bytes, kind: type[Record]) -> Record:
         record = msgspec.convert(fields, kind, strict=False)
     except (ValueError, OverflowError) as error:
         raise RecordError(str(error).replace("`", "").replace("- at $.", "in ")) from error
-    if isinstance(record, Annotation) and shape is not None:
-        record.segmentation = msgspec.Raw(json.dumps(shape).encode())
+    for key, shape in shapes.items() if isinstance(record, Annotation) else ():
+        setattr(record, key, msgspec.Raw(json.dumps(shape).encode()))
     return record
 
 
@@ -211,6 +215,8 @@ def columns_of(
         or r.attributes
         or r.keypoints
         or r.is_rotated_box
+        or r.polylines
+        or r.point_sets
         or r.track_id is not None
         or r.score is not math.nan
     ]:
@@ -225,6 +231,7 @@ def columns_of(
             except RecordError as error:
                 faults.append((int(positions[at]), str(error)))
         _turn_boxes(records, numbers, rare.setdefault("shape", [b""] * len(records)))
+        _take_open_shapes(records, numbers["kind"], rare["shape"])
         numbers["crowd"] = numbers["crowd"] & ~_are_brush_masks(records, kinds)
     return Columns(len(records), ids, numbers, rare, faults)
 
@@ -243,6 +250,14 @@ def _turn_boxes(records: list[Annotation], numbers: dict[str, Array], shapes: li
             numbers["box"][at] = *corners.min(axis=0), *corners.max(axis=0)
             numbers["kind"][at], numbers["span"][at] = ShapeKind.ROTATED, 0
             shapes[at] = to_json([corners.ravel().tolist()])
+
+
+def _take_open_shapes(records: list[Annotation], kinds: Array, shapes: list[bytes]) -> None:
+    """Give their lines or points to the objects that have no outline but their box's. In place."""
+    for at, record in enumerate(records):
+        for kind, text in (ShapeKind.LINE, record.polylines), (ShapeKind.POINTS, record.point_sets):
+            if kinds[at] == ShapeKind.BOX and not _NO_DIGIT.fullmatch(text):
+                kinds[at], shapes[at] = kind, bytes(text)
 
 
 def _are_brush_masks(records: list[Annotation], kinds: Array) -> Array:

@@ -65,7 +65,7 @@ class Legend:
 
     def values(self, stored: Array, is_colour: bool, name: str) -> Array:
         """(H, W) class values from a mask's own numbers, or from its 0xRRGGBB colours."""
-        if not is_colour and self._are_listed_greys(stored):
+        if not is_colour and self._are_colours(stored):
             stored, is_colour = stored.astype(np.int32) * _GREY, True
         if not is_colour and not self._mapping:
             return stored
@@ -80,8 +80,10 @@ class Legend:
             own = self._values_of_colours(own, np.bincount(positions.ravel()) / stored.size)
         return np.array([self._mapping.get(value, value) for value in own], np.int32)[positions]
 
-    def _are_listed_greys(self, stored: Array) -> bool:
+    def _are_colours(self, stored: Array) -> bool:
         """Whether a grey mask is a colour mask in which only white or grey classes occur."""
+        if self._colours and not self.is_listed:  # the set's other masks have shown colours
+            return True
         if not any(colour and colour % _GREY == 0 for colour in self._colours):
             return False
         present = np.unique(stored).tolist()

@@ -36,6 +36,7 @@ class _Mask:
     regions: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # value, run lengths
     findings: list[tuple[str, str]] = field(default_factory=list)
     is_read: bool = False
+    is_grey: bool = False
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
@@ -51,6 +52,8 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         for image in pairing.images()
         if image in pairing.mask_of or not splits or stem_of(image.name) in splits
     ]
+    if legend.names and not legend.is_listed:  # colours, so those read before as grey are too
+        masks = [_read_mask(reading, legend, m.image, m.file) if m.is_grey else m for m in masks]
     names, background = legend.names, legend.background
     is_binary = {value for mask in masks for value, _ in mask.regions} - {0} == {VOID}
     if is_binary:
@@ -107,6 +110,7 @@ def _read_mask(reading: Reading, legend: Legend, image: Path, file: Path | None)
     try:
         content = reading.files.read(file)
         stored, is_colour = decode_label_map(content, str(file))
+        mask.is_grey = not is_colour
         is_jpeg = read_header(content).format == "JPEG"
         values = _mended(mask, legend.values(stored, is_colour, str(file)), legend, is_jpeg)
         if not all(mask.size):
