@@ -93,5 +93,5 @@ def test_a_button_does_what_the_advice_says(samples):
     app = open_page("health", data=str(samples / "defects"), kind="size-mismatch")
     (button,) = (button for button in app.button if "rescale" in button.label)
     app = settled(button.click().run())
-    assert app.query_params["sizes"] == ["rescale"]
+    assert app.query_params["sizes"] == "rescale"
     assert "entry-size-mismatch" not in [button.key for button in app.button]

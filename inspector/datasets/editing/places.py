@@ -134,7 +134,9 @@ class EditPlaces:
         ours = {*self._parts, *self._settings}
         with suppress(DatasetError):
             _, labels = recognise(path, Files(self._root), None)
-            return any(file in ours or file.parent in ours for file in labels)
+            settings = {file for file in labels if file.suffix.lower() in CONFIG_SUFFIXES}
+            is_only_ours = settings <= ours  # a folder with two such files opens as neither
+            return is_only_ours and any(file in ours or file.parent in ours for file in labels)
         return False
 
     def _files_for(self, path: Path) -> tuple[Path, Path]:
