@@ -107,13 +107,12 @@ def test_a_review_accepts_predictions_and_forgets_what_is_fine(tmp_path):
     ]
     (tmp_path / "found.json").write_text(json.dumps(records))
     query = {"data": labels, "predictions": str(tmp_path / "found.json")}
-    app = open_page("predictions", **query, reviewing_suspects="on")
+    app = open_page("predictions", **query, predictions_tab="Suspect labels", reviewing_suspects="on")
     for key in "aaf":
         app = settled(app.button(key=f"decide-{key}").click().run())
     assert "No case is left" in app.success[0].value
-    query |= {"edits": app.session_state["session"].source.edits}
-    page = open_page("predictions", **query, predictions_tab="Suspect labels")
-    assert page.subheader[0].value == "Suspect labels: 0"
+    (leave,) = (button for button in app.button if button.label == "Back")
+    assert "Suspect labels: 0" in settled(leave.click().run()).subheader[0].value
     data = open_dataset(labels, edits=app.session_state["session"].source.edits)
     assert data.objects["label"].tolist() == ["cup"] * 3
     assert evaluate(data, open_predictions(query["predictions"], data)).suspects.empty

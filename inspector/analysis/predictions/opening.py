@@ -19,7 +19,6 @@ from inspector.analysis.predictions.evidence import Evidence
 from inspector.analysis.predictions.frames import misplacement
 from inspector.analysis.predictions.images import image_rows, named_rows
 from inspector.analysis.predictions.predictions import Origin, PredictionError, Predictions
-from inspector.analysis.predictions.ultralytics import model_of_run as model_of_run
 from inspector.common.arguments import require
 from inspector.common.parallel import Progress
 from inspector.datasets import Dataset

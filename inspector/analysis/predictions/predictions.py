@@ -85,10 +85,8 @@ class Predictions(Dataset):
 
 def after_renaming(names: Sequence[str], data: Dataset) -> list[str]:
     """What the edits of `data` have made of these class names of its files."""
-    for edit in data.edited.edits if data.edited else ():
-        if edit.do == "rename" and edit.label:
-            names = [edit.label if name == edit.was else name for name in names]
-    return list(names)
+    present = data.edited.present_names if data.edited else {}
+    return [present.get(name, name) for name in names]
 
 
 def held_out(data: Dataset) -> Ints:

@@ -92,7 +92,7 @@ def no_suspects(matching: Matching) -> pd.DataFrame:
     return _table(MISSING, _Doubts(np.arange(0), np.arange(0), np.zeros(0)), matching)
 
 
-def with_codes(table: pd.DataFrame, predictions: object = None) -> pd.DataFrame:
+def with_codes(table: pd.DataFrame) -> pd.DataFrame:
     """Add the `code` by which an edit calls a suspect fine. A missing label has only its place."""
     places = table.loc[table["kind"] == MISSING, ["x1", "y1"]].to_numpy().tolist()
     codes = table["kind"].to_numpy(object, copy=True)

@@ -113,7 +113,7 @@ def _confusions(result: Evaluation) -> pd.DataFrame:
 
 @caches.until_edited(2)
 def _matrix(result: Evaluation) -> pd.DataFrame:
-    """The counts, with a last row and column for nothing. Confused classes get their place first."""
+    """The counts, with a last row and column for nothing. Confused classes are chosen first."""
     cells = _cells(result)
     confused = _confusions(result)[["Labelled", "Predicted"]].to_numpy().ravel()
     errors = cells[cells["label"] != cells["predicted"]].stack().value_counts()
