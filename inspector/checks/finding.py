@@ -57,7 +57,7 @@ def in_order(findings: pd.DataFrame) -> pd.DataFrame:
 
 
 def not_approved(data: Dataset, cases: pd.DataFrame) -> pd.DataFrame:
-    """Without those that an edit has called fine."""
+    """The cases that no edit has called fine."""
     if not len(approved := data.tables.approved):
         return cases
     fine = set(zip(*(approved[n].to_pylist() for n in ("code", "image", "object")), strict=True))
@@ -67,12 +67,12 @@ def not_approved(data: Dataset, cases: pd.DataFrame) -> pd.DataFrame:
         cases["code"].iloc[near], images[near].tolist(), objects[near].tolist(), strict=True
     )
     kept = np.ones(len(cases), bool)
-    kept[near] = [fine.isdisjoint({(own, *rows), ("", *rows)}) for own, *rows in subjects]
+    kept[near] = [fine.isdisjoint({(code, *rows), ("", *rows)}) for code, *rows in subjects]
     return cases[kept].reset_index(drop=True)
 
 
 def rows_in(cells: pd.Series[int]) -> Ints:
-    """With `NO_ROW` for NA."""
+    """A nullable column of rows as an array, with `NO_ROW` for NA."""
     return cells.to_numpy(np.int64, na_value=NO_ROW)
 
 

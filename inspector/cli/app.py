@@ -63,7 +63,7 @@ def app(
         raise InspectorError(f"--root {root} is not a folder")
     _require_free(port)
     start = Address(place=Place(splits=tuple(splits or ())))
-    data, edits = None, (own := open_options.pop("edits")) and Path(own).absolute()
+    data, edits = None, (named := open_options.pop("edits")) and Path(named).absolute()
     if recipe and recipe not in presets():
         Files(root).require(arguments_file(recipe, Files()) or recipe)
     if paths:
@@ -109,7 +109,7 @@ def serve(port: int) -> None:
 
 
 def _greet(port: int) -> None:
-    """Once the server answers, say where it is and how to get there."""
+    """Wait until the server answers, and then say where it is and how to get there."""
     while True:
         with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
             break

@@ -172,12 +172,12 @@ def with_open_options(command: Callable[..., None]) -> Callable[..., None]:
         options = _open_options(**{option.name: arguments.pop(option.name) for option in shared})
         command(**arguments, open_options=options)
 
-    own = [parameter for parameter in _parameters(command) if parameter.name != "open_options"]
-    return _signed(run, own + shared)
+    kept = [parameter for parameter in _parameters(command) if parameter.name != "open_options"]
+    return _signed(run, kept + shared)
 
 
 def opened(paths: list[Path], open_options: dict[str, Any]) -> Dataset:
-    """It also says, on standard error, where the dataset is not quite what was asked for."""
+    """Open a dataset, and say on standard error where it is not quite what was asked for."""
     with errors.status("Opening the dataset"):
         data = open_dataset(paths, **open_options)
     findings = data.tables.findings
@@ -205,8 +205,10 @@ def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
         command(data=data, **arguments)
 
     paths = inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, annotation=DatasetPaths)
-    own = [paths if parameter.name == "data" else parameter for parameter in _parameters(command)]
-    return with_open_options(_signed(run, own))
+    replaced = [
+        paths if parameter.name == "data" else parameter for parameter in _parameters(command)
+    ]
+    return with_open_options(_signed(run, replaced))
 
 
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:

@@ -122,7 +122,7 @@ def _stages(sample: Trace) -> pd.DataFrame:
 
 
 def _locations(sample: Trace, row: int) -> dict[str, pd.DataFrame]:
-    """By encoder, the object's `own` locations, the best first, and then its near misses."""
+    """An object's positive locations, the best first, and then its near misses, by encoder."""
     if row not in sample.objects.row:
         raise InspectorError(f"object {row} is not in that sample of image {sample.index}")
     kept = np.flatnonzero((sample.objects.row == row) & sample.objects.kept)
@@ -131,18 +131,20 @@ def _locations(sample: Trace, row: int) -> dict[str, pd.DataFrame]:
     at, tables = int(kept[0]), {}  # a mosaic may show it more than once
     for name in sample.assignment:
         if (found := Locations(sample, name)).levels:
-            own = found.table(found.of_object(at), at).sort_values("iou", ascending=False)
+            positives = found.table(found.of_object(at), at).sort_values("iou", ascending=False)
             missed = found.table(found.near_misses(at), at)
-            tables[name] = pd.concat([own.assign(own=True), missed.assign(own=False)])
+            tables[name] = pd.concat([positives.assign(own=True), missed.assign(own=False)])
     return tables
 
 
 def _print_locations(name: str, table: pd.DataFrame) -> None:
-    own, missed = (table[table["own"] == side].drop(columns="own") for side in (True, False))
-    console.print(f"\n{counted(len(own), 'location')} under {plain(name)}", style="bold")
-    print_values(own.head(_MOST_PRINTED))
-    if len(own) > _MOST_PRINTED:
-        console.print(f"and {len(own) - _MOST_PRINTED:,} more; --json lists them", style="dim")
+    positives, missed = (table[table["own"] == side].drop(columns="own") for side in (True, False))
+    console.print(f"\n{counted(len(positives), 'location')} under {plain(name)}", style="bold")
+    print_values(positives.head(_MOST_PRINTED))
+    if len(positives) > _MOST_PRINTED:
+        console.print(
+            f"and {len(positives) - _MOST_PRINTED:,} more; --json lists them", style="dim"
+        )
     if len(missed):
         console.print("\nNear misses", style="bold")
         print_values(missed)

@@ -5,21 +5,21 @@ from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 box" and "1,200 boxes"."""
+    """A count with its noun, as in "1 box" and "1,200 boxes"."""
     ending = "" if count == 1 else "es" if noun.endswith(("s", "x", "tch")) else "s"
     return f"{count:,} {noun}{ending}"
 
 
 def listed(items: Sequence[str]) -> str:
-    """As in "a, b and c"."""
+    """Items in a sentence, as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def tallied(counts: Mapping[Any, int]) -> str:
-    """As in "3 found, 1 missed", without those of which there are none."""
+    """Counts in a sentence, as in "3 found, 1 missed". A count of 0 is left out."""
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
 def shortened(text: str, most: int) -> str:
-    """At most `most` characters, the last an ellipsis if any were cut."""
+    """A text cut to `most` characters, the last of which is an ellipsis if any were cut."""
     return text if len(text) <= most else text[: most - 1] + "…"

@@ -61,7 +61,7 @@ class Shapes:
 
     @classmethod
     def of_masks(cls, masks: Bools) -> Shapes:
-        """Those of `masks` (K, H, W) that have a pixel, each with the box around its pixels."""
+        """The shapes of those `masks` (K, H, W) that have a pixel, each with the box around it."""
         masks = masks[masks.any(axis=(1, 2))]
         places = np.array([cv2.boundingRect(mask.view(np.uint8)) for mask in masks], float)
         corner, size = np.hsplit(places.reshape(-1, 4), 2)
@@ -135,13 +135,15 @@ class Encoder(Component, frozen=True, kw_only=True):
     def label_maps(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context, sampled: bool
     ) -> list[Array]:
-        """For each level, int8 (rows, columns, anchors) of POSITIVE, NEGATIVE and IGNORED."""
+        """One int8 (rows, columns, anchors) map of POSITIVE, NEGATIVE and IGNORED for
+        each level.
+        """
         matches = assignment.matches
-        own = matches.take(scenes.objects.scene[matches.object] == position)
+        in_scene = matches.take(scenes.objects.scene[matches.object] == position)
         levels = self.levels(Size(*scenes.canvas[position].tolist()))
         maps = [np.full(level.shape, NEGATIVE, np.int8) for level in levels]
         for number, labels in enumerate(maps):
-            here = own.take(own.level == number)
+            here = in_scene.take(in_scene.level == number)
             labels[here.row, here.column, here.anchor] = POSITIVE
         return maps
 

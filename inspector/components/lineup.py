@@ -15,7 +15,7 @@ NEAR = 128  # places in an epoch's order; a loader keeps so many decoded images
 
 @dataclass(frozen=True)
 class Lineup:
-    """It follows from the dataset, the recipe and the seed, and from nothing about a loader."""
+    """The order of an epoch's images. The dataset, recipe and seed fix it, and no loader does."""
 
     images: Ints  # sorted rows of data.images
     sizes: Ints  # (I, 2) of all the dataset's images
@@ -28,8 +28,8 @@ class Lineup:
         The first `NEAR` have too few before them, and count round among themselves.
         """
         order, ranks = _shuffled(self.seed, epoch, len(self.images))
-        own = self.images.searchsorted(indices).clip(max=len(order) - 1)
-        earlier = ranks[own, None] - places
+        positions = self.images.searchsorted(indices).clip(max=len(order) - 1)
+        earlier = ranks[positions, None] - places
         return self.images[order[np.where(earlier < 0, earlier % min(NEAR, len(order)), earlier)]]
 
     def batch_aspects(self, indices: Ints) -> Floats:
@@ -37,9 +37,9 @@ class Lineup:
 
         An image that is not among them is a batch of its own.
         """
-        own = aspects(self.sizes[indices])[:, None]
+        of_images = aspects(self.sizes[indices])[:, None]
         bounds = self._batch_aspects[indices]
-        return np.where(np.isnan(bounds), own, bounds)
+        return np.where(np.isnan(bounds), of_images, bounds)
 
     @cached_property
     def _batch_aspects(self) -> Floats:
@@ -59,7 +59,7 @@ def aspects(sizes: Ints) -> Floats:
 
 
 def order_dice(seed: int, epoch: int, count: int, number: int = 0) -> Dice:
-    """For each of `count` samples, in that pass of that epoch."""
+    """The dice that order `count` samples in one pass of one epoch."""
     return Dice(sample_keys(seed, epoch, np.arange(count), np.array([number])), "order")
 
 

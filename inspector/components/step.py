@@ -54,11 +54,14 @@ class Step(Component, frozen=True, kw_only=True):
         return np.ones(len(sizes), np.int64)
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
-        """Its random values by name, each (S, ...), from `context.dice`. The trace shows them."""
+        """The step's random values by name, each (S, ...), from `context.dice`.
+
+        A trace shows them.
+        """
         return {}
 
     def widest_draws(self) -> dict[str, Any]:
-        """If what it borrows depends on the objects present: draws with which it takes it all."""
+        """The draws with which a step borrows the most, if that depends on the objects present."""
         return {}
 
     @property

@@ -117,7 +117,9 @@ class HsvJitter(PixelStep, frozen=True, kw_only=True):
         hsv = cv2.cvtColor(eight_bit, cv2.COLOR_RGB2HSV)
         # Plane by plane, since OpenCV looks up three channels at once at a third of the speed.
         tables = _hsv_tables(self, drawn["hue"], drawn["saturation"], drawn["value"])
-        planes = [cv2.LUT(own, to, dst=own) for own, to in zip(cv2.split(hsv), tables, strict=True)]
+        planes = [
+            cv2.LUT(plane, to, dst=plane) for plane, to in zip(cv2.split(hsv), tables, strict=True)
+        ]
         return cv2.cvtColor(cv2.merge(planes, dst=hsv), cv2.COLOR_HSV2RGB, dst=hsv).astype(
             image.dtype, copy=False
         )

@@ -102,7 +102,10 @@ class Normalize(Step, frozen=True, kw_only=True):
 
     @cached_property
     def _gains_and_offsets(self) -> list[list[float]]:
-        """In float32, or the ends of rows, which OpenCV does in float64, would differ by a bit."""
+        """Each channel's gain and offset, rounded to float32.
+
+        OpenCV does the ends of rows in float64, so unrounded values would differ there by a bit.
+        """
         pairs = zip(self.mean, self.std, strict=True)
         exact = [(1 / (self.scale * std), -mean / std) for mean, std in pairs]
         return list(np.array(exact, np.float32).tolist())

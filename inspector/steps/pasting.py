@@ -85,7 +85,7 @@ class CopyPaste(GeometricStep, frozen=True, kw_only=True):
 
     def _chosen(self, scenes: Scenes, at: int, offers: Scenes, among: int, share: float) -> Ints:
         """Positions in `offers.objects`."""
-        own = scenes.span(at)
+        in_scene = scenes.span(at)
         span = offers.span(among)
         objects = offers.objects
         flagged = objects.crowd[span] | objects.ignore[span]
@@ -94,7 +94,7 @@ class CopyPaste(GeometricStep, frozen=True, kw_only=True):
         )
         if np.isinf(share):
             return offered
-        covered = _most_covered(objects.boxes[offered], _present(scenes, own))
+        covered = _most_covered(objects.boxes[offered], _present(scenes, in_scene))
         eligible = np.count_nonzero(covered < self.max_overlap)
         return np.sort(offered[covered.argsort(kind="stable")[: round(share * eligible)]])
 

@@ -70,7 +70,7 @@ def is_perspective(matrix: Floats) -> bool:
 
 
 def square(matrix: Floats) -> Floats:
-    """As (..., 3, 3)."""
+    """The matrices as (..., 3, 3), whether they are affine or perspective ones."""
     if is_perspective(matrix):
         return matrix
     return np.concatenate([matrix, np.broadcast_to([0, 0, 1], (*matrix.shape[:-2], 1, 3))], -2)

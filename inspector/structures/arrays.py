@@ -23,7 +23,7 @@ def offsets_of(counts: Ints) -> Ints:
 
 
 def expand(counts: Ints) -> tuple[Ints, Ints]:
-    """For each element of consecutive runs, its run and its rank within that run.
+    """The run that each element of consecutive runs belongs to, and its rank within that run.
 
     >>> expand(np.array([2, 0, 1]))
     (array([0, 0, 2]), array([0, 1, 0]))

@@ -89,7 +89,7 @@ class Assignment:
 
 @dataclass
 class Verdicts:
-    """For each of N objects, its fate under one encoder."""
+    """The fates of N objects under one encoder."""
 
     fate: Ints  # Fate
     reason: Array  # str objects: a sentence with the numbers; "" when there is nothing to say

@@ -24,7 +24,7 @@ class Keypoints:
 
     @classmethod
     def of(cls, triples: Floats, pairs: Ints) -> Keypoints:
-        """From (N, K, 3) x, y and mark."""
+        """The keypoints that `triples` (N, K, 3) give as x, y and mark."""
         return cls(triples[..., :2], triples[..., 2], pairs)
 
     @classmethod

@@ -70,8 +70,8 @@ def encode_regions(values: Array, most: int, name: str) -> dict[int, dict[str, A
     edges = np.column_stack([starts, np.append(starts[1:], len(flat))])
     parts = np.split(edges[np.argsort(owners, kind="stable")], np.cumsum(counts)[:-1])
     regions, size = {}, list(values.shape)
-    for value, own in zip(present.tolist(), parts, strict=True):
-        runs = np.trim_zeros(np.diff(own.ravel(), prepend=0, append=len(flat)), "b")
+    for value, spans in zip(present.tolist(), parts, strict=True):
+        runs = np.trim_zeros(np.diff(spans.ravel(), prepend=0, append=len(flat)), "b")
         text = coco_mask.frPyObjects({"size": size, "counts": runs}, *size)["counts"]
         regions[value] = {"size": size, "counts": text.decode()}
     return regions

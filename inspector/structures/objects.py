@@ -70,13 +70,13 @@ class Objects:
         """(N, 2) px: width and height or, of a rotated box, its long and short side."""
         sides = boxes.sides(self.boxes)
         if self.rotated is not None:
-            own = np.flatnonzero(self.kinds == ShapeKind.ROTATED)
-            sides[own] = self.rotated.take(own).rectangles()[:, 2:4]
+            turned = np.flatnonzero(self.kinds == ShapeKind.ROTATED)
+            sides[turned] = self.rotated.take(turned).rectangles()[:, 2:4]
         return sides
 
     @classmethod
     def concat(cls, parts: Sequence[Objects]) -> Objects:
-        """All the parts' objects, sorted by scene and then by part."""
+        """The objects of all the parts, sorted by scene and then by part."""
         columns: dict[str, Any] = {}
         for name, first in vars(parts[0]).items():
             join = getattr(first, "concat", np.concatenate)
@@ -86,9 +86,9 @@ class Objects:
 
     def take(self, positions: Ints) -> Objects:
         columns: dict[str, Any] = {
-            name: own[positions] if isinstance(own, np.ndarray) else own.take(positions)
-            for name, own in vars(self).items()
-            if own is not None
+            name: values[positions] if isinstance(values, np.ndarray) else values.take(positions)
+            for name, values in vars(self).items()
+            if values is not None
         }
         return replace(self, **columns)
 
@@ -107,28 +107,34 @@ class Objects:
 
     def moved(self, matrices: Floats) -> Objects:
         """Every geometry under its scene's map: `matrices` is (S, 2, 3) or (S, 3, 3)."""
-        own = matrices.take(self.scene, axis=0)
-        if affine.is_perspective(own):
-            zoom = affine.zoom_of(own, boxes.centers(self.boxes))
+        object_maps = matrices.take(self.scene, axis=0)
+        if affine.is_perspective(object_maps):
+            zoom = affine.zoom_of(object_maps, boxes.centers(self.boxes))
         else:
             zoom = affine.zoom_of(matrices)[self.scene]
-        shapes = self._with_points(lambda at: affine.move_points(own[at.point_owners], at.points))
-        corners = affine.move_boxes(own, self.boxes)
+        shapes = self._with_points(
+            lambda at: affine.move_points(object_maps[at.point_owners], at.points)
+        )
+        corners = affine.move_boxes(object_maps, self.boxes)
         if self.keypoints is not None:
-            shapes["keypoints"] = self.keypoints.moved(own)
+            shapes["keypoints"] = self.keypoints.moved(object_maps)
         if self.rotated is not None:
-            shapes["rotated"] = rotated = self.rotated.moved(own)
-            turned = (own[:, 0, 1] != 0) | (own[:, 1, 0] != 0) | affine.is_perspective(own)
+            shapes["rotated"] = rotated = self.rotated.moved(object_maps)
+            turned = (
+                (object_maps[:, 0, 1] != 0)
+                | (object_maps[:, 1, 0] != 0)
+                | affine.is_perspective(object_maps)
+            )
             corners = self._tightened(corners, rotated, turned)
         return replace(self, boxes=corners, zoom=self.zoom * zoom, **shapes)
 
     def rounded(self, dtype: type[np.floating]) -> Objects:
-        """With every coordinate as `dtype` would store it."""
-        shapes = self._with_points(lambda own: own.points.astype(dtype).astype(np.float64))
+        """The objects with every coordinate rounded as `dtype` would store it."""
+        shapes = self._with_points(lambda shapes: shapes.points.astype(dtype).astype(np.float64))
         return replace(self, boxes=self.boxes.astype(dtype).astype(np.float64), **shapes)
 
     def refitted(self) -> Objects:
-        """With each box shrunk to its polygon or line, where it has one."""
+        """The objects with each box shrunk to its polygon or line, where it has one."""
         assert self.polygons is not None, "the caller must declare `needs_outlines`"
         extents = self.polygons.extents()
         low = np.maximum(extents[:, :2], self.boxes[:, :2])
@@ -154,18 +160,20 @@ class Objects:
 
     def _tightened(self, corners: Floats, rotated: RotatedBoxes, changed: Bools) -> Floats:
         """`corners` (N, 4), with the box of each `changed` rotated one around what is shown."""
-        own = (changed & (self.kinds == ShapeKind.ROTATED))[:, None]
-        if not own.any():
+        is_turned = (changed & (self.kinds == ShapeKind.ROTATED))[:, None]
+        if not is_turned.any():
             return corners
         extents = rotated.shown.extents()
         return np.where(
-            own, np.where(np.isnan(extents), corners[:, [0, 1, 0, 1]], extents), corners
+            is_turned, np.where(np.isnan(extents), corners[:, [0, 1, 0, 1]], extents), corners
         )
 
     def _with_points(self, new_points: Callable[[Polygons], Floats]) -> dict[str, Any]:
         """The columns that are made of points, each with new ones."""
-        columns = ((name, own) for name, own in vars(self).items() if isinstance(own, Polygons))
-        return {name: replace(own, points=new_points(own)) for name, own in columns}
+        columns = (
+            (name, shapes) for name, shapes in vars(self).items() if isinstance(shapes, Polygons)
+        )
+        return {name: replace(shapes, points=new_points(shapes)) for name, shapes in columns}
 
 
 def _share_left(whole: Floats, cut: Floats, axis: int) -> Floats:

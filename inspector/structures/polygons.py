@@ -41,7 +41,7 @@ def is_outlined(kinds: Any) -> Any:
 
 @dataclass(frozen=True)
 class Polygons:
-    """For each of N objects, any number of rings. A polygon is the union of its rings.
+    """The outlines of N objects, each with any number of rings. A polygon is their union.
 
     A "ring" of a LINE is left open, and one of POINTS is not joined at all.
     """
@@ -53,9 +53,16 @@ class Polygons:
 
     @classmethod
     def of(cls, objects: Sequence[Sequence[ArrayLike]], kinds: ArrayLike | None = None) -> Polygons:
-        """From each object's list of rings. Without `kinds`, an object with rings is a polygon."""
-        rings = [np.asarray(ring, np.float64).reshape(-1, 2) for own in objects for ring in own]
-        ring_counts = np.array([len(own) for own in objects], np.int64)
+        """Polygons from each object's list of rings.
+
+        Without `kinds`, one with rings is a polygon.
+        """
+        rings = [
+            np.asarray(ring, np.float64).reshape(-1, 2)
+            for of_object in objects
+            for ring in of_object
+        ]
+        ring_counts = np.array([len(of_object) for of_object in objects], np.int64)
         return cls(
             np.concatenate([np.empty((0, 2)), *rings]),
             offsets_of(np.array([len(ring) for ring in rings], np.int64)),
@@ -65,7 +72,7 @@ class Polygons:
 
     @classmethod
     def of_rings(cls, rings: Floats) -> Polygons:
-        """From (N, vertices, 2), one ring an object."""
+        """Polygons of one ring each, from `rings` (N, vertices, 2)."""
         count, vertices = rings.shape[:2]
         each, kinds = np.arange(count + 1), np.full(count, ShapeKind.POLYGON, np.int8)
         return cls(rings.reshape(-1, 2), vertices * each, each, kinds)

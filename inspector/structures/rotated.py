@@ -27,8 +27,10 @@ class RotatedBoxes:
         """`outlines` are the objects' own, where a box is only fitted around them."""
         shown = Polygons.of_rings(corners)
         if outlines is not None:
-            own = (outlines.ring_counts > 0) & (outlines.kinds == shown.kinds)
-            shown = Polygons.concat([shown, outlines]).take(np.arange(len(own)) + len(own) * own)
+            has_outline = (outlines.ring_counts > 0) & (outlines.kinds == shown.kinds)
+            shown = Polygons.concat([shown, outlines]).take(
+                np.arange(len(has_outline)) + len(has_outline) * has_outline
+            )
         return cls(corners, shown, np.zeros(len(corners), bool))
 
     @classmethod

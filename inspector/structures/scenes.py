@@ -66,7 +66,7 @@ class Placement:
         return replace(self, matrix=affine.compose(matrix, self.matrix))
 
     def within(self, size: Ints) -> Placement:
-        """With its window cut to what a canvas of `size` looks at."""
+        """The placement with its window cut to what a canvas of `size` shows."""
         (seen,) = affine.move_boxes(affine.invert(self.matrix), np.array([[0.0, 0.0, *size]]))
         low, high = np.maximum(seen, self.window)[:2], np.minimum(seen, self.window)[2:]
         return replace(self, window=np.concatenate([low, high]))
@@ -110,8 +110,8 @@ class Scenes:
         found = [np.empty(0, np.uint64)]
         if self.history and isinstance(first := self.history[0], Composite):
             found += [
-                own.scenes.objects.source if own.cut_out else own.scenes.pasted
-                for own in first.layers
+                layer.scenes.objects.source if layer.cut_out else layer.scenes.pasted
+                for layer in first.layers
             ]
         return np.concatenate(found)
 
@@ -142,7 +142,7 @@ class Scenes:
         return self.with_objects(self.objects.clipped(boxes.of_size(self.size), polygons=False))
 
     def survivors(self) -> Scenes:
-        """Without the dropped objects."""
+        """The scenes without their dropped objects."""
         kept = self.objects.kept
         if kept.all():
             return self

@@ -70,7 +70,7 @@ class Skeleton:
         """
         if self.flip is not None and not self.flip_fault:
             return self.flip
-        position = {own: point for point, own in enumerate(self._sided) if own[0]}
+        position = {sided: point for point, sided in enumerate(self._sided) if sided[0]}
         order = tuple(
             position.get(("left" if side == "right" else "right", rest), -1) if side else point
             for point, (side, rest) in enumerate(self._sided)
@@ -96,7 +96,7 @@ class Skeleton:
 
 
 def in_usual_order(names: Sequence[str]) -> tuple[str, ...]:
-    """For names that no file orders: as COCO's person has them, or by number, or else as given."""
+    """Order keypoint names that no file orders: like COCO's person, by number, or else as given."""
     if set(names) <= set(COCO_PERSON.names):
         return tuple(sorted(names, key=COCO_PERSON.names.index))
     if all(name.isdecimal() for name in names):

@@ -30,7 +30,7 @@ def blocks(sizes: Ints, groups: Ints | None = None, budget: int = 0) -> Iterator
 
 
 def members(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    """For each element of the ranges that begin at `starts`: its range, and the element itself."""
+    """The range and the value of each element of the ranges that begin at `starts`."""
     owner = np.arange(len(counts)).repeat(counts)
     return owner, np.arange(len(owner)) + (starts - counts.cumsum() + counts)[owner]
 

@@ -48,7 +48,9 @@ class Contest(Assignment):
 
     @classmethod
     def settled(cls, claims: Matches, winner: Ints, **fields: Any) -> Self:
-        """From all claims and their `winners`."""
+        """The assignment in which each claim's location goes to its `winner`, and the rest are
+        lost.
+        """
         won = winner == np.arange(len(winner))
         taker = claims.object[winner[~won]]
         return cls(matches=claims.take(won), lost=claims.take(~won), taker=taker, **fields)
@@ -154,7 +156,7 @@ def level(canvas: Size, stride: int, offset: float, anchors: Floats = NO_ANCHORS
 
 
 def on_canvas(scenes: Scenes) -> Bools:
-    """For each object, whether its box covers any of the canvas."""
+    """Whether each object's box covers any of the canvas."""
     objects = scenes.objects
     return boxes.areas(boxes.clip(bounded(objects.boxes), scenes.canvas[objects.scene])) > 0
 

@@ -39,11 +39,11 @@ class CenternessEncoder(cells.CellEncoder, frozen=True, kw_only=True):
     def encode(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context
     ) -> Arrays:
-        own = assignment.matches.take(cells.of_scene(assignment.matches, scenes, position))
+        in_scene = assignment.matches.take(cells.of_scene(assignment.matches, scenes, position))
         usable = cells.grid_sizes(self._usable(scenes)[position], self.strides)
         arrays: Arrays = {}
         for number, level in enumerate(self.levels(Size(*scenes.canvas[position].tolist()))):
-            grid, here = level.shape[:2], own.take(own.level == number)
+            grid, here = level.shape[:2], in_scene.take(in_scene.level == number)
             labels, centerness = np.zeros(grid, np.int32), np.zeros(grid, np.float32)
             columns, rows = usable[number]
             labels[rows:] = labels[:, columns:] = IGNORED
@@ -78,7 +78,7 @@ class CenternessEncoder(cells.CellEncoder, frozen=True, kw_only=True):
     ) -> list[Array]:
         arrays = self.encode(scenes, assignment, position, context)
         labels = (arrays[_keys(level)[0]] for level in range(len(self.strides)))
-        return [np.sign(own).astype(np.int8)[..., None] for own in labels]
+        return [np.sign(of_level).astype(np.int8)[..., None] for of_level in labels]
 
     def values_at(self, arrays: Arrays, canvas: Size, location: Location) -> Arrays:
         return {key: arrays[key][location.row, location.column] for key in _keys(location.level)}

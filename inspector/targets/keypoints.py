@@ -65,7 +65,7 @@ class KeypointEncoder(RowEncoder, frozen=True, kw_only=True):
 
 
 def in_view(scenes: Scenes, positions: Ints | None = None) -> Keypoints:
-    """Of all objects, or of some. A file's point that lies off its image loses its mark too."""
+    """The keypoints of all or some objects. A point that lies off its picture loses its mark."""
     objects = scenes.objects
     assert objects.keypoints is not None, "the caller must declare `needs_keypoints`"
     positions = np.arange(len(objects)) if positions is None else positions

@@ -94,7 +94,10 @@ class PackedMasks(Encoder, frozen=True, kw_only=True):
         return Shapes.of_masks(masks[:, : canvas.height, : canvas.width])
 
     def _has_pixels(self, scenes: Scenes, wanted: Bools, context: Context) -> Bools:
-        """Only small and thin shapes are drawn to find out, and only in their own corner."""
+        """Whether each object's mask has a pixel.
+
+        Only small and thin shapes are drawn to find out.
+        """
         objects, size = scenes.objects, scenes.size[scenes.objects.scene]
         assert objects.polygons is not None
         shown = objects.polygons.clipped(np.hstack([np.zeros_like(size), size]).astype(float))

@@ -51,15 +51,15 @@ class RotatedBoxEncoder(RowEncoder, frozen=True, kw_only=True):
     ) -> Arrays:
         listed = self._listed(scenes, position)
         assert scenes.objects.rotated is not None
-        own = scenes.objects.rotated.take(listed)
+        rotated = scenes.objects.rotated.take(listed)
         return {
-            "corners": own.corners().astype(np.float32),
-            "rotated_boxes": self._by_convention(own.rectangles()).astype(np.float32),
+            "corners": rotated.corners().astype(np.float32),
+            "rotated_boxes": self._by_convention(rotated.rectangles()).astype(np.float32),
             "rotated_labels": self._labels(scenes, listed),
         }
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:
-        """From `corners` or, without them, from `rotated_boxes`."""
+        """The shapes that `corners` hold or, without that array, `rotated_boxes`."""
         corners: Floats
         if "corners" in arrays:
             corners = arrays["corners"].astype(np.float64)

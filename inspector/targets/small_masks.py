@@ -43,22 +43,22 @@ def drawn(
         if (
             aligned and objects.kinds[at] != ShapeKind.MASK
         ):  # then a patch shrinks as the whole does
-            low = np.min([own.min(axis=0) for own in points] or [low], axis=0) // ratio
-            high = np.max([own.max(axis=0) for own in points] or [low], axis=0) // ratio + 1
+            low = np.min([ring.min(axis=0) for ring in points] or [low], axis=0) // ratio
+            high = np.max([ring.max(axis=0) for ring in points] or [low], axis=0) // ratio + 1
             low, high = np.minimum(low, shape - 1), np.minimum(high, shape)
         (left, top), (right, bottom) = low.tolist(), high.tolist()
         full: Array = np.zeros(((high - low) * ratio if aligned else size)[::-1], np.uint8)
         if objects.kinds[at] == ShapeKind.MASK:
             full = object_mask(scenes, at, source).view(np.uint8)
-        for own in points:
-            cv2.fillPoly(full, [own], (1,), offset=(-left * ratio, -top * ratio))
+        for vertices in points:
+            cv2.fillPoly(full, [vertices], (1,), offset=(-left * ratio, -top * ratio))
         small = cv2.resize(full, (right - left, bottom - top))
         patches.append(Patch(np.s_[top:bottom, left:right], small.view(bool)))
     return patches, (int(shape[1]), int(shape[0]))
 
 
 def largest_first(patches: Sequence[Patch]) -> Ints:
-    """But for the empty ones, which come before all."""
+    """The order of the patches by falling area, except that the empty ones come first."""
     areas = np.array([np.count_nonzero(patch.cells) for patch in patches])
     return np.lexsort((-areas, areas > 0))
 
@@ -89,26 +89,28 @@ def erased(
     reach = objects.boxes + cell[:, None] * [-1, -1, 1, 1]
     for position in np.unique(objects.scene[wanted & ((least <= 0) | overlap)]).tolist():
         span = scenes.span(position)
-        own = span.start + np.flatnonzero(wanted[span])
+        in_scene = span.start + np.flatnonzero(wanted[span])
         if not overlap:
-            own = own[least[own] <= 0]
-        elif len(own) <= _MOST_PAIRED:
-            shared = boxes.intersection(reach[own, None], reach[own])
+            in_scene = in_scene[least[in_scene] <= 0]
+        elif len(in_scene) <= _MOST_PAIRED:
+            shared = boxes.intersection(reach[in_scene, None], reach[in_scene])
             np.fill_diagonal(shared, 0)
-            covering = np.minimum(shared, most[own]) * (least[own] <= most[own, None])
-            doubtful = least[own] <= covering.sum(axis=1)
-            own = own[doubtful | covering[doubtful].any(axis=0)]
-        if not len(own):
+            covering = np.minimum(shared, most[in_scene]) * (
+                least[in_scene] <= most[in_scene, None]
+            )
+            doubtful = least[in_scene] <= covering.sum(axis=1)
+            in_scene = in_scene[doubtful | covering[doubtful].any(axis=0)]
+        if not len(in_scene):
             continue
-        patches, shape = drawn(scenes, position, own, ratio, source)
-        empty[own] = [not patch.cells.any() for patch in patches]
+        patches, shape = drawn(scenes, position, in_scene, ratio, source)
+        empty[in_scene] = [not patch.cells.any() for patch in patches]
         if overlap:
             order = largest_first(patches)
             rows = stacked(patches, order, shape)
-            left = np.bincount(rows.ravel(), minlength=len(own) + 1)[1:]
-            for at in order[(left == 0) & ~empty[own[order]]].tolist():
+            left = np.bincount(rows.ravel(), minlength=len(in_scene) + 1)[1:]
+            for at in order[(left == 0) & ~empty[in_scene[order]]].tolist():
                 over = rows[patches[at].place][patches[at].cells]
-                by[own[at]] = own[order[np.bincount(over).argmax() - 1]]
+                by[in_scene[at]] = in_scene[order[np.bincount(over).argmax() - 1]]
     return empty, by
 
 
@@ -122,7 +124,7 @@ def _sizes(scenes: Scenes) -> Ints:
 
 
 def _resampled(ring: Floats) -> Floats:
-    """With points added evenly by vertex number, whatever the edges' lengths."""
+    """The ring with points added evenly by vertex number, whatever the lengths of its edges."""
     closed, corners = np.vstack([ring, ring[:1]]), np.arange(len(ring) + 1.0)
     places = np.sort(np.append(np.linspace(0, len(ring), max(_POINTS - len(closed), 0)), corners))
     # Rounded, so that a vertex on a whole pixel is not cut to the one before by an error of 1e-13.

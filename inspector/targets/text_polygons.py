@@ -21,7 +21,7 @@ _TICKS = 2.0**24  # in a pixel
 
 
 class _Edges(NamedTuple):
-    """For each of the rings' P vertices, the edge that leaves it."""
+    """The edge that leaves each of the rings' P vertices."""
 
     following: Ints
     vector: Floats  # (P, 2)
@@ -177,11 +177,13 @@ def _by_near_vertices(rings: Polygons, first: Ints) -> Floats:
     # Sides are padded to the longest of their group, so one huge ring must not share a group.
     groups = np.ceil(np.log(np.maximum(count[:, 0], 16)) / np.log(4))
     for group in np.unique(groups):
-        own = np.flatnonzero(groups == group)
-        steps = np.minimum(np.arange(length[own].max()), length[own, :, None] - 1)
-        vertex = ((first - start)[own, :, None] + steps) % count[own, None] + start[own, None]
-        chains = rings.points[vertex.reshape(2 * len(own), -1)]
-        eight[own] = _between_near(chains, length[own].reshape(-1, 1)).reshape(-1, 8, 2)
+        in_group = np.flatnonzero(groups == group)
+        steps = np.minimum(np.arange(length[in_group].max()), length[in_group, :, None] - 1)
+        vertex = ((first - start)[in_group, :, None] + steps) % count[in_group, None] + start[
+            in_group, None
+        ]
+        chains = rings.points[vertex.reshape(2 * len(in_group), -1)]
+        eight[in_group] = _between_near(chains, length[in_group].reshape(-1, 1)).reshape(-1, 8, 2)
     return eight
 
 

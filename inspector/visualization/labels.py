@@ -67,11 +67,11 @@ def image_overlay(
 
     With `colors`, classes have the colours that they have in that dataset.
     """
-    own = data.rows_of(np.array([index]))[0]
-    rows = own if rows is None else rows
+    all_rows = data.rows_of(np.array([index]))[0]
+    rows = all_rows if rows is None else rows
     polygons = data.polygons(rows)
     texts = data.texts(rows)
-    is_whole = len(rows) == len(own)
+    is_whole = len(rows) == len(all_rows)
     sides, points = data.sides_of(rows), data.keypoints_of(rows)
     shapes: list[Shape] = []
     for at, row in enumerate(rows.tolist()):
@@ -120,10 +120,10 @@ def stage_overlay(
         label = _Label(
             row, name, texts[at], objects.boxes[at], kind, rings, mask, sides[at], points[at]
         )
-        own = list(_shapes(data, label, fates[at] if fates else None))
+        of_object = list(_shapes(data, label, fates[at] if fates else None))
         if kind == ShapeKind.POLYGON and objects.visible[at] < 1:
-            own = _numbered_as_written(own, objects.uncut.rings(at))
-        shapes += own
+            of_object = _numbered_as_written(of_object, objects.uncut.rings(at))
+        shapes += of_object
     overlay = _arranged(data, shapes)
     return overlay.showing(CLASSES) if fates else overlay
 
@@ -207,7 +207,7 @@ def _numbered_as_written(shapes: list[Shape], contour: Sequence[Floats]) -> list
 
 
 def _arranged(data: Dataset, shapes: list[Shape]) -> Overlay:
-    """In layers, with those hidden that would add more clutter than meaning."""
+    """The shapes in layers. A layer that would add more clutter than meaning starts hidden."""
     figures = [MASKS, POLYGONS, ROTATED, LINES, POINTS]
     order = [
         VOID,

@@ -79,8 +79,10 @@ class Locations:
         return pd.DataFrame({"level": [lv.name for lv in self.levels], "grid": grids, **columns})
 
     def of_object(self, at: int) -> list[Location]:
-        own = self.matches.take(self.matches.object == at)
-        columns = np.column_stack([own.level, own.row, own.column, own.anchor])
+        of_object = self.matches.take(self.matches.object == at)
+        columns = np.column_stack(
+            [of_object.level, of_object.row, of_object.column, of_object.anchor]
+        )
         return [Location(*place) for place in columns.tolist()]
 
     def near_misses(self, at: int) -> list[Location]:
@@ -88,12 +90,12 @@ class Locations:
 
         Anchors are ranked by IoU, and bare points by their distance from its centre, in strides.
         """
-        box, own = self.trace.objects.boxes[at], self.matches.take(self.matches.object == at)
+        box, of_object = self.trace.objects.boxes[at], self.matches.take(self.matches.object == at)
         missed: list[tuple[float, Location]] = []
         negative: list[tuple[float, Location]] = []
         for number, level in enumerate(self.levels):
             rows, columns, closeness = (_overlaps if level.has_anchors else _nearness)(level, box)
-            free, here = np.ones(level.shape, bool), own.take(own.level == number)
+            free, here = np.ones(level.shape, bool), of_object.take(of_object.level == number)
             free[here.row, here.column, here.anchor] = False
             window = np.ix_(rows, columns)
             closeness = closeness * free[window]
@@ -104,7 +106,9 @@ class Locations:
         return [place for _, place in sorted(chosen)]
 
     def at_pixel(self, x: float, y: float, levels: Iterable[int]) -> list[Location]:
-        """On each of these levels, every anchor of the cell nearest to a point of the canvas."""
+        """Every anchor of the cell that is nearest to a point of the canvas, on each of these
+        levels.
+        """
         found = []
         for number in levels:
             level = self.levels[number]
@@ -204,7 +208,7 @@ def _overlaps(level: Level, box: Floats) -> tuple[Ints, Ints, Floats]:
 
 
 def _nearness(level: Level, box: Floats, reach: int = 128) -> tuple[Ints, Ints, Floats]:
-    """As `_overlaps` for bare points: 1 at the box's centre, and less with each stride from it."""
+    """What `_overlaps` gives, for bare points: 1 at the box's centre, and less with each stride."""
     x, y = boxes.centers(box)
     across, down = np.abs(level.xs - x) / level.stride, np.abs(level.ys - y) / level.stride
     rows, columns = np.flatnonzero(down < reach), np.flatnonzero(across < reach)

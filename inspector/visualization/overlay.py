@@ -37,7 +37,7 @@ class _Shape:
 
 @dataclass(frozen=True, eq=False)
 class Boxes(_Shape):
-    """Any number of boxes in one style. `hover` is one text for all, or one a box."""
+    """Boxes that share one style. `hover` is one text for them all, or one for each box."""
 
     boxes: Floats  # (N, 4)
     style: Style

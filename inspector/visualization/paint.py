@@ -91,7 +91,9 @@ def window_around(box: Floats, size: Sequence[int], aspect: float = 1.0) -> Wind
 
 
 def resized(picture: Array, side: int) -> Array:
-    """With its longer side at `side`. Enlarged pixels stay sharp, as that is what a model gets."""
+    """A picture scaled to a longer side of `side`. Enlarged pixels stay sharp, as a model gets
+    them.
+    """
     height, width = picture.shape[:2]
     scale = side / max(width, height)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
@@ -167,8 +169,10 @@ class _Canvas:
         region[:] = np.rint(region * (1 - opacity) + top[..., :3] * opacity)
 
     def finished(self) -> Array:
-        """With the tags and numbers on top. A file cannot be zoomed into, so a tag that would cover
-        another moves to the nearest free line. Only a number is left out.
+        """The picture with the tags and numbers drawn on top.
+
+        A file cannot be zoomed into, so a tag that would cover another moves to the nearest free
+        line. Only a number is left out.
         """
         image = Image.fromarray(self.pixels)
         pen, font = ImageDraw.Draw(image), _font(round(12 * self.weight))

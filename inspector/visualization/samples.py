@@ -44,7 +44,9 @@ def stage_view(trace: Trace, stage: int = -1) -> Figure:
 
 
 def encoder_views(trace: Trace) -> Iterator[Figure]:
-    """For each encoder that has locations: those, and the labels in the styles of their fates."""
+    """A figure for each encoder that has locations, with the labels in the styles of
+    their fates.
+    """
     if trace.failure:
         return
     for name in trace.chunk.recipe.encoders:

@@ -29,9 +29,9 @@ def skeleton_shapes(points: Floats, skeleton: Skeleton, row: int | None) -> Iter
     for side, layer in LAYERS.items():
         for mark in Mark.VISIBLE, Mark.HIDDEN:
             style = _style(side, mark)
-            own = edges[(edge_sides == side) & (marks[edges].min(axis=1) == mark)]
-            if len(own):
-                yield Polyline(layer, list(points[own, :2]), style, row, closed=False)
+            of_side = edges[(edge_sides == side) & (marks[edges].min(axis=1) == mark)]
+            if len(of_side):
+                yield Polyline(layer, list(points[of_side, :2]), style, row, closed=False)
             if len(chosen := np.flatnonzero((sides == side) & (marks == mark))):
                 hovers = [f"{names[point]} · {mark.name.lower()}" for point in chosen.tolist()]
                 yield Points(layer, points[chosen, :2], style, row, hovers)

@@ -50,7 +50,7 @@ _positions: WeakKeyDictionary[Dataset, dict[str, int]] = WeakKeyDictionary()
 
 
 def class_color(data: Dataset, name: str) -> str:
-    """It goes by the name, so steps that renumber or merge classes leave the others' alone."""
+    """A class's colour. It goes by the name, so a step that merges classes changes no other's."""
     if data not in _positions:
         _positions[data] = {known: at for at, known in enumerate(data.class_names)}
     return nth_color(_positions[data].get(name, zlib.crc32(name.encode(errors="replace"))))

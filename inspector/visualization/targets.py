@@ -128,8 +128,8 @@ def object_overlay(
 ) -> Overlay:
     """One object's locations and its near misses, which are negative, ignored or another's."""
     maps = found.after if sampled else found.before
-    own = [place for place in found.of_object(at) if maps[place.level][place[1:]] == POSITIVE]
-    groups = {(ITS_LOCATIONS, ANCHOR_STYLES[POSITIVE]): own}
+    positives = [place for place in found.of_object(at) if maps[place.level][place[1:]] == POSITIVE]
+    groups = {(ITS_LOCATIONS, ANCHOR_STYLES[POSITIVE]): positives}
     for place in found.near_misses(at):
         label = found.before[place.level][place[1:]]
         kind = "taken" if label == POSITIVE else found.words[label]
@@ -147,8 +147,8 @@ def probe_overlay(
     """The anchors at a pixel, each in the style of its label, and the `chosen` one in white."""
     shapes: list[Shape] = [Points(PROBE, np.array([pixel]) + 0.5, _PROBE)]
     for label, style in ANCHOR_STYLES.items():
-        own = [place for place in places if found.before[place.level][place[1:]] == label]
-        shapes += _marks(found, own, PROBE, style)
+        with_label = [place for place in places if found.before[place.level][place[1:]] == label]
+        shapes += _marks(found, with_label, PROBE, style)
     if chosen:
         shapes += _marks(found, [chosen], PROBE, Style(_PROBE.color, width=2.5))
         x1, y1, _, _ = found.boxes([chosen])[0].clip(0).tolist()
@@ -157,7 +157,10 @@ def probe_overlay(
 
 
 def stacked(labels: Overlay, targets: Overlay) -> Overlay:
-    """Both, with what covers the whole picture below the labels, and all else above them."""
+    """Join two overlays.
+
+    What covers the whole picture goes below the labels, and the rest above.
+    """
     below = {GRID, HEAT, "Negative", "Ignored"}
     both = labels + targets
     return replace(both, shapes=sorted(both.shapes, key=lambda shape: shape.layer not in below))

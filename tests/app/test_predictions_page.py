@@ -107,7 +107,9 @@ def test_a_review_accepts_predictions_and_forgets_what_is_fine(tmp_path):
     ]
     (tmp_path / "found.json").write_text(json.dumps(records))
     query = {"data": labels, "predictions": str(tmp_path / "found.json")}
-    app = open_page("predictions", **query, predictions_tab="Suspect labels", reviewing_suspects="on")
+    app = open_page(
+        "predictions", **query, predictions_tab="Suspect labels", reviewing_suspects="on"
+    )
     for key in "aaf":
         app = settled(app.button(key=f"decide-{key}").click().run())
     assert "No case is left" in app.success[0].value

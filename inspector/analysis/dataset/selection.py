@@ -30,7 +30,9 @@ _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
-    """All must hold; of the values in a tuple, any one will do. What is left empty always holds.
+    """What an object or image has to be to pass. It must meet every filter that is set.
+
+    A filter with a tuple of values is met by any one of them.
 
     A `max_` is the first value that is too large. Links have the fields under their encoded names.
     """

@@ -79,9 +79,9 @@ def box_shapes(data: Dataset) -> pd.DataFrame:
     `x` and `y` place the centre from 0 to 1, and are NaN on an image of unknown size.
     """
     rows = np.flatnonzero(~regions(data) & (data.sides.min(axis=1) > 1e-9))
-    own = data.boxes[rows]
+    corners = data.boxes[rows]
     width, height = data.sides[rows].T
-    x, y = boxes.ratio(boxes.centers(own), data.sizes[data.image_of[rows]] * 1.0, np.nan).T
+    x, y = boxes.ratio(boxes.centers(corners), data.sizes[data.image_of[rows]] * 1.0, np.nan).T
     shapes = {"width": width, "height": height, "size": np.sqrt(width * height)}
     return (
         data.objects[["image", "label"]]
@@ -109,13 +109,15 @@ def keypoint_counts(data: Dataset) -> pd.DataFrame:
             marks = data.keypoints_of(part)[..., 2]
             counts += [(marks == mark).sum(axis=0) for mark in (Mark.VISIBLE, Mark.HIDDEN)]
         points = zip(skeleton.names, *counts.tolist(), strict=False)
-        table += [(name, *own, len(rows)) for own in points if len(rows)]
+        table += [(name, *point, len(rows)) for point in points if len(rows)]
     columns = {"label": str, "keypoint": str, "visible": int, "hidden": int, "objects": int}
     return pd.DataFrame(table, columns=list(columns)).astype(columns)
 
 
 def pixel_shares(data: Dataset) -> pd.DataFrame:
-    """Of a semantic dataset, the largest first: label, pixels, share, and whether it `is_class`.
+    """Each class's share of a semantic dataset's pixels: label, pixels, share, is_class.
+
+    The largest comes first.
 
     The background and void have rows too. Images without a mask do not count.
     """

@@ -117,7 +117,7 @@ def _numeric(parts: list[Array]) -> Iterator[Array]:
 
 
 def _shape(value: Any, parts: list[Array]) -> str:
-    """Of a list, the sizes that vary are written as ranges."""
+    """An array's shape as text. In a list of arrays, a size that varies is written as a range."""
     spans = [
         str(sizes[0]) if min(sizes) == max(sizes) else f"{min(sizes)}–{max(sizes)}"
         for sizes in zip(*(part.shape for part in parts), strict=True)

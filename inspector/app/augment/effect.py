@@ -71,13 +71,13 @@ def dataset_effect(session: Session) -> None:
 
 
 def changed_objects(session: Session) -> Picked:
-    """For Browse: those with the link's `change`."""
+    """The objects that Browse shows for the link's `change`."""
     change = AugmentView(session).change.value
     return _changed(session.pipeline, session.place.epoch, change)
 
 
 def sized_objects(session: Session) -> Picked:
-    """For Browse: those in the link's `bar` of the size chart."""
+    """The objects that Browse shows for the link's `bar` of the size chart."""
     view = AugmentView(session)
     return _sized(session.pipeline, session.place.epoch, view.when.value, view.bar.value or 0)
 

@@ -68,7 +68,7 @@ def result(session: Session) -> Trace:
 
 
 def before_and_after(session: Session) -> Trace:
-    """Of a mosaic's images, the left shows the one that the selected object came from."""
+    """Show the original beside the result. For a mosaic, that is the selected object's image."""
     trace, stage = _heading(session)
     data, options = session.data, viewer_options(session, trace)
     options.update(leave=_TABLE_ROOM, group="steps")
@@ -130,24 +130,24 @@ def _draw_tiles(traces: list[Trace]) -> list[Thumbnail]:
     common = set(drawn[0]).intersection(*drawn)
     tiles = []
     for trace, notes in zip(traces, drawn, strict=True):
-        own = [note for note in notes if note not in common][:_MOST_NOTES]
+        shown = [note for note in notes if note not in common][:_MOST_NOTES]
         if lost := np.count_nonzero(~trace.objects.kept):
-            own.insert(0, f"{lost:,} dropped")
-        tiles.append(trace_tile(trace, -1, f"epoch {trace.epoch}", ", ".join(own)))
+            shown.insert(0, f"{lost:,} dropped")
+        tiles.append(trace_tile(trace, -1, f"epoch {trace.epoch}", ", ".join(shown)))
     return tiles
 
 
 def _draw_notes(trace: Trace) -> list[str]:
     """Steps that only happen or not, then each drawn value, single numbers before lists."""
-    applied = {name: own for name, own in trace.draws.items() if own.get("applied", True)}
-    values = [item for own in applied.values() for item in own.items() if item[0] != "applied"]
+    applied = {name: drawn for name, drawn in trace.draws.items() if drawn.get("applied", True)}
+    values = [item for drawn in applied.values() for item in drawn.items() if item[0] != "applied"]
     values.sort(key=lambda item: isinstance(item[1], list))
-    switches = [name for name, own in applied.items() if list(own) == ["applied"]]
+    switches = [name for name, drawn in applied.items() if list(drawn) == ["applied"]]
     return switches + [written_draws({key: value}) for key, value in values]
 
 
 def drawn_values(session: Session) -> dict[str, str]:
-    """For the editor: what each step drew for the sample in view."""
+    """The random values that each step drew for the sample in view, as text for the editor."""
     try:
         trace, _ = current_trace(session)
     except InspectorError:  # the picture's place shows the message

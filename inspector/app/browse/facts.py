@@ -106,8 +106,8 @@ def _keypoint_tally(marks: Floats) -> str:
 
 
 def _attributes(data: Dataset, row: int) -> str:
-    own = other_keys(next(data.documents.records("objects", np.array([row]))))
-    texts = [(name, str(value)) for name, value in own.items() if value is not None]
+    attributes = other_keys(next(data.documents.records("objects", np.array([row]))))
+    texts = [(name, str(value)) for name, value in attributes.items() if value is not None]
     short = [
         (name, text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…") for name, text in texts
     ]
@@ -133,21 +133,21 @@ def _fate(session: Session, row: int) -> str:
 
 
 def _status(evaluation: Evaluation, row: int | None) -> str:
-    (own,) = evaluation.objects.loc[[row]].to_dict("records")
-    why = html.escape(disagreement(evaluation, row, own["prediction"]))
-    status = f"{_dot(STATUS_COLORS[own['status']])}<b>{own['status']}</b>"
+    (judged,) = evaluation.objects.loc[[row]].to_dict("records")
+    why = html.escape(disagreement(evaluation, row, judged["prediction"]))
+    status = f"{_dot(STATUS_COLORS[judged['status']])}<b>{judged['status']}</b>"
     return f"<h4>Under the predictions</h4><p>{status}<br>{why}</p>"
 
 
 def _findings(session: Session, index: int, row: int | None) -> str:
     if (table := scans.known_findings(session.data)) is None:
         return ""
-    own = table[table["image"] == index if row is None else table["object"] == row]
+    of_subject = table[table["image"] == index if row is None else table["object"] == row]
     lines = []
-    for code, message in own[["code", "message"]].head(_MAX_LISTED).to_numpy():
+    for code, message in of_subject[["code", "message"]].head(_MAX_LISTED).to_numpy():
         text = html.escape(opened.shortened(message, session.source))
         lines.append(f"<p><b>{CODES[code].title}</b><br>{text}</p>")
-    return f"<h4>{counted(len(own), 'finding')}</h4>{''.join(lines)}" if lines else ""
+    return f"<h4>{counted(len(of_subject), 'finding')}</h4>{''.join(lines)}" if lines else ""
 
 
 def _listing(values: Iterable[tuple[str, str]]) -> str:

@@ -137,7 +137,7 @@ def _more_filters(view: BrowseView) -> None:
         st.button("All lost", on_click=view.set_filter, args=("fate", list(LOST)))
     if predicted.source(view.session):
         title = "Status under the predictions"
-        _choices(view, "status", title, OBJECT_STATUSES, lambda own: TITLES.get(own, own))
+        _choices(view, "status", title, OBJECT_STATUSES, lambda status: TITLES.get(status, status))
 
 
 def _attribute_filters(view: BrowseView) -> None:

@@ -68,10 +68,10 @@ def _page(view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenera
     shown = rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
 
     def tiles_of(number: int) -> list[Thumbnail]:
-        own = rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE].tolist()
+        on_page = rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE].tolist()
         if view.of_objects:
-            return object_tiles(session.data, own)
-        return image_tiles(session.data, own, selection.objects)
+            return object_tiles(session.data, on_page)
+        return image_tiles(session.data, on_page, selection.objects)
 
     def turn_to(number: int) -> None:
         note_step("gallery", number - page)

@@ -60,7 +60,7 @@ def orders(view: BrowseView) -> dict[str, str]:
 
 
 def find(view: BrowseView) -> Results | None:
-    """None while a scan is under way."""
+    """The images or objects that pass the view's filters, or None while a scan is under way."""
     session, filters = view.session, view.filters
     pick, pixels = PICKS.get(view.among.value), not HealthView(session).labels_only.value
     picked = pick(session) if pick else None

@@ -16,7 +16,7 @@ _LISTS = {field.name for field in msgspec.structs.fields(Filters) if field.defau
 
 
 class BrowseView(View):
-    """These, and a parameter for each field of `Filters`."""
+    """Browse's view. The address also has a parameter for each field of `Filters`."""
 
     show = Choice(values=["images", "objects"], resets=["page"])
     sort = Choice(resets=["page"])
@@ -53,7 +53,7 @@ class BrowseView(View):
         Phrases(FILTERS[name], resets=["page"], extras=self.session.extras).set(written)
 
     def set_filters(self, filters: Filters) -> None:
-        """These alone."""
+        """Replace all the filters with these."""
         self.among.set(None)
         for name in FILTERS:
             self.set_filter(name, getattr(filters, name))

@@ -44,7 +44,7 @@ def breakdown(session: Session, summary: Summary) -> None:
             CoverageView(session).pick.set(["group", by, str(group), *outcome])
 
         # Where some objects are poorly trained, bars of all the rest would dwarf them.
-        series = {name: own for name, own in _OUTCOMES.items() if table[name].any()}
+        series = {name: series_of for name, series_of in _OUTCOMES.items() if table[name].any()}
         charted = table[table[list(series)].any(axis=1)] if series and by == "class" else table
         charted = charted.head(_MOST_BARS if by == "class" else len(table))
 
@@ -123,7 +123,10 @@ def _columns(summary: Summary, table: pd.DataFrame, title: str) -> dict[str, Any
     columns = {
         "group": st.column_config.TextColumn(title, pinned=True),
         "objects": number("Objects", "localized"),
-        **{name: number(own.capitalize(), "localized") for name, own in _OUTCOMES.items()},
+        **{
+            name: number(outcome_title.capitalize(), "localized")
+            for name, outcome_title in _OUTCOMES.items()
+        },
         "lost_share": number("No target", "percent", "Of its appearances in view"),
         "positives": number(locations, "%.1f", "Locations per object, of those that have any"),
         "best_iou": number("Best IoU", "%.2f"),
@@ -168,13 +171,13 @@ def _bars(table: pd.DataFrame, series: dict[str, str]) -> go.Figure:
 def _scatter(points: pd.DataFrame, measure: str) -> go.Figure:
     figure = go.Figure()
     for fate, style in FATE_STYLES.items():
-        if (own := points[points["fate"] == fate]).empty:
+        if (of_fate := points[points["fate"] == fate]).empty:
             continue
         lost, symbol = fate in LOST, _MARKERS.get(style.marker, style.marker)
         figure.add_scatter(
-            x=own[measure].tolist(),
-            y=own["aspect"].tolist(),
-            text=[chart_text(label) for label in own["label"]],
+            x=of_fate[measure].tolist(),
+            y=of_fate["aspect"].tolist(),
+            text=[chart_text(label) for label in of_fate["label"]],
             name=fate,
             mode="markers",
             marker={

@@ -99,14 +99,14 @@ def comparison(session: Session, summary: Summary) -> None:
 
 
 def _effect_of_last_change(session: Session, before: Outcomes, now: Outcomes) -> None:
-    """Here the rival comes first, since what is won and lost is the doing of the recipe in use."""
+    """Compare from the earlier recipe to the one in use, so that a gain is shown as won."""
     shown = wording.comparison_table(_compared(((_BEFORE, before), (_IN_USE, now))))
     charts.table(shown, "comparison", lambda _: None, row_height=ROW_HEIGHT, height="content")
     _won_and_lost(session, before, now, _BEFORE)
 
 
 def picked_objects(session: Session) -> Picked | None:
-    """For Browse: those won or lost by a change to the rival. None while a scan is under way."""
+    """The objects that a change of recipe wins or loses, or None while a scan is under way."""
     if not (chosen := _chosen(session)):
         raise InspectorError("there is no recipe to compare with; choose one on the Coverage page")
     view = CoverageView(session)
@@ -132,30 +132,32 @@ def _before(session: Session) -> Recipe | None:
 
 
 def _own_rivals(session: Session) -> dict[str, Recipe]:
-    """Those that are no presets: what this tab has edited or loaded, and what the address holds."""
-    own = {
+    """The rival recipes that are not presets: this tab's own, and those that the address holds."""
+    from_history = {
         f"{name} (yours)": draft.recipe
         for name, draft in session.history.own_recipes().items()
         if draft.recipe != session.recipe
     }
     packed = CoverageView(session).versus_edits.value[:_MOST_RIVALS]
-    return own | dict(filter(None, map(unpacked_with_name, packed)))
+    return from_history | dict(filter(None, map(unpacked_with_name, packed)))
 
 
 def _chosen(session: Session) -> dict[str, Recipe]:
-    own, chosen = _own_rivals(session), {}
+    rivals, chosen = _own_rivals(session), {}
     for name in CoverageView(session).versus.value[:_MOST_RIVALS]:
         if name == _opposite(session):
             chosen[name] = faithful_and_corrected(session.recipe)[name]
-        elif recipe := own.get(name) or preset(name):
+        elif recipe := rivals.get(name) or preset(name):
             chosen[name] = recipe
     return chosen
 
 
 def _set_rivals(session: Session, names: list[str]) -> None:
-    own, view = _own_rivals(session), CoverageView(session)
+    rivals, view = _own_rivals(session), CoverageView(session)
     view.versus.set(names)
-    view.versus_edits.set([packed_with_name(own[name], name) for name in names if name in own])
+    view.versus_edits.set(
+        [packed_with_name(rivals[name], name) for name in names if name in rivals]
+    )
     view.rival.set(names[-1] if names else None)
 
 

@@ -111,9 +111,11 @@ def _picture(pipeline: Pipeline, values: tuple[Any, ...]) -> tuple[Picture, Over
     case = dict(zip(_PICTURED, values, strict=True))
     if case["fate"] != "dropped" and _shape_matters(pipeline, case["object"]):
         trace = pipeline.trace(case["sample"], case["epoch"], case["copy"])
-        own = np.flatnonzero((trace.objects.row == case["object"]) & trace.objects.kept)
-        if len(own) and not trace.failure:
-            window = window_around(trace.objects.boxes[own[0]], trace.stages[-1].size, TILE_ASPECT)
+        copies = np.flatnonzero((trace.objects.row == case["object"]) & trace.objects.kept)
+        if len(copies) and not trace.failure:
+            window = window_around(
+                trace.objects.boxes[copies[0]], trace.stages[-1].size, TILE_ASPECT
+            )
             fates = dict.fromkeys(range(len(trace.objects)), case["fate"])
             shapes = stage_overlay(trace, fates=fates).of_objects([case["object"]])
             crop = stage_picture(trace, side=THUMBNAIL_SIDE, window=window)

@@ -24,7 +24,7 @@ from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 
 
 def header(session: Session) -> Summary | None:
-    """None while the scan is under way, or if there is no object."""
+    """Draw the headline. Returns the summary, or None while it is scanned or has no object."""
     epochs, scheduled = CoverageView(session).epochs, session.recipe.epochs
     with toolbar():
         heading = headline_place()

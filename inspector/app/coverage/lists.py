@@ -32,14 +32,19 @@ def objects(session: Session, summary: Summary) -> None:
     with beside_crops(session, summary, 350), entries(_HEIGHT):
         if causes["outcome"].nunique() > 1:
             line("All poorly trained objects", undertrained, "all")
-        for outcome, own in causes.groupby("outcome", observed=True):
+        for outcome, of_outcome in causes.groupby("outcome", observed=True):
             name, pick = str(outcome), ["outcome", str(outcome)]
             label = f"{dot(OUTCOME_COLORS[name])} {name.capitalize()}"
-            line(label, own["objects"].sum(), name, *(pick if len(own) < len(causes) else ()))
-            for at, cause in enumerate(own.head(_MOST_ENTRIES).to_dict("records")):
+            line(
+                label,
+                of_outcome["objects"].sum(),
+                name,
+                *(pick if len(of_outcome) < len(causes) else ()),
+            )
+            for at, cause in enumerate(of_outcome.head(_MOST_ENTRIES).to_dict("records")):
                 count = cause["objects"]
                 line(_example(cause, count), count, f"cause-{name}-{at}", *pick, cause["cause"])
-            _rest(own)
+            _rest(of_outcome)
         if len(flags):
             st.caption("Warnings: a target can exist and still be wrong")
         for at, flag in enumerate(flags.head(_MOST_ENTRIES).to_dict("records")):
@@ -64,11 +69,11 @@ def fates(session: Session, summary: Summary) -> None:
             for fate in filter(counts.get, counts):
                 color = FATE_STYLES[fate].color if fate in FATE_STYLES else MUTED
                 line(f"{dot(color)} {fate.capitalize()}", counts[fate], fate, "fate", fate)
-                own = causes[causes["fate"] == fate]
-                for at, cause in enumerate(own.head(_MOST_ENTRIES).to_dict("records")):
+                of_fate = causes[causes["fate"] == fate]
+                for at, cause in enumerate(of_fate.head(_MOST_ENTRIES).to_dict("records")):
                     count, pick = cause["appearances"], ("cause", fate, cause["cause"])
                     line(_example(cause, count), count, f"cause-{fate}-{at}", *pick)
-                _rest(own)
+                _rest(of_fate)
 
 
 def _line(session: Session, label: str, count: int, key: str, *pick: str) -> None:

@@ -34,7 +34,7 @@ def beside_crops(session: Session, summary: Summary, width: int) -> DeltaGenerat
 
 
 def picked_objects(session: Session) -> Picked | None:
-    """For Browse. None while the scan is under way."""
+    """The objects that are picked on the Coverage page, or None while the scan is under way."""
     if (whole := scanned(session)) is None:
         return None
     return _picked_rows(judged(session, whole), CoverageView(session).pick.value)

@@ -16,7 +16,7 @@ _TOGETHER = "All encoders"
 
 
 def scanned(session: Session) -> Summary | None:
-    """Of the recipe in use. None while the scan is under way."""
+    """The summary of the recipe in use, or None while the scan is under way."""
     pipeline, epochs = session.pipeline, CoverageView(session).epochs.value
     return long_work(
         "Following every object through training",
@@ -36,7 +36,7 @@ def rival_outcomes(session: Session, recipe: Recipe, number: int) -> Outcomes | 
 
 
 def scan_key(pipeline: Pipeline, epochs: int | None) -> tuple[object, ...]:
-    """All that a scan depends on. Recipes are equal whatever the lengths of their schedules."""
+    """Everything that a scan depends on. Two recipes are equal even if their epochs differ."""
     recipe = pipeline.recipe
     return (
         pipeline.data,
@@ -54,7 +54,7 @@ def judge(session: Session, whole: Summary) -> Choice:
 
 
 def judged(session: Session, whole: Summary) -> Summary:
-    """With the appearances of the encoder that the view names, or of all together."""
+    """The summary for the encoder that the view names, or for all encoders together."""
     encoder = judge(session, whole).value
     return whole if encoder == _TOGETHER else _of_encoder(whole, encoder)
 

@@ -36,7 +36,7 @@ _GHOST = Style("#ffffff", dash=(5, 4))
 
 
 def difference(view: DiffView) -> Difference | None:
-    """None while it is under way, or if there is nothing to compare with."""
+    """The difference to show, or None while it is computed or if there is no earlier version."""
     after = view.session.data
     if typed := view.earlier.value:
         options = DatasetArguments() if view.without_options.value else view.session.source
@@ -50,7 +50,7 @@ def difference(view: DiffView) -> Difference | None:
 
 
 def options_switch(view: DiffView) -> None:
-    """As in the command, both versions are opened with the same options, unless one is unlike."""
+    """Offer to open the earlier version without this dataset's options, if it has any."""
     if (
         view.earlier.value
         and replace(view.session.source, path=(), edits=None) != DatasetArguments()

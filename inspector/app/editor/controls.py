@@ -204,7 +204,7 @@ def _is_set_of(choices: list[Any], values: list[Any]) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """As a recipe's document holds it: tuples become lists."""
+    """A value as a recipe's document holds it, with lists in place of tuples."""
     value = msgspec.to_builtins(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}

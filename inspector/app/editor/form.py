@@ -74,7 +74,7 @@ def _by_position(draft: Draft, edit: dict[str, Any]) -> dict[str, Any]:
 
 
 def _title(edit: Mapping[str, Any]) -> str:
-    """Such as "set p of flip" or "remove mosaic"."""
+    """An edit in words, such as "set p of flip" or "remove mosaic"."""
     owner = edit.get("type") or (edit["entry"] if edit.get("section") else "the recipe")
     return f"{edit['op']} {edit['name']} of {owner}" if "name" in edit else f"{edit['op']} {owner}"
 

@@ -33,7 +33,9 @@ def showing_fault(data: Dataset, tile: Thumbnail, finding: Mapping[str, Any]) ->
 
 
 def _file_as_it_is(data: Dataset, tile: Thumbnail, index: int) -> Thumbnail:
-    """Under labels that miss it, and the frame that they were drawn for."""
+    """A tile that shows the file at its real size, under the frame that the labels were
+    drawn for.
+    """
     picture = Picture.of(decode_image(data.image_bytes(index)), THUMBNAIL_SIDE)
     declared = np.array([0, 0, *size_of(data, index)], float)
     return replace(

@@ -201,7 +201,7 @@ def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Thumbnail]:
 
 
 def _classes_named(data: Dataset, found: pd.DataFrame) -> list[str]:
-    """Such findings point to no row, and quote their classes in the message."""
+    """The classes that findings quote in their messages, since such findings point to no row."""
     messages = "\n".join(found["message"][found["code"].isin(_OF_CLASSES)])
     return [name for name in data.class_names if repr(name) in messages]
 

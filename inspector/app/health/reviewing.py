@@ -23,7 +23,7 @@ def review_findings(view: HealthView, findings: Task[pd.DataFrame]) -> None:
 
 @lru_cache(maxsize=2)
 def _cases(findings: Task[pd.DataFrame], kind: str) -> pd.DataFrame:
-    """Those of a code, of a severity or of all, that have a picture."""
+    """The findings that have a picture and are of `kind`: a code, a severity or "all"."""
     table = findings.result
     assert table is not None
     chosen = table["image"].notna()

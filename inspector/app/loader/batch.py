@@ -194,7 +194,7 @@ def _past_the_end(session: Session, loader: Loader, steps: int) -> None:
 
 
 def _located(loader: Loader, step: int) -> Position | None:
-    """None while the epochs are being counted."""
+    """The epoch and step that a global step falls on, or None while the epochs are counted."""
     return long_work(
         "Counting steps", (loader, step), lambda task: locate(loader, step, task.progress)
     ).result
@@ -220,7 +220,7 @@ def _replay(loader: Loader, epoch: int, step: int) -> Replay:
     form = image_form(pipeline.recipe.steps)
     side = THUMBNAIL_SIDE * (2 if len(samples) == 1 else 1)
     pictures = tuple(
-        replace(Picture.of(form.picture(own), side), original=None) for own in batch["image"]
+        replace(Picture.of(form.picture(pixels), side), original=None) for pixels in batch["image"]
     )
     return Replay(pipeline, epoch, samples, arrays, pictures)
 

@@ -93,7 +93,7 @@ def speed(session: Session, replay: Replay) -> None:
 
 
 def python(session: Session, replay: Replay) -> None:
-    settings = "".join(f"    {name}={own!r},\n" for name, own in session.loading.items())
+    settings = "".join(f"    {name}={value!r},\n" for name, value in session.loading.items())
     handover(
         session,
         f"""{pipeline_lines(session)}
@@ -112,14 +112,16 @@ for batch in loader.epoch({replay.epoch}):
 
 def _time_chart(found: Throughput) -> go.Figure:
     parts, figure = found.parts, go.Figure()
-    for number, (kind, own) in enumerate(parts.groupby("kind", sort=False)):
+    for number, (kind, of_kind) in enumerate(parts.groupby("kind", sort=False)):
         figure.add_bar(
-            y=own.index.tolist(),
-            x=own["ms"].tolist(),
+            y=of_kind.index.tolist(),
+            x=of_kind["ms"].tolist(),
             orientation="h",
             name=str(kind),
             marker_color=nth_color(number),
-            text=[f"{ms:.2f} ms · {share:.0%}" for ms, share in own[["ms", "share"]].to_numpy()],
+            text=[
+                f"{ms:.2f} ms · {share:.0%}" for ms, share in of_kind[["ms", "share"]].to_numpy()
+            ],
             textposition="outside",
             hoverinfo="skip",
         )

@@ -97,7 +97,7 @@ def cooccurrence(data: Dataset) -> None:
 
 
 def _controls(data: Dataset, view: OverviewView) -> str | None:
-    """It gives the column of the images by which the classes are counted, if any."""
+    """Draw the chart's controls. Returns the image column to count the classes by, if any."""
     if len(data.class_names) > BARS_A_PAGE // 2 or view.search.value:
         st.text_input(
             "Find a class",
@@ -163,7 +163,7 @@ def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> Non
 def _series(
     data: Dataset, by: str | None, names: list[str]
 ) -> list[tuple[str, list[int], Filters]]:
-    """For each kind of bar: its title, its heights, and the filters that find what it counts."""
+    """The title, the heights and the Browse filters of each kind of bar."""
 
     def heights(counts: pd.DataFrame, column: str) -> list[int]:
         return counts.groupby("label")[column].sum()[names].tolist()
@@ -174,10 +174,10 @@ def _series(
         series = [
             (
                 f"in {str(part) or 'no ' + by}",
-                heights(own, "objects"),
+                heights(of_part, "objects"),
                 replace(plain, **{by: (str(part),)}),
             )
-            for part, own in _counts(data, by).groupby(by, sort=False)
+            for part, of_part in _counts(data, by).groupby(by, sort=False)
         ]
     if any(crowds := heights(whole, "crowds")):
         series.append((f"{crowd_noun(data)}s", crowds, Filters(crowd="only")))

@@ -47,8 +47,8 @@ def angles(data: Dataset) -> None:
     if not data.has_rotated:
         return
     edges = np.arange(-90, 91, _DEGREES_A_BAR)
-    own = statistics.angles(data)[~statistics.regions(data)]
-    counts, _ = np.histogram(own[~np.isnan(own)], edges)
+    degrees = statistics.angles(data)[~statistics.regions(data)]
+    counts, _ = np.histogram(degrees[~np.isnan(degrees)], edges)
     figure = go.Figure(layout={"bargap": 0.1, "yaxis_title": "rotated boxes"})
     figure.add_bar(
         x=(edges[:-1] + _DEGREES_A_BAR / 2).tolist(),
@@ -75,7 +75,7 @@ def pixels(data: Dataset) -> None:
     shown = shares.head(BARS_A_PAGE)
     names, is_class = shown["label"].tolist(), shown["is_class"].tolist()
     colors = [
-        class_color(data, n) if own else MUTED for n, own in zip(names, is_class, strict=True)
+        class_color(data, n) if is_one else MUTED for n, is_one in zip(names, is_class, strict=True)
     ]
     figure = go.Figure(layout={"yaxis_title": "of all pixels"})
     figure.add_bar(

@@ -118,7 +118,10 @@ def _rename_or_merge(data: Dataset, filters: Filters, save: Callable[[Edit], Non
 
 
 def _past_the_edge(data: Dataset, rows: Ints) -> Ints:
-    """Those that a clip would change and leave some area. A rotated box has no upright edges."""
+    """The rows whose boxes a clip would change and leave with some area.
+
+    Rotated ones are exempt.
+    """
     inside = boxes.clip(data.boxes[rows], data.sizes[data.image_of[rows]])
     is_cut = np.abs(inside - data.boxes[rows]).max(axis=1, initial=0) > 0.01
     cut: Ints = rows[is_cut & (boxes.areas(inside) > 0) & (data.kinds[rows] != ShapeKind.ROTATED)]

@@ -115,7 +115,7 @@ class Decisions:
 
     @property
     def _has_edges(self) -> bool:
-        """Those of a rotated box follow from its corners."""
+        """Whether the object's edges can be moved. A rotated box's follow from its corners."""
         return self.row is not None and self.data.kinds[self.row] != ShapeKind.ROTATED
 
     @cached_property

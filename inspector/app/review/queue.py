@@ -41,7 +41,7 @@ _Identity: TypeAlias = tuple[str, int, int]  # code, and the source's image and 
 
 @dataclass(frozen=True)
 class Case:
-    """Its texts are shown literally."""
+    """One case of a review. All its texts are shown literally."""
 
     title: str
     message: str
@@ -209,7 +209,7 @@ def _caption(data: Dataset, image: int, is_subject: bool = False) -> str:
 
 
 def _surroundings(box: Floats, size: tuple[int, int]) -> Window:
-    """With the part of the box that lies past the image's edge."""
+    """The window around a box in which to show it, including any part past the image's edge."""
     x1, y1, x2, y2 = window_around(box, size, 4 / 3)
     middle, half = np.array([x1 + x2, y1 + y2]) / 2, np.array([x2 - x1, y2 - y1]) / 2
     half = np.maximum(half * _SURROUNDINGS, max(size) / 16)

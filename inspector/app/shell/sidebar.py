@@ -134,8 +134,10 @@ def _model(session: Session) -> None:
         help="A trained model's predictions choose among the candidates, as they do in training.",
         **bound("model", path, choose),
     )
-    if not path and (own := model_of_run(Path(session.source.path[0]), Files(launch.root()))):
-        st.button("Use the run's own", type="tertiary", on_click=choose, args=(str(own),))
+    if not path and (
+        runs_model := model_of_run(Path(session.source.path[0]), Files(launch.root()))
+    ):
+        st.button("Use the run's own", type="tertiary", on_click=choose, args=(str(runs_model),))
 
 
 def _number(session: Session, name: str) -> None:

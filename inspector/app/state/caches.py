@@ -21,5 +21,5 @@ def until_edited(maxsize: int) -> Callable[[Callable[..., T]], Callable[..., T]]
 
 
 def clear() -> None:
-    for own in _clears:
-        own()
+    for clear_one in _clears:
+        clear_one()

@@ -54,7 +54,7 @@ class Draft:
 
     @property
     def document(self) -> Document:
-        """As the user has it, with the refused values."""
+        """The recipe's document as the user has it, with the refused values in place."""
         return _with(self.recipe, self.refused)
 
     def problem(self, setting: Setting) -> str:
@@ -66,7 +66,7 @@ class Draft:
         return "it does not agree with the other refused values"
 
     def with_yaml(self, text: str, name: str) -> Draft:
-        """After the text is typed. Mending a refused text keeps the edits that were made since."""
+        """The draft after a text is typed. Mending a refused text keeps the edits made since."""
         base = self.refused_yaml.base if self.refused_yaml else self.recipe.to_yaml()
         try:
             typed = Recipe.from_yaml(text, name).to_dict()
@@ -76,7 +76,7 @@ class Draft:
             return replace(self, refused_yaml=RefusedYaml(text, base, cause(error, name)))
 
     def edited(self, edit: Mapping[str, Any]) -> Draft:
-        """After one edit of editor.js: set, reset, discard, add, remove or move.
+        """The draft after one edit from editor.js: set, reset, discard, add, remove or move.
 
         The last three leave no value to mend, so they raise `RecipeError` if they are refused.
         """
@@ -90,7 +90,7 @@ class Draft:
         return self._accepting(others if edit["op"] == "discard" else [new, *others])
 
     def _accepting(self, settings: Sequence[Setting]) -> Draft:
-        """With as many of these in use as make a valid recipe, alone or together."""
+        """The draft with as many of these settings in use as make a valid recipe."""
         sizes = range(1, len(settings) + 1)
         groups = (group for size in sizes for group in combinations(settings, size))
         for group in islice(groups, _MOST_TRIALS):

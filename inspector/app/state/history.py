@@ -97,7 +97,7 @@ class History:
             self.record(Revision("follow a link", Draft(recipe) if recipe else None))
 
     def own_recipes(self) -> dict[str, Draft]:
-        """By name, the latest state of each recipe that was edited or loaded, and the present."""
+        """The latest state of each recipe that was edited or loaded in this tab, by its name."""
         revisions = (*self.revisions, self.present)
         drafts = (each.draft for each in revisions if each.is_own)
         return {draft.recipe.name: draft for draft in drafts if draft}
@@ -131,13 +131,13 @@ def checksum(edit: Edit) -> int:
 
 
 def packed_with_name(recipe: Recipe, name: str) -> str:
-    """For a view that keeps a recipe in the address, beside the one in use."""
+    """A recipe and its name as one value for the address, where a view keeps a second recipe."""
     return f"{pack(recipe)}.{name}"
 
 
 @lru_cache(maxsize=8)
 def unpacked_with_name(packed: str) -> tuple[str, Recipe] | None:
-    """None if a link has garbled it."""
+    """The inverse of `packed_with_name`. Returns None if a link has garbled the value."""
     edits, _, name = packed.partition(".")
     with suppress(InspectorError):
         if edits and (recipe := unpack(name, edits)):

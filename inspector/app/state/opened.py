@@ -40,7 +40,7 @@ def forget_if_changed(source: DatasetArguments) -> None:
 
 
 def editor(source: DatasetArguments) -> Editor:
-    """Of a dataset that names its file of edits, which need not exist yet."""
+    """The editor of a dataset that names its file of edits, which need not exist yet."""
     assert source.edits
     return _editor(_open(*_key(source)), launch.allowed_path(source.edits), launch.root())
 

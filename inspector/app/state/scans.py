@@ -21,7 +21,7 @@ _carried_tasks: WeakKeyDictionary[Dataset, dict[bool, Task[pd.DataFrame]]] = Wea
 
 
 def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
-    """Both kinds of check have one label, so that asking for one stops the other.
+    """Check a dataset. Asking for the check with pixels stops the one without, and the reverse.
 
     An edited dataset's follow from its source's, so that no edit waits for a check.
     """
@@ -43,7 +43,10 @@ def fates(pipeline: Pipeline, epoch: int) -> Task[pd.DataFrame]:
 
 
 def attributes(data: Dataset) -> pd.DataFrame | None:
-    """Their counts. They are parsed on first use, so a large dataset's wait for a click."""
+    """How often each attribute value occurs.
+
+    Parsing is slow, so a large dataset waits for a click.
+    """
     return long_work(
         "Reading the attributes",
         data,

@@ -141,7 +141,7 @@ class Session:
             raise RecipeError(f"{recipe.name} does not suit this dataset: {error}") from error
 
     def trace(self, recipe: Recipe | None = None) -> Trace:
-        """Of the current image, epoch and copy."""
+        """The trace of the current image, epoch and copy."""
         pipeline, place = self.pipeline_with(recipe or self.recipe), self.place
         return _trace(pipeline, place.image, place.epoch, place.copy)
 
@@ -294,7 +294,7 @@ def _is_of_a_run(recipe: Recipe) -> bool:
 
 @caches.until_edited(4)
 def _suited_recipe(data: Dataset | None) -> tuple[Recipe, str]:
-    """And why it is not the run's own, if the dataset is a run's."""
+    """The run's recipe or a preset that suits the dataset, and why a run's own was refused."""
     name, problem = _USUAL_PRESET, ""
     if data is not None:
         try:

@@ -37,8 +37,8 @@ class View:
 
     @classmethod
     def names(cls) -> list[str]:
-        """Of its parameters, as the address has them."""
-        return [own.name for own in vars(cls).values() if isinstance(own, ViewParameter)]
+        """The names of the view's parameters, as the address has them."""
+        return [member.name for member in vars(cls).values() if isinstance(member, ViewParameter)]
 
     def clear(self) -> None:
         for name in self.names():

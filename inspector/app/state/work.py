@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class _Cancelled(BaseException):
-    """Not an `Exception`, so that no handler in the work takes it for a fault."""
+    """Stops the work. It is not an `Exception`, so that no handler there takes it for a fault."""
 
 
 @dataclass(eq=False)
@@ -119,7 +119,7 @@ def finished(label: str, key: Hashable) -> Any:
 
 
 def forget_work_on(data: object) -> None:
-    """Of all work whose key holds this dataset, or something whose `data` it is."""
+    """Cancel and forget all work whose key holds this dataset, or a pipeline over it."""
 
     def holds(key: object) -> bool:
         if type(key) is tuple:

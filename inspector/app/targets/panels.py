@@ -31,12 +31,17 @@ def objects(session: Session, shown: Shown) -> None:
     found, fates = shown.found, shown.found.fates
     placed = bool(found.levels) and not shown.trace.failure
     if placed and shown.at is not None:
-        own, misses = found.of_object(shown.at), found.near_misses(shown.at)
-        best = found.table(own[:_MOST_LISTED], shown.at).sort_values("iou", ascending=False).index
-        st.caption(
-            f"Its {counted(len(own), 'location')}, then its near misses. Click one for its numbers."
+        positives, misses = found.of_object(shown.at), found.near_misses(shown.at)
+        best = (
+            found.table(positives[:_MOST_LISTED], shown.at)
+            .sort_values("iou", ascending=False)
+            .index
         )
-        _locations(session, shown, [*(own[n] for n in best), *misses], "of-object", rows=9)
+        st.caption(
+            f"Its {counted(len(positives), 'location')}, then its near misses."
+            " Click one for its numbers."
+        )
+        _locations(session, shown, [*(positives[n] for n in best), *misses], "of-object", rows=9)
     elif placed:
         counts = found.counts(shown.sampled)
         st.caption("Locations by level. Click an object for its own.")
@@ -57,7 +62,9 @@ def objects(session: Session, shown: Shown) -> None:
     order = np.lexsort((fates["positives"], unflagged, ignored, ~found.lost, ~every.kept))
     table = table.iloc[order]
     # The panel has no room for the warnings as a column, so they are a footnote.
-    flags = sorted({flag for own in table["flag"].unique() if own for flag in own.split("; ")})
+    flags = sorted(
+        {flag for joined in table["flag"].unique() if joined for flag in joined.split("; ")}
+    )
     table["fate"] = table["fate"].astype(str) + np.where(table["flag"] == "", "", " *")
     charts.table(
         table[["object", "label", "fate", *(["positives"] if found.levels else [])]],

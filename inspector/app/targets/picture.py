@@ -152,8 +152,8 @@ def _verdict(shown: Shown) -> str:
 def _locations(session: Session, shown: Shown) -> tuple[Overlay, str]:
     overlay = _location_overlay(shown.found, tuple(shown.levels), shown.sampled)
     if shown.at is not None:
-        own = targets.object_overlay(shown.found, shown.at, shown.levels, shown.sampled)
-        overlay = overlay.hiding(*set(overlay.layers) - {targets.GRID}) + own
+        of_object = targets.object_overlay(shown.found, shown.at, shown.levels, shown.sampled)
+        overlay = overlay.hiding(*set(overlay.layers) - {targets.GRID}) + of_object
     return overlay, ""
 
 

@@ -20,7 +20,7 @@ def note_step(key: str, steps: int) -> None:
 
 
 def placed(key: str, place: str) -> dict[str, str]:
-    """For a canvas's data. `place` names what it shows, so that a stale neighbour is not used."""
+    """The part of a canvas's data that names what it shows, so that no stale neighbour is used."""
     st.session_state[f"{key}-place"] = place
     return {"slot": key, "place": place}
 

@@ -56,7 +56,7 @@ def chart(
 
 
 def whole_ticks(highest: float) -> dict[str, Any]:
-    """For an axis of counts. Left to itself, a short one has ticks between whole numbers."""
+    """Options for an axis of counts, which would otherwise have ticks between whole numbers."""
     return {"tickformat": ",d", "dtick": 1 if highest < 8 else None}
 
 

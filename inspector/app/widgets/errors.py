@@ -22,7 +22,7 @@ def boundary() -> Iterator[None]:
 
 
 def show_error(error: Exception) -> bool:
-    """Also Streamlit's handler for what nothing caught, to which True means "it is shown"."""
+    """Show an error as a sentence. Streamlit calls it for uncaught ones, and True means "shown"."""
     if isinstance(error, InspectorError):
         st.error(literal(in_app_words(error)), icon=":material/error:")
     else:

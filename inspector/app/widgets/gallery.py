@@ -40,7 +40,7 @@ _readers = ThreadPoolExecutor(4, "thumbnails")
 
 @dataclass(frozen=True)
 class Thumbnail:
-    """Its texts are shown literally."""
+    """One tile of a gallery. All its texts are shown literally."""
 
     picture: Picture
     overlay: Overlay = field(default_factory=Overlay)

@@ -37,6 +37,6 @@ class LivePart(Generic[T]):
 
 
 def redraw(*names: Name) -> NoReturn:
-    """From a callback: run these parts, in this order, in place of the whole page."""
+    """Run these parts, in this order, in place of the whole page. Call it from a callback."""
     st.session_state.update({f"redraw-{name}": True for name in names})
     st.rerun(list(names))

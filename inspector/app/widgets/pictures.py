@@ -36,7 +36,7 @@ class Picture:
 
     @classmethod
     def of(cls, pixels: Array, side: int = VIEW_SIDE, window: Window | None = None) -> Picture:
-        """From uint8 (H, W, 3 or 4) RGB, or from the part of it in `window`."""
+        """A picture of uint8 (H, W, 3 or 4) RGB pixels, or of the part of them in `window`."""
         part, window = cut_out(pixels, window or (0, 0, pixels.shape[1], pixels.shape[0]))
         if (longer := max(part.shape[:2])) <= side:
             return cls(window, Attachment(encode(part, "jpeg")))

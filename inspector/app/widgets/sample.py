@@ -99,7 +99,7 @@ def show_failure(trace: Trace) -> None:
 
 
 def show_left_out(session: Session, trace: Trace) -> None:
-    """Any image can be looked at, but training never sees some of them."""
+    """Say so if the image in view is one that training never sees."""
     pipeline = session.pipeline_with(trace.chunk.recipe)
     if cause := why_left_out(pipeline, trace.index):
         use = "Evaluation" if pipeline.recipe.order.evaluation else "Training"

@@ -60,7 +60,7 @@ def _control_for(option: re.Match[str]) -> str:
 
 @caches.until_edited(4)
 def crowd_noun(data: Dataset) -> str:
-    """For what is counted apart from objects. In text, a crowd is a word that cannot be read."""
+    """The word for what is counted apart from objects. In text, a crowd is an unreadable word."""
     if data.ignore.any():
         return "crowd or ignored region" if data.crowd.any() else "ignored region"
     return "do-not-care region" if (data.objects["text"] != "").any() else "crowd"

@@ -7,7 +7,7 @@ import re
 
 
 def literal(text: object) -> str:
-    """For captions, alerts, headings and the labels of buttons, tabs and pills."""
+    """Markdown that shows a text as it is, for captions, alerts, headings and labels."""
     line = " ".join(str(text).splitlines())
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     return f"{fence} {line} {fence}"
@@ -20,5 +20,5 @@ def with_short_names(text: str) -> str:
 
 
 def chart_text(text: object) -> str:
-    """For a chart's ticks, legends and hover texts."""
+    """HTML that shows a text as it is, for a chart's ticks, legends and hover texts."""
     return html.escape(str(text), quote=False)

@@ -37,7 +37,7 @@ class ChangedObject:
 
 @dataclass(eq=False)
 class Changes:
-    """By the source's rows, so that its size does not matter until a dataset is made."""
+    """What edits have changed. Only changed rows are held, so a large source costs nothing here."""
 
     names: list[str]  # what each of the source's classes, and each new one, is called now
     first_names: list[str]  # and what it was called at first
@@ -180,7 +180,7 @@ def _without_mended_ids(tables: Tables) -> Tables:
 
 
 def _with_objects(source: Dataset, changed: list[ChangedObject], added: int) -> Tables:
-    """Only the columns in which something differs are copied. Classes are still slots."""
+    """The source's tables with the changed objects, whose classes are still given as slots."""
     tables, table = source.tables, source.tables.objects
     if added:
         new = changed[-added:]
@@ -246,7 +246,10 @@ def _class_list(changes: Changes, slots: Ints) -> dict[str, int]:
 
 
 def _with_classes(tables: Tables, changes: Changes, places: dict[str, int]) -> Tables:
-    """From slots to classes. A class keeps its id and its skeleton under a new name."""
+    """The tables with class numbers in place of slots.
+
+    A renamed class keeps its id and skeleton.
+    """
     old, names, slots = tables.class_names, changes.names, column(tables.objects, "class")
     listed = {names[slot] for slot in changes.listed}
     heirs = {old[slot]: name for name, slot in places.items() if slot < len(old)}

@@ -68,7 +68,9 @@ def edited(data: Dataset, images: pd.DataFrame | None, objects: pd.DataFrame | N
     tables = replace(
         data.tables,
         class_names=tuple(names),
-        class_ids={new: own for old, new in renamed if (own := data.tables.class_ids.get(old))},
+        class_ids={
+            new: class_id for old, new in renamed if (class_id := data.tables.class_ids.get(old))
+        },
         skeletons={new: known[old] for old, new in renamed if old in known},
         images=_image_table(image_edit),
         objects=table,
@@ -149,7 +151,9 @@ class _Edit:
         return values
 
     def _with_other_columns(self, table: pa.Table) -> pa.Table:
-        """They join each row's record: an object's as attributes."""
+        """The table with the frame's extra columns in each row's record. An object's become
+        attributes.
+        """
         others = self.frame.drop(columns=self.original.columns, errors="ignore")
         if not len(others.columns):
             return table
@@ -208,11 +212,11 @@ def _object_table(edit: _Edit) -> pa.Table:
 def _classes(data: Dataset, labels: pd.Series[Any]) -> tuple[list[str], Ints]:
     """The class names, and each label's position in them. Old classes keep their numbers."""
     _refuse(labels, labels.isna().to_numpy(), "objects", "is missing")
-    own = labels.astype("category").cat
-    given = [canonical(str(name)) for name in own.categories]
+    categorical = labels.astype("category").cat
+    given = [canonical(str(name)) for name in categorical.categories]
     names = list(data.class_names)
-    numbers = [n for name in own.categories if (n := whole_number(name)) is not None]
-    if pd.api.types.is_numeric_dtype(own.categories) and len(numbers) == len(given) > 0:
+    numbers = [n for name in categorical.categories if (n := whole_number(name)) is not None]
+    if pd.api.types.is_numeric_dtype(categorical.categories) and len(numbers) == len(given) > 0:
         if not names and min(numbers) >= 0 and max(numbers) < MOST_CLASSES:
             names = list(map(str, range(max(numbers) + 1)))
         given = [names[n] if 0 <= n < len(names) else str(n) for n in numbers]
@@ -221,11 +225,14 @@ def _classes(data: Dataset, labels: pd.Series[Any]) -> tuple[list[str], Ints]:
         pairs = zip(names, given, strict=True)  # as `rename_categories` leaves them
         names = [new if new in fresh and old in gone else old for old, new in pairs]
     position = {name: index for index, name in enumerate(dict.fromkeys([*names, *given]))}
-    return list(position), np.array([position[name] for name in given], np.int64)[own.codes]
+    return list(position), np.array([position[name] for name in given], np.int64)[categorical.codes]
 
 
 def _findings(findings: pa.Table, images: _Edit, objects: _Edit) -> pa.Table:
-    """Those of the rows that stay. An object's go when it gets another class or id."""
+    """The findings of the rows that stay.
+
+    An object loses its own when it gets another class or id.
+    """
     if not len(findings):
         return findings
     mended = objects.changed("label")

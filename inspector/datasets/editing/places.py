@@ -122,7 +122,9 @@ class EditPlaces:
         return first.with_name("+".join(names) + ".joint")
 
     def _real(self, path: AnyPath) -> Path:
-        """Without symlinks, but for a file in an opened folder: version control makes those."""
+        """A path without symlinks. A file in an opened folder is not followed, as DVC makes such
+        links.
+        """
         path = Path(path)
         is_followed = path in self._opened or path.is_dir()
         return path.resolve() if is_followed else path.parent.resolve() / path.name

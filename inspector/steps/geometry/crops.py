@@ -159,9 +159,9 @@ class MinIouCrop(GeometricStep, frozen=True, kw_only=True):
         windows = np.concatenate([corner, corner + size], axis=2)
 
         objects = scenes.objects
-        own, box = windows[objects.scene], objects.boxes[:, None]
-        counts = _holds(own, boxes.centers(box)) & (objects.kept & ~objects.ignored)[:, None]
-        overlap = np.where(counts, boxes.iou(own, box), -1)
+        window, box = windows[objects.scene], objects.boxes[:, None]
+        counts = _holds(window, boxes.centers(box)) & (objects.kept & ~objects.ignored)[:, None]
+        overlap = np.where(counts, boxes.iou(window, box), -1)
         fits = reduce_runs(np.maximum, overlap, scenes.offsets, -1) >= needed[:, None]
         fits &= size.max(axis=2) <= self.max_aspect * size.min(axis=2)
         everything = np.hstack([np.zeros_like(scenes.size), scenes.size])

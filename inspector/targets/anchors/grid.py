@@ -57,7 +57,7 @@ class Precision(NamedTuple):
         return self.spans(corners[:2], corners[2:])
 
     def iou(self, a: Floats, b: Floats) -> Floats:
-        """Of two sets of spans, with broadcasting."""
+        """The IoU of two sets of spans, with broadcasting."""
         shared = shared_area(a, b)
         iou: Floats = (shared / (a[4] + b[4] - shared)).astype(self.stored, copy=False)
         return iou
@@ -101,7 +101,9 @@ class Pyramid:
         return center if self.limit is None else np.minimum(center, self.limit)
 
     def keys(self, shape: Ints, cell: Ints) -> Ints:
-        """Of anchors in scene 0, by shape (M,) and by column and row (2, M)."""
+        """The keys of anchors in scene 0, given their `shape` (M,) and their column and
+        row (2, M).
+        """
         shifted = cell << CELL_SHIFTS
         keys: Ints = self.key[shape] + shifted[0] + shifted[1]
         return keys
@@ -131,7 +133,7 @@ class Grid:
         )
 
     def within(self, low: float, high: Floats) -> Grid:
-        """Only the anchors whose corners, as stored, are from `low` to `high` (S, 2)."""
+        """The grid of only those anchors whose stored corners lie from `low` to `high` (S, 2)."""
         pyramid = self.pyramid
         half, top = pyramid.half[..., None], high.T[:, None]
         # The nearest cell to each bound is either the last one inside or the first one outside.
@@ -240,7 +242,7 @@ class Grid:
         }
 
     def levels(self, names: Sequence[str], unit: tuple[float, float] = (1, 1)) -> list[Level]:
-        """For the app. `unit` is the size in px of one unit along x and y."""
+        """The levels as the app shows them. `unit` is the size in px of one unit along x and y."""
         levels = []
         for number, name in enumerate(names):
             stride = self.stride[:, self.pyramid.level.searchsorted(number), 0]
@@ -254,7 +256,7 @@ class Grid:
 
 
 def pick(per_scene: Array, scene: Ints) -> Array:
-    """These scenes' entries along the last axis. One that all share is left to broadcast."""
+    """The entries of some scenes along the last axis. One that all share is left to broadcast."""
     return per_scene if per_scene.shape[-1] == 1 else per_scene.take(scene, axis=-1)
 
 

@@ -128,8 +128,10 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         positions, firsts = np.unique(scenes.objects.scene[objects], return_index=True)
         parts = [claims]
         for position, first in zip(positions.tolist(), objects[firsts].tolist(), strict=True):
-            own = self._grid_of(scenes, position)
-            keys = own.pyramid.keys(*own.taking_part(np.arange(own.counts.sum())))
+            scene_grid = self._grid_of(scenes, position)
+            keys = scene_grid.pyramid.keys(
+                *scene_grid.taking_part(np.arange(scene_grid.counts.sum()))
+            )
             keys += position << SCENE_SHIFT
             free = np.setdiff1d(keys, claims_of(claims, position).key, assume_unique=True)
             no_overlap = np.zeros(len(free), claims.iou.dtype)
@@ -261,7 +263,7 @@ def _one_grid(encoder: ThresholdEncoder, *size_and_canvas: int) -> Grid:
 
 
 def _all_below(grid: Grid, anchors: Floats, spans: Floats, threshold: float) -> Bools:
-    """For each of a few anchors, whether its IoU with every object of a scene is."""
+    """Whether each of a few anchors has an IoU below `threshold` with every object of a scene."""
     if anchors.shape[1] > CROWD and spans.shape[1] > CROWD:
         # Anchors come by size and then by row, so many objects cannot matter to half of them.
         halves = []
@@ -274,7 +276,7 @@ def _all_below(grid: Grid, anchors: Floats, spans: Floats, threshold: float) -> 
     below, start = np.ones(anchors.shape[1], bool), 0
     while start < spans.shape[1] and len(left := below.nonzero()[0]):
         stop = start + max(BLOCK // 2 // len(left), 1)
-        own = anchors if start == 0 else anchors.take(left, axis=1)
-        iou = grid.pyramid.precision.iou(own[:, None], spans[:, start:stop, None])
+        remaining = anchors if start == 0 else anchors.take(left, axis=1)
+        iou = grid.pyramid.precision.iou(remaining[:, None], spans[:, start:stop, None])
         below[left], start = iou.max(axis=0) < threshold, stop
     return below

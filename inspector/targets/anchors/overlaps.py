@@ -94,7 +94,7 @@ def find_windows(
 
 
 def measure(grid: Grid, spans: Floats, scene: Ints, windows: Windows) -> tuple[Ints, Ints, Floats]:
-    """For every cell of the windows: its window, its anchor's key, and the IoU."""
+    """The window, the anchor's key and the IoU of every cell in the windows."""
     pyramid, count = grid.pyramid, len(windows.object)
     scene = scene[windows.object]
 

@@ -81,15 +81,17 @@ class DbNet(Encoder, frozen=True, kw_only=True):
         for at, (polygon, ignored) in enumerate(
             zip(objects.is_polygon, objects.ignored, strict=True)
         ):
-            own = objects.polygons.rings(at) if polygon else [frames[at]]
-            rings.append([self._ring(ring.clip(0, last_pixel[at]), ignored) for ring in own])
+            outline = objects.polygons.rings(at) if polygon else [frames[at]]
+            rings.append([self._ring(ring.clip(0, last_pixel[at]), ignored) for ring in outline])
         return _Words(matches=Matches.none(), rings=rings)
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         assert isinstance(assignment, _Words)
         objects, rings = scenes.objects, assignment.rings
         verdicts = Verdicts.unmatched(len(objects))
-        pieces = np.array([sum(len(ring.shrunk) for ring in own) for own in rings], np.int64)
+        pieces = np.array(
+            [sum(len(ring.shrunk) for ring in of_object) for of_object in rings], np.int64
+        )
         verdicts.by = _masked_by(scenes, rings, pieces)
         verdicts.rule(objects.ignored, Fate.IGNORED, "a do-not-care region, masked out of the loss")
         verdicts.rule((pieces > 0) & (verdicts.by < 0), Fate.TRAINED, "")
@@ -103,7 +105,9 @@ class DbNet(Encoder, frozen=True, kw_only=True):
             Fate.UNMATCHED,
             lambda at: rings[at][0].why_not if rings[at] else "its polygon is out of view",
         )
-        split = np.array([any(len(ring.shrunk) > 1 for ring in own) for own in rings], bool)
+        split = np.array(
+            [any(len(ring.shrunk) > 1 for ring in of_object) for of_object in rings], bool
+        )
         verdicts.warn(split, "shrinks into several pieces")
         return verdicts
 
@@ -116,8 +120,8 @@ class DbNet(Encoder, frozen=True, kw_only=True):
             np.zeros(scenes.canvas[position, ::-1], np.float32) for _ in range(4)
         )
         shrink_mask[:height, :width] = 1  # not a batch's padding
-        for own in assignment.rings[scenes.span(position)]:
-            for ring in own:
+        for of_object in assignment.rings[scenes.span(position)]:
+            for ring in of_object:
                 if ring.shrunk:
                     _fill(shrink_map, ring.shrunk, 1)
                     _fill(border_mask[:height, :width], _offset(ring.points, ring.distance)[:1], 1)

@@ -33,10 +33,12 @@ class _Maps:
     values: dict[int, int]  # an object's row → its value in `instance`
 
     def renumbered(self, taken: set[int]) -> _Maps:
-        """With free values for the lanes whose own are `taken`, for as long as there are any."""
-        own, table = set(self.values.values()), np.arange(256, dtype=np.uint8)
-        free = [value for value in range(1, 256) if value not in taken and value not in own]
-        for old, new in zip(sorted(own & taken), free, strict=False):
+        """The maps with free values for the lanes whose values are `taken`, while free
+        ones last.
+        """
+        used, table = set(self.values.values()), np.arange(256, dtype=np.uint8)
+        free = [value for value in range(1, 256) if value not in taken and value not in used]
+        for old, new in zip(sorted(used & taken), free, strict=False):
             table[old] = new
         values = {row: int(table[value]) for row, value in self.values.items()}
         return _Maps(self.binary, cv2.LUT(self.instance, table), values)
@@ -118,12 +120,14 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
         verdicts = Verdicts.unmatched(len(scenes.objects))
         for position in np.unique(scenes.objects.scene).tolist():
             span = scenes.span(position)
-            own = Verdicts(*(column[span] for column in vars(verdicts).values()))
+            in_scene = Verdicts(*(column[span] for column in vars(verdicts).values()))
             try:
                 if position not in scenes.failures:
-                    self._judge_scene(own, scenes, position, context)
+                    self._judge_scene(in_scene, scenes, position, context)
             except DatasetError as error:
-                own.rule(np.ones(len(own.fate), bool), Fate.DROPPED, f"its sample fails: {error}")
+                in_scene.rule(
+                    np.ones(len(in_scene.fate), bool), Fate.DROPPED, f"its sample fails: {error}"
+                )
         return verdicts
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:

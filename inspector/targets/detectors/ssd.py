@@ -271,7 +271,7 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
 
 
 def _overruled(claims: Claims, by: Claims) -> Claims:
-    """Both sets of claims in the anchors' order. Where both have an anchor, `by` keeps it."""
+    """Merge two sets of claims in the anchors' order. Where both claim an anchor, `by` keeps it."""
     both = Claims.concat([by, claims])
     order = both.key.argsort(kind="stable")
     return both.take(order[firsts(both.key[order])])

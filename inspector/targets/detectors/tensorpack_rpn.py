@@ -81,7 +81,7 @@ class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
     @cached_property
     def _square(self) -> Grid:
         strides, sizes = zip(*self._layout().values(), strict=True)
-        pyramid = Pyramid([self._shapes(own) for own in sizes], _PRECISION)
+        pyramid = Pyramid([self._shapes(side) for side in sizes], _PRECISION)
         stride = np.array([strides, strides])[..., None]
         return Grid.whole(pyramid, -(-self.max_size // stride), stride)
 
@@ -133,8 +133,8 @@ class _TensorpackRpn(InsideRpnEncoder, frozen=True, kw_only=True):
         kept = np.ones(len(keys), bool)
         for position in np.unique(scenes.objects.scene[scenes.objects.ignored]).tolist():
             if shield := self._shield(scenes, position):
-                own = slice(bounds[position], bounds[position + 1])
-                kept[own] = ~shield(grid.spans(*unpack(keys[own]), position))
+                in_scene = slice(bounds[position], bounds[position + 1])
+                kept[in_scene] = ~shield(grid.spans(*unpack(keys[in_scene]), position))
         claims = assignment.claims.take(kept)
         return replace(assignment, claims=claims, matches=as_matches(grid, claims))
 

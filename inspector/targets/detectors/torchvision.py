@@ -64,7 +64,7 @@ class _Torchvision(ThresholdEncoder, frozen=True, kw_only=True):
             raise ValueError("there must be as many `sizes` as `strides`")
 
     def _sizes_from(self, size: float) -> Sequence[float]:
-        """All the sizes on the level that begins with `size`."""
+        """The anchor sizes of the level whose smallest is `size`."""
         return [size]
 
     @cached_property

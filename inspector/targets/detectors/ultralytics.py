@@ -86,11 +86,11 @@ class UltralyticsBatch(_Batch, frozen=True, kw_only=True):
         return self.task == "obb"
 
     def outputs(self, num_classes: int) -> dict[str, Output]:
-        own = {
+        by_task = {
             "obb": {"bboxes": _rows(np.float32, 5)},
             "pose": {"keypoints": _rows(np.float32, None, 3)},
         }
-        return super().outputs(num_classes) | own.get(self.task, {})
+        return super().outputs(num_classes) | by_task.get(self.task, {})
 
     def encode(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context
@@ -102,9 +102,9 @@ class UltralyticsBatch(_Batch, frozen=True, kw_only=True):
             five = rotated.within(scenes.objects.rotated.take(listed).rectangles(), -np.pi / 4)
             arrays["bboxes"] = _fractions(five, canvas)
         elif self.task == "pose":
-            own = in_view(scenes, listed)
-            points = (own.points / canvas).clip(0, 1)
-            arrays["keypoints"] = np.dstack([points, own.marks]).astype(np.float32)
+            keypoints = in_view(scenes, listed)
+            points = (keypoints.points / canvas).clip(0, 1)
+            arrays["keypoints"] = np.dstack([points, keypoints.marks]).astype(np.float32)
         return arrays
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:

@@ -106,13 +106,13 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         channel = _CLASSES + objects.classes[claimant] - (extra & self.shifted_extra_class)
         marked = marked & (won | (channel >= _CLASSES))  # a new owner rewrites the score
 
-        own = claimant[won]
-        values = np.empty((len(own), _CLASSES))
+        owners = claimant[won]
+        values = np.empty((len(owners), _CLASSES))
         shape = self._shapes.take(seat_anchor[seat[won]], axis=0)
         values[:, :2] = (exact - cell).compress(won, axis=0)
-        values[:, 2:4] = np.log((size * canvas).take(own, axis=0) / shape)
-        values[:, 4] = 2 - (size[:, 0] * size[:, 1])[own]
-        values[:, _SCORE] = objects.score[own]
+        values[:, 2:4] = np.log((size * canvas).take(owners, axis=0) / shape)
+        values[:, 4] = 2 - (size[:, 0] * size[:, 1])[owners]
+        values[:, _SCORE] = objects.score[owners]
         return _Slots.settled(
             claims,
             winner,
@@ -165,10 +165,10 @@ class YoloTargets(YoloAnchors, frozen=True, kw_only=True):
         arrays = {"gt_bbox": np.zeros((self.max_boxes, 4), np.float32)}
         arrays["gt_bbox"][: len(listed)] = listed
 
-        own = cells.of_scene(assignment.matches, scenes, position)
-        matches, values = assignment.matches.take(own), assignment.values[own]
-        own = cells.of_scene(assignment.marks, scenes, position)
-        marks, channel = assignment.marks.take(own), assignment.mark_channel[own]
+        in_scene = cells.of_scene(assignment.matches, scenes, position)
+        matches, values = assignment.matches.take(in_scene), assignment.values[in_scene]
+        in_scene = cells.of_scene(assignment.marks, scenes, position)
+        marks, channel = assignment.marks.take(in_scene), assignment.mark_channel[in_scene]
         channels = _CLASSES + cells.class_count(self.num_classes, len(scenes.class_names))
         for level, (mask, stride) in enumerate(zip(self.anchor_masks, self.strides, strict=True)):
             target = np.zeros((len(mask), channels, height // stride, width // stride), np.float32)

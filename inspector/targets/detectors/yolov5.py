@@ -100,10 +100,10 @@ class YoloV5(YoloAnchors, frozen=True, kw_only=True):
         def why_unmatched(n: int) -> str:
             if not centered[n]:
                 return "its centre is outside the input"
-            own = ratios[missed.searchsorted(n)]
-            seat = own.argmin()
+            object_ratios = ratios[missed.searchsorted(n)]
+            seat = object_ratios.argmin()
             return (
-                f"a side is off by a factor of {own[seat]:.2f} from the nearest anchor, "
+                f"a side is off by a factor of {object_ratios[seat]:.2f} from the nearest anchor, "
                 f"{cells.sides_words(*self.anchors[seat_anchor[seat]])} at stride "
                 f"{self.strides[seat_level[seat]]}; needs under {self.max_ratio:g}"
             )
@@ -181,7 +181,7 @@ def _centered_on_canvas(scenes: Scenes) -> Bools:
 
 
 def _last_in_slot(matches: Matches) -> Bools:
-    """For one scene's matches, whether no later one has the same location."""
+    """Whether each of one scene's matches is the last one at its location."""
     order = np.arange(len(matches))
     last: Bools = cell_winners(matches, np.zeros_like(order), order) == order
     return last

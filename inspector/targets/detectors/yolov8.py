@@ -31,7 +31,7 @@ def _list_cells(windows: _Windows) -> Matches:
 
 @dataclass(frozen=True, kw_only=True)
 class _Windows(Assignment):
-    """On each level, an object's candidates are one rectangle of cells."""
+    """An assignment in which an object's candidates are one rectangle of cells on each level."""
 
     first: Ints  # (N, levels, 2) column and row
     count: Ints  # (N, levels, 2) columns and rows; both 0 if either is
@@ -103,7 +103,9 @@ class Candidates(cells.CellEncoder, frozen=True, kw_only=True):
         return np.where(sides < below, widened_to, sides)
 
     def _judged(self, scenes: Scenes, per_level: Ints, sides: Floats, reach: Floats) -> Verdicts:
-        """From each object's candidates (N, levels), `sides`, and farthest edge's `reach`."""
+        """The verdicts, given each object's candidates (N, levels), `sides` and
+        farthest `reach`.
+        """
         verdicts = Verdicts.unmatched(len(scenes.objects))
         verdicts.positives = per_level.sum(axis=1)
         has_some = verdicts.positives > 0
@@ -131,9 +133,9 @@ class Candidates(cells.CellEncoder, frozen=True, kw_only=True):
         )
 
     def _counts(self, windows: Iterable[Ints], canvas: Ints) -> Arrays:
-        """From each level's rectangles of cells (M, 4)."""
+        """How many objects each cell is a candidate for, given each level's rectangles (M, 4)."""
         grids = zip(windows, cells.grid_sizes(canvas, self.strides), strict=True)
-        return {f"candidates{n}": _overlap_counts(*own) for n, own in enumerate(grids)}
+        return {f"candidates{n}": _overlap_counts(*grid) for n, grid in enumerate(grids)}
 
 
 @register("yolov8")

@@ -30,7 +30,7 @@ def _list_cells(runs: _Runs) -> Matches:
 
 @dataclass(frozen=True, kw_only=True)
 class _Runs(Assignment):
-    """In each row of a level, an object's candidates are one run of cells."""
+    """An assignment in which an object's candidates are one run of cells in each row of a level."""
 
     rectangles: Floats  # (N, 5)
     object: Ints  # ascending
@@ -107,14 +107,18 @@ class YoloV8Rotated(Candidates, frozen=True, kw_only=True):
         assert isinstance(assignment, _Runs)
         objects, span = scenes.objects, scenes.span(position)
         listed = span.start + np.flatnonzero(self._wanted(objects)[span])
-        own = slice(*assignment.object.searchsorted([span.start, span.stop]).tolist())
-        row, first, count = assignment.row[own], assignment.first[own], assignment.count[own]
+        in_scene = slice(*assignment.object.searchsorted([span.start, span.stop]).tolist())
+        row, first, count = (
+            assignment.row[in_scene],
+            assignment.first[in_scene],
+            assignment.count[in_scene],
+        )
         windows = np.column_stack([first, row, first + count, row + 1])
-        by_level = [windows[assignment.level[own] == n] for n in range(len(self.strides))]
+        by_level = [windows[assignment.level[in_scene] == n] for n in range(len(self.strides))]
         return {
             "gt_rotated_boxes": assignment.rectangles[listed].astype(np.float32),
             "gt_labels": objects.classes[listed].astype(np.int32),
-            "gt_scores": np.isin(listed, assignment.object[own][count > 0]).astype(np.float32),
+            "gt_scores": np.isin(listed, assignment.object[in_scene][count > 0]).astype(np.float32),
         } | self._counts(by_level, scenes.canvas[position])
 
     def decode(self, arrays: Arrays, canvas: Size, min_score: float) -> Shapes:

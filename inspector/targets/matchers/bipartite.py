@@ -31,8 +31,10 @@ def best_free(grid: Grid, every: Floats, spans: Floats, scene: Ints, best: Best)
         slot = grid.slots(*unpack(np.where(iou > 0, key, 0)))
         crowded = np.flatnonzero(np.bincount(scene[turned_away]) > CROWD)
         for start, stop in scene.searchsorted(np.column_stack([crowded, crowded + 1])).tolist():
-            own = slice(start, stop)
-            slot[own], iou[own] = _greedy(grid, every, spans[:, own], best.iou[own])
+            in_scene = slice(start, stop)
+            slot[in_scene], iou[in_scene] = _greedy(
+                grid, every, spans[:, in_scene], best.iou[in_scene]
+            )
         turned_away = turned_away[~np.isin(scene[turned_away], crowded)]
         _settle(grid, every, spans, scene, slot, iou, turned_away[::-1].tolist())
         key = grid.pyramid.keys(*grid.at_slots(slot)) + (scene.astype(np.int64) << SCENE_SHIFT)
@@ -58,12 +60,12 @@ def _greedy(grid: Grid, every: Floats, spans: Floats, best: Floats) -> tuple[Int
         is_waiting = np.ones(len(waiting), bool)
         for part in np.array_split(order, len(order) // _PAIRS_A_LOOK + 1):
             part = part[is_waiting[owner[part]] & free[slots[part]]]
-            for pair, own, place in zip(
+            for pair, waiter, place in zip(
                 part.tolist(), owner[part].tolist(), slots[part].tolist(), strict=True
             ):
-                if is_waiting[own] and free[place]:
-                    is_waiting[own] = free[place] = False
-                    slot[waiting[own]], iou[waiting[own]] = place, ious[pair]
+                if is_waiting[waiter] and free[place]:
+                    is_waiting[waiter] = free[place] = False
+                    slot[waiting[waiter]], iou[waiting[waiter]] = place, ious[pair]
         waiting = waiting[is_waiting]
     return slot, iou
 
@@ -90,8 +92,10 @@ def _count_in(grid: Grid, windows: Windows, shapes: Ints, cells: Ints) -> Ints:
     sums[shapes, cells[1] + 1, cells[0] + 1] = 1
     sums = sums.cumsum(axis=1).cumsum(axis=2)
     ends = np.array([windows.start, windows.start + windows.extent]).clip(max=[[columns], [rows]])
-    (x1, y1), (x2, y2), own = *ends, windows.shape
-    count: Ints = sums[own, y2, x2] - sums[own, y1, x2] - sums[own, y2, x1] + sums[own, y1, x1]
+    (x1, y1), (x2, y2), shape = *ends, windows.shape
+    count: Ints = (
+        sums[shape, y2, x2] - sums[shape, y1, x2] - sums[shape, y2, x1] + sums[shape, y1, x1]
+    )
     return count
 
 
@@ -123,14 +127,14 @@ def _settle(
 
 
 def blockers(grid: Grid, spans: Floats, scene: Ints, best: Best, objects: Ints) -> Ints:
-    """For each of `objects`, an earlier one that overlaps its best anchor no less, or −1."""
+    """The earlier object that overlaps each object's best anchor at least as much, or −1."""
     anchors = grid.spans(*unpack(best.key[objects]))
     first = scene.searchsorted(scene[objects])
     earlier = objects - first
     blocker = np.full(len(objects), -1)
     for block in blocks(earlier):
-        own, other = members(first[block], earlier[block])
-        iou = grid.pyramid.precision.iou(anchors[:, block].take(own, 1), spans.take(other, 1))
-        top, own = winners(own, iou), own + block.start
-        blocker[own] = np.where(iou[top] >= best.iou[objects[own]], other[top], -1)
+        claim, other = members(first[block], earlier[block])
+        iou = grid.pyramid.precision.iou(anchors[:, block].take(claim, 1), spans.take(other, 1))
+        top, claim = winners(claim, iou), claim + block.start
+        blocker[claim] = np.where(iou[top] >= best.iou[objects[claim]], other[top], -1)
     return blocker

@@ -10,7 +10,9 @@ from inspector.targets.blocks import firsts
 
 
 def winners(place: Ints, priority: Array) -> Ints:
-    """For each of M claims, the one that gets its `place`: the first of the highest `priority`."""
+    """The claim that gets the `place` of each of M claims: the first with the highest
+    `priority`.
+    """
     winner, order = np.arange(len(place)), place.argsort(kind="stable")
     opens = firsts(place[order])
     contested = ~opens

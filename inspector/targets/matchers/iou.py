@@ -53,10 +53,10 @@ def match(
     """
     best = Best(np.zeros(len(scene), threshold.dtype), np.full(len(scene), NO_KEY))
     parts = []
-    for own in blocks(np.full(len(scene), len(grid.pyramid.key)), scene, PAIRS):
-        own_best = Best(best.iou[own], best.key[own])
-        claims = _match(grid, spans[:, own], scene[own], threshold[own], promote, own_best)
-        parts.append(claims._replace(object=claims.object + own.start) if own.start else claims)
+    for block in blocks(np.full(len(scene), len(grid.pyramid.key)), scene, PAIRS):
+        own_best = Best(best.iou[block], best.key[block])
+        claims = _match(grid, spans[:, block], scene[block], threshold[block], promote, own_best)
+        parts.append(claims._replace(object=claims.object + block.start) if block.start else claims)
     return Claims.concat(parts), best
 
 
@@ -98,13 +98,13 @@ def strongest(claims: Claims) -> Claims:
 def _swept(
     grid: Grid, spans: Floats, scene: Ints, claims: Claims, weak: Ints, at: Ints, threshold: float
 ) -> Ints:
-    """In a crowd, settle `weak` claims from the objects' side, at lower and lower thresholds.
+    """Resolve a crowd's `weak` claims from the objects' side, at lower and lower thresholds.
 
     That takes time in proportion to the objects, and `_contest` to their square. Gives the rest.
     """
     while len(weak) > CROWD and len(scene) > CROWD:
-        own = scene[claims.object[weak[firsts(at[weak])]]]
-        pairs = (scene.searchsorted(own, "right") - scene.searchsorted(own)).sum()
+        weak_scenes = scene[claims.object[weak[firsts(at[weak])]]]
+        pairs = (scene.searchsorted(weak_scenes, "right") - scene.searchsorted(weak_scenes)).sum()
         if pairs < CROWD * len(scene):
             break
         threshold *= _FALL

@@ -16,7 +16,7 @@ _TINY = 1e-7
 
 
 class Picks(NamedTuple):
-    """For each of M pairs of an object and a candidate point."""
+    """What the model's predictions make of M pairs of an object and a candidate point."""
 
     taken: Bools  # it is among the object's best
     winner: Ints  # the object that the point trains, or −1
@@ -24,8 +24,10 @@ class Picks(NamedTuple):
 
 
 def choose(owners: Ints, points: Ints, truth: Floats, predicted: Floats, scores: Floats) -> Picks:
-    """Of one sample. Each argument has a row a pair: `truth` and `predicted` are boxes (M, 4) in
-    px, and `scores` the probability predicted there for the object's class.
+    """Pick the positives of one sample among its candidates.
+
+    Each argument has a row for each pair of an object and a point. `truth` and `predicted` are
+    boxes (M, 4) in px, and `scores` is the probability predicted there for the object's class.
     """
     overlap = np.maximum(_ciou(truth.astype(np.float32), predicted.astype(np.float32)), 0)
     alignment = scores.astype(np.float32) ** _SCORE_POWER * overlap**_OVERLAP_POWER
@@ -50,7 +52,7 @@ def _ciou(a: Floats, b: Floats) -> Floats:
     iou = boxes.iou(a, b)
     around = np.maximum(a[:, 2:], b[:, 2:]) - np.minimum(a[:, :2], b[:, :2])
     apart = np.square(boxes.centers(a) - boxes.centers(b)).sum(axis=1)
-    slants = [np.arctan2(*boxes.sides(own).T) for own in (a, b)]
+    slants = [np.arctan2(*boxes.sides(box).T) for box in (a, b)]
     unlike = np.square((slants[0] - slants[1]) * 2 / np.pi)
     penalty = apart / (np.square(around).sum(axis=1) + _TINY)
     ciou: Floats = iou - penalty - unlike**2 / (1 - iou + unlike + _TINY)
