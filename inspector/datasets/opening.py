@@ -28,7 +28,13 @@ from inspector.datasets.formats import FORMATS
 from inspector.datasets.io.guard import refuse_unread_labels
 from inspector.datasets.io.locating import is_split, split_named
 from inspector.datasets.io.pairing import stem_of
-from inspector.datasets.io.recognition import find_labels, labels_beside, recognise, several_formats
+from inspector.datasets.io.recognition import (
+    find_labels,
+    first_in_rank,
+    labels_beside,
+    recognise,
+    several_formats,
+)
 from inspector.datasets.reading import Reading, Request, Sizes, numbered_lines, some_of
 from inspector.datasets.schema import FINDINGS, NO_ROW, column, with_columns
 from inspector.datasets.tables import Tables, canonical, stacked
@@ -128,6 +134,9 @@ def _read(request: Request, files: Files) -> Tables:
         return _read_of_run(run, request, files)
     name, labels, passed_over = find_labels(request.path, files, request.format)
     reading, tables = _read_as(name, labels, request, files)
+    if passed_over and not len(tables.objects):  # as when only a `data.yaml` lies beside a table
+        name, labels, passed_over = first_in_rank(request.path, passed_over, [])
+        reading, tables = _read_as(name, labels, request, files)
     is_bare_yaml = name == "yolo" and labels == [request.path] and not len(tables.objects)
     if is_bare_yaml and not request.format and (beside := labels_beside(request.path, files)):
         name, labels = beside
@@ -187,6 +196,8 @@ def _with_passed_over(
     """Note the label files that were not read. If they label other images, refuse the folder."""
     rows = []
     for name, paths in passed_over.items():
+        if str(paths[0]) in tables.images["label_file"].to_pylist():  # YOLO takes class names too
+            continue
         try:
             other = _read_as(name, paths, request, files)[1]
         except DatasetError:  # they only looked like labels

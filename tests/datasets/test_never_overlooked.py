@@ -137,6 +137,18 @@ def test_a_folder_of_yolo_images_opens_with_its_labels(opened, place, names):
     assert opened({}, images, format="images").format == "images"
 
 
+@pytest.mark.parametrize("format", ["masks", "yolo"])
+def test_a_table_does_not_hide_other_labels(opened, folder, format):
+    elsewhere = write(folder.parent / "elsewhere", TREES["yolo"])
+    settings = {"data.yaml": f"train: {elsewhere}/images/train\nnames: [cup, plate]"}
+    tree = settings if format == "yolo" else TREES["masks"]
+    assert opened(tree | {"boxes.csv": TREES["csv"]["boxes.csv"]}).format == format
+
+
+def test_a_data_yaml_does_not_hide_a_table(opened):
+    assert opened(TREES["csv"] | {"data.yaml": "train: images\nnc: 2"}).boxes.tolist() == BOXES
+
+
 def test_a_table_yields_to_the_labels_that_it_repeats(opened):
     data = opened(TREES["voc"] | {"boxes.csv": TREES["csv"]["boxes.csv"]})
     assert (data.format, codes(data)) == ("voc", ["unused-record"])

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,7 @@ _HEADERLESS = {
 }
 _IMAGE = re.compile(rf"(?:{IMAGE_END}|\.dcm|\.dicom)$")
 _ABOUT_IMAGES = re.compile(rf"(?i:file|ima?g|path|name|frame|id|dcm)|{IMAGE_END}")  # a quick test
+_FOOTER = r"(?i)^(?:(?:grand |sub)?totals?:?|sum|[[:punct:]]+)$"
 _NUMBER = re.compile(NUMBER)
 
 
@@ -100,8 +102,11 @@ def add_sheet(
         names = _image_names(columns, name_column, images, file)
         ids = columns[name_column] if named([name_column], _IMAGE_IDS) else None
         del columns[name_column]
-        # Blank rows, and the headers inside tables that were joined end to end.
-        is_data = ~np.isin(pc.index_in(names, pa.array(["", name_column])).fill_null(2), (0, 1))
+        # Blank rows, totals, and the headers inside tables that were joined end to end.
+        distinct = names.unique()
+        footers = distinct.filter(pc.match_substring_regex(distinct, _FOOTER)).to_pylist()
+        others = ["", name_column, *(name for name in footers if not images.find(file, name))]
+        is_data = ~pc.is_in(names, pa.array(others)).to_numpy(zero_copy_only=False)
         box = box_columns(columns)
         if box:
             unnamed = pc.equal(names, "").to_numpy(zero_copy_only=False)
@@ -143,7 +148,9 @@ def naming(file: Path) -> Iterator[None]:
 def _layout(head: str, separators: str) -> Layout | None:
     if head.lstrip().startswith(("{", "[")) or not _ABOUT_IMAGES.search(head[:8000]):
         return None
-    if layout := find_header(head, separators, _is_header):
+    if layout := find_header(
+        head, separators, partial(_is_header, has_records="{" in head or "[]" in head)
+    ):
         return layout
     for separator in separators:
         rows = first_rows(head, separator)
@@ -163,11 +170,11 @@ def _kind_of(cell: str) -> str:
     return "I" if _IMAGE.search(cell) else "W" if cell else "-"
 
 
-def _is_header(names: list[str]) -> bool:
+def _is_header(names: list[str], has_records: bool) -> bool:
     if not named(names, (*_FILES, *_IMAGE_IDS, "name")):
         return False
     try:
-        return bool(box_columns(names) or named(names, _OBJECT_LISTS))
+        return bool(box_columns(names) or (has_records and named(names, _OBJECT_LISTS)))
     except DatasetError:  # reading will say what is in doubt
         return True
 
@@ -210,7 +217,7 @@ def take_sizes(columns: Columns, firsts: Ints) -> list[tuple[Any, Any]]:
         for name in names:
             del columns[name]
         whole = np.nan_to_num(sides).clip(-1, 2**53).round().astype(np.int64).tolist()
-        is_blank = (np.isnan(sides[:, 0]) & np.isnan(sides[:, 1])).tolist()
+        is_blank = (np.isnan(sides[:, 0]) | np.isnan(sides[:, 1])).tolist()
         return [
             (None, None) if blank else tuple(size)
             for size, blank in zip(whole, is_blank, strict=True)

@@ -121,6 +121,8 @@ class ListedImages:
         splits = defaultdict(set)
         for (_, folder), split in self._splits.items():
             splits[folder].add(split)
+        for file in (file for file, paths in self._named.items() if not paths):
+            splits[str(file.parent)].add(reading.split_of(file))  # none of its images has objects
         named = set().union(*self._named.values())
         for folder in splits if reading.request.path == reading.top else ():
             split = splits[folder].pop() if len(splits[folder]) == 1 else ""
@@ -131,6 +133,8 @@ class ListedImages:
     def tables(self) -> Tables:
         """What was read, without a file that only joins the files of the splits."""
         reading = self._reading
+        if not reading.next_image and not len(reading.tables().findings):
+            raise DatasetError(f"{self._labels[0]} names no image")
         if self._named and not self._found_any:
             refuse_dicom(reading.files, self._surveyed)
         unions = self._unions() if len(self._named) > 1 else []

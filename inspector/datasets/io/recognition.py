@@ -22,6 +22,7 @@ from inspector.datasets.reading import some_of
 from inspector.structures.images import IMAGE_SUFFIXES
 
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
+_WITH_MASKS = ("cityscapes", "supervisely", "bdd100k")  # these come with masks of their own labels
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
 
@@ -100,14 +101,14 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> Labels:
     # A `data.yaml` lies beside labels of other formats too, and beside none.
     settings = found.get("yolo", ())
     if not chosen and all(path.suffix.lower() in CONFIG_SUFFIXES for path in settings):
-        if any(not FORMATS[name].rank for name in found.keys() - {"yolo"}):
+        others = found.keys() - {"yolo"}
+        if any(not FORMATS[name].rank for name in others):
             found.pop("yolo", None)
-        elif len(found) == bool(settings) and (pictures := masks.find(top, files)):
-            return Labels("masks", pictures)
-        elif len(found) > bool(settings):
-            found.pop("yolo", None)
+        elif others.isdisjoint(_WITH_MASKS) and (pictures := masks.find(top, files)):
+            if not others or masks.looks_like_a_mask(files, pictures[0]):
+                return Labels("masks", pictures, {name: found[name] for name in sorted(others)})
     if found:
-        return _first_in_rank(top, found, strangers)
+        return first_in_rank(top, found, strangers)
     has_images = any(files.names(folder, IMAGE_SUFFIXES) for folder in files.walk(top))
     if files.hides_exports and not has_images:  # perhaps it holds exports alone
         files.hides_exports = False
@@ -124,14 +125,14 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> Labels:
     return Labels("images", [])
 
 
-def _first_in_rank(top: Path, found: dict[str, list[Path]], strangers: list[Path]) -> Labels:
+def first_in_rank(top: Path, found: Mapping[str, list[Path]], strangers: list[Path]) -> Labels:
     """The one format of the lowest rank. Several of them are refused."""
     lowest = min(FORMATS[name].rank for name in found)
     first, *others = (name for name in found if FORMATS[name].rank == lowest)
     if others:
         raise several_formats(top, {name: found[name] for name in (first, *others)})
-    paths = found.pop(first)
-    return Labels(first, paths + _lookalikes(paths, strangers, FORMATS[first].one_an_image), found)
+    paths = found[first] + _lookalikes(found[first], strangers, FORMATS[first].one_an_image)
+    return Labels(first, paths, {name: found[name] for name in found if name != first})
 
 
 def several_formats(top: Path, found: Mapping[str, list[Path]]) -> DatasetError:

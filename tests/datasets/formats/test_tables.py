@@ -38,6 +38,7 @@ def table(opened):
         (HEADER + ROWS).replace(",", " | "),
         "sep=;\r\n" + (HEADER + ROWS).replace(",", ";"),
         "Boxes of 2024,,,,,\n,,,,,\n" + HEADER + ROWS + ",,,,,\n",
+        HEADER + ROWS + "Total,,36,18,80,72\n",
         "My boxes\n\n" + HEADER.replace("\n", ",,\n") + ROWS,
         HEADER + ROWS.replace("\na", f"\n{HEADER}a"),
         "File Name,CLASS,X Min,Y Min,X Max,Y Max\n" + ROWS,
@@ -167,6 +168,12 @@ def test_the_tables_of_a_tensorflow_tutorial(opened):
     assert names_of(opened({}, "data/test_labels.csv")) == ["images/b.png"]
     with pytest.raises(DatasetError, match="label the same images"):
         opened({"data/train_old.csv": HEADER + ROWS})
+
+
+def test_a_split_whose_table_has_no_rows(opened):
+    tree = {"train/t.csv": HEADER + ROWS, "val/t.csv": HEADER}
+    data = opened(tree | {"train/a.png": PICTURE, "val/b.png": PICTURE})
+    assert data.images["split"].tolist() == ["train", "val"]
 
 
 def test_another_splits_image_never_stands_in(opened):

@@ -38,14 +38,14 @@ def find(top: Path, files: Files) -> list[Path]:
         if not names or _NEITHER.search(folder.name.lower()):
             continue
         is_named = holds_masks(folder, top)
-        if is_named and (not _is_top(folder, top) or _looks_like_a_mask(files, folder / names[0])):
+        if is_named and (not _is_top(folder, top) or looks_like_a_mask(files, folder / names[0])):
             masks += [folder / name for name in names]
         else:
             masks += _beside_their_images(files, folder, names)
             stems.update(map(stem_of, names))
     # Photos in `with_mask/` belong to no other picture.
     if masks and stems.isdisjoint(_MASK_END.sub("", stem_of(path.name)) for path in masks):
-        masks = masks if _looks_like_a_mask(files, masks[0]) else []
+        masks = masks if looks_like_a_mask(files, masks[0]) else []
     classes = [path for path in masks if not path.parent.name.startswith(INSTANCE_FOLDER)]
     return classes or masks
 
@@ -148,12 +148,12 @@ def _beside_their_images(files: Files, folder: Path, names: list[str]) -> list[P
     others = {stem_of(name) for name in names if not name.lower().endswith(".png")}
     found = named or [name for name in pngs if stem_of(name) in others]
     is_plain = bool(named) and "mask" in folded(named[0])[-8:]
-    if is_plain or all(_looks_like_a_mask(files, folder / name) for name in found[:3]):
+    if is_plain or all(looks_like_a_mask(files, folder / name) for name in found[:3]):
         return [folder / name for name in found]
     return []
 
 
-def _looks_like_a_mask(files: Files, path: Path) -> bool:
+def looks_like_a_mask(files: Files, path: Path) -> bool:
     try:
         return is_label_map(files.read(path))
     except DatasetError:
