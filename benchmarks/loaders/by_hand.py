@@ -36,6 +36,22 @@ class Handmade:
         return {key: value for key, value in record.items() if key != "loader"}
 
 
+class Stored:
+    """It keeps each image's boxes, and with `step` changes them where they are kept."""
+
+    def __init__(self, data, step):
+        self.data, self.step, self.rng = data, step, np.random.default_rng(0)
+        self.boxes = [record_of(data, index)["boxes"] for index in range(len(data))]
+
+    def __len__(self):
+        return len(self.data)
+
+    def __getitem__(self, index):
+        record = self.step(record_of(self.data, index) | {"boxes": self.boxes[index]}, self.rng)
+        self.boxes[index][:] = record["boxes"]
+        return record
+
+
 def size_of(record):
     return np.array(record["image"].shape[1::-1])
 
@@ -107,6 +123,19 @@ def clip(record, rng):
     return record | {"boxes": record["boxes"].clip(0, np.tile(size_of(record), 2))}
 
 
+def push_back(record, rng, side=4):
+    """Every box gets a least size inside the picture, even if its object is gone."""
+    size = size_of(record)
+    first = record["boxes"][:, :2].clip(0, size - side)
+    return record | {"boxes": np.hstack([first, record["boxes"][:, 2:].clip(first + side, size)])}
+
+
+def slide_in(record, rng):
+    boxes = record["boxes"]
+    by = (-boxes[:, :2]).clip(0) - (boxes[:, 2:] - size_of(record)).clip(0)
+    return record | {"boxes": boxes + np.tile(by, 2)}
+
+
 def keep(record, chosen, only=PER_OBJECT):
     return record | {key: record[key][chosen] for key in only if key in record}
 
@@ -155,6 +184,19 @@ def change(key, how):
     return lambda record, rng=None: record | {key: how(record[key])}
 
 
+def reshaped(image):
+    return image.reshape(3, *image.shape[:2])
+
+
+def as_yolo_rows(record, rng):
+    """The class, and then the centre and the sides as fractions."""
+    first, last = np.split(record["boxes"] / np.tile(size_of(record), 2), 2, axis=1)
+    return {
+        "image": record["image"],
+        "boxes": np.c_[record["labels"], (first + last) / 2, last - first],
+    }
+
+
 def as_xywh(boxes):
     return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
 
@@ -185,6 +227,15 @@ CASES = [
     case("masks", CROPPED, masks=True),
     case("class map", [flip, as_label_map], masks=True),
     case("poses", CROPPED, data="poses"),
+    case("YOLO's rows, with the class first", [*CROPPED, as_yolo_rows]),
+    Case("stored boxes scaled in place", partial(Stored, step=stretch), BOXES, "in place"),
+    Case("stored boxes flipped in place", partial(Stored, step=flip), BOXES, "in place"),
+    case("divided by 255 twice", [*USUAL, change("image", lambda image: image / 255), normalize],
+         "wrong-pixel-range", "twice"),
+    case("reshape for permute", [*USUAL, change("image", reshaped)], "scrambled-pixels", "permute"),
+    case("cropped boxes pushed back", [flip, crop, push_back, letterbox],
+         "phantom-object", "pushed back"),
+    case("boxes slid into the crop", [flip, crop, slide_in], BOXES, "pushed back"),
     case("picture flipped alone", [partial(flip, only=()), letterbox],
          BOXES, "mirrored", "KaihuaTang/Scene-Graph-Benchmark.pytorch#92"),
     case("picture flipped vertically alone",

@@ -63,6 +63,8 @@ CASES = [
     case("keypoints", [*BOXED, A.Affine((0.8, 1.2), rotate=(-20, 20), p=1)], kind="poses"),
     case("COCO's boxes as pascal_voc", [FLIP, *BOXED], "wrong-box-format", "xywh",
          "YonghaoHe/LFD-A-Light-and-Fast-Detector#46", given=as_xywh),
+    case("min_area far too large", [FLIP, *BOXED], "missing-object", "area", min_area=900),
+    case("Normalize after ToFloat", [*BOXED, A.ToFloat(), A.Normalize()], "wrong-pixel-range"),
     case("boxes from before the transform", CROP, "misaligned-boxes", "",
          stale=["bboxes", "labels"]),
     case("labels from before the transform", CROP, "wrong-class", "labels",

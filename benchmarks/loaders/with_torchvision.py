@@ -15,9 +15,9 @@ from benchmarks.loaders import Case, record_of
 class Wrapped(Dataset):
     """`bare` names the targets that stay plain tensors, which the transforms then pass over."""
 
-    def __init__(self, data, steps, *, masks=False, bare=(), declared="XYXY"):
+    def __init__(self, data, steps, *, masks=False, bare=(), declared="XYXY", first=1):
         self.data, self.transform = data, v2.Compose(steps)
-        self.masks, self.bare, self.declared = masks, bare, declared
+        self.masks, self.bare, self.declared, self.first = masks, bare, declared, first
 
     def __len__(self):
         return len(self.data)
@@ -26,7 +26,7 @@ class Wrapped(Dataset):
         record = record_of(self.data, index, self.masks)
         image = tv_tensors.Image(torch.from_numpy(record.pop("image")).permute(2, 0, 1))
         target = {key: torch.from_numpy(value) for key, value in record.items()}
-        target["labels"] += 1
+        target["labels"] += self.first
         wrap_boxes = partial(tv_tensors.BoundingBoxes, format=self.declared, dtype=torch.float32)
         wrappers = {
             "boxes": partial(wrap_boxes, canvas_size=image.shape[1:]),
@@ -72,6 +72,7 @@ CASES = [
     case("boxes left as a plain tensor", [FLIP], "misaligned-boxes", "mirrored", bare=["boxes"]),
     case("masks left as a plain tensor", [FLIP], "misaligned-masks", "mirrored",
          masks=True, bare=["masks"]),
+    case("classes from 0", [FLIP], "background-class", "background", first=0),
     case("corners declared as XYWH", [FLIP, v2.Resize(400), v2.ConvertBoundingBoxFormat("XYXY")],
          "wrong-box-format", "xywh", "weecology/DeepForest#1215", declared="XYWH"),
     case("no SanitizeBoundingBoxes", SSD, "phantom-object", "cropped", "pytorch/vision#7268"),

@@ -1,6 +1,7 @@
 """Each kind of fault gets its code and its cause, and what sound loaders do gets none."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -9,7 +10,9 @@ import pytest
 
 from benchmarks.loaders import by_hand
 from benchmarks.loaders.by_hand import Handmade, change, clip, crop, keep, rotate, tidy
-from inspector import Pipeline, audit, from_frames
+from inspector import Dataset, Pipeline, audit, from_frames
+from inspector.datasets import Builder
+from inspector.structures.polygons import ShapeKind
 from tests.audit.support import audited, flip, grave, items_of, pad, write_scenes
 
 WIDE_CROP = partial(crop, share=0.8)
@@ -23,6 +26,17 @@ BUGS = {
     "xyxy were taken for xywh": ([change("boxes", by_hand.as_xyxy), flip], "wrong-box-format"),
     "No arrow is ever": ([lambda own, rng: keep(own, own["labels"] > 0)], "missing-object"),
     "cropped out": ([partial(crop, share=0.55), clip], "phantom-object"),
+    "pushed back to the edge": ([partial(crop, share=0.5), by_hand.push_back], "phantom-object"),
+    "pushed back inside": ([partial(crop, share=0.6), by_hand.slide_in], "misaligned-boxes"),
+    "divided by 255 twice": (
+        [change("image", lambda image: image / 255), by_hand.normalize],
+        "wrong-pixel-range",
+    ),
+    "Use `permute`": ([change("image", by_hand.reshaped)], "scrambled-pixels"),
+    "with `reshape`": (
+        [change("image", lambda image: image.transpose(2, 0, 1).reshape(image.shape))],
+        "scrambled-pixels",
+    ),
     "another label": ([change("labels", lambda own: own[::-1])], "wrong-class"),
     "share their label": ([change("labels", lambda own: own // 2)], "wrong-class"),
     "as many labels": ([change("labels", lambda own: own[1:])], "wrong-class"),
@@ -77,6 +91,78 @@ def test_masks_and_poses_are_checked_apart_from_boxes(data, options, steps, code
 def test_two_bugs_get_a_finding_each(data):
     result = audited(data, partial(crop, share=0.6), clip, partial(flip, only=()), count=12)
     assert grave(result) == ["misaligned-boxes", "phantom-object"]
+
+
+@pytest.mark.parametrize("step", [flip, pad])
+def test_labels_that_change_in_place_are_wrong_from_the_second_epoch(data, step):
+    result = audit(by_hand.Stored(data, step), data, count=8)
+    assert grave(result) == ["misaligned-boxes"] and "second epoch" in repr(result)
+    assert (result.objects["status"] == "misaligned").any()
+
+
+def test_a_shuffled_loader_is_asked_for_the_same_items_twice(data):
+    torch = pytest.importorskip("torch")
+    loader = torch.utils.data.DataLoader(by_hand.Stored(data, pad), 2, True, collate_fn=list)
+    assert "second epoch" in repr(audit(loader, data, count=4))
+
+
+def test_losing_many_objects_is_a_finding_however_small_they_are(data):
+    def half(record, rng):
+        record = by_hand.moved(record, by_hand.scaling(0.6), by_hand.size_of(record) * 0.6)
+        return keep(record, np.prod(record["boxes"][:, 2:] - record["boxes"][:, :2], axis=1) > 730)
+
+    result = audited(data, half, count=8)
+    assert grave(result) == ["missing-object"] and "an area of 7" in repr(result)
+
+
+@pytest.mark.parametrize(("first", "codes"), [(0, ["background-class"]), (1, [])])
+def test_torchvision_keeps_class_0_for_the_background(data, first, codes):
+    items = items_of(data, by_hand.normalize, count=3)
+    pairs = [
+        (one["image"], {"boxes": one["boxes"], "labels": one["labels"] + first}) for one in items
+    ]
+    assert grave(audit(pairs, data)) == codes
+
+
+def class_first(item):
+    return item["image"], np.c_[item["labels"], item["boxes"]].astype(int)
+
+
+def yolov5(item):
+    rows = by_hand.as_yolo_rows(item, None)["boxes"]
+    return item["image"].transpose(2, 0, 1), np.c_[np.zeros(len(rows)), rows], "a.jpg", None
+
+
+def detr(item, padding=60, stated=None):
+    """Its fractions are of the picture before the batch padded it."""
+    rows, image = by_hand.as_yolo_rows(item, None)["boxes"], item["image"].transpose(2, 0, 1)
+    target = {"boxes": rows[:, 1:], "labels": rows[:, 0], "size": stated or image.shape[1:]}
+    return np.pad(image, ((0, 0), (0, padding), (0, padding))), target
+
+
+@pytest.mark.parametrize(
+    "form", [class_first, yolov5, detr, partial(detr, padding=0, stated=(480, 640))]
+)
+def test_the_reading_that_fits_is_taken(data, form):
+    result = audit([form(item) for item in items_of(data, count=3)], data)
+    assert result and result.findings.empty and "from 0" in result.behaviour["Classes"]
+
+
+@pytest.mark.parametrize(("sign", "codes"), [(1, []), (-1, ["misaligned-boxes"])])
+def test_a_rotated_box_must_lean_as_its_object_does(data, sign, codes):
+    ring, builder = cv2.boxPoints(((100, 80), (90, 24), 30)), Builder()
+    for image in range(3):
+        row = builder.add_image(data.path(image), *data.sizes[image].tolist())
+        builder.add_object(row, "ship", rings=[ring], kind=ShapeKind.ROTATED)
+    served = np.array([[100, 80, 90, 24, -30.0 * sign]]).view(Rotated)
+    items = [{"image": data.read_image(image), "boxes": served} for image in range(3)]
+    assert grave(audit(items, Dataset(builder.tables()))) == codes
+
+
+class Rotated(np.ndarray):
+    """Boxes that state their format, as torchvision's do. Its degrees run anticlockwise."""
+
+    format = SimpleNamespace(name="CXCYWHR")
 
 
 def erase(record, rng):

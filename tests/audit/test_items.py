@@ -26,7 +26,25 @@ class Declared(np.ndarray):
     format = SimpleNamespace(name="XYWH")
 
 
+class DataContainer(SimpleNamespace):
+    pass
+
+
+INSTANCES = SimpleNamespace(bboxes=SimpleNamespace(tensor=BOXES), labels=LABELS)
+DATA_SAMPLE = SimpleNamespace(gt_instances=INSTANCES, img_path="a.jpg")
+MMDETECTION_2 = {
+    "img": CHW,
+    "gt_bboxes": BOXES,
+    "gt_labels": LABELS,
+    "img_metas": {"filename": "a"},
+}
 SINGLES = {
+    "mmdetection": {"inputs": CHW, "data_samples": DATA_SAMPLE},
+    "mmdetection 2": {key: DataContainer(data=value) for key, value in MMDETECTION_2.items()},
+    "detectron2": {
+        "image": CHW,
+        "instances": SimpleNamespace(gt_boxes=SimpleNamespace(tensor=BOXES), gt_classes=LABELS),
+    },
     "torchvision": (CHW / 255, TARGET),
     "declared format": (CHW, TARGET | {"boxes": np.array(XYWH).view(Declared)}),
     "COCO records": (Image.fromarray(IMAGE), RECORDS),
@@ -39,6 +57,19 @@ SINGLES = {
     "padded": {"image": IMAGE, "gt_boxes": np.r_[BOXES, [[0] * 4]], "gt_labels": [3, 1, -1]},
 }
 BATCHES = {
+    "of mmdetection": {"inputs": [CHW] * 2, "data_samples": [DATA_SAMPLE] * 2},
+    "of mmdetection 2": {k: DataContainer(data=[[v] * 2]) for k, v in MMDETECTION_2.items()},
+    "of detectron2": [SINGLES["detectron2"]] * 2,
+    "of YOLOv5": (
+        np.array([CHW] * 2),
+        np.c_[[0, 0, 1, 1], np.tile(LABELS, 2), np.tile(CXCYWHN, (2, 1))],
+        ("a.jpg", "b.jpg"),
+        (None, None),
+    ),
+    "of DETR": (
+        SimpleNamespace(tensors=np.array([CHW] * 2)),
+        [{"boxes": CXCYWHN, "labels": LABELS, "size": np.array([40, 80])}] * 2,
+    ),
     "zipped": ((CHW, CHW), (TARGET, TARGET)),
     "uncollated": [(CHW, TARGET), (CHW, TARGET)],
     "dicts": [SINGLES["albumentations"]] * 2,

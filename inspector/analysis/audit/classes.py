@@ -64,6 +64,22 @@ def check_classes(samples: Sequence[Placed]) -> Classes:
     return Classes([], numbering, set())
 
 
+def background_faults(samples: Sequence[Placed], box_format: str) -> list[Fault]:
+    """Objects that are served to one of torchvision's detectors as class 0."""
+    samples = [p for p in samples if p.served.is_torchvisions and not p.is_misaligned]
+    zeros = [seen for placed in samples for seen in _sightings(placed) if seen.label == 0]
+    if not zeros or box_format != "xyxy":
+        return []
+    counts = Counter(seen.placed.number for seen in zeros)
+    message = (
+        f"In {share_of(len(counts), len(samples))}, {zeros[0].name} has the label 0, which is the"
+        " background of torchvision's R-CNNs and SSD, so they never learn it. Number the classes"
+        " from 1. For a model without a background class, let `read` return a dict."
+    )
+    examples = {s.placed.number: int(s.placed.truth.rows[s.object]) for s in zeros}
+    return [Fault("background-class", message, {n: float(c) for n, c in counts.items()}, examples)]
+
+
 def describe_numbering(data: Dataset, numbering: Mapping[str, Label]) -> str:
     if all(isinstance(label, str) for label in numbering.values()):
         if all(name == label for name, label in numbering.items()):

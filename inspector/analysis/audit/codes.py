@@ -14,12 +14,15 @@ class FaultKind(NamedTuple):
 
 
 FAULTS = {
+    "scrambled-pixels": FaultKind("error", "Pixels scrambled"),
+    "wrong-pixel-range": FaultKind("error", "Pixels in the wrong range"),
     "wrong-box-format": FaultKind("error", "Boxes in another format"),
     "misaligned-boxes": FaultKind("error", "Boxes off their objects"),
     "misaligned-masks": FaultKind("error", "Masks off their objects"),
     "misaligned-keypoints": FaultKind("error", "Keypoints off their objects"),
     "unswapped-keypoints": FaultKind("error", "Left and right confused"),
     "wrong-class": FaultKind("error", "Wrong classes"),
+    "background-class": FaultKind("warning", "A class taken for background"),
     "missing-object": FaultKind("warning", "Objects left out"),
     "phantom-object": FaultKind("warning", "Boxes without an object"),
     "wrong-split": FaultKind("warning", "Splits mixed"),

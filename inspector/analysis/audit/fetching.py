@@ -103,6 +103,31 @@ class Feed:
             return [one._replace(number=number) for number, one in enumerate(fetched)]
         return fetched
 
+    def again(self, first: Sequence[Fetched]) -> list[Fetched]:
+        """Read some samples a second time, as in the next epoch. Each keeps its number.
+
+        A loader that shuffles is asked for the same items twice, if it can be.
+        """
+        if not self.can_vary or self.pipeline:
+            return []
+        indices = list(range(min(self.dataset_length, len(first))))
+        feed = (self.with_order(indices) if indices else None) or self
+        start = self.epoch
+        try:
+            if feed is not self:
+                feed.take(len(first))
+            self.set_epoch(start + 1)
+            if self.length is not None and all(one.number == one.item for one in first):
+                return list(self.at(one.number for one in first))
+            later = zip(first, feed.stream(), strict=False)
+            return [after._replace(number=before.number) for before, after in later]
+        except InspectorError:
+            if feed is self:
+                raise
+            return []  # their collate function never promised to take a batch of one
+        finally:
+            self.set_epoch(start)
+
     def at(self, indices: Iterable[int]) -> Iterator[Fetched]:
         for index in indices:
             with users_code(f"on item {index}"):

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from inspector.analysis.audit.frameworks import Outlines, lifted, turned, unwrapped
+from inspector.analysis.audit.pixels import span_of, unscrambled
 from inspector.analysis.audit.served import (
     BOX_FORMATS,
     MAX_LABELS,
@@ -22,11 +24,10 @@ from inspector.analysis.audit.served import (
 from inspector.common.errors import InspectorError
 from inspector.pipeline.decoding import as_array
 from inspector.pipeline.recipe.recipe import IDENTITY_KEYS
-from inspector.structures import boxes
 from inspector.structures.arrays import Array, Bools, Floats
 from inspector.structures.images import check_pixels
 
-_IMAGE = "image", "img", "pixel_values", "images", "imgs"
+_IMAGE = "image", "img", "pixel_values", "images", "imgs", "inputs"
 _BOXES = "boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "gt_bbox", "annotation"
 _LABELS = (
     *("labels", "class_labels", "cls", "gt_labels", "gt_classes", "classes"),
@@ -50,19 +51,20 @@ def samples_in(item: Any) -> Iterator[Served]:
     """The one sample of an item, or each of a batch."""
     try:
         for fields in _unbatched(item):
-            yield _served(_flattened(fields))
+            yield _served(_flattened(lifted(fields)))
     except (ValueError, TypeError, IndexError) as error:
         raise ItemError(f"its arrays do not fit together ({error})") from error
 
 
 def _unbatched(item: Any) -> Iterator[Mapping[str, Any]]:
     if _is_list(item) and item and all(map(_is_item, item)):
-        for own in item:
-            yield from _unbatched(own)
+        for one in item:
+            yield from _unbatched(one)
         return
     fields = _by_position(item) if _is_list(item) and len(item) > 1 else item
     if not isinstance(fields, Mapping):
         raise ItemError(f"it is a {type(item).__name__}")
+    fields = {key: unwrapped(value) for key, value in fields.items()}
     images = _first(fields, _IMAGE)
     if images is None:
         raise ItemError(f"it has no `image` among its keys ({', '.join(map(str, fields)):.200})")
@@ -75,14 +77,20 @@ def _unbatched(item: Any) -> Iterator[Mapping[str, Any]]:
 
 
 def _by_position(item: Sequence[Any]) -> Mapping[str, Any]:
-    """From `(image, target)`, `(image, mask)` or `(image, boxes, labels)`."""
-    image, second, *rest = item
+    """Name the parts of `(image, target)`, `(image, mask)` or `(image, boxes, labels)`."""
+    image, second, *rest = unwrapped(item[0]), *item[1:]
     one = second[0] if _is_list(second) and second else second
     if isinstance(one, Mapping) or (_is_list(one) and (not one or isinstance(one[0], Mapping))):
-        return {"image": image, "target": second}
+        return {"image": image, "target": second, "is_pair": True}
     shape = np.shape(one)
     if len(shape) >= 2 and min(shape[-2:]) > 8:
         return {"image": image, "mask": second}
+    if len(shape) == 2 and shape[1] == 6 and not _is_list(second) and _is_batch(image):
+        rows = as_array(second)  # YOLOv5 joins a batch's rows, each with its sample's position
+        fields = {"batch_idx": rows[:, 0], "cls": rows[:, 1], "bboxes": rows[:, 2:]}
+        return {"image": image, "path": rest[0] if rest else None, **fields}
+    if rest and isinstance(rest[0], str | PathLike):
+        return {"image": image, "boxes": second, "path": rest[0]}
     has_labels = rest and (_is_list(rest[0]) or np.ndim(rest[0]))
     return {"image": image, "boxes": second} | ({"labels": rest[0]} if has_labels else {})
 
@@ -102,7 +110,7 @@ def _by_batch_index(fields: Mapping[str, Any], count: int) -> Iterator[Mapping[s
 
 def _pick(value: Any, position: int, count: int) -> Any:
     if isinstance(value, Mapping):
-        return {key: _pick(own, position, count) for key, own in value.items()}
+        return {key: _pick(inner, position, count) for key, inner in value.items()}
     has_rows = _is_list(value) or len(getattr(value, "shape", ()))
     return value[position] if has_rows and len(value) == count else value
 
@@ -125,6 +133,9 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
                 flat["formats"] = "xywh", "xyxy"
             elif key == "labels" and "class_labels" in nested:  # and its processors make this
                 flat |= {"formats": ("cxcywhn", "xyxy"), "unit": nested.get("size")}
+            elif "size" in nested or "orig_size" in nested:  # DETR's, of the picture before padding
+                flat |= {"formats": ("cxcywhn", "xyxy"), "unit": nested.get("size")}
+                flat["may_be_stale"] = True
     if "batch_idx" in flat:
         flat["formats"] = ("cxcywhn",)
     elif all(key in flat for key in IDENTITY_KEYS):  # a recipe chooses among these
@@ -133,34 +144,75 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _served(fields: Mapping[str, Any]) -> Served:
-    image = _channels_last(_first(fields, _IMAGE))
+    image, is_channels_first = _channels_last(_first(fields, _IMAGE))
+    mended = unscrambled(image, is_channels_first)
+    image = image if mended is None else mended
     size = np.array(image.shape[1::-1], float)
+    is_for_a_model = is_channels_first or hasattr(fields.get("labels"), "detach")
+    has_its_keys = {"is_pair", "boxes", "labels"} <= fields.keys() and "formats" not in fields
     sample = Served(
         as_picture(image),
         size,
         masks=_masks(fields, *image.shape[:2]),
         keypoints=_keypoints(fields.get("keypoints"), size),
         names=tuple(name for key in _NAMES if (name := _scalar(fields.get(key))) is not None),
+        is_torchvisions=is_for_a_model and has_its_keys,
+        span=span_of(image),
+        scrambled=mended is not None,
     )
-    given = _first(fields, _BOXES)
-    return sample if given is None else _with_boxes(sample, given, fields)
+    if (given := _first(fields, _BOXES)) is None:
+        return sample
+    first, *others = (_with_boxes(sample, rows, fields) for rows in _readings(given, fields, size))
+    if fields.get("may_be_stale"):  # DETR's successors keep `size`, and no longer go by it
+        others.append(replace(first, unit=None))
+    return replace(first, other=others[0]) if others else first
 
 
-def _with_boxes(sample: Served, given: Any, fields: Mapping[str, Any]) -> Served:
+class _Rows(NamedTuple):
+    """One way to read a sample's boxes."""
+
+    numbers: Floats  # (N, 4), or (N, 8) the corners of rotated boxes
+    labels: Any
+    formats: tuple[BoxFormat, ...]
+
+
+def _readings(given: Any, fields: Mapping[str, Any], size: Floats) -> Iterator[_Rows]:
+    """The one or two ways in which the columns of `given` may be meant, the likelier first."""
     labels, formats = _first(fields, _LABELS), fields.get("formats", ())
     declared = getattr(getattr(given, "format", None), "name", "").lower()  # a torchvision tensor
-    if _is_list(given) and given and _is_list(given[0]) and len(given[0]) > 4:
-        given, labels = [row[:4] for row in given], [row[4] for row in given]
+    is_listed = _is_list(given) and given and _is_list(given[0])
+    if is_listed and len(given[0]) > 4 and any(isinstance(cell, str) for cell in given[0]):
+        at = 0 if isinstance(given[0][0], str) else 4
+        given, labels = [row[not at :][:4] for row in given], [row[at] for row in given]
     rows = _rows(_numbers(given), "boxes")
-    is_turned = rows.shape[1] == 5 and "batch_idx" in fields
-    if rotated := is_turned or rows.shape[1] == 8:
-        corners = _turned(rows, sample.size) if is_turned else rows.reshape(-1, 4, 2)
-        rows, formats = np.hstack([corners.min(axis=1), corners.max(axis=1)]), ("xyxy", "xyxyn")
-    elif rows.shape[1] == 5 and not declared:
-        rows, labels = rows[:, :4], rows[:, 4]
-    if rows.shape[1] != 4:
-        raise ItemError(f"its boxes have {rows.shape[1]} numbers each")
-    values = None if labels is None else _labels(labels, len(rows))
+    width = rows.shape[1]
+    if width == 5 and (declared or "batch_idx" in fields):
+        yield _Rows(_rings(rows, declared, size).reshape(-1, 8), labels, ("xyxy",))
+    elif width == 8:
+        yield _Rows(rows, labels, ("xyxy", "xyxyn"))
+    elif width == 4:
+        yield _Rows(rows, labels, tuple(f for f in BOX_FORMATS if f == declared) or formats)
+    elif width in (5, 6):  # YOLO has the class before the box, and YOLOv5 a sample's place first
+        yield _Rows(rows[:, :4], rows[:, 4], formats)
+        yield _Rows(rows[:, -4:], rows[:, -5], formats or ("cxcywhn", "xyxy"))
+    else:
+        raise ItemError(f"its boxes have {width} numbers each")
+
+
+def _rings(rows: Floats, declared: str, size: Floats) -> Floats:
+    """(N, 4, 2) px from rows of five numbers, in a format of torchvision's or else Ultralytics'."""
+    if not declared:
+        return turned(rows[:, :2] * size, rows[:, 2:4] * size, rows[:, 4])
+    rings = turned(rows[:, :2], rows[:, 2:4], -np.radians(rows[:, 4]))
+    return rings if declared == "cxcywhr" else rings + rows[:, None, :2] - rings[:, :1]
+
+
+def _with_boxes(sample: Served, reading: _Rows, fields: Mapping[str, Any]) -> Served:
+    rows, rings = reading.numbers, None
+    if rows.shape[1] == 8:
+        rings = rows.reshape(-1, 4, 2)
+        rows = np.hstack([rings.min(axis=1), rings.max(axis=1)])
+    values = None if reading.labels is None else _labels(reading.labels, len(rows))
     if values is not None and len(values) != len(rows):
         sample, values = replace(sample, spare_labels=len(values) - len(rows)), None
     real = ~_is_padding(rows, values)
@@ -172,13 +224,12 @@ def _with_boxes(sample: Served, given: Any, fields: Mapping[str, Any]) -> Served
         keypoints = keypoints.reshape(len(rows), -1, 3) if whole else keypoints
     if keypoints is not None and len(keypoints) == len(rows):
         keypoints = keypoints[real]
-    own: tuple[BoxFormat, ...] = tuple(name for name in BOX_FORMATS if name == declared)
     return replace(
         sample,
         numbers=rows[real],
-        formats=own or formats,
+        formats=reading.formats,
         unit=None if fields.get("unit") is None else _numbers(fields["unit"])[::-1],
-        rotated=rotated,
+        rings=None if rings is None else rings[real],
         labels=values and [value for value, kept in zip(values, real, strict=True) if kept],
         masks=masks,
         keypoints=keypoints,
@@ -194,14 +245,6 @@ def _is_padding(rows: Floats, labels: list[int | str] | None) -> Bools:
     return padding
 
 
-def _turned(rows: Floats, size: Floats) -> Floats:
-    """(N, 4, 2) px from centres and sides as fractions, and an angle in radians."""
-    spans = boxes.corners(boxes.from_centers(np.zeros((len(rows), 2)), rows[:, 2:4] * size))
-    turned = (spans[..., 0] + 1j * spans[..., 1]) * np.exp(1j * rows[:, 4:])
-    corners: Floats = np.stack([turned.real, turned.imag], axis=-1) + rows[:, None, :2] * size
-    return corners
-
-
 def _labels(given: Any, count: int) -> list[int | str] | None:
     values = np.array([_scalar(v) for v in given], object) if _is_list(given) else as_array(given)
     if values.ndim == 2 and len(values) == count and values.shape[1] > 1:  # one-hot
@@ -212,6 +255,7 @@ def _labels(given: Any, count: int) -> list[int | str] | None:
 
 def _masks(fields: Mapping[str, Any], height: int, width: int) -> Masks | None:
     given = _first(fields, _MASKS)
+    given = given.filled(height, width) if isinstance(given, Outlines) else given
     if given is None or (_is_list(given) and not given):
         return None
     stack = np.array([as_array(mask) for mask in given]) if _is_list(given) else as_array(given)
@@ -243,16 +287,18 @@ def _keypoints(given: Any, size: Floats) -> Floats | None:
     return np.dstack([places, marks * (places > 0).any(axis=2)])
 
 
-def _channels_last(given: Any) -> Array:
+def _channels_last(given: Any) -> tuple[Array, bool]:
+    """The image as (H, W, C), and whether its channels came first."""
     if isinstance(given, Image.Image) and given.mode not in ("I", "F", "I;16"):
         given = given.convert("RGB")
     image = as_array(given)
     image = image[..., None] if image.ndim == 2 else image
     if image.ndim != 3 or image.dtype.kind not in "buif" or not image.size:
         raise ItemError(f"its image is {image.dtype} of the shape {image.shape}")
-    image = np.moveaxis(image, 0, 2) if image.shape[0] < image.shape[2] > 4 else image
+    is_channels_first = image.shape[0] < image.shape[2] > 4
+    image = np.moveaxis(image, 0, 2) if is_channels_first else image
     check_pixels(image.shape[1], image.shape[0], "a sample")
-    return image
+    return image, is_channels_first
 
 
 def _numbers(given: Any) -> Floats:
@@ -302,4 +348,9 @@ def _is_item(value: Any) -> bool:
     if isinstance(value, Mapping):
         return _first(value, _IMAGE) is not None
     is_pair = _is_list(value) and len(value) > 1 and _is_picture(value[0])
-    return is_pair and (isinstance(value[1], Mapping) or _is_list(value[1]))
+    if not is_pair:
+        return False
+    shape = getattr(value[1], "shape", ())
+    return (
+        isinstance(value[1], Mapping) or _is_list(value[1]) or (len(shape) == 2 and shape[1] <= 8)
+    )

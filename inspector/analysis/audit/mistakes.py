@@ -222,6 +222,13 @@ OF_BOXES = (
             _on_canvas(lambda b, w, h: b + np.tile(boxes.sides(b) * [0, 1], 2)),
         ),
     ),
+    Cause(
+        "boxes that leave the picture are pushed back inside it; clip them, and drop those of"
+        " objects that are cropped out",
+        _on_canvas(
+            lambda b, w, h: b + np.tile((-b[..., :2]).clip(0) - (b[..., 2:] - [w, h]).clip(0), 2)
+        ),
+    ),
     Cause("the boxes lie where they would if {1} in the loader", _misread, code="wrong-box-format"),
     Cause("only two corners of each box were rotated; take the box around all four", _two_corners),
 )

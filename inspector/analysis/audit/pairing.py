@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from inspector.analysis.audit.served import Served
-from inspector.analysis.audit.truth import Truth
+from inspector.analysis.audit.truth import Truth, extent, window_of
 from inspector.datasets import Dataset
 from inspector.registration.alignment import look_up
 from inspector.registration.locating import Located, Part
@@ -122,13 +122,35 @@ class Placed:
 
     @cached_property
     def collapsed(self) -> Bools:
-        """(S,) stray boxes that were clipped to nothing, where some object is out of view."""
+        """(S,) stray boxes that were clipped to nothing or pushed back, for unseen objects."""
         sides = boxes.sides(boxes.clip(self.boxes, self.size))
         thinnest = sides.min(axis=1)
         flat = (thinnest == 0) | ((thinnest > 0) & (thinnest <= 1) & self.on_known)
         unseen = (self.truth.visible[self.box_of == NONE] < 0.5).sum()
         collapsed: Bools = flat & self.stray & (0 < (flat & self.stray).sum() <= unseen)
-        return collapsed
+        return collapsed | self._pushed_back()
+
+    def _pushed_back(self) -> Bools:
+        """(S,) stray boxes that lie against the edge at which an object left, and level with it."""
+        truth, pushed = self.truth, np.zeros(len(self.boxes), bool)
+        gone = np.flatnonzero((truth.visible == 0) & (self.box_of == NONE))
+        if not len(gone) or not self.stray.any():
+            return pushed
+        windows = np.array([extent(window_of(part, self.size)) for part in self.parts])
+        low, high = np.split(windows[truth.part[gone]], 2, axis=1)
+        start, end = np.split(truth.outer[gone], 2, axis=1)
+        slack = truth.slack[gone, None] + 0.01 * self.size.max()
+        before, beyond = end < low + slack, start > high - slack
+        for position in np.flatnonzero(self.stray).tolist():
+            first, last = self.boxes[position].reshape(2, 2)
+            against = before & (np.abs(first - low) < slack) | beyond & (
+                np.abs(last - high) < slack
+            )
+            off = np.abs([first - start.clip(low, high), last - end.clip(low, high)])
+            is_slid = (off.min(axis=0) < slack) & (np.abs(last - first - end + start) < slack)
+            level = ~before & ~beyond & ((off.max(axis=0) < slack) | is_slid)
+            pushed[position] = ((against | level).all(axis=1) & against.any(axis=1)).any()
+        return pushed
 
     @cached_property
     def on_known(self) -> Bools:
@@ -148,16 +170,25 @@ class Placed:
         return optional
 
     @cached_property
+    def expected(self) -> Bools:
+        """(N,) objects of any size that are mostly in view, in a sample that serves boxes."""
+        return (self.truth.visible >= 0.6) & ~self.optional & (self.served.numbers is not None)
+
+    @cached_property
     def due(self) -> Bools:
         """(N,) objects that most loaders would serve."""
-        large = boxes.sides(self.truth.tight).min(axis=1) >= 4
-        due: Bools = (self.truth.visible >= 0.6) & large & ~self.optional
-        return due & (self.served.numbers is not None)
+        due: Bools = self.expected & (boxes.sides(self.truth.tight).min(axis=1) >= 4)
+        return due
+
+    @cached_property
+    def unserved(self) -> Bools:
+        """(N,) objects that no box fits. Reflected padding shows an object more than once."""
+        return np.isin(self.truth.rows, self.truth.rows[self.fits[1]], invert=True)
 
     @cached_property
     def lost(self) -> Bools:
-        """(N,) due objects that no box fits. Reflected padding shows an object more than once."""
-        return self.due & np.isin(self.truth.rows, self.truth.rows[self.fits[1]], invert=True)
+        """(N,) due objects that no box fits."""
+        return self.due & self.unserved
 
     @cached_property
     def ious(self) -> Floats:

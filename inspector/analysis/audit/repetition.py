@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from inspector.analysis.audit.codes import Fault
 from inspector.analysis.audit.fetching import Feed, Fetched
 from inspector.analysis.audit.geometry import Geometry
 from inspector.analysis.audit.pairing import Placed
-from inspector.analysis.audit.served import Served
 from inspector.common.errors import InspectorError
 from inspector.common.text import listed
 from inspector.datasets import Dataset
@@ -63,9 +61,9 @@ class Repetition:
     def faults(self) -> list[Fault]:
         if len(self.samples) < 4 or self._lists_copies():
             return []
-        self._draws = dict.fromkeys(_checksum(one.served) for one in self.fetched)
+        self._draws = dict.fromkeys(one.served.checksum for one in self.fetched)
         for placed in self.samples:
-            self._draws[_checksum(placed.served)] = _draw(placed.data, placed.located, placed.size)
+            self._draws[placed.served.checksum] = _draw(placed.data, placed.located, placed.size)
         trial = _Trial(self.samples[0].data, [*filter(None, self._draws.values())])
         if not trial.drawn.any():
             return []
@@ -136,7 +134,7 @@ class Repetition:
             yield from pairs
 
     def _draw_of(self, one: Fetched) -> Draw | None:
-        if (key := _checksum(one.served)) not in self._draws:
+        if (key := one.served.checksum) not in self._draws:
             self._draws[key] = _draw(self.samples[0].data, self.place(one), one.served.size)
         return self._draws[key]
 
@@ -181,10 +179,6 @@ class _Trial:
                 if (differing[self.drawn] > 2).all() or (count >= _LEAST_AGAIN and sure.any()):
                     break
         return list(dict.fromkeys(np.array(_DRAWS)[sure].tolist())), count
-
-
-def _checksum(served: Served) -> int:
-    return crc32(served.picture.data)
 
 
 def _equal(one: Floats, other: Floats) -> Bools:

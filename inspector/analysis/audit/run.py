@@ -6,19 +6,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from inspector.analysis.audit.behaviour import behaviour_of
-from inspector.analysis.audit.boxes import (
-    in_best_format,
-    misaligned_boxes,
-    missing_objects,
-    phantom_objects,
-)
-from inspector.analysis.audit.classes import check_classes, describe_numbering
+from inspector.analysis.audit.boxes import fits_the_other_way, in_best_format, misaligned_boxes
+from inspector.analysis.audit.classes import background_faults, check_classes, describe_numbering
 from inspector.analysis.audit.codes import FAULTS, Fault, share_of
 from inspector.analysis.audit.fetching import Feed, Fetched
 from inspector.analysis.audit.keypoints import fit_poses, keypoint_faults
 from inspector.analysis.audit.masks import fit_masks, mask_faults
 from inspector.analysis.audit.pairing import Placed
 from inspector.analysis.audit.pictures import channel_faults, split_faults
+from inspector.analysis.audit.pixels import pixel_faults
+from inspector.analysis.audit.presence import missing_objects, phantom_objects
 from inspector.analysis.audit.record import (
     MAX_SAMPLES,
     AuditRecord,
@@ -40,6 +37,14 @@ from inspector.registration.sources import Sources
 
 MAX_PICTURED = 100  # samples, the worst
 
+_READ_AGAIN = 20  # samples
+_IN_PLACE = {
+    "misaligned-boxes": "the boxes no longer lie on their objects",
+    "misaligned-masks": "the masks no longer lie on their objects",
+    "misaligned-keypoints": "the keypoints no longer lie on their objects",
+    "unswapped-keypoints": "the keypoints have left and right confused",
+    "wrong-class": "the classes have other labels than the first time",
+}
 _LEAST_PLACED = 1 / 3
 _LEAST_TO_ACCUSE = 8  # placed samples, where they are under that share
 
@@ -79,20 +84,71 @@ def audit(
         )
     sources = Sources(data, staged(progress, 0, 0.5))
     search = Search(sources, feed)
-    located = search.find_all(fetched, staged(progress, 0.5, 1))
-    placed = [
-        Placed.of(data, one.number, one.served, own, one.served.boxes(box_format))
-        for one, own in zip(fetched, located, strict=True)
-        if own.parts
-    ]
+    placed = _placed(search, fetched, box_format, staged(progress, 0.5, 1))
+    if is_other_way := fits_the_other_way(placed):
+        fetched = _read_the_other_way(fetched)
+        placed = _placed(search, fetched, box_format)
     placed, box_format, faults = in_best_format(placed, box_format)
-    by_number = {one.number: one for one in fetched}
-    placed = [search.second_look(by_number[one.number], one) for one in placed]
+    placed = _looked_at_again(search, fetched, placed)
     label_faults, recorder = _compare(placed, sources)
-    faults += label_faults + split_faults(placed) + channel_faults(placed, sources)
+    faults += label_faults + background_faults(placed, box_format)
+    faults += split_faults(placed) + channel_faults(placed, sources)
 
+    again = feed.again(fetched[:: len(fetched) // _READ_AGAIN or 1][:_READ_AGAIN]) if placed else []
+    again = _read_the_other_way(again) if is_other_way else again
+    later = _looked_at_again(search, again, _placed(search, again, box_format))
     faults += Repetition(feed, fetched, placed, search.find).faults()
+    if spoilt := _changed_in_place(placed, later, faults, recorder):
+        faults.append(spoilt)  # and the record shows those samples as they came the second time
+        placed = [one for one in placed if one.number not in spoilt.samples]
+        placed += [one for one in later if one.number in spoilt.samples]
+        recorder = _compare(placed, sources)[1]
     return Audit(_record(fetched, placed, faults, recorder, box_format))
+
+
+def _placed(
+    search: Search, fetched: Sequence[Fetched], format: BoxFormat, progress: Progress | None = None
+) -> list[Placed]:
+    """The samples whose sources are found, with their boxes read in that format."""
+    return [
+        Placed.of(search.data, one.number, one.served, located, one.served.boxes(format))
+        for one, located in zip(fetched, search.find_all(fetched, progress), strict=True)
+        if located.parts
+    ]
+
+
+def _read_the_other_way(fetched: Sequence[Fetched]) -> list[Fetched]:
+    return [one._replace(served=one.served.other or one.served) for one in fetched]
+
+
+def _looked_at_again(
+    search: Search, fetched: Sequence[Fetched], placed: Sequence[Placed]
+) -> list[Placed]:
+    by_number = {one.number: one for one in fetched}
+    return [search.second_look(by_number[one.number], one) for one in placed]
+
+
+def _changed_in_place(
+    first: Sequence[Placed], later: Sequence[Placed], known: Sequence[Fault], recorder: Recorder
+) -> Fault | None:
+    """The fault of a loader whose labels are right only the first time that it serves them."""
+    faults, second = _compare(later, recorder.sources)
+    before, after = recorder.classes.numbering, second.classes.numbering
+    shared = before.keys() & after.keys()
+    if 2 * sum(before[name] != after[name] for name in shared) > len(shared):
+        faults.append(Fault("wrong-class", "", {one.number: 1.0 for one in later}))
+    # A few samples are off by chance in either reading, as where a faint image is mixed in.
+    chance = sum(one.is_misaligned for one in first) / max(len(first), 1)
+    for fault in faults:
+        is_new = fault.code not in {old.code for old in known}
+        is_common = len(fault.samples) >= max(4 * chance * len(later), min(3, len(later) / 2))
+        if fault.code in _IN_PLACE and is_new and is_common:
+            return fault._replace(
+                message=f"In {share_of(len(fault.samples), len(later))} that were read a second"
+                f" time, {_IN_PLACE[fault.code]}, so they are wrong from the second epoch. The"
+                " loader changes its stored labels in place; copy them before they are transformed."
+            )
+    return None
 
 
 def _compare(placed: Sequence[Placed], sources: Sources) -> tuple[list[Fault], Recorder]:
@@ -121,20 +177,21 @@ def _record(
     are_few = len(placed) < _LEAST_PLACED * len(fetched)
     if are_few and len(placed) < _LEAST_TO_ACCUSE:
         faults = []
+    faults += pixel_faults([(one.number, one.served) for one in fetched])
     faults.sort(key=lambda fault: list(FAULTS).index(fault.code))
     grave = [fault for fault in faults if FAULTS[fault.code].severity != "info"]
     by_number = {one.number: one for one in placed}
 
     def badness(one: Fetched) -> tuple[Any, ...]:
-        own = by_number.get(one.number)
-        is_example = any(fault.clearest == one.number for fault in faults)
+        found = by_number.get(one.number)
+        is_example = bool(grave) and any(fault.clearest == one.number for fault in faults)
         clarity = [fault.samples.get(one.number, -1) for fault in grave]
-        return is_example and bool(grave), clarity, bool(own and own.is_misaligned), own is None
+        return is_example, clarity, bool(found and found.is_misaligned), found is None
 
     samples = []
     for rank, one in enumerate(sorted(fetched, key=badness, reverse=True)):
-        if own := by_number.get(one.number):
-            samples.append(recorder.placed(own, rank < MAX_PICTURED))
+        if found := by_number.get(one.number):
+            samples.append(recorder.placed(found, rank < MAX_PICTURED))
         else:
             corners = one.served.boxes(box_format)
             samples.append(unplaced(one.number, one.served, corners, rank < MAX_PICTURED))
@@ -174,10 +231,10 @@ def _conclusion(
         found = f"only {found}" if placed else "no sample could be placed"
         return "cannot tell", (
             f"Cannot tell: {found} on the dataset's images. Check that the loader reads this"
-            " dataset, and switch off elastic warps and mixup."
+            " dataset, and look at the samples: a blank, bent or blended picture cannot be placed."
         )
     statuses = [{one.status for one in sample.objects} for sample in placed]
-    if not any("matched" in own for own in statuses):
+    if not any("matched" in seen for seen in statuses):
         return "cannot tell", (
             f"Cannot tell: {found}, but no label could be compared. Pass a function as `read`"
             " that gives each item's `boxes`, `masks` or `keypoints`."
@@ -185,7 +242,7 @@ def _conclusion(
     matched = sum(one.status == "matched" for sample in placed for one in sample.objects)
     labels, among = counted(matched, "object"), counted(len(placed), "sample")
     headline = f"No fault found: the labels of {labels} in {among} lie where the pixels do."
-    if odd := sum("misaligned" in own for own in statuses):
+    if odd := sum("misaligned" in seen for seen in statuses):
         headline += f" Some do not in {counted(odd, 'sample')}, which is too few to name a cause."
     if left := len(samples) - len(placed):
         headline += f" {counted(left, 'more sample')} could not be placed."

@@ -28,9 +28,10 @@ class Search:
     def __init__(self, sources: Sources, feed: Feed) -> None:
         self.sources, self.data, self.feed = sources, sources.data, feed
         self.by_hints = False  # whether they suffice, so that no index is needed
+        self._located: dict[tuple[int, ...], Located] = {}  # for pictures that come again
 
     def find_all(self, fetched: Sequence[Fetched], progress: Progress | None) -> list[Located]:
-        if len(self.data) > ALWAYS_INDEXED:
+        if len(self.data) > ALWAYS_INDEXED and not self._located:  # the first call decides
             self.by_hints = True
             spread = np.unique(np.linspace(0, len(fetched) - 1, _TRIAL).astype(int))
             found = [self.find(fetched[at]) for at in spread if self._hints(fetched[at])]
@@ -58,7 +59,11 @@ class Search:
 
     def find(self, one: Fetched, more_hints: Sequence[int] = ()) -> Located:
         served, hints = one.served, [*more_hints, *self._hints(one)]
-        return locate(served.picture, served.size, self.sources, hints, not self.by_hints)
+        key = served.checksum, self.by_hints, *hints
+        if key not in self._located:
+            search = not self.by_hints
+            self._located[key] = locate(served.picture, served.size, self.sources, hints, search)
+        return self._located[key]
 
     def _hints(self, one: Fetched) -> list[int]:
         found = []

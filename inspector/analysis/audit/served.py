@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
+from zlib import crc32
 
 import cv2
 import numpy as np
@@ -58,12 +59,24 @@ class Served:
     numbers: Floats | None = None  # (N, 4) the boxes as served; None if it serves none
     formats: tuple[BoxFormat, ...] = ()  # what the item itself says or allows of those
     unit: Floats | None = None  # W, H px that fractions refer to, if not `size`
-    rotated: bool = False  # the boxes stand for rotated ones
+    rings: Floats | None = None  # (N, 4, 2) px, if the boxes stand for rotated ones
     labels: list[int | str] | None = None
     spare_labels: int = 0  # how many more labels than boxes it has; then `labels` is None
     masks: Masks | None = None
     keypoints: Floats | None = None  # (P, K, 3) x and y in px, and a mark that is 0 if unlabelled
     names: tuple[int | str, ...] = ()  # paths, ids and indices that it gives for its image
+    other: Served | None = None  # a second way to read its boxes, where its form allows two
+    is_torchvisions: bool = False  # it has the form that torchvision's models take
+    span: float | None = None  # of its pixel values, if they are floats
+    scrambled: bool = False  # by a reshape, which `picture` has undone
+
+    @property
+    def checksum(self) -> int:
+        return crc32(self.picture.data)
+
+    @property
+    def rotated(self) -> bool:
+        return self.rings is not None
 
     def boxes(self, format: BoxFormat) -> Floats:
         """(N, 4) x1, y1, x2, y2 in px, if the numbers are in that format."""

@@ -1,0 +1,80 @@
+"""The containers of mmdetection, detectron2 and DETR as plain arrays. None of them is imported."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from inspector.pipeline.decoding import as_array
+from inspector.structures import boxes
+from inspector.structures.arrays import Array, Floats
+
+_FIELDS = {
+    "boxes": ("gt_boxes", "bboxes"),
+    "labels": ("gt_classes", "labels"),
+    "masks": ("gt_masks", "masks"),
+    "keypoints": ("gt_keypoints", "keypoints"),
+}
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """Masks that are still polygons: for each object, its rings as flat x and y in px."""
+
+    rings: list[list[Any]]
+
+    def filled(self, height: int, width: int) -> Array:
+        """uint8 (N, height, width)."""
+        stack = np.zeros((len(self.rings), height, width), np.uint8)
+        for mask, rings in zip(stack, self.rings, strict=True):
+            for ring in rings:
+                cv2.fillPoly(mask, [(as_array(ring).reshape(-1, 2) - 0.5).round().astype(int)], 1)
+        return stack
+
+
+def unwrapped(value: Any) -> Any:
+    """What a container holds; anything else comes back as it is."""
+    if type(value).__name__ == "DataContainer":  # a batch of mmdetection 2 has a part for each GPU
+        parts = value.data
+        is_batch = isinstance(parts, list) and parts and not isinstance(parts[0], int | float | str)
+        return [unwrapped(one) for part in parts for one in part] if is_batch else parts
+    if type(value).__name__ == "RotatedBoxes":  # mmrotate has radians clockwise
+        rows = as_array(value.tensor).astype(float)
+        is_clockwise = type(value).__module__.startswith("mm")
+        angles = rows[:, 4] if is_clockwise else -np.radians(rows[:, 4])
+        return turned(rows[:, :2], rows[:, 2:4], angles).reshape(-1, 8)
+    if type(value).__name__ == "PolygonMasks":
+        return Outlines(value.polygons if hasattr(value, "polygons") else value.masks)
+    names = ("tensor", "tensors", "masks")  # boxes, DETR's padded batch, and bitmaps
+    is_container = not hasattr(value, "gt_instances") and not _are_instances(value)
+    return next((getattr(value, n) for n in names if is_container and hasattr(value, n)), value)
+
+
+def lifted(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """One sample's fields, with the labels that lie inside its instances brought to the top."""
+    flat = dict(fields)
+    if (sample := flat.get("data_samples", flat.get("data_sample"))) is not None:
+        flat |= {name: getattr(sample, name, None) for name in ("img_path", "img_id")}
+        flat["instances"] = getattr(sample, "gt_instances", None)
+    if isinstance(flat.get("img_metas"), Mapping):
+        flat["filename"] = flat["img_metas"].get("filename")
+    instances = flat.get("instances")
+    for key, names in _FIELDS.items() if _are_instances(instances) else ():
+        flat[key] = next((getattr(instances, n) for n in names if hasattr(instances, n)), None)
+    return {key: unwrapped(value) for key, value in flat.items()}
+
+
+def turned(centres: Floats, sides: Floats, angles: Floats) -> Floats:
+    """(N, 4, 2) the corners of rectangles, whose `angles` (N,) are radians clockwise on screen."""
+    spans = boxes.corners(boxes.from_centers(np.zeros_like(centres), sides)) @ [1, 1j]
+    spans = spans * np.exp(1j * angles)[:, None]
+    corners: Floats = np.stack([spans.real, spans.imag], axis=-1) + centres[:, None]
+    return corners
+
+
+def _are_instances(value: Any) -> bool:
+    return any(hasattr(value, name) for name in _FIELDS["boxes"])
