@@ -43,7 +43,7 @@ def breakdown(session: Session, summary: Summary) -> None:
         def show(group: object, *outcome: str) -> None:
             CoverageView(session).pick.set(["group", by, str(group), *outcome])
 
-        # Where some objects are poorly trained, bars of all the rest would dwarf them.
+        # Where some objects are undertrained, bars of all the rest would dwarf them.
         series = {name: series_of for name, series_of in _OUTCOMES.items() if table[name].any()}
         charted = table[table[list(series)].any(axis=1)] if series and by == "class" else table
         charted = charted.head(_MOST_BARS if by == "class" else len(table))
@@ -54,7 +54,7 @@ def breakdown(session: Session, summary: Summary) -> None:
 
         charts.chart(_bars(charted, series), "groups", height=220, on_click=click)
         if len(charted) < len(table):
-            most = "poorly trained objects" if series else "objects"
+            most = "undertrained objects" if series else "objects"
             st.caption(
                 f"The chart has the {counted(len(charted), 'class')} with the most {most}. The"
                 f" table has all {len(table):,}."

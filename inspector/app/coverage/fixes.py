@@ -42,7 +42,7 @@ def suggestions(session: Session, summary: Summary) -> None:
         train_lines(session, session.recipe, "To train with the recipe in use:")
     if not summary.outcomes.counts.undertrained:
         st.success(
-            "No object is poorly trained, so there is nothing to regain.", icon=":material/check:"
+            "No object is undertrained, so there is nothing to regain.", icon=":material/check:"
         )
         return
     pipeline, epochs = session.pipeline, CoverageView(session).epochs.value

@@ -31,7 +31,7 @@ def objects(session: Session, summary: Summary) -> None:
     undertrained = summary.outcomes.counts.undertrained
     with beside_crops(session, summary, 350), entries(_HEIGHT):
         if causes["outcome"].nunique() > 1:
-            line("All poorly trained objects", undertrained, "all")
+            line("All undertrained objects", undertrained, "all")
         for outcome, of_outcome in causes.groupby("outcome", observed=True):
             name, pick = str(outcome), ["outcome", str(outcome)]
             label = f"{dot(OUTCOME_COLORS[name])} {name.capitalize()}"

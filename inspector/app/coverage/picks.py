@@ -73,7 +73,7 @@ def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
                 spans = [float(end) for end in ends]
                 return "Selected", cases.within(summary, measure, spans[:2], spans[2:])
     if len(troubled) and WEAKEST not in pick:
-        return "Poorly trained", troubled
+        return "Undertrained", troubled
     return "The weakest matches", weakest(summary)
 
 
