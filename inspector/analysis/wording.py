@@ -14,11 +14,12 @@ from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.settling import fills_no_batch
 from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary
 from inspector.analysis.suggestions.anchors import AnchorFit
-from inspector.analysis.suggestions.changes import Suggestion
+from inspector.analysis.suggestions.changes import GAIN_FOR_DOUBLE_COST, LEAST_GAIN, Suggestion
 from inspector.common.text import counted, listed
 from inspector.datasets.files import base_name
 from inspector.pipeline import Recipe
 from inspector.pipeline.fates import LOST
+from inspector.pipeline.ultralytics.screening import unwanted_objects
 
 NO_VALUE = "–"
 OUTCOME_TITLES = {
@@ -26,6 +27,10 @@ OUTCOME_TITLES = {
     "weakly_trained": "Weakly trained",
     "rarely_trained": "Rarely trained",
 }
+SUGGESTION_RULE = (
+    f"A change is offered if it regains {GAIN_FOR_DOUBLE_COST:.0%} of the objects for each further"
+    f" 100% of cost, and {LEAST_GAIN:.1%} at least. Faulty labels are no gain."
+)
 
 
 def percent(share: float) -> str:
@@ -38,11 +43,16 @@ def percent(share: float) -> str:
 
 
 def headline(outcomes: Outcomes) -> list[str]:
-    """The result in up to four sentences, the main one first."""
+    """The result in a few sentences, the main one first."""
     counts = outcomes.counts
     if not counts.objects:
         return ["There is no object to train on."]
     lines = [_verdict(outcomes)]
+    if faulty := len(outcomes.faulty):
+        some = f"{faulty:,} of them" if faulty < counts.undertrained else "All of them"
+        subject = "It" if counts.undertrained == 1 else some
+        verb = "is a faulty label" if faulty == 1 else "are faulty labels"
+        lines.append(f"{subject} {verb}, which the checks say to delete or redraw.")
     meanings = {
         "weakly trained if each of its targets has"
         f" an IoU under {WEAK_IOU:g} or a side under {WEAK_SIDE} px": counts.weakly_trained,
@@ -66,11 +76,23 @@ def headline(outcomes: Outcomes) -> list[str]:
     return lines
 
 
+def nothing_to_change(outcomes: Outcomes) -> str:
+    """Why there is no suggestion."""
+    if not outcomes.counts.undertrained:
+        return "Nothing needs changing: there is nothing to regain."
+    if len(outcomes.faulty) == outcomes.counts.undertrained:
+        return "Nothing needs changing in the recipe: only faulty labels are poorly trained."
+    return f"Nothing needs changing in the recipe: no change is worth its cost. {SUGGESTION_RULE}"
+
+
 def scope(outcomes: Outcomes) -> str:
     """One line that says which images and objects were counted, and what was assumed."""
     pipeline = outcomes.pipeline
     parts = [f"Images counted: {pipeline.subset.note[0].lower()}{pipeline.subset.note[1:]}"]
-    if ignored := outcomes.counts.ignored:
+    rows, _ = pipeline.data.rows_of(pipeline.subset.images)
+    if unwanted := int(unwanted_objects(pipeline.data, pipeline.recipe)[rows].sum()):
+        parts.append(f"Not counted: {counted(unwanted, 'object')} outside the run's `classes`.")
+    if ignored := outcomes.counts.ignored - unwanted:
         parts.append(f"Not counted: {counted(ignored, 'crowd or ignored region')}.")
     parts += pipeline.notes
     if fills_no_batch(pipeline):
@@ -200,6 +222,9 @@ def changed_lines(before: Recipe, after: Recipe) -> list[str]:
 def _verdict(outcomes: Outcomes) -> str:
     counts, passes = outcomes.counts, outcomes.pipeline.recipe.order.passes
     schedule = f"In {counted(outcomes.epochs, 'epoch')}" + f" of {passes} passes" * (passes > 1)
+    if not counts.undertrained and not outcomes.pipeline.recipe.targets:
+        objects = f"{counts.objects:,} of {counted(counts.objects, 'object')}"
+        return f"The recipe has no encoder, so it makes no targets. Its steps keep {objects}."
     if not counts.undertrained:
         state = "has sound candidates" if outcomes.candidates_only else "is trained"
         return f"{schedule}, every object {state}: {counts.objects:,} of {counts.objects:,}."
@@ -209,7 +234,10 @@ def _verdict(outcomes: Outcomes) -> str:
             subject = f"{count:,}" if parts else f"{count:,} of {counted(counts.objects, 'object')}"
             verb = "is" if count == 1 else "are"
             parts.append(f"{subject} {verb} {title.lower()} ({percent(count / counts.objects)})")
-    return f"{schedule}, {listed(parts)}."
+    verdict = f"{schedule}, {listed(parts)}."
+    if not outcomes.pipeline.recipe.targets:
+        return f"The recipe has no encoder, so only its steps are judged. {verdict}"
+    return verdict
 
 
 def _outcome_columns(table: pd.DataFrame) -> dict[str, pd.Series[str]]:

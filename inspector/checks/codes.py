@@ -163,11 +163,17 @@ CODES: dict[str, Code] = {
     "class-missing-from-split": Code(
         "warning", "Class absent from a split", "Move some of its images there, or drop the class."
     ),
+    "unusable-data-yaml": Code(
+        "warning",
+        "YAML that Ultralytics cannot use",
+        "Mend that key, with paths that start at the file's own folder and no `path` key. Or write "
+        "a sound copy with `inspector convert`, in the YOLO format of your task.",
+    ),
     "skipped-by-ultralytics": Code(
         "warning",
         "Image that Ultralytics leaves out",
-        "Mend the file, or write a clean copy with `inspector convert --repair`. Until then none "
-        "of its objects is trained.",
+        "Mend the file, or write a clean copy with `inspector convert --repair`, in the YOLO "
+        "format of your task. Until then none of its objects is trained.",
     ),
     "unseen-labels": Code(
         "warning",
@@ -201,6 +207,13 @@ CODES: dict[str, Code] = {
         "Keep one, unless the copies are meant, as video frames and augmented exports are.",
         "image",
     ),
+    "shared-background": Code(
+        "info",
+        "One background in several splits",
+        "Nothing, if the model will work in this same place. To test it on others, split with "
+        "--group-by background.",
+    ),
+    "left-out": Code("info", "Left out of a split", "Nothing. It would have spoilt the scores."),
     "size-outlier": Code("info", "Unusual size", "Look for a stray click or a wrong class."),
     "aspect-outlier": Code("info", "Unusual shape", "Look for a slipped corner or a wrong class."),
     "unused-record": Code(

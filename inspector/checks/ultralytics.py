@@ -10,12 +10,20 @@ import numpy as np
 from inspector.checks.finding import Finding
 from inspector.common.errors import RecipeError
 from inspector.datasets import Dataset
+from inspector.datasets.formats.yolo.settings import settings_file
+from inspector.datasets.writers import kept_format
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.fates import all_verdicts
+from inspector.pipeline.ultralytics.data_yaml import yaml_fault
 from inspector.pipeline.ultralytics.opened import run_recipe
-from inspector.pipeline.ultralytics.screening import NO_FLIP_IDX, labels_step, lacks_flip_idx
+from inspector.pipeline.ultralytics.screening import (
+    NO_FLIP_IDX,
+    labels_step,
+    lacks_flip_idx,
+    verified,
+)
 from inspector.pipeline.ultralytics.translation import NO_MOSAIC
-from inspector.pipeline.ultralytics.verification import first_box, verify
+from inspector.pipeline.ultralytics.verification import first_box, is_as_written
 from inspector.structures.arrays import Ints
 from inspector.structures.assignment import Fate
 from inspector.structures.polygons import ShapeKind, is_outlined
@@ -32,7 +40,7 @@ def ultralytics_findings(data: Dataset, recipe: Recipe | None = None) -> Iterato
     recipe = recipe or Recipe.load(_suited_preset(data))
     if (step := labels_step(recipe)) is None:
         return
-    found = verify(data, step.task == "pose", step.single_cls)
+    found = verified(data, recipe, step)
     for code, causes in (
         ("skipped-by-ultralytics", found.images),
         ("unseen-labels", found.unlabelled),
@@ -41,7 +49,10 @@ def ultralytics_findings(data: Dataset, recipe: Recipe | None = None) -> Iterato
             if data.sizes[index].all():  # else it has a graver finding
                 yield Finding.on_image(code, index, f"{data.path(index)}: {cause}")
     read = np.setdiff1d(np.arange(len(data)), [*found.images, *found.unlabelled]).astype(np.int64)
-    if data.format == "yolo":
+    if is_as_written(data) and (fault := yaml_fault(data)):
+        yield Finding.on_dataset("unusable-data-yaml", f"{settings_file(data)}: {fault}")
+    # A box that an edit has added among outlines is exported as an outline.
+    if data.format == "yolo" and kept_format(data) not in ("yolo-seg", "yolo-obb"):
         yield from _discarded_polygons(data, read)
     if step.task == "pose" and lacks_flip_idx(data):
         yield Finding.on_dataset("no-flip-idx", NO_FLIP_IDX)

@@ -12,7 +12,7 @@ from inspector.analysis.coverage.comparison import changes, compare
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.summary import Grouping, Summary
 from inspector.analysis.suggestions.changes import Suggestion
-from inspector.analysis.suggestions.ultralytics import commands
+from inspector.analysis.suggestions.ultralytics import commands_for, missing_model
 from inspector.cli.options import console, plain
 from inspector.cli.tables import print_headline, print_table, records
 from inspector.pipeline import Recipe
@@ -36,7 +36,6 @@ def as_document(results: dict[str, Result], groupings: list[Grouping]) -> dict[s
     first = next(iter(results.values())).summary.outcomes
     for entry, result in zip(recipes, results.values(), strict=True):
         summary, outcomes = result.summary, result.summary.outcomes
-        data = summary.pipeline.data
         entry |= {
             "notes": summary.pipeline.notes,
             "epochs": outcomes.epochs,
@@ -54,10 +53,10 @@ def as_document(results: dict[str, Result], groupings: list[Grouping]) -> dict[s
             entry["suggestions"] = [
                 {name: getattr(own, name) for name in _SUGGESTION_KEYS}
                 | asdict(own.after)
-                | {"recipe": own.recipe.to_dict(), "commands": commands(own.recipe, data)}
+                | {"recipe": own.recipe.to_dict(), "commands": commands_for(own.recipe, outcomes)}
                 for own in result.suggestions
             ]
-            entry["commands"] = commands(_best(outcomes, result.suggestions), data)
+            entry["commands"] = commands_for(_best(outcomes, result.suggestions), outcomes)
     return {"recipes": recipes}
 
 
@@ -76,8 +75,8 @@ def print_results(results: dict[str, Result], groupings: list[Grouping], show: i
         if result.suggestions is not None:
             _print_suggestions(outcomes, result.suggestions)
         elif len(results) == 1 and not groupings and outcomes.counts.objects:
-            hint = "--suggest tries changes that may regain them. " * bool(
-                outcomes.counts.undertrained
+            hint = "--suggest tries changes that may regain them. " * (
+                outcomes.counts.undertrained > len(outcomes.faulty)
             )
             console.print(f"\n{hint}--by class or --by size gives the tables.", style="dim")
 
@@ -116,10 +115,9 @@ def _best(outcomes: Outcomes, suggestions: list[Suggestion]) -> Recipe:
 def _print_suggestions(outcomes: Outcomes, suggestions: list[Suggestion]) -> None:
     if suggestions:
         print_table(wording.suggestion_table(suggestions))
-    elif outcomes.counts.undertrained:
-        console.print("\nNone of the changes that were tried regains objects.")
+        console.print(wording.SUGGESTION_RULE, style="dim")
     else:
-        console.print("\nThere is nothing to regain.")
+        console.print(f"\n{wording.nothing_to_change(outcomes)}")
     if (
         outcomes.undertrained["why"]
         .str.startswith(("Ultralytics leaves", "Ultralytics takes"))
@@ -127,7 +125,11 @@ def _print_suggestions(outcomes: Outcomes, suggestions: list[Suggestion]) -> Non
     ):
         console.print("\nNo argument mends a label file. `inspector check` names each one to mend.")
     best = _best(outcomes, suggestions)
-    if lines := commands(best, outcomes.pipeline.data):
+    if lines := commands_for(best, outcomes):
+        if model := missing_model(best):
+            console.print(
+                f"\nThe run's model {plain(model)} is not here. Copy it, or --set model=."
+            )
         console.print(f"\nTo train {'with the first of them' if suggestions else 'as it is'}:")
     elif suggestions:
         console.print(

@@ -58,7 +58,7 @@ def report(
     require_writable(output, data, recipe or "", str(predictions or ""))
     evaluation = evaluated(data, predictions, pipeline if loaded else None) if predictions else None
     with connect(scheduler) as executor, progress_bar("Writing the report") as progress:
-        suggestions = []
+        suggestions = None
         if with_suggestions:
             suggestions = suggest(pipeline, epochs, executor=executor, progress=progress)
         html = report_html(

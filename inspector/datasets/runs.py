@@ -63,7 +63,7 @@ def dataset_of(file: Path, files: Files) -> Found:
     elif re.match(r"\w{2,}://", written):
         cause = f"its `data` is the address {written!r:.120}, and nothing is downloaded"
     else:
-        for found in _places(written, file.parent, str(arguments.get("save_dir"))):
+        for found in _places(written, file.parent, arguments):
             if files.is_file(found.path) or files.is_folder(found.path):
                 return found
         cause = f"its `data`, {written!r:.200}, is neither there nor near the run"
@@ -73,10 +73,13 @@ def dataset_of(file: Path, files: Files) -> Found:
     )
 
 
-def _places(written: str, run: Path, save_dir: str) -> Iterator[Found]:
-    """As written, from each folder that the run may have started in, and then by its last parts."""
+def _places(written: str, run: Path, arguments: Mapping[str, Any]) -> Iterator[Found]:
+    """As written, from the folder that the run started in, and then by its last parts."""
     parts, is_absolute = _parts(written)
     homes = [*run.parents, Path.cwd(), run]
+    save_dir, stem = str(arguments.get("save_dir") or ""), PureWindowsPath(written).stem
+    # A bare `data.yaml` is any project's, so the folder that held it has to match as well.
+    is_telling = stem.lower() not in ("data", "dataset", "config")
     if is_absolute:
         yield Found(Path(written), False)
         saved, _ = _parts(save_dir)
@@ -84,11 +87,13 @@ def _places(written: str, run: Path, save_dir: str) -> Iterator[Found]:
         if shared and (up := len(saved) - shared) <= len(run.parents):  # both moved together
             yield Found((run, *run.parents)[up].joinpath(*parts[shared:]), True)
     else:
-        yield from (Found(Path(os.path.normpath(h.joinpath(*parts))), False) for h in homes)
+        starts = _starting_folders(run, save_dir, str(arguments.get("project") or ""))
+        is_bare = not is_telling and len(parts) == 1
+        was_moved = _parts(save_dir)[1] and os.path.realpath(save_dir) != os.path.realpath(run)
+        for home in [*starts, run, *([run.parent] if is_bare else homes)]:
+            is_sure = home == run or (home in starts and not (is_bare and was_moved))
+            yield Found(Path(os.path.normpath(home.joinpath(*parts))), not is_sure)
     parts = [part for part in parts[-_MOST_PARTS:] if part != ".."]
-    stem = PureWindowsPath(written).stem
-    # A bare `data.yaml` is any project's, so the folder that held it has to match as well.
-    is_telling = stem.lower() not in ("data", "dataset", "config")
     tails = [parts[start:] for start in range(len(parts) - (not is_telling))]
     tails += [[stem]] * is_telling  # `coco8.yaml` is built in, and its files go to datasets/coco8
     for tail in tails:
@@ -96,6 +101,16 @@ def _places(written: str, run: Path, save_dir: str) -> Iterator[Found]:
             yield Found(home.joinpath("datasets", *tail), True)
             if tail != [stem]:
                 yield Found(home.joinpath(*tail), True)
+
+
+def _starting_folders(run: Path, save_dir: str, project: str) -> list[Path]:
+    """Where training was started, going by the folders that Ultralytics makes below that."""
+    folders = []
+    for written, end in (save_dir, run), (project, run.parent):
+        parts, is_absolute = _parts(written)
+        if parts and not is_absolute and list(end.parts[-len(parts) :]) == parts:
+            folders.append(end.parents[len(parts) - 1])
+    return folders + [folder.parent for folder in run.parents[:3] if folder.name == "runs"][:1]
 
 
 def _parts(written: str) -> tuple[list[str], bool]:

@@ -96,7 +96,7 @@ def test_yolov5_multiplies_the_hue_and_yolov8_shifts_it(name, hues):
 def test_yolov8_rounds_up_puts_its_own_image_top_left_and_clips_to_the_canvas():
     made = Pipeline(dataset(image([990, 0, 1100, 50], size=(1000, 333))), "yolov8")
     for epoch in range(8):
-        _, resized, mosaic, *_ = made.trace(0, epoch).stages
+        _, _, resized, mosaic, *_ = made.trace(0, epoch).stages
         assert resized.size == (640, 214)
         x, y = mosaic.draws["center"]
         assert mosaic.objects.boxes[0, 1:3] == pytest.approx([y - 214, x + 64])

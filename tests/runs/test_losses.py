@@ -144,7 +144,7 @@ def test_suggestions_are_arguments_and_the_command_ends_with_the_best(samples, c
     with pytest.raises(SystemExit):
         main(["coverage", str(samples / "run"), "--suggest", "--epochs", "3", "--set", "lr0=0.02"])
     words = shlex.split(capsys.readouterr().out.splitlines()[-1])
-    best = shlex.split(commands(found[0].recipe, data)[-1])
+    best = shlex.split(commands(found[0].recipe, data, epochs=3)[-1])
     assert words[:2] == ["yolo", "train"] and {*words} == {*best, "lr0=0.02"}
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from inspector.datasets import Dataset
+from inspector.pipeline import Pipeline
+from inspector.pipeline.ultralytics.screening import unwanted_objects
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.assignment import Fate
 from inspector.structures.polygons import ShapeKind
@@ -70,11 +72,13 @@ def telling(grade: Ints, visible: Array) -> Floats:
     return score
 
 
-def outcome_codes(tally: Ints, data: Dataset) -> Ints:
+def outcome_codes(tally: Ints, pipeline: Pipeline) -> Ints:
     """(N,) positions in OUTCOMES, from each object's appearances by grade, `tally` (N, grades)."""
     sound, weak = tally[:, Grade.SOUND], tally[:, Grade.WEAK]
     no_target = sound + weak == 0
-    left_out = data.crowd | data.ignore | (tally[:, Grade.IGNORED] > 0)
+    data = pipeline.data
+    left_out = data.crowd | data.ignore | unwanted_objects(data, pipeline.recipe)
+    left_out |= tally[:, Grade.IGNORED] > 0
     conditions = {
         IGNORED: no_target & left_out,
         NEVER: no_target,

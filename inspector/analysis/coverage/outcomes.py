@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from inspector.analysis.coverage import grading
-from inspector.analysis.coverage.appearances import side_by_side
 from inspector.analysis.coverage.grading import OUTCOMES, UNDERTRAINED, Grade
+from inspector.checks.faulty import faulty_objects
 from inspector.pipeline import Pipeline
 from inspector.pipeline.choosing import can_choose
 from inspector.structures.arrays import Ints
@@ -45,19 +45,7 @@ class Outcomes:
         """
         self.pipeline, self.epochs = pipeline, epochs
         self._rows, self._tally, self._fates = rows, tally, fates
-        self._codes = grading.outcome_codes(tally, pipeline.data)
-
-    @classmethod
-    def of_table(cls, pipeline: Pipeline, table: pd.DataFrame) -> Outcomes:
-        """Over just the appearances in a table from `coverage`."""
-        data, rows = pipeline.data, side_by_side(table)
-        grade = grading.table_grades(table, data)[rows].min(axis=0)
-        objects = table["object"].to_numpy()[rows[0]]
-        tally = np.bincount(objects * len(Grade) + grade, minlength=len(data.boxes) * len(Grade))
-        tally = tally.reshape(-1, len(Grade))
-        return cls(
-            pipeline, table["epoch"].nunique(), np.flatnonzero(tally.any(axis=1)), tally, table
-        )
+        self._codes = grading.outcome_codes(tally, pipeline)
 
     def __repr__(self) -> str:
         counts = self.counts
@@ -77,6 +65,12 @@ class Outcomes:
     def trained(self) -> Ints:
         """The rows of the objects that are trained, or candidates."""
         return self._rows.compress(self._codes[self._rows] == OUTCOMES.index(grading.TRAINED))
+
+    @cached_property
+    def faulty(self) -> Ints:
+        """The rows of the undertrained objects that `check` says to delete or redraw."""
+        rows = self._rows[self._codes[self._rows] < len(UNDERTRAINED)]
+        return rows[faulty_objects(self.pipeline.data)[rows]] if len(rows) else rows
 
     @property
     def candidates_only(self) -> bool:

@@ -30,6 +30,7 @@ from inspector.pipeline.pipeline import require_pipeline
 from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 from inspector.pipeline.runner import StepRunner
 from inspector.pipeline.scanning import chunks_of
+from inspector.pipeline.ultralytics.screening import unwanted_objects
 from inspector.structures.arrays import Bools, Floats, Ints, expand
 from inspector.structures.dice import Keys, sample_keys
 
@@ -118,6 +119,7 @@ class _Scan:
         self._telling = np.full(len(data.boxes), -1.0)
         self._example = np.zeros((len(data.boxes), 3), np.int64)  # epoch, image and copy
         self._unsettled = np.isin(data.image_of, pipeline.subset.served)
+        self._unsettled &= ~unwanted_objects(data, pipeline.recipe)
         self._scanned = 0  # appearances
         self._span = 0.0, 0.0  # the part of the progress bar that this round fills
 
@@ -127,7 +129,7 @@ class _Scan:
             epochs = list(phase)
             self._run_phase(epochs[0], epochs[-1] + 1)
         self._span = 0.95, 1.0
-        codes = grading.outcome_codes(self._tally, self._data)[self._rows]
+        codes = grading.outcome_codes(self._tally, self._pipeline)[self._rows]
         fates = self._example_fates(self._rows[codes < len(grading.UNDERTRAINED)])
         self._report(1, 1)
         return Outcomes(self._pipeline, self._epochs, self._rows, self._tally, fates)

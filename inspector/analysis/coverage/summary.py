@@ -22,6 +22,7 @@ from inspector.common.parallel import Progress, staged
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import FATES, LOST, fate_table
 from inspector.pipeline.pipeline import require_pipeline
+from inspector.pipeline.ultralytics.screening import unwanted_objects
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.assignment import Fate
@@ -68,7 +69,8 @@ class Summary:
 
     Together, an appearance is lost if any encoder loses it. An object's tiles in one epoch are one
     appearance, with the best of their fates. Shares are of the appearances that are in view and
-    not ignored. Outcomes are over the table's own epochs, unless those of a schedule are given.
+    not ignored. Outcomes are those of `outcomes(pipeline)`, over the whole schedule, unless others
+    are given.
     """
 
     def __init__(
@@ -92,12 +94,12 @@ class Summary:
         self.table, self._outcomes = table, outcomes
 
     def __repr__(self) -> str:
-        lost = f"{self.totals.lost:,} of {self._in_view.sum():,} appearances in view lost"
+        lost = f"{self._chances[1].sum():,} of {self._in_view.sum():,} appearances in view lost"
         return f"<Summary {self.pipeline.recipe.name}: {lost}>"
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        return self._outcomes or Outcomes.of_table(self.pipeline, self.table)
+        return self._outcomes or settled_outcomes(self.pipeline)
 
     @property
     def candidates_only(self) -> bool:
@@ -111,6 +113,11 @@ class Summary:
         """
         seen, data = appearances(self.table, self.pipeline.recipe), self.pipeline.data
         rows = seen["object"].to_numpy()
+        unwanted = unwanted_objects(data, self.pipeline.recipe)[rows]
+        seen = seen.assign(
+            fate=seen["fate"].mask(unwanted, Fate.IGNORED.label),
+            cropped=seen["cropped"] & ~unwanted,
+        )
         width, height = data.sides.clip(0).T
         size = np.sqrt(width * height).astype(np.float32)[rows]
         return seen.assign(

@@ -27,7 +27,7 @@ def report_html(
     *,
     summary: Summary | None = None,
     findings: pd.DataFrame | None = None,
-    suggestions: Sequence[Suggestion] = (),
+    suggestions: Sequence[Suggestion] | None = None,
     evaluation: Evaluation | None = None,
     pixels: bool = True,
     executor: Executor | None = None,
@@ -57,7 +57,7 @@ def report_html(
             parts["Worst cases"] = sections.worst_section(
                 outcomes, pixels, staged(progress, 0.8, 1)
             )
-        if suggestions:
+        if suggestions is not None:
             parts["Suggestions"] = sections.suggestion_section(summary, suggestions)
         if summary.totals.objects:
             parts["Breakdowns"] = sections.breakdown_section(summary)

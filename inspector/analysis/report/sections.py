@@ -17,7 +17,7 @@ from inspector.analysis.predictions import wording as predicted
 from inspector.analysis.report.markup import Content, Html, bar, table, tag, with_code
 from inspector.analysis.report.pictures import case_picture, finding_picture, lost_picture
 from inspector.analysis.suggestions.changes import Suggestion
-from inspector.analysis.suggestions.ultralytics import commands
+from inspector.analysis.suggestions.ultralytics import commands_for
 from inspector.checks import CODES
 from inspector.common.parallel import Progress
 from inspector.common.text import counted
@@ -75,10 +75,14 @@ def breakdown_section(summary: Summary) -> Iterator[Content]:
 
 
 def suggestion_section(summary: Summary, suggestions: Sequence[Suggestion]) -> Iterator[Content]:
+    if not suggestions:
+        yield tag("p", wording.nothing_to_change(summary.outcomes))
+        return
     yield tag("p", "Each was tried on the whole dataset. Most regained for the cost comes first.")
+    yield tag("p", wording.SUGGESTION_RULE)
     yield table(wording.suggestion_table(suggestions), [own.value for own in suggestions])
     for own in suggestions:
-        lines = commands(own.recipe, summary.pipeline.data)
+        lines = commands_for(own.recipe, summary.outcomes)
         lines = lines or wording.changed_lines(summary.pipeline.recipe, own.recipe)
         yield tag("details", tag("summary", own.title), tag("pre", "\n".join(lines)))
 

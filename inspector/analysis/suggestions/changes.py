@@ -29,6 +29,11 @@ from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.pipeline import require_pipeline
 from inspector.structures.assignment import Fate
 
+# A change has to regain this share of the objects for each further 100% of cost. A lower one could
+# hardly show in the scores, which vary by about as much from seed to seed.
+GAIN_FOR_DOUBLE_COST = 0.01
+LEAST_GAIN = 0.001  # even a change that costs nothing takes another run to try
+
 _FACTORS = 0.75, 1.25, 1.5, 2
 _TILE_FACTORS = 1, 2, 4  # a tile's side over the input's
 _TOO_COSTLY = 10  # times the pixels
@@ -40,7 +45,7 @@ _OBJECTS_TO_COST = 5000
 class Suggestion:
     title: str
     recipe: Recipe
-    won: int  # objects that are undertrained now, and would be trained
+    won: int  # objects that are undertrained now, and would be trained; faulty ones do not count
     lost: int  # and the reverse
     before: Counts
     after: Counts
@@ -49,13 +54,18 @@ class Suggestion:
 
     @property
     def regained(self) -> int:
-        """How many fewer objects would be never, weakly or rarely trained."""
-        return self.before.undertrained - self.after.undertrained
+        """How many fewer sound objects would be never, weakly or rarely trained."""
+        return self.won - self.lost
+
+    @property
+    def cost(self) -> float:
+        """The mean of the two multiples."""
+        return (self.pixels + self.locations) / 2
 
     @property
     def value(self) -> float:
-        """Objects regained for the cost, which is the mean of the two multiples."""
-        return self.regained / ((self.pixels + self.locations) / 2)
+        """Objects regained for the cost."""
+        return self.regained / self.cost
 
 
 class _Cost(NamedTuple):
@@ -74,18 +84,27 @@ def suggest(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> list[Suggestion]:
-    """The changes that help, with the most objects regained for the cost first.
+    """The changes that are worth their cost, with the most objects regained for the cost first.
 
     It tries other input sizes, a finer level, fitted anchors, tiling, a higher limit on objects an
     image, and a faithful recipe's correction. Each is measured by `outcomes`, on the whole dataset.
     For an Ultralytics run it tries only what its arguments can say, and tiles.
+
+    A change is worth its cost if it regains 1% of the objects for each further 100% of cost, and
+    0.1% at least. An object that `check` says to delete or redraw is no gain.
+
+    Args:
+        epochs: The length of the schedule; by default, the recipe's `epochs`.
+        executor: Where the chunks of samples run; by default, on threads here.
+        progress: Called with the percentage done and 100.
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress)
     if pipeline.model:  # it says nothing of a network that is trained otherwise
         pipeline = pipeline.with_recipe(pipeline.recipe)
     before = outcomes(pipeline, epochs, executor=executor, progress=staged(progress, 0, 0.1))
-    if not before.counts.undertrained:
+    to_regain = before.counts.undertrained - len(before.faulty)
+    if not _is_worthwhile(to_regain, 1, before.counts):
         return []
     stage = staged(progress, 0.1, 0.1)
 
@@ -108,14 +127,19 @@ def suggest(
             if (recipe := make()) not in tried:
                 tried.add(recipe)
                 changed, stage = pipeline.with_recipe(recipe), staged(progress, start, end)
-                if _outdone(changed, pipeline, found):
+                pixels, locations = _growth(pipeline, changed)
+                if not _is_worthwhile(to_regain, (pixels + locations) / 2, before.counts):
+                    continue
+                # Small tiles take long to scan, and are needless once a cheap change regains all.
+                if pixels > _TOO_COSTLY and any(one.regained == to_regain for one in found):
                     continue
                 after = outcomes(changed, epochs, executor=executor, progress=stage)
-                if after.counts.undertrained < before.counts.undertrained:
-                    found.append(_weighed(title, before, after))
+                suggestion = _weighed(title, before, after, pixels, locations)
+                if _is_worthwhile(suggestion.regained, suggestion.cost, before.counts):
+                    found.append(suggestion)
     if progress:
         progress(100, 100)
-    return sorted(found, key=lambda own: -own.value)
+    return sorted(found, key=lambda suggestion: -suggestion.value)
 
 
 def with_tiles(recipe: Recipe, size: int) -> Recipe:
@@ -125,16 +149,22 @@ def with_tiles(recipe: Recipe, size: int) -> Recipe:
     return recipe.replace(steps=[*steps[:at], {"type": "tile", "size": size}, *steps[at:]])
 
 
-def _outdone(changed: Pipeline, pipeline: Pipeline, found: list[Suggestion]) -> bool:
-    """Small tiles take long to scan, and are not worth it once a cheap change regains all."""
-    solved = any(not own.after.undertrained for own in found)
-    return solved and _cost(changed).pixels > _TOO_COSTLY * _cost(pipeline).pixels
+def _is_worthwhile(regained: int, cost: float, counts: Counts) -> bool:
+    needed = max(GAIN_FOR_DOUBLE_COST * (cost - 1), LEAST_GAIN) * counts.objects
+    return regained > 0 and regained >= needed
 
 
-def _weighed(title: str, before: Outcomes, after: Outcomes) -> Suggestion:
-    change = changes(before, after)["change"]
-    old, new = _cost(before.pipeline), _cost(after.pipeline)
-    pixels = new.pixels / old.pixels
+def _growth(pipeline: Pipeline, changed: Pipeline) -> tuple[float, float]:
+    """The factors by which an epoch's pixels, and its anchors or points, grow."""
+    old, new = _cost(pipeline), _cost(changed)
+    pixels = new.pixels / max(old.pixels, 1)
+    return pixels, new.locations / old.locations if old.locations else pixels
+
+
+def _weighed(
+    title: str, before: Outcomes, after: Outcomes, pixels: float, locations: float
+) -> Suggestion:
+    change = changes(before, after)["change"].drop([*before.faulty, *after.faulty], errors="ignore")
     return Suggestion(
         title=title,
         recipe=after.pipeline.recipe,
@@ -143,7 +173,7 @@ def _weighed(title: str, before: Outcomes, after: Outcomes) -> Suggestion:
         before=before.counts,
         after=after.counts,
         pixels=pixels,
-        locations=new.locations / old.locations if old.locations else pixels,
+        locations=locations,
     )
 
 

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import count
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
+from inspector.analysis.coverage.outcomes import Outcomes
+from inspector.common import shell
 from inspector.common.errors import RecipeError
 from inspector.datasets import Dataset
+from inspector.datasets.formats.yolo.settings import settings_file
 from inspector.pipeline import Recipe
 from inspector.pipeline.links import DatasetArguments
-from inspector.pipeline.ultralytics.arguments import Arguments
-from inspector.pipeline.ultralytics.export import arguments_of, with_strides
-from inspector.pipeline.ultralytics.opened import dataset_argument, train_command
+from inspector.pipeline.splits import Splits, Subset
+from inspector.pipeline.ultralytics.arguments import RELATIVE_DATA, Arguments, StockModel
+from inspector.pipeline.ultralytics.data_yaml import has_relative_root, yaml_fault
+from inspector.pipeline.ultralytics.export import (
+    arguments_of,
+    command,
+    training_arguments,
+    with_strides,
+)
 from inspector.pipeline.ultralytics.translation import translated
-from inspector.pipeline.ultralytics.verification import has_edits
+from inspector.pipeline.ultralytics.verification import is_as_written
 from inspector.steps.tile import Tile
 
 _FACTORS = 1.25, 1.5, 2
@@ -34,52 +47,137 @@ def run_arguments(recipe: Recipe) -> dict[str, Any] | None:
 def argument_changes(
     recipe: Recipe, arguments: dict[str, Any]
 ) -> Iterator[tuple[str, Callable[[], Recipe]]]:
-    own = Arguments.parse(arguments)
+    run = Arguments.parse(arguments)
     changes: list[dict[str, Any]] = [
-        {"imgsz": round(own.size * factor / own.grid) * own.grid} for factor in _FACTORS
+        {"imgsz": round(run.size * factor / run.grid) * run.grid} for factor in _FACTORS
     ]
-    if own.scale_range is None and own.scale:
-        changes += [{"scale": round(own.scale / 2, 3)}]
-    if own.task == "segment":
-        changes += [{"mask_ratio": ratio} for ratio in (2, 1) if ratio < own.mask_ratio]
-        changes += [{"overlap_mask": False}] * own.overlap_mask
+    if run.scale_range is None and run.scale:
+        changes += [{"scale": round(run.scale / 2, 3)}]
+    if run.task == "segment":
+        changes += [{"mask_ratio": ratio} for ratio in (2, 1) if ratio < run.mask_ratio]
+        changes += [{"overlap_mask": False}] * run.overlap_mask
     for change in changes:
         ((key, value),) = change.items()
         yield f"{key}={value}", partial(_recipe_of, arguments | change, recipe.name)
     with suppress(RecipeError):  # there is none for this task, or it is one already
-        finer = with_strides(arguments, (4, *own.levels))
+        finer = with_strides(arguments, (4, *run.levels))
         yield f"model={finer['model']}", partial(_recipe_of, finer, recipe.name)
-
-
-def commands(recipe: Recipe, data: Dataset) -> list[str]:
-    """The shell lines that train by a run's recipe. None if it is no such recipe any more."""
-    steps = recipe.to_dict().get("steps") or []
-    tiles = [step for step in recipe.steps if isinstance(step, Tile) and step.enabled]
-    untiled = recipe.replace(steps=[entry for entry in steps if entry["type"] != "tile"])
-    if (arguments := run_arguments(untiled)) is None or len(tiles) > 1:
-        return []
-    if arguments["task"] == "pose" and not data.max_keypoints:
-        return []
-    opened = DatasetArguments.of(**data.opened_with) if data.opened_with else DatasetArguments()
-    if as_yolo := dataset_argument(data):
-        opened = replace(opened, path=(as_yolo,))
-    source, to = opened.in_a_command, _FORMATS[arguments["task"]]
-    if tiles:
-        (tile,) = tiles
-        folder = f"tiles-{tile.size}"
-        options = "".join(
-            f" --{name.replace('_', '-')} {getattr(tile, name):g}"
-            for name in ("overlap", "min_visible")
-            if getattr(tile, name) != getattr(Tile(), name)
-        )
-        first = f"inspector tile {source} --size {tile.size}{options} --to {to} -o {folder}"
-    elif as_yolo and not has_edits(data):
-        return [train_command(untiled, as_yolo)]
-    else:
-        folder = f"as-{to}"
-        first = f"inspector convert {source} --to {to} -o {folder}"
-    return [first, train_command(untiled, f"{folder}/data.yaml")]
 
 
 def _recipe_of(arguments: dict[str, Any], name: str) -> Recipe:
     return Recipe(translated(arguments), name)
+
+
+def commands(
+    recipe: Recipe,
+    data: Dataset,
+    *,
+    splits: Splits = None,
+    epochs: int | None = None,
+    absolute: bool = False,
+) -> list[str]:
+    """The lines to run, one after the other. There are none if Ultralytics cannot train so.
+
+    Where Ultralytics cannot use the dataset as it is, the first line writes it to a new folder.
+
+    Args:
+        splits: The splits to train on, as `Pipeline.splits` has them.
+        epochs: The length of the schedule, if it is not the recipe's.
+        absolute: Write whole paths, for a shell that may be in another folder.
+    """
+    tiles = [step for step in recipe.steps if isinstance(step, Tile) and step.enabled]
+    steps = [entry for entry in recipe.to_dict().get("steps") or [] if entry["type"] != "tile"]
+    untiled = recipe.replace(steps=steps, epochs=epochs or recipe.epochs)
+    if run_arguments(untiled) is None or len(tiles) > 1:
+        return []
+    arguments = training_arguments(untiled)
+    if arguments["task"] == "pose" and not data.max_keypoints:
+        return []
+    if model := arguments.get("model"):
+        arguments["model"] = _downloadable(model)
+    if str(arguments.get("device")) in ("0", "[0]", "cuda:0"):
+        del arguments["device"]  # the first GPU is the default, and naming it fails without one
+    is_old = Arguments.parse(recipe.ultralytics).release < RELATIVE_DATA
+    absolute |= is_old
+    options = _training_splits(recipe, data, splits)
+    if not tiles and not options and (file := _usable_yaml(data, is_movable=absolute)):
+        return [command(arguments | {"data": _written(file, absolute)})]
+    to = _FORMATS[arguments["task"]]
+    verb, name = ("tile", f"tiles-{tiles[0].size}") if tiles else ("convert", f"as-{to}")
+    options += [word for tile in tiles for word in _tile_options(tile)]
+    folder = _unused(name)
+    export = [
+        verb,
+        *_source(data, absolute),
+        *options,
+        "--to",
+        to,
+        "-o",
+        _written(folder, absolute),
+    ]
+    train = command(arguments | {"data": _written(folder / "data.yaml", absolute)})
+    return [shell.join(["inspector", *export]), train]
+
+
+def commands_for(recipe: Recipe, scan: Outcomes) -> list[str]:
+    """The lines that train `recipe` on the dataset, the splits and the epochs of a scan."""
+    return commands(recipe, scan.pipeline.data, splits=scan.pipeline.splits, epochs=scan.epochs)
+
+
+def missing_model(recipe: Recipe) -> str | None:
+    """The run's model, if that is a file of the user's own which is not on this machine."""
+    model = recipe.ultralytics.get("model")
+    return None if not model or StockModel.named(model) or Path(model).is_file() else str(model)
+
+
+def _downloadable(model: str) -> str:
+    """A stock model from another machine's folder goes by its name, which Ultralytics fetches."""
+    is_elsewhere = StockModel.named(model) and not Path(model).is_file()
+    return PureWindowsPath(model).name if is_elsewhere else model
+
+
+def _usable_yaml(data: Dataset, is_movable: bool) -> Path | None:
+    """The dataset's YAML, if Ultralytics would read from it just what is open here."""
+    if not is_as_written(data) or set(data.opened_with or ()) - {"path", "edits"}:
+        return None
+    if yaml_fault(data, Path.cwd()) or (is_movable and has_relative_root(data)):
+        return None
+    return settings_file(data)
+
+
+def _training_splits(recipe: Recipe, data: Dataset, splits: Splits) -> list[str]:
+    """The option that makes these splits the training set, unless they are that already."""
+    if splits is None or recipe.order.evaluation:
+        return []
+    chosen, usual = (Subset.of(data, recipe.order, names).images for names in (splits, None))
+    if np.array_equal(chosen, usual):
+        return []
+    return ["--train-on", "all" if splits == "all" else ",".join(splits)]
+
+
+def _tile_options(tile: Tile) -> list[str]:
+    words = ["--size", str(tile.size)]
+    for name in "overlap", "min_visible":
+        if getattr(tile, name) != getattr(Tile(), name):
+            words += [f"--{name.replace('_', '-')}", f"{getattr(tile, name):g}"]
+    return words
+
+
+def _source(data: Dataset, absolute: bool) -> list[str]:
+    """The words that open the dataset in a command."""
+    opened = DatasetArguments.of(**data.opened_with) if data.opened_with else DatasetArguments()
+    paths = tuple(_written(Path(path), absolute) for path in opened.path)
+    return shlex.split(replace(opened, path=paths).in_a_command)
+
+
+def _unused(name: str) -> Path:
+    """A folder that does not exist yet, so that training cannot start on an earlier export."""
+    folders = (Path.cwd() / (name if number == 1 else f"{name}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def _written(path: Path, absolute: bool) -> str:
+    """A path with forward slashes, from the working folder if it lies below that."""
+    is_below = not absolute and path.is_relative_to(Path.cwd())
+    text = (path.relative_to(Path.cwd()) if is_below else path).as_posix()
+    return f"./{text}" if text.startswith("-") else text

@@ -22,7 +22,12 @@ Version = tuple[int, int, int]
 
 NEWEST: Version = 8, 4, 190  # the release that the rules were checked against
 SIZED_LEVELS: Version = 8, 4, 190  # from it on, YOLO26 keeps a pose to the levels of its size
+OVERHANG_ALLOWED: Version = 8, 3, 163  # from it on, a coordinate may be 0.01 outside 0 to 1
+RELATIVE_DATA: Version = 8, 3, 160  # older ones may seek a relative `data` in their datasets folder
 USUAL_STRIDES = 8, 16, 32
+# No arguments of Ultralytics: the stock model that a checkpoint of the user's own was built as,
+# and whether the arrays are served as the preset yolov8 has them.
+REMARKS = "architecture", "plain_layout"
 
 # They change no sample, and go on into the next run's arguments where they are not these defaults.
 CARRIED: dict[str, Any] = parse_yaml(
@@ -39,15 +44,20 @@ _IDLE = frozenset(
     label_smoothing line_thickness line_width min_memory name opset optimize plots profile project
     quantize resume retina_masks save save_conf save_crop save_dir save_frames save_hybrid save_json
     save_period save_txt session show show_boxes show_conf show_labels simplify source stream_buffer
-    tracker verbose vid_stride visualize workspace""".split()  # noqa: SIM905
+    tracker val_period verbose vid_stride visualize workspace""".split()  # noqa: SIM905
 )
 _REFUSED = {
     "augmentations": "lists albumentations transforms, which may move labels and are not run here",
     "image_weights": "draws images by their classes' losses, which takes the model",
     "v5loader": "selects YOLOv5's loader; use the preset yolov5",
 }
-_MODEL = re.compile(r"(yolo(?:v[3568]|11|12|26))([nsmlx]?)(6?)u?((?:-(?:seg|pose|obb|p2|p6))*)")
-_OTHER_MODEL = re.compile(r"rtdetr|yolo(_nas|e|.*-(world|rtdetr|cls|sem|depth))")
+_MODEL = re.compile(
+    r"(yolo(?:v[35689]|v10|11|12|26))([ntsmbclex]?)(6?)u?((?:-(?:seg|pose|obb|p2|p6))*)"
+)
+_OTHER_MODEL = re.compile(
+    r"rtdetr\b.*|yolo_nas_[sml]|yoloe-(v8|11|26).*"
+    r"|yolov?\d+[nsmlx]?-(world(v2)?|rtdetr|cls(-resnet\d+)?|sem|depth)"
+)
 
 _Side = Annotated[int, Meta(ge=1, le=MAX_SIDE // 2)]
 _Fraction = Annotated[float, Meta(ge=0, le=1e9)]
@@ -125,13 +135,13 @@ class Arguments(msgspec.Struct, frozen=True, kw_only=True):
         for key, value in given.items():
             if key in _REFUSED and value:
                 raise RecipeError(f"`{key}` {_REFUSED[key]}; set it to null to go on without it")
-            if value and key not in (known := {*cls.__struct_fields__, *CARRIED, *_IDLE}):
+            if value and key not in (known := {*cls.__struct_fields__, *CARRIED, *REMARKS, *_IDLE}):
                 close = nearest(str(key), known).removeprefix("the choices")
                 raise RecipeError(
                     f"`{key}` is no argument of Ultralytics {dotted(NEWEST)}, so its effect is"
                     f" unknown; {close if close.startswith('did') else 'set it to null to go on'}"
                 )
-        if _OTHER_MODEL.match(name := PureWindowsPath(str(given.get("model"))).stem.lower()):
+        if _OTHER_MODEL.fullmatch(name := PureWindowsPath(str(given.get("model"))).stem.lower()):
             raise RecipeError(f"`model` is {name:.60}, which has a trainer of its own")
         values = _tidied({k: v for k, v in given.items() if k in cls.__struct_fields__})
         try:

@@ -6,22 +6,22 @@ The arguments are read off the steps and translated again. Whatever then differs
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
 import msgspec
 
+from inspector.common import shell
 from inspector.common.errors import RecipeError
 from inspector.components.component import Component, Settings
 from inspector.components.step import Step
 from inspector.pipeline.recipe.recipe import Recipe
-from inspector.pipeline.ultralytics.arguments import USUAL_STRIDES, Arguments, StockModel
+from inspector.pipeline.ultralytics.arguments import REMARKS, USUAL_STRIDES, Arguments, StockModel
 from inspector.pipeline.ultralytics.translation import translated
 from inspector.targets.detectors.yolov8 import Candidates
 
-FACTS = "version", "strides", "reg_max", "stopped"  # of a run, and no arguments
+FACTS = "version", "strides", "reg_max", "stopped", *REMARKS  # of a run, and no arguments
 
 # By type, the argument that each parameter is.
 _PARAMETERS = {
@@ -42,6 +42,7 @@ _MIXING = "mosaic", "copy_paste", "mixup", "cutmix"
 _OFF = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "flipud", "fliplr", "bgr", "multi_scale")
 # These follow the installed release or the machine, or only the layout of arrays.
 _FREE = {"hue_mode", "rule", "levels_by_size", "partners", "prefix", "dtype", "collate", "epochs"}
+_NEAREST_SIZES = {"": "n", "t": "n", "b": "l", "c": "l", "e": "x"}  # to YOLOv9's and YOLOv10's
 _ENDS = {"detect": "", "segment": "-seg", "pose": "-pose", "obb": "-obb"}
 
 
@@ -69,11 +70,11 @@ def arguments_of(recipe: Recipe) -> dict[str, Any]:
 
 
 def command(arguments: Mapping[str, Any]) -> str:
-    """A `yolo train` line for a POSIX shell, without the arguments that are at their defaults."""
+    """A `yolo train` line, without the arguments that are at their defaults."""
     defaults = msgspec.structs.asdict(Arguments()) | {"fraction": 1, "imgsz": None, "epochs": None}
     first = {key: arguments.get(key) for key in ("model", "data", "imgsz", "epochs")}
     words = [
-        f"{key}={shlex.quote(_written(value))}"
+        f"{key}={shell.quoted(_written(value))}"
         for key, value in (first | dict(arguments)).items()
         if value is not None and value != defaults.get(key) and key != "mode"
     ]
@@ -82,21 +83,22 @@ def command(arguments: Mapping[str, Any]) -> str:
 
 def with_strides(arguments: Mapping[str, Any], strides: tuple[int, ...]) -> dict[str, Any]:
     """With the stock model that has these strides, and is otherwise most like the run's."""
-    own = Arguments.parse(arguments)
-    if strides == own.levels:
+    run = Arguments.parse(arguments)
+    if strides == run.levels:
         return dict(arguments)
-    model = StockModel.named(own.model) or StockModel("yolo11", "n", own.task, USUAL_STRIDES)
+    model = StockModel.named(run.model) or StockModel.named(arguments.get("architecture"))
+    family, size = (model.family, model.size) if model else ("yolo11", "n")
     end = {USUAL_STRIDES: "", (4, *USUAL_STRIDES): "-p2", (*USUAL_STRIDES, 64): "-p6"}.get(strides)
-    family = model.family
-    if end and own.task != "detect":
-        end, family = end if end == "-p6" and own.task != "obb" else None, "yolov8"
+    if end and run.task != "detect":
+        end, family = end if end == "-p6" and run.task != "obb" else None, "yolov8"
     elif end and family not in ("yolov8", "yolo26"):  # only these two come with other levels
-        family = "yolov8" if own.release < (8, 4, 0) else "yolo26"
+        family = "yolov8" if run.release < (8, 4, 0) else "yolo26"
     if end is None:
-        raise RecipeError(f"no stock {own.task} model has the `strides` {list(strides)}")
-    name = f"{family}{model.size or 'n'}{_ENDS[own.task]}"
-    weights = {"pretrained": f"{name}.pt"} if str(own.model).endswith(".pt") else {}
-    rest = {key: value for key, value in arguments.items() if key not in ("strides", "reg_max")}
+        raise RecipeError(f"no stock {run.task} model has the `strides` {list(strides)}")
+    name = f"{family}{_NEAREST_SIZES.get(size, size)}{_ENDS[run.task]}"
+    weights = {"pretrained": f"{name}.pt"} if str(run.model).endswith(".pt") else {}
+    outdated = "strides", "reg_max", "architecture"
+    rest = {key: value for key, value in arguments.items() if key not in outdated}
     return rest | {"model": f"{name}{end}.yaml"} | weights
 
 

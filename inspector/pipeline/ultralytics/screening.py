@@ -10,9 +10,16 @@ from inspector.common.errors import RecipeError
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline.recipe.recipe import Recipe
-from inspector.pipeline.ultralytics.verification import first_box, has_edits, is_as_written, verify
+from inspector.pipeline.ultralytics.arguments import Arguments
+from inspector.pipeline.ultralytics.verification import (
+    Verification,
+    first_box,
+    has_edits,
+    is_as_written,
+    verify,
+)
 from inspector.steps.ultralytics import UltralyticsLabels
-from inspector.structures.arrays import Array, Ints
+from inspector.structures.arrays import Array, Bools, Ints
 from inspector.structures.polygons import is_outlined
 
 NO_FLIP_IDX = "Ultralytics turns both flips off, since the dataset's YAML has no `flip_idx`."
@@ -30,10 +37,23 @@ def labels_step(recipe: Recipe) -> UltralyticsLabels | None:
     return next((step for step in steps if step.enabled), None)
 
 
+def verified(data: Dataset, recipe: Recipe, step: UltralyticsLabels) -> Verification:
+    """What the recipe's release of Ultralytics refuses of this dataset."""
+    release = Arguments.parse({"version": recipe.ultralytics.get("version")}).release
+    return verify(data, step.task == "pose", step.single_cls, release)
+
+
+def unwanted_objects(data: Dataset, recipe: Recipe) -> Bools:
+    """(N,) the objects that a run leaves out on purpose, by its `classes` argument."""
+    if (step := labels_step(recipe)) is None or step.classes is None:
+        return np.zeros(len(data.classes), bool)
+    return ~np.isin(data.classes, step.classes)
+
+
 def screened(data: Dataset, recipe: Recipe, images: Ints) -> Screening:
     if (step := labels_step(recipe)) is None:
         return Screening(recipe, images[:0], None, [])
-    found = verify(data, step.task == "pose", step.single_cls, exported=has_edits(data))
+    found = verified(data, recipe, step)
     reasons = np.full(len(data.boxes), "", object)
     for row, earlier in found.repeats.items():
         reasons[row] = f"it repeats object {earlier}, and Ultralytics merges the two"
@@ -66,12 +86,15 @@ def screened(data: Dataset, recipe: Recipe, images: Ints) -> Screening:
 
 
 def lacks_flip_idx(data: Dataset) -> bool:
-    """Names do not help it. Of another format, an export would write the pairs that they give."""
-    return is_as_written(data) and any(own.flip is None for own in data.skeletons.values())
+    """Keypoints' names do not help Ultralytics, but an export writes the pairs that they give."""
+    skeletons = data.skeletons.values()
+    if is_as_written(data):
+        return any(skeleton.flip is None for skeleton in skeletons)
+    return data.format == "yolo" and not all(skeleton.mirror for skeleton in skeletons)
 
 
 def _uses_polygons(data: Dataset, step: UltralyticsLabels, images: Ints, notes: list[str]) -> bool:
-    if data.format != "yolo":  # it would be exported for the task
+    if data.format != "yolo" or has_edits(data):  # it would be exported for the task
         return step.polygons and step.task in ("segment", "obb")
     box = first_box(data, images)
     if step.task == "pose" and not data.max_keypoints and len(data.boxes):

@@ -7,13 +7,19 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from inspector.common.errors import RecipeError
-from inspector.pipeline.ultralytics.arguments import CARRIED, SIZED_LEVELS, Arguments, StockModel
+from inspector.pipeline.ultralytics.arguments import (
+    CARRIED,
+    REMARKS,
+    SIZED_LEVELS,
+    Arguments,
+    StockModel,
+)
 
 Entry = dict[str, Any]
 
 NO_MOSAIC = "There is no mosaic at all"
 # By name: a run's arguments, and the changes to them.
-PRESETS = {
+PRESETS: dict[str, tuple[Entry, Entry]] = {
     f"{name}{end}": ({"model": model}, changes)
     for name, model in {
         "yolo11": "yolo11n.pt",
@@ -24,6 +30,9 @@ PRESETS = {
     }.items()
     for end, changes in (("", {}), ("-eval", {"mode": "val"}))
 }
+_YOLOV8 = {"model": "yolov8n.pt", "plain_layout": True}
+PRESETS["yolov8"] = _YOLOV8, {}
+PRESETS["yolov8-eval"] = _YOLOV8, {"mode": "val", "rect": False, "batch": 8}
 
 # What a recipe's steps cannot tell, and so its `ultralytics` key has to keep.
 _KEPT = "model", "data", "device", "cache", "compile", "version", "strides", "reg_max", "stopped"
@@ -50,6 +59,7 @@ def translated(given: Mapping[str, Any], notes: list[str] | None = None) -> dict
     training = own.mode == "train"
     kept = {key: value for key in _KEPT if (value := getattr(own, key)) != getattr(defaults, key)}
     kept |= {key: given[key] for key, usual in CARRIED.items() if given.get(key, usual) != usual}
+    kept |= {key: given[key] for key in REMARKS if given.get(key)}
     if own.stopped or own.close_mosaic >= own.epochs:
         kept |= {"epochs": own.epochs, "close_mosaic": own.close_mosaic}
     if own.batch < 1:
@@ -68,7 +78,19 @@ def translated(given: Mapping[str, Any], notes: list[str] | None = None) -> dict
         "targets": [*([_candidates(own)] if training else []), _layout(own)],
         "order": _order(own),
     }
+    if given.get("plain_layout") and own.task == "detect":
+        _lay_out_plainly(document, training)
     return {key: value for key, value in document.items() if value}
+
+
+def _lay_out_plainly(document: dict[str, Any], training: bool) -> None:
+    """Serve float32 images and each sample's own arrays, in place of Ultralytics' batch."""
+    document["steps"][-1] = {"type": "normalize", "mean": [0, 0, 0], "std": [1, 1, 1]}
+    if training:
+        document["targets"].pop()
+    else:
+        document["targets"] = [{"type": "boxes"}, {"type": "image_info", "fields": ["image_shape"]}]
+        document["order"]["collate"] = "list"
 
 
 def _description(own: Arguments) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePath
@@ -13,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from inspector.common.errors import DatasetError
-from inspector.common.yamltext import parse_yaml
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
-from inspector.datasets.runs import ARGUMENTS
+from inspector.datasets.formats.yolo.settings import numbers_a_keypoint
+from inspector.pipeline.ultralytics.arguments import NEWEST, OVERHANG_ALLOWED, Version
 from inspector.structures import boxes
 from inspector.structures.arrays import Ints
 from inspector.structures.dice import mix
@@ -29,10 +28,9 @@ _SUFFIXES = tuple(
     for end in "avif bmp dng heic heif jp2 jpeg jpg mpo png tif tiff webp".split()  # noqa: SIM905
 )
 _NOT_NUMBERS = {"#": "a comment", ",": "a comma"}
-_LOWEST, _HIGHEST = (float(np.float32(end)) for end in (-0.01, 1.01))
 _FLOAT32 = 6e-8  # it compares in float32, to which values this near an end are rounded
 
-_known: WeakKeyDictionary[Dataset, dict[tuple[bool, ...], Verification]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Dataset, dict[tuple[float, ...], Verification]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -44,37 +42,31 @@ class Verification:
     repeats: dict[int, int] = field(default_factory=dict)  # an object, and the one that it repeats
 
 
-def verify(data: Dataset, pose: bool, single_cls: bool, exported: bool = False) -> Verification:
-    """Our readers mend much that it refuses, so a YOLO set's label files are read again.
+def verify(data: Dataset, pose: bool, single_cls: bool, release: Version = NEWEST) -> Verification:
+    """Our readers mend much that Ultralytics refuses, so a YOLO set's label files are read again.
 
-    Any other dataset or a selection is judged as it would be `exported`.
+    Any other dataset, a selection and a dataset under edits are judged as they would be exported.
     """
-    known = _known.setdefault(data, {})
-    if (key := (pose, single_cls, exported)) not in known:
+    known, overhang = _known.setdefault(data, {}), 0.01 if release >= OVERHANG_ALLOWED else 0
+    if (key := (pose, single_cls, overhang)) not in known:
         found = Verification(repeats=_repeats(data, pose))
         for index in np.flatnonzero(data.sizes.min(axis=1) < LEAST_SIDE).tolist():
             small = f"it has a side under {LEAST_SIDE} px"
             found.images[index] = small if data.sizes[index].all() else "it cannot be read"
-        if is_as_written(data) and not exported:
-            _verify_files(data, found, pose, single_cls)
+        if is_as_written(data):
+            _verify_files(data, found, pose, single_cls, overhang)
         known[key] = found
     return known[key]
 
 
 def is_as_written(data: Dataset) -> bool:
-    return data.format == "yolo" and data.opened_with is not None
+    """Whether Ultralytics would train on the dataset's own files, and not on an export."""
+    return data.format == "yolo" and data.opened_with is not None and not has_edits(data)
 
 
 def has_edits(data: Dataset) -> bool:
     """Then Ultralytics can train only on an export, which mends what it would refuse."""
     return bool(data.edited and data.edited.edits)
-
-
-def yaml_of(data: Dataset) -> str | None:
-    """The `data.yaml` of a YOLO set that is as written."""
-    files = data.tables.other_files if is_as_written(data) and data.origins else ()
-    described = (file for file in files if file.lower().endswith((".yaml", ".yml")))
-    return next((file for file in described if PurePath(file).name != ARGUMENTS), None)
 
 
 def first_box(data: Dataset, images: Ints) -> int | None:
@@ -84,8 +76,13 @@ def first_box(data: Dataset, images: Ints) -> int | None:
     return int(plain[0]) if len(plain) else None
 
 
-def fault_in(content: bytes, classes: int | None, points: tuple[int, int], pose: bool) -> str:
-    """Why a label file is refused, or "". `points` is `kpt_shape`, or zeros without one."""
+def fault_in(
+    content: bytes, classes: int | None, points: tuple[int, int], pose: bool, overhang: float
+) -> str:
+    """Why a label file is refused, or "".
+
+    `points` is `kpt_shape`, or zeros without one. A coordinate may lie `overhang` outside 0 to 1.
+    """
     try:
         lines = content.decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
@@ -111,13 +108,15 @@ def fault_in(content: bytes, classes: int | None, points: tuple[int, int], pose:
         elif not label.is_integer() or label < 0 or (classes is not None and label >= classes):
             cause = f"has the class {fields[0]:.20}, which is not in the class list"
         else:
-            cause = _fault_in_values(values, outlined, points[1] if pose else 0)
+            cause = _fault_in_values(values, outlined, points[1] if pose else 0, overhang)
         if cause:
             return f"line {number} {cause}"
     return ""
 
 
-def _fault_in_values(values: list[float], outlined: bool, point_fields: int) -> str:
+def _fault_in_values(
+    values: list[float], outlined: bool, point_fields: int, overhang: float
+) -> str:
     if (total := sum(values)) != total:
         return "holds a NaN"
     if outlined:
@@ -125,17 +124,20 @@ def _fault_in_values(values: list[float], outlined: bool, point_fields: int) -> 
         values = [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]
     # Of a pose it tests the points against the upper end, even unlabelled ones, and not the box.
     upper = [*values[4::point_fields], *values[5::point_fields]] if point_fields else values
-    if not (highest := max(upper, default=0)) <= _HIGHEST + _FLOAT32:
-        return f"has a coordinate of {highest:g}, above 1.01"
-    if (lowest := min(values)) < _LOWEST - _FLOAT32 / 64:
-        return f"has a coordinate of {lowest:g}, below -0.01"
+    if not (highest := max(upper, default=0)) <= float(np.float32(1 + overhang)) + _FLOAT32:
+        return f"has a coordinate of {highest:.8g}, above {1 + overhang:g}"
+    if (lowest := min(values)) < -float(np.float32(overhang)) - _FLOAT32 / 64:
+        return f"has a coordinate of {lowest:g}, below {-overhang:g}"
     return "has a negative width or height" if min(values[2:4]) < 0 else ""
 
 
-def _verify_files(data: Dataset, found: Verification, pose: bool, single_cls: bool) -> None:
+def _verify_files(
+    data: Dataset, found: Verification, pose: bool, single_cls: bool, overhang: float
+) -> None:
     columns = (data.tables.images[name].to_pylist() for name in ("path", "label_file", "root"))
     classes = None if single_cls else data.num_classes
-    fault = partial(fault_in, classes=classes, points=_kpt_shape(data), pose=pose)
+    points = data.max_keypoints, numbers_a_keypoint(data)
+    fault = partial(fault_in, classes=classes, points=points, pose=pose, overhang=overhang)
     moved = bool((data.opened_with or {}).get("images"))
     for index, (path, label, root) in enumerate(zip(*columns, strict=True)):
         if not path.lower().endswith(_SUFFIXES):
@@ -151,15 +153,6 @@ def _verify_files(data: Dataset, found: Verification, pose: bool, single_cls: bo
                 cause = "it cannot be read"
             if cause:
                 found.images[index] = f"in {PurePath(label).name}, {cause}"
-
-
-def _kpt_shape(data: Dataset) -> tuple[int, int]:
-    """As the dataset's YAML has it. Ultralytics does not guess it from the rows."""
-    if data.max_keypoints and (file := yaml_of(data)):
-        with suppress(DatasetError, KeyError, TypeError, ValueError):
-            count, fields = parse_yaml(Files(data.origins[0][0]).read(file))["kpt_shape"]
-            return int(count), int(fields)
-    return data.max_keypoints, 3
 
 
 def _label_path(image: str) -> str:

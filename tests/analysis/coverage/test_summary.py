@@ -4,7 +4,7 @@ import pytest
 from inspector import InspectorError, Pipeline, Recipe, coverage, open_dataset
 from inspector.analysis import wording
 from inspector.analysis.coverage.comparison import changes, compare, faithful_and_corrected
-from inspector.analysis.coverage.summary import GROUPINGS, Summary
+from inspector.analysis.coverage.summary import GROUPINGS, Summary, summarize
 from tests.support import pipeline
 
 FINE, TWIN, SPECK = [10, 10, 50, 50], [11, 11, 51, 51], [70, 70, 72, 72]
@@ -175,7 +175,7 @@ def test_faithful_against_corrected_shows_what_the_mistakes_cost(samples):
     data, summaries = open_dataset(samples / "scenes"), {}
     for name, recipe in faithful_and_corrected(Recipe.load("mindspore-ssd")).items():
         own = Pipeline(data, recipe)
-        summaries[name] = Summary(own, coverage(own))
+        summaries[name] = summarize(own, epochs=1)
     faithful, corrected = compare(summaries).to_dict("records")
     assert faithful["never_trained"] - corrected["never_trained"] > 50
     assert corrected["objects_won"] > 0

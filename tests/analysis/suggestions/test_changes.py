@@ -85,7 +85,8 @@ def test_what_is_offered_is_measured_on_the_whole_of_a_large_dataset():
     crowded = SPECK | {"boxes": SPECK["boxes"] * 100}
     own, calls = pipeline(*[crowded] * 300, steps=RESIZE, targets=[{"type": "yolov8"}]), []
     best = suggest(own, 3, progress=lambda *call: calls.append(call))[0]
-    assert best.regained == 30_000
+    assert best.before.undertrained == 30_000 and not best.after.undertrained
+    assert best.regained == 300  # the other 99 in each image are repeats
     assert calls[-1][0] == calls[-1][1] > 1
 
 
