@@ -127,6 +127,12 @@ CODES: dict[str, Code] = {
         "If they are fractions, open with --relative.",
         option="relative",
     ),
+    "ambiguous-boxes": Code(
+        "warning",
+        "Corners or sizes",
+        "Look at a few boxes in Browse. To settle it, rename the column to bbox_xyxy, bbox_xywh or "
+        "bbox_cxcywh.",
+    ),
     "grouped-shapes": Code(
         "warning",
         "One object in pieces",

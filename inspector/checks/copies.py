@@ -1,33 +1,46 @@
 """Which images are copies of each other, or show one scene, in about linear time.
 
 Equal bytes and a perceptual hash find plain copies. For those that were cropped, zoomed or turned,
-an index of a few features of each image proposes, and registration decides.
+an index of a few features of each image proposes, and registration decides. Pictures that look
+alike without being copies are linked more loosely: by their objects, or only by their background.
+
+The result does not depend on the order of the images, so `check` finds in a set that `split` wrote
+just the links that `split` knew of.
 """
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from inspector.checks.lookalikes import lookalikes, thumbnail
-from inspector.common.parallel import Progress, map_chunks, ranges
+from inspector.checks.agreement import COMPARED_SIDE, Overlap
+from inspector.checks.lookalikes import VIEWS, likeness_of, lookalikes, thumbnail
+from inspector.common.parallel import Progress, map_chunks, ranges, staged
 from inspector.datasets import Dataset
+from inspector.datasets.files import base_name
 from inspector.registration.alignment import FixedImage, align
 from inspector.registration.features import Features, detect, grey_of, shrunk
 from inspector.registration.index import FeatureIndex, Query, Vocabulary
 from inspector.registration.proposals import Proposal, propose
 from inspector.registration.sources import Sources
 from inspector.structures import affine
-from inspector.structures.arrays import Array
+from inspector.structures.arrays import Array, Floats
 
 _SIDE, _FEATURES = 176, 96  # px at which an image is described, and its features
 _EXAMPLES = 400  # images that the vocabulary is learnt from
+_MOST_HELD = 2000  # images whose descriptors all stay in memory, at 50 KB each
 _PROPOSALS = 3  # for one image; a long video is linked by chains of them
-_COMPARED_SIDE = 288  # px
+_ALIGNED_SIDE = 288  # px
+# In a copy of one photo, these shares of the objects have the same pixels or, if there are none, of
+# the area, where a caption or an erased patch may take the rest.
+_UNCHANGED_OBJECTS, _UNCHANGED_AREA = 0.97, 0.75
+_LEAST_SHIFT = 0.03  # of a side; a camera on a tripod moves less, and an augmentation more
 _LEAST_SHARED = 0.4  # of the closer view's area and of its corners
 _LEAST_CORNERS = 25
 _IMAGES_A_CHUNK = 64
@@ -50,15 +63,25 @@ class Likeness(NamedTuple):
     @classmethod
     def of(cls, image: int, content: bytes, picture: Array, size: Array) -> Likeness:
         """`picture` is the decoded file, perhaps reduced from its `size` (W, H)."""
-        features = detect(shrunk(grey_of(picture), _SIDE), size, _FEATURES)
+        features = _features(picture, size)
         return cls(image, hashlib.sha256(content).digest(), thumbnail(picture), features)
+
+
+class Tie(IntEnum):
+    """How closely two images are related, the closest first. All but the last leak."""
+
+    SAME_FILE = 0
+    ALTERED_COPY = 1  # mirrored, cropped, zoomed or turned
+    COPY = 2  # of one photo; or related by name, or by the user's own groups
+    SAME_OBJECTS = 3
+    BACKGROUND = 4
 
 
 class Link(NamedTuple):
     earlier: int
     later: int
     relation: str  # stands between the later image's name and the earlier one's
-    is_exact: bool = False
+    tie: Tie = Tie.COPY
 
 
 class CopySearch:
@@ -66,11 +89,12 @@ class CopySearch:
 
     def __init__(self, data: Dataset) -> None:
         self.data = data
+        self._sources = Sources(data)
         self._digests: dict[int, bytes] = {}
         self._thumbnails: dict[int, Array] = {}  # of the first image with each digest
         self._seen: set[bytes] = set()
-        self._waiting: list[Features] = []
-        self._queries: list[Query] = []
+        self._waiting: dict[int, Features] = {}
+        self._queries: dict[int, Query] = {}
         self._vocabulary: Vocabulary | None = None
 
     def add(self, likenesses: Iterable[Likeness]) -> None:
@@ -79,26 +103,39 @@ class CopySearch:
             if digest not in self._seen:
                 self._seen.add(digest)
                 self._thumbnails[image] = small
-                self._waiting.append(features)
-        if self._vocabulary or len(self._waiting) >= _EXAMPLES:
+                self._waiting[image] = features
+        if self._waiting and len(self.data) > _MOST_HELD:
             self._encode()
 
     def links(self, progress: Progress | None = None) -> list[Link]:
-        """The surest kinds first. Images that were not read are compared by path."""
-        images = list(self._thumbnails)
-        earlier, later, views = lookalikes(np.array(list(self._thumbnails.values())))
-        hashed = zip(earlier.tolist(), later.tolist(), views.tolist(), strict=True)
-        links = [*self._repeats(), *(Link(images[a], images[b], _HASHED[v]) for a, b, v in hashed)]
+        """The closest ties first. Images that were not read are compared by path."""
+        images = sorted(self._thumbnails, key=self._digests.__getitem__)
+        links = list(self._repeats())
         if len(images) > 1:
-            links += self._registered({link[:2] for link in links}, progress)
-        return links
+            links += self._hashed(images, staged(progress, 0, 0.2))
+            links += self._registered(
+                images, {link[:2] for link in links}, staged(progress, 0.2, 1)
+            )
+        closest = {link[:2]: link for link in sorted(links, key=lambda link: -link.tie)}
+        return sorted(closest.values(), key=lambda link: (link.tie, link.earlier, link.later))
 
     def _encode(self) -> Vocabulary:
         """Descriptors take ten times the memory of what the search needs."""
-        vocabulary = self._vocabulary or Vocabulary.learn(self._waiting, len(self.data))
-        self._queries += [vocabulary.query(features, 2) for features in self._waiting]
-        self._vocabulary, self._waiting = vocabulary, []
+        vocabulary = self._vocabulary or Vocabulary.learn(self._examples(), len(self.data))
+        self._queries |= {n: vocabulary.query(found, 2) for n, found in self._waiting.items()}
+        self._vocabulary, self._waiting = vocabulary, {}
         return vocabulary
+
+    def _examples(self) -> list[Features]:
+        """The features of some images, which are the same ones in any order of the dataset."""
+        if len(self.data) <= _MOST_HELD:
+            images = sorted(self._waiting, key=self._digests.__getitem__)[:_EXAMPLES]
+            return [self._waiting[image] for image in images]
+        names = [base_name(path).encode() for path in self.data.images["path"].tolist()]
+        images = sorted(range(len(names)), key=lambda n: hashlib.sha256(names[n]).digest())
+        pictures = ((image, self._sources.picture(image, _SIDE)) for image in images[:_EXAMPLES])
+        sizes = self.data.sizes
+        return [_features(picture, sizes[n]) for n, picture in pictures if picture is not None]
 
     def _repeats(self) -> Iterator[Link]:
         paths = self.data.images["path"].tolist()
@@ -108,56 +145,139 @@ class CopySearch:
                 relation = (
                     "is listed before, as" if path == paths[first] else "has the same bytes as"
                 )
-                yield Link(first, image, relation, is_exact=True)
+                yield Link(first, image, relation, Tie.SAME_FILE)
 
-    def _registered(self, known: set[tuple[int, int]], progress: Progress | None) -> list[Link]:
-        index = FeatureIndex.of(self._encode(), (query.entries for query in self._queries))
-        images, sources = list(self._thumbnails), Sources(self.data)
+    def _hashed(self, images: list[int], progress: Progress | None) -> list[Link]:
+        """Link the lookalikes. Only those that are most like an image can be copies of it."""
+        thumbnails = np.array([self._thumbnails[image] for image in images])
+        found = lookalikes(thumbnails)
+        ranked = np.array(found).T[np.argsort(-likeness_of(thumbnails, *found), kind="stable")]
+        pairs, seen = [], Counter[int]()
+        for one, other, view in ranked.tolist():
+            pairs.append(
+                (images[one], images[other], view, min(seen[one], seen[other]) < _PROPOSALS)
+            )
+            seen.update((one, other))
 
-        def linked(_: None, positions: range) -> list[Link]:
-            found = []
-            for position in positions:
-                for proposal in _proposals(index, self._queries[position], position):
-                    image, other = images[position], images[proposal.image]
-                    pair = min(image, other), max(image, other)
-                    if pair not in known and (
-                        relation := _relation(sources, image, other, proposal)
-                    ):
-                        found.append(Link(*pair, relation))
-            return found
+        def linked(position: int) -> Iterator[Link]:
+            yield _hashed_link(self._sources, *pairs[position])
 
-        chunks = ranges(len(images), _IMAGES_A_CHUNK)
-        links: dict[tuple[int, int], Link] = {}
-        with closing(map_chunks(linked, None, chunks)) as results:
-            for chunk, found in zip(chunks, results, strict=True):
-                links |= {link[:2]: link for link in found}
-                if progress:
-                    progress(chunk.stop, len(images))
-        return list(links.values())
+        return _in_chunks(linked, len(pairs), progress)
+
+    def _registered(
+        self, images: list[int], known: set[tuple[int, int]], progress: Progress | None
+    ) -> list[Link]:
+        index = FeatureIndex.of(self._encode(), (self._queries[image].entries for image in images))
+
+        def linked(position: int) -> Iterator[Link]:
+            image = images[position]
+            for proposal in _proposals(index, self._queries[image], position):
+                other = images[proposal.image]
+                is_new = (min(image, other), max(image, other)) not in known
+                if is_new and (link := _registered_link(self._sources, image, other, proposal)):
+                    yield link
+
+        return _in_chunks(linked, len(images), progress)
 
 
-def _proposals(index: FeatureIndex, query: Query, own: int) -> list[Proposal]:
+def _features(picture: Array, size: Array) -> Features:
+    return detect(shrunk(grey_of(picture), _SIDE), size, _FEATURES)
+
+
+def _in_chunks(
+    linked: Callable[[int], Iterator[Link]], count: int, progress: Progress | None
+) -> list[Link]:
+    """What `linked` gives for each position up to `count`, found on threads."""
+
+    def work(_: None, positions: range) -> list[Link]:
+        return [link for position in positions for link in linked(position)]
+
+    chunks, links = ranges(count, _IMAGES_A_CHUNK), []
+    with closing(map_chunks(work, None, chunks)) as results:
+        for chunk, found in zip(chunks, results, strict=True):
+            links += found
+            if progress:
+                progress(chunk.stop, count)
+    return links
+
+
+def _proposals(index: FeatureIndex, query: Query, position: int) -> list[Proposal]:
     pairs = index.search(query)
     reach = float(query.frames[:, :2].max(initial=1)) / 60
-    return propose(pairs.take(pairs.image != own), query.frames, reach, _PROPOSALS)
+    return propose(pairs.take(pairs.image != position), query.frames, reach, _PROPOSALS)
 
 
-def _relation(sources: Sources, image: int, other: int, proposal: Proposal) -> str:
-    """How two images are related, or "" if they are not. `proposal` maps `other` onto `image`."""
+def _hashed_link(sources: Sources, image: int, other: int, view: int, may_be_copy: bool) -> Link:
+    """Link two images whose thumbnails match when `other` is flipped as in `VIEWS[view]`."""
+    size, other_size = np.maximum(sources.data.sizes[[image, other]], 1)
+    flips = np.isin([2, 1], VIEWS[view])
+    matrix = np.diag([*(np.where(flips, -1, 1) * size / other_size), 1])
+    matrix[:2, 2] = flips * size
+    overlap = Overlap(sources.data, image, other, matrix)
+    greys = _greys(sources, image, other) if may_be_copy else None
+    tie = _tie(overlap, greys)
+    if may_be_copy and greys is None:  # a file is not of its declared size, so the hash decides
+        tie = Tie.COPY
+    if tie == Tie.SAME_OBJECTS and view and not may_be_copy:  # the scene may be symmetric
+        tie = Tie.BACKGROUND
+    if tie == Tie.COPY and view:
+        tie = Tie.ALTERED_COPY
+    return _link(image, other, tie, _HASHED[view])
+
+
+def _registered_link(sources: Sources, image: int, other: int, proposal: Proposal) -> Link | None:
+    """None unless the pixels bear out `proposal`, which maps `other` onto `image`."""
     sizes, matrix = sources.data.sizes, proposal.matrix
     zoom = affine.zoom_of(matrix) * np.sqrt(sizes[other].prod() / max(sizes[image].prod(), 1))
     if zoom < 1:  # the closer view lies within the wider one
         image, other, matrix = other, image, np.linalg.inv(matrix)
-    closer, wider = (sources.picture(one, 2 * _COMPARED_SIDE) for one in (image, other))
-    if closer is None or wider is None:
-        return ""
-    target = FixedImage(grey_of(closer), sizes[image], _COMPARED_SIDE)
-    found = align(target, grey_of(wider), sizes[other], matrix)
+    if (greys := _greys(sources, image, other)) is None:
+        return None
+    target = FixedImage(greys[0], sizes[image], _ALIGNED_SIDE)
+    found = align(target, greys[1], sizes[other], matrix)
     if not found or found.corners < max(_LEAST_CORNERS, _LEAST_SHARED * len(target.corners)):
-        return ""
+        return None
     if found.shown.mean() < _LEAST_SHARED:
-        return ""
+        return None
+    tie = _tie(Overlap(sources.data, image, other, found.matrix), greys)
     is_copy = found.correlation > 0.97 and (found.shown | target.blank).mean() > 0.8
-    if not is_copy:
-        return "shows the same scene as"
-    return f"looks like a {'mirrored, ' * proposal.mirrored}cropped, zoomed or turned copy of"
+    if (
+        tie != Tie.COPY
+        or not is_copy
+        or _shift(found.matrix, *sizes[[image, other]]) < _LEAST_SHIFT
+    ):
+        return _link(image, other, tie, "shows the same scene as")
+    relation = f"looks like a {'mirrored, ' * proposal.mirrored}cropped, zoomed or turned copy of"
+    return _link(image, other, Tie.ALTERED_COPY, relation)
+
+
+def _greys(sources: Sources, image: int, other: int) -> tuple[Array, Array] | None:
+    one, another = (sources.picture(index, COMPARED_SIDE) for index in (image, other))
+    return None if one is None or another is None else (grey_of(one), grey_of(another))
+
+
+def _tie(overlap: Overlap, greys: tuple[Array, Array] | None) -> Tie:
+    """What two views of one scene share. Without their pictures, only labels are compared."""
+    agreeing = overlap.labelled_alike
+    if greys:
+        unchanged = overlap.pictured_alike(*greys)
+        needed = _UNCHANGED_OBJECTS if len(agreeing) else _UNCHANGED_AREA
+        if unchanged.sum() >= needed * len(unchanged):
+            return Tie.COPY
+        if len(agreeing):
+            agreeing = agreeing | unchanged
+    return Tie.SAME_OBJECTS if 2 * agreeing.sum() > len(agreeing) else Tie.BACKGROUND
+
+
+def _shift(matrix: Floats, size: Array, other_size: Array) -> float:
+    """How far a map moves the corners of a picture, as a share of its sides."""
+    corners = np.array([[0.0, 0], [1, 0], [0, 1], [1, 1]])
+    return float(np.abs(affine.move_points(matrix, corners * other_size) / size - corners).max())
+
+
+def _link(image: int, other: int, tie: Tie, as_copy: str) -> Link:
+    looser = {
+        Tie.SAME_OBJECTS: "shows the same scene and objects as",
+        Tie.BACKGROUND: "has the same background as",
+    }
+    return Link(min(image, other), max(image, other), looser.get(tie, as_copy), tie)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from inspector.checks.copies import Link
+from inspector.checks.copies import Link, Tie
 from inspector.checks.finding import Finding
 from inspector.checks.names import name_links
+from inspector.common.text import counted, listed
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Ints
 
@@ -37,24 +38,28 @@ def copy_findings(data: Dataset, links: Sequence[Link]) -> Iterator[Finding]:
         one, other = splits[link.earlier], splits[link.later]
         return bool(one and other and one != other)
 
+    if shared := [link for link in links if link.tie == Tie.BACKGROUND and leaks(link)]:
+        yield _shared_background(shared, paths, splits)
+    links = [link for link in links if link.tie != Tie.BACKGROUND]
     named = list(name_links(paths))
     chosen: dict[int, Link] = {}
     # A link to another split matters more than a surer one in the same.
     for link in *filter(leaks, links), *filter(leaks, named), *links:
         chosen.setdefault(link.later, link)
     leaked = {link.later for link in chosen.values() if leaks(link)}
-    for image, first in enumerate(groups_of(len(data), [*links, *named]).tolist()):
+    copies = [link for link in links if link.tie <= Tie.COPY]  # like objects do not carry over
+    for image, first in enumerate(groups_of(len(data), [*copies, *named]).tolist()):
         chain = Link(first, image, "is linked by a chain of related images to")
         if image not in leaked and leaks(chain):
             chosen[image] = chain
-    exact = [link for link in links if link.is_exact]
+    exact = [link for link in links if link.tie == Tie.SAME_FILE]
     for link in dict.fromkeys([*exact, *chosen.values()]):
-        earlier, later, relation, is_exact = link
+        earlier, later, relation, tie = link
         code, message = "split-leak", f"{paths[later]} in {splits[later]} {relation}"
         if leaks(link):
             message += f" {paths[earlier]} in {splits[earlier]}"
         else:
-            code = "duplicate-image" if is_exact else "near-duplicate-image"
+            code = "duplicate-image" if tie == Tie.SAME_FILE else "near-duplicate-image"
             message = f"{paths[later]} {relation} {paths[earlier]}"
         yield Finding.on_image(code, later, message, earlier)
         is_shared = paths[later] == paths[earlier] and splits[later] != splits[earlier]
@@ -65,7 +70,17 @@ def copy_findings(data: Dataset, links: Sequence[Link]) -> Iterator[Finding]:
             yield Finding.on_image("shared-image", later, message)
 
 
+def _shared_background(links: list[Link], paths: list[str], splits: list[str]) -> Finding:
+    images = sorted({image for link in links for image in link[:2]})
+    names = listed(list(dict.fromkeys(splits[image] for image in images)))
+    return Finding.on_dataset(
+        "shared-background",
+        f"{counted(len(images), 'image')} in {names} share their background with another split but"
+        f" show other objects, as {paths[links[0].earlier]} and {paths[links[0].later]} do",
+    )
+
+
 def _labels_differ(data: Dataset, *images: int) -> bool:
     rows = (data.rows_of(np.array([index]))[0] for index in images)
-    one, other = (set(map(tuple, data.boxes[own].round().tolist())) for own in rows)
+    one, other = (set(map(tuple, data.boxes[some].round().tolist())) for some in rows)
     return bool(one and other and one.isdisjoint(other))

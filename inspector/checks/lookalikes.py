@@ -34,14 +34,20 @@ def lookalikes(thumbnails: Array) -> tuple[Ints, Ints, Ints]:
     seen_as, images = np.divmod(_candidates(np.array(bits, bool).reshape(-1, 64)), count)
     pairs = np.vstack([seen_as[0] ^ seen_as[1], np.sort(images, axis=0)])
     view_of, earlier, later = np.unique(pairs[:, images[0] != images[1]], axis=1)
-    alike = np.zeros(len(earlier), bool)
-    for number, view in enumerate(views):
-        own = np.flatnonzero(view_of == number)
-        for start in range(0, len(own), PAIRS_AT_ONCE):
-            part = own[start : start + PAIRS_AT_ONCE]
-            one, other = _detail(thumbnails[earlier[part]]), _detail(view[later[part]])
-            alike[part] = np.einsum("nd,nd->n", one, other) >= MIN_LIKENESS
+    alike = likeness_of(thumbnails, earlier, later, view_of) >= MIN_LIKENESS
     return earlier[alike], later[alike], view_of[alike]
+
+
+def likeness_of(thumbnails: Array, earlier: Ints, later: Ints, view_of: Ints) -> Floats:
+    """(K,) how alike the pairs are, up to 1. The arguments are as `lookalikes` has them."""
+    likeness = np.zeros(len(earlier))
+    for number, axes in enumerate(VIEWS):
+        pairs, view = np.flatnonzero(view_of == number), np.flip(thumbnails, axes)
+        for start in range(0, len(pairs), PAIRS_AT_ONCE):
+            part = pairs[start : start + PAIRS_AT_ONCE]
+            one, other = _detail(thumbnails[earlier[part]]), _detail(view[later[part]])
+            likeness[part] = np.einsum("nd,nd->n", one, other)
+    return likeness
 
 
 def _candidates(bits: Array) -> Ints:

@@ -8,7 +8,7 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from inspector.analysis.splitting.run import split
+from inspector.analysis.splitting.run import split, training_on
 from inspector.cli.options import console, plain, progress_bar, with_dataset
 from inspector.datasets import Dataset
 from inspector.datasets.writers import LabelFormat, export, what_was_written
@@ -21,6 +21,11 @@ NewFolder = Annotated[
 KeptFormat = Annotated[
     LabelFormat | None,
     typer.Option("--to", help="By default YOLO, masks and lanes keep their format; else coco."),
+]
+
+TrainOn = Annotated[
+    str | None,
+    typer.Option(metavar="NAMES", help="Write these splits, a,b or all, as the training set."),
 ]
 
 _SHOWN = 5  # changes of each kind
@@ -41,15 +46,23 @@ def convert(
     as_split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Write all the images as this one split.")
     ] = None,
+    train_on: TrainOn = None,
 ) -> None:
     """Write a dataset to a new folder as COCO, YOLO, semantic masks or lanes."""
-    written = data if as_split is None else split(data, {as_split: 1})
+    written = with_training_set(data, train_on)
+    if as_split is not None:
+        written = split(written, {as_split: 1})
     with progress_bar("Copying images") as progress:
         changes = export(
             written, out, to, repair=repair, images=not labels_only, source=data, progress=progress
         )
     print_changes(changes, out)
     console.print(plain(what_was_written(changes, to, out)))
+
+
+def with_training_set(data: Dataset, names: str | None) -> Dataset:
+    """The dataset as `--train-on` has it."""
+    return training_on(data, [name.strip() for name in names.split(",")]) if names else data
 
 
 def print_changes(changes: pd.DataFrame, folder: Path) -> None:

@@ -12,13 +12,17 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from inspector.analysis.splitting.run import Division, divide
-from inspector.cli.convert import print_changes
+from inspector.analysis.splitting.division import Division
+from inspector.analysis.splitting.run import divide
+from inspector.analysis.wording import NO_VALUE
+from inspector.cli.convert import KeptFormat, print_changes
 from inspector.cli.options import JsonOption, SeedOption, console, plain, progress_bar, with_dataset
+from inspector.cli.tables import records
 from inspector.common.errors import InspectorError
-from inspector.common.text import counted
+from inspector.common.text import counted, listed
 from inspector.datasets import Dataset
-from inspector.datasets.writers import LabelFormat, export
+from inspector.datasets.writers import export, kept_format, what_was_written
+from inspector.datasets.writers.writing import require_new_folder
 
 _USUAL_NAMES = "train", "val", "test"
 
@@ -36,15 +40,13 @@ def split(
         Path | None,
         typer.Option("--output", "-o", metavar="FOLDER", help="A new folder to write."),
     ] = None,
-    to: Annotated[
-        LabelFormat | None, typer.Option(help="By default, YOLO and masks stay so; else coco.")
-    ] = None,
+    to: KeptFormat = None,
     group_by: Annotated[
         str | None,
         typer.Option(
-            metavar="COLUMN|PATTERN",
-            help="Also keep together the images that share a column's value, or what a regular"
-            " expression finds in their names.",
+            metavar="COLUMN|background|PATTERN",
+            help="Also keep together the images that share a column's value, a background, or"
+            " what a regular expression finds in their names.",
         ),
     ] = None,
     seed: SeedOption = 0,
@@ -52,20 +54,24 @@ def split(
     labels_only: Annotated[bool, typer.Option("--labels-only", help="Copy no images.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Make new splits that keep copies and video frames together, and balance the classes."""
-    if output and output.exists() and (output.is_file() or any(output.iterdir())):
-        raise InspectorError(f"{output} exists already; name a new folder")
+    """Make splits that keep copies and video frames together, moving as few images as it can."""
+    if output:
+        require_new_folder(output)
     with progress_bar("Comparing images") as progress:
         division = divide(data, _shares(shares), seed, group_by, pixels, progress)
-    to, changes = to or _own_format(data), None
+    changes = None
     if output:
         with progress_bar("Copying images") as progress:
-            changes = export(division.data, output, to, images=not labels_only, progress=progress)
+            changes = export(
+                division.data, output, to, images=not labels_only, source=data, progress=progress
+            )
     if as_json:
         images = division.data.images[["path", "split"]].assign(group=division.groups)
         document = {
-            "splits": division.table().to_dict("records"),
+            "splits": records(division.table()),
             "shortfalls": list(division.shortfalls()),
+            "moved": division.moved,
+            "left_out": [{"path": path, "why": why} for path, why in division.left_out.items()],
             "changes": [] if changes is None else changes.to_dict("records"),
             "images": images.to_dict("records"),
         }
@@ -74,9 +80,7 @@ def split(
     _print(division)
     if output and changes is not None:
         print_changes(changes, output)
-        console.print(
-            plain(f"Wrote {counted(changes.attrs['images'], 'image')} as {to} to {output}")
-        )
+        console.print(plain(what_was_written(changes, to or kept_format(data), output)))
     else:
         console.print("Nothing was written. Add --output FOLDER to write these splits.")
 
@@ -93,15 +97,6 @@ def _shares(text: str) -> dict[str, float]:
     return shares
 
 
-def _own_format(data: Dataset) -> LabelFormat:
-    if not data.format.startswith("yolo"):
-        return "masks" if data.format == "masks" else "coco"
-    if data.max_keypoints:
-        return "yolo-pose"
-    kinds = set(data.objects["kind"].unique())
-    return "yolo-seg" if "polygon" in kinds else "yolo-obb" if "rotated" in kinds else "yolo"
-
-
 def _print(division: Division) -> None:
     sizes = np.bincount(division.groups)
     related = sizes[sizes > 1]
@@ -114,9 +109,15 @@ def _print(division: Division) -> None:
     for name in rows:
         table.add_column(str(name), justify="left" if name == "split" else "right")
     for name, asked, share, *counts in rows.itertuples(index=False):
-        table.add_row(
-            Text(plain(name)), f"{asked:.0%}", f"{share:.0%}", *(f"{n:,}" for n in counts)
-        )
+        shares = (NO_VALUE if np.isnan(value) else f"{value:.0%}" for value in (asked, share))
+        table.add_row(Text(plain(name)), *shares, *(f"{n:,}" for n in counts))
     console.print(table)
+    if alone := rows["split"][rows["asked"].isna()].tolist():
+        names = listed([name or "the images without a split" for name in alone])
+        console.print(plain(f"Left alone, with no part in the shares: {names}."))
+    if division.moved:
+        console.print(f"Moved to another split: {counted(division.moved, 'image')}.")
+    for omission in division.omissions():
+        console.print(plain(omission))
     for shortfall in division.shortfalls():
         console.print(Text.assemble(("Not achieved: ", "bold yellow"), plain(shortfall)))

@@ -10,24 +10,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inspector.checks.copies import CopySearch, Link
-from inspector.checks.leaks import groups_of
+from inspector.checks.copies import CopySearch, Link, Tie
 from inspector.checks.names import name_links
 from inspector.checks.pictures import examine_pictures
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import Progress, map_chunks, ranges, staged
 from inspector.common.text import listed
 from inspector.datasets import Dataset
-from inspector.structures.arrays import Ints
+
+BACKGROUND = "background"  # as `group_by`, it keeps the pictures of a fixed camera together
 
 _IMAGES_A_CHUNK = 32
 
 
-def related_groups(
+def related_images(
     data: Dataset, group_by: Any, pixels: bool, progress: Progress | None
-) -> tuple[Ints, int]:
-    """(I,) each image's group, counted from 0, and how many image files could not be read."""
-    given = [] if group_by is None else list(_links_by(_keys(data, group_by)))
+) -> tuple[list[Link], int]:
+    """The links between images that have to share a split, and how many files could not be read."""
+    by_background = isinstance(group_by, str) and group_by == BACKGROUND
+    if by_background and not pixels:
+        raise InspectorError("grouping by background takes the pixels; leave them on")
+    given = [] if group_by is None or by_background else list(_links_by(_keys(data, group_by)))
     search, unread = CopySearch(data), 0
     if pixels:
         chunks = ranges(len(data), _IMAGES_A_CHUNK)
@@ -38,8 +41,9 @@ def related_groups(
                 unread += len(chunk) - len(likenesses)
                 if reading:
                     reading(chunk.stop, len(data))
-    found = [*search.links(staged(progress, 0.7, 1)), *name_links(data.images["path"].tolist())]
-    return np.unique(groups_of(len(data), given + found), return_inverse=True)[1], unread
+    found = search.links(staged(progress, 0.7, 1))
+    found = [link for link in found if by_background or link.tie != Tie.BACKGROUND]
+    return [*given, *found, *name_links(data.images["path"].tolist())], unread
 
 
 def _keys(data: Dataset, group_by: Any) -> pd.Series[Any]:
@@ -69,7 +73,7 @@ def _matches(data: Dataset, pattern: str | re.Pattern[str]) -> pd.Series[Any]:
     found = [pattern.search(path.rpartition("/")[2]) for path in paths]
     found = found if any(found) else [pattern.search(path) for path in paths]
     if not any(found) or (not pattern.groups and re.fullmatch(r"\w+", pattern.pattern)):
-        columns = listed([*map(str, [*data.images, "track", *data.attributes][:30])])
+        columns = listed([*map(str, [*data.images, BACKGROUND, "track", *data.attributes][:30])])
         raise InspectorError(
             f"{pattern.pattern!r} is no column ({columns}), and as a pattern it groups no paths"
         )

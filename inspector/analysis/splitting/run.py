@@ -1,107 +1,71 @@
-"""`split`, and what it could not achieve."""
+"""`split`: which images take part, where each goes, and which have to be left out."""
 
 from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from inspector.analysis.splitting.balancing import Contents, balance
-from inspector.analysis.splitting.groups import related_groups
+from inspector.analysis.splitting.balancing import Contents, balance, rebalance
+from inspector.analysis.splitting.copies import augmented_images
+from inspector.analysis.splitting.division import Division, learnt_objects
+from inspector.analysis.splitting.groups import related_images
+from inspector.checks.copies import Link, Tie
+from inspector.checks.leaks import groups_of
 from inspector.common.arguments import require, switch, whole
 from inspector.common.errors import InspectorError
-from inspector.common.parallel import Progress, require_callbacks
-from inspector.common.text import counted, listed
+from inspector.common.parallel import Progress, require_callbacks, staged
+from inspector.common.text import listed
 from inspector.datasets import Dataset
-from inspector.structures.arrays import Bools, Ints
+from inspector.datasets.io.locating import is_split, split_named
+from inspector.datasets.naming import origins
+from inspector.datasets.schema import FINDINGS, NO_ROW, with_columns
+from inspector.datasets.tables import stacked
+from inspector.datasets.writers.writing import LEFT_OUT
+from inspector.pipeline.recipe.order import Order
+from inspector.pipeline.splits import Subset, is_held_out, parse_splits
+from inspector.structures.arrays import Array, Bools, Ints
 
 MAX_SPLITS = 100
 
-_MOST_NAMED = 8  # classes in one sentence
-_SHARE_SLACK, _CLASS_SLACK = 0.03, 0.15  # by which a split may miss its share without a word
-_BALANCED_FROM = 10  # groups of a class
-
-
-@dataclass(frozen=True)
-class Division:
-    data: Dataset  # with the new splits
-    shares: dict[str, float]  # as asked for, adding up to 1
-    groups: Ints  # (I,) each image's group
-    unread: int  # image files
-
-    def table(self) -> pd.DataFrame:
-        """A row a split: asked, share, images, groups, objects, classes."""
-        data, splits = self.data, self.data.images["split"].to_numpy()
-        rows = []
-        for name, asked in self.shares.items():
-            own = splits == name
-            classes = data.classes[own[data.image_of] & _count(data)]
-            counts = own.sum(), len(set(self.groups[own])), len(classes), len(set(classes))
-            rows.append((name, asked, own.mean(), *counts))
-        columns = ["split", "asked", "share", "images", "groups", "objects", "classes"]
-        return pd.DataFrame(rows, columns=columns)
-
-    def shortfalls(self) -> Iterator[str]:
-        data, largest = self.data, int(np.bincount(self.groups).max())
-        if self.unread:
-            yield f"{counted(self.unread, 'image file')} could not be read, and so not compared."
-        for row in self.table().to_dict("records"):
-            if not row["images"] or abs(row["share"] - row["asked"]) > _SHARE_SLACK + 1 / len(data):
-                yield (
-                    f"{row['split']} has {row['share']:.0%} of the images, not {row['asked']:.0%}:"
-                    f" they fall into {counted(self.groups.max() + 1, 'group')}, the largest of"
-                    f" {largest:,}."
-                )
-        images, classes = data.image_of[_count(data)], data.classes[_count(data)]
-        total = np.bincount(classes, minlength=len(data.class_names))
-        pairs = np.unique(self.groups[images] * len(total) + classes) % max(len(total), 1)
-        holders = np.bincount(pairs, minlength=len(total))
-        too_rare = (holders > 0) & (holders < len(self.shares))
-        if too_rare.any():
-            yield f"Too few groups hold these classes for every split: {self._named(too_rare)}."
-        for name, asked in self.shares.items():
-            own = (data.images["split"] == name).to_numpy()[images]
-            share = np.bincount(classes[own], minlength=len(total)) / np.maximum(total, 1)
-            if (absent := (share == 0) & (holders >= len(self.shares))).any():
-                yield f"{name} has no {self._named(absent)}, as other classes needed those groups."
-            off = (np.abs(share - asked) > _CLASS_SLACK) & (holders >= _BALANCED_FROM) & ~absent
-            if off.any():
-                yield f"{name} is over {_CLASS_SLACK:.0%} off its share of {self._named(off)}."
-
-    def _named(self, classes: Bools) -> str:
-        names = [self.data.class_names[number] for number in np.flatnonzero(classes)]
-        more = len(names) - _MOST_NAMED
-        return listed(names[:_MOST_NAMED] + [f"{more:,} more"] * (more > 0))
+_USUAL_SHARES = {"train": 0.8, "val": 0.2}
+_MOST_SEARCHES = 3
 
 
 def split(
     data: Dataset,
-    shares: Mapping[str, float],
+    shares: Mapping[str, float] | None = None,
     seed: int = 0,
     *,
     group_by: Any = None,
     pixels: bool = True,
     progress: Progress | None = None,
 ) -> Dataset:
-    """The same rows with new splits. What could not be achieved is said in a warning.
+    """The dataset with splits that do not leak. A warning says what could not be achieved.
 
-    Copies of one original and frames of one video stay together, and classes are balanced.
+    Related images stay together, augmented copies stay in training, and as few images move as the
+    shares allow. A split without labels is left alone, and so is a test split that the shares do
+    not name. Images that leak into such a split are left out; `check` and `export` list them.
 
     Args:
-        shares: Of the images, by the name of each split, as in {"train": 0.8, "val": 0.2}.
+        shares: Of the images, by the name of each split; by default {"train": 0.8, "val": 0.2}.
+        seed: Decides among the images that could move equally well.
         group_by: More images to keep together: a column of `data.images` or `data.attributes`,
-            a regular expression for the part of a path that they share, or a value for each.
+            "background", a regular expression for the part of a path that they share, or a value
+            for each.
         pixels: Compare the image files too. Without this, only their names are.
         progress: Called with the percentage done, and 100.
     """
-    division = divide(data, shares, seed, group_by, pixels, progress)
-    if shortfalls := list(division.shortfalls()):
+    division = divide(
+        data, _USUAL_SHARES if shares is None else shares, seed, group_by, pixels, progress
+    )
+    if shortfalls := [*division.shortfalls(), *division.omissions()]:
         warnings.warn(" ".join(shortfalls), stacklevel=2)
     return division.data
 
@@ -114,25 +78,185 @@ def divide(
     pixels: bool = True,
     progress: Progress | None = None,
 ) -> Division:
+    """What `split` does, with all that there is to say of it."""
     require(data, Dataset, "what `open_dataset` gives")
     require_callbacks(progress=progress)
     targets, seed = _fractions(shares), whole("seed", seed, 0, 2**63 - 1)
     if not len(data):
         raise InspectorError("there are no images to split")
-    groups: Ints = np.arange(len(data))
-    unread = 0
-    chosen: Ints = np.zeros(len(data), np.int64)
-    if len(targets) > 1:
-        groups, unread = related_groups(data, group_by, switch("pixels", pixels), progress)
-        contents = Contents.of(groups, data.image_of[_count(data)], data.classes[_count(data)])
-        chosen = balance(contents, np.array(list(targets.values())), seed)[groups]
-    images = data.images.assign(split=np.array(list(targets), object)[chosen])
-    return Division(data.replace(images=images), targets, groups, unread)
+    dealt = ~_left_alone(data, targets)
+    if not dealt.any():
+        raise InspectorError("every image is in a test split; name test in the shares to divide it")
+    if len(targets) == 1:
+        return _deal(data, targets, seed, dealt, [])
+    links, unread = related_images(data, group_by, switch("pixels", pixels), staged(progress, 0, 1))
+    division = _deal(data, targets, seed, dealt, links)
+    # Without the images that are left out, the search may come upon pairs that they hid.
+    for _ in range(_MOST_SEARCHES - 1 if pixels else 0):
+        if not division.left_out:
+            break
+        rows, splits = division.rows.tolist(), division.data.images["split"].tolist()
+        found, _ = related_images(division.data, None, True, None)
+        missed = [
+            link._replace(earlier=rows[link.earlier], later=rows[link.later])
+            for link in found
+            if splits[link.earlier] != splits[link.later]
+            and dealt[division.rows[list(link[:2])]].any()
+        ]
+        if not missed:
+            break
+        division = _deal(data, targets, seed, dealt, links := links + missed)
+    return replace(division, unread=unread)
 
 
-def _count(data: Dataset) -> Bools:
-    """The objects that a model learns, and so those to balance."""
-    return ~(data.crowd | data.ignore | data.stray)
+def training_on(data: Dataset, splits: Sequence[str]) -> Dataset:
+    """The dataset with these splits, or "all", as `train`. Other training images are left out."""
+    chosen = np.isin(np.arange(len(data)), Subset.of(data, Order(), parse_splits(splits)).images)
+    names = data.images["split"]
+    unused = np.flatnonzero(~chosen & ~names.map(is_held_out).to_numpy(bool)).tolist()
+    left_out = dict.fromkeys(unused, "its split is not among those to train on")
+    return _with_splits(data, names.mask(chosen, "train").to_numpy(), left_out)
+
+
+def _deal(
+    data: Dataset, targets: dict[str, float], seed: int, dealt: Bools, links: list[Link]
+) -> Division:
+    """Share out the images that are `dealt` (I,), in the groups that `links` make."""
+    splits, names = data.images["split"].to_numpy(object).copy(), list(targets)
+    left_out = {
+        image: f"it is related to {data.path(other)}, which stays in {splits[other] or 'no split'}"
+        for image, other in _leaks_into(~dealt, links).items()
+    }
+    leaking = np.isin(np.arange(len(data)), list(left_out))
+    groups = groups_of(len(data), [link for link in links if not leaking[list(link[:2])].any()])
+    if not (free := dealt & ~leaking).any():
+        fixed = listed(sorted(set(splits[~dealt])))
+        raise InspectorError(
+            f"every image is related to one in {fixed}, so none is left to train on"
+        )
+    homes = (
+        data.images["split"]
+        .map({old: _share_of(old, names) for old in set(splits)})
+        .to_numpy(np.int64)
+    )
+    scored = _are_scored(names)
+    found = origins(data.images["path"].tolist())
+    augmented, spare = augmented_images(found, links, (homes >= 0) & scored[homes])
+    is_pinned = np.isin(groups, groups[augmented]) & scored.any()
+    if len(np.unique(groups[free & ~is_pinned])) < scored.sum():  # too few to validate at all
+        is_pinned[:] = False
+    else:
+        spare[:] = False
+    chosen = _chosen_shares(data, free & ~spare, groups, homes, is_pinned, targets, seed)
+    for image in np.flatnonzero(free & spare & scored[chosen]).tolist():
+        left_out[image] = f"it is an augmented copy of an image in {names[chosen[image]]}"
+    moved = free & (homes != chosen) & (splits != "")
+    splits[free] = np.array(names, object)[chosen[free]]
+    rows = np.setdiff1d(np.arange(len(data)), list(left_out))
+    return Division(
+        data=_with_splits(data, splits, left_out),
+        shares=targets,
+        rows=rows,
+        groups=np.unique(groups[rows], return_inverse=True)[1],
+        dealt=dealt[rows],
+        moved=int(moved[rows].sum()),
+        pinned=int((is_pinned & free).sum()),
+        left_out={data.path(image): cause for image, cause in left_out.items()},
+    )
+
+
+def _leaks_into(left_alone: Bools, links: list[Link]) -> dict[int, int]:
+    """For each other image that is related to one of those `left_alone` (I,), that one."""
+    # All the copies of a photo leak if one does. A likeness of objects does not carry over.
+    copies = groups_of(len(left_alone), [link for link in links if link.tie <= Tie.COPY])
+    partners = {int(copies[image]): image for image in np.flatnonzero(left_alone).tolist()}
+    nearby = {
+        int(copies[image]): partners[copies[other]]
+        for link in links
+        for image, other in (link[:2], link[1::-1])
+        if copies[other] in partners
+    }
+    leaking = np.flatnonzero(~left_alone & np.isin(copies, list(nearby)))
+    return {image: nearby[copies[image]] for image in leaking.tolist()}
+
+
+def _chosen_shares(
+    data: Dataset,
+    counted: Bools,
+    groups: Ints,
+    homes: Ints,
+    is_pinned: Bools,
+    targets: dict[str, float],
+    seed: int,
+) -> Ints:
+    """(I,) the position in `targets` of each image's group. Only `counted` images are weighed.
+
+    `homes` is the position that each image has now, or -1. A pinned image is never scored on.
+    """
+    if len(targets) == 1:
+        return np.zeros(len(data), np.int64)
+    numbers, group_of = np.unique(groups[counted], return_inverse=True)
+    objects = learnt_objects(data) & counted[data.image_of]
+    owners = (np.cumsum(counted) - 1)[data.image_of[objects]]
+    barred = np.isin(numbers, groups[is_pinned])[:, None] & _are_scored(list(targets))
+    contents = Contents.of(group_of, owners, data.classes[objects], barred)
+    at_home = np.zeros((len(numbers), len(targets) + 1), np.int64)
+    np.add.at(at_home, (group_of, homes[counted]), 1)
+    at_home, shares = at_home[:, :-1], np.array(list(targets.values()))
+    if np.count_nonzero(at_home.any(axis=0)) > 1 or 0 < at_home.sum() < len(group_of):
+        chosen = rebalance(contents, shares, seed, at_home)
+    else:
+        chosen = balance(contents, shares, seed)
+    return chosen[numbers.searchsorted(groups).clip(0, len(numbers) - 1)]
+
+
+def _left_alone(data: Dataset, targets: Mapping[str, float]) -> Bools:
+    """(I,) the images of splits without labels, and of test splits that are not to be divided."""
+    splits = data.images["split"]
+    labelled = set(splits.iloc[np.unique(data.image_of)])
+
+    def stays(name: str) -> bool:
+        is_test = _usual_name(name).startswith("test")
+        is_unasked = len(targets) > 1 and _share_of(name, list(targets)) < 0
+        return (is_test and is_unasked) or (bool(labelled) and name not in labelled)
+
+    return splits.isin([name for name in splits.unique() if stays(name)]).to_numpy()
+
+
+def _share_of(split_name: str, names: list[str]) -> int:
+    """The position of the share that means this split, as "valid" means "val"; or else -1."""
+    usual = list(map(_usual_name, names))
+    if split_name in names:
+        return names.index(split_name)
+    return usual.index(_usual_name(split_name)) if _usual_name(split_name) in usual else -1
+
+
+def _usual_name(name: str) -> str:
+    return split_named(name) if is_split(name) else name.casefold()
+
+
+def _are_scored(names: list[str]) -> Bools:
+    """(S,) which splits a model is scored on: all beside `train`, or else val and test."""
+    usual = list(map(_usual_name, names))
+    scored = np.array(
+        [name != "train" if "train" in usual else is_held_out(name) for name in usual]
+    )
+    return scored & ~scored.all()
+
+
+def _with_splits(data: Dataset, splits: Array, left_out: dict[int, str]) -> Dataset:
+    """A dataset with new splits, and a finding in place of each image that is left out."""
+    tables = data.tables
+    notes = [
+        (LEFT_OUT, NO_ROW, NO_ROW, f"{data.path(image)} is left out: {cause}")
+        for image, cause in sorted(left_out.items())
+    ]
+    # What the reader said of the source's own splits no longer holds.
+    is_current = ~np.isin(tables.findings["code"].to_numpy(), ["split-leak", "missing-split"])
+    findings = stacked([tables.findings.filter(is_current), FINDINGS.of_rows(notes)])
+    images = with_columns(tables.images, split=splits.tolist())
+    changed = Dataset(replace(tables, images=images, findings=findings))
+    return changed.select(~pd.RangeIndex(len(data)).isin(list(left_out))) if left_out else changed
 
 
 def _fractions(shares: Mapping[str, float]) -> dict[str, float]:
