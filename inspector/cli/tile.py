@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from inspector.analysis.suggestions.tiling import export_tiles
-from inspector.cli.convert import NewFolder, print_changes
+from inspector.cli.convert import KeptFormat, NewFolder, TrainOn, print_changes, with_training_set
 from inspector.cli.options import console, plain, progress_bar, with_dataset
 from inspector.common.text import counted
 from inspector.datasets import Dataset
-from inspector.datasets.writers import LabelFormat
+from inspector.datasets.writers import kept_format, what_was_written
 from inspector.steps.tile import Tile
 
 _USUAL = Tile()
@@ -28,14 +28,17 @@ def tile(
     min_visible: Annotated[
         float, typer.Option(help="Keep an object with at least this share of it in the tile.")
     ] = _USUAL.min_visible,
-    to: Annotated[LabelFormat, typer.Option(help="As for `convert`.")] = "coco",
+    to: KeptFormat = None,
+    train_on: TrainOn = None,
 ) -> None:
     """Cut a dataset's images into overlapping tiles, and write those as a new dataset."""
     parameters = {"size": size, "overlap": overlap, "min_visible": min_visible}
     with progress_bar("Cutting images") as progress:
-        changes = export_tiles(data, out, to, parameters, progress)
+        changes = export_tiles(
+            with_training_set(data, train_on), out, to, parameters, progress, data
+        )
     if lost := changes.attrs["in_no_tile"]:
         cure = "A larger --size or a lower --min-visible keeps those that are too large."
         console.print(plain(f"Left out: {lost:,} of {counted(len(data.boxes), 'object')}. {cure}"))
     print_changes(changes, out)
-    console.print(plain(f"Wrote {counted(changes.attrs['images'], 'tile')} as {to} to {out}"))
+    console.print(plain(what_was_written(changes, to or kept_format(data), out, "tile")))

@@ -67,9 +67,9 @@ def export(
         format = yolo.AS_DRAWN
     prepare, write = _writer(format)
     with new_folder(folder) as draft:
-        writing = Writing(data, draft, progress)
+        writing = Writing(data, as_read, draft, progress)
         if format != "coco" or not data.tables.class_ids:  # COCO's categories keep their ids
-            writing.note_renumbering(as_read)
+            writing.note_renumbering()
         writing.drop_unknown_images()
         if repair:
             repairs.repair(writing)
@@ -140,8 +140,8 @@ def pack(
     if not 1 <= count <= most:
         raise DatasetError(f"{len(data):,} images make 1 to {most:,} shards, not {count:,}")
     with new_folder(folder) as draft:
-        writing = Writing(data, draft, progress)
-        writing.note_renumbering(_unedited(data))
+        writing = Writing(data, _unedited(data), draft, progress)
+        writing.note_renumbering()
         (shards if to == "parquet" else mindrecord).write(writing, count)
         if writing.unread_images == len(writing.data):
             raise DatasetError(f"no image can be read, so there is nothing to pack: {data.path(0)}")

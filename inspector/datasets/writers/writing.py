@@ -86,9 +86,14 @@ class Writing:
     """One dataset on its way into `folder`, with the account of all that does not come through."""
 
     def __init__(
-        self, data: Dataset, folder: Path, progress: Callable[[int, int], None] | None
+        self,
+        data: Dataset,
+        source: Dataset,
+        folder: Path,
+        progress: Callable[[int, int], None] | None,
     ) -> None:
         self.data = data
+        self.source = source  # as it was read, before any edit, selection or cut
         self.folder = folder
         self.unread_images = 0
         self._progress = progress
@@ -139,10 +144,10 @@ class Writing:
         if chosen.any():
             self.data = self.data.select(images=~chosen)
 
-    def note_renumbering(self, source: Dataset) -> None:
-        """List the classes whose number means something else than it did in `source`."""
+    def note_renumbering(self) -> None:
+        """List the classes whose number means something else than it did in the source."""
         now = {name: number for number, name in enumerate(self.data.tables.listed_classes)}
-        for number, name in enumerate(before := source.tables.listed_classes):
+        for number, name in enumerate(before := self.source.tables.listed_classes):
             if now.get(name, number) != number:
                 self.note("renumbered", f"the class {name} was number {number}, and is {now[name]}")
             elif name not in now and len(now) < len(before):

@@ -49,7 +49,7 @@ def write(writing: Writing, slots: list[Slot], to: str) -> None:
     data = writing.data
     rows, counts = data.rows_of(np.arange(len(data)))
     geometry = {"yolo-seg": _outlines, "yolo-obb": _rectangles, AS_DRAWN: _as_drawn}.get(to, _boxes)
-    numbers = _numbers_a_keypoint(data) if to == "yolo-pose" else 0
+    numbers = _numbers_a_keypoint(writing) if to == "yolo-pose" else 0
     ends = _keypoints(writing, rows, numbers) if numbers else repeat("", len(rows))
     labelled = zip(data.classes[rows].tolist(), geometry(writing, rows), ends, strict=True)
     # An empty file would say that an image was looked at, and shows nothing.
@@ -98,10 +98,11 @@ def _other_settings(writing: Writing) -> dict[str, Any]:
     return kept
 
 
-def _numbers_a_keypoint(data: Dataset) -> int:
+def _numbers_a_keypoint(writing: Writing) -> int:
     """As many as the source had, unless a hidden point needs its mark."""
-    if numbers_a_keypoint(data) == 3:
+    if numbers_a_keypoint(writing.source) == 3:
         return 3
+    data = writing.data
     parts = passes(np.arange(len(data.boxes)))
     return 2 + any((data.keypoints_of(rows)[..., 2] == Mark.HIDDEN).any() for rows in parts)
 
