@@ -26,13 +26,14 @@ def diff(
         typer.Argument(metavar="NEW", help="Its later version, to which --edits apply. Else OLD."),
     ] = None,
     show: Annotated[int, typer.Option(min=0, help="Changes to print of each kind.")] = 5,
+    pixels: Annotated[bool, typer.Option(help="Compare the image files too.")] = True,
     as_json: JsonOption = False,
 ) -> None:
     """Name what differs between two versions of a dataset. Exit 1 if anything does."""
     if new is None and not open_options["edits"]:
         raise InspectorError("diff needs two datasets, or one and --edits")
     before = opened([old], open_options | {"edits": None})
-    difference = Difference(before, opened([new or old], open_options))
+    difference = Difference(before, opened([new or old], open_options), pixels)
     if as_json:
         document = {
             "counts": difference.counts,

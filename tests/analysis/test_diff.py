@@ -4,7 +4,7 @@ import pytest
 
 from inspector import diff, export, open_dataset, pack
 from inspector.analysis.diff import Difference
-from tests.datasets.trees import coco, picture, write
+from tests.datasets.trees import coco, picture, png, write
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +48,9 @@ def test_each_change_is_named_once_whatever_the_order(scenes, ids):
 @pytest.mark.parametrize(
     ("name", "to"),
     [
-        *(("scenes", to) for to in ("coco", "yolo", "yolo-seg", "parquet")),
-        *(("poses", to) for to in ("coco", "yolo")),
-        *(("harbour", "coco"), ("land", "coco"), ("signs", "yolo-seg")),
+        *(("scenes", to) for to in ("coco", "yolo-seg", "parquet")),
+        ("poses", "coco"),
+        *(("harbour", "coco"), ("land", "coco"), ("signs", "coco")),
     ],
 )
 def test_a_conversion_is_no_change(samples, tmp_path, name, to):
@@ -58,6 +58,62 @@ def test_a_conversion_is_no_change(samples, tmp_path, name, to):
     data = data.select(objects=~data.crowd)
     (pack if to == "parquet" else export)(data, tmp_path / "out", to)
     assert changes(data, open_dataset(tmp_path / "out")) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "to", "change"),
+    [
+        ("scenes", "yolo", "reshaped"),
+        ("poses", "yolo", "reshaped"),
+        ("harbour", "yolo", "reshaped"),
+        ("harbour", "yolo-seg", "reshaped"),
+        ("signs", "yolo-seg", "reworded"),
+    ],
+)
+def test_what_a_conversion_loses_is_a_change(samples, tmp_path, name, to, change):
+    data = open_dataset(samples / name).select(images=range(2))
+    export(data := data.select(objects=~data.crowd & ~data.ignore), tmp_path / "out", to)
+    assert set(diff(data, open_dataset(tmp_path / "out"))["change"]) == {change}
+
+
+def test_swapped_class_numbers_are_a_change_though_every_name_stays(tmp_path):
+    def version(folder, names, number):
+        tree = {"images/a.png": picture(), "labels/a.txt": f"{number} .5 .5 .2 .2"}
+        return open_dataset(write(folder, tree | {"data.yaml": f"train: images\nnames: {names}"}))
+
+    before, after = (
+        version(tmp_path / "a", "[cup, pot]", 0),
+        version(tmp_path / "b", "[pot, cup]", 1),
+    )
+    assert changes(before, after) == [("class-renumbered", 0, 1), ("class-renumbered", 1, 0)]
+    assert Difference(before, after).headline == "2 classes renumbered"
+    swapped = [{"id": 2, "name": "cup"}, {"id": 1, "name": "plate"}]
+    before, after = (
+        opened(tmp_path / "c", [{}]),
+        opened(tmp_path / "d", [{"category_id": 2}], categories=swapped),
+    )
+    assert diff(before, after)["message"][0] == "the class 'cup' was number 1, and is 2"
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (picture(compress_level=0), None),
+        (png(np.zeros((48, 64, 3), np.uint8)), "the picture is another"),
+        (
+            png(np.zeros((48, 64), np.uint16)),
+            "it had 3 × 8 bits a pixel, and has 1 × 16 bits a pixel",
+        ),
+        (None, "its file is missing now"),
+    ],
+    ids=["saved anew", "repainted", "deepened", "deleted"],
+)
+def test_pictures_are_compared(tmp_path, content, said):
+    before = open_dataset(write(tmp_path / "old", {"a.json": coco(), "a.png": picture()}))
+    files = {"a.png": content} if content else {}
+    after = open_dataset(write(tmp_path / "b", {"a.json": coco()} | files))
+    assert diff(before, after)["message"].tolist() == [f"a.png: {said}"] * bool(said)
+    assert diff(before, after, pixels=False).empty
 
 
 def test_whole_pixels_are_no_change_but_a_whole_pixel_is(tmp_path):

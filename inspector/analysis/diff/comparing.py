@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
 from inspector.datasets import Dataset
@@ -20,8 +21,6 @@ ROUNDING = 0.51  # px
 WHOLE_PIXELS = 0.999  # where one side was cut to whole numbers, and the other was not
 FROM_ONE = 1.01  # tools differ on whether VOC counts from 0 or from 1
 
-_WITHOUT_FLAGS = ("yolo", "masks", "mindrecord", "boxlist")
-
 
 class Differences(NamedTuple):
     """For each of some pairs, by the name of the change."""
@@ -30,19 +29,15 @@ class Differences(NamedTuple):
     reshaped: Bools
     relabelled: Bools
     flagged: Bools
+    reworded: Bools
 
 
 class Comparing:
-    """What only one of two formats holds, such as outlines beside YOLO's boxes, is not compared."""
+    """Compares pairs of objects, given as rows (N,) of the `old` and of the `new` version."""
 
     def __init__(self, before: Dataset, after: Dataset) -> None:
         self.before, self.after = before, after
         self.is_converted = before.format != after.format
-        sides = before, after
-        is_other_task = self.is_converted or before.format == "yolo"  # which has one for each
-        self._has_shapes = not is_other_task or all(own.kinds.any() for own in sides)
-        self._has_keypoints = not is_other_task or all(own.max_keypoints for own in sides)
-        self.has_flags = not self.is_converted or all(o.format not in _WITHOUT_FLAGS for o in sides)
         is_voc = self.is_converted and "voc" in (before.format, after.format)
         self._least = FROM_ONE if is_voc else ROUNDING
         numbers = {name: number for number, name in enumerate(after.class_names)}
@@ -65,20 +60,27 @@ class Comparing:
         moved = ~self.same_box(old, new)
         shifts = boxes.centers(after.boxes[new]) - boxes.centers(before.boxes[old])
         reshaped = np.zeros(len(old), bool)
-        shaped = np.flatnonzero((before.kinds[old] | after.kinds[new]) * self._has_shapes)
+        shaped = np.flatnonzero(before.kinds[old] | after.kinds[new])
         for at in passes(shaped):
             reshaped[at] = ~self._same_shape(old[at], new[at], shifts[at] * moved[at, None])
         if self.is_converted and len(shaped):  # the box of YOLO's outline is the one around it
             at = shaped[moved[shaped] & ~reshaped[shaped] & (after.kinds[new[shaped]] > 0)]
             at = at[before.kinds[old[at]] > 0]
             moved[at] = ~self._same_shape(old[at], new[at], np.zeros((len(at), 2)))
-        if self._has_keypoints and (before.max_keypoints or after.max_keypoints):
+        if before.max_keypoints or after.max_keypoints:
             for at in passes(np.arange(len(old))):
                 reshaped[at] |= ~self._same_keypoints(
                     old[at], new[at], shifts[at] * moved[at, None]
                 )
-        flagged = (self._flags[0][old] != self._flags[1][new]) & self.has_flags
-        return Differences(moved & ~reshaped, reshaped, ~self.same_label(old, new), flagged)
+        reshaped |= (before.kinds[old] == ShapeKind.ROTATED) & (
+            after.kinds[new] != ShapeKind.ROTATED
+        )
+        flagged = self._flags[0][old] != self._flags[1][new]
+        texts = before.tables.objects["text"].take(old), after.tables.objects["text"].take(new)
+        reworded = pc.not_equal(*texts).to_numpy()
+        return Differences(
+            moved & ~reshaped, reshaped, ~self.same_label(old, new), flagged, reworded
+        )
 
     @cached_property
     def _flags(self) -> list[Ints]:
