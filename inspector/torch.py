@@ -36,7 +36,14 @@ from inspector.targets.plain import RowEncoder
 __all__ = ["BatchSampler", "Dataset", "DistributedSampler", "VisionDataset", "tensors"]
 
 _ALIGNMENT = 64  # bytes; as Arrow lays out its buffers
-_READ_AHEAD = 4  # batches a worker, to allow for twice the usual `prefetch_factor`
+_READ_AHEAD = 2  # batches a worker, at the usual `prefetch_factor`
+_UNTOLD = -1  # in place of the epoch, until `set_epoch` is called
+_PROBED_EPOCHS = 64  # whose draws show whether a recipe is random
+_STUCK = (
+    "an item is asked for a second time, but the dataset was never told the epoch, so every epoch"
+    " would be augmented alike. Add `dataset.set_epoch(epoch)` before each epoch; in Lightning,"
+    " put it in `on_train_epoch_start`"
+)
 _ZERO_TO_ONE = Normalize(mean=(0, 0, 0), std=(1, 1, 1))
 
 
@@ -84,7 +91,8 @@ class Dataset(torch.utils.data.Dataset[Any]):
     """An item for each image, tile and mirrored copy that the recipe's order does not skip.
 
     Give the DataLoader `collate_fn=dataset.collate`. Call `set_epoch` before each epoch, unless
-    one of this module's samplers does it, or every epoch is augmented alike.
+    one of this module's samplers does it. Otherwise a DataLoader stops with an error in its second
+    epoch, if the recipe is random. `dataset[i]` may be asked for at any time.
     """
 
     def __init__(self, pipeline: Pipeline, *, unreadable: Unreadable = "raise") -> None:
@@ -94,8 +102,10 @@ class Dataset(torch.utils.data.Dataset[Any]):
         log_subset(pipeline)
         self._pool = Pool.of(pipeline, epoch=0)
         self._recent = recent_pictures(pipeline, pipeline.recipe.order.batch_size)
-        self._epoch = torch.zeros((), dtype=torch.int64)
-        self._epoch.share_memory_()  # type: ignore[no-untyped-call]
+        # Workers share these two. The second marks the items that were served with no epoch told.
+        self._epoch = _in_shared_memory(torch.tensor(_UNTOLD))
+        self._served = _in_shared_memory(torch.zeros(len(self._pool), dtype=torch.bool))
+        self._has_looked = False
 
     def __len__(self) -> int:
         return len(self._pool)
@@ -105,11 +115,36 @@ class Dataset(torch.utils.data.Dataset[Any]):
         self._epoch.fill_(whole("the epoch", epoch, 0, MAX_NUMBER))
 
     def __getitem__(self, key: int | _Key) -> Any:
-        (item,) = self.__getitems__([key])
+        (item,) = self._made([key])
         return _LoneSample(item, self, self._resolved(key)) if isinstance(item, dict) else item
 
     def __getitems__(self, keys: Sequence[int | _Key]) -> list[Any]:
         """A DataLoader asks for a whole batch at once, so batch steps work as in our own loader."""
+        if int(self._epoch) == _UNTOLD:
+            self._refuse_repeats([key for key in keys if not isinstance(key, _Key)])
+        return self._made(keys)
+
+    def _refuse_repeats(self, items: list[int]) -> None:
+        """Raise if a DataLoader has begun a second epoch, which only a repeated item shows."""
+        served = self._served.numpy()
+        if served[items].any() and self._varies_by_epoch:
+            raise SampleError(_STUCK)
+        # The very first batch may be a look at the data. With workers, it cannot be told apart.
+        is_look = not self._has_looked and 2 * len(items) < len(self)
+        self._has_looked = True
+        if not is_look or torch.utils.data.get_worker_info():
+            served[items] = True
+
+    @cached_property
+    def _varies_by_epoch(self) -> bool:
+        recipe, row = self.pipeline.recipe, int(self._pool.index[0])
+        if any(step.enabled and step.epochs for _, step in recipe.named_steps):
+            return True
+        draws = (self.pipeline.trace(row, epoch).draws for epoch in range(_PROBED_EPOCHS))
+        first = pickle.dumps(next(draws))
+        return any(pickle.dumps(other) != first for other in draws)
+
+    def _made(self, keys: Sequence[int | _Key]) -> list[Any]:
         if torch.utils.data.get_worker_info():
             # Its threads do not survive a fork, and the workers fill the cores.
             cv2.setNumThreads(0)
@@ -124,10 +159,12 @@ class Dataset(torch.utils.data.Dataset[Any]):
         return tensors(join(samples, self.pipeline.outputs, self.pipeline.recipe.order.collate))
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._epoch, *self._shared
+        return self._epoch, self._served, *self._shared
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._epoch, pickled, block, spans = state
+        epoch, served, pickled, block, spans = state
+        # A deep copy has tensors of its own, which its workers would not share.
+        self._epoch, self._served = _in_shared_memory(epoch), _in_shared_memory(served)
         buffers = [block.numpy()[start:end] for start, end in spans]
         vars(self).update(pickle.loads(pickled, buffers=buffers))
 
@@ -135,7 +172,9 @@ class Dataset(torch.utils.data.Dataset[Any]):
     def _shared(self) -> tuple[bytes, torch.Tensor, list[list[int]]]:
         """Our state with its arrays in one tensor, which spawned workers map rather than copy."""
         buffers: list[pickle.PickleBuffer] = []
-        state = {name: value for name, value in vars(self).items() if name != "_epoch"}
+        state = {
+            name: value for name, value in vars(self).items() if name not in ("_epoch", "_served")
+        }
         pickled = pickle.dumps(state, protocol=5, buffer_callback=buffers.append)
         sizes = np.array([buffer.raw().nbytes for buffer in buffers], np.int64)
         starts = offsets_of(-(-sizes // _ALIGNMENT) * _ALIGNMENT)
@@ -150,7 +189,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
         if all(isinstance(item, _LoneSample) and item.is_unchanged() for item in items):
             maker = items[0].dataset
             if all(item.dataset.pipeline is maker.pipeline for item in items):
-                return list(maker.__getitems__([item.key for item in items]))
+                return list(maker._made([item.key for item in items]))
         recipe = self.pipeline.recipe
         steps = [step for step in recipe.batch if step.runs_in(int(items[0]["epoch"]))]
         padding_will_do = all(
@@ -166,7 +205,9 @@ class Dataset(torch.utils.data.Dataset[Any]):
     def _resolved(self, key: int | _Key) -> _Key:
         if isinstance(key, _Key):
             return key
-        return _Key(int(self._pool.index[key]), int(self._pool.variant[key]), int(self._epoch))
+        return _Key(
+            int(self._pool.index[key]), int(self._pool.variant[key]), max(int(self._epoch), 0)
+        )
 
     def _finished(self, chunk: Chunk) -> list[Any]:
         chunk.recent = self._recent or chunk.recent
@@ -174,6 +215,11 @@ class Dataset(torch.utils.data.Dataset[Any]):
 
     def _items(self, chunk: Chunk) -> list[Any]:
         return [tensors(chunk.sample(position)) for position in range(len(chunk))]
+
+
+def _in_shared_memory(tensor: torch.Tensor) -> torch.Tensor:
+    tensor.share_memory_()  # type: ignore[no-untyped-call]
+    return tensor
 
 
 class VisionDataset(Dataset):
@@ -249,8 +295,8 @@ class VisionDataset(Dataset):
 class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
     """Exactly the batches of `loader`, for a DataLoader's `batch_sampler`.
 
-    Each pass is the next epoch, unless `set_epoch` says otherwise. A look at the first batch is
-    no pass. Under torchdata's `StatefulDataLoader`, it resumes in the middle of an epoch.
+    Each pass is the next epoch, unless `set_epoch` says otherwise. One look at the first batch
+    is no pass. Under torchdata's `StatefulDataLoader`, it resumes in the middle of an epoch.
     """
 
     def __init__(self, loader: Loader) -> None:
@@ -260,6 +306,9 @@ class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
         self.position = loader.position if loader.resuming else Position(0, 0)
         # The next pass's epoch, and how many of its batches came before a saved state.
         self.epoch, self.skipped = self.position
+        self._may_look = True  # only once, or epochs of a single batch would never advance
+        self._other_processes: set[object] | None = None
+        self._workers = 0
 
     def __len__(self) -> int:
         return len(self.loader.plan(self.epoch))
@@ -267,10 +316,20 @@ class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
     def set_epoch(self, epoch: int) -> None:
         """Right after `load_state_dict`, the saved epoch still goes on from where it was."""
         self.epoch, self.skipped = epoch, self.skipped * (epoch == self.epoch)
-        self.position = Position(epoch, self.skipped)
+        self.position, self._may_look = Position(epoch, self.skipped), True
 
     def __iter__(self) -> Iterator[list[_Key]]:
+        if self._other_processes is None:  # a DataLoader asks first before it starts its workers
+            self._other_processes = set(multiprocessing.active_children())
         return _Pass(self)
+
+    def _batches_of_a_look(self) -> int:
+        """How many batches the pass that starts now may hand out and still be only a look."""
+        workers = set(multiprocessing.active_children()) - (self._other_processes or set())
+        self._workers = self._workers or len(workers)
+        may_look, self._may_look = self._may_look, False
+        # Workers read ahead even for one batch.
+        return (1 + _READ_AHEAD * self._workers) * may_look
 
     def state_dict(self) -> dict[str, Any]:
         """As a loader's. It counts the batches handed out, which workers ask for ahead of time."""
@@ -295,8 +354,7 @@ class _Pass(Iterator[list[_Key]]):
         sampler = self._sampler
         if self._position is None:
             self._position, sampler.skipped = Position(sampler.epoch, sampler.skipped), 0
-            # The workers have started by now, and read ahead even for one batch.
-            self._peek = 1 + _READ_AHEAD * len(multiprocessing.active_children())
+            self._peek = sampler._batches_of_a_look()
         epoch, step = self._position
         plan = sampler.loader.plan(epoch)
         if step >= min(self._peek, len(plan)) and sampler.epoch == epoch:

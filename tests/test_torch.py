@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 import pickle
@@ -223,6 +224,56 @@ def test_a_peek_does_not_move_the_sampler_to_the_next_epoch(workers):
     )
     next(iter(batches))
     assert [{int(batch["epoch"]) for batch in batches} for _ in range(2)] == [{0}, {1}]
+
+
+def flipping(count=24, **recipe):
+    return pipeline(*[ONE] * count, **{"steps": [{"type": "flip"}]} | recipe)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("distributed", [False, True])
+@pytest.mark.parametrize("copied", [False, True])
+def test_a_loop_that_never_tells_the_epoch_stops_in_its_second(workers, distributed, copied):
+    dataset = copy.deepcopy(Dataset(flipping())) if copied else Dataset(flipping())
+    sampler = torch.utils.data.DistributedSampler(dataset, 2, 0)
+    order = {"sampler": sampler} if distributed else {"shuffle": True}
+    batches = DataLoader(dataset, 4, collate_fn=dataset.collate, num_workers=workers, **order)
+    list(batches)
+    sampler.set_epoch(1)
+    with pytest.raises(InspectorError, match=r"dataset\.set_epoch\(epoch\)"):
+        list(batches)
+    dataset.set_epoch(1)
+    assert {epoch for epoch, _ in served(batches)} == {1}
+
+
+def test_looks_single_items_and_recipes_without_chance_need_no_epoch():
+    dataset = Dataset(flipping())
+    assert [int(dataset[3]["epoch"]) for _ in range(3)] == [0, 0, 0]
+    batches = DataLoader(dataset, 4, collate_fn=dataset.collate)
+    next(iter(batches))
+    assert len(list(batches)) == 6
+    plain = Dataset(flipping(steps=[{"type": "letterbox", "size": 32}]))
+    batches = DataLoader(plain, 4, collate_fn=plain.collate)
+    assert served(batches) == served(batches) == served(batches)
+
+
+def test_the_workers_of_a_deep_copy_follow_its_epoch():
+    dataset = copy.deepcopy(original := Dataset(flipping()))
+    options = {"num_workers": 1, "persistent_workers": True, "collate_fn": dataset.collate}
+    batches = DataLoader(dataset, 12, **options)
+    for epoch in range(2):
+        dataset.set_epoch(epoch)
+        assert {told for told, _ in served(batches)} == {epoch}
+    assert original[0]["epoch"] == 0
+
+
+@pytest.mark.parametrize(("cap", "epochs"), [(2, [0, 1, 2]), (1, [0, 0, 1])])
+@pytest.mark.parametrize("persistent", [False, True])
+def test_short_capped_epochs_advance(cap, epochs, persistent):
+    dataset = Dataset(made := flipping())
+    options = {"num_workers": 2, "persistent_workers": persistent, "collate_fn": dataset.collate}
+    batches = DataLoader(dataset, batch_sampler=BatchSampler(Loader(made, 1)), **options)
+    assert [served(batches, cap)[0][0] for _ in epochs] == epochs
 
 
 @pytest.mark.parametrize("preset", ["atss", "paddle-yolov3"])
