@@ -24,7 +24,7 @@ from inspector.cli.options import (
     progress_bar,
     with_dataset,
 )
-from inspector.cli.tables import SchedulerOption, print_table, records, require_writable
+from inspector.cli.tables import SchedulerOption, is_recipe, print_table, records, require_writable
 from inspector.common.parallel import connect
 from inspector.common.text import counted
 from inspector.datasets import Dataset
@@ -53,7 +53,7 @@ def anchors(
 ) -> None:
     """Fit a recipe's anchors to a dataset. Worse ones are never offered."""
     pipeline = Pipeline(data, chosen_recipe(data, recipe, settings), seed, splits or None)
-    require_writable(output, data)
+    require_writable(output, data, is_ours=is_recipe)
     with connect(scheduler) as executor, progress_bar("Fitting anchors") as progress:
         fit = fit_anchors(pipeline, encoder, trials=trials, executor=executor, progress=progress)
     if output:

@@ -36,6 +36,7 @@ from inspector.cli.tables import (
     EpochsOption,
     ModelOption,
     SchedulerOption,
+    is_recipe,
     require_writable,
 )
 from inspector.common.errors import InspectorError
@@ -99,8 +100,8 @@ def coverage(
         raise InspectorError("--save-best takes one recipe, not a comparison")
     if export_to:
         export.format_of(export_to)
-    require_writable(export_to, data, *recipes or ())
-    require_writable(save_best, data)
+    require_writable(export_to, data, *recipes or (), is_ours=export.is_saved_coverage)
+    require_writable(save_best, data, is_ours=is_recipe)
 
     with connect(scheduler) as executor:
         # Files come first, so that `| head` does not cost them.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from os.path import dirname
 from pathlib import Path, PurePath
 from typing import Annotated
 
@@ -25,7 +26,10 @@ from inspector.cli.options import (
 )
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
+from inspector.common.writing import replacing
 from inspector.datasets import Dataset
+from inspector.datasets.files import EXPORT_MARK
+from inspector.datasets.writers.writing import mark_as_output
 from inspector.pipeline import Pipeline
 from inspector.pipeline.recipe.parsing import nearest
 from inspector.visualization.paint import encode, paint
@@ -73,6 +77,7 @@ def render(
     if stages and not loaded:
         raise InspectorError("--stages needs a --recipe")
     pipeline = Pipeline(data, loaded, seed, splits or None) if loaded else None
+    needs_mark = _lies_in_dataset(out, data)
     chosen = _chosen(data, image, label or [])
     if not chosen:
         raise InspectorError("no chosen image has that class" if label else "there are no images")
@@ -88,7 +93,9 @@ def render(
                 layers |= {*view.overlay.layers}
                 overlay = view.overlay.showing(*_named(view, show)).hiding(*_named(view, hide))
                 name = _safe(f"{index:06}-{PurePath(data.path(index)).stem[:100]}-{view.name}")
-                _write(out / f"{name}.png", encode(paint(view.picture, overlay, side=side)))
+                _write(
+                    out / f"{name}.png", encode(paint(view.picture, overlay, side=side)), needs_mark
+                )
                 written += 1
                 if view.problem:
                     errors.print(plain(f"{name}.png is blank: {view.problem}"))
@@ -133,9 +140,31 @@ def _safe(name: str) -> str:
     return re.sub(r"[^\w.-]", "_", name)
 
 
-def _write(path: Path, content: bytes) -> None:
+def _lies_in_dataset(folder: Path, data: Dataset) -> bool:
+    """Whether a new folder lies in the dataset's own. Raises if it would become a part of it."""
+    target, images = folder.resolve(), data.tables.images
+    homes = {
+        name: {Path(path).resolve() for path in set(map(dirname, images[name].to_pylist())) if path}
+        for name in ("path", "label_file")
+    }
+    is_taken = any(home.is_relative_to(target) for home in homes["path"] | homes["label_file"])
+    # Ultralytics takes every picture below a folder of images, whatever marks it has.
+    is_searched = data.format == "yolo" and any(map(target.is_relative_to, homes["path"]))
+    opened = [Path(path).resolve() for path in (data.opened_with or {}).get("path", ())]
+    tops = [path for path in opened if path.is_dir()]
+    is_inside = any(map(target.is_relative_to, [*tops, *homes["path"]]))
+    is_unmarked = target.is_dir() and any(target.iterdir()) and not (target / EXPORT_MARK).exists()
+    if is_taken or is_searched or (is_inside and is_unmarked):
+        raise InspectorError(f"{folder} is a part of the dataset; name a new folder with --output")
+    return is_inside
+
+
+def _write(path: Path, content: bytes, needs_mark: bool) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        if needs_mark:
+            mark_as_output(path.parent)
     except OSError as error:
         raise InspectorError(f"{path} cannot be written: {error.strerror}") from error
+    with replacing(path) as file:
+        file.write(content)

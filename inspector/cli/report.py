@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from inspector.analysis.report import report_html
+from inspector.analysis.report.page import is_report
 from inspector.analysis.suggestions.changes import suggest
 from inspector.cli.evaluate import PredictionsOption, evaluated
 from inspector.cli.options import (
@@ -55,7 +56,7 @@ def report(
     if with_suggestions and not loaded:
         raise InspectorError("--suggest needs a --recipe")
     pipeline = Pipeline(data, loaded or Recipe(), seed, splits or None)
-    require_writable(output, data, recipe or "", str(predictions or ""))
+    require_writable(output, data, recipe or "", str(predictions or ""), is_ours=is_report)
     evaluation = evaluated(data, predictions, pipeline if loaded else None) if predictions else None
     with connect(scheduler) as executor, progress_bar("Writing the report") as progress:
         suggestions = None

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,10 @@ from rich.cells import cell_len
 from inspector.analysis.wording import NO_VALUE
 from inspector.cli.options import console, plain
 from inspector.common.errors import InspectorError
+from inspector.common.yamltext import MAX_BYTES, parse_yaml
 from inspector.datasets import Dataset
+from inspector.datasets.files import EDITS_SUFFIX
+from inspector.pipeline import Recipe
 from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 
 EpochsOption = Annotated[
@@ -72,19 +76,40 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
-def require_writable(path: Path | None, data: Dataset, *inputs: str) -> None:
+def require_writable(
+    path: Path | None,
+    data: Dataset,
+    *inputs: str,
+    is_ours: Callable[[Path], bool] = lambda path: False,
+) -> None:
     """Refuse now, rather than after the long work, a path that cannot or must not be written.
 
-    `inputs` are the names or paths of recipes and other files that it must not replace either.
+    Args:
+        inputs: The names or paths of recipes and other files that the command reads.
+        is_ours: Whether a file is of the kind that the command writes. No other is replaced.
     """
+    if path and path.name.lower().endswith(EDITS_SUFFIX):
+        raise InspectorError(f"{path}: this is the name of a file of edits; name another")
     if path and path.is_file():
         if data.was_read_from(path):
             raise InspectorError(f"{path}: this is a file of the dataset; name another")
-        if any(Path(own).is_file() and path.samefile(own) for own in inputs):
+        if any(Path(name).is_file() and path.samefile(name) for name in inputs):
             raise InspectorError(f"{path}: this command reads that file; name another")
+        if path.stat().st_size and not is_ours(path):
+            raise InspectorError(
+                f"{path}: this file exists, and is no earlier output of this kind; name another"
+            )
     if path and path.is_dir():
         raise InspectorError(f"{path}: this is a folder; name a file")
     if path and not path.parent.is_dir():
         raise InspectorError(f"{path}: there is no folder {path.parent}")
     if path and not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InspectorError(f"{path}: it cannot be written")
+
+
+def is_recipe(path: Path) -> bool:
+    """Whether a file is a recipe, as against a run's arguments or any other YAML."""
+    with suppress(InspectorError, ValueError), path.open("rb") as file:
+        Recipe(document := parse_yaml(file.read(MAX_BYTES + 1)))
+        return bool(document)
+    return False

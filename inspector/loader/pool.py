@@ -38,7 +38,7 @@ class Pool:
         index, variant = expand(variants)
         chosen = np.argsort(variant, kind="stable")
         if pipeline.recipe.order.skip_empty:
-            chosen = chosen[_has_objects(pipeline, epoch, index, variant)[chosen]]
+            chosen = chosen[has_objects(pipeline, epoch, index, variant)[chosen]]
         return cls(index[chosen], variant[chosen], variants[index[chosen]])
 
     def copies(self, members: Ints, appearance: Ints | int) -> Ints:
@@ -70,7 +70,7 @@ def log_subset(pipeline: Pipeline) -> None:
         log.warning("left out %d images that have no size, such as %r", len(unsized), first)
 
 
-def _has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> Bools:
+def has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> Bools:
     """After the recipe's opening filters and tiling. What augmentation removes does not count."""
     recipe = pipeline.recipe
     augmenting = (at for at, step in enumerate(recipe.steps) if step.augments(epoch))

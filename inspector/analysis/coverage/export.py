@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import csv
 import os
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from inspector.common.errors import InspectorError
 from inspector.common.writing import replacing
@@ -41,6 +43,17 @@ def save_table(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     format = format_of(path)
     with replacing(path) as file:
         _write(table, file, format)
+
+
+def is_saved_coverage(path: Path) -> bool:
+    """Whether a file holds a table of appearances, as `save_table` writes it."""
+    with suppress(OSError, ValueError):
+        if format_of(path) == "parquet":
+            columns = pq.read_schema(path).names
+        else:
+            columns = pd.read_csv(path, nrows=0).columns
+        return {"object", "encoder", "fate", "recipe"} <= set(columns)
+    return False
 
 
 def table_bytes(table: pd.DataFrame, format: TableFormat) -> bytes:

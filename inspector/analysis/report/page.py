@@ -18,6 +18,8 @@ from inspector.common.parallel import Progress, staged
 from inspector.common.text import counted
 from inspector.pipeline import Pipeline
 
+_TITLE = "Inspector report"
+_HEAD_BYTES = 8192  # of a report, within which its title lies
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -76,13 +78,20 @@ def report_html(
     return page
 
 
+def is_report(path: Path) -> bool:
+    """Whether a file is a report that `report_html` made."""
+    with path.open("rb") as file:
+        start = file.read(_HEAD_BYTES)
+    return start.startswith(b"<!doctype html>") and f"{_TITLE}</title>".encode() in start
+
+
 def _page(name: str, facts: str, parts: dict[str, Content]) -> str:
     style = Html(Path(__file__).with_name("report.css").read_text(encoding="utf-8"))
     head = (
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{name} · Inspector report"),
+        tag("title", f"{name} · {_TITLE}"),
         tag("style", style),
     )
     anchors = {title: title.lower().replace(" ", "-") for title in parts}
