@@ -85,7 +85,8 @@ def _in_view(corners: Floats, size: Array, share: float) -> Bools:
 
 def _squares(size: Ints) -> Floats:
     starts = np.mgrid[:_SQUARES, :_SQUARES].reshape(2, -1).T
-    return np.hstack([starts, starts + 1]) * np.tile(size / _SQUARES, 2)
+    squares: Floats = np.hstack([starts, starts + 1]) * np.tile(size / _SQUARES, 2)
+    return squares
 
 
 def _means(values: Floats, corners: Ints) -> Floats:

@@ -62,8 +62,9 @@ class _ClassCells(Assignment):
 class ClassMap(Encoder, frozen=True, kw_only=True):
     """A class for each pixel, from masks or polygons: `class_map`, and `output_map` at a stride.
 
-    Fill, crowds, and the boxes of objects without an outline are void. Of two objects the smaller
-    lies on top. An object that has no pixel of `output_map` is unmatched.
+    Fill, crowds, and the boxes of objects without an outline are void. A higher `z_order` or a
+    later Cityscapes polygon lies on top, and else the smaller object. An object that has no pixel
+    of `output_map` is unmatched.
     """
 
     stride: Annotated[

@@ -20,11 +20,12 @@ from inspector.common.errors import DatasetError, InspectorError
 from inspector.common.yamltext import parse_yaml
 from inspector.datasets import Dataset
 from inspector.datasets.files import AnyPath, Files
+from inspector.datasets.formats.yolo.settings import settings_file
 from inspector.datasets.runs import arguments_file, read_arguments
 from inspector.pipeline import Recipe
 from inspector.pipeline.ultralytics.arguments import NEWEST, Arguments, Version
 from inspector.pipeline.ultralytics.screening import labels_step
-from inspector.pipeline.ultralytics.verification import has_edits, verify, yaml_of
+from inspector.pipeline.ultralytics.verification import verify
 from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Bools, Floats, Ints
 
@@ -88,7 +89,7 @@ class Run:
 
     def skipped_images(self, data: Dataset) -> Ints:
         """The rows of the images that it leaves out, for a fault in their files."""
-        found = verify(data, data.max_keypoints > 0, self.single_cls, exported=has_edits(data))
+        found = verify(data, data.max_keypoints > 0, self.single_cls)
         return np.array(list(found.images), np.int64)
 
     def figures(self, matching: Matching) -> dict[str, float]:
@@ -97,7 +98,7 @@ class Run:
         Masks are left out. It compares them on a coarse grid, which its files do not hold.
         """
         scope, data = matching.scope, matching.data
-        repeats = verify(data, data.max_keypoints > 0, self.single_cls, has_edits(data)).repeats
+        repeats = verify(data, data.max_keypoints > 0, self.single_cls).repeats
         counted = scope.labels.counted & ~matching.ignored
         counted[list(repeats)] = False
         if not counted.any():
@@ -232,7 +233,7 @@ def _covariances(rings: Floats) -> Floats:
 
 def _sigmas(data: Dataset) -> list[float]:
     count, source = data.max_keypoints, data.edited.source if data.edited else data
-    if count and (file := yaml_of(source)):
+    if count and (file := settings_file(source)):
         with suppress(AttributeError, TypeError, ValueError):
             given = parse_yaml(Files(source.origins[0][0]).read(file)).get("kpt_oks_sigmas") or []
             if len(sigmas := np.array(given, float).ravel()) == count and (sigmas > 0).all():

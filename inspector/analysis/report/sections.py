@@ -27,6 +27,7 @@ from inspector.structures.arrays import Array
 from inspector.visualization.paint import data_uri
 from inspector.visualization.styles import FATE_STYLES
 
+_WORST_CLASSES = 10
 _CASES = 20
 _OPEN_ROWS = 15  # of a long table; the rest is folded
 _MESSAGES = 20  # of each kind of finding
@@ -115,6 +116,13 @@ def prediction_section(result: Evaluation, pixels: bool) -> Iterator[Content]:
     yield tag("p", main, class_="lead"), (tag("p", note) for note in notes)
     yield tag("p", predicted.scope(result), class_="dim")
     yield table(predicted.metric_table(result))
+    if not result.is_misread:
+        if pixels and len(slices := result.slices()):
+            yield table(predicted.slice_table(slices))
+        yield table(predicted.cost_table(result))
+        yield table(predicted.class_table(predicted.classes_by_loss(result).head(_WORST_CLASSES)))
+        if result.why_no_suspects:
+            yield tag("p", predicted.no_suspects_note(result))
     if result.outcomes is not None:
         yield table(predicted.recall_table(result), result.recall_by_outcome()["recall"].tolist())
     if len(result.suspects):

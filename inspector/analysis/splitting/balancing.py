@@ -44,8 +44,13 @@ class Contents:
         owners, kinds = np.divmod(cells, width)
         shares = counts / np.bincount(kinds, counts)[kinds]
         spans = [slice(*ends) for ends in pairwise(offsets_of(np.bincount(owners)).tolist())]
-        by_group = [kinds[span] for span in spans], [shares[span] for span in spans]
-        return cls(*by_group, np.bincount(kinds), np.bincount(groups), barred)
+        return cls(
+            kinds=[kinds[span] for span in spans],
+            shares=[shares[span] for span in spans],
+            holders=np.bincount(kinds),
+            sizes=np.bincount(groups),
+            barred=barred,
+        )
 
 
 def balance(contents: Contents, targets: Floats, seed: int) -> Ints:
@@ -133,7 +138,7 @@ class _Tally:
         contents, order = self.contents, rng.permutation(len(self.split_of))
         rarity = np.array([contents.holders[kinds].min() for kinds in contents.kinds])
         is_large = np.array([shares[0] > 0.02 for shares in contents.shares])
-        is_free = ~contents.barred.any(axis=1)
+        is_free = contents.barred.sum(axis=1) == 0
         for group in order[np.lexsort((rarity[order], ~is_large[order], is_free[order]))].tolist():
             self._put(group, int(self._costs(group).argmin()))
         for _ in range(_MOST_PASSES):

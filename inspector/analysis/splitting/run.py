@@ -207,7 +207,7 @@ def _chosen_shares(
         chosen = rebalance(contents, shares, seed, at_home)
     else:
         chosen = balance(contents, shares, seed)
-    return chosen[numbers.searchsorted(groups).clip(0, len(numbers) - 1)]
+    return chosen.take(numbers.searchsorted(groups), mode="clip")
 
 
 def _left_alone(data: Dataset, targets: Mapping[str, float]) -> Bools:
@@ -241,7 +241,7 @@ def _are_scored(names: list[str]) -> Bools:
     scored = np.array(
         [name != "train" if "train" in usual else is_held_out(name) for name in usual]
     )
-    return scored & ~scored.all()
+    return np.zeros(len(names), bool) if scored.all() else scored
 
 
 def _with_splits(data: Dataset, splits: Array, left_out: dict[int, str]) -> Dataset:

@@ -206,7 +206,7 @@ def _objects_of(chunk: Chunk, position: int) -> list[tuple[int, dict[str, Any]]]
             shape["keypoints"] = in_view(scenes, one).triples[0, : data.keypoint_counts[row]]
         fields = {
             name: data.tables.objects[name][row].as_py()
-            for name in (*OBJECT_FLAGS, "score", "track", "text", "value")
+            for name in (*OBJECT_FLAGS, "score", "track", "text", "value", "layer")
         }
         fields["extra"] = {key: value for key, value in record.items() if key not in OBJECT_KEYS}
         label, box = data.class_names[data.classes[row]], objects.boxes[at].tolist()

@@ -31,6 +31,7 @@ def prepare(writing: Writing) -> None:
     _, owners, counts = np.unique(pairs, return_inverse=True, return_counts=True)
     losses = {
         "crowds, ignored regions, bare boxes and unknown classes, which become void": void,
+        "vertices, so shapes become pixels": ~void & (data.kinds != ShapeKind.MASK),
         "objects of one class apart, which become one region": ~void & (counts[owners] > 1),
     }
     writing.note_losses("A mask", {"void", "crowd", "ignore", "settings"}, losses)
@@ -60,17 +61,18 @@ def _names(data: Dataset) -> list[str]:
 
 def _are_void(data: Dataset) -> Bools:
     """(N,) the objects whose pixels get no class."""
-    return data.crowd | data.ignore | data.stray | (data.kinds == ShapeKind.BOX)
+    void: Bools = data.crowd | data.ignore | data.stray | (data.kinds == ShapeKind.BOX)
+    return void
 
 
 def _class_map(data: Dataset, index: int, void: Bools) -> Array:
-    """uint8 (H, W). Of two objects the smaller lies on top, and `void` ones at the bottom."""
+    """uint8 (H, W). Within a layer the smaller object lies on top, and `void` ones lowest."""
     width, height = data.sizes[index].tolist()
     check_pixels(width, height, data.path(index))
     values = np.full((height, width), 0 if data.background else VOID, np.uint8)
     if (unlabelled := data.void(index)) is not None:
         values[unlabelled] = VOID
     rows, _ = data.rows_of(np.array([index]))
-    for row in rows[np.lexsort((-data.area[rows], ~void[rows]))].tolist():
+    for row in rows[np.lexsort((-data.area[rows], ~void[rows], data.layers[rows]))].tolist():
         values[data.mask(row)] = VOID if void[row] else data.classes[row] + bool(data.background)
     return values

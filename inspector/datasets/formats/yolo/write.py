@@ -186,7 +186,7 @@ def prepare(writing: Writing, to: str) -> None:
             drawn = data.polygons(rows).extents()
             extents[rows] = np.where(np.isnan(drawn), extents[rows], drawn)
     if to == "yolo-seg":
-        too_far = _off_image(extents.reshape(-1, 2, 2) / sizes[:, None], _OVERHANG).any(axis=1)
+        too_far |= _off_image(extents / np.tile(sizes, 2), _OVERHANG)
     clip(writing, too_far | _are_refused(extents, sizes), keep_rotated=to == "yolo-obb")
     held = {"settings", "keypoints"} if to == "yolo-pose" else {"settings"}
     writing.note_losses("YOLO", held, _lost_shapes(writing.data.kinds, to))
@@ -203,7 +203,10 @@ def _lost_shapes(kinds: Ints, to: str) -> dict[str, Bools]:
     """For each way in which this format changes shapes, the (N,) objects that it befalls."""
     if to == "yolo-obb":
         others = ~np.isin(kinds, [ShapeKind.BOX, ShapeKind.ROTATED])
-        return {"other shapes, which become the tightest rectangle around each": others}
+        return {
+            "other shapes, which become the tightest rectangle around each": others,
+            "plain boxes, which become rotated ones at an angle of 0": kinds == ShapeKind.BOX,
+        }
     if to not in ("yolo-seg", AS_DRAWN):
         return {"shapes beside boxes; write yolo-seg for them": kinds != ShapeKind.BOX}
     return {
@@ -217,12 +220,11 @@ def _lost_shapes(kinds: Ints, to: str) -> dict[str, Bools]:
 
 def _are_refused(extents: Floats, sizes: Ints) -> Bools:
     """(N,) the boxes, of (N, 4) in px, for which some release of Ultralytics skips an image."""
-    refused: Bools = _off_image(_centred(extents) / sizes[:, None], _LAST_DIGIT).any(axis=1)
-    return refused
+    return _off_image((_centred(extents) / sizes[:, None]).reshape(-1, 4), _LAST_DIGIT)
 
 
 def _off_image(points: Floats, margin: float) -> Bools:
-    """Which `points` (..., 2), in fractions of the image, lie over `margin` outside it."""
+    """Which rows of `points` (..., K), in fractions of the image, are over `margin` outside."""
     outside: Bools = np.abs(points - 0.5).max(axis=-1) > 0.5 + margin
     return outside
 
