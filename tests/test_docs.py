@@ -20,6 +20,9 @@ from inspector.pipeline.recipe.order import Order
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run: .*? -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# A block of text straight after a block of commands is their output, with … for what is left out.
+QUOTED_OUTPUT = re.compile(r"^```sh\n[^`]*^```\s*^```text\n([^`]*)^```", re.MULTILINE)
+MAY_FIND_SOMETHING = "inspector (check|coverage|audit|diff)"  # and then exit with 1
 RECIPE_KEY = re.compile(r"^(steps|batch|targets|order):", re.MULTILINE)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,13 +57,16 @@ def test_python_blocks_run(page, run):
 
 
 @pages_with("sh")
-def test_commands_run(page, run):
+def test_commands_run_and_print_what_the_page_quotes(page, run):
+    printed = ""
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         done = run("sh", "-c", line)
-        allowed = (
-            (0, 1) if re.match("inspector (check|coverage|audit)", line) else (0,)
-        )  # 1: findings
+        allowed = (0, 1) if re.match(MAY_FIND_SOMETHING, line) else (0,)
         assert done.returncode in allowed and "Traceback" not in done.stderr, (line, done.stderr)
+        printed += done.stdout
+    quoted = QUOTED_OUTPUT.findall(page.read_text(encoding="utf-8"))
+    for part in re.split("[…\n]", "".join(quoted)):
+        assert " ".join(part.split()) in " ".join(printed.split())
 
 
 @pages_with("yaml")

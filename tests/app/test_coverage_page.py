@@ -97,7 +97,7 @@ def test_a_breakdown_and_its_chart_add_up(visit, yolo, by):
 
 
 @pytest.mark.parametrize("pick", [["fate"], ["group", "colour", "x"], ["area", "size", *"abcd"]])
-def test_a_damaged_link_shows_the_poorly_trained(visit, yolo, pick):
+def test_a_damaged_link_shows_the_undertrained(visit, yolo, pick):
     app = visit("paddle-yolov3", tab="Size and shape", pick=pick, coverage_page="-3")
     assert shown_count(app) == yolo.counts.undertrained
 

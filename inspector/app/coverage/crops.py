@@ -78,10 +78,10 @@ def crops(
 
 
 def _tile(pipeline: Pipeline, case: dict[Any, Any]) -> Thumbnail:
-    troubled = case.get("outcome") in OUTCOME_COLORS
-    word = case["outcome"] if troubled else case["fate"]
-    color = OUTCOME_COLORS[word] if troubled else FATE_STYLES[word].color
-    notes = [case["why"] if troubled else case["reason"] or _locations(case)]
+    is_undertrained = case.get("outcome") in OUTCOME_COLORS
+    word = case["outcome"] if is_undertrained else case["fate"]
+    color = OUTCOME_COLORS[word] if is_undertrained else FATE_STYLES[word].color
+    notes = [case["why"] if is_undertrained else case["reason"] or _locations(case)]
     if pd.isna(case["sample"]):  # it is in no sample
         (tile,) = object_tiles(pipeline.data, [case["object"]])
     else:
@@ -91,7 +91,7 @@ def _tile(pipeline: Pipeline, case: dict[Any, Any]) -> Thumbnail:
         )
         tile = Thumbnail(picture, overlay)
         notes += [case["flag"], f"shown {shown}" * (shown != _INPUT)]
-    if troubled and case["sound"]:
+    if is_undertrained and case["sound"]:
         notes.append(f"a sound target in {case['sound']:.0f} of {case['in_view']:,.0f} samples")
     note = " · ".join(filter(None, notes))
     return replace(tile, caption=f"{case['label']} · {word}", note=note, color=color)

@@ -49,10 +49,10 @@ def _picked_rows(summary: Summary, pick: Sequence[str]) -> Picked:
 @caches.until_edited(3)
 def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
     """A title and the objects for `pick`, which comes from a link and so may be anything."""
-    troubled = summary.outcomes.undertrained.reset_index()
+    undertrained = summary.outcomes.undertrained.reset_index()
     match pick:
         case "outcome", outcome, *cause if outcome in UNDERTRAINED:
-            found = troubled[troubled["outcome"] == outcome]
+            found = undertrained[undertrained["outcome"] == outcome]
             if cause:
                 return f"{outcome.capitalize()} for this cause", found[found["cause"] == cause[0]]
             return outcome.capitalize(), found
@@ -64,7 +64,7 @@ def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
             return flag[:1].upper() + flag[1:], cases.with_flag(summary, flag)
         case "group", by, group, *outcome if by in GROUPINGS:
             members = cases.in_group(summary, by, group)
-            found = troubled[troubled["object"].isin(members["object"])]
+            found = undertrained[undertrained["object"].isin(members["object"])]
             if outcome:
                 return f"{group}, {outcome[0]}", found[found["outcome"] == outcome[0]]
             return group, pd.concat([found, members[~members["object"].isin(found["object"])]])
@@ -72,8 +72,8 @@ def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
             with suppress(ValueError):
                 spans = [float(end) for end in ends]
                 return "Selected", cases.within(summary, measure, spans[:2], spans[2:])
-    if len(troubled) and WEAKEST not in pick:
-        return "Undertrained", troubled
+    if len(undertrained) and WEAKEST not in pick:
+        return "Undertrained", undertrained
     return "The weakest matches", weakest(summary)
 
 
