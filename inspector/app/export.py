@@ -12,7 +12,7 @@ import pandas as pd
 import streamlit as st
 
 from inspector.analysis.dataset.selection import Selection
-from inspector.analysis.splitting.run import split
+from inspector.analysis.splitting.run import divide, split
 from inspector.app import launch
 from inspector.app.review.pending import offer_saved_edits
 from inspector.app.state.session import Session
@@ -50,14 +50,15 @@ class _Order:
         return launch.allowed_path(self.folder)
 
     def write(self, task: Task[pd.DataFrame]) -> pd.DataFrame:
-        part = self.data
+        part, notes = self.data, []
         if chosen := self.selection:
             part = part.select(chosen.images, chosen.objects if self.only_matching else None)
         if self.split.strip():
             part = split(part, {self.split: 1})
         elif self.resplit:
-            part = split(part, {"train": 0.8, "val": 0.2})
-        return export(
+            division = divide(part, {"train": 0.8, "val": 0.2}, progress=task.progress)
+            part, notes = division.data, list(division.shortfalls())
+        changes = export(
             part,
             self.path,
             None if self.format == kept_format(self.data) else self.format,
@@ -66,6 +67,8 @@ class _Order:
             source=self.data,
             progress=task.progress,
         )
+        changes.attrs["shortfalls"] = notes
+        return changes
 
 
 def menu(
@@ -186,6 +189,8 @@ def _report(order: _Order, changes: pd.DataFrame) -> None:
     if edited and edited.stale:
         stale = counted(len(edited.stale), "edit")
         st.warning(f"The export lacks {stale} that could not be applied. Health has the list.")
+    for shortfall in changes.attrs["shortfalls"]:
+        st.warning(literal(in_app_words(shortfall)))
     is_note = changes["action"].isin(["note", "renumbered"])
     if is_note.any():
         st.info(

@@ -11,6 +11,7 @@ from inspector.checks.classes import class_findings
 from inspector.checks.codes import CODES
 from inspector.checks.finding import Finding, as_table, in_order, not_approved, nullable, rows_in
 from inspector.checks.run import object_findings
+from inspector.checks.ultralytics import ultralytics_findings
 from inspector.datasets import Dataset
 from inspector.datasets.editing.changes import Edited
 from inspector.datasets.schema import NO_ROW
@@ -18,7 +19,11 @@ from inspector.structures.arrays import Bools, Ints
 
 _OF_CLASSES = "unused-class", "class-missing-from-split", "similar-class-names"
 # These take the whole set to find. They stand until their own object is edited.
-_OF_THE_WHOLE = "size-outlier", "aspect-outlier", "erased-mask", "discarded-polygons"
+_OF_THE_WHOLE = "size-outlier", "aspect-outlier"
+_OF_THE_TRAINER = (
+    *("skipped-by-ultralytics", "unseen-labels", "unusable-data-yaml", "discarded-polygons"),
+    *("erased-mask", "no-flip-idx", "no-mosaic"),
+)
 
 
 def carried_rows(edited: Edited, cases: pd.DataFrame) -> pd.DataFrame:
@@ -49,8 +54,10 @@ def carried_findings(data: Dataset, findings: pd.DataFrame) -> pd.DataFrame:
     gone |= (codes.isin(_OF_CLASSES) & ~findings["message"].isin(read)).to_numpy()
     still_read = findings["message"].isin(data.tables.findings["message"].to_pylist())
     gone |= ((codes == "duplicate-id") & ~still_read).to_numpy()
+    gone |= codes.isin(_OF_THE_TRAINER).to_numpy()
     kept = _with_new_others(data, edited, carried_rows(edited, findings[~gone]))
     fresh = [*_checked_anew(data, edited.image_rows(redone)), *class_findings(data)]
+    fresh += ultralytics_findings(data)
     fresh += [Finding.on_dataset("stale-edit", message) for message in edited.stale]
     return not_approved(data, in_order(pd.concat([kept, as_table(fresh)])))
 

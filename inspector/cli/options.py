@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import re
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from inspector.common import shell
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.common.yamltext import parse_yaml
@@ -200,7 +200,7 @@ def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
         data = opened(paths, open_options)
         saved = places_of(data).with_edits()
         if saved and saved not in (data.edited.files if data.edited else ()):
-            option = f"--edits {shlex.quote(str(saved))}"
+            option = f"--edits {shell.quoted(str(saved))}"
             errors.print(plain(f"The saved edits are not applied; to apply them, use {option}"))
         command(data=data, **arguments)
 

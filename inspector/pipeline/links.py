@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import shlex
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from inspector.common import shell
 from inspector.common.errors import InspectorError
 from inspector.common.yamltext import MAX_BYTES
 from inspector.datasets.reading import Sizes
@@ -60,13 +60,17 @@ class DatasetArguments(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def in_a_command(self) -> str:
-        """The same for a shell."""
+        return shell.join(self.words)
+
+    @property
+    def words(self) -> list[str]:
+        """The arguments and options that open this dataset in a command."""
         words = list(self.path or ["DATASET"])
         for name, value in msgspec.to_builtins(replace(self, path=())).items():
             option = f"--{_OPTIONS.get(name, name)}"
             text = ",".join(value) if isinstance(value, list | tuple) else value
             words += [option] if value is True else [option, text]
-        return shlex.join(words)
+        return words
 
 
 class Place(msgspec.Struct, omit_defaults=True):

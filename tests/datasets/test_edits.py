@@ -286,3 +286,19 @@ def test_when_the_first_of_three_copies_is_dropped_the_others_still_repeat(edit)
     carried = carried_findings(data, check(record.editor.source))
     pd.testing.assert_frame_equal(carried[columns], check(data)[columns])
     assert carried["code"][0] == "duplicate-image"
+
+
+def test_a_mended_yolo_fault_is_gone_from_checks_coverage_and_the_export(edit, tmp_path):
+    rows = "0 0.5 0.5 0.2 0.2\n1 1.2 0.5 0.2 0.2\n"
+    record = edit(TREES["yolo"] | {"labels/train/a.txt": rows})
+    findings = check(record.editor.source)
+    assert "skipped-by-ultralytics" in set(findings["code"])
+    data = record("delete", 1)
+    export(data, tmp_path / "out", None)
+    for table in (
+        carried_findings(data, findings),
+        check(data),
+        check(open_dataset(tmp_path / "out")),
+    ):
+        assert "skipped-by-ultralytics" not in set(table["code"])
+    assert Pipeline(data, "yolo11").subset.served.tolist() == [0]

@@ -62,11 +62,11 @@ def suggestions(session: Session, summary: Summary) -> None:
         return
     if not found:
         st.info(
-            "None of these regains an object. The causes under **Objects** say what is wrong."
-            " Mend the labels on **Health**, or the recipe on **Augment** or **Targets**."
+            f"{wording.nothing_to_change(summary.outcomes)} The causes under **Objects** say what"
+            " is wrong, and **Health** lists the faulty labels."
         )
         return
-    note.caption("Each was measured as above. The most objects regained for the cost come first.")
+    note.caption(f"Each was measured as above, and the best comes first. {wording.SUGGESTION_RULE}")
     for number, suggestion in enumerate(found):
         _card(session, suggestion, number)
 

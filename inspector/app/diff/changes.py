@@ -30,6 +30,8 @@ from inspector.visualization.paint import window_around
 _TITLES = {
     "image-added": "Images added",
     "image-removed": "Images removed",
+    "image-changed": "Pictures changed",
+    "class-renumbered": "Classes renumbered",
     "split-changed": "Splits changed",
 }
 _GHOST = Style("#ffffff", dash=(5, 4))
@@ -75,7 +77,7 @@ def kind_list(view: DiffView, found: Difference) -> str:
     if not (classes := found.by_class()).empty:
         gained = classes["added"] + classes["relabelled to"]
         lost = classes["removed"] + classes["relabelled"]
-        changed = classes[["moved", "reshaped", "flagged"]].sum(axis=1)
+        changed = classes[["moved", "reshaped", "flagged", "reworded"]].sum(axis=1)
         sums = classes[["class"]].assign(**{"+": gained, "−": lost, "changed": changed})
         table(
             sums.rename(columns=str.capitalize),

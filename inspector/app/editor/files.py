@@ -11,7 +11,8 @@ from typing import Any
 
 import streamlit as st
 
-from inspector.analysis.suggestions.ultralytics import commands
+from inspector.analysis.suggestions.ultralytics import commands, missing_model
+from inspector.app.coverage.view import CoverageView
 from inspector.app.state.drafts import Draft, RefusedYaml, cause
 from inspector.app.state.session import Session
 from inspector.app.state.view import Switch, View, bound
@@ -62,11 +63,14 @@ def handover(session: Session, script: str) -> None:
 
 
 def train_lines(session: Session, recipe: Recipe, caption: str = "") -> bool:
-    """The `yolo train` line to copy, if the recipe has one."""
-    if lines := commands(recipe, session.data):
+    """Show the commands that train with a recipe, for the splits and epochs in view, if any do."""
+    splits, epochs = session.pipeline.splits, CoverageView(session).epochs.value
+    if lines := commands(recipe, session.data, splits=splits, epochs=epochs, absolute=True):
         if caption:
             st.caption(caption)
         st.code("\n".join(lines), "bash", wrap_lines=True)
+        if model := missing_model(recipe):
+            st.caption(f"The run's model {literal(model)} is not on this machine. Copy it here.")
     return bool(lines)
 
 

@@ -151,8 +151,7 @@ function textBox(tag, props, value, commit) {
 }
 
 /**
- * A box whose text the server reads as YAML. An empty list is a value, but an empty number is not,
- * so a box that is left empty gets its value back unless it holds a list.
+ * A box whose text the server reads as YAML. If it is left empty, it gets its value back.
  * @param {string} tag
  * @param {Record<string, unknown>} props
  * @param {string} value
@@ -161,7 +160,7 @@ function textBox(tag, props, value, commit) {
  */
 function yamlBox(tag, props, value, list, emit) {
   return textBox(tag, props, value, (yaml, box) => {
-    if (list || yaml.trim()) emit({ yaml, list });
+    if (yaml.trim()) emit({ yaml, list });
     else box.value = value;
   });
 }

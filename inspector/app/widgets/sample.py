@@ -20,6 +20,7 @@ from inspector.app.widgets.viewer import Click
 from inspector.common.errors import InspectorError
 from inspector.datasets.files import base_name
 from inspector.loader.loader import Loader
+from inspector.loader.pool import has_objects
 from inspector.pipeline import Pipeline, Recipe, Trace
 from inspector.visualization.stages import epoch_in_view, shows_own_image
 
@@ -101,18 +102,18 @@ def show_failure(trace: Trace) -> None:
 def show_left_out(session: Session, trace: Trace) -> None:
     """Say so if the image in view is one that training never sees."""
     pipeline = session.pipeline_with(trace.chunk.recipe)
-    if cause := why_left_out(pipeline, trace.index):
+    if cause := _why_left_out(pipeline, trace.index, trace.epoch, trace.copy):
         use = "Evaluation" if pipeline.recipe.order.evaluation else "Training"
         st.caption(f":orange[:material/warning:] {use} leaves this image out: {literal(cause)}")
 
 
-def why_left_out(pipeline: Pipeline, index: int) -> str:
-    """Why no epoch holds an image, or "" if they do."""
+def _why_left_out(pipeline: Pipeline, index: int, epoch: int, copy: int) -> str:
+    """Why a sample is never served, or "" if it is."""
     data, subset = pipeline.data, pipeline.subset
     if index not in subset.images:
         split = data.tables.images["split"][index].as_py()
         if (data.images["split"].iloc[subset.images] == split).any():
-            return "the recipe's `fraction` does not reach it."
+            return "the recipe's fraction does not reach it."
         return f"it is in the split {split!r}." if split else "it is in no split."
     if data.unparsed[index]:
         return "its labels cannot be parsed."
@@ -122,6 +123,10 @@ def why_left_out(pipeline: Pipeline, index: int) -> str:
         return "the trainer refuses its file or its labels. Health has the details."
     if index not in subset.served:
         return "its source has the weight 0."
+    if pipeline.recipe.order.skip_empty:
+        tile = copy % _variants(pipeline, epoch)[index]
+        if not has_objects(pipeline, epoch, np.array([index]), np.array([tile]))[0]:
+            return "it has no object, and the recipe skips such images."
     return ""
 
 
