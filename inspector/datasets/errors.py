@@ -1,5 +1,9 @@
 """Errors that callers tell apart. `option` names the keyword of `open_dataset` that mends one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 from inspector.common.errors import DatasetError, ImageError
 
 
@@ -21,3 +25,12 @@ class RecordError(DatasetError):
     def __init__(self, message: str, code: str = "bad-record") -> None:
         super().__init__(message)
         self.code = code
+
+
+@contextmanager
+def naming(file: Path) -> Iterator[None]:
+    """Put the file's name before the message of a refusal."""
+    try:
+        yield
+    except DatasetError as error:
+        raise DatasetError(f"{file}: {error}") from error

@@ -29,11 +29,9 @@ from inspector.datasets.formats import (
     mot,
     namedboxes,
     ndjson,
-    openimages,
     paddleocr,
     sagemaker,
     supervisely,
-    table,
     textlist,
     totaltext,
     tusimple,
@@ -48,6 +46,8 @@ from inspector.datasets.formats.labelstudio import read as labelstudio
 from inspector.datasets.formats.masks import read as masks
 from inspector.datasets.formats.mindrecord import read as mindrecord
 from inspector.datasets.formats.shards import read as shards
+from inspector.datasets.formats.table import openimages
+from inspector.datasets.formats.table import read as table
 from inspector.datasets.formats.yolo import read as yolo
 from inspector.datasets.io import parquet
 from inspector.datasets.reading import Reading

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.formats.table import naming, take_sizes
-from inspector.datasets.io.boxcolumns import box_columns, is_list
+from inspector.datasets.errors import naming
+from inspector.datasets.io.boxcolumns import box_columns, is_list, take_sizes
 from inspector.datasets.io.boxrows import BoxRows, add_rows
 from inspector.datasets.io.columns import (
-    CLASS_NAMES,
+    ANY_CLASS_NAME,
     Columns,
     as_json_objects,
     as_text,
@@ -65,8 +65,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
             cells = _take_objects(columns)
             first = _add_images(reading, images, file, columns, parquet)
             objects, owners = _one_object_a_row(reading, file, cells, first, places)
-            parts.append(BoxRows(file, objects, owners, places[owners]))
-        parts[-1].first_image = first
+            parts.append(BoxRows(file, objects, owners + first, places[owners]))
     near = [labels[0].parent, reading.top]
     numbering = add_rows(reading, parts, names or names_in(reading, names_file(reading, near)))
     return numbered(images.tables(), [numbering] if numbering else [])
@@ -101,7 +100,7 @@ def _take_objects(columns: Columns) -> pa.Array:
             return columns.pop(name)
     if box := box_columns(columns):
         listed = [name for name, values in columns.items() if is_list(values)]
-        labels = named(columns, sorted(set().union(*CLASS_NAMES)))
+        labels = named(columns, ANY_CLASS_NAME)
         names = list(dict.fromkeys([*box.names, *labels, *listed]))
         return pa.StructArray.from_arrays([columns.pop(name) for name in names], names)
     if (objects := take_named(columns, ("objects",))) is not None:  # empty, or of mixed types

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.io.boxforms import BoxForm
-from inspector.datasets.io.columns import NUMBER, Columns, as_numbers, as_text, plain_name
-from inspector.structures.arrays import Floats
+from inspector.datasets.io.columns import NUMBER, Columns, as_numbers, as_text, named, plain_name
+from inspector.structures.arrays import Floats, Ints
 
 _PREFIX = re.compile(r"^(?:boundingbox|bndbox|bbox|box|bb|roi|rect|region|object|obj)(?=.)")
 _UNIT = re.compile(r"(?<=.)(?:px|pixels?|norm|normali[sz]ed)$")
@@ -22,6 +22,11 @@ _STARTS = ("{}min", "min{}", "{}tl", "topleft{}", "upperleftcorner{}", "{}start"
 _ENDS = ("{}max", "max{}", "{}br", "bottomright{}", "lowerrightcorner{}", "{}end", "end{}")
 _CENTRES = ("{}center", "center{}", "{}centre", "centre{}", "c{}", "{}c", "{}mid")
 _SIDES = [("w", "h"), ("width", "height")]
+_IMAGE_SIDES = [
+    (f"{owner}{width}", f"{owner}{height}")
+    for owner in ("image", "img", "im", "original", "frame", "")
+    for width, height in reversed(_SIDES)
+]
 _UNDECLARED = BoxForm.SIZE, BoxForm.CORNERS, BoxForm.CENTRE
 # The columns that hold all four numbers in a cell.
 _CELLS = {
@@ -93,6 +98,30 @@ def box_columns(names: Iterable[str]) -> BoxColumns | None:
             return BoxColumns((*position, *sides), forms)
     plain = {plain_name(name): name for name in names}
     return next((BoxColumns((plain[n],), forms) for n, forms in _CELLS.items() if n in plain), None)
+
+
+def take_sizes(columns: Columns, rows: Ints) -> list[tuple[int, int] | tuple[None, None]]:
+    """Remove the columns of the image's size, and give it as each of these rows declares it."""
+    box = box_columns(columns)
+    others = [name for name in columns if not box or name not in box.names]
+    chosen = {name: cells.take(rows) for name, cells in columns.items()}
+    for pair in _IMAGE_SIDES:
+        if len(names := named(others, pair)) == 2:
+            sides = np.column_stack([as_numbers(chosen[name]) for name in names])
+            if not (box and pair in _SIDES and _are_sides_of(box.numbers(chosen), sides)):
+                del columns[names[0]], columns[names[1]]
+                whole = np.nan_to_num(sides).clip(0, 2**53).round().astype(np.int64).tolist()
+                return [(x, y) if x and y else (None, None) for x, y in whole]
+    return [(None, None)] * len(rows)
+
+
+def _are_sides_of(numbers: Floats, sides: Floats) -> bool:
+    """Whether a bare `width` and `height` (N, 2) are those of the boxes with these (N, 4) numbers."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        readings = numbers[:, 2:], numbers[:, 2:] - numbers[:, :2]
+        fits = np.any([np.isclose(sides, reading, atol=1).all(axis=1) for reading in readings], 0)
+    is_inset = (numbers[:, :2] > 1).any(axis=1)  # a box that fills its image tells nothing
+    return bool(2 * (fits & is_inset).sum() > is_inset.sum())
 
 
 def _only(names: list[str]) -> str:

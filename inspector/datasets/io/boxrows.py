@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +19,7 @@ from inspector.datasets.errors import RecordError
 from inspector.datasets.io.boxcolumns import box_columns
 from inspector.datasets.io.boxforms import in_pixels
 from inspector.datasets.io.columns import (
-    CLASS_NAMES,
+    ANY_CLASS_NAME, CLASS_NAMES,
     DEFAULT_CLASS,
     Columns,
     are_blank,
@@ -42,6 +43,7 @@ _FLAGS = {
 }
 _IDS = ("id", "ids", "annotationid", "annid", "bboxid", "boxid", "objectid")
 _ANGLES = ("angle", "rotation", "theta")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,15}(?:\.0*)?")
 _MOST_REPORTS = 1000  # for one file, after which one finding counts the rest
 
 
@@ -50,18 +52,15 @@ class BoxRows:
 
     Args:
         columns: A value for each of N rows. A row with no number of a box is no object.
-        owners: (N,) the position of each row's image among those of its file.
+        images: (N,) the row of each one's image in the dataset.
         places: (N,) the number of each row in the file.
     """
 
-    def __init__(self, file: Path, columns: Columns, owners: Ints, places: Ints) -> None:
+    def __init__(self, file: Path, columns: Columns, images: Ints, places: Ints) -> None:
         self.file = file
-        self.first_image = 0  # the reader sets this once it has added the file's images
-        columns = _without_nesting(columns)
-        if len(owners) and not box_columns(columns):
+        columns = _without_nesting(columns) if len(images) else {"bbox": pa.nulls(0)}
+        if not (box := box_columns(columns)):
             raise DatasetError(f"none of the columns {some_of(list(columns))} holds a box")
-        box = box_columns(columns) or box_columns(columns := {"bbox": pa.nulls(0)})
-        assert box
         numbers = box.numbers(columns)
         is_blank = np.asarray(np.isnan(numbers).all(axis=1))
         for name in box.names:
@@ -70,17 +69,17 @@ class BoxRows:
             columns = {name: values.filter(~is_blank) for name, values in columns.items()}
         self.forms = box.forms
         self.numbers: Floats = numbers[~is_blank]  # (N, 4) as written
-        self.owners, self.places = owners[~is_blank], places[~is_blank]
+        self.images, self.places = images[~is_blank], places[~is_blank]
         self._written = [columns.pop(name) for name in box.names]
         self._columns = columns
         self._refuse_angles()
         self.labels = self._take_labels()
         areas = take_named(columns, ("area", "areas"))
-        self.areas = np.full(len(self.owners), np.nan) if areas is None else as_numbers(areas)
+        self.areas = np.full(len(self.images), np.nan) if areas is None else as_numbers(areas)
 
     def class_ids(self) -> dict[str, float]:
         """Each class's number, where one column names the classes and another numbers them."""
-        for name in named(self._columns, sorted(set().union(*CLASS_NAMES))):
+        for name in named(self._columns, ANY_CLASS_NAME):
             _, rows = np.unique(self.labels.indices.to_numpy(), return_index=True)
             numbers = as_numbers(self._columns[name].take(rows))
             if not np.isnan(numbers).any():
@@ -90,7 +89,7 @@ class BoxRows:
     def add(self, reading: Reading, corners: Floats, numbering: Numbering | None) -> None:
         """Add the objects at these (N, 4) corners, and report those that cannot be placed."""
         written = self.labels.dictionary.to_pylist()
-        classes, images = self.labels.indices.to_numpy(), self.owners + self.first_image
+        classes, images = self.labels.indices.to_numpy(), self.images
         has_class = np.array([bool(label) for label in written], bool)[classes]
         is_sound = has_class & (np.abs(corners) <= MAX_COORDINATE).all(axis=1)
         self._report(reading, np.flatnonzero(~is_sound), has_class)
@@ -98,16 +97,14 @@ class BoxRows:
         written = [written[number] for number in used.tolist()]
         places, images, corners = self.places[is_sound], images[is_sound], corners[is_sound]
         columns = {name: values.filter(is_sound) for name, values in self._columns.items()}
-        fields = _fields(
-            columns, is_as_written=np.array_equal(corners[:, :2], self.numbers[is_sound, :2])
-        )
+        is_as_written = np.array_equal(corners[:, :2], self.numbers[is_sound, :2])
+        fields = _shapes(columns) if is_as_written else {}  # they would need scaling too
+        fields |= _fields(columns) | {"place": _told_apart(places)}
         areas = self.areas[is_sound]
         # The area of a box in fractions is one too.
         fields["area"] = np.where(np.isfinite(areas) & (areas > 1), areas, boxes.areas(corners))
         labels = list(map(numbering.label, written)) if numbering else written
-        first = reading.add_boxes(
-            images, labels, classes, corners, place=_told_apart(places), **fields
-        )
+        first = reading.add_boxes(images, labels, classes, corners, **fields)
         if numbering:
             unknown = np.array(list(map(numbering.is_unknown, written)), bool)
             for at in np.flatnonzero(unknown[classes]).tolist():
@@ -115,15 +112,13 @@ class BoxRows:
                 numbering.flag_unknown(written[classes[at]], self.file, *place)
 
     def _report(self, reading: Reading, rows: Ints, has_class: Bools) -> None:
-        images = self.owners[rows] + self.first_image
+        images = self.images[rows]
         reading.unparsed.update(images.tolist())
         for row, image in zip(rows[:_MOST_REPORTS].tolist(), images.tolist(), strict=False):
             with reading.record(self.file, int(self.places[row]), image):
                 if not has_class[row]:
                     raise RecordError("it has a box and no class")
-                if (np.abs(self.numbers[row]) <= MAX_COORDINATE).all() and self.numbers[
-                    row
-                ].max() < 2:
+                if (np.abs(self.numbers[row]) < 2).all():  # fractions
                     raise RecordError("its image has no size to scale it by")
                 cells = [values[row].as_py() for values in self._written]
                 raise RecordError(f"{quoted(cells if cells[1:] else cells[0])} is not a box")
@@ -141,12 +136,8 @@ class BoxRows:
     def _take_labels(self) -> pa.DictionaryArray:
         """The likeliest column of classes. Within a group of names, text comes before numbers."""
         for group in CLASS_NAMES:
-            texts = {
-                name: as_text(self._columns[name]) for name in named(self._columns, sorted(group))
-            }
-            texts = {
-                name: text for name, text in texts.items() if not are_blank(text.unique()).all()
-            }
+            texts = {n: as_text(self._columns[n]) for n in named(self._columns, sorted(group))}
+            texts = {n: text for n, text in texts.items() if not are_blank(text.unique()).all()}
             words = [n for n, text in texts.items() if not _are_numbers(text.unique().to_pylist())]
             if names := words or list(texts):
                 if rivals := [name for name in names if not texts[name].equals(texts[names[0]])]:
@@ -156,7 +147,7 @@ class BoxRows:
                     )
                 del self._columns[names[0]]
                 return texts[names[0]].dictionary_encode()
-        return pa.repeat(DEFAULT_CLASS, len(self.owners)).dictionary_encode()
+        return pa.repeat(DEFAULT_CLASS, len(self.images)).dictionary_encode()
 
 
 def add_rows(
@@ -169,10 +160,8 @@ def add_rows(
     labels = [label for part in parts for label in part.labels.dictionary.to_pylist()]
     numbering = Numbering(reading, dict(names)) if _are_numbers(labels) else None
     ids = {label: number for part in parts for label, number in part.class_ids().items() if label}
-    if not numbering:
-        reading.list_classes(
-            [*(names[n] for n in sorted(names)), *sorted(ids, key=ids.__getitem__)]
-        )
+    listed = [name for _, name in sorted(names.items())] + sorted(ids, key=ids.__getitem__)
+    reading.list_classes(() if numbering else listed)
     reading.has_class_list |= bool(numbering)
     sizes = reading.image_sizes()
     for forms in dict.fromkeys(part.forms for part in parts):
@@ -180,7 +169,7 @@ def add_rows(
         corners = in_pixels(
             reading,
             np.vstack([part.numbers for part in alike]),
-            np.vstack([sizes[part.owners + part.first_image] for part in alike]),
+            np.vstack([sizes[part.images] for part in alike]),
             forms,
             np.concatenate([part.areas for part in alike]),
         )
@@ -199,12 +188,8 @@ def _told_apart(places: Ints) -> pa.Array:
 
 
 def _are_numbers(labels: list[str]) -> bool:
-    whole = (
-        is_number(label) and abs(float(label)) < 2**53 and not float(label) % 1
-        for label in labels
-        if label
-    )
-    return all(whole)
+    """Whether every label that is not empty is a whole number."""
+    return all(map(_WHOLE_NUMBER.fullmatch, filter(None, labels)))
 
 
 def _without_nesting(columns: Columns) -> Columns:
@@ -220,8 +205,8 @@ def _without_nesting(columns: Columns) -> Columns:
     return flat
 
 
-def _fields(columns: Columns, is_as_written: bool) -> dict[str, Any]:
-    """The keywords for `add_boxes`. Shapes count only beside boxes that needed no scaling."""
+def _fields(columns: Columns) -> dict[str, Any]:
+    """Remove the columns that are fields, and give those and the rest as keywords for `add_boxes`."""
     fields: dict[str, Any] = {}
     for flag, names in _FLAGS.items():
         if (values := take_named(columns, names)) is not None:
@@ -238,21 +223,21 @@ def _fields(columns: Columns, is_as_written: bool) -> dict[str, Any]:
         fields["track"] = list(map(whole_number, as_text(tracks).to_pylist()))
     if (texts := take_named(columns, ("text", "transcription"))) is not None:
         fields["text"] = as_text(texts)
-    if is_as_written and (shapes := take_named(columns, ("segmentation",))) is not None:
-        cells = [
-            b"" if cell in ("", "[]", "[[]]") else cell.encode()
-            for cell in as_text(shapes).to_pylist()
-        ]
-        kinds = {b"": ShapeKind.BOX, b"{": ShapeKind.MASK}
-        fields["kind"] = [kinds.get(cell[:1], ShapeKind.POLYGON) for cell in cells]
-        fields["shape"] = cells
-    for name in named(columns, ("keypoints",)) if is_as_written else ():
-        with suppress(RecordError):  # in another form than COCO's, they stay an attribute
-            cells = columns[name].to_pylist()
-            fields["keypoints"] = [
-                keypoints.checked(cell).ravel() if cell else None for cell in cells
-            ]
-            del columns[name]
     if columns:
         fields["extra"] = as_json_objects(columns, '{"attributes":%s}')
+    return fields
+
+
+def _shapes(columns: Columns) -> dict[str, Any]:
+    """Likewise for the columns that hold outlines, run lengths or keypoints in COCO's form."""
+    fields: dict[str, Any] = {}
+    if (shapes := take_named(columns, ("segmentation",))) is not None:
+        texts = [text.encode() if text.strip("[]") else b"" for text in as_text(shapes).to_pylist()]
+        kinds = {b"": ShapeKind.BOX, b"{": ShapeKind.MASK}
+        fields = {"shape": texts, "kind": [kinds.get(t[:1], ShapeKind.POLYGON) for t in texts]}
+    for name in named(columns, ("keypoints",)):
+        with suppress(RecordError):  # in another form, they stay an attribute
+            points = (keypoints.checked(cell or ()).ravel() for cell in columns[name].to_pylist())
+            fields["keypoints"] = [triples if len(triples) else None for triples in points]
+            del columns[name]
     return fields

@@ -28,6 +28,7 @@ CLASS_NAMES = (
     {"classid", "labelid", "categoryid", "classids", "labelids", "categoryids", "classindex"},
     {"type", "objecttype"},
 )
+ANY_CLASS_NAME = sorted(set().union(*CLASS_NAMES))
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 _BLANKS = pa.array(["", "nan", "na", "n/a", "null", "none", "-", "[]", "no_box"])
@@ -75,6 +76,11 @@ def are_blank(values: pa.Array) -> Bools:
     """(N,) which cells hold nothing, however their writer spells that."""
     blank = pc.is_in(pc.utf8_lower(as_text(values)), _BLANKS)
     return np.asarray(blank.to_numpy(zero_copy_only=False), bool)
+
+
+def has_match(cells: pa.Array, pattern: str) -> bool:
+    """Whether a regular expression is found in any cell of text."""
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
 def as_json_objects(columns: Columns, wrapper: str = "%s") -> pa.Array:

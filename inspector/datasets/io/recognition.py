@@ -22,7 +22,6 @@ from inspector.datasets.reading import some_of
 from inspector.structures.images import IMAGE_SUFFIXES
 
 _SAMPLE = 24  # files of one suffix that speak for a larger folder
-_WITH_MASKS = ("cityscapes", "supervisely", "bdd100k")  # these come with masks of their own labels
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
 
@@ -104,8 +103,9 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> Labels:
         others = found.keys() - {"yolo"}
         if any(not FORMATS[name].rank for name in others):
             found.pop("yolo", None)
-        elif others.isdisjoint(_WITH_MASKS) and (pictures := masks.find(top, files)):
-            if not others or masks.looks_like_a_mask(files, pictures[0]):
+        elif all(FORMATS[name].rank > 1 for name in others):  # a tool's masks repeat its export
+            pictures = masks.find(top, files)
+            if pictures and (not others or masks.looks_like_a_mask(files, pictures[0])):
                 return Labels("masks", pictures, {name: found[name] for name in sorted(others)})
     if found:
         return first_in_rank(top, found, strangers)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -76,6 +76,18 @@ def read_sheet(reading: Reading, file: Path, layout: Layout) -> tuple[Columns, I
         if name and not name.startswith("Unnamed: "):  # pandas writes its row numbers so
             columns[name] = trimmed
     return columns, numbers
+
+
+def class_tables(reading: Reading, folders: Iterable[Path]) -> Iterator[list[tuple[str, str]]]:
+    """The rows of each table of two columns in these folders whose name speaks of classes."""
+    for folder in folders:
+        for name in reading.files.names(folder, (".csv",)):
+            head = reading.files.head(folder / name) if "class" in name.lower() else ""
+            for separator in SEPARATORS:
+                if {len(row) for row in first_rows(head, separator) if any(row)} == {2}:
+                    columns, _ = read_sheet(reading, folder / name, Layout(separator, ["a", "b"], 0))
+                    pairs = zip(columns["a"].to_pylist(), columns["b"].to_pylist(), strict=True)
+                    yield list(filter(all, pairs))
 
 
 def with_decimal_points(columns: Columns, deciding: Sequence[str]) -> Columns:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from inspector.datasets.errors import ImagesNotFoundError
-from inspector.datasets.formats.table import add_sheet, read_columns
+from inspector.datasets.formats.table.read import add_sheet, read_columns
 from inspector.datasets.io.boxrows import add_rows
 from inspector.datasets.io.columns import named, plain_name
 from inspector.datasets.io.listing import ListedImages
 from inspector.datasets.io.numbering import kept_apart
-from inspector.datasets.io.sheets import SEPARATORS, Layout, find_header, first_rows, read_sheet
+from inspector.datasets.io.sheets import SEPARATORS, class_tables, Layout, find_header, first_rows, read_sheet
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 
@@ -30,9 +31,7 @@ def recognises(path: Path, head: str) -> bool:
 def read(reading: Reading, labels: list[Path]) -> Tables:
     """Its tables cover millions of images, so only the rows of those that are here are read."""
     images, parts = ListedImages(reading, labels), []
-    names = dict(
-        pair for folder in _folders(reading, labels[0]) for pair in _names(reading, folder)
-    )
+    names = dict(chain.from_iterable(class_tables(reading, _folders(reading, labels[0]))))
     for file in labels:
         columns, places = read_columns(reading, file)
         if len(needed := named(columns, ("imageid", "labelname"))) == 2:
@@ -63,16 +62,3 @@ def _folders(reading: Reading, file: Path) -> list[Path]:
     """Where the names may be. FiftyOne keeps them in `metadata`, beside `labels`."""
     homes = [reading.top, file.parent, file.parent.parent]
     return list(dict.fromkeys([*homes, *(home / "metadata" for home in homes)]))
-
-
-def _names(reading: Reading, folder: Path) -> Iterator[tuple[str, str]]:
-    """Each code and its name, from the tables of two columns in a folder."""
-    for name in reading.files.names(folder, (".csv",)):
-        head = reading.files.head(folder / name)
-        for separator in SEPARATORS if "class" in name.lower() else "":
-            rows = first_rows(head, separator)
-            if any(len(row) == 2 and row[0].startswith(_CODE_STARTS) for row in rows):
-                table, _ = read_sheet(
-                    reading, folder / name, Layout(separator, ["code", "name"], 0)
-                )
-                yield from zip(table["code"].to_pylist(), table["name"].to_pylist(), strict=True)
