@@ -106,5 +106,5 @@ def _likeliest(
     best, second, *_ = sorted(forms, key=misfits.__getitem__)
     if misfits[second] - misfits[best] < _CLEAR_LEAD and best is not usual:
         cause = f"its boxes are read as {best.value}, but fit as well as {second.value}"
-        reading.report("ambiguous-rows", f"{reading.request.path}: {cause}")
+        reading.report("ambiguous-boxes", f"{reading.request.path}: {cause}")
     return best

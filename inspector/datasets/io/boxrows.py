@@ -19,7 +19,8 @@ from inspector.datasets.errors import RecordError
 from inspector.datasets.io.boxcolumns import box_columns
 from inspector.datasets.io.boxforms import in_pixels
 from inspector.datasets.io.columns import (
-    ANY_CLASS_NAME, CLASS_NAMES,
+    ANY_CLASS_NAME,
+    CLASS_NAMES,
     DEFAULT_CLASS,
     Columns,
     are_blank,
@@ -30,7 +31,7 @@ from inspector.datasets.io.columns import (
     take_named,
 )
 from inspector.datasets.io.numbering import Numbering
-from inspector.datasets.reading import Reading, is_number, is_true, quoted, some_of
+from inspector.datasets.reading import Reading, is_true, quoted, some_of
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.masks import MAX_COORDINATE

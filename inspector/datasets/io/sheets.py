@@ -85,7 +85,9 @@ def class_tables(reading: Reading, folders: Iterable[Path]) -> Iterator[list[tup
             head = reading.files.head(folder / name) if "class" in name.lower() else ""
             for separator in SEPARATORS:
                 if {len(row) for row in first_rows(head, separator) if any(row)} == {2}:
-                    columns, _ = read_sheet(reading, folder / name, Layout(separator, ["a", "b"], 0))
+                    columns, _ = read_sheet(
+                        reading, folder / name, Layout(separator, ["a", "b"], 0)
+                    )
                     pairs = zip(columns["a"].to_pylist(), columns["b"].to_pylist(), strict=True)
                     yield list(filter(all, pairs))
 

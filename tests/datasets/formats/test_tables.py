@@ -242,7 +242,7 @@ def test_parquet_with_sizes_opens_without_its_pictures(opened, folder):
 @pytest.mark.parametrize(
     ("objects", "box", "findings"),
     [
-        ({}, [4, 6, 28, 36], ["ambiguous-rows"]),
+        ({}, [4, 6, 28, 36], ["ambiguous-boxes"]),
         ({"area": [480]}, [4, 6, 24, 30], []),
         ({"area": [700]}, [4, 6, 28, 36], []),
     ],

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -15,7 +14,11 @@ from inspector.datasets.io.boxrows import add_rows
 from inspector.datasets.io.columns import named, plain_name
 from inspector.datasets.io.listing import ListedImages
 from inspector.datasets.io.numbering import kept_apart
-from inspector.datasets.io.sheets import SEPARATORS, class_tables, Layout, find_header, first_rows, read_sheet
+from inspector.datasets.io.sheets import (
+    SEPARATORS,
+    class_tables,
+    find_header,
+)
 from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 

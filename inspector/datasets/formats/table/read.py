@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,29 +14,31 @@ import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError, naming
-from inspector.datasets.formats.table.layout import IMAGE_COLUMNS, IMAGE_IDS, IMAGE_NAME, OBJECT_LISTS, layout_of
+from inspector.datasets.formats.table.layout import (
+    IMAGE_COLUMNS,
+    IMAGE_IDS,
+    IMAGE_NAME,
+    OBJECT_LISTS,
+    layout_of,
+)
 from inspector.datasets.io.boxcolumns import box_columns, take_sizes
 from inspector.datasets.io.boxrows import BoxRows, add_rows
 from inspector.datasets.io.columns import (
     NUMBER,
     Columns,
     are_blank,
-    as_numbers,
     columns_of,
-    named, has_match,
+    has_match,
+    named,
     objects_in,
-    plain_name,
     take_named,
 )
 from inspector.datasets.io.fastjson import parse_json, to_json
-from inspector.datasets.io.lines import IMAGE_END
 from inspector.datasets.io.listing import ListedImages
 from inspector.datasets.io.numbering import names_file, names_in, numbered
 from inspector.datasets.io.sheets import (
-    SEPARATORS, class_tables,
-    Layout,
-    find_header,
-    first_rows,
+    SEPARATORS,
+    class_tables,
     read_sheet,
     with_decimal_points,
 )
@@ -102,7 +102,12 @@ def add_sheet(
 
 
 def _data_rows(
-    reading: Reading, images: ListedImages, file: Path, columns: Columns, name_column: str, places: Ints
+    reading: Reading,
+    images: ListedImages,
+    file: Path,
+    columns: Columns,
+    name_column: str,
+    places: Ints,
 ) -> tuple[Columns, Ints]:
     """The rows without blank ones, totals, and the headers of tables that were joined end to end."""
     names, distinct = columns[name_column], columns[name_column].unique()
@@ -146,7 +151,9 @@ def _one_box_a_row(
     is_one_cell = bool(name) and not (box and box.names[1:])
     if not is_one_cell or (box and not has_match(columns[name], _LISTS_BOXES)):
         return columns, np.arange(len(places))
-    are_lists = {other: pc.all(pc.starts_with(cells, "[")).as_py() for other, cells in columns.items()}
+    are_lists = {
+        other: pc.all(pc.starts_with(cells, "[")).as_py() for other, cells in columns.items()
+    }
     lists = [other for other in columns if other == name or are_lists[other]]
     is_blank = are_blank(columns[name]).tolist()
     cells_by_row = zip(*(columns.pop(other).to_pylist() for other in lists), strict=True)
