@@ -1,8 +1,10 @@
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
-from inspector import check, open_dataset
+from inspector import check, from_frames, open_dataset, split
+from inspector.analysis.splitting.groups import related_images
 from inspector.checks.names import COPY, FRAME, name_links
 from tests.checks.test_pictures import listed
 
@@ -74,3 +76,49 @@ def test_real_videos_that_span_splits_are_leaks(real):
     data = open_dataset(real / "yolo-roboflow")
     leaks = check(data, pixels=False).query("code == 'split-leak'")["image"]
     assert sorted(leaks) == np.flatnonzero(data.images["split"] != "train").tolist()
+
+
+@pytest.fixture(scope="module")
+def fixed_camera(samples, tmp_path_factory):
+    """Pictures of one coast with discs on it. The last shares two of its three with the first."""
+    folder, rows, objects = tmp_path_factory.mktemp("camera"), [], []
+    places = [[(50 + 90 * n, 80 + 90 * row) for row in range(3)] for n in range(5)]
+    places.append([*places[0][:2], (580, 380)])
+    for number, centres in enumerate(places):
+        scene = cv2.imread(str(samples / "scenes/images/coast_07.jpg"))
+        for x, y in centres:
+            cv2.circle(scene, (x, y), 9, (0, 0, 0), -1)
+            objects.append((number, "disc", x - 9, y - 9, x + 9, y + 9))
+        cv2.imwrite(path := str(folder / f"{number}.jpg"), scene)
+        rows.append((path, *scene.shape[1::-1], "train" if number < 3 else "val"))
+    images = pd.DataFrame(rows, columns=["path", "width", "height", "split"])
+    return from_frames(
+        images, pd.DataFrame(objects, columns=["image", "label", "x1", "y1", "x2", "y2"])
+    )
+
+
+def test_a_fixed_camera_is_one_note_and_leaks_only_where_the_objects_agree(fixed_camera):
+    found = check(fixed_camera)
+    assert found["code"].tolist() == ["split-leak", "shared-background"]
+    assert found.loc[0, ["image", "other"]].tolist() == [5, 0]
+    with pytest.warns(UserWarning, match="1 group"):
+        together = split(fixed_camera, group_by="background")
+    assert set(together.images["split"]) == {"train"}
+
+
+def test_a_copy_leaks_whatever_its_labels_say(fixed_camera, tmp_path):
+    images = fixed_camera.images.copy()
+    cv2.imwrite(path := str(tmp_path / "copy.jpg"), cv2.imread(images["path"][1]) // 2)
+    images.loc[4, "path"] = path
+    found = check(fixed_camera.replace(images=images).select(range(5)))
+    assert found.query("code == 'split-leak'")[["image", "other"]].to_numpy().tolist() == [[4, 1]]
+
+
+def test_the_same_pairs_are_found_in_any_order(real):
+    data = open_dataset(real / "coco-chess").select(range(0, 289, 6))
+
+    def pairs(some):
+        links, _ = related_images(some, "background", True, None)
+        return {(frozenset(map(some.path, link[:2])), link.tie) for link in links}
+
+    assert pairs(data) == pairs(data.select(np.arange(len(data))[::-1])) != set()

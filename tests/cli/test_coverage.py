@@ -144,3 +144,25 @@ def test_what_cannot_run_is_refused_before_any_work(run, command, message):
     code, printed, errors = run(command)
     assert (code, printed) == (2, "")
     assert message in errors
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("coverage --export", "results.csv"),
+        ("coverage --export", "results.parquet"),
+        ("coverage --save-best", "hyp.yaml"),
+        ("report --no-pixels -o", "index.html"),
+    ],
+)
+def test_only_an_earlier_output_is_replaced(command, samples, tmp_path, words, name):
+    verb, *options = words.split()
+    line = verb, samples / "signs", "-r", "yolov5", "--epochs", 1, *options
+    (mine := tmp_path / name).write_text("epoch: 1")
+    assert command(*line, mine)[0] == 2 and mine.read_text() == "epoch: 1"
+    mine.unlink()
+    assert [command(*line, mine)[0] for _ in range(2)] == [0, 0]
+
+
+def test_no_report_is_written_under_the_name_of_a_file_of_edits(command, samples, tmp_path):
+    assert command("report", samples / "signs", "-o", tmp_path / "signs.edits.jsonl")[0] == 2

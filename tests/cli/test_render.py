@@ -1,8 +1,10 @@
 import cv2
 import pytest
 
+from inspector import open_dataset
 from inspector.cli import main
 from tests.app.support import write_coco
+from tests.datasets.trees import picture, write
 
 
 def run(*arguments):
@@ -42,3 +44,10 @@ def test_bad_input_is_one_line(samples, tmp_path, capsys, options, message):
     assert run(samples / "scenes", "-o", tmp_path, *options.split()) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_pictures_never_join_the_dataset(tmp_path):
+    write(tmp_path, {"day/a.png": picture(), "notes/.keep": ""})
+    assert [run(tmp_path, "-o", tmp_path / name) for name in ("", "day", "notes")] == [2, 2, 2]
+    assert [run(tmp_path, "-o", tmp_path / "rendered") for _ in range(2)] == [0, 0]
+    assert len(open_dataset(tmp_path)) == 1

@@ -5,14 +5,16 @@ import numpy as np
 from PIL import Image
 
 from inspector import open_dataset, split
+from inspector.analysis.splitting.run import divide
+from tests.datasets.trees import coco, picture, write
 
 
 def test_masks_keep_every_pixel(command, tmp_path):
     values = np.zeros((80, 100), np.uint8)
     values[10:70, 5:95], values[:, 40:43], values[60:, :20] = 1, 255, 2
-    for folder, picture in ("images", np.dstack([values + 9] * 3)), ("masks", values):
+    for folder, pixels in ("images", np.dstack([values + 9] * 3)), ("masks", values):
         (tmp_path / "set" / folder).mkdir(parents=True)
-        Image.fromarray(picture).save(tmp_path / "set" / folder / "a.png")
+        Image.fromarray(pixels).save(tmp_path / "set" / folder / "a.png")
     status, said, _ = command(
         "tile", tmp_path / "set", "--size=32", "--to=masks", "-o", tmp_path / "t"
     )
@@ -46,3 +48,25 @@ def test_the_tiles_of_one_image_stay_in_one_split(command, samples, tmp_path):
     originals = images["path"].map(lambda path: Path(path).stem.partition("__")[0])
     assert originals.duplicated().any() and images["split"].nunique() == 2
     assert (images.groupby(originals)["split"].nunique() == 1).all()
+
+
+def test_tiles_that_a_left_out_object_fills_are_left_out_too(command, tmp_path):
+    tree = {"a.json": coco([{"bbox": [0, 0, 130, 48]}], [{"id": 1, "file_name": "a.png"}])}
+    folder = write(tmp_path / "set", tree | {"a.png": picture(size=(200, 48))})
+    command("tile", folder, "--size=48", "--overlap=0", "-o", tmp_path / "t")
+    names = [Path(path).stem for path in open_dataset(tmp_path / "t").images["path"]]
+    assert names == ["a__48__144___0", "a__48__152___0"]
+    assert "3 tiles of" in (tmp_path / "t/changes.log").read_text()
+
+
+def test_images_of_one_name_give_tiles_that_group_by_their_own_image(command, tmp_path):
+    folder = write(tmp_path / "set", {f"{site}/a.png": picture() for site in "xyz"})
+    command("tile", folder, "--size=48", "-o", tmp_path / "t")
+    groups = divide(open_dataset(tmp_path / "t"), {"a": 0.5, "b": 0.5}, pixels=False).groups
+    assert np.bincount(groups).tolist() == [2, 2, 2]
+
+
+def test_an_existing_folder_is_refused_before_any_image_is_read(command, samples, monkeypatch):
+    monkeypatch.delattr("inspector.datasets.Dataset.image_bytes")
+    status, _, error = command("tile", samples / "signs", "-o", samples / "scenes")
+    assert status == 2 and "already exists" in error

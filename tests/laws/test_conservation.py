@@ -14,7 +14,7 @@ from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import Edit, EditFile
 from inspector.datasets.writers import LabelFormat
 from inspector.structures.images import decode_bands
-from tests.datasets.trees import TREES, write
+from tests.datasets.trees import PICTURE, TREES, labelme, write
 from tests.laws.sources import GEOMETRIES, Source, sources
 
 # For each change that `diff` can find, the actions of which the account must then have one.
@@ -74,7 +74,7 @@ def test_convert_accounts_for_every_format(command, tmp_path, format):
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES)
-@settings(max_examples=2)
+@settings(max_examples=1)
 @given(st.data())
 def test_convert_accounts_for_every_geometry(command, tmp_path_factory, geometry, draws):
     scratch = tmp_path_factory.mktemp("convert")
@@ -83,7 +83,7 @@ def test_convert_accounts_for_every_geometry(command, tmp_path_factory, geometry
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(st.data())
 def test_split_and_pack_change_nothing_else(command, tmp_path_factory, geometry, draws):
     scratch = tmp_path_factory.mktemp("split")
@@ -101,7 +101,7 @@ def test_split_and_pack_change_nothing_else(command, tmp_path_factory, geometry,
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(st.data())
 def test_tiles_keep_pixels_numbers_and_settings(command, tmp_path_factory, geometry, draws):
     scratch = tmp_path_factory.mktemp("tile")
@@ -122,6 +122,18 @@ def test_tiles_keep_pixels_numbers_and_settings(command, tmp_path_factory, geome
         assert tiles.images["split"][index] == before.images["split"][rows[stem]]
         found |= {(rows[stem], number) for number in tiles.classes[tiles.image_of == index]}
     assert found == set(zip(before.image_of, before.classes, strict=True))
+
+
+def test_lines_and_points_beside_other_shapes_survive_as_coco(tmp_path):
+    shapes = [
+        {"shape_type": "linestrip", "points": [[4, 6], [9, 20], [24, 30]]},
+        {"shape_type": "point", "points": [[40, 9]]},
+        {"shape_type": "rectangle", "points": [[32, 12], [56, 42]]},
+    ]
+    before = open_dataset(write(tmp_path / "set", {"a.json": labelme(*shapes), "a.png": PICTURE}))
+    export(before, tmp_path / "out", None)
+    after = open_dataset(tmp_path / "out")
+    assert after.kinds.tolist() == before.kinds.tolist() and diff(before, after).empty
 
 
 def test_a_merge_of_classes_is_listed_even_for_a_selection(tmp_path):

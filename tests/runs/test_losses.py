@@ -12,11 +12,16 @@ from inspector import (
     Loader,
     Pipeline,
     Recipe,
+    Summary,
     check,
+    coverage,
+    export,
     open_dataset,
     outcomes,
     suggest,
 )
+from inspector.analysis import wording
+from inspector.analysis.coverage.summary import summarize
 from inspector.analysis.suggestions.changes import with_tiles
 from inspector.analysis.suggestions.ultralytics import commands
 from inspector.cli import main
@@ -50,6 +55,45 @@ def test_an_image_with_one_bad_row_is_never_served_nor_borrowed(tmp_path):
     assert found["image"].tolist() == [1]
     mended = data.replace(objects=data.objects.iloc[:2])
     assert len(Pipeline(mended, "yolo11").subset.served) == 2
+
+
+@pytest.mark.parametrize(("version", "served"), [("8.3.100", 1), ("8.3.162", 1), ("8.3.163", 2)])
+def test_older_releases_drop_an_image_for_any_coordinate_over_1(tmp_path, version, served):
+    data = opened(tmp_path / "set", a=BOX, b="0 .5 .5 1.001 .2")
+    recipe = Recipe.load("yolo11", version=version)
+    assert len(Pipeline(data, recipe).subset.served) == served
+    assert ("skipped-by-ultralytics" in set(check(data, recipe=recipe)["code"])) == (served == 1)
+    export(data, tmp_path / "out", "yolo")
+    assert len(Pipeline(open_dataset(tmp_path / "out"), recipe).subset.served) == 2
+
+
+def test_a_fault_that_an_edit_mends_is_gone_for_check_coverage_and_export(tmp_path):
+    source = opened(tmp_path / "set", a=BOX, b=BOX + "1 1.2 .5 .2 .2\n")
+    editor = Editor(source, EditFile(tmp_path / "edits.jsonl"))
+    editor.record(Edit("delete", on=tuple(object_targets(source, [2]))))
+    export(edited := editor.current(), tmp_path / "out", None)
+    assert "skipped-by-ultralytics" in codes(source)
+    for data in edited, open_dataset(tmp_path / "out"):
+        assert "skipped-by-ultralytics" not in codes(data)
+        assert not outcomes(Pipeline(data, "yolo11"), 5).counts.undertrained
+
+
+def test_classes_that_a_run_leaves_out_on_purpose_are_not_counted(tmp_path):
+    data = opened(tmp_path, a="0 .3 .3 .2 .2\n1 .7 .7 .2 .2")
+    summary = summarize(Pipeline(data, Recipe.load("yolo11", classes=[0])), 5)
+    assert (summary.totals.objects, summary.totals.never_trained) == (1, 0)
+    assert not summary.losses["reason"].str.contains("classes").any()
+    assert "1 object outside the run's `classes`" in wording.scope(summary.outcomes)
+
+
+def test_a_summary_has_the_outcomes_of_the_whole_schedule(samples):
+    made = Pipeline(open_dataset(samples / "scenes").select(range(12)), "yolo11")
+    assert Summary(made, coverage(made)).outcomes.objects.equals(outcomes(made).objects)
+
+
+def test_a_real_runs_stray_click_is_no_reason_for_more_pixels(real):
+    run = real / "yolo-coffee-run/runs/detect/train20"
+    assert not suggest(Pipeline(open_dataset(run), run), 10)
 
 
 def test_labels_that_it_does_not_look_for_leave_a_background_image(tmp_path):

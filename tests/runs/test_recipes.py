@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from inspector import InspectorError, Pipeline, Recipe, open_dataset
 from inspector.pipeline.ultralytics.arguments import Arguments
-from inspector.pipeline.ultralytics.export import command
+from inspector.pipeline.ultralytics.export import arguments_of, command, with_strides
 from tests.runs import cases
 
 WRITTEN = {
@@ -168,6 +168,40 @@ def test_a_checkpoint_tells_version_and_model_without_being_unpickled(run):
     assert not recipe.notes
 
 
+@pytest.mark.parametrize(
+    ("arguments", "saved", "model", "finer"),
+    [
+        ({"resume": True}, {"yaml_file": "yolo11m.yaml"}, "yolo11m.pt", "yolo26m"),
+        ({"resume": True}, {"yaml_file": "yolo11.yaml", "scale": "s"}, "yolo11s.pt", "yolo26s"),
+        ({"resume": True}, {"width_multiple": 0.75, "head": ["C2f"]}, "yolov8m.pt", "yolov8m"),
+        ({}, {"yaml_file": "yolo11x.yaml"}, "other/weights/last.pt", "yolo26x"),
+        ({"model": "yolov9c.pt", "version": "8.2.0"}, {}, "yolov9c.pt", "yolov8l"),
+        ({"model": "yolov10s.pt", "val_period": 1}, {}, "yolov10s.pt", "yolo26s"),
+        ({"model": "yolov8n-semiconductor.pt"}, {}, "yolov8n-semiconductor.pt", "yolo26n"),
+    ],
+)
+def test_the_next_run_keeps_the_model_that_this_one_began_with(run, arguments, saved, model, finer):
+    recipe = Recipe.load(run(checkpoint=saved, **{"model": "other/weights/last.pt"} | arguments))
+    assert recipe.to_ultralytics()["model"] == model
+    assert with_strides(arguments_of(recipe), (4, 8, 16, 32))["model"] == f"{finer}-p2.yaml"
+
+
+def test_a_resumed_run_without_weights_says_which_model_is_assumed(run):
+    recipe = Recipe.load(folder := run(model="runs/detect/train/weights/last.pt", resume=True))
+    assert "yolov8n.pt is assumed" in recipe.notes[0]
+    assert Recipe.load(folder, model="yolo11l.pt").to_ultralytics()["model"] == "yolo11l.pt"
+
+
+def test_yolov8_has_ultralytics_rules_and_arguments_in_its_plain_layout(tmp_path):
+    labels = {"a": cases.BOX, "b": cases.BOX + "1 1.2 .5 .2 .2\n"}
+    data = open_dataset(cases.write_awkward(tmp_path, labels, {}))
+    made = Pipeline(data, Recipe.load("yolov8", imgsz=64))
+    sample = made.sample(0)
+    assert made.subset.served.tolist() == [0] and "img" not in sample
+    assert (sample["image"].shape, sample["image"].dtype) == ((3, 64, 64), "float32")
+    assert made.recipe.steps[:-1] == Recipe.load("yolo11", imgsz=64).steps[:-1]
+
+
 def test_what_is_assumed_is_said_and_can_be_set(run):
     folder = run(model="best.pt", half=False, batch=-1, imgsz=630)
     (folder / "weights" / "last.pt").write_bytes(b"no archive")
@@ -241,6 +275,17 @@ def test_another_projects_dataset_is_not_taken_for_it_and_the_root_holds(run, tm
     assert len(open_dataset(run())) == 2
     with pytest.raises(InspectorError, match="neither there nor near"):
         open_dataset(run(), root=tmp_path / "runs")
+
+
+def test_a_bare_data_yaml_is_sought_only_where_the_run_started(run, tmp_path, monkeypatch):
+    folder = run(data="data.yaml")
+    monkeypatch.chdir(cases.write_labelled(tmp_path / "another", "detect", 2).parent)
+    with pytest.raises(InspectorError, match="--recipe"):
+        open_dataset(folder)
+    cases.write_labelled(tmp_path, "detect", 3)
+    for save_dir, moved in (str(folder), False), ("/home/gpu/cars/runs/detect/train", True):
+        findings = open_dataset(run(save_dir=save_dir)).tables.findings
+        assert ("moved-dataset" in findings["code"].to_pylist()) == moved
 
 
 def test_another_programs_arguments_do_not_hide_the_dataset_beside_them(tmp_path):

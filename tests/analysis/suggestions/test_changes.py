@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from inspector import Pipeline, Recipe, open_dataset, outcomes
+from inspector.analysis import wording
 from inspector.analysis.suggestions.changes import suggest
 from inspector.components import registry
 from inspector.extend import Encoder, Fate, register
@@ -93,3 +94,21 @@ def test_what_is_offered_is_measured_on_the_whole_of_a_large_dataset():
 def test_a_limit_that_counts_cropped_objects_is_raised_far_enough(real):
     best = suggest(Pipeline(open_dataset(real / "dota-devkit"), "centernet"), 10)[0]
     assert best.title == "max_objects of 550" and best.regained > 390
+
+
+@pytest.mark.parametrize(
+    ("side", "others", "offered"), [(3, 20, True), (3, 2000, False), (1, 20, False)]
+)
+def test_a_change_needs_a_gain_in_sound_objects_that_is_worth_its_cost(side, others, offered):
+    plain = {"width": 64, "height": 64, "boxes": [[8, 8, 40, 40]]}
+    speck = plain | {"boxes": [[9, 9, 9 + side, 9 + side]]}
+    steps = [{"type": "resize", "width": 64, "height": 64}]
+    made = pipeline(speck, *[plain] * others, steps=steps, targets=[{"type": "yolov8"}])
+    found = outcomes(made, 3)
+    assert found.counts.undertrained == 1 and bool(suggest(made, 3)) == offered
+    assert ("only faulty labels" in wording.nothing_to_change(found)) == (side == 1)
+
+
+def test_a_recipe_without_an_encoder_is_not_said_to_train():
+    (line,) = wording.headline(outcomes(pipeline(SPECK)))
+    assert "no encoder" in line and "trained" not in line

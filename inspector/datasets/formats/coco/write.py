@@ -28,8 +28,8 @@ from inspector.datasets.writers.geometry import Region, regions
 from inspector.datasets.writers.layout import Slot
 from inspector.datasets.writers.writing import Writing
 from inspector.structures.arrays import Array, Floats, Ints
-from inspector.structures.polygons import ShapeKind
 
+_UNFILLED = {"line": "polylines", "points": "point_sets"}  # the key for each kind of shape
 _CAUSES = {
     "segmentation": "to match the dataset, or to a form that annToMask takes",
     "file_name": "to where the image now is",
@@ -53,8 +53,7 @@ def prepare(writing: Writing) -> None:
     writing.leave_out(unlisted, "its class is not in the list")
     data = writing.data
     held = {*OBJECT_KEYS, "crowd", "track", "text_id", "extra"}
-    unfilled = np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS]) & (data.keypoint_counts == 0)
-    writing.note_losses("COCO", held, {"lines and points, which become boxes": unfilled})
+    writing.note_losses("COCO", held, {})
     if ignored := np.count_nonzero(data.ignore & ~data.crowd):
         cause = "as COCOeval reads no other mark"
         writing.note("changed", f"iscrowd is 1 for {ignored:,} ignored objects, {cause}")
@@ -178,6 +177,12 @@ def _annotations(
                 values[key] = value
         if math.isfinite(row.score) or _is_finite(record.get("score")):
             values["score"] = row.score if math.isfinite(row.score) else None
+        for kind, key in _UNFILLED.items():  # beside a box, since pycocotools would fill them
+            if row.kind == kind and not data.keypoint_counts[row.Index]:
+                rings = data.polygons(np.array([row.Index])).rings(0)
+                values[key] = [ring.ravel().tolist() for ring in rings]
+            else:
+                record.pop(key, None)
         if is_rotated or record.get("is_rotated_box"):
             values["is_rotated_box"] = is_rotated
         values |= _track(record, None if row.track is pd.NA else int(row.track))
