@@ -92,6 +92,11 @@ class Files:
             self.read_whole.add(os.fspath(path))
             return stream.readall()
 
+    def mapped(self, path: AnyPath) -> mmap.mmap:
+        """A file of any size, without a copy of it in memory. Raises ValueError if it is empty."""
+        with self.open(path) as stream:
+            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+
     def text(self, path: AnyPath, limit: int | None = None) -> str:
         """The file, or its first `limit` bytes."""
         if limit is None:
@@ -112,8 +117,7 @@ class Files:
     def mentions(self, path: AnyPath, text: str) -> bool:
         """Whether a file of any size holds this text, as it is or as JSON escapes it."""
         try:
-            with self.open(path) as stream:
-                content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            content = self.mapped(path)
             spellings = os.fsencode(text), json.dumps(text)[1:-1].encode()
             return any(content.find(spelling) >= 0 for spelling in spellings)
         except (DatasetError, OSError, ValueError):

@@ -144,6 +144,8 @@ def id_columns(ids: pa.Array) -> dict[str, pa.Array]:
     if ids.type == pa.int64():
         return {"id": ids}
     ids = ids.cast(TEXT)
+    if not pc.any(pc.ascii_is_decimal(pc.ascii_ltrim(ids, "-"))).as_py():  # far quicker to tell
+        return {"id": pa.nulls(len(ids), pa.int64()), "text_id": ids.fill_null("")}
     whole = pc.match_substring_regex(ids, r"^(0|-?[1-9][0-9]{0,17})$")
     return {
         "id": pc.if_else(whole, ids, None).cast(pa.int64()),

@@ -56,6 +56,14 @@ def test_the_label_file_opens_alone_and_the_folder_stays_untouched(opened, folde
     }
 
 
+@pytest.mark.parametrize("format", ["csv", "label-studio", "huggingface", "createml"])
+def test_a_class_name_in_another_encoding_is_reported(opened, format):
+    name, content = next(iter(TREES[format].items()))
+    data = opened(TREES[format] | {name: as_bytes(content).replace(b"cup", b"caf\xe9")})
+    assert_whole(data, format)
+    assert "not UTF-8" in messages(data)[0]
+
+
 @pytest.mark.parametrize("format", LINE_FORMATS)
 def test_a_bad_line_costs_only_itself(opened, format):
     name, text = next(iter(TREES[format].items()))

@@ -116,7 +116,9 @@ def take_sizes(columns: Columns, rows: Ints) -> list[tuple[int, int] | tuple[Non
 
 
 def _are_sides_of(numbers: Floats, sides: Floats) -> bool:
-    """Whether a bare `width` and `height` (N, 2) are those of the boxes with these (N, 4) numbers."""
+    """Whether a bare `width` and `height` (N, 2) are those of the boxes with these (N,
+    4) numbers.
+    """
     with np.errstate(invalid="ignore", over="ignore"):
         readings = numbers[:, 2:], numbers[:, 2:] - numbers[:, :2]
         fits = np.any([np.isclose(sides, reading, atol=1).all(axis=1) for reading in readings], 0)

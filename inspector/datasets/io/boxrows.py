@@ -207,7 +207,9 @@ def _without_nesting(columns: Columns) -> Columns:
 
 
 def _fields(columns: Columns) -> dict[str, Any]:
-    """Remove the columns that are fields, and give those and the rest as keywords for `add_boxes`."""
+    """Remove the columns that are fields, and give those and the rest as keywords for
+    `add_boxes`.
+    """
     fields: dict[str, Any] = {}
     for flag, names in _FLAGS.items():
         if (values := take_named(columns, names)) is not None:

@@ -24,7 +24,7 @@ from inspector.datasets.io.locating import (
     refuse_dicom,
     split_named,
 )
-from inspector.datasets.reading import MAX_DECLARED_SIDE, Reading
+from inspector.datasets.reading import MAX_DECLARED_SIDE, NOT_UTF8, Reading
 from inspector.datasets.tables import Tables
 from inspector.structures.images import IMAGE_SUFFIXES
 
@@ -137,6 +137,8 @@ class ListedImages:
             raise DatasetError(f"{self._labels[0]} names no image")
         if self._named and not self._found_any:
             refuse_dicom(reading.files, self._surveyed)
+        if garbled := [name for name in reading.classes if "\ufffd" in name]:
+            reading.report("bad-record", f"{self._labels[0]}, class {garbled[0]}: {NOT_UTF8}")
         unions = self._unions() if len(self._named) > 1 else []
         tables = reading.tables()
         if not unions:

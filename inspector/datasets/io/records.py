@@ -16,7 +16,6 @@ import msgspec
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
-from inspector.datasets.files import as_text
 from inspector.datasets.io.fastjson import parse_json, to_json
 from inspector.datasets.io.listing import ListedImages
 from inspector.datasets.io.markup import read_json
@@ -75,15 +74,13 @@ def json_records(reading: Reading, file: Path) -> Iterator[tuple[int, Any]]:
 
 def json_texts(reading: Reading, file: Path) -> Iterable[tuple[int, bytes | msgspec.Raw]]:
     """The same, each as its text."""
-    content = reading.files.read(file)
-    if not content[:4].isascii() or b"\0" in content[:4]:
-        content = as_text(content).encode()
-    with suppress(ValueError, RecursionError):
-        return enumerate(msgspec.json.decode(content, type=list[msgspec.Raw]), 1)
+    with suppress(ValueError, RecursionError, OSError):
+        return enumerate(msgspec.json.decode(reading.files.mapped(file), type=list[msgspec.Raw]), 1)
+    content = reading.files.text(file).encode()
     with suppress(DatasetError):
         whole = parse_json(content)
         return enumerate(map(to_json, whole) if isinstance(whole, list) else [content], 1)
-    lines = numbered_lines(as_text(content))
+    lines = numbered_lines(content.decode())
     if content.lstrip().startswith(b"[") or not any(t[0] + t[-1] == "{}" for _, t in lines[:3]):
         read_json(reading, file)  # it says what is wrong, and where
     return ((number, text.encode()) for number, text in lines)

@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.io.columns import Columns
-from inspector.datasets.reading import NOT_UTF8, Reading, quoted
+from inspector.datasets.reading import Reading, quoted
 from inspector.structures.arrays import Ints
 
 SEPARATORS = ",;\t|"
@@ -55,8 +55,6 @@ def find_header(head: str, separators: str, fits: Callable[[list[str]], bool]) -
 def read_sheet(reading: Reading, file: Path, layout: Layout) -> tuple[Columns, Ints]:
     """The named columns as trimmed text, and each row's number as a spreadsheet shows it."""
     text = reading.files.text(file).replace("\ufeff", "").removesuffix("\x1a")
-    if "\ufffd" in text:
-        reading.report("bad-record", f"{file}: {NOT_UTF8}")
     try:
         table, numbers = _parse(text, layout)
     except (pa.ArrowException, csv.Error) as error:

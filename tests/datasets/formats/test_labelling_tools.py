@@ -94,14 +94,19 @@ def test_which_annotation_counts(opened):
     assert codes(data) == ["unused-record"] * 2
 
 
-def test_plain_boxes_are_read_as_other_regions_are(opened):
-    cup = CUP_PERCENT, {"origin": "manual"}
+@pytest.mark.parametrize("value", [CUP_PERCENT, {"points": TRIANGLE, "polygonlabels": ["cup"]}])
+def test_plain_regions_are_read_as_other_regions_are(opened, value):
+    cup = value, {"origin": "manual"}
     tasks = [task(cup), task(cup, {"x": None} | {"rectanglelabels": ["cup"]}, image="b.png")]
     data = opened({"t.json": tasks, "a.png": PICTURE, "b.png": PICTURE})
     first, second = (
-        data.objects.drop(columns=["image", "score"]).join(data.attributes).to_numpy().tolist()
+        data.objects.drop(columns=["image", "score", "track"])
+        .join(data.attributes)
+        .to_numpy()
+        .tolist()
     )
-    assert (first, codes(data)) == (second, ["bad-record"])
+    assert (first, codes(data)) == (pytest.approx(second), ["bad-record"])
+    assert data.shape_texts([0]) == data.shape_texts([1])
 
 
 def test_label_studios_yolo_export_with_a_data_yaml(opened):

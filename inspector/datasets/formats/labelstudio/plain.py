@@ -1,46 +1,62 @@
-"""Most tasks hold upright boxes and nothing else. Those are parsed and added many at a time."""
+"""Most tasks hold only upright boxes or only polygons. Those are added many at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain, pairwise
 from operator import attrgetter
-from typing import Annotated, Any
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from msgspec import Meta
 
 from inspector.datasets.io.fastjson import as_array, to_json
 from inspector.datasets.io.records import ImageRecord, Size
 from inspector.datasets.reading import MAX_DECLARED_SIDE, Reading
+from inspector.datasets.shapes import MAX_VERTICES
+from inspector.structures.arrays import Floats, offsets_of
+from inspector.structures.polygons import Polygons, ShapeKind
 
-_BOXES_AT_ONCE = 2000
+_REGIONS_AT_ONCE = 2000
 
 _Percent = Annotated[float, Meta(ge=-1000, le=1000)]  # so that it is in range on any image
 _Side = Annotated[int, Meta(gt=0, le=MAX_DECLARED_SIDE)]
 
+Value = TypeVar("Value")
 
-class _Box(msgspec.Struct, forbid_unknown_fields=True, gc=False, kw_only=True):
+
+class Box(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     x: _Percent
     y: _Percent
     width: _Percent
     height: _Percent
-    rectanglelabels: tuple[str]
+    labels: tuple[str] = msgspec.field(name="rectanglelabels")
     rotation: Annotated[float, Meta(ge=0, le=0)] = 0
 
 
-class FlatBox(_Box, gc=False, kw_only=True):
-    """A box of JSON-MIN."""
+class Polygon(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    points: Annotated[list[tuple[_Percent, _Percent]], Meta(min_length=3, max_length=MAX_VERTICES)]
+    labels: tuple[str] = msgspec.field(name="polygonlabels")
+    closed: bool = True
 
+
+class FlatBox(Box, gc=False, kw_only=True):
     original_width: _Side
     original_height: _Side
 
 
-class BoxResult(msgspec.Struct, gc=False):
-    """A box of the whole export."""
+class FlatPolygon(Polygon, gc=False, kw_only=True):
+    original_width: _Side
+    original_height: _Side
+
+
+class Result(msgspec.Struct, Generic[Value], gc=False):
+    """A region of the whole export. JSON-MIN has the flat ones instead."""
 
     id: str
-    value: _Box
+    value: Value
     original_width: _Side
     original_height: _Side
     to_name: str = ""
@@ -48,53 +64,74 @@ class BoxResult(msgspec.Struct, gc=False):
     score: None = None
 
 
-class PlainBoxes:
+class PlainRegions:
     """Call `flush` before any other object is added, so that all stay in the order of the file."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._images: list[tuple[int, Size, ImageRecord]] = []
-        self._boxes: list[Any] = []
+        self._regions: list[Any] = []
+        self._kind: type | None = None
 
     def take(self, row: int, size: Size, image: ImageRecord) -> bool:
-        """Whether the image's objects are such boxes."""
-        if image.objects and not isinstance(image.objects[0], FlatBox | BoxResult):
+        """Whether the image's objects are such regions."""
+        if not image.objects:
+            return True
+        if isinstance(first := image.objects[0], dict):
             return False
-        self._images.append((row, size, image))
-        self._boxes += image.objects
-        if len(self._boxes) >= _BOXES_AT_ONCE:
+        kind = type(getattr(first, "value", first))
+        if kind is not self._kind or len(self._regions) >= _REGIONS_AT_ONCE:
             self.flush()
+        self._kind = kind
+        self._images.append((row, size, image))
+        self._regions += image.objects
         return True
 
     def flush(self) -> None:
-        images, boxes = self._images, self._boxes
-        self._images, self._boxes = [], []
-        if not boxes:
+        images, values = self._images, self._regions
+        self._images, self._regions = [], []
+        if not values:
             return
         rows, sizes, records = zip(*images, strict=True)
         counts = [len(record.objects) for record in records]
-        if isinstance(boxes[0], BoxResult):
-            fields, boxes = _result_fields(boxes), [result.value for result in boxes]
+        fields: dict[str, Any] = {}
+        if isinstance(values[0], Result):
+            fields, values = _result_fields(values), [result.value for result in values]
         else:
-            places = zip(counts, records, strict=True)
-            fields = {
-                "place": [f"{n + 1} of {at.name}" for count, at in places for n in range(count)]
-            }
-        sides = ("x", "y", "width", "height")
-        percents = np.column_stack(
-            [as_array("d", list(map(attrgetter(side), boxes))) for side in sides]
-        )
-        corners = percents * np.tile(np.repeat(np.array(sizes) / 100, counts, axis=0), 2)
-        corners[:, 2:] += corners[:, :2]
-        labels = [box.rectanglelabels[0] for box in boxes]
-        numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-        classes = as_array("q", list(map(numbers.__getitem__, labels)))
-        self._reading.add_boxes(np.repeat(rows, counts), list(numbers), classes, corners, **fields)
+            places = [(len(record.objects), record.name) for record in records]
+            fields["place"] = [f"{n + 1} of {name}" for count, name in places for n in range(count)]
+        scales = np.repeat(np.array(sizes) / 100, counts, axis=0)
+        fields |= (_boxes if isinstance(values[0], Box) else _polygons)(values, scales)
+        labels = pa.array([value.labels[0] for value in values], pa.string()).dictionary_encode()
+        names, classes = labels.dictionary.to_pylist(), labels.indices.to_numpy()
+        self._reading.add_boxes(np.repeat(rows, counts), names, classes, **fields)
 
 
-def _result_fields(results: Sequence[BoxResult]) -> dict[str, list[Any]]:
-    origins = [result.origin for result in results]
-    extras = {
-        name: to_json({"attributes": {"origin": name}}) if name else b"" for name in set(origins)
-    }
-    return {"id": [result.id for result in results], "extra": list(map(extras.get, origins))}
+def _result_fields(results: Sequence[Result[Any]]) -> dict[str, Any]:
+    origins = pa.array([result.origin for result in results], pa.string()).dictionary_encode()
+    names = origins.dictionary.to_pylist()
+    extras = pa.array(
+        [to_json({"attributes": {"origin": name}}) if name else b"" for name in names]
+    )
+    ids = pa.array([result.id for result in results], pa.string())
+    return {"id": ids, "extra": extras.take(origins.indices)}
+
+
+def _boxes(values: Sequence[Box], scales: Floats) -> dict[str, Any]:
+    """The keywords for `add_boxes`. `scales` (N, 2) are the pixels in one percent."""
+    columns = (list(map(attrgetter(name), values)) for name in ("x", "y", "width", "height"))
+    corners = np.column_stack([as_array("d", column) for column in columns]) * np.tile(scales, 2)
+    corners[:, 2:] += corners[:, :2]
+    return {"corners": corners}
+
+
+def _polygons(values: Sequence[Polygon], scales: Floats) -> dict[str, Any]:
+    """The same for polygons."""
+    lengths = np.array([len(value.points) for value in values])
+    percents = list(chain.from_iterable(chain.from_iterable(value.points for value in values)))
+    points = as_array("d", percents).reshape(-1, 2) * np.repeat(scales, lengths, axis=0)
+    kinds = np.full(len(values), ShapeKind.POLYGON, np.int8)
+    polygons = Polygons(points, offsets_of(lengths), np.arange(len(values) + 1), kinds)
+    numbers, ends = points.ravel().tolist(), (2 * offsets_of(lengths)).tolist()
+    shapes = [msgspec.json.encode([numbers[start:end]]) for start, end in pairwise(ends)]
+    return {"corners": polygons.extents(), "area": polygons.areas(), "kind": kinds, "shape": shapes}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
@@ -12,11 +13,7 @@ import msgspec
 import numpy as np
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.formats.labelstudio.plain import (
-    BoxResult,
-    FlatBox,
-    PlainBoxes,
-)
+from inspector.datasets.formats.labelstudio import plain
 from inspector.datasets.formats.labelstudio.regions import (
     SHAPE_KEYS,
     Region,
@@ -73,16 +70,20 @@ class _Task(msgspec.Struct, Generic[Results], gc=False):
     completions: list[_Annotation[Results]] | None = None  # their name before release 1
 
 
-class _Result(msgspec.Struct):
+class _AnyResult(msgspec.Struct):
     value: dict[str, Any] | None = None  # a relation has none
     id: int | str | None = None
     from_name: str = ""
 
 
-_decode_plain_task = msgspec.json.Decoder(_Task[list[BoxResult]]).decode
-_decode_plain_record = msgspec.json.Decoder(
-    dict[str, list[FlatBox] | str | int | float | None]
-).decode
+_PLAIN_TASKS = [
+    msgspec.json.Decoder(_Task[list[plain.Result[plain.Box]]]),
+    msgspec.json.Decoder(_Task[list[plain.Result[plain.Polygon]]]),
+]
+_PLAIN_RECORDS = [
+    msgspec.json.Decoder(dict[str, list[plain.FlatBox] | str | int | float | None]),
+    msgspec.json.Decoder(dict[str, list[plain.FlatPolygon] | str | int | float | None]),
+]
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -97,14 +98,14 @@ def _is_whole(head: str) -> bool:
 def read(reading: Reading, labels: list[Path]) -> Tables:
     images = ListedImages(reading, labels)
     for file in labels:
-        tasks, boxes = _Tasks(), PlainBoxes(reading)
+        tasks, batch = _Tasks(), plain.PlainRegions(reading)
         read_task = tasks.whole if _is_whole(reading.files.head(file)) else tasks.flat
         texts = json_texts(reading, file)
         for row, size, image in listed_images(reading, images, file, texts, read_task):
-            if not boxes.take(row, size, image):
-                boxes.flush()
+            if not batch.take(row, size, image):
+                batch.flush()
                 _add_regions(reading, file, row, size, image)
-        boxes.flush()
+        batch.flush()
         for note, count in tasks.notes.items():
             reading.report("unused-record", f"{file}: {count:,} {note}")
     usual = {name: Skeleton(in_usual_order(old.names)) for name, old in reading.skeletons.items()}
@@ -119,14 +120,8 @@ class _Tasks:
         self._seen: set[str] = set()
 
     def whole(self, text: bytes) -> ImageRecord:
-        try:
-            task: _Task[Any] = _decode_plain_task(text)
-            is_plain = True
-        except (ValueError, RecursionError):
-            task, is_plain = (
-                typed_record(parse_json(bytes(text)), _Task[list[dict[str, Any]]]),
-                False,
-            )
+        plain_task = _decode_plain(_PLAIN_TASKS, text)
+        task = plain_task or typed_record(parse_json(bytes(text)), _Task[list[dict[str, Any]]])
         written = task.annotations or task.completions or ()
         if not (annotations := [a for a in written if not a.was_cancelled and not a.skipped]):
             return self._image(task.id, task.data, [], is_labelled=False)
@@ -135,7 +130,7 @@ class _Tasks:
             annotations.sort(key=lambda a: (bool(a.ground_truth), str(a.created_at)))
         chosen, data = annotations[-1], task.data
         results = chosen.result or []
-        image = self._image(task.id, data, results if is_plain else _regions_of(results, data))
+        image = self._image(task.id, data, results if plain_task else _regions_of(results, data))
         for name in "completed_by", "created_at", "lead_time":
             if (value := getattr(chosen, name)) is not None:
                 data[name] = value  # which is the image's `extra`
@@ -143,11 +138,10 @@ class _Tasks:
 
     def flat(self, text: bytes) -> ImageRecord | None:
         """In JSON-MIN, each control's name holds a list of its values."""
-        try:
-            data: dict[str, Any] = _decode_plain_record(text)
+        if data := _decode_plain(_PLAIN_RECORDS, text):
             controls = [key for key, value in data.items() if type(value) is list]
             regions = [box for control in controls for box in data.pop(control)]
-        except (ValueError, RecursionError):
+        else:
             data = typed_record(parse_json(bytes(text)), dict[str, Any])
             regions = _flat_regions(data)
         task, is_labelled = data.pop("id", None), data.pop("annotation_id", 0) not in (None, "")
@@ -176,6 +170,16 @@ class _Tasks:
         return ImageRecord(name, regions, size, str(data.pop("split", "")), task, data, is_labelled)
 
 
+def _decode_plain(decoders: Sequence[msgspec.json.Decoder[Any]], text: bytes) -> Any:
+    """What the first decoder that takes the text makes of it, or None."""
+    for decoder in decoders:
+        try:
+            return decoder.decode(text)
+        except (ValueError, RecursionError):
+            continue
+    return None
+
+
 def _is_address(text: str) -> bool:
     """Whether a text ends in an image's name, perhaps before the query of a signed address."""
     text = text.lower()
@@ -197,7 +201,7 @@ def _regions_of(results: list[dict[str, Any]], data: dict[str, Any]) -> list[Reg
     """The regions among an annotation's results. What is said of the whole image goes to `data`."""
     regions: dict[object, Region] = {}
     for written in results:
-        result = typed_record(written, _Result)
+        result = typed_record(written, _AnyResult)
         value = result.value or {}
         if result.id in regions:  # another control says more of that region
             regions[result.id] = _named(value, result.from_name) | regions[result.id]

@@ -109,7 +109,9 @@ def _data_rows(
     name_column: str,
     places: Ints,
 ) -> tuple[Columns, Ints]:
-    """The rows without blank ones, totals, and the headers of tables that were joined end to end."""
+    """The rows without blank ones, totals, and the headers of tables that were joined
+    end to end.
+    """
     names, distinct = columns[name_column], columns[name_column].unique()
     if box := box_columns(columns):
         is_unnamed = pc.equal(names, "").to_numpy(zero_copy_only=False)
