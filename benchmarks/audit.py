@@ -80,7 +80,7 @@ def loaders(real: Path, count: int) -> None:
 def presets(real: Path, count: int) -> None:
     rows = []
     for name in inspector.presets():
-        folder = next((own for word, own in PRESET_DATA.items() if word in name), "coco-tiny")
+        folder = next((kind for word, kind in PRESET_DATA.items() if word in name), "coco-tiny")
         data = inspector.open_dataset(real / folder)
         case = Case(name, lambda data, name=name: inspector.Pipeline(data, name))
         rows.append(run(case, data, count)[1][:4])

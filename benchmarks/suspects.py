@@ -58,8 +58,8 @@ def cleanlab(data: inspector.Dataset, predictions: Predictions) -> Floats:
     labels, found = [], []
     scored = np.column_stack([predictions.boxes, predictions.score])
     for image in range(len(data)):
-        own, here = (data.image_of == image) & ~data.crowd, predictions.image_of == image
-        labels.append({"bboxes": data.boxes[own], "labels": data.classes[own]})
+        labelled, here = (data.image_of == image) & ~data.crowd, predictions.image_of == image
+        labels.append({"bboxes": data.boxes[labelled], "labels": data.classes[labelled]})
         found.append(np.empty(data.num_classes, object))
         for number in range(data.num_classes):
             found[-1][number] = scored[here & (predictions.classes == number)]
@@ -93,11 +93,13 @@ def main() -> None:
     for faults in FAULTS, *((fault,) for fault in FAULTS):
         trials = [planted(data, faults, seed) for seed in range(options.seeds)]
         means = [
-            np.mean([average_precision(rank(own, predictions), spoilt) for own, spoilt in trials])
+            np.mean(
+                [average_precision(rank(labels, predictions), spoilt) for labels, spoilt in trials]
+            )
             for rank in (ours, cleanlab, short_rule)
         ]
         rows.append(
-            (", ".join(faults), *(f"{own:.2f}" for own in means), f"{means[0] / means[1]:.2f}×")
+            (", ".join(faults), *(f"{mean:.2f}" for mean in means), f"{means[0] / means[1]:.2f}×")
         )
     print_table(["Errors", "Inspector", "cleanlab", "The short rule", "Against cleanlab"], rows)
 

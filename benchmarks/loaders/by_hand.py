@@ -37,7 +37,7 @@ class Handmade:
 
 
 class Stored:
-    """It keeps each image's boxes, and with `step` changes them where they are kept."""
+    """A loader that keeps each image's boxes, and whose `step` changes them where they are kept."""
 
     def __init__(self, data, step):
         self.data, self.step, self.rng = data, step, np.random.default_rng(0)
@@ -57,22 +57,24 @@ def size_of(record):
 
 
 def moved(record, matrix, size, *, only=PER_OBJECT, labels_by=None, corners=4):
-    """Under a (2, 3) map. `labels_by` is another map for the labels, and `only` those to move."""
-    size, own = tuple(map(int, size)), matrix if labels_by is None else labels_by
+    """Move a record by a (2, 3) map. `labels_by` is another map for the labels, of which `only`
+    some move.
+    """
+    size, label_map = tuple(map(int, size)), matrix if labels_by is None else labels_by
 
     def warp(pixels, by, method):
         shift = by[:, :2] @ [0.5, 0.5] - 0.5
         return cv2.warpAffine(pixels, by + np.c_[np.zeros((2, 2)), shift], size, flags=method)
 
     def points(values):
-        return values @ own[:, :2].T + own[:, 2]
+        return values @ label_map[:, :2].T + label_map[:, 2]
 
     record = record | {"image": warp(record["image"], matrix, cv2.INTER_LINEAR)}
     if "boxes" in only:
         ends = points(record["boxes"][:, [[0, 1], [2, 3], [2, 1], [0, 3]][:corners]])
         record["boxes"] = np.hstack([ends.min(axis=1), ends.max(axis=1)])
     if "masks" in record:
-        by = own if "masks" in only else np.eye(2, 3)
+        by = label_map if "masks" in only else np.eye(2, 3)
         masks = [warp(mask, by, cv2.INTER_NEAREST) for mask in record["masks"]]
         record["masks"] = np.array(masks, np.uint8).reshape(-1, *size[::-1])
     if "keypoints" in record and "keypoints" in only:
@@ -109,8 +111,10 @@ def flip(record, rng, axis=0, pairs=COCO_MIRROR, then=lambda record: record, **o
 
 def rotate(record, rng, sign=1, **options):
     size, angle = size_of(record), rng.uniform(-35, 35)
-    matrix, own = (cv2.getRotationMatrix2D(tuple(size / 2), a, 1) for a in (angle, sign * angle))
-    return moved(record, matrix, size, labels_by=own, **options)
+    matrix, label_map = (
+        cv2.getRotationMatrix2D(tuple(size / 2), a, 1) for a in (angle, sign * angle)
+    )
+    return moved(record, matrix, size, labels_by=label_map, **options)
 
 
 def crop(record, rng, share=0.65, **options):
@@ -151,10 +155,10 @@ def mosaic(record, rng, forgets=False):
     loader, half = record["loader"], SIDE // 2
     others = [loader.read(index) for index in rng.integers(len(loader), size=3)]
     tiles = []
-    for place, own in zip([(0, 0), (1, 0), (0, 1), (1, 1)], [record, *others], strict=True):
-        factors, shift = half / size_of(own), np.array(place) * half
+    for place, part in zip([(0, 0), (1, 0), (0, 1), (1, 1)], [record, *others], strict=True):
+        factors, shift = half / size_of(part), np.array(place) * half
         by = scaling(factors) if forgets and all(place) else None
-        tiles.append(moved(own, scaling(factors, shift), (SIDE, SIDE), labels_by=by))
+        tiles.append(moved(part, scaling(factors, shift), (SIDE, SIDE), labels_by=by))
     joined = {key: np.concatenate([tile[key] for tile in tiles]) for key in ("boxes", "labels")}
     return joined | {"image": np.max([tile["image"] for tile in tiles], axis=0)}
 
@@ -217,10 +221,10 @@ CROPPED = [flip, crop, tidy, letterbox]
 CASES = [
     case("letterbox and flip", [*USUAL, normalize]),
     case("rotation, crop, whole pixels, classes from 1",
-         [rotate, *CROPPED, change("boxes", np.floor), change("labels", lambda own: own + 1)]),
+         [rotate, *CROPPED, change("boxes", np.floor), change("labels", lambda ids: ids + 1)]),
     case("two rotations", [rotate, rotate, tidy, letterbox]),
     case("BGR, xywh",
-         [*USUAL, change("image", lambda own: own[..., ::-1]), change("boxes", as_xywh)],
+         [*USUAL, change("image", lambda image: image[..., ::-1]), change("boxes", as_xywh)],
          box_format="xywh"),
     case("mosaic", [mosaic, flip]),
     case("mixup", [stretch, mixup]),
@@ -228,9 +232,14 @@ CASES = [
     case("class map", [flip, as_label_map], masks=True),
     case("poses", CROPPED, data="poses"),
     case("YOLO's rows, with the class first", [*CROPPED, as_yolo_rows]),
-    Case("stored boxes scaled in place", partial(Stored, step=stretch), BOXES, "in place"),
+    Case("stored boxes scaled in place", partial(Stored, step=stretch), BOXES, "in place",
+         "open-mmlab/mmdetection#1229"),
     Case("stored boxes flipped in place", partial(Stored, step=flip), BOXES, "in place"),
     case("divided by 255 twice", [*USUAL, change("image", lambda image: image / 255), normalize],
+         "wrong-pixel-range", "twice"),
+    case("never divided by 255", [*USUAL, change("image", lambda image: image * 255.0), normalize],
+         "wrong-pixel-range", "first", "toandaominh1997/EfficientDet.Pytorch#137"),
+    case("normalized twice", [*USUAL, normalize, change("image", lambda x: (x - 0.45) / 0.225)],
          "wrong-pixel-range", "twice"),
     case("reshape for permute", [*USUAL, change("image", reshaped)], "scrambled-pixels", "permute"),
     case("cropped boxes pushed back", [flip, crop, push_back, letterbox],
@@ -242,7 +251,7 @@ CASES = [
          [partial(flip, axis=1, only=()), crop, tidy, letterbox],
          BOXES, "top to bottom", "allenai/rslearn#47"),
     case("edges not swapped after a flip",
-         [letterbox, partial(flip, then=change("boxes", lambda own: own[:, [2, 1, 0, 3]]))],
+         [letterbox, partial(flip, then=change("boxes", lambda boxes: boxes[:, [2, 1, 0, 3]]))],
          BOXES, "inside out", "suyukun666/S2CNet#12"),
     case("padding forgotten", [flip, partial(letterbox, padding=0)],
          BOXES, "padding", "pyronear/pyro-engine#179"),
@@ -258,7 +267,7 @@ CASES = [
     case("two corners rotated", [partial(rotate, corners=2), tidy, letterbox],
          BOXES, "two corners", "FluxML/DataAugmentation.jl#95"),
     case("rows and columns for x and y",
-         [*USUAL, change("boxes", lambda own: own[:, [1, 0, 3, 2]])],
+         [*USUAL, change("boxes", lambda boxes: boxes[:, [1, 0, 3, 2]])],
          BOXES, "swapped"),
     case("unsorted file lists", USUAL, BOXES, "another image", "HasnainRaz/SemSegPipeline#9",
          labels_from=1),
@@ -267,7 +276,7 @@ CASES = [
          "wrong-box-format", "xywh", "pytorch/vision#7225"),
     case("xyxy read as xywh", [change("boxes", as_xyxy), flip, letterbox],
          "wrong-box-format", "xywh", "weecology/DeepForest#1215"),
-    case("fractions served as pixels", [*USUAL, change("boxes", lambda own: own / SIDE)],
+    case("fractions served as pixels", [*USUAL, change("boxes", lambda boxes: boxes / SIDE)],
          "wrong-box-format", "xyxyn"),
     case("cropped boxes kept", [flip, crop, clip, letterbox],
          "phantom-object", "cropped", "roboflow/rf-detr#825"),
@@ -275,7 +284,7 @@ CASES = [
          [flip, crop, partial(tidy, only=["boxes"]), letterbox],
          "wrong-class", "labels", "albumentations-team/albumentations#1999"),
     case("boxes sorted without labels",
-         [*USUAL, change("boxes", lambda own: own[np.argsort(own[:, 0])])], "wrong-class"),
+         [*USUAL, change("boxes", lambda boxes: boxes[np.argsort(boxes[:, 0])])], "wrong-class"),
     case("class 0 dropped as background",
          [*USUAL, lambda record, rng: keep(record, record["labels"] > 0)],
          "missing-object", "background"),

@@ -39,8 +39,8 @@ def dataset(data, task="detect", *, kind=YOLODataset, augment=True, settings=Non
 
 
 def batched(data, *arguments, **options):
-    own = dataset(data, *arguments, **options)
-    return DataLoader(own, 8, shuffle=own.augment, collate_fn=own.collate_fn)
+    samples = dataset(data, *arguments, **options)
+    return DataLoader(samples, 8, shuffle=samples.augment, collate_fn=samples.collate_fn)
 
 
 class FlipsThePicture(YOLODataset):

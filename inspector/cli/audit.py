@@ -97,8 +97,8 @@ def audit(
 
 
 def _require_free(output: Path, data: Dataset, programs: list[str]) -> None:
-    own = (Path(program.rpartition(":")[0]).resolve() for program in programs)
-    if data.was_read_from(output) or output.resolve() in own:
+    files = (Path(program.rpartition(":")[0]).resolve() for program in programs)
+    if data.was_read_from(output) or output.resolve() in files:
         raise InspectorError(f"{output} is one of the files to audit; choose another --output")
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise InspectorError(f"--output must name a file in a folder that exists, not {output}")
@@ -121,7 +121,9 @@ def _named(reference: str, modules: dict[Path, ModuleType]) -> Any:
 
 
 def _imported(path: Path) -> ModuleType:
-    """As a module, so that its `__main__` block stays idle and its workers can find its classes."""
+    """Import a file as a module, so that its `__main__` block stays idle and workers find its
+    classes.
+    """
     name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_audit"
     source = SourceFileLoader(name, str(path))
     spec = spec_from_loader(name, source)
@@ -148,7 +150,7 @@ def _made(given: Any, reference: str) -> Any:
 
 
 def _print_traceback(error: UserCodeError) -> None:
-    """From their first frame on."""
+    """Print the traceback from the first frame of the user's code on."""
     assert error.__cause__
     report = traceback.TracebackException.from_exception(error.__cause__)
     while report.stack and _is_ours(report.stack[0].filename):

@@ -120,7 +120,7 @@ class Model(Network):
 
 
 def padded(picture: Array, size: tuple[int, int], corner: tuple[int, int] = (0, 0)) -> Array:
-    """On a grey canvas of `size`, as Ultralytics pads."""
+    """Put a picture on a grey canvas of `size`, as Ultralytics pads."""
     canvas = np.full((size[1], size[0], 3), _GREY, picture.dtype)
     (left, top), (height, width) = corner, picture.shape[:2]
     canvas[top : top + height, left : left + width] = picture[..., :3]

@@ -87,7 +87,7 @@ def warped(source: Array, size: Array, matrix: Floats, shape: tuple[int, ...]) -
 
 
 def align(target: FixedImage, source: Array, size: Array, matrix: Floats) -> Alignment | None:
-    """None unless one projective map near `matrix` lays the source on a part of the picture.
+    """Refine `matrix` into a map that lays the source on a part of the picture, or give None.
 
     `source` is grey (h, w), and stands for an image of `size` (W, H) px.
     """
@@ -224,9 +224,9 @@ def _footprint(matrix: Floats, size: Floats, shape: tuple[int, ...]) -> Bools:
 def _painted_over(target: FixedImage, laid: Array, footprint: Bools) -> Bools:
     """The picture's patches of one colour where the source, however dull, has several."""
     count, patches = cv2.connectedComponents(target.even.view(np.uint8))
-    own, values = patches[footprint & target.even], laid[footprint & target.even].astype(float)
-    sizes = np.maximum(np.bincount(own, minlength=count), 1)
-    mean, square = (np.bincount(own, terms, count) / sizes for terms in (values, values**2))
+    patch_of, values = patches[footprint & target.even], laid[footprint & target.even].astype(float)
+    sizes = np.maximum(np.bincount(patch_of, minlength=count), 1)
+    mean, square = (np.bincount(patch_of, terms, count) / sizes for terms in (values, values**2))
     covered = ((square - mean**2 > 4) & (sizes > _WINDOW**2)).take(patches.astype(np.intp))
     return cv2.dilate(covered.view(np.uint8), _SQUARE).view(bool)
 

@@ -30,7 +30,7 @@ def grey_of(picture: Array) -> Array:
 
 
 def shrunk(picture: Array, side: float) -> Array:
-    """With a longer side of at most `side` px."""
+    """Reduce a picture to a longer side of at most `side` px."""
     return scaled(picture, *[min(side / max(picture.shape[:2]), 1)] * 2)
 
 
@@ -41,7 +41,7 @@ def scaled(picture: Array, along_x: float, along_y: float) -> Array:
 
 
 def detect(grey: Array, size: Array, count: int) -> Features:
-    """At most `count` features of `grey` (h, w), which stands for an image of `size` (W, H)."""
+    """Find up to `count` features in `grey` (h, w), which stands for an image of `size` (W, H)."""
     found: Sequence[cv2.KeyPoint] = ()
     descriptors = None
     if min(grey.shape) >= _LEAST_SIDE:
@@ -59,7 +59,7 @@ def detect(grey: Array, size: Array, count: int) -> Features:
 
 
 def _levelled(grey: Array) -> Array:
-    """With about the same contrast everywhere, so that dull parts get their share of features."""
+    """Even out the contrast, so that dull parts get their share of features."""
     values = grey.astype(np.float32)
     coarse = scaled(values, 1 / 8, 1 / 8)
 

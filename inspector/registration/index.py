@@ -68,7 +68,7 @@ class Vocabulary:
 
     @classmethod
     def learn(cls, examples: Sequence[Features], images: int) -> Vocabulary:
-        """From the features of some of that many images."""
+        """Learn a vocabulary for so many `images`, from the features of some of them."""
         rng = np.random.default_rng(0)
         known = np.vstack(
             [rng.random((2, 128), np.float32) / 8, *(e.descriptors for e in examples)]
@@ -122,7 +122,7 @@ class FeatureIndex:
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, images: Iterable[Entries]) -> FeatureIndex:
-        """From each image's entries, in the order of the images' numbers."""
+        """Build the index from each image's entries, in the order of the images' numbers."""
         parts = list(images)
         cells, signatures, frames = map(np.concatenate, zip(*parts, strict=True))
         owners = np.repeat(np.arange(len(parts), dtype=np.int32), [len(p.cells) for p in parts])
@@ -154,7 +154,7 @@ class FeatureIndex:
 
 
 def correspond(features: Features, source: Features, image: int) -> Correspondences:
-    """With one image that is at hand, by comparing every pair of features."""
+    """Match features with those of one image that is at hand, by comparing every pair."""
     likeness = features.both_ways() @ np.vstack([source.descriptors, np.zeros((2, 128), "f4")]).T
     rows, best = np.arange(len(likeness)), likeness.argmax(axis=1)
     nearest = 1 - likeness[rows, best]  # half of the squared distance

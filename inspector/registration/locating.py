@@ -148,7 +148,7 @@ class _Placer:
                 yield self._aligned(image, part.alignment.matrix)
 
     def _best_frame(self, part: Part, rivals: list[Part]) -> Part | None:
-        """Under a fixed camera every frame has the same features, but for a few on what moves."""
+        """Choose among the frames of a fixed camera, which have the same features but for a few."""
         sources, sizes = self.sources, self.sources.data.sizes
         shape = sources.edges(part.image).shape
         back = np.diag([*(shape[::-1] / sizes[part.image]), 1]) @ np.linalg.inv(
@@ -164,8 +164,8 @@ class _Placer:
         def likeness(image: int) -> float:
             if (sizes[image] != sizes[part.image]).any():
                 return -np.inf
-            own = sources.edges(image)[seen]
-            return float(own @ edges[seen] / (np.linalg.norm(own) + 1e-6))
+            source_edges = sources.edges(image)[seen]
+            return float(source_edges @ edges[seen] / (np.linalg.norm(source_edges) + 1e-6))
 
         tried = [part.image, *(rival.image for rival in rivals)]
         best, before = max([*tried, *self.voted[:_FRAMES]], key=likeness), None

@@ -27,9 +27,9 @@ def propose(pairs: Correspondences, frames: Floats, reach: float, most: int) -> 
 
     `frames` (N, 4) are the picture's features, and `reach` is how many px a map may miss one by.
     """
-    own = frames[pairs.feature]
-    turn = (own[:, 3] + np.where(pairs.mirrored, 1, -1) * pairs.frames[:, 3]) / 360 * _TURNS
-    zoom = (np.log2(own[:, 2] / pairs.frames[:, 2]) + _ZOOMS / 2).clip(1, _ZOOMS - 2)
+    matched = frames[pairs.feature]
+    turn = (matched[:, 3] + np.where(pairs.mirrored, 1, -1) * pairs.frames[:, 3]) / 360 * _TURNS
+    zoom = (np.log2(matched[:, 2] / pairs.frames[:, 2]) + _ZOOMS / 2).clip(1, _ZOOMS - 2)
     source = pairs.image.astype(np.int64) * 2 + pairs.mirrored
     # Each pair votes in the two nearest bins of both, so that no border divides a peak.
     bins = np.array(

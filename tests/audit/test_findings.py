@@ -19,12 +19,18 @@ WIDE_CROP = partial(crop, share=0.8)
 BUGS = {
     "mirrored": ([partial(flip, only=())], "misaligned-boxes"),
     "shifted by 0 px across and -30 px down": ([partial(pad, padding=0)], "misaligned-boxes"),
-    "scaled by 0.80": ([change("boxes", lambda own: own * 0.8)], "misaligned-boxes"),
-    "x and y swapped": ([change("boxes", lambda own: own[:, [1, 0, 3, 2]])], "misaligned-boxes"),
+    "scaled by 0.80": ([change("boxes", lambda boxes: boxes * 0.8)], "misaligned-boxes"),
+    "x and y swapped": (
+        [change("boxes", lambda boxes: boxes[:, [1, 0, 3, 2]])],
+        "misaligned-boxes",
+    ),
     "rotated the other way": ([partial(rotate, sign=-1)], "misaligned-boxes"),
     "fit as xywh": ([change("boxes", by_hand.as_xywh)], "wrong-box-format"),
     "xyxy were taken for xywh": ([change("boxes", by_hand.as_xyxy), flip], "wrong-box-format"),
-    "No arrow is ever": ([lambda own, rng: keep(own, own["labels"] > 0)], "missing-object"),
+    "No arrow is ever": (
+        [lambda record, rng: keep(record, record["labels"] > 0)],
+        "missing-object",
+    ),
     "cropped out": ([partial(crop, share=0.55), clip], "phantom-object"),
     "pushed back to the edge": ([partial(crop, share=0.5), by_hand.push_back], "phantom-object"),
     "pushed back inside": ([partial(crop, share=0.6), by_hand.slide_in], "misaligned-boxes"),
@@ -32,14 +38,22 @@ BUGS = {
         [change("image", lambda image: image / 255), by_hand.normalize],
         "wrong-pixel-range",
     ),
+    "Divide by 255 first": (
+        [change("image", lambda image: ((image - 60.0).clip(0) * 1.3 - 0.45) / 0.225)],
+        "wrong-pixel-range",
+    ),
+    "clipped to the wrong side": (
+        [lambda record, rng: record | {"boxes": record["boxes"].clip(0, len(record["image"]))}],
+        "misaligned-boxes",
+    ),
     "Use `permute`": ([change("image", by_hand.reshaped)], "scrambled-pixels"),
     "with `reshape`": (
         [change("image", lambda image: image.transpose(2, 0, 1).reshape(image.shape))],
         "scrambled-pixels",
     ),
-    "another label": ([change("labels", lambda own: own[::-1])], "wrong-class"),
-    "share their label": ([change("labels", lambda own: own // 2)], "wrong-class"),
-    "as many labels": ([change("labels", lambda own: own[1:])], "wrong-class"),
+    "another label": ([change("labels", lambda labels: labels[::-1])], "wrong-class"),
+    "share their label": ([change("labels", lambda labels: labels // 2)], "wrong-class"),
+    "as many labels": ([change("labels", lambda labels: labels[1:])], "wrong-class"),
 }
 
 
@@ -76,10 +90,10 @@ def test_the_tables_say_which_samples_and_objects_are_off(data):
     ("options", "steps", "code", "cause"),
     [
         ("masks", [partial(flip, only=["boxes"])], "misaligned-masks", "mirrored"),
-        ("masks", [change("masks", lambda own: own[::-1])], "misaligned-masks", "row by row"),
-        ("masks", [change("masks", lambda own: own / 255)], "misaligned-masks", "empty"),
+        ("masks", [change("masks", lambda masks: masks[::-1])], "misaligned-masks", "row by row"),
+        ("masks", [change("masks", lambda masks: masks / 255)], "misaligned-masks", "empty"),
         ("poses", [partial(WIDE_CROP, only=["boxes"])], "misaligned-keypoints", "shifted"),
-        ("poses", [change("keypoints", lambda own: own[::-1])], "misaligned-keypoints", "row"),
+        ("poses", [change("keypoints", lambda poses: poses[::-1])], "misaligned-keypoints", "row"),
         ("poses", [partial(flip, pairs=None)], "unswapped-keypoints", "still labelled left"),
     ],
 )
@@ -177,7 +191,7 @@ def erase(record, rng):
     [
         [flip, rotate, WIDE_CROP, tidy, pad, change("boxes", np.floor), by_hand.normalize],
         [rotate, rotate, tidy],
-        [erase, change("labels", lambda own: np.array([7, 2, 40])[own])],
+        [erase, change("labels", lambda labels: np.array([7, 2, 40])[labels])],
         [WIDE_CROP, partial(tidy, side=16), pad],
     ],
     ids=["everything", "two turns", "erasing and any numbering", "slivers dropped"],
@@ -207,7 +221,7 @@ def test_it_reports_what_the_loader_does(data):
 
 
 def test_bgr_is_information(data):
-    result = audited(data, change("image", lambda own: own[..., ::-1]), by_hand.normalize)
+    result = audited(data, change("image", lambda image: image[..., ::-1]), by_hand.normalize)
     assert result and result.findings["code"].tolist() == ["swapped-channels"]
 
 
@@ -252,7 +266,7 @@ def test_a_loader_with_no_randomness_repeats_nothing(data):
     assert audit(Handmade(centred, [by_hand.letterbox]), centred, count=6)
     window = by_hand.scaling(1, (-20, -10)), (160, 130)
     assert audit(
-        Handmade(data, [lambda own, rng: by_hand.moved(own, *window), tidy]), data, count=6
+        Handmade(data, [lambda record, rng: by_hand.moved(record, *window), tidy]), data, count=6
     )
 
 

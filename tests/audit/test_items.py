@@ -73,7 +73,10 @@ BATCHES = {
     "zipped": ((CHW, CHW), (TARGET, TARGET)),
     "uncollated": [(CHW, TARGET), (CHW, TARGET)],
     "dicts": [SINGLES["albumentations"]] * 2,
-    "stacked": [np.array([CHW] * 2), {key: np.array([own] * 2) for key, own in TARGET.items()}],
+    "stacked": [
+        np.array([CHW] * 2),
+        {key: np.array([values] * 2) for key, values in TARGET.items()},
+    ],
     "joined": {
         "img": np.array([CHW] * 2),
         "bboxes": np.tile(CXCYWHN, (2, 1)),

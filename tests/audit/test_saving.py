@@ -63,7 +63,7 @@ def saved(data, tmp_path_factory):
     result = audited(
         data,
         flip,
-        lambda own, rng: own | {"boxes": own["boxes"] + 20},
+        lambda record, rng: record | {"boxes": record["boxes"] + 20},
         count=2,
         masks=True,
         poses=True,
@@ -162,9 +162,9 @@ def test_the_page_starts_on_the_sample_audit(samples):
 
 
 def test_beside_their_own_data_the_page_shows_only_their_audit(data, saved):
-    own = str(Path(data.path(0)).parent)
-    assert "--loader" in open_page("audit", data=own).code[0].value
-    assert "1 fault" in open_page("audit", data=own, audit=str(saved[1])).header[0].value
+    folder = str(Path(data.path(0)).parent)
+    assert "--loader" in open_page("audit", data=folder).code[0].value
+    assert "1 fault" in open_page("audit", data=folder, audit=str(saved[1])).header[0].value
 
 
 def test_the_page_reads_nothing_outside_the_root(saved, tmp_path, monkeypatch):

@@ -29,7 +29,9 @@ def test_the_map_is_found_to_a_fraction_of_a_pixel(sources, name):
     picture = cv2.warpPerspective(sources.data.read_image(3), centred, (220, 200))
     (part,) = locate(picture, np.array([220, 200]), sources).parts
     points = np.array([[40.0, 30], [180, 30], [180, 150], [40, 150]])
-    found, true = (affine.move_points(own, points) for own in (part.alignment.matrix, matrix))
+    found, true = (
+        affine.move_points(mapping, points) for mapping in (part.alignment.matrix, matrix)
+    )
     assert part.image == 3 and np.abs(found - true).max() < 0.4
 
 
@@ -43,7 +45,7 @@ def test_a_source_is_not_shown_under_a_patch(sources):
 
 def test_mirrored_descriptors_are_those_of_the_mirrored_picture(sources):
     grey, size = grey_of(sources.data.read_image(0)), np.array([240, 180])
-    plain, mirrored = (detect(own.copy(), size, 100) for own in (grey, grey[:, ::-1]))
+    plain, mirrored = (detect(picture.copy(), size, 100) for picture in (grey, grey[:, ::-1]))
     likeness = (plain.both_ways() @ mirrored.descriptors.T).max(axis=1)
     assert np.median(likeness[100:]) > 0.97 > np.median(likeness[:100])
 

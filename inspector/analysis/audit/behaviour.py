@@ -40,7 +40,7 @@ def behaviour_of(samples: Sequence[Placed]) -> dict[str, str]:
 
 
 def _geometries(placed: Placed) -> Iterator[Geometry]:
-    """Of each image's largest part; the others may be its reflections in the padding."""
+    """The geometry of each image's largest part. The others may be reflections in the padding."""
     by_size = sorted(placed.parts, key=lambda part: part.alignment.shown.sum())
     for image, part in {part.image: part for part in by_size}.items():
         yield Geometry.of(part, placed.data.sizes[image].astype(float), placed.size)

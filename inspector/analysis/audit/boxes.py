@@ -20,7 +20,10 @@ _FORMAT_WORDS = {
     "xywh": "a corner, width and height",
     "cxcywh": "the centre, width and height",
 }
-_SAME_RING = 0.5  # IoU
+_SAME_BOX = 0.5  # IoU
+_FAR_MORE, _LEAST_FITTING = 3, 0.25  # times as many boxes, and their share, to name another format
+_CLEAR_SIDE = 16  # px, from which a rotated box's angle is more than rounding
+_FEWEST_LEANING, _LEANING_SHARE = 3, 0.2  # a flip in half of the samples spoils more than this
 
 
 def fits_the_other_way(samples: Sequence[Placed]) -> bool:
@@ -38,7 +41,7 @@ def fits_the_other_way(samples: Sequence[Placed]) -> bool:
 
 def _fitting(placed: Placed) -> int:
     box, _, ious = placed.fits
-    return len(set(box[ious > 0.5]))
+    return len(set(box[ious > _SAME_BOX]))
 
 
 def in_best_format(
@@ -54,7 +57,7 @@ def in_best_format(
     paired = {format: list(map(_fitting, placeds)) for format, placeds in read.items()}
     meant, best = (max(among, key=lambda f: sum(paired[f])) for among in (allowed, BOX_FORMATS))
     served = sum(len(placed.boxes) for placed in samples)
-    if sum(paired[best]) < max(3 * sum(paired[meant]), 0.25 * served, 1):
+    if sum(paired[best]) < max(_FAR_MORE * sum(paired[meant]), _LEAST_FITTING * served, 1):
         return read[meant], meant, []
     shown = {
         p.number: min(count, 3) for p, count in zip(samples, paired[best], strict=True) if count
@@ -91,7 +94,7 @@ def _wrong_angles(samples: Sequence[Placed]) -> list[Fault]:
         truth, data, rings = placed.truth, placed.data, placed.served.rings
         whole = (placed.box_of != NONE) & (truth.visible == 1)
         whole &= (data.kinds[truth.rows] == ShapeKind.ROTATED) & (
-            boxes.sides(truth.tight) > 16
+            boxes.sides(truth.tight) > _CLEAR_SIDE
         ).all(axis=1)
         if rings is None or not whole.any() or np.abs(rings).max() < 2:  # or they are fractions
             continue
@@ -102,11 +105,11 @@ def _wrong_angles(samples: Sequence[Placed]) -> list[Fault]:
         ])  # fmt: skip
         served = rings[placed.box_of[whole]]
         mirrored = (served - (middles := served.mean(axis=1, keepdims=True))) * [-1, 1] + middles
-        telling = rectangles.iou(served, mirrored) < _SAME_RING
+        telling = rectangles.iou(served, mirrored) < _SAME_BOX
         judged += int(telling.sum())
         if count := (rectangles.iou(mirrored, true) > rectangles.iou(served, true))[telling].sum():
             wrong[placed.number] = float(count)
-    if sum(wrong.values()) < max(3, 0.2 * judged):
+    if sum(wrong.values()) < max(_FEWEST_LEANING, _LEANING_SHARE * judged):
         return []
     message = (
         f"In {share_of(len(wrong), len(samples))} rotated boxes lean the other way than their"

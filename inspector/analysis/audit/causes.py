@@ -11,6 +11,8 @@ from inspector.analysis.audit.misfit import MOST_OBJECTS, Misfit
 from inspector.analysis.audit.mistakes import CAUSES, OF_BOXES, Cause
 from inspector.structures import boxes
 
+_NEARLY_AS_MANY = 0.75  # of the samples that the best cause explains, for an earlier one to win
+_FEWEST_OFF, _CHANCE_SHARE = 3, 0.08  # samples; fewer seem off in sound loaders that blend
 _MOST_SAMPLES = 24  # in which causes are sought
 
 
@@ -27,22 +29,26 @@ def name_causes(misfits: Sequence[Misfit], judged: int, noun: str) -> list[Fault
     explained = {
         cause: {
             misfit
-            for misfit, guess in own.items()
+            for misfit, guess in by_misfit.items()
             if 2 * guess.fitted.sum() > (~misfit.nearly_right).sum()
         }
-        for cause, own in guesses.items()
+        for cause, by_misfit in guesses.items()
     }
     chosen: list[Cause] = []
     left = set(tried)
     while most := max(len(explained[cause] & left) for cause in causes):
         # The list goes from the most particular cause to the most general.
-        cause = next(cause for cause in causes if len(explained[cause] & left) >= 0.75 * most)
+        cause = next(
+            cause for cause in causes if len(explained[cause] & left) >= _NEARLY_AS_MANY * most
+        )
         found = explained[cause] & left
         if 4 * len(found) < len(tried) or (chosen and (cause.fitted or len(found) < 3)):
             break
         chosen.append(cause)
         left -= found
-    is_common = len(misfits) >= max(3, 0.08 * judged) or 2 * len(misfits) >= judged
+    is_common = (
+        len(misfits) >= max(_FEWEST_OFF, _CHANCE_SHARE * judged) or 2 * len(misfits) >= judged
+    )
     if not chosen:
         sentence = f"the {noun} do not lie on their objects, and no usual mistake explains it"
         return [_fault(f"misaligned-{noun}", sentence, misfits, judged)] if is_common else []
@@ -52,15 +58,15 @@ def name_causes(misfits: Sequence[Misfit], judged: int, noun: str) -> list[Fault
         return []
     faults, rest = [], list(misfits)
     for cause in reversed(chosen):  # the first takes all that the others leave
-        own = [m for m in rest if cause is chosen[0] or cause.guess(m).fitted.mean() > 0.5]
-        own = [m for m in own if cause is chosen[0] or m not in explained[chosen[0]]]
-        rest = [misfit for misfit in rest if misfit not in own]
-        examples = [misfit for misfit in own if misfit in explained[cause]]
+        claimed = [m for m in rest if cause is chosen[0] or cause.guess(m).fitted.mean() > 0.5]
+        claimed = [m for m in claimed if cause is chosen[0] or m not in explained[chosen[0]]]
+        rest = [misfit for misfit in rest if misfit not in claimed]
+        examples = [misfit for misfit in claimed if misfit in explained[cause]]
         if examples:
             example = max(examples, key=lambda m: _clarity(m) * guesses[cause][m].fitted.mean())
             sentence = cause.sentence.format(noun, guesses[cause][example].detail)
             faults.append(
-                _fault(cause.code or f"misaligned-{noun}", sentence, own, judged, example)
+                _fault(cause.code or f"misaligned-{noun}", sentence, claimed, judged, example)
             )
     return faults[::-1]
 

@@ -15,6 +15,10 @@ from inspector.datasets import Dataset
 
 Label = int | str
 
+_LEAST_VISIBLE = 0.3  # of an object, for its box to be told from its neighbours'
+_SURE_IOU = 0.6
+_RIVAL_MARGIN = 0.25  # of IoU, within which another object or box fits about as well
+
 
 class Sighting(NamedTuple):
     placed: Placed
@@ -35,7 +39,7 @@ def check_classes(samples: Sequence[Placed]) -> Classes:
     votes: dict[str, Counter[Label]] = defaultdict(Counter)
     for sighting in seen:
         votes[sighting.name][sighting.label] += 1
-    numbering = {name: own.most_common(1)[0][0] for name, own in votes.items()}
+    numbering = {name: counts.most_common(1)[0][0] for name, counts in votes.items()}
     if uneven := {p.number: p.served.spare_labels for p in samples if p.served.spare_labels}:
         message = (
             f"In {share_of(len(uneven), len(samples))} there are not as many labels as boxes."
@@ -97,19 +101,21 @@ def describe_numbering(data: Dataset, numbering: Mapping[str, Label]) -> str:
 
 
 def _sightings(placed: Placed) -> Iterator[Sighting]:
-    """Only of boxes that can be no other class's, as a rider's could be the horse's."""
+    """The labels of the boxes that can be no other class's, as a rider's could be the horse's."""
     if not placed.served.labels:
         return
     data, (box, object, ious) = placed.data, placed.fits
     classes = data.classes[placed.truth.rows]
-    for at in np.flatnonzero((placed.box_of != NONE) & (placed.truth.visible > 0.3)).tolist():
-        own = placed.box_of[at]
-        rivals = object[(box == own) & (ious > placed.ious[at] - 0.25)]
-        others = box[(object == at) & (ious > placed.ious[at] - 0.25)]
-        is_sure = placed.ious[at] > 0.6 and (classes[rivals] == classes[at]).all()
+    for at in np.flatnonzero(
+        (placed.box_of != NONE) & (placed.truth.visible > _LEAST_VISIBLE)
+    ).tolist():
+        served = placed.box_of[at]
+        rivals = object[(box == served) & (ious > placed.ious[at] - _RIVAL_MARGIN)]
+        others = box[(object == at) & (ious > placed.ious[at] - _RIVAL_MARGIN)]
+        is_sure = placed.ious[at] > _SURE_IOU and (classes[rivals] == classes[at]).all()
         is_sure &= len({placed.served.labels[other] for other in others}) == 1
         if is_sure and not placed.optional[at]:
-            yield Sighting(placed, at, data.class_names[classes[at]], placed.served.labels[own])
+            yield Sighting(placed, at, data.class_names[classes[at]], placed.served.labels[served])
 
 
 def _fault(

@@ -45,7 +45,7 @@ class Fault(NamedTuple):
 
 
 def share_of(part: int, whole: int, noun: str = "sample") -> str:
-    """As in "3 of 64 samples" and "all 64 samples"."""
+    """A share in words, such as "3 of 64 samples" or "all 64 samples"."""
     if whole == 1:
         return f"the one {noun}"
     return f"all {whole:,} {noun}s" if part == whole else f"{part:,} of {whole:,} {noun}s"

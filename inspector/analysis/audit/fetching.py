@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.analysis.audit.items import ItemError, samples_in
+from inspector.analysis.audit.fields import ItemError
+from inspector.analysis.audit.items import samples_in
 from inspector.analysis.audit.served import Served
 from inspector.common.errors import InspectorError
 from inspector.loader.loader import Loader
@@ -66,7 +67,7 @@ class Feed:
 
     @cached_property
     def length(self) -> int | None:
-        """None unless items can be asked for by index."""
+        """The number of items, or None unless they can be asked for by index."""
         kinds = {kind.__name__ for kind in type(self.samples).__mro__}
         needed = all(hasattr(self.samples, name) for name in ("__len__", "__getitem__"))
         if not needed or "IterableDataset" in kinds:  # whose `__getitem__` only raises
@@ -76,7 +77,7 @@ class Feed:
 
     @property
     def dataset_length(self) -> int:
-        """Of the dataset inside a DataLoader; 0 if there is none to ask by index."""
+        """The length of the dataset inside a DataLoader, or 0 if there is none to ask by index."""
         dataset = getattr(self.samples, "dataset", None)
         can_tell = hasattr(dataset, "__getitem__") and not isinstance(dataset, Mapping | str)
         return Feed(dataset).length or 0 if can_tell else 0
@@ -176,7 +177,9 @@ class Feed:
         return Feed(kind(given.dataset, sampler=indices, **options), self.read)
 
     def _batches(self) -> Iterator[Any]:
-        """By step, which leaves the loader's position where it is."""
+        """Ask Inspector's own loader for each batch by its step, which leaves its position where it
+        is.
+        """
         return (self.samples.batch(0, step) for step in range(len(self.samples.plan(0))))
 
     def _samples_in(self, item: Any, position: int) -> Iterator[Served]:
@@ -202,8 +205,8 @@ def _own_samples(item: Mapping[str, Any], pipeline: Pipeline) -> Iterator[Served
     plain = {key: value for key, value in item.items() if key not in ("gt_bbox", "label")}
     for position, served in enumerate(samples_in(plain)):
         if served.numbers is None:
-            own = scenes.span(position)
-            labels = [scenes.class_names[number] for number in scenes.objects.classes[own]]
-            numbers = scenes.objects.boxes[own]
+            span = scenes.span(position)
+            labels = [scenes.class_names[number] for number in scenes.objects.classes[span]]
+            numbers = scenes.objects.boxes[span]
             served = replace(served, numbers=numbers, formats=("xyxy",), labels=[*labels])
         yield served

@@ -49,22 +49,22 @@ def unwrapped(value: Any) -> Any:
         return turned(rows[:, :2], rows[:, 2:4], angles).reshape(-1, 8)
     if type(value).__name__ == "PolygonMasks":
         return Outlines(value.polygons if hasattr(value, "polygons") else value.masks)
-    names = ("tensor", "tensors", "masks")  # boxes, DETR's padded batch, and bitmaps
-    is_container = not hasattr(value, "gt_instances") and not _are_instances(value)
-    return next((getattr(value, n) for n in names if is_container and hasattr(value, n)), value)
+    if isinstance(value, Mapping) or member(value, "gt_instances", *_FIELDS["boxes"]) is not None:
+        return value
+    inner = member(value, "tensor", "tensors", "masks")  # boxes, DETR's padded batch, and bitmaps
+    return value if inner is None else inner
 
 
 def lifted(fields: Mapping[str, Any]) -> dict[str, Any]:
     """One sample's fields, with the labels that lie inside its instances brought to the top."""
     flat = dict(fields)
-    if (sample := flat.get("data_samples", flat.get("data_sample"))) is not None:
-        flat |= {name: getattr(sample, name, None) for name in ("img_path", "img_id")}
-        flat["instances"] = getattr(sample, "gt_instances", None)
+    if (sample := member(flat, "data_samples", "data_sample")) is not None:
+        flat |= {name: member(sample, name) for name in ("img_path", "img_id")}
+        flat["instances"] = member(sample, "gt_instances")
     if isinstance(flat.get("img_metas"), Mapping):
         flat["filename"] = flat["img_metas"].get("filename")
-    instances = flat.get("instances")
-    for key, names in _FIELDS.items() if _are_instances(instances) else ():
-        flat[key] = next((getattr(instances, n) for n in names if hasattr(instances, n)), None)
+    if member(instances := flat.get("instances"), *_FIELDS["boxes"]) is not None:
+        flat |= {key: member(instances, *names) for key, names in _FIELDS.items()}
     return {key: unwrapped(value) for key, value in flat.items()}
 
 
@@ -76,5 +76,9 @@ def turned(centres: Floats, sides: Floats, angles: Floats) -> Floats:
     return corners
 
 
-def _are_instances(value: Any) -> bool:
-    return any(hasattr(value, name) for name in _FIELDS["boxes"])
+def member(holder: Any, *names: str) -> Any:
+    """The first of these keys or attributes that is there and not None."""
+    values = (
+        holder.get(n) if isinstance(holder, Mapping) else getattr(holder, n, None) for n in names
+    )
+    return next((value for value in values if value is not None), None)

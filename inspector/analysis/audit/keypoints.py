@@ -16,6 +16,9 @@ from inspector.registration.alignment import look_up
 from inspector.structures import affine
 from inspector.structures.arrays import Bools, Floats, Ints
 
+_EDGE = 1.5  # px, within which a point may have been moved to the picture's edge
+_MOST_POINTS = 0.7  # of a pose, that make it one object's
+_CHANCE_SHARE = 0.15  # of the poses; people in profile may seem swapped
 _LEAST_POINTS = 3
 
 
@@ -82,12 +85,12 @@ def fit_poses(placed: Placed) -> PoseFit | None:
     true = placed.data.keypoints_of(truth.rows).astype(float)
     seen = true[..., 2] > 0
     for position, part in enumerate(placed.parts):
-        own = truth.part == position
-        moved = affine.move_points(part.alignment.matrix, true[own, :, :2].reshape(-1, 2))
-        true[own, :, :2] = moved.reshape(-1, true.shape[1], 2)
-        seen[own] &= look_up(part.alignment.certain, true[own, :, :2], size)
+        in_part = truth.part == position
+        moved = affine.move_points(part.alignment.matrix, true[in_part, :, :2].reshape(-1, 2))
+        true[in_part, :, :2] = moved.reshape(-1, true.shape[1], 2)
+        seen[in_part] &= look_up(part.alignment.certain, true[in_part, :, :2], size)
     # Loaders move a point that leaves the picture to its edge, or leave it outside.
-    inside = ((served[..., :2] > 1.5) & (served[..., :2] < size - 1.5)).all(axis=2)
+    inside = ((served[..., :2] > _EDGE) & (served[..., :2] < size - _EDGE)).all(axis=2)
     judged = (served[..., 2] > 0) & inside & look_up(placed.located.known, served[..., :2], size)
     on_joint, found = np.zeros(judged.shape, bool), np.zeros(seen.shape, bool)
     owner = np.full(len(served), NONE)
@@ -97,7 +100,7 @@ def fit_poses(placed: Placed) -> PoseFit | None:
         on_joint[at] = close.any(axis=(1, 2))
         found |= close.any(axis=0)
         votes = (close & (true[..., 2] > 0)).any(axis=2)[judged[at]].sum(axis=0)
-        if votes.max() > 0.7 * judged[at].sum() and (votes == votes.max()).sum() == 1:
+        if votes.max() > _MOST_POINTS * judged[at].sum() and (votes == votes.max()).sum() == 1:
             owner[at] = votes.argmax()
     return PoseFit(placed, served, true, seen, judged, on_joint, found, owner)
 
@@ -149,8 +152,8 @@ def _side_faults(fits: Sequence[PoseFit]) -> list[Fault]:
                 continue
             true = fit.true[at, : len(pose)]
             same, swapped = (
-                (np.abs(pose - own)[:, :2].max(axis=1) <= truth.slack[at]) & (own[:, 2] > 0)
-                for own in (true, true[partners])
+                (np.abs(pose - joints)[:, :2].max(axis=1) <= truth.slack[at]) & (joints[:, 2] > 0)
+                for joints in (true, true[partners])
             )
             is_mirrored = fit.is_mirrored(at)
             right, wrong = (swapped, same) if is_mirrored else (same, swapped)
@@ -160,7 +163,7 @@ def _side_faults(fits: Sequence[PoseFit]) -> list[Fault]:
     faults = []
     for is_mirrored, poses in tallies.items():
         bad = [(placed, row, wrong) for placed, row, wrong, _ in poses if wrong >= 2]
-        if len(bad) < min(2, len(poses)) or not bad or len(bad) < 0.15 * len(poses):
+        if len(bad) < min(2, len(poses)) or not bad or len(bad) < _CHANCE_SHARE * len(poses):
             continue
         bad.sort(key=lambda pose: pose[2])
         shown = {placed.number: float(wrong) for placed, _, wrong in bad}

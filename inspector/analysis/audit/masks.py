@@ -18,6 +18,8 @@ from inspector.structures import affine, boxes
 from inspector.structures.arrays import Array, Bools, Floats
 from inspector.structures.polygons import ShapeKind
 
+_CHANCE_SHARE = 0.08  # of the samples, which may seem wrong in a sound loader
+_LEAST_ERROR, _ERROR_A_SIDE = 4, 0.7  # cells; and more for each cell of a mask's side
 _LEAST_CORE = 12  # cells
 _MOST_REDUCED = 8.5  # a smaller mask is one of its box, and not of the picture
 _LINE_WIDTH = 16  # px, the most at which a line is drawn
@@ -66,7 +68,7 @@ def mask_faults(fits: Sequence[MaskFit]) -> list[Fault]:
     fits = [fit for fit in fits if fit.solid.any()]
     for shows, sentence in _PLAIN_MISTAKES:
         shown = {fit.placed.number: float(fit.solid.sum()) for fit in fits if shows(fit)}
-        if len(shown) >= max(min(3, len(fits)), 0.08 * len(fits), 1):
+        if len(shown) >= max(min(3, len(fits)), _CHANCE_SHARE * len(fits), 1):
             message = f"In {share_of(len(shown), len(fits))} {sentence}."
             return [Fault("misaligned-masks", message, shown)]
     return name_causes([_misfit(fit) for fit in fits if fit.is_misaligned], len(fits), "masks")
@@ -86,7 +88,7 @@ def _fit(placed: Placed, masks: Bools, span: Floats) -> MaskFit:
     claims = np.bincount(np.concatenate([np.empty(0, int), *reaches]), minlength=certain.shape[1])
     parts = placed.truth.part
     cores = [
-        own[(claims[own] == 1) & certain[at, own]] for own, at in zip(cores, parts, strict=True)
+        core[(claims[core] == 1) & certain[at, core]] for core, at in zip(cores, parts, strict=True)
     ]
     solid = np.array([len(core) >= _LEAST_CORE for core in cores], bool) & ~placed.optional
     judged = on_grid(placed.located.known) if placed.is_clean else np.logical_or.reduce(certain)
@@ -101,11 +103,11 @@ def _fit(placed: Placed, masks: Bools, span: Floats) -> MaskFit:
     wrong = np.zeros(len(flat), bool)
     for at, mask in enumerate(flat):
         spilt = mask & judged
-        for own in np.flatnonzero(covers[at]).tolist():
-            spilt[reaches[own]] = False
+        for covered_object in np.flatnonzero(covers[at]).tolist():
+            spilt[reaches[covered_object]] = False
         # Against its outline's length, since a small shift leaves most of a large mask in place.
         error = spilt.sum() + (sizes - covered[at])[covers[at]].sum()
-        wrong[at] = error > 4 + 0.7 * np.sqrt(mask.sum())
+        wrong[at] = error > _LEAST_ERROR + _ERROR_A_SIDE * np.sqrt(mask.sum())
     return MaskFit(placed, span, wrong, covers, solid)
 
 
@@ -155,9 +157,9 @@ def _are_out_of_order(fit: MaskFit) -> bool:
     if len(masks.pixels) != len(object_of):
         return len(masks.pixels) > 1  # a single one may be of all the objects
     rows = np.flatnonzero((object_of != NONE) & ~fit.wrong & fit.covers.any(axis=1))
-    own = object_of[rows]
+    objects = object_of[rows]
     alone = np.bincount(fit.placed.fits[0], minlength=len(object_of))[rows] == 1
-    return bool((alone & ~fit.covers[rows, own]).any())
+    return bool((alone & ~fit.covers[rows, objects]).any())
 
 
 def _are_not_resized(fit: MaskFit) -> bool:

@@ -36,7 +36,9 @@ class Misfit:
 
     @cached_property
     def nearly_right(self) -> Bools:
-        """These would bear out any mistake that happens to change nothing."""
+        """The labels that nearly fit, and so would bear out any mistake that happens to change
+        nothing.
+        """
         return self._among(self.ways)
 
     def fitted_by(self, predicted: Floats) -> Bools:

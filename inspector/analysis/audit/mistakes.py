@@ -17,6 +17,7 @@ from inspector.structures import affine, boxes
 from inspector.structures.arrays import Array, Bools, Floats
 
 _ANCHORS = 4  # labels and objects, whose pairs suggest a shift or a scale
+_AXIS_ORDERS = {"": [0, 1, 2, 3], " with y before x": [1, 0, 3, 2]}
 
 
 class Guess(NamedTuple):
@@ -54,7 +55,7 @@ def _reversed(axes: Array, size: Floats) -> Floats:
 
 
 def _mirror(*axes: int) -> Callable[[Misfit], Guess]:
-    """Before the other steps, or after them."""
+    """Guess that the labels were mirrored along these axes, before or after the other steps."""
     chosen = np.isin([0, 1], axes)
 
     def after(misfit: Misfit) -> Guess:
@@ -65,7 +66,9 @@ def _mirror(*axes: int) -> Callable[[Misfit], Guess]:
 
 
 def _turned_back(times: int, misfit: Misfit) -> Guess:
-    """With the picture's turn undone so many times, about the middle of either image."""
+    """Guess that the labels lack the picture's turn so many times, about the middle of either
+    image.
+    """
     canvas = misfit.placed.size
 
     def undone(about_source: bool, matrix: Floats, size: Floats) -> Floats:
@@ -105,8 +108,8 @@ def _two_corners(misfit: Misfit) -> Guess:
     ends = [
         affine.move_points(part.alignment.matrix, corners.reshape(-1, 2)).reshape(-1, 2, 2)
         for at, part in enumerate(misfit.placed.parts)
-        for own in [misfit.source[misfit.placed.truth.part == at]]
-        for corners in (own, own[:, [2, 1, 0, 3]])
+        for sources in [misfit.source[misfit.placed.truth.part == at]]
+        for corners in (sources, sources[:, [2, 1, 0, 3]])
     ]
     moved = np.concatenate(ends)
     return Guess(misfit.fitted_by(np.array([moved, np.sort(moved, axis=1)])))
@@ -121,13 +124,15 @@ def _only_resized(misfit: Misfit) -> Guess:
 def _misread(misfit: Misfit) -> Guess:
     """The file's numbers were taken for another format, before the steps or after them."""
     one, guesses = np.ones(2), []
-    for written, taken in permutations(BOX_FORMATS[:3], 2):
-        before = as_corners(as_numbers(misfit.source, written, one), taken, one)
-        after = as_corners(as_numbers(misfit.ways, written, one), taken, one)
+    for (written, taken), order in product(permutations(BOX_FORMATS[:3], 2), _AXIS_ORDERS):
+        before, after = (
+            as_corners(as_numbers(corners[..., _AXIS_ORDERS[order]], written, one), taken, one)
+            for corners in (misfit.source, misfit.ways)
+        )
         moved = misfit.moved(lambda matrix, _: matrix, before)
         upright = np.sort(moved.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
         fitted = misfit.fitted_by(np.vstack([moved, upright, *after]))
-        guesses.append(Guess(fitted, f"{written} were taken for {taken}"))
+        guesses.append(Guess(fitted, f"{written}{order} were taken for {taken}"))
     return max(guesses, key=lambda guess: guess.fitted.sum())
 
 
@@ -137,12 +142,14 @@ def _another_images(misfit: Misfit) -> Guess:
     best = Guess(np.zeros(len(misfit.largest), bool))
     for part, relative in product(misfit.placed.parts[:1], (False, True)):
         for image in _images_with(misfit, part, relative):
-            own = data.boxes[data.rows_of(np.array([image]))[0]].astype(float)
+            written = data.boxes[data.rows_of(np.array([image]))[0]].astype(float)
             factors = np.tile(data.sizes[part.image] / data.sizes[image] if relative else (1, 1), 2)
-            moved = affine.move_boxes(part.alignment.matrix, own * factors)
-            stretched = own * np.tile(canvas / data.sizes[image], 2)
+            moved = affine.move_boxes(part.alignment.matrix, written * factors)
+            stretched = written * np.tile(canvas / data.sizes[image], 2)
             fitted = misfit.fitted_by(np.vstack([moved, stretched]))
-            if fitted.sum() > best.fitted.sum() and 2 * fitted.sum() >= min(len(own), MOST_LABELS):
+            if fitted.sum() > best.fitted.sum() and 2 * fitted.sum() >= min(
+                len(written), MOST_LABELS
+            ):
                 best = Guess(fitted, base_name(data.path(image)))
     return best
 
@@ -167,10 +174,12 @@ def _fitted(
     """`suggest(label, box)` gives factors and shifts. It takes `least` labels to bear one out."""
     fitted, detail = np.zeros(len(misfit.largest), bool), ""
     for position in range(len(misfit.placed.parts)):
-        own = misfit.placed.truth.part == position
-        lost = misfit.ways[0, own & misfit.lost]
+        in_part = misfit.placed.truth.part == position
+        lost = misfit.ways[0, in_part & misfit.lost]
         lost = lost[np.argsort(-boxes.areas(lost))[:_ANCHORS]]
-        ways = misfit.ways[:, own][:, np.argsort(~misfit.lost[own], kind="stable")[:MOST_OBJECTS]]
+        ways = misfit.ways[:, in_part][
+            :, np.argsort(~misfit.lost[in_part], kind="stable")[:MOST_OBJECTS]
+        ]
         trials = [
             (misfit.fitted_by(ways * np.tile(factors, 2) + np.tile(shift, 2)), factors, shift)
             for label, box in product(misfit.largest[~fitted][: _ANCHORS + 2], lost)
@@ -185,7 +194,7 @@ def _fitted(
 
 
 def _shifts(label: Floats, box: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """By either corner, since the other may have been clipped."""
+    """Propose a shift by each corner, since the other one may have been clipped."""
     if (np.abs(boxes.sides(label) / boxes.sides(box) - 1) < 0.1).any():
         yield from ((np.ones(2), shift) for shift in (label - box).reshape(2, 2))
 
@@ -228,6 +237,10 @@ OF_BOXES = (
         _on_canvas(
             lambda b, w, h: b + np.tile((-b[..., :2]).clip(0) - (b[..., 2:] - [w, h]).clip(0), 2)
         ),
+    ),
+    Cause(
+        "the boxes are clipped to the wrong side: x to the picture's height, or y to its width",
+        _on_canvas(lambda b, w, h: b.clip(0, min(w, h))),
     ),
     Cause("the boxes lie where they would if {1} in the loader", _misread, code="wrong-box-format"),
     Cause("only two corners of each box were rotated; take the box around all four", _two_corners),

@@ -19,6 +19,15 @@ from inspector.structures.arrays import Bools, Floats, Ints
 NONE = -1
 _SWELLING = 0.35  # of its longer side, by which each edge of a box that was turned twice may grow
 _CLEAN = 0.96  # correlation of a picture that has nothing blended into it
+_ALL_KNOWN = 0.97  # of a picture; the rest is the seams between its parts
+_MOST_UNKNOWN = 0.4  # of a box, over which it may be for an image that was not found
+_MOSTLY_VISIBLE = 0.6  # of an object; sound filters on visibility ask for about a half
+_LEAST_SIDE = 4  # px, under which sound loaders drop an object
+_FEW_POINTS = 0.6  # of a skeleton; COCO's pose loaders skip people with up to 10 of 17
+_UNMISSABLE_SHARE, _UNMISSABLE_SIDE = 0.9, 33  # in view, and px; no sound filter drops it
+_NEAR_MISS = 0.25  # IoU, from which a stray box was meant for a lost object
+_MOST_OF_A_PART = 0.7  # of one image's objects in a mosaic, whose loss shows that it is misplaced
+_WINDOW_ERROR = 0.01  # of the sample's side, to which the edge of an image in it is known
 _PROBES = (np.mgrid[:5, :5].reshape(2, -1).T + 0.5) / 5
 
 
@@ -51,10 +60,10 @@ class Placed:
         """Whether all of it is accounted for, so that no label can be an unseen image's."""
         least = min(part.alignment.correlation for part in self.parts)
         is_only = not any(part.rivals for part in self.parts)
-        return is_only and self.located.known.mean() > 0.97 and least > _CLEAN
+        return is_only and self.located.known.mean() > _ALL_KNOWN and least > _CLEAN
 
     def among_twins(self) -> Placed:
-        """Of images with the same pixels, the labels tell which one was served."""
+        """Choose among images with the same pixels, by which one's labels were served."""
         best = self
         for position, part in enumerate(self.parts):
             for twin in part.twins:
@@ -139,7 +148,7 @@ class Placed:
         windows = np.array([extent(window_of(part, self.size)) for part in self.parts])
         low, high = np.split(windows[truth.part[gone]], 2, axis=1)
         start, end = np.split(truth.outer[gone], 2, axis=1)
-        slack = truth.slack[gone, None] + 0.01 * self.size.max()
+        slack = truth.slack[gone, None] + _WINDOW_ERROR * self.size.max()
         before, beyond = end < low + slack, start > high - slack
         for position in np.flatnonzero(self.stray).tolist():
             first, last = self.boxes[position].reshape(2, 2)
@@ -156,7 +165,9 @@ class Placed:
     def on_known(self) -> Bools:
         """(S,) served boxes that do not lie on an image that was not found."""
         probes = self.boxes[:, None, :2] + boxes.sides(self.boxes)[:, None] * _PROBES
-        unknown: Bools = look_up(~self.located.known, probes, self.size).mean(axis=1) > 0.4
+        unknown: Bools = (
+            look_up(~self.located.known, probes, self.size).mean(axis=1) > _MOST_UNKNOWN
+        )
         return ~unknown
 
     @cached_property
@@ -166,18 +177,22 @@ class Placed:
         optional: Bools = (data.crowd | data.ignore | data.difficult | data.stray)[rows]
         if self.served.keypoints is not None:  # pose loaders want some number of labelled points
             marks = data.keypoints_of(rows)[..., 2]
-            optional |= (marks > 0).sum(axis=1) <= 0.6 * marks.shape[1]
+            optional |= (marks > 0).sum(axis=1) <= _FEW_POINTS * marks.shape[1]
         return optional
 
     @cached_property
     def expected(self) -> Bools:
         """(N,) objects of any size that are mostly in view, in a sample that serves boxes."""
-        return (self.truth.visible >= 0.6) & ~self.optional & (self.served.numbers is not None)
+        return (
+            (self.truth.visible >= _MOSTLY_VISIBLE)
+            & ~self.optional
+            & (self.served.numbers is not None)
+        )
 
     @cached_property
     def due(self) -> Bools:
         """(N,) objects that most loaders would serve."""
-        due: Bools = self.expected & (boxes.sides(self.truth.tight).min(axis=1) >= 4)
+        due: Bools = self.expected & (boxes.sides(self.truth.tight).min(axis=1) >= _LEAST_SIDE)
         return due
 
     @cached_property
@@ -195,8 +210,8 @@ class Placed:
         """(N,) with its box or, for a lost object, the nearest stray one. NaN if there is none."""
         ious, ways = np.full(len(self.truth), np.nan), self.truth.ways()
         paired = self.box_of != NONE
-        own = self.boxes[self.box_of[paired]]
-        ious[paired] = iou_on_canvas(own, ways[:, paired], self.size).max(axis=0, initial=0)
+        served = self.boxes[self.box_of[paired]]
+        ious[paired] = iou_on_canvas(served, ways[:, paired], self.size).max(axis=0, initial=0)
         if self.stray.any():
             for object in np.flatnonzero(self.lost).tolist():
                 nearest = iou_on_canvas(self.boxes[self.stray], ways[:, [object]], self.size)
@@ -205,17 +220,20 @@ class Placed:
 
     @cached_property
     def is_misaligned(self) -> bool:
-        """It takes a box without an object and an object without a box.
+        """Whether the sample has both a box without an object and an object without a box.
 
         Either alone has sound causes: a filter, or an image that was mixed in and not found.
         """
         if not (self.stray & self.on_known & ~self.collapsed).any() or not self.lost.any():
             return False
-        large = (self.truth.visible > 0.9) & (boxes.sides(self.truth.tight).min(axis=1) > 33)
-        if self.is_clean and (self.lost & (large | (self.ious > 0.25))).any():
+        large = boxes.sides(self.truth.tight).min(axis=1) > _UNMISSABLE_SIDE
+        large &= self.truth.visible > _UNMISSABLE_SHARE
+        if self.is_clean and (self.lost & (large | (self.ious > _NEAR_MISS))).any():
             return True
-        lost, due = (np.bincount(self.truth.part, own) for own in (self.lost, self.due))
-        return bool(2 * lost.sum() >= due.sum() or ((lost >= 2) & (lost > 0.7 * due)).any())
+        lost, due = (np.bincount(self.truth.part, marked) for marked in (self.lost, self.due))
+        return bool(
+            2 * lost.sum() >= due.sum() or ((lost >= 2) & (lost > _MOST_OF_A_PART * due)).any()
+        )
 
     def largest(self, objects: Bools) -> int:
         """The row of the largest of these."""

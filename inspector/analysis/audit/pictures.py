@@ -17,15 +17,18 @@ from inspector.registration.sources import Sources
 
 _SIDE = 64  # cells at which colours are compared
 _MOST_SAMPLES = 24
+_COLOURFUL = 0.3  # leaning, under which a picture is too grey to tell
+_ALWAYS = 0.85  # of the colourful samples; a random shuffle of channels swaps far fewer
+_ENOUGH_COLOURFUL = 0.3  # of all the samples
 _SURE_CORNERS = 30
 
 
 def channel_faults(samples: Sequence[Placed], sources: Sources) -> list[Fault]:
     """Augmentation turns hues and shuffles channels at times; only BGR does so every time."""
     leanings = {p.number: _leaning(p, sources) for p in samples[:_MOST_SAMPLES]}
-    decided = {number: leaning for number, leaning in leanings.items() if abs(leaning) > 0.3}
+    decided = {number: leaning for number, leaning in leanings.items() if abs(leaning) > _COLOURFUL}
     swapped = {number: -leaning for number, leaning in decided.items() if leaning < 0}
-    if len(swapped) < max(0.85 * len(decided), 0.3 * len(leanings), 1):
+    if len(swapped) < max(_ALWAYS * len(decided), _ENOUGH_COLOURFUL * len(leanings), 1):
         return []
     message = (
         f"In {share_of(len(swapped), len(decided), 'colourful sample')} red and blue have changed"
@@ -35,7 +38,9 @@ def channel_faults(samples: Sequence[Placed], sources: Sources) -> list[Fault]:
 
 
 def _leaning(placed: Placed, sources: Sources) -> float:
-    """From 1, if red is made of the source's red and blue of its blue, to −1 for the reverse."""
+    """A score from 1, if the sample's red and blue are the source's, to −1 if they have changed
+    places.
+    """
     part = max(placed.parts, key=lambda part: part.alignment.shown.sum())
     source, size = sources.picture(part.image, 256), placed.data.sizes[part.image].astype(float)
     if source is None:

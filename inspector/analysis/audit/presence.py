@@ -22,6 +22,14 @@ _FILTERS = (
     "{0:.0f} px a side in the source image, or an area of {1:,.0f} px²",
     "{0:.0f} px on its shorter side in the source image",
 )
+_FILTER_MARGIN = 1.15  # by which the measures here may differ from a loader's own
+_LEAST_PERCENTILE = 3  # of the kept objects, which stands for the smallest despite a few mismatches
+_MOST = 0.8  # of the cases, that make a rule and not an accident
+_AT_THE_LIMIT = 0.9  # of the samples with losses, that are full if a limit on boxes is the cause
+_FEWEST_AT_EDGE = 5  # objects, before their loss is a rule
+_FEWEST_MISSING, _LEAST_MISSING_SHARE = 3, 0.01  # under these, objects were covered or mismatched
+_SAME_BOX = 0.7  # IoU, for a box to be that of an object out of view
+_FEWEST_HAUNTED, _HAUNTED_SHARE = 4, 0.6  # samples with spare boxes; mixup explains fewer
 # No filter is sound that takes this share of the objects in view, and at least so many.
 _LARGE_SHARE, _MANY = 0.2, 8
 
@@ -40,11 +48,11 @@ def missing_objects(samples: Sequence[Placed]) -> tuple[list[Fault], dict[int, B
     missing = plain & np.concatenate([placed.lost for placed in samples])
     # Rounding can push a box at the edge over it, and past a filter. Dropping all such is a rule.
     at_edge = np.concatenate([_touch_an_edge(placed) for placed in samples])
-    if (missing & at_edge).sum() < max(5, 0.8 * (plain & at_edge).sum()):
+    if (missing & at_edge).sum() < max(_FEWEST_AT_EDGE, _MOST * (plain & at_edge).sum()):
         missing &= ~at_edge
     # A filter leaves out all that falls short of some measure, and so keeps nothing that does.
-    least = np.percentile(measures[kept], 3, axis=0) if kept.any() else np.inf
-    missing &= ~(measures <= np.minimum(1.15 * least, _SOUND_FILTERS)).any(axis=1)
+    least = np.percentile(measures[kept], _LEAST_PERCENTILE, axis=0) if kept.any() else np.inf
+    missing &= ~(measures <= np.minimum(_FILTER_MARGIN * least, _SOUND_FILTERS)).any(axis=1)
     in_view = np.concatenate([placed.expected for placed in samples])
     in_view &= measures[:, 5] >= _PLAIN_SHARE
     gone = np.setdiff1d(data.classes[rows[missing]], data.classes[rows[kept]])
@@ -56,7 +64,9 @@ def missing_objects(samples: Sequence[Placed]) -> tuple[list[Fault], dict[int, B
         missing |= unserved
     each = np.split(missing, np.cumsum([len(placed.truth) for placed in samples])[:-1])
     shown = {placed: marked for placed, marked in zip(samples, each, strict=True) if marked.any()}
-    if missing.sum() < max(3, 0.01 * plain.sum()) or len(shown) < min(2, len(samples)):
+    if missing.sum() < max(_FEWEST_MISSING, _LEAST_MISSING_SHARE * plain.sum()) or len(shown) < min(
+        2, len(samples)
+    ):
         return [], {}
     cause = _why_missing(shown, samples, measures[missing], measures[kept & in_view])
     if at_edge[missing].all():
@@ -105,11 +115,11 @@ def _why_missing(
     most = max(len(placed.boxes) for placed in samples)
     if counts[0] == len(shown):
         return " Those samples have no box at all."
-    if counts[most] >= 0.9 * len(shown):
+    if counts[most] >= _AT_THE_LIMIT * len(shown):
         return f" No sample has more than {counted(most, 'box')}, so the rest are cut off."
     for column, limit in enumerate(_FILTERS if len(kept) else ()):
         largest = np.percentile(lost[:, column], 95, method="higher")
-        if largest < 1.15 * np.percentile(kept[:, column], 3):
+        if largest < _FILTER_MARGIN * np.percentile(kept[:, column], _LEAST_PERCENTILE):
             return f" A filter drops all that is under about {limit.format(largest, largest**2)}."
     for word, end in ("first", np.min), ("last", np.max):
         if (
@@ -119,7 +129,7 @@ def _why_missing(
                     for marked in shown.values()
                 ]
             )
-            > 0.8
+            > _MOST
         ):
             return f" It is the {word} of each image's objects, as when a loop is off by one."
     return ""
@@ -138,7 +148,7 @@ def phantom_objects(samples: Sequence[Placed]) -> tuple[list[Fault], dict[int, B
         clean = [placed for placed in samples if placed.is_clean]
         shown = {placed: placed.stray for placed in clean if placed.stray.any()}
         cause = "lie where the image has no object, as when a list is kept from sample to sample"
-        if len(shown) < max(4, 0.6 * len(samples)):
+        if len(shown) < max(_FEWEST_HAUNTED, _HAUNTED_SHARE * len(samples)):
             return [], {}
     count = counted(sum(marked.sum() for marked in shown.values()), "box")
     fault = Fault(
@@ -157,7 +167,7 @@ def _left_behind(placed: Placed) -> Bools:
     phantoms = placed.collapsed.copy()
     objects = placed.object_of[paired]
     outside = (thinnest[paired] <= 0) & (boxes.sides(truth.outer[objects]) > 2).all(axis=1)
-    hidden = truth.cropped[objects] & placed.on_known[paired] & (placed.ious[objects] > 0.7)
+    hidden = truth.cropped[objects] & placed.on_known[paired] & (placed.ious[objects] > _SAME_BOX)
     phantoms[paired] = outside & ~(truth.visible[objects] > 0) | hidden & placed.is_clean
     return phantoms
 

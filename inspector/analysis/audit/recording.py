@@ -56,7 +56,7 @@ class Recorder:
         if poses := self.poses.get(number):
             statuses[(poses.found & poses.seen).any(axis=1) & ~poses.lost] = "matched"
         statuses[self.missing.get(number, [])] = "missing"
-        statuses[[at for own, at in self.classes.wrong if own == number]] = "wrong-class"
+        statuses[[at for sample, at in self.classes.wrong if sample == number]] = "wrong-class"
         for fit in placed, masks, poses:
             if fit and fit.is_misaligned:
                 statuses[fit.lost] = "misaligned"

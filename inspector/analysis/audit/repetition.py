@@ -27,6 +27,7 @@ _TOLERANCES = np.array([0.5, 0.25, 0.004, 0.004, 0.004])
 _MOST_AGAIN = 40  # samples that are read a second time
 _LEAST_AGAIN = 12
 _CHANCE = 1e-4  # of so many equal draws from a sound loader
+_MANY_ITEMS, _FEW_IMAGES = 1.5, 0.75  # items an image, or images a sample, that show listed copies
 _EPOCHS = (
     "when read again for the next epoch. The generator is seeded alike each time; let its seed"
     " depend on the epoch too"
@@ -129,7 +130,9 @@ class Repetition:
             yield from zip(batches[item], batches[item + 1], strict=False)
 
     def _forgiving(self, pairs: Pairs) -> Pairs:
-        """Their collate function never promised to take a batch of one."""
+        """End the pairs quietly on an error: the user's collate function never promised to take a
+        batch of one.
+        """
         with suppress(InspectorError):
             yield from pairs
 
@@ -146,9 +149,9 @@ class Repetition:
         splits = samples[0].data.images["split"]
         seen = splits.iloc[[part.image for placed in samples for part in placed.parts]]
         if length := feed.length or feed.dataset_length:
-            return bool(length > 1.5 * splits.isin(seen).sum())
+            return bool(length > _MANY_ITEMS * splits.isin(seen).sum())
         singles = [placed.parts[0].image for placed in samples if len(placed.parts) == 1]
-        return len(set(singles)) < 0.75 * len(singles)
+        return len(set(singles)) < _FEW_IMAGES * len(singles)
 
 
 class _Trial:
@@ -159,7 +162,11 @@ class _Trial:
         by_size = defaultdict(list)
         for draw in draws:
             by_size[tuple(data.sizes[draw.image])].append(draw.values)
-        alike = [own - np.median(own, axis=0) for own in by_size.values() if len(own) > 1]
+        alike = [
+            draws_of_size - np.median(draws_of_size, axis=0)
+            for draws_of_size in by_size.values()
+            if len(draws_of_size) > 1
+        ]
         apart = np.abs(np.concatenate([np.empty((0, len(_DRAWS))), *alike]))
         varies = (apart > 3 * _TOLERANCES).sum(axis=0) >= max(2, 0.2 * len(apart))
         varies[2:4] |= not alike and (self.values[:, 2:4] != 0).any(axis=1).mean() > 0.5

@@ -45,6 +45,9 @@ _IN_PLACE = {
     "unswapped-keypoints": "the keypoints have left and right confused",
     "wrong-class": "the classes have other labels than the first time",
 }
+# Beside misplaced boxes, another fault needs so many samples, and these shares of the aligned and
+# of all samples, since a misplaced box may leave the picture or fall on another object.
+_FEWEST_BESIDE, _OF_THE_ALIGNED, _OF_ALL = 3, 0.3, 0.12
 _LEAST_PLACED = 1 / 3
 _LEAST_TO_ACCUSE = 8  # placed samples, where they are under that share
 
@@ -159,9 +162,9 @@ def _compare(placed: Sequence[Placed], sources: Sources) -> tuple[list[Fault], R
     phantom_faults, phantoms = phantom_objects(placed)
     faults = misaligned_boxes(placed)
     others = [*classes.faults, *missing_faults, *phantom_faults]
-    if faults:  # a misplaced box may leave the picture or fall on another object
+    if faults:
         aligned = sum(not one.is_misaligned for one in placed)
-        least = max(3, 0.3 * aligned, 0.12 * len(placed))
+        least = max(_FEWEST_BESIDE, _OF_THE_ALIGNED * aligned, _OF_ALL * len(placed))
         others = [fault for fault in others if len(fault.samples) >= least]
     faults += others + mask_faults([*masks.values()]) + keypoint_faults([*poses.values()])
     return faults, Recorder(sources, classes, missing, phantoms, masks, poses)

@@ -20,6 +20,7 @@ from inspector.structures import affine, boxes
 ALWAYS_INDEXED = 1000  # images; a larger dataset is indexed only if the hints fail
 
 _TRIAL = 8  # samples on which the hints are tried
+_HINTS_SUFFICE = 0.75  # of those samples, that the hints must explain to spare the index
 _MOST_HINTS = 4
 _REACH = 8  # px of the source, within which a box may be an object's
 
@@ -37,7 +38,9 @@ class Search:
             found = [self.find(fetched[at]) for at in spread if self._hints(fetched[at])]
             explained = sum(one.is_whole for one in found)
             can_index = len(self.data) <= MAX_INDEXED
-            self.by_hints = explained >= 0.75 * len(spread) if can_index else explained > 0
+            self.by_hints = (
+                explained >= _HINTS_SUFFICE * len(spread) if can_index else explained > 0
+            )
         if not self.by_hints:
             self.sources.index  # noqa: B018  # made once, before the threads ask for it
         located = []
@@ -49,7 +52,7 @@ class Search:
 
     def second_look(self, one: Fetched, placed: Placed) -> Placed:
         """Where the boxes are those of another image, its pixels may fit too, or better."""
-        known = {own.image for part in placed.parts for own in (part, *part.twins)}
+        known = {source.image for part in placed.parts for source in (part, *part.twins)}
         if placed.stray.any() or any(part.rivals for part in placed.parts):
             labelled = (_labelled_alike(placed, part) for part in placed.parts)
             images = [image for image in labelled if image is not None and image not in known]
@@ -70,8 +73,8 @@ class Search:
         for name in one.served.names:
             if isinstance(name, str):  # files of one name may lie in several folders
                 tail = short_path(name)
-                own = self._by_name.get(base_name(name), [])
-                found += sorted(own, key=lambda row: not self.data.path(row).endswith(tail))
+                namesakes = self._by_name.get(base_name(name), [])
+                found += sorted(namesakes, key=lambda row: not self.data.path(row).endswith(tail))
             found += self._by_id.get(str(name), [])
         for number in *one.served.names, one.number if self.feed.length else None:
             if isinstance(number, int):
@@ -96,9 +99,11 @@ def _labelled_alike(placed: Placed, part: Part) -> int | None:
     """The image whose boxes are centred where the served ones are on this part, if one is."""
     data, served = placed.data, placed.boxes
     window = extent(window_of(part, placed.size))
-    own = served[boxes.intersection(served, window) > 0.5 * boxes.areas(served)]
-    own = own[(own[:, :2] > 1).all(axis=1) & (own[:, 2:] < placed.size - 1).all(axis=1)][:8]
-    back = affine.move_boxes(np.linalg.inv(part.alignment.matrix), own)
+    inside = served[boxes.intersection(served, window) > 0.5 * boxes.areas(served)]
+    inside = inside[
+        (inside[:, :2] > 1).all(axis=1) & (inside[:, 2:] < placed.size - 1).all(axis=1)
+    ][:8]
+    back = affine.move_boxes(np.linalg.inv(part.alignment.matrix), inside)
     middles, scores = boxes.centers(data.boxes), np.zeros(len(data))
     for x, y in boxes.centers(back):
         near = np.flatnonzero(np.abs(middles[:, 0] - x) < _REACH)

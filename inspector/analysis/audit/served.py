@@ -31,7 +31,7 @@ class Masks:
 
     @classmethod
     def of_stack(cls, stack: Array) -> Masks:
-        """From (M, H, W) of any type."""
+        """Reduce a stack of masks (M, H, W) of any type."""
         height, width = stack.shape[1:]
         cells = _cells(width, height, len(stack))
         pixels = np.zeros((len(stack), *cells[::-1]), bool)
@@ -42,7 +42,7 @@ class Masks:
 
     @classmethod
     def of_map(cls, labels: Array) -> Masks:
-        """From (H, W) with a value for each object or class, on 0."""
+        """Reduce a map (H, W) with a value for each object or class, and 0 for the background."""
         height, width = labels.shape
         whole = np.rint(np.nan_to_num(labels.astype(np.float32)))
         values = np.unique(whole[whole > 0])[:MAX_LABELS]
@@ -67,7 +67,7 @@ class Served:
     names: tuple[int | str, ...] = ()  # paths, ids and indices that it gives for its image
     other: Served | None = None  # a second way to read its boxes, where its form allows two
     is_torchvisions: bool = False  # it has the form that torchvision's models take
-    span: float | None = None  # of its pixel values, if they are floats
+    levels: tuple[float, float] | None = None  # the lowest pixel value and their span, if floats
     scrambled: bool = False  # by a reshape, which `picture` has undone
 
     @property

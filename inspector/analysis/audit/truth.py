@@ -99,8 +99,11 @@ def _of_part(data: Dataset, part: Part, position: int, size: Floats, rotated: bo
         seen[at] = extent(outline[look_up(part.alignment.shown, outline, size)])
         if rings:
             sure = look_up(part.alignment.certain, outline, size)
-            own = extent(outline[sure])
-            inner[at] = *np.maximum(inner[at], own)[:2], *np.minimum(inner[at], own)[2:]
+            surely_seen = extent(outline[sure])
+            inner[at] = (
+                *np.maximum(inner[at], surely_seen)[:2],
+                *np.minimum(inner[at], surely_seen)[2:],
+            )
             outer[at] = extent(np.vstack([outline, outer[at].reshape(2, 2)]))
         elif np.isnan(seen[at, 0]) and visible[at]:  # the sample lies inside it
             seen[at] = boxes.clip(outer[at], size)

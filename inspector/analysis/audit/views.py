@@ -32,7 +32,9 @@ _MOST_NAMES = 12  # more would hide the picture
 
 
 def sample_overlay(sample: SampleRecord, zoom: Floats | float = 1.0) -> Overlay:
-    """Both sets of labels, in the sample's px times `zoom`. What is at fault is drawn bolder."""
+    """Draw the served and the true labels, in the sample's px times `zoom`. What is at fault is
+    bolder.
+    """
     shapes = [
         *_shapes(
             sample.true, TRUE, Style(TRUE_COLOR, dash=(6, 3), marker="square", radius=5), zoom

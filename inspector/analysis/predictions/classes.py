@@ -73,13 +73,16 @@ def class_numbers(
         found = _by_number(data, np.array(numbers), expected, seen, is_single)
     elif keys == [ultralytics.ONLY_CLASS] and found[0] < 0 < data.num_classes:
         found[0] = 0
+    if (found < 0).all() and all(isinstance(key, float) and 0 <= key <= 1 for key in keys):
+        raise PredictionError(
+            "the classes lie between 0 and 1; they may be swapped with the scores"
+        )
     if (found < 0).all():
         raise PredictionError(
             f"none of the predictions' classes, {some_of(list(map(quoted, keys)))}, is among the"
             f" dataset's: {some_of(data.class_names)}"
         )
-    if sentence := _renumbering(data, keys, found, seen):
-        origin.blame("classes", sentence)
+    origin.blame("classes", _renumbering(data, keys, found, seen))
     if (found < 0).any():
         strangers = some_of([quoted(keys[at]) for at in np.flatnonzero(found < 0)])
         left_out = counted(int((found[codes] < 0).sum()), "prediction")

@@ -108,11 +108,11 @@ class Evaluation:
     @property
     def is_misread(self) -> bool:
         """Whether a fault of the predictions leaves the figures without meaning."""
-        return bool({"boxes", "classes", "images"} & set(self.predicted.origin.faults))
+        return bool({"boxes", "classes", "images", "scores"} & set(self.predicted.origin.faults))
 
     @property
     def validator_metrics(self) -> dict[str, float]:
-        """For a run, the figures that its trainer's own validator gives. Otherwise it is empty."""
+        """The figures that a run's own validator gives. Without a run, there are none."""
         return dict(self._validator_metrics())
 
     def trained_with(self, recipe: Recipe | None) -> Evaluation:

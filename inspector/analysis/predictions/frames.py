@@ -18,6 +18,7 @@ from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints
 
 _WELL = 0.6  # IoU; a map has to lift a box from under `ON_IT` to this, so a nudge does not count
+_SAME_CENTRE = 0.1  # of the label's sides
 _TRIAL_PAIRS = 240  # of a prediction and a label, each of which proposes a map
 _MOST_IMAGES = 60
 _AS_GOOD = 0.96  # of the best map's summed IoU; the simplest map that reaches it is named
@@ -34,7 +35,8 @@ class _Frame(NamedTuple):
     """`undo(corners, size)` takes (N, 4) boxes on images of `size` (N, 2) out of the frame.
 
     What is `free` is undone before that, and is the same for all images: nothing, one "scale", the
-    "scales" of both axes, a "shift", or "both". `cause` may name `x`, `y`, `right` and `down`.
+    "scales" of both axes, a "shift", "both", or the "sides" of each box about its centre. `cause`
+    may name `x`, `y`, `right` and `down`.
     """
 
     cause: str
@@ -154,6 +156,12 @@ _FRAMES = (
         _UNCHANGED,
         "both",
     ),
+    _Frame(
+        "have the right centres, but {x:.2f} times the width and {y:.2f} times the height. Check"
+        " how the sides are decoded: their anchors, strides and units.",
+        _UNCHANGED,
+        "sides",
+    ),
 )
 _BY_IMAGE = (
     "are scaled or shifted by another amount in each image, as when they are left in the network's"
@@ -230,10 +238,14 @@ class _Trials:
         corners = self._evidence.corners
         scales: Floats = np.ones(2)
         shift: Floats = np.zeros(2)
-        if frame.free:
-            expected = _in_frame(frame, self.labels, self._sizes[self.found])
-            scales, shift = _consensus(corners[self.found], expected, frame.free)
-        corners = frame.undo(_undone(corners, scales, shift), self._sizes)
+        if frame.free == "sides":
+            scales = _side_factors(corners[self.found], self.labels)
+            corners = boxes.from_centers(boxes.centers(corners), boxes.sides(corners) / scales)
+        else:
+            if frame.free:
+                expected = _in_frame(frame, self.labels, self._sizes[self.found])
+                scales, shift = _consensus(corners[self.found], expected, frame.free)
+            corners = frame.undo(_undone(corners, scales, shift), self._sizes)
         return _Fit(frame, scales, shift, corners, self._evidence.ious(images, corners))
 
     def by_image(self, ious: Floats) -> tuple[Floats, Bools]:
@@ -291,6 +303,13 @@ def _consensus(predicted: Floats, expected: Floats, free: str) -> tuple[Floats, 
     agreeing = ious[best] >= _WELL
     agreeing[best] = True
     return np.median(scales[agreeing], axis=0), np.median(shifts[agreeing], axis=0)
+
+
+def _side_factors(predicted: Floats, labels: Floats) -> Floats:
+    """(2,) the predictions' sides over the labels', in the pairs that share a centre."""
+    apart = np.abs(boxes.centers(predicted) - boxes.centers(labels)) / boxes.sides(labels)
+    factors = (boxes.sides(predicted) / boxes.sides(labels))[apart.max(axis=1) < _SAME_CENTRE]
+    return np.median(factors, axis=0) if len(factors) else np.ones(2)
 
 
 def _proposals(predicted: Floats, expected: Floats, free: str) -> tuple[Floats, Floats]:

@@ -42,10 +42,10 @@ def object_columns(frame: pd.DataFrame) -> dict[str, Any]:
     if "keypoints" in frame:
         columns["keypoints"] = points = [None] * count
         for row, value in _given(frame["keypoints"]):
-            own = _keypoints(row, value)
-            points[row] = own.ravel()  # type: ignore[call-overload]
+            pose = _keypoints(row, value)
+            points[row] = pose.ravel()  # type: ignore[call-overload]
             if np.isnan(corners[row, 0]):
-                corners[row] = *own[:, :2].min(axis=0), *own[:, :2].max(axis=0)
+                corners[row] = *pose[:, :2].min(axis=0), *pose[:, :2].max(axis=0)
                 areas[row] = boxes.areas(corners[row])
     refuse(~(np.abs(corners).max(axis=1) <= MAX_COORDINATE), "has no box of four finite numbers")
     return columns | {"box": corners, "area": areas, "kind": kinds, "shape": shapes}
@@ -85,7 +85,7 @@ def _given(column: pd.Series[Any]) -> Iterator[tuple[int, Any]]:
 
 
 def _shape(column: str, value: Any) -> tuple[ShapeKind, bytes, Any, float]:
-    """Its kind, its JSON, the box around it and its area."""
+    """A shape's kind, its JSON, the box around it and its area."""
     if column == "mask" or isinstance(value, Mapping):
         rle = dict(value) if isinstance(value, Mapping) else encode_rle(np.asarray(value))
         extent, area = measure_rle(rle)
@@ -93,7 +93,7 @@ def _shape(column: str, value: Any) -> tuple[ShapeKind, bytes, Any, float]:
         text = msgspec.json.encode({"size": list(map(int, rle["size"])), "counts": counts})
         return ShapeKind.MASK, text, extent, area
     kind = ShapeKind.ROTATED if column in ("poly", "corners") else ShapeKind.POLYGON
-    rings = [checked_ring(own, kind) for own in (value if column == "segmentation" else [value])]
+    rings = [checked_ring(ring, kind) for ring in (value if column == "segmentation" else [value])]
     polygons = Polygons.of([rings])
     return kind, msgspec.json.encode(rings), polygons.extents()[0], polygons.areas()[0]
 

@@ -68,7 +68,7 @@ def image_rows(
 
 def named_rows(data: Dataset, names: list[str], notes: list[str]) -> Ints:
     """The row of each file name, or under 0."""
-    found = max(_unambiguous(data, _by_name, names), key=lambda own: (own >= 0).sum())
+    found = max(_unambiguous(data, _by_name, names), key=lambda rows: (rows >= 0).sum())
     _check(data, names, found, notes)
     return found
 
@@ -136,7 +136,7 @@ def _by_id(data: Dataset, among: Ints, keys: Sequence[Any]) -> Ints:
 
 
 def _by_name(data: Dataset, among: Ints, keys: Sequence[Any]) -> Ints:
-    """By as much of the path as tells images apart, with or without the suffix."""
+    """Find each key by as much of the path as tells images apart, with or without the suffix."""
     wanted = [_parts(str(key)) for key in keys]
     paths = list(map(_parts, data.images["path"].take(among)))
     found = np.full(len(keys), _UNKNOWN)
@@ -145,7 +145,9 @@ def _by_name(data: Dataset, among: Ints, keys: Sequence[Any]) -> Ints:
         rows = zip(paths, among.tolist(), strict=True)
         known = _lookup((name, row) for path, row in rows for name in set(spell(path)))
         for at in np.flatnonzero(found == _UNKNOWN).tolist():
-            found[at] = next((known[own] for own in spell(wanted[at]) if own in known), _UNKNOWN)
+            found[at] = next(
+                (known[spelling] for spelling in spell(wanted[at]) if spelling in known), _UNKNOWN
+            )
     return found
 
 
@@ -178,10 +180,10 @@ def _check(data: Dataset, keys: list[Any], found: Ints, notes: list[str]) -> Non
         return
     known, example = len(found) - len(strangers), quoted(keys[strangers[0]])
     if known <= min(len(found), len(data)) / 2:
-        own = f", whose first is {base_name(data.path(0))}" if len(data) else ""
+        first = f", whose first is {base_name(data.path(0))}" if len(data) else ""
         raise PredictionError(
             f"these predictions are for other images: {len(strangers):,} of their"
-            f" {counted(len(found), 'image')}, such as {example}, are not in this dataset{own}"
+            f" {counted(len(found), 'image')}, such as {example}, are not in this dataset{first}"
         )
     notes.append(
         f"Left out: the predictions for {counted(len(strangers), 'image')} that this dataset does"

@@ -142,14 +142,15 @@ def _placed(
     if misplaced := misplacement(evidence, images):
         origin.blame("boxes", misplaced.sentence)
         evidence.corners = misplaced.corners  # so that the classes can be judged too
-    elif sentence := faults.other_images(evidence, images):
-        origin.blame("images", sentence)
+    else:
+        origin.blame("images", faults.other_images(evidence, images))
     classes = class_numbers(data, frame, images, evidence, origin)
     objects = OBJECTS.table(len(frame), image=images, score=scores, **columns, **{"class": classes})
     kept = objects.filter(pa.array((images >= 0) & (classes >= 0)))
     predictions = Predictions(data, kept, np.unique(covered[covered >= 0]), origin)
-    if not origin.faults and (sentence := faults.display_threshold(data, predictions)):
-        origin.blame("threshold", sentence)
-    if sentence := faults.repeated_images(data, predictions):
-        origin.blame("repeats", sentence)
+    if not origin.faults:
+        origin.blame("scores", faults.shuffled_scores(data, predictions))
+        origin.blame("threshold", faults.display_threshold(data, predictions))
+    repeats = faults.repeated_images(data, predictions)
+    origin.blame("repeats", repeats or faults.unsuppressed(evidence, images, classes))
     return predictions

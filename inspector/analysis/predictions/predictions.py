@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MAX_PREDICTIONS = 10_000_000
 
-Fault: TypeAlias = Literal["boxes", "classes", "images", "repeats", "threshold"]
+Fault: TypeAlias = Literal["boxes", "classes", "images", "scores", "repeats", "threshold"]
 
 
 class PredictionError(InspectorError):
@@ -39,9 +39,10 @@ class Origin:
     run: Run | None = None  # the training run that they are from
 
     def blame(self, fault: Fault, sentence: str) -> None:
-        """Record a fault of the predictions. Its sentence goes before the lesser notes."""
-        self.notes.insert(len(self.faults), sentence)
-        self.faults.append(fault)
+        """Record a fault, unless its sentence is empty. That goes before the lesser notes."""
+        if sentence:
+            self.notes.insert(len(self.faults), sentence)
+            self.faults.append(fault)
 
 
 class Predictions(Dataset):

@@ -53,12 +53,12 @@ def read_json(files: Files, path: Path) -> pd.DataFrame:
     records = records.annotations if isinstance(records, _Document) else records
     require_few(len(records), path)
     columns = {name: list(map(attrgetter(name), records)) for name in _Result.__struct_fields__}
-    given = {name: own for name, own in columns.items() if own.count(None) < len(own)}
+    given = {name: values for name, values in columns.items() if values.count(None) < len(values)}
     return pd.DataFrame(given)
 
 
 def read_text(files: Files, paths: dict[int, Path], data: Dataset) -> pd.DataFrame:
-    """From the YOLO file of each image row. A line ends in its score."""
+    """Read the YOLO file of each image row, in which a line ends in its score."""
     rows: list[dict[str, Any]] = []
     rotated = bool((data.kinds == ShapeKind.ROTATED).any())
     for image, path in paths.items():

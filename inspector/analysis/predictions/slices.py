@@ -164,7 +164,7 @@ class _Model:
                 break
 
     def strength(self, group: _Group) -> float:
-        """By how many standard deviations the group has more misses than this model expects."""
+        """The group's excess of misses over what this model expects, in standard deviations."""
         members, known = group.members[self._tested], group.known[self._tested]
         variances, surprise = self._variances, self._missed - self._chances
         if not members.any():

@@ -61,7 +61,7 @@ class Traits:
 
     @cached_property
     def others(self) -> list[Measure | Grouping]:
-        """All but size and class. Of two that mark the same objects, the earlier is named."""
+        """Every trait but size and class. If two mark the same objects, the first is named."""
         return [*self._written(), *self._geometry(), *self._pixels()]
 
     def _written(self) -> Iterator[Measure | Grouping]:

@@ -52,7 +52,7 @@ class Run:
 
     @classmethod
     def of_recipe(cls, recipe: Recipe | None) -> Run | None:
-        """None unless Ultralytics trains by this recipe."""
+        """The run that a recipe stands for, or None unless Ultralytics trains by it."""
         if recipe is None or (step := labels_step(recipe)) is None:
             return None
         release = Arguments(version=recipe.ultralytics.get("version")).release
@@ -111,7 +111,9 @@ class Run:
         return figures
 
     def _similar_pairs(self, scope: Scope, counted: Bools) -> Iterator[tuple[str, Pairs]]:
-        """For each kind of geometry, the pairs of one class, with its measure as their `iou`."""
+        """The pairs of one class under each kind of geometry, with that kind's measure as their
+        `iou`.
+        """
         labels, found, data = scope.labels, scope.found, scope.labels.source
         pairs = overlapping(labels, np.where(found.counted, found.image_of, -1), found.boxes)
         is_alike = labels.classes[pairs.object] == found.classes[pairs.prediction]

@@ -49,7 +49,9 @@ def headline(record: AuditRecord) -> str:
 
 
 def finding_list(session: Session, record: AuditRecord) -> Listing:
-    """It gives the chosen one. The gravest finding comes first, and so is shown at the start."""
+    """List the findings and return the chosen one. The gravest comes first, and is shown at the
+    start.
+    """
     by_number = {sample.number: sample for sample in record.samples}
     listings = {}
     for place, fault in enumerate(record.faults):
@@ -63,9 +65,13 @@ def finding_list(session: Session, record: AuditRecord) -> Listing:
         listings["unplaced"] = Listing("Not placed", unplaced, why)
     finding = AuditView(session).finding.among(listings)
     with entries(_ENTRY_HEIGHT * min(len(listings), 9)):
-        for name, own in listings.items():
+        for name, listing in listings.items():
             entry(
-                own.title, len(own.samples), name, name == finding.value, partial(finding.set, name)
+                listing.title,
+                len(listing.samples),
+                name,
+                name == finding.value,
+                partial(finding.set, name),
             )
     return listings[finding.value]
 

@@ -35,7 +35,7 @@ def source(session: Session) -> Path | None:
 
 
 def unedited(session: Session) -> Evaluation | None:
-    """Against the labels as their files have them. None while under way, or without predictions."""
+    """The evaluation against the labels as their files have them, or None while there is none."""
     if (path := source(session)) is None:
         return None
     data, files = _source_of(session.data), Files(launch.root())
@@ -58,7 +58,9 @@ def required(session: Session) -> Evaluation | None:
 
 
 def named(session: Session) -> Evaluation | None:
-    """For Browse's viewer, which draws predictions only once the user has turned to them."""
+    """The evaluation for Browse's viewer, which draws predictions only once the user has turned to
+    them.
+    """
     if BrowseView(session).filters.status and (path := source(session)):  # which has started it
         return _as_viewed(session, finished(_EVALUATING, _key(session, path)))
     return evaluation(session) if PredictionsView(session).path.value else None
@@ -92,7 +94,7 @@ def trained_with(session: Session) -> Recipe | None:
     if kept := unpacked_with_name(PredictionsView(session).trained_with.value):
         return kept[1]
     path = source(session)
-    return path and _recipe_beside(path, Files(launch.root()).stamp(path))
+    return _recipe_beside(path, Files(launch.root()).stamp(path)) if path else None
 
 
 def with_outcomes(session: Session, result: Evaluation, recipe: Recipe) -> Evaluation:

@@ -49,18 +49,18 @@ def by_pycocotools(labels, results, kind):
 def jittered(labels, seed):
     """Two predictions an object, with scores so coarse that many are equal."""
     random, document = np.random.default_rng(seed), json.loads(labels.read_text())
-    sizes = {own["id"]: (own["height"], own["width"]) for own in document["images"]}
+    sizes = {entry["id"]: (entry["height"], entry["width"]) for entry in document["images"]}
     records = []
-    for own in document["annotations"] * 2:
-        box = (np.array(own["bbox"]) + random.normal(0, 1.5, 4)).clip(1).round(1)
-        record = {key: own[key] for key in ("image_id", "category_id")}
+    for label in document["annotations"] * 2:
+        box = (np.array(label["bbox"]) + random.normal(0, 1.5, 4)).clip(1).round(1)
+        record = {key: label[key] for key in ("image_id", "category_id")}
         record |= {"bbox": box.tolist(), "score": round(random.random(), 1)}
-        if isinstance(rings := own.get("segmentation"), list) and rings:
+        if isinstance(rings := label.get("segmentation"), list) and rings:
             moved = [(np.array(ring) + random.normal(0, 0.7, len(ring))).tolist() for ring in rings]
-            rle = coco_mask.merge(coco_mask.frPyObjects(moved, *sizes[own["image_id"]]))
+            rle = coco_mask.merge(coco_mask.frPyObjects(moved, *sizes[label["image_id"]]))
             record["segmentation"] = rle | {"counts": rle["counts"].decode()}
-        if "keypoints" in own:
-            points = np.array(own["keypoints"]) + random.normal(0, 3, len(own["keypoints"]))
+        if "keypoints" in label:
+            points = np.array(label["keypoints"]) + random.normal(0, 3, len(label["keypoints"]))
             record["keypoints"] = points.tolist()
         records += [record] * ("segmentation" in record)
     return records
@@ -70,7 +70,9 @@ def jittered(labels, seed):
 def test_metrics_equal_pycocotools(samples, tmp_path, seed):
     document = json.loads((samples / "scenes/annotations.json").read_text())
     document["images"] = document["images"][24::-1]  # not in the order of their ids
-    document["annotations"] = [own for own in document["annotations"] if own["image_id"] <= 25]
+    document["annotations"] = [
+        label for label in document["annotations"] if label["image_id"] <= 25
+    ]
     labels, results = tmp_path / "labels.json", tmp_path / "results.json"
     labels.write_text(json.dumps(document))
     results.write_text(json.dumps(jittered(labels, seed)))
@@ -82,10 +84,10 @@ def test_metrics_equal_pycocotools(samples, tmp_path, seed):
         assert ours == pytest.approx(run.stats[list(NAMES.values())], abs=1e-9)
     matched = {
         number
-        for own in run.evalImgs
-        if own and own["aRng"] == [0, 1e10]
+        for entry in run.evalImgs
+        if entry and entry["aRng"] == [0, 1e10]
         for number, match, ignored in zip(
-            own["gtIds"], own["gtMatches"][0], own["gtIgnore"], strict=True
+            entry["gtIds"], entry["gtMatches"][0], entry["gtIgnore"], strict=True
         )
         if match and not ignored
     }
@@ -212,11 +214,13 @@ def test_planted_errors_come_first_each_under_its_kind():
 
 
 def specks(count):
-    """In each image, FCOS trains a large object and never a speck. The model finds the first."""
+    """Evaluate images in which FCOS trains a large object and never a speck. The model finds the
+    first.
+    """
     large, speck = [200, 200, 300, 300], [9, 9, 15, 15]
     images = [image(large, split="train"), *[image(large, speck, split="val")] * count]
-    own = pipeline(*images, targets=[{"type": "fcos"}], order={"weights": [1]})
-    return evaluated(own.data, [(n + 1, "0", *large, 0.9) for n in range(count)], own)
+    trained = pipeline(*images, targets=[{"type": "fcos"}], order={"weights": [1]})
+    return evaluated(trained.data, [(n + 1, "0", *large, 0.9) for n in range(count)], trained)
 
 
 def test_held_out_objects_get_the_outcome_that_training_would_give_them():

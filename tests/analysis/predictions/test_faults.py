@@ -61,6 +61,7 @@ MAPS = {
     "y before x": lambda points, size: points[:, ::-1],
     "width and height swapped": lambda points, size: points / size * size[::-1],
     "scaled by 0.50 across": lambda points, size: points / 2,
+    "0.25 times the width": lambda p, size: p.mean(axis=0) + (p - p.mean(axis=0)) / 4,
     "shifted by 60 px across": lambda points, size: points + np.array([60, 0]),
 }
 
@@ -98,6 +99,22 @@ def test_repeated_images_are_named(data):
     first = table[table["image"] == 0].assign(score=0.9)
     stale = pd.concat([first.assign(image=image) for image in range(len(data))])
     assert_blamed(data, stale, "same predictions are repeated for up to 40")
+
+
+def test_boxes_without_suppression_are_named(data):
+    table = noisy(data).assign(score=0.9)
+    copies = [table.assign(x1=table["x1"] + step, score=0.9 - step / 20) for step in range(4)]
+    assert_blamed(data, pd.concat(copies), "600 repeat a surer one")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_scores_that_have_lost_their_boxes_are_named(data):
+    right = noisy(data)
+    astray = right.assign(x1=-90, x2=-50, score=right["score"] / 4)
+    table = pd.concat([right, astray, astray.assign(x1=-150, x2=-100)])
+    assert not open_predictions(table, data).notes
+    scores = np.random.default_rng(0).permutation(table["score"])
+    assert_blamed(data, table.assign(score=scores), "no higher scores")
 
 
 def test_a_display_threshold_is_named(data):

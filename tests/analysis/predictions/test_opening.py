@@ -28,20 +28,20 @@ def perfect(data, **changes):
     """COCO results, in which each key may be another function of the object's row."""
     ids, class_ids = data.images["id"].tolist(), data.tables.class_ids
     keys = {
-        "image_id": lambda own: ids[own.image],
-        "category_id": lambda own: int(class_ids[own.label]),
-        "bbox": lambda own: [own.x1, own.y1, own.x2 - own.x1, own.y2 - own.y1],
-        "score": lambda own: 0.9,
+        "image_id": lambda row: ids[row.image],
+        "category_id": lambda row: int(class_ids[row.label]),
+        "bbox": lambda row: [row.x1, row.y1, row.x2 - row.x1, row.y2 - row.y1],
+        "score": lambda row: 0.9,
     } | changes
-    return [{key: of(own) for key, of in keys.items() if of} for own in data.objects.itertuples()]
+    return [{key: of(row) for key, of in keys.items() if of} for row in data.objects.itertuples()]
 
 
 def stem(data):
-    return lambda own: data.path(own.image).rpartition("/")[2].removesuffix(".jpg")
+    return lambda row: data.path(row.image).rpartition("/")[2].removesuffix(".jpg")
 
 
 def place(data, first):
-    return lambda own: data.class_names.index(own.label) + first
+    return lambda row: data.class_names.index(row.label) + first
 
 
 @pytest.fixture
@@ -71,13 +71,13 @@ def test_ultralytics_own_file_on_yolo_and_on_coco_labels(data, yolo, opened):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"category_id": lambda own: own.label.upper()},
-        {"category_id": None, "category_name": lambda own: own.label},
-        {"image_id": lambda own: f"{own.image + 9}"},
-        {"image_id": lambda own: own.image + 9.0, "score": lambda own: "0.9"},
+        {"category_id": lambda row: row.label.upper()},
+        {"category_id": None, "category_name": lambda row: row.label},
+        {"image_id": lambda row: f"{row.image + 9}"},
+        {"image_id": lambda row: row.image + 9.0, "score": lambda row: "0.9"},
         {
             "image_id": None,
-            "file_name": lambda own: rf"C:\sets\images\COAST_{own.image + 8:02}.JPG",
+            "file_name": lambda row: rf"C:\sets\images\COAST_{row.image + 8:02}.JPG",
         },
     ],
 )
@@ -138,12 +138,12 @@ def test_a_name_that_fits_two_images_is_refused(opened):
 )
 def test_never_a_silent_ap_of_0(data, opened, key, change, cause):
     with pytest.raises(InspectorError, match=cause):
-        opened([own | {key: change(own[key])} for own in perfect(data)], data)
+        opened([record | {key: change(record[key])} for record in perfect(data)], data)
 
 
 def test_scores_in_percent_are_pointed_out(data, opened):
     with pytest.warns(UserWarning, match="Scores go up to 90"):
-        opened([own | {"score": 90} for own in perfect(data)], data)
+        opened([record | {"score": 90} for record in perfect(data)], data)
 
 
 def test_an_old_ultralytics_file_numbers_from_0(data, yolo, opened):
@@ -165,7 +165,7 @@ def test_outputs_without_ids_must_be_as_many_as_a_splits_images(data):
 def test_ids_that_happen_to_exist_but_are_of_other_images(data, opened):
     ids = data.images["id"].tolist()
     with pytest.warns(UserWarning, match="they are for other images"):
-        opened(perfect(data, image_id=lambda own: ids[(own.image + 3) % 8]), data)
+        opened(perfect(data, image_id=lambda row: ids[(row.image + 3) % 8]), data)
 
 
 def test_what_is_left_out_is_said(data, opened):
@@ -173,7 +173,7 @@ def test_what_is_left_out_is_said(data, opened):
     records = [*perfect(data), perfect(data)[0] | {"category_id": 999}]
     with pytest.warns(UserWarning) as caught:
         assert ap(few, opened(records, few)) == 1
-    images, classes = (str(own.message) for own in caught)
+    images, classes = (str(warning.message) for warning in caught)
     assert "6 images" in images and "999" in classes
 
 
@@ -272,9 +272,9 @@ def test_predictions_follow_a_merge_of_classes(samples, tmp_path):
     edits.write_text(
         '{"inspector_edits": 1}\n{"do": "rename", "was": "sailboat", "label": "ship"}\n'
     )
-    plain, merged = (open_dataset(samples / "scenes", edits=own) for own in (None, edits))
+    plain, merged = (open_dataset(samples / "scenes", edits=file) for file in (None, edits))
     before, after = (
-        open_predictions(samples / "predictions/scenes.json", own).objects["label"].value_counts()
-        for own in (plain, merged)
+        open_predictions(samples / "predictions/scenes.json", data).objects["label"].value_counts()
+        for data in (plain, merged)
     )
     assert after["ship"] == before["ship"] + before["sailboat"]

@@ -64,7 +64,7 @@ def as_text(data, rows, classes, scores, folder):
 
 
 def as_outputs(data, rows, classes, scores, folder):
-    """As torchvision gives them: a dict an image, with no id, and with classes from 1."""
+    """The form of torchvision's outputs: a dict an image, with no id, and with classes from 1."""
     splits = data.images["split"]
     images = np.flatnonzero(splits.isin(splits.take(data.image_of[rows])))
     return [
@@ -108,7 +108,7 @@ def exported(samples, tmp_path_factory):
 def test_under_any_runs_arguments(
     exported, tmp_path_factory, name, form, single_cls, some_classes, by_recipe, everything, seed
 ):
-    """With `everything`, the labels are given as they are, and not as the run has taught them."""
+    """The switch `everything` gives the labels as they are, and not as the run has taught them."""
     random, run = np.random.default_rng(seed), tmp_path_factory.mktemp("run")
     data = open_dataset(exported / name / "data.yaml")
     rows = np.flatnonzero((data.images["split"] == "val").to_numpy()[data.image_of])

@@ -73,6 +73,6 @@ def test_a_trait_comes_before_size(data):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_misses_at_random_give_none(data, seed):
-    """Not even if the objects of an image are missed together."""
+    """The objects of an image are missed together under every other seed."""
     by_image = np.random.default_rng(seed).beta(0.5, 1.5, IMAGES)[data.image_of]
     assert slices(data, by_image if seed % 2 else 0.25, seed).empty
