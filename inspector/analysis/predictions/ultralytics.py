@@ -89,7 +89,7 @@ class Run:
 
     def skipped_images(self, data: Dataset) -> Ints:
         """The rows of the images that it leaves out, for a fault in their files."""
-        found = verify(data, data.max_keypoints > 0, self.single_cls)
+        found = verify(data, data.max_keypoints > 0, self.single_cls, self.release)
         return np.array(list(found.images), np.int64)
 
     def figures(self, matching: Matching) -> dict[str, float]:
@@ -98,7 +98,7 @@ class Run:
         Masks are left out. It compares them on a coarse grid, which its files do not hold.
         """
         scope, data = matching.scope, matching.data
-        repeats = verify(data, data.max_keypoints > 0, self.single_cls).repeats
+        repeats = verify(data, data.max_keypoints > 0, self.single_cls, self.release).repeats
         counted = scope.labels.counted & ~matching.ignored
         counted[list(repeats)] = False
         if not counted.any():
