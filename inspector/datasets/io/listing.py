@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +29,35 @@ from inspector.datasets.tables import Tables
 from inspector.structures.images import IMAGE_SUFFIXES
 
 _LONE_FILE_DEPTH = 3  # it may lie anywhere, even in a home folder, so look only close to it
+_LONGEST_TAIL = 4
+_MOST_LIKELY = 8  # folders; a written folder that fits more, such as `images`, says nothing
 _NOT_IN_UPLOADS = re.compile(r"[^-\w.]")  # Label Studio drops these, and turns spaces into _
 
 _Folders = tuple[str, ...]  # text, since a `Path` is slow to make and to hash
+
+
+class _Index:
+    """Each folder's images by some spelling of their names, and the folders that hold each."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, dict[str, str]] = {}
+        self.holders: dict[str, list[str]] = {}
+
+    def add(self, folder: str, names: dict[str, str]) -> None:
+        self.names[folder] = names
+        shared = names.keys() & self.holders.keys()
+        for key in shared:
+            if len(holders := self.holders[key]) == 1:  # all a folder's names start with one list
+                holders = self.holders[key] = holders.copy()
+            holders.append(folder)
+        self.holders |= dict.fromkeys(names.keys() - shared if shared else names, [folder])  # noqa: RUF024
+
+
+class _Search(NamedTuple):
+    """What is known of the names that one label file writes with one folder."""
+
+    likely: list[str]  # the folders to try before all others
+    choices: dict[_Folders, _Folders]  # the likeliest among each set of folders that hold a name
 
 
 class ListedImages:
@@ -41,10 +67,11 @@ class ListedImages:
         self._reading = reading
         self._labels = labels
         self._surveyed: dict[Path, list[str]] = {}  # each folder's images
-        self._holders: dict[str, _Folders] = {}  # the folders that hold each name
-        self._aliases: dict[str, dict[str, str]] = {}  # for other spellings: name by folder
-        # By label file and written folder: the likeliest among each set of holders.
-        self._choices: dict[tuple[Path, str], dict[_Folders, _Folders]] = {}
+        self._by_tail: dict[tuple[str, ...], list[str]] = defaultdict(
+            list
+        )  # folders, by last parts
+        self._exact, self._aliases = _Index(), _Index()
+        self._searches: dict[tuple[Path, str], _Search] = {}
         self._widened: set[Path] = set()
         self._named: dict[Path, set[str]] = defaultdict(set)  # the paths that each file names
         self._splits: dict[tuple[Path, str], str] = {}  # by label file and folder in use
@@ -60,20 +87,19 @@ class ListedImages:
         `written` may lack its suffix, and may start with the folders of another machine.
         """
         folder, _, name = written.replace("\\", "/").rpartition("/")
-        if (choices := self._choices.get((file, folder))) is None:
-            choices = self._choices[file, folder] = {}
-            self._survey_written(file, folder)
-        if (holders := self._holders.get(name)) and (
-            chosen := choices.get(holders) or self._choose(file, folder, holders, name)
-        ):
-            self._found_any = True
-            return [f"{home}{os.sep}{name}" for home in chosen]
-        for alias in _spellings(name) if self._holders else ():
-            if (names := self._alias_index().get(alias)) and (
-                chosen := self._choose(file, folder, tuple(names), name)
-            ):
-                self._found_any = True
-                return [f"{home}{os.sep}{names[home]}" for home in chosen]
+        search = self._searches.get((file, folder)) or self._start_search(file, folder)
+        index, keys = self._exact, [name]
+        while keys:
+            key = keys.pop(0)
+            holders = [home for home in search.likely if key in index.names.get(home, ())]
+            if homes := tuple(holders or index.holders.get(key, ())):
+                if homes not in search.choices:
+                    search.choices[homes] = self._likeliest(file, folder, homes, name)
+                if chosen := search.choices[homes]:
+                    self._found_any = True
+                    return [f"{home}{os.sep}{index.names[home][key]}" for home in chosen]
+            if index is self._exact:
+                index, keys = self._alias_index(), _spellings(name)
         return self.find(file, written) if self._widen(file) else []
 
     def add(
@@ -185,16 +211,24 @@ class ListedImages:
         for folder in self._reading.files.walk(top, depth):
             if folder not in self._surveyed:
                 names = self._surveyed[folder] = self._reading.files.names(folder, IMAGE_SUFFIXES)
-                home = (str(folder),)
-                shared = {name: self._holders[name] + home for name in self._holders.keys() & names}
-                self._holders |= dict.fromkeys(names, home) | shared
-                self._aliases = {} if names else self._aliases
+                if names:
+                    self._exact.add(str(folder), dict(zip(names, names, strict=True)))
+                    for tail in _tails(folder.parts):
+                        self._by_tail[tail].append(str(folder))
 
-    def _survey_written(self, file: Path, folder: str) -> None:
-        """A written folder may lie outside the set's, as `../images` or a full path does."""
+    def _start_search(self, file: Path, folder: str) -> _Search:
+        """Frames repeat their names in every video, so the written or nearest folder is first."""
         for base in file.parents[:2] if folder and not self._reading.request.images else ():
+            # It may lie outside the set's folder, as `../images` or a full path does.
             if self._reading.files.is_folder(home := Path(os.path.normpath(base / folder))):
                 self._survey(home, 0)
+        tails = filter(self._by_tail.__contains__, _tails(parts_of(folder)))
+        likely = self._by_tail[tail] if (tail := next(tails, None)) else []
+        if not 0 < len(likely) <= _MOST_LIKELY:
+            near = (file.parent / inner for inner in (folder, "", "images"))
+            likely = [*dict.fromkeys(str(home) for home in near if not holds_maps(home))]
+        search = self._searches[file, folder] = _Search(likely, {})
+        return search
 
     def _widen(self, file: Path) -> bool:
         """Until an image is found, look once in the folders beside the one that was opened."""
@@ -211,22 +245,20 @@ class ListedImages:
                     self._survey(above / name, _LONE_FILE_DEPTH)
         return True
 
-    def _alias_index(self) -> dict[str, dict[str, str]]:
-        if not self._aliases:
-            for folder, names in self._surveyed.items():
-                home = str(folder)
-                for name in names:
-                    for alias in _aliases_of(name):
-                        self._aliases.setdefault(alias, {}).setdefault(home, name)
+    def _alias_index(self) -> _Index:
+        if len(self._aliases.names) < len(self._exact.names):
+            for folder in sorted(self._exact.names.keys() - self._aliases.names.keys()):
+                names = reversed(self._exact.names[folder])
+                self._aliases.add(
+                    folder, {key: name for name in names for key in _aliases_of(name)}
+                )
         return self._aliases
 
-    def _choose(self, file: Path, written: str, holders: _Folders, name: str) -> _Folders:
-        """The likeliest of the folders that hold an image's name. One name decides for all."""
-        if holders not in (choices := self._choices[file, written]):
-            ranks = {home: self._rank(file, written, Path(home), name) for home in holders}
-            best = max(filter(None, ranks.values()), default=())
-            choices[holders] = tuple(home for home, rank in ranks.items() if rank == best)
-        return choices[holders]
+    def _likeliest(self, file: Path, written: str, holders: _Folders, name: str) -> _Folders:
+        """The folders that fit best among those that hold an image's name."""
+        ranks = {home: self._rank(file, written, Path(home), name) for home in holders}
+        best = max(filter(None, ranks.values()), default=())
+        return tuple(home for home, rank in ranks.items() if rank == best)
 
     def _rank(self, file: Path, written: str, home: Path, name: str) -> tuple[int, ...] | None:
         """How well a folder fits, or None if its image of this name is another split's."""
@@ -243,6 +275,12 @@ class ListedImages:
         is_named = bool(PICTURE_FOLDER.search(home.name.lower()))
         is_ours = bool(theirs) and theirs in ours
         return tail, not holds_maps(home), is_ours, nearness, -len(home.parts), is_named
+
+
+def _tails(parts: Sequence[str]) -> list[tuple[str, ...]]:
+    """A folder's last few names, the longest run first."""
+    last = tuple(map(folded, parts[-_LONGEST_TAIL:]))
+    return [last[start:] for start in range(len(last))]
 
 
 def _shared_length(one: Iterable[str], other: Iterable[str]) -> int:
