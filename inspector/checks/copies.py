@@ -4,26 +4,29 @@ Equal bytes and a perceptual hash find plain copies. For those that were cropped
 an index of a few features of each image proposes, and registration decides. Pictures that look
 alike without being copies are linked more loosely: by their objects, or only by their background.
 
-The result does not depend on the order of the images, so `check` finds in a set that `split` wrote
-just the links that `split` knew of.
+The result does not depend on the order of the images, and hardly on a few that are left out, so
+`check` finds in a set that `split` wrote just the links that `split` knew of. That is why the index
+has a vocabulary of drawn pictures, and not one that is learnt from the dataset.
 """
 
 from __future__ import annotations
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from enum import IntEnum
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, TypeAlias
 
+import cv2
 import numpy as np
 
 from inspector.checks.agreement import COMPARED_SIDE, Overlap
 from inspector.checks.lookalikes import VIEWS, likeness_of, lookalikes, thumbnail
 from inspector.common.parallel import Progress, map_chunks, ranges, staged
 from inspector.datasets import Dataset
-from inspector.datasets.files import base_name
 from inspector.registration.alignment import FixedImage, align
 from inspector.registration.features import Features, detect, grey_of, shrunk
 from inspector.registration.index import FeatureIndex, Query, Vocabulary
@@ -33,8 +36,7 @@ from inspector.structures import affine
 from inspector.structures.arrays import Array, Floats
 
 _SIDE, _FEATURES = 176, 96  # px at which an image is described, and its features
-_EXAMPLES = 400  # images that the vocabulary is learnt from
-_MOST_HELD = 2000  # images whose descriptors all stay in memory, at 50 KB each
+_EXAMPLES = 32, 400  # drawn pictures that the vocabulary is learnt from; more for a larger dataset
 _PROPOSALS = 3  # for one image; a long video is linked by chains of them
 _ALIGNED_SIDE = 288  # px
 # In a copy of one photo, these shares of the objects have the same pixels or, if there are none, of
@@ -84,18 +86,25 @@ class Link(NamedTuple):
     tie: Tie = Tie.COPY
 
 
-class CopySearch:
-    """Give it the images that could be read, in order, and then ask for the links."""
+# For two files' digests and a proposed map between them, the link that their pixels bear out.
+Verdicts: TypeAlias = dict[tuple[bytes, bytes, bytes], Link | None]
 
-    def __init__(self, data: Dataset) -> None:
+
+class CopySearch:
+    """Give it the images that could be read, in order, and then ask for the links.
+
+    Searches that share `verdicts` do not compare the pixels of one proposed pair twice.
+    """
+
+    def __init__(self, data: Dataset, verdicts: Verdicts | None = None) -> None:
         self.data = data
         self._sources = Sources(data)
+        self._verdicts = {} if verdicts is None else verdicts
         self._digests: dict[int, bytes] = {}
-        self._thumbnails: dict[int, Array] = {}  # of the first image with each digest
         self._seen: set[bytes] = set()
-        self._waiting: dict[int, Features] = {}
+        # These two hold the first image with each digest.
+        self._thumbnails: dict[int, Array] = {}
         self._queries: dict[int, Query] = {}
-        self._vocabulary: Vocabulary | None = None
 
     def add(self, likenesses: Iterable[Likeness]) -> None:
         for image, digest, small, features in likenesses:
@@ -103,9 +112,11 @@ class CopySearch:
             if digest not in self._seen:
                 self._seen.add(digest)
                 self._thumbnails[image] = small
-                self._waiting[image] = features
-        if self._waiting and len(self.data) > _MOST_HELD:
-            self._encode()
+                self._queries[image] = self._vocabulary.query(features, 2)
+
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        return _drawn_vocabulary(4 ** round(math.log(len(self.data), 4)))
 
     def links(self, progress: Progress | None = None) -> list[Link]:
         """The closest ties first. Images that were not read are compared by path."""
@@ -118,24 +129,6 @@ class CopySearch:
             )
         closest = {link[:2]: link for link in sorted(links, key=lambda link: -link.tie)}
         return sorted(closest.values(), key=lambda link: (link.tie, link.earlier, link.later))
-
-    def _encode(self) -> Vocabulary:
-        """Descriptors take ten times the memory of what the search needs."""
-        vocabulary = self._vocabulary or Vocabulary.learn(self._examples(), len(self.data))
-        self._queries |= {n: vocabulary.query(found, 2) for n, found in self._waiting.items()}
-        self._vocabulary, self._waiting = vocabulary, {}
-        return vocabulary
-
-    def _examples(self) -> list[Features]:
-        """The features of some images, which are the same ones in any order of the dataset."""
-        if len(self.data) <= _MOST_HELD:
-            images = sorted(self._waiting, key=self._digests.__getitem__)[:_EXAMPLES]
-            return [self._waiting[image] for image in images]
-        names = [base_name(path).encode() for path in self.data.images["path"].tolist()]
-        images = sorted(range(len(names)), key=lambda n: hashlib.sha256(names[n]).digest())
-        pictures = ((image, self._sources.picture(image, _SIDE)) for image in images[:_EXAMPLES])
-        sizes = self.data.sizes
-        return [_features(picture, sizes[n]) for n, picture in pictures if picture is not None]
 
     def _repeats(self) -> Iterator[Link]:
         paths = self.data.images["path"].tolist()
@@ -167,17 +160,38 @@ class CopySearch:
     def _registered(
         self, images: list[int], known: set[tuple[int, int]], progress: Progress | None
     ) -> list[Link]:
-        index = FeatureIndex.of(self._encode(), (self._queries[image].entries for image in images))
+        index = FeatureIndex.of(
+            self._vocabulary, (self._queries[image].entries for image in images)
+        )
 
         def linked(position: int) -> Iterator[Link]:
             image = images[position]
             for proposal in _proposals(index, self._queries[image], position):
                 other = images[proposal.image]
-                is_new = (min(image, other), max(image, other)) not in known
-                if is_new and (link := _registered_link(self._sources, image, other, proposal)):
-                    yield link
+                earlier, later = sorted((image, other))
+                if (earlier, later) in known:
+                    continue
+                key = self._digests[image], self._digests[other], proposal.matrix.tobytes()
+                if key not in self._verdicts:
+                    self._verdicts[key] = _registered_link(self._sources, image, other, proposal)
+                if link := self._verdicts[key]:
+                    yield link._replace(earlier=earlier, later=later)
 
         return _in_chunks(linked, len(images), progress)
+
+
+@cache
+def _drawn_vocabulary(images: int) -> Vocabulary:
+    """A vocabulary for about so many images, from overlapping shapes with edges as in photos."""
+    rng, examples = np.random.default_rng(0), []
+    for _ in range(int(np.clip(images // 8, *_EXAMPLES))):
+        picture = np.zeros((_SIDE, _SIDE, 3), np.uint8)
+        for x, y, reach, stretch, turn, shade in rng.random((400, 6)).tolist():
+            radius = 2 / max(reach, 0.03)  # many small shapes, and few large ones
+            shape = (x * _SIDE, y * _SIDE), (2 * radius, (2 + 10 * stretch) * radius), turn * 180
+            cv2.ellipse(picture, shape, (shade * 255,) * 3, -1, cv2.LINE_AA)
+        examples.append(_features(picture, np.full(2, _SIDE)))
+    return Vocabulary.learn(examples, images)
 
 
 def _features(picture: Array, size: Array) -> Features:

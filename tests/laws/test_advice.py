@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector import Pipeline, Recipe, check, open_dataset
+from inspector.analysis.suggestions.changes import with_tiles
 from inspector.analysis.suggestions.ultralytics import commands
 from tests.laws.sources import GEOMETRIES, Source, sources
 
@@ -111,3 +112,32 @@ def test_repair_cures_what_names_it(command, tmp_path, row, code, to):
     assert code in faults(path)
     assert not command("convert", path, "--repair", "--to", to, "-o", tmp_path / "out")[0]
     assert not faults(tmp_path / "out")
+
+
+@pytest.mark.parametrize("geometry", [name for name in PRESETS if name != "coco"])
+@pytest.mark.parametrize("spoilt", [{}, *SPOILT_SETTINGS])
+def test_ultralytics_itself_refuses_what_is_reported_and_takes_the_export(
+    command, tmp_path, monkeypatch, geometry, spoilt
+):
+    monkeypatch.setenv("YOLO_OFFLINE", "true")
+    theirs = pytest.importorskip("ultralytics.data.utils")
+    from ultralytics.data import YOLODataset
+
+    monkeypatch.setattr(theirs, "check_font", lambda name: None)  # it would download one
+    monkeypatch.chdir(tmp_path)
+    path = Source(geometry, "pages", 1, ("train", "val", "train")).write(tmp_path / "my set")
+    file = path / "data.yaml"
+    file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | spoilt))
+    if spoilt:
+        with pytest.raises((FileNotFoundError, SyntaxError)):
+            theirs.check_det_dataset(str(file), autodownload=False)
+    recipe, data = Recipe.load(PRESETS[geometry]), open_dataset(path)
+    arguments = follow(
+        command, commands(with_tiles(recipe, 96) if "nc" in spoilt else recipe, data)
+    )
+    opened = theirs.check_det_dataset(arguments["data"], autodownload=False)
+    task = arguments.get("task", "detect")
+    loaded = YOLODataset(opened["train"], data=opened, task=task, imgsz=96, augment=False)
+    trained = data.select(images=data.images["split"] == "train")
+    assert sum(len(label["cls"]) for label in loaded.labels) == len(trained.boxes)
+    assert loaded[0]["img"].shape[0] == 5

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inspector.checks.copies import CopySearch, Link, Tie
+from inspector.checks.copies import CopySearch, Link, Tie, Verdicts
 from inspector.checks.names import name_links
 from inspector.checks.pictures import examine_pictures
 from inspector.common.errors import InspectorError
@@ -24,14 +24,18 @@ _IMAGES_A_CHUNK = 32
 
 
 def related_images(
-    data: Dataset, group_by: Any, pixels: bool, progress: Progress | None
+    data: Dataset,
+    group_by: Any,
+    pixels: bool,
+    progress: Progress | None,
+    verdicts: Verdicts | None = None,
 ) -> tuple[list[Link], int]:
     """The links between images that have to share a split, and how many files could not be read."""
     by_background = isinstance(group_by, str) and group_by == BACKGROUND
     if by_background and not pixels:
         raise InspectorError("grouping by background takes the pixels; leave them on")
     given = [] if group_by is None or by_background else list(_links_by(_keys(data, group_by)))
-    search, unread = CopySearch(data), 0
+    search, unread = CopySearch(data, verdicts), 0
     if pixels:
         chunks = ranges(len(data), _IMAGES_A_CHUNK)
         reading = staged(progress, 0, 0.7)

@@ -16,11 +16,11 @@ from inspector.analysis.splitting.balancing import Contents, balance, rebalance
 from inspector.analysis.splitting.copies import augmented_images
 from inspector.analysis.splitting.division import Division, learnt_objects
 from inspector.analysis.splitting.groups import related_images
-from inspector.checks.copies import Link, Tie
+from inspector.checks.copies import Link, Tie, Verdicts
 from inspector.checks.leaks import groups_of
 from inspector.common.arguments import require, switch, whole
 from inspector.common.errors import InspectorError
-from inspector.common.parallel import Progress, require_callbacks, staged
+from inspector.common.parallel import Progress, require_callbacks
 from inspector.common.text import listed
 from inspector.datasets import Dataset
 from inspector.datasets.io.locating import is_split, split_named
@@ -35,7 +35,6 @@ from inspector.structures.arrays import Array, Bools, Ints
 MAX_SPLITS = 100
 
 _USUAL_SHARES = {"train": 0.8, "val": 0.2}
-_MOST_SEARCHES = 3
 
 
 def split(
@@ -89,23 +88,20 @@ def divide(
         raise InspectorError("every image is in a test split; name test in the shares to divide it")
     if len(targets) == 1:
         return _deal(data, targets, seed, dealt, [])
-    links, unread = related_images(data, group_by, switch("pixels", pixels), staged(progress, 0, 1))
-    division = _deal(data, targets, seed, dealt, links)
+    verdicts: Verdicts = {}
+    links, unread = related_images(data, group_by, switch("pixels", pixels), progress, verdicts)
+    division, searched = _deal(data, targets, seed, dealt, links), np.arange(len(data))
     # Without the images that are left out, the search may come upon pairs that they hid.
-    for _ in range(_MOST_SEARCHES - 1 if pixels else 0):
-        if not division.left_out:
-            break
-        rows, splits = division.rows.tolist(), division.data.images["split"].tolist()
-        found, _ = related_images(division.data, None, True, None)
-        missed = [
-            link._replace(earlier=rows[link.earlier], later=rows[link.later])
+    while pixels and not np.array_equal(division.rows, searched):
+        searched = division.rows
+        found, _ = related_images(division.data, None, True, None, verdicts)
+        found = [
+            link._replace(earlier=int(searched[link.earlier]), later=int(searched[link.later]))
             for link in found
-            if splits[link.earlier] != splits[link.later]
-            and dealt[division.rows[list(link[:2])]].any()
         ]
-        if not missed:
-            break
-        division = _deal(data, targets, seed, dealt, links := links + missed)
+        if new := sorted(set(found) - set(links)):
+            links += new
+            division = _deal(data, targets, seed, dealt, links)
     return replace(division, unread=unread)
 
 

@@ -73,7 +73,8 @@ def write(writing: Writing, slots: list[Slot], to: str) -> None:
 
 def write_settings(writing: Writing, slots: list[Slot], settings: Mapping[str, object]) -> None:
     """Write `data.yaml`: the splits, then `settings`, then the other keys of the source's YAML."""
-    folders, notice = _split_folders(list(dict.fromkeys(slot.split for slot in slots)))
+    labelled = {slots[index].split for index in np.unique(writing.data.image_of).tolist()}
+    folders, notice = _split_folders(list(dict.fromkeys(slot.split for slot in slots)), labelled)
     keys = {**folders, **settings}
     text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
     if others := {key: value for key, value in _other_settings(writing).items() if key not in keys}:
@@ -131,19 +132,22 @@ def _pose_settings(writing: Writing, numbers: int) -> dict[str, object]:
     return settings | {key: value for key, value in keys.items() if value}
 
 
-def _split_folders(splits: list[str]) -> tuple[dict[str, object], str]:
+def _split_folders(splits: list[str], labelled: set[str]) -> tuple[dict[str, object], str]:
     """Ultralytics needs `train` and `val`. Where one has to stand in, a notice says so."""
     paths = {split: f"images/{split}".rstrip("/") for split in splits}
     held_out: dict[str, str] = {}
+    scored = []  # a test split without labels cannot stand in for val
     for key in "val", "test":  # under any spelling, or `valid` would be trained on
-        own = (split for split in paths if is_split(split) and split_named(split) == key)
-        if split := key if key in paths else next(own, None):
+        spellings = (split for split in paths if is_split(split) and split_named(split) == key)
+        if split := key if key in paths else next(spellings, None):
             held_out[key] = paths.pop(split)
+            if key == "val" or split in labelled:
+                scored.append(held_out[key])
     training = list(paths.values()) or list(held_out.values())[:1]
     train = training[0] if len(training) == 1 else training
-    val = next(iter(held_out.values()), training[0])
+    val = next(iter(scored), training[0])
     folders: dict[str, object] = {"train": train, "val": val, **held_out}
-    if not paths or not held_out:
+    if not paths or not scored:
         missing, other = ("val", "train") if paths else ("train", "val")
         return folders, (
             f"the dataset has no {missing} split, so {missing} names the same images as {other},"
