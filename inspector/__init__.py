@@ -1,5 +1,6 @@
 """See what a detector is really trained on, then train from the same pipeline."""
 
+import inspector.trainers  # noqa: F401  (each registers itself)
 from inspector.analysis.audit.run import audit
 from inspector.analysis.coverage.comparison import compare
 from inspector.analysis.coverage.scan import coverage

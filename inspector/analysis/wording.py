@@ -19,7 +19,6 @@ from inspector.common.text import counted, listed
 from inspector.datasets.files import base_name
 from inspector.pipeline import Recipe
 from inspector.pipeline.fates import LOST
-from inspector.pipeline.ultralytics.screening import unwanted_objects
 
 NO_VALUE = "–"
 OUTCOME_TITLES = {
@@ -90,7 +89,7 @@ def scope(outcomes: Outcomes) -> str:
     pipeline = outcomes.pipeline
     parts = [f"Images counted: {pipeline.subset.note[0].lower()}{pipeline.subset.note[1:]}"]
     rows, _ = pipeline.data.rows_of(pipeline.subset.images)
-    if unwanted := int(unwanted_objects(pipeline.data, pipeline.recipe)[rows].sum()):
+    if unwanted := int(pipeline.unwanted[rows].sum()):
         parts.append(f"Not counted: {counted(unwanted, 'object')} outside the run's `classes`.")
     if ignored := outcomes.counts.ignored - unwanted:
         parts.append(f"Not counted: {counted(ignored, 'crowd or ignored region')}.")

@@ -10,20 +10,11 @@ import pandas as pd
 from inspector.checks.classes import class_findings
 from inspector.checks.codes import CODES
 from inspector.checks.finding import Finding, as_table, in_order, not_approved, nullable, rows_in
-from inspector.checks.run import object_findings
-from inspector.checks.ultralytics import ultralytics_findings
+from inspector.checks.run import object_findings, trainer_findings
 from inspector.datasets import Dataset
 from inspector.datasets.editing.changes import Edited
 from inspector.datasets.schema import NO_ROW
 from inspector.structures.arrays import Bools, Ints
-
-_OF_CLASSES = "unused-class", "class-missing-from-split", "similar-class-names"
-# These take the whole set to find. They stand until their own object is edited.
-_OF_THE_WHOLE = "size-outlier", "aspect-outlier"
-_OF_THE_TRAINER = (
-    *("skipped-by-ultralytics", "unseen-labels", "unusable-data-yaml", "discarded-polygons"),
-    *("erased-mask", "no-flip-idx", "no-mosaic"),
-)
 
 
 def carried_rows(edited: Edited, cases: pd.DataFrame) -> pd.DataFrame:
@@ -40,24 +31,27 @@ def carried_rows(edited: Edited, cases: pd.DataFrame) -> pd.DataFrame:
 
 
 def carried_findings(data: Dataset, findings: pd.DataFrame) -> pd.DataFrame:
-    """As `check(data)` would give them. Only the images that were edited are checked."""
+    """The findings that `check(data)` would give. Only the edited images are checked again."""
     edited, codes = data.edited, findings["code"]
     assert edited is not None
+    scopes = codes.map({name: code.scope for name, code in CODES.items()}).to_numpy()
     images, objects = rows_in(findings["image"]), rows_in(findings["object"])
     redone = edited.touched_images
     if edited.is_renamed:  # messages name classes, and a merge makes repeats of conflicts
         redone = np.union1d(redone, images[objects != NO_ROW])
+    # The trainer may now get as far as an image that it used to refuse, or as any image at all.
+    refusals = scopes == "trainer"
+    is_unblocked = (refusals & (objects != NO_ROW)).any()
+    for_trainer = np.union1d(redone, edited.images if is_unblocked else images[refusals])
     is_redone = np.isin(images, redone) & (objects != NO_ROW)
-    is_of_the_whole = codes.isin(_OF_THE_WHOLE).to_numpy()
-    gone = np.where(is_of_the_whole, np.isin(objects, edited.touched), is_redone)
+    gone = np.where(scopes == "statistics", np.isin(objects, edited.touched), is_redone) | refusals
     read = edited.source.tables.findings["message"].to_pylist()
-    gone |= (codes.isin(_OF_CLASSES) & ~findings["message"].isin(read)).to_numpy()
+    gone |= (scopes == "classes") & ~findings["message"].isin(read).to_numpy()
     still_read = findings["message"].isin(data.tables.findings["message"].to_pylist())
     gone |= ((codes == "duplicate-id") & ~still_read).to_numpy()
-    gone |= codes.isin(_OF_THE_TRAINER).to_numpy()
     kept = _with_new_others(data, edited, carried_rows(edited, findings[~gone]))
     fresh = [*_checked_anew(data, edited.image_rows(redone)), *class_findings(data)]
-    fresh += ultralytics_findings(data)
+    fresh += trainer_findings(data, images=edited.image_rows(for_trainer))
     fresh += [Finding.on_dataset("stale-edit", message) for message in edited.stale]
     return not_approved(data, in_order(pd.concat([kept, as_table(fresh)])))
 
@@ -67,10 +61,10 @@ def _checked_anew(data: Dataset, images: Ints) -> Iterator[Finding]:
     if not len(images):
         return
     rows = np.sort(data.rows_of(images)[0])
-    for own in object_findings(data.select(images, rows)):
-        if own.object != NO_ROW and own.code not in _OF_THE_WHOLE:
-            other = NO_ROW if own.other == NO_ROW else rows[own.other]
-            yield own._replace(image=images[own.image], object=rows[own.object], other=other)
+    for found in object_findings(data.select(images, rows)):
+        if found.object != NO_ROW and CODES[found.code].scope == "image":
+            other = NO_ROW if found.other == NO_ROW else rows[found.other]
+            yield found._replace(image=images[found.image], object=rows[found.object], other=other)
 
 
 def _with_new_others(data: Dataset, edited: Edited, findings: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, get_args
 
 Severity = Literal["error", "warning", "info"]
@@ -13,7 +14,10 @@ class Code(NamedTuple):
     title: str
     advice: str
     other: Literal["image", "object"] | None = None  # the table that a finding's `other` points to
-    option: str | None = None  # the keyword of `open_dataset` that the advice names
+    # What it takes to find it again after an edit: the object's own image, the class list, the
+    # whole set's statistics, or the trainer's rules. A finding of statistics is not looked for
+    # again, and stands until its object is edited.
+    scope: Literal["image", "classes", "statistics", "trainer"] = "image"
 
 
 CODES: dict[str, Code] = {
@@ -21,7 +25,6 @@ CODES: dict[str, Code] = {
         "error",
         "Missing image",
         "Name the image folder with --images, restore the file, or remove its record.",
-        option="images",
     ),
     "unreadable-image": Code("error", "Unreadable image", "Replace the file or remove its record."),
     "truncated-image": Code("error", "Cut-off image", "Copy or download the file again."),
@@ -30,7 +33,6 @@ CODES: dict[str, Code] = {
         "Wrong image size",
         "If the image was resized after labelling, open with --sizes rescale. If only the declared "
         "size is wrong, with --sizes files.",
-        option="sizes",
     ),
     "bad-record": Code("error", "Unreadable record", "Mend the record in the label file."),
     "unknown-class": Code(
@@ -125,7 +127,6 @@ CODES: dict[str, Code] = {
         "warning",
         "Coordinates from 0 to 1",
         "If they are fractions, open with --relative.",
-        option="relative",
     ),
     "ambiguous-boxes": Code(
         "warning",
@@ -164,44 +165,17 @@ CODES: dict[str, Code] = {
         "warning", "Repeated image", "Keep the copy with the better labels.", "image"
     ),
     "similar-class-names": Code(
-        "warning", "Look-alike class names", "Merge the classes, or give them distinct names."
+        "warning",
+        "Look-alike class names",
+        "Merge the classes, or give them distinct names.",
+        scope="classes",
     ),
     "class-missing-from-split": Code(
-        "warning", "Class absent from a split", "Move some of its images there, or drop the class."
-    ),
-    "unusable-data-yaml": Code(
         "warning",
-        "YAML that Ultralytics cannot use",
-        "Mend that key, with paths that start at the file's own folder and no `path` key. Or write "
-        "a sound copy with `inspector convert`, in the YOLO format of your task.",
+        "Class absent from a split",
+        "Move some of its images there, or drop the class.",
+        scope="classes",
     ),
-    "skipped-by-ultralytics": Code(
-        "warning",
-        "Image that Ultralytics leaves out",
-        "Mend the file, or write a clean copy with `inspector convert --repair`, in the YOLO "
-        "format of your task. Until then none of its objects is trained.",
-    ),
-    "unseen-labels": Code(
-        "warning",
-        "Labels that Ultralytics does not find",
-        "Move or rename the label file. Until then its objects are trained as background.",
-    ),
-    "discarded-polygons": Code(
-        "warning",
-        "Polygons that Ultralytics discards",
-        "Give the object a polygon, or remove it.",
-    ),
-    "erased-mask": Code(
-        "warning",
-        "Mask that Ultralytics erases",
-        "Train with a lower mask_ratio, a larger imgsz or overlap_mask=False.",
-    ),
-    "no-flip-idx": Code(
-        "warning",
-        "No flips for pose",
-        "Add flip_idx to data.yaml: for each keypoint, the one that it becomes in a mirror.",
-    ),
-    "no-mosaic": Code("warning", "Run without a mosaic", "Train with a lower close_mosaic."),
     "moved-dataset": Code(
         "info",
         "Dataset found elsewhere",
@@ -220,12 +194,28 @@ CODES: dict[str, Code] = {
         "--group-by background.",
     ),
     "left-out": Code("info", "Left out of a split", "Nothing. It would have spoilt the scores."),
-    "size-outlier": Code("info", "Unusual size", "Look for a stray click or a wrong class."),
-    "aspect-outlier": Code("info", "Unusual shape", "Look for a slipped corner or a wrong class."),
+    "size-outlier": Code(
+        "info", "Unusual size", "Look for a stray click or a wrong class.", scope="statistics"
+    ),
+    "aspect-outlier": Code(
+        "info", "Unusual shape", "Look for a slipped corner or a wrong class.", scope="statistics"
+    ),
     "unused-record": Code(
         "info", "Record of another kind", "Nothing, unless it was meant to be an object."
     ),
     "unused-class": Code(
-        "info", "Unused class", "Label some examples, or take it off the class list."
+        "info",
+        "Unused class",
+        "Label some examples, or take it off the class list.",
+        scope="classes",
     ),
 }
+
+
+def add_codes(codes: Mapping[str, Code]) -> None:
+    """Make a trainer's kinds of finding known. Each goes after the others of its severity."""
+    ordered = sorted(
+        [*CODES.items(), *codes.items()], key=lambda item: SEVERITIES.index(item[1].severity)
+    )
+    CODES.clear()
+    CODES.update(ordered)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import numpy as np
@@ -18,11 +18,13 @@ from inspector.checks.leaks import copy_findings
 from inspector.checks.pictures import examine_pictures
 from inspector.checks.repeats import repeat_findings
 from inspector.checks.shapes import shape_findings
-from inspector.checks.ultralytics import ultralytics_findings
-from inspector.common.errors import InspectorError
+from inspector.common.errors import InspectorError, RecipeError
 from inspector.common.parallel import Progress, map_chunks, ranges
+from inspector.components.trainer import trainers
 from inspector.datasets import Dataset
 from inspector.pipeline import Recipe
+from inspector.pipeline.recipe.recipe import run_recipe
+from inspector.structures.arrays import Ints
 
 _QUICKLY_SEARCHED = 200  # images
 PICTURES_A_CHUNK = 32
@@ -44,14 +46,14 @@ def check(
 
     Args:
         pixels: Read the image files too. Without this, none is touched.
-        recipe: An Ultralytics run's, to find what that throws away. By default, that of the run
-            that `data` was opened by or, for a YOLO set, Ultralytics' defaults.
+        recipe: A training run's, to find what its trainer throws away. By default, that of the
+            run that `data` was opened by. A YOLO set is otherwise judged by YOLO11's defaults.
         executor: Where the chunks of images run; by default, on threads here.
         progress: Called with the number of images done and their total.
     """
     if not isinstance(data, Dataset):
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
-    found = [*_column_findings(data), *class_findings(data), *ultralytics_findings(data, recipe)]
+    found = [*_column_findings(data), *class_findings(data), *trainer_findings(data, recipe)]
     chunks = ranges(len(data), PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK)
     copies = CopySearch(data)
     # The search for copies takes about a third of the time, which in a small dataset is none.
@@ -69,6 +71,15 @@ def check(
             report(0, reading, chunk.stop, len(data))
     links = copies.links(partial(report, reading, searching))
     return not_approved(data, in_order(as_table([*found, *copy_findings(data, links)])))
+
+
+def trainer_findings(
+    data: Dataset, recipe: Recipe | None = None, images: Ints | None = None
+) -> list[Finding]:
+    """What the trainers would refuse or discard. `Trainer.findings` explains the arguments."""
+    with suppress(RecipeError):  # the labels deserve their check whatever the run's settings are
+        recipe = recipe or run_recipe(data)
+    return [found for trainer in trainers() for found in trainer.findings(data, recipe, images)]
 
 
 def object_findings(data: Dataset) -> list[Finding]:

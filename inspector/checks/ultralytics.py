@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from inspector.checks.codes import Code, add_codes
 from inspector.checks.finding import Finding
 from inspector.common.errors import RecipeError
 from inspector.datasets import Dataset
@@ -15,7 +16,6 @@ from inspector.datasets.writers import kept_format
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.fates import all_verdicts
 from inspector.pipeline.ultralytics.data_yaml import yaml_fault
-from inspector.pipeline.ultralytics.opened import run_recipe
 from inspector.pipeline.ultralytics.screening import (
     NO_FLIP_IDX,
     labels_step,
@@ -30,13 +30,60 @@ from inspector.structures.polygons import ShapeKind, is_outlined
 
 _IMAGES_A_CHUNK = 512
 
+add_codes(
+    {
+        "unusable-data-yaml": Code(
+            "warning",
+            "YAML that Ultralytics cannot use",
+            "Mend that key, with paths that start at the file's own folder and no `path` key. Or "
+            "write a sound copy with `inspector convert`, in the YOLO format of your task.",
+            scope="trainer",
+        ),
+        "skipped-by-ultralytics": Code(
+            "warning",
+            "Image that Ultralytics leaves out",
+            "Mend the file, or write a clean copy with `inspector convert --repair`, in the YOLO "
+            "format of your task. Until then none of its objects is trained.",
+            scope="trainer",
+        ),
+        "unseen-labels": Code(
+            "warning",
+            "Labels that Ultralytics does not find",
+            "Move or rename the label file. Until then its objects are trained as background.",
+            scope="trainer",
+        ),
+        "discarded-polygons": Code(
+            "warning",
+            "Polygons that Ultralytics discards",
+            "Give the object a polygon, or remove it.",
+            scope="trainer",
+        ),
+        "erased-mask": Code(
+            "warning",
+            "Mask that Ultralytics erases",
+            "Train with a lower mask_ratio, a larger imgsz or overlap_mask=False.",
+        ),
+        "no-flip-idx": Code(
+            "warning",
+            "No flips for pose",
+            "Add flip_idx to data.yaml: for each keypoint, the one that it becomes in a mirror.",
+            scope="trainer",
+        ),
+        "no-mosaic": Code(
+            "warning", "Run without a mosaic", "Train with a lower close_mosaic.", scope="trainer"
+        ),
+    }
+)
 
-def ultralytics_findings(data: Dataset, recipe: Recipe | None = None) -> Iterator[Finding]:
-    """By that recipe, or the run's, or else the defaults of the task that the labels suggest."""
+
+def ultralytics_findings(
+    data: Dataset, recipe: Recipe | None, images: Ints | None
+) -> Iterator[Finding]:
+    """The findings under that recipe, or else under the defaults of the task that the
+    labels suit.
+    """
     if data.format != "yolo" and recipe is None:
         return
-    with suppress(RecipeError):  # the labels deserve their check whatever the run's arguments are
-        recipe = recipe or run_recipe(data)
     recipe = recipe or Recipe.load(_suited_preset(data))
     if (step := labels_step(recipe)) is None:
         return
@@ -60,7 +107,7 @@ def ultralytics_findings(data: Dataset, recipe: Recipe | None = None) -> Iterato
         if note.startswith(NO_MOSAIC):
             yield Finding.on_dataset("no-mosaic", f"{recipe.name}: {note}")
     with suppress(RecipeError):  # it refuses plain boxes, which are named above
-        yield from _erased_masks(data, recipe)
+        yield from _erased_masks(data, recipe, images)
 
 
 def _suited_preset(data: Dataset) -> str:
@@ -82,7 +129,7 @@ def _discarded_polygons(data: Dataset, images: Ints) -> Iterator[Finding]:
             yield Finding.on_object("discarded-polygons", data, box, cause)
 
 
-def _erased_masks(data: Dataset, recipe: Recipe) -> Iterator[Finding]:
+def _erased_masks(data: Dataset, recipe: Recipe, only: Ints | None) -> Iterator[Finding]:
     """At the run's size, before any augmentation."""
     document = recipe.to_dict()
     targets = [own for own in document.get("targets") or () if own["type"] == "ultralytics_masks"]
@@ -92,6 +139,7 @@ def _erased_masks(data: Dataset, recipe: Recipe) -> Iterator[Finding]:
     steps = [document["steps"][0], resizing[0], {"type": "letterbox", "size": side}]
     pipeline = Pipeline(data, Recipe({"steps": steps, "targets": targets[:1]}))
     images, (name,) = pipeline.subset.usable, pipeline.recipe.encoders
+    images = images if only is None else np.intersect1d(images, only)
     for part in np.array_split(images, len(images) // _IMAGES_A_CHUNK + 1):
         chunk = pipeline.chunk(part, batched=False)
         objects, verdicts = chunk.scenes.objects, all_verdicts(chunk, name)

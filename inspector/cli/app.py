@@ -29,11 +29,11 @@ from inspector.cli.options import (
     with_open_options,
 )
 from inspector.common.errors import InspectorError
+from inspector.components.trainer import find_run
 from inspector.datasets import open_dataset
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.files import Files
-from inspector.datasets.runs import arguments_file
 from inspector.pipeline import Pipeline, Recipe, presets
 from inspector.pipeline.links import DEFAULT_PORT, Address, DatasetArguments, Place
 
@@ -47,7 +47,7 @@ def app(
         list[Path] | None,
         typer.Argument(
             metavar="[DATASET]...",
-            help="Label files or folders, or an Ultralytics run; else the samples.",
+            help="Label files or folders, or a training run; else the samples.",
         ),
     ] = None,
     recipe: RecipeOption = None,
@@ -65,7 +65,8 @@ def app(
     start = Address(place=Place(splits=tuple(splits or ())))
     data, edits = None, (named := open_options.pop("edits")) and Path(named).absolute()
     if recipe and recipe not in presets():
-        Files(root).require(arguments_file(recipe, Files()) or recipe)
+        run = find_run(recipe, Files())
+        Files(root).require(run.file if run else recipe)
     if paths:
         with errors.status("Opening the dataset"):
             data = open_dataset(paths, **open_options, root=root)

@@ -86,9 +86,9 @@ def batch(
         last = len(loader.plan(epoch)) - 1
         console.print(f"Epoch {epoch:,}, step {step:,} of 0–{last:,}", style="bold")
         console.print(plain(f"Images served: {loader.pipeline.subset.note}"))
-        if loader.pipeline.recipe.ultralytics:
+        if trainer := loader.pipeline.recipe.trainer:
             console.print(
-                "This is the batch of Inspector's loader. Ultralytics' own cannot be replayed."
+                f"This is the batch of Inspector's loader. {trainer.name}'s cannot be replayed."
             )
         files = [PurePath(path).name for path in samples["path"]]
         print_values(samples.assign(file=files)[_SAMPLE_COLUMNS.split()])

@@ -43,7 +43,7 @@ def check(
     ] = None,
     recipe: Annotated[
         str | None,
-        typer.Option("--recipe", "-r", help="An Ultralytics run, to name what it throws away."),
+        typer.Option("--recipe", "-r", help="A training run, to name what it throws away."),
     ] = None,
     settings: SetOption = None,
     as_json: JsonOption = False,

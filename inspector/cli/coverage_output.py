@@ -11,8 +11,7 @@ from inspector.analysis import wording
 from inspector.analysis.coverage.comparison import changes, compare
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.summary import Grouping, Summary
-from inspector.analysis.suggestions.changes import Suggestion
-from inspector.analysis.suggestions.ultralytics import commands_for, missing_model
+from inspector.analysis.suggestions.changes import Suggestion, commands_for
 from inspector.cli.options import console, plain
 from inspector.cli.tables import print_headline, print_table, records
 from inspector.pipeline import Recipe
@@ -118,18 +117,13 @@ def _print_suggestions(outcomes: Outcomes, suggestions: list[Suggestion]) -> Non
         console.print(wording.SUGGESTION_RULE, style="dim")
     else:
         console.print(f"\n{wording.nothing_to_change(outcomes)}")
-    if (
-        outcomes.undertrained["why"]
-        .str.startswith(("Ultralytics leaves", "Ultralytics takes"))
-        .any()
-    ):
+    refused = f"{outcomes.pipeline.recipe.trainer.name} (leaves|takes)"
+    if outcomes.pipeline.recipe.trainer and outcomes.undertrained["why"].str.match(refused).any():
         console.print("\nNo argument mends a label file. `inspector check` names each one to mend.")
     best = _best(outcomes, suggestions)
     if lines := commands_for(best, outcomes):
-        if model := missing_model(best):
-            console.print(
-                f"\nThe run's model {plain(model)} is not here. Copy it, or --set model=."
-            )
+        for note in best.trainer.command_notes(best):
+            console.print(f"\n{plain(note)}")
         console.print(f"\nTo train {'with the first of them' if suggestions else 'as it is'}:")
     elif suggestions:
         console.print(

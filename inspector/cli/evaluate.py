@@ -13,7 +13,7 @@ from inspector.analysis.predictions.evaluation import MIN_SCORE
 from inspector.analysis.predictions.evaluation import evaluate as compare
 from inspector.analysis.predictions.opening import read_predictions
 from inspector.analysis.predictions.remedy import Remedy, missed_and_undertrained, remedy
-from inspector.analysis.predictions.ultralytics import of_run
+from inspector.analysis.predictions.validator import predictions_of_run
 from inspector.analysis.wording import changed_lines
 from inspector.cli.options import (
     JsonOption,
@@ -91,7 +91,7 @@ def evaluate(
 
 def own_predictions(data: Dataset) -> Path | None:
     """The predictions of the run that the dataset was opened by."""
-    return of_run(Path((data.opened_with or {})["path"][0]), Files())
+    return predictions_of_run(Path((data.opened_with or {})["path"][0]), Files())
 
 
 def evaluated(

@@ -19,25 +19,25 @@ from inspector.common import shell
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.common.yamltext import parse_yaml
+from inspector.components.trainer import find_run
 from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.editing.places import places_of
 from inspector.datasets.files import Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.reading import Sizes
-from inspector.datasets.runs import arguments_file
 from inspector.pipeline import Recipe, presets
-from inspector.pipeline.ultralytics.opened import run_recipe
+from inspector.pipeline.recipe.recipe import run_recipe
 
 DatasetPaths = Annotated[
     list[Path],
     typer.Argument(
         metavar="DATASET...",
-        help="Label files or folders, or an Ultralytics run; several open as one.",
+        help="Label files or folders, or a training run; several open as one.",
     ),
 ]
 _TRAINING_PRESETS = ", ".join(name for name in presets() if not name.endswith("-eval"))
 RECIPE_HELP = (
-    f"A YAML file, an Ultralytics run's folder, or a preset: {_TRAINING_PRESETS}."
+    f"A YAML file, a training run's folder, or a preset: {_TRAINING_PRESETS}."
     " By default, that of the run that is given as DATASET."
 )
 RecipeOption = Annotated[str | None, typer.Option("--recipe", "-r", help=RECIPE_HELP)]
@@ -46,7 +46,7 @@ SetOption = Annotated[
     typer.Option(
         "--set",
         metavar="KEY=VALUE",
-        help="Replace an argument of an Ultralytics run or preset, or give its version, strides or"
+        help="Replace an argument of a training run or preset, or give its version, strides or"
         " reg_max. Repeatable.",
     ),
 ]
@@ -99,18 +99,18 @@ def recipe_if_any(
     """The one that is named, or else that of the run that the dataset was opened by."""
     changes = dict(map(_setting, settings or ()))
     if name is not None:
-        if root and name not in presets() and (run := arguments_file(name, Files(root))):
+        if root and name not in presets() and (run := find_run(name, Files(root))):
             return Recipe.of_run(run, Files(root), changes)
         return Recipe.load(name, **changes)
     recipe = None if data is None else run_recipe(data, changes)
     if changes and recipe is None:
-        raise InspectorError("--set needs an Ultralytics run, or a --recipe such as yolo11")
+        raise InspectorError("--set needs a training run, or a --recipe such as yolo11")
     return recipe
 
 
 def chosen_recipe(data: Dataset, name: str | None, settings: list[str] | None) -> Recipe:
     if (recipe := recipe_if_any(data, name, settings)) is None:
-        raise InspectorError("name a --recipe, or give an Ultralytics run's folder as the dataset")
+        raise InspectorError("name a --recipe, or give a training run's folder as the dataset")
     return recipe
 
 

@@ -23,3 +23,7 @@ class SampleError(InspectorError):
 
 class SkippedSample(SampleError):
     """The origin's loader passes over this sample without a word, and so does a faithful one."""
+
+
+class ModelError(InspectorError):
+    """A model's file cannot be run, or is not a detector of a known layout."""

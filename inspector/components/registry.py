@@ -34,7 +34,7 @@ def register(name: str) -> Callable[[type[C]], type[C]]:
 
 def registered(kind: type[C]) -> dict[str, type[C]]:
     """Every known type of that kind, by name, with those of installed plugins."""
-    _load_plugins()
+    load_plugins()
     return {name: found for name, found in sorted(TYPES.items()) if issubclass(found, kind)}
 
 
@@ -45,7 +45,7 @@ def import_modules_of(package: str) -> None:
 
 
 @cache
-def _load_plugins() -> None:
+def load_plugins() -> None:
     for plugin in entry_points(group="inspector.plugins"):
         try:
             plugin.load()

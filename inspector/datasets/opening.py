@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
-from inspector.datasets import cache, runs
+from inspector.components.trainer import Run, find_run
+from inspector.datasets import cache
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
@@ -57,7 +58,7 @@ def open_dataset(
     edits: AnyPath | None = None,
     root: AnyPath | None = None,
 ) -> Dataset:
-    """Open a label file, a dataset's folder or an Ultralytics run's, or several as one dataset.
+    """Open a label file, a dataset's folder or a training run's, or several as one dataset.
 
     Args:
         format: Its name, where the files leave a doubt.
@@ -130,7 +131,7 @@ def _read(request: Request, files: Files) -> Tables:
         files.require(request.images)
         if not files.is_folder(request.images):
             raise ImagesNotFoundError(f"the image folder {request.images} does not exist")
-    if (run := runs.arguments_file(request.path, files)) and not _is_stray(run, request, files):
+    if (run := find_run(request.path, files)) and not _is_stray(run, request, files):
         return _read_of_run(run, request, files)
     name, labels, passed_over = find_labels(request.path, files, request.format)
     reading, tables = _read_as(name, labels, request, files)
@@ -223,26 +224,26 @@ def _labelled_names(tables: Tables, files: Files) -> set[str]:
     }
 
 
-def _is_stray(arguments: Path, request: Request, files: Files) -> bool:
-    """Whether an `args.yaml` is some other program's, and lies in a labelled dataset's folder."""
+def _is_stray(run: Run, request: Request, files: Files) -> bool:
+    """Whether a run's file is really another program's, and lies in a labelled dataset's folder."""
     with suppress(DatasetError):
-        return not runs.read_arguments(arguments, files)
+        return not run.trainer.run_settings(run.file, files)
     with suppress(DatasetError):
         return (
-            arguments != request.path
+            run.file != request.path
             and recognise(request.path, files, request.format)[0] != "images"
         )
     return False
 
 
-def _read_of_run(run: Path, request: Request, files: Files) -> Tables:
-    path, moved = runs.dataset_of(run, files)
-    if runs.arguments_file(path, files):
-        raise DatasetError(f"{run}: its `data` names a run, and no dataset")
+def _read_of_run(run: Run, request: Request, files: Files) -> Tables:
+    path, moved = run.trainer.run_data(run.file, files)
+    if find_run(path, files):
+        raise DatasetError(f"{run.file}: its `data` names a run, and no dataset")
     tables = _read(replace(request, path=path), files)
-    cause = f"{run}: its `data` is not where it says, so {path} is taken for it"
+    cause = f"{run.file}: its `data` is not where it says, so {path} is taken for it"
     noted = FINDINGS.of_rows([("moved-dataset", NO_ROW, NO_ROW, cause)] * moved)
-    others = *tables.other_files, str(run)
+    others = *tables.other_files, str(run.file)
     return replace(tables, findings=stacked([tables.findings, noted]), other_files=others)
 
 

@@ -8,20 +8,16 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from operator import eq
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from inspector.common.errors import DatasetError
 from inspector.common.yamltext import MAX_BYTES, parse_yaml
+from inspector.components.trainer import RunData
 from inspector.datasets.files import AnyPath, Files
 
 ARGUMENTS = "args.yaml"
 
 _MOST_PARTS = 64  # of a path that is searched for
-
-
-class Found(NamedTuple):
-    path: Path
-    moved: bool  # it is not where the run says, but has its name and lies near the run
 
 
 def arguments_file(path: AnyPath, files: Files) -> Path | None:
@@ -52,7 +48,7 @@ def read_arguments(file: Path, files: Files) -> dict[str, Any]:
     return dict(document)
 
 
-def dataset_of(file: Path, files: Files) -> Found:
+def dataset_of(file: Path, files: Files) -> RunData:
     """The dataset that a run was trained on."""
     arguments = read_arguments(file, files)
     written = arguments.get("data")
@@ -73,7 +69,7 @@ def dataset_of(file: Path, files: Files) -> Found:
     )
 
 
-def _places(written: str, run: Path, arguments: Mapping[str, Any]) -> Iterator[Found]:
+def _places(written: str, run: Path, arguments: Mapping[str, Any]) -> Iterator[RunData]:
     """As written, from the folder that the run started in, and then by its last parts."""
     parts, is_absolute = _parts(written)
     homes = [*run.parents, Path.cwd(), run]
@@ -81,26 +77,26 @@ def _places(written: str, run: Path, arguments: Mapping[str, Any]) -> Iterator[F
     # A bare `data.yaml` is any project's, so the folder that held it has to match as well.
     is_telling = stem.lower() not in ("data", "dataset", "config")
     if is_absolute:
-        yield Found(Path(written), False)
+        yield RunData(Path(written), False)
         saved, _ = _parts(save_dir)
         shared = sum(takewhile(bool, map(eq, saved, parts)))
         if shared and (up := len(saved) - shared) <= len(run.parents):  # both moved together
-            yield Found((run, *run.parents)[up].joinpath(*parts[shared:]), True)
+            yield RunData((run, *run.parents)[up].joinpath(*parts[shared:]), True)
     else:
         starts = _starting_folders(run, save_dir, str(arguments.get("project") or ""))
         is_bare = not is_telling and len(parts) == 1
         was_moved = _parts(save_dir)[1] and os.path.realpath(save_dir) != os.path.realpath(run)
         for home in [*starts, run, *([run.parent] if is_bare else homes)]:
             is_sure = home == run or (home in starts and not (is_bare and was_moved))
-            yield Found(Path(os.path.normpath(home.joinpath(*parts))), not is_sure)
+            yield RunData(Path(os.path.normpath(home.joinpath(*parts))), not is_sure)
     parts = [part for part in parts[-_MOST_PARTS:] if part != ".."]
     tails = [parts[start:] for start in range(len(parts) - (not is_telling))]
     tails += [[stem]] * is_telling  # `coco8.yaml` is built in, and its files go to datasets/coco8
     for tail in tails:
         for home in homes:
-            yield Found(home.joinpath("datasets", *tail), True)
+            yield RunData(home.joinpath("datasets", *tail), True)
             if tail != [stem]:
-                yield Found(home.joinpath(*tail), True)
+                yield RunData(home.joinpath(*tail), True)
 
 
 def _starting_folders(run: Path, save_dir: str, project: str) -> list[Path]:

@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from inspector.common.errors import ModelError
 from inspector.components.encoder import Size
-from inspector.pipeline.model import Model, ModelError, padded
-from inspector.structures.arrays import Floats, Ints, offsets_of
+from inspector.structures.arrays import Array, Floats, Ints, offsets_of
 from inspector.structures.assignment import Fate, Matches, Verdicts
 from inspector.targets.detectors.yolov8 import YoloV8
 from inspector.targets.matchers import task_aligned
 
 if TYPE_CHECKING:
     from inspector.pipeline.chunk import Chunk
+
+
+class Model(Protocol):
+    """A network that gives an upright box and the classes' scores at every point of every level."""
+
+    name: str
+    names: list[str] | None  # of its classes, if it knows them
+    fixed: tuple[int, int] | None  # the width and height of its input, if that has one size
+
+    def run(self, picture: Array, size: tuple[int, int]) -> tuple[Floats, Floats]:
+        """Boxes (A, 4) in px and scores (A, classes), for (H, W, 3) RGB that is padded
+        to `size`.
+        """
 
 
 @dataclass(frozen=True)
@@ -69,7 +82,7 @@ def choose(chunk: Chunk, name: str, model: Model) -> Chosen:
             continue
         span = slice(bounds[position], bounds[position + 1])
         own, canvas = candidates.take(span), _input(model, chunk.canvas(position), encoder.strides)
-        corners, scores = model.run(padded(chunk.picture(position), canvas))
+        corners, scores = model.run(chunk.picture(position), canvas)
         points = _points(own, encoder, canvas, len(corners), model)
         classes = _model_classes(model, scenes.class_names, scores)[objects.classes[own.object]]
         taken[span], winner[span], _ = task_aligned.choose(

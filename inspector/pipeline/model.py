@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.common.errors import InspectorError
+from inspector.common.errors import ModelError
 from inspector.datasets.files import AnyPath, Files
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Floats
@@ -19,10 +19,6 @@ MAX_INPUT_SIDE = 8192  # px
 _USUAL_SIDE = 640
 _GREY = 114
 _MOST_CLASSES = 10_000
-
-
-class ModelError(InspectorError):
-    """An ONNX file cannot be run, or is not a detector of a known layout."""
 
 
 class Candidates(NamedTuple):
@@ -102,7 +98,7 @@ class Network:
         return Candidates(corners, scores, rows[:, 6:])
 
 
-class Model(Network):
+class PointNetwork(Network):
     """A network that gives an upright box and the classes' scores at every point of every level."""
 
     def __init__(self, path: AnyPath, files: Files | None = None) -> None:
@@ -114,9 +110,8 @@ class Model(Network):
                 f"{path} gives final boxes, not each point's; export YOLOv8 or 11 with nms=False"
             )
 
-    def run(self, picture: Array) -> tuple[Floats, Floats]:
-        """Boxes (A, 4) in px and scores (A, classes), for (H, W, 3) RGB in 0..255 of its size."""
-        return self.candidates(picture)[:2]
+    def run(self, picture: Array, size: tuple[int, int]) -> tuple[Floats, Floats]:
+        return self.candidates(padded(picture, size))[:2]
 
 
 def padded(picture: Array, size: tuple[int, int], corner: tuple[int, int] = (0, 0)) -> Array:

@@ -20,20 +20,19 @@ from inspector.common.arguments import require
 from inspector.common.errors import DatasetError, RecipeError, SampleError
 from inspector.components.encoder import Output
 from inspector.components.lineup import Lineup
+from inspector.components.trainer import load_model
 from inspector.datasets import Dataset
-from inspector.datasets.files import AnyPath
+from inspector.datasets.files import AnyPath, Files
 from inspector.pipeline.adapting import adapted_recipe
 from inspector.pipeline.batching import Batch, collate
-from inspector.pipeline.choosing import can_choose
+from inspector.pipeline.choosing import Model, can_choose
 from inspector.pipeline.chunk import Chunk, image_form
 from inspector.pipeline.decoding import as_array, decode_batch
-from inspector.pipeline.model import Model
 from inspector.pipeline.recipe.recipe import IDENTITY_KEYS, Recipe
 from inspector.pipeline.runner import FixedDraws, Needs, Observer, StepRunner
 from inspector.pipeline.splits import Subset, parse_splits
 from inspector.pipeline.trace import Trace
-from inspector.pipeline.ultralytics.screening import screened
-from inspector.structures.arrays import Arrays, Ints
+from inspector.structures.arrays import Arrays, Bools, Ints
 from inspector.structures.dice import sample_keys
 
 MAX_NUMBER = 2**31 - 1  # of an epoch or a copy
@@ -66,17 +65,22 @@ class Pipeline:
         self.seed = _whole_number(seed, "the seed")
         self.splits = parse_splits(splits)
         subset = Subset.of(data, self.recipe.order, self.splits)
-        screening = screened(data, self.recipe, subset.images)
-        self.subset, self._reasons = subset.without(screening.left_out), screening.reasons
+        rules = self.recipe.trainer.label_rules(data, self.recipe, subset.images)
+        self.subset, self._reasons = subset.without(rules.left_out), rules.reasons
         self._lineup = Lineup(
             self.subset.served, data.sizes, self.seed, self.recipe.order.batch_size
         )
         # The recipe as it runs here, and sentences on what was assumed or had to change.
-        self.adapted, notes = adapted_recipe(data, screening.recipe, self._lineup)
-        self.notes = [*screening.notes, *notes, *self.recipe.notes]
+        self.adapted, notes = adapted_recipe(data, rules.recipe, self._lineup)
+        self.notes = [*rules.notes, *notes, *self.recipe.notes]
         self.model: Model | None = None
         # A run on no images finds what does not suit the dataset, such as an unknown class.
         self.class_names = list(self.chunk([]).scenes.class_names)
+
+    @cached_property
+    def unwanted(self) -> Bools:
+        """(N,) the objects that the trainer's settings leave out on purpose."""
+        return self.recipe.trainer.unwanted_objects(self.data, self.recipe)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -96,7 +100,9 @@ class Pipeline:
                 " YOLO11's upright boxes"
             )
         finished = shallow_copy(self)
-        finished.model = model if isinstance(model, Model) else Model(model)
+        finished.model = (
+            load_model(model, Files()) if isinstance(model, str | os.PathLike) else model
+        )
         return finished
 
     def only(self, images: Ints) -> Pipeline:

@@ -15,7 +15,7 @@ from inspector.components.context import Context
 from inspector.components.lineup import Lineup
 from inspector.components.step import PixelStep, Step
 from inspector.datasets import Dataset
-from inspector.pipeline.model import Model
+from inspector.pipeline.choosing import Model
 from inspector.pipeline.recipe.recipe import Recipe
 from inspector.pipeline.sizes import oversized
 from inspector.pipeline.stopwatch import timed

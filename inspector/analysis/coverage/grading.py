@@ -9,7 +9,6 @@ import pandas as pd
 
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
-from inspector.pipeline.ultralytics.screening import unwanted_objects
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.assignment import Fate
 from inspector.structures.polygons import ShapeKind
@@ -77,7 +76,7 @@ def outcome_codes(tally: Ints, pipeline: Pipeline) -> Ints:
     sound, weak = tally[:, Grade.SOUND], tally[:, Grade.WEAK]
     no_target = sound + weak == 0
     data = pipeline.data
-    left_out = data.crowd | data.ignore | unwanted_objects(data, pipeline.recipe)
+    left_out = data.crowd | data.ignore | pipeline.unwanted
     left_out |= tally[:, Grade.IGNORED] > 0
     conditions = {
         IGNORED: no_target & left_out,

@@ -30,7 +30,6 @@ from inspector.pipeline.pipeline import require_pipeline
 from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 from inspector.pipeline.runner import StepRunner
 from inspector.pipeline.scanning import chunks_of
-from inspector.pipeline.ultralytics.screening import unwanted_objects
 from inspector.structures.arrays import Bools, Floats, Ints, expand
 from inspector.structures.dice import Keys, sample_keys
 
@@ -119,7 +118,7 @@ class _Scan:
         self._telling = np.full(len(data.boxes), -1.0)
         self._example = np.zeros((len(data.boxes), 3), np.int64)  # epoch, image and copy
         self._unsettled = np.isin(data.image_of, pipeline.subset.served)
-        self._unsettled &= ~unwanted_objects(data, pipeline.recipe)
+        self._unsettled &= ~pipeline.unwanted
         self._scanned = 0  # appearances
         self._span = 0.0, 0.0  # the part of the progress bar that this round fills
 

@@ -22,7 +22,6 @@ from inspector.common.parallel import Progress, staged
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import FATES, LOST, fate_table
 from inspector.pipeline.pipeline import require_pipeline
-from inspector.pipeline.ultralytics.screening import unwanted_objects
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.assignment import Fate
@@ -113,7 +112,7 @@ class Summary:
         """
         seen, data = appearances(self.table, self.pipeline.recipe), self.pipeline.data
         rows = seen["object"].to_numpy()
-        unwanted = unwanted_objects(data, self.pipeline.recipe)[rows]
+        unwanted = self.pipeline.unwanted[rows]
         seen = seen.assign(
             fate=seen["fate"].mask(unwanted, Fate.IGNORED.label),
             cropped=seen["cropped"] & ~unwanted,

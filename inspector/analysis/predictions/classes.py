@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from inspector.analysis.predictions import ultralytics
 from inspector.analysis.predictions.evidence import ENOUGH, Evidence
 from inspector.analysis.predictions.matching import ON_IT
 from inspector.analysis.predictions.predictions import Origin, PredictionError
 from inspector.common.text import counted, listed
+from inspector.components.trainer import trainers
 from inspector.datasets import Dataset
 from inspector.datasets.documents import whole_number
 from inspector.datasets.files import folded
@@ -69,9 +69,12 @@ def class_numbers(
     found = _by_name(data, keys)
     if None not in numbers and not (is_name and (found >= 0).all()):
         expected = _numberings_of(data, frame, column)
-        is_single = origin.run is not None and origin.run.single_cls
+        is_single = origin.validator is not None and origin.validator.merges_classes
         found = _by_number(data, np.array(numbers), expected, seen, is_single)
-    elif keys == [ultralytics.ONLY_CLASS] and found[0] < 0 < data.num_classes:
+    elif (
+        any(keys == [trainer.only_class] for trainer in trainers())
+        and found[0] < 0 < data.num_classes
+    ):
         found[0] = 0
     if (found < 0).all() and all(isinstance(key, float) and 0 <= key <= 1 for key in keys):
         raise PredictionError(
@@ -110,7 +113,8 @@ def _numberings_of(data: Dataset, frame: pd.DataFrame, column: str) -> list[str]
         return [*ids, *_FROM, _COCO]
     if column != "category_id":
         return [_FROM[0]]
-    firsts = ultralytics.first_class_numbers(frame) if ids else (1, 0)
+    of_trainers = (trainer.first_class_numbers(frame) for trainer in trainers())
+    firsts = next(filter(None, of_trainers), ()) if ids else (1, 0)
     return [*ids, *(_FROM[first] for first in firsts), *[_COCO] * bool(firsts)]
 
 

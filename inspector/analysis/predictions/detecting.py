@@ -13,8 +13,12 @@ import pandas as pd
 
 from inspector.analysis.predictions.pairs import Boxes, overlapping
 from inspector.analysis.predictions.predictions import Origin, PredictionError, held_out
-from inspector.analysis.predictions.ultralytics import ONLY_CLASS, Run, probabilistic_iou
-from inspector.common.errors import ImageError, InspectorError
+from inspector.analysis.predictions.ultralytics import (
+    ONLY_CLASS,
+    UltralyticsValidator,
+    probabilistic_iou,
+)
+from inspector.common.errors import ImageError, InspectorError, ModelError
 from inspector.common.parallel import Progress
 from inspector.common.text import counted
 from inspector.common.writing import replacing
@@ -24,7 +28,7 @@ from inspector.datasets.cache import cache_folder
 from inspector.datasets.files import Files
 from inspector.datasets.views import BOX_COLUMNS
 from inspector.pipeline.decoding import nms
-from inspector.pipeline.model import ModelError, Network, padded
+from inspector.pipeline.model import Network, padded
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Floats, Ints
 
@@ -67,7 +71,7 @@ def detections(
         origin.notes.append(f"Left out: {counted(len(unread), 'unread image')}. {unread[0]}.")
     origin.lists_empty_images = True
     if model.names == [ONLY_CLASS] and ONLY_CLASS not in data.class_names:
-        origin.run = replace(origin.run or Run(), single_cls=True)
+        origin.validator = replace(origin.validator or UltralyticsValidator(), merges_classes=True)
     numbers, extras = np.split(np.concatenate([*found.values()]), [len(_COLUMNS)], axis=1)
     frame = pd.DataFrame(numbers, columns=_COLUMNS)
     labels = frame["label"].astype(int)

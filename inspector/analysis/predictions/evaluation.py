@@ -12,7 +12,7 @@ import pandas as pd
 
 from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.settling import outcomes
-from inspector.analysis.predictions import metrics, recall, slices, suspects, ultralytics
+from inspector.analysis.predictions import metrics, recall, slices, suspects
 from inspector.analysis.predictions.matching import (
     ERRORS,
     FOUND,
@@ -32,6 +32,7 @@ from inspector.analysis.predictions.matching import (
 from inspector.analysis.predictions.predictions import PredictionError, Predictions
 from inspector.analysis.predictions.scope import Scope, Side, Taught, taught_by
 from inspector.analysis.predictions.traits import Traits
+from inspector.analysis.predictions.validator import Validator
 from inspector.checks.finding import not_approved, nullable
 from inspector.common.arguments import require
 from inspector.common.parallel import Progress
@@ -81,19 +82,20 @@ class Evaluation:
         self, data: Dataset, predictions: Predictions, recipe: Recipe | None = None
     ) -> None:
         self.data, self.predicted, self.recipe = data, predictions, recipe
-        run, taught = self._rules = self._rules_of(recipe)
-        skipped = run.skipped_images(data) if run else np.arange(0)
+        found_validator, taught = self._rules = self._rules_of(recipe)
+        self.validator = validator = found_validator or Validator()
+        skipped = validator.skipped_images(data)
         self.scope = Scope.of(data, predictions, taught, skipped)
         self.images, self.rotated = self.scope.images, self.scope.rotated
         self.min_score = MIN_SCORE
         self.outcomes: Outcomes | None = None
-        self.curves = metrics.measure(self.scope, ultralytics.keypoint_rule(data))
+        self.curves = metrics.measure(self.scope, metrics.keypoint_rule(data))
         self.metrics = self.curves.metrics
         self._matching = matching = Matching(self.scope)
         # These take time and do not depend on the threshold, so all copies share them.
         self.traits = Traits(data, np.flatnonzero(self.scope.labels.counted & ~matching.ignored))
         self._error_costs = cache(partial(metrics.error_costs, self.scope))
-        self._validator_metrics = cache(lambda: run.figures(matching) if run else {})
+        self._validator_metrics = cache(partial(validator.figures, matching))
         self.why_no_suspects = self._unfit_to_judge()
         found = (suspects.no_suspects if self.why_no_suspects else suspects.suspects)(matching)
         if len(data.tables.approved):
@@ -137,7 +139,7 @@ class Evaluation:
             return pipeline
         # Anchors stay as fitted to the training images, and a held-out source has no weight.
         # A run has no anchors, and its recipe has to stay one that its arguments can say.
-        recipe = pipeline.recipe if pipeline.recipe.ultralytics else pipeline.adapted
+        recipe = pipeline.recipe if pipeline.recipe.trainer else pipeline.adapted
         order = {**(recipe.to_dict().get("order") or {}), "weights": [], "mix": False}
         recipe = recipe.replace(order=order) if recipe.order.mixes else recipe
         splits = self.data.images["split"].take(self.images).unique().tolist()
@@ -259,10 +261,13 @@ class Evaluation:
         is_found = (objects["status"] == FOUND).to_numpy() | self.is_misread
         return slices.find(self.traits, is_found, objects.get("outcome"))
 
-    def _rules_of(self, recipe: Recipe | None) -> tuple[ultralytics.Run | None, Taught]:
-        run = ultralytics.Run.of_recipe(recipe) or self.predicted.origin.run
-        taught = taught_by(recipe, self.data)
-        return run, run.taught(taught, self.data) if run else taught
+    def _rules_of(self, recipe: Recipe | None) -> tuple[Validator | None, Taught]:
+        validator = recipe.trainer.validator(recipe) if recipe else None
+        validator, taught = (
+            validator or self.predicted.origin.validator,
+            taught_by(recipe, self.data),
+        )
+        return validator, validator.taught(taught, self.data) if validator else taught
 
     def _unfit_to_judge(self) -> str:
         """The end of a sentence that says why these predictions may accuse no label, or ""."""

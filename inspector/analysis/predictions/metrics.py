@@ -12,6 +12,7 @@ import pandas as pd
 from inspector.analysis.predictions import matching
 from inspector.analysis.predictions.predictions import PredictionError
 from inspector.analysis.predictions.scope import Scope, Side
+from inspector.components.trainer import trainers
 from inspector.datasets import Dataset
 from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Floats, Ints
@@ -179,3 +180,15 @@ def _shapes(kind: str, side: Side, rows: Ints, data: Dataset) -> list[dict[str, 
     sides, degrees = rectangles.measure(corners)
     numbers = np.column_stack([corners.mean(axis=1), sides, np.radians(degrees)])
     return [{"obb": box} for box in numbers.tolist()]
+
+
+def keypoint_rule(data: Dataset) -> KeypointRule:
+    """The constants of OKS: those of the trainer whose format the dataset is in, or else COCO's."""
+    rules = (trainer.keypoint_rule(data) for trainer in trainers())
+    return next(filter(None, rules), KeypointRule(usual_sigmas(data.max_keypoints), data.area))
+
+
+def usual_sigmas(count: int) -> list[float]:
+    """COCO's tolerances for a skeleton of 17 points, and equal ones for any other."""
+    of_coco = list(hotcoco.Params("keypoints").kpt_oks_sigmas)
+    return of_coco if count == len(of_coco) else [1 / max(count, 1)] * count

@@ -12,15 +12,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from inspector.analysis.predictions import faults, geometry, outputs, results, ultralytics
+from inspector.analysis.predictions import faults, geometry, outputs, results
 from inspector.analysis.predictions.classes import class_numbers
-from inspector.analysis.predictions.detecting import detections
 from inspector.analysis.predictions.evidence import Evidence
 from inspector.analysis.predictions.frames import misplacement
 from inspector.analysis.predictions.images import image_rows, named_rows
 from inspector.analysis.predictions.predictions import Origin, PredictionError, Predictions
+from inspector.analysis.predictions.validator import validator_near
 from inspector.common.arguments import require
 from inspector.common.parallel import Progress
+from inspector.components.trainer import first_existing, trainers
 from inspector.datasets import Dataset
 from inspector.datasets.files import AnyPath, Files
 from inspector.datasets.schema import OBJECTS
@@ -62,13 +63,13 @@ def read_predictions(
     require(source, kinds, "a path, a DataFrame or a list of predictions")
     written = data.edited.source if data.edited else data
     if not isinstance(source, str | os.PathLike):
-        origin = Origin(run=ultralytics.Run.near(None, written, files))
+        origin = Origin(validator=validator_near(None, written, files))
         frame, listed = outputs.as_table(source)
         origin.lists_empty_images = listed is not None
         return _placed(frame, data, origin, listed)
     # A model's file knows the classes and images as they were before any edits.
     path = Path(source).expanduser()
-    origin = Origin(run=ultralytics.Run.near(path, written, files))
+    origin = Origin(validator=validator_near(path, written, files))
     frame, covered = _read(files, path, written, origin, progress)
     try:
         return _placed(frame, written, origin, covered).on(data)
@@ -82,7 +83,8 @@ def _read(
     """The table, and the images that the model saw, if the source names any beyond the table's."""
     files.require(path)
     if files.is_folder(path):
-        path = ultralytics.in_folder(path, ultralytics.PREDICTIONS, files) or path
+        usual = (name for trainer in trainers() for name in trainer.prediction_files)
+        path = first_existing(path, usual, files) or path
     if files.is_folder(path):
         names = [name for name in files.names(path, (".txt",)) if name.lower() != "classes.txt"]
         if not names:
@@ -95,8 +97,9 @@ def _read(
             row: path / name for row, name in zip(rows.tolist(), names, strict=True) if row >= 0
         }
         return results.read_text(files, paths, data), np.array(sorted(paths))
-    if path.suffix.lower() == ".onnx":
-        return detections(files, path, data, origin, progress)
+    for trainer in trainers():
+        if predicted := trainer.predict(path, files, data, origin, progress):
+            return predicted
     if path.suffix.lower() in (".pt", ".pth", ".pkl"):
         raise PredictionError(
             f"{path} is a pickle, which could run any code; `yolo export format=onnx` converts it"

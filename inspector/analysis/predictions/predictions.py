@@ -18,7 +18,7 @@ from inspector.pipeline.splits import Subset
 from inspector.structures.arrays import Ints
 
 if TYPE_CHECKING:
-    from inspector.analysis.predictions.ultralytics import Run
+    from inspector.analysis.predictions.validator import Validator
 
 MAX_PREDICTIONS = 10_000_000
 
@@ -36,7 +36,7 @@ class Origin:
     notes: list[str] = field(default_factory=list)  # what was left out, or seems amiss
     faults: list[Fault] = field(default_factory=list)  # each has its sentence among the notes
     lists_empty_images: bool = False  # so every image that the model saw is known
-    run: Run | None = None  # the training run that they are from
+    validator: Validator | None = None  # of the training run that they are from
 
     def blame(self, fault: Fault, sentence: str) -> None:
         """Record a fault, unless its sentence is empty. That goes before the lesser notes."""

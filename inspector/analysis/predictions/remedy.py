@@ -12,7 +12,6 @@ from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.predictions.evaluation import Evaluation
 from inspector.analysis.predictions.matching import MISSED
 from inspector.analysis.suggestions.changes import Suggestion, suggest
-from inspector.analysis.suggestions.ultralytics import run_arguments
 from inspector.common.parallel import Progress
 from inspector.structures.arrays import Ints
 
@@ -33,13 +32,14 @@ def missed_and_undertrained(result: Evaluation) -> Ints:
 def remedy(result: Evaluation, progress: Progress | None = None) -> Remedy | None:
     """The first of `suggest` that trains most of those objects, or else the nearest to that.
 
-    If Ultralytics can train by the recipe, it can also train by the remedy.
+    If a trainer can train by the recipe, it can also train by the remedy.
     """
     if result.outcomes is None or not len(wanted := missed_and_undertrained(result)):
         return None
     pipeline, best = result.outcomes.pipeline, None
+    trainer = pipeline.recipe.trainer
     for suggestion in suggest(pipeline, progress=progress):
-        if run_arguments(pipeline.recipe) and not run_arguments(suggestion.recipe):
+        if trainer.can_train(pipeline.recipe) and not trainer.can_train(suggestion.recipe):
             continue
         after = outcomes(pipeline.with_recipe(suggestion.recipe))
         if (regained := int(np.isin(wanted, after.trained).sum())) > (best.regained if best else 0):

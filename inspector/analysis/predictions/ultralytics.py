@@ -1,13 +1,13 @@
-"""All that is particular to Ultralytics: a run's files and classes, and its validator's figures."""
+"""How Ultralytics numbers its predictions, and the figures that its validator gives."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar, Self
 
-import hotcoco
 import numpy as np
 import pandas as pd
 
@@ -16,38 +16,39 @@ from inspector.analysis.predictions.matching import Matching
 from inspector.analysis.predictions.pairs import Pairs, best_of_each, one_to_one, overlapping
 from inspector.analysis.predictions.predictions import after_renaming
 from inspector.analysis.predictions.scope import Scope, Taught
+from inspector.analysis.predictions.validator import Validator
 from inspector.common.errors import DatasetError, InspectorError
 from inspector.common.yamltext import parse_yaml
+from inspector.components.trainer import Run, Trainer
 from inspector.datasets import Dataset
-from inspector.datasets.files import AnyPath, Files
+from inspector.datasets.files import Files
 from inspector.datasets.formats.yolo.settings import settings_file
-from inspector.datasets.runs import arguments_file, read_arguments
+from inspector.datasets.runs import read_arguments
 from inspector.pipeline import Recipe
-from inspector.pipeline.ultralytics.arguments import NEWEST, Arguments, Version
+from inspector.pipeline.ultralytics.arguments import KEY, NEWEST, Arguments, Version
 from inspector.pipeline.ultralytics.screening import labels_step
 from inspector.pipeline.ultralytics.verification import verify
 from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Bools, Floats, Ints
 
-MODELS = "weights/best.onnx", "weights/last.onnx"
-PREDICTIONS = "predictions.json", "labels", *MODELS  # in a run's folder, the best source first
+RESULTS = "predictions.json"
 ONLY_CLASS = "item"  # what a model that was trained with `single_cls` calls its class
 
 _IOUS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
 _POSE_AREA = 0.53  # the share of its box that a person is taken to fill
-_COCO_SIGMAS = hotcoco.Params("keypoints").kpt_oks_sigmas
 # The releases from which its validator does these things.
 _ENDS_CURVE_AT_LAST_RECALL: Version = 8, 4, 37
 _MATCHES_LIKE_COCO: Version = 8, 4, 176
 
 
 @dataclass(frozen=True)
-class Run:
+class UltralyticsValidator(Validator):
     """The arguments of a run that bear on how its predictions are scored."""
 
+    trainer_name: ClassVar[str] = "Ultralytics"
+
     classes: tuple[int, ...] | None = None  # the numbers of those that it keeps, if not all
-    single_cls: bool = False
     release: Version = NEWEST
 
     @classmethod
@@ -55,30 +56,21 @@ class Run:
         """The run that a recipe stands for, or None unless Ultralytics trains by it."""
         if recipe is None or (step := labels_step(recipe)) is None:
             return None
-        release = Arguments(version=recipe.ultralytics.get("version")).release
-        return cls(step.classes, step.single_cls, release)
+        release = Arguments(version=recipe.settings_of(KEY).get("version")).release
+        return cls(step.single_cls, step.classes, release)
 
     @classmethod
-    def near(cls, path: Path | None, data: Dataset, files: Files) -> Run | None:
-        """The run that holds the predictions at `path`, or else the one that opened `data`."""
-        opened = (data.opened_with or {}).get("path", ())
-        file = _arguments_in([*_folders_of(path), *opened] if path else opened, files)
-        with suppress(InspectorError):  # it is another trainer's file
-            return cls._read(file, files) if file else None
-        return None
-
-    @classmethod
-    def _read(cls, file: Path, files: Files) -> Run | None:
+    def of_run(cls, trainer: Trainer, file: Path, files: Files) -> Self | None:
         with suppress(InspectorError):
-            return cls.of_recipe(Recipe.of_run(file, files, {}))
+            return cls.of_recipe(Recipe.of_run(Run(trainer, file), files, {}))
         # A run whose augmentation has no recipe is still validated like any other.
         given = read_arguments(file, files)
         arguments = Arguments.parse({key: given.get(key) for key in ("classes", "single_cls")})
-        return cls(arguments.classes, arguments.single_cls)
+        return cls(arguments.single_cls, arguments.classes)
 
     def taught(self, taught: Taught, data: Dataset) -> Taught:
         """Apply `classes` and `single_cls` to what a model calls each class of `data`."""
-        if self.single_cls:
+        if self.merges_classes:
             taught = (ONLY_CLASS,) * len(taught)
         if self.classes is None:
             return taught
@@ -89,7 +81,7 @@ class Run:
 
     def skipped_images(self, data: Dataset) -> Ints:
         """The rows of the images that it leaves out, for a fault in their files."""
-        found = verify(data, data.max_keypoints > 0, self.single_cls, self.release)
+        found = verify(data, data.max_keypoints > 0, self.merges_classes, self.release)
         return np.array(list(found.images), np.int64)
 
     def figures(self, matching: Matching) -> dict[str, float]:
@@ -98,7 +90,7 @@ class Run:
         Masks are left out. It compares them on a coarse grid, which its files do not hold.
         """
         scope, data = matching.scope, matching.data
-        repeats = verify(data, data.max_keypoints > 0, self.single_cls, self.release).repeats
+        repeats = verify(data, data.max_keypoints > 0, self.merges_classes, self.release).repeats
         counted = scope.labels.counted & ~matching.ignored
         counted[list(repeats)] = False
         if not counted.any():
@@ -158,43 +150,6 @@ class Run:
         return float(np.trapezoid(np.interp(_RECALLS, recall, envelope), _RECALLS))
 
 
-def recipe_near(path: Path, files: Files) -> Recipe | None:
-    """The recipe of the run that holds the predictions at `path`, if it has one."""
-    with suppress(InspectorError):
-        if file := _arguments_in(_folders_of(path), files):
-            return Recipe.of_run(file, files, {})
-    return None
-
-
-def _folders_of(path: Path) -> list[Path]:
-    """Where the run is, if `path` is a run or one of its `PREDICTIONS`."""
-    return [path, *path.absolute().parents[: 1 + (path.parent.name == "weights")]]
-
-
-def _arguments_in(folders: Iterable[AnyPath], files: Files) -> Path | None:
-    for folder in folders:
-        with suppress(InspectorError):  # it lies outside the root
-            if file := arguments_file(folder, files):
-                return file
-    return None
-
-
-def of_run(opened: Path, files: Files) -> Path | None:
-    """The predictions or the model of the run that a dataset was `opened` by, if it was."""
-    file = arguments_file(opened, files)
-    return in_folder(file.parent, PREDICTIONS, files) if file else None
-
-
-def model_of_run(opened: Path, files: Files) -> Path | None:
-    file = arguments_file(opened, files)
-    return in_folder(file.parent, MODELS, files) if file else None
-
-
-def in_folder(folder: Path, names: tuple[str, ...], files: Files) -> Path | None:
-    paths = (folder / name for name in names)
-    return next((path for path in paths if files.is_file(path) or files.is_folder(path)), None)
-
-
 def first_class_numbers(frame: pd.DataFrame) -> tuple[int, ...]:
     """The `category_id` that it may have given the first class; () if it did not write the table.
 
@@ -204,13 +159,12 @@ def first_class_numbers(frame: pd.DataFrame) -> tuple[int, ...]:
     if "file_name" in frame:
         return (1,)
     is_by_stem = "image_id" in frame and not pd.api.types.is_numeric_dtype(frame["image_id"])
-    return (1, 0) if is_by_stem or frame.attrs.get("name") == PREDICTIONS[0] else ()
+    return (1, 0) if is_by_stem or frame.attrs.get("name") == RESULTS else ()
 
 
 def keypoint_rule(data: Dataset) -> metrics.KeypointRule:
     """The constants of OKS. A YOLO file gives no object's area, so Ultralytics' rule stands in."""
-    areas = _POSE_AREA * boxes.areas(data.boxes) if data.format == "yolo" else data.area
-    return metrics.KeypointRule(_sigmas(data), areas)
+    return metrics.KeypointRule(_sigmas(data), _POSE_AREA * boxes.areas(data.boxes))
 
 
 def probabilistic_iou(first: Floats, second: Floats) -> Floats:
@@ -242,7 +196,7 @@ def _sigmas(data: Dataset) -> list[float]:
                 return list(sigmas.tolist())
             if len(sigmas):
                 raise DatasetError(f"{file}: `kpt_oks_sigmas` must be {count} positive numbers")
-    return list(_COCO_SIGMAS) if count == len(_COCO_SIGMAS) else [1 / max(count, 1)] * count
+    return metrics.usual_sigmas(count)
 
 
 def _keypoint_similarities(scope: Scope, pairs: Pairs) -> Floats:

@@ -270,7 +270,9 @@ def _validators(result: Evaluation) -> list[str]:
         for prefix, noun in _GEOMETRIES.items()
         if prefix + "mAP50" in figures
     ]
-    return [f"By Ultralytics' own rules, mAP50 and mAP50-95 are {listed(parts)}."] * bool(parts)
+    return [
+        f"By the rules of {result.validator.trainer_name}, mAP50 and mAP50-95 are {listed(parts)}."
+    ] * bool(parts)
 
 
 def _unseen_classes(result: Evaluation) -> list[str]:

@@ -16,8 +16,7 @@ from inspector.analysis.predictions import Evaluation
 from inspector.analysis.predictions import wording as predicted
 from inspector.analysis.report.markup import Content, Html, bar, table, tag, with_code
 from inspector.analysis.report.pictures import case_picture, finding_picture, lost_picture
-from inspector.analysis.suggestions.changes import Suggestion
-from inspector.analysis.suggestions.ultralytics import commands_for
+from inspector.analysis.suggestions.changes import Suggestion, commands_for
 from inspector.checks import CODES
 from inspector.common.parallel import Progress
 from inspector.common.text import counted

@@ -20,7 +20,6 @@ from inspector.analysis.coverage.outcomes import Counts, Outcomes
 from inspector.analysis.coverage.scan import TooMuchToScan, coverage, holding, shuffled
 from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.suggestions.anchors import fit_anchors, fittable
-from inspector.analysis.suggestions.ultralytics import argument_changes, run_arguments
 from inspector.common.errors import RecipeError
 from inspector.common.parallel import Progress, require_callbacks, staged
 from inspector.components.component import Component
@@ -88,7 +87,7 @@ def suggest(
 
     It tries other input sizes, a finer level, fitted anchors, tiling, a higher limit on objects an
     image, and a faithful recipe's correction. Each is measured by `outcomes`, on the whole dataset.
-    For an Ultralytics run it tries only what its arguments can say, and tiles.
+    For a training run it tries only what its trainer's settings can say, and tiles.
 
     A change is worth its cost if it regains 1% of the objects for each further 100% of cost, and
     0.1% at least. An object that `check` says to delete or redraw is no gain.
@@ -111,9 +110,9 @@ def suggest(
     def fitted(name: str) -> Recipe:
         return fit_anchors(pipeline, name, executor=executor, progress=stage).recipe
 
-    if arguments := run_arguments(pipeline.recipe):
-        ideas = [*argument_changes(pipeline.recipe, arguments)]
-        ideas += [] if arguments["rect"] else _tilings(pipeline)
+    if (trainer := pipeline.recipe.trainer).can_train(pipeline.recipe):
+        ideas = [*trainer.changes(pipeline.recipe)]
+        ideas += _tilings(pipeline) if trainer.can_tile(pipeline.recipe) else []
     else:
         ideas = [*_edits(pipeline.recipe), *_higher_limits(before), *_tilings(pipeline)]
     for name in (names := fittable(pipeline.recipe)):
@@ -140,6 +139,12 @@ def suggest(
     if progress:
         progress(100, 100)
     return sorted(found, key=lambda suggestion: -suggestion.value)
+
+
+def commands_for(recipe: Recipe, scan: Outcomes) -> list[str]:
+    """The lines that train `recipe` on the dataset, the splits and the epochs of a scan."""
+    data, splits = scan.pipeline.data, scan.pipeline.splits
+    return recipe.trainer.commands(recipe, data, splits, scan.epochs, absolute=False)
 
 
 def with_tiles(recipe: Recipe, size: int) -> Recipe:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -13,15 +12,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.common import shell
 from inspector.common.errors import RecipeError
+from inspector.components.trainer import Change
 from inspector.datasets import Dataset
 from inspector.datasets.formats.yolo.settings import settings_file
 from inspector.pipeline import Recipe
 from inspector.pipeline.links import DatasetArguments
 from inspector.pipeline.splits import Splits, Subset
-from inspector.pipeline.ultralytics.arguments import RELATIVE_DATA, Arguments, StockModel
+from inspector.pipeline.ultralytics.arguments import KEY, RELATIVE_DATA, Arguments, StockModel
 from inspector.pipeline.ultralytics.data_yaml import has_relative_root, yaml_fault
 from inspector.pipeline.ultralytics.export import (
     arguments_of,
@@ -40,13 +39,12 @@ _FORMATS = {"detect": "yolo", "segment": "yolo-seg", "obb": "yolo-obb", "pose": 
 def run_arguments(recipe: Recipe) -> dict[str, Any] | None:
     """None unless it is a run's or a preset such as yolo11, and Ultralytics can still say it."""
     with suppress(RecipeError):
-        return arguments_of(recipe) if recipe.ultralytics else None
+        return arguments_of(recipe) if recipe.settings_of(KEY) else None
     return None
 
 
-def argument_changes(
-    recipe: Recipe, arguments: dict[str, Any]
-) -> Iterator[tuple[str, Callable[[], Recipe]]]:
+def argument_changes(recipe: Recipe) -> Iterator[Change]:
+    arguments = arguments_of(recipe)
     run = Arguments.parse(arguments)
     changes: list[dict[str, Any]] = [
         {"imgsz": round(run.size * factor / run.grid) * run.grid} for factor in _FACTORS
@@ -97,7 +95,7 @@ def commands(
         arguments["model"] = _downloadable(model)
     if str(arguments.get("device")) in ("0", "[0]", "cuda:0"):
         del arguments["device"]  # the first GPU is the default, and naming it fails without one
-    is_old = Arguments.parse(recipe.ultralytics).release < RELATIVE_DATA
+    is_old = Arguments.parse(recipe.settings_of(KEY)).release < RELATIVE_DATA
     absolute |= is_old
     options = _training_splits(recipe, data, splits)
     if not tiles and not options and (file := _usable_yaml(data, is_movable=absolute)):
@@ -119,14 +117,9 @@ def commands(
     return [shell.join(["inspector", *export]), train]
 
 
-def commands_for(recipe: Recipe, scan: Outcomes) -> list[str]:
-    """The lines that train `recipe` on the dataset, the splits and the epochs of a scan."""
-    return commands(recipe, scan.pipeline.data, splits=scan.pipeline.splits, epochs=scan.epochs)
-
-
 def missing_model(recipe: Recipe) -> str | None:
     """The run's model, if that is a file of the user's own which is not on this machine."""
-    model = recipe.ultralytics.get("model")
+    model = recipe.settings_of(KEY).get("model")
     return None if not model or StockModel.named(model) or Path(model).is_file() else str(model)
 
 
@@ -167,7 +160,7 @@ def _source(data: Dataset, absolute: bool) -> list[str]:
     """The words that open the dataset in a command."""
     opened = DatasetArguments.of(**data.opened_with) if data.opened_with else DatasetArguments()
     paths = tuple(_written(Path(path), absolute) for path in opened.path)
-    return shlex.split(replace(opened, path=paths).in_a_command)
+    return replace(opened, path=paths).words
 
 
 def _unused(name: str) -> Path:

@@ -48,8 +48,8 @@ def suggestions(session: Session, summary: Summary) -> None:
     pipeline, epochs = session.pipeline, CoverageView(session).epochs.value
     note = st.empty()
     note.caption(
-        "It tries what Ultralytics can do: imgsz, scale, mask_ratio, a -p2 model and tiles."
-        if session.recipe.ultralytics
+        f"It tries what {trainer.name} can do: {trainer.tried_changes}."
+        if (trainer := session.recipe.trainer).can_train(session.recipe)
         else "It tries other input sizes, a finer level, fitted anchors, tiles and limits."
     )
     found = long_work(

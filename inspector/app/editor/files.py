@@ -11,7 +11,6 @@ from typing import Any
 
 import streamlit as st
 
-from inspector.analysis.suggestions.ultralytics import commands, missing_model
 from inspector.app.coverage.view import CoverageView
 from inspector.app.state.drafts import Draft, RefusedYaml, cause
 from inspector.app.state.session import Session
@@ -58,19 +57,19 @@ def handover(session: Session, script: str) -> None:
     refusal_note(session)
     download(session, f"Download `{file_name(session.recipe)}`", type="primary")
     st.code(script, "python", wrap_lines=True)
-    if session.recipe.ultralytics and not train_lines(session, session.recipe):
-        session.recipe.to_ultralytics()  # its error says what Ultralytics cannot do
+    if session.recipe.trainer and not train_lines(session, session.recipe):
+        session.recipe.trainer.settings_for(session.recipe)  # its error says what it cannot do
 
 
 def train_lines(session: Session, recipe: Recipe, caption: str = "") -> bool:
     """Show the commands that train with a recipe, for the splits and epochs in view, if any do."""
     splits, epochs = session.pipeline.splits, CoverageView(session).epochs.value
-    if lines := commands(recipe, session.data, splits=splits, epochs=epochs, absolute=True):
+    if lines := recipe.trainer.commands(recipe, session.data, splits, epochs, absolute=True):
         if caption:
             st.caption(caption)
         st.code("\n".join(lines), "bash", wrap_lines=True)
-        if model := missing_model(recipe):
-            st.caption(f"The run's model {literal(model)} is not on this machine. Copy it here.")
+        for note in recipe.trainer.command_notes(recipe):
+            st.caption(literal(note))
     return bool(lines)
 
 

@@ -18,6 +18,7 @@ from inspector.components.component import Component, Settings
 from inspector.components.encoder import Encoder
 from inspector.components.registry import registered
 from inspector.components.step import Step
+from inspector.components.trainer import TRAINERS
 from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.recipe.recipe import Document
 
@@ -125,7 +126,7 @@ def _entry(
     section: str | None = None,
     position: int | None = None,
 ) -> dict[str, Any]:
-    given = {key: value for key, value in given.items() if key not in _NOT_FIELDS}
+    given = {key: value for key, value in given.items() if key not in _NOT_FIELDS | TRAINERS.keys()}
     controls = fields(kind, given, draft.recipe.faithful, draft.recipe.origin)
     refused = {setting.target for setting in draft.refused}
     return {
@@ -135,7 +136,7 @@ def _entry(
         "fields": [
             field | {"refused": (section, position, field["name"]) in refused}
             for field in controls
-            if field["name"] not in _NOT_FIELDS
+            if field["name"] not in _NOT_FIELDS | TRAINERS.keys()
         ],
         "section": section,
         "position": position,

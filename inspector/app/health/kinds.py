@@ -32,7 +32,7 @@ from inspector.pipeline import Pipeline, Recipe
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 _COLORS = {"error": "#e5484d", "warning": "#e69f00", "info": "#3d8bf2"}
 _ALL = "all"
-_OF_CLASSES = "class-missing-from-split", "similar-class-names"
+_NAMING_CLASSES = "class-missing-from-split", "similar-class-names"
 _MOST_LINES = 200  # of one kind that has no pictures
 _SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
 
@@ -202,7 +202,7 @@ def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Thumbnail]:
 
 def _classes_named(data: Dataset, found: pd.DataFrame) -> list[str]:
     """The classes that findings quote in their messages, since such findings point to no row."""
-    messages = "\n".join(found["message"][found["code"].isin(_OF_CLASSES)])
+    messages = "\n".join(found["message"][found["code"].isin(_NAMING_CLASSES)])
     return [name for name in data.class_names if repr(name) in messages]
 
 

@@ -9,7 +9,7 @@ from inspector.analysis.coverage.outcomes import Outcomes
 from inspector.analysis.coverage.settling import outcomes
 from inspector.analysis.predictions import Evaluation
 from inspector.analysis.predictions.opening import read_predictions
-from inspector.analysis.predictions.ultralytics import of_run, recipe_near
+from inspector.analysis.predictions.validator import predictions_of_run, recipe_near
 from inspector.app import launch
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage.scan import scan_key
@@ -31,7 +31,11 @@ def source(session: Session) -> Path | None:
         return launch.allowed_path(typed)
     files, opened = Files(launch.root()), Path(session.source.path[0])
     example = opened.with_name("predictions") / f"{opened.name}.json"
-    return example if launch.is_sample(opened) and files.is_file(example) else of_run(opened, files)
+    return (
+        example
+        if launch.is_sample(opened) and files.is_file(example)
+        else predictions_of_run(opened, files)
+    )
 
 
 def unedited(session: Session) -> Evaluation | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from inspector.analysis.predictions.ultralytics import model_of_run
+from inspector.analysis.predictions.validator import model_of_run
 from inspector.app import export, launch
 from inspector.app.editor.files import download, refusal_note
 from inspector.app.loader.view import LoaderView

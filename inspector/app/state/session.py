@@ -18,10 +18,11 @@ from inspector.app.state.drafts import Draft
 from inspector.app.state.history import History, Revision
 from inspector.app.state.work import forget_work_on
 from inspector.common.errors import DatasetError, InspectorError, RecipeError
+from inspector.components.trainer import load_model
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files, Stamp
 from inspector.pipeline import Pipeline, Recipe, Trace
-from inspector.pipeline.choosing import can_choose
+from inspector.pipeline.choosing import Model, can_choose
 from inspector.pipeline.links import (
     Address,
     DatasetArguments,
@@ -30,8 +31,7 @@ from inspector.pipeline.links import (
     preset,
     spelling,
 )
-from inspector.pipeline.model import Model
-from inspector.pipeline.ultralytics.opened import run_recipe
+from inspector.pipeline.recipe.recipe import run_recipe
 from inspector.structures.polygons import ShapeKind
 
 _SUITED_PRESETS = {
@@ -289,7 +289,7 @@ def _with_saved_edits(source: DatasetArguments) -> DatasetArguments:
 
 def _is_of_a_run(recipe: Recipe) -> bool:
     """Whether a recipe holds a trainer's arguments that are not those of a preset."""
-    return bool(recipe.ultralytics) and preset(recipe.name) is None
+    return bool(recipe.trainer) and preset(recipe.name) is None
 
 
 @caches.until_edited(4)
@@ -337,7 +337,7 @@ def _model(typed: str) -> Model | None:
 
 @lru_cache(maxsize=2)
 def _loaded_model(path: Path, _stamp: Stamp) -> Model:
-    return Model(path, Files(launch.root()))
+    return load_model(path, Files(launch.root()))
 
 
 @caches.until_edited(6)

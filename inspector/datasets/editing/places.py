@@ -15,12 +15,12 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from inspector.common.errors import DatasetError
+from inspector.components.trainer import find_run
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.files import EDITS_SUFFIX, AnyPath, Files
 from inspector.datasets.formats.yolo.layout import CONFIG_SUFFIXES
 from inspector.datasets.io.recognition import recognise
-from inspector.datasets.runs import ARGUMENTS
 
 _FOLDERS_ABOVE = 4  # as deep as labels lie in a dataset's folder, such as gtFine/train/CITY/
 _MOST_PARTS = 32  # label files or folders; with more, nobody has opened one of them alone
@@ -112,7 +112,7 @@ class EditPlaces:
     def _settings(self) -> list[Path]:
         """Files such as `data.yaml`, by which the dataset can be opened too."""
         paths = (path for path in self._other_files if path.suffix.lower() in CONFIG_SUFFIXES)
-        return [self._real(path) for path in paths if path.name != ARGUMENTS]
+        return [self._real(path) for path in paths if not find_run(path, Files(self._root))]
 
     @property
     def _joint(self) -> Path:

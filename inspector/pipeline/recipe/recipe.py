@@ -6,7 +6,8 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from contextlib import contextmanager
+from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -21,12 +22,11 @@ from inspector.common.yamltext import MAX_BYTES, parse_yaml
 from inspector.components.component import Component, Origin, Settings, param
 from inspector.components.encoder import Encoder
 from inspector.components.step import Step
+from inspector.components.trainer import NO_TRAINER, TRAINERS, Run, Trainer, find_run, trainers
+from inspector.datasets import Dataset
 from inspector.datasets.files import Files
-from inspector.datasets.runs import ARGUMENTS, are_arguments, arguments_file
 from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.recipe.parsing import nearest, parse_component, parse_settings
-from inspector.pipeline.ultralytics.runs import document_of, run_document
-from inspector.pipeline.ultralytics.translation import PRESETS as RUN_PRESETS
 from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
 from inspector.targets.plain import BoxEncoder, RowEncoder
@@ -69,7 +69,7 @@ class Document(Settings, frozen=True, kw_only=True):
     order: Annotated[dict[Any, Any] | None, param("What an epoch holds.")] = None
     ultralytics: Annotated[
         dict[str, Any] | None,
-        param("Of an [Ultralytics run](ultralytics.md), the arguments that the steps do not hold."),
+        param("The arguments of an [Ultralytics run](ultralytics.md) that no step holds."),
     ] = None
 
 
@@ -84,19 +84,17 @@ class Recipe:
     def __init__(self, document: Mapping[str, Any] | None = None, name: str = "recipe") -> None:
         """From the same plain data as a YAML file holds. `name` stands in messages."""
         self.name = name
-        try:
+        with _named_in_errors(name):
             if not isinstance(document, Mapping | None):
                 raise RecipeError(f"{_NOT_A_MAPPING}; `Recipe.load` takes a name or a path")
             self._document = _plain(document or {})
             self._resolve()
             self._check_steps()
             self._check_keys()
-        except RecipeError as error:
-            raise RecipeError(f"{name}: {error}") from error.__cause__
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], /, **arguments: Any) -> Recipe:
-        """A preset by its name, or a YAML file or an Ultralytics run's folder by its path.
+        """A preset by its name, or a YAML file or a training run's folder by its path.
 
         `arguments` replace those of a run, or of a preset such as yolo11: `imgsz=1280`.
         """
@@ -104,11 +102,11 @@ class Recipe:
             raise RecipeError(
                 f"a recipe is loaded by a preset's name or a path, not {source!r:.60}"
             )
-        if name in RUN_PRESETS:
-            given, changes = RUN_PRESETS[name]
-            return cls._translated(name, lambda: document_of(given, changes | arguments))
+        for trainer in trainers():
+            if name in trainer.presets:
+                return cls._translated(name, partial(trainer.preset_document, name, arguments))
         path = _PRESETS / f"{name}.yaml" if name in presets() else _expanded(name)
-        if run := arguments_file(path, Files()):
+        if run := find_run(path, Files()):
             return cls.of_run(run, Files(), arguments)
         try:
             with path.open("rb") as file:
@@ -117,24 +115,20 @@ class Recipe:
             hint = "" if path.suffix else f", nor a preset; {nearest(name, presets())}"
             raise RecipeError(f"{name}: there is no such file{hint}") from error
         except OSError as error:
-            cause = (
-                f"it is a folder without a run's {ARGUMENTS}" if path.is_dir() else error.strerror
-            )
+            cause = "it is a folder, and no training run's" if path.is_dir() else error.strerror
             raise RecipeError(f"{name}: {cause}") from error
         return cls.from_yaml(text, name, **arguments)
 
     @classmethod
-    def of_run(cls, file: Path, files: Files, arguments: Mapping[str, Any]) -> Recipe:
-        """From an `args.yaml` and what lies beside it, as far as `files` may read."""
-        name = str(file.parent) if file.parent.name else str(file)
-        return cls._translated(name, lambda: run_document(file, files, arguments))
+    def of_run(cls, run: Run, files: Files, changes: Mapping[str, Any]) -> Recipe:
+        """A run's recipe, from as much of its folder as `files` may read."""
+        name = str(run.file.parent) if run.file.parent.name else str(run.file)
+        return cls._translated(name, lambda: run.trainer.run_document(run.file, files, changes))
 
     @classmethod
     def _translated(cls, name: str, translate: Callable[[], dict[str, Any]]) -> Recipe:
-        try:
+        with _named_in_errors(name):
             document = translate()
-        except RecipeError as error:
-            raise RecipeError(f"{name}: {error}") from error.__cause__
         return cls(document, name)
 
     @classmethod
@@ -146,10 +140,13 @@ class Recipe:
             raise RecipeError(f"{name}: {error}") from error
         if not isinstance(document, dict):
             raise RecipeError(f"{name}: {_NOT_A_MAPPING}")
-        if are_arguments(document):
-            return cls._translated(name, lambda: document_of(document, arguments))
+        for trainer in trainers():
+            with _named_in_errors(name):
+                translated = trainer.settings_document(document, arguments)
+            if translated is not None:
+                return cls(translated, name)
         if arguments:
-            raise RecipeError(f"{name}: it is no Ultralytics run, so it has no `{min(arguments)}`")
+            raise RecipeError(f"{name}: it is no trainer's run, so it has no `{min(arguments)}`")
         return cls(document, name)
 
     def to_dict(self) -> dict[str, Any]:
@@ -167,9 +164,16 @@ class Recipe:
 
     def to_ultralytics(self) -> dict[str, Any]:
         """The arguments with which Ultralytics trains so. What they cannot say is refused."""
-        from inspector.pipeline.ultralytics.export import training_arguments  # it makes recipes
+        return TRAINERS["ultralytics"].settings_for(self)
 
-        return training_arguments(self)
+    @cached_property
+    def trainer(self) -> Trainer:
+        """The trainer whose training this recipe stands for. One that has none gets a false one."""
+        return next((trainer for trainer in trainers() if trainer.follows(self)), NO_TRAINER)
+
+    def settings_of(self, key: str) -> Mapping[str, Any]:
+        """What the recipe keeps under a trainer's key: the settings that no step holds."""
+        return self._document.get(key) or {}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         require(path, str | os.PathLike, "a path")
@@ -228,9 +232,14 @@ class Recipe:
         if str(version) not in (str(VERSION), f"{VERSION}.0"):
             found = "an empty `version`" if version is None else f"version {version!r:.60}"
             raise RecipeError(f"it has {found}, and this Inspector reads {VERSION}")
-        top = parse_settings(Document, self._document, "top level")
+        keys = {trainer.key for trainer in trainers()}
+        for key in keys & self._document.keys():
+            if not isinstance(self._document[key], dict | None):
+                raise RecipeError(f"`{key}` holds a trainer's settings, so it must be a mapping")
+        others = {key: value for key, value in self._document.items() if key not in keys}
+        top = parse_settings(Document, others, "top level")
         self.description, self.faithful, self.origin = top.description, top.faithful, top.origin
-        self.epochs, self.notes, self.ultralytics = top.epochs, top.notes, top.ultralytics or {}
+        self.epochs, self.notes = top.epochs, top.notes
         self.fuse = not top.faithful if top.fuse is None else top.fuse
         self.channels = len(top.channels)
 
@@ -295,7 +304,31 @@ class Recipe:
 
 def presets() -> list[str]:
     """The names that `Recipe.load` knows."""
-    return sorted([*(path.stem for path in _PRESETS.glob("*.yaml")), *RUN_PRESETS])
+    of_trainers = (name for trainer in trainers() for name in trainer.presets)
+    return sorted([*(path.stem for path in _PRESETS.glob("*.yaml")), *of_trainers])
+
+
+def run_recipe(data: Dataset, changes: Mapping[str, Any] | None = None) -> Recipe | None:
+    """The recipe of the run that a dataset was opened by, with `changes` to its settings."""
+    run = run_of(data)
+    return None if run is None else Recipe.of_run(run, Files(data.origins[0][0]), changes or {})
+
+
+def run_of(data: Dataset) -> Run | None:
+    """The run that a dataset was opened by, if it was opened by one."""
+    paths = (data.opened_with or {}).get("path", ())
+    run = (
+        find_run(paths[0], Files(data.origins[0][0])) if len(paths) == 1 and data.origins else None
+    )
+    return run if run and str(run.file) in data.tables.other_files else None
+
+
+@contextmanager
+def _named_in_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RecipeError as error:
+        raise RecipeError(f"{name}: {error}") from error.__cause__
 
 
 def _expanded(path: str | os.PathLike[str]) -> Path:

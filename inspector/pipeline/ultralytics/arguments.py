@@ -20,6 +20,7 @@ from inspector.steps.ultralytics import Task
 
 Version = tuple[int, int, int]
 
+KEY = "ultralytics"  # of the recipe's entry that keeps the arguments which no step holds
 NEWEST: Version = 8, 4, 190  # the release that the rules were checked against
 SIZED_LEVELS: Version = 8, 4, 190  # from it on, YOLO26 keeps a pose to the levels of its size
 OVERHANG_ALLOWED: Version = 8, 3, 163  # from it on, a coordinate may be 0.01 outside 0 to 1

@@ -17,7 +17,13 @@ from inspector.common.errors import RecipeError
 from inspector.components.component import Component, Settings
 from inspector.components.step import Step
 from inspector.pipeline.recipe.recipe import Recipe
-from inspector.pipeline.ultralytics.arguments import REMARKS, USUAL_STRIDES, Arguments, StockModel
+from inspector.pipeline.ultralytics.arguments import (
+    KEY,
+    REMARKS,
+    USUAL_STRIDES,
+    Arguments,
+    StockModel,
+)
 from inspector.pipeline.ultralytics.translation import translated
 from inspector.targets.detectors.yolov8 import Candidates
 
@@ -49,7 +55,7 @@ _ENDS = {"detect": "", "segment": "-seg", "pose": "-pose", "obb": "-obb"}
 def training_arguments(recipe: Recipe) -> dict[str, Any]:
     """For `YOLO.train`."""
     arguments = {key: value for key, value in arguments_of(recipe).items() if key not in FACTS}
-    if Arguments.parse(recipe.ultralytics).release < (8, 4, 0):  # it has neither as a number
+    if Arguments.parse(recipe.settings_of(KEY)).release < (8, 4, 0):  # it has neither as a number
         if (spread := arguments["multi_scale"]) not in (0, 0.5):
             raise RecipeError(f"{recipe.name}: before 8.4, the `spread` of multi_scale is 0.5")
         arguments["multi_scale"] = bool(spread)
@@ -103,7 +109,7 @@ def with_strides(arguments: Mapping[str, Any], strides: tuple[int, ...]) -> dict
 
 
 def _read_off(recipe: Recipe) -> dict[str, Any]:
-    kept = dict(recipe.ultralytics)
+    kept = dict(recipe.settings_of(KEY))
     arguments: dict[str, Any] = {"task": "detect", **kept} | dict.fromkeys(_OFF, 0.0)
     arguments |= _schedule(recipe, kept)
     # A mixing step that the schedule or `rect` turns off is in the arguments all the same.

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from inspector.common.errors import RecipeError
 from inspector.common.text import counted
+from inspector.components.trainer import LabelRules
 from inspector.datasets import Dataset
 from inspector.pipeline.recipe.recipe import Recipe
-from inspector.pipeline.ultralytics.arguments import Arguments
+from inspector.pipeline.ultralytics.arguments import KEY, Arguments
 from inspector.pipeline.ultralytics.verification import (
     Verification,
     first_box,
@@ -19,17 +18,10 @@ from inspector.pipeline.ultralytics.verification import (
     verify,
 )
 from inspector.steps.ultralytics import UltralyticsLabels
-from inspector.structures.arrays import Array, Bools, Ints
+from inspector.structures.arrays import Bools, Ints
 from inspector.structures.polygons import is_outlined
 
 NO_FLIP_IDX = "Ultralytics turns both flips off, since the dataset's YAML has no `flip_idx`."
-
-
-class Screening(NamedTuple):
-    recipe: Recipe  # as it runs on this dataset
-    left_out: Ints  # rows of images
-    reasons: Array | None  # (N,) str objects: why each object is dropped, or ""; None if none is
-    notes: list[str]
 
 
 def labels_step(recipe: Recipe) -> UltralyticsLabels | None:
@@ -39,7 +31,7 @@ def labels_step(recipe: Recipe) -> UltralyticsLabels | None:
 
 def verified(data: Dataset, recipe: Recipe, step: UltralyticsLabels) -> Verification:
     """What the recipe's release of Ultralytics refuses of this dataset."""
-    release = Arguments.parse({"version": recipe.ultralytics.get("version")}).release
+    release = Arguments.parse({"version": recipe.settings_of(KEY).get("version")}).release
     return verify(data, step.task == "pose", step.single_cls, release)
 
 
@@ -50,9 +42,9 @@ def unwanted_objects(data: Dataset, recipe: Recipe) -> Bools:
     return ~np.isin(data.classes, step.classes)
 
 
-def screened(data: Dataset, recipe: Recipe, images: Ints) -> Screening:
+def label_rules(data: Dataset, recipe: Recipe, images: Ints) -> LabelRules:
     if (step := labels_step(recipe)) is None:
-        return Screening(recipe, images[:0], None, [])
+        return LabelRules(recipe, images[:0])
     found = verified(data, recipe, step)
     reasons = np.full(len(data.boxes), "", object)
     for row, earlier in found.repeats.items():
@@ -82,7 +74,7 @@ def screened(data: Dataset, recipe: Recipe, images: Ints) -> Screening:
         notes += [NO_FLIP_IDX] * (unflipped != recipe)
         recipe = unflipped
     has_any = found.repeats or found.images or found.unlabelled
-    return Screening(recipe, left_out, reasons if has_any else None, notes)
+    return LabelRules(recipe, left_out, reasons if has_any else None, tuple(notes))
 
 
 def lacks_flip_idx(data: Dataset) -> bool:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from inspector import InspectorError, evaluate, open_dataset, open_predictions
-from inspector.pipeline.model import Model, Network
+from inspector.pipeline.model import Network, PointNetwork
 from tests.app.support import write_coco
 from tests.models import write_model, write_network
 
@@ -63,7 +63,7 @@ def test_final_boxes_keep_their_keypoints(data, tmp_path, facts):
     np.testing.assert_allclose(found.boxes, [[10, 40, 30, 60]], atol=1e-4)
     np.testing.assert_allclose(found.keypoints(0), [[20, 50, 2]], atol=1e-4)
     with pytest.raises(InspectorError, match="nms=False"):
-        Model(model)
+        PointNetwork(model)
 
 
 @pytest.mark.parametrize("is_final", [False, True])

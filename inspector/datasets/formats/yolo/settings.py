@@ -8,16 +8,16 @@ from typing import Any
 
 from inspector.common.errors import DatasetError
 from inspector.common.yamltext import parse_yaml
+from inspector.components.trainer import find_run
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.files import Files
-from inspector.datasets.runs import ARGUMENTS
 
 
 def settings_file(data: Dataset) -> Path | None:
     """The path of the dataset's `data.yaml`, if it is a YOLO set that has one."""
     paths = map(Path, data.tables.other_files if data.format == "yolo" else ())
     described = (path for path in paths if path.suffix.lower() in (".yaml", ".yml"))
-    return next((path for path in described if path.name != ARGUMENTS), None)
+    return next((path for path in described if not find_run(path, files_of(data))), None)
 
 
 def files_of(data: Dataset) -> Files:

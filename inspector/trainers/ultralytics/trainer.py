@@ -1,0 +1,126 @@
+"""Ultralytics behind the trainers' interface."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from inspector.analysis.predictions import detecting
+from inspector.analysis.predictions import ultralytics as validation
+from inspector.analysis.predictions.metrics import KeypointRule
+from inspector.analysis.predictions.predictions import Origin
+from inspector.analysis.predictions.validator import Validator
+from inspector.analysis.suggestions import ultralytics as next_run
+from inspector.checks.finding import Finding
+from inspector.checks.ultralytics import ultralytics_findings
+from inspector.common.parallel import Progress
+from inspector.components.trainer import (
+    Change,
+    Document,
+    LabelRules,
+    RunData,
+    Settings,
+    Trainer,
+    register_trainer,
+)
+from inspector.datasets import Dataset
+from inspector.datasets.files import AnyPath, Files
+from inspector.datasets.runs import are_arguments, arguments_file, dataset_of, read_arguments
+from inspector.pipeline import Recipe
+from inspector.pipeline.model import PointNetwork
+from inspector.pipeline.splits import Splits
+from inspector.pipeline.ultralytics.arguments import KEY
+from inspector.pipeline.ultralytics.export import training_arguments
+from inspector.pipeline.ultralytics.runs import document_of, run_document
+from inspector.pipeline.ultralytics.screening import label_rules, labels_step, unwanted_objects
+from inspector.pipeline.ultralytics.translation import PRESETS
+from inspector.structures.arrays import Bools, Ints
+
+
+@register_trainer
+class Ultralytics(Trainer):
+    name = "Ultralytics"
+    key = KEY
+    presets = tuple(PRESETS)
+    model_files = "weights/best.onnx", "weights/last.onnx"
+    prediction_files = validation.RESULTS, "labels", *model_files
+    only_class = validation.ONLY_CLASS
+    tried_changes = "imgsz, scale, mask_ratio, a -p2 model and tiles"
+
+    def run_file(self, path: Path, files: Files) -> Path | None:
+        return arguments_file(path, files)
+
+    def run_settings(self, file: Path, files: Files) -> Settings:
+        return read_arguments(file, files)
+
+    def run_data(self, file: Path, files: Files) -> RunData:
+        return dataset_of(file, files)
+
+    def run_document(self, file: Path, files: Files, changes: Settings) -> Document:
+        return run_document(file, files, changes)
+
+    def preset_document(self, name: str, changes: Settings) -> Document:
+        arguments, preset_changes = PRESETS[name]
+        return document_of(arguments, {**preset_changes, **changes})
+
+    def settings_document(self, settings: Settings, changes: Settings) -> Document | None:
+        return document_of(settings, changes) if are_arguments(settings) else None
+
+    def follows(self, recipe: Recipe) -> bool:
+        return super().follows(recipe) or labels_step(recipe) is not None
+
+    def label_rules(self, data: Dataset, recipe: Recipe, images: Ints) -> LabelRules:
+        return label_rules(data, recipe, images)
+
+    def unwanted_objects(self, data: Dataset, recipe: Recipe) -> Bools:
+        return unwanted_objects(data, recipe)
+
+    def findings(
+        self, data: Dataset, recipe: Recipe | None, images: Ints | None = None
+    ) -> Iterable[Finding]:
+        return ultralytics_findings(data, recipe, images)
+
+    def validator(self, recipe: Recipe) -> Validator | None:
+        return validation.UltralyticsValidator.of_recipe(recipe)
+
+    def run_validator(self, file: Path, files: Files) -> Validator | None:
+        return validation.UltralyticsValidator.of_run(self, file, files)
+
+    def first_class_numbers(self, predictions: pd.DataFrame) -> tuple[int, ...]:
+        return validation.first_class_numbers(predictions)
+
+    def keypoint_rule(self, data: Dataset) -> KeypointRule | None:
+        return validation.keypoint_rule(data) if data.format == "yolo" else None
+
+    def model(self, path: AnyPath, files: Files) -> PointNetwork:
+        return PointNetwork(path, files)
+
+    def predict(
+        self, path: Path, files: Files, data: Dataset, origin: Origin, progress: Progress | None
+    ) -> tuple[pd.DataFrame, Ints] | None:
+        is_onnx = path.suffix.lower() == ".onnx"
+        return detecting.detections(files, path, data, origin, progress) if is_onnx else None
+
+    def can_train(self, recipe: Recipe) -> bool:
+        return next_run.run_arguments(recipe) is not None
+
+    def settings_for(self, recipe: Recipe) -> dict[str, Any]:
+        return training_arguments(recipe)
+
+    def changes(self, recipe: Recipe) -> Iterable[Change]:
+        return next_run.argument_changes(recipe)
+
+    def can_tile(self, recipe: Recipe) -> bool:
+        return not any(step.type == "rect" for step in recipe.steps if step.enabled)
+
+    def commands(
+        self, recipe: Recipe, data: Dataset, splits: Splits, epochs: int | None, absolute: bool
+    ) -> list[str]:
+        return next_run.commands(recipe, data, splits=splits, epochs=epochs, absolute=absolute)
+
+    def command_notes(self, recipe: Recipe) -> list[str]:
+        model = next_run.missing_model(recipe)
+        return [f"The run's model {model} is not on this machine. Copy it here."] if model else []
