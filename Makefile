@@ -36,7 +36,7 @@ ultralytics: $(VENV)/.installed-test $(VENV)/.installed-bench
 	  PYTHONPATH=$(VENV)/ultralytics-$$release $(BIN)/python tests/reference/ultralytics_peer.py candidates; \
 	done
 	$(BIN)/python -m tests.reference.ultralytics_assigner
-	$(BIN)/pytest tests/runs tests/pipeline/test_choosing.py
+	$(BIN)/pytest tests/trainers tests/pipeline/test_task_aligned.py
 
 node_modules: package.json
 	npm install --no-package-lock --no-audit --no-fund

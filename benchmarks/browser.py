@@ -24,7 +24,7 @@ import inspector
 from benchmarks.make_coco import TRAIN_IMAGES, write_coco
 from benchmarks.timing import print_table
 from inspector.app.launch import APP_ROOT
-from inspector.pipeline.links import Address, DatasetArguments, Place
+from inspector.links import Address, DatasetArguments, Place
 from tests.browser.driver import LAPTOP, Server, Tab, chromium, serve
 
 ROUNDS = 15

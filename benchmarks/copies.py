@@ -19,7 +19,7 @@ import pandas as pd
 import inspector
 from benchmarks.shapes import scenes
 from benchmarks.timing import print_table
-from inspector.analysis.splitting.run import divide
+from inspector.curation.splitting.run import divide
 
 DISTINCT = "coco-tiny", "voc-bccd", "icdar-2015", "totaltext-test", "yolo-obb-dota8", "cvat-voc2012"
 CODES = "split-leak", "near-duplicate-image", "duplicate-image"

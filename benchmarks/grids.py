@@ -19,9 +19,9 @@ import numpy as np
 
 from benchmarks.make_coco import write_coco
 from benchmarks.timing import print_table, race
-from inspector.analysis.coverage.scan import coverage
 from inspector.datasets import Builder, Dataset, open_dataset
 from inspector.pipeline import Pipeline, Recipe
+from inspector.recipe_coverage.scan import coverage
 from inspector.structures.arrays import Arrays
 
 YOLO = {"type": "yolo_targets", "num_classes": 80, "max_boxes": 100}

@@ -17,7 +17,7 @@ import pandas as pd
 
 import inspector
 from benchmarks.timing import print_table
-from inspector.analysis.predictions import Evaluation
+from inspector.evaluation import Evaluation
 from inspector.extend import boxes
 from sample_data.draw import predictions
 

@@ -92,7 +92,7 @@ def time_tricks(path: Path) -> None:
     import numpy as np
 
     from inspector.datasets.formats.coco.records import Annotation, decoder
-    from inspector.datasets.io.fastjson import JsonStream, as_array
+    from inspector.datasets.read.fastjson import JsonStream, as_array
 
     seconds: Counter[str] = Counter()
 

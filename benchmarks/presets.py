@@ -13,8 +13,8 @@ from pathlib import Path
 
 from benchmarks.timing import print_table
 from inspector import Pipeline, Recipe, open_dataset, outcomes, presets
-from inspector.analysis.suggestions.changes import with_tiles
 from inspector.components.encoder import Size
+from inspector.recipe_coverage.suggestions.changes import with_tiles
 
 
 def detection_presets() -> Iterator[Recipe]:

@@ -24,7 +24,7 @@ from benchmarks.make_coco import TRAIN_IMAGES, write_coco
 from benchmarks.presets import detection_presets
 from benchmarks.timing import peak_megabytes, print_table, race
 from inspector import Pipeline, open_dataset, outcomes
-from inspector.analysis.coverage.scan import coverage, shuffled
+from inspector.recipe_coverage.scan import coverage, shuffled
 
 RECIPE = "tensorpack-fpn"
 DENSE_IMAGES = 100

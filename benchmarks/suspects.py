@@ -16,7 +16,7 @@ from cleanlab.object_detection.rank import get_label_quality_scores
 
 import inspector
 from benchmarks.timing import print_table
-from inspector.analysis.predictions import Predictions
+from inspector.evaluation import Predictions
 from inspector.extend import boxes
 from inspector.structures.arrays import Bools, Floats
 

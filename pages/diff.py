@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from inspector.analysis.coverage.export import table_bytes
 from inspector.app.diff import changes
 from inspector.app.diff.view import DiffView
 from inspector.app.state.session import current
 from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import panes, toolbar
+from inspector.curation.spreadsheets import table_bytes
 
 view = DiffView(current())
 heading, found = st.container(key="headline"), None

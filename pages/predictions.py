@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from inspector.analysis.predictions.wording import metric_table
 from inspector.app.predictions import charts, common, lists, results
 from inspector.app.predictions.header import header
 from inspector.app.predictions.reviewing import review_suspects
 from inspector.app.predictions.view import PredictionsView
 from inspector.app.state.session import current
 from inspector.app.widgets.layout import toolbar
+from inspector.evaluation.wording import metric_table
 
 TABS = {
     "Objects": lists.statuses,

@@ -36,7 +36,7 @@ except inspector.InspectorError as error:
 """
 APP = """
 from streamlit.testing.v1 import AppTest
-from inspector.pipeline.links import Address, DatasetArguments
+from inspector.links import Address, DatasetArguments
 
 for page, name in ("augment", "flood"), ("targets", "wide_count"), ("loader", "wide_count"):
     app = AppTest.from_file(sys.argv[2], default_timeout=120)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import inspector
-from inspector.analysis.report import report_html
+from inspector.diagnosis.report import report_html
 
 SETS = [
     "coco-tiny",

@@ -16,11 +16,11 @@ import typer.main
 
 import inspector
 from inspector import cli
-from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import PAGES
 from inspector.components.component import Component
 from inspector.components.registry import registered
-from inspector.pipeline.links import DatasetArguments, Place
+from inspector.curation.selection import Filters
+from inspector.links import DatasetArguments, Place
 from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.recipe.recipe import Document
 

@@ -11,8 +11,6 @@ from typing import get_args
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.dataset.selection import Selection
-from inspector.analysis.splitting.run import divide, split
 from inspector.app import launch
 from inspector.app.review.pending import offer_saved_edits
 from inspector.app.state.session import Session
@@ -22,10 +20,12 @@ from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.terms import in_app_words
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
+from inspector.curation.selection import Selection
+from inspector.curation.splitting.run import divide, split
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
-from inspector.datasets.writers import LabelFormat, export, kept_format
-from inspector.pipeline.links import DatasetArguments
+from inspector.datasets.write import LabelFormat, export, kept_format
+from inspector.links import DatasetArguments
 
 _ORDER = "export-order"
 _MOST_NOTES = 5  # that are shown openly; the table has the rest

@@ -7,12 +7,12 @@ from typing import NoReturn
 
 import streamlit as st
 
-from inspector.analysis.dataset.selection import Filters
 from inspector.app.browse.view import BrowseView
 from inspector.app.launch import APP_ROOT
 from inspector.app.state.session import current
 from inspector.app.targets.view import TargetsView
 from inspector.app.widgets.sample import SampleView
+from inspector.curation.selection import Filters
 from inspector.structures.arrays import Ints
 
 # In three groups, which shell.css sets apart: the dataset, the recipe, and the user's own results.

@@ -9,15 +9,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from inspector.checks.boxes import box_findings
-from inspector.checks.classes import class_findings
-from inspector.checks.copies import CopySearch, Likeness
+from inspector.checks.duplicates.copies import CopySearch, Likeness
+from inspector.checks.duplicates.leaks import copy_findings
 from inspector.checks.finding import Finding, as_table, in_order, not_approved
-from inspector.checks.keypoints import keypoint_findings
-from inspector.checks.leaks import copy_findings
-from inspector.checks.pictures import examine_pictures
-from inspector.checks.repeats import repeat_findings
-from inspector.checks.shapes import shape_findings
+from inspector.checks.images.files import examine_pictures
+from inspector.checks.labels.boxes import box_findings
+from inspector.checks.labels.classes import class_findings
+from inspector.checks.labels.keypoints import keypoint_findings
+from inspector.checks.labels.repeats import repeat_findings
+from inspector.checks.labels.shapes import shape_findings
 from inspector.common.errors import InspectorError, RecipeError
 from inspector.common.parallel import Progress, map_chunks, ranges
 from inspector.components.trainer import trainers

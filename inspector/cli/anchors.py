@@ -9,8 +9,6 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
-from inspector.analysis import wording
-from inspector.analysis.suggestions.anchors import MAX_TRIALS, TRIALS, AnchorFit, fit_anchors
 from inspector.cli.options import (
     JsonOption,
     RecipeOption,
@@ -29,6 +27,8 @@ from inspector.common.parallel import connect
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
+from inspector.recipe_coverage import wording
+from inspector.recipe_coverage.suggestions.anchors import MAX_TRIALS, TRIALS, AnchorFit, fit_anchors
 
 
 @with_dataset

@@ -34,8 +34,8 @@ from inspector.datasets import open_dataset
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.files import Files
+from inspector.links import DEFAULT_PORT, Address, DatasetArguments, Place
 from inspector.pipeline import Pipeline, Recipe, presets
-from inspector.pipeline.links import DEFAULT_PORT, Address, DatasetArguments, Place
 
 LOOPBACK = "127.0.0.1"
 

@@ -19,19 +19,19 @@ from urllib.parse import urlencode
 import typer
 from rich.text import Text
 
-from inspector.analysis.audit import run
-from inspector.analysis.audit.codes import FAULTS
-from inspector.analysis.audit.fetching import UserCodeError, users_code
-from inspector.analysis.audit.record import MAX_SAMPLES
-from inspector.analysis.audit.result import Audit
-from inspector.analysis.audit.served import BoxFormat
-from inspector.analysis.audit.views import example_of
 from inspector.checks import SEVERITIES, Severity
 from inspector.cli.check import STYLES
 from inspector.cli.options import JsonOption, console, plain, progress_bar, with_dataset
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
-from inspector.pipeline.links import DEFAULT_PORT
+from inspector.links import DEFAULT_PORT
+from inspector.loader_audit import run
+from inspector.loader_audit.codes import FAULTS
+from inspector.loader_audit.items.fetching import UserCodeError, users_code
+from inspector.loader_audit.items.served import BoxFormat
+from inspector.loader_audit.record import MAX_SAMPLES
+from inspector.loader_audit.result import Audit
+from inspector.loader_audit.views import example_of
 
 _PACKAGE = Path(__file__).parent.parent
 _CANNOT_TELL = 2

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from inspector.analysis.samples.batches import locate, rebuild
 from inspector.cli.options import (
     JsonOption,
     RecipeOption,
@@ -26,6 +25,7 @@ from inspector.datasets import Dataset
 from inspector.loader.loader import Loader
 from inspector.loader.recovery import Unreadable
 from inspector.pipeline import Pipeline
+from inspector.recipe_coverage.samples.batches import locate, rebuild
 
 _SAMPLE_COLUMNS = "file image copy width height padding objects lost thinnest not_finite"
 

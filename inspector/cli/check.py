@@ -11,7 +11,6 @@ from rich.table import Table
 from rich.text import Text
 
 from inspector import checks
-from inspector.analysis.dataset.statistics import totals
 from inspector.checks import CODES, SEVERITIES, Severity
 from inspector.cli.options import (
     JsonOption,
@@ -24,6 +23,7 @@ from inspector.cli.options import (
 )
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
+from inspector.curation.statistics import totals
 from inspector.datasets import Dataset
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}

@@ -8,11 +8,11 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from inspector.analysis.splitting.run import split, training_on
 from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.curation.splitting.run import split, training_on
 from inspector.datasets import Dataset
-from inspector.datasets.writers import LabelFormat, export, what_was_written
-from inspector.datasets.writers.writing import CHANGES_FILE
+from inspector.datasets.write import LabelFormat, export, what_was_written
+from inspector.datasets.write.writing import CHANGES_FILE
 
 NewFolder = Annotated[
     Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new folder to write.")

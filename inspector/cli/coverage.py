@@ -13,12 +13,6 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from inspector.analysis import wording
-from inspector.analysis.coverage import export
-from inspector.analysis.coverage.comparison import faithful_and_corrected
-from inspector.analysis.coverage.scan import coverage as scan
-from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary, summarize
-from inspector.analysis.suggestions.changes import suggest
 from inspector.cli.coverage_output import Result, as_document, print_results
 from inspector.cli.options import (
     RECIPE_HELP,
@@ -41,8 +35,14 @@ from inspector.cli.tables import (
 )
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
+from inspector.curation import spreadsheets
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
+from inspector.recipe_coverage import wording
+from inspector.recipe_coverage.comparison import faithful_and_corrected
+from inspector.recipe_coverage.scan import coverage as scan
+from inspector.recipe_coverage.suggestions.changes import suggest
+from inspector.recipe_coverage.summary import GROUPINGS, Grouping, Summary, summarize
 
 
 @with_dataset
@@ -99,14 +99,14 @@ def coverage(
     if save_best and len(pipelines) > 1:
         raise InspectorError("--save-best takes one recipe, not a comparison")
     if export_to:
-        export.format_of(export_to)
-    require_writable(export_to, data, *recipes or (), is_ours=export.is_saved_coverage)
+        spreadsheets.format_of(export_to)
+    require_writable(export_to, data, *recipes or (), is_ours=spreadsheets.is_saved_coverage)
     require_writable(save_best, data, is_ours=is_recipe)
 
     with connect(scheduler) as executor:
         # Files come first, so that `| head` does not cost them.
         if export_to:
-            export.save_table(_all_rows(pipelines, epochs or 1, executor), export_to)
+            spreadsheets.save_table(_all_rows(pipelines, epochs or 1, executor), export_to)
             errors.print(plain(f"Wrote {export_to}"))
         results = {
             name: _measure(pipeline, epochs, with_suggestions or bool(save_best), executor)
@@ -196,9 +196,9 @@ def _all_rows(
 ) -> pd.DataFrame:
     with progress_bar("Listing appearances") as progress:
         tables = [
-            export.named(scan(own, epochs, executor=executor, progress=progress), own.data).assign(
-                recipe=name
-            )
+            spreadsheets.named(
+                scan(own, epochs, executor=executor, progress=progress), own.data
+            ).assign(recipe=name)
             for name, own in pipelines.items()
         ]
     return pd.concat(tables, ignore_index=True)

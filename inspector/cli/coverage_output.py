@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from inspector.analysis import wording
-from inspector.analysis.coverage.comparison import changes, compare
-from inspector.analysis.coverage.outcomes import Outcomes
-from inspector.analysis.coverage.summary import Grouping, Summary
-from inspector.analysis.suggestions.changes import Suggestion, commands_for
 from inspector.cli.options import console, plain
 from inspector.cli.tables import print_headline, print_table, records
 from inspector.pipeline import Recipe
+from inspector.recipe_coverage import wording
+from inspector.recipe_coverage.comparison import changes, compare
+from inspector.recipe_coverage.result import Outcomes
+from inspector.recipe_coverage.suggestions.changes import Suggestion, commands_for
+from inspector.recipe_coverage.summary import Grouping, Summary
 
 _EXAMPLES = 5  # of the objects won, and of those lost
 _SUGGESTION_KEYS = "title", "regained", "won", "lost", "pixels", "locations"

@@ -10,9 +10,9 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from inspector.analysis.diff import Difference
 from inspector.cli.options import JsonOption, console, opened, plain, with_open_options
 from inspector.common.errors import InspectorError
+from inspector.curation.diff import Difference
 
 _MOST_CLASSES = 20
 

@@ -8,13 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from inspector.analysis.predictions import Evaluation, wording
-from inspector.analysis.predictions.evaluation import MIN_SCORE
-from inspector.analysis.predictions.evaluation import evaluate as compare
-from inspector.analysis.predictions.opening import read_predictions
-from inspector.analysis.predictions.remedy import Remedy, missed_and_undertrained, remedy
-from inspector.analysis.predictions.validator import predictions_of_run
-from inspector.analysis.wording import changed_lines
 from inspector.cli.options import (
     JsonOption,
     RecipeOption,
@@ -31,7 +24,14 @@ from inspector.cli.tables import ModelOption, print_headline, print_table, recor
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
+from inspector.evaluation import Evaluation, wording
+from inspector.evaluation.evaluation import MIN_SCORE
+from inspector.evaluation.evaluation import evaluate as compare
+from inspector.evaluation.reading.opening import read_predictions
+from inspector.evaluation.remedy import Remedy, missed_and_undertrained, remedy
+from inspector.evaluation.validator import predictions_of_run
 from inspector.pipeline import Pipeline
+from inspector.recipe_coverage.wording import changed_lines
 
 PredictionsOption = Annotated[
     Path | None,

@@ -24,7 +24,7 @@ from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.editing.places import places_of
 from inspector.datasets.files import Files
 from inspector.datasets.formats import FORMATS
-from inspector.datasets.reading import Sizes
+from inspector.datasets.read.reading import Sizes
 from inspector.pipeline import Recipe, presets
 from inspector.pipeline.recipe.recipe import run_recipe
 

@@ -9,7 +9,7 @@ import typer
 from inspector.cli.convert import NewFolder, print_changes
 from inspector.cli.options import console, plain, progress_bar, with_dataset
 from inspector.common.text import counted
-from inspector.datasets import Dataset, writers
+from inspector.datasets import Dataset, write
 
 
 @with_dataset
@@ -20,11 +20,11 @@ def pack(
         int | None, typer.Option(help="How many; by default, one for every 4,096 images.")
     ] = None,
     to: Annotated[
-        writers.RecordFormat, typer.Option(help="mindrecord needs the mindspore extra.")
+        write.RecordFormat, typer.Option(help="mindrecord needs the mindspore extra.")
     ] = "parquet",
 ) -> None:
     """Write images and labels to a new folder as a few large record shards."""
     with progress_bar("Packing images") as progress:
-        changes = writers.pack(data, out, to, count=shards, progress=progress)
+        changes = write.pack(data, out, to, count=shards, progress=progress)
     print_changes(changes, out)
     console.print(plain(f"Packed {counted(len(data), 'image')} as {to} in {out}"))

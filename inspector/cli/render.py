@@ -11,7 +11,6 @@ from typing import Annotated
 
 import typer
 
-from inspector.analysis.dataset.selection import Filters, select
 from inspector.cli.options import (
     RECIPE_HELP,
     SeedOption,
@@ -27,9 +26,10 @@ from inspector.cli.options import (
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.common.writing import replacing
+from inspector.curation.selection import Filters, select
 from inspector.datasets import Dataset
 from inspector.datasets.files import EXPORT_MARK
-from inspector.datasets.writers.writing import mark_as_output
+from inspector.datasets.write.writing import mark_as_output
 from inspector.pipeline import Pipeline
 from inspector.pipeline.recipe.parsing import nearest
 from inspector.visualization.paint import encode, paint

@@ -7,9 +7,6 @@ from typing import Annotated
 
 import typer
 
-from inspector.analysis.report import report_html
-from inspector.analysis.report.page import is_report
-from inspector.analysis.suggestions.changes import suggest
 from inspector.cli.evaluate import PredictionsOption, evaluated
 from inspector.cli.options import (
     RECIPE_HELP,
@@ -27,7 +24,10 @@ from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
 from inspector.common.writing import replacing
 from inspector.datasets import Dataset
+from inspector.diagnosis.report import report_html
+from inspector.diagnosis.report.page import is_report
 from inspector.pipeline import Pipeline, Recipe
+from inspector.recipe_coverage.suggestions.changes import suggest
 
 
 @with_dataset

@@ -12,17 +12,17 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from inspector.analysis.splitting.division import Division
-from inspector.analysis.splitting.run import divide
-from inspector.analysis.wording import NO_VALUE
 from inspector.cli.convert import KeptFormat, print_changes
 from inspector.cli.options import JsonOption, SeedOption, console, plain, progress_bar, with_dataset
 from inspector.cli.tables import records
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted, listed
+from inspector.curation.splitting.division import Division
+from inspector.curation.splitting.run import divide
 from inspector.datasets import Dataset
-from inspector.datasets.writers import export, kept_format, what_was_written
-from inspector.datasets.writers.writing import require_new_folder
+from inspector.datasets.write import export, kept_format, what_was_written
+from inspector.datasets.write.writing import require_new_folder
+from inspector.recipe_coverage.wording import NO_VALUE
 
 _USUAL_NAMES = "train", "val", "test"
 

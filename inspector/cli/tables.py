@@ -14,7 +14,6 @@ import typer
 from pandas.api.types import is_numeric_dtype
 from rich.cells import cell_len
 
-from inspector.analysis.wording import NO_VALUE
 from inspector.cli.options import console, plain
 from inspector.common.errors import InspectorError
 from inspector.common.yamltext import MAX_BYTES, parse_yaml
@@ -22,6 +21,7 @@ from inspector.datasets import Dataset
 from inspector.datasets.files import EDITS_SUFFIX
 from inspector.pipeline import Recipe
 from inspector.pipeline.recipe.recipe import MAX_EPOCHS
+from inspector.recipe_coverage.wording import NO_VALUE
 
 EpochsOption = Annotated[
     int | None,

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from inspector.analysis.suggestions.tiling import export_tiles
 from inspector.cli.convert import KeptFormat, NewFolder, TrainOn, print_changes, with_training_set
 from inspector.cli.options import console, plain, progress_bar, with_dataset
 from inspector.common.text import counted
+from inspector.curation.tiling import export_tiles
 from inspector.datasets import Dataset
-from inspector.datasets.writers import kept_format, what_was_written
+from inspector.datasets.write import kept_format, what_was_written
 from inspector.steps.tile import Tile
 
 _USUAL = Tile()

@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 import typer
 
-from inspector.analysis.coverage import export
-from inspector.analysis.coverage.appearances import appearances, is_tiled
 from inspector.cli.options import (
     JsonOption,
     RecipeOption,
@@ -25,9 +23,11 @@ from inspector.cli.options import (
 from inspector.cli.tables import ModelOption, print_values, records
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
+from inspector.curation import spreadsheets
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Trace
 from inspector.pipeline.fates import fate_table
+from inspector.recipe_coverage.appearances import appearances, is_tiled
 from inspector.visualization.locations import CANDIDATES_NOTE, Locations
 from inspector.visualization.stages import written_draws
 
@@ -65,7 +65,7 @@ def trace(
     sample = pipeline.trace(image, epoch, copy or 0)
     if copy is None and row is not None and is_tiled(pipeline.recipe):
         sample = pipeline.trace(image, epoch, _best_tile(pipeline, image, epoch, row))
-    fates, locations = export.named(sample.fates, data), {}
+    fates, locations = spreadsheets.named(sample.fates, data), {}
     if row is not None:
         fates, locations = fates[fates["object"] == row], _locations(sample, row)
     if as_json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from inspector.components.lineup import Lineup
+from inspector.components.epoch_order import EpochOrder
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.dice import Dice, Keys
 from inspector.structures.scenes import Scenes
@@ -64,7 +64,7 @@ class Upstream(Protocol):
 class Context:
     source: DatasetView
     dice: Dice  # this step's or encoder's own; a batch step's are those of the batch's first sample
-    lineup: Lineup
+    epoch_order: EpochOrder
     epoch: int
     upstream: Upstream
     batched: bool  # the scenes are one batch; otherwise each is a batch of its own
@@ -72,4 +72,4 @@ class Context:
     @property
     def partners(self) -> Ints:
         """The rows of the images that a step may borrow: those that are trained on."""
-        return self.lineup.images
+        return self.epoch_order.images

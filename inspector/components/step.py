@@ -66,7 +66,7 @@ class Step(Component, frozen=True, kw_only=True):
 
     @property
     def draws_by_epoch(self) -> bool:
-        """Whether it looks up `lineup.before`, so that a chunk must be of one epoch."""
+        """Whether it looks up `epoch_order.before`, so that a chunk must be of one epoch."""
         return False
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:

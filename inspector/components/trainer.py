@@ -19,16 +19,16 @@ from inspector.structures.arrays import Array, Bools, Ints
 if TYPE_CHECKING:
     import pandas as pd
 
-    from inspector.analysis.predictions.metrics import KeypointRule
-    from inspector.analysis.predictions.predictions import Origin
-    from inspector.analysis.predictions.validator import Validator
     from inspector.checks.finding import Finding
     from inspector.common.parallel import Progress
     from inspector.datasets import Dataset
     from inspector.datasets.files import AnyPath, Files
+    from inspector.evaluation.metrics import KeypointRule
+    from inspector.evaluation.predictions import Origin
+    from inspector.evaluation.validator import Validator
     from inspector.pipeline import Recipe
-    from inspector.pipeline.choosing import Model
     from inspector.pipeline.splits import Splits
+    from inspector.pipeline.task_aligned import Model
 
 Settings: TypeAlias = Mapping[str, Any]  # in the trainer's own terms, such as {"imgsz": 1280}
 Document: TypeAlias = dict[str, Any]  # a recipe as plain data

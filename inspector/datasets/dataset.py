@@ -30,8 +30,8 @@ from inspector.structures.polygons import Polygons, ShapeKind
 from inspector.structures.skeleton import Skeleton
 
 if TYPE_CHECKING:
-    from inspector.datasets.cache import Entry
     from inspector.datasets.editing.changes import Edited
+    from inspector.datasets.read.cache import Entry
 
 _ROWS_A_DIGEST = 20_000  # saved loader states hold fingerprints, so this never changes
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from inspector.datasets.files import Files
-from inspector.datasets.io.fastjson import JsonStream, parse_json
+from inspector.datasets.read.fastjson import JsonStream, parse_json
 from inspector.datasets.schema import NO_ROW, column
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Ints

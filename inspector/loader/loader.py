@@ -13,6 +13,7 @@ import msgspec
 from inspector.common.arguments import require, switch, whole
 from inspector.common.errors import SampleError
 from inspector.components.encoder import Output
+from inspector.links import DEFAULT_PORT, link
 from inspector.loader.buffers import Buffers
 from inspector.loader.pool import log_subset, recent_pictures
 from inspector.loader.recovery import Recovery, Unreadable
@@ -20,7 +21,6 @@ from inspector.loader.sampler import Plan, Sampler
 from inspector.loader.workers import prefetched
 from inspector.pipeline.batching import Batch, collate
 from inspector.pipeline.chunk import Chunk
-from inspector.pipeline.links import DEFAULT_PORT, link
 from inspector.pipeline.outputs import exact_outputs
 from inspector.pipeline.pipeline import Pipeline, require_pipeline
 from inspector.pipeline.recipe.order import MAX_BATCH

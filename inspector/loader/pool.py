@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inspector.components.lineup import NEAR
+from inspector.components.epoch_order import NEAR
 from inspector.pipeline.painting.recent import RecentPictures
 from inspector.pipeline.pipeline import Pipeline
 from inspector.pipeline.runner import Needs

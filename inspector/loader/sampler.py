@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.common.errors import RecipeError, SampleError
-from inspector.components.lineup import aspects, order_dice, permutation
+from inspector.components.epoch_order import aspects, order_dice, permutation
 from inspector.loader.pool import Pool, in_chunks, log
 from inspector.pipeline.pipeline import Pipeline
 from inspector.pipeline.recipe.order import Order

@@ -11,12 +11,12 @@ import numpy as np
 from inspector.common.errors import SampleError, SkippedSample
 from inspector.components.context import Context
 from inspector.components.encoder import Size
-from inspector.pipeline.choosing import Chosen, can_choose, choose
 from inspector.pipeline.painting.painter import Painter
 from inspector.pipeline.painting.recent import RecentPictures
 from inspector.pipeline.recipe.recipe import IDENTITY_KEYS
 from inspector.pipeline.runner import StepRunner
 from inspector.pipeline.stopwatch import timed
+from inspector.pipeline.task_aligned import Chosen, can_choose, choose
 from inspector.steps.normalize import Normalize
 from inspector.structures.arrays import Array, Arrays, Bools, Ints
 from inspector.structures.assignment import Assignment

@@ -19,18 +19,18 @@ from numpy.typing import ArrayLike
 from inspector.common.arguments import require
 from inspector.common.errors import DatasetError, RecipeError, SampleError
 from inspector.components.encoder import Output
-from inspector.components.lineup import Lineup
+from inspector.components.epoch_order import EpochOrder
 from inspector.components.trainer import load_model
 from inspector.datasets import Dataset
 from inspector.datasets.files import AnyPath, Files
-from inspector.pipeline.adapting import adapted_recipe
 from inspector.pipeline.batching import Batch, collate
-from inspector.pipeline.choosing import Model, can_choose
 from inspector.pipeline.chunk import Chunk, image_form
+from inspector.pipeline.dataset_settings import adapted_recipe
 from inspector.pipeline.decoding import as_array, decode_batch
 from inspector.pipeline.recipe.recipe import IDENTITY_KEYS, Recipe
 from inspector.pipeline.runner import FixedDraws, Needs, Observer, StepRunner
 from inspector.pipeline.splits import Subset, parse_splits
+from inspector.pipeline.task_aligned import Model, can_choose
 from inspector.pipeline.trace import Trace
 from inspector.structures.arrays import Arrays, Bools, Ints
 from inspector.structures.dice import sample_keys
@@ -67,11 +67,11 @@ class Pipeline:
         subset = Subset.of(data, self.recipe.order, self.splits)
         rules = self.recipe.trainer.label_rules(data, self.recipe, subset.images)
         self.subset, self._reasons = subset.without(rules.left_out), rules.reasons
-        self._lineup = Lineup(
+        self._epoch_order = EpochOrder(
             self.subset.served, data.sizes, self.seed, self.recipe.order.batch_size
         )
         # The recipe as it runs here, and sentences on what was assumed or had to change.
-        self.adapted, notes = adapted_recipe(data, rules.recipe, self._lineup)
+        self.adapted, notes = adapted_recipe(data, rules.recipe, self._epoch_order)
         self.notes = [*rules.notes, *notes, *self.recipe.notes]
         self.model: Model | None = None
         # A run on no images finds what does not suit the dataset, such as an unknown class.
@@ -109,7 +109,7 @@ class Pipeline:
         """It serves, borrows and counts just these of its images."""
         part = shallow_copy(self)
         part.subset = self.subset.only(images)
-        part._lineup = replace(self._lineup, images=part.subset.served)
+        part._epoch_order = replace(self._epoch_order, images=part.subset.served)
         return part
 
     def sample(self, index: int, epoch: int = 0, copy: int = 0) -> Arrays:
@@ -243,7 +243,7 @@ class Pipeline:
         return StepRunner(
             self.data,
             recipe,
-            self._lineup,
+            self._epoch_order,
             epoch,
             batched,
             needs,

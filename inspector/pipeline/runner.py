@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 
 from inspector.components.component import MAX_SIDE, Component
 from inspector.components.context import Context
-from inspector.components.lineup import Lineup
+from inspector.components.epoch_order import EpochOrder
 from inspector.components.step import PixelStep, Step
 from inspector.datasets import Dataset
-from inspector.pipeline.choosing import Model
 from inspector.pipeline.recipe.recipe import Recipe
 from inspector.pipeline.sizes import oversized
 from inspector.pipeline.stopwatch import timed
+from inspector.pipeline.task_aligned import Model
 from inspector.steps.tile import Tile
 from inspector.structures import affine, boxes
 from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
@@ -61,7 +61,7 @@ class StepRunner:
 
     data: Dataset
     recipe: Recipe
-    lineup: Lineup
+    epoch_order: EpochOrder
     epoch: int
     batched: bool
     needs: Needs
@@ -111,7 +111,9 @@ class StepRunner:
 
     def context(self, name: str, keys: Keys, position: int | None = None) -> Context:
         upstream = partial(self._others, position)
-        return Context(self.data, Dice(keys, name), self.lineup, self.epoch, upstream, self.batched)
+        return Context(
+            self.data, Dice(keys, name), self.epoch_order, self.epoch, upstream, self.batched
+        )
 
     def _others(self, until: int | None, indices: Ints, keys: Keys, without: str = "") -> Scenes:
         variants = (keys % _ANY_VARIANT).astype(np.int64)

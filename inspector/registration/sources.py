@@ -17,7 +17,7 @@ from inspector.common.errors import ImageError, InspectorError
 from inspector.common.parallel import Progress, map_chunks
 from inspector.common.writing import replacing
 from inspector.datasets import Dataset
-from inspector.datasets.cache import cache_folder
+from inspector.datasets.read.cache import cache_folder
 from inspector.registration.alignment import band_of
 from inspector.registration.features import Features, detect, grey_of, shrunk
 from inspector.registration.index import Entries, FeatureIndex, Vocabulary

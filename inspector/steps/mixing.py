@@ -7,7 +7,7 @@ import numpy as np
 
 from inspector.components.component import MAX_SIDE, param
 from inspector.components.context import Context
-from inspector.components.lineup import NEAR
+from inspector.components.epoch_order import NEAR
 from inspector.components.registry import register
 from inspector.components.step import GeometricStep
 from inspector.steps import warps
@@ -63,7 +63,7 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
         dice = context.dice
         if self.partners == "recent" and len(context.partners) > NEAR:
             places = (dice.bits("others", NEAR // _RANKS - 1).argsort(axis=1)[:, :3] + 1) * _RANKS
-            others = context.lineup.before(context.epoch, scenes.index, places)
+            others = context.epoch_order.before(context.epoch, scenes.index, places)
         else:
             others = any_images(context, count=3)
         return {

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from inspector import Pipeline, Recipe, open_dataset
-from inspector.analysis.coverage.settling import outcomes
-from inspector.analysis.coverage.summary import GROUPINGS
-from inspector.analysis.wording import headline
-from inspector.pipeline.links import Address, DatasetArguments
+from inspector.links import Address, DatasetArguments
+from inspector.recipe_coverage.outcomes import outcomes
+from inspector.recipe_coverage.summary import GROUPINGS
+from inspector.recipe_coverage.wording import headline
 from tests.app.support import AWKWARD, captions, drawn, open_page, settled, write_coco
 
 CROWDED = Recipe({"targets": [{"type": "yolo_targets", "max_boxes": 1}]})

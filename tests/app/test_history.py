@@ -9,7 +9,7 @@ from inspector.app.state.drafts import Draft
 from inspector.app.state.history import History
 from inspector.app.state.session import Session
 from inspector.app.widgets.sample import SampleView
-from inspector.pipeline.links import Address
+from inspector.links import Address
 
 
 def flipping(p):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from inspector import Loader, Pipeline, Recipe, open_dataset
-from inspector.pipeline.links import Address, link
+from inspector.links import Address, link
 from tests.app.support import captions, drawn, open_page, settled, write_coco
 
 SMALL = Recipe({"steps": [{"type": "resize_long", "long": 96}], "targets": [{"type": "boxes"}]})

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from inspector import Recipe, check, open_dataset
-from inspector.analysis.dataset.histograms import Histogram
-from inspector.analysis.dataset.selection import Filters, select
-from inspector.analysis.dataset.statistics import box_shapes
 from inspector.app.browse.view import FILTERS
 from inspector.app.overview import classes, shapes
 from inspector.app.state import scans
 from inspector.app.state.history import packed_with_name
 from inspector.app.widgets import charts
+from inspector.curation.histograms import Histogram
+from inspector.curation.selection import Filters, select
+from inspector.curation.statistics import box_shapes
 from tests.app.support import open_page, reloaded
 
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from inspector import open_dataset
-from inspector.analysis.predictions import evaluate, open_predictions
 from inspector.app.predictions import charts
+from inspector.evaluation import evaluate, open_predictions
 from tests.app.support import AWKWARD, captions, drawn, open_page, settled, write_coco
 from tests.support import dataset
 

@@ -8,7 +8,7 @@ from inspector import Pipeline, Recipe, open_dataset
 from inspector.app import launch
 from inspector.app.state import opened
 from inspector.app.state.drafts import Draft
-from inspector.pipeline.links import Address, DatasetArguments
+from inspector.links import Address, DatasetArguments
 from tests.app.support import drawn, open_page, write_coco
 
 

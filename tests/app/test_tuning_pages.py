@@ -7,9 +7,9 @@ from streamlit.testing.v1 import AppTest
 
 from inspector import coverage
 from inspector.datasets import open_dataset
+from inspector.links import Address, DatasetArguments, Place
 from inspector.loader.loader import Loader
 from inspector.pipeline import Pipeline, Recipe
-from inspector.pipeline.links import Address, DatasetArguments, Place
 from inspector.visualization.locations import CANDIDATES_NOTE
 from inspector.visualization.stages import shows_own_image
 from tests.app.support import open_page, payload

@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from playwright.sync_api import sync_playwright
 
-from inspector.pipeline.links import unpack
+from inspector.links import unpack
 
 LAPTOP = {"width": 1366, "height": 768}
 TIMEOUT_MS = int(os.environ.get("INSPECTOR_TEST_TIMEOUT_MS", 30_000))

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from inspector import Loader, Pipeline, check, open_dataset
-from inspector.analysis.coverage.summary import summarize
+from inspector.recipe_coverage.summary import summarize
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import json
 
 from inspector import Recipe
-from inspector.pipeline.links import Address, DatasetArguments, Place
+from inspector.links import Address, DatasetArguments, Place
 from tests.app.support import AWKWARD, write_coco
 from tests.browser.driver import serve
 

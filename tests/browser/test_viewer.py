@@ -6,7 +6,7 @@ import pytest
 
 from inspector import Recipe
 from inspector.components.encoder import POSITIVE
-from inspector.pipeline.links import Address
+from inspector.links import Address
 from inspector.visualization.styles import ANCHOR_STYLES
 from tests.app.support import write_coco
 

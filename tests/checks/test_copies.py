@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from inspector import check, from_frames, open_dataset, split
-from inspector.analysis.splitting.groups import related_images
-from inspector.checks.names import COPY, FRAME, name_links
+from inspector.checks.duplicates.groups import related_images
+from inspector.checks.duplicates.leaks import COPY, FRAME, name_links
 from tests.checks.test_pictures import listed
 
 HASH = "0123456789abcdef0123456789abcdef"

@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from inspector.checks import check
-from inspector.checks.lookalikes import SIDE, lookalikes
+from inspector.checks.duplicates.lookalikes import SIDE, lookalikes
 from inspector.datasets import Builder, Dataset, open_dataset
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from inspector import open_dataset, split
-from inspector.analysis.splitting.run import divide
+from inspector.curation.splitting.run import divide
 from tests.datasets.trees import coco, picture, write
 
 

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from inspector.common.errors import DatasetError
-from inspector.datasets import cache, open_dataset, opening
+from inspector.datasets import open_dataset
+from inspector.datasets.read import cache, opening
 from tests.datasets.trees import BOXES, PICTURE, TREES, YOLO_ROWS, coco, picture, write
 
 COUNT = (

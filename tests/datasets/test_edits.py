@@ -11,14 +11,14 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from inspector import Pipeline, check, diff, export, open_dataset
-from inspector.checks.carried import carried_findings
+from inspector.checks.after_edits import findings_after_edits
 from inspector.common.errors import DatasetError
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import Edit, EditFile
 from inspector.datasets.editing.places import beside
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
-from inspector.datasets.io.fastjson import JsonStream
-from inspector.pipeline.links import link
+from inspector.datasets.read.fastjson import JsonStream
+from inspector.links import link
 from tests.datasets.trees import PICTURE, TREES, coco, codes, messages, write
 
 CUP, PLATE = {"colour": "red"}, {"category_id": 2, "bbox": [32, 12, 24, 30]}
@@ -255,7 +255,7 @@ def test_carried_findings_are_those_of_a_new_check(defects, tmp_path_factory, st
     editor = Editor(source, EditFile(tmp_path_factory.mktemp("edits") / "a.jsonl"))
     for action, number in steps:
         data = editor.current()
-        cases = carried_findings(editor.current(), findings).dropna(subset="image")
+        cases = findings_after_edits(editor.current(), findings).dropna(subset="image")
         case = cases.iloc[number % len(cases)]
         row = number % len(data.boxes) if pd.isna(case["object"]) else case["object"]
         (own,), image = object_targets(data, [row]), tuple(image_targets(data, [case["image"]]))
@@ -271,7 +271,7 @@ def test_carried_findings_are_those_of_a_new_check(defects, tmp_path_factory, st
         ]
         editor.record(choices[action])
     edited = editor.current()
-    carried, anew = carried_findings(edited, findings), check(edited, pixels=False)
+    carried, anew = findings_after_edits(edited, findings), check(edited, pixels=False)
     exact = [
         own[~own["code"].str.endswith("outlier")].reset_index(drop=True) for own in (carried, anew)
     ]
@@ -283,7 +283,7 @@ def test_when_the_first_of_three_copies_is_dropped_the_others_still_repeat(edit)
     images = [{"id": n, "file_name": f"{n}.png", "width": 64, "height": 48} for n in (1, 2, 3)]
     record = edit({"a.json": coco(images=images)} | {f"{n}.png": PICTURE for n in (1, 2, 3)})
     data, columns = record("drop", 0), ["code", "image", "other"]
-    carried = carried_findings(data, check(record.editor.source))
+    carried = findings_after_edits(data, check(record.editor.source))
     pd.testing.assert_frame_equal(carried[columns], check(data)[columns])
     assert carried["code"][0] == "duplicate-image"
 
@@ -296,7 +296,7 @@ def test_a_mended_yolo_fault_is_gone_from_checks_coverage_and_the_export(edit, t
     data = record("delete", 1)
     export(data, tmp_path / "out", None)
     for table in (
-        carried_findings(data, findings),
+        findings_after_edits(data, findings),
         check(data),
         check(open_dataset(tmp_path / "out")),
     ):

@@ -16,7 +16,7 @@ import pytest
 from inspector import check, diff, export
 from inspector.common.errors import InspectorError
 from inspector.datasets import files, open_dataset
-from inspector.datasets.writers import LabelFormat
+from inspector.datasets.write import LabelFormat
 from inspector.visualization.labels import image_overlay
 from tests.datasets.trees import TREES, as_bytes, write
 

@@ -9,7 +9,7 @@ import pytest
 from inspector.common.errors import DatasetError
 from inspector.datasets import open_dataset
 from inspector.datasets.formats import FORMATS
-from inspector.datasets.io import recognition
+from inspector.datasets.read import recognition
 from tests.datasets.trees import (
     BOXES,
     LANES,

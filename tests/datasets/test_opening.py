@@ -7,7 +7,7 @@ import pytest
 from inspector import check
 from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets import concat, open_dataset
-from inspector.datasets.io.locating import split_named
+from inspector.datasets.read.locating import split_named
 from tests.datasets.trees import BOXES, PICTURE, RLE, TREES, coco, messages, picture, write
 
 

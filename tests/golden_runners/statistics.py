@@ -1,6 +1,6 @@
 import numpy as np
 
-from inspector.analysis.dataset.statistics import count_classes
+from inspector.curation.statistics import count_classes
 
 
 def class_histogram(inputs, faithful):

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector import Pipeline, Recipe, check, open_dataset
-from inspector.analysis.suggestions.changes import with_tiles
-from inspector.analysis.suggestions.ultralytics import commands
+from inspector.recipe_coverage.suggestions.changes import with_tiles
+from inspector.trainers.ultralytics.next_run import commands
 from tests.laws.sources import GEOMETRIES, Source, sources
 
 PRESETS = {

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from inspector import diff, export, open_dataset
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import Edit, EditFile
-from inspector.datasets.writers import LabelFormat
+from inspector.datasets.write import LabelFormat
 from inspector.structures.images import decode_bands
 from tests.datasets.trees import PICTURE, TREES, labelme, write
 from tests.laws.sources import GEOMETRIES, Source, sources

@@ -13,8 +13,8 @@ import pytest
 
 from inspector import InspectorError, Loader, Pipeline, Recipe, open_dataset
 from inspector.common.errors import ImageError
+from inspector.links import Address
 from inspector.loader.throughput import measure
-from inspector.pipeline.links import Address
 from tests.pipeline.compare import assert_same_arrays
 from tests.support import Painted, pipeline
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from inspector import InspectorError, Pipeline, Recipe, open_dataset
-from inspector.pipeline.links import Address, DatasetArguments, Place, link
+from inspector.links import Address, DatasetArguments, Place, link
 
 
 def parsed(url):

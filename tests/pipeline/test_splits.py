@@ -6,7 +6,7 @@ from PIL import Image
 
 import inspector
 from inspector import InspectorError, Loader, Pipeline
-from inspector.pipeline.links import Address
+from inspector.links import Address
 from tests.support import pipeline
 
 MOSAIC = [{"type": "mosaic", "size": 32}, {"type": "mixup", "p": 1}]

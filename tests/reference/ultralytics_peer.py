@@ -1,4 +1,4 @@
-"""Record what Ultralytics itself makes of tests/runs/cases.py. `make ultralytics` runs it.
+"""Record what Ultralytics itself makes of tests/trainers/cases.py. `make ultralytics` runs it.
 
     python tests/reference/ultralytics_peer.py               # everything, of the installed release
     python tests/reference/ultralytics_peer.py candidates    # of an older one, on PYTHONPATH

@@ -8,7 +8,7 @@ from inspector.registration.features import detect, grey_of
 from inspector.registration.locating import locate
 from inspector.registration.sources import Sources
 from inspector.structures import affine
-from tests.audit.support import write_scenes
+from tests.loader_audit.support import write_scenes
 
 MAPS = {
     "mirrored": [[-1.1, 0, 250], [0, 0.8, 10], [0, 0, 1]],

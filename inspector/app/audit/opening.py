@@ -5,11 +5,11 @@ from __future__ import annotations
 import streamlit as st
 from msgspec.structs import replace
 
-from inspector.analysis.audit.record import AuditRecord, decode_record, require_size
 from inspector.app import launch
 from inspector.app.audit.view import AuditView
 from inspector.app.state.session import Session
 from inspector.datasets.files import Files, Stamp
+from inspector.loader_audit.record import AuditRecord, decode_record, require_size
 
 SAMPLE = launch.APP_ROOT / "sample_data" / "audit" / "audit.json"
 

@@ -9,17 +9,6 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from inspector.analysis.audit.codes import FAULTS
-from inspector.analysis.audit.record import AuditRecord, SampleRecord, SourceRecord, check_picture
-from inspector.analysis.audit.views import (
-    SERVED,
-    SERVED_COLOR,
-    TRUE,
-    TRUE_COLOR,
-    codes_of,
-    sample_overlay,
-    source_overlay,
-)
 from inspector.app.audit.view import AuditView
 from inspector.app.state.session import Session
 from inspector.app.widgets.errors import show_empty
@@ -29,6 +18,17 @@ from inspector.app.widgets.pictures import Picture
 from inspector.app.widgets.viewer import viewer
 from inspector.common.text import counted
 from inspector.datasets.files import base_name
+from inspector.loader_audit.codes import FAULTS
+from inspector.loader_audit.record import AuditRecord, SampleRecord, SourceRecord, check_picture
+from inspector.loader_audit.views import (
+    SERVED,
+    SERVED_COLOR,
+    TRUE,
+    TRUE_COLOR,
+    codes_of,
+    sample_overlay,
+    source_overlay,
+)
 
 _ENTRY_HEIGHT = 36  # px
 

@@ -9,7 +9,6 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from inspector.analysis.samples.effect import CHANGES, Effect, effect
 from inspector.app.augment.sample import change_notes
 from inspector.app.augment.view import AugmentView
 from inspector.app.navigation import Picked, go_to_pick
@@ -23,6 +22,7 @@ from inspector.app.widgets.terms import object_count
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
 from inspector.pipeline import Pipeline
+from inspector.recipe_coverage.samples.effect import CHANGES, Effect, effect
 
 _CROPS = 10
 

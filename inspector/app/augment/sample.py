@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.samples.effect import object_changes
 from inspector.app.augment.view import AugmentView
 from inspector.app.state import caches
 from inspector.app.state.session import Session
@@ -32,6 +31,7 @@ from inspector.common.errors import InspectorError
 from inspector.common.text import tallied
 from inspector.datasets.files import base_name
 from inspector.pipeline import Trace
+from inspector.recipe_coverage.samples.effect import object_changes
 from inspector.visualization.labels import CLASSES, image_overlay, stage_overlay
 from inspector.visualization.overlay import VERTICES, Overlay, Polyline
 from inspector.visualization.stages import change_overlay, source_overlay, written_draws

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from inspector.analysis.samples.effect import CHANGES, SIZE_BARS
 from inspector.app.state.view import Choice, Number, View
+from inspector.recipe_coverage.samples.effect import CHANGES, SIZE_BARS
 
 
 class AugmentView(View):

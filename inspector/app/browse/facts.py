@@ -11,9 +11,6 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.predictions import Evaluation
-from inspector.analysis.predictions.pictures import STATUS_COLORS
-from inspector.analysis.predictions.wording import disagreement
 from inspector.app.state import caches, opened, scans
 from inspector.app.state.session import Session
 from inspector.app.widgets.terms import object_count
@@ -24,6 +21,9 @@ from inspector.datasets import Dataset
 from inspector.datasets.documents import other_keys
 from inspector.datasets.files import base_name
 from inspector.datasets.schema import OBJECT_FLAGS
+from inspector.evaluation import Evaluation
+from inspector.evaluation.pictures import STATUS_COLORS
+from inspector.evaluation.wording import disagreement
 from inspector.pipeline import Pipeline
 from inspector.pipeline.fates import fate_table
 from inspector.structures import rectangles

@@ -9,9 +9,6 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from inspector.analysis.dataset.histograms import cell_place
-from inspector.analysis.predictions.matching import OBJECT_STATUSES
-from inspector.analysis.predictions.wording import TITLES
 from inspector.app.browse.results import PICKS, orders
 from inspector.app.browse.view import BrowseView
 from inspector.app.navigation import Picked
@@ -23,7 +20,10 @@ from inspector.app.widgets.terms import crowd_noun
 from inspector.app.widgets.text import literal
 from inspector.checks import CODES
 from inspector.common.text import counted, shortened
+from inspector.curation.histograms import cell_place
 from inspector.datasets import Dataset
+from inspector.evaluation.matching import OBJECT_STATUSES
+from inspector.evaluation.wording import TITLES
 from inspector.pipeline.fates import FATES, LOST
 
 _CROWDS = {"only": "Only", "without": "Without"}

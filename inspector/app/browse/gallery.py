@@ -9,8 +9,6 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from inspector.analysis.coverage.export import table_bytes
-from inspector.analysis.dataset.selection import Filters, Selection
 from inspector.app import export
 from inspector.app.browse.filters import chips
 from inspector.app.browse.results import find
@@ -28,6 +26,8 @@ from inspector.app.widgets.gallery import (
 )
 from inspector.app.widgets.terms import object_count
 from inspector.common.text import counted
+from inspector.curation.selection import Filters, Selection
+from inspector.curation.spreadsheets import table_bytes
 from inspector.structures.arrays import Ints
 
 PAGE_SIZE = 24

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from inspector.analysis.dataset.selection import Filters, Selection, select
-from inspector.analysis.predictions import Evaluation
 from inspector.app.augment import effect
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage import compare, picks
@@ -18,7 +16,9 @@ from inspector.app.predictions import results as predicted
 from inspector.app.state import caches, scans
 from inspector.app.state.session import Session
 from inspector.app.state.work import Task
+from inspector.curation.selection import Filters, Selection, select
 from inspector.datasets import Dataset
+from inspector.evaluation import Evaluation
 from inspector.structures.arrays import Ints
 
 IMAGE_ORDERS = {

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from inspector.analysis.dataset.selection import Filters
 from inspector.app.state.view import Choice, Number, Phrase, Phrases, View
+from inspector.curation.selection import Filters
 
 FILTERS = {field.name: field.encode_name for field in msgspec.structs.fields(Filters)}
 

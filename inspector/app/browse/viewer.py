@@ -7,7 +7,6 @@ import html
 import numpy as np
 import streamlit as st
 
-from inspector.analysis.predictions.pictures import prediction_overlay
 from inspector.app import export
 from inspector.app.browse.facts import facts
 from inspector.app.browse.gallery import PAGE_SIZE
@@ -27,6 +26,7 @@ from inspector.app.widgets.viewer import viewer, viewer_ahead
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.files import base_name
+from inspector.evaluation.pictures import prediction_overlay
 from inspector.structures.arrays import Ints
 from inspector.visualization.labels import TRANSCRIPTIONS, image_overlay
 from inspector.visualization.overlay import VERTICES, Overlay

@@ -9,10 +9,6 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from inspector.analysis import wording
-from inspector.analysis.coverage import cases
-from inspector.analysis.coverage.grading import UNDERTRAINED
-from inspector.analysis.coverage.summary import GROUPINGS, Grouping, Summary
 from inspector.app.coverage.picks import beside_crops
 from inspector.app.coverage.view import CoverageView
 from inspector.app.state import caches
@@ -22,6 +18,9 @@ from inspector.app.widgets.layout import table_size, toolbar
 from inspector.app.widgets.text import chart_text
 from inspector.common.text import counted
 from inspector.pipeline.fates import LOST
+from inspector.recipe_coverage import cases, wording
+from inspector.recipe_coverage.grading import UNDERTRAINED
+from inspector.recipe_coverage.summary import GROUPINGS, Grouping, Summary
 from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
 
 _HEIGHT = 500  # px, of what stands beside the crops

@@ -8,10 +8,6 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis import wording
-from inspector.analysis.coverage.comparison import changes, compare, faithful_and_corrected
-from inspector.analysis.coverage.outcomes import Outcomes
-from inspector.analysis.coverage.summary import Summary
 from inspector.app.coverage.crops import crops
 from inspector.app.coverage.scan import rival_outcomes, scanned
 from inspector.app.coverage.view import CoverageView
@@ -26,8 +22,12 @@ from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import ROW_HEIGHT, toolbar
 from inspector.app.widgets.text import literal
 from inspector.common.errors import InspectorError
+from inspector.links import preset
 from inspector.pipeline import Recipe, presets
-from inspector.pipeline.links import preset
+from inspector.recipe_coverage import wording
+from inspector.recipe_coverage.comparison import changes, compare, faithful_and_corrected
+from inspector.recipe_coverage.result import Outcomes
+from inspector.recipe_coverage.summary import Summary
 from inspector.visualization.locations import CANDIDATES_NOTE
 
 _MOST_RIVALS = 4

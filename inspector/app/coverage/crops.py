@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.report.pictures import lost_picture
 from inspector.app.coverage.view import CoverageView
 from inspector.app.navigation import go_to_targets, go_to_viewer
 from inspector.app.state import caches
@@ -22,6 +21,7 @@ from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_pictur
 from inspector.app.widgets.terms import object_count
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
+from inspector.diagnosis.report.pictures import lost_picture
 from inspector.pipeline import Pipeline
 from inspector.structures.polygons import ShapeKind
 from inspector.visualization.labels import CLASSES, TRANSCRIPTIONS, stage_overlay

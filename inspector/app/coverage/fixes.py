@@ -8,11 +8,6 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from inspector.analysis import wording
-from inspector.analysis.coverage.summary import Summary
-from inspector.analysis.suggestions.anchor_sizes import anchor_sizes, box_sizes
-from inspector.analysis.suggestions.anchors import AnchorFit, fit_anchors, fittable
-from inspector.analysis.suggestions.changes import Suggestion, suggest
 from inspector.app.coverage.compare import apply_button, compare_with
 from inspector.app.coverage.scan import scan_key
 from inspector.app.coverage.view import CoverageView
@@ -27,6 +22,11 @@ from inspector.app.widgets.layout import ROW_HEIGHT, toolbar
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
 from inspector.pipeline import Recipe
+from inspector.recipe_coverage import wording
+from inspector.recipe_coverage.suggestions.anchor_sizes import anchor_sizes, box_sizes
+from inspector.recipe_coverage.suggestions.anchors import AnchorFit, fit_anchors, fittable
+from inspector.recipe_coverage.suggestions.changes import Suggestion, suggest
+from inspector.recipe_coverage.summary import Summary
 from inspector.structures.arrays import Floats
 
 _UNASKED_OBJECTS = 5000  # up to so many, the work is short enough to start by itself

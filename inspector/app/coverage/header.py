@@ -7,11 +7,6 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis import wording
-from inspector.analysis.coverage.export import TableFormat, named, table_bytes
-from inspector.analysis.coverage.outcomes import Outcomes
-from inspector.analysis.coverage.summary import Summary
-from inspector.analysis.report import report_html
 from inspector.app.coverage.scan import scanned
 from inspector.app.coverage.view import CoverageView
 from inspector.app.editor.files import download
@@ -20,7 +15,12 @@ from inspector.app.state.session import Session
 from inspector.app.state.view import bound
 from inspector.app.widgets.layout import headline_place, toolbar
 from inspector.app.widgets.text import literal
+from inspector.curation.spreadsheets import TableFormat, named, table_bytes
+from inspector.diagnosis.report import report_html
 from inspector.pipeline.recipe.recipe import MAX_EPOCHS
+from inspector.recipe_coverage import wording
+from inspector.recipe_coverage.result import Outcomes
+from inspector.recipe_coverage.summary import Summary
 
 
 def header(session: Session) -> Summary | None:

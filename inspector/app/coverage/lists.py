@@ -8,9 +8,6 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis import wording
-from inspector.analysis.coverage.cases import CROPPED_AWAY
-from inspector.analysis.coverage.summary import Summary
 from inspector.app.coverage.picks import WEAKEST, beside_crops, weakest
 from inspector.app.coverage.view import CoverageView
 from inspector.app.state import caches
@@ -19,6 +16,9 @@ from inspector.app.widgets.charts import MUTED
 from inspector.app.widgets.layout import dot, entries, entry
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
+from inspector.recipe_coverage import wording
+from inspector.recipe_coverage.cases import CROPPED_AWAY
+from inspector.recipe_coverage.summary import Summary
 from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
 
 _HEIGHT = 500  # px

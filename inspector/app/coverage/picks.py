@@ -9,9 +9,6 @@ from functools import partial
 import pandas as pd
 from streamlit.delta_generator import DeltaGenerator
 
-from inspector.analysis.coverage import cases
-from inspector.analysis.coverage.grading import UNDERTRAINED
-from inspector.analysis.coverage.summary import GROUPINGS, Summary
 from inspector.app.coverage.crops import crops
 from inspector.app.coverage.scan import judged, scanned
 from inspector.app.coverage.view import CoverageView
@@ -19,6 +16,9 @@ from inspector.app.navigation import Picked, go_to_pick
 from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import panes
+from inspector.recipe_coverage import cases
+from inspector.recipe_coverage.grading import UNDERTRAINED
+from inspector.recipe_coverage.summary import GROUPINGS, Summary
 
 WEAKEST = "weakest"
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from inspector.analysis.coverage.outcomes import Outcomes
-from inspector.analysis.coverage.settling import outcomes
-from inspector.analysis.coverage.summary import Summary, summarize
 from inspector.app.coverage.view import CoverageView
 from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.state.view import Choice
 from inspector.app.state.work import long_work
 from inspector.pipeline import Pipeline, Recipe
+from inspector.recipe_coverage.outcomes import outcomes
+from inspector.recipe_coverage.result import Outcomes
+from inspector.recipe_coverage.summary import Summary, summarize
 
 _TOGETHER = "All encoders"
 

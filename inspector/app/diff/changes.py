@@ -8,8 +8,6 @@ import numpy as np
 import streamlit as st
 from msgspec.structs import replace
 
-from inspector.analysis.diff import Difference
-from inspector.analysis.diff.difference import OBJECT_CHANGES
 from inspector.app import launch
 from inspector.app.diff.view import DiffView
 from inspector.app.state import opened
@@ -20,8 +18,10 @@ from inspector.app.widgets.layout import entries, entry, table_size, toolbar
 from inspector.app.widgets.pictures import image_picture, read_ahead, size_of
 from inspector.app.widgets.sample import step_button
 from inspector.app.widgets.viewer import viewer
+from inspector.curation.diff import Difference
+from inspector.curation.diff.difference import OBJECT_CHANGES
 from inspector.datasets.schema import NO_ROW
-from inspector.pipeline.links import DatasetArguments
+from inspector.links import DatasetArguments
 from inspector.structures.arrays import Ints
 from inspector.visualization.labels import image_overlay
 from inspector.visualization.overlay import Boxes, Overlay, Style

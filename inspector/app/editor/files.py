@@ -20,8 +20,8 @@ from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.sample import SampleView, current_trace
 from inspector.app.widgets.text import literal
 from inspector.common.errors import RecipeError
+from inspector.links import preset
 from inspector.pipeline import Recipe
-from inspector.pipeline.links import preset
 
 
 class EditorView(View):

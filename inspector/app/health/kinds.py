@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.coverage.export import table_bytes
-from inspector.analysis.dataset.selection import Filters
-from inspector.analysis.report import report_html
-from inspector.app.health.faults import showing_fault
 from inspector.app.health.remedies import advice_with_buttons
 from inspector.app.health.view import HealthView
 from inspector.app.navigation import go_to_browse, go_to_viewer
 from inspector.app.state.session import Session
 from inspector.app.widgets.gallery import Thumbnail, gallery, image_tiles, object_tiles
 from inspector.app.widgets.layout import SEVERITY_MARKS, entries, entry, pager, toolbar
+from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, size_of
 from inspector.app.widgets.terms import in_app_words
 from inspector.app.widgets.text import literal, with_short_names
 from inspector.checks import CODES, SEVERITIES
+from inspector.common.errors import InspectorError
 from inspector.common.text import counted
+from inspector.curation.selection import Filters
+from inspector.curation.spreadsheets import table_bytes
 from inspector.datasets import Dataset
+from inspector.diagnosis.report import report_html
 from inspector.pipeline import Pipeline, Recipe
+from inspector.structures.images import decode_image
+from inspector.visualization.overlay import Boxes, Overlay, Raster, Style
 
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 _COLORS = {"error": "#e5484d", "warning": "#e69f00", "info": "#3d8bf2"}
@@ -37,6 +42,10 @@ _MOST_LINES = 200  # of one kind that has no pictures
 _SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
 
 _Subject = tuple[int, int | None]  # an image, and perhaps one of its objects
+
+
+_BINARY, _INSTANCE = Style("#ff3b6b", fill=0.7), Style("#2fd3ff", fill=0.7)
+_DECLARED = Style("#ff3b6b", dash=(6, 4))
 
 
 def headline(findings: pd.DataFrame) -> str:
@@ -213,3 +222,40 @@ def _browse(found: pd.DataFrame, classes: list[str]) -> None:
         Filters(finding=tuple(found["code"].unique())),
         show="objects" if found["object"].notna().all() else "images",
     )
+
+
+def showing_fault(data: Dataset, tile: Thumbnail, finding: Mapping[str, Any]) -> Thumbnail:
+    """`tile` shows the finding's image or object as the gallery would. Its note is the message."""
+    tile, index = replace(tile, note=finding["message"]), finding["image"]
+    with suppress(InspectorError):
+        match finding["code"]:
+            case "size-mismatch":
+                return _file_as_it_is(data, tile, index)
+            case "lane-mask-mismatch":
+                return _both_lane_maps(data, tile, index)
+    return tile
+
+
+def _file_as_it_is(data: Dataset, tile: Thumbnail, index: int) -> Thumbnail:
+    """A tile that shows the file at its real size, under the frame that the labels were
+    drawn for.
+    """
+    picture = Picture.of(decode_image(data.image_bytes(index)), THUMBNAIL_SIDE)
+    declared = np.array([0, 0, *size_of(data, index)], float)
+    return replace(
+        tile,
+        picture=picture,
+        overlay=tile.overlay + Overlay([Boxes("Declared size", declared[None], _DECLARED)]),
+        frame=tuple(np.maximum(declared, picture.window).tolist()),
+        note=f"{tile.note}. Dashes: the declared size",
+    )
+
+
+def _both_lane_maps(data: Dataset, tile: Thumbnail, index: int) -> Thumbnail:
+    binary, instance, _ = data.lane_maps(index)
+    window = 0, 0, *size_of(data, index)
+    maps = [
+        Raster.of_mask("Instance map", instance > 0, _INSTANCE, window=window),
+        Raster.of_mask("Binary map", binary > 0, _BINARY, window=window),
+    ]
+    return replace(tile, overlay=Overlay(maps), note=f"{tile.note}. Red: binary. Blue: instance")

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.samples.batches import batch_samples, locate, rebuild
 from inspector.app.loader.view import LoaderView
 from inspector.app.navigation import go_to_targets
 from inspector.app.state import caches
@@ -30,6 +29,7 @@ from inspector.loader.pool import Pool
 from inspector.pipeline import Pipeline
 from inspector.pipeline.chunk import image_form
 from inspector.pipeline.recipe.order import MAX_BATCH
+from inspector.recipe_coverage.samples.batches import batch_samples, locate, rebuild
 from inspector.visualization.labels import CLASSES, DROPPED, TRANSCRIPTIONS, stage_overlay
 from inspector.visualization.overlay import Boxes, Overlay, Style
 

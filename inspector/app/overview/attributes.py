@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import streamlit as st
 
-from inspector.analysis.dataset.selection import Filters
-from inspector.analysis.dataset.statistics import track_counts
 from inspector.app.navigation import go_to_browse
 from inspector.app.state import caches, scans
 from inspector.app.widgets.charts import table
 from inspector.app.widgets.layout import table_size
 from inspector.common.text import counted
+from inspector.curation.selection import Filters
+from inspector.curation.statistics import track_counts
 from inspector.datasets import Dataset
 
 _MOST_TRACKS = 1000

@@ -9,8 +9,6 @@ import plotly.graph_objects as go
 import streamlit as st
 from msgspec.structs import replace
 
-from inspector.analysis.dataset import statistics
-from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import go_to_browse
 from inspector.app.overview.view import OverviewView
 from inspector.app.state import caches
@@ -20,6 +18,8 @@ from inspector.app.widgets.layout import pager, toolbar
 from inspector.app.widgets.terms import crowd_noun
 from inspector.app.widgets.text import chart_text
 from inspector.common.text import shortened
+from inspector.curation import statistics
+from inspector.curation.selection import Filters
 from inspector.datasets import Dataset
 from inspector.visualization.styles import class_color
 

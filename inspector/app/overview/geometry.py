@@ -9,13 +9,13 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from inspector.analysis.dataset import statistics
-from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import go_to_browse
 from inspector.app.overview.classes import BARS_A_PAGE, ticks
 from inspector.app.state import caches
 from inspector.app.widgets.charts import ACCENT, MUTED, chart, whole_ticks
 from inspector.app.widgets.text import chart_text, literal
+from inspector.curation import statistics
+from inspector.curation.selection import Filters
 from inspector.datasets import Dataset
 from inspector.visualization.styles import SIDE_STYLES, class_color
 

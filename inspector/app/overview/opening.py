@@ -13,8 +13,8 @@ from inspector.app.widgets import terms
 from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.text import literal
 from inspector.datasets.formats import FORMATS
-from inspector.datasets.reading import Sizes
-from inspector.pipeline.links import DatasetArguments
+from inspector.datasets.read.reading import Sizes
+from inspector.links import DatasetArguments
 
 PATH_SEPARATOR = ";"
 

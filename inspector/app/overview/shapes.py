@@ -12,13 +12,13 @@ import plotly.graph_objects as go
 import streamlit as st
 from msgspec.structs import replace
 
-from inspector.analysis.dataset import statistics
-from inspector.analysis.dataset.histograms import GRID_SIDE, Histogram, cell_place, grid_cells
-from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import go_to_browse
 from inspector.app.state import caches
 from inspector.app.widgets.charts import ACCENT, chart, clickable_heatmap, whole_ticks
 from inspector.common.text import counted
+from inspector.curation import statistics
+from inspector.curation.histograms import GRID_SIDE, Histogram, cell_place, grid_cells
+from inspector.curation.selection import Filters
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Ints
 

@@ -8,8 +8,6 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.dataset import statistics
-from inspector.analysis.dataset.selection import Filters
 from inspector.app.navigation import go_to, go_to_browse
 from inspector.app.state import caches, scans
 from inspector.app.widgets.charts import table
@@ -17,6 +15,8 @@ from inspector.app.widgets.terms import crowd_noun
 from inspector.app.widgets.text import literal
 from inspector.common.errors import ImageError
 from inspector.common.text import counted
+from inspector.curation import statistics
+from inspector.curation.selection import Filters
 from inspector.datasets import Dataset
 
 _PROBED = 8

@@ -10,7 +10,6 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.predictions import Evaluation, matching, metrics, pictures, wording
 from inspector.app.navigation import go_to_viewer
 from inspector.app.predictions import results
 from inspector.app.predictions.view import PredictionsView
@@ -21,6 +20,7 @@ from inspector.app.widgets.layout import dot, pager, panes, toolbar
 from inspector.app.widgets.pictures import size_of, thumbnail
 from inspector.app.widgets.text import literal
 from inspector.datasets.files import base_name
+from inspector.evaluation import Evaluation, matching, metrics, pictures, wording
 from inspector.visualization.paint import window_around
 
 NOTHING = "nothing"  # in the confusion matrix

@@ -10,7 +10,6 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from inspector.analysis.predictions import Evaluation, wording
 from inspector.app.predictions.cases import NOTHING, beside_crops
 from inspector.app.predictions.view import PredictionsView
 from inspector.app.state import caches
@@ -19,6 +18,7 @@ from inspector.app.widgets import charts
 from inspector.app.widgets.layout import table_size
 from inspector.app.widgets.text import chart_text
 from inspector.common.text import shortened
+from inspector.evaluation import Evaluation, wording
 from inspector.visualization.styles import class_color
 
 _MOST_CLASSES = 18

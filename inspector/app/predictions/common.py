@@ -8,7 +8,6 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from inspector.analysis.predictions import Evaluation, wording
 from inspector.app.predictions.cases import Pick, beside_crops
 from inspector.app.predictions.view import PredictionsView
 from inspector.app.state.session import Session
@@ -16,6 +15,7 @@ from inspector.app.state.work import long_work
 from inspector.app.widgets import charts
 from inspector.app.widgets.layout import table_size
 from inspector.app.widgets.text import literal
+from inspector.evaluation import Evaluation, wording
 
 _WIDTH = 380  # px
 _MOST_IMAGES = 200

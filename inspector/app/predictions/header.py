@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import streamlit as st
 
-from inspector.analysis.predictions import Evaluation, wording
-from inspector.analysis.predictions.remedy import missed_and_undertrained, remedy
 from inspector.app.coverage.scan import scan_key
 from inspector.app.predictions import results
 from inspector.app.predictions.view import PredictionsView
@@ -16,6 +14,8 @@ from inspector.app.state.work import long_work
 from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.text import literal
+from inspector.evaluation import Evaluation, wording
+from inspector.evaluation.remedy import missed_and_undertrained, remedy
 from inspector.pipeline import Recipe
 
 _UNASKED_OBJECTS = 5000  # up to so many, trying changes is short enough to start by itself

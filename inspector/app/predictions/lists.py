@@ -6,13 +6,13 @@ from functools import partial
 
 import streamlit as st
 
-from inspector.analysis.predictions import Evaluation, matching, wording
-from inspector.analysis.predictions.pictures import STATUS_COLORS
 from inspector.app.predictions.cases import Pick, beside_crops
 from inspector.app.predictions.view import PredictionsView
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import dot, entries, entry
 from inspector.app.widgets.text import literal
+from inspector.evaluation import Evaluation, matching, wording
+from inspector.evaluation.pictures import STATUS_COLORS
 from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
 
 _HEIGHT = 440  # px

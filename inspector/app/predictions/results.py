@@ -5,11 +5,6 @@ from __future__ import annotations
 from functools import lru_cache
 from pathlib import Path
 
-from inspector.analysis.coverage.outcomes import Outcomes
-from inspector.analysis.coverage.settling import outcomes
-from inspector.analysis.predictions import Evaluation
-from inspector.analysis.predictions.opening import read_predictions
-from inspector.analysis.predictions.validator import predictions_of_run, recipe_near
 from inspector.app import launch
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage.scan import scan_key
@@ -20,7 +15,12 @@ from inspector.app.state.work import finished, long_work
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
+from inspector.evaluation import Evaluation
+from inspector.evaluation.reading.opening import read_predictions
+from inspector.evaluation.validator import predictions_of_run, recipe_near
 from inspector.pipeline import Recipe
+from inspector.recipe_coverage.outcomes import outcomes
+from inspector.recipe_coverage.result import Outcomes
 
 _EVALUATING = "Evaluating the predictions"
 

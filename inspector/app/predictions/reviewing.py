@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inspector.analysis.predictions import Evaluation, pictures, suspects, wording
-from inspector.analysis.predictions.matching import ON_IT
-from inspector.analysis.predictions.pairs import overlapping
 from inspector.app.predictions.view import PredictionsView
 from inspector.app.review.decisions import Decision, edit_of, placing
 from inspector.app.review.queue import Case, review
 from inspector.app.widgets.pictures import size_of
-from inspector.checks.carried import carried_rows
+from inspector.checks.after_edits import rows_after_edits
 from inspector.checks.finding import not_approved, rows_in
 from inspector.datasets import Dataset
+from inspector.evaluation import Evaluation, pictures, suspects, wording
+from inspector.evaluation.matching import ON_IT
+from inspector.evaluation.pairs import overlapping
 from inspector.structures import boxes
 from inspector.structures.polygons import ShapeKind
 
@@ -38,7 +38,7 @@ def _cases(unedited: Evaluation, data: Dataset, kinds: tuple[str, ...]) -> pd.Da
     cases = suspects.with_codes(unedited.suspects)
     cases = cases[cases["kind"].isin(kinds or suspects.KINDS)].assign(original=cases["object"])
     if edited := data.edited:
-        cases = carried_rows(edited, cases[~np.isin(rows_in(cases["object"]), edited.touched)])
+        cases = rows_after_edits(edited, cases[~np.isin(rows_in(cases["object"]), edited.touched)])
         missing = cases[cases["object"].isna()]
         corners = unedited.predicted.boxes[rows_in(missing["prediction"])]
         pairs = overlapping(data, rows_in(missing["image"]), corners)

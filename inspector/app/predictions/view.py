@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from inspector.analysis.predictions.evaluation import MIN_SCORE
 from inspector.app.state.view import Choice, Number, Phrase, Phrases, Switch, View, ViewParameter
+from inspector.evaluation.evaluation import MIN_SCORE
 
 _OF_A_PICK = "cases", "cases_page"
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from inspector.analysis.dataset.selection import Filters, Selection
 from inspector.app.review.classes import class_choice, new_name
 from inspector.app.state import undo
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
+from inspector.curation.selection import Filters, Selection
 from inspector.datasets import Dataset
 from inspector.datasets.editing.edits import Action, Edit
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
-from inspector.datasets.reading import some_of
+from inspector.datasets.read.reading import some_of
 from inspector.structures import boxes
 from inspector.structures.arrays import Ints
 from inspector.structures.polygons import ShapeKind

@@ -9,7 +9,7 @@ from inspector.app.state.session import Session
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted, listed
 from inspector.datasets.editing.changes import Edited
-from inspector.datasets.reading import some_of
+from inspector.datasets.read.reading import some_of
 
 _MOST_LISTED = 15
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import streamlit as st
 
-from inspector.analysis.predictions.validator import model_of_run
 from inspector.app import export, launch
 from inspector.app.editor.files import download, refusal_note
 from inspector.app.loader.view import LoaderView
@@ -19,8 +18,9 @@ from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
 from inspector.datasets.files import Files
+from inspector.evaluation.validator import model_of_run
 from inspector.pipeline import Recipe, presets
-from inspector.pipeline.choosing import can_choose
+from inspector.pipeline.task_aligned import can_choose
 
 _ALL = "all"
 

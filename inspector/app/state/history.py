@@ -13,8 +13,8 @@ import msgspec
 from inspector.app.state.drafts import Draft, RefusedYaml, Setting
 from inspector.common.errors import InspectorError, RecipeError
 from inspector.datasets.editing.edits import Edit, as_line
+from inspector.links import is_preset, pack, spelling, unpack
 from inspector.pipeline import Recipe
-from inspector.pipeline.links import is_preset, pack, spelling, unpack
 
 MAX_REVISIONS = 100
 

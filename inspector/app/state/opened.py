@@ -16,12 +16,12 @@ from msgspec.structs import replace
 
 from inspector.app import launch
 from inspector.datasets import Dataset, open_dataset
-from inspector.datasets.cache import cache_folder
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.editing.places import places_of
 from inspector.datasets.files import EDITS_SUFFIX, Files, Stamp
-from inspector.pipeline.links import DatasetArguments
+from inspector.datasets.read.cache import cache_folder
+from inspector.links import DatasetArguments
 
 MAX_RECENT = 8
 

@@ -6,18 +6,18 @@ from weakref import WeakKeyDictionary
 
 import pandas as pd
 
-from inspector.analysis.coverage.scan import coverage
-from inspector.analysis.dataset.statistics import attribute_counts
 from inspector.app.state.work import Task, finished, long_work
 from inspector.checks import check
-from inspector.checks.carried import carried_findings
+from inspector.checks.after_edits import findings_after_edits
+from inspector.curation.statistics import attribute_counts
 from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline
+from inspector.recipe_coverage.scan import coverage
 
 _UNASKED_OBJECTS = 50_000
 _CHECKING = "Checking the dataset"
 
-_carried_tasks: WeakKeyDictionary[Dataset, dict[bool, Task[pd.DataFrame]]] = WeakKeyDictionary()
+_after_edits_tasks: WeakKeyDictionary[Dataset, dict[bool, Task[pd.DataFrame]]] = WeakKeyDictionary()
 
 
 def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
@@ -27,7 +27,7 @@ def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
     """
     if data.edited:
         task = findings(data.edited.source, pixels)
-        return task if task.result is None else _carried(data, pixels, task.result)
+        return task if task.result is None else _after_edits(data, pixels, task.result)
     return long_work(
         _CHECKING, (data, pixels), lambda task: check(data, pixels=pixels, progress=task.progress)
     )
@@ -59,11 +59,11 @@ def known_findings(data: Dataset) -> pd.DataFrame | None:
     """The findings, if some page has had the dataset checked."""
     source = data.edited.source if data.edited else data
     table: pd.DataFrame | None = finished(_CHECKING, (source, True))
-    return table if table is None or source is data else _carried(data, True, table).result
+    return table if table is None or source is data else _after_edits(data, True, table).result
 
 
-def _carried(data: Dataset, pixels: bool, of_source: pd.DataFrame) -> Task[pd.DataFrame]:
-    tasks = _carried_tasks.setdefault(data, {})
+def _after_edits(data: Dataset, pixels: bool, of_source: pd.DataFrame) -> Task[pd.DataFrame]:
+    tasks = _after_edits_tasks.setdefault(data, {})
     if pixels not in tasks:
-        tasks[pixels] = Task(carried_findings(data, of_source))
+        tasks[pixels] = Task(findings_after_edits(data, of_source))
     return tasks[pixels]

@@ -21,17 +21,10 @@ from inspector.common.errors import DatasetError, InspectorError, RecipeError
 from inspector.components.trainer import load_model
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files, Stamp
+from inspector.links import Address, DatasetArguments, Place, Query, preset, spelling
 from inspector.pipeline import Pipeline, Recipe, Trace
-from inspector.pipeline.choosing import Model, can_choose
-from inspector.pipeline.links import (
-    Address,
-    DatasetArguments,
-    Place,
-    Query,
-    preset,
-    spelling,
-)
 from inspector.pipeline.recipe.recipe import run_recipe
+from inspector.pipeline.task_aligned import Model, can_choose
 from inspector.structures.polygons import ShapeKind
 
 _SUITED_PRESETS = {

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from inspector.analysis.samples.quirks import differences, differing_arrays, quirks_at_work
 from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.targets.choices import Shown, locations, other_recipe, probe, set_pixel
@@ -36,6 +35,7 @@ from inspector.app.widgets.viewer import Click, viewer
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted, tallied
 from inspector.pipeline import Recipe, Trace
+from inspector.recipe_coverage.samples.quirks import differences, differing_arrays, quirks_at_work
 from inspector.visualization import arrays, targets
 from inspector.visualization.labels import LINES, MASKS, POLYGONS
 from inspector.visualization.locations import CANDIDATES_NOTE, Locations

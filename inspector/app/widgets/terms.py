@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from inspector.analysis.dataset.statistics import regions
 from inspector.app.state import caches
 from inspector.common.text import counted, listed
+from inspector.curation.statistics import regions
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Bools, Ints
 

@@ -22,7 +22,7 @@ from inspector.common.errors import DatasetError
 from inspector.common.text import counted
 from inspector.common.writing import replacing
 from inspector.datasets.files import AnyPath, Files
-from inspector.datasets.reading import numbered_lines
+from inspector.datasets.read.reading import numbered_lines
 from inspector.structures.masks import MAX_COORDINATE
 
 VERSION = 2

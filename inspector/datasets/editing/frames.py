@@ -13,13 +13,13 @@ import pandas as pd
 import pyarrow as pa
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.builder import Builder
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import whole_number
 from inspector.datasets.files import Files
-from inspector.datasets.io.fastjson import to_json
-from inspector.datasets.io.numbering import MOST_CLASSES
-from inspector.datasets.reading import MAX_DECLARED_SIDE, quoted, some_of
+from inspector.datasets.read.builder import Builder
+from inspector.datasets.read.fastjson import to_json
+from inspector.datasets.read.numbering import MOST_CLASSES
+from inspector.datasets.read.reading import MAX_DECLARED_SIDE, quoted, some_of
 from inspector.datasets.schema import (
     FLAG,
     IMAGES,

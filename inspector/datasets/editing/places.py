@@ -20,7 +20,7 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.files import EDITS_SUFFIX, AnyPath, Files
 from inspector.datasets.formats.yolo.layout import CONFIG_SUFFIXES
-from inspector.datasets.io.recognition import recognise
+from inspector.datasets.read.recognition import recognise
 
 _FOLDERS_ABOVE = 4  # as deep as labels lie in a dataset's folder, such as gtFine/train/CITY/
 _MOST_PARTS = 32  # label files or folders; with more, nobody has opened one of them alone

@@ -10,7 +10,7 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import other_keys, passes
 from inspector.datasets.schema import column, with_columns
-from inspector.datasets.writers.writing import Writing
+from inspector.datasets.write.writing import Writing
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats
 from inspector.structures.polygons import ShapeKind, is_outlined

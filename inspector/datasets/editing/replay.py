@@ -13,7 +13,7 @@ from inspector.datasets.editing.changes import ChangedObject, Changes
 from inspector.datasets.editing.edits import Box, Edit, Line, Target
 from inspector.datasets.editing.reshaping import Shape
 from inspector.datasets.editing.targets import StaleError, find_image, id_in, is_at, rest_of
-from inspector.datasets.io.locating import split_named
+from inspector.datasets.read.locating import split_named
 from inspector.datasets.tables import canonical
 from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Floats

@@ -12,8 +12,8 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing.edits import Target
 from inspector.datasets.editing.targets import SAME_BOX
-from inspector.datasets.io.fastjson import to_json
 from inspector.datasets.labelmaps import stretched
+from inspector.datasets.read.fastjson import to_json
 from inspector.datasets.shapes import measure, parse_polygons, parse_rle, rectangles_of
 from inspector.structures import boxes
 from inspector.structures.arrays import Floats

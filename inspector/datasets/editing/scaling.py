@@ -9,7 +9,7 @@ import numpy as np
 from inspector.common.errors import DatasetError
 from inspector.datasets import keypoints
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.io.fastjson import to_json
+from inspector.datasets.read.fastjson import to_json
 from inspector.datasets.schema import column, with_columns
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Floats, Ints

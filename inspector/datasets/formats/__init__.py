@@ -49,8 +49,8 @@ from inspector.datasets.formats.shards import read as shards
 from inspector.datasets.formats.table import openimages
 from inspector.datasets.formats.table import read as table
 from inspector.datasets.formats.yolo import read as yolo
-from inspector.datasets.io import parquet
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.reading import Reading
+from inspector.datasets.read.tabular import parquet
 from inspector.datasets.tables import Tables
 
 

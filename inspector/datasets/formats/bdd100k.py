@@ -13,7 +13,8 @@ import numpy as np
 
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.records import (
+from inspector.datasets.read.reading import Reading, is_true
+from inspector.datasets.read.records import (
     ImageRecord,
     Size,
     json_records,
@@ -21,7 +22,6 @@ from inspector.datasets.io.records import (
     read_listed,
     typed_record,
 )
-from inspector.datasets.reading import Reading, is_true
 from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 

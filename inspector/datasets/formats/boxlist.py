@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import IMAGE_END
-from inspector.datasets.io.numbering import Numbering, names_file, names_in, numbered
-from inspector.datasets.reading import Reading, numbers, quoted
+from inspector.datasets.read.lines import IMAGE_END
+from inspector.datasets.read.numbering import Numbering, names_file, names_in, numbered
+from inspector.datasets.read.reading import Reading, numbers, quoted
 from inspector.datasets.tables import Tables
 
 _NAME_END = re.compile(rf"""({IMAGE_END})["']?(?=[\s;|:#]|$)""")

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from inspector.datasets.io.records import ImageRecord, Size, other_keys, read_paired, typed_record
-from inspector.datasets.reading import Reading, is_true
+from inspector.datasets.read.reading import Reading, is_true
+from inspector.datasets.read.records import ImageRecord, Size, other_keys, read_paired, typed_record
 from inspector.datasets.tables import Tables
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.records import ImageRecord, Size, other_keys, read_listed, typed_record
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.reading import Reading
+from inspector.datasets.read.records import ImageRecord, Size, other_keys, read_listed, typed_record
 from inspector.datasets.tables import Tables
 
 _IMAGE = re.compile(r'"(?:image|imagefilename|imageFilename)"\s*:\s*"')

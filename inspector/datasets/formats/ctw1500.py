@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import add_text, count_numbers, mostly, separator_of
-from inspector.datasets.io.markup import read_xml
-from inspector.datasets.io.pairing import paired_images
-from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.read.lines import add_text, count_numbers, mostly, separator_of
+from inspector.datasets.read.markup import read_xml
+from inspector.datasets.read.pairing import paired_images
+from inspector.datasets.read.reading import Reading, numbers
 from inspector.datasets.tables import Tables
 
 

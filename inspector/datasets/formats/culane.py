@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspector.datasets.io.lines import IMAGE_END
-from inspector.datasets.io.locating import Locator, split_named
-from inspector.datasets.io.pairing import Pairing
-from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.read.lines import IMAGE_END
+from inspector.datasets.read.locating import Locator, split_named
+from inspector.datasets.read.pairing import Pairing
+from inspector.datasets.read.reading import Reading, numbers
 from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 

@@ -15,10 +15,10 @@ import numpy as np
 from inspector.common.errors import DatasetError
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.figures import ellipse, turned_box
-from inspector.datasets.io.locating import split_named
-from inspector.datasets.io.markup import plain_xml, read_xml, typed
-from inspector.datasets.reading import Reading, is_true, number, numbers, quoted
+from inspector.datasets.read.figures import ellipse, turned_box
+from inspector.datasets.read.locating import split_named
+from inspector.datasets.read.markup import plain_xml, read_xml, typed
+from inspector.datasets.read.reading import Reading, is_true, number, numbers, quoted
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Floats
 from inspector.structures.images import IMAGE_SUFFIXES

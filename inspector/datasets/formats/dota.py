@@ -9,9 +9,9 @@ from pathlib import Path
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.icdar import SCRIPT
 from inspector.datasets.formats.yolo.layout import YoloConfig
-from inspector.datasets.io.lines import cells_of, count_numbers, first_lines, mostly, separator_of
-from inspector.datasets.io.pairing import paired_images
-from inspector.datasets.reading import Reading, is_number, numbers
+from inspector.datasets.read.lines import cells_of, count_numbers, first_lines, mostly, separator_of
+from inspector.datasets.read.pairing import paired_images
+from inspector.datasets.read.reading import Reading, is_number, numbers
 from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 

@@ -15,9 +15,14 @@ import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import naming
-from inspector.datasets.io.boxcolumns import box_columns, is_list, take_sizes
-from inspector.datasets.io.boxrows import BoxRows, add_rows
-from inspector.datasets.io.columns import (
+from inspector.datasets.read.fastjson import parse_json
+from inspector.datasets.read.listing import ListedImages
+from inspector.datasets.read.numbering import names_file, names_in, numbered
+from inspector.datasets.read.reading import Reading, some_of
+from inspector.datasets.read.records import json_records
+from inspector.datasets.read.tabular.box_columns import box_columns, is_list, take_sizes
+from inspector.datasets.read.tabular.box_rows import BoxRows, add_rows
+from inspector.datasets.read.tabular.columns import (
     ANY_CLASS_NAME,
     Columns,
     as_json_objects,
@@ -27,12 +32,7 @@ from inspector.datasets.io.columns import (
     objects_in,
     take_named,
 )
-from inspector.datasets.io.fastjson import parse_json
-from inspector.datasets.io.listing import ListedImages
-from inspector.datasets.io.numbering import names_file, names_in, numbered
-from inspector.datasets.io.parquet import ParquetImages
-from inspector.datasets.io.records import json_records
-from inspector.datasets.reading import Reading, some_of
+from inspector.datasets.read.tabular.parquet import ParquetImages
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Ints
 

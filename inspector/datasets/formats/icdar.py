@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import add_text, count_numbers, may_have_ids, mostly
-from inspector.datasets.io.pairing import labelled_lines
-from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.read.lines import add_text, count_numbers, may_have_ids, mostly
+from inspector.datasets.read.pairing import labelled_lines
+from inspector.datasets.read.reading import Reading, numbers
 from inspector.datasets.tables import Tables
 
 _MARK = re.compile("[,;]")

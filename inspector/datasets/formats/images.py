@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.reading import Reading
 from inspector.datasets.tables import Tables
 from inspector.structures.images import IMAGE_SUFFIXES
 

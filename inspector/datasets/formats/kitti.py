@@ -6,9 +6,9 @@ import math
 from pathlib import Path
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import mostly, split_name
-from inspector.datasets.io.pairing import labelled_lines
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.lines import mostly, split_name
+from inspector.datasets.read.pairing import labelled_lines
+from inspector.datasets.read.reading import Reading
 from inspector.datasets.tables import Tables
 
 _BEFORE_BOX = ("truncated", "occluded", "alpha")

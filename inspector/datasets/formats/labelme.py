@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.builder import checked_ring
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import Files, base_name
-from inspector.datasets.io.figures import ellipse
-from inspector.datasets.io.markup import read_json
-from inspector.datasets.io.pairing import Pairing, documents, look_alike, stem_of
-from inspector.datasets.reading import Reading, is_true, number, quoted
+from inspector.datasets.read.builder import checked_ring
+from inspector.datasets.read.figures import ellipse
+from inspector.datasets.read.markup import read_json
+from inspector.datasets.read.pairing import Pairing, documents, look_alike, stem_of
+from inspector.datasets.read.reading import Reading, is_true, number, quoted
 from inspector.datasets.schema import NO_ROW
 from inspector.datasets.tables import Tables
 from inspector.structures import boxes

@@ -9,9 +9,9 @@ import numpy as np
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import first_lines, image_paths
-from inspector.datasets.io.locating import Locator
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.lines import first_lines, image_paths
+from inspector.datasets.read.locating import Locator
+from inspector.datasets.read.reading import Reading
 from inspector.datasets.tables import Tables
 from inspector.structures.images import decode_instances
 

@@ -9,11 +9,11 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from inspector.datasets.io.frames import Frames
-from inspector.datasets.io.lines import cells_of, count_numbers, mostly
-from inspector.datasets.io.locating import descend, parts_of
-from inspector.datasets.io.numbering import Numbering, names_file, names_in, numbered
-from inspector.datasets.reading import Reading, number
+from inspector.datasets.read.frames import Frames
+from inspector.datasets.read.lines import cells_of, count_numbers, mostly
+from inspector.datasets.read.locating import descend, parts_of
+from inspector.datasets.read.numbering import Numbering, names_file, names_in, numbered
+from inspector.datasets.read.reading import Reading, number
 from inspector.datasets.tables import Tables
 from inspector.structures.images import IMAGE_SUFFIXES
 

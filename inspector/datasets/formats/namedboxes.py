@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from inspector.datasets.errors import ImagesNotFoundError, RecordError
-from inspector.datasets.io.boxforms import BoxForm, in_pixels
-from inspector.datasets.io.lines import IMAGE_END, mostly, split_name
-from inspector.datasets.io.pairing import paired_images
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.lines import IMAGE_END, mostly, split_name
+from inspector.datasets.read.pairing import paired_images
+from inspector.datasets.read.reading import Reading
+from inspector.datasets.read.tabular.box_forms import BoxForm, in_pixels
 from inspector.datasets.tables import Tables
 
 _DIFFICULT = " difficult"  # may end a line

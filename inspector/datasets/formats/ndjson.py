@@ -14,16 +14,16 @@ from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.yolo.layout import YoloConfig
 from inspector.datasets.formats.yolo.read import add_row, with_geometry
 from inspector.datasets.formats.yolo.rows import RowLayout
-from inspector.datasets.io.listing import ListedImages
-from inspector.datasets.io.numbering import Numbering, numbered
-from inspector.datasets.io.records import (
+from inspector.datasets.read.listing import ListedImages
+from inspector.datasets.read.numbering import Numbering, numbered
+from inspector.datasets.read.reading import Reading
+from inspector.datasets.read.records import (
     ImageRecord,
     json_records,
     listed_images,
     other_keys,
     typed_record,
 )
-from inspector.datasets.reading import Reading
 from inspector.datasets.schema import with_columns
 from inspector.datasets.tables import Tables, join
 

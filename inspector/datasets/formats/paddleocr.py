@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import IMAGE_END, first_lines, unquoted
-from inspector.datasets.reading import Reading, is_true, number
+from inspector.datasets.read.lines import IMAGE_END, first_lines, unquoted
+from inspector.datasets.read.reading import Reading, is_true, number
 from inspector.datasets.tables import Tables
 
 _START = re.compile(rf'"?(.+?{IMAGE_END})"?[\t ,;]++(?="?\[\s*+[{{\]])')

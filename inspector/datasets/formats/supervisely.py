@@ -13,10 +13,10 @@ import msgspec
 
 from inspector.datasets.documents import records_in
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.markup import read_json
-from inspector.datasets.io.records import ImageRecord, Size, other_keys, read_paired, typed_record
 from inspector.datasets.keypoints import skeleton_of
-from inspector.datasets.reading import Reading, quoted
+from inspector.datasets.read.markup import read_json
+from inspector.datasets.read.reading import Reading, quoted
+from inspector.datasets.read.records import ImageRecord, Size, other_keys, read_paired, typed_record
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Array
 from inspector.structures.images import MAX_PIXELS, decode_bands

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspector.datasets.io.lines import (
+from inspector.datasets.read.lines import (
     IMAGE_END,
     SEPARATOR,
     add_text,
@@ -14,9 +14,9 @@ from inspector.datasets.io.lines import (
     mostly,
     split_outline,
 )
-from inspector.datasets.io.locating import Locator
-from inspector.datasets.io.pairing import labelled_lines
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.locating import Locator
+from inspector.datasets.read.pairing import labelled_lines
+from inspector.datasets.read.reading import Reading
 from inspector.datasets.tables import Tables
 
 _PAIR = re.compile(rf"""["']?(.+?{IMAGE_END}){SEPARATOR}(.+\.(?i:txt))["']?[,;]*""")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import (
+from inspector.datasets.read.lines import (
     add_text,
     count_numbers,
     first_lines,
@@ -17,8 +17,8 @@ from inspector.datasets.io.lines import (
     separator_of,
     split_outline,
 )
-from inspector.datasets.io.pairing import paired_images
-from inspector.datasets.reading import Reading, numbers
+from inspector.datasets.read.pairing import paired_images
+from inspector.datasets.read.reading import Reading, numbers
 from inspector.datasets.tables import Tables
 
 _START = re.compile(r"x\s*:\s*\[")

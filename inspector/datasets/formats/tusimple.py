@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.reading import Reading, number
+from inspector.datasets.read.reading import Reading, number
 from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.frames import Frames
-from inspector.datasets.io.lines import cells_of, count_numbers, first_lines, mostly
-from inspector.datasets.io.numbering import Numbering, numbered
-from inspector.datasets.io.pairing import labelled_lines
-from inspector.datasets.reading import Reading, number
+from inspector.datasets.read.frames import Frames
+from inspector.datasets.read.lines import cells_of, count_numbers, first_lines, mostly
+from inspector.datasets.read.numbering import Numbering, numbered
+from inspector.datasets.read.pairing import labelled_lines
+from inspector.datasets.read.reading import Reading, number
 from inspector.datasets.tables import Tables
 
 _CLASSES = (

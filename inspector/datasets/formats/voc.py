@@ -14,12 +14,12 @@ from xml.etree.ElementTree import Element
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import folded
-from inspector.datasets.io.figures import turned_box
-from inspector.datasets.io.lines import IMAGE_END, SEPARATOR
-from inspector.datasets.io.locating import Locator, descend, split_named
-from inspector.datasets.io.markup import plain_xml, read_xml, typed
-from inspector.datasets.io.pairing import Pairing, documents, stem_of
-from inspector.datasets.reading import Reading, is_number, is_true, number
+from inspector.datasets.read.figures import turned_box
+from inspector.datasets.read.lines import IMAGE_END, SEPARATOR
+from inspector.datasets.read.locating import Locator, descend, split_named
+from inspector.datasets.read.markup import plain_xml, read_xml, typed
+from inspector.datasets.read.pairing import Pairing, documents, stem_of
+from inspector.datasets.read.reading import Reading, is_number, is_true, number
 from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 

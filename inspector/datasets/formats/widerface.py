@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import IMAGE_END, cells_of, image_paths
-from inspector.datasets.io.records import ImageRecord, Size, read_listed
-from inspector.datasets.reading import Reading, number
+from inspector.datasets.read.lines import IMAGE_END, cells_of, image_paths
+from inspector.datasets.read.reading import Reading, number
+from inspector.datasets.read.records import ImageRecord, Size, read_listed
 from inspector.datasets.tables import Tables
 
 _START = re.compile(rf"{IMAGE_END}\s+\d+[ \t]*[\r\n]\s*(?:-?\d+[ \t]+){{3}}-?\d+(?:\s|$)")

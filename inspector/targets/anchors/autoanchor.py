@@ -46,8 +46,8 @@ def _fit(packed_sizes: bytes, count: int, max_ratio: float) -> Floats:
     logs = _logs(sizes)
 
     def fitness(anchors: Floats) -> float:
-        misfit = _misfit(_logs(anchors), logs)
-        return float(np.exp(-misfit[misfit < np.log(max_ratio)]).sum(dtype=np.float64))
+        misplaced = _misfit(_logs(anchors), logs)
+        return float(np.exp(-misplaced[misplaced < np.log(max_ratio)]).sum(dtype=np.float64))
 
     anchors = np.maximum(_kmeans(sizes, count, random), _LEAST_SIDE)
     best = fitness(anchors)
@@ -87,5 +87,5 @@ def _logs(sizes: Floats) -> Floats:
 def _misfit(anchors: Floats, sizes: Floats) -> Floats:
     """(N,) the logarithm of the worse side's ratio to the best anchor, from two `_logs`."""
     apart = np.abs(sizes[:, None] - anchors[..., None])
-    misfit: Floats = np.maximum(apart[0], apart[1]).min(axis=0)
-    return misfit
+    misplaced: Floats = np.maximum(apart[0], apart[1]).min(axis=0)
+    return misplaced

@@ -1,1 +1,1 @@
-"""Ultralytics' runs as recipes and back, written from a description of its rules."""
+"""Ultralytics' runs, written from a description of its rules and with none of its code."""

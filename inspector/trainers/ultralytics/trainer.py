@@ -8,14 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from inspector.analysis.predictions import detecting
-from inspector.analysis.predictions import ultralytics as validation
-from inspector.analysis.predictions.metrics import KeypointRule
-from inspector.analysis.predictions.predictions import Origin
-from inspector.analysis.predictions.validator import Validator
-from inspector.analysis.suggestions import ultralytics as next_run
 from inspector.checks.finding import Finding
-from inspector.checks.ultralytics import ultralytics_findings
 from inspector.common.parallel import Progress
 from inspector.components.trainer import (
     Change,
@@ -28,16 +21,26 @@ from inspector.components.trainer import (
 )
 from inspector.datasets import Dataset
 from inspector.datasets.files import AnyPath, Files
-from inspector.datasets.runs import are_arguments, arguments_file, dataset_of, read_arguments
+from inspector.evaluation.metrics import KeypointRule
+from inspector.evaluation.predictions import Origin
+from inspector.evaluation.validator import Validator
 from inspector.pipeline import Recipe
-from inspector.pipeline.model import PointNetwork
 from inspector.pipeline.splits import Splits
-from inspector.pipeline.ultralytics.arguments import KEY
-from inspector.pipeline.ultralytics.export import training_arguments
-from inspector.pipeline.ultralytics.runs import document_of, run_document
-from inspector.pipeline.ultralytics.screening import label_rules, labels_step, unwanted_objects
-from inspector.pipeline.ultralytics.translation import PRESETS
 from inspector.structures.arrays import Bools, Ints
+from inspector.trainers.ultralytics import detecting, next_run, validation
+from inspector.trainers.ultralytics.arguments import KEY
+from inspector.trainers.ultralytics.findings import ultralytics_findings
+from inspector.trainers.ultralytics.label_rules import label_rules, labels_step, unwanted_objects
+from inspector.trainers.ultralytics.onnx_model import PointNetwork
+from inspector.trainers.ultralytics.run_folder import (
+    are_arguments,
+    arguments_file,
+    dataset_of,
+    read_arguments,
+)
+from inspector.trainers.ultralytics.run_recipe import document_of, run_document
+from inspector.trainers.ultralytics.to_arguments import training_arguments
+from inspector.trainers.ultralytics.to_recipe import PRESETS
 
 
 @register_trainer

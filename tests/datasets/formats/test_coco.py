@@ -9,7 +9,7 @@ from inspector import check
 from inspector.common.errors import DatasetError
 from inspector.datasets import open_dataset
 from inspector.datasets.formats.coco import read as reader
-from inspector.datasets.io import fastjson
+from inspector.datasets.read import fastjson
 from inspector.structures.polygons import ShapeKind
 from tests.datasets.trees import PICTURE, RLE, coco, codes, messages, names_of
 

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from inspector import check, export, open_dataset, pack
-from inspector.analysis.dataset.statistics import pixel_shares
 from inspector.common.errors import DatasetError
+from inspector.curation.statistics import pixel_shares
 from inspector.structures.masks import voc_palette
 from tests.datasets.trees import BOXES, PICTURE, TREES, codes, names_of, picture, png, write
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from inspector.datasets.documents import records_in, whole_number
 from inspector.datasets.formats.coco.ids import id_text
-from inspector.datasets.io.numbering import numbered_name
 from inspector.datasets.keypoints import category_keys, skeleton_of
-from inspector.datasets.reading import quoted
+from inspector.datasets.read.numbering import numbered_name
+from inspector.datasets.read.reading import quoted
 from inspector.datasets.schema import NO_ROW, column
 from inspector.datasets.tables import canonical
-from inspector.datasets.writers.writing import Writing
+from inspector.datasets.write.writing import Writing
 from inspector.structures.arrays import Ints
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inspector.datasets.io.fastjson import as_array
+from inspector.datasets.read.fastjson import as_array
 from inspector.datasets.schema import NO_ROW, valid_text
 from inspector.structures.arrays import Ints
 

@@ -13,11 +13,11 @@ from inspector.common.errors import DatasetError
 from inspector.datasets.documents import records_in
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.ids import id_text
-from inspector.datasets.io.fastjson import to_json
-from inspector.datasets.io.locating import Locator
-from inspector.datasets.io.markup import read_json
-from inspector.datasets.io.numbering import kept_apart, name_for
-from inspector.datasets.reading import Reading, is_number, is_true, quoted
+from inspector.datasets.read.fastjson import to_json
+from inspector.datasets.read.locating import Locator
+from inspector.datasets.read.markup import read_json
+from inspector.datasets.read.numbering import kept_apart, name_for
+from inspector.datasets.read.reading import Reading, is_number, is_true, quoted
 from inspector.datasets.tables import Tables, join
 from inspector.structures.images import decode_colours
 from inspector.structures.masks import encode_regions

@@ -36,10 +36,10 @@ from inspector.datasets.formats.coco.records import (
     decode_alone,
     decoder,
 )
-from inspector.datasets.io.fastjson import JsonBatch, JsonStream
-from inspector.datasets.io.numbering import kept_apart, name_for
 from inspector.datasets.keypoints import skeleton_of
-from inspector.datasets.reading import MAX_DECLARED_SIDE, NOT_UTF8, Reading, is_number, quoted
+from inspector.datasets.read.fastjson import JsonBatch, JsonStream
+from inspector.datasets.read.numbering import kept_apart, name_for
+from inspector.datasets.read.reading import MAX_DECLARED_SIDE, NOT_UTF8, Reading, is_number, quoted
 from inspector.datasets.schema import (
     DOCUMENTS,
     IMAGES,

@@ -19,9 +19,9 @@ from inspector.datasets import keypoints
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.ids import Id, id_column
-from inspector.datasets.io.fastjson import JsonBatch, as_array, to_json
-from inspector.datasets.io.figures import turned_box
-from inspector.datasets.reading import is_number, is_true, number, quoted
+from inspector.datasets.read.fastjson import JsonBatch, as_array, to_json
+from inspector.datasets.read.figures import turned_box
+from inspector.datasets.read.reading import is_number, is_true, number, quoted
 from inspector.datasets.shapes import measure
 from inspector.structures.arrays import Array, Ints
 from inspector.structures.polygons import ShapeKind

@@ -21,12 +21,12 @@ from inspector.datasets.documents import OBJECT_KEYS, whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.header import CocoHeader
 from inspector.datasets.formats.coco.records import box_outline
-from inspector.datasets.io.fastjson import to_json
-from inspector.datasets.io.figures import turned_box
+from inspector.datasets.read.fastjson import to_json
+from inspector.datasets.read.figures import turned_box
 from inspector.datasets.schema import TEXT, column, id_columns
-from inspector.datasets.writers.geometry import Region, regions
-from inspector.datasets.writers.layout import Slot
-from inspector.datasets.writers.writing import Writing
+from inspector.datasets.write.geometry import Region, regions
+from inspector.datasets.write.layout import Slot
+from inspector.datasets.write.writing import Writing
 from inspector.structures.arrays import Array, Floats, Ints
 
 _UNFILLED = {"line": "polylines", "points": "point_sets"}  # the key for each kind of shape

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Meta
 
-from inspector.datasets.io.fastjson import as_array, to_json
-from inspector.datasets.io.records import ImageRecord, Size
-from inspector.datasets.reading import MAX_DECLARED_SIDE, Reading
+from inspector.datasets.read.fastjson import as_array, to_json
+from inspector.datasets.read.reading import MAX_DECLARED_SIDE, Reading
+from inspector.datasets.read.records import ImageRecord, Size
 from inspector.datasets.shapes import MAX_VERTICES
 from inspector.structures.arrays import Floats, offsets_of
 from inspector.structures.polygons import Polygons, ShapeKind

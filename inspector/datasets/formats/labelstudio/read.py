@@ -22,10 +22,11 @@ from inspector.datasets.formats.labelstudio.regions import (
     label_of,
     object_of,
 )
-from inspector.datasets.io.fastjson import parse_json, to_json
-from inspector.datasets.io.listing import ListedImages
-from inspector.datasets.io.locating import DICOM_SUFFIXES
-from inspector.datasets.io.records import (
+from inspector.datasets.read.fastjson import parse_json, to_json
+from inspector.datasets.read.listing import ListedImages
+from inspector.datasets.read.locating import DICOM_SUFFIXES
+from inspector.datasets.read.reading import Reading
+from inspector.datasets.read.records import (
     ImageRecord,
     Size,
     add_objects,
@@ -33,7 +34,6 @@ from inspector.datasets.io.records import (
     listed_images,
     typed_record,
 )
-from inspector.datasets.reading import Reading
 from inspector.datasets.tables import Tables
 from inspector.structures.images import IMAGE_SUFFIXES
 from inspector.structures.skeleton import MAX_KEYPOINTS, Mark, Skeleton, in_usual_order

@@ -10,10 +10,10 @@ import numpy as np
 
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.labelstudio.brush import decode_brush
-from inspector.datasets.io.columns import DEFAULT_CLASS
-from inspector.datasets.io.figures import ellipse, turned_box
-from inspector.datasets.io.records import Size, other_keys, typed_record
-from inspector.datasets.reading import number
+from inspector.datasets.read.figures import ellipse, turned_box
+from inspector.datasets.read.reading import number
+from inspector.datasets.read.records import Size, other_keys, typed_record
+from inspector.datasets.read.tabular.columns import DEFAULT_CLASS
 from inspector.structures.arrays import Bools
 from inspector.structures.images import decode_image
 from inspector.structures.polygons import ShapeKind

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import FOLDERS, Files, folded
-from inspector.datasets.io.locating import IMAGE_FOLDERS, is_split, split_named
-from inspector.datasets.io.pairing import stem_of
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.locating import IMAGE_FOLDERS, is_split, split_named
+from inspector.datasets.read.pairing import stem_of
+from inspector.datasets.read.reading import Reading
 from inspector.structures.images import IMAGE_SUFFIXES, is_label_map
 
 INSTANCE_FOLDER = "SegmentationObject"

@@ -9,7 +9,7 @@ import numpy as np
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.formats.yolo.layout import YoloConfig
-from inspector.datasets.reading import Reading, is_number
+from inspector.datasets.read.reading import Reading, is_number
 from inspector.structures.arrays import Array
 from inspector.structures.masks import VOID, voc_palette
 

@@ -14,10 +14,10 @@ from inspector.datasets.errors import ImagesNotFoundError
 from inspector.datasets.formats import voc
 from inspector.datasets.formats.masks.layout import INSTANCE_FOLDER, MaskPairing
 from inspector.datasets.formats.masks.legend import COLOUR, MOST_VALUES, Legend
-from inspector.datasets.io.fastjson import to_json
-from inspector.datasets.io.numbering import Numbering, numbered
-from inspector.datasets.io.pairing import stem_of
-from inspector.datasets.reading import Reading, some_of
+from inspector.datasets.read.fastjson import to_json
+from inspector.datasets.read.numbering import Numbering, numbered
+from inspector.datasets.read.pairing import stem_of
+from inspector.datasets.read.reading import Reading, some_of
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Array
 from inspector.structures.images import check_pixels, decode_label_map, read_header

@@ -10,8 +10,8 @@ from PIL import Image
 from inspector.common.errors import DatasetError
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.formats.yolo.write import write_settings
-from inspector.datasets.writers.layout import Slot, label_path
-from inspector.datasets.writers.writing import Writing
+from inspector.datasets.write.layout import Slot, label_path
+from inspector.datasets.write.writing import Writing
 from inspector.structures.arrays import Array, Bools
 from inspector.structures.images import check_pixels
 from inspector.structures.masks import VOID

@@ -13,7 +13,7 @@ import msgspec
 
 from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets.files import Files
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.reading import Reading
 from inspector.datasets.tables import Tables
 from inspector.structures.images import read_header
 

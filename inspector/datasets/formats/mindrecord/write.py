@@ -7,7 +7,7 @@ import numpy as np
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.formats.mindrecord.read import CLASSES_FILE, SCHEMA, mindrecord_module
-from inspector.datasets.writers.writing import Writing
+from inspector.datasets.write.writing import Writing
 from inspector.structures.polygons import ShapeKind
 
 _BATCH_BYTES = 2**26

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import Files
-from inspector.datasets.io.parquet import footer, readable, row_in_group
-from inspector.datasets.reading import MAX_DECLARED_SIDE, Reading, some_of
+from inspector.datasets.read.reading import MAX_DECLARED_SIDE, Reading, some_of
+from inspector.datasets.read.tabular.parquet import footer, readable, row_in_group
 from inspector.datasets.schema import (
     DOCUMENTS,
     FINDINGS,

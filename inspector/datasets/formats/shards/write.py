@@ -21,8 +21,8 @@ from inspector.datasets.formats.shards.read import (
     shard_name,
 )
 from inspector.datasets.schema import FLAG, IMAGES, JSON, OBJECTS, TEXT, Schema, with_columns
-from inspector.datasets.writers.layout import shared_folder
-from inspector.datasets.writers.writing import Writing
+from inspector.datasets.write.layout import shared_folder
+from inspector.datasets.write.writing import Writing
 from inspector.structures.arrays import Ints, offsets_of
 
 # To fetch one image is to read its row group, and to open the set is to visit every row group.

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.io.boxcolumns import box_columns
-from inspector.datasets.io.columns import NUMBER, named
-from inspector.datasets.io.lines import IMAGE_END
-from inspector.datasets.io.sheets import Layout, find_header, first_rows
+from inspector.datasets.read.lines import IMAGE_END
+from inspector.datasets.read.tabular.box_columns import box_columns
+from inspector.datasets.read.tabular.columns import NUMBER, named
+from inspector.datasets.read.tabular.sheets import Layout, find_header, first_rows
 
 # Names of columns as `plain_name` spells them, the likeliest first.
 IMAGE_IDS = ("imageid", "imgid", "patientid", "studyinstanceuid", "frame", "id")

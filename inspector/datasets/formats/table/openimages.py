@@ -10,16 +10,12 @@ import pyarrow as pa
 
 from inspector.datasets.errors import ImagesNotFoundError
 from inspector.datasets.formats.table.read import add_sheet, read_columns
-from inspector.datasets.io.boxrows import add_rows
-from inspector.datasets.io.columns import named, plain_name
-from inspector.datasets.io.listing import ListedImages
-from inspector.datasets.io.numbering import kept_apart
-from inspector.datasets.io.sheets import (
-    SEPARATORS,
-    class_tables,
-    find_header,
-)
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.listing import ListedImages
+from inspector.datasets.read.numbering import kept_apart
+from inspector.datasets.read.reading import Reading
+from inspector.datasets.read.tabular.box_rows import add_rows
+from inspector.datasets.read.tabular.columns import named, plain_name
+from inspector.datasets.read.tabular.sheets import SEPARATORS, class_tables, find_header
 from inspector.datasets.tables import Tables
 
 _NEEDED = {"imageid", "labelname", "xmin", "xmax", "ymin", "ymax"}

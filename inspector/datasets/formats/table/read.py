@@ -21,9 +21,13 @@ from inspector.datasets.formats.table.layout import (
     OBJECT_LISTS,
     layout_of,
 )
-from inspector.datasets.io.boxcolumns import box_columns, take_sizes
-from inspector.datasets.io.boxrows import BoxRows, add_rows
-from inspector.datasets.io.columns import (
+from inspector.datasets.read.fastjson import parse_json, to_json
+from inspector.datasets.read.listing import ListedImages
+from inspector.datasets.read.numbering import names_file, names_in, numbered
+from inspector.datasets.read.reading import Reading, quoted, some_of
+from inspector.datasets.read.tabular.box_columns import box_columns, take_sizes
+from inspector.datasets.read.tabular.box_rows import BoxRows, add_rows
+from inspector.datasets.read.tabular.columns import (
     NUMBER,
     Columns,
     are_blank,
@@ -33,16 +37,12 @@ from inspector.datasets.io.columns import (
     objects_in,
     take_named,
 )
-from inspector.datasets.io.fastjson import parse_json, to_json
-from inspector.datasets.io.listing import ListedImages
-from inspector.datasets.io.numbering import names_file, names_in, numbered
-from inspector.datasets.io.sheets import (
+from inspector.datasets.read.tabular.sheets import (
     SEPARATORS,
     class_tables,
     read_sheet,
     with_decimal_points,
 )
-from inspector.datasets.reading import Reading, quoted, some_of
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Ints
 

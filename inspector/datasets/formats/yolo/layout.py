@@ -10,12 +10,12 @@ from typing import Any
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import FOLDERS, Files, folded
 from inspector.datasets.formats.yolo.rows import RowLayout
-from inspector.datasets.io.locating import UPLOAD_PREFIX, descend, parts_of, split_named
-from inspector.datasets.io.markup import read_yaml
-from inspector.datasets.io.numbering import MOST_CLASSES
-from inspector.datasets.io.pairing import stem_of
 from inspector.datasets.keypoints import skeleton_of, whole_numbers
-from inspector.datasets.reading import NOT_UTF8, Reading, is_number, quoted, some_of
+from inspector.datasets.read.locating import UPLOAD_PREFIX, descend, parts_of, split_named
+from inspector.datasets.read.markup import read_yaml
+from inspector.datasets.read.numbering import MOST_CLASSES
+from inspector.datasets.read.pairing import stem_of
+from inspector.datasets.read.reading import NOT_UTF8, Reading, is_number, quoted, some_of
 from inspector.structures.images import IMAGE_SUFFIXES
 from inspector.structures.skeleton import MAX_KEYPOINTS, Skeleton
 

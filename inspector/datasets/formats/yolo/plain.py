@@ -7,8 +7,8 @@ import re
 import numpy as np
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.io.numbering import Numbering
-from inspector.datasets.reading import Reading
+from inspector.datasets.read.numbering import Numbering
+from inspector.datasets.read.reading import Reading
 from inspector.structures import boxes
 from inspector.structures.arrays import expand
 

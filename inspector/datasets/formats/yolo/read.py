@@ -38,10 +38,10 @@ from inspector.datasets.formats.yolo.rows import (
     may_be_poses,
     parse_row,
 )
-from inspector.datasets.io.lines import count_numbers, first_lines, is_image_list, mostly
-from inspector.datasets.io.numbering import Numbering, names_file, names_in, numbered
-from inspector.datasets.io.pairing import Namesakes, Pairing, report_rivals
-from inspector.datasets.reading import Reading, is_number
+from inspector.datasets.read.lines import count_numbers, first_lines, is_image_list, mostly
+from inspector.datasets.read.numbering import Numbering, names_file, names_in, numbered
+from inspector.datasets.read.pairing import Namesakes, Pairing, report_rivals
+from inspector.datasets.read.reading import Reading, is_number
 from inspector.datasets.schema import NO_ROW, column, with_columns
 from inspector.datasets.shapes import parse_polygons
 from inspector.datasets.tables import Tables

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.io.lines import count_numbers
-from inspector.datasets.reading import number, numbers
+from inspector.datasets.read.lines import count_numbers
+from inspector.datasets.read.reading import number, numbers
 from inspector.structures import rectangles
 from inspector.structures.arrays import Floats
 from inspector.structures.skeleton import Mark

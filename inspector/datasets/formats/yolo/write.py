@@ -16,12 +16,12 @@ from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import passes
 from inspector.datasets.editing.repairs import clip
 from inspector.datasets.formats.yolo.settings import numbers_a_keypoint
-from inspector.datasets.io.locating import is_split, split_named
-from inspector.datasets.io.numbering import numbered_name
 from inspector.datasets.keypoints import category_keys
-from inspector.datasets.writers.geometry import join_rings, regions, trace
-from inspector.datasets.writers.layout import Slot, label_path
-from inspector.datasets.writers.writing import Writing
+from inspector.datasets.read.locating import is_split, split_named
+from inspector.datasets.read.numbering import numbered_name
+from inspector.datasets.write.geometry import join_rings, regions, trace
+from inspector.datasets.write.layout import Slot, label_path
+from inspector.datasets.write.writing import Writing
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.keypoints import NO_PAIR

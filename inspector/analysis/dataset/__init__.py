@@ -1,1 +1,0 @@
-"""What a dataset holds, whatever the recipe: counts, histograms and selections."""

@@ -1,5 +1,0 @@
-"""What differs between two versions of a dataset, in any two formats."""
-
-from inspector.analysis.diff.difference import CHANGES, Difference, diff
-
-__all__ = ["CHANGES", "Difference", "diff"]

@@ -1,5 +1,0 @@
-"""One HTML file that opens offline: statistics, findings, coverage and the worst cases."""
-
-from inspector.analysis.report.page import report_html
-
-__all__ = ["report_html"]

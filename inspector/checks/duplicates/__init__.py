@@ -1,0 +1,1 @@
+"""Copies, frames of one video and other related images, and the leaks that they make."""

@@ -1,0 +1,1 @@
+"""Checks that read the image files, one at a time."""

@@ -1,0 +1,126 @@
+"""Which object of one version is which of the other: unchanged, by id, or else by overlap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from inspector.curation.diff.comparing import Comparing
+from inspector.datasets.schema import NO_ROW
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Ints, expand, expand_in_parts, offsets_of
+
+SAME_CLASS_IOU = 0.3  # below it, one object is gone and another is new
+OTHER_CLASS_IOU = 0.5
+
+_PAIRS_AT_ONCE = 2**21
+_MOST_TWINS = 50  # of one box that are compared with each other in full
+_STABLE_IDS = 0.9  # of the unchanged objects must have kept their ids, for ids to be believed
+
+
+class ObjectPairs:
+    """`partner` (N,) holds each earlier object's row in the later version, or `NO_ROW`."""
+
+    def __init__(self, comparing: Comparing, images: Ints) -> None:
+        """`images` (I,) is each earlier image's row in the later version, or `NO_ROW`."""
+        self._comparing = comparing
+        before, after = comparing.before, comparing.after
+        self._homes = images[before.image_of], after.image_of
+        self.partner: Ints = np.full(len(before.boxes), NO_ROW)
+        self._is_free = self._homes[0] != NO_ROW, np.ones(len(after.boxes), bool)
+        self._pair_unchanged(*self._in_order())
+        for old, new in self._candidates():
+            same = comparing.same_box(old, new) & comparing.same_label(old, new)
+            old, new = old[same], new[same]
+            few = expand(np.unique(old, return_counts=True)[1])[1] < _MOST_TWINS
+            self._pair_unchanged(old[few], new[few])
+        self.is_unchanged: Bools = self.partner != NO_ROW
+        self._pair_by_id()
+        self._pair_by_overlap()
+
+    def added(self) -> Ints:
+        return np.flatnonzero(self._is_free[1])
+
+    def _in_order(self) -> tuple[Ints, Ints]:
+        """Each image's first object with its first, and so on: nearly always the right guess."""
+        comparing = self._comparing
+        old: Ints = np.flatnonzero(self._is_free[0])
+        old = old[np.argsort(self._homes[0][old], kind="stable")]
+        homes, images = self._homes[0][old], np.arange(len(comparing.after))
+        ranks = expand(np.bincount(homes, minlength=len(images)))[1]
+        rows, counts = comparing.after.rows_of(images)
+        old, homes, ranks = (own[ranks < counts[homes]] for own in (old, homes, ranks))
+        new = rows[offsets_of(counts)[homes] + ranks]
+        same = comparing.same_box(old, new) & comparing.same_label(old, new)
+        return old[same], new[same]
+
+    def _pair_unchanged(self, old: Ints, new: Ints) -> None:
+        same = ~np.any(self._comparing.differences(old, new), axis=0)
+        self._take(old[same], new[same])
+
+    def _pair_by_id(self) -> None:
+        """Unless an export has numbered them afresh, which the unchanged objects show."""
+        before, after = self._comparing.before, self._comparing.after
+        if not all(own.any() for own in self._is_free):
+            return
+        ids = [data.objects["id"] for data in (before, after)]
+        if ids[0].dtype != ids[1].dtype:
+            ids = [own.astype(str) for own in ids]
+        known = np.flatnonzero(self.is_unchanged)
+        kept = pd.Series(ids[0].array[known] == ids[1].array[self.partner[known]]).dropna()
+        if len(kept) and kept.mean() < _STABLE_IDS:
+            return
+        one, other = (
+            pd.DataFrame({"id": own.array[free], "home": homes[free], "row": np.flatnonzero(free)})
+            .dropna()
+            .drop_duplicates(["id", "home"], keep=False)
+            for own, homes, free in zip(ids, self._homes, self._is_free, strict=True)
+        )
+        old, new = one.merge(other, on=["id", "home"])[["row_x", "row_y"]].to_numpy(np.int64).T
+        # A tool may give the id of a deleted object to the next new one.
+        meet = boxes.iou(before.boxes[old], after.boxes[new]) > 0
+        alike = meet | self._comparing.same_label(old, new) | self._comparing.same_box(old, new)
+        self._take(old[alike], new[alike])
+
+    def _pair_by_overlap(self) -> None:
+        comparing, found = self._comparing, []
+        for old, new in self._candidates():
+            ious = boxes.iou(comparing.before.boxes[old], comparing.after.boxes[new])
+            ious[comparing.same_box(old, new)] = 1  # a point has no area
+            same = comparing.same_label(old, new)
+            near = ious >= np.where(same, SAME_CLASS_IOU, OTHER_CLASS_IOU)
+            found.append((old[near], new[near], (ious + 0.2 * same)[near]))
+        if found:
+            old, new, scores = map(np.concatenate, zip(*found, strict=True))
+            best_first = np.argsort(-scores, kind="stable")
+            self._take(old[best_first], new[best_first])
+
+    def _candidates(self) -> Iterator[tuple[Ints, Ints]]:
+        """Every two free objects of one image that meet along x, in parts of a bounded size."""
+        before, after = self._comparing.before, self._comparing.after
+        old, new = (np.flatnonzero(own) for own in self._is_free)
+        if not len(old) or not len(new):
+            return
+        homes, lefts = self._homes[1][new], after.boxes[new, 0]
+        widest = np.zeros(len(after))
+        np.maximum.at(widest, homes, after.boxes[new, 2] - lefts)
+        order = np.lexsort((lefts, homes))
+        new, keys = new[order], (homes + 1j * lefts)[order]  # complex numbers sort as pairs do
+        own = self._homes[0][old]
+        left, right = np.sort(before.boxes[old][:, [0, 2]], axis=1).T
+        first = np.searchsorted(keys, own + 1j * (left - widest[own] - 2))
+        counts = np.searchsorted(keys, own + 1j * (right + 2), side="right") - first
+        for run, rank in expand_in_parts(counts, _PAIRS_AT_ONCE):
+            yield old[run], new[first[run] + rank]
+
+    def _take(self, old: Ints, new: Ints) -> None:
+        """Each pair in turn, if both are still free."""
+        old_free, new_free = self._is_free
+        alone = (np.bincount(old)[old] == 1) & (np.bincount(new)[new] == 1)
+        sure = alone & old_free[old] & new_free[new]
+        self.partner[old[sure]], old_free[old[sure]], new_free[new[sure]] = new[sure], False, False
+        for one, other in zip(old[~alone].tolist(), new[~alone].tolist(), strict=True):
+            if old_free[one] and new_free[other]:
+                self.partner[one], old_free[one], new_free[other] = other, False, False

@@ -1,0 +1,272 @@
+"""`split`: which images take part, where each goes, and which have to be left out."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from inspector.checks.duplicates.copies import Link, Tie, Verdicts
+from inspector.checks.duplicates.groups import related_images
+from inspector.checks.duplicates.leaks import groups_of
+from inspector.common.arguments import require, switch, whole
+from inspector.common.errors import InspectorError
+from inspector.common.parallel import Progress, require_callbacks
+from inspector.common.text import listed
+from inspector.curation.splitting.balancing import Contents, balance, rebalance
+from inspector.curation.splitting.division import Division, learnt_objects
+from inspector.curation.splitting.originals import augmented_images
+from inspector.datasets import Dataset
+from inspector.datasets.naming import origins
+from inspector.datasets.read.locating import is_split, split_named
+from inspector.datasets.schema import FINDINGS, NO_ROW, with_columns
+from inspector.datasets.tables import stacked
+from inspector.datasets.write.writing import LEFT_OUT
+from inspector.pipeline.recipe.order import Order
+from inspector.pipeline.splits import Subset, is_held_out, parse_splits
+from inspector.structures.arrays import Array, Bools, Ints
+
+MAX_SPLITS = 100
+
+_USUAL_SHARES = {"train": 0.8, "val": 0.2}
+
+
+def split(
+    data: Dataset,
+    shares: Mapping[str, float] | None = None,
+    seed: int = 0,
+    *,
+    group_by: Any = None,
+    pixels: bool = True,
+    progress: Progress | None = None,
+) -> Dataset:
+    """The dataset with splits that do not leak. A warning says what could not be achieved.
+
+    Related images stay together, augmented copies stay in training, and as few images move as the
+    shares allow. A split without labels is left alone, and so is a test split that the shares do
+    not name. Images that leak into such a split are left out; `check` and `export` list them.
+
+    Args:
+        shares: Of the images, by the name of each split; by default {"train": 0.8, "val": 0.2}.
+        seed: Decides among the images that could move equally well.
+        group_by: More images to keep together: a column of `data.images` or `data.attributes`,
+            "background", a regular expression for the part of a path that they share, or a value
+            for each.
+        pixels: Compare the image files too. Without this, only their names are.
+        progress: Called with the percentage done, and 100.
+    """
+    division = divide(
+        data, _USUAL_SHARES if shares is None else shares, seed, group_by, pixels, progress
+    )
+    if shortfalls := [*division.shortfalls(), *division.omissions()]:
+        warnings.warn(" ".join(shortfalls), stacklevel=2)
+    return division.data
+
+
+def divide(
+    data: Dataset,
+    shares: Mapping[str, float],
+    seed: int = 0,
+    group_by: Any = None,
+    pixels: bool = True,
+    progress: Progress | None = None,
+) -> Division:
+    """What `split` does, with all that there is to say of it."""
+    require(data, Dataset, "what `open_dataset` gives")
+    require_callbacks(progress=progress)
+    targets, seed = _fractions(shares), whole("seed", seed, 0, 2**63 - 1)
+    if not len(data):
+        raise InspectorError("there are no images to split")
+    dealt = ~_left_alone(data, targets)
+    if not dealt.any():
+        raise InspectorError("every image is in a test split; name test in the shares to divide it")
+    if len(targets) == 1:
+        return _deal(data, targets, seed, dealt, [])
+    verdicts: Verdicts = {}
+    links, unread = related_images(data, group_by, switch("pixels", pixels), progress, verdicts)
+    division, searched = _deal(data, targets, seed, dealt, links), np.arange(len(data))
+    # Without the images that are left out, the search may come upon pairs that they hid.
+    while pixels and not np.array_equal(division.rows, searched):
+        searched = division.rows
+        found, _ = related_images(division.data, None, True, None, verdicts)
+        found = [
+            link._replace(earlier=int(searched[link.earlier]), later=int(searched[link.later]))
+            for link in found
+        ]
+        if new := sorted(set(found) - set(links)):
+            links += new
+            division = _deal(data, targets, seed, dealt, links)
+    return replace(division, unread=unread)
+
+
+def training_on(data: Dataset, splits: Sequence[str]) -> Dataset:
+    """The dataset with these splits, or "all", as `train`. Other training images are left out."""
+    chosen = np.isin(np.arange(len(data)), Subset.of(data, Order(), parse_splits(splits)).images)
+    names = data.images["split"]
+    unused = np.flatnonzero(~chosen & ~names.map(is_held_out).to_numpy(bool)).tolist()
+    left_out = dict.fromkeys(unused, "its split is not among those to train on")
+    return _with_splits(data, names.mask(chosen, "train").to_numpy(), left_out)
+
+
+def _deal(
+    data: Dataset, targets: dict[str, float], seed: int, dealt: Bools, links: list[Link]
+) -> Division:
+    """Share out the images that are `dealt` (I,), in the groups that `links` make."""
+    splits, names = data.images["split"].to_numpy(object).copy(), list(targets)
+    left_out = {
+        image: f"it is related to {data.path(other)}, which stays in {splits[other] or 'no split'}"
+        for image, other in _leaks_into(~dealt, links).items()
+    }
+    leaking = np.isin(np.arange(len(data)), list(left_out))
+    groups = groups_of(len(data), [link for link in links if not leaking[list(link[:2])].any()])
+    if not (free := dealt & ~leaking).any():
+        fixed = listed(sorted(set(splits[~dealt])))
+        raise InspectorError(
+            f"every image is related to one in {fixed}, so none is left to train on"
+        )
+    homes = (
+        data.images["split"]
+        .map({old: _share_of(old, names) for old in set(splits)})
+        .to_numpy(np.int64)
+    )
+    scored = _are_scored(names)
+    found = origins(data.images["path"].tolist())
+    augmented, spare = augmented_images(found, links, (homes >= 0) & scored[homes])
+    is_pinned = np.isin(groups, groups[augmented]) & scored.any()
+    if len(np.unique(groups[free & ~is_pinned])) < scored.sum():  # too few to validate at all
+        is_pinned[:] = False
+    else:
+        spare[:] = False
+    chosen = _chosen_shares(data, free & ~spare, groups, homes, is_pinned, targets, seed)
+    for image in np.flatnonzero(free & spare & scored[chosen]).tolist():
+        left_out[image] = f"it is an augmented copy of an image in {names[chosen[image]]}"
+    moved = free & (homes != chosen) & (splits != "")
+    splits[free] = np.array(names, object)[chosen[free]]
+    rows = np.setdiff1d(np.arange(len(data)), list(left_out))
+    return Division(
+        data=_with_splits(data, splits, left_out),
+        shares=targets,
+        rows=rows,
+        groups=np.unique(groups[rows], return_inverse=True)[1],
+        dealt=dealt[rows],
+        moved=int(moved[rows].sum()),
+        pinned=int((is_pinned & free).sum()),
+        left_out={data.path(image): cause for image, cause in left_out.items()},
+    )
+
+
+def _leaks_into(left_alone: Bools, links: list[Link]) -> dict[int, int]:
+    """For each other image that is related to one of those `left_alone` (I,), that one."""
+    # All the copies of a photo leak if one does. A likeness of objects does not carry over.
+    copies = groups_of(len(left_alone), [link for link in links if link.tie <= Tie.COPY])
+    partners = {int(copies[image]): image for image in np.flatnonzero(left_alone).tolist()}
+    nearby = {
+        int(copies[image]): partners[copies[other]]
+        for link in links
+        for image, other in (link[:2], link[1::-1])
+        if copies[other] in partners
+    }
+    leaking = np.flatnonzero(~left_alone & np.isin(copies, list(nearby)))
+    return {image: nearby[copies[image]] for image in leaking.tolist()}
+
+
+def _chosen_shares(
+    data: Dataset,
+    counted: Bools,
+    groups: Ints,
+    homes: Ints,
+    is_pinned: Bools,
+    targets: dict[str, float],
+    seed: int,
+) -> Ints:
+    """(I,) the position in `targets` of each image's group. Only `counted` images are weighed.
+
+    `homes` is the position that each image has now, or -1. A pinned image is never scored on.
+    """
+    if len(targets) == 1:
+        return np.zeros(len(data), np.int64)
+    numbers, group_of = np.unique(groups[counted], return_inverse=True)
+    objects = learnt_objects(data) & counted[data.image_of]
+    owners = (np.cumsum(counted) - 1)[data.image_of[objects]]
+    barred = np.isin(numbers, groups[is_pinned])[:, None] & _are_scored(list(targets))
+    contents = Contents.of(group_of, owners, data.classes[objects], barred)
+    at_home = np.zeros((len(numbers), len(targets) + 1), np.int64)
+    np.add.at(at_home, (group_of, homes[counted]), 1)
+    at_home, shares = at_home[:, :-1], np.array(list(targets.values()))
+    if np.count_nonzero(at_home.any(axis=0)) > 1 or 0 < at_home.sum() < len(group_of):
+        chosen = rebalance(contents, shares, seed, at_home)
+    else:
+        chosen = balance(contents, shares, seed)
+    return chosen.take(numbers.searchsorted(groups), mode="clip")
+
+
+def _left_alone(data: Dataset, targets: Mapping[str, float]) -> Bools:
+    """(I,) the images of splits without labels, and of test splits that are not to be divided."""
+    splits = data.images["split"]
+    labelled = set(splits.iloc[np.unique(data.image_of)])
+
+    def stays(name: str) -> bool:
+        is_test = _usual_name(name).startswith("test")
+        is_unasked = len(targets) > 1 and _share_of(name, list(targets)) < 0
+        return (is_test and is_unasked) or (bool(labelled) and name not in labelled)
+
+    return splits.isin([name for name in splits.unique() if stays(name)]).to_numpy()
+
+
+def _share_of(split_name: str, names: list[str]) -> int:
+    """The position of the share that means this split, as "valid" means "val"; or else -1."""
+    usual = list(map(_usual_name, names))
+    if split_name in names:
+        return names.index(split_name)
+    return usual.index(_usual_name(split_name)) if _usual_name(split_name) in usual else -1
+
+
+def _usual_name(name: str) -> str:
+    return split_named(name) if is_split(name) else name.casefold()
+
+
+def _are_scored(names: list[str]) -> Bools:
+    """(S,) which splits a model is scored on: all beside `train`, or else val and test."""
+    usual = list(map(_usual_name, names))
+    scored = np.array(
+        [name != "train" if "train" in usual else is_held_out(name) for name in usual]
+    )
+    return np.zeros(len(names), bool) if scored.all() else scored
+
+
+def _with_splits(data: Dataset, splits: Array, left_out: dict[int, str]) -> Dataset:
+    """A dataset with new splits, and a finding in place of each image that is left out."""
+    tables = data.tables
+    notes = [
+        (LEFT_OUT, NO_ROW, NO_ROW, f"{data.path(image)} is left out: {cause}")
+        for image, cause in sorted(left_out.items())
+    ]
+    # What the reader said of the source's own splits no longer holds.
+    is_current = ~np.isin(tables.findings["code"].to_numpy(), ["split-leak", "missing-split"])
+    findings = stacked([tables.findings.filter(is_current), FINDINGS.of_rows(notes)])
+    images = with_columns(tables.images, split=splits.tolist())
+    changed = Dataset(replace(tables, images=images, findings=findings))
+    return changed.select(~pd.RangeIndex(len(data)).isin(list(left_out))) if left_out else changed
+
+
+def _fractions(shares: Mapping[str, float]) -> dict[str, float]:
+    require(shares, Mapping, 'shares by name, as in {"train": 0.8, "val": 0.2}')
+    if not 1 <= len(shares) <= MAX_SPLITS:
+        raise InspectorError(f"there may be 1 to {MAX_SPLITS} splits, not {len(shares):,}")
+    for name, share in shares.items():
+        if not isinstance(name, str) or not name.strip():
+            raise InspectorError(f"a split needs a name, and {name!r} is none")
+        if not isinstance(share, Real) or not 0 <= share < math.inf:
+            raise InspectorError(f"the share of {name} must be a number from 0 up, not {share!r}")
+    if len({name.strip().casefold() for name in shares}) < len(shares):
+        raise InspectorError(f"two of the splits {listed(list(shares))} have one name")
+    total = sum(shares.values())
+    if not any(math.isclose(total, full, rel_tol=0.011) for full in (1, 100)):
+        raise InspectorError(f"the shares add up to {total:g}; they must make 1, or 100")
+    return {name.strip(): float(share / total) for name, share in shares.items() if share}

@@ -1,1 +1,0 @@
-"""What the readers share: telling formats apart, parsing text, and finding images."""

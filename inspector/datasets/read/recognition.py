@@ -1,0 +1,221 @@
+"""Tells which format a file or folder is in, and which files hold its labels."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from inspector.common.errors import DatasetError
+from inspector.datasets.files import HEAD_BYTES, Files
+from inspector.datasets.formats import FORMATS
+from inspector.datasets.formats.coco.read import OTHER_TASKS
+from inspector.datasets.formats.masks import layout as masks
+from inspector.datasets.formats.yolo.layout import CONFIG_SUFFIXES, label_folders
+from inspector.datasets.read.guard import refuse_pixel_rows
+from inspector.datasets.read.lines import is_image_list
+from inspector.datasets.read.locating import DICOM_SUFFIXES, any_split, refuse_dicom
+from inspector.datasets.read.reading import some_of
+from inspector.structures.images import IMAGE_SUFFIXES
+
+_SAMPLE = 24  # files of one suffix that speak for a larger folder
+_NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
+
+
+class Labels(NamedTuple):
+    """The label files at a path."""
+
+    format: str
+    files: list[Path]
+    passed_over: Mapping[str, list[Path]] = {}  # those in formats of a higher rank, by format
+
+
+def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
+    """The format's name and its label files. `chosen` is the format that the user named."""
+    return find_labels(path, files, chosen)[:2]
+
+
+def find_labels(path: Path, files: Files, chosen: str | None) -> Labels:
+    """As `recognise`, with the label files that yield to those."""
+    if chosen is not None and chosen not in FORMATS:
+        raise DatasetError(f"there is no format {chosen!r}; choose from {', '.join(FORMATS)}")
+    files.require(path)
+    if chosen == "masks":
+        if not (found := masks.find(path, files)):
+            raise DatasetError(f"{path} holds no masks, in masks/ or as NAME_mask.png")
+        return Labels(chosen, found)
+    if files.is_folder(path):
+        return _recognise_folder(path, files, chosen)
+    return Labels(*_recognise_file(path, files, chosen))
+
+
+def _recognise_file(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
+    if not (head := files.text(path, HEAD_BYTES)).strip():
+        raise DatasetError(f"{path} is empty")
+    if name := chosen or _format_of(path, files, list(FORMATS)):
+        return name, [path]
+    if path.name.lower().endswith(IMAGE_SUFFIXES):
+        return "images", []
+    if path.suffix.lower() in DICOM_SUFFIXES:
+        raise DatasetError(f"{path} is a DICOM file, which is not read; convert it to PNG or TIFF")
+    if path.suffix.lower() in (".csv", ".tsv") and not is_image_list(head):
+        return "csv", [path]  # its reader says which columns it needs
+    if path.suffix.lower() == ".json":
+        return "coco", [path]  # its reader says best what is amiss
+    if path.suffix.lower() in CONFIG_SUFFIXES or is_image_list(head):
+        return "yolo", [path]
+    if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
+        raise DatasetError(f"{path} is an archive; unpack it and open the folder")
+    refuse_pixel_rows(path, head)
+    raise DatasetError(f"{path} is in none of the known formats: {', '.join(FORMATS)}")
+
+
+def labels_beside(config: Path, files: Files) -> tuple[str, list[Path]] | None:
+    """For a `data.yaml` that leads to no YOLO line: the DOTA files or masks beside it."""
+    if config.suffix.lower() in CONFIG_SUFFIXES:
+        with suppress(DatasetError):
+            if (found := recognise(config.parent, files, None))[0] in ("dota", "masks"):
+                return found
+    return None
+
+
+def _recognise_folder(top: Path, files: Files, chosen: str | None) -> Labels:
+    names = [chosen] if chosen else list(FORMATS)
+    suffixes = tuple(sorted({suffix for name in names for suffix in FORMATS[name].suffixes}))
+    found: dict[str, list[Path]] = defaultdict(list)
+    strangers: list[Path] = []
+    for group in _groups(top, files, suffixes):
+        claims = _claims(group, files, names)
+        for name, paths in claims.items():
+            found[name] += paths
+        claimed = {path for paths in claims.values() for path in paths}
+        strangers += [path for path in group if path not in claimed]
+    if any(not path.name.startswith(OTHER_TASKS) for path in found.get("coco", ())):
+        found.pop("coco-panoptic", None)
+    elif "coco-panoptic" in found:
+        found.pop("coco", None)
+    # A `data.yaml` lies beside labels of other formats too, and beside none.
+    settings = found.get("yolo", ())
+    if not chosen and all(path.suffix.lower() in CONFIG_SUFFIXES for path in settings):
+        others = found.keys() - {"yolo"}
+        if any(not FORMATS[name].rank for name in others):
+            found.pop("yolo", None)
+        elif all(FORMATS[name].rank > 1 for name in others):  # a tool's masks repeat its export
+            pictures = masks.find(top, files)
+            if pictures and (not others or masks.looks_like_a_mask(files, pictures[0])):
+                return Labels("masks", pictures, {name: found[name] for name in sorted(others)})
+    if found:
+        return first_in_rank(top, found, strangers)
+    has_images = any(files.names(folder, IMAGE_SUFFIXES) for folder in files.walk(top))
+    if files.hides_exports and not has_images:  # perhaps it holds exports alone
+        files.hides_exports = False
+        return _recognise_folder(top, files, chosen)
+    if chosen != "images" and has_images and (beside := _labels_of_images(top, files, chosen)):
+        return beside
+    if chosen and (strangers or chosen == "images"):
+        return Labels(chosen, strangers)
+    if chosen:
+        raise DatasetError(f"{top} holds no {chosen} label file ({', '.join(suffixes)})")
+    if not has_images:
+        refuse_dicom(files, files.walk(top))
+        raise DatasetError(f"{top} holds no images, and no labels in a known format")
+    return Labels("images", [])
+
+
+def first_in_rank(top: Path, found: Mapping[str, list[Path]], strangers: list[Path]) -> Labels:
+    """The one format of the lowest rank. Several of them are refused."""
+    lowest = min(FORMATS[name].rank for name in found)
+    first, *others = (name for name in found if FORMATS[name].rank == lowest)
+    if others:
+        raise several_formats(top, {name: found[name] for name in (first, *others)})
+    paths = found[first] + _lookalikes(found[first], strangers, FORMATS[first].one_an_image)
+    return Labels(first, paths, {name: found[name] for name in found if name != first})
+
+
+def several_formats(top: Path, found: Mapping[str, list[Path]]) -> DatasetError:
+    """The refusal of a folder that holds these label files, by format."""
+    places = [
+        f"{name} ({os.path.relpath(_common(paths), top.parent)})" for name, paths in found.items()
+    ]
+    return DatasetError(
+        f"{top} holds labels in several formats: {some_of(places)};"
+        " open one of those, or name the format"
+    )
+
+
+def _labels_of_images(top: Path, files: Files, chosen: str | None) -> Labels | None:
+    """For a folder such as `train/images` or `images/train`: what its twin under `labels` holds."""
+    for twin in label_folders(files, top):
+        suffixes = FORMATS[chosen or "yolo"].one_an_image
+        paths = [path for group in _groups(twin, files, suffixes) for path in group]
+        if any(files.head(path).strip() for path in paths):
+            claims = _claims(paths, files, [chosen] if chosen else list(FORMATS))
+            return Labels(next(iter(claims), chosen or "yolo"), paths)
+    return None
+
+
+def _groups(top: Path, files: Files, suffixes: tuple[str, ...]) -> Iterator[list[Path]]:
+    """Possible label files, by folder and suffix."""
+    for folder in files.walk(top):
+        groups = defaultdict(list)
+        for name in files.names(folder, suffixes):
+            if not name.lower().startswith(_NOT_LABELS):
+                groups[name.lower().rpartition(".")[2]].append(folder / name)
+        yield from groups.values()
+
+
+def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list[Path]]:
+    """The files of one folder and suffix that each format gets."""
+    sample = group[:: len(group) // _SAMPLE + 1]
+    verdicts = {path: _format_of(path, files, names) for path in sample}
+    votes = Counter(name for name in verdicts.values() if name)
+    suffix = group[0].suffix.lower()
+    if votes["totaltext"]:  # its files that hold only quadrilaterals look like ICDAR's
+        votes["totaltext"] += votes.pop("icdar", 0)
+    for name, _ in votes.most_common(1):
+        if suffix in FORMATS[name].one_an_image:
+            return {name: group}
+    if len(sample) < len(group):  # most may be empty, or each may be a dataset of its own
+        verdicts = {path: _format_of(path, files, names) for path in group}
+    claims = defaultdict(list)
+    for path, verdict in verdicts.items():
+        if verdict and suffix in FORMATS[verdict].one_an_image:
+            return {verdict: group}
+        if verdict:
+            claims[verdict].append(path)
+    return claims
+
+
+def _format_of(path: Path, files: Files, names: list[str]) -> str | None:
+    head = files.head(path)
+    fitting = (name for name in names if path.name.lower().endswith(FORMATS[name].suffixes))
+    return next((name for name in fitting if FORMATS[name].recognises(path, head)), None)
+
+
+def _lookalikes(
+    paths: list[Path], strangers: list[Path], one_an_image: tuple[str, ...]
+) -> list[Path]:
+    """Files that are empty or broken, but lie where labels would: the reader must say so.
+
+    Such are `labels/val/*.txt` beside `labels/train`, and `val.json` beside `train.json`.
+    """
+    folders = {path.parent for path in paths if path.suffix.lower() in one_an_image}
+    names = {folder.name for folder in folders}
+    parents = {folder.parent for folder in folders if "label" in folder.parent.name.lower()}
+    patterns = set() if one_an_image else {any_split(str(path)) for path in paths}
+    return [
+        path
+        for path in strangers
+        if (
+            (path.parent.name in names or path.parent.parent in parents)
+            and path.suffix.lower() in one_an_image
+        )
+        or (patterns and any_split(str(path)) in patterns)
+    ]
+
+
+def _common(paths: list[Path]) -> Path:
+    return next(p for p in (paths[0], *paths[0].parents) if paths[-1].is_relative_to(p))

@@ -1,0 +1,194 @@
+"""COCO's metrics and precision-recall curves, by hotcoco, a port of pycocotools to Rust."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+import hotcoco
+import numpy as np
+import pandas as pd
+
+from inspector.components.trainer import trainers
+from inspector.datasets import Dataset
+from inspector.evaluation import matching
+from inspector.evaluation.predictions import PredictionError
+from inspector.evaluation.scope import Scope, Side
+from inspector.structures import boxes, rectangles
+from inspector.structures.arrays import Floats, Ints
+from inspector.structures.masks import encode_rle
+from inspector.structures.polygons import ShapeKind
+
+CLASS_AND_BOX = "wrong-class-and-box"
+
+_DIGITS = 9  # gives back a side as it was written, which x2 − x1 misses by a hair
+_REGIONS = ShapeKind.POLYGON, ShapeKind.MASK
+_TIDE_ERRORS = {
+    "Cls": matching.WRONG_CLASS,
+    "Loc": matching.MISPLACED,
+    "Both": CLASS_AND_BOX,
+    "Dupe": matching.DUPLICATE,
+    "Bkg": matching.ON_NOTHING,
+    "Miss": matching.MISSED,
+}
+
+
+class KeypointRule(NamedTuple):
+    """The constants of object keypoint similarity (OKS)."""
+
+    sigmas: list[float]  # for each keypoint
+    areas: Floats  # (N,) px² of each labelled object
+
+
+class Measured(NamedTuple):
+    metrics: dict[str, float]  # −1 where no object is of that size, as in pycocotools
+    # The rest is of boxes, with −1 for a class without objects.
+    class_ap: Floats  # (classes,) the mean over the IoUs from 0.5 to 0.95
+    precision: Floats  # (101, classes) at an IoU of 0.5 and 101 recalls
+    scores: Floats  # (101, classes) the threshold that gives that recall
+
+
+def _has_masks(scope: Scope) -> bool:
+    has_sizes = bool(scope.labels.source.sizes[scope.images].all())
+    sides = scope.labels, scope.found
+    return has_sizes and all(np.isin(side.source.kinds, _REGIONS).any() for side in sides)
+
+
+def has_keypoints(scope: Scope) -> bool:
+    return bool(scope.labels.source.max_keypoints and scope.found.source.keypoint_counts.any())
+
+
+def measure(scope: Scope, keypoint_rule: KeypointRule) -> Measured:
+    """Boxes' metrics under COCO's names, and those of masks and keypoints with a prefix."""
+    main = _evaluated(scope, "obb" if scope.rotated else "bbox")
+    metrics = _results(main)
+    if _has_masks(scope):
+        metrics |= _results(_evaluated(scope, "segm"), "mask_")
+    if has_keypoints(scope):
+        metrics |= _results(_evaluated(scope, "keypoints", keypoint_rule), "keypoint_")
+    curves = main.eval
+    assert curves is not None
+    precision, scores = (curves[key][..., 0, -1] for key in ("precision", "scores"))
+    return Measured(metrics, precision.mean(axis=(0, 1)), precision[0], scores[0])
+
+
+def error_costs(scope: Scope) -> pd.DataFrame:
+    """How much AP50 would rise without each kind of error, by TIDE's method, the dearest first."""
+    evaluation = _evaluated(scope, "obb" if scope.rotated else "bbox")
+    found = evaluation.tide_errors(pos_thr=matching.ON_IT, bg_thr=matching.NEAR_IT)
+    rows = [
+        (error, found["counts"].get(key, 0), max(found["delta_ap"].get(key, 0), 0))
+        for key, error in _TIDE_ERRORS.items()
+    ]
+    table = pd.DataFrame(rows, columns=["error", "count", "cost"])
+    return table.sort_values("cost", ascending=False, kind="stable", ignore_index=True)
+
+
+def _run_lengths(source: Dataset, rows: Ints, data: Dataset) -> list[dict[str, Any]]:
+    """The masks of these rows of `source`, which is the labelled `data` or its predictions."""
+    masks = []
+    for row, text in zip(rows.tolist(), source.shape_texts(rows), strict=True):
+        # Only run lengths that were checked on the way in go on as they are.
+        is_checked = source is not data and source.kinds[row] == ShapeKind.MASK
+        rle = json.loads(text) if is_checked else {}
+        if rle.get("size") != data.sizes[source.image_of[row], ::-1].tolist():
+            rle = encode_rle(source.mask(row))
+        masks.append(rle)
+    return masks
+
+
+def poses(source: Dataset, rows: Ints, data: Dataset) -> Floats:
+    """(len(rows), K, 3) the keypoints of these rows of `source`, where `data` has K."""
+    if (counts := source.keypoint_counts[rows]).max(initial=0) > data.max_keypoints:
+        raise PredictionError(
+            f"a prediction has {counts.max()} keypoints, and the labels have {data.max_keypoints}"
+        )
+    points = source.keypoints_of(rows)[:, : data.max_keypoints]
+    return np.pad(points, ((0, 0), (0, data.max_keypoints - points.shape[1]), (0, 0)))
+
+
+def _evaluated(scope: Scope, kind: str, rule: KeypointRule | None = None) -> hotcoco.COCOeval:
+    """`kind` is one of COCO's types of IoU, and `rule` is needed for keypoints."""
+    labels, found, data = scope.labels, scope.found, scope.labels.source
+    # Equal scores are ranked by their images' ids, so our numbers must be in the same order.
+    ranks = data.images["id"].take(scope.images).rank().to_numpy()
+    images = scope.images[np.argsort(ranks, kind="stable")]
+    ids = np.full(len(data), -1)
+    ids[images] = np.arange(len(images))
+    label_rows, found_rows = np.flatnonzero(labels.counted), np.flatnonzero(found.counted)
+    if kind == "segm":  # a class of lines or points has no pixels to compare
+        outlined = labels.classes[np.isin(data.kinds, _REGIONS)]
+        label_rows = label_rows[np.isin(labels.classes[label_rows], outlined)]
+    if rule:
+        found_rows = found_rows[poses(found.source, found_rows, data)[..., 2].any(axis=1)]
+    truth = hotcoco.COCO.from_arrays(
+        [
+            {"id": number, "width": width, "height": height}
+            for number, (width, height) in enumerate(data.sizes[images].tolist())
+        ],
+        [{"id": number, "name": str(number)} for number in range(len(scope.class_names))],
+        ids[labels.image_of[label_rows]],
+        labels.classes[label_rows],
+        _xywh(labels.boxes[label_rows]),
+        area=(rule.areas if rule else data.area)[label_rows],
+        iscrowd=(data.crowd | data.ignore)[label_rows],
+    )
+    owners, classes = ids[found.image_of[found_rows]], found.classes[found_rows]
+    columns = owners, _xywh(found.boxes[found_rows]), found.source.score[found_rows], classes
+    results = truth.load_res(np.column_stack(columns))
+    if kind != "bbox":
+        areas = found.source.area[found_rows].round(_DIGITS)
+        results.update_anns(ids=np.arange(len(found_rows)) + 1, area=areas)
+        for coco, side, rows in (truth, labels, label_rows), (results, found, found_rows):
+            shapes = enumerate(_shapes(kind, side, rows, data), 1)
+            coco.update_anns([{"id": number, **shape} for number, shape in shapes], create=True)
+    evaluation = hotcoco.COCOeval(truth, results, kind)
+    if rule:
+        evaluation.params.kpt_oks_sigmas = rule.sigmas
+    # COCO keeps only so many predictions of a class in an image, which would cut a dense one short.
+    *lesser, cap = evaluation.params.max_dets
+    counts = np.unique(owners * len(scope.class_names) + classes, return_counts=True)[1]
+    evaluation.params.max_dets = [*lesser, max(cap, int(counts.max(initial=0)))]
+    evaluation.evaluate()
+    return evaluation
+
+
+def _results(evaluation: hotcoco.COCOeval, prefix: str = "") -> dict[str, float]:
+    evaluation.accumulate()
+    evaluation.summary_lines()  # `summarize` would print them
+    lifted = f"AR{evaluation.params.max_dets[-1]}"  # which keeps COCO's name for it
+    return {
+        prefix + ("AR100" if name == lifted else name): value
+        for name, value in evaluation.get_results().items()
+    }
+
+
+def _xywh(corners: Floats) -> Floats:
+    return np.hstack([corners[:, :2], boxes.sides(corners).round(_DIGITS)])
+
+
+def _shapes(kind: str, side: Side, rows: Ints, data: Dataset) -> list[dict[str, Any]]:
+    """The keys that COCO's records need beyond their boxes, for that type of IoU."""
+    if kind == "segm":
+        return [{"segmentation": rle} for rle in _run_lengths(side.source, rows, data)]
+    if kind == "keypoints":
+        return [
+            {"keypoints": pose.ravel().tolist(), "num_keypoints": np.count_nonzero(pose[:, 2])}
+            for pose in poses(side.source, rows, data)
+        ]
+    corners = side.source.corners_of(rows)
+    sides, degrees = rectangles.measure(corners)
+    numbers = np.column_stack([corners.mean(axis=1), sides, np.radians(degrees)])
+    return [{"obb": box} for box in numbers.tolist()]
+
+
+def keypoint_rule(data: Dataset) -> KeypointRule:
+    """The constants of OKS: those of the trainer whose format the dataset is in, or else COCO's."""
+    rules = (trainer.keypoint_rule(data) for trainer in trainers())
+    return next(filter(None, rules), KeypointRule(usual_sigmas(data.max_keypoints), data.area))
+
+
+def usual_sigmas(count: int) -> list[float]:
+    """COCO's tolerances for a skeleton of 17 points, and equal ones for any other."""
+    of_coco = list(hotcoco.Params("keypoints").kpt_oks_sigmas)
+    return of_coco if count == len(of_coco) else [1 / max(count, 1)] * count

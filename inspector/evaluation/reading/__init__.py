@@ -1,0 +1,1 @@
+"""From files, models and tables to predictions on a dataset's images and classes."""

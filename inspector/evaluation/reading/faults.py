@@ -1,0 +1,132 @@
+"""Faults of the predictions themselves, which must not be laid on the model or the labels."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from inspector.common.text import counted
+from inspector.datasets import Dataset
+from inspector.datasets.files import base_name
+from inspector.evaluation.matching import ON_IT
+from inspector.evaluation.pairs import Boxes, best_of_each, overlapping
+from inspector.evaluation.predictions import Predictions
+from inspector.evaluation.reading.evidence import ENOUGH, Evidence
+from inspector.structures.arrays import Bools, Ints
+
+_HARDLY_ANY = 0.05  # of the surest predictions
+_SAME_EDGE, _SAME_SCORE = 0.5, 0.002  # px, and score: what two runs on one image may differ by
+_SUPPRESSED_IOU = 0.75  # over any usual limit of non-maximum suppression
+_MANY = 100  # right predictions, whose mean rank among their images' is then known to 0.03
+_LEAST_LEAD = 0.08  # of right predictions over wrong ones in that rank; a fair model has 0.3
+_DISPLAY_SCORE = 0.2  # evaluation keeps scores from 0.001 or 0.05; pictures show those from 0.25
+_LOW_SCORES = 0.2  # the lowest part of the scores' range
+# The share of the objects that must be unfound, by whether the lowest predictions are mostly wrong.
+# A detector's scores end in such guesses. Other scores may not be a detector's at all.
+_COSTLY_SHARES = {True: 0.08, False: 0.25}
+
+
+def other_images(evidence: Evidence, images: Ints) -> str:
+    """The sentence for predictions that lie on hardly any label, or ""."""
+    sure = int((images[evidence.rows] >= 0).sum())
+    if sure < ENOUGH:
+        return ""
+    hits = evidence.hits(images)
+    owners = pd.Series(images[evidence.rows])
+    alike = owners.groupby([*evidence.corners.round(1).T]).transform("nunique")
+    if (alike > 2).mean() > 0.5 and hits < sure / 2:
+        return (
+            f"The same predictions are repeated for up to {alike.max():,} different images. Check"
+            " that each image is really given to the model, and that its results get its own id."
+        )
+    if hits >= _HARDLY_ANY * sure:
+        return ""
+    return (
+        f"Only {hits:,} of the {sure:,} surest predictions lie on any label, and no scale or shift"
+        " mends that. Unless the model has learned nothing, they are for other images."
+    )
+
+
+def repeated_images(data: Dataset, predictions: Predictions) -> str:
+    """The sentence for images whose predictions are all there twice, or ""."""
+    images = predictions.image_of
+    totals = np.bincount(images, minlength=len(data))
+    twins = np.bincount(images[_has_twin(predictions)], minlength=len(data))
+    repeated = np.flatnonzero((totals > 0) & (twins >= 0.9 * totals))
+    if len(repeated):  # an object that is labelled twice excuses two predictions
+        repeated = np.setdiff1d(repeated, data.image_of[_has_twin(data)])
+    if not len(repeated):
+        return ""
+    return (
+        f"The predictions are repeated for {counted(len(repeated), 'image')}, such as"
+        f" {base_name(data.path(int(repeated[0])))}, and the copies count as errors. A distributed"
+        " sampler repeats images to fill its batches, and a second run may append to the files of"
+        " the first. Keep one copy."
+    )
+
+
+def unsuppressed(evidence: Evidence, images: Ints, classes: Ints) -> str:
+    """The sentence for predictions that have not been through non-maximum suppression, or ""."""
+    owners, kinds = images[evidence.rows], classes[evidence.rows]
+    pairs = overlapping(Boxes(owners, evidence.corners), owners, evidence.corners)
+    is_alike = (kinds[pairs.object] == kinds[pairs.prediction]) & (pairs.iou > _SUPPRESSED_IOU)
+    copies = len(np.unique(pairs.prediction[is_alike & (pairs.object < pairs.prediction)]))
+    if copies <= max(ENOUGH, len(owners) / 2):
+        return ""
+    return (
+        f"Of the {len(owners):,} surest predictions, {copies:,} repeat a surer one. Apply"
+        " non-maximum suppression, and check that it removes the boxes."
+    )
+
+
+def shuffled_scores(data: Dataset, predictions: Predictions) -> str:
+    """The sentence for scores that say nothing of which predictions are right, or ""."""
+    pairs = overlapping(data, predictions.image_of, predictions.boxes)
+    pairs = pairs.take(pairs.iou >= ON_IT)
+    best = np.unique(pairs.prediction[best_of_each(pairs.iou, pairs.object)])
+    is_astray = np.isin(np.arange(len(predictions.score)), pairs.prediction, invert=True)
+    if min(len(best), len(np.unique(predictions.score))) < _MANY or is_astray.mean() < 0.5:
+        return ""
+    scores = pd.Series(predictions.score).groupby(predictions.image_of)
+    ranks = ((scores.rank() - 0.5) / scores.transform("size")).to_numpy()
+    if ranks[best].mean() > ranks[is_astray].mean() + _LEAST_LEAD:
+        return ""
+    return (
+        "Predictions that lie on a label have no higher scores than those that lie on none. Check"
+        " that the scores are sorted and filtered together with their boxes."
+    )
+
+
+def display_threshold(data: Dataset, predictions: Predictions) -> str:
+    """The sentence for predictions that were cut off at a score that costs AP, or ""."""
+    scores = np.unique(predictions.score)
+    if len(scores) < 2 * ENOUGH or not _DISPLAY_SCORE <= scores[0] < scores[-1] <= 1:
+        return ""
+    pairs = overlapping(data, predictions.image_of, predictions.boxes)
+    pairs = pairs.take(pairs.iou >= ON_IT)
+    finders = pairs.prediction[best_of_each(predictions.score[pairs.prediction], pairs.object)]
+    is_low = predictions.score < scores[0] + _LOW_SCORES * (scores[-1] - scores[0])
+    if is_low[finders].sum() < 2:  # the model finds nothing even just above the lowest score
+        return ""
+    wanted = np.isin(data.image_of, predictions.covered) & ~(data.crowd | data.ignore)
+    wanted &= np.isin(data.classes, data.classes[pairs.object])  # it may know no others
+    unfound = wanted & np.isin(np.arange(len(wanted)), pairs.object, invert=True)
+    is_doubtful = 2 * is_low[finders].sum() < is_low.sum()
+    if unfound.sum() < max(ENOUGH, _COSTLY_SHARES[is_doubtful] * wanted.sum()):
+        return ""
+    return (
+        f"No prediction has a score under {np.floor(scores[0] * 100 + 1e-6) / 100:g}, so they seem"
+        " to be cut at a threshold for display. That lowers the AP, and hides what the model saw of"
+        f" {counted(int(unfound.sum()), 'unfound object')}. Predict again, from a score of 0.001."
+    )
+
+
+def _has_twin(source: Dataset) -> Bools:
+    """(N,) which boxes have another on their image with the same class, place and score."""
+    scores = np.nan_to_num(source.score)
+    order = np.lexsort((source.boxes.sum(axis=1), source.classes, source.image_of))
+    columns = source.image_of, source.classes, source.boxes / _SAME_EDGE, scores / _SAME_SCORE
+    is_same = (np.abs(np.diff(np.column_stack(columns)[order], axis=0)) < 1).all(axis=1)
+    twins = np.zeros(len(order), bool)
+    twins[order[1:][is_same]] = twins[order[:-1][is_same]] = True
+    return twins

@@ -1,0 +1,60 @@
+"""Whether the model finds fewer of the objects that its recipe trains poorly."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import pandas as pd
+
+from inspector.evaluation.matching import FOUND, MISSED
+from inspector.recipe_coverage.grading import IGNORED, UNDERTRAINED
+
+FEWEST = 10  # objects in a group, for its recall to say anything
+
+_Z = 1.96  # 95%
+
+
+class Recall(NamedTuple):
+    objects: int
+    found: int
+    missed: int
+
+    @classmethod
+    def of(cls, statuses: pd.Series[str]) -> Recall:
+        return cls(len(statuses), int((statuses == FOUND).sum()), int((statuses == MISSED).sum()))
+
+    @property
+    def share(self) -> float:
+        return self.found / self.objects if self.objects else math.nan
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(self.found, self.objects)
+
+
+def wilson(count: int, total: int) -> tuple[float, float]:
+    """The 95% interval of a share. Wilson's holds for small totals, and near 0 and 1."""
+    if not total:
+        return 0, 1
+    spread = _Z * math.sqrt(count * (1 - count / total) + _Z**2 / 4)
+    middle, scale = count + _Z**2 / 2, total + _Z**2
+    return max((middle - spread) / scale, 0), min((middle + spread) / scale, 1)
+
+
+def by_outcome(objects: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for outcome, statuses in _counted(objects).groupby("outcome", observed=True)["status"]:
+        recall = Recall.of(statuses)
+        rows.append((outcome, *recall, recall.share, *recall.interval))
+    return pd.DataFrame(rows, columns=["outcome", *Recall._fields, "recall", "low", "high"])
+
+
+def poorly_and_well_trained(objects: pd.DataFrame) -> tuple[Recall, Recall]:
+    counted = _counted(objects)
+    poor = counted["outcome"].isin(UNDERTRAINED)
+    return Recall.of(counted["status"][poor]), Recall.of(counted["status"][~poor])
+
+
+def _counted(objects: pd.DataFrame) -> pd.DataFrame:
+    return objects[(objects["status"] != IGNORED) & (objects["outcome"] != IGNORED)]

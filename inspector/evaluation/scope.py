@@ -1,0 +1,157 @@
+"""Which images and classes an evaluation counts: those that the model saw, and was taught."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from inspector.datasets import Dataset
+from inspector.evaluation.predictions import Predictions, held_out
+from inspector.evaluation.recall import wilson
+from inspector.pipeline import Recipe
+from inspector.pipeline.splits import is_held_out
+from inspector.steps.filters import KeepClasses, RenameClasses
+from inspector.structures import boxes
+from inspector.structures.arrays import Bools, Floats, Ints
+from inspector.structures.polygons import ShapeKind
+
+# A model may fail on all of some kind of image, such as the dark ones. Scattered images without a
+# prediction are therefore taken for unseen only if they make up this share of their split.
+_MANY_BLANK = 1 / 3
+_FEWEST_IN_A_ROW = 4  # blank images at one end of a split, that show a run which stopped early
+_STRAY_SHARE = 0.5  # of a split's images; with predictions for fewer, it is not what was evaluated
+
+# What a model calls each of the dataset's classes, or None for one that it is not taught.
+Taught = tuple[str | None, ...]
+
+
+class Side(NamedTuple):
+    """The labels or the predictions, as they are compared."""
+
+    source: Dataset
+    image_of: Ints
+    boxes: Floats  # (N, 4) px; a point or a level line is 1 px thick, so that it has an IoU
+    classes: Ints  # (N,) position in the scope's class names, or −1 if it does not count
+    in_scope: Bools  # (N,) it is on an image that counts
+
+    @classmethod
+    def of(cls, source: Dataset, classes: Ints, images: Ints) -> Side:
+        flat = boxes.sides(source.boxes) == 0
+        corners = source.boxes + np.hstack([flat * -0.5, flat * 0.5])
+        return cls(source, source.image_of, corners, classes, np.isin(source.image_of, images))
+
+    @property
+    def counted(self) -> Bools:
+        return self.in_scope & (self.classes >= 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    class_names: list[str]
+    class_of: Ints  # for each of the dataset's classes, its position in `class_names`, or −1
+    images: Ints  # the rows that count
+    unseen: Ints  # images of the same splits that the model did not see
+    stray: Ints  # images of other splits, whose few predictions are left out
+    labels: Side
+    found: Side
+
+    @classmethod
+    def of(cls, data: Dataset, predictions: Predictions, taught: Taught, skipped: Ints) -> Scope:
+        """`skipped` are the rows of images that the model's validator is known to pass over."""
+        names = [name for name in dict.fromkeys(taught) if name is not None]
+        class_of = pd.Index(names, dtype=object).get_indexer(pd.Index(taught, dtype=object))
+        labelled, predicted = class_of[data.classes], class_of[predictions.classes]
+        is_merged = len(names) == 1 and names[0] not in data.class_names
+        if is_merged and len(np.unique(predictions.classes)) == 1:
+            predicted[:] = 0  # the number of a model's only class says nothing
+        findable = np.isin(labelled, predicted[predicted >= 0]) & ~(data.crowd | data.ignore)
+        images, unseen, stray = _images(data, predictions, findable, skipped)
+        sides = Side.of(data, labelled, images), Side.of(predictions, predicted, images)
+        return cls(names, class_of, images, unseen, stray, *sides)
+
+    def names_of(self, side: Side) -> pd.Categorical:
+        """Each row's class as it is evaluated or, if it does not count, as the dataset has it."""
+        codes, names = pd.factorize(pd.Index([*self.class_names, *side.source.class_names]))
+        places = np.where(
+            side.classes >= 0, side.classes, side.source.classes + len(self.class_names)
+        )
+        return pd.Categorical.from_codes(codes[places], names.astype(str))
+
+    @property
+    def rotated(self) -> bool:
+        """Whether both sides have rotated boxes, whose own IoU then counts."""
+        return all(
+            (side.source.kinds == ShapeKind.ROTATED).any() for side in (self.labels, self.found)
+        )
+
+
+def taught_by(recipe: Recipe | None, data: Dataset) -> Taught:
+    """Follow the dataset's classes through the steps of a recipe that drop or merge some."""
+    names: Sequence[str | None] = data.class_names[: data.num_classes]
+    for step in recipe.steps if recipe else ():
+        if isinstance(step, KeepClasses) and step.enabled and step.names:
+            kept = set(map(str, step.names))
+            names = [name if name in kept else None for name in names]
+        elif isinstance(step, RenameClasses) and step.enabled:
+            renamed = {str(old): str(new) for old, new in step.names}
+            names = [name and renamed.get(name, name) for name in names]
+    return (*names, *[None] * (len(data.class_names) - data.num_classes))
+
+
+def _images(
+    data: Dataset, predictions: Predictions, findable: Bools, skipped: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """The rows of the images that count, of the unseen ones, and of the stray ones."""
+    covered = np.isin(np.arange(len(data)), predictions.covered)
+    usable = ~data.unparsed & (covered | np.isin(np.arange(len(data)), skipped, invert=True))
+    if not covered.any():
+        images = held_out(data)
+        return images[usable[images]], np.arange(0), np.arange(0)
+    objects = np.bincount(data.image_of[findable], minlength=len(data))
+    found = np.bincount(predictions.image_of, minlength=len(data))
+    splits = data.images["split"].to_numpy()
+    shares = {
+        split: covered[(splits == split) & (covered | (objects > 0))].mean()
+        for split in set(splits[covered])
+    }
+    main = max(shares, key=lambda split: (shares[split], is_held_out(split), split))
+    counts, unseen, stray = np.zeros((3, len(data)), bool)
+    for split, share in shares.items():
+        members = (splits == split) & usable
+        if predictions.origin.lists_empty_images:
+            unseen |= members & ~covered
+        elif share < _STRAY_SHARE * shares[main]:
+            stray |= members & covered
+            continue
+        elif _blanks_are_unseen(data, np.flatnonzero(members), covered, objects, found):
+            unseen |= members & ~covered
+        counts |= members
+    return np.flatnonzero(counts & ~unseen), np.flatnonzero(unseen), np.flatnonzero(stray)
+
+
+def _blanks_are_unseen(
+    data: Dataset, rows: Ints, covered: Bools, objects: Ints, found: Ints
+) -> bool:
+    """Whether the images of a split that have no prediction were never given to the model.
+
+    Most files do not list an image in which nothing was found. `covered`, and the counts `objects`
+    and `found`, have an entry for every image of the dataset.
+    """
+    rows = rows[objects[rows] > 0]
+    seen, blanks = rows[covered[rows]], int((~covered[rows]).sum())
+    if not blanks or not len(seen):
+        return False
+    if min(blanks, len(seen)) >= _FEWEST_IN_A_ROW:
+        images = data.images.take(rows)
+        orders = [rows, *(images[key].sort_values().index.to_numpy() for key in ("path", "id"))]
+        if any(np.count_nonzero(np.diff(covered[order])) == 1 for order in orders):
+            return True
+    # An image is listed because of its first prediction, so only the later ones tell the recall.
+    later = np.minimum(found[seen], objects[seen]).clip(1) - 1
+    recall, _ = wilson(int(later.sum()), int((objects[seen] - 1).sum()))
+    expected = ((1 - recall) ** objects[rows]).sum()
+    return bool(blanks >= _MANY_BLANK * len(rows) and blanks > 1.5 * expected + 0.5)

@@ -1,0 +1,1 @@
+"""The faults that an audit looks for, one module for each kind."""

@@ -1,0 +1,1 @@
+"""Getting samples out of a user's loader, whatever library's layout they have."""

@@ -1,0 +1,1 @@
+"""Which objects a recipe trains, and the changes that would train more of them."""

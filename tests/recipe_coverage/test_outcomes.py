@@ -1,0 +1,140 @@
+from collections import Counter, defaultdict
+
+import pytest
+
+from inspector import InspectorError, Loader, Pipeline, Recipe, open_dataset, outcomes
+from inspector.recipe_coverage import scan, wording
+from inspector.recipe_coverage.result import Counts
+from tests.support import pipeline
+
+FINE, TWIN, SPECK = [10, 10, 50, 50], [11, 11, 51, 51], [70, 70, 71.5, 71.5]
+
+
+def image(*boxes, **more):
+    return {"width": 96, "height": 96, "boxes": boxes} | more
+
+
+def by_the_book(own, epochs):
+    """The definition, applied to every sample that a loader would serve."""
+    seen, loader = defaultdict(Counter), Loader(own)
+    for epoch in range(epochs):
+        plan = loader.plan(epoch)
+        for index, copy in zip(plan.index, plan.copy, strict=True):
+            for row in own.trace(index, epoch, copy).fates.itertuples():
+                target = row.fate in ("trained", "candidate")
+                weak = row.best_iou < 0.1 or min(row.width, row.height) < 2
+                seen[row.object].update(
+                    sound=target and not weak,
+                    target=target,
+                    ignored=row.fate == "ignored",
+                    in_view=target or (row.visible > 0 and not row.cropped),
+                )
+
+    def outcome(row):
+        times = seen[row]
+        if not times["target"]:
+            return "ignored" if times["ignored"] or own.data.crowd[row] else "never trained"
+        if not times["sound"]:
+            return "weakly trained"
+        return "rarely trained" if times["sound"] < 3 and times["in_view"] >= 10 else "trained"
+
+    return [outcome(row) for row in range(len(own.data.boxes))]
+
+
+@pytest.mark.parametrize("preset", ["torchvision-fcos", "paddle-yolov3", "ssd300", "yolov8"])
+def test_the_shortcuts_give_what_scanning_every_sample_would(samples, preset):
+    recipe = Recipe.load(preset).replace(order={"batch_size": 2, "drop_last": True})
+    data = open_dataset(samples / "scenes").select([0, 7, 18, 22, 37])
+    own = Pipeline(data, recipe, seed=3, splits="all")
+    found = outcomes(own, 14).objects["outcome"].astype(str).replace("candidate", "trained")
+    assert found.tolist() == by_the_book(own, 14)
+    assert found.nunique() > 1
+
+
+def test_each_outcome_by_hand():
+    steps = [{"type": "min_area", "area": 1000, "epochs": [2, 99]}]
+    own = pipeline(
+        image(FINE, TWIN, [60, 5, 90, 30], [5, 60, 45, 95], is_crowd=[0, 0, 0, 1]),
+        image([2, 2, 3.5, 900], width=928, height=928),
+        steps=steps,
+        targets=[{"type": "yolo_targets", "skip_crowds": True}],
+    )
+    found = outcomes(own)
+    names = ["never trained", "trained", "rarely trained", "ignored", "weakly trained"]
+    assert found.objects["outcome"].tolist() == names
+    assert (found.epochs, found.counts) == (100, Counts(4, 1, 1, 1, ignored=1))
+    rows = found.undertrained
+    assert rows[["in_view", "weak", "sound"]].to_numpy().tolist() == [
+        [100, 0, 0],
+        [100, 100, 0],
+        [100, 0, 2],
+    ]
+    assert "same cell and anchor" in rows["why"][0]
+    assert "1 of 4 objects is never trained (25.00%)" in wording.headline(found)[0]
+    # Two targets in nine appearances say nothing yet about the recipe.
+    assert outcomes(own, 9).counts.rarely_trained == 0
+
+
+def test_the_schedule_is_the_recipes_unless_one_is_given():
+    own = pipeline(image(FINE), steps=[{"type": "min_area", "area": 9999, "epochs": [0, 4]}])
+    short = own.with_recipe(own.recipe.replace(epochs=5))
+    assert [outcomes(short).counts.never_trained, outcomes(own).counts.never_trained] == [1, 0]
+    assert outcomes(short, 8).counts.undertrained == 0
+
+
+def test_chance_crops_are_no_loss(samples):
+    own = Pipeline(open_dataset(samples / "scenes"), "yolov8")
+    assert outcomes(own, 1).counts.never_trained > 10 * outcomes(own).counts.never_trained
+
+
+def test_a_source_of_weight_0_is_never_trained_even_by_a_mosaic():
+    own = pipeline(
+        image(FINE, source="used"),
+        image(FINE, source="unused"),
+        steps=[{"type": "mosaic", "size": 96}],
+        order={"weights": {"used": 1, "unused": 0}},
+    )
+    (why,) = outcomes(own).undertrained["why"].items()
+    assert why[0] == 1 and "weight of 0" in why[1]
+
+
+def test_what_drop_last_always_leaves_out_is_never_trained():
+    order = {"batch_size": 2, "drop_last": True, "shuffle": False}
+    found = outcomes(pipeline(*[image(FINE)] * 3, order=order)).undertrained
+    assert found.index.tolist() == [2] and "no batch" in found["why"][2]
+
+
+def test_only_the_training_split_is_counted():
+    found = outcomes(pipeline(image(FINE, split="train"), image(SPECK, split="val")))
+    assert found.counts == Counts(1, 0, 0, 0, 0)
+    assert "1 image in train, not the 1 in val" in wording.scope(found)
+
+
+def test_the_limit_counts_what_is_really_scanned(monkeypatch):
+    monkeypatch.setattr(scan, "MAX_APPEARANCES", 200)
+    steps = [{"type": "rotate"}]
+    assert outcomes(pipeline(*[image(FINE)] * 20, steps=steps), 10_000).counts.undertrained == 0
+    hopeless = pipeline(*[image(FINE)] * 20, steps=[*steps, {"type": "min_area", "area": 9999}])
+    with pytest.raises(InspectorError, match="the limit is 200"):
+        outcomes(hopeless)
+
+
+def test_progress_rises_to_its_end_and_can_cancel(samples):
+    own, calls = Pipeline(open_dataset(samples / "scenes"), "ssd300"), []
+    outcomes(own, 20, progress=lambda done, total: calls.append(done / total))
+    assert calls == sorted(calls) and calls[-1] == 1
+    with pytest.raises(ZeroDivisionError):
+        outcomes(own, progress=lambda done, total: 1 / 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "preset", "epochs", "never", "weak"),
+    [
+        ("coco128-boxes", "yolov8", None, range(3), range(3)),
+        ("coco-taco", "ssd300", 20, range(1), range(1150, 1300)),
+        ("dota-devkit", "yolov5", None, range(1), range(1)),
+    ],
+)
+def test_real_sets(real, name, preset, epochs, never, weak):
+    counts = outcomes(Pipeline(open_dataset(real / name), preset), epochs).counts
+    assert counts.never_trained in never and counts.weakly_trained in weak
