@@ -118,3 +118,14 @@ def test_a_review_accepts_predictions_and_forgets_what_is_fine(tmp_path):
     data = open_dataset(labels, edits=app.session_state["session"].source.edits)
     assert data.objects["label"].tolist() == ["cup"] * 3
     assert evaluate(data, open_predictions(query["predictions"], data)).suspects.empty
+
+
+def test_an_accepted_prediction_brings_its_outline(tmp_path):
+    labels, ring = write_coco(tmp_path / "set", ["cup"]), [100, 40, 120, 40, 110, 60]
+    found = {"image_id": 0, "category_id": 0, "bbox": [10, 40, 20, 20], "score": 0.9}
+    records = [found, found | {"bbox": [100, 40, 20, 20], "segmentation": [ring]}]
+    (tmp_path / "found.json").write_text(json.dumps(records))
+    query = {"data": labels, "predictions": str(tmp_path / "found.json")}
+    app = open_page("predictions", **query, reviewing_suspects="on")
+    data = settled(app.button(key="decide-a").click().run()).session_state["session"].data
+    assert json.loads(data.shape_texts([1])[0]) == [ring]

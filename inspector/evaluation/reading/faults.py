@@ -18,6 +18,7 @@ _HARDLY_ANY = 0.05  # of the surest predictions
 _SAME_EDGE, _SAME_SCORE = 0.5, 0.002  # px, and score: what two runs on one image may differ by
 _SUPPRESSED_IOU = 0.75  # over any usual limit of non-maximum suppression
 _MANY = 100  # right predictions, whose mean rank among their images' is then known to 0.03
+_MOST_RANKED = 50_000  # predictions; of more, those of every so many images
 _LEAST_LEAD = 0.08  # of right predictions over wrong ones in that rank; a fair model has 0.3
 _DISPLAY_SCORE = 0.2  # evaluation keeps scores from 0.001 or 0.05; pictures show those from 0.25
 _LOW_SCORES = 0.2  # the lowest part of the scores' range
@@ -81,19 +82,22 @@ def unsuppressed(evidence: Evidence, images: Ints, classes: Ints) -> str:
 
 def shuffled_scores(data: Dataset, predictions: Predictions) -> str:
     """The sentence for scores that say nothing of which predictions are right, or ""."""
-    pairs = overlapping(data, predictions.image_of, predictions.boxes)
+    step = min(len(predictions.score) // _MOST_RANKED + 1, len(predictions.covered))
+    rows, _ = predictions.rows_of(predictions.covered[:: max(step, 1)])
+    images = predictions.image_of[rows]
+    pairs = overlapping(data, images, predictions.boxes[rows])
     pairs = pairs.take(pairs.iou >= ON_IT)
     best = np.unique(pairs.prediction[best_of_each(pairs.iou, pairs.object)])
-    is_astray = np.isin(np.arange(len(predictions.score)), pairs.prediction, invert=True)
+    is_astray = np.isin(np.arange(len(rows)), pairs.prediction, invert=True)
     if min(len(best), len(np.unique(predictions.score))) < _MANY or is_astray.mean() < 0.5:
         return ""
-    scores = pd.Series(predictions.score).groupby(predictions.image_of)
+    scores = pd.Series(predictions.score[rows]).groupby(images)
     ranks = ((scores.rank() - 0.5) / scores.transform("size")).to_numpy()
     if ranks[best].mean() > ranks[is_astray].mean() + _LEAST_LEAD:
         return ""
     return (
-        "Predictions that lie on a label have no higher scores than those that lie on none. Check"
-        " that the scores are sorted and filtered together with their boxes."
+        "Predictions that lie on a label have no higher scores than those that lie on none. Unless"
+        " most objects lack a label, the scores were not sorted or filtered with their boxes."
     )
 
 

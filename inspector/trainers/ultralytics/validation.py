@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 
 from inspector.common.errors import DatasetError, InspectorError
-from inspector.common.yamltext import parse_yaml
 from inspector.components.trainer import Run, Trainer
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
-from inspector.datasets.formats.yolo.settings import settings_file
+from inspector.datasets.formats.yolo.settings import settings_file, settings_of
 from inspector.evaluation import metrics
 from inspector.evaluation.matching import Matching
 from inspector.evaluation.pairs import Pairs, best_of_each, one_to_one, overlapping
@@ -189,14 +188,13 @@ def _covariances(rings: Floats) -> Floats:
 
 def _sigmas(data: Dataset) -> list[float]:
     count, source = data.max_keypoints, data.edited.source if data.edited else data
-    if count and (file := settings_file(source)):
-        with suppress(AttributeError, TypeError, ValueError):
-            given = parse_yaml(Files(source.origins[0][0]).read(file)).get("kpt_oks_sigmas") or []
-            if len(sigmas := np.array(given, float).ravel()) == count and (sigmas > 0).all():
-                return list(sigmas.tolist())
-            if len(sigmas):
-                raise DatasetError(f"{file}: `kpt_oks_sigmas` must be {count} positive numbers")
-    return metrics.usual_sigmas(count)
+    if not count or not (given := settings_of(source).get("kpt_oks_sigmas")):
+        return metrics.usual_sigmas(count)
+    with suppress(TypeError, ValueError):
+        if len(sigmas := np.array(given, float).ravel()) == count and (sigmas > 0).all():
+            return list(sigmas.tolist())
+    cause = f"`kpt_oks_sigmas` must be {count} positive numbers"
+    raise DatasetError(f"{settings_file(source)}: {cause}")
 
 
 def _keypoint_similarities(scope: Scope, pairs: Pairs) -> Floats:
