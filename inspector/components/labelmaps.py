@@ -126,15 +126,15 @@ def owner_map(scenes: Scenes, position: int, source: DatasetView) -> Array:
 
 
 def _folded(labels: Array, warps: list[Warp], position: int, fill: int) -> Array:
-    """With as few resamplings as keep what was cut from coming back."""
+    """Warp a map with as few resamplings as possible, without bringing back what a crop cut."""
     matrix: Floats
     matrix, size, cut = np.eye(2, 3), (labels.shape[1], labels.shape[0]), False
     for warp in warps:
-        own, (width, height) = warp.pixels_of(position), warp.size[position].tolist()
-        if cut and shows_more(own, size, (width, height)):
+        step_matrix, (width, height) = warp.pixels_of(position), warp.size[position].tolist()
+        if cut and shows_more(step_matrix, size, (width, height)):
             labels = warp_array(labels, matrix, size, cv2.INTER_NEAREST, (fill,))
             matrix, cut = np.eye(2, 3), False
-        matrix, size, cut = affine.compose(own, matrix), (width, height), cut or warp.crops
+        matrix, size, cut = affine.compose(step_matrix, matrix), (width, height), cut or warp.crops
     return warp_array(labels, matrix, size, cv2.INTER_NEAREST, (fill,))
 
 

@@ -4,8 +4,7 @@
 `formats` to tables, `editing` makes new datasets from old ones, and `write` leads out again.
 """
 
-from inspector.datasets.dataset import Dataset
-from inspector.datasets.editing.frames import from_frames
+from inspector.datasets.dataset import Dataset, from_frames
 from inspector.datasets.editing.joining import concat
 from inspector.datasets.read.builder import Builder
 from inspector.datasets.read.opening import open_dataset

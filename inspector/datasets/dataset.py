@@ -15,13 +15,15 @@ from numpy.typing import ArrayLike
 from inspector.common.errors import DatasetError, ImageError
 from inspector.datasets import keypoints, labelmaps
 from inspector.datasets.documents import Documents
+from inspector.datasets.editing.frames import edited
 from inspector.datasets.errors import ImageSizeError
 from inspector.datasets.files import AnyPath, Facts, Files, base_name
 from inspector.datasets.formats import FORMATS
+from inspector.datasets.read.builder import Builder
 from inspector.datasets.schema import NO_ROW, column, place_in
 from inspector.datasets.shapes import parse_polygons, parse_rle, rectangles_of
 from inspector.datasets.tables import Tables
-from inspector.datasets.views import WatchedFrame, attribute_frame, image_frame, object_frame
+from inspector.datasets.views import attribute_frame, image_frame, object_frame
 from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Array, Bools, Floats, Ints, gather_runs, offsets_of
 from inspector.structures.images import Header, decode_image, read_header
@@ -40,6 +42,8 @@ class Dataset:
     """I images and N objects, in the order of their files. It never changes once made.
 
     The arrays are read-only views of Arrow columns, so threads and forked workers share them.
+    Each use of `images`, `objects` or `attributes` gives a new DataFrame, which copies a column
+    only when it is edited. pandas itself warns of an assignment to one that is not kept.
     """
 
     def __init__(
@@ -88,17 +92,17 @@ class Dataset:
     @property
     def images(self) -> pd.DataFrame:
         """A row an image: path, width, height, split, source, id."""
-        return WatchedFrame(self._image_frame)
+        return self._image_frame.copy(deep=False)
 
     @property
     def objects(self) -> pd.DataFrame:
         """A row an object: image, label, corners, flags, area, score, text, id, kind, track."""
-        return WatchedFrame(self._object_frame)
+        return self._object_frame.copy(deep=False)
 
     @property
     def attributes(self) -> pd.DataFrame:
         """A row an object, and a column for each attribute in the files. Parsed on first use."""
-        return WatchedFrame(self._attribute_frame)
+        return self._attribute_frame.copy(deep=False)
 
     @cached_property
     def stray(self) -> Bools:
@@ -118,7 +122,7 @@ class Dataset:
 
     @cached_property
     def skeletons(self) -> dict[str, Skeleton]:
-        """By name, for the classes that have keypoints. Unnamed points get their numbers."""
+        """The skeleton of each class that has keypoints, by name. Unnamed points get numbers."""
         column = self.tables.objects["keypoints"]
         if column.null_count == len(column):
             return {}
@@ -135,9 +139,9 @@ class Dataset:
     def keypoint_pairs(self) -> Ints:
         """(classes, max_keypoints) which point each becomes in a mirror image, or NO_PAIR."""
         pairs = np.tile(np.arange(self.max_keypoints), (len(self.class_names), 1))
-        for own, name in zip(pairs, self.class_names, strict=True):
+        for class_pairs, name in zip(pairs, self.class_names, strict=True):
             if skeleton := self.skeletons.get(name):
-                own[: len(skeleton)] = skeleton.mirror or NO_PAIR
+                class_pairs[: len(skeleton)] = skeleton.mirror or NO_PAIR
         return pairs
 
     @cached_property
@@ -161,9 +165,11 @@ class Dataset:
     def sides_of(self, rows: Ints | slice) -> Floats:
         sides = boxes.sides(self.boxes[rows])
         if len(turned := np.flatnonzero(self.kinds[rows] == ShapeKind.ROTATED)):
-            own = np.arange(len(self.boxes))[rows] if isinstance(rows, slice) else np.asarray(rows)
+            numbers = (
+                np.arange(len(self.boxes))[rows] if isinstance(rows, slice) else np.asarray(rows)
+            )
             for part in np.array_split(turned, len(turned) // _ROWS_A_DIGEST + 1):
-                sides[part] = rectangles.measure(self.corners_of(own[part]))[0]
+                sides[part] = rectangles.measure(self.corners_of(numbers[part]))[0]
         return sides
 
     @property
@@ -210,6 +216,13 @@ class Dataset:
         """A smaller dataset, by rows or boolean masks. Rows are numbered afresh; classes stay.
 
         An image stays when it loses all its objects, and an object goes when its image does.
+
+        Args:
+            images: The rows of `images` to keep, or a mask over them. By default, all.
+            objects: The same for `objects`.
+
+        Example:
+            cars = data.select(objects=data.objects["label"] == "car")
         """
         image_rows = _chosen_rows(images, len(self), "images")
         return Dataset(
@@ -223,12 +236,15 @@ class Dataset:
 
         A row that is left out is deleted, an image with its objects. A new object is a box. All
         the rest of an object, such as its shape and attributes, follows its row.
-        """
-        from inspector.datasets.editing.frames import (
-            edited,  # which makes datasets, so imports this
-        )
 
-        return edited(self, images, objects)
+        Args:
+            images: An edited copy of `images`, or None to keep them as they are.
+            objects: The same for `objects`.
+
+        Example:
+            held_out = data.replace(images=data.images.assign(split="val"))
+        """
+        return Dataset(edited(self.tables, images, objects))
 
     def rows_of(self, images: Ints) -> tuple[Ints, Ints]:
         """The object rows of these images, image by image, and how many each image has."""
@@ -237,27 +253,39 @@ class Dataset:
         return order[positions], np.diff(bounds)
 
     def texts(self, rows: ArrayLike) -> list[str]:
-        """These objects' transcriptions; "" where there is none."""
+        """The transcription of each of these objects, or "" where it has none."""
         texts: list[str] = self.tables.objects["text"].take(np.asarray(rows, np.int64)).to_pylist()
         return texts
 
     def polygons(self, rows: Ints) -> Polygons:
-        """These objects' usable rings, as written. One that has none left counts as a BOX."""
+        """The usable rings of these objects, as written. An object without any counts as a BOX."""
         rows = np.asarray(rows, np.int64)
         return parse_polygons(self.shape_texts(rows), self.kinds[rows])[0]
 
     def shape_texts(self, rows: Ints) -> list[bytes]:
-        """These objects' shapes as JSON, in the form of COCO's "segmentation"; b"" for a box."""
+        """The shape of each of these objects as COCO's "segmentation" in JSON, or b"" for a box."""
         return self.documents.shapes(rows)
 
     def mask(self, row: int) -> Bools:
-        """(H, W) pixels of one object. A box is filled, and a line is one pixel wide."""
+        """The (H, W) pixels of the object in this row of `objects`.
+
+        A box is filled, and a line is one pixel wide.
+
+        Example:
+            pixels = data.read_image(data.objects["image"][7])[data.mask(7)]
+        """
         (text,) = self.shape_texts(self._one(row))
         size = self._known_size(self.image_of[row])
         return labelmaps.object_mask(text, self.kinds[row], self.boxes[row], size, thickness=1)
 
     def corners(self, row: int) -> Floats:
-        """(4, 2): a rotated or plain box's corners, or the tightest rectangle around a shape."""
+        """The (4, 2) corners, in pixels, of the object in this row of `objects`.
+
+        A shape that is no box gives the tightest rectangle around it.
+
+        Example:
+            centre = data.corners(7).mean(axis=0)
+        """
         corners: Floats = self.corners_of(self._one(row))[0]
         return corners
 
@@ -268,7 +296,13 @@ class Dataset:
         return rectangles_of(self.shape_texts(rows), self.kinds[rows], self.boxes[rows], sizes)
 
     def keypoints(self, row: int) -> Floats:
-        """(K, 3) x, y and mark: 0 unlabelled, 1 hidden, 2 visible. (0, 3) if it has none."""
+        """The (K, 3) x, y and mark of each keypoint of the object in this row of `objects`.
+
+        A mark is 0 for unlabelled, 1 for hidden and 2 for visible. K is 0 if it has no keypoints.
+
+        Example:
+            visible = data.keypoints(7)[:, 2] == 2
+        """
         points: Floats = self.keypoints_of(self._one(row))[0, : self.keypoint_counts[row]]
         return points
 
@@ -339,9 +373,15 @@ class Dataset:
             raise ImageError(str(error)) from error
 
     def read_image(self, index: int, *, alpha: bool = False, shrink: int = 1) -> Array:
-        """uint8 (H, W, 3) RGB as displayed, or RGBA with `alpha`.
+        """Decode an image to uint8 (H, W, 3) RGB, as it is displayed.
 
-        With `shrink` of 2, 4 or 8, a JPEG comes out at ceil(side / shrink); other files ignore it.
+        Args:
+            index: Its row in `images`.
+            alpha: Whether to give RGBA instead.
+            shrink: With 2, 4 or 8, a JPEG comes out at ceil(side / shrink). Other files ignore it.
+
+        Example:
+            height, width, _ = data.read_image(0).shape
         """
         if not -len(self) <= index < len(self):
             raise DatasetError(f"there is no image {index} among {len(self):,}")
@@ -352,7 +392,7 @@ class Dataset:
         return decode_image(content, path, alpha=alpha, shrink=shrink, header=header)
 
     def size_fault(self, index: int, header: Header) -> str:
-        """If an image's file is not of its declared size: that, with the likely cause and cure."""
+        """Describe how an image's file differs from its declared size, and the cure; or give ""."""
         declared, actual = self.sizes[index], np.array(header[:2])
         if (declared == actual).all():
             return ""
@@ -415,6 +455,21 @@ class Dataset:
         if not width or not height:
             raise ImageError(f"{self.path(index)} has no declared size and cannot be read")
         return width, height
+
+
+def from_frames(images: pd.DataFrame, objects: pd.DataFrame) -> Dataset:
+    """Make a dataset of boxes from tables with the columns of `Dataset.images` and `.objects`.
+
+    Args:
+        images: It needs `path`. Without `width` and `height`, the sizes are read from the files.
+        objects: It needs `image`, which is a value of the index of `images`, `label`, `x1`, `y1`,
+            `x2` and `y2`. Columns of other names become attributes.
+
+    Example:
+        box = {"image": 0, "label": "cup", "x1": 10, "y1": 20, "x2": 60, "y2": 90}
+        data = from_frames(pd.DataFrame({"path": ["a.jpg"]}), pd.DataFrame([box]))
+    """
+    return Dataset(edited(Builder().tables(), images, objects))
 
 
 def _from_cache(entry: Entry) -> Dataset:

@@ -39,7 +39,7 @@ class Documents:
         self._indexes: dict[int, dict[bytes, Ints]] = {}
 
     def of_edited(self, tables: Tables) -> Documents:
-        """For other rows of the same files, which then need not be indexed again."""
+        """Make the documents for other rows of the same files, which need no second indexing."""
         documents = Documents(tables)
         documents._mapped, documents._indexes = self._mapped, self._indexes
         return documents
@@ -49,7 +49,7 @@ class Documents:
         spans = self._spans[rows]
         texts: list[bytes] = self._tables.objects["shape"].take(rows).to_pylist()
         owners = np.where(spans[:, 1], self._owners[rows], NO_ROW)
-        return self._filled(texts, owners, lambda document, own: spans[own])
+        return self._filled(texts, owners, lambda document, chosen: spans[chosen])
 
     def texts(self, part: Literal["images", "objects"], rows: Ints) -> list[bytes]:
         """Each record as a JSON object in COCO's form, or b"" if the fields say it all."""
@@ -59,7 +59,7 @@ class Documents:
         return self._filled(
             table["extra"].take(rows).to_pylist(),
             owners,
-            lambda document, own: self._index(document)[key][positions[own]],
+            lambda document, chosen: self._index(document)[key][positions[chosen]],
         )
 
     def records(self, part: Literal["images", "objects"], rows: Ints) -> Iterator[dict[str, Any]]:
@@ -74,9 +74,9 @@ class Documents:
         self, texts: list[bytes], owners: Ints, spans_of: Callable[[int, Ints], Ints]
     ) -> list[bytes]:
         for document in np.unique(owners[owners != NO_ROW]).tolist():
-            own, content = np.flatnonzero(owners == document), self._content(document)
-            starts, ends = spans_of(document, own).T.tolist()
-            for position, start, end in zip(own.tolist(), starts, ends, strict=True):
+            positions, content = np.flatnonzero(owners == document), self._content(document)
+            starts, ends = spans_of(document, positions).T.tolist()
+            for position, start, end in zip(positions.tolist(), starts, ends, strict=True):
                 texts[position] = bytes(content[start:end])
         return texts
 

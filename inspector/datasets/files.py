@@ -177,7 +177,7 @@ class Files:
         return _stamp_of(self._status(path))
 
     def version(self, path: AnyPath) -> str:
-        """Of a file as it was read, for `require_unchanged`."""
+        """The size and time of a file when it was read, as `require_unchanged` takes them."""
         return _version(self.facts.stamps[os.fspath(path)])
 
     def require_unchanged(self, path: AnyPath, version: str) -> None:
@@ -197,7 +197,7 @@ class Files:
         )
 
     def _descriptor(self, path: AnyPath) -> tuple[int, int]:
-        """Of an open file, with its size. Its stamp is noted, whether it can be read or not."""
+        """Open a file, and give its descriptor and size. Its stamp is noted even if that fails."""
         self.require(path)
         status = self._status(path)
         stamp = self.facts.stamps[os.fspath(path)] = self._settled(path, _stamp_of(status))

@@ -56,7 +56,7 @@ def padded(column: pa.ChunkedArray, width: int) -> Floats:
 
 
 def scaled(column: pa.ChunkedArray, scales: Floats) -> pa.Array:
-    """With each object's points scaled by its (N, 2) row."""
+    """The column with each object's points scaled by its row of the (N, 2) `scales`."""
     counts = counts_of(column)
     points, owners = pc.list_flatten(column).to_numpy().reshape(-1, 3).copy(), expand(counts)[0]
     points[:, :2] *= scales[owners]
@@ -66,7 +66,7 @@ def scaled(column: pa.ChunkedArray, scales: Floats) -> pa.Array:
 
 
 def skeleton_of(category: Mapping[str, Any]) -> Skeleton | None:
-    """From a COCO category's `keypoints`, `skeleton` and, as Inspector writes it, `flip_idx`."""
+    """The skeleton in a COCO category's `keypoints`, `skeleton` and Inspector's own `flip_idx`."""
     names = category.get("keypoints")
     if not isinstance(names, list) or not 0 < len(names) <= MAX_KEYPOINTS:
         return None
@@ -89,7 +89,7 @@ def category_keys(skeleton: Skeleton) -> dict[str, Any]:
 
 
 def whole_numbers(values: object) -> tuple[int, ...] | None:
-    """Of a short list that holds nothing else, though perhaps as text."""
+    """The items of a short list of whole numbers, which may be text; or None for anything else."""
     texts = [str(value).removesuffix(".0") for value in _listed(values)[: MAX_KEYPOINTS + 1]]
     sound = all(text.removeprefix("-").isdecimal() and len(text) < 10 for text in texts)
     return tuple(map(int, texts)) if texts and sound else None

@@ -36,7 +36,7 @@ class Schema(dict[str, Field]):
     """A table's fields, by name."""
 
     def table(self, length: int, **columns: Any) -> pa.Table:
-        """From sequences, arrays or single values. Columns that are not given get their default."""
+        """Make a table from sequences, arrays or single values. Other columns get their default."""
         assert columns.keys() <= self.keys(), columns.keys() - self.keys()
         arrays = {
             name: _as_arrow(columns.get(name, field.default), field.type, length)
@@ -45,7 +45,7 @@ class Schema(dict[str, Field]):
         return pa.table(arrays)
 
     def of_rows(self, rows: Sequence[tuple[Any, ...]]) -> pa.Table:
-        """From tuples that hold every field in order."""
+        """Make a table from tuples that hold every field in order."""
         return self.table(len(rows), **dict(zip(self, zip(*rows, strict=True), strict=False)))
 
     def is_set(self, table: pa.Table, name: str) -> Bools:
@@ -161,7 +161,7 @@ def place_in(objects: pa.Table, row: int) -> str:
 
 
 def valid_text(text: str) -> str:
-    """With `?` for half a surrogate pair, or for a byte of a file name that is not UTF-8."""
+    """The text with `?` for half a surrogate pair, or for a file name's byte that is not UTF-8."""
     return text.encode(errors="replace").decode()
 
 

@@ -114,7 +114,7 @@ def _parse_rings(texts: list[bytes]) -> list[list[list[float]]]:
 
 
 def _parse_odd_rings(text: bytes) -> list[list[float]]:
-    """Also takes a ring without the outer list, and points written as pairs."""
+    """Parse a shape's rings, also if it lacks the outer list or has its points as pairs."""
     try:
         shape = json.loads(text)
     except (ValueError, RecursionError):
@@ -134,7 +134,9 @@ def _parse_odd_rings(text: bytes) -> list[list[float]]:
 
 
 def _usable(numbers: Floats, lengths: Ints, counts: Ints, kinds: Ints) -> tuple[Polygons, Bools]:
-    """From all rings' `numbers`, each ring's length in them, and each object's count of rings."""
+    """Keep the usable rings, given all their `numbers`, each one's length and each
+    object's count.
+    """
     fewest = np.repeat(FEWEST_POINTS[kinds], counts)
     good = (lengths % 2 == 0) & (lengths >= 2 * fewest) & (lengths <= 2 * MAX_VERTICES)
     good &= (fewest != 4) | ((lengths == 8) & np.repeat(counts == 1, counts))  # a rotated box

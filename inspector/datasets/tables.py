@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,7 +45,9 @@ class Tables:
     approved: pa.Table = field(default_factory=lambda: FINDINGS.table(0))
 
     def take(self, images: Ints, objects: Ints) -> Tables:
-        """Those image rows, without repeats, and those of `objects` that lie on them."""
+        """The tables with only these distinct image rows, and those of `objects` that
+        lie on them.
+        """
         new_image = _renumbering(images, len(self.images))
         owners = new_image[column(self.objects, "image")[objects]]
         objects, owners = objects[owners != NO_ROW], owners[owners != NO_ROW]
@@ -56,6 +59,19 @@ class Tables:
             findings=renumbered(self.findings, rows),
             approved=renumbered(self.approved, rows),
         )
+
+    def with_images(self, **columns: Any) -> Tables:
+        """The tables with other values in these fields of `schema.IMAGES`."""
+        return replace(self, images=with_columns(self.images, **columns))
+
+    def with_objects(self, **columns: Any) -> Tables:
+        """The tables with other values in these fields of `schema.OBJECTS`."""
+        return replace(self, objects=with_columns(self.objects, **columns))
+
+    def with_notes(self, code: str, messages: Iterable[str]) -> Tables:
+        """The tables with more findings, which are about the whole set."""
+        rows = FINDINGS.of_rows([(code, NO_ROW, NO_ROW, message) for message in messages])
+        return replace(self, findings=stacked([self.findings, rows]))
 
     def with_classes(self, names: Iterable[str], strays: Iterable[str] | None = None) -> Tables:
         """The same objects, numbered by `names`, then by the other classes, then by the strays."""
@@ -70,7 +86,7 @@ class Tables:
         return replace(self, class_names=tuple(order), objects=objects, strays=tuple(last))
 
     def with_skeletons(self, skeletons: Mapping[str, Skeleton]) -> Tables:
-        """With each class's keypoints where its new skeleton has their names, and as many."""
+        """The tables with these skeletons, and each object's keypoints in its skeleton's order."""
         orders = {
             number: [new.names.index(point) for point in old.names]
             for number, name in enumerate(self.class_names)
@@ -81,9 +97,9 @@ class Tables:
             cells = objects["keypoints"].to_pylist()
             for row, number in enumerate(column(objects, "class").tolist()):
                 if cells[row] and len(cells[row]) <= 3 * len(order := orders.get(number, [])):
-                    own = np.reshape(cells[row], (-1, 3))
+                    old_points = np.reshape(cells[row], (-1, 3))
                     points = np.zeros((len(skeletons[self.class_names[number]]), 3))
-                    points[order[: len(own)]] = own
+                    points[order[: len(old_points)]] = old_points
                     cells[row] = points.ravel()
             objects = with_columns(objects, keypoints=cells)
         return replace(self, objects=objects, skeletons=self.skeletons | dict(skeletons))
@@ -129,19 +145,21 @@ def join(parts: Sequence[Tables]) -> Tables:
 def _shared_skeletons(parts: Sequence[Tables]) -> dict[str, Skeleton]:
     """Where parts name one class's keypoints differently, the first's come first."""
     shared: dict[str, Skeleton] = {}
-    for name, own in (pair for part in parts for pair in part.skeletons.items()):
-        first = shared.setdefault(name, own)
-        if len(own) == len(first) and not (own.is_named and first.is_named):
-            shared[name] = own if own.is_named else first  # numbers stand for the other's names
-        elif more := [point for point in own.names if point not in first.names]:
+    for name, skeleton in (pair for part in parts for pair in part.skeletons.items()):
+        first = shared.setdefault(name, skeleton)
+        if len(skeleton) == len(first) and not (skeleton.is_named and first.is_named):
+            shared[name] = (
+                skeleton if skeleton.is_named else first
+            )  # numbers stand for the other's names
+        elif more := [point for point in skeleton.names if point not in first.names]:
             shared[name] = Skeleton((*first.names, *more), first.edges)
     return shared
 
 
-def _reordered(own: dict[str, Skeleton], shared: dict[str, Skeleton]) -> dict[str, Skeleton]:
+def _reordered(skeletons: dict[str, Skeleton], shared: dict[str, Skeleton]) -> dict[str, Skeleton]:
     return {
         name: shared[name]
-        for name, old in own.items()
+        for name, old in skeletons.items()
         if old.names != shared[name].names and set(old.names) <= set(shared[name].names)
     }
 
@@ -149,8 +167,8 @@ def _reordered(own: dict[str, Skeleton], shared: dict[str, Skeleton]) -> dict[st
 def agreed_ids(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
     """Each name's id, or "" for a name that has several."""
     ids: dict[str, str] = {}
-    for name, own in pairs:
-        if ids.setdefault(name, own) != own:
+    for name, class_id in pairs:
+        if ids.setdefault(name, class_id) != class_id:
             ids[name] = ""
     return ids
 
@@ -165,7 +183,7 @@ def stacked(tables: list[pa.Table]) -> pa.Table:
 
 
 def renumbered(findings: pa.Table, rows: Mapping[str, Ints]) -> pa.Table:
-    """With each `image` and `object` at its new row, and without those that have none."""
+    """The findings with each `image` and `object` at its new row. Those without one are dropped."""
     for name, new_row in rows.items():
         old = column(findings, name)
         findings = with_columns(findings, **{name: new_row[old]})
@@ -182,10 +200,10 @@ def _rows_of(table: pa.Table, rows: Ints) -> pa.Table:
     if len(runs) == 1:
         return table.slice(*runs[0])
     columns = [
-        own[: len(rows)]
-        if _is_blank(own)
-        else pa.concat_arrays([chunk for run in runs for chunk in own.slice(*run).chunks])
-        for own in table.columns
+        values[: len(rows)]
+        if _is_blank(values)
+        else pa.concat_arrays([chunk for run in runs for chunk in values.slice(*run).chunks])
+        for values in table.columns
     ]
     return pa.table(columns, schema=table.schema)
 

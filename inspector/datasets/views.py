@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -57,7 +56,7 @@ def attribute_frame(records: Iterable[dict[str, Any]], count: int) -> pd.DataFra
 
 
 def _typed(values: list[Any]) -> pd.Series[Any]:
-    """Of a nullable type if the values share one, so that a gap does not turn 3 into 3.0."""
+    """A series of a nullable type if the values share one, so that a gap leaves 3 as 3, not 3.0."""
     kinds = set(map(type, values)) - {type(None)}
     dtypes = {bool: "boolean", int: "Int64", float: "Float64", str: "str"}
     try:
@@ -90,55 +89,3 @@ def _series(values: pa.ChunkedArray) -> pd.Series[Any]:
     whole = {pa.int64(): pd.Int64Dtype()}.get if values.type == pa.int64() else None
     series: pd.Series[Any] = values.to_pandas(types_mapper=whole)
     return series
-
-
-def _warn_of_edit() -> None:
-    warnings.warn(
-        "A dataset never changes, so this edit does not reach it. Edit a .copy() of the table, and"
-        " make a new dataset with data.replace(images=..., objects=...).",
-        stacklevel=3,
-    )
-
-
-class _WatchedIndexer:
-    def __init__(self, indexer: Any) -> None:
-        self._indexer = indexer
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._indexer, name)
-
-    def __call__(self, axis: Any = None) -> _WatchedIndexer:
-        return _WatchedIndexer(self._indexer(axis))
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._indexer[key]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        _warn_of_edit()
-        self._indexer[key] = value
-
-
-def _watched(name: str) -> Any:
-    inherited = getattr(pd.DataFrame, name)
-    if isinstance(inherited, property):
-        return property(lambda frame: _WatchedIndexer(inherited.__get__(frame)))
-
-    def edit(*arguments: Any, **keywords: Any) -> Any:
-        _warn_of_edit()
-        return inherited(*arguments, **keywords)
-
-    return edit
-
-
-class _AnyFrame(type):
-    def __instancecheck__(cls, other: object) -> bool:
-        """`pandas.testing` requires that one frame be an instance of the other's class."""
-        return isinstance(other, pd.DataFrame)
-
-
-class WatchedFrame(pd.DataFrame, metaclass=_AnyFrame):
-    """Warns when it is edited in place. Whatever is made from it is a plain DataFrame."""
-
-    loc, iloc, at, iat = map(_watched, ("loc", "iloc", "at", "iat"))
-    __setitem__, __delitem__ = map(_watched, ("__setitem__", "__delitem__"))  # type: ignore[misc]
-    insert, _update_inplace = map(_watched, ("insert", "_update_inplace"))

@@ -59,7 +59,7 @@ def read_header(source: bytes | IO[bytes], name: str = "the image") -> Header:
 
 
 def plain_jpeg_header(head: bytes) -> Header | None:
-    """From the start of a JPEG without EXIF, in a sixth of Pillow's time. None for all else."""
+    """Read the header of a JPEG without EXIF in a sixth of Pillow's time. Other files give None."""
     if not head.startswith(b"\xff\xd8") or b"Exif\0" in head:
         return None
     try:

@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import os
 import pickle
@@ -20,7 +21,7 @@ COUNT = (
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     monkeypatch.setenv("INSPECTOR_CACHE", str(tmp_path))
-    return cache.cache_folder()
+    return cache.DATASETS.folder
 
 
 @pytest.fixture
@@ -115,7 +116,7 @@ def test_a_kill_during_the_write_then_two_processes_at_once(folder, store):
 
 
 def test_old_entries_make_room(folder, store, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_ENTRIES", 2)
+    monkeypatch.setattr(cache, "DATASETS", dataclasses.replace(cache.DATASETS, max_entries=2))
     for name in "abc":
         open_dataset(write(folder / name, TREES["coco"]))
     assert len(list(store.iterdir())) == 2

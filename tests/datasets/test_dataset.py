@@ -47,8 +47,7 @@ def test_frames_have_the_documented_columns(data):
 
 def test_nothing_a_caller_does_changes_it(data):
     frame = data.objects
-    with pytest.warns(UserWarning, match="data.replace"):
-        frame.loc[0, "x1"] = 99
+    frame.loc[0, "x1"] = 99
     assert data.objects["x1"][0] == data.boxes[0, 0] == 0
     with pytest.raises(ValueError, match="read-only"):
         data.boxes[0, 0] = 99

@@ -1,7 +1,6 @@
 """Datasets from DataFrames, new or edited."""
 
 import json
-import pickle
 
 import pandas as pd
 import pytest
@@ -106,20 +105,9 @@ def test_a_bad_table_is_refused_by_its_cause(data, edit, cause):
         data.replace(objects=edit(data.objects))
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [
-        lambda frame: frame.__setitem__("x1", 0),
-        lambda frame: frame.iloc.__setitem__((0, 2), 0),
-        lambda frame: frame.at.__setitem__((0, "x1"), 0),
-        lambda frame: frame.drop(0, inplace=True),
-        lambda frame: frame.pop("x1"),
-    ],
-)
-def test_an_edit_in_place_is_not_silent(data, edit, recwarn):
-    edit(data.objects.copy())
-    pd.testing.assert_frame_equal(data.objects.copy(), pickle.loads(pickle.dumps(data.objects)))
-    assert UserWarning not in [caught.category for caught in recwarn]
-    with pytest.warns(UserWarning, match=r"data\.replace"):
-        edit(data.objects)
+def test_an_edit_in_place_is_not_silent(data):
+    with pytest.warns(pd.errors.ChainedAssignmentError):
+        data.objects["x1"] = 0
+    with pytest.warns(pd.errors.ChainedAssignmentError):
+        data.objects.loc[0, "x1"] = 0
     assert data.objects["x1"].tolist() == [4, 4]

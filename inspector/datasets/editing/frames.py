@@ -1,4 +1,4 @@
-"""Datasets from DataFrames: new ones, and edited copies of a dataset's own."""
+"""Applies edited copies of a dataset's DataFrames to its tables."""
 
 from __future__ import annotations
 
@@ -13,10 +13,8 @@ import pandas as pd
 import pyarrow as pa
 
 from inspector.common.errors import DatasetError
-from inspector.datasets.dataset import Dataset
-from inspector.datasets.documents import whole_number
+from inspector.datasets.documents import Documents, whole_number
 from inspector.datasets.files import Files
-from inspector.datasets.read.builder import Builder
 from inspector.datasets.read.fastjson import to_json
 from inspector.datasets.read.numbering import MOST_CLASSES
 from inspector.datasets.read.reading import MAX_DECLARED_SIDE, quoted, some_of
@@ -31,60 +29,50 @@ from inspector.datasets.schema import (
     id_columns,
     with_columns,
 )
-from inspector.datasets.tables import canonical, renumbered, stacked
-from inspector.datasets.views import BOX_COLUMNS, KIND_NAMES
+from inspector.datasets.tables import Tables, canonical, renumbered, stacked
+from inspector.datasets.views import BOX_COLUMNS, KIND_NAMES, image_frame, object_frame
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.masks import MAX_COORDINATE
 from inspector.structures.polygons import ShapeKind
 
 
-def from_frames(images: pd.DataFrame, objects: pd.DataFrame) -> Dataset:
-    """A dataset of boxes, from tables with the columns of `Dataset.images` and `Dataset.objects`.
-
-    `images` needs `path`; without `width` and `height`, the files are asked. `objects` needs
-    `image` (a value of the images' index), `label`, `x1`, `y1`, `x2` and `y2`. Its columns of other
-    names become attributes.
-    """
-    return edited(Dataset(Builder().tables()), images, objects)
-
-
-def edited(data: Dataset, images: pd.DataFrame | None, objects: pd.DataFrame | None) -> Dataset:
-    """`Dataset.replace`."""
-    image_edit = _Edit(data, "images", data.images if images is None else images)
-    objects = data.objects if objects is None else objects
-    owners = _Edit(data, "objects", objects).frame["image"]
+def edited(tables: Tables, images: pd.DataFrame | None, objects: pd.DataFrame | None) -> Tables:
+    """The tables as these frames have them, as `Dataset.replace` describes. None means no edit."""
+    image_edit = _Edit(tables, "images", image_frame(tables) if images is None else images)
+    objects = object_frame(tables) if objects is None else objects
+    owners = _Edit(tables, "objects", objects).frame["image"]
     image_of = image_edit.frame.index.get_indexer(pd.Index(owners))
-    strangers = (image_of < 0) & ~owners.isin(range(len(data))).to_numpy()
+    strangers = (image_of < 0) & ~owners.isin(range(len(tables.images))).to_numpy()
     _refuse(owners, strangers, "objects", "is not in the index of images")
-    object_edit = _Edit(data, "objects", objects[image_of >= 0])
-    names, classes = _classes(data, object_edit.frame["label"])
+    object_edit = _Edit(tables, "objects", objects[image_of >= 0])
+    names, classes = _classes(tables, object_edit.frame["label"])
     table = with_columns(
         _object_table(object_edit), image=image_of[image_of >= 0], **{"class": classes}
     )
     still_used = {names[number] for number in np.unique(classes)}
-    strays = [name for name in data.tables.strays if name in still_used]
-    renamed, known = list(zip(data.class_names, names, strict=False)), data.tables.skeletons
-    tables = replace(
-        data.tables,
+    strays = [name for name in tables.strays if name in still_used]
+    renamed, known = list(zip(tables.class_names, names, strict=False)), tables.skeletons
+    result = replace(
+        tables,
         class_names=tuple(names),
         class_ids={
-            new: class_id for old, new in renamed if (class_id := data.tables.class_ids.get(old))
+            new: class_id for old, new in renamed if (class_id := tables.class_ids.get(old))
         },
         skeletons={new: known[old] for old, new in renamed if old in known},
         images=_image_table(image_edit),
         objects=table,
-        findings=_findings(data.tables.findings, image_edit, object_edit),
-        approved=_findings(data.tables.approved, image_edit, object_edit),
-    ).with_classes((), [*strays, *(n for n in data.tables.strays if n in names)])
-    kept = len(tables.listed_classes) + len(strays)  # a stray that was mended is no class
-    return Dataset(replace(tables, class_names=tables.class_names[:kept], strays=tuple(strays)))
+        findings=_findings(tables.findings, image_edit, object_edit),
+        approved=_findings(tables.approved, image_edit, object_edit),
+    ).with_classes((), [*strays, *(n for n in tables.strays if n in names)])
+    kept = len(result.listed_classes) + len(strays)  # a stray that was mended is no class
+    return replace(result, class_names=result.class_names[:kept], strays=tuple(strays))
 
 
 class _Edit:
     """An edited frame, matched by its index with the rows of one of a dataset's tables."""
 
-    def __init__(self, data: Dataset, part: Literal["images", "objects"], frame: object) -> None:
+    def __init__(self, tables: Tables, part: Literal["images", "objects"], frame: object) -> None:
         if not isinstance(frame, pd.DataFrame):
             raise DatasetError(f"{part} must be a DataFrame, not a {type(frame).__name__}")
         needed = ["path"] if part == "images" else ["image", "label", *BOX_COLUMNS]
@@ -92,9 +80,9 @@ class _Edit:
             frame = pd.DataFrame(columns=needed)
         if missing := [name for name in needed if name not in frame]:
             raise DatasetError(f"{part} lacks the columns {some_of(missing)}")
-        self.data, self.part, self.frame = data, part, frame
+        self.tables, self.part, self.frame = tables, part, frame
         self.schema: Schema = IMAGES if part == "images" else OBJECTS
-        self.original: pd.DataFrame = getattr(data, part)
+        self.original: pd.DataFrame = (image_frame if part == "images" else object_frame)(tables)
         is_matched = part == "images" or len(self.original)
         for what, names in {"column": frame.columns, "index": frame.index}.items():
             if names.has_duplicates and (what == "column" or is_matched):
@@ -105,7 +93,7 @@ class _Edit:
 
     def table(self) -> pa.Table:
         """Each row's original or a blank, with the frame's plain columns and ids put in."""
-        old: pa.Table = getattr(self.data.tables, self.part)
+        old: pa.Table = getattr(self.tables, self.part)
         table = stacked([old, self.schema.table(1)]).take(
             np.where(self.is_new, len(old), self.rows)
         )
@@ -157,7 +145,7 @@ class _Edit:
         others = self.frame.drop(columns=self.original.columns, errors="ignore")
         if not len(others.columns):
             return table
-        known = self.data.documents.records(self.part, self.rows[~self.is_new])
+        known = Documents(self.tables).records(self.part, self.rows[~self.is_new])
         texts = []
         for is_new, cells in zip(self.is_new, others.to_dict("records"), strict=True):
             record = {} if is_new else next(known)
@@ -176,7 +164,7 @@ def _image_table(edit: _Edit) -> pa.Table:
     sizes = np.column_stack([edit.numbers(name, MAX_DECLARED_SIDE) for name in ("width", "height")])
     _refuse(cells, np.fmin(*sizes.T) < 0, "images", "has a negative size")
     sizes = np.where(np.isnan(sizes), column(table, "size"), sizes.round()).astype(np.int64)
-    root = next(filter(None, edit.data.tables.images["root"].unique().to_pylist()), "")
+    root = next(filter(None, edit.tables.images["root"].unique().to_pylist()), "")
     for row in np.flatnonzero(moved).tolist():
         paths[row] = str(Path(str(cells.iloc[row])).expanduser().absolute())
         if not sizes[row].all():
@@ -209,12 +197,12 @@ def _object_table(edit: _Edit) -> pa.Table:
     return with_columns(table, box=corners, area=np.where(stale, boxes.areas(corners), areas))
 
 
-def _classes(data: Dataset, labels: pd.Series[Any]) -> tuple[list[str], Ints]:
+def _classes(tables: Tables, labels: pd.Series[Any]) -> tuple[list[str], Ints]:
     """The class names, and each label's position in them. Old classes keep their numbers."""
     _refuse(labels, labels.isna().to_numpy(), "objects", "is missing")
     categorical = labels.astype("category").cat
     given = [canonical(str(name)) for name in categorical.categories]
-    names = list(data.class_names)
+    names = list(tables.class_names)
     numbers = [n for name in categorical.categories if (n := whole_number(name)) is not None]
     if pd.api.types.is_numeric_dtype(categorical.categories) and len(numbers) == len(given) > 0:
         if not names and min(numbers) >= 0 and max(numbers) < MOST_CLASSES:
@@ -237,14 +225,11 @@ def _findings(findings: pa.Table, images: _Edit, objects: _Edit) -> pa.Table:
         return findings
     mended = objects.changed("label")
     if "id" in objects.frame:
-        ids = objects.frame["id"].astype(str).fillna("").to_numpy()
-        mended[~objects.is_new] |= (
-            ids[~objects.is_new]
-            != objects.original["id"]
-            .astype(str)
-            .fillna("")
-            .to_numpy()[objects.rows[~objects.is_new]]
+        new, old = (
+            frame["id"].astype(str).fillna("") for frame in (objects.frame, objects.original)
         )
+        kept = ~objects.is_new
+        mended[kept] |= new.to_numpy()[kept] != old.to_numpy()[objects.rows[kept]]
     rows = {}
     for name, edit, gone in ("image", images, images.is_new), ("object", objects, mended):
         rows[name] = np.full(len(edit.original) + 1, NO_ROW)

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.dataset import Dataset
-from inspector.datasets.schema import with_columns
 from inspector.datasets.tables import join
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """One dataset of all, with classes matched by name. A repeated source gets a number."""
+    """Join datasets into one, with their classes matched by name.
+
+    Args:
+        datasets: The parts, in order. A `source` that an earlier part has gets a number.
+
+    Example:
+        both = concat([open_dataset("day"), open_dataset("night")])
+    """
     datasets = list(datasets)
     parts, taken = [], set()
     for data in datasets:
@@ -28,7 +33,7 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
             taken.add(unique)
             names.append(unique)
         renamed = pa.array(names, pa.string()).take(sources.indices)
-        parts.append(replace(data.tables, images=with_columns(data.tables.images, source=renamed)))
+        parts.append(data.tables.with_images(source=renamed))
     if not parts:
         raise DatasetError("there are no datasets to join")
     keywords = _common_keywords([data.opened_with or {} for data in datasets])

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import msgspec
 import numpy as np
 
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import other_keys, passes
-from inspector.datasets.schema import column, with_columns
+from inspector.datasets.schema import column
 from inspector.datasets.write.writing import Writing
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats
@@ -49,10 +47,8 @@ def clip(writing: Writing, chosen: Bools, keep_rotated: bool) -> None:
         kinds[row] = ShapeKind.POLYGON if rings else ShapeKind.BOX
         areas[row] = area if rings else boxes.areas(inside[row])
     writing.note_objects("clipped", cut & ~empty, "it reached past the image's edge")
-    objects = with_columns(
-        data.tables.objects, box=inside, area=areas, kind=kinds, shape=shapes, span=spans
-    )
-    writing.data = Dataset(replace(data.tables, objects=objects))
+    columns = {"box": inside, "area": areas, "kind": kinds, "shape": shapes, "span": spans}
+    writing.data = Dataset(data.tables.with_objects(**columns))
     writing.drop(empty, "its box has no area on the image")
 
 

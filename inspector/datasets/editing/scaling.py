@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from inspector.common.errors import DatasetError
 from inspector.datasets import keypoints
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.read.fastjson import to_json
-from inspector.datasets.schema import column, with_columns
+from inspector.datasets.schema import column
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Floats, Ints
 from inspector.structures.masks import encode_rle
@@ -33,7 +31,7 @@ def in_pixels(tables: Tables) -> Tables:
 def rescaled(tables: Tables, sizes: Ints) -> Tables:
     """Give the images these `sizes` (I, 2), and stretch their labels to match."""
     declared = column(tables.images, "size")
-    data = Dataset(replace(tables, images=with_columns(tables.images, size=sizes)))
+    data = Dataset(tables.with_images(size=sizes))
     scales = np.divide(sizes, declared, out=np.ones(sizes.shape), where=declared > 0)[data.image_of]
     return _scaled(data, scales, data.area * scales.prod(axis=1), masks=True)
 
@@ -51,7 +49,6 @@ def _scaled(data: Dataset, scales: Floats, areas: Floats, masks: bool) -> Tables
             shapes[row], spans[row] = to_json(encode_rle(data.mask(row))), 0
     corners = data.boxes * np.tile(scales, 2)
     points = keypoints.scaled(objects["keypoints"], scales)
-    objects = with_columns(
-        objects, box=corners, area=areas, shape=shapes, span=spans, keypoints=points
+    return data.tables.with_objects(
+        box=corners, area=areas, shape=shapes, span=spans, keypoints=points
     )
-    return replace(data.tables, objects=objects)

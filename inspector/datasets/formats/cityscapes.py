@@ -25,7 +25,7 @@ class _Object(msgspec.Struct):
 
 
 def recognises(path: Path, head: str) -> bool:
-    """Its files of 3-D boxes and of persons have the same outer keys, and no polygons."""
+    """Whether a file has Cityscapes' polygons. Its files of 3-D boxes have the same outer keys."""
     has_polygons = '"polygon"' in head or path.name.lower().endswith("_polygons.json")
     return has_polygons and '"imgHeight"' in head and '"objects"' in head
 

@@ -92,17 +92,17 @@ def _add_images(reading: Reading, label: Path, elements: list[Element], document
         for position, (shape, *others) in _objects(element):
             place = f"{position} of {name}"
             with reading.record(label, place, image):
-                if not (own := shape.get("label")):
+                if not (class_name := shape.get("label")):
                     raise RecordError("it has no label")
                 figure = _figure(shape, size)
                 if shape.tag == "skeleton":
                     figure |= _figure(others[0], size) | {"rings": ()} if others else {}
-                    figure["keypoints"] = _keypoints(reading, own, shape)
+                    figure["keypoints"] = _keypoints(reading, class_name, shape)
                 elif others:
                     figure["rings"] += map(_points, others)
-                row = reading.add_object(image, own, place=place, **figure, **_fields(shape))
-                if declared and own not in declared:
-                    cause = f"the label {quoted(own)} is not among those under <meta>"
+                row = reading.add_object(image, class_name, place=place, **figure, **_fields(shape))
+                if declared and class_name not in declared:
+                    cause = f"the label {quoted(class_name)} is not among those under <meta>"
                     reading.report(
                         "unknown-class", f"{reading.where(label, place)}: {cause}", image, row
                     )
@@ -132,7 +132,7 @@ def _objects(image: Element) -> list[tuple[int, list[Element]]]:
             objects.append((members[0][0], shapes))
         else:
             objects += [(position, [shape]) for position, shape in members]
-    return sorted(objects, key=lambda own: own[0])
+    return sorted(objects, key=lambda member: member[0])
 
 
 def _skeletons(root: Element) -> dict[str, Skeleton]:
@@ -143,9 +143,9 @@ def _skeletons(root: Element) -> dict[str, Skeleton]:
         points[label.findtext("parent")].append(label.findtext("name", ""))
     for label in labels:
         name = label.findtext("name", "")
-        if label.find("parent") is None and (own := points[name][:MAX_KEYPOINTS]):
+        if label.find("parent") is None and (point_names := points[name][:MAX_KEYPOINTS]):
             tags = [dict(_DATA.findall(tag)) for tag in label.findtext("svg", "").split("<")]
-            number_of = {point: number for number, point in enumerate(own)}
+            number_of = {point: number for number, point in enumerate(point_names)}
             nodes = {
                 tag["node-id"]: number_of.get(tag.get("label-name", ""))
                 for tag in tags
@@ -156,7 +156,7 @@ def _skeletons(root: Element) -> dict[str, Skeleton]:
                 for tag in tags
             ]
             edges = tuple((a, b) for a, b in ends if a is not None and b is not None)
-            skeletons[name] = Skeleton(tuple(own), edges)
+            skeletons[name] = Skeleton(tuple(point_names), edges)
     return skeletons
 
 
@@ -168,8 +168,11 @@ def _keypoints(reading: Reading, label: str, shape: Element) -> Floats:
         raise RecordError(f"its point {quoted(min(unknown))} is not among those of its label")
     points = np.zeros((len(names), 3))
     for position, joint in enumerate(map(joints.get, names)):
-        if joint is not None and not _is_outside(joint) and len(own := _points(joint)) == 2:
-            points[position] = *own, Mark.HIDDEN if is_true(joint.get("occluded")) else Mark.VISIBLE
+        if joint is not None and not _is_outside(joint) and len(coordinates := _points(joint)) == 2:
+            points[position] = (
+                *coordinates,
+                Mark.HIDDEN if is_true(joint.get("occluded")) else Mark.VISIBLE,
+            )
     return points
 
 

@@ -60,7 +60,10 @@ def _add_object(reading: Reading, image: int, fields: list[str], line: int) -> N
 
 
 def _is_row(line: str, in_place: bool) -> bool:
-    """With commas it could be ICDAR's, but for its folder or the difficulty after the class."""
+    """Whether a line is DOTA's.
+
+    With commas, only its folder or difficulty tells it from ICDAR's.
+    """
     fields = line.split()
     count = count_numbers(fields)
     if count == 8 < len(fields):
@@ -72,7 +75,7 @@ def _is_row(line: str, in_place: bool) -> bool:
             and len(set(zip(values[:8:2], values[1:8:2], strict=True))) == 4
             and max(values[4:8]) > 2
         )
-    fields = [own.strip('" ') for own in line.rstrip(",;").split(separator_of(line))]
+    fields = [field.strip('" ') for field in line.rstrip(",;").split(separator_of(line))]
     if count_numbers(fields) < 8 or len(fields) not in (9, 10):
         return False
     has_level = fields[9:] in (["0"], ["1"], ["2"]) and not is_number(fields[8])

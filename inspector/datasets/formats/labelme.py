@@ -104,7 +104,8 @@ def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tabl
                 _add_object(reading, image, size, pieces)
     pairing.add_unlabelled()
     skeletons = {
-        name: Skeleton(in_usual_order(own.names)) for name, own in reading.skeletons.items()
+        name: Skeleton(in_usual_order(skeleton.names))
+        for name, skeleton in reading.skeletons.items()
     }
     return reading.tables().with_skeletons(skeletons)
 
@@ -116,7 +117,7 @@ def _choose_image(
     by_path: str | None,
     by_name: str | None,
 ) -> str | None:
-    """Of the images that `imagePath` and the label file's own name lead to, the one that is meant.
+    """Choose between the images that `imagePath` and the label file's own name lead to.
 
     `imagePath` goes stale when files are renamed. LabelMe shows `imageData` whatever it says, so
     that decides where there is a doubt, and if it is neither image, the answer is None.
@@ -294,8 +295,8 @@ def _shape(shape: Any, size: tuple[int, int], place: int) -> _Figure:
     if "description" in attributes and (label == "text" or shape.keys() & _ANYLABELING_KEYS):
         text = str(attributes.pop("description"))
         fields |= {"text": text, "crowd": text == "###"}
-    own = shape.get("group_id")
-    return _Figure(place, label, figure, fields, None if own is None else str(own))
+    group_id = shape.get("group_id")
+    return _Figure(place, label, figure, fields, None if group_id is None else str(group_id))
 
 
 def _others(record: dict[str, Any], read: tuple[str, ...]) -> dict[str, Any]:

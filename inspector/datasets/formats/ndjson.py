@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,6 @@ from inspector.datasets.read.records import (
     other_keys,
     typed_record,
 )
-from inspector.datasets.schema import with_columns
 from inspector.datasets.tables import Tables, join
 
 _HEADER = re.compile(r'"type"\s*:\s*"dataset"')
@@ -85,13 +83,12 @@ def _read_file(reading: Reading, file: Path) -> Tables:
             place = f"{position} of {Path(image.name).name}"
             add_row(reading, numbering, layout, fields, file, place, row, size)
     document = reading.add_document(config.other_keys())
-    tables = numbered(images.tables(), [numbering])
-    tables = replace(tables, images=with_columns(tables.images, document=document))
+    tables = numbered(images.tables(), [numbering]).with_images(document=document)
     return with_geometry(tables, layout, config)
 
 
 def _pose_layout(file: Path, rows: list[list[str]]) -> RowLayout:
-    """Without `kpt_shape`, points have marks if every third number is one, as Ultralytics says."""
+    """Infer the keypoints as Ultralytics does: they have marks if every third number is one."""
     counts = {len(row) - 5 for row in rows}
     marks = {mark.removesuffix(".0") for row in rows for mark in row[7::3]}
     if len(counts) == 1 and (count := counts.pop()) > 0:

@@ -69,7 +69,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _object(parts: tuple[Any, int, _Metadata], size: Size) -> dict[str, Any]:
-    """Its `confidence` is about the people who labelled it, so that is no score."""
+    """Read one box. Its `confidence` is about the people who labelled it, so it is no score."""
     record, position, metadata = parts
     box = typed_record(record, _Box)
     described = metadata.objects[position] if position < len(metadata.objects) else {}

@@ -54,13 +54,13 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 def _records(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """The original files wrap long records over several lines."""
     number, pieces = 0, list[str]()
-    for own, line in lines:
+    for line_number, line in lines:
         if pieces and (
             _START.match(line) or not _START.match(pieces[0]) or _WORD.search(pieces[-1][-999:])
         ):
             yield number, " ".join(pieces)
             pieces = []
-        number = number if pieces else own
+        number = number if pieces else line_number
         pieces.append(line)
     if pieces:
         yield number, " ".join(pieces)

@@ -76,8 +76,8 @@ def _add_object(
         raise RecordError("it has no <name>")
     difficult = is_true(element.findtext("difficult"))
     others = plain_xml(element, ("name", "difficult", "deleted", "attributes", *_FIGURES))
-    for own in chain.from_iterable(element.findall("attributes")):  # as CVAT writes them
-        others[own.findtext("name", "")] = typed(own.findtext("value"))
+    for attribute in chain.from_iterable(element.findall("attributes")):  # as CVAT writes them
+        others[attribute.findtext("name", "")] = typed(attribute.findtext("value"))
     figure = _figure(element, others, first_pixel)
     nested = {key: others.pop(key) for key in list(others) if isinstance(others[key], dict | list)}
     track = whole_number(others.get("track_id"))
@@ -103,11 +103,12 @@ def _figure(element: Element, attributes: dict[str, Any], first_pixel: int) -> d
     figure: dict[str, Any] = {}
     if polygon is not None and len(polygon):
         xs, ys = (
-            [own for own in polygon.iter() if re.fullmatch(rf"{axis}\d*", own.tag)] for axis in "xy"
+            [node for node in polygon.iter() if re.fullmatch(rf"{axis}\d*", node.tag)]
+            for axis in "xy"
         )
         if len(xs) != len(ys):
             raise RecordError(f"it has {len(xs)} x and {len(ys)} y values", "bad-polygon")
-        xs, ys = (sorted(own, key=lambda n: (len(n.tag), n.tag)) for own in (xs, ys))
+        xs, ys = (sorted(nodes, key=lambda n: (len(n.tag), n.tag)) for nodes in (xs, ys))
         figure["rings"] = [[(number(x.text), number(y.text)) for x, y in zip(xs, ys, strict=True)]]
     if box is not None:
         x1, y1, x2, y2 = (number(box.findtext(tag)) for tag in ("xmin", "ymin", "xmax", "ymax"))

@@ -1,7 +1,6 @@
 """Datasets that were read before, as memory-mapped files in the user's cache folder.
 
 An entry is four Arrow streams, a MessagePack summary, and a trailer with a checksum of it all.
-It is written under another name and then renamed, so a reader never sees half of one.
 """
 
 from __future__ import annotations
@@ -9,8 +8,6 @@ from __future__ import annotations
 import hashlib
 import os
 import struct
-import tempfile
-import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,9 +17,9 @@ from importlib import resources
 from pathlib import Path
 
 import msgspec
-import platformdirs
 import pyarrow as pa
 
+from inspector.common.disk_cache import DiskCache
 from inspector.common.errors import DatasetError
 from inspector.datasets.files import Facts, Files
 from inspector.datasets.read.reading import Request
@@ -30,11 +27,9 @@ from inspector.datasets.schema import DOCUMENTS, FINDINGS, IMAGES, OBJECTS, Sche
 from inspector.datasets.tables import Tables
 from inspector.structures.skeleton import Skeleton
 
-MAX_ENTRIES = 200
-MAX_BYTES = 10 * 2**30
+DATASETS = DiskCache("datasets", ".dataset", max_entries=200, max_bytes=10 * 2**30)
 
 _TRAILER = struct.Struct("<QI")  # where the summary starts, and the CRC-32 of all before this
-_ABANDONED_AFTER_S = 3600
 
 Reader = Callable[[Request, Files], Tables]
 
@@ -87,24 +82,22 @@ class Entry:
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("INSPECTOR_CACHE")
-    return Path(chosen or platformdirs.user_cache_path("inspector")).absolute() / "datasets"
+    return DATASETS.folder
 
 
 def fetch(request: Request, read: Reader) -> tuple[Tables, Entry | None, Facts]:
     """The cached tables if no file has changed, or else what `read` gives, stored if possible."""
-    name = hashlib.sha256(ascii((request, _code_version())).encode()).hexdigest()
-    path = cache_folder() / f"{name[:32]}.dataset"
+    key = hashlib.sha256(ascii((request, _code_version())).encode()).hexdigest()[:32]
+    path = DATASETS.path(key)
     stored = _load(path)
     if stored and Files(request.root).confirm(stored[1]):
         tables, facts, trailer = stored
-        with suppress(OSError):
-            os.utime(path)  # so that `_prune` sees it as recently used
+        DATASETS.mark_used(key)
     else:
         files = Files(request.root)
         tables, facts = read(request, files), files.facts
         try:
-            trailer = _store(path, tables, facts)
+            trailer = _store(key, tables, facts)
         except (OSError, UnicodeError):  # a full or read-only cache only costs time
             return tables, None, facts
     return tables, Entry(path, trailer, request, read, _digest(facts)), facts
@@ -149,47 +142,25 @@ def _read_columns(stream: pa.Buffer) -> dict[str, pa.ChunkedArray]:
 
 
 def _without_blank_columns(table: pa.Table, schema: Schema) -> pa.Table:
-    """So that a field costs nothing in the datasets that do not use it."""
+    """Drop the columns that no row sets, so that an unused field costs nothing."""
     optional = [name for name, field in schema.items() if field.default in ("", b"", None)]
     return table.drop_columns([name for name in optional if not schema.is_set(table, name).any()])
 
 
-def _store(path: Path, tables: Tables, facts: Facts) -> bytes:
+def _store(key: str, tables: Tables, facts: Facts) -> bytes:
     """Write an entry and return its trailer."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(".draft", dir=path.parent)
-    try:
-        with os.fdopen(handle, "wb") as stream:
-            streams = {}
-            for name, schema in _TABLES.items():
-                table = _without_blank_columns(getattr(tables, name), schema)
-                streams[name] = stream.tell(), len(getattr(tables, name))
-                with pa.ipc.new_stream(stream, table.schema) as writer:
-                    writer.write_table(table.combine_chunks())
-            summary_start = stream.tell()
-            plain = {name: getattr(tables, name) for name in _PLAIN}
-            summary = _Contents(**plain, streams=streams, facts=facts)
-            stream.write(msgspec.msgpack.encode(summary))
-            stream.flush()
-            with pa.memory_map(draft) as written:
-                trailer = _TRAILER.pack(summary_start, zlib.crc32(written.read_buffer()))
-            stream.write(trailer)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    with suppress(OSError):  # another process may be pruning too
-        _prune(path.parent)
+    with DATASETS.storing(key) as stream:
+        streams = {}
+        for name, schema in _TABLES.items():
+            table = _without_blank_columns(getattr(tables, name), schema)
+            streams[name] = stream.tell(), len(getattr(tables, name))
+            with pa.ipc.new_stream(stream, table.schema) as writer:
+                writer.write_table(table.combine_chunks())
+        summary_start = stream.tell()
+        plain = {name: getattr(tables, name) for name in _PLAIN}
+        stream.write(msgspec.msgpack.encode(_Contents(**plain, streams=streams, facts=facts)))
+        stream.flush()
+        with pa.memory_map(stream.name) as written:
+            trailer = _TRAILER.pack(summary_start, zlib.crc32(written.read_buffer()))
+        stream.write(trailer)
     return trailer
-
-
-def _prune(folder: Path) -> None:
-    """Remove drafts that a killed process left, and the entries used longest ago."""
-    for draft in folder.glob("*.draft"):
-        if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S:
-            draft.unlink()
-    entries = [(path.stat(), path) for path in folder.glob("*.dataset")]
-    total = 0
-    for rank, (status, path) in enumerate(sorted(entries, key=lambda entry: -entry[0].st_mtime)):
-        total += status.st_size
-        if rank and (rank >= MAX_ENTRIES or total > MAX_BYTES):
-            path.unlink()

@@ -172,7 +172,7 @@ def as_array(code: str, values: list[Any]) -> Array:
 
 
 def parse_json(text: bytes) -> Any:
-    """Also takes what Python's own `json` writes and msgspec refuses, such as NaN."""
+    """Parse JSON, including what Python's own `json` writes and msgspec refuses, such as NaN."""
     try:
         return msgspec.json.decode(text)
     except (ValueError, RecursionError):
@@ -183,7 +183,7 @@ def parse_json(text: bytes) -> Any:
 
 
 def to_json(value: Any) -> bytes:
-    """In ASCII, since pycocotools reads in the system's encoding. NaN stays NaN."""
+    """Write JSON in ASCII, since pycocotools reads in the system's encoding. NaN stays NaN."""
     with suppress(TypeError, UnicodeEncodeError):
         if (text := msgspec.json.encode(value)).isascii() and b"null" not in text:
             return text

@@ -55,7 +55,9 @@ class Frames:
         yield from ((images[frame], line, cells) for frame, line, cells in lines)
 
     def _stored(self, first: int) -> dict[int, str]:
-        """By the numbers in their names or, where those do not count from `first`, by position."""
+        """The file of each frame, by the number in its name or else by its position
+        from `first`.
+        """
         names = self._reading.files.names(self._folder, IMAGE_SUFFIXES)
         stems = [name.rpartition(".")[0] for name in names]
         matches = list(filter(None, map(self._by_name.search, stems))) if self._by_name else []

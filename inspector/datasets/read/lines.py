@@ -37,12 +37,12 @@ def image_paths(line: str) -> list[str]:
 
 
 def cells_of(line: str) -> list[str]:
-    """Of a line without free text, whichever separators and quotes a spreadsheet gave it."""
+    """The cells of a line without free text, whatever separators and quotes it was saved with."""
     return line.translate(_BLANKS).split()
 
 
 def unquoted(cell: str) -> str:
-    """As it was before a spreadsheet saved it, if it holds a quote."""
+    """A cell that holds a quote, as it was before a spreadsheet saved it."""
     return cell[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(cell) else cell
 
 

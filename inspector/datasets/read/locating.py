@@ -104,7 +104,8 @@ class Locator:
         if shelves:
             prefix, index = shelves[0]
             return [
-                prefix + own if (own := index.get(name)) else self.path(name) for name in written
+                prefix + stored if (stored := index.get(name)) else self.path(name)
+                for name in written
             ]
         return [
             self.path(name) if "/" in name or "\\" in name else likeliest + name for name in written

@@ -74,7 +74,7 @@ def plain_xml(element: Element, but: Collection[str] = (), depth: int = 20) -> d
             )
     if text := (element.text or "").strip():
         keys["text"] = text
-    return keys | {tag: own if own[1:] else own[0] for tag, own in children.items()}
+    return keys | {tag: values if values[1:] else values[0] for tag, values in children.items()}
 
 
 def typed(text: str | None) -> str | int | float | bool:

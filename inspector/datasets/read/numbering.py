@@ -57,7 +57,7 @@ class Numbering:
         return self._labels[written]
 
     def is_unknown(self, written: str) -> bool:
-        """Of a field that `label` has seen."""
+        """Whether a field that `label` has seen is a number that the class list lacks."""
         return written in self._unnamed and bool(self._named)
 
     def flag_unknown(
@@ -107,7 +107,7 @@ def kept_apart(reading: Reading, names: Mapping[Key, str], file: Path) -> dict[K
 
 
 def name_for(number: object, taken: Collection[str]) -> str:
-    """For a class without a name. Among digits named 1 to 9, class 9 is not the one named 9."""
+    """Name a class by its number. Among digits named 1 to 9, class 9 is not the one named 9."""
     return numbered_name("unknown", number) if str(number) in taken else str(number)
 
 

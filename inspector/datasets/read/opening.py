@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
@@ -37,8 +36,8 @@ from inspector.datasets.read.recognition import (
     recognise,
     several_formats,
 )
-from inspector.datasets.schema import FINDINGS, NO_ROW, column, with_columns
-from inspector.datasets.tables import Tables, canonical, stacked
+from inspector.datasets.schema import NO_ROW, column
+from inspector.datasets.tables import Tables, canonical
 from inspector.structures.arrays import Bools, Ints
 from inspector.structures.images import IMAGE_SUFFIXES, read_header
 
@@ -61,17 +60,21 @@ def open_dataset(
     """Open a label file, a dataset's folder or a training run's, or several as one dataset.
 
     Args:
-        format: Its name, where the files leave a doubt.
+        path: The file or folder, or a list of them.
+        format: The format's name, where the files leave a doubt.
         images: The folder of images, where it is not in a usual place.
         split: Keep only this split, such as "train".
         class_names: Names in order, or a file with one a line. They name numbered classes, and
             put named classes in order.
         relative: Coordinates are fractions of the image's width and height.
-        separator: What stands between the fields of a list file.
+        separator: What stands between the fields of a list or a table.
         sizes: "files" takes image sizes from the image files, whatever the labels declare.
             "rescale" also scales the labels to them, for images that were resized after labelling.
         edits: A file of edits, as the app saves it, to apply to the labels that are read.
         root: Never read anything outside this folder, now or later.
+
+    Example:
+        data = open_dataset("sample_data/scenes", split="train")
     """
     if sizes not in get_args(Sizes):
         raise DatasetError(f'sizes must be "declared", "files" or "rescale", not {sizes!r}')
@@ -150,26 +153,24 @@ def _read(request: Request, files: Files) -> Tables:
     tables = _with_unlisted_folders(tables, files, reading.top)
     if not len(tables.images) and len(tables.findings):
         raise DatasetError(f"no image could be read as {name}: {tables.findings['message'][0]}")
-    tables = replace(tables, images=_completed_images(tables, request, files))
+    tables = _completed(tables, request, files)
     if request.split:
         tables = _only_split(tables, request.split, request.path)
     if request.sizes == "rescale" and not request.relative:
         tables = rescaled(tables, _file_sizes(tables, files))
     elif request.sizes != "declared":
-        tables = replace(
-            tables, images=with_columns(tables.images, size=_file_sizes(tables, files))
-        )
+        tables = tables.with_images(size=_file_sizes(tables, files))
     if request.relative and name not in ("yolo", "ndjson", "label-studio"):
         tables = in_pixels(tables)
-    order = [own for own in request.class_names or () if name != "masks"]  # it has used them
+    order = [] if name == "masks" else list(request.class_names or ())  # its reader has used them
     if FORMATS[name].sorts_classes and not reading.has_class_list:
         order += sorted({*tables.class_names, *_classes_of_other_splits(name, request, files)})
     others.update(str(path) for paths in passed_over.values() for path in paths)
     others.difference_update(tables.images["label_file"].unique().to_pylist())
     names = tuple(map(canonical, tables.class_names))
     if order or names != tables.class_names:
-        ids = {canonical(name): own for name, own in tables.class_ids.items()}
-        skeletons = {canonical(name): own for name, own in tables.skeletons.items()}
+        ids = {canonical(name): class_id for name, class_id in tables.class_ids.items()}
+        skeletons = {canonical(name): skeleton for name, skeleton in tables.skeletons.items()}
         tables = replace(tables, class_names=names, class_ids=ids, skeletons=skeletons)
         tables = tables.with_classes(map(canonical, order), map(canonical, tables.strays))
     return replace(tables, other_files=tuple(sorted(others)))
@@ -195,7 +196,6 @@ def _with_passed_over(
     files: Files,
 ) -> Tables:
     """Note the label files that were not read. If they label other images, refuse the folder."""
-    rows = []
     for name, paths in passed_over.items():
         if str(paths[0]) in tables.images["label_file"].to_pylist():  # YOLO takes class names too
             continue
@@ -206,8 +206,8 @@ def _with_passed_over(
         if _labelled_names(other, files) - _labelled_names(tables, files):
             raise several_formats(request.path, {tables.format: labels, name: paths})
         cause = f"is not read, as the {tables.format} files label its images; open it to read it"
-        rows.append(("unused-record", NO_ROW, NO_ROW, f"{paths[0]} {cause}"))
-    return replace(tables, findings=stacked([tables.findings, FINDINGS.of_rows(rows)]))
+        tables = tables.with_notes("unused-record", [f"{paths[0]} {cause}"])
+    return tables
 
 
 def _labelled_names(tables: Tables, files: Files) -> set[str]:
@@ -242,9 +242,8 @@ def _read_of_run(run: Run, request: Request, files: Files) -> Tables:
         raise DatasetError(f"{run.file}: its `data` names a run, and no dataset")
     tables = _read(replace(request, path=path), files)
     cause = f"{run.file}: its `data` is not where it says, so {path} is taken for it"
-    noted = FINDINGS.of_rows([("moved-dataset", NO_ROW, NO_ROW, cause)] * moved)
-    others = *tables.other_files, str(run.file)
-    return replace(tables, findings=stacked([tables.findings, noted]), other_files=others)
+    tables = tables.with_notes("moved-dataset", [cause] * moved)
+    return replace(tables, other_files=(*tables.other_files, str(run.file)))
 
 
 def _read_as(
@@ -258,25 +257,27 @@ def _read_as(
 def _classes_of_other_splits(name: str, request: Request, files: Files) -> Iterator[str]:
     """Where no file lists the classes, `train/` and `valid/` must still number them alike."""
     path = request.path
-    own = next((p for p in (path, *path.parents[:2]) if is_split(p.name)), None)
-    if not own or not files.is_folder(path):
+    split_folder = next((p for p in (path, *path.parents[:2]) if is_split(p.name)), None)
+    if not split_folder or not files.is_folder(path):
         return
-    for other in files.names(own.parent, FOLDERS):
-        if other != own.name and is_split(other) and not files.is_hidden(own.parent / other):
-            twin = replace(request, path=own.parent / other / path.relative_to(own), images=None)
+    for other in filter(is_split, files.names(split_folder.parent, FOLDERS)):
+        folder = split_folder.with_name(other)
+        if folder != split_folder and not files.is_hidden(folder):
+            twin = replace(request, path=folder / path.relative_to(split_folder), images=None)
             with suppress(DatasetError):  # it has no labels, or lies outside the root
                 labels = recognise(twin.path, files, name)[1]
                 yield from _read_as(name, labels, twin, files)[1].class_names
 
 
-def _completed_images(tables: Tables, request: Request, files: Files) -> pa.Table:
-    images = with_columns(tables.images, root=files.root, unparsed=_unparsed(tables))
-    if not any(images["source"].unique().to_pylist()):  # record shards bring their own
-        images = with_columns(images, source=request.source)
-    if (packed := column(images, "key") != NO_ROW).any():
-        pairs = zip(images["label_file"].to_pylist(), packed, strict=True)
-        images = with_columns(images, stamp=[files.version(p) if has else "" for p, has in pairs])
-    return images
+def _completed(tables: Tables, request: Request, files: Files) -> Tables:
+    """The tables with the fields of an image that no reader fills in."""
+    tables = tables.with_images(root=files.root, unparsed=_unparsed(tables))
+    if not any(tables.images["source"].unique().to_pylist()):  # record shards bring their own
+        tables = tables.with_images(source=request.source)
+    if (packed := column(tables.images, "key") != NO_ROW).any():
+        pairs = zip(tables.images["label_file"].to_pylist(), packed, strict=True)
+        tables = tables.with_images(stamp=[files.version(p) if has else "" for p, has in pairs])
+    return tables
 
 
 def _unparsed(tables: Tables) -> Bools:
@@ -292,21 +293,20 @@ def _unparsed(tables: Tables) -> Bools:
 
 def _with_unlisted_folders(tables: Tables, files: Files, top: Path) -> Tables:
     """Report the folders that cannot be listed. If one holds labels, its images are unparsed."""
-    rows, images = [], tables.images
+    images = tables.images
     for folder, cause in files.unlisted.items():
         is_inside = Path(folder).is_relative_to(top)
         names = Path(folder).relative_to(top).parts if is_inside else Path(folder).parts[-2:]
         holds_labels = any(map(_LABEL_FOLDER.search, names))
         if is_inside or holds_labels:
             message = f"{folder} cannot be listed ({cause}), so it is left out"
-            rows.append(("bad-record", NO_ROW, NO_ROW, message))
+            tables = tables.with_notes("bad-record", [message])
         if holds_labels:
             split = split_named(*reversed(names))
             unknown = np.array(images["label_file"].to_pylist(), object) == ""
             unknown &= (np.array(images["split"].to_pylist(), object) == split) | (not split)
-            images = with_columns(images, unparsed=column(images, "unparsed") | unknown)
-    findings = stacked([tables.findings, FINDINGS.of_rows(rows)])
-    return replace(tables, images=images, findings=findings)
+            tables = tables.with_images(unparsed=column(tables.images, "unparsed") | unknown)
+    return tables
 
 
 def _only_split(tables: Tables, split: str, path: Path) -> Tables:

@@ -60,17 +60,19 @@ class Namesakes:
         self._shared: dict[str, dict[str, list[str]]] = {}  # by folder, the names that share a stem
 
     def of(self, label: AnyPath, image: str) -> list[str]:
-        """Without those that show the same, as a converted copy does, or have their own labels."""
+        """The other images that a label file's name fits, apart from copies of the same picture."""
         folder, _, name = image.rpartition(os.sep)
         if folder not in self._shared:
             by_stem = defaultdict(list)
-            for own in self._files.names(folder, IMAGE_SUFFIXES):
-                by_stem[folded(own).rpartition(".")[0]].append(own)
-            self._shared[folder] = {stem: own for stem, own in by_stem.items() if own[1:]}
+            for file_name in self._files.names(folder, IMAGE_SUFFIXES):
+                by_stem[folded(file_name).rpartition(".")[0]].append(file_name)
+            self._shared[folder] = {
+                stem: namesakes for stem, namesakes in by_stem.items() if namesakes[1:]
+            }
         if not (shared := self._shared[folder]):
             return []
         names = shared.get(folded(Path(label).stem), ())
-        others = [f"{folder}{os.sep}{own}" for own in names if own != name]
+        others = [f"{folder}{os.sep}{namesake}" for namesake in names if namesake != name]
         return [other for other in others if self._differ(image, other)]
 
     def _differ(self, *paths: str) -> bool:
@@ -246,9 +248,11 @@ def paired_images(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, P
                 reading.add_image(path, *reading.size_of(path), split=split, label_file=label),
                 label,
             )
-        for own in [path, *rivals] if rivals else ():
-            image = reading.add_image(own, *reading.size_of(own), split=pairing.take(label, own))
-            report_rivals(reading, label, image, own, [path] if own != path else rivals)
+        for candidate in [path, *rivals] if rivals else ():
+            image = reading.add_image(
+                candidate, *reading.size_of(candidate), split=pairing.take(label, candidate)
+            )
+            report_rivals(reading, label, image, candidate, [path] if candidate != path else rivals)
     pairing.add_unlabelled()
 
 

@@ -149,14 +149,14 @@ class Reading(Builder):
         """
         if path not in self._splits:
             top = self.top
-            own = [p.name for p in (path, *path.parents) if not top.is_relative_to(p)]
+            inner = [p.name for p in (path, *path.parents) if not top.is_relative_to(p)]
             outer = [top.name, top.parent.name] if _PART_FOLDER.search(top.name) else [top.name]
-            named = split_named(*own, *filter(is_split, outer))
+            named = split_named(*inner, *filter(is_split, outer))
             self._splits[path] = named or self._exported_split(path)
         return self._splits[path]
 
     def _exported_split(self, path: Path) -> str:
-        """Any name is a split's in `annotations/instances_NAME.json` beside `images/NAME`."""
+        """The split NAME in `annotations/instances_NAME.json` beside `images/NAME`, or else ""."""
         kind, _, name = path.stem.partition("_")
         is_exported = (path.parent.name, kind) == ("annotations", "instances")
         is_exported &= name not in ("", "default")  # CVAT's word for no split
@@ -193,9 +193,9 @@ class Reading(Builder):
         here, chosen = label_file.parent, self.request.images
         homes = [chosen] if chosen else list(dict.fromkeys([here, here.parent, self.top]))
         stem, split = label_file.stem, self.split_of(label_file)
-        own = [name for name in (stem.partition("_")[2], stem, split) if name.strip(".")]
+        hints = [name for name in (stem.partition("_")[2], stem, split) if name.strip(".")]
         usual: list[AnyPath] = [
-            *(Path(outer, name) for outer in ("", *IMAGE_FOLDERS) for name in own),
+            *(Path(outer, name) for outer in ("", *IMAGE_FOLDERS) for name in hints),
             "",
             *IMAGE_FOLDERS,
         ]
@@ -276,7 +276,7 @@ def quoted(value: object) -> str:
 
 
 def some_of(names: Sequence[str]) -> str:
-    """For a message: the first of a list that may be long."""
+    """The first names of a list that may be long, joined for a message."""
     more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
     return ", ".join(names[:12]) + more
 

@@ -39,7 +39,7 @@ def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[P
 
 
 def find_labels(path: Path, files: Files, chosen: str | None) -> Labels:
-    """As `recognise`, with the label files that yield to those."""
+    """Find the format and label files at a path, and the label files that yield to them."""
     if chosen is not None and chosen not in FORMATS:
         raise DatasetError(f"there is no format {chosen!r}; choose from {', '.join(FORMATS)}")
     files.require(path)
@@ -74,7 +74,7 @@ def _recognise_file(path: Path, files: Files, chosen: str | None) -> tuple[str, 
 
 
 def labels_beside(config: Path, files: Files) -> tuple[str, list[Path]] | None:
-    """For a `data.yaml` that leads to no YOLO line: the DOTA files or masks beside it."""
+    """The DOTA files or masks beside a `data.yaml` that leads to no YOLO line, if there are any."""
     if config.suffix.lower() in CONFIG_SUFFIXES:
         with suppress(DatasetError):
             if (found := recognise(config.parent, files, None))[0] in ("dota", "masks"):
@@ -147,7 +147,7 @@ def several_formats(top: Path, found: Mapping[str, list[Path]]) -> DatasetError:
 
 
 def _labels_of_images(top: Path, files: Files, chosen: str | None) -> Labels | None:
-    """For a folder such as `train/images` or `images/train`: what its twin under `labels` holds."""
+    """The label files of a folder such as `train/images`, from its twin under `labels`."""
     for twin in label_folders(files, top):
         suffixes = FORMATS[chosen or "yolo"].one_an_image
         paths = [path for group in _groups(twin, files, suffixes) for path in group]

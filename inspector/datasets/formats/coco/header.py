@@ -40,20 +40,22 @@ class CocoHeader:
 
     def _merge(self, kept: dict[str, Any], other: dict[str, Any], what: str) -> None:
         for key, value in other.items():
-            own = kept.setdefault(key, value)
-            if own is value or own == value:
+            earlier_value = kept.setdefault(key, value)
+            if earlier_value is value or earlier_value == value:
                 continue
-            if isinstance(own, dict) and isinstance(value, dict):
-                self._merge(own, value, key)
-            elif what == "the file" and isinstance(own, list) and isinstance(value, list):
-                seen = set(map(repr, own))
-                own += [item for item in value if repr(item) not in seen]
+            if isinstance(earlier_value, dict) and isinstance(value, dict):
+                self._merge(earlier_value, value, key)
+            elif what == "the file" and isinstance(earlier_value, list) and isinstance(value, list):
+                seen = set(map(repr, earlier_value))
+                earlier_value += [item for item in value if repr(item) not in seen]
             else:
-                cause = f"{quoted(own)} is kept, and another source's {quoted(value)} is not"
+                cause = (
+                    f"{quoted(earlier_value)} is kept, and another source's {quoted(value)} is not"
+                )
                 self._writing.note("lost", f"{what} has one {key}: {cause}")
 
     def _renumber_licences(self, document: int, licences: list[dict[str, Any]]) -> None:
-        """So that no image comes under another file's licence of the same id."""
+        """Give a file's licences new ids where they clash with those of an earlier file."""
         earlier = {
             whole_number(one.get("id")): one for one in records_in(self.keys.get("licenses"))
         }
@@ -68,34 +70,44 @@ class CocoHeader:
         data = self._writing.data
         names = data.class_names[: data.num_classes]
         records: dict[str, dict[str, Any]] = {
-            name: {"id": own, "name": name} for name, own in zip(names, ids, strict=False)
+            name: {"id": class_id, "name": name} for name, class_id in zip(names, ids, strict=False)
         }
-        renamed = {own: name for name, own in data.tables.class_ids.items()}
+        renamed = {class_id: name for name, class_id in data.tables.class_ids.items()}
         unused: dict[int, dict[str, Any]] = {}  # such as the parent that Roboflow adds
         spellings: dict[str, Any] = {}
         for record in written:
             key = id_text(record.get("id"))
             name = canonical(id_text(record.get("name")) or str(key))
             fitting = (numbered_name(name, key), name, renamed.get(key or ""))
-            own = next((records[one] for one in fitting if one in records), None)
-            if own is None and name in data.tables.class_ids and name not in data.class_names:
+            written_category = next((records[one] for one in fitting if one in records), None)
+            if (
+                written_category is None
+                and name in data.tables.class_ids
+                and name not in data.class_names
+            ):
                 continue  # an edit has merged it into another
             number = whole_number(key)
-            is_other = own is None or data.tables.class_ids.get(own["name"]) not in (key, "", None)
+            is_other = written_category is None or data.tables.class_ids.get(
+                written_category["name"]
+            ) not in (key, "", None)
             if is_other and number is not None and number not in ids:
                 unused.setdefault(number, record)
-            elif own is None:
+            elif written_category is None:
                 self._writing.note("lost", f"the category {quoted(name)} has the id of another")
             else:
                 self._merge(
-                    own,
+                    written_category,
                     {k: v for k, v in record.items() if k not in ("id", "name")},
                     f"the category {quoted(name)}",
                 )
-                spellings[own["name"]] = record.get("name") if own["name"] in fitting[:2] else None
+                spellings[written_category["name"]] = (
+                    record.get("name") if written_category["name"] in fitting[:2] else None
+                )
         for name, skeleton in data.skeletons.items():
             is_news = name in data.tables.skeletons or name not in spellings
             if is_news and name in records and skeleton_of(records[name]) != skeleton:
                 records[name] |= category_keys(skeleton)
-        kept = [own | {"name": spellings.get(name) or name} for name, own in records.items()]
+        kept = [
+            category | {"name": spellings.get(name) or name} for name, category in records.items()
+        ]
         return sorted([*kept, *unused.values()], key=lambda record: whole_number(record["id"]) or 0)

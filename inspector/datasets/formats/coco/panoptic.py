@@ -28,7 +28,7 @@ _SEGMENT_KEYS = ("id", "category_id", "iscrowd", "bbox", "area")
 
 
 def recognises(path: Path, head: str) -> bool:
-    """In COCO's own files, the list of images fills the head."""
+    """Whether a file is panoptic. In COCO's own, the images fill the head, so the name decides."""
     is_named = "panoptic" in path.name.lower() and '"images"' in head and '"bbox"' not in head
     return '"segments_info"' in head or is_named
 
@@ -57,19 +57,19 @@ def _read_file(reading: Reading, path: Path) -> Tables:
         file = locator.path(str(record.pop("file_name")))
         declared = record.pop("width", None), record.pop("height", None)
         size = reading.settle_size(file, *declared, reading.next_image)
-        own, void, segments = id_text(record.pop("id", None)), b"", []
+        image_id, void, segments = id_text(record.pop("id", None)), b"", []
         regions: dict[int, dict[str, Any]] = {}
-        if annotation := annotations.pop(own, None):
-            with reading.record(path, f"of image {own}", reading.next_image):
+        if annotation := annotations.pop(image_id, None):
+            with reading.record(path, f"of image {image_id}", reading.next_image):
                 regions = _regions(reading, maps.path(str(annotation.get("file_name"))))
                 void = to_json(regions.pop(0)) if 0 in regions else b""
                 segments = records_in(annotation.get("segments_info"))
-        fields: dict[str, Any] = {"id": own, "extra": record, "document": header, "void": void}
+        fields: dict[str, Any] = {"id": image_id, "extra": record, "document": header, "void": void}
         image = reading.add_image(
             file, *size, split=reading.split_of(path), label_file=path, **fields
         )
         for segment in segments:
-            place = f"{segment.get('id')} of image {own}"
+            place = f"{segment.get('id')} of image {image_id}"
             with reading.record(path, place, image):
                 row = _add_segment(reading, image, segment, regions, names, place)
                 if reading.classes[names[id_text(segment.get("category_id"))]] >= listed:
@@ -79,11 +79,11 @@ def _read_file(reading: Reading, path: Path) -> Tables:
                     )
         if regions:
             cause = f"{len(regions):,} ids in its PNG are not among its segments, and are left out"
-            reading.report("bad-record", f"{path}, image {own}: {cause}", image)
-    for own in annotations:
-        cause = f"no image has the id {quoted(own)}, so its segments are left out"
+            reading.report("bad-record", f"{path}, image {image_id}: {cause}", image)
+    for image_id in annotations:
+        cause = f"no image has the id {quoted(image_id)}, so its segments are left out"
         reading.report("orphan-annotation", f"{path}: {cause}")
-    ids = {name: own or "" for own, name in names.items()}
+    ids = {name: class_id or "" for class_id, name in names.items()}
     return replace(
         reading.tables(), class_ids=ids, strays=tuple(names.values())[listed:] if listed else ()
     )
@@ -92,10 +92,12 @@ def _read_file(reading: Reading, path: Path) -> Tables:
 def _category_names(
     reading: Reading, path: Path, categories: list[dict[str, Any]]
 ) -> dict[str | None, str]:
-    """By id, in order of id."""
+    """The name of each category by its id, in order of id."""
     names = {id_text(one.get("id")): str(one.get("name") or one.get("id")) for one in categories}
-    order = sorted(names, key=lambda own: float(own) if own and is_number(own) else np.inf)
-    names = kept_apart(reading, {own: names[own] for own in order}, path)
+    order = sorted(
+        names, key=lambda class_id: float(class_id) if class_id and is_number(class_id) else np.inf
+    )
+    names = kept_apart(reading, {class_id: names[class_id] for class_id in order}, path)
     reading.classes.update({name: number for number, name in enumerate(names.values())})
     return names
 
@@ -113,13 +115,13 @@ def _add_segment(
     names: dict[str | None, str],
     place: str,
 ) -> int:
-    own, category = id_text(segment.get("id")) or "", id_text(segment.get("category_id"))
-    if not is_number(own) or (mask := regions.pop(int(float(own)), None)) is None:
+    segment_id, category = id_text(segment.get("id")) or "", id_text(segment.get("category_id"))
+    if not is_number(segment_id) or (mask := regions.pop(int(float(segment_id)), None)) is None:
         raise RecordError("no pixel of its PNG has its id")
     if category not in names:
         names[category] = name_for(category or "unlabelled", names.values())
     extra = {key: value for key, value in segment.items() if key not in _SEGMENT_KEYS}
     crowd = is_true(segment.get("iscrowd"))
     return reading.add_object(
-        image, names[category], mask=mask, crowd=crowd, id=own, extra=extra, place=place
+        image, names[category], mask=mask, crowd=crowd, id=segment_id, extra=extra, place=place
     )

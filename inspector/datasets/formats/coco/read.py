@@ -110,7 +110,7 @@ class _File:
                 " a corner or the centre, and on the angle's unit and direction, so write the four"
                 ' corners as "segmentation" and leave "bbox" out'
             )
-        owners = positions_in(id_column([own for _, own in self._failures]), image_ids)
+        owners = positions_in(id_column([image_id for _, image_id in self._failures]), image_ids)
         for (message, _), image in zip(self._failures, owners.tolist(), strict=True):
             self.reading.report("bad-record", message, image)
         images, objects = self._image_table(image_ids), self._object_table(image_ids)
@@ -182,8 +182,8 @@ class _File:
                 rescued = {
                     n: self._rescue(text, kind, n + 1) for n, text in enumerate(texts, first)
                 }
-                positions = np.array([n for n, own in rescued.items() if own], np.int64)
-                records = [record for own in rescued.values() for record in own]
+                positions = np.array([n for n, readable in rescued.items() if readable], np.int64)
+                records = [record for readable in rescued.values() for record in readable]
             self._passed[kind] += len(batch.records) + len(spans)
             yield positions, records, batch
 

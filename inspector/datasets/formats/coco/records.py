@@ -66,7 +66,7 @@ class Category(msgspec.Struct):
 
 
 class _Attributes(msgspec.Struct, gc=False):
-    """As CVAT writes them. It gives every shape an `occluded`."""
+    """An annotation's `attributes` as CVAT writes them. CVAT gives every shape an `occluded`."""
 
     track_id: Any = None
     rotation: Any = None
@@ -76,7 +76,7 @@ class _Attributes(msgspec.Struct, gc=False):
 
 
 class _PlainAnnotation(msgspec.Struct, gc=False, forbid_unknown_fields=True):
-    """With COCO's own keys alone, as most files have it. It is quicker to make and to look over."""
+    """An annotation with COCO's own keys alone, as most files have it. It is quicker to read."""
 
     id: Id = None
     image_id: Id = None
@@ -101,8 +101,12 @@ class Annotation(_PlainAnnotation, forbid_unknown_fields=False):
     attributes: _Attributes | list[Any] | str | float | bool | None = None
 
     def track(self) -> int | None:
-        own = whole_number(self.track_id)
-        return whole_number(getattr(self.attributes, "track_id", None)) if own is None else own
+        top_level = whole_number(self.track_id)
+        return (
+            whole_number(getattr(self.attributes, "track_id", None))
+            if top_level is None
+            else top_level
+        )
 
 
 class Columns(NamedTuple):
@@ -120,7 +124,7 @@ _decode_plain = msgspec.json.Decoder(list[_PlainAnnotation], strict=False).decod
 
 
 def decoder(kind: type[Record]) -> Callable[[bytearray], list[Record]]:
-    """For annotations it gives plain ones where it can, which `columns_of` takes as well."""
+    """A function that decodes a list of records. Annotations come as plain ones if they can."""
     decode = msgspec.json.Decoder(list[kind], strict=False).decode  # type: ignore[valid-type]
 
     def plain_first(text: bytearray) -> Any:
@@ -183,7 +187,7 @@ def box_outline(*corners: float) -> list[list[float]]:
 def columns_of(
     records: list[Annotation], positions: Ints, source: JsonBatch[Annotation] | None
 ) -> Columns:
-    """With the `source` that the records were decoded from, shapes stay in the file as spans."""
+    """Turn annotations into columns. Given their `source`, shapes stay in the file as spans."""
     shapes = [record.segmentation for record in records]
     kinds, spans = _locate(shapes, source)
     sides = as_array("d", list(chain.from_iterable([record.bbox for record in records])))
@@ -263,9 +267,9 @@ def _take_open_shapes(records: list[Annotation], kinds: Array, shapes: list[byte
 def _are_brush_masks(records: list[Annotation], kinds: Array) -> Array:
     """CVAT sets `iscrowd` on whatever it stores as run lengths. A true crowd says so again."""
     by_cvat = [
-        isinstance(own := record.attributes, _Attributes)
-        and own.occluded is not None
-        and not is_true(own.is_crowd or own.iscrowd)
+        isinstance(attributes := record.attributes, _Attributes)
+        and attributes.occluded is not None
+        and not is_true(attributes.is_crowd or attributes.iscrowd)
         for record in records
     ]
     brushed: Array = np.array(by_cvat, bool) & (kinds == ShapeKind.MASK)

@@ -76,11 +76,11 @@ class _AnyResult(msgspec.Struct):
     from_name: str = ""
 
 
-_PLAIN_TASKS = [
+_PLAIN_TASKS: list[msgspec.json.Decoder[Any]] = [
     msgspec.json.Decoder(_Task[list[plain.Result[plain.Box]]]),
     msgspec.json.Decoder(_Task[list[plain.Result[plain.Polygon]]]),
 ]
-_PLAIN_RECORDS = [
+_PLAIN_RECORDS: list[msgspec.json.Decoder[Any]] = [
     msgspec.json.Decoder(dict[str, list[plain.FlatBox] | str | int | float | None]),
     msgspec.json.Decoder(dict[str, list[plain.FlatPolygon] | str | int | float | None]),
 ]
@@ -137,7 +137,7 @@ class _Tasks:
         return image
 
     def flat(self, text: bytes) -> ImageRecord | None:
-        """In JSON-MIN, each control's name holds a list of its values."""
+        """Read a record of JSON-MIN, in which each control's name holds a list of its values."""
         if data := _decode_plain(_PLAIN_RECORDS, text):
             controls = [key for key, value in data.items() if type(value) is list]
             regions = [box for control in controls for box in data.pop(control)]

@@ -9,13 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.formats.labelstudio.brush import decode_brush
 from inspector.datasets.read.figures import ellipse, turned_box
 from inspector.datasets.read.reading import number
 from inspector.datasets.read.records import Size, other_keys, typed_record
 from inspector.datasets.read.tabular.columns import DEFAULT_CLASS
 from inspector.structures.arrays import Bools
-from inspector.structures.images import decode_image
+from inspector.structures.images import check_pixels, decode_image
 from inspector.structures.polygons import ShapeKind
 
 # A result's `value`, with its `id`, `parentID`, `to_name`, `origin`, `score` and original size.
@@ -23,6 +22,8 @@ Region: TypeAlias = dict[str, Any]
 
 SHAPE_KEYS = frozenset({"x", "points", "rle", "vertices", "imageDataURL", "sequence"})
 
+_CHANNELS = 4  # a brush mask holds the bytes of an RGBA canvas
+_HEADER_BITS = 53
 _READ = (
     *(*SHAPE_KEYS, "y", "width", "height", "rotation", "radiusX", "radiusY", "closed", "format"),
     *("id", "parentID", "original_width", "original_height", "image_rotation", "score", "text"),
@@ -68,7 +69,7 @@ def figure_of(region: Region, size: Size) -> dict[str, Any]:
         return number(source.get(x)) * across, number(source.get(y)) * down
 
     if "rle" in region:
-        return {"mask": decode_brush(typed_record(region["rle"], list[int]), *size)}
+        return {"mask": _decode_brush(typed_record(region["rle"], list[int]), *size)}
     if "imageDataURL" in region:
         return {"mask": _decode_bitmask(str(region["imageDataURL"]))}
     if "points" in region:
@@ -91,6 +92,35 @@ def figure_of(region: Region, size: Size) -> dict[str, Any]:
     corners = turned_box(0, 0, width, height, degrees)
     with np.errstate(all="ignore"):  # the builder refuses what is not finite
         return {"rings": [corners - corners[0] + (x, y)], "kind": ShapeKind.ROTATED}  # about x, y
+
+
+def _decode_brush(stream: list[int], width: int, height: int) -> Bools:
+    """The (H, W) mask that a region's `rle` paints on an image of this size.
+
+    The bytes are a stream of bits. After a header, each block has a bit that marks a run, two bits
+    that choose how wide its count is, that count less one, and then one word or that many.
+    """
+    check_pixels(width, height, "a mask")
+    try:
+        content = bytes(stream)
+        bits = f"{int.from_bytes(content):0{8 * len(content)}b}"
+        length, word = int(bits[:32], 2), int(bits[32:37], 2) + 1
+        widths = [int(bits[at : at + 4], 2) + 1 for at in range(37, _HEADER_BITS, 4)]
+        if length != width * height * _CHANNELS:
+            raise RecordError(f"its brush mask is not of its image's {width} × {height} pixels")
+        at, filled, values, counts = _HEADER_BITS, 0, [], []
+        while filled < length:
+            start = at + 3 + widths[int(bits[at + 1 : at + 3], 2)]
+            count, is_run = int(bits[at + 3 : start], 2) + 1, bits[at] == "1"
+            at = start + word * (1 if is_run else count)
+            values += [int(bits[bit : bit + word], 2) for bit in range(start, at, word)]
+            counts += [count] if is_run else [1] * count
+            filled += count
+    except (ValueError, TypeError, IndexError) as error:
+        raise RecordError("its brush mask is cut off or damaged") from error
+    # Each run covers the pixels whose last byte, their alpha, lies in it.
+    pixels = np.diff(np.minimum(np.cumsum(counts), length) // _CHANNELS, prepend=0)
+    return np.repeat(np.array(values) > 0, pixels).reshape(height, width)
 
 
 def _decode_bitmask(address: str) -> Bools:

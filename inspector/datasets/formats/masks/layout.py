@@ -51,10 +51,10 @@ def find(top: Path, files: Files) -> list[Path]:
 
 
 def holds_masks(folder: Path, top: Path) -> bool:
-    """By its name or that of a folder around it, as in `masks/train`."""
+    """Whether a folder holds masks, by its name or that of one around it, as in `masks/train`."""
     if _is_top(folder, top):  # which may be the masks' own folder
-        own = top.parent.name if is_split(top.name) else top.name
-        return bool(_MASK_FOLDER.fullmatch(own.lower()))
+        folder_name = top.parent.name if is_split(top.name) else top.name
+        return bool(_MASK_FOLDER.fullmatch(folder_name.lower()))
     for written in reversed(folder.relative_to(top).parts):
         name = _BEFORE_MASKS.sub("_", written).lower()
         if _MASK_FOLDER.search(name) or name in map(str.lower, IMAGE_FOLDERS):
@@ -77,9 +77,9 @@ class MaskPairing:
         self._homes: dict[str, list[Path]] = defaultdict(list)
         for folder in self._image_folders():
             names = reading.files.names(folder, IMAGE_SUFFIXES)
-            own = [name for name in names if folder / name not in self._masks]
-            self._images[folder] = {_IMAGE_END.sub("", stem_of(name)): name for name in own}
-            self._images[folder] |= {stem_of(name): name for name in own}
+            image_names = [name for name in names if folder / name not in self._masks]
+            self._images[folder] = {_IMAGE_END.sub("", stem_of(name)): name for name in image_names}
+            self._images[folder] |= {stem_of(name): name for name in image_names}
             for stem in self._images[folder]:
                 self._homes[stem].append(folder)
         self._nearest: dict[tuple[Path, Path], Path | None] = {}
@@ -93,7 +93,7 @@ class MaskPairing:
                 self.orphans.append(mask)
 
     def images(self) -> Iterator[Path]:
-        """All those of the folders in which some have a mask."""
+        """Every image of the folders in which some image has a mask."""
         for folder in sorted({image.parent for image in self.mask_of}):
             names = self._reading.files.names(folder, IMAGE_SUFFIXES)
             yield from (folder / name for name in names if folder / name not in self._masks)
@@ -108,9 +108,9 @@ class MaskPairing:
             above = top.parents[is_split(top.name)]
             names = set(IMAGE_FOLDERS).intersection(files.names(above, FOLDERS))
             tops = [above / name for name in sorted(names)]
-        for own in tops:
-            for folder in files.walk(own):
-                is_other = _is_top(folder, own) or not holds_masks(folder, own)
+        for start in tops:
+            for folder in files.walk(start):
+                is_other = _is_top(folder, start) or not holds_masks(folder, start)
                 if is_other and not _NEITHER.search(folder.name.lower()):
                     yield folder
 

@@ -75,10 +75,14 @@ class Legend:
                 f"{name} has {len(present):,} colours, over the limit of {MOST_VALUES:,}: it is a"
                 " picture, or a mask that was saved as JPEG or resized with blending"
             )
-        own = present.tolist()
+        present_values = present.tolist()
         if is_colour:
-            own = self._values_of_colours(own, np.bincount(positions.ravel()) / stored.size)
-        return np.array([self._mapping.get(value, value) for value in own], np.int32)[positions]
+            present_values = self._values_of_colours(
+                present_values, np.bincount(positions.ravel()) / stored.size
+            )
+        return np.array([self._mapping.get(value, value) for value in present_values], np.int32)[
+            positions
+        ]
 
     def _are_colours(self, stored: Array) -> bool:
         """Whether a grey mask is a colour mask in which only white or grey classes occur."""
@@ -92,7 +96,7 @@ class Legend:
         return any(is_listed) and (all(is_listed) or not any(is_index))
 
     def _values_of_colours(self, colours: list[int], shares: Array) -> list[int]:
-        """Without a list of colours they are VOC's, or else each new one is a class of its own."""
+        """The class value of each colour. Unlisted ones are VOC's, or else each is a new class."""
         if not self._colours:
             palette = (voc_palette().astype(int) @ [1 << 16, 1 << 8, 1]).tolist()
             known = {colour: value for value, colour in enumerate(palette)}

@@ -57,8 +57,11 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     names, background = legend.names, legend.background
     is_binary = {value for mask in masks for value, _ in mask.regions} - {0} == {VOID}
     if is_binary:
-        own = [name for value, name in names.items() if value or not background]
-        names = {1: names.get(VOID) or (own[-1] if 0 < len(names) <= 2 and own else str(VOID))}
+        class_names = [name for value, name in names.items() if value or not background]
+        names = {
+            1: names.get(VOID)
+            or (class_names[-1] if 0 < len(names) <= 2 and class_names else str(VOID))
+        }
         background = background or "background"
     numbering = Numbering(reading, {0: background} | names if names else {}, overridable=False)
     for mask in masks:
@@ -183,16 +186,16 @@ def _mended(mask: _Mask, values: Array, legend: Legend, is_jpeg: bool) -> Array:
 
 
 def _blended_values(values: Array, counts: Array, legend: Legend) -> list[int]:
-    """Those that occur only with a lower value on one side and a higher one on the other."""
+    """The values that occur only with a lower value on one side and a higher one on the other."""
     if np.count_nonzero(counts) < 3:
         return []
     blended = []
     # An enlarged mask has wider seams. For a named value, those could be a kerb or a lane.
     for width, is_named in (3, True), (7, False):
-        own = [n for n in np.flatnonzero(counts).tolist() if (n in legend.names) == is_named]
-        if own := [value for value in own if 0 < value < VOID]:
+        candidates = [n for n in np.flatnonzero(counts).tolist() if (n in legend.names) == is_named]
+        if candidates := [value for value in candidates if 0 < value < VOID]:
             window = np.ones((width, width), np.uint8)
             between = (cv2.erode(values, window) < values) & (values < cv2.dilate(values, window))
             seams = np.bincount(values[between], minlength=256)
-            blended += [value for value in own if seams[value] >= 0.95 * counts[value]]
+            blended += [value for value in candidates if seams[value] >= 0.95 * counts[value]]
     return sorted(blended) if counts[blended].sum() >= _FEWEST_BLENDED else []

@@ -43,7 +43,7 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    """Any file of a set stands for all of it, as it does for MindSpore."""
+    """Read whole sets. Any file of a set stands for all of it, as it does for MindSpore."""
     files = reading.files
     shards: dict[Path, None] = {}
     for path in labels:
@@ -92,7 +92,7 @@ def _members(files: Files, shard: Path) -> list[Path]:
 
 
 def _class_names(reading: Reading, file: Path) -> dict[int, str]:
-    """By number. Class 0 is the background, whether or not a list starts with it."""
+    """The class names by number. Class 0 is the background, even if the list lacks it."""
     names = list(reading.request.class_names or ())
     if not names and reading.files.is_file(file):
         try:

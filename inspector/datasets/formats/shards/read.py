@@ -50,7 +50,7 @@ class Versioned(msgspec.Struct):
 
 
 class ShardSummary(Versioned):
-    """In each shard's metadata."""
+    """What each shard's metadata says about its whole set."""
 
     dataset: str  # the same in all the shards of a set
     number: int
@@ -68,7 +68,7 @@ def shard_name(number: int, count: int) -> str:
 
 
 def recognises(path: Path, head: str) -> bool:
-    """By name alone, so that a shard that is cut to nothing is still missed."""
+    """Whether a file has a shard's name. A shard that is cut to nothing must still be noticed."""
     return bool(_NAME.fullmatch(path.name))
 
 
@@ -82,8 +82,8 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     starts = offsets_of(np.array([len(images) for _, images, _ in parts]))
     objects = stacked(
         [
-            with_columns(own, image=column(own, "image") + start)
-            for (_, _, own), start in zip(parts, starts, strict=False)
+            with_columns(shard_objects, image=column(shard_objects, "image") + start)
+            for (_, _, shard_objects), start in zip(parts, starts, strict=False)
         ]
     )
     objects = objects.take(pc.sort_indices(objects["place"].cast(pa.int64())))
@@ -108,7 +108,7 @@ def fetch(files: Files, shard: str, key: int, part: str) -> bytes:
         identity = files.root, shard, files.stamp(shard)
         metadata, (group, row) = footer(*identity)[0], row_in_group(*identity, key)
         source = pq.ParquetFile(stream, metadata=metadata, page_checksum_verification=True)
-        name = next(name for own, name in BLOBS.items() if own == part)
+        name = next(name for blob_part, name in BLOBS.items() if blob_part == part)
         blobs = source.read_row_group(group, [name], use_threads=False)[name]
         content: bytes | None = blobs[row].as_py()
     if not content:
@@ -130,18 +130,18 @@ def _read_labels(files: Files, path: Path) -> tuple[ShardSummary, pa.Table, pa.T
         has_maps = table["has_maps"].to_pylist()
         maps = {
             part: [
-                f"{own} ({part} map)" if has else ""
-                for own, has in zip(paths, has_maps, strict=True)
+                f"{image_path} ({part} map)" if has else ""
+                for image_path, has in zip(paths, has_maps, strict=True)
             ]
             for part in ("binary", "instance")
         }
-        own = {
+        local_columns = {
             "path": paths,
             "format": "shards",
             "label_file": str(path),
             "key": np.arange(len(table)),
         }
-        images = _table(IMAGES, table, **own, **maps)
+        images = _table(IMAGES, table, **local_columns, **maps)
         lists = table["objects"].combine_chunks()
         flat = pa.Table.from_struct_array(lists.flatten())
         objects = _table(
@@ -186,7 +186,12 @@ def _validate(images: pa.Table, objects: pa.Table, summary: ShardSummary) -> Non
     numbers = pc.list_flatten(objects["keypoints"]).to_numpy()
     if (lengths % 3).any() or lengths.max(initial=0) > 3 * MAX_KEYPOINTS:
         raise ValueError("a list of keypoints has a wrong length")
-    ends = [(end, len(own)) for own in summary.skeletons.values() for e in own.edges for end in e]
+    ends = [
+        (end, len(skeleton))
+        for skeleton in summary.skeletons.values()
+        for e in skeleton.edges
+        for end in e
+    ]
     if not (np.abs(numbers) <= MAX_COORDINATE).all() or not all(0 <= n < k for n, k in ends):
         raise ValueError("a keypoint is out of range")
 
@@ -194,8 +199,8 @@ def _validate(images: pa.Table, objects: pa.Table, summary: ShardSummary) -> Non
 def _require_one_set(paths: list[Path], summaries: list[ShardSummary]) -> None:
     first, folder = summaries[0], paths[0].parent
     for path, summary in zip(paths, summaries, strict=True):
-        own = msgspec.structs.replace(summary, number=first.number)
-        if own != first or path != folder / shard_name(summary.number, summary.count):
+        renumbered = msgspec.structs.replace(summary, number=first.number)
+        if renumbered != first or path != folder / shard_name(summary.number, summary.count):
             raise DatasetError(
                 f"{path} is not of the same set as {paths[0]}; open one set's folder"
             )

@@ -28,7 +28,7 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    """Its tables cover millions of images, so only the rows of those that are here are read."""
+    """Read the rows of the images that are present, since the tables cover millions of others."""
     images, parts = ListedImages(reading, labels), []
     names = dict(chain.from_iterable(class_tables(reading, _folders(reading, labels[0]))))
     for file in labels:

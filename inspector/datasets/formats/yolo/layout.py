@@ -84,7 +84,9 @@ class YoloConfig:
         return self._text("task")
 
     def keypoint_shape(self) -> tuple[int, int] | None:
-        """In a pose dataset: how many keypoints follow the box, and how many numbers each has."""
+        """How many keypoints follow a box and how many numbers each has, or None if
+        there are none.
+        """
         if not (written := self._keys.get("kpt_shape")) or written in _NOTHING:
             return None
         match whole_numbers(written):
@@ -101,10 +103,13 @@ class YoloConfig:
         return RowLayout(shape[0] * shape[1], False, shape[1] == 3) if shape else None
 
     def skeleton(self, number: int, name: str, count: int) -> Skeleton:
-        """Of one class. `kpt_names` and `skeleton` are lists, or map each class to its own."""
+        """The skeleton of one class.
+
+        `kpt_names` and `skeleton` are lists, or map classes to lists.
+        """
         names, edges = (
-            own.get(str(number), own.get(name)) if isinstance(own, dict) else own
-            for own in map(self._keys.get, ("kpt_names", "skeleton"))
+            written.get(str(number), written.get(name)) if isinstance(written, dict) else written
+            for written in map(self._keys.get, ("kpt_names", "skeleton"))
         )
         if not isinstance(names, list) or len(names) != count:
             names = list(range(count))
@@ -120,7 +125,7 @@ class YoloConfig:
         places = list(self._places())
         # It goes to the split that was asked for, or else to the one that it is named for.
         for split, place, _ in sorted(
-            places, key=lambda own: (own[0] != wanted, own[0] != split_named(own[1].name))
+            places, key=lambda entry: (entry[0] != wanted, entry[0] != split_named(entry[1].name))
         ):
             owners.setdefault(place, split)
         for split, place, where in places:
@@ -143,8 +148,10 @@ class YoloConfig:
                     continue
                 place = self._resolve(entry) if isinstance(entry, str) else None
                 # What is left of a missing `holdout/images` must not lead to the training images.
-                own = tuple(part for part in parts_of(entry) if part != "..") if place else ()
-                if place and place.parts[-len(own) :] != own:
+                entry_parts = (
+                    tuple(part for part in parts_of(entry) if part != "..") if place else ()
+                )
+                if place and place.parts[-len(entry_parts) :] != entry_parts:
                     taken = (
                         other.is_relative_to(place) and text != entry
                         for other, text in earlier.items()
@@ -180,22 +187,30 @@ class YoloConfig:
         return None
 
     def _readings_of(self, entry: str) -> list[tuple[Path, list[str]]]:
-        """As written first, then as if `path` or the entry came from another machine."""
+        """The places that an entry may mean: as written, then as if it came from
+        another machine.
+        """
         here, chosen = self.path.parent, self._reading.request.images
         root = parts_of(self._root)
-        own = parts_of(entry)
+        entry_parts = parts_of(entry)
         written = Path(self._root, entry)
         # A tail must keep the split's name, or a missing `test/images` would become `images`.
-        split = split_named(*reversed(own))
-        tails = [own[n:] for n in range(1, len(own)) if split_named(*reversed(own[n:])) == split]
-        rooted = [[*root[n:], *own] for n in range(len(root) + 1)]
+        split = split_named(*reversed(entry_parts))
+        tails = [
+            entry_parts[n:]
+            for n in range(1, len(entry_parts))
+            if split_named(*reversed(entry_parts[n:])) == split
+        ]
+        rooted = [[*root[n:], *entry_parts] for n in range(len(root) + 1)]
         # Roboflow writes `../train/images` for a folder beside the file.
-        relative = tails + rooted if own[:1] == [".."] and not root else rooted + tails
+        relative = tails + rooted if entry_parts[:1] == [".."] and not root else rooted + tails
         readings = [(chosen, parts) for parts in relative] if chosen else []
         if written.is_absolute():
             readings.append((Path(written.anchor), list(written.parts[1:])))
         readings += [(here, parts) for parts in relative]
-        return readings + [(up / "datasets", [*root[-1:], *own]) for up in (here, here.parent)]
+        return readings + [
+            (up / "datasets", [*root[-1:], *entry_parts]) for up in (here, here.parent)
+        ]
 
 
 class LabelFiles:

@@ -44,7 +44,9 @@ class PlainBoxes:
             return
         files, images, sizes, contents = zip(*self._files, strict=True)
         self._files = []
-        owners, ranks = expand(np.array([own.count(b"\n") + bool(own) for own in contents]))
+        owners, ranks = expand(
+            np.array([content.count(b"\n") + bool(content) for content in contents])
+        )
         values = np.array(b" ".join(contents).split(), np.float64).reshape(-1, 5)
         corners = boxes.from_centers(values[:, 1:3], values[:, 3:]) * np.tile(sizes, 2)[owners]
         numbers, classes = np.unique(values[:, 0].astype(np.int64), return_inverse=True)

@@ -42,7 +42,7 @@ from inspector.datasets.read.lines import count_numbers, first_lines, is_image_l
 from inspector.datasets.read.numbering import Numbering, names_file, names_in, numbered
 from inspector.datasets.read.pairing import Namesakes, Pairing, report_rivals
 from inspector.datasets.read.reading import Reading, is_number
-from inspector.datasets.schema import NO_ROW, column, with_columns
+from inspector.datasets.schema import NO_ROW, column
 from inspector.datasets.shapes import parse_polygons
 from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
@@ -123,13 +123,13 @@ def _with_rotated_boxes(tables: Tables, task: str) -> Tables:
         return tables
     kinds = kinds.copy()
     kinds[np.flatnonzero(kinds == ShapeKind.POLYGON)[is_quad]] = ShapeKind.ROTATED
-    return replace(tables, objects=with_columns(tables.objects, kind=kinds))
+    return tables.with_objects(kind=kinds)
 
 
 def _numberings(
     reading: Reading, config: YoloConfig | None, near: list[Path], labels: list[str]
 ) -> dict[str, Numbering]:
-    """For each folder of labels: the YAML's names, or else those of the nearest class list."""
+    """The class names for each folder of labels: the YAML's, or else the nearest list's."""
     names = config.names() if config else {}
     shared = None if names else names_file(reading, [*near, reading.top.parent])
     by_file: dict[Path | None, Numbering] = {}
@@ -167,7 +167,7 @@ def _layout(reading: Reading, config: YoloConfig | None, labels: list[str]) -> R
 
 
 def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, str | None]]:
-    """Without a YAML file. Darknet's `train.txt` and `valid.txt` give splits where they exist."""
+    """Pair images and labels without a YAML file. Darknet's lists give splits where they exist."""
     lists = [reading.top / name for name in reading.files.names(reading.top, (".txt",))]
     lists = [path for path in lists if reading.split_of(Path(path.name))][:12]
     lists = [path for path in lists if is_image_list(reading.files.head(path))]
@@ -186,9 +186,9 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, st
         )
     for label, path in zip(labels, paths, strict=True):
         if path:
-            for own in path, *pairing.rivals(label, path):
-                split = pairing.take(label, own)
-                yield own, splits.get(own, split), str(label)
+            for candidate in path, *pairing.rivals(label, path):
+                split = pairing.take(label, candidate)
+                yield candidate, splits.get(candidate, split), str(label)
         else:
             _report_orphan(reading, label)
     yield from ((path, splits.get(path) or split, None) for path, split in pairing.unlabelled())

@@ -105,7 +105,7 @@ def parse_row(fields: list[str], layout: RowLayout) -> Row:
 
 
 def layout_of(lines: list[list[str]]) -> RowLayout:
-    """From the fields of lines that are longer than a box, where no `kpt_shape` says it.
+    """Infer what follows a box from the fields of long lines, where no `kpt_shape` says it.
 
     No coordinate is 2 or more, so such a number is a keypoint's mark or a track id.
     """
@@ -140,7 +140,11 @@ def are_rotated_boxes(corners: Floats) -> bool:
 def end_in_angles(lines: list[list[str]], total: int) -> bool:
     """Whether most of `total` lines have a sixth number, and some of those fit nothing else."""
     sixths = [fields[5] for fields in lines if len(fields) == 6]
-    odd = [own for own in sixths if not _is_id(own) and own != "-1" and not 0 <= float(own) <= 1]
+    odd = [
+        field
+        for field in sixths
+        if not _is_id(field) and field != "-1" and not 0 <= float(field) <= 1
+    ]
     return 2 * len(sixths) > total and 10 * len(odd) > len(sixths)
 
 
