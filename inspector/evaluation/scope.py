@@ -23,7 +23,7 @@ from inspector.structures.polygons import ShapeKind
 # prediction are therefore taken for unseen only if they make up this share of their split.
 _MANY_BLANK = 1 / 3
 _FEWEST_IN_A_ROW = 4  # blank images at one end of a split, that show a run which stopped early
-_STRAY_SHARE = 0.5  # of a split's images; with predictions for fewer, it is not what was evaluated
+_STRAY_SHARE = 0.5  # of the best covered split's share, under which a split was not evaluated
 
 # What a model calls each of the dataset's classes, or None for one that it is not taught.
 Taught = tuple[str | None, ...]
@@ -114,17 +114,24 @@ def _images(
     objects = np.bincount(data.image_of[findable], minlength=len(data))
     found = np.bincount(predictions.image_of, minlength=len(data))
     splits = data.images["split"].to_numpy()
+    present = {split: splits == split for split in set(splits[covered])}
+    # The share of each split's images that have predictions, and of its objects that could have.
     shares = {
-        split: covered[(splits == split) & (covered | (objects > 0))].mean()
-        for split in set(splits[covered])
+        name: covered[rows & (covered | (objects > 0))].mean() for name, rows in present.items()
     }
-    main = max(shares, key=lambda split: (shares[split], is_held_out(split), split))
+    reach = {
+        name: np.minimum(found, objects)[rows].sum() / max(objects[rows].sum(), 1)
+        for name, rows in present.items()
+    }
+    main = max(present, key=lambda name: (shares[name], is_held_out(name), reach[name], name))
     counts, unseen, stray = np.zeros((3, len(data)), bool)
-    for split, share in shares.items():
-        members = (splits == split) & usable
+    for name, rows in present.items():
+        members = rows & usable
+        # No model does far worse on its training images than on held-out ones.
+        is_thin = not is_held_out(name) and reach[name] < _STRAY_SHARE * reach[main]
         if predictions.origin.lists_empty_images:
             unseen |= members & ~covered
-        elif share < _STRAY_SHARE * shares[main]:
+        elif shares[name] < _STRAY_SHARE * shares[main] or (is_thin and is_held_out(main)):
             stray |= members & covered
             continue
         elif _blanks_are_unseen(data, np.flatnonzero(members), covered, objects, found):

@@ -258,7 +258,7 @@ def _left_out(result: Evaluation) -> list[str]:
         )
         sentences.append(
             f"Left out: the predictions for {counted(len(scope.stray), 'image')} in {splits}, since"
-            " most images there have none."
+            " that split has hardly any others."
         )
     return sentences
 

@@ -21,6 +21,14 @@ def around(points: Array) -> Floats:
     return corners
 
 
+def turned(centres: Floats, sides: Floats, angles: Floats) -> Floats:
+    """(N, 4, 2) the corners of rectangles, whose `angles` (N,) are radians clockwise on screen."""
+    spans = (sides[:, None] * [[-1, -1], [1, -1], [1, 1], [-1, 1]] / 2) @ [1, 1j]
+    spans = spans * np.exp(1j * angles)[:, None]
+    corners: Floats = np.stack([spans.real, spans.imag], axis=-1) + centres[:, None]
+    return corners
+
+
 def measure(corners: Floats) -> tuple[Floats, Floats]:
     """The long and short side (N, 2) and the angle (N,) of the least rectangle around each ring.
 

@@ -173,11 +173,12 @@ def test_a_recipe_that_drops_and_merges_classes():
     assert result.objects["status"].tolist() == ["found", "found", "ignored"]
 
 
-def test_a_stray_prediction_does_not_bring_in_its_split():
-    data = dataset(*[image(grid(3), split="train")] * 9, *[image(grid(3), split="val")] * 4)
-    result = given_back(data, (data.image_of >= 9) | (np.arange(39) == 0))
+@pytest.mark.parametrize("trained", [1, 2, 9])
+def test_a_stray_prediction_does_not_bring_in_its_split(trained):
+    data = dataset(*[image(grid(3), split="train")] * trained, *[image(grid(3), split="val")] * 4)
+    result = given_back(data, (data.image_of >= trained) | (np.arange(len(data.boxes)) == 0))
     assert_perfect(result)
-    assert result.images.tolist() == [9, 10, 11, 12] and result.scope.stray.tolist() == [0]
+    assert len(result.images) == 4 and result.scope.stray.tolist() == [0]
 
 
 @pytest.mark.parametrize(

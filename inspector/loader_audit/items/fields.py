@@ -13,7 +13,7 @@ from PIL import Image
 
 from inspector.common.errors import InspectorError
 from inspector.loader_audit.faults.pixels import levels_of, unscrambled
-from inspector.loader_audit.items.frameworks import Outlines, member, turned
+from inspector.loader_audit.items.frameworks import Outlines, member
 from inspector.loader_audit.items.served import (
     BOX_FORMATS,
     MAX_LABELS,
@@ -25,6 +25,7 @@ from inspector.loader_audit.items.served import (
 from inspector.pipeline.decoding import as_array
 from inspector.structures.arrays import Array, Bools, Floats
 from inspector.structures.images import check_pixels
+from inspector.structures.rectangles import turned
 
 IMAGE_KEYS = "image", "img", "pixel_values", "images", "imgs", "inputs"
 _BOXES = "boxes", "bboxes", "bbox", "gt_boxes", "gt_bboxes", "gt_bbox", "annotation"

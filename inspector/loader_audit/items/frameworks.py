@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from inspector.pipeline.decoding import as_array
-from inspector.structures import boxes
-from inspector.structures.arrays import Array, Floats
+from inspector.structures.arrays import Array
+from inspector.structures.rectangles import turned
 
 _FIELDS = {
     "boxes": ("gt_boxes", "bboxes"),
@@ -66,14 +66,6 @@ def lifted(fields: Mapping[str, Any]) -> dict[str, Any]:
     if member(instances := flat.get("instances"), *_FIELDS["boxes"]) is not None:
         flat |= {key: member(instances, *names) for key, names in _FIELDS.items()}
     return {key: unwrapped(value) for key, value in flat.items()}
-
-
-def turned(centres: Floats, sides: Floats, angles: Floats) -> Floats:
-    """(N, 4, 2) the corners of rectangles, whose `angles` (N,) are radians clockwise on screen."""
-    spans = boxes.corners(boxes.from_centers(np.zeros_like(centres), sides)) @ [1, 1j]
-    spans = spans * np.exp(1j * angles)[:, None]
-    corners: Floats = np.stack([spans.real, spans.imag], axis=-1) + centres[:, None]
-    return corners
 
 
 def member(holder: Any, *names: str) -> Any:

@@ -23,7 +23,7 @@ from inspector.datasets.views import BOX_COLUMNS
 from inspector.evaluation.pairs import Boxes, overlapping
 from inspector.evaluation.predictions import Origin, PredictionError, held_out
 from inspector.pipeline.decoding import nms
-from inspector.structures import boxes
+from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Array, Floats, Ints
 from inspector.trainers.ultralytics.onnx_model import Network, padded
 from inspector.trainers.ultralytics.validation import (
@@ -118,10 +118,7 @@ def _points(model: Network, corners: Floats, extras: Floats) -> Floats:
     given = extras[:, : count * fields].reshape(len(extras), count, fields)
     if model.task != "obb":
         return np.pad(given, ((0, 0), (0, 0), (0, 3 - fields)), constant_values=1)
-    centres = boxes.centers(corners)[:, None]
-    turned = (boxes.corners(corners) - centres) @ [1, 1j] * np.exp(1j * given[:, 0])
-    rings: Floats = np.stack([turned.real, turned.imag], axis=-1) + centres
-    return rings
+    return rectangles.turned(boxes.centers(corners), boxes.sides(corners), given[:, 0, 0])
 
 
 def _suppress_rotated(shapes: Shapes) -> Shapes:
