@@ -28,6 +28,7 @@ from inspector.datasets.write.writing import LEFT_OUT, require_new_folder
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.chunk import Chunk
 from inspector.structures import boxes
+from inspector.structures.arrays import Floats, Ints
 from inspector.structures.images import decode_bands, read_header
 from inspector.structures.masks import encode_rle
 from inspector.structures.polygons import ShapeKind
@@ -198,6 +199,11 @@ def _objects_of(chunk: Chunk, position: int) -> list[tuple[int, dict[str, Any]]]
         shape: dict[str, Any] = {"rings": objects.polygons.rings(at), "kind": kind}
         if kind == ShapeKind.ROTATED and objects.rotated is not None:
             shape["rings"] = list(objects.rotated.take(one).corners())
+        elif kind == ShapeKind.LINE:  # the steps leave these uncut, for encoders to draw
+            size = scenes.size[position]
+            shape["rings"] = [piece for line in shape["rings"] for piece in _in_tile(line, size)]
+            if not shape["rings"]:
+                continue
         elif kind == ShapeKind.MASK:
             shape = {"mask": object_mask(scenes, at, data)}
             if not shape["mask"].any():  # only its box reaches into the tile
@@ -212,3 +218,19 @@ def _objects_of(chunk: Chunk, position: int) -> list[tuple[int, dict[str, Any]]]
         label, box = data.class_names[data.classes[row]], objects.boxes[at].tolist()
         found.append((row, {"label": label, "box": box, **shape, **fields}))
     return found
+
+
+def _in_tile(line: Floats, size: Ints) -> list[Floats]:
+    """The pieces of a line (vertices, 2) that lie on a tile of `size` (W, H), by Liang-Barsky."""
+    starts, steps = line[:-1], np.diff(line, axis=0)
+    limits = np.sort((np.array([[[0, 0]], [size]]) - starts) / np.where(steps, steps, 1e-9), axis=0)
+    enter, leave = limits[0].max(axis=1).clip(min=0), limits[1].min(axis=1).clip(max=1)
+    pieces: list[list[Floats]] = []
+    for at in np.flatnonzero(enter < leave).tolist():
+        first, last = (
+            (starts[at] + np.outer([enter[at], leave[at]], steps[at])).clip(0, size).round(5)
+        )
+        if not pieces or (pieces[-1][-1] != first).any():
+            pieces.append([first])
+        pieces[-1].append(last)
+    return list(map(np.array, pieces))

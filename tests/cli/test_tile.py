@@ -70,3 +70,10 @@ def test_an_existing_folder_is_refused_before_any_image_is_read(command, samples
     monkeypatch.delattr("inspector.datasets.Dataset.image_bytes")
     status, _, error = command("tile", samples / "signs", "-o", samples / "scenes")
     assert status == 2 and "already exists" in error
+
+
+def test_a_lane_is_cut_at_the_edges_of_its_tile(command, tmp_path):
+    folder = write(tmp_path / "set", {"a.png": picture(), "a.lines.txt": "8 40 56 16"})
+    command("tile", folder, "--size=48", "-o", tmp_path / "t")
+    lanes = [path.read_text() for path in sorted((tmp_path / "t").rglob("*.lines.txt"))]
+    assert lanes == ["8 40 48 20\n", "0 36 40 16\n"]

@@ -148,6 +148,11 @@ def test_images_that_leak_into_a_split_that_is_left_alone_are_left_out_and_liste
     assert len(divided(data, SHARES).data) == len(split(data, {"all": 1})) == 11
 
 
+def test_a_test_split_is_divided_if_there_is_no_other():
+    splits = splits_of(with_splits(test=numbered("a", 10)))
+    assert splits.value_counts().to_dict() == {"train": 8, "val": 2}
+
+
 def test_augmented_copies_stay_in_training_though_a_share_falls_short():
     division = divided(with_splits(train=copies(20), val=numbered("b", 3)))
     assert not division.moved and "augmented copies" in next(division.shortfalls())

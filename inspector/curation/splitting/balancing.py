@@ -62,7 +62,7 @@ def balance(contents: Contents, targets: Floats, seed: int) -> Ints:
 
 
 def rebalance(contents: Contents, targets: Floats, seed: int, at_home: Ints) -> Ints:
-    """As `balance`, with few moves. `at_home` (G, S) counts each group's images in each split."""
+    """(G,) each group's split, with few moves. `at_home` (G, S) counts its images in each split."""
     tally, sizes = _Tally(contents, targets), contents.sizes
     order = np.random.default_rng(seed).permutation(len(sizes))
     staying = np.where(contents.barred, -1, at_home)
@@ -179,7 +179,7 @@ class _Tally:
         return split, self._costs(group)
 
     def _move(self, group: int) -> bool:
-        """To its best split, if that is another."""
+        """Move a group to its best split, and return whether that is another."""
         split, costs = self._take_out(group)
         helps = bool(costs.min() < costs[split] - _NOTHING)
         self._put(group, int(costs.argmin()) if helps else split)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -21,9 +21,8 @@ from inspector.common.parallel import Progress, require_callbacks
 from inspector.common.text import listed
 from inspector.curation.splitting.balancing import Contents, balance, rebalance
 from inspector.curation.splitting.division import Division, learnt_objects
-from inspector.curation.splitting.originals import augmented_images
 from inspector.datasets import Dataset
-from inspector.datasets.naming import origins
+from inspector.datasets.naming import Origin, origins
 from inspector.datasets.read.locating import is_split, split_named
 from inspector.datasets.schema import FINDINGS, NO_ROW, with_columns
 from inspector.datasets.tables import stacked
@@ -60,10 +59,11 @@ def split(
             for each.
         pixels: Compare the image files too. Without this, only their names are.
         progress: Called with the percentage done, and 100.
+
+    Example:
+        data = inspector.split(data, {"train": 70, "val": 20, "test": 10}, group_by=r"site\\d+")
     """
-    division = divide(
-        data, _USUAL_SHARES if shares is None else shares, seed, group_by, pixels, progress
-    )
+    division = divide(data, shares, seed, group_by, pixels, progress)
     if shortfalls := [*division.shortfalls(), *division.omissions()]:
         warnings.warn(" ".join(shortfalls), stacklevel=2)
     return division.data
@@ -71,7 +71,7 @@ def split(
 
 def divide(
     data: Dataset,
-    shares: Mapping[str, float],
+    shares: Mapping[str, float] | None = None,
     seed: int = 0,
     group_by: Any = None,
     pixels: bool = True,
@@ -80,17 +80,17 @@ def divide(
     """What `split` does, with all that there is to say of it."""
     require(data, Dataset, "what `open_dataset` gives")
     require_callbacks(progress=progress)
-    targets, seed = _fractions(shares), whole("seed", seed, 0, 2**63 - 1)
+    targets = _fractions(_USUAL_SHARES if shares is None else shares)
+    seed = whole("seed", seed, 0, 2**63 - 1)
     if not len(data):
         raise InspectorError("there are no images to split")
     dealt = ~_left_alone(data, targets)
-    if not dealt.any():
-        raise InspectorError("every image is in a test split; name test in the shares to divide it")
     if len(targets) == 1:
         return _deal(data, targets, seed, dealt, [])
     verdicts: Verdicts = {}
     links, unread = related_images(data, group_by, switch("pixels", pixels), progress, verdicts)
-    division, searched = _deal(data, targets, seed, dealt, links), np.arange(len(data))
+    division = _deal(data, targets, seed, dealt, links)
+    searched: Ints = np.arange(len(data))
     # Without the images that are left out, the search may come upon pairs that they hid.
     while pixels and not np.array_equal(division.rows, searched):
         searched = division.rows
@@ -137,7 +137,7 @@ def _deal(
     )
     scored = _are_scored(names)
     found = origins(data.images["path"].tolist())
-    augmented, spare = augmented_images(found, links, (homes >= 0) & scored[homes])
+    augmented, spare = _augmented_images(found, links, (homes >= 0) & scored[homes])
     is_pinned = np.isin(groups, groups[augmented]) & scored.any()
     if len(np.unique(groups[free & ~is_pinned])) < scored.sum():  # too few to validate at all
         is_pinned[:] = False
@@ -162,7 +162,7 @@ def _deal(
 
 
 def _leaks_into(left_alone: Bools, links: list[Link]) -> dict[int, int]:
-    """For each other image that is related to one of those `left_alone` (I,), that one."""
+    """The images that are related to one that is `left_alone` (I,), each with that image."""
     # All the copies of a photo leak if one does. A likeness of objects does not carry over.
     copies = groups_of(len(left_alone), [link for link in links if link.tie <= Tie.COPY])
     partners = {int(copies[image]): image for image in np.flatnonzero(left_alone).tolist()}
@@ -209,14 +209,17 @@ def _chosen_shares(
 def _left_alone(data: Dataset, targets: Mapping[str, float]) -> Bools:
     """(I,) the images of splits without labels, and of test splits that are not to be divided."""
     splits = data.images["split"]
-    labelled = set(splits.iloc[np.unique(data.image_of)])
+    labelled = set(splits.iloc[np.unique(data.image_of)]) or set(splits)
 
     def stays(name: str) -> bool:
         is_test = _usual_name(name).startswith("test")
         is_unasked = len(targets) > 1 and _share_of(name, list(targets)) < 0
-        return (is_test and is_unasked) or (bool(labelled) and name not in labelled)
+        return (is_test and is_unasked) or name not in labelled
 
-    return splits.isin([name for name in splits.unique() if stays(name)]).to_numpy()
+    alone = {name for name in splits.unique() if stays(name)}
+    if labelled <= alone:  # the test split is all that there is to divide
+        alone -= labelled
+    return splits.isin(alone).to_numpy()
 
 
 def _share_of(split_name: str, names: list[str]) -> int:
@@ -270,3 +273,34 @@ def _fractions(shares: Mapping[str, float]) -> dict[str, float]:
     if not any(math.isclose(total, full, rel_tol=0.011) for full in (1, 100)):
         raise InspectorError(f"the shares add up to {total:g}; they must make 1, or 100")
     return {name.strip(): float(share / total) for name, share in shares.items() if share}
+
+
+def _augmented_images(
+    found: Sequence[Origin], links: Sequence[Link], is_scored: Bools
+) -> tuple[Bools, Bools]:
+    """(I,) which images belong to an original that has copies, and which of them are spare.
+
+    One version of each original is not spare: preferably one whose name shows no alteration, and
+    then one that `is_scored` (I,) already. All the tiles of a version go together.
+    """
+    table = pd.DataFrame(found).assign(is_trained=~is_scored)
+    firsts = table.index.to_series().groupby(table["piece"]).transform("first")
+    named = (Link(first, image, "") for image, first in enumerate(firsts.tolist()))
+    altered = list(_altered(found, links))
+    families = groups_of(len(table), [*named, *altered])
+    # Files that merely have one name, in two splits, are different photos.
+    marked = [*np.flatnonzero(table["is_derived"]), *(link.later for link in altered)]
+    is_marked = np.isin(families, families[np.array(marked, np.int64)])
+    versions = table.sort_values(["is_altered", "is_trained"], kind="stable")["version"]
+    chosen = versions.groupby(families[versions.index]).transform("first").sort_index()
+    spare: Bools = (table["version"] != chosen).to_numpy() & is_marked
+    return np.isin(families, families[spare]), spare
+
+
+def _altered(found: Sequence[Origin], links: Sequence[Link]) -> Iterator[Link]:
+    """Tiles and the frames of a pan look like cropped copies of each other, and are none."""
+    for link in links:
+        one, other = found[link.earlier], found[link.later]
+        is_one_source = (one.video or one.original) == (other.video or other.original)
+        if link.tie == Tie.ALTERED_COPY and not is_one_source:
+            yield link
