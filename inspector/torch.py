@@ -332,18 +332,21 @@ class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
         return (1 + _READ_AHEAD * self._workers) * may_look
 
     def state_dict(self) -> dict[str, Any]:
-        """As a loader's. It counts the batches handed out, which workers ask for ahead of time."""
+        """The state to resume from.
+
+        It counts the batches handed out, which workers ask for early.
+        """
         return self.loader.state_dict() | self.position._asdict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """It is refused if the batches would not be the same."""
+        """Resume from a saved state. Raises InspectorError if it was saved for other batches."""
         resumed = shallow_copy(self.loader)
         resumed.load_state_dict(state)
         self.epoch, self.skipped = self.position = resumed.position
 
 
 class _Pass(Iterator[list[_Key]]):
-    """It starts when first asked, as a DataLoader calls `iter` once more than it needs to."""
+    """One epoch's batches. It starts at the first `next`, as a DataLoader calls `iter` twice."""
 
     def __init__(self, sampler: BatchSampler) -> None:
         self._sampler = sampler

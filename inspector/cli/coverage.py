@@ -95,7 +95,7 @@ def coverage(
         for name, recipe in _load(data, recipes, settings, compare_faithful).items()
     }
     if model:
-        pipelines = {name: own.with_model(model) for name, own in pipelines.items()}
+        pipelines = {name: pipeline.with_model(model) for name, pipeline in pipelines.items()}
     if save_best and len(pipelines) > 1:
         raise InspectorError("--save-best takes one recipe, not a comparison")
     if export_to:
@@ -155,14 +155,14 @@ def _load(
 ) -> dict[str, Recipe]:
     recipes = {name: chosen_recipe(data, name, settings) for name in names or ()}
     if not recipes:
-        own = chosen_recipe(data, None, settings)
-        recipes = {Path(own.name).name: own}
+        of_run = chosen_recipe(data, None, settings)
+        recipes = {Path(of_run.name).name: of_run}
     if not compare_faithful:
         return recipes
     return {
-        f"{name} ({mode})": own
+        f"{name} ({mode})": version
         for name, recipe in recipes.items()
-        for mode, own in faithful_and_corrected(recipe).items()
+        for mode, version in faithful_and_corrected(recipe).items()
     }
 
 
@@ -197,15 +197,15 @@ def _all_rows(
     with progress_bar("Listing appearances") as progress:
         tables = [
             spreadsheets.named(
-                scan(own, epochs, executor=executor, progress=progress), own.data
+                scan(pipeline, epochs, executor=executor, progress=progress), pipeline.data
             ).assign(recipe=name)
-            for name, own in pipelines.items()
+            for name, pipeline in pipelines.items()
         ]
     return pd.concat(tables, ignore_index=True)
 
 
 def _save_best(result: Result, path: Path) -> None:
-    """With nothing to suggest, the recipe itself is the best."""
+    """Save the first suggestion's recipe or, if there is none, the recipe itself."""
     suggestions = result.suggestions or []
     (suggestions[0].recipe if suggestions else result.summary.pipeline.recipe).save(path)
     errors.print(plain(f"Wrote {path}{'' if suggestions else ', with no change'}"))

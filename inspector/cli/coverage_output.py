@@ -50,10 +50,13 @@ def as_document(results: dict[str, Result], groupings: list[Grouping]) -> dict[s
         }
         if result.suggestions is not None:
             entry["suggestions"] = [
-                {name: getattr(own, name) for name in _SUGGESTION_KEYS}
-                | asdict(own.after)
-                | {"recipe": own.recipe.to_dict(), "commands": commands_for(own.recipe, outcomes)}
-                for own in result.suggestions
+                {name: getattr(suggestion, name) for name in _SUGGESTION_KEYS}
+                | asdict(suggestion.after)
+                | {
+                    "recipe": suggestion.recipe.to_dict(),
+                    "commands": commands_for(suggestion.recipe, outcomes),
+                }
+                for suggestion in result.suggestions
             ]
             entry["commands"] = commands_for(_best(outcomes, result.suggestions), outcomes)
     return {"recipes": recipes}

@@ -36,7 +36,7 @@ def format_of(path: str | os.PathLike[str]) -> TableFormat:
 
 
 def save_table(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """In the format that the file's suffix names.
+    """Save a table as CSV or Parquet, as the file's suffix says.
 
     In CSV, text that a spreadsheet would run as a formula gets an apostrophe in front.
     """

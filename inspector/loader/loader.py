@@ -113,7 +113,9 @@ class Loader:
         return (tuple(batch[key] for key in keys or known) for batch in self.epoch(epoch))
 
     def plan(self, epoch: int) -> Plan:
-        """That epoch's samples, with no pixel read: `indices, copies = loader.plan(0)[step]`."""
+        """The samples of an epoch, found without pixels: `indices, copies =
+        loader.plan(0)[step]`.
+        """
         return self._schedule.plan(whole("the epoch", epoch, 0, _MAX_EPOCH))
 
     def batch(self, epoch: int, step: int) -> Batch:

@@ -71,7 +71,7 @@ def log_subset(pipeline: Pipeline) -> None:
 
 
 def has_objects(pipeline: Pipeline, epoch: int, index: Ints, variant: Ints) -> Bools:
-    """After the recipe's opening filters and tiling. What augmentation removes does not count."""
+    """Which samples have an object after the opening filters and tiling, before augmentation."""
     recipe = pipeline.recipe
     augmenting = (at for at, step in enumerate(recipe.steps) if step.augments(epoch))
     until = next(augmenting, len(recipe.steps))

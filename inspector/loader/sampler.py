@@ -98,10 +98,10 @@ class Sampler:
             members = np.append(members, again)
             copies = np.append(copies, pool.copies(again, _count_appearances(again, appeared)))
 
-        own, sizes = self._share(len(members))
+        positions, sizes = self._share(len(members))
         if self.order.group_by_aspect:
-            own = own[self._grouped(pool.index[members[own]], sizes, dice)]
-        return pool.index[members[own]], copies[own], sizes
+            positions = positions[self._grouped(pool.index[members[positions]], sizes, dice)]
+        return pool.index[members[positions]], copies[positions], sizes
 
     def _sequence(self, pool: Pool, dice: Dice, passes_before: int) -> Ints:
         """One pass of all ranks together, as members of the pool."""
@@ -166,18 +166,21 @@ class Sampler:
         rank, ranks = (self.rank, self.ranks) if self._sharded else (0, 1)
         least = count // ranks
         if order.sharding == "interleaved":
-            own, most = np.arange(rank, count, ranks), _ceil(count, ranks)
+            positions, most = np.arange(rank, count, ranks), _ceil(count, ranks)
         else:
             takes_rest = order.evaluation and rank == ranks - 1
-            own, most = np.arange(rank * least, count if takes_rest else (rank + 1) * least), least
+            positions, most = (
+                np.arange(rank * least, count if takes_rest else (rank + 1) * least),
+                least,
+            )
         if order.evaluation:
-            least = most = len(own)
+            least = most = len(positions)
         if order.drops_last:
-            return own[: least // size * size], np.full(least // size, size)
-        sizes = np.minimum(len(own) - size * np.arange(_ceil(most, size)), size)
+            return positions[: least // size * size], np.full(least // size, size)
+        sizes = np.minimum(len(positions) - size * np.arange(_ceil(most, size)), size)
         if len(sizes) and sizes[-1] == 0:  # one sample short of its peers' last batch
             sizes[-2:] = size - size // 2, size // 2
-        return own, sizes
+        return positions, sizes
 
     def _grouped(self, index: Ints, sizes: Ints, dice: Dice) -> Ints:
         """A new order in which the full batches each hold images of about one aspect ratio."""

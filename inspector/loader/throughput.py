@@ -57,7 +57,7 @@ def measure(loader: Loader, epoch: int = 0, seconds: float = 2.0) -> Throughput:
 
 
 def _for_a_while(steps: range, seconds: float) -> Iterator[int]:
-    """At least one."""
+    """Cycle through the steps until the time is up, yielding at least one."""
     end = time.perf_counter() + seconds
     for step in cycle(steps):
         yield step

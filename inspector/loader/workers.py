@@ -39,7 +39,7 @@ def prefetched(work: Callable[[J], T], jobs: Iterable[J], workers: int) -> Gener
 
 @contextmanager
 def _without_opencv_threads() -> Iterator[None]:
-    """They would fight the workers for cores. The setting is global, and loaders may overlap."""
+    """Turn OpenCV's threads off, as they would fight the workers for cores. Loaders may overlap."""
     with _lock:
         _former_thread_counts.append(cv2.getNumThreads())
         cv2.setNumThreads(0)

@@ -45,13 +45,13 @@ def compared(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Decoded:
         ious = _mask_ious(chunk, position, name, shapes)
         same = ious >= _SAME
     elif shapes.polygons is not None:
-        own, shape = ious.nonzero()
+        label, shape = ious.nonzero()
         if chunk.recipe.encoders[name].needs_corners and objects.rotated is not None:
             labels = Polygons.of_rings(corners_of(objects.rotated.rectangles()))
         else:
             labels = full_outlines(objects)
-        rings = labels.take(own), Polygons.of_rings(shapes.polygons[shape])
-        ious[own, shape] = np.nan_to_num(ring_iou(*rings, scenes.size[objects.scene[own]]))
+        rings = labels.take(label), Polygons.of_rings(shapes.polygons[shape])
+        ious[label, shape] = np.nan_to_num(ring_iou(*rings, scenes.size[objects.scene[label]]))
         same = ious >= _SAME_POLYGON
     else:
         same = (ious >= _SAME) | (np.abs(objects.boxes[:, None] - corners).max(axis=2) <= 1)

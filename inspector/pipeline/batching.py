@@ -60,7 +60,9 @@ def _require_room(chunk: Chunk, image: Output) -> None:
     pixels = canvas.width * canvas.height * chunk.recipe.channels * np.dtype(image.dtype).itemsize
     # One sample has been through its own limit, and the levels of an RPN take time to list.
     encoders = chunk.recipe.targets if len(chunk) > 1 else ()
-    size = len(chunk) * (pixels + sum(demand(own, canvas, classes).bytes for own in encoders))
+    size = len(chunk) * (
+        pixels + sum(demand(encoder, canvas, classes).bytes for encoder in encoders)
+    )
     if size > MAX_BATCH_BYTES and canvas.width * canvas.height <= MAX_PIXELS:
         raise SampleError(
             f"a batch of {len(chunk):,} takes {too_much(size, MAX_BATCH_BYTES)}; lower the batch"

@@ -47,7 +47,7 @@ class Chunk:
         return Chunk(self._runner, bare, self.copies)
 
     def context(self, name: str) -> Context:
-        """For the encoder of that name."""
+        """The context in which the encoder of this name runs."""
         return self._runner.context(name, self.scenes.keys)
 
     def unseen(self, rows: Ints) -> Bools:
@@ -68,7 +68,7 @@ class Chunk:
 
     @cached_property
     def chosen(self) -> dict[str, Chosen]:
-        """For the encoders whose candidates the pipeline's model chooses among."""
+        """The model's choice among the candidates, by the name of each encoder that has any."""
         if (model := self._runner.model) is None:
             return {}
         names = (name for name, encoder in self.recipe.encoders.items() if can_choose(encoder))
@@ -98,8 +98,8 @@ class Chunk:
         for name, encoder in self.recipe.encoders.items():
             with timed("encoder", name):
                 assignment, context = self.assignments[name], self.context(name)
-                own = encoder.encode(self.survivors, assignment, position, context)
-            arrays |= {encoder.prefix + key: array for key, array in own.items()}
+                encoded = encoder.encode(self.survivors, assignment, position, context)
+            arrays |= {encoder.prefix + key: array for key, array in encoded.items()}
         identity = self.scenes.index[position], self.copies[position], self.epoch
         return arrays | {
             key: np.asarray(value, np.int64)

@@ -34,7 +34,7 @@ _SAME_SHAPE = 0.999  # IoU; targets are float32, so one object's locations decod
 
 
 def as_array(values: Any) -> Array:
-    """Also from a PyTorch tensor on any device."""
+    """The values as a NumPy array, even if they are a PyTorch tensor on another device."""
     if not hasattr(values, "detach"):
         return np.asarray(values)
     tensor = values.detach().cpu()
@@ -50,7 +50,9 @@ def decode_batch(
 ) -> pd.DataFrame:
     encoders = {}
     for name, encoder in chunk.recipe.encoders.items():
-        outputs = {encoder.prefix + key: own for key, own in encoder.outputs(num_classes=1).items()}
+        outputs = {
+            encoder.prefix + key: output for key, output in encoder.outputs(num_classes=1).items()
+        }
         for key in filter(arrays.__contains__, outputs):
             encoders[name] = encoder
             if not single and not outputs[key].owners and _length(arrays[key]) != len(chunk):
@@ -61,8 +63,8 @@ def decode_batch(
     for position in range(len(chunk)):
         for name, encoder in encoders.items():
             try:
-                own = arrays_of(encoder, arrays, None if single else position)
-                shapes = encoder.decode(own, chunk.canvas(position), min_score)
+                encoded = arrays_of(encoder, arrays, None if single else position)
+                shapes = encoder.decode(encoded, chunk.canvas(position), min_score)
             except KeyError as error:
                 raise SampleError(f"{name} needs the array {error} to decode") from error
             except (IndexError, TypeError, ValueError) as error:
@@ -98,11 +100,13 @@ def nms(shapes: Shapes, max_overlap: float | None = None) -> Shapes:
     kept = np.ones(len(classes), bool)
     comparable = best_first[np.isfinite(shapes.boxes[best_first]).all(axis=1)]
     for number in np.unique(classes):
-        own = comparable[classes[comparable] == number]
+        of_class = comparable[classes[comparable] == number]
         if shapes.polygons is not None and shapes.polygons.shape[1] == 4:
-            kept[own] = _unsuppressed_rotated(shapes.polygons[own], shapes.boxes[own], limit)
+            kept[of_class] = _unsuppressed_rotated(
+                shapes.polygons[of_class], shapes.boxes[of_class], limit
+            )
         else:
-            kept[own] = _unsuppressed(shapes.boxes[own].astype(np.float64), limit)
+            kept[of_class] = _unsuppressed(shapes.boxes[of_class].astype(np.float64), limit)
     chosen = best_first[kept[best_first]]
     columns: Any = {name: None if c is None else c[chosen] for name, c in vars(shapes).items()}
     return Shapes(**columns)
@@ -184,7 +188,9 @@ def _restored_keypoints(chunk: Chunk, shapes: Shapes, inverses: Floats) -> list[
         zip(objects.classes.tolist(), data.classes[objects.row].tolist(), strict=True)
     )
     usual = int(data.classes[data.keypoint_counts.argmax()]) if len(data.classes) else 0
-    pairs = data.keypoint_pairs[[in_dataset.get(own, usual) for own in shapes.classes.tolist()]]
+    pairs = data.keypoint_pairs[
+        [in_dataset.get(number, usual) for number in shapes.classes.tolist()]
+    ]
     if pairs.shape != shapes.keypoints.shape[:2]:
         raise SampleError(f"the arrays must hold the dataset's {data.max_keypoints} keypoints")
     return list(Keypoints.of(shapes.keypoints, pairs).moved(inverses).triples)
@@ -201,7 +207,7 @@ def _box_error(scenes: Scenes, position: int) -> Floats:
 
 
 def _homes(centers: Floats, inverses: Floats, windows: Floats) -> Ints:
-    """For each centre, the first image of a mosaic that shows under it, else the nearest."""
+    """The image of a mosaic that each centre belongs to: the first under it, or the nearest."""
     distances = []
     for inverse, window in zip(inverses, windows, strict=True):
         points = affine.move_points(inverse, centers)

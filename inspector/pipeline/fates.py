@@ -40,7 +40,7 @@ def fate_table(chunk: Chunk) -> pd.DataFrame:
         name: [level.name for level in encoder.levels(Size(64, 64))]
         for name, encoder in encoders.items()
     }
-    level_names = list(dict.fromkeys(level for own in levels.values() for level in own))
+    level_names = list(dict.fromkeys(level for names in levels.values() for level in names))
     tables = []
     for number, name in enumerate(encoders):
         verdicts = all_verdicts(chunk, name)
@@ -78,7 +78,7 @@ def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
     assignment = chunk.assignments.get(name, Assignment(matches=Matches.none()))
     judged = judges(chunk)[name].judge(chunk.survivors, assignment, chunk.context(name))
     if name in chunk.chosen:
-        chunk.chosen[name].settle(judged)
+        chunk.chosen[name].decide(judged)
     survivors = np.flatnonzero(objects.kept)
     verdicts = Verdicts.unmatched(len(objects))
     for column, values in vars(judged).items():

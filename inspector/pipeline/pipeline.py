@@ -90,7 +90,8 @@ class Pipeline:
         return Pipeline(self.data, recipe, self.seed, self.splits)
 
     def with_model(self, model: Model | AnyPath) -> Pipeline:
-        """With an ONNX model whose predictions choose among the candidates, as in training.
+        """A pipeline in which an ONNX model's predictions choose among the candidates, as in
+        training.
 
         Fates and traces then show the choice, which takes pixels. The arrays stay as they are.
         """
@@ -106,7 +107,7 @@ class Pipeline:
         return finished
 
     def only(self, images: Ints) -> Pipeline:
-        """It serves, borrows and counts just these of its images."""
+        """A pipeline that serves, borrows and counts just these of its images."""
         part = shallow_copy(self)
         part.subset = self.subset.only(images)
         part._epoch_order = replace(self._epoch_order, images=part.subset.served)
@@ -182,17 +183,19 @@ class Pipeline:
         shape = form.shape(None, None, self.recipe.channels)
         outputs = dict.fromkeys(self.recipe.image_keys, Output(np.dtype(form.dtype).type, shape))
         for encoder in self.adapted.targets:
-            own = encoder.outputs(len(self.class_names))
+            declared = encoder.outputs(len(self.class_names))
             outputs |= {
                 encoder.prefix + key: replace(
                     output, owners=output.owners and encoder.prefix + output.owners
                 )
-                for key, output in own.items()
+                for key, output in declared.items()
             }
         return outputs | dict.fromkeys(IDENTITY_KEYS, Output(np.int64, ()))
 
     def variants(self, epoch: int = 0) -> Ints:
-        """For each image, how many different samples the steps make of it: tiles, mirror images."""
+        """(I,) how many different samples the steps make of each image, as tiles or
+        mirror images.
+        """
         counts = np.ones(len(self.data))  # as floats, which cannot wrap round
         for step in self.adapted.steps:
             if step.runs_in(epoch):
@@ -265,7 +268,7 @@ def require_pipeline(given: object) -> None:
 
 
 def _whole_number(value: Any, what: str) -> int:
-    """From an integer of Python, NumPy, pandas or PyTorch."""
+    """The value as an int, whether it is an integer of Python, NumPy, pandas or PyTorch."""
     if not isinstance(value, bool):  # a mask where rows were meant
         with suppress(TypeError):
             return operator.index(value)

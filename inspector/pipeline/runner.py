@@ -51,7 +51,10 @@ class Needs(NamedTuple):
 
     @classmethod
     def of(cls, components: Iterable[Component]) -> Needs:
-        each = [(own.needs_outlines, own.needs_keypoints, own.needs_corners) for own in components]
+        each = [
+            (component.needs_outlines, component.needs_keypoints, component.needs_corners)
+            for component in components
+        ]
         return cls(*map(any, zip(*each, strict=True)))
 
 
@@ -136,8 +139,10 @@ class StepRunner:
         images, first, owner = np.unique(scenes.index, return_index=True, return_inverse=True)
         parts = []
         for block in blocks(self.data.rows_of(images)[1], budget=_OBJECTS_AT_ONCE):
-            own = first[block]
-            whole = self.run(images[block], scenes.variant[own], scenes.keys[own], position)
+            first_tiles = first[block]
+            whole = self.run(
+                images[block], scenes.variant[first_tiles], scenes.keys[first_tiles], position
+            )
             tiles = np.flatnonzero((block.start <= owner) & (owner < block.stop))
             objects = tile.share_out(whole, owner[tiles] - block.start, draws["corner"][tiles])
             scene = tiles[objects.scene]
@@ -196,8 +201,8 @@ class StepRunner:
             return RotatedBoxes.of(self.data.corners_of(rows), polygons)
         if not self.data.has_rotated:
             return None
-        corners, own = boxes.corners(self.data.boxes[rows]), kinds == ShapeKind.ROTATED
-        corners[own] = self.data.corners_of(rows[own])
+        corners, is_rotated = boxes.corners(self.data.boxes[rows]), kinds == ShapeKind.ROTATED
+        corners[is_rotated] = self.data.corners_of(rows[is_rotated])
         return RotatedBoxes.of(corners)
 
 
@@ -235,8 +240,8 @@ def _reach(coordinates: Floats) -> float:
 
 
 def _given_up(scenes: Scenes, hopeless: Bools, why: str) -> Scenes:
-    """Such a scene goes on at one pixel, so that later steps need not look out for it."""
+    """Fail the `hopeless` scenes. They go on at one pixel, so later steps need no special case."""
     if not hopeless.any():
         return scenes
-    size, canvas = (np.where(hopeless[:, None], 1, own) for own in (scenes.size, scenes.canvas))
+    size, canvas = (np.where(hopeless[:, None], 1, sizes) for sizes in (scenes.size, scenes.canvas))
     return replace(scenes, size=size, canvas=canvas).failing(np.flatnonzero(hopeless), why)

@@ -35,6 +35,6 @@ def chunks_of(runner: StepRunner, indices: Ints, copies: Ints, keys: Keys) -> It
 def _flooded(chunk: Chunk) -> Ints:
     """The scenes in which a box off the picture may turn every anchor positive (R2)."""
     targets, scenes = chunk.recipe.targets, chunk.survivors
-    if not any(getattr(own, "promote_zero_overlap", False) for own in targets):
+    if not any(getattr(encoder, "promote_zero_overlap", False) for encoder in targets):
         return np.arange(0)
     return np.unique(scenes.objects.scene[~scenes.in_view])

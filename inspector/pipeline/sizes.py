@@ -27,9 +27,9 @@ class Demand(NamedTuple):
 def demand(encoder: Encoder, canvas: Size, classes: int) -> Demand:
     """An array with two sizes that vary is taken to be a map of one of the encoder's levels."""
     shapes = [level.shape for level in encoder.levels(canvas)]
-    maps = (own for own in encoder.outputs(classes).values() if own.shape.count(None) == 2)
+    maps = (output for output in encoder.outputs(classes).values() if output.shape.count(None) == 2)
     per_cell = sum(
-        math.prod(filter(None, own.shape)) * np.dtype(own.dtype).itemsize for own in maps
+        math.prod(filter(None, output.shape)) * np.dtype(output.dtype).itemsize for output in maps
     )
     cells = sum(rows * columns for rows, columns, _ in shapes)
     return Demand(sum(map(math.prod, shapes)), per_cell * cells // max(len(shapes), 1))

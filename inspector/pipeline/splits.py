@@ -54,8 +54,8 @@ class Subset:
         return cls(rows(chosen), rows(usable), rows(served), note, fell_back)
 
     def without(self, images: Ints) -> Subset:
-        """Their objects still count, but they are never served."""
-        usable, served = (own[~np.isin(own, images)] for own in (self.usable, self.served))
+        """The subset in which these images are never served, although their objects still count."""
+        usable, served = (rows[~np.isin(rows, images)] for rows in (self.usable, self.served))
         return replace(self, usable=usable, served=served)
 
     def only(self, images: Ints) -> Subset:
@@ -73,7 +73,7 @@ def is_held_out(split: str) -> bool:
 
 
 def parse_splits(splits: str | Iterable[str] | None) -> Splits:
-    """From None, "all", one name or several."""
+    """The choice of splits in its one form, given None, "all", one name or several."""
     if splits is None:
         return None
     names = tuple(splits) if isinstance(splits, Iterable) and not isinstance(splits, str) else ()
@@ -122,7 +122,7 @@ def _wanted(present: list[str], splits: Splits, evaluation: bool) -> list[str]:
         # Readers call every validation folder `val`, and users type the folder's own name.
         alike = among(_VALIDATION) if name.lower() in _VALIDATION else []
         if not (found := [name] if name in present else alike):
-            known = listed([repr(own) for own in present if own]) or "none"
+            known = listed([repr(split) for split in present if split]) or "none"
             raise DatasetError(f"there is no split {name!r}; this dataset has {known}")
         wanted += found
     return wanted

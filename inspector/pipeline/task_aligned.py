@@ -34,14 +34,14 @@ class Model(Hashable, Protocol):
 
 @dataclass(frozen=True)
 class Chosen:
-    """For a chunk's N surviving objects."""
+    """What a model's predictions chose for the N surviving objects of a chunk."""
 
     matches: Matches  # the points that train them
     took: Ints  # (N,) how many points each took, before rivals had their say
     by: Ints  # (N,) the rival that got one of those, or −1
     rows: Ints  # (N,) of data.objects
 
-    def settle(self, verdicts: Verdicts) -> None:
+    def decide(self, verdicts: Verdicts) -> None:
         """Turn each candidate into trained, displaced or unmatched."""
         final = Verdicts.from_matches(len(self.took), self.matches)
         open_, candidates = verdicts.fate == Fate.CANDIDATE, verdicts.positives.copy()
@@ -82,12 +82,21 @@ def choose(chunk: Chunk, name: str, model: Model) -> Chosen:
         if position in chunk.failures:
             continue
         span = slice(bounds[position], bounds[position + 1])
-        own, canvas = candidates.take(span), _input(model, chunk.canvas(position), encoder.strides)
+        in_scene, canvas = (
+            candidates.take(span),
+            _input(model, chunk.canvas(position), encoder.strides),
+        )
         corners, scores = model.run(chunk.picture(position), canvas)
-        points = _points(own, encoder, canvas, len(corners), model)
-        classes = _model_classes(model, scenes.class_names, scores)[objects.classes[own.object]]
+        points = _points(in_scene, encoder, canvas, len(corners), model)
+        classes = _model_classes(model, scenes.class_names, scores)[
+            objects.classes[in_scene.object]
+        ]
         taken[span], winner[span], _ = task_aligned.choose(
-            own.object, points, objects.boxes[own.object], corners[points], scores[points, classes]
+            in_scene.object,
+            points,
+            objects.boxes[in_scene.object],
+            corners[points],
+            scores[points, classes],
         )
     by = np.full(len(objects), -1)
     by[candidates.object[taken]] = winner[taken]
@@ -119,7 +128,7 @@ def _points(matches: Matches, encoder: YoloV8, canvas: Size, count: int, model: 
 
 
 def _model_classes(model: Model, names: tuple[str, ...], scores: Floats) -> Ints:
-    """For each of the pipeline's classes, the model's: by name if it knows all, else by number."""
+    """The model's number for each of the pipeline's classes, matched by name if it knows all."""
     if model.names and set(names) <= set(model.names):
         return np.array([model.names.index(name) for name in names])
     if scores.shape[1] not in (1, len(names)):

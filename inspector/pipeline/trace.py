@@ -103,13 +103,13 @@ class Trace:
         """Each encoder's positive or candidate locations. `object` is a position in `objects`."""
         span = self.chunk.survivors.span(self.position)
         survivors = np.flatnonzero(self.objects.kept)
-        own = {}
+        by_encoder = {}
         for name, assignment in self.chunk.assignments.items():
             found = self.chunk.chosen.get(name, assignment).matches
             found = found.take((span.start <= found.object) & (found.object < span.stop))
             owner = survivors[found.object - span.start]
-            own[name] = Matches(owner, found.level, found.row, found.column, found.anchor)
-        return own
+            by_encoder[name] = Matches(owner, found.level, found.row, found.column, found.anchor)
+        return by_encoder
 
     @cached_property
     def targets(self) -> Arrays:
@@ -136,7 +136,9 @@ class Trace:
         return self._encoder(name).levels(self.canvas)
 
     def label_maps(self, name: str, sampled: bool = True) -> list[Array]:
-        """For each level, int8 (rows, columns, anchors): 1 positive, 0 negative, −1 ignored."""
+        """An int8 map (rows, columns, anchors) a level: 1 is positive, 0 negative and
+        −1 ignored.
+        """
         chunk, encoder = self.chunk, self._encoder(name)
         if name in chunk.chosen:  # which the encoder's own arrays do not hold
             chosen = Assignment(matches=chunk.chosen[name].matches)

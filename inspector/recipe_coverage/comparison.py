@@ -15,7 +15,14 @@ from inspector.recipe_coverage.summary import Summary
 
 
 def compare(results: Mapping[str, Outcomes | Summary]) -> pd.DataFrame:
-    """A row a recipe: its name, its counts, and objects_won and objects_lost against the first."""
+    """A row a recipe: its name, its counts, and objects_won and objects_lost against the first.
+
+    Args:
+        results: The outcomes or the summary of each recipe, by name, all of one dataset.
+
+    Example:
+        inspector.compare({"now": inspector.outcomes(pipeline), "next": inspector.outcomes(other)})
+    """
     if not isinstance(results, Mapping) or not results:
         raise InspectorError("compare takes outcomes or summaries by name: {name: outcomes, ...}")
     for result in results.values():

@@ -1,4 +1,24 @@
-"""The scan of a whole schedule. Three sound targets settle an object, so most need few epochs."""
+"""Each object's outcome over a whole schedule, without making every sample of every epoch.
+
+An outcome follows from counting an object's sound, weak and lost appearances (see `grading`). To
+count them all would take a hundred times as long as one epoch. Four shortcuts give the same counts
+wherever they can change an outcome:
+
+1. Objects are settled early. An object with three sound targets is trained whatever follows, so
+   later epochs hold only the images that still have an unsettled object. Epochs are scanned in
+   rounds that grow longer as fewer such images are left.
+2. Equal samples are made once. A recipe that only flips can make two samples of an image, however
+   many epochs there are. `repeats` notes what the steps ask of their dice. Samples with the same
+   answers are made once and counted many times. If a step then asks something new, the round is
+   done again with that question added.
+3. Mosaics are screened. Any sample may borrow an unsettled object, so the first shortcut could skip
+   none. The steps are therefore run first on the unsettled objects alone, up to the last step that
+   borrows. Only the samples that show one of them are made in full.
+4. Reasons are written last. The scan keeps only a grade for each appearance, and notes the one that
+   shows each object's trouble best. At the end, those few samples are made again for their reasons.
+
+The tests hold the result to a plain count over every sample that a loader would serve.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +26,7 @@ import math
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,9 +49,14 @@ from inspector.recipe_coverage import grading, repeats
 from inspector.recipe_coverage.appearances import is_tiled
 from inspector.recipe_coverage.grading import Grade
 from inspector.recipe_coverage.result import Outcomes
-from inspector.recipe_coverage.scan import chunk_runs, require_within_limit, scan_weights
-from inspector.structures.arrays import Bools, Floats, Ints, expand
-from inspector.structures.dice import Keys, sample_keys
+from inspector.recipe_coverage.scan import (
+    Samples,
+    chunk_runs,
+    fates_of,
+    require_within_limit,
+    scan_weights,
+)
+from inspector.structures.arrays import Floats, Ints, expand
 
 _SAMPLES_A_ROUND = 3_000_000  # bounds the memory that a round's plan takes
 _PROBE = 32  # samples that show what the recipe asks of its dice
@@ -54,6 +79,9 @@ def outcomes(
         epochs: The length of the schedule; by default, the recipe's `epochs`.
         executor: Where the chunks of samples run; by default, on threads here.
         progress: Called with the percentage done and 100.
+
+    Example:
+        inspector.outcomes(pipeline).undertrained[["label", "outcome", "why"]]
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress)
@@ -65,33 +93,6 @@ def fills_no_batch(pipeline: Pipeline) -> bool:
     """Whether the recipe drops short batches, and the dataset is too small for a full one."""
     order = pipeline.recipe.order
     return order.drops_last and 0 < len(Pool.of(pipeline, epoch=0)) < order.batch_size
-
-
-@dataclass(frozen=True)
-class _Appearances:
-    """S samples of epochs that run the same steps. Each stands for `times` equal ones."""
-
-    index: Ints
-    copy: Ints
-    epoch: Ints
-    keys: Keys
-    times: Ints
-
-    def __len__(self) -> int:
-        return len(self.index)
-
-    @classmethod
-    def of(cls, seed: int, epoch: int, index: Ints, copy: Ints) -> _Appearances:
-        keys = sample_keys(seed, epoch, index, copy)
-        return cls(index, copy, np.full_like(index, epoch), keys, np.ones_like(index))
-
-    @classmethod
-    def concat(cls, parts: list[_Appearances]) -> _Appearances:
-        names = (column.name for column in fields(cls))
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
-
-    def take(self, chosen: Ints | Bools | slice) -> _Appearances:
-        return _Appearances(*(column[chosen] for column in vars(self).values()))
 
 
 class _Graded(NamedTuple):
@@ -136,7 +137,7 @@ class _Scan:
     def _run_phase(self, start: int, stop: int) -> None:
         """Rounds grow, since fewer and fewer objects are left to settle in them."""
         plan = self._schedule.plan(start)
-        probe = _Appearances.of(self._pipeline.seed, start, plan.index[:_PROBE], plan.copy[:_PROBE])
+        probe = Samples.of(self._pipeline.seed, start, plan.index[:_PROBE], plan.copy[:_PROBE])
         rolls = _grade(self._pipeline, probe).rolls if len(probe) else set()
         while start < stop and len(probe) and self._unsettled.any():
             if not start:
@@ -155,22 +156,22 @@ class _Scan:
                 require_within_limit(self._scanned + to_come)
             start = reached
 
-    def _planned(self, epochs: range) -> _Appearances:
+    def _planned(self, epochs: range) -> Samples:
         """What the first few of these epochs hold, of the images that may settle an object."""
         wanted = np.full(len(self._data), self._pipeline.recipe.borrows)
         wanted[self._data.image_of[self._unsettled]] = True
-        parts: list[_Appearances] = []
+        parts: list[Samples] = []
         for epoch in epochs:
             plan = self._schedule.plan(epoch)
             chosen = wanted[plan.index]
             parts.append(
-                _Appearances.of(self._pipeline.seed, epoch, plan.index[chosen], plan.copy[chosen])
+                Samples.of(self._pipeline.seed, epoch, plan.index[chosen], plan.copy[chosen])
             )
             if len(parts) * len(parts[-1]) >= _SAMPLES_A_ROUND:
                 break
-        return _Appearances.concat(parts)
+        return Samples.concat(parts)
 
-    def _showing_unsettled(self, samples: _Appearances) -> _Appearances:
+    def _showing_unsettled(self, samples: Samples) -> Samples:
         """Which images a mosaic borrows shows when the steps are run on those objects alone."""
         few = self._data.select(objects=self._unsettled)
         runner = self._pipeline.runner(int(samples.epoch[0]), batched=False)
@@ -178,9 +179,9 @@ class _Scan:
         runner = replace(runner, data=few, fixed=widest, reasons=None)
         weights = scan_weights(few, runner.recipe)
         found = [part.take(shown) for part, shown in self._map(_showing, runner, samples, weights)]
-        return _Appearances.concat(found)
+        return Samples.concat(found)
 
-    def _run_round(self, samples: _Appearances, rolls: set[repeats.Roll]) -> set[repeats.Roll]:
+    def _run_round(self, samples: Samples, rolls: set[repeats.Roll]) -> set[repeats.Roll]:
         """Tally the samples. Gives `rolls`, with any more that they turn out to ask for."""
         distinct = self._distinct(samples, rolls)
         objects = np.bincount(self._data.image_of, minlength=len(self._data))
@@ -203,7 +204,7 @@ class _Scan:
         self._unsettled &= ~(flagged & (self._tally[:, Grade.IGNORED] > 0))
         return rolls
 
-    def _distinct(self, samples: _Appearances, rolls: set[repeats.Roll]) -> _Appearances:
+    def _distinct(self, samples: Samples, rolls: set[repeats.Roll]) -> Samples:
         if not len(samples) or math.isinf(repeats.possibilities(rolls)):
             return samples
         variant = samples.copy % self._pipeline.variants(int(samples.epoch[0]))[samples.index]
@@ -211,7 +212,7 @@ class _Scan:
         first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
         return replace(samples.take(first), times=np.bincount(codes))
 
-    def _note_examples(self, samples: _Appearances, graded: _Graded) -> None:
+    def _note_examples(self, samples: Samples, graded: _Graded) -> None:
         better = np.flatnonzero(graded.telling > self._telling[graded.rows])
         better = better[np.argsort(-graded.telling[better], kind="stable")]
         rows, first = np.unique(graded.rows[better], return_index=True)
@@ -229,11 +230,11 @@ class _Scan:
         parts = []
         for epoch in np.unique(examples[:, 0]).tolist():
             index, copy = examples[examples[:, 0] == epoch, 1:].T
-            samples = _Appearances.of(self._pipeline.seed, epoch, index, copy)
+            samples = Samples.of(self._pipeline.seed, epoch, index, copy)
             parts += [samples.take(run) for run in chunk_runs(self._weights[index])]
         wanted = np.isin(np.arange(len(self._tally)), rows)
         tables = [fate_table(self._pipeline.chunk([], batched=False))]
-        with closing(map_chunks(_fates, self._pipeline, parts, self._executor)) as results:
+        with closing(map_chunks(fates_of, self._pipeline, parts, self._executor)) as results:
             for done, table in enumerate(results):
                 tables.append(table[wanted[table["object"].to_numpy()]])
                 self._report(done, len(parts))
@@ -241,11 +242,11 @@ class _Scan:
 
     def _map(
         self,
-        work: Callable[[_Shared, _Appearances], _Result],
+        work: Callable[[_Shared, Samples], _Result],
         shared: _Shared,
-        samples: _Appearances,
+        samples: Samples,
         weights: Ints,
-    ) -> Generator[tuple[_Appearances, _Result]]:
+    ) -> Generator[tuple[Samples, _Result]]:
         recipe, is_large = self._pipeline.recipe, len(self._pipeline.subset.served) > NEAR
         if is_large and any(
             step.draws_by_epoch and step.runs_in(int(samples.epoch[0]))
@@ -256,11 +257,11 @@ class _Scan:
         else:
             groups = [np.arange(len(samples))]
         if is_tiled(recipe):  # an image's tiles together, as its labels are then read once
-            groups = [own[samples.index[own].argsort(kind="stable")] for own in groups]
+            groups = [group[samples.index[group].argsort(kind="stable")] for group in groups]
         parts = [
-            samples.take(own[run])
-            for own in groups
-            for run in chunk_runs(weights[samples.index[own]])
+            samples.take(group[run])
+            for group in groups
+            for run in chunk_runs(weights[samples.index[group]])
         ]
         with closing(map_chunks(work, shared, parts, self._executor)) as results:
             for done, pair in enumerate(zip(parts, results, strict=True), 1):
@@ -268,7 +269,10 @@ class _Scan:
                 self._report(done if work is _grade else 0, len(parts))
 
     def _share(self, epoch: int) -> float:
-        """Of the whole work, when so many epochs are done. The first few take the most."""
+        """The share of the scan that is finished after so many epochs.
+
+        The first few take longest.
+        """
         return 0.95 * math.log1p(epoch) / math.log1p(self._epochs)
 
     def _report(self, done: int, total: int) -> None:
@@ -292,7 +296,7 @@ def _schedule(pipeline: Pipeline) -> Sampler:
     return Sampler(pipeline, msgspec.structs.replace(order, **changes), quiet=True)
 
 
-def _grade(pipeline: Pipeline, samples: _Appearances) -> _Graded:
+def _grade(pipeline: Pipeline, samples: Samples) -> _Graded:
     plain = pipeline.runner(int(samples.epoch[0]), batched=False)
     runner = repeats.WatchedRunner(**vars(plain))
     parts, start = [], 0
@@ -301,8 +305,10 @@ def _grade(pipeline: Pipeline, samples: _Appearances) -> _Graded:
         side = np.minimum(*objects.sides.T)
         in_view = (objects.visible > 0) & ~objects.cropped
         each = (
-            grading.grades(own.fate, own.best_iou, side, in_view, objects.row, pipeline.data)
-            for own in (all_verdicts(chunk, name) for name in judges(chunk))
+            grading.grades(
+                verdicts.fate, verdicts.best_iou, side, in_view, objects.row, pipeline.data
+            )
+            for verdicts in (all_verdicts(chunk, name) for name in judges(chunk))
         )
         grade = np.min(list(each), axis=0)
         telling = grading.telling(grade, objects.visible)
@@ -312,13 +318,8 @@ def _grade(pipeline: Pipeline, samples: _Appearances) -> _Graded:
     return _Graded(rows, sample, grade, telling, runner.rolls)
 
 
-def _showing(runner: StepRunner, samples: _Appearances) -> Ints:
+def _showing(runner: StepRunner, samples: Samples) -> Ints:
     """The positions of the samples that hold any object once all images are borrowed."""
     last = max(at for at, step in enumerate(runner.recipe.steps) if step.pictures > 1)
     runner = replace(runner, epoch=int(samples.epoch[0]))
     return np.unique(runner.run(samples.index, samples.copy, samples.keys, last + 1).objects.scene)
-
-
-def _fates(pipeline: Pipeline, samples: _Appearances) -> pd.DataFrame:
-    runner = pipeline.runner(int(samples.epoch[0]), batched=False)
-    return pd.concat(map(fate_table, chunks_of(runner, samples.index, samples.copy, samples.keys)))

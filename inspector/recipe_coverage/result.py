@@ -115,7 +115,7 @@ class Outcomes:
         return found.take(np.lexsort((turn, found["outcome"].cat.codes)))
 
     def causes(self) -> pd.DataFrame:
-        """By outcome, then commonest first: outcome, cause, objects, their median size, example."""
+        """A row for each outcome and cause, the commonest first, with objects, size and example."""
         causes = self.undertrained.groupby(["outcome", "cause"], observed=True, as_index=False).agg(
             objects=("why", "size"), size=("size", "median"), example=("why", "first")
         )
@@ -153,7 +153,7 @@ class Outcomes:
 
 
 def generalised(reasons: pd.Series[str]) -> pd.Series[str]:
-    """With "#" for every number, so that reasons of one kind are equal."""
+    """The reasons with "#" for every number, so that those of one kind are equal."""
     return reasons.str.replace(_NUMBER, "#", regex=True)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,12 @@ from inspector.datasets import Dataset
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.fates import LOST, fate_table
 from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
-from inspector.pipeline.scanning import unbatched
+from inspector.pipeline.scanning import chunks_of
 from inspector.recipe_coverage.appearances import appearances
 from inspector.steps.tile import Tile
-from inspector.structures.arrays import Ints, expand
+from inspector.structures.arrays import Bools, Ints, expand
 from inspector.structures.assignment import Fate
+from inspector.structures.dice import Keys, sample_keys
 
 MAX_TABLE_EPOCHS = 1000  # in one table of appearances
 MAX_APPEARANCES = 100_000_000  # that are scanned; a row of the table takes about 80 bytes
@@ -54,10 +55,30 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class _Samples:
-    epoch: int
-    indices: Ints
-    copies: Ints
+class Samples:
+    """S samples of epochs that run the same steps. Each stands for `times` equal ones."""
+
+    index: Ints
+    copy: Ints
+    epoch: Ints
+    keys: Keys
+    times: Ints
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @classmethod
+    def of(cls, seed: int, epoch: int, index: Ints, copy: Ints) -> Samples:
+        keys = sample_keys(seed, epoch, index, copy)
+        return cls(index, copy, np.full_like(index, epoch), keys, np.ones_like(index))
+
+    @classmethod
+    def concat(cls, parts: list[Samples]) -> Samples:
+        names = (column.name for column in fields(cls))
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    def take(self, chosen: Ints | Bools | slice) -> Samples:
+        return Samples(*(column[chosen] for column in vars(self).values()))
 
 
 def coverage(
@@ -82,6 +103,9 @@ def coverage(
         progress: Called with the number of samples done and their total.
         on_estimate: Called with the lost share so far. Images come in random order, and the last
             call is exact.
+
+    Example:
+        inspector.coverage(pipeline, epochs=3).query("fate == 'displaced'")
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress, on_estimate=on_estimate)
@@ -92,17 +116,17 @@ def coverage(
     all_objects = int(objects[order].sum())
     require_within_limit(all_objects * epochs)
     rounds = list(_rounds(pipeline, order, range(first_epoch, first_epoch + epochs)))
-    chunks = [chunk for _, own in rounds for chunk in own]
-    done, total = 0, sum(len(chunk.indices) for chunk in chunks)
+    chunks = [chunk for _, round_chunks in rounds for chunk in round_chunks]
+    done, total = 0, sum(len(chunk) for chunk in chunks)
     rows = reached = lost = in_view = scanned = 0
     tables = [fate_table(pipeline.chunk([], batched=False))]
     encoders = len(tables[0]["encoder"].cat.categories)
-    with closing(map_chunks(_fates_of, pipeline, chunks, executor)) as results:
-        for group, own in rounds:
+    with closing(map_chunks(fates_of, pipeline, chunks, executor)) as results:
+        for group, round_chunks in rounds:
             parts = []
-            for chunk in own:
+            for chunk in round_chunks:
                 parts.append(next(results))
-                done += len(chunk.indices)
+                done += len(chunk)
                 if progress:
                     progress(done, total)
             tables.append(pd.concat(parts))
@@ -160,14 +184,13 @@ def _rows(pipeline: Pipeline, images: ArrayLike) -> Ints:
         raise InspectorError(f"`images` must be rows of data.images: {error}") from error
 
 
-def _fates_of(pipeline: Pipeline, samples: _Samples) -> pd.DataFrame:
-    chunks = unbatched(pipeline, samples.indices, samples.epoch, samples.copies)
-    return pd.concat(map(fate_table, chunks))
+def fates_of(pipeline: Pipeline, samples: Samples) -> pd.DataFrame:
+    """A row for each object and encoder of these samples, each made as a batch of one."""
+    runner = pipeline.runner(int(samples.epoch[0]), batched=False)
+    return pd.concat(map(fate_table, chunks_of(runner, samples.index, samples.copy, samples.keys)))
 
 
-def _rounds(
-    pipeline: Pipeline, order: Ints, epochs: range
-) -> Iterator[tuple[Ints, list[_Samples]]]:
+def _rounds(pipeline: Pipeline, order: Ints, epochs: range) -> Iterator[tuple[Ints, list[Samples]]]:
     """Groups of images, each with the chunks that hold all its samples in all epochs."""
     weight = scan_weights(pipeline.data, pipeline.recipe)
     variants = _variants(pipeline, epochs)
@@ -178,7 +201,7 @@ def _rounds(
                 owner, copies = expand(counts[images])
                 indices = images[owner]
                 chunks += [
-                    _Samples(epoch, indices[run], copies[run])
+                    Samples.of(pipeline.seed, epoch, indices[run], copies[run])
                     for run in chunk_runs(weight[indices])
                 ]
             yield images, chunks

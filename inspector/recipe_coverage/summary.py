@@ -19,7 +19,7 @@ from inspector.pipeline.pipeline import require_pipeline
 from inspector.recipe_coverage.appearances import appearances
 from inspector.recipe_coverage.bins import BINS
 from inspector.recipe_coverage.grading import UNDERTRAINED
-from inspector.recipe_coverage.outcomes import outcomes as settled_outcomes
+from inspector.recipe_coverage.outcomes import outcomes as scan_outcomes
 from inspector.recipe_coverage.result import Outcomes, generalised
 from inspector.recipe_coverage.scan import MAX_TABLE_EPOCHS, coverage
 from inspector.structures import boxes
@@ -70,6 +70,14 @@ class Summary:
     appearance, with the best of their fates. Shares are of the appearances that are in view and
     not ignored. Outcomes are those of `outcomes(pipeline)`, over the whole schedule, unless others
     are given.
+
+    Args:
+        table: What `coverage(pipeline)` gave, or a part with the same rows for each encoder.
+        encoder: The name of the one encoder whose appearances count.
+        outcomes: What `outcomes` gave for this pipeline, so that they are not scanned again.
+
+    Example:
+        inspector.Summary(pipeline, inspector.coverage(pipeline)).breakdown("size")
     """
 
     def __init__(
@@ -98,7 +106,7 @@ class Summary:
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        return self._outcomes or settled_outcomes(self.pipeline)
+        return self._outcomes or scan_outcomes(self.pipeline)
 
     @property
     def candidates_only(self) -> bool:
@@ -275,7 +283,7 @@ class Summary:
 
     @cached_property
     def _chances(self) -> tuple[Ints, Ints]:
-        """For each of the dataset's objects, its appearances in view and its lost ones."""
+        """How often each of the dataset's objects is in view, and how often it is lost."""
         rows, count = self.appearances["object"].to_numpy(), len(self.pipeline.data.boxes)
         return (
             np.bincount(rows[self._in_view], minlength=count),
@@ -307,7 +315,7 @@ def summarize(
 
     Given `epochs`, both are over so many, as far as the table stays within a million rows.
     """
-    found = settled_outcomes(pipeline, epochs, executor=executor, progress=staged(progress, 0, 0.8))
+    found = scan_outcomes(pipeline, epochs, executor=executor, progress=staged(progress, 0, 0.8))
     room = max(_TABLE_ROWS // max(len(found.objects), 1), 1)
     table_epochs = min(epochs or 1, room, MAX_TABLE_EPOCHS)
     table = coverage(pipeline, table_epochs, executor=executor, progress=staged(progress, 0.8, 1))

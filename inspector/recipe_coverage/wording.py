@@ -37,7 +37,7 @@ SUGGESTION_RULE = (
 
 
 def percent(share: float) -> str:
-    """It reads 0% or 100% only if it is exactly that."""
+    """The share as a percentage, which reads 0% or 100% only if it is exactly that."""
     if math.isnan(share):
         return NO_VALUE
     if share in (0, 1):
@@ -64,7 +64,7 @@ def headline(outcomes: Outcomes) -> list[str]:
     if needed := [meaning for meaning, count in meanings.items() if count]:
         lines.append(f"An object is {', and '.join(needed)}.")
     if counts.undertrained > 1:
-        cause = max(outcomes.causes().to_dict("records"), key=lambda own: own["objects"])
+        cause = max(outcomes.causes().to_dict("records"), key=lambda row: row["objects"])
         lines.append(
             f"The commonest cause affects {counted(cause['objects'], 'object')}, of about"
             f" {cause['size']:,.0f} px in the image; for example, {cause['example']}."
@@ -84,7 +84,7 @@ def nothing_to_change(outcomes: Outcomes) -> str:
     if not outcomes.counts.undertrained:
         return "Nothing needs changing: there is nothing to regain."
     if len(outcomes.faulty) == outcomes.counts.undertrained:
-        return "Nothing needs changing in the recipe: only faulty labels are poorly trained."
+        return "Nothing needs changing in the recipe: only faulty labels are undertrained."
     return f"Nothing needs changing in the recipe: no change is worth its cost. {SUGGESTION_RULE}"
 
 
@@ -107,7 +107,7 @@ def scope(outcomes: Outcomes) -> str:
 
 
 def object_table(outcomes: Outcomes, rows: pd.DataFrame) -> pd.DataFrame:
-    """Of some rows of `outcomes.undertrained`."""
+    """A table of text for some rows of `outcomes.undertrained`."""
     data = outcomes.pipeline.data
     return pd.DataFrame(
         {
@@ -147,7 +147,7 @@ def appearance_note(summary: Summary) -> str:
 
 
 def breakdown_table(summary: Summary, by: Grouping, limit: int | None = None) -> pd.DataFrame:
-    """Only the columns that say something. With more classes than `limit`, those served worst."""
+    """A breakdown as text, without empty columns. `limit` keeps the classes that fare worst."""
     table = summary.breakdown(by)
     table = table[table["appearances"] > 0]
     table = table.assign(dropped=table["dropped"] - table["out_of_view"])
@@ -176,7 +176,7 @@ def breakdown_table(summary: Summary, by: Grouping, limit: int | None = None) ->
 
 
 def comparison_table(comparison: pd.DataFrame) -> pd.DataFrame:
-    """Of what `compare` gives."""
+    """The result of `compare` as a table of text."""
     columns = {"Recipe": comparison["recipe"], "Objects": comparison["objects"].map(_with_commas)}
     columns |= _outcome_columns(comparison)
     for title, name in ("Won", "objects_won"), ("Lost", "objects_lost"):
@@ -206,12 +206,12 @@ def suggestion_table(suggestions: Sequence[Suggestion]) -> pd.DataFrame:
     """The outcomes are those after each change."""
     return pd.DataFrame(
         {
-            "Change": [own.title for own in suggestions],
-            "Regained": [_with_commas(own.regained) for own in suggestions],
-            "Newly lost": [_with_commas(own.lost) for own in suggestions],
-            **_outcome_columns(pd.DataFrame(asdict(own.after) for own in suggestions)),
-            "Pixels": [f"{own.pixels:.2f}×" for own in suggestions],
-            "Anchors or points": [f"{own.locations:.2f}×" for own in suggestions],
+            "Change": [change.title for change in suggestions],
+            "Regained": [_with_commas(change.regained) for change in suggestions],
+            "Newly lost": [_with_commas(change.lost) for change in suggestions],
+            **_outcome_columns(pd.DataFrame(asdict(change.after) for change in suggestions)),
+            "Pixels": [f"{change.pixels:.2f}×" for change in suggestions],
+            "Anchors or points": [f"{change.locations:.2f}×" for change in suggestions],
         }
     )
 

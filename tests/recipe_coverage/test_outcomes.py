@@ -1,8 +1,10 @@
 from collections import Counter, defaultdict
 
+import numpy as np
 import pytest
 
 from inspector import InspectorError, Loader, Pipeline, Recipe, open_dataset, outcomes
+from inspector.components.epoch_order import NEAR
 from inspector.recipe_coverage import scan, wording
 from inspector.recipe_coverage.result import Counts
 from tests.support import pipeline
@@ -14,13 +16,13 @@ def image(*boxes, **more):
     return {"width": 96, "height": 96, "boxes": boxes} | more
 
 
-def by_the_book(own, epochs):
+def by_the_book(made, epochs):
     """The definition, applied to every sample that a loader would serve."""
-    seen, loader = defaultdict(Counter), Loader(own)
+    seen, loader = defaultdict(Counter), Loader(made)
     for epoch in range(epochs):
         plan = loader.plan(epoch)
         for index, copy in zip(plan.index, plan.copy, strict=True):
-            for row in own.trace(index, epoch, copy).fates.itertuples():
+            for row in made.trace(index, epoch, copy).fates.itertuples():
                 target = row.fate in ("trained", "candidate")
                 weak = row.best_iou < 0.1 or min(row.width, row.height) < 2
                 seen[row.object].update(
@@ -33,33 +35,49 @@ def by_the_book(own, epochs):
     def outcome(row):
         times = seen[row]
         if not times["target"]:
-            return "ignored" if times["ignored"] or own.data.crowd[row] else "never trained"
+            return "ignored" if times["ignored"] or made.data.crowd[row] else "never trained"
         if not times["sound"]:
             return "weakly trained"
         return "rarely trained" if times["sound"] < 3 and times["in_view"] >= 10 else "trained"
 
-    return [outcome(row) for row in range(len(own.data.boxes))]
+    return [outcome(row) for row in range(len(made.data.boxes))]
 
 
 @pytest.mark.parametrize("preset", ["torchvision-fcos", "paddle-yolov3", "ssd300", "yolov8"])
 def test_the_shortcuts_give_what_scanning_every_sample_would(samples, preset):
     recipe = Recipe.load(preset).replace(order={"batch_size": 2, "drop_last": True})
     data = open_dataset(samples / "scenes").select([0, 7, 18, 22, 37])
-    own = Pipeline(data, recipe, seed=3, splits="all")
-    found = outcomes(own, 14).objects["outcome"].astype(str).replace("candidate", "trained")
-    assert found.tolist() == by_the_book(own, 14)
+    made = Pipeline(data, recipe, seed=3, splits="all")
+    found = outcomes(made, 14).objects["outcome"].astype(str).replace("candidate", "trained")
+    assert found.tolist() == by_the_book(made, 14)
     assert found.nunique() > 1
+
+
+def test_mosaics_that_borrow_by_each_epochs_order_give_the_same_in_a_large_set():
+    """Over `NEAR` images, a mosaic's partners depend on the epoch, as in every real YOLO run."""
+    sides = np.random.default_rng(0).uniform(1.5, 6, NEAR + 12)
+    made = pipeline(
+        *(image([40, 40, 40 + side, 40 + side]) for side in sides),
+        steps=[
+            {"type": "mosaic", "size": 96, "partners": "recent"},
+            {"type": "affine", "size": 96, "scale": 0.5, "shift": 0.1},
+        ],
+        targets=[{"type": "yolov8"}],
+    )
+    found = outcomes(made, 8).objects["outcome"].astype(str).replace("candidate", "trained")
+    assert found.tolist() == by_the_book(made, 8)
+    assert {"never trained", "rarely trained", "trained"} <= set(found)
 
 
 def test_each_outcome_by_hand():
     steps = [{"type": "min_area", "area": 1000, "epochs": [2, 99]}]
-    own = pipeline(
+    made = pipeline(
         image(FINE, TWIN, [60, 5, 90, 30], [5, 60, 45, 95], is_crowd=[0, 0, 0, 1]),
         image([2, 2, 3.5, 900], width=928, height=928),
         steps=steps,
         targets=[{"type": "yolo_targets", "skip_crowds": True}],
     )
-    found = outcomes(own)
+    found = outcomes(made)
     names = ["never trained", "trained", "rarely trained", "ignored", "weakly trained"]
     assert found.objects["outcome"].tolist() == names
     assert (found.epochs, found.counts) == (100, Counts(4, 1, 1, 1, ignored=1))
@@ -72,29 +90,29 @@ def test_each_outcome_by_hand():
     assert "same cell and anchor" in rows["why"][0]
     assert "1 of 4 objects is never trained (25.00%)" in wording.headline(found)[0]
     # Two targets in nine appearances say nothing yet about the recipe.
-    assert outcomes(own, 9).counts.rarely_trained == 0
+    assert outcomes(made, 9).counts.rarely_trained == 0
 
 
 def test_the_schedule_is_the_recipes_unless_one_is_given():
-    own = pipeline(image(FINE), steps=[{"type": "min_area", "area": 9999, "epochs": [0, 4]}])
-    short = own.with_recipe(own.recipe.replace(epochs=5))
-    assert [outcomes(short).counts.never_trained, outcomes(own).counts.never_trained] == [1, 0]
+    made = pipeline(image(FINE), steps=[{"type": "min_area", "area": 9999, "epochs": [0, 4]}])
+    short = made.with_recipe(made.recipe.replace(epochs=5))
+    assert [outcomes(short).counts.never_trained, outcomes(made).counts.never_trained] == [1, 0]
     assert outcomes(short, 8).counts.undertrained == 0
 
 
 def test_chance_crops_are_no_loss(samples):
-    own = Pipeline(open_dataset(samples / "scenes"), "yolov8")
-    assert outcomes(own, 1).counts.never_trained > 10 * outcomes(own).counts.never_trained
+    made = Pipeline(open_dataset(samples / "scenes"), "yolov8")
+    assert outcomes(made, 1).counts.never_trained > 10 * outcomes(made).counts.never_trained
 
 
 def test_a_source_of_weight_0_is_never_trained_even_by_a_mosaic():
-    own = pipeline(
+    made = pipeline(
         image(FINE, source="used"),
         image(FINE, source="unused"),
         steps=[{"type": "mosaic", "size": 96}],
         order={"weights": {"used": 1, "unused": 0}},
     )
-    (why,) = outcomes(own).undertrained["why"].items()
+    (why,) = outcomes(made).undertrained["why"].items()
     assert why[0] == 1 and "weight of 0" in why[1]
 
 
@@ -120,11 +138,11 @@ def test_the_limit_counts_what_is_really_scanned(monkeypatch):
 
 
 def test_progress_rises_to_its_end_and_can_cancel(samples):
-    own, calls = Pipeline(open_dataset(samples / "scenes"), "ssd300"), []
-    outcomes(own, 20, progress=lambda done, total: calls.append(done / total))
+    made, calls = Pipeline(open_dataset(samples / "scenes"), "ssd300"), []
+    outcomes(made, 20, progress=lambda done, total: calls.append(done / total))
     assert calls == sorted(calls) and calls[-1] == 1
     with pytest.raises(ZeroDivisionError):
-        outcomes(own, progress=lambda done, total: 1 / 0)
+        outcomes(made, progress=lambda done, total: 1 / 0)
 
 
 @pytest.mark.parametrize(

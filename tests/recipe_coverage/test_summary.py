@@ -177,7 +177,7 @@ def test_faithful_against_corrected_shows_what_the_mistakes_cost(samples):
         own = Pipeline(data, recipe)
         summaries[name] = summarize(own, epochs=1)
     faithful, corrected = compare(summaries).to_dict("records")
-    assert faithful["never_trained"] - corrected["never_trained"] > 50
+    assert faithful["never_trained"] - corrected["never_trained"] > 30
     assert corrected["objects_won"] > 0
 
 

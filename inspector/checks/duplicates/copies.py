@@ -240,7 +240,9 @@ def _hashed_link(sources: Sources, image: int, other: int, view: int, may_be_cop
 
 
 def _registered_link(sources: Sources, image: int, other: int, proposal: Proposal) -> Link | None:
-    """None unless the pixels bear out `proposal`, which maps `other` onto `image`."""
+    """The link that the pixels bear out, if any, for a `proposal` that maps `other`
+    onto `image`.
+    """
     sizes, matrix = sources.data.sizes, proposal.matrix
     zoom = affine.zoom_of(matrix) * np.sqrt(sizes[other].prod() / max(sizes[image].prod(), 1))
     if zoom < 1:  # the closer view lies within the wider one

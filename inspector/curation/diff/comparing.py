@@ -23,7 +23,7 @@ FROM_ONE = 1.01  # tools differ on whether VOC counts from 0 or from 1
 
 
 class Differences(NamedTuple):
-    """For each of some pairs, by the name of the change."""
+    """Which of N pairs of objects show each kind of change."""
 
     moved: Bools
     reshaped: Bools
@@ -91,7 +91,9 @@ class Comparing:
         ]
 
     def _same_shape(self, old: Ints, new: Ints, shifts: Floats) -> Bools:
-        """As it was, or carried along with its box by `shifts` (N, 2)."""
+        """Which shapes are as they were, or were carried along with their boxes by
+        `shifts` (N, 2).
+        """
         before, after = self.before, self.after
         texts = zip(before.shape_texts(old), after.shape_texts(new), strict=True)
         same = np.array([one == other for one, other in texts], bool)
@@ -112,8 +114,8 @@ class Comparing:
             one, other = one.take(at), other.take(at)
         steps = other.points - one.points
         gaps = [
-            reduce_runs(np.maximum, np.abs(own).max(axis=1, initial=0), one.point_offsets, 0)
-            for own in (steps, steps - shifts[at][one.point_owners])
+            reduce_runs(np.maximum, np.abs(moves).max(axis=1, initial=0), one.point_offsets, 0)
+            for moves in (steps, steps - shifts[at][one.point_owners])
         ]
         same[at] = np.minimum(*gaps) <= self._least
         return same
@@ -129,12 +131,14 @@ class Comparing:
 
     def _same_keypoints(self, old: Ints, new: Ints, shifts: Floats) -> Bools:
         both = [self.before.keypoints_of(old), self.after.keypoints_of(new)]
-        width = max(own.shape[1] for own in both)
-        one, other = (np.pad(own, ((0, 0), (0, width - own.shape[1]), (0, 0))) for own in both)
+        width = max(points.shape[1] for points in both)
+        one, other = (
+            np.pad(points, ((0, 0), (0, width - points.shape[1]), (0, 0))) for points in both
+        )
         steps, labelled = other[..., :2] - one[..., :2], one[..., 2:] > 0
         gaps = [
-            np.abs(own * labelled).max(axis=(1, 2), initial=0)
-            for own in (steps, steps - shifts[:, None])
+            np.abs(moves * labelled).max(axis=(1, 2), initial=0)
+            for moves in (steps, steps - shifts[:, None])
         ]
         same: Bools = (one[..., 2] == other[..., 2]).all(axis=1) & (
             np.minimum(*gaps) <= self._least

@@ -37,6 +37,9 @@ def diff(before: Dataset, after: Dataset, *, pixels: bool = True) -> pd.DataFram
 
     Args:
         pixels: Compare the image files too. Without this, only their declared sizes are.
+
+    Example:
+        inspector.diff(before, after)["change"].value_counts()
     """
     return Difference(before, after, pixels).table
 
@@ -194,8 +197,8 @@ class Difference:
         both = [data.images["path"].tolist() for data in (self.before, self.after)]
         starts = [len(shared_folder(paths)) for paths in both]
         return [
-            [path[n:] or base_name(path) for path in own]
-            for own, n in zip(both, starts, strict=True)
+            [path[n:] or base_name(path) for path in paths]
+            for paths, n in zip(both, starts, strict=True)
         ]
 
     @cached_property

@@ -34,8 +34,8 @@ class ImagePairs:
         # An export saves a GIF as a PNG.
         rows = self.unpaired()
         stems = [
-            own.iloc[at].str.replace(r"\.[^.]*$", "", regex=True)
-            for own, at in zip(names, rows, strict=True)
+            file_names.iloc[at].str.replace(r"\.[^.]*$", "", regex=True)
+            for file_names, at in zip(names, rows, strict=True)
         ]
         self._pair(stems, rows, if_alike=True)
 
@@ -73,13 +73,13 @@ class ImagePairs:
             for by_split in True, False:
                 rows = self.unpaired()
                 keys = [
-                    self._tails(data, own, folders)
-                    for data, own in zip(self._sides, rows, strict=True)
+                    self._tails(data, free, folders)
+                    for data, free in zip(self._sides, rows, strict=True)
                 ]
                 if by_split:
                     splits = (
-                        data.images["split"].to_numpy()[own]
-                        for data, own in zip(self._sides, rows, strict=True)
+                        data.images["split"].to_numpy()[free]
+                        for data, free in zip(self._sides, rows, strict=True)
                     )
                     keys = [key + "\n" + split for key, split in zip(keys, splits, strict=True)]
                 is_sure = folders > 1 or (by_split and folders > 0)
@@ -91,10 +91,12 @@ class ImagePairs:
                 pd.Series([self._digest(side, n) for n in rows[side].tolist()], dtype=str)
                 for side in (0, 1)
             ]
-            readable = [(own != "").to_numpy(bool) for own in keys]
+            readable = [(digests != "").to_numpy(bool) for digests in keys]
             rows = rows[0][readable[0]], rows[1][readable[1]]
             self._pair(
-                [own[at] for own, at in zip(keys, readable, strict=True)], rows, in_order=True
+                [digests[at] for digests, at in zip(keys, readable, strict=True)],
+                rows,
+                in_order=True,
             )
 
     def _pair(
@@ -104,12 +106,12 @@ class ImagePairs:
         if_alike: bool = False,
         in_order: bool = False,
     ) -> None:
-        """Those with a key that is unique on both sides or, `in_order`, first with first."""
+        """Pair the images whose key is unique on both sides or, `in_order`, first with first."""
         if not all(map(len, rows)):
             return
         sides: list[Any] = []
-        for key, own in zip(keys, rows, strict=True):
-            table = pd.DataFrame({"key": key.array, "row": own})
+        for key, side_rows in zip(keys, rows, strict=True):
+            table = pd.DataFrame({"key": key.array, "row": side_rows})
             if in_order:
                 sides.append(table.assign(rank=table.groupby("key").cumcount()))
             else:
@@ -149,5 +151,5 @@ class ImagePairs:
 
 
 def _length(data: Dataset, index: int) -> int:
-    """Of the image's own file, or −1 if it has none."""
+    """The length of an image's own file in bytes, or −1 if it has none."""
     return Files(data.tables.images["root"][index].as_py()).stamp(data.path(index))[0]

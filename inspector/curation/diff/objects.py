@@ -10,12 +10,13 @@ import pandas as pd
 from inspector.curation.diff.comparing import Comparing
 from inspector.datasets.schema import NO_ROW
 from inspector.structures import boxes
-from inspector.structures.arrays import Bools, Ints, expand, expand_in_parts, offsets_of
+from inspector.structures.arrays import Bools, Ints, expand, offsets_of
+from inspector.structures.overlaps import greedy_pairs, nearby_pairs
 
 SAME_CLASS_IOU = 0.3  # below it, one object is gone and another is new
 OTHER_CLASS_IOU = 0.5
 
-_PAIRS_AT_ONCE = 2**21
+_MARGIN = 2  # px by which two boxes may be apart, and still be one that was rounded
 _MOST_TWINS = 50  # of one box that are compared with each other in full
 _STABLE_IDS = 0.9  # of the unchanged objects must have kept their ids, for ids to be believed
 
@@ -51,7 +52,7 @@ class ObjectPairs:
         homes, images = self._homes[0][old], np.arange(len(comparing.after))
         ranks = expand(np.bincount(homes, minlength=len(images)))[1]
         rows, counts = comparing.after.rows_of(images)
-        old, homes, ranks = (own[ranks < counts[homes]] for own in (old, homes, ranks))
+        old, homes, ranks = (column[ranks < counts[homes]] for column in (old, homes, ranks))
         new = rows[offsets_of(counts)[homes] + ranks]
         same = comparing.same_box(old, new) & comparing.same_label(old, new)
         return old[same], new[same]
@@ -63,20 +64,22 @@ class ObjectPairs:
     def _pair_by_id(self) -> None:
         """Unless an export has numbered them afresh, which the unchanged objects show."""
         before, after = self._comparing.before, self._comparing.after
-        if not all(own.any() for own in self._is_free):
+        if not all(free.any() for free in self._is_free):
             return
         ids = [data.objects["id"] for data in (before, after)]
         if ids[0].dtype != ids[1].dtype:
-            ids = [own.astype(str) for own in ids]
+            ids = [side_ids.astype(str) for side_ids in ids]
         known = np.flatnonzero(self.is_unchanged)
         kept = pd.Series(ids[0].array[known] == ids[1].array[self.partner[known]]).dropna()
         if len(kept) and kept.mean() < _STABLE_IDS:
             return
         one, other = (
-            pd.DataFrame({"id": own.array[free], "home": homes[free], "row": np.flatnonzero(free)})
+            pd.DataFrame(
+                {"id": side_ids.array[free], "home": homes[free], "row": np.flatnonzero(free)}
+            )
             .dropna()
             .drop_duplicates(["id", "home"], keep=False)
-            for own, homes, free in zip(ids, self._homes, self._is_free, strict=True)
+            for side_ids, homes, free in zip(ids, self._homes, self._is_free, strict=True)
         )
         old, new = one.merge(other, on=["id", "home"])[["row_x", "row_y"]].to_numpy(np.int64).T
         # A tool may give the id of a deleted object to the next new one.
@@ -100,27 +103,18 @@ class ObjectPairs:
     def _candidates(self) -> Iterator[tuple[Ints, Ints]]:
         """Every two free objects of one image that meet along x, in parts of a bounded size."""
         before, after = self._comparing.before, self._comparing.after
-        old, new = (np.flatnonzero(own) for own in self._is_free)
+        old, new = (np.flatnonzero(free) for free in self._is_free)
         if not len(old) or not len(new):
             return
-        homes, lefts = self._homes[1][new], after.boxes[new, 0]
-        widest = np.zeros(len(after))
-        np.maximum.at(widest, homes, after.boxes[new, 2] - lefts)
-        order = np.lexsort((lefts, homes))
-        new, keys = new[order], (homes + 1j * lefts)[order]  # complex numbers sort as pairs do
-        own = self._homes[0][old]
-        left, right = np.sort(before.boxes[old][:, [0, 2]], axis=1).T
-        first = np.searchsorted(keys, own + 1j * (left - widest[own] - 2))
-        counts = np.searchsorted(keys, own + 1j * (right + 2), side="right") - first
-        for run, rank in expand_in_parts(counts, _PAIRS_AT_ONCE):
-            yield old[run], new[first[run] + rank]
+        spans = np.sort(before.boxes[old, ::2]) + np.array([-_MARGIN, _MARGIN])
+        later = self._homes[1][new], np.sort(after.boxes[new, ::2])
+        for one, other in nearby_pairs(self._homes[0][old], spans, *later):
+            yield old[one], new[other]
 
     def _take(self, old: Ints, new: Ints) -> None:
-        """Each pair in turn, if both are still free."""
+        """Make partners of each pair in turn, if both are still free."""
         old_free, new_free = self._is_free
-        alone = (np.bincount(old)[old] == 1) & (np.bincount(new)[new] == 1)
-        sure = alone & old_free[old] & new_free[new]
-        self.partner[old[sure]], old_free[old[sure]], new_free[new[sure]] = new[sure], False, False
-        for one, other in zip(old[~alone].tolist(), new[~alone].tolist(), strict=True):
-            if old_free[one] and new_free[other]:
-                self.partner[one], old_free[one], new_free[other] = other, False, False
+        free = np.flatnonzero(old_free[old] & new_free[new])
+        taken = free[greedy_pairs(old[free], new[free])]
+        self.partner[old[taken]] = new[taken]
+        old_free[old[taken]] = new_free[new[taken]] = False

@@ -59,6 +59,9 @@ def export(
         source: The dataset that `data` was selected or cut from. Its format is the one that None
             keeps, and classes that have another number than in its files are listed.
         progress: Called with the number of images copied and their total.
+
+    Example:
+        changes = inspector.export(data, "as-yolo", "yolo", repair=True)
     """
     _require(to or "coco", get_args(LabelFormat), data)
     as_read = _unedited(data if source is None else source)
@@ -111,7 +114,7 @@ def _unedited(data: Dataset) -> Dataset:
 def _writer(
     format: str,
 ) -> tuple[Callable[[Writing], None], Callable[[Writing, list[Slot]], None]]:
-    """What settles the labels before the images are copied, and what writes them afterwards."""
+    """The functions that prepare the labels before the images are copied, and then write them."""
     match format:
         case "coco":
             return coco.prepare, coco.write
@@ -132,7 +135,17 @@ def pack(
     count: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
-    """Write images and labels as `count` shards in a new folder. Returns what `export` does."""
+    """Write images and labels as `count` shards in a new folder, and return what `export` does.
+
+    Args:
+        folder: It must not exist yet, or be empty.
+        to: "mindrecord" needs the extra `mindspore`.
+        count: By default, there is one shard for every 4,096 images.
+        progress: Called with the number of images packed and their total.
+
+    Example:
+        inspector.pack(data, "shards", count=4)
+    """
     _require(to, get_args(RecordFormat), data)
     most = min(len(data), MAX_SHARDS)
     if count is None:

@@ -58,7 +58,9 @@ def join_rings(rings: list[Floats]) -> Floats:
         fork = int(np.hypot(*(trunk - piece.mean(axis=0)).T).argmin())
         entry = int(np.hypot(*(piece - trunk[fork]).T).argmin())
         detours[fork] += [piece[entry:], piece[: entry + 1], trunk[fork]]
-    steps = (step for vertex, own in zip(trunk, detours, strict=True) for step in (vertex, *own))
+    steps = (
+        step for vertex, detour in zip(trunk, detours, strict=True) for step in (vertex, *detour)
+    )
     return np.vstack(list(steps)) if pieces else trunk
 
 

@@ -122,10 +122,14 @@ def images_in_place(writing: Writing, for_yolo: bool) -> list[Slot]:
     documents = writing.data.tables.images["document"].to_numpy()
     names = written.copy()
     for split in dict.fromkeys(splits.tolist()):
-        own = np.flatnonzero(splits == split).tolist()
-        if for_yolo or len(set(documents[own])) > 1 or not all(written[index] for index in own):
-            folder = shared_folder([paths[index] for index in own])
-            for index in own:
+        members = np.flatnonzero(splits == split).tolist()
+        if (
+            for_yolo
+            or len(set(documents[members])) > 1
+            or not all(written[index] for index in members)
+        ):
+            folder = shared_folder([paths[index] for index in members])
+            for index in members:
                 names[index] = paths[index].removeprefix(folder)
             use = (
                 f"copy it to {PurePosixPath('images', split)}"
@@ -137,7 +141,7 @@ def images_in_place(writing: Writing, for_yolo: bool) -> list[Slot]:
 
 
 def shared_folder(paths: list[str]) -> str:
-    """With its closing slash, or "" if there is none."""
+    """The folder that all the paths start with, including its closing slash, or ""."""
     start = os.path.commonprefix(paths)  # noqa: RUF071
     return start[: start.rfind("/") + 1]
 

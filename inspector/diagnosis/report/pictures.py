@@ -36,8 +36,8 @@ def lost_picture(
     chunk = pipeline.chunk([case["sample"]], case["epoch"], [case["copy"]])
     objects, size = chunk.scenes.objects, chunk.scenes.size[0]
     # A mosaic can hold an object twice.
-    own = np.flatnonzero(objects.row == row)
-    box = objects.boxes[own[np.abs(objects.visible[own] - case["visible"]).argmin()]]
+    positions = np.flatnonzero(objects.row == row)
+    box = objects.boxes[positions[np.abs(objects.visible[positions] - case["visible"]).argmin()]]
     has_target = case["fate"] in ("trained", "candidate")
     is_served = case["sample"] in pipeline.subset.usable and not chunk.scenes.failures
     on_input = is_served and boxes.areas(boxes.clip(box[None], size[None]))[0] > 0

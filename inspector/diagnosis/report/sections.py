@@ -80,11 +80,13 @@ def suggestion_section(summary: Summary, suggestions: Sequence[Suggestion]) -> I
         return
     yield tag("p", "Each was tried on the whole dataset. Most regained for the cost comes first.")
     yield tag("p", wording.SUGGESTION_RULE)
-    yield table(wording.suggestion_table(suggestions), [own.value for own in suggestions])
-    for own in suggestions:
-        lines = commands_for(own.recipe, summary.outcomes)
-        lines = lines or wording.changed_lines(summary.pipeline.recipe, own.recipe)
-        yield tag("details", tag("summary", own.title), tag("pre", "\n".join(lines)))
+    yield table(
+        wording.suggestion_table(suggestions), [suggestion.value for suggestion in suggestions]
+    )
+    for suggestion in suggestions:
+        lines = commands_for(suggestion.recipe, summary.outcomes)
+        lines = lines or wording.changed_lines(summary.pipeline.recipe, suggestion.recipe)
+        yield tag("details", tag("summary", suggestion.title), tag("pre", "\n".join(lines)))
 
 
 def worst_section(outcomes: Outcomes, pixels: bool, progress: Progress | None) -> Iterator[Content]:
@@ -205,6 +207,6 @@ def _folded(cells: pd.DataFrame, bars: Sequence[float]) -> Content:
 
 
 def _written(cells: pd.DataFrame) -> pd.DataFrame:
-    """With titles as headers, and counts as text."""
+    """The table with titles as its headers, and its counts as text."""
     texts = cells.map(lambda cell: f"{cell:,}" if isinstance(cell, int | np.integer) else str(cell))
     return texts.rename(columns=lambda name: name.replace("_", " ").capitalize())

@@ -32,7 +32,21 @@ _PROBE_SIDE = 48  # px; enough for a mean colour
 
 
 class FusedImage:
-    """A picture with work put off, for as long as putting it off changes nothing but rounding."""
+    """A picture whose warps and colour changes are put off, so that they can be done at once.
+
+    The invariant is that the picture always equals this, but for rounding: take `_source`, change
+    its colours by `_tint`, and warp it by `_matrix` onto a canvas of `_size`, with `_fill` wherever
+    the source does not reach. A new step is folded into those fields if that keeps the invariant.
+    Otherwise `_flush` first paints what is pending, and the result becomes the source.
+
+    Two kinds of step cannot be folded in. One is a warp that shows more than the canvas now does,
+    if pending work would then show through: a part that an earlier warp has cut off (`_cut`), a
+    fill of another colour, or a tint, which must not reach the new fill. The other is a colour step
+    that is not linear, and so has no matrix.
+
+    The source is decoded only when a pixel is needed. By then `_matrix` says how much of it is
+    wanted, so a JPEG can be decoded at a smaller size, and a mosaic assembled only where it shows.
+    """
 
     def __init__(
         self,
@@ -105,7 +119,9 @@ class FusedImage:
         return self._matrix * (self._shrink, self._shrink, 1)
 
     def _mean_color(self) -> Floats:
-        """Of the picture as it now would be, from a sparse sample."""
+        """The mean colour that the picture would have if it were painted now, from a
+        sparse sample.
+        """
         source, (width, height) = self._decoded(), self._size
         matrix = self._source_matrix()
         matrix[:2] *= [[_PROBE_SIDE / width], [_PROBE_SIDE / height]]

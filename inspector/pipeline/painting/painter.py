@@ -82,7 +82,7 @@ class Painter:
         return whole[top : top + height, left : left + width]
 
     def _assembled(self, composite: Composite, position: int, region: Sequence[int]) -> Array:
-        """Only the `region` of its canvas, as left, top, right and bottom."""
+        """Paint the `region` of a composite's canvas, given as left, top, right and bottom."""
         left, top, right, bottom = region
         layers = [layer for layer in composite.layers if layer.position[position] >= 0]
         parts = [self._part(layer.scenes, int(layer.position[position])) for layer in layers]
@@ -108,7 +108,7 @@ class Painter:
 
 
 def _identity(warp: Warp, position: int) -> tuple[Any, ...]:
-    """All that its pixels depend on."""
+    """A key that holds all that the pixels of a warped picture depend on."""
     geometry = warp.pixels_of(position).tobytes(), warp.size[position].tobytes()
     return *geometry, warp.method, interpolation_of(warp, position), warp.fill, warp.crops
 

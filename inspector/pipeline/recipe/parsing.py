@@ -70,7 +70,7 @@ def parse_settings(
 def _choices(kind: Type) -> list[str]:
     """The words that a parameter takes, if it is a choice."""
     kinds = kind.types if isinstance(kind, UnionType) else (kind,)
-    return [str(word) for own in kinds if isinstance(own, LiteralType) for word in own.values]
+    return [str(word) for kind in kinds if isinstance(kind, LiteralType) for word in kind.values]
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

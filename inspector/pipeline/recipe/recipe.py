@@ -82,7 +82,7 @@ class Recipe:
     """
 
     def __init__(self, document: Mapping[str, Any] | None = None, name: str = "recipe") -> None:
-        """From the same plain data as a YAML file holds. `name` stands in messages."""
+        """Make a recipe of the plain data that a YAML file holds. `name` stands in messages."""
         self.name = name
         with _named_in_errors(name):
             if not isinstance(document, Mapping | None):
@@ -181,11 +181,11 @@ class Recipe:
             file.write(self.to_yaml().encode())
 
     def replace(self, **keys: Any) -> Recipe:
-        """With other top-level values, as in `recipe.replace(faithful=True)`."""
+        """A recipe with other top-level values, as in `recipe.replace(faithful=True)`."""
         return Recipe(self.to_dict() | keys, self.name)
 
     def edit(self, section: Section, position: int, **parameters: Any) -> Recipe:
-        """With some parameters of one step or encoder changed."""
+        """A recipe with other `parameters` for the step or encoder at `position` in a `section`."""
         require(position, Integral, "the position of a step or an encoder")
         entries = (self.to_dict().get(section) or []) if section in SECTIONS else []
         if not -len(entries) <= position < len(entries):
@@ -210,7 +210,9 @@ class Recipe:
     @property
     def image_keys(self) -> tuple[str, ...]:
         """`image`, and any other key under which an encoder serves the same array."""
-        return "image", *(own.prefix + own.image_key for own in self.targets if own.image_key)
+        return "image", *(
+            encoder.prefix + encoder.image_key for encoder in self.targets if encoder.image_key
+        )
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Recipe):
@@ -336,15 +338,15 @@ def _expanded(path: str | os.PathLike[str]) -> Path:
 
 
 def _aligned(encoders: Sequence[Encoder], entries: Sequence[dict[Any, Any]]) -> tuple[Encoder, ...]:
-    """With each encoder of rows listing those of `boxes`, unless its entry says otherwise."""
-    leaders = {own.prefix: own for own in encoders if isinstance(own, BoxEncoder)}
+    """The encoders, with those of rows set to list the same objects as `boxes` by default."""
+    leaders = {encoder.prefix: encoder for encoder in encoders if isinstance(encoder, BoxEncoder)}
 
-    def aligned(own: Encoder, entry: dict[Any, Any]) -> Encoder:
-        leader = leaders.get(own.prefix) or next(iter(leaders.values()), None)
-        if leader is None or not isinstance(own, RowEncoder) or isinstance(own, BoxEncoder):
-            return own
+    def aligned(encoder: Encoder, entry: dict[Any, Any]) -> Encoder:
+        leader = leaders.get(encoder.prefix) or next(iter(leaders.values()), None)
+        if leader is None or not isinstance(encoder, RowEncoder) or isinstance(encoder, BoxEncoder):
+            return encoder
         shared = {key: getattr(leader, key) for key in {"crowds", "first_class"} - {*entry}}
-        return msgspec.structs.replace(own, **shared)
+        return msgspec.structs.replace(encoder, **shared)
 
     return tuple(map(aligned, encoders, entries))
 
@@ -357,7 +359,7 @@ def _numbered(names: Sequence[str]) -> Iterator[str]:
 
 
 def _changed(settings: Settings | Component) -> dict[str, Any]:
-    """Only what differs from the defaults, so that a parameter added later changes no hash."""
+    """The parameters that differ from their defaults, so that a later parameter changes no hash."""
     values = {p.name: (getattr(settings, p.name), p.default) for p in settings.parameters()}
     return {name: value for name, (value, default) in values.items() if value != default}
 

@@ -92,7 +92,7 @@ class AnchorSearch:
 
     def _sizes(self) -> Floats:
         objects = [chunk.survivors.objects for chunk in self._chunks]
-        sizes = np.concatenate([boxes.sides(own.boxes[~own.ignored]) for own in objects])
+        sizes = np.concatenate([boxes.sides(kept.boxes[~kept.ignored]) for kept in objects])
         return sizes[(sizes > 0).all(axis=1)]
 
     def _badness(self, parameters: Parameters, bar: Score) -> tuple[float, float]:
@@ -146,8 +146,10 @@ def _bulk(value: Any) -> float:
 
 def cluster_sizes(sizes: Floats, count: int, random: np.random.Generator) -> Floats:
     """(count, 2) widths and heights that overlap `sizes` (N, 2) well, the smallest first."""
-    tries = [_settled(sizes, _spread_out(sizes, count, random)) for _ in range(_STARTS)]
-    centers = max(tries, key=lambda own: float(shape_iou(sizes[:, None], own).max(axis=1).mean()))
+    tries = [_converged(sizes, _spread_out(sizes, count, random)) for _ in range(_STARTS)]
+    centers = max(
+        tries, key=lambda tried: float(shape_iou(sizes[:, None], tried).max(axis=1).mean())
+    )
     return centers[np.argsort(centers.prod(axis=1), kind="stable")]
 
 
@@ -162,7 +164,7 @@ def _spread_out(sizes: Floats, count: int, random: np.random.Generator) -> Float
     return centers
 
 
-def _settled(sizes: Floats, centers: Floats) -> Floats:
+def _converged(sizes: Floats, centers: Floats) -> Floats:
     nearest = np.full(len(sizes), -1)
     for _ in range(_MOST_ROUNDS):
         previous, nearest = nearest, shape_iou(sizes[:, None], centers).argmax(axis=1)

@@ -68,6 +68,11 @@ def fit_anchors(
     Args:
         encoder: One of `fittable(recipe)`; by default the first.
         trials: How many changes the search tries after k-means.
+        executor: Where the chunks of samples run; by default, on threads here.
+        progress: Called with the percentage done and 100.
+
+    Example:
+        inspector.fit_anchors(pipeline).recipe.save("fitted.yaml")
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress)
@@ -81,13 +86,16 @@ def fit_anchors(
     fitted = holding(data, labelled[cut:], _OBJECTS_TO_FIT)
     everything = holding(data, shuffled(pipeline), _OBJECTS_TO_CHECK)
 
-    def measured(own: Pipeline, images: Ints) -> Totals:
+    def measured(candidate: Pipeline, images: Ints) -> Totals:
         # `only`, or a mosaic would bring fitted objects among the held-out ones.
-        part, epochs = own.only(images), _epochs(own, images, _OBJECTS_TO_CHECK, _EPOCHS_TO_CHECK)
+        part, epochs = (
+            candidate.only(images),
+            _epochs(candidate, images, _OBJECTS_TO_CHECK, _EPOCHS_TO_CHECK),
+        )
         return Summary(part, coverage(part, epochs, executor=executor), name).totals
 
-    def undertrained(own: Pipeline) -> int:
-        return outcomes(own.only(everything), executor=executor).counts.undertrained
+    def undertrained(candidate: Pipeline) -> int:
+        return outcomes(candidate.only(everything), executor=executor).counts.undertrained
 
     epochs = _epochs(pipeline, fitted, _OBJECTS_TO_FIT, _EPOCHS_TO_FIT)
     search = AnchorSearch(_thinned(pipeline).only(fitted), pipeline.adapted, name, epochs)
@@ -122,7 +130,7 @@ def _chosen(recipe: Recipe, encoder: str | None) -> str:
 
 
 def _thinned(pipeline: Pipeline) -> Pipeline:
-    """With a random part of the objects of each image that has too many to search with."""
+    """The pipeline with a random part of the objects of each image that has too many to search."""
     data = pipeline.data
     counts = np.bincount(data.image_of)[data.image_of]
     draws = np.random.default_rng(abs(pipeline.seed)).random(len(counts))

@@ -96,6 +96,10 @@ def suggest(
         epochs: The length of the schedule; by default, the recipe's `epochs`.
         executor: Where the chunks of samples run; by default, on threads here.
         progress: Called with the percentage done and 100.
+
+    Example:
+        for suggestion in inspector.suggest(pipeline):
+            print(suggestion.title, suggestion.regained, suggestion.cost)
     """
     require_pipeline(pipeline)
     require_callbacks(progress=progress)
@@ -148,7 +152,7 @@ def commands_for(recipe: Recipe, scan: Outcomes) -> list[str]:
 
 
 def with_tiles(recipe: Recipe, size: int) -> Recipe:
-    """With a `tile` step before the first that moves the picture."""
+    """The recipe with a `tile` step before the first step that moves the picture."""
     steps = recipe.to_dict().get("steps") or []
     at = next((n for n, step in enumerate(recipe.steps) if step.moves_picture), len(steps))
     return recipe.replace(steps=[*steps[:at], {"type": "tile", "size": size}, *steps[at:]])
@@ -206,9 +210,9 @@ def _higher_limits(found: Outcomes) -> Iterator[_Idea]:
     pipeline, rows = found.pipeline, found.undertrained
     table = coverage(pipeline, images=rows["sample"][rows["fate"] == Fate.OVER_CAPACITY.label])
     for position, (name, encoder) in enumerate(pipeline.recipe.encoders.items()):
-        own = table[table["encoder"] == name]  # some encoders count dropped objects too
-        samples = (own["fate"] == Fate.OVER_CAPACITY.label).groupby(
-            [own["sample"], own["epoch"], own["copy"]]
+        of_encoder = table[table["encoder"] == name]  # some encoders count dropped objects too
+        samples = (of_encoder["fate"] == Fate.OVER_CAPACITY.label).groupby(
+            [of_encoder["sample"], of_encoder["epoch"], of_encoder["copy"]]
         )
         if (counts := samples.size()[samples.any()]).empty:
             continue
@@ -235,7 +239,7 @@ def _tilings(pipeline: Pipeline) -> Iterator[_Idea]:
 
 
 def _cost(pipeline: Pipeline) -> _Cost:
-    """Of one epoch of a few random images. An image's first tile stands for all of them."""
+    """The cost of one epoch of a few random images. An image's first tile stands for them all."""
     images = holding(pipeline.data, shuffled(pipeline)[:_IMAGES_TO_COST], _OBJECTS_TO_COST)
     canvases = pipeline.chunk(images, batched=False).scenes.canvas
     counts: Counter[Size] = Counter()

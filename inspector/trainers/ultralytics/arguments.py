@@ -85,7 +85,7 @@ class StockModel(NamedTuple):
 
 
 class Arguments(msgspec.Struct, frozen=True, kw_only=True):
-    """With Ultralytics' defaults. The last four are no arguments of its own, but facts of a run."""
+    """A run's arguments, with Ultralytics' defaults. The last four are facts about the run."""
 
     task: Task = "detect"
     mode: Literal["train", "val"] = "train"
@@ -196,7 +196,7 @@ def dotted(version: Version) -> str:
 
 
 def _tidied(values: dict[str, Any]) -> dict[str, Any]:
-    """With each value in the one form that `Arguments` has for it. Null is the default."""
+    """The values in the one form that `Arguments` has for each. Null stands for the default."""
     values = {key: value for key, value in values.items() if value not in (None, "")}
     if "task" not in values and (model := StockModel.named(str(values.get("model")))):
         values["task"] = model.task

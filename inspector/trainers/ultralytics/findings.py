@@ -119,9 +119,9 @@ def _suited_preset(data: Dataset) -> str:
 def _discarded_polygons(data: Dataset, images: Ints) -> Iterator[Finding]:
     splits = data.images["split"].to_numpy()[images]
     for split in dict.fromkeys(splits):
-        own = images[splits == split]
-        count = is_outlined(data.kinds[data.rows_of(own)[0]]).sum()
-        if count and (box := first_box(data, own)) is not None:
+        members = images[splits == split]
+        count = is_outlined(data.kinds[data.rows_of(members)[0]]).sum()
+        if count and (box := first_box(data, members)) is not None:
             cause = (
                 f"it is a box, so detect discards the {count:,} polygons of {split or 'this set'},"
                 " and segment and obb refuse to train"
@@ -130,9 +130,11 @@ def _discarded_polygons(data: Dataset, images: Ints) -> Iterator[Finding]:
 
 
 def _erased_masks(data: Dataset, recipe: Recipe, only: Ints | None) -> Iterator[Finding]:
-    """At the run's size, before any augmentation."""
+    """Report the masks that vanish at the run's size, before any augmentation."""
     document = recipe.to_dict()
-    targets = [own for own in document.get("targets") or () if own["type"] == "ultralytics_masks"]
+    targets = [
+        entry for entry in document.get("targets") or () if entry["type"] == "ultralytics_masks"
+    ]
     resizing = [step for step in document["steps"] if step["type"] == "resize_long"]
     if not targets or not resizing or not isinstance(side := resizing[0].get("long"), int):
         return

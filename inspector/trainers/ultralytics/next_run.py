@@ -37,7 +37,7 @@ _FORMATS = {"detect": "yolo", "segment": "yolo-seg", "obb": "yolo-obb", "pose": 
 
 
 def run_arguments(recipe: Recipe) -> dict[str, Any] | None:
-    """None unless it is a run's or a preset such as yolo11, and Ultralytics can still say it."""
+    """The recipe as Ultralytics' arguments, or None if it is no run's or they cannot say it."""
     with suppress(RecipeError):
         return arguments_of(recipe) if recipe.settings_of(KEY) else None
     return None

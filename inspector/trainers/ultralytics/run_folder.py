@@ -70,7 +70,7 @@ def dataset_of(file: Path, files: Files) -> RunData:
 
 
 def _places(written: str, run: Path, arguments: Mapping[str, Any]) -> Iterator[RunData]:
-    """As written, from the folder that the run started in, and then by its last parts."""
+    """The places where a run's dataset may be: as written, and then by the path's last parts."""
     parts, is_absolute = _parts(written)
     homes = [*run.parents, Path.cwd(), run]
     save_dir, stem = str(arguments.get("save_dir") or ""), PureWindowsPath(written).stem
@@ -110,6 +110,6 @@ def _starting_folders(run: Path, save_dir: str, project: str) -> list[Path]:
 
 
 def _parts(written: str) -> tuple[list[str], bool]:
-    """Of a path from any system, without its drive, and whether it is absolute."""
+    """The parts of a path from any system, without its drive, and whether it is absolute."""
     path = PureWindowsPath(written)
     return list(path.parts[bool(path.anchor) :]), bool(path.anchor)

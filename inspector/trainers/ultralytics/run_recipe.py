@@ -102,17 +102,17 @@ def _restore_model(given: dict[str, Any], architecture: str | None) -> list[str]
 
 def _follow_results(given: dict[str, Any], changes: Mapping[str, Any], ran: int) -> list[str]:
     """Amend the schedule by how many epochs were run, and say how."""
-    own, patience = Arguments.parse(given | dict(changes)), given.get("patience")
-    if ran and own.time:
+    run, patience = Arguments.parse(given | dict(changes)), given.get("patience")
+    if ran and run.time:
         given |= {"epochs": ran, "time": None}
         return [f"`time` chose the schedule, which is taken to be the {ran} epochs of results.csv."]
-    if not 0 < ran < own.epochs:
+    if not 0 < ran < run.epochs:
         return []
     if isinstance(patience, int) and 0 < patience < ran:
         given["stopped"] = ran
-        closed = "" if ran > own.mixing_epochs else ", before the mosaic closed"
-        return [f"results.csv ends after {ran} of {own.epochs} epochs{closed}; only those count."]
-    return [f"results.csv has {ran} of {own.epochs} epochs so far; the whole schedule counts."]
+        closed = "" if ran > run.mixing_epochs else ", before the mosaic closed"
+        return [f"results.csv ends after {ran} of {run.epochs} epochs{closed}; only those count."]
+    return [f"results.csv has {ran} of {run.epochs} epochs so far; the whole schedule counts."]
 
 
 def _version_by_keys(given: Mapping[str, Any]) -> tuple[str, str]:
@@ -131,7 +131,7 @@ def _epochs_run(folder: Path, files: Files) -> int:
     with suppress(DatasetError):
         lines = files.text(folder / "results.csv", MAX_RESULTS_BYTES).splitlines()
         return len(
-            {own for line in lines if (own := re.split("[,;]", line)[0].strip()).isdecimal()}
+            {epoch for line in lines if (epoch := re.split("[,;]", line)[0].strip()).isdecimal()}
         )
     return 0
 

@@ -53,7 +53,7 @@ _ENDS = {"detect": "", "segment": "-seg", "pose": "-pose", "obb": "-obb"}
 
 
 def training_arguments(recipe: Recipe) -> dict[str, Any]:
-    """For `YOLO.train`."""
+    """The recipe as keyword arguments for `YOLO.train`."""
     arguments = {key: value for key, value in arguments_of(recipe).items() if key not in FACTS}
     if Arguments.parse(recipe.settings_of(KEY)).release < (8, 4, 0):  # it has neither as a number
         if (spread := arguments["multi_scale"]) not in (0, 0.5):
@@ -64,7 +64,7 @@ def training_arguments(recipe: Recipe) -> dict[str, Any]:
 
 
 def arguments_of(recipe: Recipe) -> dict[str, Any]:
-    """Those that translate to this recipe, with the facts of its run."""
+    """The arguments that translate to this recipe, together with the facts of its run."""
     try:
         arguments = _read_off(recipe)
         problems = list(_differences(recipe, Recipe(translated(arguments), "the arguments")))
@@ -88,7 +88,7 @@ def command(arguments: Mapping[str, Any]) -> str:
 
 
 def with_strides(arguments: Mapping[str, Any], strides: tuple[int, ...]) -> dict[str, Any]:
-    """With the stock model that has these strides, and is otherwise most like the run's."""
+    """The arguments with the stock model that has these strides, and is most like the run's."""
     run = Arguments.parse(arguments)
     if strides == run.levels:
         return dict(arguments)
@@ -118,23 +118,23 @@ def _read_off(recipe: Recipe) -> dict[str, Any]:
     for part in (*recipe.steps, *recipe.batch, *recipe.targets):
         if getattr(part, "enabled", True) or (closed and part.type in _MIXING):
             arguments |= _arguments_in(part)
-    order, own = recipe.order, Arguments.parse(arguments)
-    batch = order.batch_size * own.gpus
+    order, run = recipe.order, Arguments.parse(arguments)
+    batch = order.batch_size * run.gpus
     shares = [order.fraction, *kept.get("fraction", ())[1:]]
     shares = [int(share) if share > 1 else float(share) for share in shares]
     arguments |= {
         "rect": is_rect,
-        "batch": kept["batch"] if "batch" in kept and batch == 16 * own.gpus else batch,
+        "batch": kept["batch"] if "batch" in kept and batch == 16 * run.gpus else batch,
         "fraction": shares if len(shares) > 1 else shares[0],
     }
     if order.evaluation:
         arguments = {key: value for key, value in arguments.items() if key not in _OFF}
         return arguments | {"mode": "val", "multi_scale": 0.0}
-    if not own.model:
-        arguments["model"] = f"yolov8n{_ENDS[own.task]}.pt"
+    if not run.model:
+        arguments["model"] = f"yolov8n{_ENDS[run.task]}.pt"
     for encoder in recipe.targets:
         if isinstance(encoder, Candidates):
-            if StockModel.named(own.model) or not own.model or own.strides:
+            if StockModel.named(run.model) or not run.model or run.strides:
                 arguments = with_strides(arguments, encoder.strides)
             else:  # of a model of the user's own, the recipe is all that is known
                 arguments |= {"strides": encoder.strides, "reg_max": encoder.reg_max}
@@ -177,8 +177,8 @@ def _running(steps: tuple[Step, ...]) -> list[Step]:
 def _differences(recipe: Recipe, expected: Recipe) -> Iterator[str]:
     """Steps that only read labels or lay out pixels may be missing."""
     steps, wanted = (
-        [step for step in _running((*own.steps, *own.batch)) if step.type != "normalize"]
-        for own in (recipe, expected)
+        [step for step in _running((*version.steps, *version.batch)) if step.type != "normalize"]
+        for version in (recipe, expected)
     )
     free = set(_FREE)
     if not any(step.type == "ultralytics_labels" for step in steps):
@@ -210,21 +210,24 @@ def _differences(recipe: Recipe, expected: Recipe) -> Iterator[str]:
     yield from _unlike(recipe.order, expected.order, "order", free | shuffles)
 
 
-def _unlike(own: Settings | Component, other: Settings, name: str, free: set[str]) -> Iterator[str]:
-    for key in (parameter.name for parameter in own.parameters()):
-        if key not in free and (value := getattr(other, key)) != getattr(own, key):
-            yield f"`{key}` of {name} would be {_written(value)}, not {_written(getattr(own, key))}"
+def _unlike(
+    part: Settings | Component, other: Settings, name: str, free: set[str]
+) -> Iterator[str]:
+    for key in (parameter.name for parameter in part.parameters()):
+        if key not in free and (value := getattr(other, key)) != getattr(part, key):
+            wanted = _written(getattr(part, key))
+            yield f"`{key}` of {name} would be {_written(value)}, not {wanted}"
 
 
 def _unlike_pixels(recipe: Recipe) -> Iterator[str]:
-    """Its trainer divides 8-bit RGB by 255, and does no more."""
+    """How the recipe's pixels differ from Ultralytics', which only divides 8-bit RGB by 255."""
     if recipe.channels != 3:
         yield "it has no `channels: rgba`"
     for step in _running(recipe.steps):
-        own: Any = step
+        normalize: Any = step
         if step.type == "normalize":
-            scaled = (own.mean, own.std, own.scale) == ((0, 0, 0), (1, 1, 1), 255)
-            if own.channel_order != "rgb" or not (scaled or own.dtype == "uint8"):
+            scaled = (normalize.mean, normalize.std, normalize.scale) == ((0, 0, 0), (1, 1, 1), 255)
+            if normalize.channel_order != "rgb" or not (scaled or normalize.dtype == "uint8"):
                 yield "`normalize` may only divide RGB by 255"
 
 

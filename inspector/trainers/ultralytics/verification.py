@@ -35,7 +35,7 @@ _known: WeakKeyDictionary[Dataset, dict[tuple[float, ...], Verification]] = Weak
 
 @dataclass(frozen=True)
 class Verification:
-    """By row, why it does not take something as it is written."""
+    """The rows of the images and objects that Ultralytics does not take as written, with causes."""
 
     images: dict[int, str] = field(default_factory=dict)
     unlabelled: dict[int, str] = field(default_factory=dict)  # images that it takes as background
@@ -90,7 +90,10 @@ def fault_in(
     with_points = 5 + points[0] * points[1]
     rows = [(number, fields) for number, line in enumerate(lines, 1) if (fields := line.split())]
     if not pose and points[0]:
-        rows = [(number, own[:5] if len(own) == with_points else own) for number, own in rows]
+        rows = [
+            (number, fields[:5] if len(fields) == with_points else fields)
+            for number, fields in rows
+        ]
     outlined = not pose and any(len(fields) > 6 for _, fields in rows)
     wanted = with_points if pose else 5
     for number, fields in rows:
@@ -120,7 +123,9 @@ def _fault_in_values(
     if (total := sum(values)) != total:
         return "holds a NaN"
     if outlined:
-        (x1, x2), (y1, y2) = ((min(own), max(own)) for own in (values[::2], values[1::2]))
+        (x1, x2), (y1, y2) = (
+            (min(along_axis), max(along_axis)) for along_axis in (values[::2], values[1::2])
+        )
         values = [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]
     # Of a pose it tests the points against the upper end, even unlabelled ones, and not the box.
     upper = [*values[4::point_fields], *values[5::point_fields]] if point_fields else values
@@ -162,7 +167,7 @@ def _label_path(image: str) -> str:
 
 
 def _same(path: str, other: str) -> bool:
-    """As on a file system that ignores letter case."""
+    """Whether two paths name one file, as they may where letter case is ignored."""
     return os.path.exists(path) and os.path.samefile(path, other)  # noqa: PTH110, PTH121
 
 
@@ -177,7 +182,7 @@ def _repeats(data: Dataset, pose: bool) -> dict[int, int]:
     points = data.keypoints_of(rows) if pose else np.zeros((len(rows), 0))
     first: dict[tuple[int, bytes, bytes], int] = {}
     repeats = {}
-    for row, shape, own in zip(rows.tolist(), data.shape_texts(rows), points, strict=True):
-        if (earlier := first.setdefault((int(keys[row]), shape, own.tobytes()), row)) != row:
+    for row, shape, triples in zip(rows.tolist(), data.shape_texts(rows), points, strict=True):
+        if (earlier := first.setdefault((int(keys[row]), shape, triples.tobytes()), row)) != row:
             repeats[row] = earlier
     return repeats

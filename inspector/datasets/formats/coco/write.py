@@ -38,7 +38,7 @@ _CAUSES = {
 
 
 class _Ids(NamedTuple):
-    """Of each row of the dataset's images and objects, and of each class."""
+    """The id to write for each image, each object and each class."""
 
     images: list[int]
     annotations: list[int]
@@ -85,7 +85,7 @@ def _ids(writing: Writing, file_of: Ints) -> _Ids:
     """The source's ids where they are distinct whole numbers in their file, and else new ones."""
     data = writing.data
 
-    def settled(
+    def distinct(
         what: str, table: pa.Table, files: Array | int, least: float = -math.inf
     ) -> list[int]:
         ids, has_id = table["id"].fill_null(0).to_numpy().copy(), table["id"].is_valid().to_numpy()
@@ -103,9 +103,9 @@ def _ids(writing: Writing, file_of: Ints) -> _Ids:
     known = data.tables.class_ids  # "" where two files disagree, which counts as a repeat
     written = [known[name] or "several" if name in known else None for name in data.class_names]
     return _Ids(
-        settled("images", data.tables.images, file_of),
-        settled("annotations", data.tables.objects, file_of[data.image_of], 0),
-        settled("categories", pa.table(id_columns(pa.array(written, TEXT))), 0),
+        distinct("images", data.tables.images, file_of),
+        distinct("annotations", data.tables.objects, file_of[data.image_of], 0),
+        distinct("categories", pa.table(id_columns(pa.array(written, TEXT))), 0),
     )
 
 
@@ -205,17 +205,17 @@ def _keypoints(record: dict[str, Any], points: Floats) -> dict[str, Any]:
 
 
 def _bbox(record: dict[str, Any], box: tuple[float, ...], is_rotated: bool) -> Any:
-    """As written if that is still the box, since x + w - x is seldom w, or CVAT's unturned one."""
+    """The `bbox` to write. The record's own stays if it still fits, as x + w - x is seldom w."""
     written, nested = record.get("bbox"), record.get("attributes")
     degrees = nested.get("rotation") if is_rotated and isinstance(nested, dict) else None
     x1, y1, x2, y2 = box
     if isinstance(written, list) and len(written) == 4 and all(map(_is_finite, written)):
         x, y, width, height = written
-        own = x, y, x + width, y + height
+        extent = x, y, x + width, y + height
         if degrees and _is_finite(degrees):
-            corners = turned_box(*own, degrees % 360)
-            own = *corners.min(axis=0), *corners.max(axis=0)
-        if own == box:
+            corners = turned_box(*extent, degrees % 360)
+            extent = *corners.min(axis=0), *corners.max(axis=0)
+        if extent == box:
             return written
     return [round(value, 6) for value in (x1, y1, x2 - x1, y2 - y1)]
 
@@ -229,11 +229,11 @@ def _segmentation(region: Region, box: tuple[float, ...]) -> Any:
 def _track(record: dict[str, Any], track: int | None) -> dict[str, Any]:
     """The value to put in: under `attributes` if CVAT wrote it there, and else as `track_id`."""
     nested = record.get("attributes")
-    own = whole_number(record.get("track_id"))
-    if own is None and isinstance(nested, dict) and "track_id" in nested:
+    written = whole_number(record.get("track_id"))
+    if written is None and isinstance(nested, dict) and "track_id" in nested:
         is_same = whole_number(nested["track_id"]) == track
         return {} if is_same else {"attributes": nested | {"track_id": track}}
-    return {} if own == track else {"track_id": track}
+    return {} if written == track else {"track_id": track}
 
 
 def _is_finite(value: object) -> bool:

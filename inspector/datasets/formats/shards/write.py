@@ -105,10 +105,10 @@ def _group_table(
                 data.tables.images.take(images),
                 extra=data.documents.texts("images", images),
             ),
-            "has_maps": pa.array([len(own) > 1 for own in files], pa.bool_()),
+            "has_maps": pa.array([len(blobs) > 1 for blobs in files], pa.bool_()),
             "objects": pa.ListArray.from_arrays(offsets_of(counts).astype(np.int32), objects),
             **{
-                name: pa.array([own.get(name) for own in files], pa.binary())
+                name: pa.array([blobs.get(name) for blobs in files], pa.binary())
                 for name in BLOBS.values()
             },
         }

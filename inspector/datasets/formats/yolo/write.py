@@ -100,7 +100,9 @@ def _other_settings(writing: Writing) -> dict[str, Any]:
 
 
 def _numbers_a_keypoint(writing: Writing) -> int:
-    """As many as the source had, unless a hidden point needs its mark."""
+    """The numbers to write for a keypoint: the source's count, unless a hidden one
+    needs its mark.
+    """
     if numbers_a_keypoint(writing.source) == 3:
         return 3
     data = writing.data
@@ -123,10 +125,14 @@ def _pose_settings(writing: Writing, numbers: int) -> dict[str, object]:
     spare = Skeleton.numbered(count).names
     keys = {
         "kpt_names": {
-            n: [*own.names, *spare[len(own) :]] for n, own in skeletons.items() if own.is_named
+            n: [*skeleton.names, *spare[len(skeleton) :]]
+            for n, skeleton in skeletons.items()
+            if skeleton.is_named
         },
         "skeleton": {
-            n: category_keys(own)["skeleton"] for n, own in skeletons.items() if own.edges
+            n: category_keys(skeleton)["skeleton"]
+            for n, skeleton in skeletons.items()
+            if skeleton.edges
         },
     }
     return settings | {key: value for key, value in keys.items() if value}
@@ -204,7 +210,7 @@ def prepare(writing: Writing, to: str) -> None:
 
 
 def _lost_shapes(kinds: Ints, to: str) -> dict[str, Bools]:
-    """For each way in which this format changes shapes, the (N,) objects that it befalls."""
+    """The ways in which this format changes shapes, each with the (N,) objects that it affects."""
     if to == "yolo-obb":
         others = ~np.isin(kinds, [ShapeKind.BOX, ShapeKind.ROTATED])
         return {
