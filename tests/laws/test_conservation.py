@@ -1,5 +1,7 @@
 """What a command reads comes out of it, or is listed as lost. Nothing turns into background."""
 
+import errno
+import os
 from pathlib import Path
 from typing import get_args
 
@@ -134,6 +136,21 @@ def test_lines_and_points_beside_other_shapes_survive_as_coco(tmp_path):
     export(before, tmp_path / "out", None)
     after = open_dataset(tmp_path / "out")
     assert after.kinds.tolist() == before.kinds.tolist() and diff(before, after).empty
+
+
+@pytest.mark.parametrize("entry", ["", "data.yaml"])
+def test_images_of_an_unreadable_label_folder_are_no_background(tmp_path, monkeypatch, entry):
+    path = Source("yolo-boxes", "rgb", 0, ("train", "val", "train")).write(tmp_path / "set")
+    scandir = os.scandir
+
+    def refusing(folder):
+        if str(folder) == str(path / "labels/val"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    changes = export(open_dataset(path / entry), tmp_path / "out", None)
+    assert changes.attrs["images"] == 2 and "no background" in " ".join(changes["message"])
 
 
 def test_a_merge_of_classes_is_listed_even_for_a_selection(tmp_path):

@@ -10,13 +10,13 @@ from inspector.datasets import write as writers
 
 KILLED_MIDWAY = """
 import os, signal, sys
-from inspector.datasets import open_dataset, writers
+import inspector
 
 def progress(done, total):
     if done == total - 1:
         os.kill(os.getpid(), signal.SIGKILL)
 
-getattr(writers, sys.argv[1])(open_dataset(sys.argv[2]), sys.argv[3], progress=progress)
+getattr(inspector, sys.argv[1])(inspector.open_dataset(sys.argv[2]), sys.argv[3], progress=progress)
 """
 
 pytestmark = pytest.mark.parametrize("write", [writers.export, writers.pack])

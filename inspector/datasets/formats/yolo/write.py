@@ -52,10 +52,7 @@ def write(writing: Writing, slots: list[Slot], to: str) -> None:
     numbers = _numbers_a_keypoint(writing) if to == "yolo-pose" else 0
     ends = _keypoints(writing, rows, numbers) if numbers else repeat("", len(rows))
     labelled = zip(data.classes[rows].tolist(), geometry(writing, rows), ends, strict=True)
-    # An empty file would say that an image was looked at, and shows nothing.
-    had_file = data.tables.images["label_file"].to_numpy() != ""
-    needs_file = had_file | (counts > 0) | (not had_file.any())
-    for index in np.flatnonzero(needs_file).tolist():
+    for index in _labelled_images(data):
         slot, size = slots[index], data.sizes[index]
         lines = [
             f"{number} {' '.join(f'{n:.7f}' for n in (points / size).ravel().tolist())}{end}\n"
@@ -73,7 +70,7 @@ def write(writing: Writing, slots: list[Slot], to: str) -> None:
 
 def write_settings(writing: Writing, slots: list[Slot], settings: Mapping[str, object]) -> None:
     """Write `data.yaml`: the splits, then `settings`, then the other keys of the source's YAML."""
-    labelled = {slots[index].split for index in np.unique(writing.data.image_of).tolist()}
+    labelled = {slots[index].split for index in _labelled_images(writing.data)}
     folders, notice = _split_folders(list(dict.fromkeys(slot.split for slot in slots)), labelled)
     keys = {**folders, **settings}
     text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
@@ -84,6 +81,13 @@ def write_settings(writing: Writing, slots: list[Slot], settings: Mapping[str, o
     (writing.folder / "data.yaml").write_text(
         f"# {notice}\n{text}" if notice else text, encoding="utf-8"
     )
+
+
+def _labelled_images(data: Dataset) -> list[int]:
+    """The images that get a label file. An empty one would say that an image was looked at."""
+    had_file = data.tables.images["label_file"].to_numpy() != ""
+    has_objects = np.bincount(data.image_of, minlength=len(data)) > 0
+    return np.flatnonzero(had_file | has_objects | (not had_file.any())).tolist()
 
 
 def _other_settings(writing: Writing) -> dict[str, Any]:
