@@ -7,10 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from inspector.structures import boxes
-from inspector.structures.arrays import Bools, Floats, Ints, expand_in_parts
-
-_PAIRS_AT_ONCE = 500_000
-_FAR = 2.0**22  # px; boxes further out are sorted as if they lay here
+from inspector.structures.arrays import Bools, Floats, Ints
+from inspector.structures.overlaps import greedy_pairs, nearby_pairs
 
 
 class Boxed(Protocol):
@@ -44,22 +42,9 @@ class Pairs(NamedTuple):
 
 def overlapping(data: Boxed, images: Ints, corners: Floats) -> Pairs:
     """Pair the objects with the boxes `corners` (P, 4) on `images` (P,), where −1 is no image."""
-
-    def along(image: Ints, x: Floats) -> Floats:
-        """The place of each x, with all images laid side by side on one line."""
-        places: Floats = image * 4 * _FAR + x.clip(-_FAR, _FAR)
-        return places
-
-    starts = along(data.image_of, data.boxes[:, 0])
-    order = np.argsort(starts, kind="stable")
-    reach = np.maximum.accumulate(along(data.image_of, data.boxes[:, 2])[order])
-    first = reach.searchsorted(along(images, corners[:, 0]))
-    last = starts[order].searchsorted(along(images, corners[:, 2]), "right")
-    counts = np.maximum(last - first, 0)
     predicted_areas, object_areas = boxes.areas(corners), boxes.areas(data.boxes)
     parts = []
-    for found, rank in expand_in_parts(counts, _PAIRS_AT_ONCE):
-        objects = order[first[found] + rank]
+    for found, objects in nearby_pairs(images, corners[:, ::2], data.image_of, data.boxes[:, ::2]):
         shared = boxes.intersection(corners[found], data.boxes[objects])
         found, objects, shared = found[shared > 0], objects[shared > 0], shared[shared > 0]
         union = predicted_areas[found] + object_areas[objects] - shared
@@ -69,14 +54,7 @@ def overlapping(data: Boxed, images: Ints, corners: Floats) -> Pairs:
 
 def one_to_one(pairs: Pairs) -> Pairs:
     """Give each prediction in turn its first object that is still free."""
-    chosen, taken, last = [], set(), -1
-    both = zip(pairs.prediction.tolist(), pairs.object.tolist(), strict=True)
-    for position, (prediction, row) in enumerate(both):
-        if prediction != last and row not in taken:
-            chosen.append(position)
-            taken.add(row)
-            last = prediction
-    return pairs.take(np.array(chosen, np.int64))
+    return pairs.take(greedy_pairs(pairs.prediction, pairs.object))
 
 
 def highest(values: Floats, groups: Ints, count: int) -> Floats:

@@ -15,6 +15,7 @@ from inspector.registration.alignment import look_up
 from inspector.registration.locating import Located, Part
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints
+from inspector.structures.overlaps import greedy_pairs
 
 NONE = -1
 _SWELLING = 0.35  # of its longer side, by which each edge of a box that was turned twice may grow
@@ -109,11 +110,9 @@ class Placed:
     @cached_property
     def object_of(self) -> Ints:
         """(S,) each served box's position in `truth`, or NONE."""
-        object_of, taken = np.full(len(self.boxes), NONE), set()
-        for box, object in zip(*(column.tolist() for column in self.fits[:2]), strict=True):
-            if object_of[box] == NONE and object not in taken:
-                object_of[box] = object
-                taken.add(object)
+        object_of, (box, object, _) = np.full(len(self.boxes), NONE), self.fits
+        taken = greedy_pairs(box, object)
+        object_of[box[taken]] = object[taken]
         return object_of
 
     @cached_property
