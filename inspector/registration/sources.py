@@ -8,16 +8,14 @@ import zipfile
 from collections.abc import Generator
 from contextlib import closing, suppress
 from functools import cached_property, lru_cache
-from pathlib import Path
 
 import cv2
 import numpy as np
 
+from inspector.common.disk_cache import DiskCache
 from inspector.common.errors import ImageError, InspectorError
 from inspector.common.parallel import Progress, map_chunks
-from inspector.common.writing import replacing
 from inspector.datasets import Dataset
-from inspector.datasets.read.cache import cache_folder
 from inspector.registration.alignment import band_of
 from inspector.registration.features import Features, detect, grey_of, shrunk
 from inspector.registration.index import Entries, FeatureIndex, Vocabulary
@@ -27,7 +25,7 @@ from inspector.structures.images import decode_image, read_header
 MAX_INDEXED = 200_000  # images
 
 _VERSION = 1  # of the cached index; raise it when features or their filing change
-_KEPT_INDEXES = 8
+_INDEXES = DiskCache("features", ".npz", max_entries=8)
 _SIDE = 400  # px at which an ordinary photo is indexed
 _LEAST_ZOOM, _MOST_SIDE = 0.4, 2000  # a larger one is served in crops, and so needs its detail
 _ALL_FEATURES = 2_000_000  # shared out among the images, within the next two bounds
@@ -51,12 +49,12 @@ class Sources:
                 f"searching {len(self.data):,} images passes the limit of {MAX_INDEXED:,};"
                 " select a part of the dataset, or give each sample its file's `path`"
             )
-        path = cache_folder().with_name("features") / f"{self._stamp()}.npz"
+        key = self._stamp()
         with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            return _load(path)
+            return _load(key)
         index = self._build()
-        with suppress(OSError, InspectorError):  # a full or read-only cache only costs time
-            _store(path, index)
+        with suppress(OSError):  # a full or read-only cache only costs time
+            _store(key, index)
         return index
 
     def _picture(self, image: int, side: float = 2 * _MOST_SIDE) -> Array | None:
@@ -132,21 +130,16 @@ def _written(path: str) -> tuple[int, int] | None:
     return None
 
 
-def _load(path: Path) -> FeatureIndex:
-    with np.load(path) as stored:
+def _load(key: str) -> FeatureIndex:
+    with np.load(_INDEXES.path(key)) as stored:
         vocabulary = Vocabulary(stored["mean"], stored["words"], stored["planes"])
         columns = [stored[name] for name in ("offsets", "images", "signatures", "frames")]
-    with suppress(OSError):
-        path.touch()  # so that `_store` sees it as recently used
+    _INDEXES.mark_used(key)
     return FeatureIndex(vocabulary, *columns)
 
 
-def _store(path: Path, index: FeatureIndex) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _store(key: str, index: FeatureIndex) -> None:
     arrays = vars(index.vocabulary) | vars(index)
     del arrays["vocabulary"]
-    with replacing(path) as file:
+    with _INDEXES.storing(key) as file:
         np.savez(file, **arrays)
-    by_age = sorted(path.parent.glob("*.npz"), key=lambda other: -other.stat().st_mtime)
-    for stale in by_age[_KEPT_INDEXES:]:
-        stale.unlink()

@@ -15,12 +15,12 @@ import streamlit as st
 from msgspec.structs import replace
 
 from inspector.app import launch
+from inspector.common.disk_cache import cache_home
 from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.editing.places import places_of
 from inspector.datasets.files import EDITS_SUFFIX, Files, Stamp
-from inspector.datasets.read.cache import cache_folder
 from inspector.links import DatasetArguments
 
 MAX_RECENT = 8
@@ -135,7 +135,7 @@ def _editor(data: Dataset, file: Path, root: str | None) -> Editor:
 
 
 def _list_file() -> Path:
-    return cache_folder().with_name("recent.json")
+    return cache_home() / "recent.json"
 
 
 def _stored() -> list[DatasetArguments]:

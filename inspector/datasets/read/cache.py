@@ -81,10 +81,6 @@ class Entry:
         return tables
 
 
-def cache_folder() -> Path:
-    return DATASETS.folder
-
-
 def fetch(request: Request, read: Reader) -> tuple[Tables, Entry | None, Facts]:
     """The cached tables if no file has changed, or else what `read` gives, stored if possible."""
     key = hashlib.sha256(ascii((request, _code_version())).encode()).hexdigest()[:32]

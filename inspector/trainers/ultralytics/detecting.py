@@ -11,14 +11,13 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from inspector.common.errors import ImageError, InspectorError, ModelError
+from inspector.common.disk_cache import DiskCache
+from inspector.common.errors import ImageError, ModelError
 from inspector.common.parallel import Progress
 from inspector.common.text import counted
-from inspector.common.writing import replacing
 from inspector.components.encoder import Shapes
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
-from inspector.datasets.read.cache import cache_folder
 from inspector.datasets.views import BOX_COLUMNS
 from inspector.evaluation.pairs import Boxes, overlapping
 from inspector.evaluation.predictions import Origin, PredictionError, held_out
@@ -38,7 +37,7 @@ _MAX_OVERLAP = 0.7
 _USUAL_LIMIT = 300  # boxes an image
 
 _MOST_BEFORE_NMS = 10_000
-_MOST_MODELS = 20  # in the cache
+_DETECTIONS = DiskCache("detections", ".parquet", max_entries=20)  # one for each model
 _COLUMNS = [*BOX_COLUMNS, "score", "label"]
 
 
@@ -137,11 +136,11 @@ class _Cache:
     """One model's detections, by the hash of an image's file. Losing them costs only time."""
 
     def __init__(self, name: str) -> None:
-        self._path = cache_folder().with_name("detections") / f"{name}.parquet"
+        self._name = name
         self.entries: dict[str, Floats] = {}
         self._grown = False
         with suppress(KeyError, OSError, ValueError):
-            stored = pd.read_parquet(self._path)["found"]
+            stored = pd.read_parquet(_DETECTIONS.path(name))["found"]
             self.entries = {str(key): numbers for key, numbers in stored.items()}
 
     def add(self, key: str, found: Floats) -> None:
@@ -149,13 +148,5 @@ class _Cache:
 
     def save(self) -> None:
         if self._grown:
-            stored = pd.Series(self.entries)
-            with suppress(InspectorError, OSError):
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                with replacing(self._path) as file:
-                    stored.to_frame("found").to_parquet(file)
-                kept = sorted(
-                    self._path.parent.glob("*.parquet"), key=lambda file: -file.stat().st_mtime
-                )
-                for old in kept[_MOST_MODELS:]:
-                    old.unlink()
+            with suppress(OSError), _DETECTIONS.storing(self._name) as file:
+                pd.Series(self.entries).to_frame("found").to_parquet(file)
