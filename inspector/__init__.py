@@ -8,6 +8,7 @@ from inspector.curation.diff import diff
 from inspector.curation.splitting.run import split
 from inspector.datasets import Dataset, concat, from_frames, open_dataset
 from inspector.datasets.write import export, pack
+from inspector.diagnosis import diagnose, fix
 from inspector.evaluation import evaluate, open_predictions
 from inspector.loader.loader import Loader
 from inspector.loader_audit.run import audit
@@ -33,10 +34,12 @@ __all__ = [
     "concat",
     "connect",
     "coverage",
+    "diagnose",
     "diff",
     "evaluate",
     "export",
     "fit_anchors",
+    "fix",
     "from_frames",
     "open_dataset",
     "open_predictions",

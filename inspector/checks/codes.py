@@ -194,6 +194,7 @@ CODES: dict[str, Code] = {
         "--group-by background.",
     ),
     "left-out": Code("info", "Left out of a split", "Nothing. It would have spoilt the scores."),
+    "fixed": Code("info", "Changed by a fix", "Nothing. It is listed for the record."),
     "size-outlier": Code(
         "info", "Unusual size", "Look for a stray click or a wrong class.", scope="statistics"
     ),

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import version
@@ -18,10 +18,14 @@ import typer
 from inspector.cli.options import errors, plain
 from inspector.common.errors import InspectorError
 
-COMMANDS = (
-    *("app", "check", "trace", "coverage", "anchors", "evaluate", "audit"),
-    *("batch", "render", "report", "convert", "split", "tile", "pack", "diff"),
-)
+JOBS = {
+    "Start here": ("diagnose", "fix", "app"),
+    "Check and compare datasets": ("check", "diff", "render", "report"),
+    "See what a recipe teaches": ("coverage", "trace", "batch", "anchors"),
+    "Check your own loader and model": ("audit", "evaluate"),
+    "Write a new dataset": ("convert", "split", "tile", "pack"),
+}
+COMMANDS = {name: job for job, names in JOBS.items() for name in names}
 COULD_NOT_RUN = 2
 
 
@@ -48,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sys.exit(COULD_NOT_RUN)
 
 
-def program(names: Sequence[str] = COMMANDS) -> typer.Typer:
+def program(names: Iterable[str] = COMMANDS) -> typer.Typer:
     cli = typer.Typer(
         add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
@@ -63,7 +67,8 @@ def program(names: Sequence[str] = COMMANDS) -> typer.Typer:
             raise typer.Exit
 
     for name in names:
-        cli.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+        command = getattr(import_module(f"{__name__}.{name}"), name)
+        cli.command(name, rich_help_panel=COMMANDS[name])(command)
     return cli
 
 

@@ -1,5 +1,6 @@
 """Small pieces of English for messages."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,3 +24,9 @@ def tallied(counts: Mapping[Any, int]) -> str:
 def shortened(text: str, most: int) -> str:
     """A text cut to `most` characters, the last of which is an ellipsis if any were cut."""
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def with_short_names(text: str) -> str:
+    """A text whose files have lost their folders and, if long, the middle of their names."""
+    text = re.sub(r"""[^\s'"(]*[/\\](?=[^\s/\\]+\.\w{2,5}\b(?![/\\]))""", "", text)
+    return re.sub(r"(?<![\w.-])([\w.-]{16})[\w.-]{8,}([\w.-]{10})(?![\w-])", r"\1…\2", text)

@@ -40,6 +40,16 @@ class RunData(NamedTuple):
     moved: bool = False  # it is not where the run says, but has that name and lies near the run
 
 
+class RunLog(NamedTuple):
+    """How a run's training went."""
+
+    metric: str  # the name of its score, such as "mAP50-95"
+    scores: list[float]  # on validation, after each epoch that was run
+    epochs: int  # that were planned
+    mosaic_closes: int | None = None  # after so many epochs, if it has one that does
+    ran_out_of_patience: bool = False  # it was stopped because the score no longer rose
+
+
 class LabelRules(NamedTuple):
     """What a trainer decides about a whole dataset before its first sample."""
 
@@ -80,6 +90,10 @@ class Trainer:
     def run_document(self, file: Path, files: Files, changes: Settings) -> Document:
         """A run's recipe, with `changes` to its settings. Raises `RecipeError`."""
         raise NotImplementedError
+
+    def run_log(self, file: Path, files: Files) -> RunLog | None:
+        """A run's scores by epoch, if it has logged any."""
+        return None
 
     def preset_document(self, name: str, changes: Settings) -> Document:
         """The recipe of one of its `presets`."""

@@ -1,1 +1,6 @@
-"""What is wrong with a project as a whole, and the report that says so."""
+"""What matters most in a project, the fixes that need no judgement, and the HTML report."""
+
+from inspector.diagnosis.fixing import fix
+from inspector.diagnosis.run import Diagnosis, diagnose
+
+__all__ = ["Diagnosis", "diagnose", "fix"]

@@ -22,10 +22,10 @@ from inspector.app.widgets.gallery import Thumbnail, gallery, image_tiles, objec
 from inspector.app.widgets.layout import SEVERITY_MARKS, entries, entry, pager, toolbar
 from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, size_of
 from inspector.app.widgets.terms import in_app_words
-from inspector.app.widgets.text import literal, with_short_names
+from inspector.app.widgets.text import literal
 from inspector.checks import CODES, SEVERITIES
 from inspector.common.errors import InspectorError
-from inspector.common.text import counted
+from inspector.common.text import counted, with_short_names
 from inspector.curation.selection import Filters
 from inspector.curation.spreadsheets import table_bytes
 from inspector.datasets import Dataset

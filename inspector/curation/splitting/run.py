@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -87,9 +88,36 @@ def divide(
     dealt = ~_left_alone(data, targets)
     if len(targets) == 1:
         return _deal(data, targets, seed, dealt, [])
+    deal = partial(_deal, data, targets, seed, dealt)
+    return _until_no_leak(data, deal, group_by, switch("pixels", pixels), progress)
+
+
+def without_leaks(data: Dataset, pixels: bool, progress: Progress | None) -> Division:
+    """The same splits, without the training images that leak into validation or test."""
+    splits = data.images["split"].to_numpy(object)
+    held_out = data.images["split"].map(is_held_out).to_numpy(bool)
+
+    def leave_out(links: list[Link]) -> Division:
+        left_out = _causes(data, _leaks_into(held_out, links))
+        rows = np.setdiff1d(np.arange(len(data)), list(left_out))
+        causes = {data.path(image): cause for image, cause in left_out.items()}
+        kept = _with_splits(data, splits, left_out)
+        return Division(kept, {}, rows, np.arange(len(rows)), ~held_out[rows], 0, 0, causes)
+
+    return _until_no_leak(data, leave_out, None, pixels, progress)
+
+
+def _until_no_leak(
+    data: Dataset,
+    deal: Callable[[list[Link]], Division],
+    group_by: Any,
+    pixels: bool,
+    progress: Progress | None,
+) -> Division:
+    """Search for related images, and `deal` by their links."""
     verdicts: Verdicts = {}
-    links, unread = related_images(data, group_by, switch("pixels", pixels), progress, verdicts)
-    division = _deal(data, targets, seed, dealt, links)
+    links, unread = related_images(data, group_by, pixels, progress, verdicts)
+    division = deal(links)
     searched: Ints = np.arange(len(data))
     # Without the images that are left out, the search may come upon pairs that they hid.
     while pixels and not np.array_equal(division.rows, searched):
@@ -101,7 +129,7 @@ def divide(
         ]
         if new := sorted(set(found) - set(links)):
             links += new
-            division = _deal(data, targets, seed, dealt, links)
+            division = deal(links)
     return replace(division, unread=unread)
 
 
@@ -119,10 +147,7 @@ def _deal(
 ) -> Division:
     """Share out the images that are `dealt` (I,), in the groups that `links` make."""
     splits, names = data.images["split"].to_numpy(object).copy(), list(targets)
-    left_out = {
-        image: f"it is related to {data.path(other)}, which stays in {splits[other] or 'no split'}"
-        for image, other in _leaks_into(~dealt, links).items()
-    }
+    left_out = _causes(data, _leaks_into(~dealt, links))
     leaking = np.isin(np.arange(len(data)), list(left_out))
     groups = groups_of(len(data), [link for link in links if not leaking[list(link[:2])].any()])
     if not (free := dealt & ~leaking).any():
@@ -159,6 +184,14 @@ def _deal(
         pinned=int((is_pinned & free).sum()),
         left_out={data.path(image): cause for image, cause in left_out.items()},
     )
+
+
+def _causes(data: Dataset, leaks: dict[int, int]) -> dict[int, str]:
+    splits = data.images["split"].tolist()
+    return {
+        image: f"it is related to {data.path(other)}, which stays in {splits[other] or 'no split'}"
+        for image, other in leaks.items()
+    }
 
 
 def _leaks_into(left_alone: Bools, links: list[Link]) -> dict[int, int]:

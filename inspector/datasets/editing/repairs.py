@@ -8,7 +8,7 @@ import numpy as np
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import other_keys, passes
 from inspector.datasets.schema import column
-from inspector.datasets.write.writing import Writing
+from inspector.datasets.write.writing import Revision
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats
 from inspector.structures.polygons import ShapeKind, is_outlined
@@ -16,21 +16,21 @@ from inspector.structures.polygons import ShapeKind, is_outlined
 _FLOAT_NOISE = 0.01  # px; relative coordinates of six digits overshoot an edge by less
 
 
-def repair(writing: Writing) -> None:
+def repair(revision: Revision) -> None:
     """Drop the objects that are repeated or of no listed class, and clip all to their images."""
-    writing.drop(writing.data.stray, "its class is not in the list")
-    writing.drop(_repeated(writing.data), "it repeats an earlier object exactly")
-    clip(writing, np.ones(len(writing.data.boxes), bool), keep_rotated=True)
+    revision.drop(revision.data.stray, "its class is not in the list")
+    revision.drop(repeated(revision.data), "it repeats an earlier object exactly")
+    clip(revision, np.ones(len(revision.data.boxes), bool), keep_rotated=True)
 
 
-def clip(writing: Writing, chosen: Bools, keep_rotated: bool) -> None:
+def clip(revision: Revision, chosen: Bools, keep_rotated: bool) -> None:
     """Cut these objects to their images, and drop those of them that have no area there.
 
     A cut makes a polygon of a rotated box. With `keep_rotated`, one that is partly in view stays.
     """
     if not chosen.any():
         return
-    data = writing.data
+    data = revision.data
     sizes = np.where(data.sizes > 0, data.sizes, np.inf)[data.image_of]
     if keep_rotated and data.has_rotated:
         in_view = boxes.areas(boxes.clip(data.boxes, sizes)) > 0
@@ -46,21 +46,21 @@ def clip(writing: Writing, chosen: Bools, keep_rotated: bool) -> None:
         shapes[row], spans[row], cut[row] = msgspec.json.encode(rings) if rings else b"", 0, True
         kinds[row] = ShapeKind.POLYGON if rings else ShapeKind.BOX
         areas[row] = area if rings else boxes.areas(inside[row])
-    writing.note_objects("clipped", cut & ~empty, "it reached past the image's edge")
+    revision.note_objects("clipped", cut & ~empty, "it reached past the image's edge")
     columns = {"box": inside, "area": areas, "kind": kinds, "shape": shapes, "span": spans}
-    writing.data = Dataset(data.tables.with_objects(**columns))
-    writing.drop(empty, "its box has no area on the image")
+    revision.data = Dataset(data.tables.with_objects(**columns))
+    revision.drop(empty, "its box has no area on the image")
 
 
-def _repeated(data: Dataset) -> Bools:
-    """Shapes are read only for the few objects that agree in all else."""
+def repeated(data: Dataset) -> Bools:
+    """(N,) the objects that equal an earlier one. Shapes are read only where all else agrees."""
     objects = data.objects.drop(columns=["area", "id"])
     suspects = objects[objects.duplicated(keep=False)]
     rows = suspects.index.to_numpy()
-    repeated = np.zeros(len(objects), bool)
+    is_repeat = np.zeros(len(objects), bool)
     others = [repr(other_keys(record)) for record in data.documents.records("objects", rows)]
-    repeated[rows] = suspects.assign(shape=data.shape_texts(rows), others=others).duplicated()
-    return repeated
+    is_repeat[rows] = suspects.assign(shape=data.shape_texts(rows), others=others).duplicated()
+    return is_repeat
 
 
 def _clipped_polygons(

@@ -42,6 +42,7 @@ def export(
     repair: bool = False,
     images: bool = True,
     source: Dataset | None = None,
+    keep_unknown: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
     """Write `data` to a new folder, and return each change and loss: action, message.
@@ -58,6 +59,7 @@ def export(
         images: Copy the image files too. Without this, the labels name them as they are.
         source: The dataset that `data` was selected or cut from. Its format is the one that None
             keeps, and classes that have another number than in its files are listed.
+        keep_unknown: From YOLO to YOLO, keep the rows whose class is not in the list.
         progress: Called with the number of images copied and their total.
 
     Example:
@@ -71,6 +73,7 @@ def export(
     prepare, write = _writer(format)
     with new_folder(folder) as draft:
         writing = Writing(data, as_read, draft, progress)
+        writing.keeps_unknown = keep_unknown and as_read.format == "yolo"
         if format != "coco" or not data.tables.class_ids:  # COCO's categories keep their ids
             writing.note_renumbering()
         writing.drop_unknown_images()

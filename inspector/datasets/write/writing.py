@@ -25,12 +25,14 @@ from inspector.structures.polygons import ShapeKind
 
 CHANGES_FILE = "changes.log"
 LEFT_OUT = "left-out"  # the code of a finding by which `split` and `tile` list what they left out
+FIXED = "fixed"  # and of one by which `fix` lists a change
 
 Action = Literal[
     "changed",
     "clipped",
     "converted",
     "dropped",
+    "fixed",
     "lost",
     "missing",
     "note",
@@ -82,32 +84,15 @@ def new_folder(path: AnyPath) -> Iterator[Path]:
         shutil.rmtree(abandoned, ignore_errors=True)
 
 
-class Writing:
-    """One dataset on its way into `folder`, with the account of all that does not come through."""
+class Revision:
+    """A dataset that is being changed, with the account of each change."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        source: Dataset,
-        folder: Path,
-        progress: Callable[[int, int], None] | None,
-    ) -> None:
+    def __init__(self, data: Dataset) -> None:
         self.data = data
-        self.source = source  # as it was read, before any edit, selection or cut
-        self.folder = folder
-        self.unread_images = 0
-        self._progress = progress
-        self._changes: list[tuple[Action, str]] = []
-        for finding in data.tables.findings.to_pylist():
-            if finding["code"] in _NOT_READ and finding["object"] == NO_ROW:
-                self.note("dropped", finding["message"])
-            elif finding["code"] == "stale-edit":
-                self.note("note", finding["message"])
-            elif finding["code"] == "unused-record":
-                self.note("lost", finding["message"])
+        self.changes: list[tuple[Action, str]] = []
 
     def note(self, action: Action, message: str) -> None:
-        self._changes.append((action, message))
+        self.changes.append((action, message))
 
     def note_objects(self, action: Action, chosen: Bools, cause: str) -> None:
         for row in np.flatnonzero(chosen).tolist():
@@ -118,6 +103,33 @@ class Writing:
         if chosen.any():
             self.note_objects("dropped", chosen, cause)
             self.data = self.data.select(objects=~chosen)
+
+
+class Writing(Revision):
+    """One dataset on its way into `folder`, with the account of all that does not come through."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        source: Dataset,
+        folder: Path,
+        progress: Callable[[int, int], None] | None,
+    ) -> None:
+        super().__init__(data)
+        self.source = source  # as it was read, before any edit, selection or cut
+        self.folder = folder
+        self.unread_images = 0
+        self._progress = progress
+        self.keeps_unknown = False  # whether objects of a class that is not listed are written
+        for finding in data.tables.findings.to_pylist():
+            if finding["code"] in _NOT_READ and finding["object"] == NO_ROW:
+                self.note("dropped", finding["message"])
+            elif finding["code"] == "stale-edit":
+                self.note("note", finding["message"])
+            elif finding["code"] == "unused-record":
+                self.note("lost", finding["message"])
+            elif finding["code"] == FIXED:
+                self.note("fixed", finding["message"])
 
     def leave_out(self, chosen: Bools, cause: str) -> None:
         """Drop real objects that the format cannot hold, and each image that has no others."""
@@ -186,8 +198,8 @@ class Writing:
             "lost",
             f"{format} cannot hold these keys of {owner}: {', '.join(keys)}",
         )
-        if keys and change not in self._changes:  # each split's file comes upon the same ones
-            self._changes.append(change)
+        if keys and change not in self.changes:  # each split's file comes upon the same ones
+            self.changes.append(change)
 
     def _other_keys(self) -> Iterator[tuple[str, str]]:
         data = self.data
@@ -229,7 +241,7 @@ class Writing:
             return b""
 
     def finish(self) -> pd.DataFrame:
-        changes = [(action, valid_text(text)) for action, text in self._changes]
+        changes = [(action, valid_text(text)) for action, text in self.changes]
         if changes:
             lines = [f"{action}: {' '.join(text.splitlines())}\n" for action, text in changes]
             (self.folder / CHANGES_FILE).write_text("".join(lines), encoding="utf-8")

@@ -13,6 +13,8 @@ from inspector.common.errors import RecipeError
 from inspector.datasets import Dataset
 from inspector.datasets.formats.yolo.settings import settings_file
 from inspector.datasets.write import kept_format
+from inspector.diagnosis.problem import Harm
+from inspector.diagnosis.rules import RULES, Rule
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.fates import all_verdicts
 from inspector.structures.arrays import Ints
@@ -71,6 +73,48 @@ add_codes(
         ),
         "no-mosaic": Code(
             "warning", "Run without a mosaic", "Train with a lower close_mosaic.", scope="trainer"
+        ),
+    }
+)
+
+RULES.update(
+    {
+        "unusable-data-yaml": Rule(
+            "Ultralytics cannot use the dataset's YAML here",
+            "`yolo train` stops before its first epoch.",
+            Harm.STOPS_TRAINING,
+            fixed_by_writing="Write a data.yaml whose paths work on any machine.",
+        ),
+        "skipped-by-ultralytics": Rule(
+            "Ultralytics leaves out # whole [image|images]",
+            "None of the objects there is trained or scored, and only a line in the log says so.",
+            loses_image=True,
+            fixed_by_writing="Rewrite the labels of # [image|images] that Ultralytics left out.",
+        ),
+        "unseen-labels": Rule(
+            "Ultralytics does not find the labels of # [image|images]",
+            "Every object there is taught as background.",
+            loses_image=True,
+            fixed_by_writing="Put # label [file|files] where Ultralytics looks.",
+        ),
+        "discarded-polygons": Rule(
+            "Boxes and polygons are mixed",
+            "Ultralytics then discards the polygons, and refuses to train masks.",
+        ),
+        "erased-mask": Rule(
+            "# [mask vanishes|masks vanish] at the size at which Ultralytics draws masks",
+            "The model is taught an empty mask for such an object.",
+            remedy="recipe",
+        ),
+        "no-flip-idx": Rule(
+            "Ultralytics trains these poses without flips",
+            "The model sees each pose from one side only.",
+            fixed_by_writing="Write the pairs of keypoints for a flip into data.yaml.",
+        ),
+        "no-mosaic": Rule(
+            "The run never has its mosaic",
+            "Its strongest augmentation is off, although the settings ask for it.",
+            remedy="recipe",
         ),
     }
 )

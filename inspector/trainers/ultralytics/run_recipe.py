@@ -20,10 +20,10 @@ from inspector.trainers.ultralytics.arguments import (
     dotted,
 )
 from inspector.trainers.ultralytics.run_folder import read_arguments
+from inspector.trainers.ultralytics.run_log import logged_epochs
 from inspector.trainers.ultralytics.to_recipe import translated, validation_of
 
 MAX_PICKLE_BYTES = 1 << 22  # of a checkpoint's description, which lies apart from its weights
-MAX_RESULTS_BYTES = 1 << 23
 
 _WANTED = "version", "yaml_file", "scale", "width_multiple"
 _SIZES_BY_WIDTH = {"0.25": "n", "0.5": "s", "0.75": "m", "1.0": "l", "1.25": "x"}  # of YOLOv8
@@ -49,7 +49,7 @@ def run_document(file: Path, files: Files, changes: Mapping[str, Any]) -> dict[s
     if "epochs" in changes:
         given["time"] = None
     elif changes.get("mode", given.get("mode", "train")) == "train":
-        notes += _follow_results(given, changes, _epochs_run(file.parent, files))
+        notes += _follow_results(given, changes, len(logged_epochs(file.parent, files)))
     return document_of(given, changes, notes)
 
 
@@ -124,16 +124,6 @@ def _version_by_keys(given: Mapping[str, Any]) -> tuple[str, str]:
     if "label_smoothing" in given:
         return "8.3.0", "8.3.0 or older"
     return ("8.3.100",) * 2 if given.keys() & {"save_hybrid", "crop_fraction"} else ("8.3", "8.3")
-
-
-def _epochs_run(folder: Path, files: Files) -> int:
-    """0 if that is unknown. A resumed run may list an epoch twice."""
-    with suppress(DatasetError):
-        lines = files.text(folder / "results.csv", MAX_RESULTS_BYTES).splitlines()
-        return len(
-            {epoch for line in lines if (epoch := re.split("[,;]", line)[0].strip()).isdecimal()}
-        )
-    return 0
 
 
 def _checkpoint_texts(folder: Path, files: Files) -> dict[str, str]:

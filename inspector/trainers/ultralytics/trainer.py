@@ -15,6 +15,7 @@ from inspector.components.trainer import (
     Document,
     LabelRules,
     RunData,
+    RunLog,
     Settings,
     Trainer,
     register_trainer,
@@ -38,6 +39,7 @@ from inspector.trainers.ultralytics.run_folder import (
     dataset_of,
     read_arguments,
 )
+from inspector.trainers.ultralytics.run_log import run_log
 from inspector.trainers.ultralytics.run_recipe import document_of, run_document
 from inspector.trainers.ultralytics.to_arguments import training_arguments
 from inspector.trainers.ultralytics.to_recipe import PRESETS
@@ -64,6 +66,9 @@ class Ultralytics(Trainer):
 
     def run_document(self, file: Path, files: Files, changes: Settings) -> Document:
         return run_document(file, files, changes)
+
+    def run_log(self, file: Path, files: Files) -> RunLog | None:
+        return run_log(file, files)
 
     def preset_document(self, name: str, changes: Settings) -> Document:
         arguments, preset_changes = PRESETS[name]

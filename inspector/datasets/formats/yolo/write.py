@@ -51,7 +51,9 @@ def write(writing: Writing, slots: list[Slot], to: str) -> None:
     geometry = {"yolo-seg": _outlines, "yolo-obb": _rectangles, AS_DRAWN: _as_drawn}.get(to, _boxes)
     numbers = _numbers_a_keypoint(writing) if to == "yolo-pose" else 0
     ends = _keypoints(writing, rows, numbers) if numbers else repeat("", len(rows))
-    labelled = zip(data.classes[rows].tolist(), geometry(writing, rows), ends, strict=True)
+    written = [*range(data.num_classes), *data.tables.strays]  # a stray is named by its number
+    classes = (written[number] for number in data.classes[rows].tolist())
+    labelled = zip(classes, geometry(writing, rows), ends, strict=True)
     for index in _labelled_images(data):
         slot, size = slots[index], data.sizes[index]
         lines = [
@@ -187,7 +189,8 @@ def prepare(writing: Writing, to: str) -> None:
     writing.leave_out(
         data.crowd | data.ignore, "YOLO has no crowds or ignored regions, and would train on it"
     )
-    writing.leave_out(writing.data.stray, "its class is not in the list")
+    if not writing.keeps_unknown:
+        writing.leave_out(writing.data.stray, "its class is not in the list")
     unsized = writing.data.sizes[writing.data.image_of].min(axis=1) == 0
     writing.leave_out(unsized, "YOLO needs the size of its image, which is unknown")
     inside_out = boxes.sides(writing.data.boxes).min(axis=1) < 0

@@ -1,0 +1,100 @@
+"""`inspector fix`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inspector.checks import check
+from inspector.cli.convert import print_changes
+from inspector.cli.diagnose import PixelsOption
+from inspector.cli.options import (
+    DatasetPaths,
+    RecipeOption,
+    SetOption,
+    console,
+    opened,
+    plain,
+    progress_bar,
+    recipe_if_any,
+    with_open_options,
+)
+from inspector.common.errors import RecipeError
+from inspector.datasets import Dataset, open_dataset
+from inspector.datasets.write import kept_format, what_was_written
+from inspector.datasets.write.writing import CHANGES_FILE, require_new_folder
+from inspector.diagnosis.fixing import mend, with_saved_edits
+from inspector.diagnosis.run import MOST_SHOWN, from_scans
+from inspector.pipeline import Recipe
+from inspector.pipeline.recipe.suited import suited_preset
+
+
+@with_open_options
+def fix(
+    paths: DatasetPaths,
+    open_options: dict[str, object],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="A new folder to write."),
+    ] = None,
+    recipe: RecipeOption = None,
+    settings: SetOption = None,
+    pixels: PixelsOption = True,
+) -> None:
+    """Write a new dataset with the saved edits and every fix that needs no judgement."""
+    if output:
+        require_new_folder(output)
+    data = with_saved_edits(opened(paths, open_options))
+    trained_with = _recipe(data, recipe, settings)
+    with progress_bar("Checking images") as progress:
+        findings = check(data, pixels=pixels, recipe=trained_with, progress=progress)
+    with progress_bar("Curing leaks") as progress:
+        mended = mend(data, findings, pixels, progress)
+    problems = from_scans(data, findings, pixels=pixels, recipe=trained_with).ranked
+    by_writing = [problem.fixed_by_writing for problem in problems if problem.remedy == "fix"]
+    changes = [*mended.changes, *filter(None, by_writing)]
+    _print_list("Changes:", changes or ["There is nothing that Inspector can fix by itself."])
+    if output:
+        with progress_bar("Copying images") as progress:
+            account = mended.write(output, progress)
+        print_changes(account[account["action"] != "fixed"], output)
+        log = f"; {CHANGES_FILE} lists each change" if len(account) else ""
+        console.print(plain(f"{what_was_written(account, kept_format(data), output)}{log}."))
+    left = [problem.message for problem in problems if problem.remedy != "fix"]
+    if len(left) > MOST_SHOWN:
+        left[MOST_SHOWN:] = [f"{len(left) - MOST_SHOWN} more, which `inspector diagnose` names."]
+    _print_list("Left for a person:", left)
+    if output:
+        _print_list("To train:", _training_lines(output, trained_with))
+    else:
+        console.print("Nothing was written. Add --output FOLDER to write the fixed dataset.")
+
+
+def _recipe(data: Dataset, name: str | None, settings: list[str] | None) -> Recipe | None:
+    """The dataset of a run deserves its fixes even if the run's settings are refused."""
+    try:
+        return recipe_if_any(data, name, settings)
+    except RecipeError:
+        if name or settings:
+            raise
+        return None
+
+
+def _training_lines(folder: Path, recipe: Recipe | None) -> list[str]:
+    written = open_dataset(folder)
+    if recipe is None and written.format == "yolo":
+        recipe = Recipe.load(suited_preset(written))
+    with suppress(RecipeError):
+        if recipe and (lines := recipe.trainer.commands(recipe, written, None, None, False)):
+            return [*recipe.trainer.command_notes(recipe), *lines]
+    return [f"Point your trainer at {folder}."]
+
+
+def _print_list(heading: str, lines: list[str]) -> None:
+    if lines:
+        console.print(heading, style="bold")
+    for line in lines:
+        console.print(f"  {plain(line)}")

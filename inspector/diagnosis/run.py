@@ -1,0 +1,196 @@
+"""`diagnose`: it joins what the other parts find, and ranks it by harm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from inspector.checks import check
+from inspector.checks.finding import rows_in
+from inspector.common.arguments import require
+from inspector.common.errors import RecipeError
+from inspector.common.parallel import Progress, staged
+from inspector.common.text import counted, listed
+from inspector.components.trainer import RunLog
+from inspector.datasets import Dataset
+from inspector.datasets.files import Files
+from inspector.datasets.schema import NO_ROW
+from inspector.diagnosis import from_training
+from inspector.diagnosis.from_findings import finding_problems
+from inspector.diagnosis.leaks import split_problems
+from inspector.diagnosis.problem import Problem
+from inspector.diagnosis.rules import rule_for
+from inspector.evaluation import Evaluation
+from inspector.evaluation.predictions import Predictions
+from inspector.pipeline import Pipeline, Recipe
+from inspector.pipeline.recipe.recipe import run_of, run_recipe
+from inspector.pipeline.splits import is_held_out
+from inspector.recipe_coverage.outcomes import outcomes
+from inspector.recipe_coverage.result import Outcomes
+from inspector.recipe_coverage.scan import TooMuchToScan
+from inspector.recipe_coverage.small import small_at_input
+from inspector.structures.arrays import Ints
+
+MOST_SHOWN = 7  # problems; nobody acts on more at once
+
+_COLUMNS = "code", "severity", "count", "share", "message", "remedy", "why", "advice"
+_OF_PICTURES = (
+    *("missing-image", "unreadable-image", "truncated-image"),
+    *("size-mismatch", "exif-rotated", "duplicate-image"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """What `diagnose` gives."""
+
+    ranked: list[Problem]
+    sound: list[str]  # what was looked at and has no problem
+    unexamined: list[str]  # what was not looked at, each with the way to add it
+
+    @cached_property
+    def problems(self) -> pd.DataFrame:
+        """The most harmful first: code, severity, count, share, message, remedy, why, advice."""
+        rows = [[getattr(problem, name) for name in _COLUMNS] for problem in self.ranked]
+        types = dict.fromkeys(_COLUMNS, "str") | {"count": "int64", "share": "float64"}
+        return pd.DataFrame(rows, columns=_COLUMNS).astype(types)
+
+    @property
+    def headline(self) -> str:
+        if not self.ranked:
+            return "Nothing needs your attention."
+        fixable = sum(problem.remedy == "fix" for problem in self.ranked)
+        found = counted(len(self.ranked), "problem")
+        if not fixable:
+            return f"Found {found}."
+        share = "it" if len(self.ranked) == 1 else f"{fixable} of them"
+        return f"Found {found}. Inspector can fix {share}."
+
+    @property
+    def scope(self) -> list[str]:
+        """A sentence on what is sound, and one on what was not looked at."""
+        sentences = [f"Looked at and found sound: {listed(self.sound)}."] * bool(self.sound)
+        return sentences + [f"Not looked at: {'; '.join(self.unexamined)}."] * bool(self.unexamined)
+
+    def __repr__(self) -> str:
+        messages = (f"{n}. {problem.message}" for n, problem in enumerate(self.ranked, 1))
+        return "\n".join([self.headline, *messages, *self.scope])
+
+
+def diagnose(
+    data: Dataset,
+    pipeline: Pipeline | None = None,
+    predictions: Predictions | None = None,
+    content: bool = False,
+    *,
+    pixels: bool = True,
+    progress: Progress | None = None,
+) -> Diagnosis:
+    """What harms a project, the most harmful first, each with its next step.
+
+    Args:
+        data: The labelled dataset. If it was opened by a run, the run's log is looked at too.
+        pipeline: How it is trained. By default, as in the run that it was opened by.
+        predictions: What `open_predictions` gave for it.
+        content: Judge the labels by what their boxes show too, which needs the extra `embed`.
+        pixels: Read the image files too.
+        progress: Called with the percentage done, and 100.
+
+    Example:
+        inspector.diagnose(inspector.open_dataset("runs/detect/train")).problems
+    """
+    require(data, Dataset, "what `open_dataset` gives")
+    require(pipeline, Pipeline | None, "a Pipeline(data, recipe)")
+    require(predictions, Predictions | None, "what `open_predictions` gives")
+    no_recipe = ""
+    try:
+        if pipeline is None and (recipe := run_recipe(data)):
+            pipeline = Pipeline(data, recipe)
+    except RecipeError as error:
+        no_recipe = str(error)
+    recipe = pipeline.recipe if pipeline else None
+    findings = check(data, pixels=pixels, recipe=recipe, progress=staged(progress, 0, 0.7))
+    scan = scanned(pipeline, staged(progress, 0.7, 1)) if pipeline else None
+    evaluation = None if predictions is None else Evaluation(data, predictions.on(data), recipe)
+    return from_scans(data, findings, scan, evaluation, pixels, content, no_recipe=no_recipe)
+
+
+def scanned(pipeline: Pipeline, progress: Progress | None) -> Outcomes:
+    """The outcomes over the recipe's schedule or, if that is past the limit, over a few epochs."""
+    try:
+        return outcomes(pipeline, progress=progress)
+    except TooMuchToScan:
+        return outcomes(pipeline, min(pipeline.recipe.epochs, 3), progress=progress)
+
+
+def from_scans(
+    data: Dataset,
+    findings: pd.DataFrame,
+    scan: Outcomes | None = None,
+    evaluation: Evaluation | None = None,
+    pixels: bool = True,
+    content: bool = False,
+    recipe: Recipe | None = None,
+    no_recipe: str = "",
+) -> Diagnosis:
+    """The diagnosis from the scans that have been made.
+
+    Args:
+        findings: What `check` gave, with these values of `pixels` and `content`.
+        recipe: What they were checked under, where there is no `scan` to tell.
+        no_recipe: Why a run's recipe could not be used, if that is so.
+    """
+    log = _log_of(data)
+    best_score = f"best {log.metric} of {max(log.scores):.2f}" if log else ""
+    found = list(finding_problems(data, findings, scan.pipeline.recipe if scan else recipe))
+    parts: dict[str, Iterable[Problem]] = {}
+    parts["the labels"] = [problem for problem in found if problem.code not in _OF_PICTURES]
+    unexamined = []
+    if pixels:
+        parts["the image files"] = [problem for problem in found if problem.code in _OF_PICTURES]
+    else:
+        parts["the labels"] = found
+        unexamined.append("the image files, and leaks that only they show (omit --no-pixels)")
+    if 0 < data.images["split"].map(is_held_out).sum() < len(data):
+        name = "the splits" if pixels else "the splits by their file names"
+        parts[name] = split_problems(data, findings, best_score, evaluation)
+    else:
+        unexamined.append("leaks (open a training and a validation split together)")
+    if scan:
+        small = small_at_input(scan.pipeline)
+        of_size = list(from_training.small_objects(data, small))
+        explained = np.union1d(_objects_at_fault(data, findings), small if of_size else small[:0])
+        parts["the recipe"] = [*of_size, *from_training.undertrained_objects(scan, explained)]
+    else:
+        unexamined.append(f"the recipe ({no_recipe or 'add --recipe, or name a training run'})")
+    if log:
+        parts["the run's log"] = from_training.log_problems(log)
+    if evaluation:
+        parts["the predictions"] = from_training.prediction_problems(evaluation)
+    else:
+        unexamined.append("a model's predictions (add --predictions)")
+    if not content:
+        unexamined.append("whether the labels fit what the pictures show (add --content)")
+    by_part = {name: list(problems) for name, problems in parts.items()}
+    ranked = sorted((p for part in by_part.values() for p in part), key=lambda p: p.rank)
+    return Diagnosis(ranked, [name for name, part in by_part.items() if not part], unexamined)
+
+
+def _log_of(data: Dataset) -> RunLog | None:
+    run = run_of(data)
+    return run.trainer.run_log(run.file, Files(data.origins[0][0])) if run else None
+
+
+def _objects_at_fault(data: Dataset, findings: pd.DataFrame) -> Ints:
+    """The rows of the objects that a finding accounts for, alone or with their whole image."""
+    faults = findings[findings["severity"] != "info"]
+    of_images = (faults["severity"] == "error") | faults["code"].map(
+        lambda code: rule_for(code).loses_image
+    ).astype(bool)
+    objects, images = rows_in(faults["object"]), rows_in(faults["image"])
+    whole = images[of_images.to_numpy() & (objects == NO_ROW) & (images != NO_ROW)]
+    return np.union1d(objects[objects != NO_ROW], data.rows_of(np.unique(whole))[0])
