@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from inspector.app import export
 from inspector.app.diff import changes
 from inspector.app.diff.view import DiffView
 from inspector.app.state.session import current
@@ -20,9 +21,12 @@ with (bar := toolbar(wrap=False)):
         else "The path of an earlier version, and Enter",
         icon=":material/history:",
         label_visibility="collapsed",
+        disabled=view.fixes.value,
         **view.earlier.widget,
     )
     changes.options_switch(view)
+    if view.fixes.toggle("Preview the fixes", "Show what **Fix** would change in this dataset."):
+        export.fix_button(view.session)
 with st.container(key="work-diff"), boundary():
     found = changes.difference(view)
 

@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from inspector.app.overview import attributes, classes, geometry, opening, shapes, totals
+from inspector.app import launch
+from inspector.app.overview import attributes, classes, geometry, opening, problems, shapes, totals
 from inspector.app.overview.view import OverviewView
 from inspector.app.state.session import current
-from inspector.app.widgets.errors import show_empty
+from inspector.app.widgets.errors import boundary, show_empty
 
 session = current()
 opening.open_bar(session)
@@ -14,6 +15,11 @@ if not session.has_data:
     st.stop()
 
 data = session.data
+if launch.is_sample(session.source.path[0]):
+    st.caption("This is sample data. For your own, type its path above and press **Open**.")
+if len(data):
+    with st.container(gap="xsmall", key="problems"), boundary():
+        problems.problems(session)
 totals.totals(data)
 if len(data.boxes):
     geometry.pixels(data)

@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run: .*? -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A block of text straight after a block of commands is their output, with … for what is left out.
 QUOTED_OUTPUT = re.compile(r"^```sh\n[^`]*^```\s*^```text\n([^`]*)^```", re.MULTILINE)
-MAY_FIND_SOMETHING = "inspector (check|coverage|audit|diff)"  # and then exit with 1
+MAY_FIND_SOMETHING = "inspector (check|diagnose|coverage|audit|diff)"  # and then exit with 1
 RECIPE_KEY = re.compile(r"^(steps|batch|targets|order):", re.MULTILINE)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

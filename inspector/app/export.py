@@ -13,18 +13,22 @@ import streamlit as st
 
 from inspector.app import launch
 from inspector.app.review.pending import offer_saved_edits
+from inspector.app.state import scans
 from inspector.app.state.session import Session
 from inspector.app.state.work import Task, long_work
 from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.terms import in_app_words
 from inspector.app.widgets.text import literal
+from inspector.checks import check
+from inspector.common.parallel import staged
 from inspector.common.text import counted
 from inspector.curation.selection import Selection
 from inspector.curation.splitting.run import divide, split
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.datasets.write import LabelFormat, export, kept_format
+from inspector.diagnosis.fixing import mend
 from inspector.links import DatasetArguments
 
 _ORDER = "export-order"
@@ -39,24 +43,28 @@ class _Order:
     lacks_saved_edits: bool
     folder: str
     format: LabelFormat
-    split: str  # for all the images; "" keeps their own
-    resplit: bool
-    repair: bool
-    images: bool
+    split: str = ""  # for all the images; "" keeps their own
+    resplit: bool = False
+    repair: bool = False
+    images: bool = True
     only_matching: bool = False
+    fix: bool = False
+    findings: pd.DataFrame | None = None  # for the fix, if the dataset has been checked
 
     @property
     def path(self) -> Path:
         return launch.allowed_path(self.folder)
 
     def write(self, task: Task[pd.DataFrame]) -> pd.DataFrame:
+        if self.fix:
+            return self._write_fixed(task)
         part, notes = self.data, []
         if chosen := self.selection:
             part = part.select(chosen.images, chosen.objects if self.only_matching else None)
         if self.split.strip():
             part = split(part, {self.split: 1})
         elif self.resplit:
-            division = divide(part, {"train": 0.8, "val": 0.2}, progress=task.progress)
+            division = divide(part, progress=task.progress)
             part, notes = division.data, list(division.shortfalls())
         changes = export(
             part,
@@ -69,6 +77,35 @@ class _Order:
         )
         changes.attrs["shortfalls"] = notes
         return changes
+
+    def _write_fixed(self, task: Task[pd.DataFrame]) -> pd.DataFrame:
+        findings = self.findings
+        if findings is None:
+            findings = check(self.data, progress=staged(task.progress, 0, 0.4))
+        mended = mend(self.data, findings, True, staged(task.progress, 0.4, 0.8))
+        changes = mended.write(self.path, staged(task.progress, 0.8, 1))
+        changes.attrs |= {"shortfalls": [], "fixes": mended.changes}
+        return changes
+
+
+def fix_button(session: Session) -> None:
+    """One button that writes the dataset with its edits and every safe fix to a new folder."""
+    folder, data = _new_folder(session.source, "fixed"), session.data
+
+    def order() -> None:
+        st.session_state[_ORDER] = _Order(
+            session.source,
+            data,
+            None,
+            session.shows_unedited,
+            str(folder),
+            kept_format(data),
+            fix=True,
+            findings=scans.known_findings(data),
+        )
+
+    help = f"Writes a fixed copy to {literal(folder)}. This dataset stays as it is."
+    st.button("Fix", key="fix", type="primary", help=help, on_click=order)
 
 
 def menu(
@@ -161,13 +198,13 @@ def _fields(session: Session, key: str, repair: bool, resplit: bool) -> None:
     st.checkbox("Copy the image files", True, key=f"{key}-images")
 
 
-def _new_folder(source: DatasetArguments) -> Path:
+def _new_folder(source: DatasetArguments, ending: str = "export") -> Path:
     """Beside the dataset or, where that cannot be written or is a sample, in the working folder."""
     first = Path(source.path[0]).absolute()
     home = first if first.is_dir() else first.parent
     usable = Files(launch.root()).allows(home.parent) and os.access(home.parent, os.W_OK)
     base = home.parent if usable and not launch.is_sample(home) else launch.allowed_path(".")
-    names = (f"{home.name}-export" + (f"-{n}" if n > 1 else "") for n in count(1))
+    names = (f"{home.name}-{ending}" + (f"-{n}" if n > 1 else "") for n in count(1))
     return next(base / name for name in names if not (base / name).exists())
 
 
@@ -184,6 +221,8 @@ def _report(order: _Order, changes: pd.DataFrame) -> None:
         st.warning(f"Wrote the labels of {images} {where}, but {few} of the files could be copied.")
     else:
         st.success(f"Wrote {images} with their labels {where}.")
+    for sentence in changes.attrs.get("fixes", ()):
+        st.caption(literal(sentence))
     if order.lacks_saved_edits:
         st.warning("The export lacks the dataset's saved edits, which were not applied.")
     if edited and edited.stale:

@@ -17,7 +17,7 @@ from inspector.recipe_coverage.suggestions.changes import Suggestion, commands_f
 from inspector.recipe_coverage.summary import Grouping, Summary
 
 _EXAMPLES = 5  # of the objects won, and of those lost
-_SUGGESTION_KEYS = "title", "regained", "won", "lost", "pixels", "locations"
+_SUGGESTION_KEYS = "title", "regained", "enlarged", "won", "lost", "pixels", "locations"
 _OBJECT_KEYS = [
     *("outcome", "image", "label", "size", "why", "in_view", "weak", "sound"),
     *("fate", "reason", "sample", "epoch", "copy"),

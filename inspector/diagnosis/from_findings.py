@@ -110,15 +110,14 @@ def _problem(data: Dataset, found: pd.DataFrame, lost_images: Ints) -> Problem:
     if len(objects):
         extent = Extent.of(data, objects)
         share, weight = extent.share, extent.weight
-        message += f"{_in_copies(data, images)} ({extent})."
+        message += f"{_in_copies(data, images)} ({extent})"
     elif len(images):
         share = len(images) / len(data)
         weight = max(share, Extent.of(data, data.rows_of(images)[0]).weight)
-        message += f" ({percent(share)} of the images)."
+        message += f" ({percent(share)} of the images)"
     else:  # an annotation without an image, or a fault of the whole set
         is_per_record = code in ("orphan-annotation", "bad-record", "duplicate-id")
         weight = share = min(len(found) / max(len(data.boxes), 1), 1) if is_per_record else 1
-        message += "."
     if len(lost):
         rows = data.rows_of(lost)[0]
         weight = max(weight, Extent.of(data, rows).weight)
@@ -126,7 +125,7 @@ def _problem(data: Dataset, found: pd.DataFrame, lost_images: Ints) -> Problem:
             f"For that, the trainer leaves out {counted(len(lost), 'whole image')}"
             f" with {counted(len(rows), 'object')}."
         )
-    message += f" {'For example, ' if len(found) > 1 else 'See '}{example}."
+    message += f"{'. One of them' * (len(found) > 1)}: {example}."
     remedy: Remedy = "fix" if is_fixable else rule.remedy
     return Problem(
         code,
@@ -157,4 +156,4 @@ def _advice(code: str, remedy: Remedy, has_pictures: bool) -> str:
     if remedy == "recipe" and has_pictures:
         return f"Run {SUGGEST_COMMAND}."
     advice = _LOOK_FIRST.get(code, CODES[code].advice)
-    return f"{advice} {APP_COMMAND} shows them on its Health page." if has_pictures else advice
+    return f"{advice} See Health in {APP_COMMAND}." if has_pictures else advice

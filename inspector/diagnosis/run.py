@@ -155,7 +155,7 @@ def from_scans(
     else:
         parts["the labels"] = found
         unexamined.append("the image files, and leaks that only they show (omit --no-pixels)")
-    if 0 < data.images["split"].map(is_held_out).sum() < len(data):
+    if 0 < sum(map(is_held_out, data.images["split"])) < len(data):
         name = "the splits" if pixels else "the splits by their file names"
         parts[name] = split_problems(data, findings, best_score, evaluation)
     else:

@@ -16,6 +16,7 @@ from inspector.pipeline.fates import LOST
 from inspector.recipe_coverage.grading import WEAK_IOU, WEAK_SIDE
 from inspector.recipe_coverage.outcomes import fills_no_batch
 from inspector.recipe_coverage.result import Outcomes
+from inspector.recipe_coverage.small import SMALL_SIDE, small_at_input
 from inspector.recipe_coverage.suggestions.anchors import AnchorFit
 from inspector.recipe_coverage.suggestions.changes import (
     GAIN_FOR_DOUBLE_COST,
@@ -81,10 +82,11 @@ def headline(outcomes: Outcomes) -> list[str]:
 
 def nothing_to_change(outcomes: Outcomes) -> str:
     """Why there is no suggestion."""
-    if not outcomes.counts.undertrained:
-        return "Nothing needs changing: there is nothing to regain."
-    if len(outcomes.faulty) == outcomes.counts.undertrained:
-        return "Nothing needs changing in the recipe: only faulty labels are undertrained."
+    if not len(small_at_input(outcomes.pipeline)):
+        if not outcomes.counts.undertrained:
+            return "Nothing needs changing: there is nothing to regain."
+        if len(outcomes.faulty) == outcomes.counts.undertrained:
+            return "Nothing needs changing in the recipe: only faulty labels are undertrained."
     return f"Nothing needs changing in the recipe: no change is worth its cost. {SUGGESTION_RULE}"
 
 
@@ -204,10 +206,12 @@ def fit_table(fit: AnchorFit) -> pd.DataFrame:
 
 def suggestion_table(suggestions: Sequence[Suggestion]) -> pd.DataFrame:
     """The outcomes are those after each change."""
+    enlarged = [_with_commas(change.enlarged) for change in suggestions]
     return pd.DataFrame(
         {
             "Change": [change.title for change in suggestions],
             "Regained": [_with_commas(change.regained) for change in suggestions],
+            **({f"Grown to {SMALL_SIDE} px": enlarged} if set(enlarged) - {"0"} else {}),
             "Newly lost": [_with_commas(change.lost) for change in suggestions],
             **_outcome_columns(pd.DataFrame(asdict(change.after) for change in suggestions)),
             "Pixels": [f"{change.pixels:.2f}×" for change in suggestions],

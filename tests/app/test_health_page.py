@@ -39,7 +39,7 @@ def test_copies_stand_side_by_side_with_their_splits(app):
 def test_an_image_of_the_wrong_size_is_shown_as_it_is(app):
     (tile,) = drawn(show(app, "size-mismatch"))["tiles"]
     assert tile["picture"]["window"] == [0, 0, 300, 225] and tile["picture"]["file"]
-    assert tile["note"].startswith("train")
+    assert tile["note"].startswith("size-mismatch.jpg is 300 × 225")
 
 
 def test_labels_only_reads_no_image(samples):

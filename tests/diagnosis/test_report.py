@@ -36,7 +36,15 @@ def test_it_holds_every_part_and_needs_no_other_file(samples):
     calls, own = [], Pipeline(open_dataset(samples / "defects"), "yolov8")
     html = report_html(own, 2, progress=lambda done, total: calls.append(done / total))
     page = Page(html)
-    parts = ["coverage", "worst-cases", "breakdowns", "findings", "statistics", "recipe"]
+    parts = [
+        "diagnosis",
+        "coverage",
+        "worst-cases",
+        "breakdowns",
+        "findings",
+        "statistics",
+        "recipe",
+    ]
     assert page.values("id") == [link.removeprefix("#") for link in page.values("href")] == parts
     assert not re.search(r"<script|<link|url\(|@import", html)
     pictures = [base64.b64decode(uri.partition(";base64,")[2]) for uri in page.values("src")]

@@ -12,6 +12,7 @@ from inspector.app.browse.view import BrowseView
 from inspector.app.coverage import compare, picks
 from inspector.app.health.view import HealthView
 from inspector.app.navigation import Picked
+from inspector.app.overview import diagnosis
 from inspector.app.predictions import results as predicted
 from inspector.app.state import caches, scans
 from inspector.app.state.session import Session
@@ -46,6 +47,7 @@ PICKS: dict[str, Callable[[Session], Picked | None]] = {
     "comparison": compare.picked_objects,
     "change": effect.changed_objects,
     "size": effect.sized_objects,
+    "problem": diagnosis.picked_objects,
 }
 
 

@@ -23,6 +23,7 @@ from inspector.app.widgets.text import literal
 from inspector.common.text import counted
 from inspector.pipeline import Recipe
 from inspector.recipe_coverage import wording
+from inspector.recipe_coverage.small import SMALL_SIDE
 from inspector.recipe_coverage.suggestions.anchor_sizes import anchor_sizes, box_sizes
 from inspector.recipe_coverage.suggestions.anchors import AnchorFit, fit_anchors, fittable
 from inspector.recipe_coverage.suggestions.changes import Suggestion, suggest
@@ -155,8 +156,11 @@ def _card(session: Session, suggestion: Suggestion, number: int) -> None:
     with card, toolbar():
         st.subheader(literal(suggestion.title), anchor=False, width=190)
         left = f"{after.undertrained:,} left of {before.undertrained:,}"
+        left += f"; {suggestion.lost:,} newly lost"
+        if suggestion.enlarged:
+            left += f"; {suggestion.enlarged:,} more grow to {SMALL_SIDE} px"
         for value, label, width in (
-            (f"{suggestion.regained:,} regained", f"{left}; {suggestion.lost:,} newly lost", 190),
+            (f"{suggestion.regained:,} regained", left, 190),
             (f"{suggestion.pixels:.2f}×", "the pixels", 70),
             (f"{suggestion.locations:.2f}×", "the anchors or points", 125),
         ):

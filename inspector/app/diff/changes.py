@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from inspector.app import launch
 from inspector.app.diff.view import DiffView
-from inspector.app.state import opened
+from inspector.app.state import opened, scans
 from inspector.app.state.work import long_work
 from inspector.app.widgets.charts import table
 from inspector.app.widgets.errors import show_empty
@@ -40,7 +40,11 @@ _GHOST = Style("#ffffff", dash=(5, 4))
 def difference(view: DiffView) -> Difference | None:
     """The difference to show, or None while it is computed or if there is no earlier version."""
     after = view.session.data
-    if typed := view.earlier.value:
+    if view.fixes.value:
+        if (mended := scans.mended(after)) is None:
+            return None
+        before, after = after, mended.data
+    elif typed := view.earlier.value:
         options = DatasetArguments() if view.without_options.value else view.session.source
         path = str(launch.allowed_path(typed))
         before = opened.dataset(replace(options, path=(path,), edits=None))

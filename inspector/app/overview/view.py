@@ -11,4 +11,5 @@ class OverviewView(View):
     by_source = Switch(resets=["by_split"])
     log_scale = Switch()
     form = Choice("classes_as", values=["Chart", "Table"])
+    problem = Phrase()  # the code of the one whose objects Browse shows
     page = Number("class_page", low=1)

@@ -55,6 +55,12 @@ def evaluation(session: Session) -> Evaluation | None:
     return _as_viewed(session, unedited(session))
 
 
+def of_own_model(session: Session) -> Evaluation | None:
+    """The evaluation of the predictions that the user has named, or that a run comes with."""
+    is_named, opened = PredictionsView(session).path.value, session.source.path[0]
+    return evaluation(session) if is_named or not launch.is_sample(opened) else None
+
+
 def required(session: Session) -> Evaluation | None:
     if source(session) is None:
         raise InspectorError("a status needs predictions; name them on the Predictions page")

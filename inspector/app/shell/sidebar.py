@@ -7,6 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from inspector.app import export, launch
+from inspector.app.browse.view import BrowseView
 from inspector.app.editor.files import download, refusal_note
 from inspector.app.loader.view import LoaderView
 from inspector.app.review.pending import pending_edits
@@ -23,16 +24,24 @@ from inspector.pipeline import Recipe, presets
 from inspector.pipeline.task_aligned import can_choose
 
 _ALL = "all"
+_PAGES_OF_SAMPLES = "augment", "targets", "coverage", "loader"
 
 
 def sidebar(session: Session, page: str) -> None:
     if session.has_data:
         _dataset(session, page)
+    has_samples = page in _PAGES_OF_SAMPLES or _is_filtered_by_fate(session, page)
+    has_recipe = has_samples or page == "predictions" or (not page and session.is_recipe_meant)
     with st.container(gap="xsmall"):
-        _recipe_choice(session)
+        if has_recipe:
+            _recipe_choice(session)
         _history_buttons(session)
+        if has_recipe:
+            download(session, "Save the recipe", key="save-recipe", width="stretch")
         with st.container(key="work-refused"):
             refusal_note(session)
+    if not has_samples:
+        return
     with st.container(horizontal=True, wrap=False, gap="xsmall"):
         _number(session, "seed")
         _number(session, "epoch")
@@ -40,6 +49,10 @@ def sidebar(session: Session, page: str) -> None:
         _splits(session)
     if session.has_data and any(map(can_choose, session.recipe.targets)):
         _model(session)
+
+
+def _is_filtered_by_fate(session: Session, page: str) -> bool:
+    return page == "browse" and bool(BrowseView(session).filters.fate)
 
 
 def _dataset(session: Session, page: str) -> None:
@@ -102,7 +115,6 @@ def _history_buttons(session: Session) -> None:
     with st.container(key="work-undo-title"):
         if back:
             st.caption(literal(f"Undo: {back.title}"))
-    download(session, "Save the recipe", key="save-recipe", width="stretch")
 
 
 def _splits(session: Session) -> None:

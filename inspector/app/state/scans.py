@@ -11,6 +11,7 @@ from inspector.checks import check
 from inspector.checks.after_edits import findings_after_edits
 from inspector.curation.statistics import attribute_counts
 from inspector.datasets import Dataset
+from inspector.diagnosis.fixing import Mended, mend
 from inspector.pipeline import Pipeline
 from inspector.recipe_coverage.scan import coverage
 
@@ -31,6 +32,13 @@ def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
     return long_work(
         _CHECKING, (data, pixels), lambda task: check(data, pixels=pixels, progress=task.progress)
     )
+
+
+def mended(data: Dataset) -> Mended | None:
+    """What `fix` makes of a dataset, or None while that is under way."""
+    if (found := findings(data).result) is None:
+        return None
+    return long_work("Fixing", data, lambda task: mend(data, found, True, task.progress)).result
 
 
 def fates(pipeline: Pipeline, epoch: int) -> Task[pd.DataFrame]:

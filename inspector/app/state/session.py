@@ -24,14 +24,9 @@ from inspector.datasets.files import Files, Stamp
 from inspector.links import Address, DatasetArguments, Place, Query, preset, spelling
 from inspector.pipeline import Pipeline, Recipe, Trace
 from inspector.pipeline.recipe.recipe import run_recipe
+from inspector.pipeline.recipe.suited import USUAL_PRESET, suited_preset
 from inspector.pipeline.task_aligned import Model, can_choose
-from inspector.structures.polygons import ShapeKind
 
-_SUITED_PRESETS = {
-    **dict.fromkeys(("lanelist", "tusimple", "culane"), "lanenet"),
-    **dict.fromkeys(("textlist", "icdar", "totaltext", "ctw1500", "paddleocr"), "tensorpack-text"),
-}
-_USUAL_PRESET = "tensorpack-fpn"
 _SOURCE_KEYS = *DatasetArguments.__struct_encode_fields__, "class_file"
 
 
@@ -75,6 +70,11 @@ class Session:
     @property
     def recipe(self) -> Recipe:
         return self.draft.recipe
+
+    @property
+    def is_recipe_meant(self) -> bool:
+        """Whether the recipe is the run's or the user's choice, and no preset that was guessed."""
+        return self.history.present.draft is not None or _is_of_a_run(self.recipe)
 
     def revise(self, title: str, draft: Draft, gesture: object = None) -> None:
         """`title` completes "Undo: …". Changes with the same `gesture` are undone as one."""
@@ -288,21 +288,14 @@ def _is_of_a_run(recipe: Recipe) -> bool:
 @caches.until_edited(4)
 def _suited_recipe(data: Dataset | None) -> tuple[Recipe, str]:
     """The run's recipe or a preset that suits the dataset, and why a run's own was refused."""
-    name, problem = _USUAL_PRESET, ""
+    name, problem = USUAL_PRESET, ""
     if data is not None:
         try:
             if recipe := run_recipe(data):
                 return Recipe(recipe.to_dict(), f"run {PurePath(recipe.name).name}"), ""
         except RecipeError as error:
             problem = str(error)
-        if data.max_keypoints:
-            name = "yolo11-pose"
-        elif data.has_rotated and (data.kinds != ShapeKind.BOX).all():
-            name = "yolo11-obb"
-        elif data.is_semantic or data.format == "coco-panoptic":
-            name = "semantic"
-        else:
-            name = _SUITED_PRESETS.get(data.format, name)
+        name = suited_preset(data)
     suited = preset(name)
     assert suited is not None
     return suited, problem

@@ -13,6 +13,7 @@ from inspector.common.parallel import Progress, staged
 from inspector.common.text import counted
 from inspector.diagnosis.report import sections
 from inspector.diagnosis.report.markup import Content, Html, tag
+from inspector.diagnosis.run import from_scans
 from inspector.evaluation import Evaluation
 from inspector.pipeline import Pipeline
 from inspector.recipe_coverage.suggestions.changes import Suggestion
@@ -48,7 +49,8 @@ def report_html(
     if findings is None:
         findings = check(data, pixels=pixels, executor=executor, progress=staged(progress, 0, 0.4))
     facts = [counted(len(data), "image"), counted(len(data.boxes), "object"), data.format]
-    parts: dict[str, Content] = {}
+    parts: dict[str, Content] = {"Diagnosis": ""}  # it leads, but needs the scans below
+    outcomes = None
     if recipe.named_steps or recipe.targets:
         stage = staged(progress, 0.4, 0.8)
         summary = summary or summarize(pipeline, epochs, executor=executor, progress=stage)
@@ -65,6 +67,8 @@ def report_html(
             parts["Breakdowns"] = sections.breakdown_section(summary)
     if evaluation:
         parts["Predictions"] = sections.prediction_section(evaluation, pixels)
+    diagnosis = from_scans(data, findings, outcomes, evaluation, pixels)
+    parts["Diagnosis"] = sections.diagnosis_section(diagnosis)
     parts["Findings"] = sections.findings_section(data, findings, pixels)
     parts["Statistics"] = sections.statistics_section(data)
     if "Coverage" in parts:

@@ -15,6 +15,7 @@ from inspector.datasets import Dataset
 from inspector.datasets.files import short_path
 from inspector.diagnosis.report.markup import Content, Html, bar, table, tag, with_code
 from inspector.diagnosis.report.pictures import case_picture, finding_picture, lost_picture
+from inspector.diagnosis.run import MOST_SHOWN, Diagnosis
 from inspector.evaluation import Evaluation
 from inspector.evaluation import wording as predicted
 from inspector.recipe_coverage import wording
@@ -135,6 +136,24 @@ def prediction_section(result: Evaluation, pixels: bool) -> Iterator[Content]:
             caption = tag("div", tag("b", cell["Suspect"])), tag("div", cell["Why"]), name
             cards.append(_card(case_picture(result, case, pixels), cell["Why"], caption))
         yield tag("div", cards, class_="cards")
+
+
+def diagnosis_section(diagnosis: Diagnosis) -> Iterator[Content]:
+    yield tag("p", tag("strong", diagnosis.headline))
+    yield tag(
+        "ol",
+        (
+            tag(
+                "li",
+                problem.message,
+                " ",
+                tag("span", with_code(f"{problem.why} {problem.advice}"), class_="dim"),
+            )
+            for problem in diagnosis.ranked[:MOST_SHOWN]
+        ),
+    )
+    if diagnosis.sound:
+        yield tag("p", diagnosis.scope[0], class_="dim")
 
 
 def findings_section(data: Dataset, findings: pd.DataFrame, pixels: bool) -> Iterator[Content]:

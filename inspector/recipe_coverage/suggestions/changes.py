@@ -25,7 +25,9 @@ from inspector.recipe_coverage.comparison import changes
 from inspector.recipe_coverage.outcomes import outcomes
 from inspector.recipe_coverage.result import Counts, Outcomes
 from inspector.recipe_coverage.scan import TooMuchToScan, coverage, holding, shuffled
+from inspector.recipe_coverage.small import small_at_input
 from inspector.recipe_coverage.suggestions.anchors import fit_anchors, fittable
+from inspector.structures.arrays import Ints
 from inspector.structures.assignment import Fate
 
 # A change has to regain this share of the objects for each further 100% of cost. A lower one could
@@ -50,11 +52,16 @@ class Suggestion:
     after: Counts
     pixels: float  # of an epoch's inputs, as a multiple of what they are now
     locations: float  # anchors or points, likewise
+    enlarged: int = 0  # how many fewer of the other objects would be too small on validation
 
     @property
     def regained(self) -> int:
         """How many fewer sound objects would be never, weakly or rarely trained."""
         return self.won - self.lost
+
+    @property
+    def gain(self) -> int:
+        return self.regained + self.enlarged
 
     @property
     def cost(self) -> float:
@@ -63,8 +70,8 @@ class Suggestion:
 
     @property
     def value(self) -> float:
-        """Objects regained for the cost."""
-        return self.regained / self.cost
+        """Objects gained for the cost."""
+        return self.gain / self.cost
 
 
 class _Cost(NamedTuple):
@@ -90,7 +97,8 @@ def suggest(
     For a training run it tries only what its trainer's settings can say, and tiles.
 
     A change is worth its cost if it regains 1% of the objects for each further 100% of cost, and
-    0.1% at least. An object that `check` says to delete or redraw is no gain.
+    0.1% at least. An object that grows to 4 px on the validation input counts as regained. One that
+    `check` says to delete or redraw is no gain.
 
     Args:
         epochs: The length of the schedule; by default, the recipe's `epochs`.
@@ -106,7 +114,8 @@ def suggest(
     if pipeline.model:  # it says nothing of a network that is trained otherwise
         pipeline = pipeline.with_recipe(pipeline.recipe)
     before = outcomes(pipeline, epochs, executor=executor, progress=staged(progress, 0, 0.1))
-    to_regain = before.counts.undertrained - len(before.faulty)
+    small = small_at_input(pipeline)
+    to_regain = len(np.setdiff1d(np.union1d(before.undertrained.index, small), before.faulty))
     if not _is_worthwhile(to_regain, 1, before.counts):
         return []
     stage = staged(progress, 0.1, 0.1)
@@ -134,11 +143,11 @@ def suggest(
                 if not _is_worthwhile(to_regain, (pixels + locations) / 2, before.counts):
                     continue
                 # Small tiles take long to scan, and are needless once a cheap change regains all.
-                if pixels > _TOO_COSTLY and any(one.regained == to_regain for one in found):
+                if pixels > _TOO_COSTLY and any(one.gain >= to_regain for one in found):
                     continue
                 after = outcomes(changed, epochs, executor=executor, progress=stage)
-                suggestion = _weighed(title, before, after, pixels, locations)
-                if _is_worthwhile(suggestion.regained, suggestion.cost, before.counts):
+                suggestion = _weighed(title, before, after, small, pixels, locations)
+                if _is_worthwhile(suggestion.gain, suggestion.cost, before.counts):
                     found.append(suggestion)
     if progress:
         progress(100, 100)
@@ -171,9 +180,14 @@ def _growth(pipeline: Pipeline, changed: Pipeline) -> tuple[float, float]:
 
 
 def _weighed(
-    title: str, before: Outcomes, after: Outcomes, pixels: float, locations: float
+    title: str, before: Outcomes, after: Outcomes, small: Ints, pixels: float, locations: float
 ) -> Suggestion:
+    """`small` are the rows of the objects that are too small on the validation input now."""
     change = changes(before, after)["change"].drop([*before.faulty, *after.faulty], errors="ignore")
+    counted = change.index[change.isin(["won", "lost"])]
+    were_small, are_small = (
+        len(np.setdiff1d(rows, counted)) for rows in (small, small_at_input(after.pipeline))
+    )
     return Suggestion(
         title=title,
         recipe=after.pipeline.recipe,
@@ -183,6 +197,7 @@ def _weighed(
         after=after.counts,
         pixels=pixels,
         locations=locations,
+        enlarged=were_small - are_small,
     )
 
 

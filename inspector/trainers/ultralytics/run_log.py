@@ -20,7 +20,7 @@ _METRIC = "mAP50-95"
 
 
 def logged_epochs(folder: Path, files: Files) -> list[dict[str, str]]:
-    """The cells of each epoch by their columns. Of an epoch that a resumed run repeats, the last."""
+    """The cells of each epoch by their columns. An epoch that is logged twice counts once."""
     with suppress(DatasetError):
         lines = files.text(folder / "results.csv", MAX_RESULTS_BYTES).splitlines()
         separator = ";" if lines and ";" in lines[0] else ","
