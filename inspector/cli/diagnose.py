@@ -57,7 +57,8 @@ def diagnose(
 ) -> None:
     """Say what matters most in a dataset or a training run, and what to do first."""
     named = recipe_if_any(data, recipe, settings) if recipe or settings else None
-    pipeline, predicted = named and Pipeline(data, named), _predictions(data, predictions)
+    pipeline = Pipeline(data, named) if named else None
+    predicted = _predictions(data, predictions)
     with progress_bar("Diagnosing") as progress:
         result = run.diagnose(data, pipeline, predicted, content, pixels=pixels, progress=progress)
     commands = full_commands(data, recipe, settings)

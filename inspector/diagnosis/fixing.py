@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -115,7 +115,8 @@ def with_saved_edits(data: Dataset) -> Dataset:
     saved = places_of(data).with_edits() if data.opened_with and not data.edited else None
     if saved is None or data.opened_with is None:
         return data
-    return open_dataset(**data.opened_with | {"edits": saved, "root": data.origins[0][0]})
+    options: dict[str, Any] = {"edits": saved, "root": data.origins[0][0]}
+    return open_dataset(**data.opened_with | options)
 
 
 def mend(data: Dataset, findings: pd.DataFrame, pixels: bool, progress: Progress | None) -> Mended:

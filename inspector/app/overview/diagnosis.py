@@ -65,6 +65,6 @@ def _with_recipe(
         "Judging the recipe" if pipeline else "Ranking the findings",
         (data, pipeline, evaluation and evaluation.predicted),
         lambda task: from_scans(
-            data, findings, pipeline and scanned(pipeline, task.progress), evaluation
+            data, findings, scanned(pipeline, task.progress) if pipeline else None, evaluation
         ),
     ).result
