@@ -7,7 +7,6 @@ import pytest
 
 from inspector import InspectorError, check, export, from_frames, open_dataset, split
 from inspector.curation.splitting.run import divide
-from tests.cli.conftest import command  # noqa: F401
 from tests.datasets.trees import picture, write
 
 SHARES = {"train": 0.7, "val": 0.2, "test": 0.1}
@@ -83,7 +82,7 @@ def test_slips_are_named(long_tailed, shares, options, cause):
         split(long_tailed, shares, **options)
 
 
-def test_the_command_writes_splits_without_the_leak(command, samples, tmp_path):  # noqa: F811
+def test_the_command_writes_splits_without_the_leak(command, samples, tmp_path):
     out = tmp_path / "out"
     code, text, _ = command("split", samples / "defects", "--shares", "50/50", "-o", out, "--json")
     images = {image["path"].rpartition("/")[2]: image for image in json.loads(text)["images"]}
@@ -179,7 +178,7 @@ def test_an_export_keeps_the_folders_that_tell_videos_apart(tmp_path):
     assert divided(open_dataset(tmp_path / "out")).groups.tolist() == [0, 0, 1, 1]
 
 
-def test_convert_can_name_the_split(command, samples, tmp_path):  # noqa: F811
+def test_convert_can_name_the_split(command, samples, tmp_path):
     command("convert", samples / "signs", "--as-split", "hard", "-o", tmp_path / "out")
     assert set(open_dataset(tmp_path / "out").images["split"]) == {"hard"}
 

@@ -17,7 +17,6 @@ from inspector.loader_audit.record import decode_record
 from inspector.loader_audit.result import Audit
 from inspector.loader_audit.views import SERVED, TRUE
 from tests.app.support import drawn, open_page, settled
-from tests.cli.conftest import command  # noqa: F401
 from tests.loader_audit.support import audited, flip
 
 PROGRAM = """
@@ -47,7 +46,7 @@ if __name__ == "__main__":
 
 
 @pytest.fixture
-def run(command, data, tmp_path, monkeypatch):  # noqa: F811
+def run(command, data, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.path", [*sys.path])
     monkeypatch.setattr("sys.argv", [])
     path = Path(data.path(0)).parent
