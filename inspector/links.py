@@ -50,7 +50,7 @@ class DatasetArguments(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, **arguments: Any) -> DatasetArguments:
-        """From keywords of `open_dataset`, with `path` as a list. `root` is the server's matter."""
+        """Take the keywords of `open_dataset`, with `path` as a list. `root` is left out."""
         named = {"data": arguments["path"], "label_edits": arguments.get("edits"), **arguments}
         return msgspec.convert(msgspec.to_builtins(named, enc_hook=str), cls)
 
@@ -185,7 +185,7 @@ def spelling(recipe: Recipe) -> str:
 
 
 def pack(recipe: Recipe) -> str:
-    """Its whole text, in letters, digits, `-` and `_`."""
+    """A recipe's whole text, in letters, digits, `-` and `_`."""
     packed = zlib.compress(recipe.to_yaml().encode(), level=9)
     return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 

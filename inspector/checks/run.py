@@ -83,7 +83,7 @@ def trainer_findings(
 
 
 def object_findings(data: Dataset) -> list[Finding]:
-    """Those that a few images show by their labels alone."""
+    """The findings that the labels of a few images show, without the rest of the dataset."""
     return [*_column_findings(data), *shape_findings(data, np.arange(len(data.boxes)))]
 
 

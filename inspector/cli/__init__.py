@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -27,6 +27,9 @@ JOBS = {
 }
 COMMANDS = {name: job for job, names in JOBS.items() for name in names}
 COULD_NOT_RUN = 2
+
+# Typer does not export this class, which is Click's in older releases and its own in newer ones.
+_UsageError = cast(type[typer.BadParameter], typer.BadParameter.__base__)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -85,7 +88,7 @@ def _run(arguments: list[str]) -> int:
             command.invoke(context)
     except typer.Exit as stop:
         return stop.exit_code
-    except typer.TyperException as error:
+    except _UsageError as error:
         manual = " ".join(["inspector", *chosen, "--help"])
         raise InspectorError(f"{error.format_message().rstrip('.')}; see `{manual}`") from error
     finally:

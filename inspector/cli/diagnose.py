@@ -112,7 +112,7 @@ def _predictions(data: Dataset, named: Path | None) -> Predictions | None:
 
 
 def _print(result: run.Diagnosis, commands: dict[str, str]) -> None:
-    """As many of the problems as fit on one screen."""
+    """Print as many of the problems as fit on one screen."""
     for shown in range(run.MOST_SHOWN, 0, -1):
         lines = [Text(result.headline, "bold")]
         for number, problem in enumerate(result.ranked[:shown], 1):

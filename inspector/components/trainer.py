@@ -131,7 +131,7 @@ class Trainer:
     # Predictions
 
     def validator(self, recipe: Recipe) -> Validator | None:
-        """Its own way to score the predictions of a model that was trained by this recipe."""
+        """The trainer's way to score the predictions of a model that was trained by this recipe."""
         return None
 
     def run_validator(self, file: Path, files: Files) -> Validator | None:

@@ -116,6 +116,6 @@ def _untrained_classes(data: Dataset) -> Iterator[Problem]:
         extent.share,
         f"{sentence}: {some_of(names)} ({counted(len(rows), 'object')}).",
         "Such a class scores 0, and pulls down the mean over the classes.",
-        "Add training images that show them, or take them off the class list.",
+        "Move or add images that show them to training, or take them off the class list.",
         extent.weight,
     )

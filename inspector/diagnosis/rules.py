@@ -56,7 +56,7 @@ RULES: dict[str, Rule] = {
     ),
     "bad-record": Rule("# [record|records] in the label files cannot be read", _NOT_LEARNED),
     "orphan-annotation": Rule(
-        "# [annotation belongs|annotations belong] to no image",
+        "# [annotation or label file belongs|annotations or label files belong] to no image",
         "The work of labelling is lost, and a renamed image is taught as background.",
     ),
     "unknown-class": Rule(

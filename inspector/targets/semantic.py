@@ -165,7 +165,7 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
         return [labels.astype(np.int8)]
 
     def label_masks(self, scenes: Scenes, position: int, context: Context) -> Iterator[Bools]:
-        """All of a class is one shape, so each object is compared as its class."""
+        """Each object's mask is that of its whole class, as a class map does not part objects."""
         full = self.encode(scenes, Assignment(matches=Matches.none()), position, context)
         for number in scenes.objects.classes[scenes.span(position)]:
             yield full["class_map"] == number + self._first
@@ -183,12 +183,14 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
     def _losses(
         self, owners: Array, corners: Floats, first: int
     ) -> Iterator[tuple[int, int, bool, str]]:
-        """Of each object in one map: its position, its cells, whether regions vanish, and which."""
+        """For each object of a map, give its position, its cells, whether regions vanish, and
+        which.
+        """
         low = np.clip(corners[:, :2] - 2, 0, owners.shape[::-1]).astype(int)
         low -= low % self.stride  # so that a patch's cells are the map's
         high = np.clip(corners[:, 2:] + 3, 0, owners.shape[::-1]).astype(int)
         for number, (x1, y1, x2, y2) in enumerate(np.hstack([low, high]).tolist()):
-            if not (own := owners[y1:y2, x1:x2] == number).any():
+            if not (pixels := owners[y1:y2, x1:x2] == number).any():
                 yield (
                     first + number,
                     0,
@@ -196,7 +198,7 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
                     "it has no pixel of the class map, or others cover it",
                 )
                 continue
-            count, regions, facts, _ = cv2.connectedComponentsWithStats(own.view(np.uint8))
+            count, regions, facts, _ = cv2.connectedComponentsWithStats(pixels.view(np.uint8))
             cells = np.bincount(_at_stride(regions, self.stride).ravel(), minlength=count)[1:]
             sizable = (facts[1:, cv2.CC_STAT_AREA] >= _SPECK) | ~cells.any()
             gone, why = facts[1:][(cells == 0) & sizable], ""

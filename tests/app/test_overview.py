@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inspector import open_dataset
+from inspector import diagnose, open_dataset
 from tests.app.support import open_page, write_coco
 
 
@@ -61,3 +61,19 @@ def test_unreadable_words_are_not_called_crowds(samples, name, noun):
     count = open_dataset(samples / name).crowd.sum()
     assert f"**{count}** {noun}s" in [button.label for button in app.button]
     assert class_chart(app)["data"][-1]["name"] == f"{noun}s"
+
+
+def test_it_leads_with_the_problems_that_the_library_finds(samples):
+    app = open_page(data=str(samples / "run"))
+    messages = diagnose(open_dataset(samples / "run")).problems["message"]
+    assert [text.value for text in app.main.text] == [
+        f"{n}. {m}" for n, m in enumerate(messages, 1)
+    ]
+    assert [box.label for box in app.sidebar.selectbox] == [
+        "Recipe"
+    ] and not app.sidebar.number_input
+
+
+def test_a_yolo_set_begins_with_a_yolo_recipe(samples):
+    app = open_page("augment", data=str(samples / "run/dataset"))
+    assert app.sidebar.selectbox("recipe").value == "yolo11"

@@ -27,7 +27,7 @@ _KINDS = (
 
 
 def header(session: Session) -> Evaluation | None:
-    """None while the work is under way, or if there are no predictions."""
+    """Draw the top of the page. Without an evaluation as yet, give None."""
     view, heading = PredictionsView(session), st.container(key="headline")
     verdict, result = st.container(gap=None, key="verdict"), None
     with toolbar():

@@ -49,7 +49,7 @@ def _past_the_edge(data: Dataset) -> Iterator[Finding]:
 
 
 def _fractions(data: Dataset) -> Iterator[Finding]:
-    """By source, since one file among several may be the odd one."""
+    """Find the sources whose boxes are all fractions. One file among several may be the odd one."""
     sized = data.sizes[data.image_of].min(axis=1) > 2
     source_of, sources = pd.factorize(data.images["source"])
     reach = pd.Series(data.boxes[sized].max(axis=1)).groupby(source_of[data.image_of[sized]]).max()

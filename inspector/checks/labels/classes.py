@@ -28,12 +28,14 @@ def class_findings(data: Dataset) -> Iterator[Finding]:
     labelled = counts.any(axis=0) & (splits != "")  # a test split often has no labels at all
     strays = data.tables.findings.filter(pc.field("code") == "unknown-class")
     unknown = {data.classes[row] for row in strays["object"].to_pylist() if row >= 0}
-    for number, (name, own) in enumerate(zip(data.class_names, counts, strict=True)):
-        absent = splits[labelled & (own == 0)].tolist()
-        if not own.any() and name != str(number):  # such a name only keeps a number's place
+    for number, (name, in_splits) in enumerate(zip(data.class_names, counts, strict=True)):
+        absent = splits[labelled & (in_splits == 0)].tolist()
+        if not in_splits.any() and name != str(number):  # such a name only keeps a number's place
             yield Finding.on_dataset("unused-class", f"no object has the class {name!r}")
-        elif absent and own[labelled].any() and number not in unknown:
-            present = some_of([f"{s} ({n:,})" for s, n in zip(splits, own, strict=True) if s and n])
+        elif absent and in_splits[labelled].any() and number not in unknown:
+            present = some_of(
+                [f"{s} ({n:,})" for s, n in zip(splits, in_splits, strict=True) if s and n]
+            )
             message = f"{name!r} has objects in {present} and none in {some_of(absent)}"
             yield Finding.on_dataset("class-missing-from-split", message)
 

@@ -43,10 +43,10 @@ def _wrong_counts(data: Dataset) -> Iterator[Finding]:
 
 def _strays(data: Dataset) -> Iterator[Finding]:
     for rows in passes(np.flatnonzero(data.keypoint_counts)):
-        points, own = data.keypoints_of(rows), data.boxes[rows, None]
-        beyond = np.maximum(own[..., :2] - points[..., :2], points[..., :2] - own[..., 2:])
+        points, corners = data.keypoints_of(rows), data.boxes[rows, None]
+        beyond = np.maximum(corners[..., :2] - points[..., :2], points[..., :2] - corners[..., 2:])
         gaps = np.hypot(*np.maximum(beyond, 0).T).T * (points[..., 2] != Mark.UNLABELLED)
-        far = gaps > np.maximum(REACH * boxes.sides(own).max(axis=2), LEAST_REACH)
+        far = gaps > np.maximum(REACH * boxes.sides(corners).max(axis=2), LEAST_REACH)
         for at in np.flatnonzero(far.any(axis=1)).tolist():
             point, more = int(gaps[at].argmax()), np.count_nonzero(far[at]) - 1
             names = data.skeletons[data.class_names[data.classes[rows[at]]]].names

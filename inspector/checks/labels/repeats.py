@@ -46,14 +46,14 @@ def _coinciding_boxes(data: Dataset) -> tuple[Ints, Ints]:
     """The earlier and later rows of pairs on one image with nearly the same box."""
     corner = data.boxes[:, :2] @ _SLANT
     order = np.lexsort((corner, data.image_of))
-    own = data.boxes[order]
+    in_order = data.boxes[order]
     corner, image = corner[order], np.append(data.image_of[order], -1)
-    reach = corner + np.abs(boxes.sides(own)) @ _SLANT * (1 / SAME_BOX_IOU - 1)
+    reach = corner + np.abs(boxes.sides(in_order)) @ _SLANT * (1 / SAME_BOX_IOU - 1)
     active, pairs = np.arange(len(order)), []
     for lag in range(1, MAX_RIVALS + 1):
         active = active[image[active + lag] == image[active]]
         active = active[corner[active + lag] <= reach[active]]
-        one, other = own[active], own[active + lag]
+        one, other = in_order[active], in_order[active + lag]
         same = active[(boxes.iou(one, other) >= SAME_BOX_IOU) | (one == other).all(axis=1)]
         pairs.append(np.sort([order[same], order[same + lag]], axis=0))
     earlier, later = np.hstack(pairs)
@@ -89,6 +89,6 @@ def _masks_agree(data: Dataset, first: int, second: int) -> bool:
         return True
     try:
         one, other = data.mask(first), data.mask(second)
-    except DatasetError:  # the image has no usable size, which is a finding of its own
+    except DatasetError:  # the image has no usable size, which is a finding of its in_order
         return False
     return bool(np.count_nonzero(one & other) >= SAME_SHAPE * np.count_nonzero(one | other))

@@ -31,8 +31,8 @@ def shape_findings(data: Dataset, rows: Ints) -> Iterator[Finding]:
 
     sound &= boxes.areas(data.boxes[rows]) > 0
     is_polygon = sound & is_outlined(kinds)
-    own = polygons if is_polygon.all() else polygons.take(np.flatnonzero(is_polygon))
-    yield from _malformed(data, rows[is_polygon], own)
+    outlines = polygons if is_polygon.all() else polygons.take(np.flatnonzero(is_polygon))
+    yield from _malformed(data, rows[is_polygon], outlines)
     extents = polygons.extents()
     masks = np.flatnonzero(kinds == ShapeKind.MASK)
     extents[masks] = measure([texts[n] for n in masks], kinds[masks])[0]
@@ -50,7 +50,7 @@ def _malformed(data: Dataset, rows: Ints, polygons: Polygons) -> Iterator[Findin
 
 
 def _off_their_boxes(data: Dataset, rows: Ints, extents: Floats) -> Iterator[Finding]:
-    """Only what is on the image counts, as tools often clip the box and not the outline."""
+    """Find boxes that miss their outlines. Both are clipped, as tools often clip only one."""
     sizes = data.sizes[data.image_of[rows]]
     sizes = np.where(sizes > 0, sizes, np.inf)
     written, measured = (boxes.clip(box, sizes) + _ROUNDING for box in (data.boxes[rows], extents))
