@@ -23,6 +23,7 @@ from inspector.cli.options import (
     with_open_options,
 )
 from inspector.common.errors import RecipeError
+from inspector.common.text import counted
 from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.write import kept_format, what_was_written
 from inspector.datasets.write.writing import CHANGES_FILE, require_new_folder
@@ -60,8 +61,8 @@ def fix(
     if output:
         with progress_bar("Copying images") as progress:
             account = mended.write(output, progress)
-        print_changes(account[account["action"] != "fixed"], output)
-        log = f"; {CHANGES_FILE} lists each change" if len(account) else ""
+        print_changes(account[~account["action"].isin(["fixed", "dropped"])], output)
+        log = f"; {CHANGES_FILE} lists {counted(len(account), 'change')}" if len(account) else ""
         console.print(plain(f"{what_was_written(account, kept_format(data), output)}{log}."))
     left = [problem.message for problem in problems if problem.remedy != "fix"]
     if len(left) > MOST_SHOWN:

@@ -39,12 +39,13 @@ _WRONG_FRAME = "size-mismatch", "exif-rotated"  # the box may be right, and the 
 
 
 class Repairs(NamedTuple):
-    """What can be mended in the labels. No object is in two of the (N,) masks."""
+    """What can be mended in the labels, as masks over the (N,) objects."""
 
     clicks: Bools
     repeats: Bools
     reversed_boxes: Bools
     past_the_edge: Bools
+    polygons: Bools  # those that share a file with boxes, in a YOLO set of boxes
     copies: Bools  # (I,) training images that repeat another, with its very labels
 
     @classmethod
@@ -69,8 +70,10 @@ class Repairs(NamedTuple):
         doubted = rows_in(findings["image"][findings["code"].isin(_WRONG_FRAME)])
         movable = ~(clicks | repeats | np.isin(data.image_of, doubted) | is_misread)
         clippable = outside & ~is_reversed & ((data.kinds != ShapeKind.ROTATED) | (in_view == 0))
+        is_box, mixed = data.kinds == ShapeKind.BOX, mixed_files(data)[data.image_of]
+        polygons = mixed & ~is_box & (2 * is_box.sum() > len(is_box))
         copies = _needless_copies(data, findings)
-        return cls(clicks, repeats, is_reversed & movable, clippable & movable, copies)
+        return cls(clicks, repeats, is_reversed & movable, clippable & movable, polygons, copies)
 
     @property
     def objects(self) -> Bools:
@@ -131,6 +134,9 @@ def mend(data: Dataset, findings: pd.DataFrame, pixels: bool, progress: Progress
         "Clip # [box|boxes] to the image, and delete any that lies outside it.": (
             planned.past_the_edge.sum()
         ),
+        "Turn # [polygon into its box|polygons into their boxes], in files that hold boxes too.": (
+            planned.polygons.sum()
+        ),
         "Leave out # training [image that repeats|images that repeat] another, labels and all.": (
             planned.copies.sum()
         ),
@@ -152,6 +158,16 @@ def _with_repairs(data: Dataset, planned: Repairs) -> Dataset:
         corners = np.where(planned.reversed_boxes[:, None], in_order, data.boxes)
         areas = np.where(planned.reversed_boxes, boxes.areas(corners), data.area)
         revision.data = Dataset(data.tables.with_objects(box=corners, area=areas))
+    if planned.polygons.any():
+        revision.note_objects("converted", planned.polygons, "its polygon becomes a box")
+        tables = revision.data.tables
+        shapes = np.array(tables.objects["shape"].to_pylist(), object)
+        columns = {
+            "kind": np.where(planned.polygons, ShapeKind.BOX, data.kinds).astype(data.kinds.dtype),
+            "area": np.where(planned.polygons, boxes.areas(data.boxes), revision.data.area),
+            "shape": np.where(planned.polygons, b"", shapes).tolist(),
+        }
+        revision.data = Dataset(tables.with_objects(**columns))
     to_clip = planned.past_the_edge | planned.reversed_boxes
     left = boxes.sides(boxes.clip(revision.data.boxes, data.sizes[data.image_of])).min(axis=1)
     is_region = ~np.isin(data.kinds, [ShapeKind.LINE, ShapeKind.POINTS])
@@ -168,6 +184,13 @@ def _with_repairs(data: Dataset, planned: Repairs) -> Dataset:
         revision.note("dropped", f"{data.path(image)}: it repeats another image and its labels")
     account = [f"{action}: {message}" for action, message in revision.changes]
     return Dataset(revision.data.tables.with_notes(FIXED, account)).select(~planned.copies)
+
+
+def mixed_files(data: Dataset) -> Bools:
+    """(I,) the images whose YOLO file holds both boxes and polygons, which no trainer can read."""
+    is_box = data.kinds == ShapeKind.BOX
+    mixed = np.intersect1d(data.image_of[is_box], data.image_of[~is_box])
+    return np.isin(np.arange(len(data)), mixed) & (data.format == "yolo")
 
 
 def unintended_copies(data: Dataset, findings: pd.DataFrame) -> pd.DataFrame:

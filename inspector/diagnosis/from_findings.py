@@ -14,7 +14,7 @@ from inspector.common.text import counted, with_short_names
 from inspector.datasets import Dataset
 from inspector.datasets.naming import origins
 from inspector.datasets.schema import NO_ROW
-from inspector.diagnosis.fixing import Repairs, unintended_copies
+from inspector.diagnosis.fixing import Repairs, mixed_files, unintended_copies
 from inspector.diagnosis.problem import (
     APP_COMMAND,
     FIX_COMMAND,
@@ -81,7 +81,9 @@ def _fixable(data: Dataset, findings: pd.DataFrame, recipe: Recipe | None) -> Bo
         exported = trainer_findings(data.select(), recipe, images[:0])
         lasting = {(found.code, found.image) for found in exported}
         is_lasting = np.array([case in lasting for case in zip(codes, images, strict=True)])
-        fixable |= of_trainers & ~is_lasting
+        still_mixed = mixed_files(data)
+        still_mixed[data.image_of[planned.polygons]] = False
+        fixable |= of_trainers & ~is_lasting & ~np.isin(images, np.flatnonzero(still_mixed))
     return fixable
 
 
@@ -156,4 +158,6 @@ def _advice(code: str, remedy: Remedy, has_pictures: bool) -> str:
     if remedy == "recipe" and has_pictures:
         return f"Run {SUGGEST_COMMAND}."
     advice = _LOOK_FIRST.get(code, CODES[code].advice)
+    if rule_for(code).loses_image:
+        advice = "Mend the file, or remove the image."
     return f"{advice} See Health in {APP_COMMAND}." if has_pictures else advice

@@ -86,6 +86,7 @@ def test_a_sound_project_needs_no_attention(command, folder):
         ("0 0.25 0.25 0.2 0.2", "duplicate-object", 30),
         ("0 0.95 0.2 0.3 0.2", "out-of-bounds", 31),
         ("0 0.5 0.2 1.2 0.2", "skipped-by-ultralytics", 31),
+        ("0 0.4 0.1 0.6 0.1 0.5 0.3", "skipped-by-ultralytics", 31),
         ("0 0.5 0.2 -0.2 0.2", "skipped-by-ultralytics", 31),
     ],
 )

@@ -63,20 +63,30 @@ def _next_step(problem: Problem) -> str:
 def _buttons(session: Session, problem: Problem, findings: pd.DataFrame, number: int) -> None:
     code = "split-leak" if problem.code == "test-repeats-validation" else problem.code
     if problem.objects is not None:
-        if st.button("Pictures", key=f"pictures-{number}"):
-            OverviewView(session).problem.set(problem.code)
-            go_to_pick("problem")
+        st.button("Pictures", key=f"pictures-{number}", on_click=_browse, args=(session, code))
     elif "Predictions page" in problem.advice:
         st.button("Review", key=f"review-{number}", on_click=go_to, args=("predictions",))
-    elif (findings["code"] == code).any() and st.button(
-        "Review" if problem.remedy == "review" else "Show", key=f"findings-{number}"
-    ):
-        HealthView(session).clear()
-        HealthView(session).kind.set(code)
-        go_to("health")
-    if SUGGEST_COMMAND in problem.advice and st.button("Suggestions", key=f"suggest-{number}"):
-        CoverageView(session).tab.set("Suggestions")
-        go_to("coverage")
+    elif (findings["code"] == code).any():
+        label = "Review" if problem.remedy == "review" else "Show"
+        st.button(label, key=f"findings-{number}", on_click=_show_findings, args=(session, code))
+    if SUGGEST_COMMAND in problem.advice:
+        st.button("Suggestions", key=f"suggest-{number}", on_click=_suggest, args=(session,))
+
+
+def _browse(session: Session, code: str) -> None:
+    OverviewView(session).problem.set(code)
+    go_to_pick("problem")
+
+
+def _show_findings(session: Session, code: str) -> None:
+    HealthView(session).clear()
+    HealthView(session).kind.set(code)
+    go_to("health")
+
+
+def _suggest(session: Session) -> None:
+    CoverageView(session).tab.set("Suggestions")
+    go_to("coverage")
 
 
 def _preview(session: Session) -> None:
