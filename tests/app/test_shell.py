@@ -25,13 +25,13 @@ def test_with_nothing_named_it_shows_the_samples(samples):
     [("scenes", "tensorpack-fpn"), ("signs", "tensorpack-text"), ("lanes", "lanenet")],
 )
 def test_the_first_recipe_suits_the_dataset(samples, name, recipe):
-    assert open_page(data=str(samples / name)).selectbox("recipe").value == recipe
+    assert open_page("augment", data=str(samples / name)).selectbox("recipe").value == recipe
 
 
 def test_an_edited_recipe_stays_on_offer_while_a_preset_is_tried(samples):
     edited = Recipe.load("atss").replace(steps=[{"type": "flip", "p": 1}])
     app = open_page(
-        "browse", **Address(DatasetArguments((str(samples / "scenes"),)), edited).query()
+        "augment", **Address(DatasetArguments((str(samples / "scenes"),)), edited).query()
     )
     app.selectbox("recipe").select("ssd300").run()
     assert app.session_state["session"].recipe == Recipe.load("ssd300")
@@ -124,11 +124,11 @@ def test_a_runs_recipe_comes_and_goes_with_its_dataset(samples, tmp_path):
     (refused / "args.yaml").write_text((refused / "args.yaml").read_text() + "\nimgsz: huge\n")
     app = open_page(data=str(samples / "scenes"), recipe="atss")
     assert opening(app, samples / "harbour").recipe.name == "atss"
-    for other in samples / "scenes", refused:
+    for other, preset in (samples / "scenes", "tensorpack-fpn"), (refused, "yolo11"):
         session = opening(app, samples / "run")
         assert session.recipe.name == "run run"
         session.revise("set epochs", Draft(session.recipe.replace(epochs=7)))
-        assert opening(app, other).recipe.name == "tensorpack-fpn"
+        assert opening(app, other).recipe.name == preset
 
 
 @pytest.mark.parametrize("page", ["augment", "targets"])

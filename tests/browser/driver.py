@@ -49,7 +49,7 @@ _IDLE = """() => {
   const parts = [...document.querySelectorAll('[data-testid=stBidiComponentIsolated]')];
   const canvases = parts.map(part => part.shadowRoot?.querySelector('.viewer, .gallery'));
   return document.querySelector('[data-test-script-state=notRunning]')
-    && document.querySelector('[data-testid=stSidebar] input')
+    && document.querySelector('[data-testid=stSidebar] .st-key-history button')
     && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
     && !document.querySelector('[class*=st-key-cancel-]')
     && document.documentElement.dataset.restoring === 'false'

@@ -7,7 +7,6 @@ from pathlib import Path
 import streamlit as st
 
 from inspector.app import export, launch
-from inspector.app.browse.view import BrowseView
 from inspector.app.editor.files import download, refusal_note
 from inspector.app.loader.view import LoaderView
 from inspector.app.review.pending import pending_edits
@@ -24,13 +23,13 @@ from inspector.pipeline import Recipe, presets
 from inspector.pipeline.task_aligned import can_choose
 
 _ALL = "all"
-_PAGES_OF_SAMPLES = "augment", "targets", "coverage", "loader"
+_PAGES_OF_SAMPLES = "browse", "augment", "targets", "coverage", "loader"
 
 
 def sidebar(session: Session, page: str) -> None:
     if session.has_data:
         _dataset(session, page)
-    has_samples = page in _PAGES_OF_SAMPLES or _is_filtered_by_fate(session, page)
+    has_samples = page in _PAGES_OF_SAMPLES
     has_recipe = has_samples or page == "predictions" or (not page and session.is_recipe_meant)
     with st.container(gap="xsmall"):
         if has_recipe:
@@ -49,10 +48,6 @@ def sidebar(session: Session, page: str) -> None:
         _splits(session)
     if session.has_data and any(map(can_choose, session.recipe.targets)):
         _model(session)
-
-
-def _is_filtered_by_fate(session: Session, page: str) -> bool:
-    return page == "browse" and bool(BrowseView(session).filters.fate)
 
 
 def _dataset(session: Session, page: str) -> None:

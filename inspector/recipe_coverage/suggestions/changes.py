@@ -184,7 +184,8 @@ def _weighed(
 ) -> Suggestion:
     """`small` are the rows of the objects that are too small on the validation input now."""
     change = changes(before, after)["change"].drop([*before.faulty, *after.faulty], errors="ignore")
-    counted = change.index[change.isin(["won", "lost"])]
+    # An object that is undertrained is won or lost as such, and gains nothing by its size alone.
+    counted = np.union1d(before.undertrained.index, after.undertrained.index)
     were_small, are_small = (
         len(np.setdiff1d(rows, counted)) for rows in (small, small_at_input(after.pipeline))
     )
