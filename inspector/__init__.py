@@ -9,6 +9,7 @@ from inspector.curation.splitting.run import split
 from inspector.datasets import Dataset, concat, from_frames, open_dataset
 from inspector.datasets.write import export, pack
 from inspector.diagnosis import diagnose, fix
+from inspector.embeddings.run import embed
 from inspector.evaluation import evaluate, open_predictions
 from inspector.loader.loader import Loader
 from inspector.loader_audit.run import audit
@@ -36,6 +37,7 @@ __all__ = [
     "coverage",
     "diagnose",
     "diff",
+    "embed",
     "evaluate",
     "export",
     "fit_anchors",

@@ -164,6 +164,30 @@ CODES: dict[str, Code] = {
     "duplicate-image": Code(
         "warning", "Repeated image", "Keep the copy with the better labels.", "image"
     ),
+    "wrong-class": Code(
+        "warning",
+        "Likely wrong class",
+        "Look at it in the review on the Health page, where one key accepts the proposed class.",
+        scope="statistics",
+    ),
+    "missing-label": Code(
+        "warning",
+        "Likely missing label",
+        "Look at it in the review on the Health page, where one key adds the proposed box.",
+        scope="statistics",
+    ),
+    "spurious-label": Code(
+        "warning",
+        "Likely box on nothing",
+        "Look at it in the review on the Health page, where one key deletes it.",
+        scope="statistics",
+    ),
+    "bad-box": Code(
+        "warning",
+        "Likely loose or shifted box",
+        "Look at it in the review on the Health page, where one key accepts the proposed box.",
+        scope="statistics",
+    ),
     "similar-class-names": Code(
         "warning",
         "Look-alike class names",
@@ -192,6 +216,18 @@ CODES: dict[str, Code] = {
         "One background in several splits",
         "Nothing, if the model will work in this same place. To test it on others, split with "
         "--group-by background.",
+    ),
+    "odd-image": Code(
+        "info",
+        "Odd image",
+        "Drop it if the model will never meet its like. Otherwise add more of its kind.",
+        scope="statistics",
+    ),
+    "confused-classes": Code(
+        "info",
+        "Classes that are not kept apart",
+        "Compare their objects in Browse. Agree on a rule and relabel them, or merge the classes.",
+        scope="statistics",
     ),
     "left-out": Code("info", "Left out of a split", "Nothing. It would have spoilt the scores."),
     "fixed": Code("info", "Changed by a fix", "Nothing. It is listed for the record."),

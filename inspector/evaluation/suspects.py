@@ -92,6 +92,27 @@ def no_suspects(matching: Matching) -> pd.DataFrame:
     return _table(MISSING, _Doubts(np.arange(0), np.arange(0), np.zeros(0)), matching)
 
 
+def suspect_table(
+    kinds: pd.Categorical,
+    images: Ints,
+    objects: Ints,
+    labels: pd.Series[str],
+    corners: Floats,
+    scores: Floats,
+) -> pd.DataFrame:
+    """The columns that all suspects have. `labels` and the (S, 4) `corners` are the proposals."""
+    return pd.DataFrame(
+        {
+            "kind": kinds,
+            "image": images,
+            "object": nullable(objects),
+            "label": labels,
+            **dict(zip(BOX_COLUMNS, corners.T, strict=True)),
+            "score": scores,
+        }
+    )
+
+
 def with_codes(table: pd.DataFrame) -> pd.DataFrame:
     """Add the `code` by which an edit calls a suspect fine. A missing label has only its place."""
     places = table.loc[table["kind"] == MISSING, ["x1", "y1"]].to_numpy().tolist()
@@ -122,7 +143,7 @@ class _Case:
         self._spare = self._trust * ~is_hit
         # How well the model bears out each label as it stands.
         alike = self._alike
-        borne_out = np.sqrt(self._trust[alike.prediction]) * _ramp(alike.iou, ON_IT, _CLOSE)
+        borne_out = np.sqrt(self._trust[alike.prediction]) * ramp(alike.iou, ON_IT, _CLOSE)
         self._support = highest(borne_out, alike.object, self._objects)
         self._counted = self._labels.counted & ~matching.ignored
         classes = self._labels.classes
@@ -132,7 +153,7 @@ class _Case:
 
     def wrong_classes(self) -> _Doubts:
         pairs = self._unlike.take((self._unlike.iou >= ON_IT) & self._is_known[self._unlike.object])
-        fit = _ramp(pairs.iou, 0.2, _CLOSE) * (1 - self._support[pairs.object])
+        fit = ramp(pairs.iou, 0.2, _CLOSE) * (1 - self._support[pairs.object])
         return _Doubts(pairs.object, pairs.prediction, self._spare[pairs.prediction] * fit)
 
     def bad_boxes(self) -> _Doubts:
@@ -141,26 +162,26 @@ class _Case:
         trust = self._trust[pairs.prediction]
         pairs = pairs.take(best_of_each(trust * np.sqrt(pairs.iou), pairs.object))
         # Too little overlap is another object, and too much is a matter of taste.
-        misplaced = _ramp(pairs.iou, 0, 0.3) * (1 - _ramp(pairs.iou, ON_IT, _CLOSE))
+        misplaced = ramp(pairs.iou, 0, 0.3) * (1 - ramp(pairs.iou, ON_IT, _CLOSE))
         misplaced *= 1 - self._support[pairs.object]
         return _Doubts(pairs.object, pairs.prediction, self._trust[pairs.prediction] * misplaced)
 
     def spurious(self) -> _Doubts:
         """Silence counts only in an image that the model saw, and of a class that it predicts."""
         pairs, labels, found = self._pairs, self._labels, self._found
-        seen = np.sqrt(self._trust[pairs.prediction]) * _ramp(pairs.iou, 0, ON_IT)
+        seen = np.sqrt(self._trust[pairs.prediction]) * ramp(pairs.iou, 0, ON_IT)
         unnoticed = (1 - highest(seen, pairs.object, self._objects)) ** 2
         unnoticed[self._holder[self._holder >= 0]] = 0
         judged = self._counted & self._is_known & np.isin(labels.image_of, found.image_of)
         judged &= np.isin(labels.classes, found.classes)
         findable = _findable(labels, self._support > 0.5, judged)
-        score = judged * _ramp(findable, 0.5, 1) * unnoticed
+        score = judged * ramp(findable, 0.5, 1) * unnoticed
         return _Doubts(np.arange(self._objects), np.full(self._objects, -1), score)
 
     def missing(self, *explanations: _Doubts) -> _Doubts:
         """A second box on a labelled object, or one on a part of it, is no missing label."""
         alike, unlike = self._alike, self._unlike
-        repeats = np.maximum(_ramp(alike.iou, NEAR_IT, ON_IT), 0.7 * alike.inside)
+        repeats = np.maximum(ramp(alike.iou, NEAR_IT, ON_IT), 0.7 * alike.inside)
         repeats *= self._support[alike.object]
         score = self._spare * (1 - highest(repeats, alike.prediction, self._count))
         score[unlike.prediction[(unlike.iou >= ON_IT) & ~self._is_known[unlike.object]]] = 0
@@ -231,7 +252,8 @@ def _logit(shares: Floats) -> Floats:
     return np.log(shares / (1 - shares))
 
 
-def _ramp(values: Floats, low: float, high: float) -> Floats:
+def ramp(values: Floats, low: float, high: float) -> Floats:
+    """0 up to `low`, 1 from `high` on, and a straight line between."""
     return ((values - low) / (high - low)).clip(0, 1)
 
 
@@ -245,14 +267,9 @@ def _table(kind: str, doubts: _Doubts, matching: Matching) -> pd.DataFrame:
     else:  # a class that stands for several of the dataset's is no proposal
         names = [matching.scope.class_names[n] for n in matching.scope.found.classes[rows]]
     corners = data.boxes[objects] if kind == WRONG_CLASS else source.boxes[rows]
-    return pd.DataFrame(
-        {
-            "kind": pd.Categorical([kind], KINDS).repeat(len(objects)),
-            "image": source.image_of[rows],
-            "object": nullable(objects),
-            "label": pd.Series(names, dtype=str).where(lambda name: name.isin(data.class_names)),
-            **dict(zip(BOX_COLUMNS, corners.T, strict=True)),
-            "score": doubts.score[worth],
-            "prediction": nullable(predictions),
-        }
+    labels = pd.Series(names, dtype=str).where(lambda name: name.isin(data.class_names))
+    kinds = pd.Categorical([kind], KINDS).repeat(len(objects))
+    table = suspect_table(
+        kinds, source.image_of[rows], objects, labels, corners, doubts.score[worth]
     )
+    return table.assign(prediction=nullable(predictions))

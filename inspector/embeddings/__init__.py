@@ -1,0 +1,1 @@
+"""What the pictures show, by a frozen backbone: suspect labels, similar objects and a map."""

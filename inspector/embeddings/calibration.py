@@ -1,0 +1,67 @@
+"""Evidence becomes suspicion by what errors look like when they are planted in the same labels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.embeddings.vectors import sample_of
+from inspector.structures.arrays import Floats
+
+SHOWN = 0.5  # the suspicion from which pages and commands show a suspect
+
+_FEWEST_PLANTED = 20
+_LEAST_RECALL = 0.5  # a test that misses most planted errors raises mostly false alarms
+_ERROR_RATES = 0.02, 0.3  # the least and the most that are assumed of a dataset
+_MOST_TO_FIT = 50_000
+
+
+class Trust(NamedTuple):
+    """How many errors of one kind were planted, and how many of them were found."""
+
+    planted: int
+    found: int
+
+    @property
+    def is_enough(self) -> bool:
+        return self.planted >= _FEWEST_PLANTED and self.found >= _LEAST_RECALL * self.planted
+
+
+def suspicion(given: Floats, planted: Floats, tries: int, objects: int) -> tuple[Floats, Trust]:
+    """(G,) the chance that each given case is an error, and how far that can be trusted.
+
+    Args:
+        given: (G, F) the evidence on the labels as they are.
+        planted: (P, F) the same evidence on errors that were made on purpose.
+        tries: How many errors were made. Those beyond P left no trace.
+        objects: How many labels there are, which turns a rate of errors into a count.
+    """
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    if not len(planted) or not len(given):
+        return np.zeros(len(given)), Trust(tries, len(planted) * (not len(given)))
+    scaler = StandardScaler().fit(np.vstack([given, planted]))
+    given, planted = scaler.transform(given), scaler.transform(planted)
+
+    def log_odds(sound: Floats) -> tuple[Floats, Floats]:
+        """The odds of the given and the planted cases, if there were one error for each label."""
+        rows = sample_of(np.arange(len(sound)), _MOST_TO_FIT)
+        is_error = np.repeat([False, True], [len(rows), len(planted)])
+        weights = np.where(is_error, objects / tries, len(sound) / len(rows))
+        model = LogisticRegression(max_iter=500)
+        model.fit(np.vstack([sound[rows], planted]), is_error, weights)
+        return model.decision_function(given), model.decision_function(planted)
+
+    # The labels hold real errors, which would teach that errors are normal. A quarter of all errors
+    # are as plain as the plainest quarter of the planted ones, which tells how many to leave out.
+    given_odds, planted_odds = log_odds(given)
+    plainest = (given_odds >= np.quantile(planted_odds, 0.75)).sum()
+    errors = int(min(4 * plainest, _ERROR_RATES[1] * objects, len(given) / 2))
+    given_odds, planted_odds = log_odds(given[np.argsort(-given_odds)[errors:]])
+    prior = np.log(max(errors / objects, _ERROR_RATES[0]))
+    scores, planted_scores = (
+        1 / (1 + np.exp(-(odds + prior).clip(-30, 30))) for odds in (given_odds, planted_odds)
+    )
+    return scores, Trust(tries, int((planted_scores >= SHOWN).sum()))
