@@ -4,14 +4,14 @@ import streamlit as st
 
 from inspector.app.health import kinds, reviewing
 from inspector.app.health.view import HealthView
-from inspector.app.state import opened, scans
+from inspector.app.state import content, opened
 from inspector.app.state.session import current
 from inspector.app.widgets.layout import headline_place, panes, toolbar
 
 session = current()
 view = HealthView(session)
 if view.reviewing.value:
-    if (task := scans.findings(session.data, not view.labels_only.value)).result is not None:
+    if (task := content.findings(session, not view.labels_only.value)).result is not None:
         reviewing.review_findings(view, task)
     session.publish()
     st.stop()
@@ -30,7 +30,9 @@ with toolbar():
     )
     files = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
 
-findings = scans.findings(session.data, pixels=not labels_only).result
+if not labels_only:
+    kinds.content_status(session)
+findings = content.findings(session, pixels=not labels_only).result
 if findings is None:
     heading.header("Is anything broken?", anchor=False)
 else:

@@ -164,6 +164,34 @@ CODES: dict[str, Code] = {
     "duplicate-image": Code(
         "warning", "Repeated image", "Keep the copy with the better labels.", "image"
     ),
+    "blank-image": Code(
+        "warning", "Blank image", "Restore the picture, or drop the image.", scope="statistics"
+    ),
+    "dark-image": Code(
+        "warning",
+        "Very dark image",
+        "Drop it, unless the model will meet such pictures.",
+        scope="statistics",
+    ),
+    "burnt-out-image": Code(
+        "warning",
+        "Burnt-out image",
+        "Drop it, unless the model will meet such pictures.",
+        scope="statistics",
+    ),
+    "blurred-image": Code(
+        "warning",
+        "Blurred image",
+        "Drop it, unless the model will meet such pictures.",
+        scope="statistics",
+    ),
+    "unlike-split": Code(
+        "warning",
+        "Split unlike training",
+        "If that is not meant, train on such images too. Until then, its score mostly measures"
+        " that difference.",
+        scope="statistics",
+    ),
     "wrong-class": Code(
         "warning",
         "Likely wrong class",
@@ -214,8 +242,8 @@ CODES: dict[str, Code] = {
     "shared-background": Code(
         "info",
         "One background in several splits",
-        "Nothing, if the model will work in this same place. To test it on others, split with "
-        "--group-by background.",
+        "Nothing, if the model will work in this same place. To test it on others, group by "
+        "background when you split.",
     ),
     "odd-image": Code(
         "info",
@@ -239,6 +267,12 @@ CODES: dict[str, Code] = {
     ),
     "unused-record": Code(
         "info", "Record of another kind", "Nothing, unless it was meant to be an object."
+    ),
+    "rare-class": Code(
+        "info",
+        "Rare class",
+        "Label more of its objects, or merge it into a like class.",
+        scope="classes",
     ),
     "unused-class": Code(
         "info",

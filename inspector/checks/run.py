@@ -9,9 +9,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from inspector.checks.balance import split_findings
 from inspector.checks.duplicates.copies import CopySearch, Likeness
 from inspector.checks.duplicates.leaks import copy_findings
 from inspector.checks.finding import Finding, as_table, in_order, not_approved
+from inspector.checks.images.appearance import Appearance, appearance_findings
 from inspector.checks.images.files import examine_pictures
 from inspector.checks.labels.boxes import box_findings
 from inspector.checks.labels.classes import class_findings
@@ -55,7 +57,7 @@ def check(
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
     found = [*_column_findings(data), *class_findings(data), *trainer_findings(data, recipe)]
     chunks = ranges(len(data), PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK)
-    copies = CopySearch(data)
+    copies, appearances = CopySearch(data), dict[int, Appearance]()
     # The search for copies takes about a third of the time, which in a small dataset is none.
     searching = len(data) // 3 if pixels and len(data) > _QUICKLY_SEARCHED else 0
     reading = len(data) - searching
@@ -68,7 +70,10 @@ def check(
         for chunk, (findings, seen) in zip(chunks, results, strict=True):
             found += findings
             copies.add(seen)
+            appearances |= {likeness.image: likeness.appearance for likeness in seen}
             report(0, reading, chunk.stop, len(data))
+    looks = pd.DataFrame([*appearances.values()], [*appearances], list(Appearance._fields), float)
+    found += [*appearance_findings(data, looks), *split_findings(data, looks)]
     links = copies.links(partial(report, reading, searching))
     return not_approved(data, in_order(as_table([*found, *copy_findings(data, links)])))
 

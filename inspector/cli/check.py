@@ -16,6 +16,7 @@ from inspector.cli.options import (
     JsonOption,
     SetOption,
     console,
+    errors,
     plain,
     progress_bar,
     recipe_if_any,
@@ -25,6 +26,8 @@ from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
 from inspector.curation.statistics import totals
 from inspector.datasets import Dataset
+from inspector.embeddings.findings import content_findings, with_content
+from inspector.embeddings.run import embed
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
 
@@ -34,6 +37,13 @@ def check(
     data: Dataset,
     fail_on: Annotated[Severity, typer.Option(help="Exit 1 at this severity or over.")] = "error",
     pixels: Annotated[bool, typer.Option(help="Read the image files too.")] = True,
+    content: Annotated[
+        bool, typer.Option(help="Look for wrong and missing labels too. Needs the extra embed.")
+    ] = False,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For --content: a timm model on the Hub, or its folder."),
+    ] = None,
     skip: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="Leave out this kind of finding.")
     ] = None,
@@ -52,18 +62,36 @@ def check(
     for code in skip or ():
         if code not in CODES:
             raise InspectorError(f"there is no code {code!r}; choose from {', '.join(CODES)}")
+    if content and not pixels:
+        raise InspectorError("--content looks at the pictures, so leave out --no-pixels")
+    if model and not content:
+        raise InspectorError("--model is for --content; give that too")
     run = recipe_if_any(data, recipe, settings) if recipe or settings else None
+    embeddings = None
+    if content:
+        with progress_bar("Looking at the content") as progress:
+            embeddings = embed(data, model, progress=progress, notify=errors.print)
     with connect(scheduler) as executor, progress_bar("Checking images") as progress:
         findings = checks.check(
             data, pixels=pixels, recipe=run, executor=executor, progress=progress
         )
+    if embeddings:
+        findings = with_content(findings, content_findings(embeddings))
     findings = findings[~findings["code"].isin(skip or [])]
     counts = {name: int((findings["severity"] == name).sum()) for name in SEVERITIES}
     if as_json:
-        print(json.dumps(_document(data, findings, counts), indent=2))
+        trust = (
+            {"trust": embeddings.trust.to_dict("records"), "notes": embeddings.notes}
+            if embeddings
+            else {}
+        )
+        print(json.dumps(_document(data, findings, counts) | trust, indent=2))
     else:
         _print_totals(data)
         _print_findings(findings, show)
+        if embeddings:
+            console.print("\nHow far to trust what was seen in the pictures", style="bold")
+            console.print(*(f"  {note}" for note in embeddings.notes), sep="\n")
         summary = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
         console.print(f"\n{summary if len(findings) else 'No findings'}", end="")
         console.print("" if pixels else " (image files were not read)")

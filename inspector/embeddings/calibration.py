@@ -13,7 +13,7 @@ SHOWN = 0.5  # the suspicion from which pages and commands show a suspect
 
 _FEWEST_PLANTED = 20
 _LEAST_RECALL = 0.5  # a test that misses most planted errors raises mostly false alarms
-_ERROR_RATES = 0.02, 0.3  # the least and the most that are assumed of a dataset
+_ERROR_RATES = 0.03, 0.3  # the least and the most that are assumed of a dataset
 _MOST_TO_FIT = 50_000
 
 

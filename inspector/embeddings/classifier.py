@@ -13,7 +13,7 @@ from inspector.structures.arrays import Array, Floats, Ints
 FOLDS = 10
 
 _LANDMARKS = 1500  # objects that every crop is compared with; time grows with their square
-_RIDGE = 0.3
+_RIDGE = 0.1
 _SHARPNESS = 1.5  # of the kernel, on the cosine between two crops
 _SIZE_WEIGHT = 0.03  # of the squared difference in log width and log height, beside that cosine
 _ROWS_AT_ONCE = 2048

@@ -71,13 +71,9 @@ def embed(
     if not any(digests):
         raise DatasetError("embeddings need the pictures, and none of this dataset's can be read")
     key = result_key(data, network, digests)
-    for path in SAMPLE_RESULTS / f"{key}.npz", _RESULTS.path(key):
-        with (
-            suppress(OSError, ValueError, TypeError, EOFError, BadZipFile),
-            np.load(path) as stored,
-        ):
-            _RESULTS.mark_used(key)
-            return Embeddings(data, Analysis(**stored))
+    _RESULTS.mark_used(key)
+    if found := _stored(data, SAMPLE_RESULTS / f"{key}.npz") or _stored(data, _RESULTS.path(key)):
+        return found
     if not backbone.is_installed():
         raise ModelError(backbone.HOW_TO_INSTALL)
     with closing(Features(data, network, digests)) as features:
@@ -85,6 +81,18 @@ def embed(
     with suppress(OSError), _RESULTS.storing(key) as stream:
         np.savez(stream, **analysis._asdict())
     return Embeddings(data, analysis)
+
+
+def sample_embeddings(data: Dataset) -> Embeddings | None:
+    """The result that comes with one of the samples, if this dataset is that sample."""
+    key = result_key(data, Backbone(), picture_digests(data))
+    return _stored(data, SAMPLE_RESULTS / f"{key}.npz")
+
+
+def _stored(data: Dataset, path: Path) -> Embeddings | None:
+    with suppress(OSError, ValueError, TypeError, EOFError, BadZipFile), np.load(path) as arrays:
+        return Embeddings(data, Analysis(**arrays))
+    return None
 
 
 def result_key(data: Dataset, network: Backbone, digests: list[bytes]) -> str:

@@ -250,8 +250,11 @@ class LabelAudit:
     def _weigh(
         self, kind: str, given: Floats, planted: Floats, tries: int, unsure: Bools
     ) -> Floats:
-        scores, self.trust[kind] = suspicion(given, planted, tries, len(self._rows))
-        return scores * np.where(unsure | (not self.trust[kind].is_enough), _UNSURE, 1)
+        scores, trust = suspicion(given, planted, tries, len(self._rows))
+        self.trust[kind] = trust
+        if not trust.is_enough:
+            return scores * min(trust.found / max(trust.planted, 1), _UNSURE)
+        return scores * np.where(unsure, _UNSURE, 1)
 
     def _add(
         self, kind: str, images: Ints, objects: Ints, labels: Ints, corners: Floats, scores: Floats

@@ -17,7 +17,11 @@ def run(*arguments):
         ("signs", "--fail-on info", 0),
         ("scenes", "--no-pixels", 0),
         ("scenes", "--no-pixels --fail-on info", 1),
-        ("scenes", "--no-pixels --fail-on info --skip size-outlier --skip aspect-outlier", 0),
+        (
+            "scenes",
+            "--no-pixels --fail-on info --skip size-outlier --skip aspect-outlier --skip rare-class",
+            0,
+        ),
         ("defects", "", 1),
         ("defects", "--skip typo", 2),
         ("nowhere", "", 2),

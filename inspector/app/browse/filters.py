@@ -9,11 +9,12 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from inspector.app.browse.likeness import SIMILAR_COUNT
 from inspector.app.browse.results import PICKS, orders
 from inspector.app.browse.view import BrowseView
 from inspector.app.navigation import Picked
 from inspector.app.predictions import results as predicted
-from inspector.app.state import caches, scans
+from inspector.app.state import caches, content, scans
 from inspector.app.state.view import bound
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.terms import crowd_noun
@@ -22,6 +23,7 @@ from inspector.checks import CODES
 from inspector.common.text import counted, shortened
 from inspector.curation.histograms import cell_place
 from inspector.datasets import Dataset
+from inspector.embeddings.findings import content_findings, with_content
 from inspector.evaluation.matching import OBJECT_STATUSES
 from inspector.evaluation.wording import TITLES
 from inspector.pipeline.fates import FATES, LOST
@@ -51,6 +53,7 @@ def filter_bar(view: BrowseView) -> DeltaGenerator:
     bare: dict[str, Any] = {"label_visibility": "collapsed"}
     with (bar := toolbar()):
         view.show.buttons("Show", format_func=str.capitalize)
+        view.on_map.toggle("Map", "Lay them out by likeness.")
         _choices(
             view,
             "label",
@@ -90,6 +93,16 @@ def chips(view: BrowseView, picked: Picked | None) -> None:
 
     if (among := view.among.value) in PICKS:
         _chip("among", picked.title if picked else f"by {among}", partial(view.among.set, None))
+    if view.like.value is not None:
+        _chip(
+            "like", f"like {view.show.value[:-1]} {view.like.value}", partial(view.like.set, None)
+        )
+        count = bound("like-count", view.like_count.value or SIMILAR_COUNT, view.like_count.set)
+        st.number_input(
+            "How many", 1, 100_000, step=12, width=140, label_visibility="collapsed", **count
+        )
+    if view.lasso.value:
+        _chip("lasso", "in the lasso", partial(view.lasso.set, None))
     filters = view.filters
     for names in _CHIPS:
         values = [getattr(filters, name) for name in names]
@@ -123,6 +136,8 @@ def _more_filters(view: BrowseView) -> None:
     )
     _attribute_filters(view)
     known = scans.known_findings(data)
+    if known is not None and (found := content.known(view.session)):
+        known = with_content(known, content_findings(found, data))
     codes = CODES if known is None else known["code"].unique()
     _choices(
         view,

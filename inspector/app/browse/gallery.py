@@ -11,6 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from inspector.app import export
 from inspector.app.browse.filters import chips
+from inspector.app.browse.likeness import likeness_map
 from inspector.app.browse.results import find
 from inspector.app.browse.view import BrowseView
 from inspector.app.review import bulk
@@ -32,6 +33,7 @@ from inspector.structures.arrays import Ints
 
 PAGE_SIZE = 24
 
+_BESIDE_THE_MAP = 110  # px, a tile's least width
 _TILE_WIDTHS = (6, 320), (8, 240), (15, 195), (math.inf, 170)  # a few results get larger tiles
 
 
@@ -47,13 +49,20 @@ def results(view: BrowseView, bar: DeltaGenerator) -> None:
         pager = st.container(width=300, horizontal_alignment="right")
     if found is None:
         return
-    selection, rows, _ = found
+    selection, rows, _, on_map = found
     with bar:
         bulk.menu(view.session, selection, view.filters)
         export.menu(view.session, selection=selection)
         _list_download(selection, view.of_objects)
     tally.markdown(_tally(selection, view.of_objects))
-    if len(rows):
+    if on_map:
+        left, right = st.columns(2)
+        with left:
+            likeness_map(view, *on_map)
+        with right:
+            if len(rows):
+                _page(view, selection, rows, pager, _BESIDE_THE_MAP)
+    elif len(rows):
         _page(view, selection, rows, pager)
     elif selection.images.any():
         show_empty("These images have no objects. Show **Images** to see them.")
@@ -62,7 +71,9 @@ def results(view: BrowseView, bar: DeltaGenerator) -> None:
         st.button("Clear the filters", on_click=view.set_filters, args=(Filters(),))
 
 
-def _page(view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenerator) -> None:
+def _page(
+    view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenerator, width: int = 0
+) -> None:
     session, pages = view.session, math.ceil(len(rows) / PAGE_SIZE)
     page = min(view.page.value or 1, pages)
     shown = rows[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
@@ -87,7 +98,7 @@ def _page(view: BrowseView, selection: Selection, rows: Ints, pager: DeltaGenera
     gallery(
         tiles_of(page),
         key="gallery",
-        width=next(width for most, width in _TILE_WIDTHS if len(rows) <= most),
+        width=width or next(wide for most, wide in _TILE_WIDTHS if len(rows) <= most),
         marked=shown.index(current) if current in shown else None,
         on_click=look_at,
         on_step=lambda steps: turn_to(page + steps),

@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from inspector.app.augment import effect
+from inspector.app.browse import likeness
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage import compare, picks
 from inspector.app.health.view import HealthView
 from inspector.app.navigation import Picked
 from inspector.app.overview import diagnosis
 from inspector.app.predictions import results as predicted
-from inspector.app.state import caches, scans
+from inspector.app.state import caches, content, scans
 from inspector.app.state.session import Session
 from inspector.app.state.work import Task
 from inspector.curation.selection import Filters, Selection, select
 from inspector.datasets import Dataset
 from inspector.evaluation import Evaluation
-from inspector.structures.arrays import Ints
+from inspector.structures.arrays import Floats, Ints
 
 IMAGE_ORDERS = {
     "file": "File order",
@@ -55,6 +56,7 @@ class Results(NamedTuple):
     selection: Selection
     rows: Ints  # its images or objects, in order
     picked: Picked | None
+    on_map: tuple[Floats, Ints] | None = None  # every row's place, and the rows before the lasso
 
 
 def orders(view: BrowseView) -> dict[str, str]:
@@ -66,7 +68,7 @@ def find(view: BrowseView) -> Results | None:
     session, filters = view.session, view.filters
     pick, pixels = PICKS.get(view.among.value), not HealthView(session).labels_only.value
     picked = pick(session) if pick else None
-    findings = scans.findings(session.data, pixels) if filters.finding else None
+    findings = content.findings(session, pixels) if filters.finding else None
     fates = scans.fates(session.pipeline, session.place.epoch) if filters.fate else None
     evaluation = predicted.required(session) if filters.status else None
     if filters.status and not evaluation:
@@ -75,7 +77,23 @@ def find(view: BrowseView) -> Results | None:
         return None
     selection = _selection(session.data, filters, picked, findings, fates, evaluation)
     order = view.sort.among(orders(view)).value
-    return Results(selection, _rows(selection, view.of_objects, order), picked)
+    found = Results(selection, _rows(selection, view.of_objects, order), picked)
+    return _by_likeness(view, found) if view.on_map.value or view.like.value is not None else found
+
+
+def _by_likeness(view: BrowseView, found: Results) -> Results | None:
+    """Narrow the results to the neighbours of one of them, and to what the lasso holds."""
+    if not (embeddings := content.offered(view.session)):
+        return None
+    rows, on_map = found.rows, None
+    if view.like.value is not None:
+        rows = likeness.similar_rows(view, embeddings, rows)
+    if view.on_map.value:
+        if (places := likeness.places_of(view, embeddings)) is None:
+            return None
+        rows, on_map = likeness.lassoed_rows(view, places, rows), (places, rows)
+    selection = likeness.narrowed(found.selection, rows, view.of_objects)
+    return Results(selection, rows, found.picked, on_map)
 
 
 @caches.until_edited(8)

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from inspector.app.state.view import Choice, Number, Phrase, Phrases, View
+from inspector.app.state.view import Choice, Number, Phrase, Phrases, Switch, View
 from inspector.curation.selection import Filters
 
 FILTERS = {field.name: field.encode_name for field in msgspec.structs.fields(Filters)}
@@ -18,11 +18,16 @@ _LISTS = {field.name for field in msgspec.structs.fields(Filters) if field.defau
 class BrowseView(View):
     """Browse's view. The address also has a parameter for each field of `Filters`."""
 
-    show = Choice(values=["images", "objects"], resets=["page"])
+    show = Choice(values=["images", "objects"], resets=["page", "like", "lasso"])
     sort = Choice(resets=["page"])
     page = Number(low=1)
     mode = Choice("view", values=["gallery", "image"])
     among = Phrase(resets=["page"])  # the page whose objects are shown; see `results.PICKS`
+    like = Number(resets=["page", "like_count"])  # the unedited row whose neighbours are shown
+    like_count = Number(low=1, high=100_000, resets=["page"])
+    on_map = Switch("map", resets=["page", "lasso"])
+    colour = Choice(values=["class", "split", "suspicion"])
+    lasso = Phrase(resets=["page"])  # corners on the map, as in "10-20_300-20_150-400"
 
     @classmethod
     def names(cls) -> list[str]:
@@ -54,6 +59,7 @@ class BrowseView(View):
 
     def set_filters(self, filters: Filters) -> None:
         """Replace all the filters with these."""
-        self.among.set(None)
+        for narrowing in self.among, self.like, self.lasso:
+            narrowing.set(None)
         for name in FILTERS:
             self.set_filter(name, getattr(filters, name))

@@ -8,6 +8,7 @@ import numpy as np
 import streamlit as st
 
 from inspector.app import export
+from inspector.app.browse import likeness
 from inspector.app.browse.facts import facts
 from inspector.app.browse.gallery import PAGE_SIZE
 from inspector.app.browse.results import find
@@ -26,6 +27,7 @@ from inspector.app.widgets.viewer import viewer, viewer_ahead
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.files import base_name
+from inspector.evaluation.matching import MISSED
 from inspector.evaluation.pictures import prediction_overlay
 from inspector.structures.arrays import Ints
 from inspector.visualization.labels import TRANSCRIPTIONS, image_overlay
@@ -52,6 +54,13 @@ def close_up(view: BrowseView) -> None:
         name = html.escape(base_name(data.path(place.image)))
         st.html(f'<div class="heading"><b>{name}</b><span>{walk.progress}</span></div>')
         export.menu(session)
+        st.button(
+            "Similar",
+            icon=":material/image_search:",
+            help="What looks most like the selected object or, with none selected, this image.",
+            on_click=likeness.show_similar,
+            args=(view,),
+        )
         st.button("Augment", icon=":material/tune:", on_click=go_to, args=("augment",))
         st.button(
             "Targets",
@@ -93,6 +102,11 @@ def close_up(view: BrowseView) -> None:
             **bound("object", place.object, select),
         )
         decisions.panel()
+        status = evaluation.objects["status"].get(place.object) if evaluation else None
+        # Without results, `find` may be offering the embeddings, which a page can do only once.
+        if place.object is not None and status == MISSED and found:
+            with boundary():
+                likeness.nearest_in_training(view, place.object)
         facts(session, rows, evaluation)
     if (following := walk.next_image) is not None and place.object is None:
         picture, subject = image_picture(data, following), _subject(data, following)

@@ -15,9 +15,12 @@ import pandas as pd
 import streamlit as st
 
 from inspector.app.health.remedies import advice_with_buttons
+from inspector.app.health.suspects import with_proposal
 from inspector.app.health.view import HealthView
 from inspector.app.navigation import go_to_browse, go_to_viewer
+from inspector.app.state import content
 from inspector.app.state.session import Session
+from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.gallery import Thumbnail, gallery, image_tiles, object_tiles
 from inspector.app.widgets.layout import SEVERITY_MARKS, entries, entry, pager, toolbar
 from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, size_of
@@ -37,7 +40,12 @@ from inspector.visualization.overlay import Boxes, Overlay, Raster, Style
 _NOUNS = {"error": "error", "warning": "warning", "info": "note"}
 _COLORS = {"error": "#e5484d", "warning": "#e69f00", "info": "#3d8bf2"}
 _ALL = "all"
-_NAMING_CLASSES = "class-missing-from-split", "similar-class-names"
+_NAMING_CLASSES = (
+    "class-missing-from-split",
+    "similar-class-names",
+    "confused-classes",
+    "rare-class",
+)
 _MOST_LINES = 200  # of one kind that has no pictures
 _SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
 
@@ -55,6 +63,7 @@ def headline(findings: pd.DataFrame) -> str:
 
 
 def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
+    findings = findings.drop(columns="suspect", errors="ignore")
     st.download_button(
         "CSV",
         partial(table_bytes, findings, "csv"),
@@ -74,6 +83,14 @@ def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
         type="primary",
         icon=":material/download:",
     )
+
+
+def content_status(session: Session) -> None:
+    """The offer to look at the content or, once that is done, how far to trust the suspects."""
+    with boundary():
+        if found := content.offered(session):
+            with st.popover("How far to trust the suspects", icon=":material/verified:"):
+                st.text("\n\n".join(found.notes))
 
 
 def kind_list(session: Session, findings: pd.DataFrame) -> str:
@@ -131,7 +148,7 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
                 with st.container(gap="xsmall"):
                     _pair(session.data, finding, number)
     elif pictured:
-        _singles(session.data, pictured, named_by_kind=kind is None)
+        _singles(session, pictured, named_by_kind=kind is None)
     if len(unseen):
         _without_pictures(session, unseen.sort_index(), 150 if pictured else 600, kind is None)
 
@@ -175,11 +192,14 @@ def _with_short_paths(session: Session, found: pd.DataFrame) -> pd.DataFrame:
     return found.assign(message=[in_app_words(text) for text in messages])
 
 
-def _singles(data: Dataset, found: list[dict[Any, Any]], named_by_kind: bool) -> None:
+def _singles(session: Session, found: list[dict[Any, Any]], named_by_kind: bool) -> None:
+    data, embeddings = session.data, content.known(session)
     subjects = [(finding["image"], finding["object"]) for finding in found]
     tiles = []
     for tile, finding in zip(_tiles(data, subjects), found, strict=True):
         tile = showing_fault(data, tile, finding)
+        if embeddings and finding.get("suspect") is not None:
+            tile = with_proposal(embeddings, data, tile, finding)
         if named_by_kind:
             kind = CODES[finding["code"]]
             tile = replace(tile, caption=kind.title, color=_COLORS[kind.severity])

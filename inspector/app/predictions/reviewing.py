@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from inspector.app.predictions.view import PredictionsView
-from inspector.app.review.decisions import Decision, edit_of, placing
+from inspector.app.review.decisions import accepting
 from inspector.app.review.queue import Case, review
 from inspector.app.widgets.pictures import size_of
 from inspector.checks.after_edits import rows_after_edits
@@ -52,7 +52,7 @@ def _case(unedited: Evaluation, data: Dataset, suspect: dict[Any, Any]) -> Case:
     title = wording.TITLES[kind]
     message = wording.disagreement(unedited, suspect["original"], prediction)
     if prediction is None:
-        delete = Decision("Accept: delete it", partial(edit_of, data, "delete", image, row))
+        delete = accepting(data, kind, image, row, None, data.boxes[row])
         return Case(title, message, proposal=delete)
     predicted = unedited.predicted
     name = _present_name(data, suspect["label"])
@@ -65,27 +65,14 @@ def _case(unedited: Evaluation, data: Dataset, suspect: dict[Any, Any]) -> Case:
         shape = json.loads(predicted.shape_texts(np.array([prediction]))[0])
     if predicted.keypoint_counts[prediction]:
         keypoints = predicted.keypoints(prediction)
-    accept = {
-        suspects.MISSING: Decision(
-            "Accept: add it",
-            partial(
-                placing, data, image, None, box, corners, name, shape=shape, keypoints=keypoints
-            ),
-        ),
-        suspects.BAD_BOX: Decision(
-            "Accept the box", partial(placing, data, image, row, box, corners, shape=shape)
-        ),
-        suspects.WRONG_CLASS: Decision(
-            "Accept the class", partial(edit_of, data, "relabel", image, row, label=name)
-        ),
-    }
+    accept = accepting(data, kind, image, row, name, box, corners, shape, keypoints)
     return Case(
         title,
         message,
         _ADVICE,
         overlay=pictures.proposal_overlay(unedited, prediction),
         box=pictures.case_box(unedited, suspect["original"], prediction),
-        proposal=accept[kind] if name or kind == suspects.BAD_BOX else None,
+        proposal=accept if name or kind == suspects.BAD_BOX else None,
         likely=[name] if name else [],
     )
 

@@ -18,6 +18,8 @@ from inspector.app.widgets.layout import toolbar
 from inspector.datasets import Dataset
 from inspector.datasets.editing.edits import Action, Edit
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
+from inspector.embeddings.suspects import ODD_IMAGE
+from inspector.evaluation import suspects
 from inspector.structures import boxes
 from inspector.structures.polygons import ShapeKind
 
@@ -48,6 +50,33 @@ def placing(
     (target,) = image_targets(data, [image]) if row is None else object_targets(data, [row])
     on = (placed(target, box, corners, **geometry),)
     return Edit("add", label, on=on) if row is None else Edit("move", on=on)
+
+
+def accepting(
+    data: Dataset,
+    kind: str,
+    image: int,
+    row: int | None,
+    label: str | None,
+    box: ArrayLike,
+    corners: ArrayLike | None = None,
+    shape: Any = None,
+    keypoints: Any = None,
+) -> Decision:
+    """The decision that takes what a suspect of this `kind` proposes: a label, a box or both."""
+    edit, place = (
+        partial(edit_of, data),
+        partial(placing, data, image, row, box, corners, shape=shape),
+    )
+    return {
+        suspects.MISSING: Decision("Accept: add it", partial(place, label, keypoints=keypoints)),
+        suspects.BAD_BOX: Decision("Accept the box", place),
+        suspects.WRONG_CLASS: Decision(
+            "Accept the class", partial(edit, "relabel", image, row, label=label)
+        ),
+        suspects.SPURIOUS: Decision("Accept: delete it", partial(edit, "delete", image, row)),
+        ODD_IMAGE: Decision("Accept: drop it", partial(edit, "drop", image, None)),
+    }[kind]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -16,6 +16,7 @@ from inspector.app.review.decisions import Decision, Decisions, edit_of
 from inspector.app.state import opened
 from inspector.app.state.session import Session
 from inspector.app.state.view import Number
+from inspector.app.widgets.gallery import gallery, object_tiles
 from inspector.app.widgets.layout import panes, toolbar
 from inspector.app.widgets.pictures import image_picture, size_of
 from inspector.app.widgets.sample import step_button
@@ -27,7 +28,7 @@ from inspector.datasets import Dataset
 from inspector.datasets.editing.edits import Edit
 from inspector.datasets.files import base_name
 from inspector.datasets.schema import NO_ROW
-from inspector.structures.arrays import Floats
+from inspector.structures.arrays import Floats, Ints
 from inspector.visualization.labels import image_overlay
 from inspector.visualization.overlay import Overlay, Window
 from inspector.visualization.paint import window_around
@@ -51,6 +52,7 @@ class Case:
     box: Floats | None = None  # (4,) what to look at, if not the object
     proposal: Decision | None = None  # a mend that one key accepts, such as a prediction
     likely: Sequence[str] = ()  # classes
+    examples: Sequence[tuple[str, Ints]] = ()  # for a class, its objects that look most like this
 
 
 @dataclass
@@ -132,6 +134,12 @@ def review(
     with side:
         st.text(in_app_words(opened.shortened(case.message, session.source)))
         decisions.panel()
+        for number, (name, rows) in enumerate(case.examples):
+            st.caption(f"Nearest examples of {literal(name)}")
+            tiles = [
+                replace(tile, caption="", note="", color="") for tile in object_tiles(data, rows)
+            ]
+            gallery(tiles, key=f"examples-{number}", columns=3)
         if case.other:
             st.button(
                 "Turn to the other one :gray-badge[O]", key="decide-o", size="small", on_click=swap

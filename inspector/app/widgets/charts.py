@@ -55,6 +55,27 @@ def chart(
     )
 
 
+def lasso_chart(
+    figure: go.Figure, key: str, on_lasso: Callable[[Array], None], height: int
+) -> None:
+    """Show a scatter plot. `on_lasso` gets the (V, 2) corners of an outline that is drawn on it."""
+    figure.update_layout(
+        height=height,
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        legend={"orientation": "h", "yanchor": "top", "y": 0, "x": 0, "itemsizing": "constant"},
+        dragmode="lasso",
+    )
+
+    def react() -> None:
+        if lassos := st.session_state[key]["selection"]["lasso"]:
+            on_lasso(np.column_stack([lassos[-1]["x"], lassos[-1]["y"]]))
+
+    config = {"displayModeBar": False, "scrollZoom": True}
+    st.plotly_chart(
+        figure, key=key, height=height, on_select=react, selection_mode="lasso", config=config
+    )
+
+
 def whole_ticks(highest: float) -> dict[str, Any]:
     """Options for an axis of counts, which would otherwise have ticks between whole numbers."""
     return {"tickformat": ",d", "dtick": 1 if highest < 8 else None}

@@ -25,6 +25,7 @@ import numpy as np
 
 from inspector.checks.duplicates.agreement import COMPARED_SIDE, Overlap
 from inspector.checks.duplicates.lookalikes import VIEWS, likeness_of, lookalikes, thumbnail
+from inspector.checks.images.appearance import Appearance
 from inspector.common.parallel import Progress, map_chunks, ranges, staged
 from inspector.datasets import Dataset
 from inspector.registration.alignment import FixedImage, align
@@ -61,12 +62,14 @@ class Likeness(NamedTuple):
     digest: bytes
     thumbnail: Array
     features: Features
+    appearance: Appearance
 
     @classmethod
     def of(cls, image: int, content: bytes, picture: Array, size: Array) -> Likeness:
         """`picture` is the decoded file, perhaps reduced from its `size` (W, H)."""
         features = _features(picture, size)
-        return cls(image, hashlib.sha256(content).digest(), thumbnail(picture), features)
+        digest = hashlib.sha256(content).digest()
+        return cls(image, digest, thumbnail(picture), features, Appearance.of(picture))
 
 
 class Tie(IntEnum):
@@ -107,7 +110,7 @@ class CopySearch:
         self._queries: dict[int, Query] = {}
 
     def add(self, likenesses: Iterable[Likeness]) -> None:
-        for image, digest, small, features in likenesses:
+        for image, digest, small, features, _ in likenesses:
             self._digests[image] = digest
             if digest not in self._seen:
                 self._seen.add(digest)

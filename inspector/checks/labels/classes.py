@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
+from inspector.checks.balance import rare_class_findings
 from inspector.checks.finding import Finding
 from inspector.datasets import Dataset
 from inspector.datasets.read.reading import some_of
@@ -20,6 +21,7 @@ _SPACING = re.compile(r"[\s_\u200b-\u200d\ufeff]|(?<=\w)-")
 
 def class_findings(data: Dataset) -> Iterator[Finding]:
     yield from _similar_names(data.class_names)
+    yield from rare_class_findings(data)
     encoded = data.tables.images["split"].combine_chunks().dictionary_encode()
     split_of, splits = encoded.indices.to_numpy(), np.array(encoded.dictionary.to_pylist(), object)
     shape = len(data.class_names), len(splits)
