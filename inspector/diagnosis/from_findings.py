@@ -30,6 +30,7 @@ from inspector.pipeline import Recipe
 from inspector.structures.arrays import Bools, Ints
 
 _OF_SPLITS = "split-leak", "class-missing-from-split"  # `leaks` says these in its own way
+_RIGHTLY_LABELLED = "dark-image", "burnt-out-image", "blurred-image"  # hard, but teaching no error
 _ROW_FAULTS = "unknown-class", "bad-record", "bad-keypoints", "bad-polygon"
 # The advice of a finding that `fix` has passed over must not send the user back to `fix`.
 _LOOK_FIRST = {
@@ -53,7 +54,7 @@ def finding_problems(
 
 def _harmful(data: Dataset, findings: pd.DataFrame, recipe: Recipe | None) -> pd.DataFrame:
     codes = findings["code"]
-    kept = (findings["severity"] != "info") & ~codes.isin(_OF_SPLITS)
+    kept = (findings["severity"] != "info") & ~codes.isin([*_OF_SPLITS, *_RIGHTLY_LABELLED])
     kept &= (codes != "duplicate-image") | findings.index.isin(
         unintended_copies(data, findings).index
     )
@@ -160,4 +161,6 @@ def _advice(code: str, remedy: Remedy, has_pictures: bool) -> str:
     advice = _LOOK_FIRST.get(code, CODES[code].advice)
     if rule_for(code).loses_image:
         advice = "Mend the file, or remove the image."
+    if "Health page" in advice:
+        return advice.replace("Health page", f"Health page of {APP_COMMAND}")
     return f"{advice} See Health in {APP_COMMAND}." if has_pictures else advice

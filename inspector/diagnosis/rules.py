@@ -108,6 +108,27 @@ RULES: dict[str, Rule] = {
         "# [outline crosses itself|outlines cross themselves]",
         "The mask then has holes or twists that the object lacks.",
     ),
+    "blank-image": Rule("# [image is|images are] blank", "A label there is taught on nothing."),
+    "unlike-split": Rule(
+        "The pictures of # [split|splits] are unlike those of training",
+        "The score there mostly measures that difference.",
+        Harm.SPOILS_SCORE,
+        "data",
+    ),
+    "wrong-class": Rule(
+        "# [object looks|objects look] like another class",
+        "A wrong class teaches the model to confuse the two.",
+    ),
+    "missing-label": Rule(
+        "# [object seems|objects seem] to have no label",
+        "An object without a label is taught as background.",
+    ),
+    "spurious-label": Rule(
+        "# [box seems|boxes seem] to lie on nothing", "Such a box teaches false alarms."
+    ),
+    "bad-box": Rule(
+        "# [box seems|boxes seem] loose or shifted", "The model learns to place boxes as badly."
+    ),
     "box-mask-mismatch": Rule(
         "# [box does not fit its outline|boxes do not fit their outlines]",
         "The box and the mask then teach different objects.",

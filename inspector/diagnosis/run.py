@@ -12,7 +12,7 @@ import pandas as pd
 from inspector.checks import check
 from inspector.checks.finding import rows_in
 from inspector.common.arguments import require
-from inspector.common.errors import RecipeError
+from inspector.common.errors import InspectorError, RecipeError
 from inspector.common.parallel import Progress, staged
 from inspector.common.text import counted, listed
 from inspector.components.trainer import RunLog
@@ -24,8 +24,12 @@ from inspector.diagnosis.from_findings import finding_problems
 from inspector.diagnosis.leaks import split_problems
 from inspector.diagnosis.problem import Problem
 from inspector.diagnosis.rules import rule_for
+from inspector.embeddings.findings import content_findings, with_content
+from inspector.embeddings.result import Embeddings
+from inspector.embeddings.run import embed
 from inspector.evaluation import Evaluation
 from inspector.evaluation.predictions import Predictions
+from inspector.evaluation.suspects import KINDS as SUSPECT_KINDS
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.recipe.recipe import run_of, run_recipe
 from inspector.pipeline.splits import is_held_out
@@ -40,7 +44,7 @@ MOST_SHOWN = 7  # problems; nobody acts on more at once
 _COLUMNS = "code", "severity", "count", "share", "message", "remedy", "why", "advice"
 _OF_PICTURES = (
     *("missing-image", "unreadable-image", "truncated-image"),
-    *("size-mismatch", "exif-rotated", "duplicate-image"),
+    *("size-mismatch", "exif-rotated", "duplicate-image", "blank-image"),
 )
 
 
@@ -106,17 +110,20 @@ def diagnose(
     require(data, Dataset, "what `open_dataset` gives")
     require(pipeline, Pipeline | None, "a Pipeline(data, recipe)")
     require(predictions, Predictions | None, "what `open_predictions` gives")
+    if content and not pixels:
+        raise InspectorError("the content is in the pictures, so leave the pixels on")
     no_recipe = ""
     try:
         if pipeline is None and (recipe := run_recipe(data)):
             pipeline = Pipeline(data, recipe)
     except RecipeError as error:
         no_recipe = str(error)
-    recipe = pipeline.recipe if pipeline else None
-    findings = check(data, pixels=pixels, recipe=recipe, progress=staged(progress, 0, 0.7))
+    recipe, start = pipeline.recipe if pipeline else None, 0.5 * content
+    embeddings = embed(data, progress=staged(progress, 0, start)) if content else None
+    findings = check(data, pixels=pixels, recipe=recipe, progress=staged(progress, start, 0.7))
     scan = scanned(pipeline, staged(progress, 0.7, 1)) if pipeline else None
     evaluation = None if predictions is None else Evaluation(data, predictions.on(data), recipe)
-    return from_scans(data, findings, scan, evaluation, pixels, content, no_recipe=no_recipe)
+    return from_scans(data, findings, scan, evaluation, pixels, embeddings, no_recipe=no_recipe)
 
 
 def scanned(pipeline: Pipeline, progress: Progress | None) -> Outcomes:
@@ -133,20 +140,24 @@ def from_scans(
     scan: Outcomes | None = None,
     evaluation: Evaluation | None = None,
     pixels: bool = True,
-    content: bool = False,
+    embeddings: Embeddings | None = None,
     recipe: Recipe | None = None,
     no_recipe: str = "",
 ) -> Diagnosis:
     """The diagnosis from the scans that have been made.
 
     Args:
-        findings: What `check` gave, with these values of `pixels` and `content`.
+        findings: What `check` gave, with this value of `pixels`.
         recipe: What they were checked under, where there is no `scan` to tell.
         no_recipe: Why a run's recipe could not be used, if that is so.
     """
     log = _log_of(data)
     best_score = f"best {log.metric} of {max(log.scores):.2f}" if log else ""
+    if embeddings:
+        findings = with_content(findings, content_findings(embeddings, data))
     found = list(finding_problems(data, findings, scan.pipeline.recipe if scan else recipe))
+    suspected = [problem for problem in found if problem.code in SUSPECT_KINDS]
+    found = [problem for problem in found if problem not in suspected]
     parts: dict[str, Iterable[Problem]] = {}
     parts["the labels"] = [problem for problem in found if problem.code not in _OF_PICTURES]
     unexamined = []
@@ -173,8 +184,16 @@ def from_scans(
         parts["the predictions"] = from_training.prediction_problems(evaluation)
     else:
         unexamined.append("a model's predictions (add --predictions)")
-    if not content:
+    if embeddings is None:
         unexamined.append("whether the labels fit what the pictures show (add --content)")
+    else:
+        trusted = embeddings.trust["kind"][embeddings.trust["trusted"]].tolist()
+        if suspected or trusted:
+            parts["what the boxes show"] = suspected
+        if hidden := [kind for kind in SUSPECT_KINDS if kind not in trusted]:
+            unexamined.append(
+                f"{listed(hidden)} (a trial on this data could not find them reliably)"
+            )
     by_part = {name: list(problems) for name, problems in parts.items()}
     ranked = sorted((p for part in by_part.values() for p in part), key=lambda p: p.rank)
     return Diagnosis(ranked, [name for name, part in by_part.items() if not part], unexamined)

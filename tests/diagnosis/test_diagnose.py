@@ -209,3 +209,9 @@ def test_a_second_fix_changes_nothing(command, tmp_path, geometry):
         assert not command("fix", tmp_path / source, "-o", tmp_path / output)[0]
     assert "fix" not in remedies(tmp_path / "b").values()
     assert diff(open_dataset(tmp_path / "b"), open_dataset(tmp_path / "c")).empty
+
+
+def test_content_is_looked_at_only_when_asked_for(samples):
+    data = open_dataset(samples / "scenes")
+    assert "add --content" in " ".join(diagnose(data, pixels=False).scope)
+    assert "add --content" not in " ".join(diagnose(data, content=True).scope)

@@ -7,12 +7,13 @@ import pandas as pd
 from inspector.app.navigation import Picked
 from inspector.app.overview.view import OverviewView
 from inspector.app.predictions.results import of_own_model
-from inspector.app.state import scans
+from inspector.app.state import content, scans
 from inspector.app.state.session import Session
 from inspector.app.state.work import long_work
 from inspector.checks import check
 from inspector.datasets import Dataset
 from inspector.diagnosis.run import Diagnosis, from_scans, scanned
+from inspector.embeddings.result import Embeddings
 from inspector.evaluation import Evaluation
 from inspector.pipeline import Pipeline
 
@@ -34,10 +35,10 @@ def so_far(session: Session) -> tuple[Diagnosis | None, pd.DataFrame | None]:
             return None, None
         if (findings := scans.findings(data).result) is None:
             return early
-    evaluation = of_own_model(session)
+    evaluation, embeddings = of_own_model(session), content.known(session)
     pipelines = [None, session.pipeline] if session.is_recipe_meant else [None]
     for pipeline in pipelines:
-        if (later := _with_recipe(data, findings, pipeline, evaluation)) is None:
+        if (later := _with_recipe(data, findings, pipeline, evaluation, embeddings)) is None:
             break
         result = later
     return result, findings
@@ -59,12 +60,21 @@ def _of_labels(data: Dataset) -> tuple[Diagnosis, pd.DataFrame]:
 
 
 def _with_recipe(
-    data: Dataset, findings: pd.DataFrame, pipeline: Pipeline | None, evaluation: Evaluation | None
+    data: Dataset,
+    findings: pd.DataFrame,
+    pipeline: Pipeline | None,
+    evaluation: Evaluation | None,
+    embeddings: Embeddings | None,
 ) -> Diagnosis | None:
     return long_work(
         "Judging the recipe" if pipeline else "Ranking the findings",
-        (data, pipeline, evaluation and evaluation.predicted),
+        (data, pipeline, evaluation and evaluation.predicted, embeddings),
         lambda task: from_scans(
-            data, findings, scanned(pipeline, task.progress) if pipeline else None, evaluation
+            data,
+            findings,
+            scanned(pipeline, task.progress) if pipeline else None,
+            evaluation,
+            True,
+            embeddings,
         ),
     ).result

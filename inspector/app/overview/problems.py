@@ -66,7 +66,7 @@ def _buttons(session: Session, problem: Problem, findings: pd.DataFrame, number:
         st.button("Pictures", key=f"pictures-{number}", on_click=_browse, args=(session, code))
     elif "Predictions page" in problem.advice:
         st.button("Review", key=f"review-{number}", on_click=go_to, args=("predictions",))
-    elif (findings["code"] == code).any():
+    elif "Health" in problem.advice or (findings["code"] == code).any():
         label = "Review" if problem.remedy == "review" else "Show"
         st.button(label, key=f"findings-{number}", on_click=_show_findings, args=(session, code))
     if SUGGEST_COMMAND in problem.advice:

@@ -30,7 +30,6 @@ _COMMANDS = {
     "`inspector convert --repair`": "Export with “Repair”",
     "`inspector convert`": "Export",
     "`inspector split`": "Export with “Split anew”",
-    "with --group-by background": "by their background on the command line",
     "--recipe": "“Load or edit YAML” on Augment",
 }
 # An option, as in `--images`, `sizes="files" or --sizes files` and `--format labelme-grouped`.
