@@ -191,9 +191,7 @@ def from_scans(
         if suspected or trusted:
             parts["what the boxes show"] = suspected
         if hidden := [kind for kind in SUSPECT_KINDS if kind not in trusted]:
-            unexamined.append(
-                f"{listed(hidden)} (a trial on this data could not find them reliably)"
-            )
+            unexamined.append(f"{listed(hidden)} (a trial on this data missed too many)")
     by_part = {name: list(problems) for name, problems in parts.items()}
     ranked = sorted((p for part in by_part.values() for p in part), key=lambda p: p.rank)
     return Diagnosis(ranked, [name for name, part in by_part.items() if not part], unexamined)

@@ -14,7 +14,7 @@ def test_each_problem_leads_on_and_one_button_fixes(tab, samples, tmp_path):
     assert "more grow to 4 px" in tab.text
     tab.go("Overview")
     tab.click("Show")
-    assert "/health" in tab.page.url and "coast_04" in tab.text
+    assert "/health" in tab.page.url and "kind=skipped-by-ultralytics" in tab.page.url
     tab.back().click("Preview the fixes")
     assert "/diff" in tab.page.url and "removed" in tab.text.lower()
     with tab.rerun():

@@ -19,7 +19,8 @@ def run(*arguments):
         ("scenes", "--no-pixels --fail-on info", 1),
         (
             "scenes",
-            "--no-pixels --fail-on info --skip size-outlier --skip aspect-outlier --skip rare-class",
+            "--no-pixels --fail-on info --skip size-outlier --skip aspect-outlier"
+            " --skip rare-class",
             0,
         ),
         ("defects", "", 1),
