@@ -83,6 +83,7 @@ class Encoder(Component, frozen=True, kw_only=True):
     assigns: ClassVar[bool] = True  # false if it only passes data on, and so gives no fates
     labels_every_pixel: ClassVar[bool] = False  # so a dropped object is taught as background
     candidates_only: ClassVar[bool] = False  # the model's predictions make the final choice
+    judges_narrowest: ClassVar[bool] = False  # an object's size counts where it was smallest
     image_key: ClassVar[str] = ""  # a second key under which it serves `image`
     anchor_parameters: ClassVar[tuple[str, ...]] = ()  # the sizes that anchor fitting may nudge
 

@@ -28,6 +28,9 @@ class Step(Component, frozen=True, kw_only=True):
         tuple[_Epoch, _Epoch] | None,
         param("First and last epoch in which this step runs, from 0. Empty means all."),
     ] = None
+    branch: Annotated[
+        str, param("Run only for the samples that an earlier `choose` sends down this branch.")
+    ] = ""
 
     per_batch: ClassVar[bool] = False  # stands under `batch:`
     moves_picture: ClassVar[bool] = False

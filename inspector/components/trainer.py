@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from inspector.checks.finding import Finding
     from inspector.common.parallel import Progress
+    from inspector.components.translation import Node, Translation
     from inspector.datasets import Dataset
     from inspector.datasets.files import AnyPath, Files
     from inspector.evaluation.metrics import KeypointRule
@@ -50,6 +51,14 @@ class RunLog(NamedTuple):
     ran_out_of_patience: bool = False  # it was stopped because the score no longer rose
 
 
+class RunPart(NamedTuple):
+    """One split of a run's dataset."""
+
+    path: Path  # its label file
+    images: Path | None
+    split: str
+
+
 class LabelRules(NamedTuple):
     """What a trainer decides about a whole dataset before its first sample."""
 
@@ -69,6 +78,7 @@ class Trainer:
     model_files: ClassVar[tuple[str, ...]] = ()  # there too, for `model`
     only_class: ClassVar[str] = ""  # what its models call the class into which all were merged
     tried_changes: ClassVar[str] = ""  # the `changes` that it offers, in words
+    writes_code: ClassVar[bool] = False  # it is a library that `Recipe.to_code` takes, by its key
 
     def __bool__(self) -> bool:
         return bool(self.key)
@@ -86,6 +96,14 @@ class Trainer:
     def run_data(self, file: Path, files: Files) -> RunData:
         """The dataset that a run was trained on. Raises `DatasetError` if it cannot be found."""
         raise NotImplementedError
+
+    def run_parts(self, file: Path, files: Files) -> list[RunPart]:
+        """The splits to open in place of `run_data`'s path, if the run names files for each."""
+        return []
+
+    def run_name(self, file: Path) -> str:
+        """What a run's recipe is called."""
+        return str(file.parent if file.parent.name else file)
 
     def run_document(self, file: Path, files: Files, changes: Settings) -> Document:
         """A run's recipe, with `changes` to its settings. Raises `RecipeError`."""
@@ -106,6 +124,16 @@ class Trainer:
     def follows(self, recipe: Recipe) -> bool:
         """Whether a recipe stands for a training by this trainer."""
         return bool(recipe.settings_of(self.key))
+
+    # A library's transforms
+
+    def read_transform(self, transform: object, into: Translation) -> list[Node] | None:
+        """The steps that do what a live transform does, or None if it is another library's."""
+        return None
+
+    def write_code(self, recipe: Recipe) -> str:
+        """Python that defines a recipe's `transform`. Raises `RecipeError` for what it cannot."""
+        raise NotImplementedError
 
     # Labels
 

@@ -68,6 +68,8 @@ def fate_table(chunk: Chunk) -> pd.DataFrame:
             "borrowed": objects.source != chunk.scenes.keys[objects.scene],  # by a mosaic or mixup
             "cropped": objects.cropped,
         }
+        if objects.narrowest is not None:
+            columns["narrowest"] = objects.least_sides.astype(np.float32)
         tables.append(pd.DataFrame(columns, copy=False))
     return pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
 

@@ -43,7 +43,7 @@ def fixed_canvas(steps: Iterable[Step]) -> Size | None:
     for step in steps:
         if step.enabled:
             after = step.size_after(size)
-            size = after if step.epochs is None or after == size else None
+            size = after if after == size or not (step.epochs or step.branch) else None
     return None if size is None else Size(*size)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from inspector.common.errors import RecipeError
 from inspector.components.component import MAX_SIDE, Component
 from inspector.components.context import Context
 from inspector.components.epoch_order import EpochOrder
@@ -19,6 +21,8 @@ from inspector.pipeline.recipe.recipe import Recipe
 from inspector.pipeline.sizes import oversized
 from inspector.pipeline.stopwatch import timed
 from inspector.pipeline.task_aligned import Model
+from inspector.steps.branching import NO_BRANCH, Choose
+from inspector.steps.filters import BoxFilter
 from inspector.steps.tile import Tile
 from inspector.structures import affine, boxes
 from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints
@@ -28,12 +32,14 @@ from inspector.structures.keypoints import Keypoints
 from inspector.structures.objects import UNLISTED_CLASS, Objects
 from inspector.structures.polygons import Polygons, ShapeKind
 from inspector.structures.rotated import RotatedBoxes
-from inspector.structures.scenes import Scenes
+from inspector.structures.scenes import Composite, Scenes
 from inspector.structures.warp import Warp
 from inspector.targets.blocks import blocks
 
 Observer = Callable[[str, Step | None, Arrays, Scenes], None]
 FixedDraws = Mapping[str, Mapping[str, ArrayLike]]  # step's name → draw's name → value
+
+IN_BRANCH = "in branch"  # among the draws of a step with a `branch`: for which samples it ran
 
 MAX_REACH = 1e15  # px; the area of a box this far out still fits in float32
 
@@ -87,8 +93,14 @@ class StepRunner:
             scenes = self._read(indices, variants, keys, with_objects=tile is None)
         if observe:
             observe("original", None, {}, scenes)
+        branches: defaultdict[str, Bools] = defaultdict(lambda: np.zeros(len(keys), bool))
+        branches[NO_BRANCH] = np.ones(len(keys), bool)
+        standing_filter: BoxFilter | None = None
         for position, (name, step) in enumerate(self.recipe.named_steps[:until]):
             if not step.runs_in(self.epoch) or step.type == without:
+                continue
+            reached = branches[step.branch]
+            if step.branch and len(keys) and not reached.any():
                 continue
             shared = step.per_batch and self.batched
             context = self.context(name, keys[:1].repeat(len(keys)) if shared else keys, position)
@@ -98,7 +110,21 @@ class StepRunner:
                     draws[key] = np.broadcast_to(value, draws[key].shape)
                 if position == tile and isinstance(step, Tile):
                     scenes = scenes.with_objects(self._in_tiles(scenes, step, position, draws))
-                before, scenes = scenes, step.apply(scenes, draws, context)
+                before = scenes
+                if step.branch:
+                    scenes = _in_branch(step, scenes, draws, context, reached)
+                    draws = draws | {IN_BRANCH: reached}
+                else:
+                    scenes = step.apply(scenes, draws, context)
+                if isinstance(step, Choose):
+                    for branch in step.branches:
+                        branches[branch] |= reached & (draws["branch"] == branch)
+                    # The samples that take a branch are filtered after the steps in it.
+                    reached = reached & (draws["branch"] == NO_BRANCH)
+                if isinstance(step, BoxFilter):
+                    standing_filter = step if step.after_each else None
+                elif standing_filter:
+                    scenes = standing_filter.after_step(before, scenes, reached)
                 scenes = _within_size(before, scenes, name)
                 if scenes.objects.boxes is not before.objects.boxes:
                     scenes = _within_reach(scenes, name)
@@ -180,6 +206,8 @@ class StepRunner:
             keypoints=self._keypoints(rows),
             rotated=self._rotated(rows, kinds, polygons),
         )
+        if any(encoder.judges_narrowest for encoder in self.recipe.targets):
+            objects = replace(objects, narrowest=np.full(len(rows), np.inf))
         size = data.sizes[indices].astype(np.int64)
         if self.reasons is not None:
             objects = replace(objects, kept=self.reasons[rows] == "", reason=self.reasons[rows])
@@ -204,6 +232,19 @@ class StepRunner:
         corners, is_rotated = boxes.corners(self.data.boxes[rows]), kinds == ShapeKind.ROTATED
         corners[is_rotated] = self.data.corners_of(rows[is_rotated])
         return RotatedBoxes.of(corners)
+
+
+def _in_branch(
+    step: Step, scenes: Scenes, draws: Arrays, context: Context, reached: Bools
+) -> Scenes:
+    """Apply a step to the scenes that have `reached` (S,) its branch, and leave the others."""
+    if step.pictures > 1 and "applied" in draws:
+        return step.apply(scenes, draws | {"applied": draws["applied"] & reached}, context)
+    changed = step.apply(scenes, draws, context)
+    first = changed.history[0] if changed.history else None
+    if isinstance(first, Composite) and not (scenes.history and first is scenes.history[0]):
+        raise RecipeError(f"{step.type} cannot stand in a branch; use its own chance instead")
+    return scenes.updated(reached, changed)
 
 
 def _within_size(before: Scenes, after: Scenes, name: str) -> Scenes:

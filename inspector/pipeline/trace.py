@@ -20,7 +20,7 @@ from inspector.pipeline.chunk import Chunk
 from inspector.pipeline.decoding import arrays_of, nms
 from inspector.pipeline.fates import fate_table
 from inspector.pipeline.recipe.parsing import nearest
-from inspector.pipeline.runner import Observer
+from inspector.pipeline.runner import IN_BRANCH, Observer
 from inspector.structures.arrays import Array, Arrays
 from inspector.structures.assignment import Assignment, Level, Matches
 from inspector.structures.objects import Objects
@@ -174,7 +174,8 @@ class Trace:
 
     def _record(self, name: str, step: Step | None, draws: Arrays, scenes: Scenes) -> None:
         drawn = {key: values[self.position].tolist() for key, values in draws.items()}
-        self.stages.append(Stage(name, step, drawn, scenes, self.position))
+        if drawn.pop(IN_BRANCH, True):
+            self.stages.append(Stage(name, step, drawn, scenes, self.position))
 
     def _sampled(self, name: str) -> Array:
         """Which of the encoder's matches subsampling keeps."""

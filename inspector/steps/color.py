@@ -112,9 +112,7 @@ class HsvJitter(PixelStep, frozen=True, kw_only=True):
         }
 
     def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
-        # Cubic and Lanczos resampling take a float image past 0..255, where a cast would wrap.
-        eight_bit = image if image.dtype == np.uint8 else np.rint(image).clip(0, 255).astype("u1")
-        hsv = cv2.cvtColor(eight_bit, cv2.COLOR_RGB2HSV)
+        hsv = cv2.cvtColor(eight_bit(image), cv2.COLOR_RGB2HSV)
         # Plane by plane, since OpenCV looks up three channels at once at a third of the speed.
         tables = _hsv_tables(self, drawn["hue"], drawn["saturation"], drawn["value"])
         planes = [
@@ -182,7 +180,7 @@ class SwapChannels(PixelStep, frozen=True, kw_only=True):
 
 @register("blur")
 class Blur(PixelStep, frozen=True, kw_only=True):
-    """Randomly apply a Gaussian blur, with OpenCV's default sigma for the kernel size."""
+    """Randomly blur. A Gaussian blur has OpenCV's default sigma for the kernel size."""
 
     p: warps.Chance = 0.1
     kernels: Annotated[
@@ -190,17 +188,32 @@ class Blur(PixelStep, frozen=True, kw_only=True):
         Meta(min_length=1),
         param("Kernel sizes to pick from, in px. Repeat one to make it likelier."),
     ] = (3, 5, 5, 7, 7, 9, 9)
+    kind: Annotated[
+        Literal["gaussian", "box", "median", "motion"],
+        param("The filter. A motion blur is a line at a random angle."),
+    ] = "gaussian"
     rounded_chance: warps.RoundedChance = False
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         dice = context.dice
-        return {
+        return ({"angle": dice.uniform("angle", 0, 180)} if self.kind == "motion" else {}) | {
             "applied": dice.chance("applied", warps.chance(self.p, self.rounded_chance)),
             "kernel": np.array(self.kernels)[dice.integers("kernel", 0, len(self.kernels) - 1)],
         }
 
     def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
-        return cv2.GaussianBlur(image, (drawn["kernel"], drawn["kernel"]), 0)
+        side = drawn["kernel"]
+        if self.kind == "box":
+            return cv2.blur(image, (side, side))
+        if self.kind == "median":
+            return cv2.medianBlur(eight_bit(image), side).astype(image.dtype, copy=False)
+        if self.kind == "motion":
+            line, middle = np.zeros((side, side), np.float32), side // 2
+            line[middle] = 1
+            turn = cv2.getRotationMatrix2D((middle, middle), drawn["angle"], 1)
+            kernel = cv2.warpAffine(line, turn, (side, side))
+            return cv2.filter2D(image, -1, kernel / kernel.sum())
+        return cv2.GaussianBlur(image, (side, side), 0)
 
 
 @register("noise")
@@ -210,12 +223,13 @@ class Noise(PixelStep, frozen=True, kw_only=True):
     sigma: Annotated[
         float, param("Largest standard deviation, on the scale of 0 to 255.", 0, 128)
     ] = 10
+    min_sigma: Annotated[float, param("Smallest standard deviation.", 0, 128)] = 0
     p: warps.Chance = 1
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         return {
             "applied": context.dice.chance("applied", self.p),
-            "sigma": context.dice.uniform("sigma", 0, self.sigma),
+            "sigma": context.dice.uniform("sigma", min(self.min_sigma, self.sigma), self.sigma),
             "seed": context.dice.integers("seed", 0, 2**31 - 1),
         }
 
@@ -225,6 +239,11 @@ class Noise(PixelStep, frozen=True, kw_only=True):
         noisy += image
         np.clip(noisy, 0, 255, out=noisy)
         return np.rint(noisy).astype(np.uint8) if image.dtype == np.uint8 else noisy
+
+
+def eight_bit(image: Array) -> Array:
+    # Cubic and Lanczos resampling take a float image past 0..255, where a cast would wrap.
+    return image if image.dtype == np.uint8 else np.rint(image).clip(0, 255).astype("u1")
 
 
 def _hsv_tables(step: HsvJitter, hue: float, saturation: float, value: float) -> Array:

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from inspector.common.errors import RecipeError
 from inspector.components.component import MAX_SIDE, param
@@ -12,7 +13,7 @@ from inspector.components.context import Context
 from inspector.components.registry import register
 from inspector.components.step import Step
 from inspector.structures import boxes
-from inspector.structures.arrays import Arrays
+from inspector.structures.arrays import Arrays, Bools, Floats
 from inspector.structures.scenes import Scenes
 
 # YAML reads the class names "0" and "1" as numbers unless they are quoted.
@@ -53,6 +54,65 @@ class MinArea(Step, frozen=True, kw_only=True):
         area = objects.area if self.measure == "file" else boxes.areas(objects.boxes)
         small = self.reason(f"its area is {self.area:g} px² or less")
         objects = objects.drop(thin, self.reason(why)).drop(area <= self.area, small)
+        return scenes.with_objects(objects)
+
+
+@register("box_filter")
+class BoxFilter(Step, frozen=True, kw_only=True):
+    """Drop boxes below a limit, as `BboxParams` and `SanitizeBoundingBoxes` do."""
+
+    min_width: Annotated[float, param("Drop a narrower box, in px.", 0, 1e4)] = 0
+    min_height: Annotated[float, param("Drop a lower box, in px.", 0, 1e4)] = 0
+    min_area: Annotated[float, param("Drop a smaller box, in px².", 0, 1e8)] = 0
+    min_visibility: Annotated[
+        float,
+        param(
+            "Drop a box with less of its area left: after one step if `after_each`, else in all.",
+            0,
+            1,
+        ),
+    ] = 0
+    max_aspect: Annotated[
+        Annotated[float, Meta(ge=1, le=1e4)] | None,
+        param("Drop a box whose long side is more than this times its short one."),
+    ] = None
+    here: Annotated[bool, param("Filter at this place in the recipe.")] = True
+    after_each: Annotated[
+        bool,
+        param("Filter after each later step up to the next `box_filter`, as albumentations does."),
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.after_each and self.branch:
+            raise ValueError("with `after_each`, it takes no `branch`")
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        return self._filtered(scenes, scenes.objects.visible, np.full(len(scenes), self.here))
+
+    def after_step(self, before: Scenes, after: Scenes, chosen: Bools) -> Scenes:
+        """Filter the `chosen` scenes (S,) by what one later step has made of them."""
+        visible = after.objects.visible
+        if len(before.objects) == len(after.objects):  # a mosaic brings objects of its own
+            visible = boxes.ratio(visible, before.objects.visible)
+        return self._filtered(after, visible, chosen)
+
+    def _filtered(self, scenes: Scenes, visible: Floats, chosen: Bools) -> Scenes:
+        objects = scenes.objects
+        width, height = boxes.sides(objects.boxes).T + _ROUNDING
+        shorter, longer = np.minimum(width, height), np.maximum(width, height)
+        cut = objects.visible < 1
+        rules = [
+            (visible < self.min_visibility, f"less than {self.min_visibility:.0%} of it is left"),
+            (shorter <= _ROUNDING, "it has no area"),
+            (width < self.min_width, f"its width is under {self.min_width:g} px"),
+            (height < self.min_height, f"its height is under {self.min_height:g} px"),
+            (width * height < self.min_area, f"its area is under {self.min_area:g} px²"),
+        ]
+        if self.max_aspect:
+            why = f"one side is over {self.max_aspect:g} times the other"
+            rules.append((longer > self.max_aspect * shorter, why))
+        for unwanted, why in rules:
+            objects = objects.drop(unwanted & chosen[objects.scene], self.reason(why), cut)
         return scenes.with_objects(objects)
 
 
@@ -155,6 +215,8 @@ def _check_relabelling(step: Step, names: tuple[ClassName, ...]) -> None:
         raise ValueError("`names` holds a class twice")
     if step.epochs:
         raise ValueError("it takes no `epochs`, since a class must keep its number in all of them")
+    if step.branch:
+        raise ValueError("it takes no `branch`, since a class must keep its number in every sample")
 
 
 def _known(names: tuple[ClassName, ...], scenes: Scenes, step: str) -> tuple[str, ...]:

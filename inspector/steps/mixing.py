@@ -5,12 +5,13 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
-from inspector.components.component import MAX_SIDE, param
+from inspector.components.component import MAX_SIDE, Side, param
 from inspector.components.context import Context
 from inspector.components.epoch_order import NEAR
 from inspector.components.registry import register
 from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.steps.geometry.resize import MaxSize, resized_by_short_side
 from inspector.structures.arrays import Arrays, Bools, Floats, Ints
 from inspector.structures.dice import Keys
 from inspector.structures.objects import EVERYWHERE
@@ -104,6 +105,44 @@ class Mosaic(GeometricStep, frozen=True, kw_only=True):
         if self.clip_to == "canvas":
             bounds = np.hstack([-shown, 2 * self.size - shown])
         return Layer(part.warped(window, np.where(applied, bounds, EVERYWHERE)), position, corner)
+
+
+@register("grid_mosaic")
+class GridMosaic(GeometricStep, frozen=True, kw_only=True):
+    """Join the image and three random training images in 2 × 2 equal cells, as DEIM does.
+
+    Each is resized and put in the top left of its cell, which is as large as the largest of them.
+    """
+
+    short: Annotated[Side, param("The shorter side of each of the four images, in px.")] = 320
+    max_size: MaxSize = 0
+    p: warps.Chance = 1
+
+    pictures: ClassVar[int] = 4
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {"applied": context.dice.chance("applied", self.p), "others": any_images(context, 3)}
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        applied, keys = draws["applied"], context.dice.bits("keys", count=3)
+        others = [borrowed(context, applied, draws["others"][:, n], keys[:, n]) for n in range(3)]
+        first = scenes.updated(applied, self._resized(scenes))
+        parts = [(self._resized(part), position) for part, position in others]
+        cell = first.size.copy()
+        cell[applied] = np.max([cell[applied], *(part.size for part, _ in parts)], axis=0)
+        places = (1, 0), (0, 1), (1, 1)
+        layers = (
+            Layer(first, np.arange(len(scenes)), np.zeros_like(cell)),
+            *(Layer(*part, cell * place) for part, place in zip(parts, places, strict=True)),
+        )
+        return Scenes.assembled(Composite(layers, cell * (1 + applied[:, None]), warps.BLACK))
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "short", "max_size")
+
+    def _resized(self, scenes: Scenes) -> Scenes:
+        draws = {"short": np.full(len(scenes), self.short)}
+        return resized_by_short_side(self.type, scenes, draws, self.max_size, "torchvision-resize")
 
 
 @register("mixup")

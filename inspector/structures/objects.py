@@ -17,6 +17,7 @@ from inspector.structures.rotated import RotatedBoxes
 
 EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])  # a window that cuts nothing
 UNLISTED_CLASS = "its class is not in the class list"
+_SHRUNK = 0.999  # a side that is less than this of what it was has shrunk, and not by rounding
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,9 @@ class Objects:
     # None unless the dataset has rotated boxes or an encoder `needs_corners`. Without that need,
     # only the rows of that kind hold more than their upright box.
     rotated: RotatedBoxes | None = None
+    # px: the least that a step has shrunk its shorter side to, or infinity if none has. None unless
+    # an encoder `judges_narrowest`.
+    narrowest: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.row)
@@ -74,6 +78,12 @@ class Objects:
             sides[turned] = self.rotated.take(turned).rectangles()[:, 2:4]
         return sides
 
+    @property
+    def least_sides(self) -> Floats:
+        """(N,) px: the shorter side, now or at the narrowest point if that is tracked."""
+        shorter: Floats = np.minimum(*self.sides.T)
+        return shorter if self.narrowest is None else np.minimum(shorter, self.narrowest)
+
     @classmethod
     def concat(cls, parts: Sequence[Objects]) -> Objects:
         """The objects of all the parts, sorted by scene and then by part."""
@@ -90,6 +100,20 @@ class Objects:
             for name, values in vars(self).items()
             if values is not None
         }
+        return replace(self, **columns)
+
+    def updated(self, chosen: Bools, changed: Objects) -> Objects:
+        """These objects, with the rows of `changed` in the places that are `chosen` (N,)."""
+        columns: dict[str, Any] = {}
+        for name, new in vars(changed).items():
+            if new is (old := vars(self)[name]):
+                continue
+            if isinstance(new, np.ndarray):
+                columns[name] = np.where(chosen if new.ndim == 1 else chosen[:, None], new, old)
+            else:
+                columns[name] = new.concat([old, new]).take(
+                    np.arange(len(self)) + chosen * len(self)
+                )
         return replace(self, **columns)
 
     def drop(self, unwanted: Bools, reason: str, cropped: Bools | bool = False) -> Objects:
@@ -126,6 +150,11 @@ class Objects:
                 | affine.is_perspective(object_maps)
             )
             corners = self._tightened(corners, rotated, turned)
+        if self.narrowest is not None:
+            old, new = (np.minimum(*boxes.sides(each).T) for each in (self.boxes, corners))
+            shapes["narrowest"] = np.minimum(
+                self.narrowest, np.where(new < _SHRUNK * old, new, np.inf)
+            )
         return replace(self, boxes=corners, zoom=self.zoom * zoom, **shapes)
 
     def rounded(self, dtype: type[np.floating]) -> Objects:

@@ -138,6 +138,29 @@ class Scenes:
     def with_objects(self, objects: Objects) -> Scenes:
         return replace(self, objects=objects)
 
+    def updated(self, chosen: Bools, changed: Scenes) -> Scenes:
+        """These scenes, with the `chosen` ones (S,) as a step has made them in `changed`.
+
+        The step must have kept the objects' rows, and only added warps and colours to the history.
+        """
+        added: list[Effect] = []
+        for effect in changed.history[len(self.history) :]:
+            if isinstance(effect, ColorChange):
+                applied = chosen & effect.draws.get("applied", True)
+                added.append(ColorChange(effect.step, effect.draws | {"applied": applied}))
+            else:
+                assert isinstance(effect, Warp)
+                added.append(effect.only_for(chosen, self.size))
+        return replace(
+            self,
+            size=np.where(chosen[:, None], changed.size, self.size),
+            canvas=np.where(chosen[:, None], changed.canvas, self.canvas),
+            objects=self.objects.updated(chosen[self.objects.scene], changed.objects),
+            history=(*self.history, *added),
+            failures={at: why for at, why in changed.failures.items() if chosen[at]}
+            | self.failures,
+        )
+
     def boxes_clipped(self) -> Scenes:
         return self.with_objects(self.objects.clipped(boxes.of_size(self.size), polygons=False))
 

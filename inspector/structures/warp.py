@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from inspector.structures import affine
-from inspector.structures.arrays import Floats, Ints
+from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.color import Color
 from inspector.structures.objects import Objects
 
@@ -36,6 +36,19 @@ class Warp:
         pixels = affine.compose(other.pixel_matrix, self.pixel_matrix)
         matrix, crops = affine.compose(other.matrix, self.matrix), self.crops or other.crops
         return Warp(other.step, matrix, other.size, pixels, fill=other.fill, crops=crops)
+
+    def only_for(self, chosen: Bools, size: Ints) -> Warp:
+        """The warp for the `chosen` images (S,). The others stay as they are, at `size` (S, 2)."""
+
+        def or_identity(matrix: Floats) -> Floats:
+            return np.where(chosen[:, None, None], matrix, np.eye(*matrix.shape[1:]))
+
+        return replace(
+            self,
+            matrix=or_identity(self.matrix),
+            size=np.where(chosen[:, None], self.size, size),
+            pixels=None if self.pixels is None else or_identity(self.pixels),
+        )
 
     def inverse(self, size: Ints) -> Warp:
         """The way back, onto canvases of `size` (S, 2)."""

@@ -23,11 +23,13 @@ from inspector.components.component import Component, Origin, Settings, param
 from inspector.components.encoder import Encoder
 from inspector.components.step import Step
 from inspector.components.trainer import NO_TRAINER, TRAINERS, Run, Trainer, find_run, trainers
+from inspector.components.translation import Translation
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.recipe.parsing import nearest, parse_component, parse_settings
 from inspector.steps.batch import Pad
+from inspector.steps.branching import Choose
 from inspector.steps.normalize import Normalize
 from inspector.targets.plain import BoxEncoder, RowEncoder
 
@@ -122,8 +124,23 @@ class Recipe:
     @classmethod
     def of_run(cls, run: Run, files: Files, changes: Mapping[str, Any]) -> Recipe:
         """A run's recipe, from as much of its folder as `files` may read."""
-        name = str(run.file.parent) if run.file.parent.name else str(run.file)
+        name = run.trainer.run_name(run.file)
         return cls._translated(name, lambda: run.trainer.run_document(run.file, files, changes))
+
+    @classmethod
+    def from_transforms(cls, transform: object, name: str = "transforms") -> Recipe:
+        """The recipe that does what your own transform does. It ends in the `boxes` encoder.
+
+        A transform that moves or drops labels in a way that no step follows raises `RecipeError`.
+        One that only changes colours and has no step is named in the recipe's `notes`.
+
+        Args:
+            transform: An albumentations or torchvision v2 transform, a Hugging Face image
+                processor, or a list of them in the order in which they run.
+            name: What the recipe is called in messages.
+        """
+        translation = Translation()
+        return cls._translated(name, lambda: translation.document(translation.read(transform)))
 
     @classmethod
     def _translated(cls, name: str, translate: Callable[[], dict[str, Any]]) -> Recipe:
@@ -161,6 +178,20 @@ class Recipe:
             else:
                 lines.append(f"{key}: {_in_one_line([value])[1:-1]}")
         return "\n".join(lines) + "\n"
+
+    def to_code(self, library: str) -> str:
+        """Python source that defines `transform`, for boxes as x1, y1, x2, y2 in pixels.
+
+        Args:
+            library: "albumentations" or "torchvision". A step that it cannot do raises
+                `RecipeError`, which names the step.
+        """
+        if library not in (known := code_libraries()):
+            raise RecipeError(
+                f"there is no library {library!r:.60}; {nearest(str(library), known)}"
+            )
+        with _named_in_errors(self.name):
+            return TRAINERS[library].write_code(self)
 
     def to_ultralytics(self) -> dict[str, Any]:
         """The arguments with which Ultralytics trains so. What they cannot say is refused."""
@@ -265,6 +296,7 @@ class Recipe:
     def _check_steps(self) -> None:
         moved = padded = normalized = False
         pictures = 1
+        branches: set[str] = set()
         for position, step in enumerate((*self.steps, *self.batch)):
             in_batch = position >= len(self.steps)
             place = f"batch[{position - len(self.steps)}]" if in_batch else f"steps[{position}]"
@@ -273,6 +305,14 @@ class Recipe:
                 problem = f"it belongs under `{'batch' if step.per_batch else 'steps'}:`"
             elif step.epochs and step.epochs[0] > step.epochs[1]:
                 problem = "`epochs` must give the first epoch first"
+            elif step.branch and step.branch not in branches:
+                problem = f"no `choose` step before it has the branch {step.branch!r:.60}"
+            elif step.branch and (
+                in_batch or isinstance(step, Normalize) or type(step).variants is not Step.variants
+            ):
+                problem = "it has to run for every sample, so it takes no `branch`"
+            elif isinstance(step, Choose):
+                branches.update(step.branches)
             elif not step.enabled:
                 continue
             elif step.needs_original_size and moved:
@@ -308,6 +348,11 @@ def presets() -> list[str]:
     """The names that `Recipe.load` knows."""
     of_trainers = (name for trainer in trainers() for name in trainer.presets)
     return sorted([*(path.stem for path in _PRESETS.glob("*.yaml")), *of_trainers])
+
+
+def code_libraries() -> list[str]:
+    """The names that `Recipe.to_code` knows."""
+    return [trainer.key for trainer in trainers() if trainer.writes_code]
 
 
 def run_recipe(data: Dataset, changes: Mapping[str, Any] | None = None) -> Recipe | None:

@@ -1,6 +1,6 @@
 """Steps that look at part of the image, or at more than it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -25,14 +25,36 @@ class Crop(GeometricStep, frozen=True, kw_only=True):
     width: Annotated[Side, param("Output width, in px.")] = 512
     height: Annotated[Side, param("Output height, in px.")] = 256
     fill: warps.Fill = warps.BLACK
+    position: Annotated[
+        Literal["random", "center", "torchvision-center"],
+        param("Where the crop lies. The centre is rounded down, or by torchvision to even."),
+    ] = "random"
+    too_small: Annotated[
+        Literal["pad", "fail"],
+        param("Pad an image that is too small, or fail as albumentations and torchvision do."),
+    ] = "pad"
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
-        slack = np.maximum(scenes.size - (self.width, self.height), 0)
-        return {"corner": context.dice.integers("corner", 0, slack, count=2)}
+        if self.position != "random":
+            return {}
+        return {"corner": context.dice.integers("corner", 0, self._slack(scenes), count=2)}
 
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        rounded = np.floor if self.position == "center" else np.rint
+        corner = draws["corner"] if draws else rounded(self._slack(scenes) / 2).astype(np.int64)
         size = warps.same_size(scenes, self.width, self.height)
-        return warps.windowing(self.type, draws["corner"], size, self.fill)
+        return warps.windowing(self.type, corner, size, self.fill)
+
+    def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
+        if self.too_small == "fail":
+            small = np.flatnonzero((scenes.size < (self.width, self.height)).any(axis=1))
+            why = f"the image is smaller than the crop of {self.width} × {self.height} px"
+            scenes = scenes.failing(small, self.reason(why))
+        return super().apply(scenes, draws, context)
+
+    def _slack(self, scenes: Scenes) -> Ints:
+        slack: Ints = np.maximum(scenes.size - (self.width, self.height), 0)
+        return slack
 
     def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
         return self.width, self.height
@@ -116,12 +138,17 @@ class ZoomOut(GeometricStep, frozen=True, kw_only=True):
     max_ratio: Annotated[
         float, param("Largest canvas, as a multiple of the image's width and height.", 1, 8)
     ] = 4
+    min_ratio: Annotated[float, param("Smallest canvas, in the same terms.", 1, 8)] = 1
     fill: warps.Fill = (124, 116, 104)
+
+    def __post_init__(self) -> None:
+        if self.min_ratio > self.max_ratio:
+            raise ValueError("`min_ratio` must not exceed `max_ratio`")
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         dice = context.dice
         ratio = np.where(
-            dice.chance("applied", self.p), dice.uniform("ratio", 1, self.max_ratio), 1
+            dice.chance("applied", self.p), dice.uniform("ratio", self.min_ratio, self.max_ratio), 1
         )
         size = (scenes.size * ratio[:, None]).astype(np.int64)
         return {"size": size, "corner": dice.integers("corner", 0, size - scenes.size, count=2)}
@@ -160,7 +187,7 @@ class MinIouCrop(GeometricStep, frozen=True, kw_only=True):
 
         objects = scenes.objects
         window, box = windows[objects.scene], objects.boxes[:, None]
-        counts = _holds(window, boxes.centers(box)) & (objects.kept & ~objects.ignored)[:, None]
+        counts = holds(window, boxes.centers(box)) & (objects.kept & ~objects.ignored)[:, None]
         overlap = np.where(counts, boxes.iou(window, box), -1)
         fits = reduce_runs(np.maximum, overlap, scenes.offsets, -1) >= needed[:, None]
         fits &= size.max(axis=2) <= self.max_aspect * size.min(axis=2)
@@ -168,13 +195,7 @@ class MinIouCrop(GeometricStep, frozen=True, kw_only=True):
         return {"window": warps.first_fitting(fits, windows, otherwise=everything).astype(np.int64)}
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
-        window, objects = draws["window"], scenes.objects
-        size = window[:, 2:] - window[:, :2]
-        cut = (size != scenes.size).any(axis=1)[objects.scene]
-        astray = cut & ~_holds(window[objects.scene], boxes.centers(objects.boxes))
-        scenes = scenes.warped(warps.windowing(self.type, window[:, :2], size))
-        reason = self.reason("its centre is outside the crop")
-        return scenes.with_objects(scenes.objects.drop(astray, reason, cropped=True))
+        return cropped_by_centers(self, scenes, draws["window"])
 
 
 @register("scale_jitter")
@@ -256,6 +277,17 @@ class RandomWindow(GeometricStep, frozen=True, kw_only=True):
         return warps.scaled_sides(self, factor, "size")
 
 
-def _holds(windows: Array, points: Floats) -> Bools:
+def cropped_by_centers(step: GeometricStep, scenes: Scenes, window: Ints) -> Scenes:
+    """Crop to `window` (S, 4) px, and drop the objects whose centre is outside it."""
+    objects, size = scenes.objects, window[:, 2:] - window[:, :2]
+    cut = (size != scenes.size).any(axis=1)[objects.scene]
+    astray = cut & ~holds(window[objects.scene], boxes.centers(objects.boxes))
+    scenes = scenes.warped(warps.windowing(step.type, window[:, :2], size))
+    reason = step.reason("its centre is outside the crop")
+    return scenes.with_objects(scenes.objects.drop(astray, reason, cropped=True))
+
+
+def holds(windows: Array, points: Floats) -> Bools:
+    """Whether each of `points` (..., 2) lies strictly inside its one of `windows` (..., 4)."""
     between = (windows[..., :2] < points) & (points < windows[..., 2:])
     return between[..., 0] & between[..., 1]

@@ -84,6 +84,26 @@ class QuarterTurn(GeometricStep, frozen=True, kw_only=True):
         return size if size and size[0] == size[1] else None
 
 
+@register("transpose")
+class Transpose(GeometricStep, frozen=True, kw_only=True):
+    """Randomly mirror the image in its diagonal, which swaps rows and columns."""
+
+    p: warps.Chance = 0.5
+
+    def adapted(self, training: TrainingSet) -> Adaptation:
+        return _unless_unpaired(training)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {"applied": context.dice.chance("applied", self.p)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        swap = Warp(self.type, affine.identity(len(scenes))[:, ::-1], scenes.size[:, ::-1])
+        return swap.only_for(draws["applied"], scenes.size)
+
+    def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
+        return size if size and size[0] == size[1] else None
+
+
 def _unless_unpaired(training: TrainingSet) -> Adaptation:
     source = training.source
     if training.with_keypoints:

@@ -1,7 +1,7 @@
 """Steps that change the image's size."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from msgspec import Meta
@@ -20,6 +20,9 @@ from inspector.structures.warp import Warp
 SideRange = Side | SidePair
 MaxSize = Annotated[int, param("Limit on the longer side, in px; 0 or −1 for none.", -1, MAX_SIDE)]
 Rule = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "torchvision"]
+# The libraries whose transforms come in round in yet other ways.
+LibraryRule = Literal["albumentations", "torchvision-resize", "transformers", "detr", "rf-detr"]
+Choices = Annotated[tuple[Side, ...], Meta(max_length=1024)]
 _Factor = Annotated[float, Meta(ge=0.05, le=8)]
 _LAST_PIXEL = np.array([0, 0, 1, 1])
 
@@ -32,20 +35,26 @@ class Resize(GeometricStep, frozen=True, kw_only=True):
     height: Annotated[Side, param("Output height, in px.")] = 416
     clip: Annotated[bool, param("Clip boxes to the image afterwards, as PaddleRS does.")] = False
     interpolation: warps.Interpolation = "linear"
+    choices: Annotated[
+        Choices, param("Sides of squares to pick from, in place of `width` and `height`.")
+    ] = ()
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
-        return warps.draw_interpolation(self.interpolation, scenes, context)
+        side = {"side": _pick("side", self.choices, context)} if self.choices else {}
+        return side | warps.draw_interpolation(self.interpolation, scenes, context)
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         size = warps.same_size(scenes, self.width, self.height)
+        if self.choices:
+            size = draws["side"][:, None].repeat(2, axis=1)
         scenes = scenes.warped(warps.resizing(self.type, scenes, size, draws))
         return scenes.boxes_clipped() if self.clip else scenes
 
     def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
-        return self.width, self.height
+        return None if self.choices else (self.width, self.height)
 
     def rescaled(self, factor: float) -> dict[str, Any]:
-        return warps.scaled_sides(self, factor, "width", "height")
+        return warps.scaled_sides(self, factor, "width", "height", "choices")
 
 
 @register("resize_short")
@@ -57,22 +66,27 @@ class ResizeShort(GeometricStep, frozen=True, kw_only=True):
     ] = 800
     max_size: MaxSize = 1333
     rule: Annotated[
-        Rule, param("Which library's rounding of the size and the boxes to follow.")
+        Literal[Rule, LibraryRule],
+        param("Which library's rounding of the size and the boxes to follow."),
     ] = "tensorpack"
     interpolation: warps.Interpolation = "linear"
+    choices: Annotated[Choices, param("Lengths to pick from, in place of `short`.")] = ()
 
     def __post_init__(self) -> None:
         warps.require_ascending(short=self.short)
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
-        short = context.dice.integers("short", *_bounds(self.short))
+        if self.choices:
+            short = _pick("short", self.choices, context)
+        else:
+            short = context.dice.integers("short", *_bounds(self.short))
         return {"short": short} | warps.draw_interpolation(self.interpolation, scenes, context)
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         return resized_by_short_side(self.type, scenes, draws, self.max_size, self.rule)
 
     def rescaled(self, factor: float) -> dict[str, Any]:
-        return warps.scaled_sides(self, factor, "short", "max_size")
+        return warps.scaled_sides(self, factor, "short", "max_size", "choices")
 
 
 @register("resize_long")
@@ -124,6 +138,10 @@ class Rescale(GeometricStep, frozen=True, kw_only=True):
         0.25
     )
 
+    rounding: Annotated[
+        Literal["nearest", "down"], param("How the size is rounded. Albumentations rounds down.")
+    ] = "nearest"
+
     def __post_init__(self) -> None:
         warps.require_ascending(scale=self.scale)
 
@@ -137,8 +155,39 @@ class Rescale(GeometricStep, frozen=True, kw_only=True):
         }
 
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
-        size = warps.round_half_up(scenes.size * draws["scale"][:, None])
-        return warps.resizing(self.type, scenes, size, draws)
+        rounded = warps.round_half_up if self.rounding == "nearest" else np.floor
+        return warps.resizing(
+            self.type, scenes, rounded(scenes.size * draws["scale"][:, None]), draws
+        )
+
+
+@register("fit")
+class Fit(GeometricStep, frozen=True, kw_only=True):
+    """Resize to fit a rectangle with the aspect ratio kept, and then by a random factor."""
+
+    width: Annotated[Side, param("Width of the rectangle, in px.")] = 640
+    height: Annotated[Side, param("Height of the rectangle, in px.")] = 640
+    scale: Annotated[
+        tuple[_Factor, _Factor], param("Smallest and largest factor, as in `ScaleJitter`.")
+    ] = (1, 1)
+    rounding: Annotated[
+        Literal["nearest", "down"],
+        param("How the size is rounded. Albumentations takes the nearest."),
+    ] = "down"
+
+    def __post_init__(self) -> None:
+        warps.require_ascending(scale=self.scale)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return {"scale": context.dice.uniform("scale", *self.scale)}
+
+    def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
+        factor = ((self.width, self.height) / scenes.size).min(axis=1) * draws["scale"]
+        rounded = np.rint if self.rounding == "nearest" else np.floor
+        return warps.resizing(self.type, scenes, rounded(scenes.size * factor[:, None]), draws)
+
+    def rescaled(self, factor: float) -> dict[str, Any]:
+        return warps.scaled_sides(self, factor, "width", "height")
 
 
 @register("letterbox")
@@ -188,12 +237,16 @@ class Letterbox(GeometricStep, frozen=True, kw_only=True):
 
 
 def resized_by_short_side(
-    step: str, scenes: Scenes, draws: Arrays, max_size: int, rule: Rule
+    step: str, scenes: Scenes, draws: Arrays, max_size: int, rule: Rule | LibraryRule
 ) -> Scenes:
     short, limit = draws["short"], max_size if max_size > 0 else np.inf
     if rule in ("tensorpack", "tensorpack-text"):
         size = _tensorpack_size(scenes.size, short, limit)
         size = np.ceil(size / 32) * 32 if rule == "tensorpack-text" else size
+        return scenes.warped(warps.resizing(step, scenes, size, draws))
+
+    if rule in get_args(LibraryRule):
+        size = _library_size(scenes.size, short, limit, rule)
         return scenes.warped(warps.resizing(step, scenes, size, draws))
 
     factor, longer = short / scenes.size.min(axis=1), scenes.size.max(axis=1)
@@ -229,6 +282,30 @@ def _tensorpack_size(size: Ints, short: Ints, limit: float) -> Floats:
     new = np.where(size == shorter, short[:, None], short[:, None] / shorter * size)
     longer = new.max(axis=1, keepdims=True)
     return warps.round_half_up(new * np.where(longer > limit, limit / longer, 1))
+
+
+def _library_size(size: Ints, short: Ints, limit: float, rule: str) -> Floats:
+    """(S, 2) px: `size` with its shorter side at `short` (S,), unless the longer passes `limit`."""
+    shorter, longer = size.min(axis=1), size.max(axis=1)
+    unlimited = short * longer / shorter
+    if rule == "albumentations":
+        scaled: Floats = np.rint(size * np.minimum(short / shorter, limit / longer)[:, None])
+        return scaled
+    if rule == "torchvision-resize":
+        new_long = np.minimum(np.floor(unlimited), limit)
+        new_short = np.floor(new_long * short / np.floor(unlimited))
+    else:
+        exact = np.where(unlimited > limit, limit * shorter / longer, short)
+        new_short = np.rint(exact)
+        new_long = (exact if rule == "transformers" else new_short) * longer / shorter
+        new_long = np.rint(new_long) if rule == "rf-detr" else np.floor(new_long)
+        new_long = np.where(new_short == shorter, longer, new_long)
+    resized: Floats = np.where(size == shorter[:, None], new_short[:, None], new_long[:, None])
+    return resized
+
+
+def _pick(name: str, choices: tuple[int, ...], context: Context) -> Ints:
+    return np.array(choices)[context.dice.integers(name, 0, len(choices) - 1)]
 
 
 def _bounds(side: int | tuple[int, ...]) -> tuple[int, int]:

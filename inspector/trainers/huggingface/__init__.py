@@ -1,0 +1,1 @@
+"""Hugging Face transformers: the image processors of its detectors."""

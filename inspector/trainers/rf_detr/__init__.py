@@ -1,0 +1,1 @@
+"""RF-DETR: its runs, its presets, and the settings to train with next."""

@@ -1,0 +1,1 @@
+"""RT-DETR, D-FINE and DEIM, which share one form of config."""

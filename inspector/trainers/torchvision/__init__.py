@@ -1,0 +1,1 @@
+"""torchvision: its v2 transforms come in, and their code goes out."""

@@ -1,0 +1,93 @@
+"""Recipes against what the libraries served when `make transforms` last ran."""
+
+import json
+
+import numpy as np
+import pytest
+
+from inspector import Pipeline, Recipe
+from inspector.common.errors import RecipeError
+from tests.reference import transform_cases as cases
+from tests.reference import transforms_peer as peer
+from tests.support import dataset
+
+DATA = dataset(*cases.IMAGES)
+RECORDED = json.loads(cases.RECORDED.read_text())
+STANDARD_ERRORS = 4  # there are some hundred comparisons
+
+
+def served(recipe, epochs):
+    count = len(DATA)
+    indices, copies = np.tile(np.arange(count), epochs), np.arange(epochs).repeat(count)
+    scenes = Pipeline(DATA, recipe).chunk(indices, copies=copies, batched=False).survivors
+    return np.split(scenes.objects.boxes, scenes.offsets[1:-1])
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_recipe_serves_what_the_library_served(name):
+    case = RECORDED[name]
+    recipes = [Recipe(case[key]) for key in ("recipe", "back") if key in case]
+    if "settings" in case:  # RF-DETR resizes the batch in its model, after the dataset
+        recipes = [
+            Recipe.load("rf-detr", **cases.RF_DETR_MODEL, **case["settings"]).replace(batch=[])
+        ]
+    for recipe in recipes:
+        if "boxes" in case:
+            boxes = np.concatenate(served(recipe, 1)[:4]).ravel()
+            np.testing.assert_allclose(boxes, case["boxes"], atol=0.02)
+        else:
+            # One library's rounding of a size may be a pixel off the other's.
+            allowed = STANDARD_ERRORS * np.array(case["errors"]) + 0.01 * np.array(case["figures"])
+            difference = np.abs(cases.figures(served(recipe, 3 * cases.EPOCHS)) - case["figures"])
+            assert (difference <= allowed).all()
+    if "library" in case:
+        compile(recipes[0].to_code(case["library"]), name, "exec")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("library", peer.PIPELINES)
+def test_live_transforms_and_written_code_still_give_the_recorded_recipes(library):
+    pytest.importorskip(library)
+    names, make = peer.PIPELINES[library]
+    for name in names:
+        recipe = Recipe.from_transforms(make(name))
+        assert recipe == Recipe(RECORDED[f"{library}: {name}"]["recipe"]), name
+        back = Recipe.from_transforms(peer.transform_of(recipe.to_code(library)))
+        assert back == Recipe(RECORDED[f"{library}: {name} as {library}"]["back"]), name
+
+
+def saved(*transforms, **boxes):
+    parts = [{"__class_fullname__": name, **arguments} for name, arguments in transforms]
+    pipeline = {"__class_fullname__": "Compose", "transforms": parts, "bbox_params": boxes}
+    return json.dumps({"__version__": "2.0.8", "transform": pipeline})
+
+
+def test_a_saved_pipeline_loads_and_names_the_colours_that_it_leaves_out(tmp_path):
+    (tmp_path / "a.json").write_text(
+        saved(("RandomFog", {}), ("HorizontalFlip", {"p": 0.3}), min_area=9)
+    )
+    recipe = Recipe.load(tmp_path / "a.json")
+    assert [step.type for step in recipe.steps] == ["clip", "box_filter", "flip"]
+    assert recipe.steps[2].p == 0.3 and "RandomFog" in recipe.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (("ElasticTransform", {}), "ElasticTransform cannot be followed"),
+        (("Rotate", {"border_mode": 4}), "Rotate cannot be followed: a reflecting"),
+        (("Resize", {"height": 9}), "Resize lacks 'width'"),
+        (("Rotate", {"limit": "much"}), "Rotate has a value of the wrong kind"),
+    ],
+)
+def test_what_moves_labels_and_is_not_followed_is_refused_by_name(transform, message):
+    with pytest.raises(RecipeError, match=message):
+        Recipe.from_yaml(saved(transform))
+
+
+@pytest.mark.parametrize("library", ["albumentations", "torchvision"])
+def test_code_refuses_a_mosaic_and_keeps_notes_as_comments(library):
+    with pytest.raises(RecipeError, match="no transform for the mosaic step"):
+        Recipe({"steps": [{"type": "mosaic"}]}).to_code(library)
+    code = Recipe({"notes": ["a\nraise b"], "steps": [{"type": "flip"}]}).to_code(library)
+    assert "\nraise" not in code and "HorizontalFlip(p=0.5)" in code
