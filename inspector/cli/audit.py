@@ -8,9 +8,6 @@ import sys
 import traceback
 from collections.abc import Iterable
 from contextlib import redirect_stdout
-from difflib import get_close_matches
-from importlib.machinery import SourceFileLoader
-from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any
@@ -22,6 +19,7 @@ from rich.text import Text
 from inspector.checks import SEVERITIES, Severity
 from inspector.cli.check import STYLES
 from inspector.cli.options import JsonOption, console, plain, progress_bar, with_dataset
+from inspector.cli.user_code import named_object
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.links import DEFAULT_PORT
@@ -74,8 +72,8 @@ def audit(
         # Whatever their code prints would spoil the JSON.
         with redirect_stdout(sys.stderr):
             modules: dict[Path, ModuleType] = {}
-            samples = _made(_named(loader, modules), loader)
-            reader = _named(read, modules) if read else None
+            samples = _made(named_object(loader, modules), loader)
+            reader = named_object(read, modules) if read else None
             with progress_bar("Auditing") as progress:
                 result = run.audit(samples, data, reader, box_format, count, progress=progress)
     except UserCodeError as error:
@@ -102,38 +100,6 @@ def _require_free(output: Path, data: Dataset, programs: list[str]) -> None:
         raise InspectorError(f"{output} is one of the files to audit; choose another --output")
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise InspectorError(f"--output must name a file in a folder that exists, not {output}")
-
-
-def _named(reference: str, modules: dict[Path, ModuleType]) -> Any:
-    file, _, name = reference.rpartition(":")
-    if not file or not name.isidentifier():
-        raise InspectorError(f"{reference!r} is not FILE.py:NAME, as in train.py:make_dataset")
-    path = Path(file).resolve()
-    if not path.is_file():
-        raise InspectorError(f"{file} is not a file")
-    if path not in modules:
-        modules[path] = _imported(path)
-    if not hasattr(modules[path], name):
-        close = get_close_matches(name, dir(modules[path]), n=1)
-        hint = f"; did you mean {close[0]!r}?" if close else ""
-        raise InspectorError(f"{file} defines no {name!r}{hint}")
-    return getattr(modules[path], name)
-
-
-def _imported(path: Path) -> ModuleType:
-    """Import a file as a module, so that its `__main__` block stays idle and workers find its
-    classes.
-    """
-    name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_audit"
-    source = SourceFileLoader(name, str(path))
-    spec = spec_from_loader(name, source)
-    assert spec
-    module = sys.modules[name] = module_from_spec(spec)
-    sys.path[:0] = [str(path.parent), str(Path.cwd())]
-    sys.argv = [str(path)]  # a script that parses its arguments at once would see ours
-    with users_code(f"as {path.name} was imported"):
-        source.exec_module(module)
-    return module
 
 
 def _made(given: Any, reference: str) -> Any:

@@ -37,7 +37,8 @@ DatasetPaths = Annotated[
 ]
 _TRAINING_PRESETS = ", ".join(name for name in presets() if not name.endswith("-eval"))
 RECIPE_HELP = (
-    f"A YAML file, a training run's folder, or a preset: {_TRAINING_PRESETS}."
+    "A YAML file, a training run's folder or config, your own transform as FILE.py:NAME, or a"
+    f" preset: {_TRAINING_PRESETS}."
     " By default, that of the run that is given as DATASET."
 )
 RecipeOption = Annotated[str | None, typer.Option("--recipe", "-r", help=RECIPE_HELP)]
@@ -99,6 +100,14 @@ def recipe_if_any(
     """The one that is named, or else that of the run that the dataset was opened by."""
     changes = dict(map(_setting, settings or ()))
     if name is not None:
+        if name.rpartition(":")[0].endswith(".py"):
+            if changes:
+                raise InspectorError(
+                    "--set changes a run or a preset; edit a transform in its file"
+                )
+            from inspector.cli.user_code import recipe_of_transform  # it imports the whole audit
+
+            return recipe_of_transform(name, root)
         if root and name not in presets() and (run := find_run(name, Files(root))):
             return Recipe.of_run(run, Files(root), changes)
         return Recipe.load(name, **changes)

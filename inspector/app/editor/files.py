@@ -22,6 +22,7 @@ from inspector.app.widgets.text import literal
 from inspector.common.errors import RecipeError
 from inspector.links import preset
 from inspector.pipeline import Recipe
+from inspector.pipeline.recipe.recipe import code_libraries
 
 
 class EditorView(View):
@@ -42,7 +43,7 @@ def recipe_panel(session: Session, form: Callable[[], object]) -> None:
         box = st.popover("Download", icon=":material/download:", key="handover", on_change="rerun")
         if box.open:
             with box, st.container(width=620), boundary():
-                handover(session, python_lines(session))
+                _downloads(session)
     with st.container(key="work-notes", gap=None), suppress(RecipeError):  # the page says that
         for note in session.pipeline.notes:
             st.caption(f":material/info: {literal(note)}")
@@ -50,6 +51,24 @@ def recipe_panel(session: Session, form: Callable[[], object]) -> None:
         _yaml_form(session)
     else:
         form()
+
+
+def _downloads(session: Session) -> None:
+    """The recipe for Inspector's loader, and as code for each library."""
+    libraries = code_libraries()
+    ours, *others = st.tabs(["Recipe", *libraries])
+    with ours, boundary():
+        handover(session, python_lines(session))
+    for library, tab in zip(libraries, others, strict=True):
+        with tab:
+            try:
+                code = session.recipe.to_code(library)
+            except RecipeError as error:
+                st.info(f"{literal(cause(error, session.recipe.name))}.")
+                continue
+            options: dict[str, Any] = {"on_click": "ignore", "key": f"code-{library}"}
+            st.download_button("Download `transform.py`", code, "transform.py", **options)
+            st.code(code, "python", wrap_lines=True)
 
 
 def handover(session: Session, script: str) -> None:
@@ -157,4 +176,4 @@ def _yaml_form(session: Session) -> None:
                 st.caption("The edits that you have made in the controls since will be kept.")
             discarded = "discard the YAML", replace(draft, refused_yaml=None)
             st.button("Discard this text", on_click=session.revise, args=discarded)
-    st.file_uploader("Or load a file", ["yaml", "yml"], key=upload, on_change=load)
+    st.file_uploader("Or load a file", ["yaml", "yml", "json"], key=upload, on_change=load)

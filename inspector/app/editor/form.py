@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from inspector.app.editor.controls import as_text, fields
+from inspector.app.editor.controls import Control, as_text, fields
 from inspector.app.state.drafts import Draft, Setting, cause
 from inspector.app.state.merging import entry_names
 from inspector.app.state.session import current
@@ -24,6 +24,8 @@ from inspector.pipeline.recipe.recipe import Document
 
 _TITLES = {"steps": "Steps", "batch": "Batch steps", "targets": "Encoders"}
 _NOT_FIELDS = {"version", "type", "enabled", "order", *_TITLES}
+
+_NOT_IN_BRIEF = "description", "branch"
 
 
 def recipe_editor(
@@ -98,17 +100,37 @@ def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, 
             name: kind for name, kind in registered(Step).items() if kind.per_batch == in_batch
         }
     entries, document = [], draft.document
+    depths = {"": 0}  # of the branches so far
     for position, name in enumerate(_names(draft, section)):
         given = document[section][position]
+        accepted = getattr(draft.recipe, section)[position]
+        branch, offered = getattr(accepted, "branch", ""), getattr(accepted, "branches", {})
+        entry = _entry(draft, name, kinds[given["type"]], given, section, position)
+        entry["fields"] = _with_branch_menu(entry["fields"], branch, list(depths))
+        depths |= dict.fromkeys(offered, depths[branch] + 1)
+        if offered:
+            entry["brief"] = ", ".join(f"{key} {chance:.0%}" for key, chance in offered.items())
         entries.append(
-            _entry(draft, name, kinds[given["type"]], given, section, position)
+            entry
             | {
+                "branch": branch,
+                "depth": depths[branch],
                 "enabled": None if section == "targets" else bool(given.get("enabled", True)),
                 "note": notes.get(name, ""),
             }
         )
     types = [{"name": name, "summary": _summary(kind)} for name, kind in kinds.items()]
     return {"name": section, "title": _TITLES[section], "entries": entries, "types": types}
+
+
+def _with_branch_menu(described: list[Control], branch: str, names: list[str]) -> list[Control]:
+    """The fields with `branch` as a menu of `names`, or without it if there is no branch yet."""
+    menu = {"control": {"kind": "choice", "value": branch, "options": names}}
+    return [
+        field | menu if field["name"] == "branch" else field
+        for field in described
+        if field["name"] != "branch" or len(names) > 1
+    ]
 
 
 def _general(draft: Draft, with_order: bool) -> dict[str, Any]:
@@ -132,7 +154,9 @@ def _entry(
     return {
         "name": name,
         "summary": _summary(kind),
-        "brief": ", ".join(f"{key} {as_text(given[key])}" for key in given if key != "description"),
+        "brief": ", ".join(
+            f"{key} {as_text(given[key])}" for key in given if key not in _NOT_IN_BRIEF
+        ),
         "fields": [
             field | {"refused": (section, position, field["name"]) in refused}
             for field in controls
@@ -141,6 +165,8 @@ def _entry(
         "section": section,
         "position": position,
         "enabled": None,
+        "branch": "",
+        "depth": 0,
         "note": "",
     }
 

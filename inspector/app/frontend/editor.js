@@ -155,11 +155,13 @@ class Editor {
     const className = classNames({
       entry: true,
       open: isOpen,
+      branched: entry.depth > 0,
       off: entry.enabled === false,
       faulty: entry.fields.some((field) => field.refused),
     });
     const head = this.head(entry, count, isOpen);
-    return element("div", { id: entry.name, className }, head, isOpen && this.body(entry));
+    const style = `--depth: ${entry.depth}`;
+    return element("div", { id: entry.name, className, style }, head, isOpen && this.body(entry));
   }
 
   /**
@@ -167,7 +169,7 @@ class Editor {
    * @param {number} count
    * @param {boolean} isOpen
    */
-  head({ name, section, position, enabled, summary, brief }, count, isOpen) {
+  head({ name, section, position, enabled, summary, brief, branch }, count, isOpen) {
     const send = (/** @type {Edit} */ edit) => this.send({ ...edit, section, entry: name });
     const toggle = () => {
       this.opened = isOpen ? "" : name;
@@ -182,6 +184,7 @@ class Editor {
         title: summary,
         onclick: toggle,
       },
+      branch !== "" && element("i", {}, `if ${branch}`),
       element("b", {}, name),
       !isOpen && element("span", {}, brief),
     );

@@ -185,6 +185,9 @@ interface Entry {
   section: string | null;
   position: number | null;
   enabled: boolean | null;
+  /** The branch that a step is in, or "", and how many branches lie around it. */
+  branch: string;
+  depth: number;
 }
 
 interface Section {

@@ -149,7 +149,11 @@ def _additions(section: str, name: str, entries: list[Document]) -> Iterator[tup
     end = next((at for at, step in enumerate(steps) if isinstance(step, Normalize)), len(steps))
     if new.moves_picture and not new.per_batch and not new.rescaled(2):
         end = max((at for at, step in enumerate(steps[:end]) if step.rescaled(2)), default=end)
-    yield from ((at, {"type": name}) for at in range(end, -1, -1))
+    entry: Document = {"type": name}
+    if name == "choose":  # first, so that any step can join its branch, which gets an unused name
+        taken = sum(other["type"] == name for other in entries)
+        end, entry = 0, entry | {"branches": {f"group {taken + 1}": 0.5}}
+    yield from ((at, entry) for at in range(end, -1, -1))
 
 
 def _with(recipe: Recipe, settings: Iterable[Setting]) -> Document:
