@@ -213,16 +213,17 @@ class Tab:
         self.edit(lambda: self.page.keyboard.press("Enter"))
 
     def pick(self, label, option):
-        """Open a menu of the recipe editor with a click, and choose from it by keyboard."""
-        menu = self.control(label)
-        menu.click()
-        self.page.wait_for_function("menu => menu.matches(':open')", arg=menu.element_handle())
-        self.page.keyboard.type(option)
-        self.edit(lambda: self.page.keyboard.press("Enter"))
-        if menu.evaluate(
-            "menu => menu.matches(':open')"
-        ):  # driven keys do not reach Firefox's list
+        """Open a menu of the recipe editor with a click, and choose from it by keyboard.
+
+        Driven keys and clicks do not reach the list that Firefox opens, so there it stays shut.
+        """
+        menu, keyboard = self.control(label), self.page.keyboard
+        if self.page.context.browser.browser_type.name == "firefox":
+            menu.focus()
+        else:
             menu.click()
+            self.page.wait_for_function("menu => menu.matches(':open')", arg=menu.element_handle())
+        self.edit(lambda: keyboard.type(f"{option}\n"))
 
     def download(self, selector):
         """The name and content of the file behind a button."""
