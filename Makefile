@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := opening editing anchors grids crowds "scan --ten-times" loading mosaic evaluating learning browser
 
-.PHONY: run test lint bench reference pictures ultralytics
+.PHONY: run test lint bench reference pictures ultralytics transforms
 
 run: $(VENV)/.installed
 	$(BIN)/inspector $(ARGS)
@@ -37,6 +37,12 @@ ultralytics: $(VENV)/.installed-test $(VENV)/.installed-bench
 	done
 	$(BIN)/python -m tests.reference.ultralytics_assigner
 	$(BIN)/pytest tests/trainers tests/pipeline/test_task_aligned.py
+
+# Record again what the libraries of transforms and RF-DETR serve, and compare.
+transforms: $(VENV)/.installed-test $(VENV)/.installed-bench
+	$(BIN)/pip install rfdetr==1.11.2
+	$(BIN)/python -m tests.reference.transforms_peer
+	$(BIN)/pytest tests/trainers/test_transforms.py
 
 node_modules: package.json
 	npm install --no-package-lock --no-audit --no-fund

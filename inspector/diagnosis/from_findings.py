@@ -18,7 +18,6 @@ from inspector.diagnosis.fixing import Repairs, mixed_files, unintended_copies
 from inspector.diagnosis.problem import (
     APP_COMMAND,
     FIX_COMMAND,
-    SUGGEST_COMMAND,
     Extent,
     Problem,
     Remedy,
@@ -156,8 +155,6 @@ def _in_copies(data: Dataset, images: Ints) -> str:
 def _advice(code: str, remedy: Remedy, has_pictures: bool) -> str:
     if remedy == "fix":
         return f"Run {FIX_COMMAND}."
-    if remedy == "recipe" and has_pictures:
-        return f"Run {SUGGEST_COMMAND}."
     advice = _LOOK_FIRST.get(code, CODES[code].advice)
     if rule_for(code).loses_image:
         advice = "Mend the file, or remove the image."

@@ -58,11 +58,18 @@ def table_grades(table: pd.DataFrame, data: Dataset) -> Ints:
     return grades(
         table["fate"].cat.codes.to_numpy(),
         table["best_iou"].to_numpy(),
-        np.minimum(table["width"].to_numpy(), table["height"].to_numpy()),
+        least_sides(table),
         (table["visible"].to_numpy() > 0) & ~table["cropped"].to_numpy(),
         table["object"].to_numpy(),
         data,
     )
+
+
+def least_sides(table: pd.DataFrame) -> Floats:
+    """(N,) px: each appearance's shorter side, at its narrowest if the recipe tracks that."""
+    names = ["narrowest"] if "narrowest" in table else ["width", "height"]
+    sides: Floats = table[names].to_numpy().min(axis=1)
+    return sides
 
 
 def telling(grade: Ints, visible: Array) -> Floats:

@@ -302,7 +302,7 @@ def _grade(pipeline: Pipeline, samples: Samples) -> _Graded:
     parts, start = [], 0
     for chunk in chunks_of(runner, samples.index, samples.copy, samples.keys):
         objects = chunk.scenes.objects
-        side = np.minimum(*objects.sides.T)
+        side = objects.least_sides
         in_view = (objects.visible > 0) & ~objects.cropped
         each = (
             grading.grades(

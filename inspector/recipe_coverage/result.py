@@ -133,7 +133,8 @@ class Outcomes:
         weightless = np.setdiff1d(self.pipeline.subset.usable, self.pipeline.subset.served)
         unweighted = found["image"].isin(weightless).tolist()
         columns = (found[name].tolist() for name in ("fate", "reason", "best_iou", "cropped"))
-        sides = np.minimum(found["width"], found["height"]).tolist()
+        sides = grading.least_sides(found).tolist()
+        where = "at its smallest" if "narrowest" in found else "on the input"
 
         def why(
             fate: str, reason: str, iou: float, cropped: bool, side: float, seen: bool, zero: bool
@@ -146,7 +147,7 @@ class Outcomes:
                 return reason or fate
             if iou < grading.WEAK_IOU:
                 return f"its best anchor has an IoU of only {_below(iou, 3)}"
-            return f"its shorter side is only {_below(side, 1)} px on the input"
+            return f"its shorter side is only {_below(side, 1)} px {where}"
 
         texts = [why(*row) for row in zip(*columns, sides, appears, unweighted, strict=True)]
         return pd.Series(texts, found.index, dtype=str)

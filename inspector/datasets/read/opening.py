@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
-from inspector.components.trainer import Run, find_run
+from inspector.components.trainer import Run, RunPart, find_run
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
@@ -37,7 +37,7 @@ from inspector.datasets.read.recognition import (
     several_formats,
 )
 from inspector.datasets.schema import NO_ROW, column
-from inspector.datasets.tables import Tables, canonical
+from inspector.datasets.tables import Tables, canonical, join
 from inspector.structures.arrays import Bools, Ints
 from inspector.structures.images import IMAGE_SUFFIXES, read_header
 
@@ -240,10 +240,20 @@ def _read_of_run(run: Run, request: Request, files: Files) -> Tables:
     path, moved = run.trainer.run_data(run.file, files)
     if find_run(path, files):
         raise DatasetError(f"{run.file}: its `data` names a run, and no dataset")
-    tables = _read(replace(request, path=path), files)
+    if parts := run.trainer.run_parts(run.file, files):
+        tables = join([_read_part(part, request, files) for part in parts])
+        tables = _only_split(tables, request.split, run.file) if request.split else tables
+    else:
+        tables = _read(replace(request, path=path), files)
     cause = f"{run.file}: its `data` is not where it says, so {path} is taken for it"
     tables = tables.with_notes("moved-dataset", [cause] * moved)
     return replace(tables, other_files=(*tables.other_files, str(run.file)))
+
+
+def _read_part(part: RunPart, request: Request, files: Files) -> Tables:
+    images = request.images or part.images
+    tables = _read(replace(request, path=part.path, images=images, split=None), files)
+    return tables.with_images(split=part.split)
 
 
 def _read_as(
