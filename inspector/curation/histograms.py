@@ -36,7 +36,7 @@ class Histogram:
 
     @classmethod
     def of_counts(cls, counts: Ints) -> Histogram:
-        """Whole numbers from 0, a bar each for as long as there is room."""
+        """A histogram of counts from 0, with one bar per value, or wider bars for a large range."""
         highest = int(counts.max(initial=0))
         width = highest // (2 * MAX_BARS) + 1
         return cls(np.arange(highest // width + 2.0) * width, counts // width)

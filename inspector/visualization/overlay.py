@@ -47,7 +47,10 @@ class Boxes(_Shape):
 
 @dataclass(frozen=True, eq=False)
 class Polyline(_Shape):
-    """A polygon's rings, or lines if not `closed`. Each ring's vertices count from 0."""
+    """A polygon's rings to draw, or open lines if `closed` is false.
+
+    With `numbered`, the vertices of each ring are labelled with their positions, from 0.
+    """
 
     rings: Sequence[Floats]  # each (vertices, 2)
     style: Style

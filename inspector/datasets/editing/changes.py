@@ -61,7 +61,7 @@ class Changes:
         return name if name in names or not names else names[0]
 
     def slot(self, name: str) -> int:
-        """A name that is new joins the class list."""
+        """Return the position of `name` in the class list, after appending it if it is new."""
         if name not in self.names:
             self.listed.add(len(self.names))
             self.names.append(name)

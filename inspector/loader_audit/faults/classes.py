@@ -101,7 +101,10 @@ def describe_numbering(data: Dataset, numbering: Mapping[str, Label]) -> str:
 
 
 def _sightings(placed: Placed) -> Iterator[Sighting]:
-    """The labels of the boxes that can be no other class's, as a rider's could be the horse's."""
+    """Yield the true class and the served label of each box whose class is beyond doubt.
+
+    A box is skipped if it fits objects of two classes about equally, such as a rider and a horse.
+    """
     if not placed.served.labels:
         return
     data, (box, object, ious) = placed.data, placed.fits

@@ -82,7 +82,10 @@ class Placed:
 
     @cached_property
     def fits(self) -> tuple[Ints, Ints, Floats]:
-        """Every served box and object whose bounds it is within, and their IoU, the best first."""
+        """The pairs of a served box and a true object that it could belong to, by falling IoU.
+
+        Returns three (P,) arrays: each pair's box index, its object index and their IoU.
+        """
         truth, size = self.truth, self.size
         swelling = truth.turned * _SWELLING * boxes.sides(truth.outer).max(axis=1)
         room = (truth.slack + swelling)[:, None]

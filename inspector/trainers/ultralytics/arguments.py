@@ -66,7 +66,7 @@ _Factor = Annotated[float, Meta(ge=0.01, le=8)]
 
 
 class StockModel(NamedTuple):
-    """What a stock model's name says."""
+    """The family, size, task and strides that a model name such as "yolo11n-seg.pt" implies."""
 
     family: str  # such as "yolo11"
     size: str
