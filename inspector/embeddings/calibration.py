@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ SHOWN = 0.5  # the suspicion from which pages and commands show a suspect
 _FEWEST_PLANTED = 20
 _LEAST_RECALL = 0.5  # a test that misses most planted errors raises mostly false alarms
 _ERROR_RATES = 0.03, 0.3  # the least and the most that are assumed of a dataset
+_ALWAYS_LEFT_OUT = 0.01  # of the labels, since one or two errors are too few to be estimated
 _MOST_TO_FIT = 50_000
 
 
@@ -50,15 +52,18 @@ def suspicion(given: Floats, planted: Floats, tries: int, objects: int) -> tuple
         rows = sample_of(np.arange(len(sound)), _MOST_TO_FIT)
         is_error = np.repeat([False, True], [len(rows), len(planted)])
         weights = np.where(is_error, objects / tries, len(sound) / len(rows))
-        model = LogisticRegression(max_iter=500)
+        model = LogisticRegression(C=3, max_iter=500)
         model.fit(np.vstack([sound[rows], planted]), is_error, weights)
         return model.decision_function(given), model.decision_function(planted)
 
-    # The labels hold real errors, which would teach that errors are normal. A quarter of all errors
-    # are as plain as the plainest quarter of the planted ones, which tells how many to leave out.
+    # The labels hold real errors, which would teach that errors are normal. Half of all errors are
+    # as plain as the plainer half of the planted ones, which tells how many to leave out.
     given_odds, planted_odds = log_odds(given)
-    plainest = (given_odds >= np.quantile(planted_odds, 0.75)).sum()
-    errors = int(min(4 * plainest, _ERROR_RATES[1] * objects, len(given) / 2))
+    errors = 2 * int((given_odds >= np.median(planted_odds)).sum())
+    if errors > objects / 2:  # most labels are right, so it is the evidence that fails
+        errors = 0
+    errors = max(errors, math.ceil(_ALWAYS_LEFT_OUT * objects))
+    errors = int(min(errors, _ERROR_RATES[1] * objects, len(given) / 2))
     given_odds, planted_odds = log_odds(given[np.argsort(-given_odds)[errors:]])
     prior = np.log(max(errors / objects, _ERROR_RATES[0]))
     scores, planted_scores = (

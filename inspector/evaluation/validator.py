@@ -34,6 +34,10 @@ class Validator:
         """What the model calls each class of `data`, given what the recipe's steps make of it."""
         return taught
 
+    def class_numbers(self, data: Dataset) -> list[int | None]:
+        """The model's number for each class of `data`, if the trainer has its own numbering."""
+        return []
+
     def skipped_images(self, data: Dataset) -> Ints:
         """The rows of the images that the trainer leaves out, for a fault in their files."""
         return np.arange(0)

@@ -27,6 +27,7 @@ _COCO_IDS = sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
 _IDS = "the label file's category ids"
 _FROM = "places in the class list, from 0", "places in the class list, from 1"
 _COCO = "COCO's ids"
+_TRAINERS = "the trainer's class numbers"
 
 
 class _Sightings(NamedTuple):
@@ -70,7 +71,9 @@ def class_numbers(
     if None not in numbers and not (is_name and (found >= 0).all()):
         expected = _numberings_of(data, frame, column)
         is_single = origin.validator is not None and origin.validator.merges_classes
-        found = _by_number(data, np.array(numbers), expected, seen, is_single)
+        of_trainer = origin.validator.class_numbers(data) if origin.validator else []
+        expected = [_TRAINERS, *expected] if of_trainer else expected
+        found = _by_number(data, np.array(numbers), expected, seen, is_single, of_trainer)
     elif (
         any(keys == [trainer.only_class] for trainer in trainers())
         and found[0] < 0 < data.num_classes
@@ -119,7 +122,12 @@ def _numberings_of(data: Dataset, frame: pd.DataFrame, column: str) -> list[str]
 
 
 def _by_number(
-    data: Dataset, numbers: Ints, expected: list[str], seen: _Sightings, is_single: bool
+    data: Dataset,
+    numbers: Ints,
+    expected: list[str],
+    seen: _Sightings,
+    is_single: bool,
+    of_trainer: list[int | None],
 ) -> Ints:
     """The class of each distinct number. Raises if a numbering that is not `expected` fits."""
     names = data.class_names[: data.num_classes]
@@ -128,6 +136,7 @@ def _by_number(
         _FROM[0]: range(len(names)),
         _FROM[1]: range(1, len(names) + 1),
         _COCO: _COCO_IDS * (len(names) == len(_COCO_IDS)),
+        _TRAINERS: of_trainer,
     }
 
     def read(numbering: str, shift: int = 0) -> Ints:
