@@ -28,6 +28,7 @@ from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.write import kept_format, what_was_written
 from inspector.datasets.write.writing import CHANGES_FILE, require_new_folder
 from inspector.diagnosis.fixing import mend, with_saved_edits
+from inspector.diagnosis.problem import FIX_COMMAND
 from inspector.diagnosis.run import MOST_SHOWN, from_scans
 from inspector.pipeline import Recipe
 from inspector.pipeline.recipe.suited import suited_preset
@@ -64,7 +65,7 @@ def fix(
         print_changes(account[~account["action"].isin(["fixed", "dropped"])], output)
         log = f"; {CHANGES_FILE} lists {counted(len(account), 'change')}" if len(account) else ""
         console.print(plain(f"{what_was_written(account, kept_format(data), output)}{log}."))
-    left = [problem.message for problem in problems if problem.remedy != "fix"]
+    left = [problem.message for problem in problems if FIX_COMMAND not in problem.advice]
     if len(left) > MOST_SHOWN:
         left[MOST_SHOWN:] = [f"{len(left) - MOST_SHOWN} more, which `inspector diagnose` names."]
     _print_list("Left for a person:", left)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from inspector.datasets.write import export
 from inspector.datasets.write.writing import FIXED, Revision
 from inspector.diagnosis.leaks import leaked_images
 from inspector.diagnosis.problem import agreeing, percent
+from inspector.diagnosis.rules import RULES
 from inspector.pipeline.splits import is_held_out
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools
@@ -183,7 +184,12 @@ def _with_repairs(data: Dataset, planned: Repairs) -> Dataset:
     for image in np.flatnonzero(planned.copies).tolist():
         revision.note("dropped", f"{data.path(image)}: it repeats another image and its labels")
     account = [f"{action}: {message}" for action, message in revision.changes]
-    return Dataset(revision.data.tables.with_notes(FIXED, account)).select(~planned.copies)
+    tables = revision.data.tables
+    # These are faults of the source's files, which no export repeats.
+    of_files = [code for code, rule in RULES.items() if rule.fixed_by_writing]
+    lasting = tables.findings.filter(~np.isin(tables.findings["code"].to_numpy(), of_files))
+    tables = replace(tables, findings=lasting).with_notes(FIXED, account)
+    return Dataset(tables).select(~planned.copies)
 
 
 def mixed_files(data: Dataset) -> Bools:

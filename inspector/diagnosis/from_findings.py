@@ -31,11 +31,12 @@ from inspector.structures.arrays import Bools, Ints
 _OF_SPLITS = "split-leak", "class-missing-from-split"  # `leaks` says these in its own way
 _RIGHTLY_LABELLED = "dark-image", "burnt-out-image", "blurred-image"  # hard, but teaching no error
 _ROW_FAULTS = "unknown-class", "bad-record", "bad-keypoints", "bad-polygon"
-# The advice of a finding that `fix` has passed over must not send the user back to `fix`.
-_LOOK_FIRST = {
+# Where the advice of `check` would not suit, as for the findings that `fix` has passed over.
+_ADVICE = {
     "empty-box": "Look at them: so many reversed boxes mean that the coordinates are misread.",
     "out-of-bounds": "Look at them first, as the image's size or the coordinates may be misread.",
     "tiny-box": "Delete or redraw each. They may be real, so nothing deletes them for you.",
+    "exif-rotated": f"If your loader does, train on the upright copies that {FIX_COMMAND} writes.",
     "duplicate-object": "The two labels differ a little, so keep the better one of each pair.",
 }
 
@@ -155,7 +156,7 @@ def _in_copies(data: Dataset, images: Ints) -> str:
 def _advice(code: str, remedy: Remedy, has_pictures: bool) -> str:
     if remedy == "fix":
         return f"Run {FIX_COMMAND}."
-    advice = _LOOK_FIRST.get(code, CODES[code].advice)
+    advice = _ADVICE.get(code, CODES[code].advice)
     if rule_for(code).loses_image:
         advice = "Mend the file, or remove the image."
     if "Health page" in advice:

@@ -215,3 +215,11 @@ def test_content_is_looked_at_only_when_asked_for(samples):
     data = open_dataset(samples / "scenes")
     assert "add --content" in " ".join(diagnose(data, pixels=False).scope)
     assert "add --content" not in " ".join(diagnose(data, content=True).scope)
+
+
+def test_nothing_fixable_is_left_of_the_broken_sample(command, samples, tmp_path):
+    assert not command("fix", samples / "defects", "-o", tmp_path / "out")[0]
+    for mended in fix(open_dataset(samples / "defects")), open_dataset(tmp_path / "out"):
+        problems = diagnose(mended).problems
+        assert problems["code"][problems["remedy"] == "fix"].tolist() == []
+        assert "conflicting-classes" in set(problems["code"])
