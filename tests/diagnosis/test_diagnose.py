@@ -20,6 +20,7 @@ from inspector import (
     open_predictions,
     suggest,
 )
+from tests.datasets.test_one_set_of_edits import decide, editor_for
 from tests.laws.sources import GEOMETRIES, Source
 
 SOUND_ROWS = "0 0.25 0.25 0.2 0.2\n1 0.7 0.7 0.3 0.3\n"
@@ -223,3 +224,10 @@ def test_nothing_fixable_is_left_of_the_broken_sample(command, samples, tmp_path
         problems = diagnose(mended).problems
         assert problems["code"][problems["remedy"] == "fix"].tolist() == []
         assert "conflicting-classes" in set(problems["code"])
+
+
+def test_saved_edits_are_applied(command, folder):
+    decide(editor_for(folder), "delete", 0)
+    assert len(open_dataset(folder).boxes) == 30 and len(fix(open_dataset(folder)).boxes) == 29
+    _, output, errors = command("fix", folder / "data.yaml", "-o", out := folder.parent / "out")
+    assert "Apply 1 saved edit." in output and not errors and len(open_dataset(out).boxes) == 29

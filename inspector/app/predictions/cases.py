@@ -73,7 +73,7 @@ def beside_crops(
 
 @caches.until_edited(4)
 def picked(result: Evaluation, pick: Pick) -> tuple[str, pd.DataFrame]:
-    """A title, and a row a crop: image, object, prediction and word."""
+    """The title of a pick, and its crops as rows: image, object, prediction, and a word to show."""
     objects = result.objects.reset_index().rename(columns={"status": "word"})
     objects = objects.iloc[(-result.data.area[objects["object"]]).argsort(kind="stable")]
     if result.outcomes:  # those that the headline counts come first

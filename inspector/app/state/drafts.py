@@ -137,7 +137,7 @@ def cause(error: RecipeError, name: str) -> str:
 
 
 def _additions(section: str, name: str, entries: list[Document]) -> Iterator[tuple[int, Document]]:
-    """Where and how a new entry may go, the likeliest first."""
+    """The positions and entries to try for a new step or encoder, the likeliest first."""
     if section == "targets":
         yield len(entries), {"type": name}
         yield len(entries), {"type": name, "prefix": f"{name}_{len(entries) + 1}_"}

@@ -69,7 +69,10 @@ def _limited(size: Floats) -> Floats:
 def _scaled(
     factors: Callable[[Floats], Floats], paddings: float = 0
 ) -> Callable[[Floats, Floats], Floats]:
-    """Multiply by `factors(size)`, and take off the padding of a centred square so many times."""
+    """A map that scales boxes by `factors(size)`, and then shifts them up or to the left.
+
+    The shift is `paddings` times the margin that centres the image in a square.
+    """
     return lambda corners, size: (
         corners * np.tile(factors(size), 2) - paddings * np.tile(_longer(size) - size, 2) / 2
     )

@@ -31,7 +31,10 @@ _TRAINERS = "the trainer's class numbers"
 
 
 class _Sightings(NamedTuple):
-    """The surest predictions that lie on a label. A reading gives each distinct key a class."""
+    """The surest predictions that lie on a label, by which to judge what their class numbers mean.
+
+    A key is a class as the predictions write it. A reading says which class each key stands for.
+    """
 
     keys: Ints  # the position of each one's key
     labelled: Ints  # the class of its label
