@@ -121,6 +121,10 @@ class Trainer:
         """The recipe for settings that come without their run, or None if they are not its own."""
         return None
 
+    def validation_steps(self, recipe: Recipe) -> list[Document] | None:
+        """The steps that size a validation image, if they are not those that it trains with."""
+        return None
+
     def follows(self, recipe: Recipe) -> bool:
         """Whether a recipe stands for a training by this trainer."""
         return bool(recipe.settings_of(self.key))

@@ -22,6 +22,8 @@ from inspector.datasets.documents import whole_number
 from inspector.datasets.files import Files
 from inspector.diagnosis.problem import Harm
 from inspector.diagnosis.rules import RULES, Rule
+from inspector.diagnosis.problem import Harm
+from inspector.diagnosis.rules import RULES, Rule
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.recipe.parsing import nearest
 from inspector.pipeline.splits import Splits, Subset
@@ -47,7 +49,7 @@ add_codes(
         "more-objects-than-queries": Code(
             "warning",
             "More objects than queries",
-            "Raise num_queries, or train on tiles from `inspector tile`.",
+            "Raise num_queries, or train on tiles.",
             scope="trainer",
         ),
         "class-id-out-of-range": Code(
@@ -83,7 +85,7 @@ add_codes(
         "squashed-pictures": Code(
             "warning",
             "Pictures squashed to a square",
-            "Train on square tiles from `inspector tile`, or at the pictures' own aspect ratio.",
+            "Train on square tiles, or at the pictures' own aspect ratio.",
             scope="statistics",
         ),
         "lost-detail": Code(
@@ -125,6 +127,41 @@ RULES.update(
         "lost-detail": Rule(
             "A step shrinks the pictures before a later one enlarges them",
             "Small objects reach the input blurred.",
+            remedy="recipe",
+        ),
+    }
+)
+
+RULES.update(
+    {
+        "more-objects-than-queries": Rule(
+            "Samples have more objects than the model has queries",
+            "The objects that are left over get no target, and no trainer warns of it.",
+            remedy="recipe",
+        ),
+        "class-id-out-of-range": Rule(
+            "A class has a number that the model does not have",
+            "Training stops at the first batch that holds it.",
+            Harm.STOPS_TRAINING,
+            remedy="recipe",
+        ),
+        "exif-ignored": Rule(
+            "The trainer ignores the EXIF turn of # [picture|pictures]",
+            "The labels then lie beside their objects.",
+        ),
+        "unfinished-schedule": Rule(
+            "The run ends before its augmentation does",
+            "The last epochs, which are meant to show plain pictures, never come.",
+            remedy="recipe",
+        ),
+        "squashed-pictures": Rule(
+            "Long pictures are squashed to the input's shape",
+            "Objects lose most of their pixels along one side.",
+            remedy="recipe",
+        ),
+        "lost-detail": Rule(
+            "Small objects are shrunk and then enlarged again",
+            "A larger input does not bring back what the smaller picture has lost.",
             remedy="recipe",
         ),
     }

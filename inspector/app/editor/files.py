@@ -56,10 +56,13 @@ def recipe_panel(session: Session, form: Callable[[], object]) -> None:
 def _downloads(session: Session) -> None:
     """The recipe for Inspector's loader, and as code for each library."""
     libraries = code_libraries()
-    ours, *others = st.tabs(["Recipe", *libraries])
-    with ours, boundary():
-        handover(session, python_lines(session))
+    ours, *others = st.tabs(["Recipe", *libraries], key="handover-form", on_change="rerun")
+    if ours.open:
+        with ours, boundary():
+            handover(session, python_lines(session))
     for library, tab in zip(libraries, others, strict=True):
+        if not tab.open:
+            continue
         with tab:
             try:
                 code = session.recipe.to_code(library)

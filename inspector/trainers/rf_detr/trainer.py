@@ -103,6 +103,11 @@ class RfDetr(detr.DetrTrainer):
         flat = _flat(settings)
         return document_of(detr.parsed(Config, flat, changes)) if flat else None
 
+    def validation_steps(self, recipe: Recipe) -> list[Document]:
+        settings = self.settings_for(recipe) if self.can_train(recipe) else recipe.settings_of(KEY)
+        plain = detr.parsed(Config, settings, {"multi_scale": "off", "scale_jitter": False})
+        return flattened(resizing(plain))
+
     def config_findings(self, data: Dataset, recipe: Recipe) -> Iterable[Finding]:
         config = _config(recipe)
         if config.dataset_file != "coco" or not config.num_classes:
