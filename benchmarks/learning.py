@@ -32,8 +32,8 @@ def found(result: Evaluation) -> pd.Series:
 def report(title: str, groups: pd.Series, runs: dict[str, list[pd.Series]]) -> None:
     rows = []
     for name, members in groups.groupby(groups, observed=True):
-        recalls = [[run[members.index].mean() for run in own] for own in runs.values()]
-        cells = (f"{np.mean(own):.0%} ({min(own):.0%} to {max(own):.0%})" for own in recalls)
+        recalls = [[run[members.index].mean() for run in seeds] for seeds in runs.values()]
+        cells = (f"{np.mean(each):.0%} ({min(each):.0%} to {max(each):.0%})" for each in recalls)
         rows.append((name, len(members), *cells))
     print_table([title, "Objects", *runs], rows)
 
@@ -49,13 +49,13 @@ def main() -> None:
         best = inspector.suggest(inspector.Pipeline(train, first))[0]
         print(f"In training: {best.before}\n{best.title}: {best.after}\n", flush=True)
         runs: dict[str, list[pd.Series]] = {"Recall": [], f"Recall with: {best.title}": []}
-        for own, recipe in zip(runs.values(), (first, best.recipe), strict=True):
+        for found_by_seed, recipe in zip(runs.values(), (first, best.recipe), strict=True):
             for seed in seeds:
                 table = predictions.predicted(inspector.Pipeline(train, recipe, seed), held_out)
-                own.append(
+                found_by_seed.append(
                     found(inspector.evaluate(held_out, inspector.open_predictions(table, held_out)))
                 )
-        rows = own[0].index
+        rows = found_by_seed[0].index
         outcomes = inspector.outcomes(inspector.Pipeline(held_out, first)).objects["outcome"]
         report("Outcome under the first recipe", outcomes[rows], runs)
         scale = predictions.INPUT / held_out.sizes[held_out.image_of]
