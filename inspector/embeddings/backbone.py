@@ -90,7 +90,7 @@ class Backbone:
         network = self._network
         batch_size = max(_PIXELS_A_BATCH[network.device] // math.prod(pictures.shape[1:3]), 1)
         wholes, grids = [], []
-        for batch in torch.from_numpy(pictures).split(batch_size):
+        for batch in torch.split(torch.from_numpy(pictures), batch_size):
             pixels = batch.to(network.device).permute(0, 3, 1, 2)
             pixels = ((pixels - network.mean) / network.deviation).to(network.dtype)
             with torch.inference_mode():
