@@ -14,7 +14,7 @@ from inspector.structures.polygons import ShapeKind
 
 SMALL_SIDE = 4  # px; half the stride of a usual detector's finest level
 
-_RESIZING = "tile", "resize", "resize_short", "resize_long", "letterbox"
+_RESIZING = "tile", "resize", "resize_short", "resize_long", "letterbox", "fit"
 _IMAGES_TO_MEASURE = 64
 
 
@@ -42,7 +42,7 @@ def _validation_resizing(pipeline: Pipeline) -> Recipe:
     Any other recipe is taken to validate with the resizing that it trains with.
     """
     recipe, twin = pipeline.recipe, f"{pipeline.recipe.name}-eval"
-    steps = _steps(recipe, _RESIZING)
+    steps = recipe.trainer.validation_steps(recipe) or _steps(recipe, _RESIZING)
     if not recipe.trainer and twin in presets():
         tiles, validation = _steps(recipe, ("tile",)), Recipe.load(twin)
         untiled = recipe.replace(steps=[s for s in _entries(recipe) if s["type"] != "tile"])
@@ -61,7 +61,16 @@ def _entries(recipe: Recipe) -> list[dict[str, object]]:
 
 
 def _steps(recipe: Recipe, types: tuple[str, ...]) -> list[dict[str, object]]:
-    return [entry for entry in _entries(recipe) if entry["type"] in types]
+    """The steps of these types that run for every sample. A crop's `size` counts as a resize."""
+    found: list[dict[str, object]] = []
+    for entry, step in zip(_entries(recipe), recipe.steps, strict=True):
+        if step.branch:
+            continue
+        if step.type in types:
+            found.append(entry)
+        elif "resize" in types and isinstance(size := getattr(step, "size", None), tuple):
+            found.append({"type": "resize", "width": size[0], "height": size[1]})
+    return found
 
 
 def _input_side(pipeline: Pipeline) -> float:

@@ -22,8 +22,6 @@ from inspector.datasets.documents import whole_number
 from inspector.datasets.files import Files
 from inspector.diagnosis.problem import Harm
 from inspector.diagnosis.rules import RULES, Rule
-from inspector.diagnosis.problem import Harm
-from inspector.diagnosis.rules import RULES, Rule
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.recipe.parsing import nearest
 from inspector.pipeline.splits import Splits, Subset
@@ -93,41 +91,6 @@ add_codes(
             "Detail lost before the input",
             "Turn off the step that shrinks the picture, or raise its size.",
             scope="statistics",
-        ),
-    }
-)
-
-RULES.update(
-    {
-        "more-objects-than-queries": Rule(
-            "There are more objects than queries, in # [case|cases]",
-            "The objects beyond the queries get no target, and cannot all be found.",
-            remedy="recipe",
-        ),
-        "class-id-out-of-range": Rule(
-            "The model cannot number these classes",
-            "Training stops at the first such object.",
-            Harm.STOPS_TRAINING,
-            "recipe",
-        ),
-        "exif-ignored": Rule(
-            "The trainer ignores the EXIF turn of # [image|images]",
-            "Every label there lies in the wrong place.",
-        ),
-        "unfinished-schedule": Rule(
-            "The run ends before its schedule does",
-            "It never has the last epochs, without strong augmentation.",
-            remedy="recipe",
-        ),
-        "squashed-pictures": Rule(
-            "The pictures are squashed to a square",
-            "Objects lose most of their pixels along the longer side.",
-            remedy="recipe",
-        ),
-        "lost-detail": Rule(
-            "A step shrinks the pictures before a later one enlarges them",
-            "Small objects reach the input blurred.",
-            remedy="recipe",
         ),
     }
 )
