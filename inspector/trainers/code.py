@@ -67,7 +67,7 @@ class Writer:
                 size = step.size_after(size) if not step.branch else None
         for step in (step for step in self.recipe.steps if step.enabled and step.epochs):
             raise self.refusal(step, "`epochs`", "clear them")
-        return found
+        return _with_late_choices(found)
 
     def nested(self, steps: Sequence[Any], branch: str = "") -> list[Call]:
         """The calls for the steps of one branch, with those of inner branches inside them."""
@@ -76,7 +76,10 @@ class Writer:
             step, position = steps[position], position + 1
             if step.branch != branch:
                 if any(step.branch in getattr(other, "branches", ()) for other in steps):
-                    raise self.refusal(step, "its place", "move it up to its `choose`")
+                    raise RecipeError(
+                        f"{self.library} runs a choice in one place; move the {step.type} step"
+                        " next to the other steps of its `choose`"
+                    )
             elif step.type == "choose":
                 inner = _inside(step, steps[position:])
                 position += len(inner)
@@ -131,6 +134,16 @@ def unless(value: Any, default: Any) -> Any:
 def fill_of(step: Any) -> Any:
     levels = tuple(round(level) for level in step.fill[:3])
     return unless(levels[0] if len(set(levels)) == 1 else levels, 0)
+
+
+def _with_late_choices(steps: list[Any]) -> list[Any]:
+    """The steps with each `choose` just before the first step of its branches, as code has it."""
+    ordered: list[Any] = []
+    for step in reversed(steps):
+        names = getattr(step, "branches", ())
+        at = next((at for at, later in enumerate(ordered) if later.branch in names), 0)
+        ordered.insert(at, step)
+    return ordered
 
 
 def _inside(choose: Any, later: Sequence[Any]) -> Sequence[Any]:

@@ -64,6 +64,10 @@ ALBUMENTATIONS = {
         "A.CoarseDropout((2, 6), (0.2, 0.4), (0.2, 0.4), p=0.9), A.GaussNoise(p=0.1)",
         "min_visibility=0.6",
     ),
+    "inner compose": (
+        "A.Compose([A.SmallestMaxSize(60), A.RandomSizedBBoxSafeCrop(150, 150)], p=0.6), A.Defocus(p=0.01)",
+        "min_area=80, clip=True",
+    ),
     "some of": (
         "A.SomeOf([A.RandomCropFromBorders(0.3, 0.3, 0.3, 0.3), A.Rotate(40), A.RandomScale(0.5)], n=2)",
         "",
@@ -85,7 +89,7 @@ TORCHVISION = {
     "choice": "v2.RandomChoice([v2.RandomResize(40, 90), v2.Compose([v2.RandomCrop(80, padding=[4, 20]), v2.Resize(160)])], [1, 3])",
     "affine": "v2.RandomAffine(25, (0.3, 0.2), (0.5, 1.5), 10), v2.RandomGrayscale()",
     "perspective": "v2.RandomPerspective(0.5, 0.8), v2.SanitizeBoundingBoxes(8, 100)",
-    "rotation": "v2.RandomApply([v2.RandomRotation(45, expand=True), v2.RandomShortestSize([60, 90])], 0.6), v2.GaussianBlur(5)",
+    "rotation": "v2.RandomApply([v2.RandomShortestSize([60, 90]), v2.RandomRotation(45, expand=True)], 0.6), v2.GaussianBlur(5)",
 }
 PROCESSORS = {
     "fixed detr": "DetrImageProcessor(size={'shortest_edge': 90, 'longest_edge': 141})",

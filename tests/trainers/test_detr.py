@@ -76,6 +76,7 @@ def test_an_rf_detr_run_opens_with_its_dataset_and_findings(project):
 def test_a_config_opens_with_its_includes_and_findings(project):
     data, recipe = inspector.open_dataset(project / "mine.yml"), Recipe.load(project / "mine.yml")
     found = messages(data, recipe)
+    assert data.images["split"].tolist() == ["train", "val"]
     assert "must be 13 or more" in found["class-id-out-of-range"]
     assert "stops at epoch 50, and the run has 20" in found["unfinished-schedule"]
     mended = Recipe.load(project / "mine.yml", num_classes=13, epochs=51)

@@ -91,3 +91,13 @@ def test_code_refuses_a_mosaic_and_keeps_notes_as_comments(library):
         Recipe({"steps": [{"type": "mosaic"}]}).to_code(library)
     code = Recipe({"notes": ["a\nraise b"], "steps": [{"type": "flip"}]}).to_code(library)
     assert "\nraise" not in code and "HorizontalFlip(p=0.5)" in code
+
+
+def test_a_choice_goes_out_where_its_steps_stand():
+    steps = [{"type": "choose"}, {"type": "resize"}, {"type": "flip", "branch": "group"}]
+    code = Recipe({"steps": steps}).to_code("torchvision")
+    assert code.index("Resize") < code.index("RandomApply([v2.RandomHorizontalFlip(p=0.5)], p=0.5)")
+    with pytest.raises(RecipeError, match="move the grey step next to"):
+        Recipe({"steps": [*steps, steps[1], {"type": "grey", "branch": "group"}]}).to_code(
+            "torchvision"
+        )

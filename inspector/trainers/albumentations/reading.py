@@ -59,8 +59,11 @@ _IMAGE_ONLY = frozenset(
 
 def pipeline_steps(saved: Saved, into: Translation) -> list[Node]:
     """The steps of a whole pipeline, with the filter of its `bbox_params`."""
-    nodes, given = steps_of(saved, into, is_outermost=True), saved.get("bbox_params") or {}
-    limits = {key: float(given.get(key) or 0) for key in FILTERS}
+    nodes, given = steps_of(saved, into), saved.get("bbox_params") or {}
+    limits = _limits(saved)
+    # An inner Compose is saved with the `bbox_params` that it has inherited.
+    if any(any(inner.values()) and inner != limits for inner in map(_limits, _parts(saved))):
+        raise not_followed("An inner Compose", "give its `bbox_params` to the outer one")
     limits_or_none = limits | {"max_aspect": given.get("max_accept_ratio")}
     if not any(limits_or_none.values()):
         return [step("clip"), *nodes]
@@ -71,15 +74,10 @@ def pipeline_steps(saved: Saved, into: Translation) -> list[Node]:
     return [step("clip"), step("box_filter", **limits_or_none, here=here, after_each=True), *nodes]
 
 
-def steps_of(
-    saved: Saved, into: Translation, is_forced: bool = False, is_outermost: bool = False
-) -> list[Node]:
+def steps_of(saved: Saved, into: Translation, is_forced: bool = False) -> list[Node]:
     """The steps of one transform. One that `is_forced`, as by `OneOf`, runs whatever its `p`."""
     name = str(saved[NAME]).rpartition(".")[2]
     with reading(name):
-        inner_filter = saved.get("bbox_params") or {}
-        if not is_outermost and any(inner_filter.get(key) for key in FILTERS):
-            raise not_followed(f"An inner {name}", "give its `bbox_params` to the outer one")
         if name == "OneOrOther":
             first, second = (steps_of(saved["transforms"][at], into, True) for at in (0, -1))
             return one_of([_chance(saved), 1 - _chance(saved)], [first, second])
@@ -87,6 +85,15 @@ def steps_of(
             _composed(name, saved, into) if "transforms" in saved else _single(name, saved, into)
         )
         return sometimes(1 if is_forced and name != "SomeOf" else _chance(saved), nodes)
+
+
+def _limits(saved: Saved) -> dict[str, float]:
+    return {key: float((saved.get("bbox_params") or {}).get(key) or 0) for key in FILTERS}
+
+
+def _parts(saved: Saved) -> list[Saved]:
+    """The transforms inside one, at any depth."""
+    return [each for part in saved.get("transforms", ()) for each in (part, *_parts(part))]
 
 
 def _chance(saved: Saved) -> float:

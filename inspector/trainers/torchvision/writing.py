@@ -48,7 +48,8 @@ class TorchvisionWriter(Writer):
     def joined(self, steps: list[Any]) -> list[Any]:
         """The steps with a crop after each `pad_to`, as torchvision pads to a size only in one."""
         joined = []
-        for before, step, after in zip([None, *steps], steps, [*steps[1:], None], strict=False):
+        padded: list[Any] = [None, *steps, None]
+        for before, step, after in zip(padded, steps, padded[2:], strict=False):
             joined.append(step)
             if step.type != "pad_to":
                 continue
