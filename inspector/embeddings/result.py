@@ -158,14 +158,10 @@ class Embeddings:
     def suspect_vector(self, position: int) -> Array:
         """(K,) the vector of the object or the missing label in this row of `all_suspects`."""
         analysis = self.analysis
-        vector: Array
         if analysis.object[position] != NO_ROW:
-            vector = analysis.object_vectors[analysis.object[position]]
-        else:
-            vector = analysis.missing_vectors[
-                (analysis.kind[:position] == KINDS.index(MISSING)).sum()
-            ]
-        return vector
+            return np.asarray(analysis.object_vectors[analysis.object[position]])
+        earlier = np.count_nonzero(analysis.kind[:position] == KINDS.index(MISSING))
+        return np.asarray(analysis.missing_vectors[earlier])
 
     def map(self, of_objects: bool) -> Floats:
         """(N, 2) or (I, 2) places at which like things lie together, or NaN for the unread."""

@@ -25,8 +25,9 @@ from inspector.embeddings.folds import picture_groups
 from inspector.embeddings.result import Analysis, Embeddings
 from inspector.embeddings.suspects import KINDS, Doubts, LabelAudit
 from inspector.embeddings.vectors import Basis, BoxSpace, sample_of, slices, unit
+from inspector.evaluation.suspects import MISSING
 from inspector.structures import boxes
-from inspector.structures.arrays import Array
+from inspector.structures.arrays import Array, Ints
 
 SAMPLE_RESULTS = (
     Path(__file__).parent / "samples"
@@ -114,9 +115,10 @@ def _analyse(
             "embeddings need the pictures, and none of this dataset's can be decoded"
         )
     groups = picture_groups(data, staged(progress, 0.8, 0.85))
-    pictures = np.array([features.picture(image).astype(np.float16) for image in images])
+    pictures = np.array([features.picture(image).astype(np.float16) for image in images.tolist()])
     doubts = [suspects.odd_images(pictures, images, groups)]
-    trust, confused, unsure = np.zeros((len(KINDS), 2), np.int64), np.zeros((0, 4), np.int64), 0
+    trust, unsure = np.zeros((len(KINDS), 2), np.int64), 0
+    confused: Ints = np.zeros((0, 4), np.int64)
     object_vectors, space = np.zeros((len(corners), 1), np.float16), None
     if len(embedded := np.flatnonzero(is_finite & readable[data.image_of])):
         space = BoxSpace(features, data.image_of[embedded], corners[embedded])
@@ -132,7 +134,7 @@ def _analyse(
             for kind, counts in audit.trust.items():
                 trust[KINDS.index(kind)] = counts
     ranked = _ranked(doubts)
-    is_missing = ranked.kind == KINDS.index(suspects.MISSING)
+    is_missing = ranked.kind == KINDS.index(MISSING)
     proposals = ranked.image[is_missing], ranked.box[is_missing]
     image_vectors = _image_vectors(pictures)
     all_image_vectors = np.zeros((len(data), image_vectors.shape[1]), np.float16)

@@ -88,7 +88,7 @@ class LabelAudit:
 
     def run(self, progress: Progress | None) -> None:
         """Look for each kind of error. A fault of a box explains why its crop looks wrong."""
-        explained = np.zeros(len(self._rows))
+        explained: Floats = np.zeros(len(self._rows))
         if has_upright_boxes(self._data):
             is_judged = np.isin(np.arange(len(self._data.boxes)), self._rows)
             searched = self._searched_images()

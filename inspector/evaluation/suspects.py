@@ -6,7 +6,7 @@ That works because most labels are right.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -93,7 +93,7 @@ def no_suspects(matching: Matching) -> pd.DataFrame:
 
 
 def suspect_table(
-    kinds: pd.Categorical,
+    kinds: pd.Categorical[Any],
     images: Ints,
     objects: Ints,
     labels: pd.Series[str],

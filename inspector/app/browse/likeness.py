@@ -130,6 +130,7 @@ def _groups(
     found: Embeddings, data: Dataset, of_objects: bool, colouring: str, rows: Ints
 ) -> list[tuple[str, str, Ints]]:
     """The legend's entries: a name, a colour, and the rows that have it."""
+    codes: Ints
     if colouring == "suspicion":
         names = ["Not in doubt", "Suspect", "Very suspect"]
         colors = [MUTED, "#e69f00", "#e5484d"]
