@@ -73,12 +73,16 @@ def values(declared):
         case types.VarTupleType(min_length=least, max_length=most):
             items = values(declared.item_type)
             return st.lists(items, min_size=least or 0, max_size=min(most or 3, 3)).map(ascending)
+        case types.DictType():
+            return st.dictionaries(
+                values(declared.key_type), values(declared.value_type), min_size=1
+            )
     return values(declared.type)
 
 
 def entries(kinds, least, most):
     def entry(name):
-        own = [p for p in kinds[name].parameters() if p.name not in ("enabled", "epochs")]
+        own = [p for p in kinds[name].parameters() if p.name not in ("enabled", "epochs", "branch")]
         optional = {parameter.name: values(parameter.type) for parameter in own}
         return st.fixed_dictionaries({"type": st.just(name)}, optional=optional)
 

@@ -43,6 +43,19 @@ MOVES = [
     {"type": "scale_jitter", "size": 170, "scale": [0.8, 1.4], "fill": BLACK},
     {"type": "text_crop", "size": 150},
     {"type": "zoom"},
+    {"type": "add_border", "margins": [1, 8, 20, 3]},
+    {"type": "area_crop", "area": [0.6, 1], "size": [150, 130]},
+    {"type": "box_safe_crop"},
+    {"type": "fit", "width": 170, "height": 150, "scale": [0.8, 1.2]},
+    {"type": "grid_mosaic", "p": 0},
+    {"type": "iou_crop", "side": [0.7, 1]},
+    {"type": "one_box_crop", "width": 130, "height": 110},
+    {"type": "pad_to", "width": 180, "height": 150, "position": "random"},
+    {"type": "perspective_crop", "spread": [0.02, 0.05]},
+    {"type": "random_affine", "angle": [-40, 40], "scale": [0.8, 1.2], "shear_x": [-9, 9]},
+    {"type": "side_crop", "side": [100, 140]},
+    {"type": "transpose"},
+    {"type": "trim"},
     {"type": "zoom_out", "max_ratio": 1.4, "fill": BLACK},
 ]
 RING = np.array([[30, 20], [125, 32], [132, 95], [85, 70], [38, 104]], float)
@@ -59,7 +72,7 @@ IMAGE = {
 
 def chains(longest):
     return st.lists(st.sampled_from(MOVES), min_size=1, max_size=longest).filter(
-        lambda steps: sum(step["type"] == "mosaic" for step in steps) < 2
+        lambda steps: sum("mosaic" in step["type"] for step in steps) < 2
     )
 
 
