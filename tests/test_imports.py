@@ -13,6 +13,7 @@ import pytest
 
 NEEDS = {
     "learning": "torch",
+    "mending": "torch",
     "loading": "albumentations",
     "mosaic": "albumentations",
     "suspects": "cleanlab",
