@@ -36,7 +36,7 @@ def moved_boxes(corners: Floats, sizes: Ints, rng: np.random.Generator) -> Float
 
 
 def boxes_on_nothing(data: Dataset, rows: Ints, rng: np.random.Generator) -> tuple[Boxes, Bools]:
-    """These objects' boxes at random places on their images, and which are clear of labels."""
+    """Copies of these objects' boxes at random places, and which of them touch no label."""
     images = data.image_of[rows]
     sides = boxes.sides(boxes.clip(data.boxes[rows], data.sizes[images]))
     low = rng.random((len(rows), 2)) * (data.sizes[images] - sides)

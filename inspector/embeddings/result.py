@@ -41,7 +41,7 @@ _TRIALS = {  # what was looked for, and how the errors were planted
 
 
 class Analysis(NamedTuple):
-    """All that is stored of a run. The first six are the columns of `suspects.Doubts`."""
+    """What is stored of an analysis. The first six are the columns of `suspects.Doubts`."""
 
     kind: Ints
     image: Ints

@@ -183,9 +183,7 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
     def _losses(
         self, owners: Array, corners: Floats, first: int
     ) -> Iterator[tuple[int, int, bool, str]]:
-        """For each object of a map, give its position, its cells, whether regions vanish, and
-        which.
-        """
+        """Each object's position and cells in a map, whether regions of it vanish, and which."""
         low = np.clip(corners[:, :2] - 2, 0, owners.shape[::-1]).astype(int)
         low -= low % self.stride  # so that a patch's cells are the map's
         high = np.clip(corners[:, 2:] + 3, 0, owners.shape[::-1]).astype(int)

@@ -60,7 +60,7 @@ def places_of(view: BrowseView, found: Embeddings) -> Floats | None:
 
 
 def similar_rows(view: BrowseView, found: Embeddings, rows: Ints) -> Ints:
-    """Those of the `rows` that look most like the one that the view names, the nearest first."""
+    """The `rows` that look most like the one that the view names, the nearest first."""
     data, vectors, like = view.session.data, found.vectors(view.of_objects), view.like.value
     if like is None or like >= len(vectors):
         return rows[:0]
@@ -71,7 +71,7 @@ def similar_rows(view: BrowseView, found: Embeddings, rows: Ints) -> Ints:
 
 
 def lassoed_rows(view: BrowseView, places: Floats, rows: Ints) -> Ints:
-    """Those of the `rows` that lie within the view's lasso. With no lasso, all of them."""
+    """The `rows` that lie within the view's lasso. With no lasso, all of them."""
     corners = np.array(re.findall(r"(\d{1,4})-(\d{1,4})", view.lasso.value), int)
     return rows[neighbours.inside(places[rows], corners)] if len(corners) > 2 else rows
 
