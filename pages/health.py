@@ -31,7 +31,8 @@ with toolbar():
     files = st.container(horizontal=True, gap="xsmall", wrap=False, width="content")
 
 if not labels_only:
-    kinds.content_status(session)
+    with files if content.known(session) else st.container():  # the offer needs a row of its own
+        kinds.content_status(session)
 findings = content.findings(session, pixels=not labels_only).result
 if findings is None:
     heading.header("Is anything broken?", anchor=False)

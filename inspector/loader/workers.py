@@ -42,7 +42,7 @@ def _without_opencv_threads() -> Iterator[None]:
     """Turn OpenCV's threads off, as they would fight the workers for cores. Loaders may overlap."""
     with _lock:
         _former_thread_counts.append(cv2.getNumThreads())
-        cv2.setNumThreads(0)
+        cv2.setNumThreads(1)  # with 0, a call that is under way in another thread divides by it
     try:
         yield
     finally:

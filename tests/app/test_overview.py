@@ -65,7 +65,7 @@ def test_unreadable_words_are_not_called_crowds(samples, name, noun):
 
 def test_it_leads_with_the_problems_that_the_library_finds(samples):
     app = open_page(data=str(samples / "run"))
-    messages = diagnose(open_dataset(samples / "run")).problems["message"]
+    messages = diagnose(open_dataset(samples / "run"), content=True).problems["message"]
     assert [text.value for text in app.main.text] == [
         f"{n}. {m}" for n, m in enumerate(messages, 1)
     ]

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from inspector.structures import affine
@@ -112,6 +112,10 @@ def assert_points_lie_on_their_paint(trace):
 
 
 @settings(max_examples=120)
+@example(FIRST[-1], [{"type": "rotate", "max_angle": 180}], False, 2269).xfail(
+    reason="where a mosaic cuts a concave outline, one stray pixel of the class map is labelled",
+    raises=AssertionError,
+)
 @given(
     st.sampled_from(FIRST),
     st.lists(st.sampled_from(STEPS), min_size=1, max_size=4),

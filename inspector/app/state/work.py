@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -15,6 +16,7 @@ MAX_KEPT = 16
 
 _QUICK_S = 0.4  # work that ends this soon never shows a bar
 _POLL_S = 0.5
+_LONGEST_WAIT_AT_EXIT_S = 10
 
 T = TypeVar("T")
 
@@ -72,7 +74,17 @@ class Task(Generic[T]):
 
 
 _tasks: OrderedDict[Hashable, Task[Any]] = OrderedDict()
+_started: WeakSet[Task[Any]] = WeakSet()  # also those that are forgotten, and may still be ending
 _lock = threading.Lock()
+
+
+@atexit.register
+def _stop_all() -> None:
+    """A thread that is inside OpenCV as Python shuts down would abort the process."""
+    for task in (tasks := list(_started)):
+        task.cancel()
+    for task in tasks:
+        task.ended.wait(_LONGEST_WAIT_AT_EXIT_S)
 
 
 def long_work(
@@ -142,6 +154,7 @@ def _start(name: Hashable, work: Callable[[Task[T]], T]) -> Task[T]:
     with _lock:
         if name not in _tasks or not _tasks[name].running:
             _tasks[name] = Task()
+            _started.add(_tasks[name])
             threading.Thread(target=_tasks[name].run, args=(work,), daemon=True).start()
         task = _tasks[name]
         while len(_tasks) > MAX_KEPT:
