@@ -9,7 +9,8 @@ from pathlib import PurePath
 import pandas as pd
 import pytest
 
-from inspector import Loader, Pipeline, check, open_dataset
+from inspector import Loader, Pipeline, check, embed, open_dataset
+from inspector.embeddings.findings import content_findings, with_content
 from inspector.recipe_coverage.summary import summarize
 
 
@@ -46,7 +47,8 @@ def count_shown(tab):
 
 
 def test_is_anything_in_this_dataset_broken(tab, samples):
-    findings = check(open_dataset(samples / "defects"))
+    data = open_dataset(samples / "defects")
+    findings = with_content(check(data), content_findings(embed(data)))
     tab.open("health", data=samples / "defects")
     assert f"{(findings['severity'] == 'error').sum()} errors" in tab.text and tab.fits
 
