@@ -2,8 +2,7 @@
 
 import cv2
 import numpy as np
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+import pytest
 
 from inspector.structures import affine
 from inspector.structures.rotated import corners_of
@@ -111,16 +110,30 @@ def assert_points_lie_on_their_paint(trace):
             assert np.abs(center - (x, y)).max() < 1
 
 
-@settings(max_examples=120)
-@example(FIRST[-1], [{"type": "rotate", "max_angle": 180}], False, 2269).xfail(
-    reason="where a mosaic cuts a concave outline, one stray pixel of the class map is labelled",
-    raises=AssertionError,
+def drawn_case(number):
+    """Drawn by NumPy, since Hypothesis' examples change with the modules that are imported."""
+    rng = np.random.default_rng(number)
+    steps = [STEPS[at] for at in rng.integers(len(STEPS), size=rng.integers(1, 5))]
+    first, fuse = FIRST[rng.integers(len(FIRST))], bool(rng.integers(2))
+    return pytest.param(first, steps, fuse, int(rng.integers(2**20)), id=str(number))
+
+
+STRAY_PIXEL = pytest.param(
+    FIRST[-1],
+    [{"type": "rotate", "max_angle": 180}],
+    False,
+    2269,
+    id="stray-pixel",
+    marks=pytest.mark.xfail(
+        reason="after this mosaic and turn, one pixel beside a region is labelled in the class map",
+        raises=AssertionError,
+        strict=True,
+    ),
 )
-@given(
-    st.sampled_from(FIRST),
-    st.lists(st.sampled_from(STEPS), min_size=1, max_size=4),
-    st.booleans(),
-    st.integers(0, 2**20),
+
+
+@pytest.mark.parametrize(
+    ("first", "steps", "fuse", "seed"), [*map(drawn_case, range(120)), STRAY_PIXEL]
 )
 def test_points_rectangles_and_regions_lie_under_their_labels(first, steps, fuse, seed):
     scene = painted(np.random.default_rng(seed))
