@@ -11,6 +11,7 @@ import pandas as pd
 
 from inspector.checks import check
 from inspector.checks.finding import rows_in
+from inspector.checks.labels.boxes import TINY_SIDE
 from inspector.common.arguments import require
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import Progress, staged
@@ -25,7 +26,7 @@ from inspector.datasets.write.writing import FIXED, Revision
 from inspector.diagnosis.leaks import leaked_images
 from inspector.diagnosis.problem import agreeing, percent
 from inspector.diagnosis.rules import RULES
-from inspector.pipeline.splits import is_held_out
+from inspector.pipeline.splits import held_out_images, is_held_out
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools
 from inspector.structures.polygons import ShapeKind
@@ -176,7 +177,7 @@ def _with_repairs(data: Dataset, planned: Repairs) -> Dataset:
     for chosen, cause in (
         (planned.clicks, "it is a stray click"),
         (planned.repeats, "it repeats an earlier object exactly"),
-        (to_clip & is_region & (left <= 1.01), "at most a pixel of it lies on the image"),
+        (to_clip & is_region & (left <= TINY_SIDE), "at most a pixel of it lies on the image"),
     ):
         revision.drop(chosen[kept], cause)
         kept &= ~chosen
@@ -227,7 +228,7 @@ def _cure_leaks(
     data: Dataset, pixels: bool, progress: Progress | None
 ) -> tuple[Dataset, list[str]]:
     splits = data.images["split"]
-    trained = int((~splits.map(is_held_out).to_numpy(bool)).sum())
+    trained = int((~held_out_images(data)).sum())
     kept = without_leaks(data, pixels, staged(progress, 0, 0.5))
     lost = len(kept.left_out)
     if lost <= MOST_LEFT_OUT * trained:

@@ -15,7 +15,7 @@ from inspector.datasets.read.reading import some_of
 from inspector.datasets.schema import NO_ROW
 from inspector.diagnosis.problem import FIX_COMMAND, Extent, Harm, Problem, agreeing, percent
 from inspector.evaluation import Evaluation
-from inspector.pipeline.splits import is_held_out
+from inspector.pipeline.splits import held_out_images
 from inspector.structures.arrays import Bools, Ints
 
 _NOTABLE_LEAK = 0.05  # of the scored images; fewer can hardly explain a high score
@@ -58,11 +58,7 @@ def _leaking_pairs(data: Dataset, findings: pd.DataFrame) -> tuple[Ints, Bools]:
     leaks = findings[findings["code"] == "split-leak"]
     pairs = np.column_stack([rows_in(leaks["image"]), rows_in(leaks["other"])])
     pairs = pairs[(pairs != NO_ROW).all(axis=1)]
-    return pairs, _held_out(data)[pairs]
-
-
-def _held_out(data: Dataset) -> Bools:
-    return data.images["split"].map(is_held_out).to_numpy(bool)
+    return pairs, held_out_images(data)[pairs]
 
 
 def _leak(data: Dataset, leaked: Ints, best_score: str, evaluation: Evaluation | None) -> Problem:
@@ -98,7 +94,7 @@ def _score_without(evaluation: Evaluation, leaked: Ints) -> str:
 
 
 def _untrained_classes(data: Dataset) -> Iterator[Problem]:
-    scored = _held_out(data)[data.image_of]
+    scored = held_out_images(data)[data.image_of]
     learnt = learnt_objects(data)
     trained = np.unique(data.classes[learnt & ~scored])
     rows = np.flatnonzero(learnt & ~np.isin(data.classes, trained))

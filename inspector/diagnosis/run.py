@@ -32,7 +32,7 @@ from inspector.evaluation.predictions import Predictions
 from inspector.evaluation.suspects import KINDS as SUSPECT_KINDS
 from inspector.pipeline import Pipeline, Recipe
 from inspector.pipeline.recipe.recipe import run_of, run_recipe
-from inspector.pipeline.splits import is_held_out
+from inspector.pipeline.splits import held_out_images
 from inspector.recipe_coverage.outcomes import outcomes
 from inspector.recipe_coverage.result import Outcomes
 from inspector.recipe_coverage.scan import TooMuchToScan
@@ -166,7 +166,7 @@ def from_scans(
     else:
         parts["the labels"] = found
         unexamined.append("the image files, and leaks that only they show (omit --no-pixels)")
-    if 0 < sum(map(is_held_out, data.images["split"])) < len(data):
+    if 0 < held_out_images(data).sum() < len(data):
         name = "the splits" if pixels else "the splits by their file names"
         parts[name] = split_problems(data, findings, best_score, evaluation)
     else:

@@ -72,6 +72,11 @@ def is_held_out(split: str) -> bool:
     return split.lower() in _VALIDATION + _TEST
 
 
+def held_out_images(data: Dataset) -> Bools:
+    """(I,) the images whose split is kept out of training."""
+    return data.images["split"].map(is_held_out).to_numpy(bool)
+
+
 def parse_splits(splits: str | Iterable[str] | None) -> Splits:
     """The choice of splits in its one form, given None, "all", one name or several."""
     if splits is None:

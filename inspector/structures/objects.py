@@ -103,7 +103,7 @@ class Objects:
         return replace(self, **columns)
 
     def updated(self, chosen: Bools, changed: Objects) -> Objects:
-        """These objects, with the rows of `changed` in the places that are `chosen` (N,)."""
+        """A copy that takes the `chosen` (N,) objects from `changed`, and keeps the others."""
         columns: dict[str, Any] = {}
         for name, new in vars(changed).items():
             if new is (old := vars(self)[name]):

@@ -139,7 +139,7 @@ class Scenes:
         return replace(self, objects=objects)
 
     def updated(self, chosen: Bools, changed: Scenes) -> Scenes:
-        """These scenes, with the `chosen` ones (S,) as a step has made them in `changed`.
+        """A copy that takes the `chosen` (S,) scenes from `changed`, which is a step's result.
 
         The step must have kept the objects' rows, and only added warps and colours to the history.
         """

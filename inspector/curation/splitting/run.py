@@ -29,7 +29,7 @@ from inspector.datasets.schema import FINDINGS, NO_ROW, with_columns
 from inspector.datasets.tables import stacked
 from inspector.datasets.write.writing import LEFT_OUT
 from inspector.pipeline.recipe.order import Order
-from inspector.pipeline.splits import Subset, is_held_out, parse_splits
+from inspector.pipeline.splits import Subset, held_out_images, is_held_out, parse_splits
 from inspector.structures.arrays import Array, Bools, Ints
 
 MAX_SPLITS = 100
@@ -95,7 +95,7 @@ def divide(
 def without_leaks(data: Dataset, pixels: bool, progress: Progress | None) -> Division:
     """The same splits, without the training images that leak into validation or test."""
     splits = data.images["split"].to_numpy(object)
-    held_out = data.images["split"].map(is_held_out).to_numpy(bool)
+    held_out = held_out_images(data)
 
     def leave_out(links: list[Link]) -> Division:
         left_out = _causes(data, _leaks_into(held_out, links))
@@ -137,7 +137,7 @@ def training_on(data: Dataset, splits: Sequence[str]) -> Dataset:
     """The dataset with these splits, or "all", as `train`. Other training images are left out."""
     chosen = np.isin(np.arange(len(data)), Subset.of(data, Order(), parse_splits(splits)).images)
     names = data.images["split"]
-    unused = np.flatnonzero(~chosen & ~names.map(is_held_out).to_numpy(bool)).tolist()
+    unused = np.flatnonzero(~chosen & ~held_out_images(data)).tolist()
     left_out = dict.fromkeys(unused, "its split is not among those to train on")
     return _with_splits(data, names.mask(chosen, "train").to_numpy(), left_out)
 
