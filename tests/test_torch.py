@@ -31,7 +31,7 @@ batch: [{type: random_size, sizes: [96, 128, 160], interpolation: linear}]
 targets: [{type: boxes}, {type: image_info, fields: [file_name]}]
 """
 JOB = """
-import json, sys
+import json, os, sys, threading
 import torch
 from torch import distributed, nn
 from torch.utils.data import DataLoader
@@ -66,7 +66,11 @@ report = {
 }
 with open(f"{rank}.json", "w") as file:
     json.dump(report, file)
-distributed.destroy_process_group()
+assert threading.active_count() == 1  # the loader has ended its threads
+distributed.barrier()
+# Gloo's threads outlive destroy_process_group(), and abort a process if they free a tensor while
+# Python shuts down. See https://github.com/pytorch/pytorch/pull/179291.
+os._exit(0)
 """
 
 
