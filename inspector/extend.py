@@ -1,5 +1,6 @@
 """What a step or an encoder of your own is written with."""
 
+import inspector.pipeline  # noqa: F401  (so that `register` knows which names are taken)
 from inspector.components.component import param
 from inspector.components.context import Context
 from inspector.components.encoder import Encoder, Output, Shapes

@@ -5,6 +5,8 @@ CI also runs this file with nothing but the `test` extra, which is all that `mak
 
 import ast
 import re
+import subprocess
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,3 +49,16 @@ def test_a_test_skips_without_a_package_that_it_imports_while_it_runs():
             ):
                 unguarded.append(f"{path.name} imports {package}")
     assert not unguarded
+
+
+def test_the_package_and_its_help_import_nothing_heavy():
+    script = "import sys, inspector.cli\ntry: inspector.cli.main(['--help'])\n"
+    script += "finally: print(sorted({'numpy', 'pandas', 'cv2'} & set(sys.modules)))"
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "record shards" in printed and printed.endswith("[]\n")
+
+
+def test_a_name_that_is_imported_alone_finds_the_steps_and_the_trainers():
+    script = "from inspector import Recipe; print(Recipe({'steps': [{'type': 'flip'}]})"
+    script += ".to_code('albumentations'))"
+    assert "HorizontalFlip" in subprocess.check_output([sys.executable, "-c", script], text=True)

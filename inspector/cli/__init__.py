@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import version
@@ -15,17 +15,41 @@ from typing import Annotated, cast
 
 import typer
 
-from inspector.cli.options import errors, plain
+from inspector.cli.terminal import errors, plain
 from inspector.common.errors import InspectorError
 
+# Each command is a function in the module of its name. `inspector --help` lists them from this
+# table, because importing them takes ten times as long as printing it.
 JOBS = {
-    "Start here": ("diagnose", "fix", "app"),
-    "Check and compare datasets": ("check", "diff", "render", "report"),
-    "See what a recipe teaches": ("coverage", "trace", "batch", "anchors"),
-    "Check your own loader and model": ("audit", "evaluate"),
-    "Write a new dataset": ("convert", "split", "tile", "pack"),
+    "Start here": {
+        "diagnose": "Say what matters most, and what to do first.",
+        "fix": "Write a new dataset with every safe fix applied.",
+        "app": "Serve the app. This is the default command.",
+    },
+    "Check and compare datasets": {
+        "check": "List everything that is wrong with a dataset.",
+        "diff": "List what differs between two versions of a dataset.",
+        "render": "Draw the labels on the images, as PNG files.",
+        "report": "Write the findings and statistics as one HTML file.",
+    },
+    "See what a recipe teaches": {
+        "coverage": "Say which objects are undertrained, and why.",
+        "trace": "Follow one sample through a recipe.",
+        "batch": "Rebuild the batch of one training step.",
+        "anchors": "Fit a recipe's anchors to a dataset.",
+    },
+    "Check your own loader and model": {
+        "audit": "Check that your own loader's labels lie on its pixels.",
+        "evaluate": "Compare a model's predictions with the labels.",
+    },
+    "Write a new dataset": {
+        "convert": "Write a dataset in another format.",
+        "split": "Make splits that keep copies and video frames together.",
+        "tile": "Cut the images into overlapping tiles.",
+        "pack": "Write a dataset as a few large record shards.",
+    },
 }
-COMMANDS = {name: job for job, names in JOBS.items() for name in names}
+COMMANDS = [name for summaries in JOBS.values() for name in summaries]
 COULD_NOT_RUN = 2
 
 # Typer does not export this class, which is Click's in older releases and its own in newer ones.
@@ -55,7 +79,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sys.exit(COULD_NOT_RUN)
 
 
-def program(names: Iterable[str] = COMMANDS) -> typer.Typer:
+def program(loaded: Container[str] = COMMANDS) -> typer.Typer:
+    """The whole command line. A command that is not `loaded` is only listed in the help."""
     cli = typer.Typer(
         add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
@@ -69,9 +94,13 @@ def program(names: Iterable[str] = COMMANDS) -> typer.Typer:
             print(f"inspector {version('inspector')}")
             raise typer.Exit
 
-    for name in names:
-        command = getattr(import_module(f"{__name__}.{name}"), name)
-        cli.command(name, rich_help_panel=COMMANDS[name])(command)
+    for job, summaries in JOBS.items():
+        for name, summary in summaries.items():
+            declare = cli.command(name, short_help=summary, rich_help_panel=job)
+            if name in loaded:
+                declare(getattr(import_module(f"{__name__}.{name}"), name))
+            else:
+                declare(lambda: None)
     return cli
 
 
@@ -80,9 +109,8 @@ def _run(arguments: list[str]) -> int:
     if not arguments or arguments[0] not in (*COMMANDS, "--help", "-h", "--version"):
         _refuse_misspelt_command(arguments)
         arguments.insert(0, "app")
-    # Only the chosen command is imported, so that `check` does not wait for Streamlit.
     chosen = [name for name in COMMANDS if name == arguments[0]]
-    command = typer.main.get_command(program(chosen or COMMANDS))
+    command = typer.main.get_command(program(chosen))
     try:
         with command.make_context("inspector", arguments) as context:
             command.invoke(context)

@@ -16,13 +16,10 @@ from inspector.cli.options import (
     SetOption,
     SplitsOption,
     chosen_recipe,
-    console,
-    errors,
-    plain,
-    progress_bar,
     with_dataset,
 )
 from inspector.cli.tables import SchedulerOption, is_recipe, print_table, records, require_writable
+from inspector.cli.terminal import console, errors, plain, progress_bar
 from inspector.common.parallel import connect
 from inspector.common.text import counted
 from inspector.datasets import Dataset

@@ -22,12 +22,10 @@ from inspector.cli.options import (
     RecipeOption,
     SetOption,
     SplitsOption,
-    console,
-    errors,
-    plain,
     recipe_if_any,
     with_open_options,
 )
+from inspector.cli.terminal import console, errors, plain
 from inspector.common.errors import InspectorError
 from inspector.components.trainer import find_run
 from inspector.datasets import open_dataset

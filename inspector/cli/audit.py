@@ -18,7 +18,8 @@ from rich.text import Text
 
 from inspector.checks import SEVERITIES, Severity
 from inspector.cli.check import STYLES
-from inspector.cli.options import JsonOption, console, plain, progress_bar, with_dataset
+from inspector.cli.options import JsonOption, with_dataset
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.cli.user_code import named_object
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset

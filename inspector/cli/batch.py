@@ -15,12 +15,10 @@ from inspector.cli.options import (
     SetOption,
     SplitsOption,
     chosen_recipe,
-    console,
-    plain,
-    progress_bar,
     with_dataset,
 )
 from inspector.cli.tables import print_values, records
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.datasets import Dataset
 from inspector.loader.loader import Loader
 from inspector.loader.recovery import Unreadable

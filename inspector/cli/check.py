@@ -12,16 +12,8 @@ from rich.text import Text
 
 from inspector import checks
 from inspector.checks import CODES, SEVERITIES, Severity
-from inspector.cli.options import (
-    JsonOption,
-    SetOption,
-    console,
-    errors,
-    plain,
-    progress_bar,
-    recipe_if_any,
-    with_dataset,
-)
+from inspector.cli.options import JsonOption, SetOption, recipe_if_any, with_dataset
+from inspector.cli.terminal import console, errors, plain, progress_bar
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
 from inspector.curation.statistics import totals

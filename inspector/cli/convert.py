@@ -8,7 +8,8 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.cli.options import with_dataset
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.curation.splitting.run import split, training_on
 from inspector.datasets import Dataset
 from inspector.datasets.write import LabelFormat, export, what_was_written

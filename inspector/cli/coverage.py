@@ -21,9 +21,6 @@ from inspector.cli.options import (
     SetOption,
     SplitsOption,
     chosen_recipe,
-    errors,
-    plain,
-    progress_bar,
     with_dataset,
 )
 from inspector.cli.tables import (
@@ -33,6 +30,7 @@ from inspector.cli.tables import (
     is_recipe,
     require_writable,
 )
+from inspector.cli.terminal import errors, plain, progress_bar
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
 from inspector.curation import spreadsheets

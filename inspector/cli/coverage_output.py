@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from inspector.cli.options import console, plain
 from inspector.cli.tables import print_headline, print_table, records
+from inspector.cli.terminal import console, plain
 from inspector.pipeline import Recipe
 from inspector.recipe_coverage import wording
 from inspector.recipe_coverage.comparison import changes, compare

@@ -13,18 +13,9 @@ from rich.text import Text
 from inspector.checks import SEVERITIES, Severity
 from inspector.cli.check import STYLES
 from inspector.cli.evaluate import PredictionsOption, own_predictions
-from inspector.cli.options import (
-    JsonOption,
-    RecipeOption,
-    SetOption,
-    console,
-    errors,
-    plain,
-    progress_bar,
-    recipe_if_any,
-    with_dataset,
-)
+from inspector.cli.options import JsonOption, RecipeOption, SetOption, recipe_if_any, with_dataset
 from inspector.cli.tables import records
+from inspector.cli.terminal import console, errors, plain, progress_bar
 from inspector.common import shell
 from inspector.common.errors import InspectorError
 from inspector.common.text import listed

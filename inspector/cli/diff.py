@@ -10,7 +10,8 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from inspector.cli.options import JsonOption, console, opened, plain, with_open_options
+from inspector.cli.options import JsonOption, opened, with_open_options
+from inspector.cli.terminal import console, plain
 from inspector.common.errors import InspectorError
 from inspector.curation.diff import Difference
 

@@ -13,14 +13,11 @@ from inspector.cli.options import (
     RecipeOption,
     SeedOption,
     SetOption,
-    console,
-    errors,
-    plain,
-    progress_bar,
     recipe_if_any,
     with_dataset,
 )
 from inspector.cli.tables import ModelOption, print_headline, print_table, records
+from inspector.cli.terminal import console, errors, plain, progress_bar
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files

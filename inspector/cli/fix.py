@@ -15,13 +15,11 @@ from inspector.cli.options import (
     DatasetPaths,
     RecipeOption,
     SetOption,
-    console,
     opened,
-    plain,
-    progress_bar,
     recipe_if_any,
     with_open_options,
 )
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.common.errors import RecipeError
 from inspector.common.text import counted
 from inspector.datasets import Dataset, open_dataset

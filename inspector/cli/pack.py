@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from inspector.cli.convert import NewFolder, print_changes
-from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.cli.options import with_dataset
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.common.text import counted
 from inspector.datasets import Dataset, write
 

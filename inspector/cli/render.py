@@ -16,13 +16,10 @@ from inspector.cli.options import (
     SeedOption,
     SetOption,
     SplitsOption,
-    console,
-    errors,
-    plain,
-    progress_bar,
     recipe_if_any,
     with_dataset,
 )
+from inspector.cli.terminal import console, errors, plain, progress_bar
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.common.writing import replacing

@@ -13,13 +13,11 @@ from inspector.cli.options import (
     SeedOption,
     SetOption,
     SplitsOption,
-    console,
-    plain,
-    progress_bar,
     recipe_if_any,
     with_dataset,
 )
 from inspector.cli.tables import EpochsOption, SchedulerOption, require_writable
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import connect
 from inspector.common.writing import replacing

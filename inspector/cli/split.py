@@ -13,8 +13,9 @@ from rich.table import Table
 from rich.text import Text
 
 from inspector.cli.convert import KeptFormat, print_changes
-from inspector.cli.options import JsonOption, SeedOption, console, plain, progress_bar, with_dataset
+from inspector.cli.options import JsonOption, SeedOption, with_dataset
 from inspector.cli.tables import records
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted, listed
 from inspector.curation.splitting.division import Division

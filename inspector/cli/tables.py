@@ -14,7 +14,7 @@ import typer
 from pandas.api.types import is_numeric_dtype
 from rich.cells import cell_len
 
-from inspector.cli.options import console, plain
+from inspector.cli.terminal import console, plain
 from inspector.common.errors import InspectorError
 from inspector.common.yamltext import MAX_BYTES, parse_yaml
 from inspector.datasets import Dataset

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from inspector.cli.convert import KeptFormat, NewFolder, TrainOn, print_changes, with_training_set
-from inspector.cli.options import console, plain, progress_bar, with_dataset
+from inspector.cli.options import with_dataset
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.common.text import counted
 from inspector.curation.tiling import export_tiles
 from inspector.datasets import Dataset

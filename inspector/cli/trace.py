@@ -16,11 +16,10 @@ from inspector.cli.options import (
     SetOption,
     SplitsOption,
     chosen_recipe,
-    console,
-    plain,
     with_dataset,
 )
 from inspector.cli.tables import ModelOption, print_values, records
+from inspector.cli.terminal import console, plain
 from inspector.common.errors import InspectorError
 from inspector.common.text import counted
 from inspector.curation import spreadsheets

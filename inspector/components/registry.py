@@ -46,6 +46,9 @@ def import_modules_of(package: str) -> None:
 
 @cache
 def load_plugins() -> None:
+    """Import everything that registers itself: our own packages first, then installed plugins."""
+    for package in "steps", "targets", "trainers":
+        import_module(f"inspector.{package}")
     for plugin in entry_points(group="inspector.plugins"):
         try:
             plugin.load()

@@ -2,7 +2,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from inspector.cli.options import JsonOption, console, plain, with_dataset
+from inspector.cli.options import JsonOption, with_dataset
+from inspector.cli.terminal import console, plain
 from inspector.datasets import Dataset
 from tests.datasets.trees import TREES, write
 

@@ -1,0 +1,30 @@
+# The public names. `__init__.py` imports each one from here when it is first used.
+
+from .checks import check as check
+from .common.errors import InspectorError as InspectorError
+from .common.parallel import connect as connect
+from .curation.diff import diff as diff
+from .curation.splitting.run import split as split
+from .datasets import Dataset as Dataset
+from .datasets import concat as concat
+from .datasets import from_frames as from_frames
+from .datasets import open_dataset as open_dataset
+from .datasets.write import export as export
+from .datasets.write import pack as pack
+from .diagnosis import diagnose as diagnose
+from .diagnosis import fix as fix
+from .embeddings.run import embed as embed
+from .evaluation import evaluate as evaluate
+from .evaluation import open_predictions as open_predictions
+from .loader.loader import Loader as Loader
+from .loader_audit.run import audit as audit
+from .pipeline import Pipeline as Pipeline
+from .pipeline import Recipe as Recipe
+from .pipeline import Trace as Trace
+from .pipeline import presets as presets
+from .recipe_coverage.comparison import compare as compare
+from .recipe_coverage.outcomes import outcomes as outcomes
+from .recipe_coverage.scan import coverage as coverage
+from .recipe_coverage.suggestions.anchors import fit_anchors as fit_anchors
+from .recipe_coverage.suggestions.changes import suggest as suggest
+from .recipe_coverage.summary import Summary as Summary
