@@ -41,7 +41,9 @@ def presets(names: list[str]) -> None:
     rows = []
     for name in names:
         made = {key: inspector.Pipeline(data, name) for key, data in sets.items()}
-        times = cpu_race({key: partial(targets_and_fates, own) for key, own in made.items()}, 3)
+        times = cpu_race(
+            {key: partial(targets_and_fates, contender) for key, contender in made.items()}, 3
+        )
         ratios = ((1e3 * times[kind, MANY], times[kind, MANY] / times[kind, FEW]) for kind in SIDES)
         rows.append([name, *(f"{ms:,.0f} ms, {ratio:.1f}x" for ms, ratio in ratios)])
     print_table(["Preset", *(f"{MANY:,} {kind} objects, against {FEW:,}" for kind in SIDES)], rows)

@@ -57,8 +57,15 @@ def edits(folder: Path, labels: Path) -> None:
         ):
             tab.open(page, data=labels, label_edits=folder / f"{len(rows)}.edits.jsonl", **query)
             turns = islice(zip(baseline, laps, strict=False), 1, ROUNDS + 1)
-            nothing, own = map(median, zip(*turns, strict=True))
-            rows.append((name, f"{nothing:.0f} ms", f"{own:.0f} ms", f"{own / nothing:.1f}x (3x)"))
+            nothing, with_edits = map(median, zip(*turns, strict=True))
+            rows.append(
+                (
+                    name,
+                    f"{nothing:.0f} ms",
+                    f"{with_edits:.0f} ms",
+                    f"{with_edits / nothing:.1f}x (3x)",
+                )
+            )
     print_table(["Key to paint, median", "Empty rerun", "The edit", "Ratio (limit)"], rows)
 
 

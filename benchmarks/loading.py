@@ -101,7 +101,9 @@ def boxes_of(data: inspector.Dataset) -> list[np.ndarray]:
 
 def albumentations(job: Job, data: inspector.Dataset) -> Callable[[], None]:
     """With the steps in the order that is fastest here."""
-    boxes = [np.column_stack([own, np.zeros(len(own))]) for own in boxes_of(data)]
+    boxes = [
+        np.column_stack([image_boxes, np.zeros(len(image_boxes))]) for image_boxes in boxes_of(data)
+    ]
 
     def run(steps: tuple, images: dict[int, np.ndarray] | None = None) -> None:
         for index in images or range(len(data)):
@@ -236,14 +238,14 @@ def main() -> None:
             (SQUARE_416, data, cv2.IMREAD_COLOR),
             (LARGE_TO_640, large_photos(data, Path(folder)), cv2.IMREAD_REDUCED_COLOR_4),
         ]
-        results = {job.name: one_core(job, own, flags) for job, own, flags in jobs}
+        results = {job.name: one_core(job, job_data, flags) for job, job_data, flags in jobs}
         print_table(
             ["Recipe", *results[SHORT_800.name]],
             [[name, *cells(times)] for name, times in results.items()],
         )
         print_table(
             ["Recipe", "One worker, images/s", "Two workers", "Gain"],
-            [two_workers(job, own) for job, own, _ in jobs],
+            [two_workers(job, job_data) for job, job_data, _ in jobs],
         )
 
 

@@ -58,7 +58,9 @@ def in_fresh_process(reader: str, path: Path, cache: str) -> tuple[float, float,
 def compare(path: Path, peers: dict[str, str], rounds: int) -> None:
     """Medians, with the first row as the base. A first open includes writing the cache."""
     readers = {
-        name: own for name, own in peers.items() if importlib.util.find_spec(own.split(".")[0])
+        name: reader
+        for name, reader in peers.items()
+        if importlib.util.find_spec(reader.split(".")[0])
     }
     readers |= {"Inspector, first open": OURS, "Inspector, reopen": OURS}
     runs = defaultdict(list)
@@ -66,7 +68,10 @@ def compare(path: Path, peers: dict[str, str], rounds: int) -> None:
         with tempfile.TemporaryDirectory() as cache:
             for name, reader in readers.items():
                 runs[name].append(in_fresh_process(reader, path, cache))
-    results = {name: list(map(median, zip(*own, strict=True))) for name, own in runs.items()}
+    results = {
+        name: list(map(median, zip(*measurements, strict=True)))
+        for name, measurements in runs.items()
+    }
     base, base_cpu, base_peak = next(iter(results.values()))
     print_table(
         ["Reader", "Seconds", "Speed", "CPU seconds", "Speed by CPU", "Peak MB", "Memory"],
@@ -137,8 +142,8 @@ def time_tricks(path: Path) -> None:
     print_table(
         ["Trick", "Seconds", "Seconds the plain way", "MB that the plain way also holds"],
         [
-            (name, f"{seconds[own]:.2f}", f"{seconds[plain]:.2f}", held)
-            for name, own, plain, held in rows
+            (name, f"{seconds[fast]:.2f}", f"{seconds[plain]:.2f}", held)
+            for name, fast, plain, held in rows
         ],
     )
 

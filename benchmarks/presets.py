@@ -47,7 +47,7 @@ def main() -> None:
     options = parser.parse_args()
     data = open_dataset(options.dataset)
     rows = [row(Pipeline(data, recipe), options.tile) for recipe in detection_presets()]
-    print_table(list(rows[0]), (own.values() for own in rows))
+    print_table(list(rows[0]), (preset_row.values() for preset_row in rows))
 
 
 if __name__ == "__main__":

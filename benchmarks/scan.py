@@ -98,11 +98,11 @@ def report(scans: list[Scan], full: Scan, dense: dict[str, float]) -> None:
             *(
                 (
                     name,
-                    f"{own * 1e3:.1f}",
-                    f"{own * full.images:,.0f} (extrapolated)",
-                    f"{own / ours:,.0f}x",
+                    f"{per_image * 1e3:.1f}",
+                    f"{per_image * full.images:,.0f} (extrapolated)",
+                    f"{per_image / ours:,.0f}x",
                 )
-                for name, own in dense.items()
+                for name, per_image in dense.items()
             ),
             ("Coverage", f"{ours * 1e3:.3f}", f"{full.seconds:.1f}", ""),
         ],
@@ -111,13 +111,13 @@ def report(scans: list[Scan], full: Scan, dense: dict[str, float]) -> None:
         ["Images", "Objects", "Seconds", "µs an object", "Peak MB"],
         [
             (
-                f"{own.images:,}",
-                f"{own.objects:,}",
-                f"{own.seconds:.1f}",
-                f"{own.seconds / own.objects * 1e6:.1f}",
-                f"{own.peak:,}",
+                f"{result.images:,}",
+                f"{result.objects:,}",
+                f"{result.seconds:.1f}",
+                f"{result.seconds / result.objects * 1e6:.1f}",
+                f"{result.peak:,}",
             )
-            for own in scans
+            for result in scans
         ],
     )
 

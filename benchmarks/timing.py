@@ -34,7 +34,7 @@ def cpu_race(entrants: Mapping[Key, Callable[[], object]], rounds: int) -> dict[
             start = time.process_time()
             run()
             times[name].append(time.process_time() - start)
-    return {name: statistics.median(own[1:]) for name, own in times.items()}
+    return {name: statistics.median(durations[1:]) for name, durations in times.items()}
 
 
 def peak_megabytes() -> int:

@@ -103,9 +103,9 @@ def detect(model: Detector, pipeline: inspector.Pipeline) -> pd.DataFrame:
 def count_found(objects: pd.DataFrame, detections: pd.DataFrame) -> int:
     """Objects that have a detection of their own, of their class, at an IoU of 0.5 or more."""
     found = 0
-    for (image, label), own in detections.groupby(["image", "label"]):
+    for (image, label), class_detections in detections.groupby(["image", "label"]):
         left = objects[(objects["image"] == image) & (objects["label"] == label)][CORNERS].values
-        for box in own.sort_values("score", ascending=False)[CORNERS].values:
+        for box in class_detections.sort_values("score", ascending=False)[CORNERS].values:
             overlaps = geometry.iou(left, box)
             if overlaps.max(initial=0) >= 0.5:
                 left, found = np.delete(left, overlaps.argmax(), axis=0), found + 1

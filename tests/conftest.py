@@ -17,7 +17,7 @@ MAIN = sys.modules["__main__"]
 
 
 @pytest.fixture(autouse=True)
-def own_main():
+def restore_main():
     """Streamlit's AppTest leaves its script as `__main__`, which a spawned process would run."""
     sys.modules["__main__"] = MAIN
 

@@ -47,22 +47,24 @@ def dataset(*images, num_classes=None, skeleton=None):
             split=image.get("split", ""),
         )
         shapes = (image.get(key) for key in ("boxes", "segmentation", "masks", "corners"))
-        for position in range(max((len(own) for own in shapes if own is not None), default=0)):
+        for position in range(
+            max((len(listed) for listed in shapes if listed is not None), default=0)
+        ):
 
-            def own(key, default=None, image=image, position=position):
+            def field(key, default=None, image=image, position=position):
                 value = None if image.get(key) is None else image[key][position]
                 return default if value is None else value
 
             builder.add_object(
                 row,
-                str(own("classes", 0)),
-                None if own("boxes") is None else [float(side) for side in own("boxes")],
-                rings=own("segmentation", ()) if own("corners") is None else [own("corners")],
-                kind=ShapeKind.POLYGON if own("corners") is None else ShapeKind.ROTATED,
-                keypoints=own("keypoints"),
-                mask=own("masks"),
-                crowd=bool(own("is_crowd")),
-                score=own("scores", np.nan),
+                str(field("classes", 0)),
+                None if field("boxes") is None else [float(side) for side in field("boxes")],
+                rings=field("segmentation", ()) if field("corners") is None else [field("corners")],
+                kind=ShapeKind.POLYGON if field("corners") is None else ShapeKind.ROTATED,
+                keypoints=field("keypoints"),
+                mask=field("masks"),
+                crowd=bool(field("is_crowd")),
+                score=field("scores", np.nan),
             )
     return Painted(builder.tables(), images)
 

@@ -28,9 +28,11 @@ OWN_SETS = {"lanenet": "lanelist-lanenet", "tensorpack-text": "icdar-2015"}
 def pairs():
     """A preset gets a set of its own kind when faithful, and the sets in turn when corrected."""
     for number, preset in enumerate(inspector.presets()):
-        own = next((name for start, name in OWN_SETS.items() if preset.startswith(start)), SETS[0])
+        suited_set = next(
+            (name for start, name in OWN_SETS.items() if preset.startswith(start)), SETS[0]
+        )
         pose = "-pose" in preset  # which refuses a set without keypoints, as Ultralytics does
-        yield preset, True, "coco-keypoints" if pose else own
+        yield preset, True, "coco-keypoints" if pose else suited_set
         yield preset, False, "coco-keypoints" if pose else SETS[number % len(SETS)]
 
 

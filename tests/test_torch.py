@@ -131,11 +131,11 @@ def test_our_distributed_sampler_tells_the_dataset(scenes):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda own: Dataset(own.pipeline.data), "a Pipeline"),
-        (lambda own: VisionDataset(own.pipeline.data), "a Pipeline"),
-        (lambda own: BatchSampler(own), "a Loader"),
-        (lambda own: own.set_epoch(1.5), "the epoch must"),
-        (lambda own: DistributedSampler(Subset(own, [0]), 1, 0).set_epoch(1), "data.select"),
+        (lambda given: Dataset(given.pipeline.data), "a Pipeline"),
+        (lambda given: VisionDataset(given.pipeline.data), "a Pipeline"),
+        (lambda given: BatchSampler(given), "a Loader"),
+        (lambda given: given.set_epoch(1.5), "the epoch must"),
+        (lambda given: DistributedSampler(Subset(given, [0]), 1, 0).set_epoch(1), "data.select"),
     ],
 )
 def test_wrong_arguments_are_named(call, words):
@@ -186,7 +186,7 @@ def test_image_ids_are_those_of_the_coco_file(samples):
     dataset = VisionDataset(Pipeline(data, Recipe(), splits="all"))
     ids = [dataset[position][1]["image_id"] for position in range(2)]
     assert ids == data.images["id"].tolist() != [0, 1]
-    assert {type(own) for own in ids} == {int}
+    assert {type(image_id) for image_id in ids} == {int}
 
 
 def test_two_processes_train_in_step(scenes, samples, tmp_path):
@@ -221,8 +221,8 @@ def test_the_example_starts_to_learn():
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_peek_does_not_move_the_sampler_to_the_next_epoch(workers):
-    own = pipeline(*[{"width": 8, "height": 8}] * 24)
-    dataset, sampler = Dataset(own), BatchSampler(Loader(own, 1))
+    bound = pipeline(*[{"width": 8, "height": 8}] * 24)
+    dataset, sampler = Dataset(bound), BatchSampler(Loader(bound, 1))
     batches = DataLoader(
         dataset, batch_sampler=sampler, collate_fn=dataset.collate, num_workers=workers
     )
@@ -282,11 +282,11 @@ def test_short_capped_epochs_advance(cap, epochs, persistent):
 
 @pytest.mark.parametrize("preset", ["atss", "paddle-yolov3"])
 def test_batch_steps_see_the_whole_batch_under_a_concat_dataset(samples, preset):
-    own = Pipeline(open_dataset(samples / "scenes"), preset)
-    dataset = Dataset(own)
-    joined = torch.utils.data.ConcatDataset([dataset, Dataset(own)])
+    bound = Pipeline(open_dataset(samples / "scenes"), preset)
+    dataset = Dataset(bound)
+    joined = torch.utils.data.ConcatDataset([dataset, Dataset(bound)])
     batch = dataset.collate([joined[at] for at in (0, 1, len(dataset) + 2, 3)])
-    for key, expected in own.batch(batch["index"].numpy()).items():
+    for key, expected in bound.batch(batch["index"].numpy()).items():
         np.testing.assert_array_equal(batch[key], expected)
 
 
@@ -306,23 +306,23 @@ def served(batches, count=None):
 
 
 def test_a_sampler_goes_on_from_its_saved_state():
-    own = pipeline(*[{"width": 8, "height": 8}] * 12)
-    dataset, sampler = Dataset(own), BatchSampler(Loader(own, 2))
+    bound = pipeline(*[{"width": 8, "height": 8}] * 12)
+    dataset, sampler = Dataset(bound), BatchSampler(Loader(bound, 2))
     sampler.set_epoch(3)
     before = served(DataLoader(dataset, batch_sampler=sampler, collate_fn=dataset.collate), 4)
-    resumed = BatchSampler(Loader(own, 2))
+    resumed = BatchSampler(Loader(bound, 2))
     resumed.load_state_dict(json.loads(json.dumps(sampler.state_dict())))
     resumed.set_epoch(3)
     batches = DataLoader(dataset, batch_sampler=resumed, collate_fn=dataset.collate)
-    whole = Loader(own, 2)
+    whole = Loader(bound, 2)
     assert before + served(batches) + served(batches) == served([*whole.epoch(3), *whole.epoch(4)])
     with pytest.raises(InspectorError, match="batch_size"):
-        BatchSampler(Loader(own, 3)).load_state_dict(sampler.state_dict())
+        BatchSampler(Loader(bound, 3)).load_state_dict(sampler.state_dict())
 
 
 def test_a_sampler_starts_where_a_resumed_loader_does():
-    own = pipeline(*[{"width": 8, "height": 8}] * 12)
-    dataset, loader = Dataset(own), Loader(own, 2)
+    bound = pipeline(*[{"width": 8, "height": 8}] * 12)
+    dataset, loader = Dataset(bound), Loader(bound, 2)
     loader.load_state_dict(loader.state_dict() | {"epoch": 3, "step": 2})
     batches = DataLoader(dataset, batch_sampler=BatchSampler(loader), collate_fn=dataset.collate)
     assert served(batches) == served([loader.batch(3, step) for step in range(2, 6)])
@@ -331,14 +331,14 @@ def test_a_sampler_starts_where_a_resumed_loader_does():
 @pytest.mark.parametrize(("workers", "done"), [(0, 4), (2, 1), (2, 6), (2, None), (0, None)])
 def test_torchdatas_loader_resumes_in_the_middle_of_an_epoch(workers, done):
     stateful = pytest.importorskip("torchdata.stateful_dataloader")
-    own = pipeline(*[{"width": 8, "height": 8}] * 12)
+    bound = pipeline(*[{"width": 8, "height": 8}] * 12)
 
     def fresh():
-        dataset, sampler = Dataset(own), BatchSampler(Loader(own, 2))
+        dataset, sampler = Dataset(bound), BatchSampler(Loader(bound, 2))
         options = {"batch_sampler": sampler, "collate_fn": dataset.collate, "num_workers": workers}
         return stateful.StatefulDataLoader(dataset, **options)
 
-    first, second, whole = fresh(), fresh(), Loader(own, 2)
+    first, second, whole = fresh(), fresh(), Loader(bound, 2)
     seen = served(first) + served(first, done)
     second.load_state_dict(first.state_dict())
     seen += (served(second) if done else []) + served(second)

@@ -25,12 +25,12 @@ class Scenes:
 
     def __getitem__(self, index):
         record = self.images[index]
-        own = [one for one in self.annotations if one["image_id"] == record["id"]]
+        annotations = [one for one in self.annotations if one["image_id"] == record["id"]]
         image = cv2.imread(str(FOLDER / "images" / record["file_name"]))
         image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-        boxes = np.array([one["bbox"] for one in own]).reshape(-1, 4)
+        boxes = np.array([one["bbox"] for one in annotations]).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
-        labels = np.array([one["category_id"] - 1 for one in own], int)
+        labels = np.array([one["category_id"] - 1 for one in annotations], int)
         boxes, labels = boxes[labels > 0], labels[labels > 0]
 
         side = int(min(image.shape[:2]) * self.rng.uniform(0.75, 1))

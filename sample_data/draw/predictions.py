@@ -67,7 +67,9 @@ def write(folder: Path) -> None:
         {
             "image_id": ids[row.image],
             "category_id": scenes.CATEGORY_IDS[row.label],
-            "bbox": [round(own, 1) for own in (row.x1, row.y1, row.x2 - row.x1, row.y2 - row.y1)],
+            "bbox": [
+                round(value, 1) for value in (row.x1, row.y1, row.x2 - row.x1, row.y2 - row.y1)
+            ],
             "score": round(row.score, 3),
         }
         for row in table[table["score"].round(3) >= 0.15].itertuples()

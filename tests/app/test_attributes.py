@@ -46,5 +46,5 @@ def test_an_unknown_attribute_or_a_folders_name_finds_nothing(labels, filters):
 
 def test_the_viewer_shows_them_as_text(labels):
     app = open_page("browse", data=labels, view="image", object="1")
-    shown = "".join(own.proto.body for own in app.get("html"))
+    shown = "".join(element.proto.body for element in app.get("html"))
     assert "<dt>Track</dt><dd>7</dd>" in shown and "&lt;b&gt;right" in shown

@@ -104,7 +104,7 @@ def test_a_damaged_link_shows_the_undertrained(visit, yolo, pick):
 
 def test_faithful_against_corrected_is_one_click(visit):
     app = visit("mindspore-ssd", tab="Compare")
-    next(own for own in app.button if own.label == "Faithful against corrected").click()
+    next(button for button in app.button if button.label == "Faithful against corrected").click()
     table, session = settled(app.run()).dataframe[0].value, app.session_state["session"]
     faithful = outcomes(Pipeline(session.data, session.recipe.replace(faithful=True)), epochs=3)
     assert table["Recipe"].tolist() == ["in use", "faithful"]

@@ -69,7 +69,9 @@ def test_the_pictures_have_the_batchs_padding(follow, small):
     height, width = loader.batch(0, 0)["image"].shape[1:3]
     tiles = drawn(follow(loader.link(0, 0)))["tiles"]
     assert all(tile["picture"]["window"] == [0, 0, width, height] for tile in tiles)
-    edges = [own["boxes"] for tile in tiles for own in tile["shapes"] if own["layer"] == "Padding"]
+    edges = [
+        shape["boxes"] for tile in tiles for shape in tile["shapes"] if shape["layer"] == "Padding"
+    ]
     assert edges and all(edge[2] * edge[3] < width * height for edge in edges)
 
 

@@ -16,7 +16,7 @@ def result(samples):
 
 
 @pytest.fixture
-def own(tmp_path):
+def project(tmp_path):
     """Of four objects, the model finds the first and takes the second for the third."""
     labels = write_coco(tmp_path, AWKWARD)
     records = [
@@ -44,16 +44,16 @@ def test_the_sample_leads_with_recall_by_outcome_and_its_remedy(result):
     assert app.header[0].value == heading  # the model was trained as before
 
 
-def test_no_recipe_is_blamed_until_one_is_chosen(own):
-    app = open_page("predictions", **own)
+def test_no_recipe_is_blamed_until_one_is_chosen(project):
+    app = open_page("predictions", **project)
     assert "finds 1 of 4 objects" in app.header[0].value
     assert "recipe" in settled(app.button(key="trained-with").click().run()).header[0].value
-    assert "recipe" not in open_page("predictions", **own, recipe="atss").header[0].value
+    assert "recipe" not in open_page("predictions", **project, recipe="atss").header[0].value
 
 
-def test_the_threshold_changes_the_statuses(own):
-    assert "wrong class" in open_page("predictions", **own).header[0].value
-    assert "misses 3" in open_page("predictions", **own, min_score="0.5").header[0].value
+def test_the_threshold_changes_the_statuses(project):
+    assert "wrong class" in open_page("predictions", **project).header[0].value
+    assert "misses 3" in open_page("predictions", **project, min_score="0.5").header[0].value
 
 
 @pytest.mark.parametrize(
@@ -69,17 +69,20 @@ def test_the_threshold_changes_the_statuses(own):
         ("Objects", ["garbled"], ["Wrong class", "Missed", "Missed"]),
     ],
 )
-def test_each_tab_leads_to_crops(own, tab, cases, expected):
-    assert captions(open_page("predictions", **own, predictions_tab=tab, cases=cases)) == expected
+def test_each_tab_leads_to_crops(project, tab, cases, expected):
+    assert (
+        captions(open_page("predictions", **project, predictions_tab=tab, cases=cases)) == expected
+    )
 
 
-def test_browse_filters_by_status_and_draws_both(own):
-    assert captions(open_page("browse", **own, status="missed", show="objects")) == AWKWARD[2:]
+def test_browse_filters_by_status_and_draws_both(project):
+    assert captions(open_page("browse", **project, status="missed", show="objects")) == AWKWARD[2:]
     assert {"Boxes", "Predictions"} <= set(
-        drawn(open_page("browse", **own, view="image"))["layers"]
+        drawn(open_page("browse", **project, view="image"))["layers"]
     )
     assert (
-        "needs predictions" in open_page("browse", data=own["data"], status="missed").error[0].value
+        "needs predictions"
+        in open_page("browse", data=project["data"], status="missed").error[0].value
     )
 
 
@@ -93,8 +96,8 @@ def test_every_confusion_has_a_cell_among_many_classes(tmp_path):
     assert [counts.loc[str(n), str(n + 9)] for n in range(9)] == [1] * 9
 
 
-def test_a_path_that_leads_nowhere(own):
-    app = open_page("predictions", data=own["data"], predictions="absent.json")
+def test_a_path_that_leads_nowhere(project):
+    app = open_page("predictions", data=project["data"], predictions="absent.json")
     assert "does not exist" in app.error[0].value
 
 

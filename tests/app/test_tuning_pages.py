@@ -159,7 +159,7 @@ def test_lane_maps_that_differ_are_named(visit):
     app = visit("targets", recipe, "lanes", faithful="on")
     data = app.session_state["session"].data
     one, other = (Pipeline(data, recipe.replace(faithful=on)).trace(0) for on in (True, False))
-    differing = [key for key, own in one.targets.items() if (own != other.targets[key]).any()]
+    differing = [key for key, array in one.targets.items() if (array != other.targets[key]).any()]
     assert differing and all(key in texts(app) for key in differing)
 
 

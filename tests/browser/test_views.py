@@ -97,5 +97,7 @@ def test_every_control_is_in_reach_at_900_px(tab, page, view):
     tab.page.set_viewport_size({"width": 900, "height": 768})
     assert not tab.open(page, **view).cut_off
     if page == "targets":
-        cameras = [own.get_attribute("data-camera") for own in tab.page.locator(".viewer").all()]
-        assert len(cameras) == 2 and len({json.loads(own)["k"] for own in cameras}) == 1
+        cameras = [
+            viewer.get_attribute("data-camera") for viewer in tab.page.locator(".viewer").all()
+        ]
+        assert len(cameras) == 2 and len({json.loads(camera)["k"] for camera in cameras}) == 1

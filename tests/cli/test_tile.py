@@ -28,8 +28,8 @@ def test_masks_keep_every_pixel(command, tmp_path):
 def test_objects_keep_their_fields_and_those_in_no_tile_are_listed(command, tmp_path):
     small = {"bbox": [2, 2, 8, 8], "track_id": 7, "attributes": {"colour": "red"}}
     records = [
-        {"id": n, "image_id": 1, "category_id": 1} | own
-        for n, own in enumerate([small, {"bbox": [0, 0, 90, 70]}], 1)
+        {"id": n, "image_id": 1, "category_id": 1} | fields
+        for n, fields in enumerate([small, {"bbox": [0, 0, 90, 70]}], 1)
     ]
     image = {"id": 1, "file_name": "a.png", "width": 100, "height": 80}
     document = {"images": [image], "annotations": records, "categories": [{"id": 1, "name": "cup"}]}

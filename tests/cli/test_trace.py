@@ -11,13 +11,15 @@ def test_an_object_gets_the_anchors_that_are_positive_in_the_arrays(command, sam
     _, out, _ = command("trace", scenes, "-r", "tensorpack-fpn", "--object", 73, "--json")
     printed = json.loads(out)
     (fate,), locations = printed["fates"], printed["locations"]["rpn_fpn"]
-    own = [place for place in locations if place["own"]]
-    assert (printed["image"], fate["object"], fate["positives"]) == (7, 73, len(own))
+    positives = [place for place in locations if place["own"]]
+    assert (printed["image"], fate["object"], fate["positives"]) == (7, 73, len(positives))
     assert max(place["iou"] for place in locations) == pytest.approx(fate["best_iou"], abs=1e-5)
 
     arrays = inspector.Pipeline(inspector.open_dataset(scenes), "tensorpack-fpn").sample(7)
-    labels = [arrays["anchor_labels_lvl2"][p["row"], p["column"], p["anchor"]] for p in own]
-    assert [label == 1 for label in labels] == [place["sampled"] == "positive" for place in own]
+    labels = [arrays["anchor_labels_lvl2"][p["row"], p["column"], p["anchor"]] for p in positives]
+    assert [label == 1 for label in labels] == [
+        place["sampled"] == "positive" for place in positives
+    ]
     assert 1 in labels
 
 

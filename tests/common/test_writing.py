@@ -10,7 +10,7 @@ def test_a_full_disk_leaves_the_old_file_whole(tmp_path):
     with pytest.raises(InspectorError, match="No space"), replacing(path) as draft:
         draft.write(b"ha")
         raise OSError(28, "No space left on device")
-    assert [(own.name, own.read_text()) for own in tmp_path.iterdir()] == [("rows.csv", "good")]
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("rows.csv", "good")]
 
 
 def test_a_link_stays_a_link_and_a_file_keeps_its_permissions(tmp_path):

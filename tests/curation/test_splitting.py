@@ -15,7 +15,7 @@ SHARES = {"train": 0.7, "val": 0.2, "test": 0.1}
 def dataset(paths, labels):
     """`labels` has each image's list of classes."""
     images = pd.DataFrame({"path": paths, "width": 100, "height": 100})
-    rows = [(image, label) for image, own in enumerate(labels) for label in own]
+    rows = [(image, label) for image, image_labels in enumerate(labels) for label in image_labels]
     objects = pd.DataFrame(rows, columns=["image", "label"]).assign(x1=0, y1=0, x2=9, y2=9)
     return from_frames(images, objects)
 
@@ -37,8 +37,11 @@ def test_images_and_classes_get_their_shares(long_tailed):
     splits = splits_of(long_tailed, SHARES)
     assert splits.value_counts(normalize=True).to_dict() == pytest.approx(SHARES, abs=0.01)
     objects = long_tailed.objects.assign(split=splits.to_numpy()[long_tailed.image_of])
-    for _, own in objects.groupby("label", observed=True):
-        images, shares = own["image"].nunique(), own["split"].value_counts(normalize=True)
+    for _, class_objects in objects.groupby("label", observed=True):
+        images, shares = (
+            class_objects["image"].nunique(),
+            class_objects["split"].value_counts(normalize=True),
+        )
         assert len(shares) == 3 if images >= 3 else "train" in shares
         assert images < 30 or shares.to_dict() == pytest.approx(SHARES, abs=0.03)
 

@@ -55,13 +55,13 @@ def assert_holds(data, expected):
         if "keypoints" in item:
             assert near(data.keypoints(row), item["keypoints"])
     for image, split in expected.get("splits", {}).items():
-        own = [Path(path).match(image) for path in data.images["path"]]
-        assert data.images["split"][own].tolist() == [split]
+        is_image = [Path(path).match(image) for path in data.images["path"]]
+        assert data.images["split"][is_image].tolist() == [split]
 
 
 def test_public_datasets(real):
     lists = (json.loads(path.read_bytes()) for path in real.glob("expected*.json"))
-    for record in (record for own in lists for record in own.values()):
+    for record in (record for listed in lists for record in listed.values()):
         for expected in (record, *record.get("other_entries", ())):
             data = open_dataset(real / expected["entry"])
             counts = {name: n for name, n in data.objects["label"].value_counts().items() if n}

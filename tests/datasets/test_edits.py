@@ -34,7 +34,7 @@ def edit(opened, folder):
         def record(do, *rows, to=None, corners=None, **values):
             name = image_targets if do in ("drop", "add") else object_targets
             targets = name(editor.current(), rows)
-            targets = [placed(own, to, corners) for own in targets] if to else targets
+            targets = [placed(target, to, corners) for target in targets] if to else targets
             editor.record(Edit(do, on=tuple(targets), **values))
             return editor.current()
 
@@ -87,7 +87,7 @@ def test_a_merged_class_is_gone_from_an_export(edit, tmp_path):
     export(edit(labelled(CUP, PLATE))("rename", was="cup", label="plate"), tmp_path / "out")
     written = json.loads((tmp_path / "out/annotations.json").read_text())
     assert written["categories"] == [{"id": 2, "name": "plate"}]
-    assert [own["category_id"] for own in written["annotations"]] == [2, 2]
+    assert [annotation["category_id"] for annotation in written["annotations"]] == [2, 2]
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_one_decision_may_name_both_twins(edit):
 
 
 def test_names_restart_in_each_split_and_the_folder_may_move(edit, reopened, folder):
-    val = {name.replace("/train/", "/val/"): own for name, own in TREES["yolo"].items()}
+    val = {name.replace("/train/", "/val/"): content for name, content in TREES["yolo"].items()}
     edit(TREES["yolo"] | val | {"data.yaml": "train: images/train\nval: images/val\nnc: 2"})(
         "delete", 2
     )
@@ -171,7 +171,7 @@ def test_what_is_called_fine_is_not_found_again(edit, reopened):
 def test_two_editors_lose_none_of_each_others_decisions(edit, folder):
     one = edit(labelled(*({"bbox": [n, 1, 5, 5]} for n in range(20)))).editor
     editors = [one, Editor(one.source, EditFile(beside(folder)))]
-    edits = [Edit("delete", on=(own,)) for own in object_targets(one.source, range(20))]
+    edits = [Edit("delete", on=(target,)) for target in object_targets(one.source, range(20))]
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda n: editors[n % 2].record(edits[n]), range(20)))
     editors[1].remove(edits[4])
@@ -258,22 +258,23 @@ def test_carried_findings_are_those_of_a_new_check(defects, tmp_path_factory, st
         cases = findings_after_edits(editor.current(), findings).dropna(subset="image")
         case = cases.iloc[number % len(cases)]
         row = number % len(data.boxes) if pd.isna(case["object"]) else case["object"]
-        (own,), image = object_targets(data, [row]), tuple(image_targets(data, [case["image"]]))
+        (target,), image = object_targets(data, [row]), tuple(image_targets(data, [case["image"]]))
         choices = [
-            Edit("delete", on=(own,)),
-            Edit("relabel", data.class_names[number % len(data.class_names)], on=(own,)),
-            Edit("flag", crowd=True, on=(own,)),
-            Edit("move", on=(placed(own, np.add(own.box, number % 300)),)),
-            Edit("add", own.label, on=(placed(image[0], own.box),)),
+            Edit("delete", on=(target,)),
+            Edit("relabel", data.class_names[number % len(data.class_names)], on=(target,)),
+            Edit("flag", crowd=True, on=(target,)),
+            Edit("move", on=(placed(target, np.add(target.box, number % 300)),)),
+            Edit("add", target.label, on=(placed(image[0], target.box),)),
             Edit("drop", on=image),
-            Edit("fine", code=case["code"], on=(own,)),
-            Edit("rename", data.class_names[0], own.label),
+            Edit("fine", code=case["code"], on=(target,)),
+            Edit("rename", data.class_names[0], target.label),
         ]
         editor.record(choices[action])
     edited = editor.current()
     carried, anew = findings_after_edits(edited, findings), check(edited, pixels=False)
     exact = [
-        own[~own["code"].str.endswith("outlier")].reset_index(drop=True) for own in (carried, anew)
+        findings[~findings["code"].str.endswith("outlier")].reset_index(drop=True)
+        for findings in (carried, anew)
     ]
     pd.testing.assert_frame_equal(*exact)
     assert diff(edited, open_dataset(**edited.opened_with)).empty

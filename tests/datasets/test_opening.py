@@ -209,7 +209,11 @@ class TestRoot:
         assert all(path.startswith(str(folder)) for path in near)
 
 
-@pytest.mark.parametrize(("own", "looked_in"), [("yard", "yard"), ("annotations", "street")])
-def test_images_are_not_taken_from_the_dataset_next_door(opened, folder, own, looked_in):
-    data = opened({f"{own}/a.json": coco(), "street/a.png": PICTURE}, f"{own}/a.json")
+@pytest.mark.parametrize(
+    ("label_folder", "looked_in"), [("yard", "yard"), ("annotations", "street")]
+)
+def test_images_are_not_taken_from_the_dataset_next_door(opened, folder, label_folder, looked_in):
+    data = opened(
+        {f"{label_folder}/a.json": coco(), "street/a.png": PICTURE}, f"{label_folder}/a.json"
+    )
     assert data.path(0) == str(folder / looked_in / "a.png")

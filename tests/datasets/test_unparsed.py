@@ -14,7 +14,9 @@ def with_second(format, content):
     """The format's tree with one more image, `b`, whose label file holds `content`."""
     label, *_, image = TREES[format]
     second = {label: content, image: PICTURE}
-    return TREES[format] | {"b.".join(name.rsplit("a.", 1)): own for name, own in second.items()}
+    return TREES[format] | {
+        "b.".join(name.rsplit("a.", 1)): content for name, content in second.items()
+    }
 
 
 @pytest.mark.parametrize("format", PER_IMAGE)

@@ -38,7 +38,9 @@ def coco(annotations=None, images=None, categories=None):
     plain = {"image_id": 1, "category_id": 1, "bbox": [4, 6, 20, 24]}
     return {
         "images": images or [{"id": 1, "file_name": "a.png", "width": 64, "height": 48}],
-        "annotations": [{"id": n} | plain | own for n, own in enumerate(annotations or [{}], 1)],
+        "annotations": [
+            {"id": n} | plain | fields for n, fields in enumerate(annotations or [{}], 1)
+        ],
         "categories": categories or [{"id": 1, "name": "cup"}, {"id": 2, "name": "plate"}],
     }
 

@@ -29,12 +29,12 @@ class Page(HTMLParser):
         self.text += data
 
     def values(self, attribute):
-        return [own[attribute] for _, own in self.elements if attribute in own]
+        return [attributes[attribute] for _, attributes in self.elements if attribute in attributes]
 
 
 def test_it_holds_every_part_and_needs_no_other_file(samples):
-    calls, own = [], Pipeline(open_dataset(samples / "defects"), "yolov8")
-    html = report_html(own, 2, progress=lambda done, total: calls.append(done / total))
+    calls, bound = [], Pipeline(open_dataset(samples / "defects"), "yolov8")
+    html = report_html(bound, 2, progress=lambda done, total: calls.append(done / total))
     page = Page(html)
     parts = [
         "diagnosis",
@@ -50,7 +50,7 @@ def test_it_holds_every_part_and_needs_no_other_file(samples):
     pictures = [base64.b64decode(uri.partition(";base64,")[2]) for uri in page.values("src")]
     assert len(pictures) > 15
     assert all(max(decode_image(picture, "").shape) == 280 for picture in pictures)
-    assert wording.headline(outcomes(own, 2))[0] in page.text
+    assert wording.headline(outcomes(bound, 2))[0] in page.text
     assert "`" not in page.text
     assert "Missing image" in page.text
     assert "only candidates" in page.text
@@ -73,9 +73,9 @@ def test_names_stay_text():
 
 
 def test_without_pixels_no_image_is_touched(samples, monkeypatch):
-    own = Pipeline(open_dataset(samples / "scenes"), "paddle-yolov3")
+    bound = Pipeline(open_dataset(samples / "scenes"), "paddle-yolov3")
     monkeypatch.setattr(Dataset, "image_bytes", lambda *_: pytest.fail("read an image"))
-    assert "worst-cases" in Page(report_html(own, pixels=False)).values("id")
+    assert "worst-cases" in Page(report_html(bound, pixels=False)).values("id")
 
 
 @pytest.mark.parametrize(
@@ -90,9 +90,9 @@ def test_a_lost_object_is_shown_where_the_steps_put_it():
     pixels = np.zeros((200, 200, 3), np.uint8)
     pixels[20:40, 20:40] = 255
     image = {"width": 200, "height": 200, "boxes": [[20, 20, 40, 40]], "image": pixels}
-    own = pipeline(image, steps=[{"type": "min_area", "area": 999}, {"type": "flip", "p": 1}])
-    (case,) = outcomes(own).undertrained.reset_index().to_dict("records")
-    picture, note = lost_picture(own, case)
+    bound = pipeline(image, steps=[{"type": "min_area", "area": 999}, {"type": "flip", "p": 1}])
+    (case,) = outcomes(bound).undertrained.reset_index().to_dict("records")
+    picture, note = lost_picture(bound, case)
     assert (note, picture[105, 140].tolist(), picture[5, 5].tolist()) == (
         "on the input",
         [255] * 3,

@@ -105,15 +105,15 @@ def test_each_plain_loop_is_a_new_epoch():
 def test_a_peek_changes_nothing(resumed):
     loader, other = (Loader(pipeline(*[ONE] * 6), 2) for _ in range(2))
     if resumed:
-        for own in loader, other:
-            own.load_state_dict(other.state_dict() | {"epoch": 3, "step": 1})
+        for each_loader in loader, other:
+            each_loader.load_state_dict(other.state_dict() | {"epoch": 3, "step": 1})
     next(iter(loader))
     assert loader.state_dict() == other.state_dict()
     next(loader.epoch(7))
     next(held := iter(loader))
     for _ in range(2):
         served, expected = (
-            [(*batch["epoch"], *batch["index"]) for batch in own] for own in (loader, other)
+            [(*batch["epoch"], *batch["index"]) for batch in loaded] for loaded in (loader, other)
         )
         assert served == expected
     held.close()

@@ -26,7 +26,7 @@ class Counted(Painted):
 def counted(count, side=24):
     pixels = np.random.default_rng(0).integers(0, 255, (count, side, side, 3), np.uint8)
     scene = {"width": side, "height": side, "boxes": [[2, 2, 20, 20], [9, 2, 9.5, 20]]}
-    data = dataset(*(scene | {"image": own} for own in pixels))
+    data = dataset(*(scene | {"image": picture} for picture in pixels))
     return Counted(data.tables, data.given)
 
 
@@ -42,7 +42,7 @@ def test_an_epoch_decodes_each_image_once_and_gives_the_bits_of_a_replay(workers
 def test_partners_are_three_other_images_that_change_with_the_epoch():
     made = Pipeline(counted(COUNT), Recipe({"steps": STEPS}))
     others = np.array([made.trace(5, epoch).draws["mosaic"]["others"] for epoch in range(60)])
-    assert all(len({5, *own}) == 4 for own in others.tolist())
+    assert all(len({5, *partners}) == 4 for partners in others.tolist())
     assert len(np.unique(others)) > 100  # of 180 draws from 191, 117 are expected
 
 

@@ -82,8 +82,10 @@ def values(declared):
 
 def entries(kinds, least, most):
     def entry(name):
-        own = [p for p in kinds[name].parameters() if p.name not in ("enabled", "epochs", "branch")]
-        optional = {parameter.name: values(parameter.type) for parameter in own}
+        declared = [
+            p for p in kinds[name].parameters() if p.name not in ("enabled", "epochs", "branch")
+        ]
+        optional = {parameter.name: values(parameter.type) for parameter in declared}
         return st.fixed_dictionaries({"type": st.just(name)}, optional=optional)
 
     return st.lists(st.one_of(*map(entry, kinds)), min_size=least, max_size=most)
@@ -145,5 +147,7 @@ def test_any_recipe_gives_sound_samples_or_says_why_not(document, copy):
         else:
             assert_sound_sample(made, index, copy)
     for index in cheap[-3:-2]:
-        own = together[together["sample"] == index].reset_index(drop=True)
-        pd.testing.assert_frame_equal(made.trace(index, copy=copy).fates[list(own)], own)
+        sample_fates = together[together["sample"] == index].reset_index(drop=True)
+        pd.testing.assert_frame_equal(
+            made.trace(index, copy=copy).fates[list(sample_fates)], sample_fates
+        )

@@ -152,7 +152,7 @@ def test_anchors_are_refitted_to_the_training_images_at_the_input_size_and_only_
     assert adapted_recipe(data, saved, np.array([1])) is saved
     halved = recipe.edit("steps", 2, size=320)
     tallest = [
-        np.max(adapted_recipe(data, own, np.array([1])).targets[0].anchors)
-        for own in (recipe, halved)
+        np.max(adapted_recipe(data, variant, np.array([1])).targets[0].anchors)
+        for variant in (recipe, halved)
     ]
     assert tallest == pytest.approx([200, 100], rel=0.2)

@@ -13,7 +13,7 @@ FLOODING = {"type": "torchvision_rpn", "promote_zero_overlap": True}
 
 def chunk_sizes(*images, **recipe):
     rows = np.arange(len(images))
-    return [len(own) for own in unbatched(pipeline(*images, **recipe), rows, 0, rows * 0)]
+    return [len(chunk) for chunk in unbatched(pipeline(*images, **recipe), rows, 0, rows * 0)]
 
 
 def test_only_flooded_scenes_make_chunks_smaller():
@@ -24,10 +24,10 @@ def test_only_flooded_scenes_make_chunks_smaller():
 
 
 def test_coverage_is_the_same_however_it_is_cut(monkeypatch):
-    own = pipeline(*[ASTRAY, SOUND] * 10, targets=[FLOODING, {"type": "fcos"}])
-    cut = coverage(own)
+    bound = pipeline(*[ASTRAY, SOUND] * 10, targets=[FLOODING, {"type": "fcos"}])
+    cut = coverage(bound)
     monkeypatch.setattr(scanning, "FLOODED_A_CHUNK", 100)
-    assert_frame_equal(cut, coverage(own))
+    assert_frame_equal(cut, coverage(bound))
     assert (cut["flag"] == "turns unrelated anchors positive").sum() == 10
 
 
@@ -38,5 +38,5 @@ def test_a_skipped_sample_is_found_in_a_later_chunk():
     )
     filled = {"width": 24, "height": 24, "boxes": [[8, 8, 24, 24]]}
     targets = [{"type": "rpn_single", **anchors, **quirks}]
-    own = pipeline(*[ASTRAY] * 6, filled, SOUND, targets=targets, order={"omit_skipped": True})
-    assert Loader(own, shuffle=False).plan(0).index.tolist() == [0, 1, 2, 3, 4, 5, 7]
+    bound = pipeline(*[ASTRAY] * 6, filled, SOUND, targets=targets, order={"omit_skipped": True})
+    assert Loader(bound, shuffle=False).plan(0).index.tolist() == [0, 1, 2, 3, 4, 5, 7]

@@ -19,8 +19,8 @@ def images(*splits, **more):
     ]
 
 
-def served(own):
-    return sorted(index for batch in Loader(own, workers=0) for index in batch["index"].tolist())
+def served(bound):
+    return sorted(index for batch in Loader(bound, workers=0) for index in batch["index"].tolist())
 
 
 @pytest.mark.parametrize(
@@ -38,10 +38,10 @@ def served(own):
     ],
 )
 def test_an_epoch_and_a_scan_hold_the_chosen_splits(present, evaluation, splits, rows):
-    own = pipeline(*images(*present), splits=splits, order={"evaluation": evaluation})
-    assert served(own) == rows
-    assert inspector.coverage(own)["sample"].tolist() == rows
-    assert own.sample(len(present) - 1)["index"] == len(present) - 1
+    bound = pipeline(*images(*present), splits=splits, order={"evaluation": evaluation})
+    assert served(bound) == rows
+    assert inspector.coverage(bound)["sample"].tolist() == rows
+    assert bound.sample(len(present) - 1)["index"] == len(present) - 1
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,8 @@ def test_it_says_when_it_trains_on_validation_images(caplog):
 
 def test_nothing_is_borrowed_from_another_split_or_a_source_of_weight_zero():
     given = [*images("train", "train", "val", source="a"), *images("train", source="b")]
-    own = pipeline(*given, steps=MOSAIC, order={"weights": {"a": 1, "b": 0}})
-    table = inspector.coverage(own, 5)
+    bound = pipeline(*given, steps=MOSAIC, order={"weights": {"a": 1, "b": 0}})
+    table = inspector.coverage(bound, 5)
     assert set(table["object"][table["borrowed"]]) == {0, 1}
 
 
@@ -75,17 +75,17 @@ def test_an_image_whose_labels_cannot_be_parsed_is_not_trained_on(tmp_path):
         Image.new("RGB", (32, 32)).save(tmp_path / f"{name}.png")
         (tmp_path / f"{name}.xml").write_text(text)
     data = inspector.open_dataset(tmp_path, format="voc")
-    own = Pipeline(data, inspector.Recipe({"steps": MOSAIC}))
+    bound = Pipeline(data, inspector.Recipe({"steps": MOSAIC}))
     assert len(data) == 2
-    assert served(own) == [0]
-    assert "cannot be parsed: 1 image" in own.subset.note
+    assert served(bound) == [0]
+    assert "cannot be parsed: 1 image" in bound.subset.note
     with pytest.raises(InspectorError, match="cannot be parsed"):
-        own.sample(1)
+        bound.sample(1)
 
 
 def test_a_state_is_refused_only_if_its_epoch_held_other_images():
     given = images("train", "train", "val")
-    everything, training = (Loader(pipeline(*given, splits=own)) for own in ("all", None))
+    everything, training = (Loader(pipeline(*given, splits=chosen)) for chosen in ("all", None))
     earlier = {key: value for key, value in everything.state_dict().items() if key != "images"}
     everything.load_state_dict(earlier)
     training.load_state_dict(Loader(pipeline(*given, splits="train")).state_dict())
@@ -116,7 +116,7 @@ def test_a_state_that_the_first_release_saved_resumes(samples):
 
 
 def test_a_link_holds_the_splits_and_what_replaces_an_unreadable_image(samples):
-    own = Pipeline(inspector.open_dataset(samples / "scenes"), "yolov5", splits="all")
-    link = Loader(own, unreadable="replace").link(0, 0)
+    bound = Pipeline(inspector.open_dataset(samples / "scenes"), "yolov5", splits="all")
+    link = Loader(bound, unreadable="replace").link(0, 0)
     place = Address.parse(parse_qs(urlsplit(link).query)).place
     assert (place.splits, place.unreadable) == (("all",), "replace")

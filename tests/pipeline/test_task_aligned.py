@@ -25,25 +25,27 @@ def model(tmp_path):
 def test_point_by_point_as_ultralytics_assigns(tmp_path, seed):
     boxes, classes, predicted, scores = peer.made_up(seed)
     image = {"width": 96, "height": 64, "boxes": boxes, "classes": classes.tolist()}
-    own = pipeline(image, num_classes=peer.CLASSES, targets=TARGETS)
-    own = own.with_model(write_model(tmp_path / "m.onnx", predicted, scores, peer.SIZE))
+    bound = pipeline(image, num_classes=peer.CLASSES, targets=TARGETS)
+    bound = bound.with_model(write_model(tmp_path / "m.onnx", predicted, scores, peer.SIZE))
     with np.load(peer.RECORDED) as recorded:
         expected, weighty = recorded["owners"][seed], recorded["weighty"][seed]
-    found = peer.ours(own.trace(0))
+    found = peer.ours(bound.trace(0))
     # Which of the points that tie at 0 are taken is chance there, and they weigh nothing.
     assert found[weighty].tolist() == expected[weighty].tolist() and weighty.sum() > 25
     assert (found[expected < 0] == -1).all()
 
 
 def test_a_candidate_becomes_trained_displaced_or_unmatched(model):
-    own = pipeline(scene(BOX, TWIN, SPECK), targets=TARGETS)
-    assert set(own.trace(0).fates["fate"]) == {"candidate"}
-    trace = own.with_model(model).trace(0)
+    bound = pipeline(scene(BOX, TWIN, SPECK), targets=TARGETS)
+    assert set(bound.trace(0).fates["fate"]) == {"candidate"}
+    trace = bound.with_model(model).trace(0)
     assert trace.fates["fate"].tolist() == ["trained", "displaced", "unmatched"]
     assert (trace.fates["positives"].tolist(), trace.fates["by"][1]) == ([10, 0, 0], 0)
     assert sum((labels == 1).sum() for labels in trace.label_maps("yolov8")) == 10
-    assert all(np.array_equal(trace.targets[key], own) for key, own in own.trace(0).targets.items())
-    found = outcomes(own.with_model(model), 3)
+    assert all(
+        np.array_equal(trace.targets[key], array) for key, array in bound.trace(0).targets.items()
+    )
+    found = outcomes(bound.with_model(model), 3)
     assert found.objects["outcome"].tolist() == ["trained", "never trained", "never trained"]
 
 

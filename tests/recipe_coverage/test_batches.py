@@ -37,8 +37,8 @@ def test_what_is_not_finite_is_traced_to_its_sample():
 
 def test_samples_tell_padding_losses_and_the_thinnest_box():
     wide = {"width": 40, "height": 10, "boxes": [[0, 0, 9, 3], [10, 0, 30, 8], [5, 5, 5, 9]]}
-    own = pipeline(wide, {"width": 20, "height": 20})
-    table = batch_samples(own, np.array([1, 0]), np.array([0, 0]), epoch=0)
+    bound = pipeline(wide, {"width": 20, "height": 20})
+    table = batch_samples(bound, np.array([1, 0]), np.array([0, 0]), epoch=0)
     assert table[["canvas_width", "canvas_height"]].to_numpy().tolist() == [[40, 20]] * 2
     assert table["padding"].tolist() == [0.5, 0.5]
     assert table[["objects", "lost"]].to_numpy().tolist() == [[0, 0], [3, 1]]
@@ -47,8 +47,8 @@ def test_samples_tell_padding_losses_and_the_thinnest_box():
 
 def test_what_a_crop_leaves_out_is_no_loss_of_the_batch():
     ends = {"width": 400, "height": 32, "boxes": [[0, 0, 9, 9], [390, 0, 400, 9]]}
-    own = pipeline(ends, steps=[{"type": "tile", "size": 32}])
-    table = batch_samples(own, np.array([0]), np.array([0]), epoch=0)
+    bound = pipeline(ends, steps=[{"type": "tile", "size": 32}])
+    table = batch_samples(bound, np.array([0]), np.array([0]), epoch=0)
     assert table[["objects", "lost"]].to_numpy().tolist() == [[1, 0]]
 
 
@@ -59,8 +59,8 @@ def test_a_batch_without_objects_has_samples_too():
 
 def test_a_step_from_the_start_of_training_is_found_when_epochs_differ_in_length():
     tiles = {"type": "tile", "size": 32, "overlap": 0, "epochs": [0, 1]}
-    own = pipeline(*[{"width": 64, "height": 32}] * 3, steps=[tiles])
-    loader = Loader(own, batch_size=1)
+    bound = pipeline(*[{"width": 64, "height": 32}] * 3, steps=[tiles])
+    loader = Loader(bound, batch_size=1)
     served = [(epoch, step) for epoch in range(4) for step in range(len(loader.plan(epoch)))]
     assert len(loader.plan(0)) != len(loader.plan(3))
     assert [locate(loader, step) for step in range(len(served))] == served

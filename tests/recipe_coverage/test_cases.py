@@ -7,8 +7,8 @@ from inspector.recipe_coverage.summary import GROUPINGS, Summary
 from tests.support import pipeline
 
 
-def summarised(own, epochs=1):
-    return Summary(own, coverage(own, epochs))
+def summarised(bound, epochs=1):
+    return Summary(bound, coverage(bound, epochs))
 
 
 @pytest.fixture(scope="module")

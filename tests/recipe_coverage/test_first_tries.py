@@ -19,13 +19,13 @@ def test_a_dataset_in_place_of_a_pipeline(function):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda own: inspector.coverage(own, executor=4), "Executor as `executor`"),
-        (lambda own: inspector.coverage(own, on_estimate=True), "a function as `on_estimate`"),
-        (lambda own: inspector.suggest(own, progress=True), "a function as `progress`"),
-        (lambda own: inspector.fit_anchors(own, trials=-1), "trials must"),
-        (lambda own: inspector.Summary(inspector.coverage(own), own), "not DataFrame"),
-        (lambda own: inspector.compare({"mine": inspector.coverage(own)}), "a Summary"),
-        (lambda own: inspector.connect(8786).__enter__(), "address"),
+        (lambda bound: inspector.coverage(bound, executor=4), "Executor as `executor`"),
+        (lambda bound: inspector.coverage(bound, on_estimate=True), "a function as `on_estimate`"),
+        (lambda bound: inspector.suggest(bound, progress=True), "a function as `progress`"),
+        (lambda bound: inspector.fit_anchors(bound, trials=-1), "trials must"),
+        (lambda bound: inspector.Summary(inspector.coverage(bound), bound), "not DataFrame"),
+        (lambda bound: inspector.compare({"mine": inspector.coverage(bound)}), "a Summary"),
+        (lambda bound: inspector.connect(8786).__enter__(), "address"),
     ],
 )
 def test_an_argument_of_another_kind(call, words):
@@ -55,7 +55,7 @@ def test_an_image_past_the_last(samples):
 
 
 def test_a_summary_shows_its_result():
-    own = pipeline(SCENE)
+    bound = pipeline(SCENE)
     assert "1 of 2 appearances in view lost" in repr(
-        inspector.Summary(own, inspector.coverage(own))
+        inspector.Summary(bound, inspector.coverage(bound))
     )

@@ -28,14 +28,14 @@ def data_for(samples):
 @pytest.mark.parametrize("faithful", [False, True], ids=["corrected", "faithful"])
 @pytest.mark.parametrize("preset", presets())
 def test_it_equals_the_trace_and_reads_no_image(data_for, preset, faithful, monkeypatch):
-    own = Pipeline(data_for(preset), Recipe.load(preset).replace(faithful=faithful), 5, "all")
+    bound = Pipeline(data_for(preset), Recipe.load(preset).replace(faithful=faithful), 5, "all")
     with monkeypatch.context() as patch:
         patch.setattr(Dataset, "read_image", lambda *_, **__: pytest.fail("read an image"))
-        table = coverage(own, epochs=2)
-    assert set(table["object"]) == set(range(len(own.data.boxes)))
+        table = coverage(bound, epochs=2)
+    assert set(table["object"]) == set(range(len(bound.data.boxes)))
     traces = [
-        own.trace(index, 1, copy).fates
-        for index, copies in enumerate(own.variants(1))
+        bound.trace(index, 1, copy).fates
+        for index, copies in enumerate(bound.variants(1))
         for copy in range(copies)
     ]
     traced = pd.concat(traces).sort_values("encoder", kind="stable", ignore_index=True)
@@ -52,38 +52,38 @@ def test_it_works_without_image_files(real):
 def test_objects_that_share_a_yolov3_slot_on_coco128(real, size, displaced):
     steps = [{"type": "letterbox", "size": size}]
     recipe = Recipe({"steps": steps, "targets": [{"type": "yolo_targets", "max_boxes": 100}]})
-    own = Pipeline(open_dataset(real / "coco128-boxes"), recipe)
+    bound = Pipeline(open_dataset(real / "coco128-boxes"), recipe)
     # The published figures letterbox without rounding to whole pixels.
-    assert Summary(own, coverage(own)).fates["displaced"] == pytest.approx(displaced, abs=3)
+    assert Summary(bound, coverage(bound)).fates["displaced"] == pytest.approx(displaced, abs=3)
 
 
 def test_the_size_of_chunks_changes_nothing(samples, monkeypatch):
     recipe = Recipe.load("yolov5")
     recipe = recipe.replace(steps=[{"type": "tile", "size": 320}, *recipe.to_dict()["steps"]])
-    own = Pipeline(open_dataset(samples / "scenes").select(range(9)), recipe)
-    whole = coverage(own, 2)
+    bound = Pipeline(open_dataset(samples / "scenes").select(range(9)), recipe)
+    whole = coverage(bound, 2)
     monkeypatch.setattr(scanning, "OBJECTS_A_CHUNK", 100)
-    assert_frame_equal(coverage(own, 2), whole, check_exact=True)
+    assert_frame_equal(coverage(bound, 2), whole, check_exact=True)
 
 
 def test_chunks_are_bounded_by_objects_even_within_an_image(monkeypatch):
     crowded = image(*[[0, 0, 640, 640]] * 300, width=640, height=640)
-    own = pipeline(crowded, *[image()] * 900, steps=[{"type": "tile", "size": 128, "overlap": 0}])
+    bound = pipeline(crowded, *[image()] * 900, steps=[{"type": "tile", "size": 128, "overlap": 0}])
     calls = []
     monkeypatch.setattr(scanning, "OBJECTS_A_CHUNK", 1000)
-    coverage(own, progress=lambda done, total: calls.append(done))
+    coverage(bound, progress=lambda done, total: calls.append(done))
     assert calls[-1] == 25 + 900
     assert len(calls) >= 25 / 3  # three tiles fill a chunk
     assert max(after - before for before, after in pairwise(calls)) <= 500
 
 
 def test_some_images_fare_as_they_do_in_the_whole(samples):
-    own = Pipeline(open_dataset(samples / "scenes"), "yolov5")
-    whole = coverage(own)
+    bound = Pipeline(open_dataset(samples / "scenes"), "yolov5")
+    whole = coverage(bound)
     part = whole[whole["sample"].isin([7, 30])].reset_index(drop=True)
-    assert_frame_equal(coverage(own, images=[30, 7]), part)
+    assert_frame_equal(coverage(bound, images=[30, 7]), part)
     with pytest.raises(InspectorError, match="must be rows of"):
-        coverage(own, images=[60])
+        coverage(bound, images=[60])
 
 
 def test_an_image_without_a_size_is_dropped_with_the_reason():
@@ -103,8 +103,8 @@ def test_a_sample_that_crashes_the_origin_is_dropped_with_the_reason():
 
 @pytest.mark.parametrize("images", [[], [image()]], ids=["no image", "no object"])
 def test_an_empty_dataset_gives_an_empty_table(images):
-    own = pipeline(*images, targets=[{"type": "rpn_fpn"}])
-    summary = Summary(own, coverage(own, on_estimate=str))
+    bound = pipeline(*images, targets=[{"type": "rpn_fpn"}])
+    summary = Summary(bound, coverage(bound, on_estimate=str))
     assert summary.table.dtypes.astype(str).equals(
         coverage(pipeline(image(BOX))).dtypes.astype(str)
     )
@@ -122,26 +122,26 @@ def test_epochs_out_of_range_are_refused(epochs):
 
 def test_a_table_too_large_to_hold_is_refused_before_the_scan(monkeypatch):
     monkeypatch.setattr(scanning, "MAX_APPEARANCES", 5)
-    own = pipeline(image(BOX, BOX), image(BOX))
+    bound = pipeline(image(BOX, BOX), image(BOX))
     with pytest.raises(InspectorError, match="about 6 appearances"):
-        coverage(own, 2)
-    assert len(coverage(own, 2, images=[0])) == 4
+        coverage(bound, 2)
+    assert len(coverage(bound, 2, images=[0])) == 4
 
 
 def test_progress_counts_samples_and_can_cancel(monkeypatch):
     monkeypatch.setattr(scanning, "OBJECTS_A_CHUNK", 6)
-    own, calls = pipeline(*[image(BOX)] * 4), []
-    coverage(own, 2, progress=lambda *call: calls.append(call))
+    bound, calls = pipeline(*[image(BOX)] * 4), []
+    coverage(bound, 2, progress=lambda *call: calls.append(call))
     assert calls == [(2, 8), (4, 8), (6, 8), (8, 8)]
     with pytest.raises(ZeroDivisionError):
-        coverage(own, progress=lambda done, total: 1 / 0)
+        coverage(bound, progress=lambda done, total: 1 / 0)
 
 
 def test_estimates_sharpen_to_the_exact_share_whatever_the_order_of_the_file(monkeypatch):
     monkeypatch.setattr(scanning, "OBJECTS_A_CHUNK", 900)
-    own = pipeline(*[image([1, 1, 2, 2])] * 300, *[image(BOX)] * 1200, steps=DROP_SMALL)
+    bound = pipeline(*[image([1, 1, 2, 2])] * 300, *[image(BOX)] * 1200, steps=DROP_SMALL)
     estimates = []
-    coverage(own, on_estimate=estimates.append)
+    coverage(bound, on_estimate=estimates.append)
     first, *_, last = estimates
     assert first.share == pytest.approx(0.2, abs=0.08)
     assert "first 256 of 1,500 images" in str(first)

@@ -12,8 +12,8 @@ TILES = {"type": "tile", "size": 100, "overlap": 0}
 
 
 def summary_of(*boxes, epochs=1, width=96, height=96, extra=None, **recipe):
-    own = pipeline({"width": width, "height": height, "boxes": boxes} | (extra or {}), **recipe)
-    return Summary(own, coverage(own, epochs))
+    bound = pipeline({"width": width, "height": height, "boxes": boxes} | (extra or {}), **recipe)
+    return Summary(bound, coverage(bound, epochs))
 
 
 @pytest.fixture(scope="module")
@@ -54,8 +54,8 @@ def test_a_breakdown_by_hand(mixed):
 
 @pytest.mark.parametrize("by", GROUPINGS)
 def test_every_breakdown_adds_up(samples, by):
-    own = Pipeline(open_dataset(samples / "defects"), "yolov5")
-    summary = Summary(own, coverage(own, 2))
+    bound = Pipeline(open_dataset(samples / "defects"), "yolov5")
+    summary = Summary(bound, coverage(bound, 2))
     assert summary.breakdown(by)[list(summary.fates)].sum().to_dict() == summary.fates
 
 
@@ -153,12 +153,12 @@ def test_different_datasets_are_not_compared():
 def test_encoders_are_paired_up_only_where_their_rows_agree():
     targets = [{"type": "yolov5"}, {"type": "yolo_targets", "prefix": "v3_"}]
     together = summary_of(FINE, TWIN, SPECK, targets=targets)
-    own, table = together.pipeline, together.table
-    assert Summary(own, table.sort_values("object")).totals == together.totals
-    assert Summary(own, table.query("object > 0")).totals.lost == 1
+    bound, table = together.pipeline, together.table
+    assert Summary(bound, table.sort_values("object")).totals == together.totals
+    assert Summary(bound, table.query("object > 0")).totals.lost == 1
     for spoilt in table.query("fate == 'trained'"), table.sort_values("fate"):
         with pytest.raises(InspectorError, match="same appearances for each encoder"):
-            repr(Summary(own, spoilt))
+            repr(Summary(bound, spoilt))
 
 
 def test_a_saved_table_is_read_again_from_parquet(mixed, tmp_path):
@@ -174,8 +174,8 @@ def test_a_saved_table_is_read_again_from_parquet(mixed, tmp_path):
 def test_faithful_against_corrected_shows_what_the_mistakes_cost(samples):
     data, summaries = open_dataset(samples / "scenes"), {}
     for name, recipe in faithful_and_corrected(Recipe.load("mindspore-ssd")).items():
-        own = Pipeline(data, recipe)
-        summaries[name] = summarize(own, epochs=1)
+        bound = Pipeline(data, recipe)
+        summaries[name] = summarize(bound, epochs=1)
     faithful, corrected = compare(summaries).to_dict("records")
     assert faithful["never_trained"] - corrected["never_trained"] > 30
     assert corrected["objects_won"] > 0

@@ -52,8 +52,8 @@ def coco_scenes(path):
     coco = json.loads(path.read_text())
     for image in coco["images"]:
         size = np.array([image["width"], image["height"]])
-        own = [note["bbox"] for note in coco["annotations"] if note["image_id"] == image["id"]]
-        boxes = np.reshape([[x, y, x + w, y + h] for x, y, w, h in own], (-1, 4))
+        xywh = [note["bbox"] for note in coco["annotations"] if note["image_id"] == image["id"]]
+        boxes = np.reshape([[x, y, x + w, y + h] for x, y, w, h in xywh], (-1, 4))
         resized = np.rint(size * min(800 / size.min(), 1333 / size.max())).astype(int)
         yield resized, boxes * np.tile(resized / size, 2)
 
@@ -66,7 +66,7 @@ def training_targets(head, size, boxes):
     grids = [(-(-CANVAS // stride),) * 2 for stride, _ in head.prior_generator.strides]
     objects = InstanceData(bboxes=torch.tensor(boxes), labels=torch.arange(len(boxes)))
     by_level = head.get_targets(*head.get_anchors(grids, facts, "cpu"), [objects], facts)
-    anchors, owners, weights, wanted = (torch.cat(own, dim=1)[0] for own in by_level[:4])
+    anchors, owners, weights, wanted = (torch.cat(parts, dim=1)[0] for parts in by_level[:4])
     positive = owners < head.num_classes
     labels = torch.where(positive, owners + 1, weights.long() - 1).short()
     pairs = anchors[positive], wanted[positive]

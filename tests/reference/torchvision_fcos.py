@@ -35,8 +35,8 @@ def coco_scenes(path, transform):
     """The file's boxes, resized and padded by the model's own transform."""
     coco = json.loads(path.read_text())
     for image in coco["images"]:
-        own = [note["bbox"] for note in coco["annotations"] if note["image_id"] == image["id"]]
-        boxes = torch.tensor([[x, y, x + w, y + h] for x, y, w, h in own]).reshape(-1, 4)
+        xywh = [note["bbox"] for note in coco["annotations"] if note["image_id"] == image["id"]]
+        boxes = torch.tensor([[x, y, x + w, y + h] for x, y, w, h in xywh]).reshape(-1, 4)
         pixels = torch.zeros(3, image["height"], image["width"])
         batch, targets = transform([pixels], [{"boxes": boxes}])
         yield batch.tensors.shape[3], batch.tensors.shape[2], targets[0]["boxes"]

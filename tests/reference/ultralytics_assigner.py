@@ -20,9 +20,10 @@ SIZE, STRIDES, CLASSES, SCENES = (96, 64), (8, 16, 32), 3, 12
 def centers(size):
     """(A, 2) of all levels' cells."""
     grids = (
-        np.mgrid[: size[1] // own, : size[0] // own].reshape(2, -1).T[:, ::-1] for own in STRIDES
+        np.mgrid[: size[1] // stride, : size[0] // stride].reshape(2, -1).T[:, ::-1]
+        for stride in STRIDES
     )
-    return np.vstack([(grid + 0.5) * own for grid, own in zip(grids, STRIDES, strict=True)])
+    return np.vstack([(grid + 0.5) * stride for grid, stride in zip(grids, STRIDES, strict=True)])
 
 
 def made_up(seed):
@@ -43,7 +44,7 @@ def theirs(boxes, classes, predicted, scores, size):
 
     assigner = TaskAlignedAssigner(10, scores.shape[1], alpha=0.5, beta=6.0, stride=list(STRIDES))
     given = scores[None], predicted[None], centers(size), classes[None, :, None], boxes[None]
-    tensors = [torch.tensor(own, dtype=torch.float32) for own in given]
+    tensors = [torch.tensor(array, dtype=torch.float32) for array in given]
     _, _, weights, positive, owner = assigner(*tensors, torch.ones(1, len(boxes), 1))
     return np.where(positive[0], owner[0], -1), weights[0].sum(dim=1).numpy()
 
@@ -55,7 +56,7 @@ def ours(trace):
         matches.object, matches.level, matches.row, matches.column, strict=True
     ):
         owners[level][row, column] = at
-    return np.concatenate([own.ravel() for own in owners])
+    return np.concatenate([level_owners.ravel() for level_owners in owners])
 
 
 def compare(run, model):

@@ -45,9 +45,11 @@ def distributions(folder):
         made, epochs = dataset(files[task], **{"task": task, "imgsz": 96} | arguments), []
         for _ in range(1 + EPOCHS):
             samples = [made[index] for index in np.random.permutation(len(made))]
-            areas = [own["bboxes"][:, 2:4].prod(1) * own["img"][0].numel() for own in samples]
+            areas = [
+                sample["bboxes"][:, 2:4].prod(1) * sample["img"][0].numel() for sample in samples
+            ]
             marked = sum(
-                own["keypoints"][..., 2].count_nonzero() for own in samples if task == "pose"
+                sample["keypoints"][..., 2].count_nonzero() for sample in samples if task == "pose"
             )
             epochs.append(cases.summary(torch.cat(areas).sqrt(), len(samples), float(marked)))
         yield f"random/{name}", epochs[1:]  # the first has too few images to take partners from
@@ -66,10 +68,10 @@ def batches(folder):
 def verdicts(folder):
     for name, (labels, keys, arguments) in cases.AWKWARD.items():
         made = dataset(cases.write_awkward(folder / f"awkward-{name}", labels, keys), **arguments)
-        for own in made.labels:
+        for record in made.labels:
             yield (
-                f"awkward/{name}/{Path(own['im_file']).stem}",
-                np.hstack([own["cls"], own["bboxes"]]),
+                f"awkward/{name}/{Path(record['im_file']).stem}",
+                np.hstack([record["cls"], record["bboxes"]]),
             )
 
 
@@ -81,7 +83,7 @@ def scales():
     batch = {"img": torch.zeros(1, 1, 96, 160, dtype=torch.uint8)}
     random.seed(0)
     made = (DetectionTrainer.preprocess_batch(trainer, dict(batch)) for _ in range(2000))
-    yield "scales", np.array([own["img"].shape[2:] for own in made], np.int16)
+    yield "scales", np.array([sample["img"].shape[2:] for sample in made], np.int16)
 
 
 class Caught(Exception):
@@ -104,17 +106,20 @@ def candidates():
         maps = [torch.zeros(1, 1, height // stride, width // stride) for stride in strides]
         points, steps = tal.make_anchors(maps, strides)
         for kind, (assigner, keywords) in kinds.items():
-            own, boxes = assigner(num_classes=1, **keywords), five if kind == "rotated" else upright
+            instance, boxes = (
+                assigner(num_classes=1, **keywords),
+                five if kind == "rotated" else upright,
+            )
             with suppress(TypeError):  # 8.3 takes no strides
-                own = assigner(num_classes=1, stride=list(strides), **keywords)
+                instance = assigner(num_classes=1, stride=list(strides), **keywords)
 
-            def catch(*given, select=own.select_candidates_in_gts, **named):
+            def catch(*given, select=instance.select_candidates_in_gts, **named):
                 raise Caught(select(*given, **named))
 
-            own.select_candidates_in_gts, ones = catch, torch.ones(1, boxes.shape[1], 1)
+            instance.select_candidates_in_gts, ones = catch, torch.ones(1, boxes.shape[1], 1)
             predicted = torch.zeros(1, len(points), 1), torch.zeros(1, len(points), boxes.shape[2])
             try:
-                own(
+                instance(
                     *predicted,
                     points * steps,
                     ones * 0,

@@ -41,9 +41,9 @@ def test_an_object_keeps_the_first_reason_and_says_if_it_can_be_seen():
 
 def test_the_text_preset_drops_seals_and_watermarks_and_images_with_nothing_else(tmp_path):
     texts = {"a": ["arc_seal", "hardware", "dots@blue", "###@hard"], "b": ["watermark_cross"]}
-    for name, own in texts.items():
+    for name, image_texts in texts.items():
         cv2.imwrite(str(tmp_path / f"{name}.png"), np.zeros((64, 64, 3), np.uint8))
-        lines = (f"{n};4;4;60;4;60;20;4;20;{text}" for n, text in enumerate(own))
+        lines = (f"{n};4;4;60;4;60;20;4;20;{text}" for n, text in enumerate(image_texts))
         (tmp_path / f"{name}.txt").write_text("\n".join(lines))
     made = Pipeline(open_dataset(tmp_path), "tensorpack-text")
     fates = made.trace(0).fates

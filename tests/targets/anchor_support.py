@@ -92,9 +92,11 @@ def owners_in(chunk, position):
     matches = assignment.matches.take(scenes.objects.scene[assignment.matches.object] == position)
     assert len(matches) == sum((level == 1).sum() for level in labels)
     for number, owners in enumerate(maps):
-        own = matches.take(matches.level == number)
-        assert not owners[own.row, own.column, own.anchor].any()
-        owners[own.row, own.column, own.anchor] = own.object - scenes.span(position).start
+        on_level = matches.take(matches.level == number)
+        assert not owners[on_level.row, on_level.column, on_level.anchor].any()
+        owners[on_level.row, on_level.column, on_level.anchor] = (
+            on_level.object - scenes.span(position).start
+        )
     return np.concatenate([owners.ravel() for owners in maps])
 
 

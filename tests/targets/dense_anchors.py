@@ -105,11 +105,11 @@ def ssd(encoder, width, height, boxes, crowd):
     owners, top = np.full(len(iou), NEGATIVE), iou.max(axis=0)
     if encoder.match_in_order:
         seen = np.zeros(len(iou), f32)
-        for number, own in enumerate(iou.T):
-            wanted = own > threshold
-            wanted[own.argmax()] = True
-            owners[wanted & (own > seen)] = number
-            seen = np.maximum(seen, own)
+        for number, object_ious in enumerate(iou.T):
+            wanted = object_ious > threshold
+            wanted[object_ious.argmax()] = True
+            owners[wanted & (object_ious > seen)] = number
+            seen = np.maximum(seen, object_ious)
     elif len(boxes):
         owners = np.where(iou.max(axis=1) > threshold, iou.argmax(axis=1), NEGATIVE)
         pool = iou.T.copy()

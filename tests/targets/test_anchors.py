@@ -40,12 +40,13 @@ def assert_as_dense(chunk):
     for position in range(len(chunk)):
         owners, top = dense_owners(chunk, position)
         np.testing.assert_array_equal(owners_in(chunk, position), owners)
-        own = fates[fates["sample"] == position]
-        lost = own.positives == 0
-        np.testing.assert_array_equal(own.best_iou[lost], top.astype(np.float32)[lost])
-        assert not (own.best_iou > top.astype(np.float32)).any()
+        sample_fates = fates[fates["sample"] == position]
+        lost = sample_fates.positives == 0
+        np.testing.assert_array_equal(sample_fates.best_iou[lost], top.astype(np.float32)[lost])
+        assert not (sample_fates.best_iou > top.astype(np.float32)).any()
         assert (
-            own.positives.tolist() == np.bincount(owners[owners >= 0], minlength=len(top)).tolist()
+            sample_fates.positives.tolist()
+            == np.bincount(owners[owners >= 0], minlength=len(top)).tolist()
         )
 
 

@@ -41,18 +41,22 @@ def test_fcos_agrees_with_torchvision_at_every_point():
     known = dict(np.load(path))
     scenes = []
     for number, canvas in enumerate(known["canvas"].tolist()):
-        own = known["boxes"][known["box_scene"] == number]
-        scenes.append(image(*own, size=canvas, classes=range(len(own))))  # a class names its object
+        in_scene = known["boxes"][known["box_scene"] == number]
+        scenes.append(
+            image(*in_scene, size=canvas, classes=range(len(in_scene)))
+        )  # a class names its object
     chunk = pipeline(*scenes, targets=[FCOS]).chunk(range(len(scenes)), batched=False)
     assert len(known["points"]) > 1000
     for number in range(len(scenes)):
         labels, targets, centerness = flat(chunk.targets(number))
-        own = known["point_scene"] == number
+        in_scene = known["point_scene"] == number
         points = np.flatnonzero(labels)
-        np.testing.assert_array_equal(points, known["points"][own])
-        np.testing.assert_array_equal(labels[points] - 1, known["owners"][own])
-        np.testing.assert_allclose(targets.reshape(-1, 4)[points], known["regression"][own], 1e-6)
-        np.testing.assert_allclose(centerness[points], known["centerness"][own], atol=1e-5)
+        np.testing.assert_array_equal(points, known["points"][in_scene])
+        np.testing.assert_array_equal(labels[points] - 1, known["owners"][in_scene])
+        np.testing.assert_allclose(
+            targets.reshape(-1, 4)[points], known["regression"][in_scene], 1e-6
+        )
+        np.testing.assert_allclose(centerness[points], known["centerness"][in_scene], atol=1e-5)
 
 
 @pytest.mark.parametrize(

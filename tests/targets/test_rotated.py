@@ -29,7 +29,9 @@ def test_each_convention_names_the_same_rectangles(convention, expected):
     made = pipeline(scene, targets=[{"type": "rotated_boxes", "convention": convention}])
     sample = made.sample(0)
     five = sample["rotated_boxes"] * [1, 1, 1, 1, 180 / np.pi]
-    np.testing.assert_allclose(five, [(100, 90, *own) for own in expected], atol=1e-4)
+    np.testing.assert_allclose(
+        five, [(100, 90, *sides_and_angle) for sides_and_angle in expected], atol=1e-4
+    )
     decoded = made.decode({"rotated_boxes": sample["rotated_boxes"]}, sample)["polygon"]
     for ring, written in zip(decoded, scene["corners"], strict=True):
         assert np.abs(ring[:, None] - written).max(axis=2).min(axis=0).max() < 1e-4

@@ -37,9 +37,9 @@ RANDOM = {
 STILL = {"mosaic": 0, "scale": 0, "translate": 0, "fliplr": 0, "hsv_h": 0, "hsv_s": 0, "hsv_v": 0}
 STILL |= {"imgsz": 128, "batch": 2}
 FIXED = {
-    f"{task}-{name}": (task, STILL | own)
+    f"{task}-{name}": (task, STILL | arguments)
     for task in ("detect", "segment", "obb", "pose")
-    for name, own in {
+    for name, arguments in {
         "plain": {},
         "flipped": {"fliplr": 1, "bgr": 1, "overlap_mask": False},
         "zoomed": {"scale": [1.5, 1.5], "flipud": 1, "mask_ratio": 2},

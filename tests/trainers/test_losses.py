@@ -160,7 +160,7 @@ def test_the_scan_finds_exactly_the_masks_that_are_served_empty(tmp_path, more):
     served = [chunk.targets(at)["masks"] for at in range(40)]
     assert {masks.shape for masks in served} == {(12, 12)}
     assert np.bincount(fates["sample"], minlength=40).tolist() == [
-        np.setdiff1d(own, [0]).size for own in served
+        np.setdiff1d(mask, [0]).size for mask in served
     ]
     assert len(fates) < 0.9 * len(chunk.survivors.objects)
 
@@ -172,10 +172,10 @@ def test_a_batch_decodes_to_its_labels(tmp_path, task):
     found, labels = made.decode(next(iter(Loader(made)))), data.objects
     if task == "obb":  # these are stretched out of square, so only the centres are a rectangle's
         found, labels = (
-            own.eval("x1 = (x1 + x2) / 2\ny1 = (y1 + y2) / 2") for own in (found, labels)
+            table.eval("x1 = (x1 + x2) / 2\ny1 = (y1 + y2) / 2") for table in (found, labels)
         )
     columns = ["image", "x1", "y1", "x2", "y2"][: 3 if task == "obb" else 5]
-    ours, theirs = (own.sort_values(columns)[columns] for own in (found, labels))
+    ours, theirs = (table.sort_values(columns)[columns] for table in (found, labels))
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
@@ -183,7 +183,7 @@ def test_suggestions_are_arguments_and_the_command_ends_with_the_best(samples, c
     data = open_dataset(samples / "run")
     found = suggest(Pipeline(data, samples / "run"), epochs=3)
     assert found and all(
-        own.title.startswith(("imgsz=", "scale=", "model=", "Tiles")) for own in found
+        suggestion.title.startswith(("imgsz=", "scale=", "model=", "Tiles")) for suggestion in found
     )
     with pytest.raises(SystemExit):
         main(["coverage", str(samples / "run"), "--suggest", "--epochs", "3", "--set", "lr0=0.02"])
@@ -210,7 +210,7 @@ def test_edits_are_trained_on_through_an_export_that_mends_files(samples, tmp_pa
     (written,) = (word[5:] for word in shlex.split(train) if word.startswith("data="))
     exported = Pipeline(open_dataset(written), "yolo11")
     assert len(exported.data.boxes) == len(source.boxes) - 1
-    usable = [len(own.subset.usable) for own in (made, exported, Pipeline(source, "yolo11"))]
+    usable = [len(bound.subset.usable) for bound in (made, exported, Pipeline(source, "yolo11"))]
     assert usable[0] == usable[1] > usable[2]
 
 
@@ -232,9 +232,10 @@ def test_the_suggested_tiles_are_written_as_the_recipe_cuts_them(tmp_path, monke
     traces = [
         made.trace(n, copy=c) for n, count in enumerate(made.variants()) for c in range(count)
     ]
-    corners = [own.draws["tile"]["corner"] for own in traces]
+    corners = [trace.draws["tile"]["corner"] for trace in traces]
     named = {
-        f"{own.index:03}__64__{x}___{y}": own for own, (x, y) in zip(traces, corners, strict=True)
+        f"{trace.index:03}__64__{x}___{y}": trace
+        for trace, (x, y) in zip(traces, corners, strict=True)
     }
     for index, path in enumerate(tiles.images["path"]):
         trace = named[Path(path).stem]

@@ -70,7 +70,7 @@ def test_without_randomness_the_batches_agree(labelled, name):
             np.testing.assert_array_equal(batch[key], theirs[key], key)
         canvas = np.tile(theirs["shape"][:1:-1], 2)
         if task == "obb":
-            ours, peer = (corners_of(own["bboxes"] * [*canvas, 1]) for own in (batch, theirs))
+            ours, peer = (corners_of(labels["bboxes"] * [*canvas, 1]) for labels in (batch, theirs))
             assert rectangles.iou(ours, peer).min() > 0.99
             np.testing.assert_allclose(batch["bboxes"], theirs["bboxes"], atol=1e-3)
         else:
@@ -130,8 +130,8 @@ def test_candidates_agree_point_by_point(release, kind, strides):
     ((name, found),) = trace.assignment.items()
     levels = [np.zeros((len(five), *level.shape[:2]), bool) for level in trace.levels(name)]
     for number, level in enumerate(levels):
-        own = found.take(found.level == number)
-        level[own.object, own.row, own.column] = True
+        on_level = found.take(found.level == number)
+        level[on_level.object, on_level.row, on_level.column] = True
         np.testing.assert_array_equal(trace.targets[f"candidates{number}"], level.sum(axis=0))
     ours = np.hstack([level.reshape(len(five), -1) for level in levels])
     theirs = np.unpackbits(recorded("candidates/", release)[f"{kind}/{strides}"], 1, ours.shape[1])
@@ -144,7 +144,7 @@ def test_multi_scale_draws_the_same_shapes_as_often():
     made = pipeline({"width": 160, "height": 96}, batch=step)
     sizes = made.chunk([0] * 2000, copies=range(2000), batched=False).scenes.size[:, ::-1]
     ours, theirs = (
-        np.unique(own, axis=0, return_counts=True) for own in (sizes, recorded("")["scales"])
+        np.unique(shapes, axis=0, return_counts=True) for shapes in (sizes, recorded("")["scales"])
     )
     np.testing.assert_array_equal(ours[0], theirs[0])
     assert (np.abs(ours[1] - theirs[1]) < 4 * np.sqrt(2 * theirs[1])).all()

@@ -54,7 +54,7 @@ def test_a_preset_is_a_run_at_the_defaults(run, name):
 
 @pytest.mark.parametrize(
     "arguments",
-    [own for _, own in cases.RANDOM.values() if "closed" not in own]
+    [arguments for _, arguments in cases.RANDOM.values() if "closed" not in arguments]
     + [
         {"epochs": 5, "mixup": 0.2},
         {"epochs": 300, "close_mosaic": 0, "multi_scale": 0.25, "bgr": 0.1, "lr0": 0.002},

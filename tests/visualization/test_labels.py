@@ -70,8 +70,8 @@ def test_left_and_right_keypoints_differ_and_swap_in_a_mirror(samples):
     flipped = Pipeline(data, Recipe.from_yaml("steps: [{type: flip, p: 1}]")).trace(0)
 
     def points(overlay, layer):
-        own = [s for s in overlay.shapes if s.layer == layer and isinstance(s, Points)]
-        return np.vstack([shape.points for shape in own]), own[0].style
+        drawn_points = [s for s in overlay.shapes if s.layer == layer and isinstance(s, Points)]
+        return np.vstack([shape.points for shape in drawn_points]), drawn_points[0].style
 
     left, left_style = points(image_overlay(data, 0), "Left keypoints")
     right, right_style = points(stage_overlay(flipped), "Right keypoints")

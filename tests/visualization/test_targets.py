@@ -48,12 +48,12 @@ def test_heat_and_near_misses_agree_with_the_dense_matrix():
     found = locations(
         {"width": 200, "height": 150, "boxes": [[31, 40, 99, 87]]}, {"type": "retinanet"}
     )
-    box, own, misses = found.trace.objects.boxes[0], found.of_object(0), []
+    box, assigned, misses = found.trace.objects.boxes[0], found.of_object(0), []
     for number, level in enumerate(found.levels):
         places = [Location(number, *cell) for cell in np.ndindex(level.shape)]
         ious = boxes.iou(found.boxes(places), box)
         assert found.heat(number) == pytest.approx(ious.reshape(level.shape).max(axis=2))
-        misses += [iou for place, iou in zip(places, ious, strict=True) if place not in own]
+        misses += [iou for place, iou in zip(places, ious, strict=True) if place not in assigned]
     found_ious = found.table(found.near_misses(0), at=0)["iou"]
     assert found_ious.tolist()[:6] == pytest.approx(sorted(misses, reverse=True)[:6])
 

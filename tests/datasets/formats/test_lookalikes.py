@@ -81,7 +81,7 @@ def test_culane_lists(opened, entry, splits):
 def test_paddleocr_lists_in_several_folders(opened):
     line = '{}/a.png\t[{{"transcription": "*", "points": [[4,6],[24,6],[24,30]], "key_cls": "k"}}]'
     tree = {f"{name}/Label.txt": line.format(name) + f"\n{name}/b.png\t[{{" for name in "xy"}
-    data = opened(tree | {f"{name}/{own}.png": PICTURE for name in "xy" for own in "ab"})
+    data = opened(tree | {f"{name}/{stem}.png": PICTURE for name in "xy" for stem in "ab"})
     assert (names_of(data)[::2], data.unparsed.tolist()) == (
         ["x/a.png", "y/a.png"],
         [False, True] * 2,

@@ -78,8 +78,8 @@ def test_yolo_reads_back_without_the_crowds_and_says_so(scenes, tmp_path, format
     assert any("yolo-seg" in text for text in messages(changes, "lost")) == (format == "yolo")
     if format == "yolo-seg":
         assert messages(changes, "reshaped")
-        for own, row in enumerate(rows):
-            assert (copy.mask(own) != ours.mask(row)).sum() <= 3 + 0.02 * ours.area[row]
+        for copied_row, row in enumerate(rows):
+            assert (copy.mask(copied_row) != ours.mask(row)).sum() <= 3 + 0.02 * ours.area[row]
 
 
 def test_a_mask_becomes_an_outline_of_the_same_pixels(tmp_path):
@@ -118,7 +118,7 @@ def ids_in(path):
 
 
 @pytest.mark.parametrize(
-    ("own", "repair", "ids", "notes"),
+    ("written_ids", "repair", "ids", "notes"),
     [
         ((70, 5), False, ([139, 0], [0, 90], [(70, 0, 90), (5, 0, 90)]), 0),
         ((5, 5), False, ([139, 0], [0, 90], [(5, 0, 90), (6, 0, 90)]), 1),
@@ -126,8 +126,8 @@ def ids_in(path):
         ((70, 5), True, ([139, 0], [0, 90], [(70, 0, 90), (5, 0, 90)]), 0),
     ],
 )
-def test_sound_coco_ids_survive(opened, tmp_path, own, repair, ids, notes):
-    opened({"train.json": numbered(*own), "val.json": numbered(*own)})
+def test_sound_coco_ids_survive(opened, tmp_path, written_ids, repair, ids, notes):
+    opened({"train.json": numbered(*written_ids), "val.json": numbered(*written_ids)})
     cached = opened({})
     changes = export(cached, tmp_path / "out", repair=repair, images=False)
     assert ids_in(tmp_path / "out/annotations/instances_train.json") == ids

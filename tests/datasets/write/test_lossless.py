@@ -219,7 +219,7 @@ def test_attributes_are_read_written_to_coco_and_listed_for_yolo(
 ):
     data = opened(tree | {"a.png": PICTURE})
     export(data, tmp_path / "coco")
-    for own in data, open_dataset(tmp_path / "coco"):
-        assert own.attributes.iloc[0].to_dict() == attributes
+    for opened_set in data, open_dataset(tmp_path / "coco"):
+        assert opened_set.attributes.iloc[0].to_dict() == attributes
     listed = " ".join(export(data, tmp_path / "yolo", "yolo")["message"])
     assert all(name in listed for name in attributes)

@@ -3,11 +3,11 @@ from tests.support import pipeline
 
 
 def test_boxes_and_anchors_are_measured_on_the_input():
-    own = pipeline(
+    bound = pipeline(
         {"width": 64, "height": 32, "boxes": [[0, 0, 8, 4], [3, 3, 3, 9]]},
         steps=[{"type": "resize", "width": 128, "height": 128}],
         targets=[{"type": "yolo_targets"}],
     )
-    assert box_sizes(own, most=5).to_numpy().tolist() == [[0, 0, 16, 16]]
-    declared = sorted(map(list, own.recipe.targets[0].anchors))
-    assert sorted(anchor_sizes(own, "yolo_targets").tolist()) == declared
+    assert box_sizes(bound, most=5).to_numpy().tolist() == [[0, 0, 16, 16]]
+    declared = sorted(map(list, bound.recipe.targets[0].anchors))
+    assert sorted(anchor_sizes(bound, "yolo_targets").tolist()) == declared

@@ -17,9 +17,9 @@ def images_of(*shapes, count=12):
     return [{"width": 640, "height": 640, "boxes": boxes}] * count
 
 
-def totals(own, recipe):
-    own = Pipeline(own.data, recipe)
-    return Summary(own, coverage(own, 10)).totals
+def totals(bound, recipe):
+    bound = Pipeline(bound.data, recipe)
+    return Summary(bound, coverage(bound, 10)).totals
 
 
 def test_k_means_finds_planted_shapes_smallest_first():
@@ -31,8 +31,8 @@ def test_k_means_finds_planted_shapes_smallest_first():
 
 def test_anchors_are_fitted_to_the_boxes_after_the_steps():
     steps = [{"type": "resize", "width": 320, "height": 320}]
-    own = pipeline(*images_of((4, 400), (6, 560)), steps=steps, targets=YOLOV5)
-    fit = fit_anchors(own, trials=10)
+    bound = pipeline(*images_of((4, 400), (6, 560)), steps=steps, targets=YOLOV5)
+    fit = fit_anchors(bound, trials=10)
     assert (fit.before.lost_share, fit.after.lost_share) == (1, 0)
     assert (fit.fitted_images, fit.held_out_images, fit.after.objects) == (9, 3, 6)
     assert {(2, 200), (3, 280)} <= set(Recipe.from_yaml(fit.recipe.to_yaml()).targets[0].anchors)
@@ -68,12 +68,12 @@ def test_a_crowded_image_is_thinned_for_the_search_but_measured_whole(monkeypatc
 
 @pytest.mark.parametrize("preset", WITH_ANCHORS)
 def test_the_result_is_never_worse(samples, preset):
-    own = Pipeline(open_dataset(samples / "scenes").select(range(8, 28)), preset)
-    fit = fit_anchors(own, trials=6)
-    before, after = totals(own, own.recipe), totals(own, fit.recipe)
+    bound = Pipeline(open_dataset(samples / "scenes").select(range(8, 28)), preset)
+    fit = fit_anchors(bound, trials=6)
+    before, after = totals(bound, bound.recipe), totals(bound, fit.recipe)
     assert after.lost <= before.lost
     assert after.best_iou >= before.best_iou
-    assert fit.improved == (fit.recipe != own.recipe)
+    assert fit.improved == (fit.recipe != bound.recipe)
 
 
 @pytest.mark.parametrize("preset", ["paddle-yolov3", "tensorpack-fpn", "ssd300"])
@@ -84,28 +84,28 @@ def test_yolo_rpn_and_ssd_all_gain_on_unusual_boxes(preset):
 
 
 def test_the_search_improves_on_k_means(samples):
-    own = Pipeline(open_dataset(samples / "scenes"), "ssd300")
-    plain, refined = (fit_anchors(own, trials=trials).after for trials in (0, 30))
+    bound = Pipeline(open_dataset(samples / "scenes"), "ssd300")
+    plain, refined = (fit_anchors(bound, trials=trials).after for trials in (0, 30))
     assert refined.best_iou > plain.best_iou
 
 
 def test_small_anchors_stay_on_the_fine_levels(samples):
-    own = Pipeline(open_dataset(samples / "scenes").select(range(12)), "ssd300")
-    scales = fit_anchors(own, trials=25).parameters["scales"]
+    bound = Pipeline(open_dataset(samples / "scenes").select(range(12)), "ssd300")
+    scales = fit_anchors(bound, trials=25).parameters["scales"]
     assert scales == sorted(scales)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_clear_gain_is_found_under_any_seed(real, seed):
-    own = Pipeline(open_dataset(real / "coco-taco"), "paddle-yolov3", seed)
-    assert fit_anchors(own, trials=40).improved
+    bound = Pipeline(open_dataset(real / "coco-taco"), "paddle-yolov3", seed)
+    assert fit_anchors(bound, trials=40).improved
 
 
 def test_anchors_that_only_suit_the_fitted_images_are_not_offered():
     # Whichever image is held out, the other's shape teaches anchors that miss it.
-    own = pipeline(*images_of((12, 12), count=1), *images_of((300, 300), count=1), targets=YOLOV5)
-    fit = fit_anchors(own, trials=10)
-    assert (fit.improved, fit.recipe, fit.after) == (False, own.recipe, fit.before)
+    bound = pipeline(*images_of((12, 12), count=1), *images_of((300, 300), count=1), targets=YOLOV5)
+    fit = fit_anchors(bound, trials=10)
+    assert (fit.improved, fit.recipe, fit.after) == (False, bound.recipe, fit.before)
 
 
 @pytest.mark.parametrize(

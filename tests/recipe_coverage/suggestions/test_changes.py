@@ -13,13 +13,13 @@ RESIZE = [{"type": "resize", "width": 320, "height": 320}]
 SPECK = {"width": 640, "height": 640, "boxes": [[10, 10, 14, 14], [200, 200, 300, 300]]}
 
 
-def by_title(own):
-    return {suggestion.title: suggestion for suggestion in suggest(own)}
+def by_title(bound):
+    return {suggestion.title: suggestion for suggestion in suggest(bound)}
 
 
 def test_each_is_measured_and_ranked_against_its_cost():
-    own = pipeline(SPECK, SPECK, steps=RESIZE, targets=[{"type": "yolov8"}])
-    found = by_title(own)
+    bound = pipeline(SPECK, SPECK, steps=RESIZE, targets=[{"type": "yolov8"}])
+    found = by_title(bound)
     assert list(found) == [
         *("Input 1.25× the size", "Input 1.5× the size", "A finer level"),
         *("Input 2× the size", "Tiles of 320 px"),
@@ -36,8 +36,8 @@ def test_a_suggested_recipe_gives_what_was_promised(samples):
     found = suggest(Pipeline(data, "paddle-yolov3", seed=2), epochs=2)
     assert found[0].title == "max_boxes of 100"
     for suggestion in found:
-        own = Pipeline(data, Recipe.from_yaml(suggestion.recipe.to_yaml()), seed=2)
-        assert outcomes(own, 2).counts == suggestion.after
+        bound = Pipeline(data, Recipe.from_yaml(suggestion.recipe.to_yaml()), seed=2)
+        assert outcomes(bound, 2).counts == suggestion.after
         assert suggestion.regained == suggestion.won - suggestion.lost > 0
 
 
@@ -84,8 +84,8 @@ def test_there_may_be_nothing_to_suggest(area):
 
 def test_what_is_offered_is_measured_on_the_whole_of_a_large_dataset():
     crowded = SPECK | {"boxes": SPECK["boxes"] * 100}
-    own, calls = pipeline(*[crowded] * 300, steps=RESIZE, targets=[{"type": "yolov8"}]), []
-    best = suggest(own, 3, progress=lambda *call: calls.append(call))[0]
+    bound, calls = pipeline(*[crowded] * 300, steps=RESIZE, targets=[{"type": "yolov8"}]), []
+    best = suggest(bound, 3, progress=lambda *call: calls.append(call))[0]
     assert best.before.undertrained == 30_000 and not best.after.undertrained
     assert best.regained == 300  # the other 99 in each image are repeats
     assert calls[-1][0] == calls[-1][1] > 1
