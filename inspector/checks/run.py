@@ -1,35 +1,32 @@
-"""Runs every check: columns at once, then outlines and files a chunk of images at a time."""
+"""Runs every check: the columns at once, then the outlines in chunks, and then the image files."""
 
 from __future__ import annotations
 
 from concurrent.futures import Executor
 from contextlib import closing, suppress
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from inspector.checks.balance import split_findings
-from inspector.checks.duplicates.copies import CopySearch, Likeness
 from inspector.checks.duplicates.leaks import copy_findings
 from inspector.checks.finding import Finding, as_table, in_order, not_approved
 from inspector.checks.images.appearance import Appearance, appearance_findings
-from inspector.checks.images.files import examine_pictures
 from inspector.checks.labels.boxes import box_findings
 from inspector.checks.labels.classes import class_findings
 from inspector.checks.labels.keypoints import keypoint_findings
 from inspector.checks.labels.repeats import repeat_findings
 from inspector.checks.labels.shapes import shape_findings
+from inspector.checks.survey import Survey, survey_pictures
 from inspector.common.errors import InspectorError, RecipeError
-from inspector.common.parallel import Progress, map_chunks, ranges
+from inspector.common.parallel import Progress, map_chunks, ranges, staged
 from inspector.components.trainer import trainers
 from inspector.datasets import Dataset
 from inspector.pipeline import Recipe
 from inspector.pipeline.recipe.recipe import run_recipe
 from inspector.structures.arrays import Ints
 
-_QUICKLY_SEARCHED = 200  # images
-PICTURES_A_CHUNK = 32
+_OUTLINES_SHARE = 0.05  # of the time, when the pictures are read too
 _LABELLED_IMAGES_A_CHUNK = 256
 
 
@@ -56,26 +53,25 @@ def check(
     if not isinstance(data, Dataset):
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
     found = [*_column_findings(data), *class_findings(data), *trainer_findings(data, recipe)]
-    chunks = ranges(len(data), PICTURES_A_CHUNK if pixels else _LABELLED_IMAGES_A_CHUNK)
-    copies, appearances = CopySearch(data), dict[int, Appearance]()
-    # The search for copies takes about a third of the time, which in a small dataset is none.
-    searching = len(data) // 3 if pixels and len(data) > _QUICKLY_SEARCHED else 0
-    reading = len(data) - searching
+    chunks = ranges(len(data), _LABELLED_IMAGES_A_CHUNK)
+    share = _OUTLINES_SHARE if pixels else 1
 
-    def report(start: int, span: int, done: int, total: int) -> None:
-        if progress and span:
-            progress(start + span * done // total, len(data))
+    def in_images(done: int, total: int) -> None:
+        if progress:
+            progress(len(data) * done // total, len(data))
 
-    with closing(map_chunks(_check_chunk, (data, pixels), chunks, executor)) as results:
-        for chunk, (findings, seen) in zip(chunks, results, strict=True):
+    outlining = staged(in_images, 0, share)
+    with closing(map_chunks(_outline_findings, data, chunks, executor)) as results:
+        for chunk, findings in zip(chunks, results, strict=True):
             found += findings
-            copies.add(seen)
-            appearances |= {likeness.image: likeness.appearance for likeness in seen}
-            report(0, reading, chunk.stop, len(data))
+            outlining(chunk.stop, len(data))
+    survey = survey_pictures(data, executor, staged(in_images, share, 1)) if pixels else Survey()
+    appearances = survey.appearances
     looks = pd.DataFrame([*appearances.values()], [*appearances], list(Appearance._fields), float)
-    found += [*appearance_findings(data, looks), *split_findings(data, looks)]
-    links = copies.links(partial(report, reading, searching))
-    return not_approved(data, in_order(as_table([*found, *copy_findings(data, links)])))
+    found += [*survey.findings, *appearance_findings(data, looks), *split_findings(data, looks)]
+    found += copy_findings(data, survey.links(data))
+    in_images(1, 1)
+    return not_approved(data, in_order(as_table(found)))
 
 
 def trainer_findings(
@@ -97,10 +93,5 @@ def _column_findings(data: Dataset) -> list[Finding]:
     return [*read, *box_findings(data), *repeat_findings(data), *keypoint_findings(data)]
 
 
-def _check_chunk(
-    shared: tuple[Dataset, bool], images: range
-) -> tuple[list[Finding], list[Likeness]]:
-    data, pixels = shared
-    findings, likenesses = examine_pictures(data, images) if pixels else ([], [])
-    rows, _ = data.rows_of(np.array(images))
-    return [*findings, *shape_findings(data, rows)], likenesses
+def _outline_findings(data: Dataset, images: range) -> list[Finding]:
+    return list(shape_findings(data, data.rows_of(np.array(images))[0]))

@@ -57,13 +57,14 @@ def ranges(count: int, size: int) -> list[range]:
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def staged(progress: Progress | None, start: float, end: float) -> Progress | None:
+def staged(progress: Progress | None, start: float, end: float) -> Progress:
     """The callback for one part of a longer work, which fills that span of its percentage."""
-    if progress is None:
-        return None
-    return lambda done, total: progress(
-        round(100 * (start + (end - start) * done / max(total, 1))), 100
-    )
+
+    def report(done: int, total: int) -> None:
+        if progress:
+            progress(round(100 * (start + (end - start) * done / max(total, 1))), 100)
+
+    return report
 
 
 def require_callbacks(**callbacks: object) -> None:

@@ -276,8 +276,7 @@ class _Scan:
         return 0.95 * math.log1p(epoch) / math.log1p(self._epochs)
 
     def _report(self, done: int, total: int) -> None:
-        if progress := staged(self._progress, *self._span):
-            progress(done, total)
+        staged(self._progress, *self._span)(done, total)
 
 
 def _schedule(pipeline: Pipeline) -> Sampler:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import zipfile
 from collections.abc import Generator
 from contextlib import closing, suppress
@@ -16,6 +15,8 @@ from inspector.common.disk_cache import DiskCache
 from inspector.common.errors import ImageError, InspectorError
 from inspector.common.parallel import Progress, map_chunks
 from inspector.datasets import Dataset
+from inspector.datasets.files import Files
+from inspector.datasets.schema import NO_ROW
 from inspector.registration.alignment import band_of
 from inspector.registration.features import Features, detect, grey_of, shrunk
 from inspector.registration.index import Entries, FeatureIndex, Vocabulary
@@ -49,7 +50,7 @@ class Sources:
                 f"searching {len(self.data):,} images passes the limit of {MAX_INDEXED:,};"
                 " select a part of the dataset, or give each sample its file's `path`"
             )
-        key = self._stamp()
+        key = f"{_VERSION}-{files_stamp(self.data)}"
         with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
             return _load(key)
         index = self._build()
@@ -112,22 +113,18 @@ class Sources:
                 report()
         return FeatureIndex.of(vocabulary, entries)
 
-    def _stamp(self) -> str:
-        """Changes with the image files, and not with the labels."""
-        digest = hashlib.sha256(f"{_VERSION}".encode() + self.data.sizes.tobytes())
-        images = self.data.tables.images
-        for path, holder in zip(
-            *(images[n].to_pylist() for n in ("path", "label_file")), strict=True
-        ):
-            digest.update(ascii((path, _written(path) or _written(holder))).encode())
-        return digest.hexdigest()[:32]
 
-
-def _written(path: str) -> tuple[int, int] | None:
-    with suppress(OSError, ValueError):
-        status = os.stat(path)  # noqa: PTH116
-        return status.st_size, status.st_mtime_ns
-    return None
+def files_stamp(data: Dataset) -> str:
+    """A hash that changes with a dataset's image files, and not with its labels."""
+    digest = hashlib.sha256(data.sizes.tobytes())
+    names = "root", "key", "label_file", "path", "binary", "instance"
+    columns = [data.tables.images[name].to_pylist() for name in names]
+    readers = {root: Files(root) for root in set(columns[0])}
+    for root, key, label_file, *paths in zip(*columns, strict=True):
+        holders = paths if key == NO_ROW else [label_file]  # packed pictures lie in that file
+        stamps = [readers[root].stamp(path) for path in holders if path]
+        digest.update(ascii((root, key, paths, holders, stamps)).encode())
+    return digest.hexdigest()[:32]
 
 
 def _load(key: str) -> FeatureIndex:

@@ -136,7 +136,7 @@ def test_coverage_equals_the_local_one_when_a_worker_is_killed(
 def test_checks_equal_the_local_ones_when_a_worker_is_killed(
     cluster, killing, samples, monkeypatch
 ):
-    monkeypatch.setattr("inspector.checks.run.PICTURES_A_CHUNK", 1)
+    monkeypatch.setattr("inspector.checks.survey.PICTURES_A_CHUNK", 1)
     data = open_dataset([samples / "defects", samples / "scenes"])
     with connect(cluster.address) as executor:
         remote = check(data, executor=executor, progress=killing)

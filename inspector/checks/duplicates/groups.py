@@ -4,49 +4,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from inspector.checks.duplicates.copies import CopySearch, Link, Tie, Verdicts
+from inspector.checks.duplicates.copies import Link, Tie
 from inspector.checks.duplicates.leaks import name_links
-from inspector.checks.images.files import examine_pictures
+from inspector.checks.survey import Survey, survey_pictures
 from inspector.common.errors import InspectorError
-from inspector.common.parallel import Progress, map_chunks, ranges, staged
+from inspector.common.parallel import Progress
 from inspector.common.text import listed
 from inspector.datasets import Dataset
 
 BACKGROUND = "background"  # as `group_by`, it keeps the pictures of a fixed camera together
 
-_IMAGES_A_CHUNK = 32
-
 
 def related_images(
-    data: Dataset,
-    group_by: Any,
-    pixels: bool,
-    progress: Progress | None,
-    verdicts: Verdicts | None = None,
+    data: Dataset, group_by: Any, pixels: bool, progress: Progress | None
 ) -> tuple[list[Link], int]:
     """The links between images that have to share a split, and how many files could not be read."""
     by_background = isinstance(group_by, str) and group_by == BACKGROUND
     if by_background and not pixels:
         raise InspectorError("grouping by background takes the pixels; leave them on")
     given = [] if group_by is None or by_background else list(_links_by(_keys(data, group_by)))
-    search, unread = CopySearch(data, verdicts), 0
-    if pixels:
-        chunks = ranges(len(data), _IMAGES_A_CHUNK)
-        reading = staged(progress, 0, 0.7)
-        with closing(map_chunks(examine_pictures, data, chunks)) as results:
-            for chunk, (_, likenesses) in zip(chunks, results, strict=True):
-                search.add(likenesses)
-                unread += len(chunk) - len(likenesses)
-                if reading:
-                    reading(chunk.stop, len(data))
-    found = search.links(staged(progress, 0.7, 1))
-    found = [link for link in found if by_background or link.tie != Tie.BACKGROUND]
+    survey = survey_pictures(data, progress=progress) if pixels else Survey()
+    unread = len(data) - len(survey.digests) if pixels else 0
+    found = [link for link in survey.links(data) if by_background or link.tie != Tie.BACKGROUND]
     return [*given, *found, *name_links(data.images["path"].tolist())], unread
 
 

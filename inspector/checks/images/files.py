@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
 
-from inspector.checks.duplicates.copies import Likeness
+from inspector.checks.duplicates.search import Likeness
 from inspector.checks.finding import Finding
 from inspector.common.errors import ImageError
 from inspector.datasets import Dataset
@@ -27,7 +27,8 @@ _TURNS = {
 }
 
 
-def examine_pictures(data: Dataset, images: range) -> tuple[list[Finding], list[Likeness]]:
+def examine_pictures(data: Dataset, images: Iterable[int]) -> tuple[list[Finding], list[Likeness]]:
+    """Read these images' files. Give their faults, and the likeness of each that can be read."""
     findings: list[Finding] = []
     likenesses = []
     for index in images:

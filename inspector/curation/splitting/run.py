@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inspector.checks.duplicates.copies import Link, Tie, Verdicts
+from inspector.checks.duplicates.copies import Link, Tie
 from inspector.checks.duplicates.groups import related_images
 from inspector.checks.duplicates.leaks import groups_of
 from inspector.common.arguments import require, switch, whole
@@ -115,14 +115,13 @@ def _until_no_leak(
     progress: Progress | None,
 ) -> Division:
     """Search for related images, and `deal` by their links."""
-    verdicts: Verdicts = {}
-    links, unread = related_images(data, group_by, pixels, progress, verdicts)
+    links, unread = related_images(data, group_by, pixels, progress)
     division = deal(links)
     searched: Ints = np.arange(len(data))
     # Without the images that are left out, the search may come upon pairs that they hid.
     while pixels and not np.array_equal(division.rows, searched):
         searched = division.rows
-        found, _ = related_images(division.data, None, True, None, verdicts)
+        found, _ = related_images(division.data, None, True, None)
         found = [
             link._replace(earlier=int(searched[link.earlier]), later=int(searched[link.later]))
             for link in found
