@@ -23,6 +23,7 @@ from inspector.cli.terminal import console, plain, progress_bar
 from inspector.cli.user_code import named_object
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
+from inspector.datasets.identity import was_read_from
 from inspector.links import DEFAULT_PORT
 from inspector.loader_audit import run
 from inspector.loader_audit.codes import FAULTS
@@ -97,7 +98,7 @@ def audit(
 
 def _require_free(output: Path, data: Dataset, programs: list[str]) -> None:
     files = (Path(program.rpartition(":")[0]).resolve() for program in programs)
-    if data.was_read_from(output) or output.resolve() in files:
+    if was_read_from(data, output) or output.resolve() in files:
         raise InspectorError(f"{output} is one of the files to audit; choose another --output")
     if output.is_dir() or not output.absolute().parent.is_dir():
         raise InspectorError(f"--output must name a file in a folder that exists, not {output}")

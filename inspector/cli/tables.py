@@ -19,6 +19,7 @@ from inspector.common.errors import InspectorError
 from inspector.common.yamltext import MAX_BYTES, parse_yaml
 from inspector.datasets import Dataset
 from inspector.datasets.files import EDITS_SUFFIX
+from inspector.datasets.identity import was_read_from
 from inspector.pipeline import Recipe
 from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 from inspector.recipe_coverage.wording import NO_VALUE
@@ -91,7 +92,7 @@ def require_writable(
     if path and path.name.lower().endswith(EDITS_SUFFIX):
         raise InspectorError(f"{path}: this is the name of a file of edits; name another")
     if path and path.is_file():
-        if data.was_read_from(path):
+        if was_read_from(data, path):
             raise InspectorError(f"{path}: this is a file of the dataset; name another")
         if any(Path(name).is_file() and path.samefile(name) for name in inputs):
             raise InspectorError(f"{path}: this command reads that file; name another")

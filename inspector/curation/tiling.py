@@ -17,6 +17,7 @@ from inspector.common.text import counted
 from inspector.components.labelmaps import object_mask
 from inspector.datasets import Builder, Dataset
 from inspector.datasets.documents import IMAGE_KEYS, OBJECT_KEYS
+from inspector.datasets.errors import size_fault
 from inspector.datasets.files import base_name, folded
 from inspector.datasets.read.fastjson import to_json
 from inspector.datasets.schema import NO_ROW, OBJECT_FLAGS, with_columns
@@ -87,7 +88,7 @@ class _Tiles:
             if data.unparsed[index]:
                 raise ImageError("its labels cannot be read")
             content = data.image_bytes(index)
-            if fault := data.size_fault(index, read_header(content, data.path(index))):
+            if fault := size_fault(data, index, read_header(content, data.path(index))):
                 raise ImageError(fault)
             bands = decode_bands(content, data.path(index))
         except ImageError as error:

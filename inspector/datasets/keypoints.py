@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from inspector.datasets.errors import RecordError
+from inspector.datasets.schema import column as column_of
+from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Floats, Ints, expand, offsets_of
 from inspector.structures.masks import MAX_COORDINATE
 from inspector.structures.skeleton import MAX_KEYPOINTS, Mark, Skeleton
@@ -46,6 +48,20 @@ def counts_of(column: pa.ChunkedArray) -> Ints:
     if column.null_count == len(column):
         return np.zeros(len(column), np.int64)
     return np.asarray(pc.list_value_length(column).fill_null(0).to_numpy() // 3)
+
+
+def skeletons_of(tables: Tables) -> dict[str, Skeleton]:
+    """The skeleton of each class that has keypoints, with numbers where no file names them."""
+    column = tables.objects["keypoints"]
+    if column.null_count == len(column):
+        return {}
+    counts = np.zeros(len(tables.class_names), np.int64)
+    np.maximum.at(counts, column_of(tables.objects, "class"), counts_of(column))
+    return {
+        name: tables.skeletons.get(name) or Skeleton.numbered(count)
+        for name, count in zip(tables.class_names, counts.tolist(), strict=True)
+        if count or name in tables.skeletons
+    }
 
 
 def padded(column: pa.ChunkedArray, width: int) -> Floats:

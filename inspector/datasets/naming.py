@@ -1,13 +1,17 @@
-"""What an image's path says of where it came from: a video, or an original photo."""
+"""Works with the names of a dataset's images: finds an image by name, and finds related images."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from inspector.datasets.files import folded
+from inspector.structures.images import IMAGE_SUFFIXES
+
 _VIDEO = "mp4|m4v|mov|avi|mkv|webm|mpe?g|wmv"
-# Folders that sort files, and say nothing of where they came from.
+# Folder names that only sort files, and say nothing about which video or photo they came from.
 _SORTING = re.compile(
     r"(images?|imgs?|jpegimages|frames|train(ing)?|val(id(ation)?)?|test(ing)?)\d*"
 )
@@ -30,13 +34,80 @@ _FRAME_FOLDERS = (
 _BARE_FRAME = re.compile(r"frame[-_ ]?\d+")
 
 
-class Origin(NamedTuple):
-    """Keys that related images share. They are for comparing, and name no real file."""
+_MAX_PARTS = 3  # of a written path that count; the folders above may be another machine's
 
-    video: str  # "" if the image is no frame
+
+class ImageNames:
+    """Finds the images that a written name or path may mean.
+
+    Letter case, the spelling of accents and the direction of slashes do not count.
+
+    Args:
+        paths: The path of each image.
+        rows: What `find` returns for each image. By default, its position in `paths`.
+    """
+
+    def __init__(self, paths: Sequence[str], rows: Iterable[int] | None = None) -> None:
+        self._parts = list(map(_last_parts, paths))
+        self._rows = range(len(paths)) if rows is None else list(rows)
+        self._indexes: dict[tuple[int, str], dict[str, list[int]]] = {}
+
+    def find(self, written: str) -> list[int]:
+        """Return the images whose paths share the longest ending with `written`.
+
+        The suffix may be missing or another one. A name of digits may lack its leading zeros, as
+        Ultralytics writes such a name as a number.
+        """
+        parts = _last_parts(written)
+        for depth in range(len(parts), 0, -1):
+            ending = "/".join(parts[-depth:])
+            stem = _without_suffix(ending)
+            tries = [("name", ending), ("stem", ending), ("stem", stem)]
+            for spelling, key in tries + [("number", stem.lstrip("0"))] * stem.isdecimal():
+                if rows := self._index(depth, spelling).get(key):
+                    return rows
+        return []
+
+    def namesakes(self, written: str) -> list[int]:
+        """Return the images that have exactly this file name, in any folder."""
+        return self._index(1, "name").get(_last_parts(written)[-1], [])
+
+    def _index(self, depth: int, spelling: str) -> dict[str, list[int]]:
+        """The images by one spelling of the last `depth` parts of their paths."""
+        if (depth, spelling) not in self._indexes:
+            index, spell = defaultdict(list), _SPELLINGS[spelling]
+            for parts, row in zip(self._parts, self._rows, strict=True):
+                index[spell("/".join(parts[-depth:]))].append(row)
+            self._indexes[depth, spelling] = index
+        return self._indexes[depth, spelling]
+
+
+def _last_parts(path: str) -> list[str]:
+    return folded(path).replace("\\", "/").rsplit("/", _MAX_PARTS)[-_MAX_PARTS:]
+
+
+def _without_suffix(name: str) -> str:
+    return name.rpartition(".")[0] if name.endswith(IMAGE_SUFFIXES) else name
+
+
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "name": str,
+    "stem": _without_suffix,
+    "number": lambda name: _without_suffix(name).lstrip("0"),
+}
+
+
+class Origin(NamedTuple):
+    """What an image's path says about where it came from.
+
+    The texts are keys that related images share. They are only for comparing, and name no real
+    file.
+    """
+
+    video: str  # the video that it is a frame of, or ""
     original: str  # the photo or frame that it was made from, which may be itself
-    piece: str  # the same but for tiles, of which each is a piece of its own
-    version: str  # the copy of the original that it is, or was cut from
+    piece: str  # like `original`, but each tile has its own
+    version: str  # the copy of the original that it is, or that it is a tile of
     is_derived: bool  # its name marks it as a frame, a tile or a copy
     is_altered: bool  # its name says how it was altered, as in "cat_flip"
 

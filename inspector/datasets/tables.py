@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
+from inspector.common.errors import DatasetError
 from inspector.datasets.schema import (
     DOCUMENTS,
     FINDINGS,
@@ -176,6 +178,26 @@ def agreed_ids(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 def canonical(name: str) -> str:
     """One spelling of a class name, whether macOS or Windows wrote its accents."""
     return unicodedata.normalize("NFC", valid_text(name))
+
+
+def chosen_rows(choice: ArrayLike | None, count: int, what: str) -> Ints:
+    """The rows that a user chose, by numbers or a mask, among `count` "images" or "objects"."""
+    if choice is None:
+        return np.arange(count)
+    rows = np.atleast_1d(choice)
+    if rows.dtype == bool:
+        if rows.shape != (count,):
+            raise DatasetError(f"a mask for {count:,} {what} has the shape {rows.shape}")
+        return np.flatnonzero(rows)
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise DatasetError(f"select {what} by a list of row numbers or a boolean mask")
+    rows = rows.astype(np.int64)
+    if (outside := rows[(rows < -count) | (rows >= count)]).size:
+        raise DatasetError(f"there is no row {outside[0]} among {count:,} {what}")
+    rows = np.where(rows < 0, rows + count, rows)
+    if len(np.unique(rows)) < len(rows):
+        raise DatasetError(f"a row of {what} is selected twice; use concat to repeat data")
+    return rows
 
 
 def stacked(tables: list[pa.Table]) -> pa.Table:

@@ -19,6 +19,7 @@ from inspector.common.errors import ImageError
 from inspector.common.parallel import Progress, map_chunks, ranges
 from inspector.common.text import counted
 from inspector.datasets import Dataset
+from inspector.datasets.errors import size_fault
 from inspector.datasets.schema import NO_ROW
 from inspector.embeddings.backbone import Backbone
 from inspector.structures import boxes
@@ -39,7 +40,7 @@ def picture_digests(data: Dataset, progress: Progress | None = None) -> list[byt
     def digest(index: int) -> bytes:
         with suppress(ImageError):
             content = data.image_bytes(index)
-            if not data.size_fault(index, read_header(content)):
+            if not size_fault(data, index, read_header(content)):
                 return hashlib.sha256(content).digest()[:16]
         return b""
 

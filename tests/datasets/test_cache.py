@@ -10,6 +10,7 @@ import pytest
 
 from inspector.common.errors import DatasetError
 from inspector.datasets import open_dataset
+from inspector.datasets.identity import has_changed
 from inspector.datasets.read import cache, opening
 from tests.datasets.trees import BOXES, PICTURE, TREES, YOLO_ROWS, coco, picture, write
 
@@ -137,6 +138,6 @@ def test_a_pickle_is_small_and_never_gives_other_data(opened, store):
 def test_a_dataset_can_tell_that_its_files_have_changed(folder):
     paths = [write(folder / name, TREES["yolo"]) for name in "ab"]
     data = open_dataset(paths)
-    assert not data.has_changed()
+    assert not has_changed(data)
     write(paths[1], {"labels/train/a.txt": ""})
-    assert data.has_changed()
+    assert has_changed(data)

@@ -17,6 +17,7 @@ from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import Edit, EditFile
 from inspector.datasets.editing.places import beside
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
+from inspector.datasets.identity import was_read_from
 from inspector.datasets.read.fastjson import JsonStream
 from inspector.links import link
 from tests.datasets.trees import PICTURE, TREES, coco, codes, messages, write
@@ -229,7 +230,7 @@ def test_a_file_that_was_typed_on_windows_inside_the_dataset(opened, folder):
         folder, {"my.edits.jsonl": f"{HEADER}{line}\n\n".replace("\n", "\r\n").encode("utf-16")}
     )
     data = opened(labelled(CUP, PLATE), edits=file / "my.edits.jsonl")
-    assert (len(data.boxes), data.was_read_from(file / "my.edits.jsonl")) == (1, True)
+    assert (len(data.boxes), was_read_from(data, file / "my.edits.jsonl")) == (1, True)
     assert "label_edits=" in link(Pipeline(data, "ssd300"), "loader")
 
 

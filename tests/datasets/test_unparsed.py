@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 from inspector.datasets import concat
+from inspector.datasets.identity import was_read_from
 from tests.datasets.trees import PICTURE, TREES, YOLO_ROWS, coco, names_of
 
 PER_IMAGE = ["yolo", "voc", "labelme", "icdar", "ctw1500", "totaltext", "dota"]
@@ -50,5 +51,5 @@ def test_a_dataset_knows_its_files_under_any_name(opened, folder):
     opened(TREES["yolo"] | {"anchors.yaml": "a: 1"})
     data = opened({})
     (folder.parent / "link").symlink_to(folder / "data.yaml")
-    assert all(data.was_read_from(folder / name) for name in [*TREES["yolo"], "../link"])
-    assert not any(data.was_read_from(folder / name) for name in ("anchors.yaml", "new.html", ""))
+    assert all(was_read_from(data, folder / name) for name in [*TREES["yolo"], "../link"])
+    assert not any(was_read_from(data, folder / name) for name in ("anchors.yaml", "new.html", ""))

@@ -21,6 +21,7 @@ from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.editing.places import places_of
 from inspector.datasets.files import EDITS_SUFFIX, Files, Stamp
+from inspector.datasets.identity import has_changed
 from inspector.links import DatasetArguments
 
 MAX_RECENT = 8
@@ -35,7 +36,7 @@ def dataset(source: DatasetArguments) -> Dataset:
 
 def forget_if_changed(source: DatasetArguments) -> None:
     """Look at every file of the dataset, which is too slow to do on each run."""
-    if _open(*_key(source)).has_changed():
+    if has_changed(_open(*_key(source))):
         forget(source)
 
 

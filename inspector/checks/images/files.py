@@ -11,6 +11,7 @@ from inspector.checks.duplicates.search import Likeness
 from inspector.checks.finding import Finding
 from inspector.common.errors import ImageError
 from inspector.datasets import Dataset
+from inspector.datasets.errors import size_fault
 from inspector.datasets.files import Files
 from inspector.structures.images import Header, check_pixels, decode_grey, decode_image, read_header
 
@@ -53,7 +54,7 @@ def _header_findings(data: Dataset, index: int, header: Header) -> Iterator[Find
     if header.orientation in _TURNS:
         message = f"{data.path(index)} has an EXIF tag that {_TURNS[header.orientation]}"
         yield Finding.on_image("exif-rotated", index, message)
-    if fault := data.size_fault(index, header):
+    if fault := size_fault(data, index, header):
         yield Finding.on_image("size-mismatch", index, fault)
 
 

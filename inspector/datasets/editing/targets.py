@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.documents import other_keys
 from inspector.datasets.editing.edits import Box, Edit, Target
-from inspector.datasets.files import base_name, folded
+from inspector.datasets.files import folded
+from inspector.datasets.naming import ImageNames
 from inspector.structures.arrays import Floats
 
 SAME_BOX = 0.02  # px; a box is written with two decimals
@@ -132,7 +133,7 @@ def find_image(data: Dataset, target: Target, dropped: set[int]) -> int:
     table, tail = data.tables.images, f"/{folded(_with_slashes(target.image))}"
     rows = [
         index
-        for index in _images_of(data).by_name.get(base_name(tail), ())
+        for index in _images_of(data).names.namesakes(tail)
         if index not in dropped and _ends_with(data.path(index), tail)
     ]
     if not rows:
@@ -185,9 +186,7 @@ class _Images:
         shared = os.path.commonprefix(paths)  # noqa: RUF071
         # Images are named from here, so that the dataset may be moved or opened by another path.
         self.folder = shared[: shared.rfind("/") + 1]
-        self.by_name: dict[str, list[int]] = {}
-        for index, path in enumerate(paths):
-            self.by_name.setdefault(folded(base_name(path)), []).append(index)
+        self.names = ImageNames(paths)
 
 
 _indexed: WeakKeyDictionary[Dataset, _Images] = WeakKeyDictionary()

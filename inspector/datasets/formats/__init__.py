@@ -63,7 +63,7 @@ class Format:
     read: Callable[[Reading, list[Path]], Tables]  # from all the label files that were found
     unit: str = "line"  # what an object's place counts
     # Suffixes of files that each label one image. A few of them speak for their whole folder.
-    one_an_image: tuple[str, ...] = ()
+    per_image_suffixes: tuple[str, ...] = ()
     # Bytes of an image that lies inside its label file, from (files, label file, key, part).
     fetch: Callable[[Files, str, int, str], bytes] | None = None
     sorts_classes: bool = False  # no file lists them, so they are numbered by their names
@@ -101,22 +101,26 @@ FORMATS = {
     "open-images": _export((".csv",), openimages.recognises, openimages.read, "row"),
     "csv": _export(_LISTS, table.recognises, table.read, "row", rank=2),
     "widerface": Format(_TXT, widerface.recognises, widerface.read, "face", rank=1),
-    "culane": Format(_TXT, culane.recognises, culane.read, one_an_image=_TXT),
+    "culane": Format(_TXT, culane.recognises, culane.read, per_image_suffixes=_TXT),
     "mot": Format(_TXT, mot.recognises, mot.read),
     "paddleocr": Format(_TXT, paddleocr.recognises, paddleocr.read),
-    "visdrone": Format(_TXT, visdrone.recognises, visdrone.read, one_an_image=_TXT),
-    "ctw1500": Format(_TXT + _XML, ctw1500.recognises, ctw1500.read, one_an_image=_TXT + _XML),
+    "visdrone": Format(_TXT, visdrone.recognises, visdrone.read, per_image_suffixes=_TXT),
+    "ctw1500": Format(
+        _TXT + _XML, ctw1500.recognises, ctw1500.read, per_image_suffixes=_TXT + _XML
+    ),
     "cvat": Format(_XML, cvat.recognises, cvat.read, "shape"),
     "voc": Format(_XML, voc.recognises, voc.read, "object", _XML, sorts_classes=True),
-    "yolo": Format((*_TXT, ".yaml", ".yml"), yolo.recognises, yolo.read, one_an_image=_TXT),
-    "kitti": _export(_TXT, kitti.recognises, kitti.read, one_an_image=_TXT),
-    "dota": Format(_TXT, dota.recognises, dota.read, one_an_image=_TXT, sorts_classes=True),
-    "totaltext": Format(_TXT, totaltext.recognises, totaltext.read, one_an_image=_TXT),
-    "icdar": Format(_TXT, icdar.recognises, icdar.read, one_an_image=_TXT),
+    "yolo": Format((*_TXT, ".yaml", ".yml"), yolo.recognises, yolo.read, per_image_suffixes=_TXT),
+    "kitti": _export(_TXT, kitti.recognises, kitti.read, per_image_suffixes=_TXT),
+    "dota": Format(_TXT, dota.recognises, dota.read, per_image_suffixes=_TXT, sorts_classes=True),
+    "totaltext": Format(_TXT, totaltext.recognises, totaltext.read, per_image_suffixes=_TXT),
+    "icdar": Format(_TXT, icdar.recognises, icdar.read, per_image_suffixes=_TXT),
     "boxlist": Format(_LISTS, boxlist.recognises, boxlist.read),
     "lanelist": Format(_LISTS, lanelist.recognises, lanelist.read),
-    "textlist": Format(_LISTS, textlist.recognises, textlist.read, one_an_image=_TXT),
-    "named-boxes": _export(_TXT, namedboxes.recognises, namedboxes.read, one_an_image=_TXT, rank=2),
+    "textlist": Format(_LISTS, textlist.recognises, textlist.read, per_image_suffixes=_TXT),
+    "named-boxes": _export(
+        _TXT, namedboxes.recognises, namedboxes.read, per_image_suffixes=_TXT, rank=2
+    ),
     "shards": Format((".parquet",), shards.recognises, shards.read, "object", fetch=shards.fetch),
     "huggingface": _export(
         (".parquet", ".jsonl"), huggingface.recognises, huggingface.read, "row", fetch=parquet.fetch

@@ -23,7 +23,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
     numbering = Numbering(
         reading, names_in(reading, names_file(reading, [labels[0].parent, reading.top]))
     )
-    for file in reading.one_a_split(labels):
+    for file in reading.one_per_split(labels):
         rows = []
         for line, text in reading.lines(file):
             with reading.record(file, line):

@@ -40,7 +40,7 @@ def _holds_lanes(path: Path) -> bool:
 def _frames(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Path | None]]:
     """Path, split and label file of each frame: of a whole folder, or of an opened list."""
     if not (lanes := list(filter(_holds_lanes, labels))):
-        for file in reading.one_a_split([p for p in labels if p.name in _LISTS] or labels):
+        for file in reading.one_per_split([p for p in labels if p.name in _LISTS] or labels):
             for path in _listed(reading, file):
                 yield path, split_named(file.name), Path(path).with_suffix(_SUFFIX)
         return

@@ -15,10 +15,10 @@ import numpy as np
 from inspector.common.errors import DatasetError
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
-from inspector.datasets.read.figures import ellipse, turned_box
 from inspector.datasets.read.locating import split_named
 from inspector.datasets.read.markup import plain_xml, read_xml, typed
 from inspector.datasets.read.reading import Reading, is_true, number, numbers, quoted
+from inspector.datasets.shapes import ellipse, turned_box
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Floats
 from inspector.structures.images import IMAGE_SUFFIXES
@@ -45,7 +45,7 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    for label in reading.one_a_split(labels):
+    for label in reading.one_per_split(labels):
         root = read_xml(reading, label)
         if root.tag != "annotations":
             raise DatasetError(f"{label} is XML but not CVAT: its root is not <annotations>")
@@ -71,7 +71,7 @@ def _add_images(reading: Reading, label: Path, elements: list[Element], document
         # A project's images lie in a folder for each subset, and frames may lack a suffix.
         names = [f"{subset}/{name}{suffix}" for suffix in ("", ".png", ".jpg")]
         path = next(filter(None, map(locator.find, names)), None) or locator.path(name)
-        size = reading.settle_size(
+        size = reading.resolve_size(
             path, element.get("width"), element.get("height"), reading.next_image
         )
         split = split_named(subset) or subset.removeprefix("default") or reading.split_of(label)

@@ -18,11 +18,12 @@ from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import Files, base_name
 from inspector.datasets.read.builder import checked_ring
-from inspector.datasets.read.figures import ellipse
 from inspector.datasets.read.markup import read_json
 from inspector.datasets.read.pairing import Pairing, documents, look_alike, stem_of
 from inspector.datasets.read.reading import Reading, is_true, number, quoted
+from inspector.datasets.read.records import other_keys
 from inspector.datasets.schema import NO_ROW
+from inspector.datasets.shapes import ellipse
 from inspector.datasets.tables import Tables
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools
@@ -89,7 +90,7 @@ def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tabl
         if key != NO_ROW:
             with reading.record(label, image=reading.next_image):
                 declared = read_header(_decoded(document["imageData"]), "its imageData")[:2]
-        size = reading.settle_size(path, *declared, reading.next_image)
+        size = reading.resolve_size(path, *declared, reading.next_image)
         split = pairing.take(label, path)
         image = reading.add_image(
             path,
@@ -97,7 +98,7 @@ def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tabl
             split=split,
             label_file=label,
             key=key,
-            extra=_others(document, _IMAGE_KEYS),
+            extra=other_keys(document, *_IMAGE_KEYS),
         )
         for pieces in _instances(reading, label, image, size, document["shapes"], grouped):
             with reading.record(label, pieces[0].place, image):
@@ -287,7 +288,7 @@ def _shape(shape: Any, size: tuple[int, int], place: int) -> _Figure:
             figure = {"mask": encode_patch(patch, int(min(xs)), int(min(ys)), *size)}
     score = math.nan if shape.get("score") is None else number(shape["score"])
     flags = {"ignore": label == "__ignore__", "difficult": is_true(shape.get("difficult"))}
-    attributes = _others(shape, _SHAPE_KEYS)
+    attributes = other_keys(shape, *_SHAPE_KEYS)
     for group in "flags", "attributes":
         if isinstance(attributes.get(group), dict):
             attributes |= attributes.pop(group)
@@ -297,12 +298,3 @@ def _shape(shape: Any, size: tuple[int, int], place: int) -> _Figure:
         fields |= {"text": text, "crowd": text == "###"}
     group_id = shape.get("group_id")
     return _Figure(place, label, figure, fields, None if group_id is None else str(group_id))
-
-
-def _others(record: dict[str, Any], read: tuple[str, ...]) -> dict[str, Any]:
-    """LabelMe writes every key that it has, so an empty one says nothing."""
-    return {
-        key: value
-        for key, value in record.items()
-        if key not in read and value not in (None, "", {}, [])
-    }

@@ -23,7 +23,7 @@ def recognises(path: Path, head: str) -> bool:
 def read(reading: Reading, labels: list[Path]) -> Tables:
     reading.classes["lane"] = 0
     separator = reading.request.separator
-    for file in reading.one_a_split(labels):
+    for file in reading.one_per_split(labels):
         # No guessed image folders here: a missing map must not turn into the image of its name.
         bases = [reading.request.images or file.parent, file.parent, file.parent.parent]
         locator, split = Locator(reading.files, bases), reading.split_of(file)

@@ -48,7 +48,7 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    return join([_read_file(reading.fresh(), file) for file in reading.one_a_split(labels)])
+    return join([_read_file(reading.fresh(), file) for file in reading.one_per_split(labels)])
 
 
 def _read_file(reading: Reading, file: Path) -> Tables:

@@ -26,7 +26,7 @@ def recognises(path: Path, head: str) -> bool:
 def read(reading: Reading, labels: list[Path]) -> Tables:
     reading.classes["text"] = 0
     for _, files in groupby(labels, lambda label: label.parent):
-        for file in reading.one_a_split(list(files)):
+        for file in reading.one_per_split(list(files)):
             _read_list(reading, file)
     return reading.tables()
 

@@ -51,7 +51,7 @@ def _is_list(head: str) -> bool:
 
 def _listed_lines(reading: Reading, lists: list[Path]) -> Iterator[tuple[int, Path, int, str]]:
     separator = reading.request.separator
-    for file in reading.one_a_split(lists):
+    for file in reading.one_per_split(lists):
         locator, split = reading.locator(file), reading.split_of(file)
         label_files = Locator(reading.files, file.parents[:2], (".txt",))
         for number, line in reading.lines(file):

@@ -12,11 +12,11 @@ import msgspec
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
-from inspector.datasets.read.figures import ellipse
 from inspector.datasets.read.markup import read_json
 from inspector.datasets.read.reading import Reading, number, quoted, some_of
 from inspector.datasets.read.records import ImageRecord, Size, read_listed, typed_record
 from inspector.datasets.read.tabular.columns import CLASS_NAMES, DEFAULT_CLASS, plain_name
+from inspector.datasets.shapes import ellipse
 from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 

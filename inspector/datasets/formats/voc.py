@@ -14,12 +14,12 @@ from xml.etree.ElementTree import Element
 from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.files import folded
-from inspector.datasets.read.figures import turned_box
 from inspector.datasets.read.lines import IMAGE_END, SEPARATOR
 from inspector.datasets.read.locating import Locator, descend, split_named
 from inspector.datasets.read.markup import plain_xml, read_xml, typed
 from inspector.datasets.read.pairing import Pairing, documents, stem_of
 from inspector.datasets.read.reading import Reading, is_number, is_true, number
+from inspector.datasets.shapes import turned_box
 from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 
@@ -48,7 +48,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         split = pairing.take(label, path)
         split = listed_split or split_of(str(label)) or split
         declared = root.findtext("size/width"), root.findtext("size/height")
-        size = reading.settle_size(path, *declared, reading.next_image)
+        size = reading.resolve_size(path, *declared, reading.next_image)
         image = reading.add_image(
             path, *size, split=split, label_file=label, extra=plain_xml(root, _READ)
         )

@@ -49,7 +49,7 @@ class Frames:
         images = {}
         for frame, name in sorted(names.items()):
             path = str(self._folder / name)
-            size = reading.settle_size(path, *self._declared, reading.next_image)
+            size = reading.resolve_size(path, *self._declared, reading.next_image)
             split = reading.split_of(self._folder.parent)
             images[frame] = reading.add_image(path, *size, split=split, label_file=self._file or "")
         yield from ((images[frame], line, cells) for frame, line, cells in lines)

@@ -130,7 +130,7 @@ class ListedImages:
             if is_whole and 0 < width <= MAX_DECLARED_SIDE >= height > 0:
                 sizes.append((width, height))
             else:
-                sizes.append(reading.settle_size(path, width, height, row))
+                sizes.append(reading.resolve_size(path, width, height, row))
         self._named[file].update(paths)
         folders = [path.rpartition(os.sep)[0] for path in paths]
         by_folder = {folder: self._split(file, folder) for folder in dict.fromkeys(folders)}

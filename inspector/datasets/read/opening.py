@@ -16,11 +16,11 @@ import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
 from inspector.components.trainer import Run, RunPart, find_run
+from inspector.datasets.constructors import concat
 from inspector.datasets.dataset import Dataset
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
-from inspector.datasets.editing.joining import concat
-from inspector.datasets.editing.scaling import in_pixels, rescaled
+from inspector.datasets.editing.reshaping import in_pixels, rescaled
 from inspector.datasets.errors import ImagesNotFoundError
 from inspector.datasets.files import FOLDERS, AnyPath, Files
 from inspector.datasets.formats import FORMATS
@@ -260,7 +260,7 @@ def _read_as(
     name: str, labels: list[Path], request: Request, files: Files
 ) -> tuple[Reading, Tables]:
     format = FORMATS[name]
-    reading = Reading(name, format.unit, request, files, bool(format.one_an_image))
+    reading = Reading(name, format.unit, request, files, bool(format.per_image_suffixes))
     return reading, format.read(reading, labels)
 
 

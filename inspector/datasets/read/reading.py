@@ -73,20 +73,20 @@ class Reading(Builder):
     """One dataset on its way from files to tables."""
 
     def __init__(
-        self, format: str, unit: str, request: Request, files: Files, one_an_image: bool
+        self, format: str, unit: str, request: Request, files: Files, has_file_per_image: bool
     ) -> None:
         super().__init__(format)
         self.request = request
         self.files = files
         self.has_class_list = False
         self._unit = unit
-        self._one_an_image = one_an_image
+        self._has_file_per_image = has_file_per_image
         self._splits: dict[Path, str] = {}
         self.top = request.path if files.is_folder(request.path) else request.path.parent
 
     def fresh(self) -> Reading:
         """An empty reading of the same request, for one part of the dataset."""
-        return Reading(self.format, self._unit, self.request, self.files, self._one_an_image)
+        return Reading(self.format, self._unit, self.request, self.files, self._has_file_per_image)
 
     def list_classes(self, names: Iterable[str]) -> None:
         """Number the classes as a file lists them, in a format that sorts them otherwise."""
@@ -103,7 +103,7 @@ class Reading(Builder):
             code = error.code if isinstance(error, RecordError) else "bad-record"
             cause = str(error).removeprefix(f"{file} ")
             self.report(code, f"{self.where(file, place)}: {cause}, so it is left out", image)
-            if code == "bad-record" and self._one_an_image:
+            if code == "bad-record" and self._has_file_per_image:
                 self.unparsed.add(image)
 
     def where(self, file: AnyPath, place: int | str = "") -> str:
@@ -127,7 +127,7 @@ class Reading(Builder):
         except DatasetError:
             return 0, 0
 
-    def settle_size(self, path: str, width: object, height: object, image: int) -> tuple[int, int]:
+    def resolve_size(self, path: str, width: object, height: object, image: int) -> tuple[int, int]:
         """The declared size if it is one, or else the file's. `image` is the image's row."""
         try:
             declared = number(width), number(height)
@@ -170,7 +170,7 @@ class Reading(Builder):
         while is_split(folder.name) or _PART_FOLDER.search(folder.name):
             yield (folder := folder.parent)
 
-    def one_a_split(self, labels: list[Path]) -> list[Path]:
+    def one_per_split(self, labels: list[Path]) -> list[Path]:
         """Files that each hold a whole dataset open together only if they are distinct splits."""
         labels = self.without_unions(labels)
         splits = Counter(map(self.split_of, labels))

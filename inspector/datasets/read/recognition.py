@@ -131,7 +131,7 @@ def first_in_rank(top: Path, found: Mapping[str, list[Path]], strangers: list[Pa
     first, *others = (name for name in found if FORMATS[name].rank == lowest)
     if others:
         raise several_formats(top, {name: found[name] for name in (first, *others)})
-    paths = found[first] + _lookalikes(found[first], strangers, FORMATS[first].one_an_image)
+    paths = found[first] + _lookalikes(found[first], strangers, FORMATS[first].per_image_suffixes)
     return Labels(first, paths, {name: found[name] for name in found if name != first})
 
 
@@ -149,7 +149,7 @@ def several_formats(top: Path, found: Mapping[str, list[Path]]) -> DatasetError:
 def _labels_of_images(top: Path, files: Files, chosen: str | None) -> Labels | None:
     """The label files of a folder such as `train/images`, from its twin under `labels`."""
     for twin in label_folders(files, top):
-        suffixes = FORMATS[chosen or "yolo"].one_an_image
+        suffixes = FORMATS[chosen or "yolo"].per_image_suffixes
         paths = [path for group in _groups(twin, files, suffixes) for path in group]
         if any(files.head(path).strip() for path in paths):
             claims = _claims(paths, files, [chosen] if chosen else list(FORMATS))
@@ -176,13 +176,13 @@ def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list
     if votes["totaltext"]:  # its files that hold only quadrilaterals look like ICDAR's
         votes["totaltext"] += votes.pop("icdar", 0)
     for name, _ in votes.most_common(1):
-        if suffix in FORMATS[name].one_an_image:
+        if suffix in FORMATS[name].per_image_suffixes:
             return {name: group}
     if len(sample) < len(group):  # most may be empty, or each may be a dataset of its own
         verdicts = {path: _format_of(path, files, names) for path in group}
     claims = defaultdict(list)
     for path, verdict in verdicts.items():
-        if verdict and suffix in FORMATS[verdict].one_an_image:
+        if verdict and suffix in FORMATS[verdict].per_image_suffixes:
             return {verdict: group}
         if verdict:
             claims[verdict].append(path)
@@ -196,22 +196,22 @@ def _format_of(path: Path, files: Files, names: list[str]) -> str | None:
 
 
 def _lookalikes(
-    paths: list[Path], strangers: list[Path], one_an_image: tuple[str, ...]
+    paths: list[Path], strangers: list[Path], per_image_suffixes: tuple[str, ...]
 ) -> list[Path]:
     """Files that are empty or broken, but lie where labels would: the reader must say so.
 
     Such are `labels/val/*.txt` beside `labels/train`, and `val.json` beside `train.json`.
     """
-    folders = {path.parent for path in paths if path.suffix.lower() in one_an_image}
+    folders = {path.parent for path in paths if path.suffix.lower() in per_image_suffixes}
     names = {folder.name for folder in folders}
     parents = {folder.parent for folder in folders if "label" in folder.parent.name.lower()}
-    patterns = set() if one_an_image else {any_split(str(path)) for path in paths}
+    patterns = set() if per_image_suffixes else {any_split(str(path)) for path in paths}
     return [
         path
         for path in strangers
         if (
             (path.parent.name in names or path.parent.parent in parents)
-            and path.suffix.lower() in one_an_image
+            and path.suffix.lower() in per_image_suffixes
         )
         or (patterns and any_split(str(path)) in patterns)
     ]

@@ -150,7 +150,7 @@ def read_paired(
     pairing = Pairing(reading, labels)
     for label, image in documents(reading, pairing, pairing.one_version(labels), parse):
         path = pairing.find(label) or pairing.expected(label)
-        size = reading.settle_size(path, *image.size, reading.next_image)
+        size = reading.resolve_size(path, *image.size, reading.next_image)
         split = pairing.take(label, path)
         row = reading.add_image(path, *size, split=split, label_file=label, extra=image.extra)
         add_objects(reading, label, row, size, image, read_object)

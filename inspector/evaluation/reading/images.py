@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +12,15 @@ import pandas as pd
 from inspector.common.text import counted
 from inspector.datasets import Dataset
 from inspector.datasets.documents import whole_number
-from inspector.datasets.files import base_name, folded
+from inspector.datasets.files import base_name
+from inspector.datasets.naming import ImageNames
 from inspector.datasets.read.reading import quoted
 from inspector.evaluation.predictions import PredictionError, held_out
 from inspector.evaluation.reading.evidence import Evidence
 from inspector.structures.arrays import Ints
-from inspector.structures.images import IMAGE_SUFFIXES
 
 _UNKNOWN, _AMBIGUOUS = -1, -2
 _COLUMNS = "image", "file_name", "path", "image_id"
-_MOST_PARTS = 3  # of a path, which may be from another machine above them
 
 # From a dataset, the rows to look among, and keys: each key's row.
 _Finder = Callable[[Dataset, Ints, Sequence[Any]], Ints]
@@ -131,42 +130,21 @@ def _by_row(data: Dataset, among: Ints, keys: Sequence[Any]) -> Ints:
 
 
 def _by_id(data: Dataset, among: Ints, keys: Sequence[Any]) -> Ints:
-    known = _lookup(zip(map(str, data.images["id"].take(among)), among.tolist(), strict=True))
-    return np.array([known.get(str(key), _UNKNOWN) for key in keys])
+    rows_by_id = defaultdict(list)
+    for image_id, row in zip(data.images["id"].take(among), among.tolist(), strict=True):
+        rows_by_id[str(image_id)].append(row)
+    return _single_rows(rows_by_id.get(str(key), []) for key in keys)
 
 
 def _by_name(data: Dataset, among: Ints, keys: Sequence[Any]) -> Ints:
-    """Find each key by as much of the path as tells images apart, with or without the suffix."""
-    wanted = [_parts(str(key)) for key in keys]
-    paths = list(map(_parts, data.images["path"].take(among)))
-    found = np.full(len(keys), _UNKNOWN)
-    for depth in range(max(map(len, wanted), default=0), 0, -1):
-        spell = partial(_spellings, depth=depth)
-        rows = zip(paths, among.tolist(), strict=True)
-        known = _lookup((name, row) for path, row in rows for name in set(spell(path)))
-        for at in np.flatnonzero(found == _UNKNOWN).tolist():
-            found[at] = next(
-                (known[spelling] for spelling in spell(wanted[at]) if spelling in known), _UNKNOWN
-            )
-    return found
+    names = ImageNames(data.images["path"].take(among).tolist(), among.tolist())
+    return _single_rows(names.find(str(key)) for key in keys)
 
 
-def _parts(path: str) -> list[str]:
-    return folded(path).replace("\\", "/").split("/")[-_MOST_PARTS:]
-
-
-def _spellings(parts: list[str], depth: int) -> list[Hashable]:
-    """Most exact first. Ultralytics writes a stem of digits as a number."""
-    name = "/".join(parts[-depth:])
-    stem = name.rpartition(".")[0] if name.endswith(IMAGE_SUFFIXES) else name
-    return [name, stem, *([int(stem)] if stem.isdecimal() and len(stem) < 100 else [])]
-
-
-def _lookup(pairs: Iterable[tuple[Hashable, int]]) -> dict[Hashable, int]:
-    known: dict[Hashable, int] = {}
-    for key, row in pairs:
-        known[key] = _AMBIGUOUS if key in known else row
-    return known
+def _single_rows(matches: Iterable[list[int]]) -> Ints:
+    """The one row in each list of matches, or `_UNKNOWN` or `_AMBIGUOUS`."""
+    rows = [_AMBIGUOUS if found[1:] else found[0] if found else _UNKNOWN for found in matches]
+    return np.array(rows, np.int64)
 
 
 def _check(data: Dataset, keys: list[Any], found: Ints, notes: list[str]) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from inspector.common.parallel import Progress, map_chunks
-from inspector.datasets.files import base_name, short_path
+from inspector.datasets.naming import ImageNames
 from inspector.loader_audit.items.fetching import Feed, Fetched
 from inspector.loader_audit.matching.expected import extent, window_of
 from inspector.loader_audit.matching.pairing import Placed
@@ -71,10 +71,8 @@ class Search:
     def _hints(self, one: Fetched) -> list[int]:
         found = []
         for name in one.served.names:
-            if isinstance(name, str):  # files of one name may lie in several folders
-                tail = short_path(name)
-                namesakes = self._by_name.get(base_name(name), [])
-                found += sorted(namesakes, key=lambda row: not self.data.path(row).endswith(tail))
+            if isinstance(name, str):
+                found += [*self._names.find(name), *self._names.namesakes(name)]
             found += self._by_id.get(str(name), [])
         for number in *one.served.names, one.number if self.feed.length else None:
             if isinstance(number, int):
@@ -87,8 +85,8 @@ class Search:
         return [range(len(self.data)), *_rows_by(self.data.images["split"].tolist()).values()]
 
     @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        return _rows_by(map(base_name, self.data.images["path"].tolist()))
+    def _names(self) -> ImageNames:
+        return ImageNames(self.data.images["path"].tolist())
 
     @cached_property
     def _by_id(self) -> dict[str, list[int]]:

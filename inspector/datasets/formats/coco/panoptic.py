@@ -35,7 +35,7 @@ def recognises(path: Path, head: str) -> bool:
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
     reading.format = "coco-panoptic"
-    return join([_read_file(reading.fresh(), path) for path in reading.one_a_split(labels)])
+    return join([_read_file(reading.fresh(), path) for path in reading.one_per_split(labels)])
 
 
 def _read_file(reading: Reading, path: Path) -> Tables:
@@ -56,7 +56,7 @@ def _read_file(reading: Reading, path: Path) -> Tables:
     for record in images:
         file = locator.path(str(record.pop("file_name")))
         declared = record.pop("width", None), record.pop("height", None)
-        size = reading.settle_size(file, *declared, reading.next_image)
+        size = reading.resolve_size(file, *declared, reading.next_image)
         image_id, void, segments = id_text(record.pop("id", None)), b"", []
         regions: dict[int, dict[str, Any]] = {}
         if annotation := annotations.pop(image_id, None):

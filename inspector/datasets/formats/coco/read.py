@@ -74,7 +74,7 @@ def recognises(path: Path, head: str) -> bool:
 def read(reading: Reading, labels: list[Path]) -> Tables:
     """One file, or one file a split. COCO's files for other tasks yield to its instance files."""
     labels = [path for path in labels if not path.name.startswith(OTHER_TASKS)] or labels
-    tables = join([_File(reading.fresh(), path).tables() for path in reading.one_a_split(labels)])
+    tables = join([_File(reading.fresh(), path).tables() for path in reading.one_per_split(labels)])
     if not len(tables.objects) and reading.files.mentions(labels[0], '"segments_info"'):
         return panoptic.read(reading, labels)  # its head did not show it
     return tables
@@ -222,7 +222,7 @@ class _File:
             size = width, height = image.width, image.height
             is_whole = type(width) is type(height) is int
             if not (is_whole and 0 < width <= MAX_DECLARED_SIDE >= height > 0):
-                size = reading.settle_size(paths[row], width, height, row)
+                size = reading.resolve_size(paths[row], width, height, row)
             sizes += size
         return IMAGES.table(
             len(paths),

@@ -20,9 +20,8 @@ from inspector.datasets.documents import whole_number
 from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.ids import Id, id_column
 from inspector.datasets.read.fastjson import JsonBatch, as_array, to_json
-from inspector.datasets.read.figures import turned_box
 from inspector.datasets.read.reading import is_number, is_true, number, quoted
-from inspector.datasets.shapes import measure
+from inspector.datasets.shapes import measure, turned_box
 from inspector.structures.arrays import Array, Ints
 from inspector.structures.polygons import ShapeKind
 

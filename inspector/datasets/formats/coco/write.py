@@ -22,8 +22,8 @@ from inspector.datasets.errors import RecordError
 from inspector.datasets.formats.coco.header import CocoHeader
 from inspector.datasets.formats.coco.records import box_outline
 from inspector.datasets.read.fastjson import to_json
-from inspector.datasets.read.figures import turned_box
 from inspector.datasets.schema import TEXT, column, id_columns
+from inspector.datasets.shapes import turned_box
 from inspector.datasets.write.geometry import Region, regions
 from inspector.datasets.write.layout import Slot
 from inspector.datasets.write.writing import Writing

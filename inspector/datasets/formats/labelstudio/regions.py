@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from inspector.datasets.errors import RecordError
-from inspector.datasets.read.figures import ellipse, turned_box
 from inspector.datasets.read.reading import number
 from inspector.datasets.read.records import Size, other_keys, typed_record
 from inspector.datasets.read.tabular.columns import DEFAULT_CLASS
+from inspector.datasets.shapes import ellipse, turned_box
 from inspector.structures.arrays import Bools
 from inspector.structures.images import check_pixels, decode_image
 from inspector.structures.polygons import ShapeKind

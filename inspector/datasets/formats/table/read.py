@@ -14,14 +14,8 @@ import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError, naming
-from inspector.datasets.formats.table.layout import (
-    IMAGE_COLUMNS,
-    IMAGE_IDS,
-    IMAGE_NAME,
-    OBJECT_LISTS,
-    layout_of,
-)
 from inspector.datasets.read.fastjson import parse_json, to_json
+from inspector.datasets.read.lines import IMAGE_END
 from inspector.datasets.read.listing import ListedImages
 from inspector.datasets.read.numbering import names_file, names_in, numbered
 from inspector.datasets.read.reading import Reading, quoted, some_of
@@ -39,15 +33,72 @@ from inspector.datasets.read.tabular.columns import (
 )
 from inspector.datasets.read.tabular.sheets import (
     SEPARATORS,
+    Layout,
     class_tables,
+    find_header,
+    first_rows,
     read_sheet,
     with_decimal_points,
 )
 from inspector.datasets.tables import Tables
 from inspector.structures.arrays import Ints
 
+# Names of columns as `plain_name` spells them, the likeliest first.
+IMAGE_IDS = ("imageid", "imgid", "patientid", "studyinstanceuid", "frame", "id")
+IMAGE_COLUMNS = (
+    *("filename", "filepath", "imagepath", "imagename", "imagefile", "imagefilename", "imgname"),
+    *("imgpath", "imgfile", "fname", "file", "path", "image", "img", *IMAGE_IDS, "name"),
+)
+OBJECT_LISTS = ("annotations", "objects")
+IMAGE_NAME = re.compile(rf"(?:{IMAGE_END}|\.dcm|\.dicom)$")
+
+# The tables without a header, by their cells: an Image's name, Numbers, and a Word or a number.
+_HEADERLESS = {
+    "INNNN[WN]": "file,x1,y1,x2,y2,class",  # RetinaNet
+    "INNNNWNN": "file,x1,y1,x2,y2,class,image_width,image_height",  # SKU-110K
+    "INNWNNNN": "file,image_width,image_height,class,x1,y1,x2,y2",  # TensorFlow
+    "[WN]NNNNINN": "class,left,top,w,h,file,image_width,image_height",  # makesense.ai
+}
+_ABOUT_IMAGES = re.compile(rf"(?i:file|ima?g|path|name|frame|id|dcm)|{IMAGE_END}")  # a quick test
+
+
 _FOOTER = r"(?i)^(?:(?:grand |sub)?totals?:?|sum|[[:punct:]]+)$"
 _LISTS_BOXES = r"[{;]|\[\s*[\[(]"  # in a cell that holds more than four bare numbers
+
+
+def layout_of(head: str, separators: str) -> Layout | None:
+    """How the table that starts with `head` is laid out, or None if it is no table of boxes."""
+    if head.lstrip().startswith(("{", "[")) or not _ABOUT_IMAGES.search(head[:8000]):
+        return None
+    has_records = "{" in head or "[]" in head
+
+    def is_header(names: list[str]) -> bool:
+        if not named(names, IMAGE_COLUMNS):
+            return False
+        try:
+            return bool(box_columns(names) or (has_records and named(names, OBJECT_LISTS)))
+        except DatasetError:  # reading will say what is in doubt
+            return True
+
+    headerless = (_headerless(head, separator) for separator in separators)
+    return find_header(head, separators, is_header) or next(filter(None, headerless), None)
+
+
+def _headerless(head: str, separator: str) -> Layout | None:
+    kinds = ["".join(map(_kind_of, row)).rstrip("-") for row in first_rows(head, separator)]
+    for pattern, names in _HEADERLESS.items():
+        fitting = sum(bool(re.fullmatch(pattern, kind)) for kind in kinds)
+        # RetinaNet gives an image without objects a row of empty cells.
+        if fitting and 2 * (fitting + kinds.count("I")) >= sum(map(bool, kinds)):
+            start = next(number for number, kind in enumerate(kinds) if "I" in kind)
+            return Layout(separator, names.split(","), start)
+    return None
+
+
+def _kind_of(cell: str) -> str:
+    if re.fullmatch(NUMBER, cell.replace(",", ".")):
+        return "N"
+    return "I" if IMAGE_NAME.search(cell) else "W" if cell else "-"
 
 
 def recognises(path: Path, head: str) -> bool:
