@@ -1,4 +1,4 @@
-"""What the label files say beyond the columns, parsed only when it is asked for."""
+"""Gives access to what the label files say beyond the columns. It is parsed only on request."""
 
 from __future__ import annotations
 
@@ -25,11 +25,14 @@ OBJECT_KEYS = frozenset(
     | {"keypoints", "num_keypoints", "is_rotated_box", "polylines", "point_sets"}
 )
 
-_ROWS_A_PASS = 5000
+_ROWS_PER_PASS = 5000
 
 
 class Documents:
-    """Gives shapes and whole records from the tables or, for COCO, from the files' own text."""
+    """Gives each object's shape and whole record, from the tables or from a COCO file's text.
+
+    A "document" is a label file that describes a whole dataset. Its rows are in `Tables.documents`.
+    """
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
@@ -39,20 +42,22 @@ class Documents:
         self._indexes: dict[int, dict[bytes, Ints]] = {}
 
     def of_edited(self, tables: Tables) -> Documents:
-        """Make the documents for other rows of the same files, which need no second indexing."""
+        """Make a `Documents` for edited tables of the same files, reusing this one's indexes."""
         documents = Documents(tables)
         documents._mapped, documents._indexes = self._mapped, self._indexes
         return documents
 
     def shapes(self, rows: Ints) -> list[bytes]:
-        """Each object's JSON, in the form of COCO's "segmentation", or b"" for a box."""
+        """Each object's shape as JSON in the form of COCO's "segmentation", or b"" for a box."""
         spans = self._spans[rows]
         texts: list[bytes] = self._tables.objects["shape"].take(rows).to_pylist()
         owners = np.where(spans[:, 1], self._owners[rows], NO_ROW)
         return self._filled(texts, owners, lambda document, chosen: spans[chosen])
 
     def texts(self, part: Literal["images", "objects"], rows: Ints) -> list[bytes]:
-        """Each record as a JSON object in COCO's form, or b"" if the fields say it all."""
+        """Each row's record as JSON in COCO's form, or b"" if it holds nothing beyond the
+        columns.
+        """
         table, key = getattr(self._tables, part), b"images" if part == "images" else b"annotations"
         positions = column(table, "record")[rows]
         owners = np.where(positions == NO_ROW, NO_ROW, column(table, "document")[rows])
@@ -63,7 +68,10 @@ class Documents:
         )
 
     def records(self, part: Literal["images", "objects"], rows: Ints) -> Iterator[dict[str, Any]]:
-        """The same, parsed. Where a field differs from its key here, the field is right."""
+        """Each row's record as a dict.
+
+        Where a column differs from the record, the column is right.
+        """
         for some in passes(rows):
             yield from (parse_json(text) if text else {} for text in self.texts(part, some))
 
@@ -73,6 +81,7 @@ class Documents:
     def _filled(
         self, texts: list[bytes], owners: Ints, spans_of: Callable[[int, Ints], Ints]
     ) -> list[bytes]:
+        """Fill in the `texts` that lie in a document, whose number is in `owners`."""
         for document in np.unique(owners[owners != NO_ROW]).tolist():
             positions, content = np.flatnonzero(owners == document), self._content(document)
             starts, ends = spans_of(document, positions).T.tolist()
@@ -92,7 +101,10 @@ class Documents:
         return self._mapped[document]
 
     def _index(self, document: int) -> dict[bytes, Ints]:
-        """(N, 2) first and last byte of each record, for each list. It takes one pass."""
+        """Find where each record of a COCO file lies, in one pass.
+
+        Returns the (N, 2) start and end bytes of the records under b"images" and b"annotations".
+        """
         if document not in self._indexes:
             index: dict[bytes, Ints] = {}
             with self._open(document) as stream:
@@ -120,12 +132,14 @@ class Documents:
 
 
 def passes(rows: Ints) -> list[Ints]:
-    """The rows in parts that are small enough to parse at once."""
-    return np.split(rows, range(_ROWS_A_PASS, len(rows), _ROWS_A_PASS))
+    """Split rows into parts that are small enough to parse at once."""
+    return np.split(rows, range(_ROWS_PER_PASS, len(rows), _ROWS_PER_PASS))
 
 
 def other_keys(record: dict[str, Any]) -> dict[str, Any]:
-    """What an object's record holds beyond the fields, with the keys of `attributes` lifted out."""
+    """The keys of an object's record that are not columns, with those of `attributes` among
+    them.
+    """
     others = {key: value for key, value in record.items() if key not in OBJECT_KEYS}
     if isinstance(others.get("attributes"), dict):
         nested = others.pop("attributes")
@@ -136,12 +150,12 @@ def other_keys(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def records_in(value: object) -> list[dict[str, Any]]:
-    """The JSON objects of what should be a list of them."""
+    """The dicts in `value`, which should be a list of them. Anything else is ignored."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def whole_number(value: Any) -> int | None:
-    """7 for 7, 7.0 and "7"; None for all else, and for what does not fit in a column."""
+    """Return 7 for 7, 7.0 and "7". Anything else, or a number beyond int64, gives None."""
     is_digits = isinstance(value, str) and len(value) < 20 and value.removeprefix("-").isdecimal()
     if is_digits or (isinstance(value, float) and value.is_integer()):
         value = int(value)

@@ -1,7 +1,7 @@
-"""The one door to a dataset's files.
+"""All access to a dataset's files goes through `Files`.
 
-It keeps reading inside `root`, and notes each answer that the file system gave. A cached dataset
-is current exactly when all those answers still hold.
+It keeps reading inside `root`, and records each answer that the file system gave. A cached dataset
+is up to date exactly when all those answers still hold.
 """
 
 # Plain strings, since `Path` objects would double the time to reopen 100,000 label files.
@@ -31,22 +31,24 @@ Stamp: TypeAlias = tuple[int, int, int]  # size, then times of last write and la
 
 MAX_TEXT_BYTES = 2**30
 HEAD_BYTES = 2**16
-MAX_DEPTH = 12  # of folders below a dataset's own
+# How many levels of folders below a dataset's own are searched.
+MAX_DEPTH = 12
 EXPORT_MARK = ".inspector-export"  # a folder with this file is no part of a dataset around it
 EDITS_SUFFIX = ".edits.jsonl"  # such a file is no part of a dataset either
-FOLDERS = ("/",)  # in place of suffixes, asks `Files.names` for the subfolders
+FOLDERS = ("/",)  # pass it to `Files.names` in place of suffixes to get the subfolders
 
 _ABSENT = (-1, 0, 0)
+# File times can be this coarse, so two writes within it may get the same time.
 CLOCK_TICK_NS = 16_000_000
 
 
 class Facts(msgspec.Struct):
-    """What a reader learned from the file system."""
+    """What a reader learned from the file system, for `Files.confirm` to check later."""
 
-    stamps: dict[str, Stamp] = {}
-    kinds: dict[str, int] = {}
-    listings: list[tuple[str, tuple[str, ...], Stamp, int]] = []
-    holders: list[tuple[str, str, list[str]]] = []
+    stamps: dict[str, Stamp] = {}  # of each file that was opened
+    kinds: dict[str, int] = {}  # whether each path was a file, a folder or absent
+    listings: list[tuple[str, tuple[str, ...], Stamp, int]] = []  # the answers of `Files.names`
+    holders: list[tuple[str, str, list[str]]] = []  # the answers of `Files.holders`
 
 
 class Files:
@@ -57,7 +59,7 @@ class Files:
         self.root = os.path.realpath(root) if root else ""
         self.facts = Facts()
         self.unlisted: dict[str, str] = {}  # why each folder could not be listed
-        self.read_whole: set[str] = set()  # as against those that were only glanced at
+        self.read_whole: set[str] = set()  # files read in full, and not only to recognise them
         self._entries: dict[str, tuple[Stamp, list[str], list[str]]] = {}
         self._by_folded_name: dict[Path, dict[str, str]] = {}
         self._names: dict[tuple[str, tuple[str, ...]], list[str]] = {}
@@ -81,7 +83,7 @@ class Files:
         return self._noted_kind(path) == stat.S_IFDIR
 
     def open(self, path: AnyPath) -> io.BufferedReader:
-        """A regular file, for reading. A pipe or a device is refused, as it may never end."""
+        """Open a regular file for reading. A pipe or a device is refused, as it may never end."""
         return open(self._descriptor(path)[0], "rb")
 
     def read(self, path: AnyPath) -> bytes:
@@ -93,12 +95,15 @@ class Files:
             return stream.readall()
 
     def mapped(self, path: AnyPath) -> mmap.mmap:
-        """A file of any size, without a copy of it in memory. Raises ValueError if it is empty."""
+        """Map a file of any size into memory, without copying it.
+
+        Raises ValueError if it is empty.
+        """
         with self.open(path) as stream:
             return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
     def text(self, path: AnyPath, limit: int | None = None) -> str:
-        """The file, or its first `limit` bytes."""
+        """Read a file as text, or only its first `limit` bytes."""
         if limit is None:
             content = self.read(path)
         else:
@@ -124,7 +129,7 @@ class Files:
             return False
 
     def head(self, path: AnyPath) -> str:
-        """Enough of a file's text to tell its format by, or nothing if it cannot be read."""
+        """The start of a file's text, enough to tell its format, or "" if it cannot be read."""
         try:
             return self.text(path, HEAD_BYTES)
         except DatasetError:
@@ -141,7 +146,7 @@ class Files:
         return self._names[key]
 
     def subfolder(self, folder: Path, name: str) -> Path | None:
-        """The folder of this name, or of one that differs only by case."""
+        """The subfolder of this name, ignoring letter case, or None if there is none."""
         if self.is_folder(folder / name):
             return folder / name
         if folder not in self._by_folded_name:
@@ -150,7 +155,10 @@ class Files:
         return folder / match if match else None
 
     def walk(self, top: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:
-        """`top` and the folders below it, in order. A folder that links reach twice comes once."""
+        """Yield `top` and the folders below it, in order.
+
+        A folder is not repeated through a link.
+        """
         seen = set()
         pending = [(top, depth)]
         while pending:
@@ -163,6 +171,7 @@ class Files:
                 pending += [(path, left - 1) for path in inner if not self.is_hidden(path)]
 
     def is_hidden(self, folder: AnyPath) -> bool:
+        """Whether a folder is one of Inspector's exports, which a dataset around it skips."""
         return self.hides_exports and self.is_file(os.path.join(folder, EXPORT_MARK))
 
     def holders(self, folder: AnyPath, name: str) -> list[str]:
@@ -177,7 +186,7 @@ class Files:
         return _stamp_of(self._status(path))
 
     def version(self, path: AnyPath) -> str:
-        """The size and time of a file when it was read, as `require_unchanged` takes them."""
+        """A text of a file's size and time when it was read, to pass to `require_unchanged`."""
         return _version(self.facts.stamps[os.fspath(path)])
 
     def require_unchanged(self, path: AnyPath, version: str) -> None:
@@ -185,7 +194,7 @@ class Files:
             raise DatasetError(f"{path} has changed since it was opened; open the dataset again")
 
     def confirm(self, facts: Facts) -> bool:
-        """Whether the file system would give the same answers now."""
+        """Whether the file system would still give the answers that are recorded in `facts`."""
         return (
             all(self._kind(path) == kind for path, kind in facts.kinds.items())
             and all(
@@ -197,10 +206,13 @@ class Files:
         )
 
     def _descriptor(self, path: AnyPath) -> tuple[int, int]:
-        """Open a file, and give its descriptor and size. Its stamp is noted even if that fails."""
+        """Open a file, and return its descriptor and size.
+
+        Its stamp is recorded even on failure.
+        """
         self.require(path)
         status = self._status(path)
-        stamp = self.facts.stamps[os.fspath(path)] = self._settled(path, _stamp_of(status))
+        stamp = self.facts.stamps[os.fspath(path)] = self._stable_stamp(path, _stamp_of(status))
         if not status or not stat.S_ISREG(status.st_mode):
             raise DatasetError(f"{path} {'is not a file' if status else 'does not exist'}")
         try:
@@ -224,17 +236,23 @@ class Files:
             self.facts.kinds[key] = self._kind(key)
         return self.facts.kinds[key]
 
-    def _settled(self, path: AnyPath, stamp: Stamp) -> Stamp:
-        """Wait out the file clock's tick, within which a second write would leave no trace."""
+    def _stable_stamp(self, path: AnyPath, stamp: Stamp) -> Stamp:
+        """Return a stamp that any later write will change.
+
+        If the file was just written, this waits one tick of the file clock, within which a second
+        write would get the same time.
+        """
         if 0 <= (age := time.time_ns() - stamp[2]) < CLOCK_TICK_NS:
             time.sleep((CLOCK_TICK_NS - age) / 1e9)
             return self.stamp(path)
         return stamp
 
     def _scan(self, folder: str) -> tuple[Stamp, list[str], list[str]]:
-        """Subfolders and files, without hidden ones and those that archivers leave behind."""
+        """A folder's stamp, subfolders and files, without hidden ones, edit files and
+        `__MACOSX`.
+        """
         if folder not in self._entries:
-            stamp = self._settled(folder, self.stamp(folder))
+            stamp = self._stable_stamp(folder, self.stamp(folder))
             folders: list[str] = []
             files: list[str] = []
             try:
@@ -252,7 +270,7 @@ class Files:
 
 
 def as_text(content: bytes) -> str:
-    """UTF-8, or UTF-16 as Windows saves it. Bytes that are neither become U+FFFD."""
+    """Decode UTF-8, or UTF-16 as Windows saves it. Bytes that are neither become U+FFFD."""
     return content.decode(json.detect_encoding(content), "replace")
 
 
@@ -262,12 +280,14 @@ def base_name(path: str) -> str:
 
 
 def short_path(path: str) -> str:
-    """The last folder and the name, of a path that may come from Windows."""
+    """The last folder and the file name of a path that may come from Windows."""
     return "/".join(path.replace("\\", "/").split("/")[-2:])
 
 
 def folded(name: str) -> str:
-    """A name as Windows and macOS compare it: without letter case or the spelling of accents."""
+    """Normalise a name so that it compares as on Windows and macOS: case and accent encoding are
+    ignored.
+    """
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
@@ -276,7 +296,10 @@ def _stamp_of(status: os.stat_result | None) -> Stamp:
 
 
 def _version(stamp: Stamp) -> str:
-    """Size and time of writing. A change of owner or mode does not move any byte."""
+    """A stamp's size and time of writing.
+
+    It ignores changes of owner or mode, which move no byte.
+    """
     return f"{stamp[0]} {stamp[1]}"
 
 

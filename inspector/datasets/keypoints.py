@@ -1,4 +1,6 @@
-"""Keypoints as a column: each object's x, y, mark triples in one flat list, or null."""
+"""Works with the column of keypoints, where a cell is a flat list of x, y, mark triples, or
+null.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +21,10 @@ from inspector.structures.skeleton import MAX_KEYPOINTS, Mark, Skeleton
 
 
 def checked(numbers: ArrayLike) -> Floats:
-    """(K, 3) from triples as a file has them. An unlabelled point is all zeros.
+    """Turn a file's x, y, mark triples into a (K, 3) array, or raise `RecordError`.
 
-    A third number between 0 and 1 is a model's confidence: from 0.5 the point counts as visible.
+    An unlabelled point becomes all zeros. A mark between 0 and 1 is a model's confidence, and from
+    0.5 on the point counts as visible.
     """
     try:
         flat = np.asarray(numbers, np.float64).ravel()
@@ -65,7 +68,7 @@ def skeletons_of(tables: Tables) -> dict[str, Skeleton]:
 
 
 def padded(column: pa.ChunkedArray, width: int) -> Floats:
-    """(N, width, 3), with unlabelled points after each object's own."""
+    """(N, width, 3) each object's keypoints, padded with zeros."""
     points = np.zeros((len(column), width, 3))
     points[expand(counts_of(column))] = pc.list_flatten(column).to_numpy().reshape(-1, 3)
     return points
@@ -82,7 +85,7 @@ def scaled(column: pa.ChunkedArray, scales: Floats) -> pa.Array:
 
 
 def skeleton_of(category: Mapping[str, Any]) -> Skeleton | None:
-    """The skeleton in a COCO category's `keypoints`, `skeleton` and Inspector's own `flip_idx`."""
+    """Read a skeleton from a COCO category's `keypoints`, `skeleton` and (ours) `flip_idx`."""
     names = category.get("keypoints")
     if not isinstance(names, list) or not 0 < len(names) <= MAX_KEYPOINTS:
         return None
@@ -98,14 +101,17 @@ def skeleton_of(category: Mapping[str, Any]) -> Skeleton | None:
 
 
 def category_keys(skeleton: Skeleton) -> dict[str, Any]:
-    """The inverse of `skeleton_of`."""
+    """The keys of a COCO category that describe this skeleton, as `skeleton_of` reads them."""
     edges = [[a + 1, b + 1] for a, b in skeleton.edges]
     flip = {"flip_idx": list(skeleton.flip)} if skeleton.flip else {}
     return {"keypoints": list(skeleton.names), "skeleton": edges, **flip}
 
 
 def whole_numbers(values: object) -> tuple[int, ...] | None:
-    """The items of a short list of whole numbers, which may be text; or None for anything else."""
+    """Parse a short list of whole numbers, which may be written as text.
+
+    Anything else gives None.
+    """
     texts = [str(value).removesuffix(".0") for value in _listed(values)[: MAX_KEYPOINTS + 1]]
     sound = all(text.removeprefix("-").isdecimal() and len(text) < 10 for text in texts)
     return tuple(map(int, texts)) if texts and sound else None

@@ -1,4 +1,4 @@
-"""Objects as pixels: one object's mask, and an image's two lane maps."""
+"""Turns shapes into pixels: the mask of one object, and the two lane maps of an image."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from inspector.structures.polygons import ShapeKind, is_outlined
 def object_mask(
     text: bytes, kind: int, box: Floats, size: tuple[int, int], thickness: int
 ) -> Bools:
-    """(H, W) pixels of a shape on an image of `size` (W, H), or of its box if it is unusable."""
+    """The (H, W) mask of a shape on an image of `size` (W, H). A malformed shape gives its box."""
     check_pixels(*size, "the image")
     if kind == ShapeKind.MASK:
         with suppress(DatasetError):
@@ -39,7 +39,7 @@ def object_mask(
 
 
 def stretched(rle: Mapping[str, Any], size: tuple[int, int]) -> Bools:
-    """(H, W) mask from run lengths of any size, on an image of `size` (W, H)."""
+    """Decode run lengths to an (H, W) mask, resized to `size` (W, H) if they have another size."""
     mask = decode_rle(rle)
     if mask.shape == size[::-1]:
         return mask
@@ -50,7 +50,10 @@ def stretched(rle: Mapping[str, Any], size: tuple[int, int]) -> Bools:
 def from_shapes(
     texts: Sequence[bytes], kinds: Ints, boxes: Floats, size: tuple[int, int], thickness: int
 ) -> tuple[Array, Array, Ints]:
-    """Binary map, instance map and each shape's value: TuSimple's 20 + 50k while that fits."""
+    """Draw lanes. Returns the binary map, the instance map and each lane's value in the latter.
+
+    Up to five lanes get TuSimple's values 20, 70, 120 and so on. More are numbered from 1.
+    """
     check_pixels(*size, "the image")
     if len(texts) > 255:
         raise DatasetError(f"an instance map holds 255 lanes, and one image has {len(texts):,}")
@@ -65,7 +68,10 @@ def from_shapes(
 def from_files(
     binary_file: tuple[bytes, str], instance_file: tuple[bytes, str], values: Ints
 ) -> tuple[Array, Array, Ints]:
-    """The maps from each file's content and name, without the lanes that are not in `values`."""
+    """Decode the binary and instance maps, erasing the lanes that are not in `values`.
+
+    Each file is given as its content and its name.
+    """
     binary, instance = decode_grey(*binary_file), decode_instances(*instance_file)
     unwanted = np.ones(256, np.uint8)
     unwanted[[0, *values]] = 0

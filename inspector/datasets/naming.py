@@ -128,7 +128,7 @@ def _origin(folder: str, stem: str, stems: set[str]) -> Origin:
     is_altered = bool(match and (match[1] in stems or re.search(r"\d", match[1])))
     if match and is_altered:
         original = piece = match[1]
-    place, video = _unsorted(folder), _video(folder, original)
+    place, video = _without_sorting_folders(folder), _video(folder, original)
     keys = f"{place}/{original}", f"{place}/{piece}", f"{folder}/{version}"
     return Origin(video, *keys, bool(video) or original != stem, is_altered)
 
@@ -136,16 +136,17 @@ def _origin(folder: str, stem: str, stems: set[str]) -> Origin:
 def _video(folder: str, stem: str) -> str:
     for pattern in _FRAME_NAMES:
         if match := pattern.fullmatch(stem):
-            return f"{_unsorted(folder)}/{match[1]}"
+            return f"{_without_sorting_folders(folder)}/{match[1]}"
     for pattern in _FRAME_FOLDERS:
         if match := pattern.fullmatch(f"{folder}/{stem}"):
-            return f"/{_unsorted(match[1])}"
+            return f"/{_without_sorting_folders(match[1])}"
     if _BARE_FRAME.fullmatch(stem) and not _SORTING.fullmatch(folder.rpartition("/")[2]):
-        return f"/{_unsorted(folder)}"
+        return f"/{_without_sorting_folders(folder)}"
     return ""
 
 
 def _without(mark: re.Pattern[str], stem: str) -> str:
+    """The stem without the ending that `mark` matches, such as a tile's position."""
     return match[1] if (match := mark.fullmatch(stem)) else stem
 
 
@@ -154,5 +155,5 @@ def _folder_and_stem(path: str) -> tuple[str, str]:
     return f"/{folder}", name.rpartition(".")[0] or name
 
 
-def _unsorted(folder: str) -> str:
+def _without_sorting_folders(folder: str) -> str:
     return "/".join(name for name in folder.split("/") if name and not _SORTING.fullmatch(name))

@@ -1,7 +1,8 @@
-"""The fields of an image and of an object, each declared once.
+"""Declares the fields of an image and of an object.
 
-The builder, the cache, `select`, `concat`, `replace`, shards and the lists of what a format cannot
-hold all follow from here. To add a field, add its line, and pass it to `Builder.add_object`.
+The builder, the cache, `select`, `concat`, `replace`, shards and the lists of what an export loses
+all follow these declarations. To add a field, add its line here, and pass it to
+`Builder.add_object`.
 """
 
 from __future__ import annotations
@@ -27,8 +28,8 @@ FLAG = pa.uint8()  # not Arrow's packed bits, which NumPy cannot view
 class Field(NamedTuple):
     type: pa.DataType
     default: Any = 0
-    noun: str = ""  # names it in the list of losses, when a format has no place for it
-    shown: bool = False  # as a column of the DataFrame, under its own name
+    noun: str = ""  # its name in the list of losses, if an export cannot hold it
+    shown: bool = False  # whether it is a column of the user's DataFrame
     local: bool = False  # it points into this machine's files, so shards leave it out
 
 
@@ -64,9 +65,9 @@ class Schema(dict[str, Field]):
 _AS_WRITTEN = {
     "id": Field(pa.int64(), None, "ids"),
     "text_id": Field(TEXT, "", "ids"),  # in place of `id`, where that is not a whole number
-    "extra": Field(JSON, b""),  # its other keys, as a COCO record has them
+    "extra": Field(JSON, b""),  # the record's other keys, in COCO's form
     "document": Field(pa.int32(), NO_ROW),  # the row in `DOCUMENTS` of the file that it is from
-    "record": Field(pa.int32(), NO_ROW, local=True),  # its position there, in place of `extra`
+    "record": Field(pa.int32(), NO_ROW, local=True),  # its position in that file, if no `extra`
 }
 
 IMAGES = Schema(
@@ -78,8 +79,8 @@ IMAGES = Schema(
     **_AS_WRITTEN,
     format=Field(TEXT, "", local=True),
     label_file=Field(TEXT, "", local=True),
-    key=Field(pa.int64(), NO_ROW, local=True),  # for `Format.fetch`, if the pixels lie in that file
-    stamp=Field(TEXT, "", local=True),  # of that file, if they do
+    key=Field(pa.int64(), NO_ROW, local=True),  # where `Format.fetch` finds embedded pixels
+    stamp=Field(TEXT, "", local=True),  # the label file's version, if it embeds the pixels
     binary=Field(TEXT, "", local=True),  # paths of a lane set's two maps
     instance=Field(TEXT, "", local=True),
     void=Field(JSON, b"", "void regions"),  # run lengths of the pixels that a class map leaves out
@@ -97,21 +98,22 @@ OBJECTS = Schema(
     text=Field(TEXT, "", "transcriptions", shown=True),
     track=Field(pa.int64(), None, "track ids", shown=True),
     kind=Field(pa.int8()),  # ShapeKind
-    layer=Field(pa.int32()),  # where objects overlap, that of the higher layer is in front
+    layer=Field(pa.int32()),  # where objects overlap, the higher layer is in front
     value=Field(pa.int16(), 0, "the values of instance maps"),
     shape=Field(JSON, b""),  # in the form of COCO's "segmentation"
-    span=Field(pa.list_(pa.int64(), 2), local=True),  # or its first and last byte in the document
+    # The shape's bytes in the document, if no `shape`.
+    span=Field(pa.list_(pa.int64(), 2), local=True),
     keypoints=Field(NUMBERS, None, "keypoints"),  # x, y, mark triples
-    place=Field(TEXT, "", local=True),  # such as its line number; by default, its id
+    place=Field(TEXT, "", local=True),  # where it is in its file, such as a line number
     **_AS_WRITTEN,
 )
 OBJECT_FLAGS = "crowd", "ignore", "difficult"
 # The files that describe a whole dataset.
 DOCUMENTS = Schema(
     format=Field(TEXT, ""),
-    header=Field(JSON, b"{}"),  # all its keys but images and annotations, categories included
+    header=Field(JSON, b"{}"),  # the file's keys other than images and annotations
     path=Field(TEXT, "", local=True),
-    content=Field(JSON, b"", local=True),  # a copy of it; if empty, it is read from `path`
+    content=Field(JSON, b"", local=True),  # a copy of the file; if empty, it is read from `path`
     stamp=Field(TEXT, "", local=True),
     root=Field(TEXT, "", local=True),
 )
@@ -124,6 +126,7 @@ FINDINGS = Schema(
 
 
 def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
+    """The table with these columns replaced, each by an array, a sequence or one value for all."""
     for name, values in columns.items():
         array = _as_arrow(values, table.schema.field(name).type, len(table))
         table = table.set_column(table.schema.get_field_index(name), name, array)
@@ -140,11 +143,12 @@ def column(table: pa.Table, name: str) -> Array:
 
 
 def id_columns(ids: pa.Array) -> dict[str, pa.Array]:
-    """The fields `id` and `text_id`, from whole numbers or from text with nulls."""
+    """Split ids into the fields `id`, for whole numbers, and `text_id`, for all others."""
     if ids.type == pa.int64():
         return {"id": ids}
     ids = ids.cast(TEXT)
-    if not pc.any(pc.ascii_is_decimal(pc.ascii_ltrim(ids, "-"))).as_py():  # far quicker to tell
+    # Far quicker than the regular expression.
+    if not pc.any(pc.ascii_is_decimal(pc.ascii_ltrim(ids, "-"))).as_py():
         return {"id": pa.nulls(len(ids), pa.int64()), "text_id": ids.fill_null("")}
     whole = pc.match_substring_regex(ids, r"^(0|-?[1-9][0-9]{0,17})$")
     return {
@@ -154,14 +158,14 @@ def id_columns(ids: pa.Array) -> dict[str, pa.Array]:
 
 
 def place_in(objects: pa.Table, row: int) -> str:
-    """What tells an object from the others in its file: its line, id or position, or else ""."""
+    """What identifies an object within its file: its line, id or position, or else ""."""
     place, *ids, position = (objects[n][row].as_py() for n in ("place", "id", "text_id", "record"))
     names = [place, *ids, "" if position == NO_ROW else f"number {position + 1}"]
     return next((str(name) for name in names if name not in ("", None)), "")
 
 
 def valid_text(text: str) -> str:
-    """The text with `?` for half a surrogate pair, or for a file name's byte that is not UTF-8."""
+    """Replace with `?` what UTF-8 cannot encode, such as a stray byte in a file name."""
     return text.encode(errors="replace").decode()
 
 

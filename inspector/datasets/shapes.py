@@ -1,4 +1,7 @@
-"""Shapes stay JSON text, in the form of COCO's "segmentation", until someone needs them."""
+"""Parses and measures shapes, which are stored as JSON in the form of COCO's "segmentation".
+
+A "ring" is one list of x, y points. A polygon in several pieces has several rings.
+"""
 
 from __future__ import annotations
 
@@ -18,9 +21,9 @@ from inspector.structures.masks import MAX_COORDINATE, hull_of_rle, measure_rle
 from inspector.structures.polygons import Polygons, ShapeKind, is_outlined
 
 MAX_VERTICES = 1_000_000
-FEWEST_POINTS = np.array([1, 3, 2, 1, 1, 4])  # in a ring, by ShapeKind
+FEWEST_POINTS = np.array([1, 3, 2, 1, 1, 4])  # the points that a ring needs, for each ShapeKind
 
-_ROWS_A_PARSE = 1024  # keeps the parsed Python floats within the processor's cache
+_ROWS_PER_PARSE = 1024  # keeps the parsed Python floats within the processor's cache
 _decode_rings = msgspec.json.Decoder(list[list[list[float]]], strict=False).decode
 
 
@@ -30,17 +33,17 @@ _SQUARE = np.array([(-1.0, -1.0), (1, -1), (1, 1), (-1, 1)])
 
 
 def parse_polygons(texts: Sequence[bytes], kinds: Ints) -> tuple[Polygons, Bools]:
-    """The usable rings of each shape, and which shapes had others.
+    """Parse N shapes. Returns their well-formed rings, and (N,) which shapes had malformed ones.
 
-    A shape that is left with no ring becomes a BOX.
+    A shape that is left with no ring gets the kind BOX.
     """
     has_rings = (kinds != ShapeKind.BOX) & (kinds != ShapeKind.MASK)
     chosen = [texts[position] for position in np.flatnonzero(has_rings).tolist()]
     ring_counts: list[int] = []
     lengths: list[int] = []
     numbers = [np.empty(0)]
-    for start in range(0, len(chosen), _ROWS_A_PARSE):
-        shapes = _parse_rings(chosen[start : start + _ROWS_A_PARSE])
+    for start in range(0, len(chosen), _ROWS_PER_PARSE):
+        shapes = _parse_rings(chosen[start : start + _ROWS_PER_PARSE])
         rings = list(chain.from_iterable(shapes))
         ring_counts += map(len, shapes)
         lengths += map(len, rings)
@@ -70,13 +73,17 @@ def measure(texts: Sequence[bytes], kinds: Ints) -> tuple[Floats, Floats]:
     return extents, areas
 
 
-def rectangles_of(texts: Sequence[bytes], kinds: Ints, own_boxes: Floats, sizes: Ints) -> Floats:
-    """(N, 4, 2): a rotated box as written, and the tightest rectangle around any other shape.
+def rectangles_of(
+    texts: Sequence[bytes], kinds: Ints, fallback_boxes: Floats, sizes: Ints
+) -> Floats:
+    """(N, 4, 2) corners: a rotated box's own, or the tightest rectangle around any other shape.
 
-    `own_boxes` (N, 4) stand in where there is no usable shape. `sizes` (N, 2) are the images'.
+    Args:
+        fallback_boxes: (N, 4) boxes, used for the objects that have no usable shape.
+        sizes: (N, 2) width and height of each object's image.
     """
     polygons, _ = parse_polygons(texts, kinds)
-    corners, offsets = boxes.corners(own_boxes), polygons.point_offsets
+    corners, offsets = boxes.corners(fallback_boxes), polygons.point_offsets
     rotated = polygons.kinds == ShapeKind.ROTATED
     corners[rotated] = polygons.points[offsets[:-1][rotated, None] + np.arange(4)]
     for at in np.flatnonzero(~rotated & (polygons.kinds != ShapeKind.BOX)).tolist():
@@ -84,15 +91,18 @@ def rectangles_of(texts: Sequence[bytes], kinds: Ints, own_boxes: Floats, sizes:
         if kinds[at] == ShapeKind.MASK:
             with suppress(DatasetError):
                 rle = parse_rle(texts[at])
-                points, own_size = hull_of_rle(rle), np.array(rle["size"][::-1], float)
-                points = points * (sizes[at] / own_size if sizes[at].all() else 1)
+                points, mask_size = hull_of_rle(rle), np.array(rle["size"][::-1], float)
+                points = points * (sizes[at] / mask_size if sizes[at].all() else 1)
         if len(points):
             corners[at] = rectangles.around(points)
     return corners
 
 
 def faults(texts: Sequence[bytes], kinds: Ints, sizes: Ints) -> Iterator[tuple[int, str, str]]:
-    """Position, finding code and cause for each flawed shape. `sizes` (N, 2) are the images'."""
+    """Yield the position, finding code and cause of each malformed shape.
+
+    `sizes` (N, 2) holds the width and height of each shape's image.
+    """
     polygons, flawed = parse_polygons(texts, kinds)
     for position in np.flatnonzero(flawed).tolist():
         rest = "the box" if polygons.kinds[position] == ShapeKind.BOX else "the other rings"
@@ -119,7 +129,7 @@ def _parse_rings(texts: list[bytes]) -> list[list[list[float]]]:
 
 
 def _parse_odd_rings(text: bytes) -> list[list[float]]:
-    """Parse a shape's rings, also if it lacks the outer list or has its points as pairs."""
+    """Parse one shape leniently: it may lack the outer list, or have its points as pairs."""
     try:
         shape = json.loads(text)
     except (ValueError, RecursionError):
@@ -139,8 +149,12 @@ def _parse_odd_rings(text: bytes) -> list[list[float]]:
 
 
 def _usable(numbers: Floats, lengths: Ints, counts: Ints, kinds: Ints) -> tuple[Polygons, Bools]:
-    """Keep the usable rings, given all their `numbers`, each one's length and each
-    object's count.
+    """Keep the well-formed rings. Also returns which objects lost a ring.
+
+    Args:
+        numbers: The coordinates of all the rings, end to end.
+        lengths: How many numbers each ring has.
+        counts: How many rings each object has.
     """
     fewest = np.repeat(FEWEST_POINTS[kinds], counts)
     good = (lengths % 2 == 0) & (lengths >= 2 * fewest) & (lengths <= 2 * MAX_VERTICES)
@@ -161,16 +175,20 @@ def _usable(numbers: Floats, lengths: Ints, counts: Ints, kinds: Ints) -> tuple[
 def ellipse(
     x: float, y: float, half_width: float, half_height: float, degrees: float = 0
 ) -> Floats:
-    """(64, 2) points around the centre x, y, turned clockwise on screen."""
-    return _placed(_CIRCLE, x, y, half_width, half_height, degrees)
+    """(64, 2) points on an ellipse with its centre at x, y, turned clockwise on screen."""
+    return _scaled_and_turned(_CIRCLE, x, y, half_width, half_height, degrees)
 
 
 def turned_box(x1: float, y1: float, x2: float, y2: float, degrees: float) -> Floats:
     """(4, 2) corners of a box that is turned clockwise on screen about its centre."""
-    return _placed(_SQUARE, (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / 2, (y2 - y1) / 2, degrees)
+    return _scaled_and_turned(
+        _SQUARE, (x1 + x2) / 2, (y1 + y2) / 2, (x2 - x1) / 2, (y2 - y1) / 2, degrees
+    )
 
 
-def _placed(unit: Floats, x: float, y: float, rx: float, ry: float, degrees: float) -> Floats:
+def _scaled_and_turned(
+    unit: Floats, x: float, y: float, rx: float, ry: float, degrees: float
+) -> Floats:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     with np.errstate(over="ignore", invalid="ignore"):  # the builder refuses what is not finite
         points: Floats = np.round(

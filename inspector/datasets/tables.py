@@ -1,4 +1,4 @@
-"""A dataset's tables, and the ways to cut and join them."""
+"""The Arrow tables behind a dataset, and the ways to cut and join them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,8 @@ from inspector.datasets.schema import (
 from inspector.structures.arrays import Ints
 from inspector.structures.skeleton import Skeleton
 
-_ROWS_A_RUN = 200
+# Slicing beats `take` once the runs of consecutive rows are this long on average.
+_ROWS_PER_RUN = 200
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,16 @@ class Tables:
     objects: pa.Table
     findings: pa.Table
     documents: pa.Table = field(default_factory=lambda: DOCUMENTS.table(0))
-    class_ids: dict[str, str] = field(default_factory=dict)  # COCO's, by name
+    class_ids: dict[str, str] = field(default_factory=dict)  # COCO's category ids, by class name
     strays: tuple[str, ...] = ()  # the last of `class_names`: in use, but in no class list
-    other_files: tuple[str, ...] = ()  # those read that no image names, such as `data.yaml`
+    other_files: tuple[str, ...] = ()  # files read besides labels and images, such as `data.yaml`
     skeletons: dict[str, Skeleton] = field(default_factory=dict)  # by class name
     background: str = "background"  # what 0 means in a class map; "" if it is the first class
-    # The findings that an edit has called fine. An empty code stands for all of a row's.
+    # The findings that the user has marked as fine. An empty code means all findings on that row.
     approved: pa.Table = field(default_factory=lambda: FINDINGS.table(0))
 
     def take(self, images: Ints, objects: Ints) -> Tables:
-        """The tables with only these distinct image rows, and those of `objects` that
-        lie on them.
-        """
+        """Keep only these images and these objects. An object on another image is left out too."""
         new_image = _renumbering(images, len(self.images))
         owners = new_image[column(self.objects, "image")[objects]]
         objects, owners = objects[owners != NO_ROW], owners[owners != NO_ROW]
@@ -71,12 +70,15 @@ class Tables:
         return replace(self, objects=with_columns(self.objects, **columns))
 
     def with_notes(self, code: str, messages: Iterable[str]) -> Tables:
-        """The tables with more findings, which are about the whole set."""
+        """The tables with more findings, each about the whole dataset and not one row."""
         rows = FINDINGS.of_rows([(code, NO_ROW, NO_ROW, message) for message in messages])
         return replace(self, findings=stacked([self.findings, rows]))
 
     def with_classes(self, names: Iterable[str], strays: Iterable[str] | None = None) -> Tables:
-        """The same objects, numbered by `names`, then by the other classes, then by the strays."""
+        """Renumber the classes: `names` first, then the other classes, and `strays` last.
+
+        A stray is a class that objects use but no class list has. By default they stay as they are.
+        """
         listed = dict.fromkeys(names)
         last = dict.fromkeys(
             n for n in (self.strays if strays is None else strays) if n not in listed
@@ -88,7 +90,7 @@ class Tables:
         return replace(self, class_names=tuple(order), objects=objects, strays=tuple(last))
 
     def with_skeletons(self, skeletons: Mapping[str, Skeleton]) -> Tables:
-        """The tables with these skeletons, and each object's keypoints in its skeleton's order."""
+        """Set these classes' skeletons, and reorder their objects' keypoints to match."""
         orders = {
             number: [new.names.index(point) for point in old.names]
             for number, name in enumerate(self.class_names)
@@ -112,7 +114,7 @@ class Tables:
 
 
 def join(parts: Sequence[Tables]) -> Tables:
-    """The parts one after another, with classes matched by name."""
+    """Join the tables of several datasets, matching their classes by name."""
     if len(parts) == 1:
         return parts[0]
     names = [name for part in parts for name in part.listed_classes]
@@ -145,20 +147,23 @@ def join(parts: Sequence[Tables]) -> Tables:
 
 
 def _shared_skeletons(parts: Sequence[Tables]) -> dict[str, Skeleton]:
-    """Where parts name one class's keypoints differently, the first's come first."""
+    """One skeleton per class for all parts.
+
+    If parts name a class's keypoints differently, the first part's names come first.
+    """
     shared: dict[str, Skeleton] = {}
     for name, skeleton in (pair for part in parts for pair in part.skeletons.items()):
         first = shared.setdefault(name, skeleton)
         if len(skeleton) == len(first) and not (skeleton.is_named and first.is_named):
-            shared[name] = (
-                skeleton if skeleton.is_named else first
-            )  # numbers stand for the other's names
+            # Points that are only numbered take the other skeleton's names.
+            shared[name] = skeleton if skeleton.is_named else first
         elif more := [point for point in skeleton.names if point not in first.names]:
             shared[name] = Skeleton((*first.names, *more), first.edges)
     return shared
 
 
 def _reordered(skeletons: dict[str, Skeleton], shared: dict[str, Skeleton]) -> dict[str, Skeleton]:
+    """The shared skeletons of those classes whose keypoints need another order."""
     return {
         name: shared[name]
         for name, old in skeletons.items()
@@ -167,7 +172,7 @@ def _reordered(skeletons: dict[str, Skeleton], shared: dict[str, Skeleton]) -> d
 
 
 def agreed_ids(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Each name's id, or "" for a name that has several."""
+    """Map each class name to its id, or to "" if the pairs give it several."""
     ids: dict[str, str] = {}
     for name, class_id in pairs:
         if ids.setdefault(name, class_id) != class_id:
@@ -176,7 +181,7 @@ def agreed_ids(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def canonical(name: str) -> str:
-    """One spelling of a class name, whether macOS or Windows wrote its accents."""
+    """Normalise a class name, as macOS and Windows encode accents differently."""
     return unicodedata.normalize("NFC", valid_text(name))
 
 
@@ -205,7 +210,10 @@ def stacked(tables: list[pa.Table]) -> pa.Table:
 
 
 def renumbered(findings: pa.Table, rows: Mapping[str, Ints]) -> pa.Table:
-    """The findings with each `image` and `object` at its new row. Those without one are dropped."""
+    """Point findings at their rows' new numbers, and drop those whose row is gone.
+
+    `rows` maps "image" and "object" to an array of the new row of each old one.
+    """
     for name, new_row in rows.items():
         old = column(findings, name)
         findings = with_columns(findings, **{name: new_row[old]})
@@ -214,9 +222,9 @@ def renumbered(findings: pa.Table, rows: Mapping[str, Ints]) -> pa.Table:
 
 
 def _rows_of(table: pa.Table, rows: Ints) -> pa.Table:
-    """A few long runs, as deleting leaves them, are copied whole. A blank column is only cut."""
+    """Take rows from a table. This is faster than `take` for long runs, as left by a deletion."""
     starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
-    if not 0 < len(starts) * _ROWS_A_RUN < len(rows):
+    if not 0 < len(starts) * _ROWS_PER_RUN < len(rows):
         return table.take(rows)
     runs = list(zip(rows[starts].tolist(), np.diff(starts, append=len(rows)).tolist(), strict=True))
     if len(runs) == 1:
@@ -231,14 +239,17 @@ def _rows_of(table: pa.Table, rows: Ints) -> pa.Table:
 
 
 def _is_blank(values: pa.ChunkedArray) -> bool:
-    """Whether all are null, or all are empty texts, which shows without looking at any."""
+    """Whether a column holds only nulls or only empty texts. No cell has to be read to tell."""
     if values.null_count or values.type not in (TEXT, JSON):
         return bool(values.null_count == len(values))
     return all(not chunk.buffers()[2] or not chunk.buffers()[2].size for chunk in values.chunks)
 
 
 def _renumbering(kept: Ints, count: int) -> Ints:
-    """(count + 1,) the new row of each old one. The last entry takes `NO_ROW` to itself."""
+    """(count + 1,) the new number of each old row, or `NO_ROW` if it is not kept.
+
+    The extra last entry maps `NO_ROW`, which is -1, to itself.
+    """
     rows = np.full(count + 1, NO_ROW)
     rows[kept] = np.arange(len(kept))
     return rows

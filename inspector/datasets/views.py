@@ -43,7 +43,10 @@ def object_frame(tables: Tables) -> pd.DataFrame:
 
 
 def attribute_frame(records: Iterable[dict[str, Any]], count: int) -> pd.DataFrame:
-    """Lists, such as keypoints, count only where the file itself calls them attributes."""
+    """A column for each attribute in the objects' records.
+
+    A list or a dict counts as an attribute only if it stands under the record's "attributes".
+    """
     columns: dict[str, list[Any]] = {}
     for row, record in enumerate(records):
         for name, value in other_keys(record).items():
@@ -56,7 +59,7 @@ def attribute_frame(records: Iterable[dict[str, Any]], count: int) -> pd.DataFra
 
 
 def _typed(values: list[Any]) -> pd.Series[Any]:
-    """A series of a nullable type if the values share one, so that a gap leaves 3 as 3, not 3.0."""
+    """Make a series of a nullable type, so that a missing value does not turn 3 into 3.0."""
     kinds = set(map(type, values)) - {type(None)}
     dtypes = {bool: "boolean", int: "Int64", float: "Float64", str: "str"}
     try:
@@ -67,6 +70,7 @@ def _typed(values: list[Any]) -> pd.Series[Any]:
 
 
 def _shown(schema: Schema, table: pa.Table) -> dict[str, Any]:
+    """The DataFrame columns of the fields that the schema marks as `shown`."""
     columns: dict[str, Any] = {}
     for name, field in schema.items():
         if field.shown and (field.default is None or field.type == TEXT):
@@ -78,7 +82,7 @@ def _shown(schema: Schema, table: pa.Table) -> dict[str, Any]:
 
 
 def _ids(table: pa.Table) -> pd.Series[Any]:
-    """Whole numbers or, if any id is text, all as text."""
+    """The ids as whole numbers, or all as text if any of them is text."""
     ids, texts = table["id"], table["text_id"]
     if ids.null_count and pc.any(is_text := pc.not_equal(texts, "")).as_py():
         ids = pc.if_else(is_text, texts, ids.cast(TEXT))

@@ -1,4 +1,8 @@
-"""What a run of edits has changed, and the dataset that results."""
+"""Holds what a series of edits has changed, and makes the edited dataset from that.
+
+The "source" is the dataset before any edit. A "slot" is a position in `Changes.names`. A class
+keeps its slot when it is renamed or merged, and gets its final number only at the end.
+"""
 
 from __future__ import annotations
 
@@ -24,26 +28,31 @@ from inspector.structures.skeleton import Skeleton
 
 @dataclass(eq=False)
 class ChangedObject:
-    row: int  # in the source; those that edits add count on from its last
+    """One object as the edits so far have left it."""
+
+    row: int  # in the source; added objects are numbered after the last one
     image: int
-    slot: int  # position in `Changes.names`
+    slot: int  # its class, as a position in `Changes.names`
     box: Sequence[float]
     crowd: bool = False
     ignore: bool = False
-    shape: Shape | None = None  # one that an edit gave it, in place of the source's
-    keypoints: Sequence[float] | None = None  # those that it was added with
+    shape: Shape | None = None  # set if an edit replaced its shape
+    keypoints: Sequence[float] | None = None  # only for an added object
     is_deleted: bool = False
 
 
 @dataclass(eq=False)
 class Changes:
-    """What edits have changed. Only changed rows are held, so a large source costs nothing here."""
+    """What edits have changed so far.
 
-    names: list[str]  # what each of the source's classes, and each new one, is called now
-    first_names: list[str]  # and what it was called at first
-    listed: set[int]  # the slots that hold their name's place in the class list
+    It holds only changed rows, so its size is that of the edits.
+    """
+
+    names: list[str]  # the present name of each class, the source's first
+    first_names: list[str]  # the original name of each class
+    listed: set[int]  # the slots that are in the class list, and not merged away or strays
     objects: dict[int, ChangedObject] = field(default_factory=dict)
-    added: list[Target] = field(default_factory=list)  # what names each object that was added
+    added: list[Target] = field(default_factory=list)  # the target of each added object
     dropped: set[int] = field(default_factory=set)
     approved: list[tuple[str, int, int | None]] = field(default_factory=list)  # code, image, row
     stale: list[str] = field(default_factory=list)
@@ -55,7 +64,9 @@ class Changes:
         )
 
     def name_now(self, name: str, first_name: str | None) -> str:
-        """What the class that an edit knew as `name` is called after the edits so far."""
+        """The present name of the class that an edit called `name`, and that began as
+        `first_name`.
+        """
         pairs = zip(self.first_names, self.names, strict=True)
         names = [now for first, now in pairs if first == first_name]
         return name if name in names or not names else names[0]
@@ -69,7 +80,7 @@ class Changes:
         return self.names.index(name)
 
     def rename(self, old: str, new: str) -> bool:
-        """Into a class that exists, this merges it. Returns whether there is such an `old` one."""
+        """Rename a class, or merge it if `new` exists. Returns whether `old` was found."""
         slots = [slot for slot, name in enumerate(self.names) if name == old]
         if old != new and new in self.names:
             if self.listed.isdisjoint(n for n, name in enumerate(self.names) if name == new):
@@ -91,14 +102,14 @@ class Edited:
     edits: tuple[Edit, ...]
     stale: tuple[str, ...]
     images: Ints  # (I,) each image's row in the source, ascending
-    objects: Ints  # (N,) the same; an added object's lies past the source's last
+    objects: Ints  # (N,) each object's source row; added ones follow the last
     touched: Ints  # source rows of the objects that were changed, added or deleted
-    touched_images: Ints  # and of the images that they lie on
-    is_renamed: bool  # whether any class is
-    added: tuple[Target, ...]  # what names each object that an edit added
-    first_names: dict[str, str]  # by each class's name, what it was called at first
-    present_names: dict[str, str]  # by the name of each class of the source, what it is now
-    files: tuple[Path, ...]  # that hold the edits
+    touched_images: Ints  # source rows of the images that those objects lie on
+    is_renamed: bool  # whether any class was renamed
+    added: tuple[Target, ...]  # the target of each added object
+    first_names: dict[str, str]  # each class's original name, by its present name
+    present_names: dict[str, str]  # each class's present name, by its original name
+    files: tuple[Path, ...]  # the files that hold the edits
 
     @property
     def renumbered(self) -> list[str]:
@@ -111,7 +122,7 @@ class Edited:
         ]
 
     def image_rows(self, rows: Ints) -> Ints:
-        """Where these images of the source are now, or `NO_ROW`."""
+        """The present rows of these images of the source, with `NO_ROW` for a dropped one."""
         return _positions(self.images, rows)
 
     def object_rows(self, rows: Ints) -> Ints:
@@ -121,7 +132,10 @@ class Edited:
 def edited_dataset(
     source: Dataset, changes: Changes, edits: Sequence[Edit], files: Sequence[Path]
 ) -> Dataset:
-    """The dataset that `edits` lead to. The last of their `files` stands for them all."""
+    """Apply `changes` to `source`, and return the new dataset.
+
+    The dataset's `opened_with` names the last of `files`, which refers to the earlier ones.
+    """
     changed = sorted(changes.objects.values(), key=lambda change: change.row)
     touched = np.array([change.row for change in changed], np.int64)
     tables = _with_objects(source, changed, len(changes.added))
@@ -166,7 +180,7 @@ def edited_dataset(
 
 
 def _without_mended_ids(tables: Tables) -> Tables:
-    """An id is no longer repeated once the earlier object that had it is gone."""
+    """Drop each `duplicate-id` finding whose earlier object with that id was deleted."""
     findings = tables.findings
     rows, mended = column(findings, "object"), np.zeros(len(findings), bool)
     repeats = np.flatnonzero(
@@ -180,7 +194,7 @@ def _without_mended_ids(tables: Tables) -> Tables:
 
 
 def _with_objects(source: Dataset, changed: list[ChangedObject], added: int) -> Tables:
-    """The source's tables with the changed objects, whose classes are still given as slots."""
+    """The source's tables with the changed and added objects. Classes are still given as slots."""
     tables, table = source.tables, source.tables.objects
     if added:
         new = changed[-added:]
@@ -236,11 +250,11 @@ def _with_cells(table: pa.Table, rows: Ints, cells: dict[str, object]) -> pa.Tab
 
 
 def _class_list(changes: Changes, slots: Ints) -> dict[str, int]:
-    """The slot of each class by its name, in order. `slots` (N,) are those of the objects."""
+    """Map each name in the new class list to its slot, in order. `slots` (N,) are the objects'."""
     listed = {changes.names[slot]: slot for slot in sorted(changes.listed, reverse=True)}
     places = dict(sorted(listed.items(), key=lambda pair: pair[1]))
     for slot, name in enumerate(changes.names):
-        if name not in places and (slots == slot).any():  # a stray that was mended is no class
+        if name not in places and (slots == slot).any():  # a stray class stays only while in use
             places[name] = slot
     return places
 
@@ -252,17 +266,17 @@ def _with_classes(tables: Tables, changes: Changes, places: dict[str, int]) -> T
     """
     old, names, slots = tables.class_names, changes.names, column(tables.objects, "class")
     listed = {names[slot] for slot in changes.listed}
-    heirs = {old[slot]: name for name, slot in places.items() if slot < len(old)}
+    new_names = {old[slot]: name for name, slot in places.items() if slot < len(old)}
     # A class that was merged away keeps its id, so that no export brings its category back.
-    ids = {name: id_ for name, id_ in tables.class_ids.items() if name not in heirs | places}
-    ids |= {new: tables.class_ids[was] for was, new in heirs.items() if was in tables.class_ids}
+    ids = {name: id_ for name, id_ in tables.class_ids.items() if name not in new_names | places}
+    ids |= {new: tables.class_ids[was] for was, new in new_names.items() if was in tables.class_ids}
     skeletons = {
         new: tables.skeletons[was]
         for was, new in zip(old, names, strict=False)
         if was in tables.skeletons
     }
     skeletons |= {
-        new: tables.skeletons[was] for was, new in heirs.items() if was in tables.skeletons
+        new: tables.skeletons[was] for was, new in new_names.items() if was in tables.skeletons
     }
     number_of = {name: number for number, name in enumerate(places)}
     numbers = np.array([number_of.get(name, slot) for slot, name in enumerate(names)], np.int32)

@@ -1,4 +1,4 @@
-"""A dataset under its saved edits: following their files, and adding or removing a decision."""
+"""Keeps a dataset up to date with its edit files, and adds or removes edits in them."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from inspector.datasets.editing.replay import Replay
 
 
 class Editor:
-    """Follows a file of edits, and applies only what is new there.
+    """Gives a dataset with its saved edits applied, and saves new ones.
 
-    A file in one of the dataset's usual places stands for all of them, so that a dataset has one
-    set of edits under any name.
+    When the file grows, only the new edits are applied. If `file` is in one of the dataset's usual
+    places, the files in the other usual places apply too. A dataset therefore has the same edits by
+    whichever path it is opened.
     """
 
     def __init__(self, source: Dataset, file: EditFile) -> None:
@@ -31,7 +32,7 @@ class Editor:
         self._result: Dataset | None = None
 
     def current(self) -> Dataset:
-        """The edited dataset. It is the same object for as long as the files say the same."""
+        """The edited dataset. The same object is returned until the edit files change."""
         with self._lock:
             self._follow()
             if self._result is None:
@@ -40,7 +41,10 @@ class Editor:
             return self._result
 
     def record(self, edit: Edit) -> None:
-        """Save one more decision. It is refused whole if any of its targets is gone."""
+        """Save an edit.
+
+        If any of its images or objects is gone, nothing is saved and this raises.
+        """
         with self._lock:
             places = places_of(self.source)
             path = places.for_new_edits() if places.is_usual(self._named.path) else self._named.path
@@ -54,9 +58,10 @@ class Editor:
                 edits.append(edit)
 
     def remove(self, edit: Edit) -> None:
-        """Take back the latest such decision, wherever other tabs have left it in the file.
+        """Remove the last occurrence of an edit from its file, even if other edits follow it.
 
-        It is refused if a later decision needs it, as one about an object that it added does.
+        Raises `DatasetError` if a later edit needs it, such as one that moves an object that it
+        added.
         """
         with self._lock:
             self._follow()
@@ -82,6 +87,7 @@ class Editor:
                 raise DatasetError(f"cannot take back “{removed.edit}”, as {cause}")
 
     def _follow(self) -> None:
+        """Read the edit files again, and apply the lines that are new."""
         files = self._all_files()
         lines = [line for file in files for line in self._file(file).lines]
         if (files, lines) == (self._files, self._lines):
@@ -102,7 +108,7 @@ class Editor:
         return replay
 
     def _all_files(self) -> list[Path]:
-        """The files that apply, in order, each read afresh."""
+        """The edit files that apply, in order, after reading each again."""
         places, named = places_of(self.source), self._named.path
         paths = saved if (saved := places.saved()) and places.is_usual(named) else [named]
         earlier = [other for path in paths for other in self._file(path).refresh().earlier_files]

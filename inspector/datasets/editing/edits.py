@@ -1,7 +1,7 @@
-"""The file of edits: a line that gives its version, then one decision a line, in JSON.
+"""Reads and writes an edit file: a line with its version, then one edit per line, in JSON.
 
-A decision names objects and classes as the unedited dataset has them. So it keeps its meaning
-when an earlier decision is taken back.
+An edit names objects and classes as they are in the unedited dataset. It therefore keeps its
+meaning when an earlier edit is undone.
 """
 
 from __future__ import annotations
@@ -40,21 +40,21 @@ _OF_OBJECTS = "delete", "relabel", "flag", "move"
 
 
 class Target(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """An image or, with `label` and `box`, an object, as the unedited dataset has it."""
+    """Identifies an image or, with `label` and `box`, an object of the unedited dataset."""
 
     image: _Name  # the end of its path
     size: tuple[int, int] | None = None
     split: str = ""
-    image_id: int | str | None = None  # it counts only where a path and split are listed twice
+    image_id: int | str | None = None  # used only if the path and split fit several images
     label: _Name | None = None
     box: Box | None = None  # x1, y1, x2, y2 in pixels
-    added: bool = False  # an earlier decision added it, with that label and box
-    # Only where the image has others of that label and box:
+    added: bool = False  # whether an earlier edit added it, with this label and box
+    # These four are set only if the image has other objects with the same label and box.
     id: int | str | None = None
-    rest: str = ""  # a checksum of all else that is known of it
-    twins: int = 1  # how many agree in that too, itself included
-    twin: int = 0  # which of those it is
-    # For "move" and "add": its new box, and perhaps a shape to go with that.
+    rest: str = ""  # a checksum of its shape, keypoints, flags and attributes
+    twins: int = 1  # how many objects have that checksum too, including this one
+    twin: int = 0  # this object's position among those
+    # These are for "move" and "add": the new box, and optionally a shape.
     to: Box | None = None
     corners: Corners | None = None  # of a rotated box
     shape: list[list[_Number]] | dict[str, Any] | None = None  # as COCO's "segmentation"
@@ -68,19 +68,19 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
 
 class Edit(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """One decision, which Undo takes back as a whole."""
+    """One decision about labels. Undo takes it back as a whole."""
 
     do: Action
     label: _Name | None = None  # the new class
     was: _Name | None = None  # the class that is renamed
-    # What those two classes were first called, if they existed when the decision was made.
+    # The original names of `label` and `was`, if those classes existed when the edit was made.
     first_label: _Name | None = None
     first_was: _Name | None = None
     crowd: bool | None = None
     ignore: bool | None = None
-    code: str = ""  # the kind of finding or suspect that is fine; by default, all
+    code: str = ""  # for "fine": the kind of finding or suspect; by default, all kinds
     on: tuple[Target, ...] = ()
-    # Version 1 named each object as the decisions before it had left it.
+    # True for a line of a version 1 file, which named each object as earlier edits had left it.
     as_edited: bool = False
 
     def __post_init__(self) -> None:
@@ -98,7 +98,7 @@ class Edit(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
                 raise ValueError('"keypoints" needs an x, a y and a mark for each point')
 
     def __str__(self) -> str:
-        """The decision in words that complete "Undo: …"."""
+        """Describe the edit in words that can follow "Undo:"."""
         of_objects = any(target.box for target in self.on)
         several = counted(len(self.on), "object" if of_objects else "image")
         what = str(self.on[0]) if len(self.on) == 1 else several
@@ -123,7 +123,7 @@ _decode_edit = msgspec.json.Decoder(Edit).decode
 
 class _Header(msgspec.Struct, omit_defaults=True):
     inspector_edits: int
-    after: tuple[str, ...] = ()  # files of the same dataset's earlier edits, from this one's folder
+    after: tuple[str, ...] = ()  # the dataset's earlier edit files, relative to this one
 
 
 class Line(NamedTuple):
@@ -137,7 +137,11 @@ class Line(NamedTuple):
 
 
 class EditFile:
-    """Each change rewrites it whole under a lock, so neither a kill nor another tab can tear it."""
+    """One edit file.
+
+    Every change rewrites the whole file under a lock, so neither a crash nor another tab can leave
+    it half written.
+    """
 
     def __init__(self, path: AnyPath, root: AnyPath | None = None) -> None:
         self.path = Path(os.path.realpath(path))  # so that all its names share one lock
@@ -148,7 +152,7 @@ class EditFile:
         self._parsed: dict[tuple[int, str], Edit] = {}  # by version and text
 
     def refresh(self) -> EditFile:
-        """Bring `lines` and `earlier_files` up to date. A file that is not there yet has none."""
+        """Read the file again into `lines` and `earlier_files`. A missing file counts as empty."""
         files = Files(self.root)
         files.require(self.path)
         if (size := files.stamp(self.path)[0]) > MAX_BYTES:
@@ -160,10 +164,10 @@ class EditFile:
 
     @contextmanager
     def changing(self, earlier_files: Iterable[Path] = ()) -> Iterator[list[Edit]]:
-        """The decisions, which are saved as they are left, and in the current version.
+        """Lock the file and yield its list of edits, then save that list as the caller left it.
 
         Args:
-            earlier_files: Other files of the same dataset's edits, which this one then names.
+            earlier_files: Other edit files of the same dataset, to name in this file's header.
         """
         lock = self.path.with_name(f".{self.path.name}.lock")
         for path in self.path, lock:
@@ -188,7 +192,7 @@ class EditFile:
             stream.write(content)
 
     def _parse(self, content: bytes) -> None:
-        try:  # strictly, or the next decision would save the damage
+        try:  # strict, or the next save would write the damaged text back
             texts = numbered_lines(content.decode(json.detect_encoding(content)))
         except UnicodeDecodeError as error:
             raise DatasetError(f"{self.path} is not UTF-8; save it as that") from error

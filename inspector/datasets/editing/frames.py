@@ -38,13 +38,16 @@ from inspector.structures.polygons import ShapeKind
 
 
 def edited(tables: Tables, images: pd.DataFrame | None, objects: pd.DataFrame | None) -> Tables:
-    """The tables as these frames have them, as `Dataset.replace` describes. None means no edit."""
+    """Apply edited DataFrames to the tables, as `Dataset.replace` describes.
+
+    None means no change.
+    """
     image_edit = _Edit(tables, "images", image_frame(tables) if images is None else images)
     objects = object_frame(tables) if objects is None else objects
     owners = _Edit(tables, "objects", objects).frame["image"]
     image_of = image_edit.frame.index.get_indexer(pd.Index(owners))
-    strangers = (image_of < 0) & ~owners.isin(range(len(tables.images))).to_numpy()
-    _refuse(owners, strangers, "objects", "is not in the index of images")
+    has_unknown_image = (image_of < 0) & ~owners.isin(range(len(tables.images))).to_numpy()
+    _refuse(owners, has_unknown_image, "objects", "is not in the index of images")
     object_edit = _Edit(tables, "objects", objects[image_of >= 0])
     names, classes = _classes(tables, object_edit.frame["label"])
     table = with_columns(
@@ -65,7 +68,7 @@ def edited(tables: Tables, images: pd.DataFrame | None, objects: pd.DataFrame | 
         findings=_findings(tables.findings, image_edit, object_edit),
         approved=_findings(tables.approved, image_edit, object_edit),
     ).with_classes((), [*strays, *(n for n in tables.strays if n in names)])
-    kept = len(result.listed_classes) + len(strays)  # a stray that was mended is no class
+    kept = len(result.listed_classes) + len(strays)  # a stray class stays only while in use
     return replace(result, class_names=result.class_names[:kept], strays=tuple(strays))
 
 
@@ -92,7 +95,11 @@ class _Edit:
         self.is_new: Bools = self.rows == NO_ROW
 
     def table(self) -> pa.Table:
-        """Each row's original or a blank, with the frame's plain columns and ids put in."""
+        """The Arrow table for the edited frame.
+
+        Each row starts as its original, or blank if it is new, and takes the frame's values for the
+        shown fields and the id.
+        """
         old: pa.Table = getattr(self.tables, self.part)
         table = stacked([old, self.schema.table(1)]).take(
             np.where(self.is_new, len(old), self.rows)
@@ -116,7 +123,10 @@ class _Edit:
         return changed
 
     def numbers(self, name: str, limit: float = math.inf, gaps: bool = True) -> Floats:
-        """A column as floats within ±`limit`, with NaN for an empty cell if it may have `gaps`."""
+        """Read a column as floats within ±`limit`.
+
+        An empty cell gives NaN if `gaps`, or else raises.
+        """
         if name not in self.frame:
             return np.full(len(self.frame), np.nan)
         cells = self.frame[name]
@@ -139,8 +149,9 @@ class _Edit:
         return values
 
     def _with_other_columns(self, table: pa.Table) -> pa.Table:
-        """The table with the frame's extra columns in each row's record. An object's become
-        attributes.
+        """Store the frame's unknown columns in each row's record.
+
+        For objects they become attributes.
         """
         others = self.frame.drop(columns=self.original.columns, errors="ignore")
         if not len(others.columns):
@@ -198,7 +209,7 @@ def _object_table(edit: _Edit) -> pa.Table:
 
 
 def _classes(tables: Tables, labels: pd.Series[Any]) -> tuple[list[str], Ints]:
-    """The class names, and each label's position in them. Old classes keep their numbers."""
+    """Return the class names, and each label's position in them. Old classes keep their numbers."""
     _refuse(labels, labels.isna().to_numpy(), "objects", "is missing")
     categorical = labels.astype("category").cat
     given = [canonical(str(name)) for name in categorical.categories]
@@ -217,9 +228,8 @@ def _classes(tables: Tables, labels: pd.Series[Any]) -> tuple[list[str], Ints]:
 
 
 def _findings(findings: pa.Table, images: _Edit, objects: _Edit) -> pa.Table:
-    """The findings of the rows that stay.
-
-    An object loses its own when it gets another class or id.
+    """Keep the findings of the rows that remain, except on objects whose class or id was
+    changed.
     """
     if not len(findings):
         return findings
@@ -238,6 +248,7 @@ def _findings(findings: pa.Table, images: _Edit, objects: _Edit) -> pa.Table:
 
 
 def _refuse(cells: pd.Series[Any], wrong: Bools, part: str, cause: str) -> None:
+    """Raise a `DatasetError` about the first of `cells` that is `wrong`, if any is."""
     if wrong.any():
         ((index, value),) = cells[wrong].head(1).items()
         raise DatasetError(f"{part}, row {index}: the {cells.name} {quoted(value)} {cause}")

@@ -1,8 +1,9 @@
-"""Where a dataset's edits lie, by whichever path it is opened.
+"""Finds a dataset's edit files, by whichever path the dataset was opened.
 
-A file of edits lies beside what was opened when the first edit was made: `cups.edits.jsonl` for
-`cups/`. Its label file, a run that uses it and a symlink to it all read the same label files. So
-the search starts from those, and goes up through the folders that open as this dataset.
+An edit file lies beside the path that was open when the first edit was made: `cups.edits.jsonl` for
+`cups/`. The folder, its label file, a run that uses it and a symlink to it all lead to the same
+label files. So the search starts at the label files, and goes up through the folders that open as
+this dataset.
 """
 
 from __future__ import annotations
@@ -23,17 +24,17 @@ from inspector.datasets.formats.yolo.layout import CONFIG_SUFFIXES
 from inspector.datasets.read.recognition import recognise
 
 _FOLDERS_ABOVE = 4  # as deep as labels lie in a dataset's folder, such as gtFine/train/CITY/
-_MOST_PARTS = 32  # label files or folders; with more, nobody has opened one of them alone
+_MAX_PARTS = 32  # with more label files or folders, none is likely to be opened alone
 
 
 def beside(dataset: AnyPath) -> Path:
-    """`cups.edits.jsonl` for `cups/` or `cups.json`."""
+    """The edit file beside a dataset: `cups.edits.jsonl` for `cups/` or `cups.json`."""
     path = Path(os.path.normpath(Path(dataset).absolute()))
     return path.parent / ((path.name if path.is_dir() else path.stem) + EDITS_SUFFIX)
 
 
 class EditPlaces:
-    """The usual places of the edits of one unedited dataset. Get it from `places_of`."""
+    """The places where one dataset's edit files may be. Get an instance from `places_of`."""
 
     def __init__(self, data: Dataset) -> None:
         self._root = data.origins[0][0] if data.origins else None
@@ -41,14 +42,14 @@ class EditPlaces:
         self._other_files = [Path(path) for path in data.tables.other_files]
         images = data.tables.images
         paths = [*filter(None, images["label_file"].unique().to_pylist())]
-        if not 0 < len(paths) <= _MOST_PARTS or len(paths) == len(data) > 1:
+        if not 0 < len(paths) <= _MAX_PARTS or len(paths) == len(data) > 1:
             paths = [*{*map(os.path.dirname, paths or images["path"].to_pylist())}]
         # The label files or, where there is one for each image, their folders.
         self._parts = sorted(map(self._real, paths))
         self._opens_as_this = cache(self._recognises)
 
     def saved(self) -> list[Path]:
-        """The files that exist, in the order in which they apply."""
+        """The edit files that exist, in the order in which they apply."""
         files = Files(self._root)
         return [
             file
@@ -57,18 +58,19 @@ class EditPlaces:
         ]
 
     def with_edits(self) -> Path | None:
-        """The file that stands for all the saved edits, if there are any."""
+        """The edit file to open the dataset with, or None if no edit is saved."""
         saved = self.saved()
-        with suppress(DatasetError):  # a damaged file may well hold some
+        with suppress(DatasetError):  # a damaged file may still hold edits
             if not any(EditFile(file, self._root).refresh().lines for file in saved):
                 return None
         return saved[-1]
 
     def is_usual(self, file: Path) -> bool:
+        """Whether `file` is one that the dataset finds by itself, without `--edits`."""
         return file in self.saved() or (bool(self._opened) and file == self.for_new_edits())
 
     def for_new_edits(self) -> Path:
-        """The file that takes the next decision. Every name of the dataset finds it."""
+        """The file to which the next edit is saved. Every path that opens the dataset finds it."""
         if len(self._opened) > 1:  # its edits would be stale in each part alone
             return self._writable(self._joint)
         shared = {file for path in self._above_all_labels for file in self._files_for(path)}
@@ -80,15 +82,20 @@ class EditPlaces:
         return self._writable(self._above_all_labels[0])
 
     def holds_more(self, file: Path) -> bool:
-        """Whether a file belongs to a folder above what was opened, which may have more splits."""
+        """Whether an edit file belongs to a folder above the opened path, and so may cover more
+        splits.
+        """
         above = (folder for path in self._opened for folder in self._real(path).parents)
         return any(file in self._files_for(folder) for folder in above)
 
     @cached_property
     def _candidates(self) -> dict[Path, Path | None]:
-        """Each possible file, the widest last, with the folder that has to open as this dataset."""
+        """Every possible edit file, from the innermost path to the outermost.
+
+        A file that maps to a folder applies only if that folder opens as this dataset.
+        """
         labels, *folders = self._above_all_labels
-        parts = self._parts if len(self._parts) <= _MOST_PARTS else []
+        parts = self._parts if len(self._parts) <= _MAX_PARTS else []
         below = {path for part in parts for path in (part, *part.parents) if labels in path.parents}
         named = [*self._opened, *self._settings, *sorted(below, reverse=True), labels]
         if len(self._opened) > 1:
@@ -102,7 +109,7 @@ class EditPlaces:
 
     @cached_property
     def _above_all_labels(self) -> list[Path]:
-        """The one label file or the folder of them all, and then the folders above that."""
+        """The deepest path that holds all the labels, followed by the folders above it."""
         with suppress(ValueError):  # there are no labels, or they lie on two drives
             labels = Path(os.path.commonpath(self._parts))
             return [labels, *labels.parents[:_FOLDERS_ABOVE]]
@@ -116,14 +123,16 @@ class EditPlaces:
 
     @property
     def _joint(self) -> Path:
-        """A name for several datasets that are opened as one."""
+        """A made-up path for several datasets that are opened as one, to name their edit file
+        after.
+        """
         first, *others = self._opened
         names = [*(path.stem for path in others[:3]), beside(first).name.removesuffix(EDITS_SUFFIX)]
         return first.with_name("+".join(names) + ".joint")
 
     def _real(self, path: AnyPath) -> Path:
-        """A path without symlinks. A file in an opened folder is not followed, as DVC makes such
-        links.
+        """Resolve symlinks, except that of a file inside an opened folder: DVC links those to its
+        cache.
         """
         path = Path(path)
         is_followed = path in self._opened or path.is_dir()
@@ -142,7 +151,10 @@ class EditPlaces:
         return False
 
     def _files_for(self, path: Path) -> tuple[Path, Path]:
-        """Beside a path or, where that cannot be written, in the root or the working folder."""
+        """The edit file beside a path, and the one to use if that folder is read-only.
+
+        The latter lies in the root or the working folder.
+        """
         file = beside(path)
         # Datasets of one name may lie in several places.
         name = f"{zlib.crc32(os.fsencode(path)):08x}-{file.name}"

@@ -1,4 +1,4 @@
-"""Applies decisions in order, and notes what each changes."""
+"""Applies edits one after another, and records what they change."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from inspector.datasets.tables import canonical
 from inspector.structures import boxes, rectangles
 from inspector.structures.arrays import Floats
 
-# A box that is added is there already if one of its class overlaps it this much. The check for
-# repeated objects draws the same line, so an "add" never causes that finding.
+# An added box is skipped if a box of its class overlaps it this much. The check for repeated
+# objects uses the same threshold, so an "add" never causes that finding.
 _REPEAT_IOU = 0.95
 
 
@@ -30,34 +30,34 @@ class _Found(NamedTuple):
 
 
 class Replay:
-    """The changes that decisions make to `source`.
+    """Collects in `changes` what a series of edits does to the dataset `source`.
 
-    With `is_part`, the decisions about splits that `source` lacks are beside the point, and not
-    stale. The same holds where it was opened with `split=`.
+    If `is_part`, or if the dataset was opened with `split=`, it may lack some splits. Edits on
+    those splits are then skipped, and not reported as stale.
     """
 
     def __init__(self, source: Dataset, is_part: bool = False) -> None:
         self.source = source
         self.changes = Changes.none(source)
-        self._splits: set[str] | None = None  # the only ones that matter, if not all do
+        self._splits: set[str] | None = None  # the opened splits, if others may exist
         if is_part or (source.opened_with or {}).get("split"):
             self._splits = set(source.tables.images["split"].unique().to_pylist())
         self._on_image: dict[int, list[ChangedObject]] = {}
         self._added: dict[tuple[int, str | None, Box | None], ChangedObject] = {}
-        self._boxes: dict[int, Floats] = {}  # of the objects on an image, during one decision
+        self._boxes: dict[int, Floats] = {}  # each image's boxes, cached for one edit
         self._first_file: Path | None = None
         self._is_later_file = False
 
     def can_apply(self, edit: Edit) -> bool:
-        """Whether all of a decision could be applied now."""
-        self._is_later_file = False  # its maker has seen the decisions of all the files
+        """Whether every image and object that an edit names can be found now."""
+        self._is_later_file = False  # a new edit is made with all the files applied
         return not self._find(edit)[1]
 
     def apply(self, line: Line) -> None:
-        """Apply as much of a decision as can be, and note the rest as stale."""
+        """Apply an edit to the targets that can be found, and record the others as stale."""
         self._first_file = self._first_file or line.file
         self._is_later_file = line.file != self._first_file
-        # All are found before any is changed, or deleting one twin would hide the other.
+        # Find all targets first. Deleting one of two identical objects would hide the other.
         found, problems = self._find(line.edit)
         self.changes.stale += [f"{line.place}: {problem}" for problem in problems]
         if line.edit.do == "rename":
@@ -75,11 +75,11 @@ class Replay:
     def _name_now(self, name: str | None, first_name: str | None, as_edited: bool) -> str:
         name = canonical(name or "")
         if as_edited and self._is_later_file and name not in self.changes.names:
-            first_name = name  # this file was written in ignorance of the renames in the others
+            first_name = name  # this file did not know of the other files' renames
         return self.changes.name_now(name, first_name)
 
     def _find(self, edit: Edit) -> tuple[list[_Found], list[str]]:
-        """The targets that are there, and why each of the others is not."""
+        """Return the targets of an edit that are found, and a message for each that is not."""
         if edit.do == "rename":
             is_known = self._classes(edit)[0] in self.changes.names
             return [], [] if is_known else [f"cannot {edit}, as there is no such class"]
@@ -126,13 +126,13 @@ class Replay:
             at
             for at in np.flatnonzero(is_at(source.boxes[rows], target)).tolist()
             if source.class_names[source.classes[rows[at]]] == label
-            if not target.rest or target.rest == self._rest_in_source(rows[at])
+            if not target.rest or target.rest == self._checksum_in_source(rows[at])
         ]
         twins = self._twins(target, [self._objects(image)[at] for at in positions])
         named = self._with_id(target, twins)
         return named[0] if len(named) == 1 else twins[target.twin % len(twins)]
 
-    def _rest_in_source(self, row: int) -> str:
+    def _checksum_in_source(self, row: int) -> str:
         return rest_of(self.source, row, self.source.crowd[row], self.source.ignore[row])
 
     def _as_edited(self, target: Target, image: int, taken: set[int]) -> ChangedObject:
@@ -142,12 +142,12 @@ class Replay:
         alike = [objects[at] for at in np.flatnonzero(is_at(self._boxes[image], target))]
         alike = [each for each in alike if self._is_live(each, label)]
         if target.rest:
-            alike = [each for each in alike if self._rest_as_edited(each) == target.rest]
+            alike = [each for each in alike if self._checksum_as_edited(each) == target.rest]
         if not (free := [each for each in self._twins(target, alike) if each.row not in taken]):
             raise StaleError("the same decision names it twice")
         return (self._with_id(target, free) or free)[-1]
 
-    def _rest_as_edited(self, changed: ChangedObject) -> str:
+    def _checksum_as_edited(self, changed: ChangedObject) -> str:
         row = changed.row if changed.row < len(self.source.boxes) else None
         return rest_of(self.source, row, changed.crowd, changed.ignore)
 
@@ -158,7 +158,8 @@ class Replay:
     def _twins(target: Target, alike: list[ChangedObject]) -> list[ChangedObject]:
         if not alike:
             raise StaleError("there is no such object")
-        # Had one of two twins been deleted in the source too, the one that is left must stay.
+        # If the label file has since lost one of two identical objects, an edit that deleted one
+        # must not delete the other too.
         if len(alike) != target.twins:
             raise StaleError(f"the image now has {len(alike):,} such objects, not {target.twins:,}")
         return alike
@@ -202,7 +203,11 @@ class Replay:
         self._added[image, edit.label, target.to] = added
 
     def _already_there(self, target: Target, image: int, label: str) -> ChangedObject | None:
-        """The object that an "add" would repeat. Rotated boxes that cross share an upright box."""
+        """The existing object that an "add" would duplicate, if there is one.
+
+        Rotated boxes are compared by their corners, as two that cross can have the same upright
+        box.
+        """
         rivals = [each for each in self._objects(image) if self._is_live(each, label)]
         edges = np.reshape([each.box for each in rivals], (-1, 4))
         is_same = boxes.iou(edges, np.array(target.to)) >= _REPEAT_IOU

@@ -1,4 +1,4 @@
-"""When an object's box is moved, its outline, rotated box or mask moves with it."""
+"""Moves and scales shapes: with a box that an edit moved, or with the size of their image."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def given_by(cls, target: Target) -> Shape | None:
-        """The shape that a "move" or an "add" brings, if it brings one."""
+        """The shape that the target of a "move" or an "add" carries, or None."""
         assert target.to
         if target.corners:
             return cls(ShapeKind.ROTATED, to_json([target.corners]), target.to)
@@ -41,7 +41,7 @@ class Shape(NamedTuple):
 
     @property
     def measures(self) -> tuple[Floats, float]:
-        """The box (4,) around the shape itself and its area, or NaN where it has none."""
+        """The (4,) box around the shape and its area, which are NaN if the shape is malformed."""
         extents, areas = measure([self.text], np.array([self.kind]))
         return extents[0], float(areas[0])
 
@@ -61,11 +61,11 @@ class Shape(NamedTuple):
 def shapes_after(
     source: Dataset, moved: Mapping[int, tuple[int, Sequence[float]]], given: Mapping[int, Shape]
 ) -> dict[int, Shape]:
-    """The new shapes, by the rows of their objects.
+    """Return the shape of each object that edits have moved or reshaped, by its row.
 
     Args:
-        moved: The image and the new box of each object whose box has changed.
-        given: The shapes that edits have brought, which take the place of the source's.
+        moved: The image and the new box of each object whose box has changed, by row.
+        given: The shapes that edits carry, by row. They replace the source's shapes.
     """
     rows = np.array([row for row in moved if row < len(source.boxes) and row not in given], int)
     rows = rows[source.kinds[rows] != ShapeKind.BOX]
@@ -80,10 +80,11 @@ def shapes_after(
 
 
 def _fitted(shape: Shape, box: Floats, size: list[int]) -> Shape:
-    """A shape stretched to fill `box`, or cut if that is its old box clipped to the image.
+    """Stretch a shape to fill `box`. If `box` is only the old box clipped to the image, clip the
+    shape.
 
-    It is stretched from its own extent and not from its old box. So a box that is moved onto its
-    outline leaves the outline where it is.
+    The stretch starts from the shape's own extent, and not from its old box. Moving a box onto its
+    outline therefore leaves the outline where it is.
     """
     old_box, extent = np.array(shape.box), shape.measures[0]
     if np.abs(old_box - box).max() <= SAME_BOX or np.isnan(extent).any():
@@ -97,7 +98,7 @@ def _fitted(shape: Shape, box: Floats, size: list[int]) -> Shape:
         scale = boxes.ratio(boxes.sides(box), boxes.sides(extent))
         points = (polygons.points - boxes.centers(extent)) * scale + boxes.centers(box)
         polygons = replace(polygons, points=points)
-    elif shape.kind == ShapeKind.POLYGON:  # a cut would cost a rotated box its four corners
+    elif shape.kind == ShapeKind.POLYGON:  # a clipped rotated box would lose its four corners
         polygons = polygons.clipped(box[None])
     rings = polygons.rings(0)
     if not rings:
@@ -120,7 +121,7 @@ def _stretched_mask(text: bytes, box: Floats, size: list[int]) -> bytes:
 
 
 def in_pixels(tables: Tables) -> Tables:
-    """Scale boxes and rings that are fractions of their image. Masks are in pixels already."""
+    """Convert boxes and rings from fractions of their image to pixels. Masks are left alone."""
     data = Dataset(tables)
     scales = data.sizes[data.image_of].astype(np.float64)
     if len(unsized := data.image_of[~scales.all(axis=1)]):
@@ -141,7 +142,10 @@ def rescaled(tables: Tables, sizes: Ints) -> Tables:
 
 
 def _scaled(data: Dataset, scales: Floats, areas: Floats, masks: bool) -> Tables:
-    """`scales` is (N, 2). With `masks`, those are stretched to their image's size."""
+    """Scale each object by its row of `scales` (N, 2).
+
+    With `masks`, resize masks to their image.
+    """
     rows = np.flatnonzero((scales != 1).any(axis=1) & (data.kinds != ShapeKind.BOX))
     objects, polygons = data.tables.objects, data.polygons(rows)
     shapes, spans = objects["shape"].to_pylist(), column(objects, "span").copy()

@@ -1,4 +1,4 @@
-"""From rows to the `Target` that names each by what it is, and from a target back to its row."""
+"""Converts between rows and `Target`s, which identify images and objects in an edit file."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ SAME_BOX = 0.02  # px; a box is written with two decimals
 
 
 class StaleError(Exception):
-    """A target is not there, or cannot be told from another. The message says which."""
+    """A target is missing, or fits several rows. The message says which."""
 
 
 def image_targets(data: Dataset, indices: Iterable[int]) -> list[Target]:
-    """The targets that name these images, in whatever way the dataset is opened."""
+    """The targets of these images. They are the same by whichever path the dataset was opened."""
     if data.edited:
         return image_targets(data.edited.source, data.edited.images[list(indices)])
     table, folder = data.tables.images, _images_of(data).folder
@@ -41,7 +41,7 @@ def image_targets(data: Dataset, indices: Iterable[int]) -> list[Target]:
 
 
 def object_targets(data: Dataset, rows: Iterable[int]) -> list[Target]:
-    """The targets that name these objects, whatever edits have done to them."""
+    """The targets of these objects, which describe them as they were before any edit."""
     rows = [int(row) for row in rows]
     if edited := data.edited:
         source_rows, count = edited.objects[rows].tolist(), len(edited.source.boxes)
@@ -66,7 +66,7 @@ def object_targets(data: Dataset, rows: Iterable[int]) -> list[Target]:
 
 
 def with_first_names(edit: Edit, data: Dataset) -> Edit:
-    """An edit that also tells which classes of `data` it means, should they be renamed."""
+    """Add the original names of an edit's classes to it, so that it survives their renaming."""
     first_names = data.edited.first_names if data.edited else {n: n for n in data.class_names}
     label, was = (first_names.get(name or "") for name in (edit.label, edit.was))
     return replace(edit, first_label=label, first_was=was)
@@ -79,7 +79,7 @@ def placed(
     shape: list[list[float]] | dict[str, Any] | None = None,
     keypoints: ArrayLike | None = None,
 ) -> Target:
-    """The target of a "move" or an "add".
+    """Return the target with the new box and shape that a "move" or an "add" gives it.
 
     Args:
         box: (4,) x1, y1, x2, y2 in pixels.
@@ -101,12 +101,15 @@ def rounded(box: ArrayLike) -> Box:
 
 
 def is_at(boxes: Floats, target: Target) -> Any:
-    """(N,) which of `boxes` (N, 4) are the target's."""
+    """(N,) which of `boxes` (N, 4) equal the target's box, within rounding."""
     return np.abs(boxes - np.array(target.box)).max(axis=1, initial=0) <= SAME_BOX
 
 
 def rest_of(data: Dataset, row: int | None, crowd: object, ignore: object) -> str:
-    """Tells apart two objects of one label and box. `row` is None for one that an edit added."""
+    """A checksum of an object's shape, keypoints, flags and attributes.
+
+    It tells apart two objects with the same label and box. `row` is None for an added object.
+    """
     known: list[object] = [[], [], "", None, False, []]
     if row is not None:
         rows = np.array([row])
@@ -138,13 +141,13 @@ def find_image(data: Dataset, target: Target, dropped: set[int]) -> int:
     ]
     if not rows:
         raise StaleError("there is no such image")
-    if target.split:  # names restart in each split
+    if target.split:  # two splits may use the same file names
         rows = [index for index in rows if table["split"][index].as_py() in (target.split, "")]
     if target.size:
         rows = [index for index in rows if tuple(data.sizes[index]) == target.size]
     if not rows:
         raise StaleError("the image of that name has another split or size")
-    if len(rows) > 1:  # of `a.jpg` and `old/a.jpg`, the former
+    if len(rows) > 1:  # prefer `a.jpg` to `old/a.jpg`
         named = zip(rows, image_targets(data, rows), strict=True)
         rows = [index for index, other in named if other.image == target.image] or rows
     if len(rows) > 1:
@@ -155,7 +158,7 @@ def find_image(data: Dataset, target: Target, dropped: set[int]) -> int:
 
 
 def _are_one_listing(data: Dataset, rows: Sequence[int]) -> bool:
-    """Whether one file is listed several times, each time with the same labels."""
+    """Whether these rows all list the same image file with the same labels."""
     labels = (
         (data.path(index), data.boxes[objects].tobytes(), data.classes[objects].tobytes())
         for index, objects in zip(rows, _rows_by_image(data, rows), strict=True)
@@ -169,7 +172,10 @@ def _rows_by_image(data: Dataset, indices: Sequence[int]) -> list[Any]:
 
 
 def _ends_with(path: str, tail: str) -> bool:
-    """Version 1 named an image from the path that was opened, which may not be this symlink."""
+    """Whether a path ends in `tail`, as it is or with its symlinks resolved.
+
+    A version 1 file names images by the path that was open then, which may have been another one.
+    """
     spellings = (spell(path) for spell in (str, os.path.realpath))
     return any(f"/{folded(_with_slashes(spelling))}".endswith(tail) for spelling in spellings)
 

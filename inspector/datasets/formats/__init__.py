@@ -1,6 +1,6 @@
-"""The table of formats. Each is one row here, and a module with `recognises` and `read`.
+"""The table of formats. Each has a row here, and a module with `recognises` and `read`.
 
-A format that is written too is a package, with `read` and `write` side by side.
+A format that can also be written is a package, with `read` and `write` side by side.
 """
 
 from __future__ import annotations
@@ -56,19 +56,19 @@ from inspector.datasets.tables import Tables
 
 @dataclass(frozen=True)
 class Format:
-    """How to tell and read one format."""
+    """How to recognise and read one format."""
 
     suffixes: tuple[str, ...]  # of its label files, in lower case
     recognises: Callable[[Path, str], bool]  # from a file's path and the start of its text
     read: Callable[[Reading, list[Path]], Tables]  # from all the label files that were found
-    unit: str = "line"  # what an object's place counts
-    # Suffixes of files that each label one image. A few of them speak for their whole folder.
+    unit: str = "line"  # the word before an object's place in a message, as in "line 3"
+    # The suffixes of files that each label one image. A sample of them decides a folder's format.
     per_image_suffixes: tuple[str, ...] = ()
-    # Bytes of an image that lies inside its label file, from (files, label file, key, part).
+    # Reads an image that is embedded in its label file. It takes (files, label file, key, part).
     fetch: Callable[[Files, str, int, str], bytes] | None = None
     sorts_classes: bool = False  # no file lists them, so they are numbered by their names
-    # A folder often holds a tool's export or a table beside the labels that were made from it, or
-    # the reverse. Of formats that label the same images, the one of the lowest rank is read.
+    # A folder may hold the same labels twice, such as a tool's export and YOLO files made from it.
+    # Of formats that label the same images, the one with the lowest rank is read.
     rank: int = 0
 
 

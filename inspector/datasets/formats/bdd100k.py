@@ -1,4 +1,4 @@
-"""BDD100K, and Scalabel, which it was labelled in: a JSON list of frames with their labels."""
+"""BDD100K and its labelling tool Scalabel: a JSON list of frames, each with its labels."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 
 _SHAPE = re.compile(r'"(?:box2d|poly2d)"\s*:')
-_STEPS = np.linspace(0, 1, 9)[1:, None]  # along a curve, after its start
+_STEPS = np.linspace(0, 1, 9)[1:, None]  # the positions at which a Bézier curve is sampled
 _CURVE = np.hstack([math.comb(3, n) * _STEPS**n * (1 - _STEPS) ** (3 - n) for n in range(4)])
 
 
@@ -47,7 +47,7 @@ class _Box(msgspec.Struct):
 
 class _Path(msgspec.Struct):
     vertices: list[tuple[float, float]]
-    types: str = ""  # a letter a vertex: L lies on the path, and C is a curve's control point
+    types: str = ""  # one letter per vertex: L is on the path, C is a curve's control point
     closed: bool = False
 
 
@@ -70,7 +70,9 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _frames(reading: Reading, file: Path) -> Iterator[tuple[int, Any]]:
-    """Scalabel wraps its list in `frames`. The release of 2018 has a file for each image."""
+    """Yield each frame's record, also from Scalabel's `frames` wrapper and 2018's file per
+    image.
+    """
     for number, record in json_records(reading, file):
         match record:
             case {"name": _, "frames": [{"objects": objects}]}:

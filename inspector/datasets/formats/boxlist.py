@@ -44,7 +44,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _split(line: str, separator: str | None) -> tuple[str, list[str]]:
-    """The image's name, which may hold spaces, and the text of each box."""
+    """Split a line into the image's name, which may hold spaces, and the text of each box."""
     if separator:
         name, *boxes = (field.strip() for field in line.split(separator))
         return name, [box for box in boxes if box]

@@ -1,4 +1,4 @@
-"""SCUT-CTW1500: 14 points a text line, in the first release's form or the second's two."""
+"""SCUT-CTW1500: each line of text has 14 points, in a text file or in XML."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _is_row(line: str) -> bool:
     fields = line.rstrip(separator).split(separator)
     count = count_numbers(fields)
     rest = separator.join(fields[count:])
-    if separator == ";":  # as in a textlist, so nothing less than proof will do
+    if separator == ";":  # it could be a textlist, so ask for stronger evidence
         return (count == 28 and rest.startswith("####")) or (count == 32 and _fills_box(fields))
     if count == 28:
         return not rest or rest.startswith("####")
@@ -41,7 +41,7 @@ def _is_row(line: str) -> bool:
 
 
 def _fills_box(fields: list[str]) -> bool:
-    """Whether the offsets span the box that stands before them."""
+    """Whether the 14 offsets span the box that the line's first four numbers give."""
     x1, y1, x2, y2, *offsets = map(float, fields[:32])
     xs, ys = offsets[::2], offsets[1::2]
     gaps = min(xs), min(ys), x2 - x1 - max(xs), y2 - y1 - max(ys)
@@ -49,7 +49,11 @@ def _fills_box(fields: list[str]) -> bool:
 
 
 def _parse(line: str) -> tuple[list[float], str]:
-    """A box and 14 offsets from its corner, or 14 points and `####` before the text."""
+    """Return a line's ring and text.
+
+    The line holds either a box and 14 offsets from its corner, or 14 points and `####` before the
+    text.
+    """
     separator = separator_of(line)
     fields = line.split(separator)
     count = count_numbers(fields)

@@ -1,4 +1,4 @@
-"""CULane: beside each frame, `NAME.lines.txt` has a lane a line, as x y pairs."""
+"""CULane: `NAME.lines.txt` lies beside each frame, and has one lane per line, as x y pairs."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _holds_lanes(path: Path) -> bool:
 
 
 def _frames(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Path | None]]:
-    """Path, split and label file of each frame: of a whole folder, or of an opened list."""
+    """Yield the path, split and label file of each frame in the opened folder or list."""
     if not (lanes := list(filter(_holds_lanes, labels))):
         for file in reading.one_per_split([p for p in labels if p.name in _LISTS] or labels):
             for path in _listed(reading, file):
@@ -56,7 +56,10 @@ def _frames(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, Pa
 
 
 def _listed(reading: Reading, file: Path) -> list[str]:
-    """A line starts with the frame's path from the dataset's root, after a slash."""
+    """The frames that a list names.
+
+    Each line starts with a slash and a path from the dataset's root.
+    """
     locator = Locator(reading.files, [reading.request.images or file.parent.parent, file.parent])
     names = (line.split()[0].lstrip("/\\") for _, line in reading.lines(file))
     return [locator.path(name) for name in names if Path(name).name]

@@ -78,8 +78,8 @@ def _add_images(reading: Reading, label: Path, elements: list[Element], document
         extra: dict[str, Any] = {
             key: typed(value) for key, value in element.items() if key not in _IMAGE_KEYS
         }
-        if own_tags := [plain_xml(tag) for tag in element.findall("tag")]:
-            extra["tags"], tags = own_tags, tags + len(own_tags)
+        if image_tags := [plain_xml(tag) for tag in element.findall("tag")]:
+            extra["tags"], tags = image_tags, tags + len(image_tags)
         image = reading.add_image(
             path,
             *size,
@@ -113,7 +113,10 @@ def _add_images(reading: Reading, label: Path, elements: list[Element], document
 
 
 def _objects(image: Element) -> list[tuple[int, list[Element]]]:
-    """Each object's position and shapes. A group joins a label's polygons, or skeleton and box."""
+    """Group an image's shapes into objects, and return each one's position and shapes.
+
+    A `group_id` joins the polygons of one label, or a skeleton and its box.
+    """
     groups: dict[object, list[tuple[int, Element]]] = defaultdict(list)
     for position, shape in enumerate(image, 1):
         if shape.tag != "tag" and not _is_outside(shape):
@@ -136,7 +139,10 @@ def _objects(image: Element) -> list[tuple[int, list[Element]]]:
 
 
 def _skeletons(root: Element) -> dict[str, Skeleton]:
-    """A skeleton's points are labels with a <parent>, and its edges are lines in its <svg>."""
+    """Read each label's skeleton.
+
+    Its points are labels with a <parent>, and its <svg> has the edges.
+    """
     labels = root.findall("meta/*/labels/label")
     points, skeletons = defaultdict(list), {}
     for label in labels:
@@ -161,7 +167,7 @@ def _skeletons(root: Element) -> dict[str, Skeleton]:
 
 
 def _keypoints(reading: Reading, label: str, shape: Element) -> Floats:
-    """(K, 3) in the order of the label's points. One that is `outside` is not labelled."""
+    """(K, 3) a skeleton's points, in its label's order. A point that is `outside` is unlabelled."""
     joints = {joint.get("label", str(n)): joint for n, joint in enumerate(shape.iterfind("points"))}
     names = reading.skeletons.setdefault(label, Skeleton(tuple(joints)[:MAX_KEYPOINTS])).names
     if unknown := joints.keys() - set(names):
@@ -177,7 +183,9 @@ def _keypoints(reading: Reading, label: str, shape: Element) -> Floats:
 
 
 def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
-    """A video's tracks, regrouped as an <image> for each frame that has a shape or a file."""
+    """Regroup a video's tracks into one <image> element for each frame that has a shape or a
+    file.
+    """
     if len({track.get("task_id") for track in root.iterfind("track")}) > 1:
         raise DatasetError(f"{label} holds the videos of several tasks; export each task alone")
     shapes = defaultdict(list)
@@ -197,7 +205,10 @@ def _frames(reading: Reading, label: Path, root: Element) -> Iterator[Element]:
 
 
 def _stored_frames(reading: Reading, label: Path, root: Element) -> dict[int, str]:
-    """The files by frame. A task of images keeps their names, and its frames are those in order."""
+    """Each frame's file name, by its number.
+
+    Files named `frame_000012` give their own numbers. Other files are the frames in sorted order.
+    """
     files, home = reading.files, reading.request.images or label.parent / "images"
     stored = sorted(
         (folder / name).relative_to(home).as_posix()
@@ -223,7 +234,7 @@ def _is_outside(shape: Element) -> bool:
 
 
 def _figure(shape: Element, size: tuple[int, int]) -> dict[str, Any]:
-    """The keywords for `add_object` that place a shape."""
+    """The keywords for `add_object` that give a shape's geometry."""
 
     def values(*names: str) -> list[float]:
         return [number(shape.get(name)) for name in names]
@@ -268,7 +279,7 @@ def _points(shape: Element) -> list[float]:
 
 
 def _fields(shape: Element) -> dict[str, Any]:
-    """The keywords for `add_object` that describe a shape."""
+    """The keywords for `add_object` that give a shape's flags, text, track and attributes."""
     given = {child.get("name", ""): child.text for child in shape.iterfind("attribute")}
     written = {name.lower(): text for name, text in given.items()}
     attributes: dict[str, Any] = {k: typed(v) for k, v in shape.items() if k not in _GEOMETRY}
@@ -277,7 +288,7 @@ def _fields(shape: Element) -> dict[str, Any]:
     }
     read = ("iscrowd", "is_crowd", "ignore", "difficult", "text", "transcription")
     attributes |= {name: typed(text) for name, text in given.items() if name.lower() not in read}
-    # Only those with attributes.
+    # Keep only the skeleton's points that have attributes.
     joints = [plain_xml(joint) for joint in shape.iterfind("points") if len(joint)]
     return {
         "crowd": is_true(written.get("iscrowd") or written.get("is_crowd")),

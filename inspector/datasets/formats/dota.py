@@ -60,9 +60,10 @@ def _add_object(reading: Reading, image: int, fields: list[str], line: int) -> N
 
 
 def _is_row(line: str, in_place: bool) -> bool:
-    """Whether a line is DOTA's.
+    """Whether a line is in DOTA's format.
 
-    With commas, only its folder or difficulty tells it from ICDAR's.
+    With commas it looks like ICDAR's, so it must end in a difficulty or be `in_place`, under
+    `labelTxt`.
     """
     fields = line.split()
     count = count_numbers(fields)

@@ -42,7 +42,9 @@ _NAMES = ("filename", "imagefilename", "imagepath", "image")
 
 
 def recognises(path: Path, head: str) -> bool:
-    """A Parquet file describes its columns at its end, so only reading can tell if it has boxes."""
+    """Claim every Parquet file: its columns are described at its end, so `head` cannot show
+    boxes.
+    """
     if path.suffix.lower() == ".parquet":
         return True
     return 'file_name"' in head and bool(_BOXES.search(head))
@@ -64,7 +66,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         with naming(file):
             cells = _take_objects(columns)
             first = _add_images(reading, images, file, columns, parquet)
-            objects, owners = _one_object_a_row(reading, file, cells, first, places)
+            objects, owners = _one_object_per_row(reading, file, cells, first, places)
             parts.append(BoxRows(file, objects, owners + first, places[owners]))
     near = [labels[0].parent, reading.top]
     numbering = add_rows(reading, parts, names or names_in(reading, names_file(reading, near)))
@@ -72,7 +74,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _refuse_configurations(reading: Reading, labels: list[Path]) -> None:
-    """A download may hold a set several times over, as `full/` and `mini/`."""
+    """Raise if two folders hold the same split, as `full/` and `mini/` of one download do."""
     folders: dict[str, Path] = {}
     for file in labels:
         first = folders.setdefault(reading.split_of(file), file.parent)
@@ -93,7 +95,10 @@ def _read_lines(reading: Reading, file: Path) -> tuple[Columns, Ints]:
 
 
 def _take_objects(columns: Columns) -> pa.Array:
-    """Remove and return the column of each image's objects, or join it from lists side by side."""
+    """Remove and return the column that lists each image's objects.
+
+    If boxes and classes are in separate list columns, those are joined into one.
+    """
     for name, values in columns.items():
         record = values.type.value_type if is_list(values) else values.type
         if pa.types.is_struct(record) and box_columns(field.name for field in record):
@@ -108,10 +113,10 @@ def _take_objects(columns: Columns) -> pa.Array:
     raise DatasetError(f"none of its columns holds boxes: {some_of(list(columns))}")
 
 
-def _one_object_a_row(
+def _one_object_per_row(
     reading: Reading, file: Path, cells: pa.Array, first_image: int, places: Ints
 ) -> tuple[Columns, Ints]:
-    """The objects' columns, and the position of each one's image in the file."""
+    """Flatten each image's objects into columns. Also returns each object's row in the file."""
     if is_list(cells) and pa.types.is_struct(cells.type.value_type):
         flat = cells.flatten()
         fields = dict(zip(flat.type.names, flat.flatten(), strict=True))
@@ -139,7 +144,10 @@ def _add_images(
     columns: Columns,
     parquet: ParquetImages | None,
 ) -> int:
-    """Add an image for each row, with the columns that are left. Returns the first's row."""
+    """Add an image for each row, with the remaining columns as its record.
+
+    Returns the first row.
+    """
     written = parquet.names() if parquet and parquet.column else take_named(columns, _NAMES)
     if written is None:
         raise DatasetError(f"none of its columns holds images: {some_of(list(columns))}")

@@ -1,4 +1,6 @@
-"""ICDAR Robust Reading: four corners and a transcription, or 2013's box and a quoted one."""
+"""ICDAR Robust Reading: each line has four corners and a text, or (in 2013) a box and a quoted
+text.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +47,10 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _fields(line: str) -> list[str]:
-    """Where commas or semicolons part all eight coordinates, a space in one is no separator."""
+    """Split a line into eight coordinates and the text.
+
+    If commas or semicolons separate the coordinates, a space inside one marks thousands.
+    """
     fields = _MARK.split(line, 8)
     if len(fields) >= 8 and any(
         len(field.split()) > 1 for field in fields[: min(len(fields) - 1, 8)]

@@ -46,5 +46,6 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 def _is_row(line: str) -> bool:
     name, values = split_name(line)
-    is_named = bool(name) and not name.endswith(":") and not name[0].isdigit()  # as tracks start
+    # KITTI's tracking lines start with one.
+    is_named = bool(name) and not name.endswith(":") and not name[0].isdigit()
     return is_named and len(values) in _COUNTS and values[1] in (-1, 0, 1, 2, 3)

@@ -1,4 +1,4 @@
-"""LabelMe: one JSON file an image, which may hold the image too."""
+"""LabelMe: one JSON file per image, which may embed the image too."""
 
 from __future__ import annotations
 
@@ -44,7 +44,8 @@ _KINDS = {
 }
 _IMAGE_KEYS = ("version", "shapes", "imagePath", "imageData", "imageWidth", "imageHeight")
 _SHAPE_KEYS = ("label", "points", "shape_type", "mask", "score", "difficult")
-_ANYLABELING_KEYS = {"kie_linking", "difficult", "attributes"}  # its `description` is the text
+# In its files, `description` is text.
+_ANYLABELING_KEYS = {"kie_linking", "difficult", "attributes"}
 _BACKGROUND = "_background_"  # no class: it erases the regions that were drawn before it
 _POSE = "pose"  # the class of a group that has only points
 
@@ -52,13 +53,13 @@ _POSE = "pose"  # the class of a group that has only points
 class _Figure(NamedTuple):
     place: int
     label: str
-    figure: dict[str, Any]  # keywords for `add_object`, as `flags` are
+    figure: dict[str, Any]  # `figure` and `flags` are both keywords for `add_object`
     flags: dict[str, Any]
     group: str | None
 
     @property
     def kind(self) -> ShapeKind:
-        """POLYGON for every region."""
+        """The kind of shape, where boxes, rotated boxes and masks all count as POLYGON."""
         kind: ShapeKind = self.figure.get("kind", ShapeKind.POLYGON)
         return ShapeKind.POLYGON if kind == ShapeKind.ROTATED else kind
 
@@ -74,7 +75,7 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path], *, grouped: bool = False) -> Tables:
-    """An object a shape or, if `grouped`, one for all the shapes of a label and `group_id`."""
+    """Read one object per shape or, if `grouped`, one per label and `group_id`."""
     pairing = Pairing(reading, labels)
     locator = cache(lambda folder: reading.locator(folder / "_"))
     for label, document in documents(reading, pairing, labels, _parse):
@@ -118,10 +119,10 @@ def _choose_image(
     by_path: str | None,
     by_name: str | None,
 ) -> str | None:
-    """Choose between the images that `imagePath` and the label file's own name lead to.
+    """Choose between the image that `imagePath` names and the one with the label file's name.
 
-    `imagePath` goes stale when files are renamed. LabelMe shows `imageData` whatever it says, so
-    that decides where there is a doubt, and if it is neither image, the answer is None.
+    `imagePath` goes stale when files are renamed. If the two differ, the embedded `imageData`
+    decides, as that is what LabelMe shows. Returns None if it shows neither image.
     """
     if not by_path or stem_of(base_name(by_path)) == stem_of(label.name):
         return by_path or by_name
@@ -164,7 +165,7 @@ def _instances(
     shapes: list[Any],
     grouped: bool,
 ) -> list[list[_Figure]]:
-    """The readable shapes of each object. Regions, lines and points are grouped apart."""
+    """Read a file's shapes, and group them by object. Regions, lines and points are never mixed."""
     drawn = []
     for place, written in enumerate(shapes, 1):
         with reading.record(file, place, image):
@@ -186,7 +187,7 @@ def _instances(
 
 
 def _without_background(shapes: list[_Figure], size: tuple[int, int]) -> list[_Figure]:
-    """The shapes, with each region that a later `_background_` cuts into as a mask of its rest."""
+    """Erase each `_background_` shape from the regions drawn before it, which then become masks."""
     if not any(shape.label == _BACKGROUND for shape in shapes):
         return shapes
     erased, kept = rasterize([], *size), []
@@ -209,7 +210,9 @@ def _pixels(figure: dict[str, Any], size: tuple[int, int]) -> Bools:
 
 
 def _with_keypoints(reading: Reading, shapes: list[_Figure]) -> list[_Figure]:
-    """The points of a group, each with a label of its own, become the keypoints of its region."""
+    """Turn the points of a group into keypoints of its region, if each point has a different
+    label.
+    """
     groups = defaultdict(list)
     for shape in shapes:
         groups[shape.group].append(shape)
@@ -238,7 +241,9 @@ def _with_keypoints(reading: Reading, shapes: list[_Figure]) -> list[_Figure]:
 
 
 def _mark(point: _Figure) -> Mark:
-    """X-AnyLabeling exports a `difficult` point as hidden. In LabelMe, people define a flag."""
+    """Whether a point is hidden: X-AnyLabeling marks it `difficult`, and LabelMe users add a
+    flag.
+    """
     flags = [point.flags["difficult"], *map(point.flags["attributes"].get, ("occluded", "hidden"))]
     return Mark.HIDDEN if any(map(is_true, flags)) else Mark.VISIBLE
 

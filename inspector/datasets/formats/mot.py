@@ -1,7 +1,8 @@
-"""MOTChallenge: a sequence's `gt/gt.txt` has an object a line, and `img1` its frames.
+"""MOTChallenge: each sequence has one object per line in `gt/gt.txt`, and its frames in `img1`.
 
-It counts frames, pixels and classes from 1. CVAT's export counts pixels from 0, and X-AnyLabeling's
-its classes too. Both take a frame's number from its file's name.
+MOT counts frames, pixels and classes from 1. CVAT's export counts pixels from 0, and
+X-AnyLabeling's counts both pixels and classes from 0. Both tools take a frame's number from its
+file name.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ _SETTING = re.compile(r'(\w+)\s*=\s*"?([^"]*)"?')
 
 
 def recognises(path: Path, head: str) -> bool:
-    """Detections are claimed too, or they would pass for text outlines."""
+    """Claim `gt.txt`, and also `det.txt`, which would otherwise be taken for outlines of text."""
     name, folder = path.name.lower(), path.parent.name.lower()
     is_named = name in ("gt.txt", "det.txt") or (
         folder in ("gt", "det") and re.fullmatch(rf"{folder}_\w+_half\.txt", name)

@@ -49,7 +49,10 @@ def _split(line: str) -> tuple[str, list[float]]:
 
 
 def _is_row(line: str) -> bool:
-    """A line that starts with a key or with an image's name is some other file's."""
+    """Whether a line is a class and four numbers.
+
+    It must not start with `key:` or an image's name.
+    """
     name, values = _split(line)
     is_class = bool(name) and name[0].isalpha() and not re.search(rf"[:=]|{IMAGE_END}", name)
     return is_class and len(values) == 4

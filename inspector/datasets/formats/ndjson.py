@@ -88,7 +88,9 @@ def _read_file(reading: Reading, file: Path) -> Tables:
 
 
 def _pose_layout(file: Path, rows: list[list[str]]) -> RowLayout:
-    """Infer the keypoints as Ultralytics does: they have marks if every third number is one."""
+    """Infer the keypoints' layout as Ultralytics does: they have marks if every third number is 0,
+    1 or 2.
+    """
     counts = {len(row) - 5 for row in rows}
     marks = {mark.removesuffix(".0") for row in rows for mark in row[7::3]}
     if len(counts) == 1 and (count := counts.pop()) > 0:

@@ -1,4 +1,6 @@
-"""SageMaker Ground Truth: a manifest with a JSON line an image, and boxes under the job's name."""
+"""SageMaker Ground Truth: a manifest with one JSON line per image, and boxes under the job's
+name.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +34,7 @@ class _Box(msgspec.Struct):
 
 
 def recognises(path: Path, head: str) -> bool:
-    """A job's input manifest names images too, but has no boxes."""
+    """Claim a job's output manifest. Its input manifest names images too, but has no boxes."""
     return '"source-ref"' in head and '"image_size"' in head
 
 
@@ -69,7 +71,10 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _object(parts: tuple[Any, int, _Metadata], size: Size) -> dict[str, Any]:
-    """Read one box. Its `confidence` is about the people who labelled it, so it is no score."""
+    """Read one box.
+
+    Its `confidence` rates the labelling, and so is an attribute and not a score.
+    """
     record, position, metadata = parts
     box = typed_record(record, _Box)
     described = metadata.objects[position] if position < len(metadata.objects) else {}

@@ -107,7 +107,9 @@ def _object(classes: dict[str, dict[str, Any]], record: Any, size: Size) -> dict
 
 
 def _decode_bitmap(text: str) -> Array:
-    """The (h, w) pixels in base64 of a PNG, usually compressed again. Its alpha is the mask."""
+    """Decode an (h, w) mask from the alpha of a PNG that is in base64, and usually
+    zlib-compressed.
+    """
     try:
         content = base64.b64decode(text)
     except ValueError as error:
@@ -118,7 +120,10 @@ def _decode_bitmap(text: str) -> Array:
 
 
 def _figure(written: _Object, listed: dict[str, Any], size: Size) -> dict[str, Any]:
-    """The keywords for `add_object` that place an object, whose class is `listed` so."""
+    """The keywords for `add_object` that give an object's geometry.
+
+    `listed` is its class in `meta.json`.
+    """
     kind, points = written.geometry_type or str(listed.get("shape")), written.points
     if bitmap := written.bitmap:
         return {"mask": encode_patch(_decode_bitmap(bitmap.data), *bitmap.origin, *size)}

@@ -1,4 +1,7 @@
-"""Text outlines as `id;x1;y1;…;text`, one file an image, with or without a list of the pairs."""
+"""Text outlines as `id;x1;y1;…;text`, one file per image.
+
+A list may pair images with those files.
+"""
 
 from __future__ import annotations
 

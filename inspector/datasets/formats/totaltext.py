@@ -30,7 +30,7 @@ _DBNET_NAME = re.compile(r"img\d+\.\w+\.txt", re.IGNORECASE)
 
 
 def recognises(path: Path, head: str) -> bool:
-    """Quadrilaterals alone could be ICDAR's, whose text may start with numbers and commas."""
+    """Claim files with outlines of more than four points. Quadrilaterals alone could be ICDAR's."""
     lines = first_lines(head)
     counts = [count_numbers(line.split(separator_of(line))) for line in lines]
     fewest = 6 if _DBNET_NAME.fullmatch(path.name) else 12 if path.name.startswith("gt_") else 10
@@ -52,7 +52,10 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _records(lines: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """The original files wrap long records over several lines."""
+    """Yield each record with its line number.
+
+    The original files wrap long records over several lines.
+    """
     number, pieces = 0, list[str]()
     for line_number, line in lines:
         if pieces and (
@@ -78,7 +81,9 @@ def _plain(line: str, has_words: bool) -> tuple[list[float], str]:
 
 
 def _start_of_amount(fields: list[str], has_words: bool) -> int | None:
-    """Where a transcription such as 1,000 begins, whose groups would pass for one more vertex."""
+    """Find the field at which a text such as "1,000" begins, which would pass for one more
+    vertex.
+    """
     start = len(fields) // 2 * 2 - 2
     if start < 6 or count_numbers(fields) < len(fields):
         return None

@@ -49,7 +49,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _records(reading: Reading, file: Path) -> Iterator[tuple[int, Any]]:
-    """One record a line or, from a file saved as one JSON value, its records numbered from 1."""
+    """Yield each record with its number, from JSON lines or from a file saved as one JSON list."""
     lines = reading.lines(file)
     with suppress(ValueError, RecursionError):
         whole = json.loads("\n".join(text for _, text in lines))
@@ -64,7 +64,10 @@ def _records(reading: Reading, file: Path) -> Iterator[tuple[int, Any]]:
 
 
 def _points(lane: Any, heights: Any) -> list[tuple[float, float]]:
-    """A negative x, usually -2, means that the lane has no point at that height."""
+    """A lane's points.
+
+    A negative x, usually -2, means that the lane has no point at that height.
+    """
     if not (
         isinstance(lane, list) and isinstance(heights, list) and len(lane) in (0, len(heights))
     ):

@@ -77,7 +77,9 @@ def _attributes(region: Any) -> dict[str, Any]:
 
 
 def _class_key(file: Path, values: dict[str, list[Any]]) -> str | None:
-    """No key of the format is the class, so it is the only one, or else the one so named."""
+    """Choose the region attribute that is the class: the only one, or one with a name like
+    "class".
+    """
     if len(values) < 2:
         return next(iter(values), None)
     for names in CLASS_NAMES:
@@ -101,7 +103,7 @@ def _object(class_key: str | None, record: Any, size: Size) -> dict[str, Any]:
 
 
 def _figure(shape: dict[str, Any]) -> dict[str, Any]:
-    """The keywords for `add_object` that place a shape."""
+    """The keywords for `add_object` that give a shape's geometry."""
 
     def values(*keys: str) -> list[float]:
         return [number(shape.get(key)) for key in keys]

@@ -1,4 +1,7 @@
-"""VisDrone: `left,top,width,height,score,class,truncation,occlusion`; videos have more."""
+"""VisDrone: lines of `left,top,width,height,score,class,truncation,occlusion`.
+
+In its videos, a frame's number and a track id come first.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ _CLASSES = (
 
 
 def recognises(path: Path, head: str) -> bool:
-    """No outline of text ends in four numbers that are so small."""
+    """Claim lines that end in four small codes, which no outline of text does."""
     return mostly(head, _is_row)
 
 

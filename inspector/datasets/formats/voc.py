@@ -1,4 +1,4 @@
-"""Pascal VOC: one XML file an image, with splits listed under ImageSets/Main."""
+"""Pascal VOC: one XML file per image, with splits listed under ImageSets/Main."""
 
 from __future__ import annotations
 
@@ -64,7 +64,10 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _is_from_cvat(root: Element) -> bool:
-    """CVAT's export, which counts from 0, calls all three sources unknown. LabelImg has one."""
+    """Whether CVAT wrote the file, and so counts pixels from 0.
+
+    CVAT sets all three tags of <source> to "Unknown". LabelImg writes only one of them.
+    """
     sources = (root.findtext(f"source/{tag}", "") for tag in ("database", "annotation", "image"))
     return all(source.strip() == "Unknown" for source in sources)
 
@@ -94,7 +97,10 @@ def _add_object(
 
 
 def _figure(element: Element, attributes: dict[str, Any], first_pixel: int) -> dict[str, Any]:
-    """The keywords for `add_object` that place an object. It uses up CVAT's `rotation`."""
+    """The keywords for `add_object` that give an object's geometry.
+
+    If CVAT's `rotation` turns the box, it is removed from `attributes`.
+    """
     box, turned, polygon = map(element.find, _FIGURES)
     if turned is not None:  # roLabelImg's, in radians
         x, y, w, h, angle = (number(turned.findtext(n)) for n in ("cx", "cy", "w", "h", "angle"))
@@ -126,7 +132,7 @@ def _figure(element: Element, attributes: dict[str, Any], first_pixel: int) -> d
 
 
 def _paired_in_lists(reading: Reading) -> dict[Path, tuple[str | None, str]]:
-    """Each XML file's image and split, from Paddle's lists of the two."""
+    """Each XML file's image and split, from Paddle's lists that have both paths on a line."""
     files, listed = reading.files, dict[Path, tuple[str | None, str]]()
     for home in [reading.top, *reading.enclosing_folders()][:2]:
         images, labels = Locator(files, [home]), Locator(files, [home], (".xml",))
@@ -149,7 +155,10 @@ def _note_second_split(
 
 
 def _split_finder(reading: Reading) -> Callable[[str], str]:
-    """Gives a file's split. Lists name it by its path below `Annotations` or `JPEGImages`."""
+    """Return a function that gives a file's split, from the lists under `ImageSets`.
+
+    The lists name a file by its path below `Annotations` or `JPEGImages`.
+    """
     splits = cache(partial(listed_splits, reading))
 
     def split_of(file: str) -> str:
@@ -162,7 +171,10 @@ def _split_finder(reading: Reading) -> Callable[[str], str]:
 
 
 def listed_splits(reading: Reading, root: Path, task: str = "Main") -> dict[str, str]:
-    """The split of each stem. `trainval` counts only for what the other lists leave out."""
+    """The split of each stem that `ImageSets` lists.
+
+    Any other list takes precedence over `trainval`.
+    """
     folder = descend(reading.files, root, ["ImageSets", task])
     splits: dict[str, str] = {}
     if not folder:

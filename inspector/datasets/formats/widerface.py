@@ -1,4 +1,4 @@
-"""WIDER FACE: an image's path on one line, its number of faces on the next, then a face a line."""
+"""WIDER FACE: a line with an image's path, a line with its number of faces, then one per face."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _images(reading: Reading, file: Path) -> Iterator[tuple[int, ImageRecord]]:
-    """Each image with its lines of faces. The paths part them, so a wrong count does no harm."""
+    """Yield each image with its lines of faces.
+
+    Blocks end at the next path, so a wrong count is harmless.
+    """
     blocks: list[tuple[int, str, list[str]]] = []
     for line, text in reading.lines(file):
         if text[-1].isalpha() and (paths := image_paths(text)):

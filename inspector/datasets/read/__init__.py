@@ -1,1 +1,1 @@
-"""From a path to a dataset's tables: what the readers in `formats` share."""
+"""Turns a path into a dataset's tables, with the helpers that the readers in `formats` share."""

@@ -40,7 +40,7 @@ from inspector.structures.masks import MAX_COORDINATE, encode_rle, measure_rle
 from inspector.structures.polygons import ShapeKind, is_outlined
 from inspector.structures.skeleton import Skeleton
 
-# What every object has, packed: a tuple for each would take five times the memory.
+# The numbers that every object has, packed as bytes. Tuples would take five times the memory.
 _NUMBERS = np.dtype(
     [("image", "i8"), ("class", "i4"), ("box", "4f8"), ("area", "f8"), ("kind", "i1")]
 )
@@ -78,22 +78,25 @@ class Builder:
         return np.array(self._images.column("size"), np.int64).reshape(-1, 2)
 
     def add_image(self, path: AnyPath, width: int, height: int, **fields: Any) -> int:
-        """Returns the image's row. The keywords are fields of `schema.IMAGES`."""
+        """Add an image, and return its row. The keywords are fields of `schema.IMAGES`."""
         return self._images.add(fields | {"path": path, "size": (width, height)})
 
     def add_images(self, paths: list[str], sizes: list[tuple[int, int]], **columns: Any) -> int:
-        """Add many images at once. Each keyword is a list with a value for each, as it is stored.
+        """Add many images at once, and return the row of the first.
 
-        Returns the first one's row.
+        Each keyword is a field of `schema.IMAGES`, with a list of one stored value per image.
         """
         return self._images.extend(len(paths), columns | {"path": paths, "size": sizes})
 
     def describe_image(self, extra: Mapping[str, Any]) -> None:
-        """Give the last image the other keys that its label file has for it."""
+        """Attach to the last image the keys of its record that are not fields."""
         self._images.amend({"extra": extra})
 
     def add_document(self, header: Mapping[str, Any]) -> int:
-        """What a file says of the whole set. Returns the `document` for its images."""
+        """Store what a label file says about the whole dataset.
+
+        Returns the number to pass as `document` when adding that file's images.
+        """
         self._headers.append(to_json(header))
         return len(self._headers) - 1
 
@@ -111,19 +114,27 @@ class Builder:
         attributes: Mapping[str, Any] | None = None,
         **fields: Any,
     ) -> int:
-        """Returns the object's row, or raises `RecordError` if it cannot be placed.
+        """Add an object, and return its row. Raises `RecordError` if it has no usable box or shape.
 
-        `box` is x1, y1, x2, y2 in pixels, and by default lies around the shape. A `mask` is (H, W)
-        or run lengths. Each ring is x, y pairs, flat or (vertices, 2), joined as `kind` says.
-        `keypoints` are (K, 3) x, y, mark. The other keywords are fields of `schema.OBJECTS`.
+        Args:
+            image: The row of its image.
+            label: The name of its class.
+            box: x1, y1, x2, y2 in pixels. By default, the box around the shape.
+            rings: Lists of x, y pairs, each flat or (vertices, 2).
+            mask: An (H, W) array, or COCO's run lengths.
+            kind: What the rings are: a polygon, a line, points or a rotated box.
+            keypoints: (K, 3) x, y and mark.
+            area: Its area in pixels. By default, that of the shape.
+            attributes: Whatever else the file says about it.
+            fields: Other fields of `schema.OBJECTS`.
         """
         if keypoints is not None and len(points := checked_keypoints(keypoints)):
             fields["keypoints"] = points.ravel()
         if mask is not None:
             rle = mask if isinstance(mask, Mapping) else encode_rle(mask)
             extent: Sequence[float]
-            extent, own_area = measure_rle(rle)
-            kind, shape, measured = ShapeKind.MASK, msgspec.json.encode(rle), float(own_area)
+            extent, mask_area = measure_rle(rle)
+            kind, shape, measured = ShapeKind.MASK, msgspec.json.encode(rle), float(mask_area)
         elif len(rings):
             flat = [checked_ring(ring, kind) for ring in rings]
             xs, ys = ([number for ring in flat for number in ring[axis::2]] for axis in (0, 1))
@@ -152,9 +163,14 @@ class Builder:
         corners: Floats,
         **columns: Any,
     ) -> int:
-        """Add N sound boxes (N, 4) at once, whose `classes` index `labels`. Returns the first row.
+        """Add N valid boxes at once, and return the row of the first.
 
-        Each keyword is a field of `schema.OBJECTS`, with N values as they are stored.
+        Args:
+            images: (N,) the row of each box's image.
+            labels: Class names.
+            classes: (N,) each box's position in `labels`.
+            corners: (N, 4) x1, y1, x2, y2 in pixels.
+            columns: Other fields of `schema.OBJECTS`, each with N values as they are stored.
         """
         numbers = [self.classes.setdefault(label, len(self.classes)) for label in labels]
         rows = np.zeros(len(images), _NUMBERS)
@@ -165,7 +181,7 @@ class Builder:
         return self._objects.extend(len(rows), columns)
 
     def report(self, code: str, message: str, image: int = NO_ROW, row: int = NO_ROW) -> None:
-        """Note a finding, on an image row and an object row if it has them."""
+        """Record a finding. Give `image` and `row` if it is about one image or object."""
         self._findings.append((code, image, row, message))
 
     def tables(self) -> Tables:
@@ -183,9 +199,10 @@ class Builder:
 
 
 class _Cells:
-    """A table that grows by rows. A field costs nothing until a row sets it.
+    """A table that grows row by row. A field takes no memory until a row sets it.
 
-    Text that comes in bulk is packed at once, since a Python object a cell takes far more memory.
+    Text that is added in bulk goes into Arrow arrays at once, as Python strings take far more
+    memory.
     """
 
     def __init__(self, schema: Schema) -> None:
@@ -204,7 +221,7 @@ class _Cells:
         return self.count - 1
 
     def extend(self, count: int, columns: Mapping[str, Sequence[Any] | pa.Array]) -> int:
-        """Add `count` rows, with a value for each in every column. Returns the first's number."""
+        """Add `count` rows, with `count` values in each column. Returns the number of the first."""
         for name, values in columns.items():
             self._fill(name)
             if self._is_packable(name):
@@ -215,7 +232,7 @@ class _Cells:
         return self.count - count
 
     def column(self, name: str) -> list[Any]:
-        """The values of a field of numbers that every row sets."""
+        """The values so far of a numeric field that every row sets."""
         return self._columns.get(name, [])
 
     def amend(self, fields: dict[str, Any]) -> None:
@@ -246,7 +263,7 @@ class _Cells:
         return name == "id" or self._schema[name].type in (TEXT, JSON)
 
     def _pack(self, name: str, more: Sequence[Any] | pa.Array) -> None:
-        """Pack a field's loose cells, and then `more`."""
+        """Move a field's Python values, followed by `more`, into Arrow arrays."""
         for cells in filter(len, (self._columns[name], more)):
             self._packed[name].append(
                 _as_ids(cells) if name == "id" else _as_text(cells, self._schema[name].type)
@@ -256,7 +273,7 @@ class _Cells:
 
 
 def _as_ids(cells: Sequence[Any] | pa.Array) -> pa.Array:
-    """Whole numbers or text, with a null for each that is missing or empty."""
+    """Convert ids to an array of integers or of text, with null for a missing or empty id."""
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
         ids = cells if isinstance(cells, pa.Array) else pa.array(cells)
         if pa.types.is_integer(ids.type):
@@ -267,7 +284,10 @@ def _as_ids(cells: Sequence[Any] | pa.Array) -> pa.Array:
 
 
 def _as_text(cells: Sequence[Any] | pa.Array, kind: pa.DataType) -> pa.Array:
-    """Arrow writes a million line numbers five times as fast as `str` does."""
+    """Convert cells to an array of text.
+
+    Arrow formats integers five times as fast as `str` does.
+    """
     if isinstance(cells, pa.Array):
         return cells.cast(kind)
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
@@ -283,6 +303,7 @@ def _check_range(numbers: Sequence[float]) -> None:
 
 
 def checked_ring(ring: ArrayLike, kind: ShapeKind) -> list[float]:
+    """Return a ring as a flat list, or raise `RecordError` if it is not valid for its kind."""
     flat: list[float] = np.asarray(ring, np.float64).ravel().tolist()
     points, fewest = len(flat) // 2, FEWEST_POINTS[kind]
     if len(flat) % 2:

@@ -1,4 +1,4 @@
-"""A video's folder of frames, for the formats that start each line with a frame's number."""
+"""Adds the frames of a video, for the formats that start each line with a frame's number."""
 
 from __future__ import annotations
 
@@ -13,9 +13,14 @@ from inspector.structures.images import IMAGE_SUFFIXES
 
 
 class Frames:
-    """Adds each frame as an image. `pattern` names one that has labels and no file.
+    """The frames of one video, which lie as image files in `folder`.
 
-    If `by_name` finds a number in every file's stem, that is its frame's, even if it counts from 0.
+    Args:
+        file: The label file, if the video has one.
+        pattern: Formats a frame's number as a file name, for a labelled frame whose file is
+            missing.
+        declared: The frames' width and height, if a file gives them.
+        by_name: Finds a frame's number in a file's stem. It is used only if it finds one in all.
     """
 
     def __init__(
@@ -35,7 +40,10 @@ class Frames:
         self._by_name = by_name
 
     def rows(self, fewest: int) -> Iterator[tuple[int, int, list[str]]]:
-        """Image row, line number and cells of each line of the label file."""
+        """Add every frame, then yield the image row, line number and cells of each label line.
+
+        A line with under `fewest` cells is reported and left out.
+        """
         reading, file, lines = self._reading, self._file or self._folder, []
         for line, text in reading.lines(file) if self._file else ():
             with reading.record(file, line):
@@ -55,8 +63,8 @@ class Frames:
         yield from ((images[frame], line, cells) for frame, line, cells in lines)
 
     def _stored(self, first: int) -> dict[int, str]:
-        """The file of each frame, by the number in its name or else by its position
-        from `first`.
+        """Each frame's file name, by the number in that name, or else by its position counted from
+        `first`.
         """
         names = self._reading.files.names(self._folder, IMAGE_SUFFIXES)
         stems = [name.rpartition(".")[0] for name in names]

@@ -1,6 +1,6 @@
-"""A folder opens as images without objects only if nothing else in it could be labels.
+"""Keeps a folder from opening as unlabelled images if it may hold labels that were not read.
 
-Labels come in more forms than any list can name, so this lists what cannot be labels instead.
+Labels come in too many forms to list, so this module lists what cannot be labels instead.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ _NEVER_NAMED = re.compile(
     rf"|(?:{_DOCUMENT})(?:[_-][\w-]*|\.(?:apache|bsd|mit|lesser|dataset|roboflow))?"
     r"|requirements.*\.txt|makefile|dockerfile"
     r"|thumbs\.db|ehthumbs\.db|desktop\.ini|icon\r|.*:zone\.identifier"
-    r"|(?:_|predefined_)?classes\.txt|.*\.names"  # these name classes, and place none
+    r"|(?:_|predefined_)?classes\.txt|.*\.names"  # class lists hold no objects
 )
 _NEVER_SUFFIXES = (
     *(".md", ".rst", ".pdf", ".doc", ".docx", ".ppt", ".pptx", ".rtf", ".bib", ".url", ".lnk"),
@@ -40,13 +40,13 @@ _NEVER_SUFFIXES = (
 )
 _PROSE_SUFFIXES = (".txt", ".log")
 _LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".pbm")
-_MOST_VALUES = 100  # in a mask; a drawing or a scan has more, along its smoothed edges
-_MOST_KINDS = 200  # of pictures, one of each of which is decoded
+_MAX_VALUES = 100  # distinct values in a mask; a drawing has more, along its smoothed edges
+_MAX_KINDS = 200  # patterns of file names, of which one picture each is decoded
 _OVERRULE = 'name its format, or open the images alone with format="images" or --format images'
 
 
 def refuse_unread_labels(top: Path, files: Files, read: Collection[str]) -> None:
-    """Raise if a file under `top` could be labels, unless it is among those that were `read`."""
+    """Raise if a file under `top` could be labels, and is not among the paths that were `read`."""
     pictures, others = list[Path](), list[Path]()
     for folder in files.walk(top):
         for name in files.names(folder, _ANY_NAME):
@@ -77,7 +77,10 @@ def refuse_pixel_rows(file: Path, head: str) -> None:
 
 
 def _could_be_labels(path: Path, files: Files, stems: set[str]) -> bool:
-    """`stems` are those of the pictures around it."""
+    """Whether a file that is no image may hold labels.
+
+    `stems` are those of the dataset's images.
+    """
     name = path.name.lower()
     if name.endswith(_NEVER_SUFFIXES):
         return False
@@ -96,9 +99,10 @@ def _could_be_labels(path: Path, files: Files, stems: set[str]) -> bool:
 
 
 def _masks(pictures: list[Path], files: Files) -> Iterator[tuple[Path, Path]]:
-    """Pictures that are flatter than another of their size and number, each with that other.
+    """Yield each picture that looks like a mask of another picture, with that other picture.
 
-    One picture speaks for all those of its folder whose names differ from its own only in digits.
+    The two have the same size and the same number in their names, and the mask has fewer colours.
+    Of the files in a folder whose names differ only in digits, only the first is decoded.
     """
     kinds: dict[tuple[Path, str], Path] = {}
     namesakes: dict[str, list[Path]] = {}
@@ -107,7 +111,7 @@ def _masks(pictures: list[Path], files: Files) -> Iterator[tuple[Path, Path]]:
     for path in pictures:
         if path.name.lower().endswith(_LOSSLESS) and len(namesakes[_key(path)]) > 1:
             kinds.setdefault((path.parent, re.sub(r"\d+", "", path.name)), path)
-    for mask in islice(kinds.values(), _MOST_KINDS):
+    for mask in islice(kinds.values(), _MAX_KINDS):
         with suppress(DatasetError):
             if not (flatness := _flatness(mask, files)):
                 continue
@@ -127,9 +131,11 @@ def _key(path: Path) -> str:
 
 
 def _flatness(path: Path, files: Files) -> int:
-    """2 for regions of a few grey values, 1 for regions of a few colours, and 0 for a photo."""
+    """Rate how much a picture looks like a mask: 2 for a few greys, 1 for a few colours, 0 for a
+    photo.
+    """
     if not path.name.lower().endswith(_LOSSLESS):
         return 0
     values, is_colour = decode_label_map(files.read(path), str(path))
-    has_regions = is_flat(values) and 1 < len(np.unique(values[::2, ::2])) <= _MOST_VALUES
+    has_regions = is_flat(values) and 1 < len(np.unique(values[::2, ::2])) <= _MAX_VALUES
     return has_regions * (2 - is_colour)

@@ -20,7 +20,7 @@ _QUOTED_CELL = re.compile(r'"[^"]*+(?:""[^"]*+)++"')  # how a spreadsheet saves 
 
 
 def first_lines(head: str) -> list[str]:
-    """Enough lines to tell a format by."""
+    """The first few lines that are not comments, which are enough to tell a format."""
     return [line for _, line in numbered_lines(head[:16_000])[:12] if not line.startswith("#")]
 
 
@@ -31,18 +31,18 @@ def mostly(head: str, fits: Callable[[str], object]) -> bool:
 
 
 def image_paths(line: str) -> list[str]:
-    """The image paths that make up a line, or none. They end at a suffix, so may hold spaces."""
+    """The image paths in a line, or [] if the line holds anything else. A path may hold spaces."""
     *pieces, rest = _PATH_END.split(line.lstrip("\"'"))
     return [] if rest else [stem + end for stem, end in zip(pieces[::2], pieces[1::2], strict=True)]
 
 
 def cells_of(line: str) -> list[str]:
-    """The cells of a line without free text, whatever separators and quotes it was saved with."""
+    """Split a line at commas, semicolons and spaces, dropping quotes. It must hold no free text."""
     return line.translate(_BLANKS).split()
 
 
 def unquoted(cell: str) -> str:
-    """A cell that holds a quote, as it was before a spreadsheet saved it."""
+    """Undo the quoting that a spreadsheet adds to a cell that holds a quotation mark."""
     return cell[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(cell) else cell
 
 
@@ -52,7 +52,7 @@ def count_numbers(fields: list[str]) -> int:
 
 
 def split_name(line: str) -> tuple[str, list[float]]:
-    """The name at the start of a line, which may hold spaces, and the numbers after it."""
+    """Split a line into the name at its start, which may hold spaces, and the numbers after it."""
     has_decimal_commas = len(line.replace(";", " ").split()) >= 5 and ", " not in line
     cells = cells_of(_DECIMAL_COMMA.sub(".", line) if has_decimal_commas else line)
     count = min(count_numbers(cells[::-1]), len(cells) - 1)
@@ -60,12 +60,17 @@ def split_name(line: str) -> tuple[str, list[float]]:
 
 
 def separator_of(line: str) -> str:
-    """A spreadsheet may have saved a line's commas as semicolons or tabs."""
+    """The separator of a line: a comma, or the semicolon or tab that a spreadsheet put in its
+    place.
+    """
     return match[0] if (match := _FIRST_SEPARATOR.search(line)) else ","
 
 
 def may_have_ids(head: str) -> bool:
-    """Whether these may be a textlist's lines, where an id makes the numbers before a word odd."""
+    """Whether the lines may start with an id, as in the `textlist` format.
+
+    An id followed by x, y pairs makes an odd count of numbers before the text.
+    """
     rows = [line.rstrip(";").split(";") for line in first_lines(head) if separator_of(line) == ";"]
     counts = [count for fields in rows if (count := count_numbers(fields)) < len(fields)]
     return bool(rows) and 2 * sum(count > 0 and not count % 2 for count in counts) <= len(counts)
@@ -76,7 +81,9 @@ def is_image_list(head: str) -> bool:
 
 
 def split_outline(fields: list[str], separator: str) -> tuple[list[float], str]:
-    """The x, y pairs at the start of a line, and the text after them, which may be a number."""
+    """Split fields into the x, y pairs at the start and the text after them, which may be a
+    number.
+    """
     count = count_numbers(fields)
     if not count:
         raise RecordError("it holds no coordinates")
@@ -98,7 +105,7 @@ def add_text(
     unreadable: bool = False,
     **attributes: str | None,
 ) -> None:
-    """A region of text. An unreadable one, usually written `###`, counts as a crowd."""
+    """Add a region of text. An unreadable one, usually written `###`, is added as a crowd."""
     text = unquoted(text)
     known = {name: value for name, value in attributes.items() if value}
     crowd = unreadable or text.rstrip(",;") == "###"

@@ -1,4 +1,7 @@
-"""The images of the formats in which one label file names many, wherever those lie in the set."""
+"""Finds the images for the formats in which one label file names many images.
+
+The images may lie anywhere in the dataset's folder, so all its folders are indexed first.
+"""
 
 from __future__ import annotations
 
@@ -28,16 +31,21 @@ from inspector.datasets.read.reading import MAX_DECLARED_SIDE, NOT_UTF8, Reading
 from inspector.datasets.tables import Tables
 from inspector.structures.images import IMAGE_SUFFIXES
 
-_LONE_FILE_DEPTH = 3  # it may lie anywhere, even in a home folder, so look only close to it
+# A label file that is opened alone may lie in a home folder, so the search stays this shallow.
+_LONE_FILE_DEPTH = 3
+# How many of a written path's last folders are compared with real folders.
 _LONGEST_TAIL = 4
-_MOST_LIKELY = 8  # folders; a written folder that fits more, such as `images`, says nothing
+# A written folder that fits more real folders than this, such as `images`, is no clue.
+_MAX_LIKELY = 8
 _NOT_IN_UPLOADS = re.compile(r"[^-\w.]")  # Label Studio drops these, and turns spaces into _
 
 _Folders = tuple[str, ...]  # text, since a `Path` is slow to make and to hash
 
 
 class _Index:
-    """Each folder's images by some spelling of their names, and the folders that hold each."""
+    """Maps a spelling of an image's name to the folders that have it, and to its real name in
+    each.
+    """
 
     def __init__(self) -> None:
         self.names: dict[str, dict[str, str]] = {}
@@ -47,29 +55,28 @@ class _Index:
         self.names[folder] = names
         shared = names.keys() & self.holders.keys()
         for key in shared:
-            if len(holders := self.holders[key]) == 1:  # all a folder's names start with one list
+            if len(holders := self.holders[key]) == 1:  # the list may be shared with other names
                 holders = self.holders[key] = holders.copy()
             holders.append(folder)
         self.holders |= dict.fromkeys(names.keys() - shared if shared else names, [folder])  # noqa: RUF024
 
 
 class _Search(NamedTuple):
-    """What is known of the names that one label file writes with one folder."""
+    """What is known so far about where the images of one label file and written folder are."""
 
     likely: list[str]  # the folders to try before all others
-    choices: dict[_Folders, _Folders]  # the likeliest among each set of folders that hold a name
+    choices: dict[_Folders, _Folders]  # the best of each set of candidate folders
 
 
 class ListedImages:
-    """Finds the images that label files name, adds them, and at last gives the tables."""
+    """Finds and adds the images that label files name. Call `tables` when all are added."""
 
     def __init__(self, reading: Reading, labels: list[Path]) -> None:
         self._reading = reading
         self._labels = labels
         self._surveyed: dict[Path, list[str]] = {}  # each folder's images
-        self._by_tail: dict[tuple[str, ...], list[str]] = defaultdict(
-            list
-        )  # folders, by last parts
+        # The image folders, by the last parts of their paths.
+        self._by_tail: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self._exact, self._aliases = _Index(), _Index()
         self._searches: dict[tuple[Path, str], _Search] = {}
         self._widened: set[Path] = set()
@@ -82,7 +89,8 @@ class ListedImages:
         )
 
     def find(self, file: Path, written: str) -> list[str]:
-        """The image that a label file means, or none, or several that fit equally well.
+        """Return the path of the image that a label file names: none, one, or several that fit
+        alike.
 
         `written` may lack its suffix, and may start with the folders of another machine.
         """
@@ -110,11 +118,11 @@ class ListedImages:
         splits: Sequence[str] = (),
         **columns: list[Any],
     ) -> tuple[int, list[tuple[int, int]]]:
-        """Add the images that a label file names. Returns the first row, and each one's size.
+        """Add the images that a label file names. Returns the first one's row, and each one's size.
 
         Args:
-            declared: Each one's width and height as written, or None for both.
-            splits: Each one's split as written. Without it, the file's or the folder's is taken.
+            declared: Each image's width and height as written, or (None, None).
+            splits: Each image's split as written. By default, that of the file or the folder.
             columns: Other fields of `schema.IMAGES`, as `Builder.add_images` takes them.
         """
         reading, first = self._reading, self._reading.next_image
@@ -142,7 +150,10 @@ class ListedImages:
         return first, sizes
 
     def add_unlisted(self) -> None:
-        """Add the other images of the folders in use, unless one file was opened alone."""
+        """Add the images that no label file names, but that share a folder with named ones.
+
+        Nothing is added if a single label file was opened.
+        """
         reading = self._reading
         splits = defaultdict(set)
         for (_, folder), split in self._splits.items():
@@ -157,7 +168,7 @@ class ListedImages:
                     reading.add_image(path, *reading.size_of(path), split=split)
 
     def tables(self) -> Tables:
-        """What was read, without a file that only joins the files of the splits."""
+        """The finished tables, without any label file that only repeats the splits' files."""
         reading = self._reading
         if not reading.next_image and not len(reading.tables().findings):
             raise DatasetError(f"{self._labels[0]} names no image")
@@ -173,7 +184,11 @@ class ListedImages:
         return tables.take(np.flatnonzero(is_kept), np.arange(len(tables.objects)))
 
     def _unions(self) -> list[Path]:
-        """The files that name only images of the splits' files. Other overlaps are refused."""
+        """Find the label files, such as `all.json`, that only repeat the images of the splits'
+        files.
+
+        Raises `DatasetError` if two files name the same images in any other way.
+        """
         reading = self._reading
         splits = {file: reading.split_of(file).replace("trainval", "") for file in self._named}
         owners: dict[str, Path] = {}
@@ -202,12 +217,16 @@ class ListedImages:
         return self._splits[file, folder]
 
     def _expected(self, file: Path, written: str) -> str:
-        """Where a missing image would be. It stays in the set's folder, whatever is written."""
+        """The path to give an image that was not found.
+
+        It is always inside the dataset's folder.
+        """
         parts = [part for part in parts_of(written) if part != ".."] or ["_"]
         name = os.sep.join(parts) + ("" if "." in parts[-1] else ".jpg")  # noqa: PTH118
         return f"{self._reading.request.images or file.parent}{os.sep}{name}"
 
     def _survey(self, top: Path, depth: int) -> None:
+        """Index the images in `top`, and down to `depth` levels below it."""
         for folder in self._reading.files.walk(top, depth):
             if folder not in self._surveyed:
                 names = self._surveyed[folder] = self._reading.files.names(folder, IMAGE_SUFFIXES)
@@ -217,21 +236,27 @@ class ListedImages:
                         self._by_tail[tail].append(str(folder))
 
     def _start_search(self, file: Path, folder: str) -> _Search:
-        """Frames repeat their names in every video, so the written or nearest folder is first."""
+        """Choose the folders to try first: those that match the written one, or else the nearest.
+
+        The order matters, because the frames of different videos have the same names.
+        """
         for base in file.parents[:2] if folder and not self._reading.request.images else ():
             # It may lie outside the set's folder, as `../images` or a full path does.
             if self._reading.files.is_folder(home := Path(os.path.normpath(base / folder))):
                 self._survey(home, 0)
         tails = filter(self._by_tail.__contains__, _tails(parts_of(folder)))
         likely = self._by_tail[tail] if (tail := next(tails, None)) else []
-        if not 0 < len(likely) <= _MOST_LIKELY:
+        if not 0 < len(likely) <= _MAX_LIKELY:
             near = (file.parent / inner for inner in (folder, "", "images"))
             likely = [*dict.fromkeys(str(home) for home in near if not holds_maps(home))]
         search = self._searches[file, folder] = _Search(likely, {})
         return search
 
     def _widen(self, file: Path) -> bool:
-        """Until an image is found, look once in the folders beside the one that was opened."""
+        """Index the image folders beside the opened one, if no image has been found so far.
+
+        This happens once per label file. Returns whether it happened now.
+        """
         reading = self._reading
         if self._found_any or reading.request.images or file in self._widened:
             return False
@@ -261,7 +286,9 @@ class ListedImages:
         return tuple(home for home, rank in ranks.items() if rank == best)
 
     def _rank(self, file: Path, written: str, home: Path, name: str) -> tuple[int, ...] | None:
-        """How well a folder fits, or None if its image of this name is another split's."""
+        """Score how well a folder fits a written path, or return None if its image is another
+        split's.
+        """
         reading = self._reading
         tail = _shared_length(map(folded, parts_of(written)[::-1]), map(folded, home.parts[::-1]))
         ours = split_named(*parts_of(written)[::-1]) or reading.split_of(file)
@@ -278,7 +305,7 @@ class ListedImages:
 
 
 def _tails(parts: Sequence[str]) -> list[tuple[str, ...]]:
-    """A folder's last few names, the longest run first."""
+    """The endings of a folder's path, from the longest to the shortest."""
     last = tuple(map(folded, parts[-_LONGEST_TAIL:]))
     return [last[start:] for start in range(len(last))]
 
@@ -292,14 +319,17 @@ def _aliases_of(name: str) -> list[str]:
     name = folded(name)
     stem = name.rpartition(".")[0]
     as_uploaded = _NOT_IN_UPLOADS.sub("", name.replace(" ", "_"))
-    # A spreadsheet drops the zeros before a number. The marks keep the kinds of alias apart.
+    # A spreadsheet drops a number's leading zeros. The prefixes keep the kinds of alias apart.
     return [name, f"stem/{stem}", f"number/{stem.lstrip('0')}", f"upload/{as_uploaded}"] + (
         [f"bare/{name[match.end() :]}"] if (match := UPLOAD_PREFIX.match(name)) else []
     )
 
 
 def _spellings(written: str) -> list[str]:
-    """The aliases to look for, likeliest first. Two different prefixes never match each other."""
+    """The aliases under which to look up a written name, the likeliest first.
+
+    An upload prefix may be on one side only. Two names with different prefixes never match.
+    """
     name = folded(written.strip())
     if not name.endswith(IMAGE_SUFFIXES):
         stem = name.removesuffix(".0")

@@ -13,12 +13,12 @@ from inspector.structures.images import IMAGE_SUFFIXES
 
 IMAGE_FOLDERS = ("images", "Images", "IMAGES", "JPEGImages", "image", "imgs", "img", "data")
 
-PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")  # within a name in lower case
+PICTURE_FOLDER = re.compile(r"ima?g|pic|photo|frame")  # to search for in a folder's lower-case name
 # Label Studio puts this before the name of each file that it stores.
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-|__)")
 DICOM_SUFFIXES = (".dcm", ".dicom")
 
-_MOST_FOLDERS = 24  # of a written path, counted from its end
+_MAX_FOLDERS = 24  # of a written path that are used, counted from its end
 _MAP_FOLDER = re.compile(r"mask|segmentation|panoptic|visuali[sz]|(?<![a-z])(?:gt|vis)(?![a-z])")
 _SPLIT = re.compile(
     r"(?<![a-z])(?:mini)?(trainval|train|val|test[-_]?dev|test|eval)"
@@ -27,28 +27,28 @@ _SPLIT = re.compile(
 
 
 def split_named(*names: str) -> str:
-    """The split in the first name that has one: "val" for "instances_valid2017.json"."""
+    """The split that the first such name mentions, or "": "val" for "instances_valid2017.json"."""
     matches = (_SPLIT.search(name.lower()) for name in names)
     return next((match[1].replace("eval", "val") for match in matches if match), "")
 
 
 def is_split(name: str) -> bool:
-    """Whether a name says a split and no more, as "val2017" does and "train_yard" does not."""
+    """Whether a name is only a split's name. "val2017" is, and "train_yard" is not."""
     return bool(_SPLIT.fullmatch(name.lower().rstrip("0123456789_-")))
 
 
 def any_split(name: str) -> str:
-    """The same text for the names of all splits: "*.json" for "train.json" and "val.json"."""
+    """Replace the split in a name by a star, so that "train.json" and "val.json" compare equal."""
     return _SPLIT.sub("*", name.lower())
 
 
 def holds_maps(folder: Path) -> bool:
-    """Whether its name says that its pictures are masks or drawings of the labels."""
+    """Whether a folder's name suggests masks or drawings of the labels, and not photos."""
     return bool(_MAP_FOLDER.search(folder.name.lower()))
 
 
 def refuse_dicom(files: Files, folders: Iterable[Path]) -> None:
-    """Where no image was found: raise if that is because these folders hold DICOM files."""
+    """Raise if these folders hold DICOM files. Call it when no image was found, to explain why."""
     for folder in folders:
         for name in files.names(folder, DICOM_SUFFIXES):
             raise DatasetError(
@@ -60,7 +60,7 @@ def refuse_dicom(files: Files, folders: Iterable[Path]) -> None:
 def parts_of(written: str) -> list[str]:
     """The names in a path that may come from Windows."""
     parts = written.replace("\\", "/").split("/")
-    return [part for part in parts if part not in ("", ".")][-_MOST_FOLDERS:]
+    return [part for part in parts if part not in ("", ".")][-_MAX_FOLDERS:]
 
 
 def descend(files: Files, folder: Path, parts: list[str]) -> Path | None:
@@ -87,22 +87,23 @@ class Locator:
         self._files = files
         self._suffixes = suffixes
         self._bases = list(dict.fromkeys(bases))
-        self._shelves: dict[str, tuple[str, list[tuple[str, dict[str, str]]]]] = {}
+        self._lookups: dict[str, tuple[str, list[tuple[str, dict[str, str]]]]] = {}
         self._indexes: dict[Path, dict[str, str]] = {}
 
     def find(self, written: str) -> str | None:
+        """The path of the file that `written` means, or None if there is none."""
         path, found = self._look(written)
         return path if found else None
 
     def path(self, written: str) -> str:
-        """Where the image is or, if it is nowhere, where it should be."""
+        """The path of the file that `written` means or, if there is none, where it should be."""
         return self._look(written)[0]
 
     def paths(self, written: list[str]) -> list[str]:
-        """`path` of each. Bare names that are spelled as on disk, or all absent, need no search."""
-        likeliest, shelves = self._shelves.get("") or self._shelves_for("")
-        if shelves:
-            prefix, index = shelves[0]
+        """The `path` of many names at once. This is faster for bare file names."""
+        likeliest, indexes = self._lookups.get("") or self._lookup_for("")
+        if indexes:
+            prefix, index = indexes[0]
             return [
                 prefix + stored if (stored := index.get(name)) else self.path(name)
                 for name in written
@@ -113,23 +114,25 @@ class Locator:
 
     def _look(self, written: str) -> tuple[str, bool]:
         folder, _, name = written.replace("\\", "/").rpartition("/")
-        likeliest, shelves = self._shelves.get(folder) or self._shelves_for(folder)
-        for prefix, index in shelves:
+        likeliest, indexes = self._lookups.get(folder) or self._lookup_for(folder)
+        for prefix, index in indexes:
             if found := index.get(name) or index.get(folded(name)):
                 return prefix + found, True
         return likeliest + name, False
 
-    def _shelves_for(self, folder: str) -> tuple[str, list[tuple[str, dict[str, str]]]]:
-        """The likeliest prefix for a written folder, and each real one with its images."""
+    def _lookup_for(self, folder: str) -> tuple[str, list[tuple[str, dict[str, str]]]]:
+        """Return where a written folder most likely is, and the path and names of each real
+        match.
+        """
         real = self._real_folders(folder)
-        shelves = [(f"{path}{os.sep}", index) for path in real if (index := self._index(path))]
+        indexes = [(f"{path}{os.sep}", index) for path in real if (index := self._index(path))]
         literal = f"{os.path.normpath(self._bases[0] / folder)}{os.sep}"
-        is_near = shelves and shelves[0][0].endswith(f"{folder}/".replace("/", os.sep))
-        self._shelves[folder] = shelves[0][0] if is_near else literal, shelves
-        return self._shelves[folder]
+        is_near = indexes and indexes[0][0].endswith(f"{folder}/".replace("/", os.sep))
+        self._lookups[folder] = indexes[0][0] if is_near else literal, indexes
+        return self._lookups[folder]
 
     def _real_folders(self, folder: str) -> list[Path]:
-        """The folders that match the longest possible tail of the written one."""
+        """The real folders that match the longest ending of a written folder."""
         if Path(folder).is_absolute() and self._files.is_folder(folder):
             exact = [Path(os.path.normpath(folder))]
         else:

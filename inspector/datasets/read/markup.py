@@ -17,7 +17,7 @@ from inspector.datasets.read.reading import Reading
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.(?:0|[0-9]{0,8}[1-9]))?")
 _ENCODING = re.compile(rb"""<\?xml[^>]{0,80}encoding\s*=\s*["']([\w-]{1,40})["'][^>]{0,80}>""")
-# What Windows writes under each name.
+# Windows declares the first encoding of each pair, and writes the second, which is wider.
 _WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949"}
 
 
@@ -34,11 +34,11 @@ def read_xml(reading: Reading, path: Path) -> Element:
 
 
 def _decoded(content: bytes, encoding: str) -> str:
-    """The parser itself refuses encodings of several bytes a character, but for Unicode's."""
+    """Decode XML by its declared encoding. Python's parser refuses multi-byte ones such as GBK."""
     encoding = _WIDER.get(encoding, encoding)
     try:
         text = content.decode("utf-8" if encoding.startswith("utf") else encoding)
-    except UnicodeError:  # an editor has saved it anew, and left the declaration
+    except UnicodeError:  # an editor saved it as UTF-8, and left the old declaration
         text = content.decode()
     if "<!ENTITY" in text:
         raise ValueError("it declares entities")
@@ -55,7 +55,9 @@ def read_json(reading: Reading, path: Path) -> Any:
 
 
 def read_yaml(reading: Reading, path: Path) -> Any:
-    """Every scalar stays text, so that the classes `no`, `007` and `1.10` keep their names."""
+    """Read YAML with every scalar as text, so that the classes `no`, `007` and `1.10` keep their
+    names.
+    """
     try:
         return parse_yaml(reading.files.text(path), as_text=True)
     except ValueError as error:
@@ -63,7 +65,7 @@ def read_yaml(reading: Reading, path: Path) -> Any:
 
 
 def plain_xml(element: Element, but: Collection[str] = (), depth: int = 20) -> dict[str, Any]:
-    """An element's attributes and children as JSON holds them, `but` those of some names."""
+    """Convert an element's attributes and children to a dict, leaving out the names in `but`."""
     keys: dict[str, Any] = {k: typed(v) for k, v in element.items() if k not in but}
     children = defaultdict(list)
     for child in element:
@@ -78,7 +80,7 @@ def plain_xml(element: Element, but: Collection[str] = (), depth: int = 20) -> d
 
 
 def typed(text: str | None) -> str | int | float | bool:
-    """XML has only text. This gives a number or a flag where that would be written the same."""
+    """Convert XML text to a number or a boolean, if writing that back would give the same text."""
     text = (text or "").strip()
     if text in ("true", "false"):
         return text == "true"

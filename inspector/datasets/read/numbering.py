@@ -1,4 +1,4 @@
-"""Names for the formats that write a class as a number. The number is the class's index."""
+"""Gives names to the classes in formats that write a class as a number."""
 
 from __future__ import annotations
 
@@ -19,18 +19,18 @@ MOST_CLASSES = 100_000
 _NAME_FILES = ("classes.txt", ".names", "_darknet.labels")
 _DARKNET_NAMES = re.compile(r"(?m)^\s*names\s*=\s*(.*\S)")
 _STOCK_NAMES = ("coco.names", "voc.names", "openimages.names", "9k.names")  # come with Darknet
-_MOST_GAPS = 10_000  # without names, a higher number is more likely a slip than a class
+_MAX_GAPS = 10_000  # without a class list, a higher number is more likely a typo than a class
 
 Key = TypeVar("Key")
 
 
 class Numbering:
-    """The user's class names or, failing that, the dataset's own, by number."""
+    """Maps class numbers to names. The user's `class_names` override those of the dataset."""
 
     def __init__(
         self, reading: Reading, names: dict[int, str], first: int = 0, overridable: bool = True
     ) -> None:
-        """`names` count from 0, and the file's numbers from `first`."""
+        """The keys of `names` count from 0, and the numbers in the label files from `first`."""
         self._reading = reading
         self._first = first
         if overridable:
@@ -44,7 +44,9 @@ class Numbering:
         self._unnamed: dict[str, int] = {}  # by spelling
 
     def label(self, written: str) -> str:
-        """The class that a field means: a whole number in any spelling, or a known name."""
+        """The class name for a field that holds a whole number, in any spelling, or a known
+        name.
+        """
         if written not in self._labels:
             if not is_number(written) or float(written) % 1 or abs(float(written)) > 2**53:
                 raise RecordError(f"the class {quoted(written)} is not a whole number")
@@ -57,7 +59,7 @@ class Numbering:
         return self._labels[written]
 
     def is_unknown(self, written: str) -> bool:
-        """Whether a field that `label` has seen is a number that the class list lacks."""
+        """Whether a field, already passed to `label`, is a number that the class list lacks."""
         return written in self._unnamed and bool(self._named)
 
     def flag_unknown(
@@ -71,9 +73,11 @@ class Numbering:
             )
 
     def classes(self) -> tuple[list[str], list[str]]:
-        """The class list, and the strays: numbers in use that are not on it."""
+        """Return the class list, and the names of the numbers in use that are not on it
+        (strays).
+        """
         numbers = sorted(set(self._unnamed.values()))
-        plausible = {number: str(number) for number in numbers if 0 <= number < _MOST_GAPS}
+        plausible = {number: str(number) for number in numbers if 0 <= number < _MAX_GAPS}
         names = self._names or _without_gaps(plausible)
         beyond = [
             name_for(number + self._first, self._names.values())
@@ -84,7 +88,7 @@ class Numbering:
 
 
 def numbered(tables: Tables, numberings: Iterable[Numbering]) -> Tables:
-    """The tables with their classes in order. Several class lists are matched by name."""
+    """Put the tables' classes in the order of their numbers. Several lists are matched by name."""
     lists = [numbering.classes() for numbering in numberings]
     return tables.with_classes(
         (name for names, _ in lists for name in names),
@@ -93,7 +97,10 @@ def numbered(tables: Tables, numberings: Iterable[Numbering]) -> Tables:
 
 
 def kept_apart(reading: Reading, names: Mapping[Key, str], file: Path) -> dict[Key, str]:
-    """Two classes of one name, such as ImageNet's cranes, stay two: the later gets its number."""
+    """Make repeated class names unique, by adding its number to the later one.
+
+    ImageNet, for one, has two classes named "crane".
+    """
     distinct, seen = {}, set()
     for key, written in names.items():
         name = canonical(written)
@@ -107,7 +114,7 @@ def kept_apart(reading: Reading, names: Mapping[Key, str], file: Path) -> dict[K
 
 
 def name_for(number: object, taken: Collection[str]) -> str:
-    """Name a class by its number. Among digits named 1 to 9, class 9 is not the one named 9."""
+    """Name a class after its number, or "unknown (9)" if another class already has the name "9"."""
     return numbered_name("unknown", number) if str(number) in taken else str(number)
 
 
@@ -116,9 +123,9 @@ def numbered_name(name: str, number: object) -> str:
 
 
 def names_file(reading: Reading, folders: Iterable[Path]) -> Path | None:
-    """The class list of the first of these folders that has one.
+    """Find the class list in the first of these folders that has one.
 
-    That is its `classes.txt`, or else what Darknet's `*.data` names, or else a `*.names` or such.
+    `classes.txt` comes first, then the file that Darknet's `*.data` names, then any `*.names`.
     """
     files = reading.files
     for folder in folders:
@@ -157,6 +164,6 @@ def names_in(reading: Reading, file: Path | None) -> dict[int, str]:
 
 
 def _without_gaps(names: dict[int, str]) -> dict[int, str]:
-    """A number without a name keeps its place, so that no later class moves up."""
+    """Name each missing number after itself, so that the later classes keep their numbers."""
     taken, numbers = set(names.values()), range(max(names, default=-1) + 1)
     return {number: names.get(number) or name_for(number, taken) for number in numbers}

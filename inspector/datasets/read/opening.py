@@ -1,4 +1,4 @@
-"""From a path and options to a dataset."""
+"""`open_dataset`: reads the labels at a path, and applies the user's options to them."""
 
 from __future__ import annotations
 
@@ -57,21 +57,21 @@ def open_dataset(
     edits: AnyPath | None = None,
     root: AnyPath | None = None,
 ) -> Dataset:
-    """Open a label file, a dataset's folder or a training run's, or several as one dataset.
+    """Open a dataset from its folder, its label file, or the folder of a training run.
 
     Args:
-        path: The file or folder, or a list of them.
-        format: The format's name, where the files leave a doubt.
-        images: The folder of images, where it is not in a usual place.
-        split: Keep only this split, such as "train".
-        class_names: Names in order, or a file with one a line. They name numbered classes, and
-            put named classes in order.
-        relative: Coordinates are fractions of the image's width and height.
-        separator: What stands between the fields of a list or a table.
+        path: The file or folder, or a list of them to open as one dataset.
+        format: The name of the format, if the files fit several.
+        images: The folder of images, if it is not in a usual place.
+        split: The only split to keep, such as "train".
+        class_names: The class names in order, or a file with one name per line. They give names to
+            numbered classes, and set the order of named ones.
+        relative: Whether coordinates are fractions of the image's width and height.
+        separator: The character between the fields of a list or a table.
         sizes: "files" takes image sizes from the image files, whatever the labels declare.
             "rescale" also scales the labels to them, for images that were resized after labelling.
-        edits: A file of edits, as the app saves it, to apply to the labels that are read.
-        root: Never read anything outside this folder, now or later.
+        edits: An edit file, as the app saves it, to apply to the labels.
+        root: A folder outside which nothing may be read, now or later.
 
     Example:
         data = open_dataset("sample_data/scenes", split="train")
@@ -120,7 +120,7 @@ def _absolute(path: AnyPath) -> Path:
 
 
 def _source_names(paths: list[Path]) -> list[str]:
-    """Each path's last part, with as many folders before it as tell it from the others."""
+    """Name each path by its last part, adding parent folders until the names differ."""
     names = [path.name for path in paths]
     for depth in range(2, 5):
         counts = Counter(name for name, _ in set(zip(names, paths, strict=True)))
@@ -130,12 +130,13 @@ def _source_names(paths: list[Path]) -> list[str]:
 
 
 def _read(request: Request, files: Files) -> Tables:
+    """Read one path into tables. This is what the cache saves."""
     if request.images:
         files.require(request.images)
         if not files.is_folder(request.images):
             raise ImagesNotFoundError(f"the image folder {request.images} does not exist")
-    if (run := find_run(request.path, files)) and not _is_stray(run, request, files):
-        return _read_of_run(run, request, files)
+    if (run := find_run(request.path, files)) and not _is_false_run(run, request, files):
+        return _read_run_data(run, request, files)
     name, labels, passed_over = find_labels(request.path, files, request.format)
     reading, tables = _read_as(name, labels, request, files)
     if passed_over and not len(tables.objects):  # as when only a `data.yaml` lies beside a table
@@ -177,6 +178,7 @@ def _read(request: Request, files: Files) -> Tables:
 
 
 def _refuse_unread_labels(tables: Tables, labels: list[Path], path: Path, files: Files) -> None:
+    """Raise if a folder gave no objects, but holds other files that could be labels."""
     if files.is_folder(path):
         read = {*map(str, labels), *tables.images["label_file"].to_pylist()}
         # YOLO's reader also reads text files that belong to no image, only to count their lines.
@@ -195,7 +197,10 @@ def _with_passed_over(
     request: Request,
     files: Files,
 ) -> Tables:
-    """Note the label files that were not read. If they label other images, refuse the folder."""
+    """Report the label files of other formats, which were not read.
+
+    Raises `DatasetError` if they label images that have no objects in `tables`.
+    """
     for name, paths in passed_over.items():
         if str(paths[0]) in tables.images["label_file"].to_pylist():  # YOLO takes class names too
             continue
@@ -211,7 +216,7 @@ def _with_passed_over(
 
 
 def _labelled_names(tables: Tables, files: Files) -> set[str]:
-    """The stems of the images that are there and have objects, other than a model's predictions."""
+    """The stems of the images that exist and have labels. Objects with a score do not count."""
     rows = column(tables.objects, "image")[np.isnan(column(tables.objects, "score"))]
     paths = map(Path, tables.images["path"].take(np.unique(rows)).to_pylist())
     by_folder = defaultdict(set)
@@ -224,8 +229,10 @@ def _labelled_names(tables: Tables, files: Files) -> set[str]:
     }
 
 
-def _is_stray(run: Run, request: Request, files: Files) -> bool:
-    """Whether a run's file is really another program's, and lies in a labelled dataset's folder."""
+def _is_false_run(run: Run, request: Request, files: Files) -> bool:
+    """Whether a file that looks like a run's is another program's, or lies inside a labelled
+    dataset.
+    """
     with suppress(DatasetError):
         return not run.trainer.run_settings(run.file, files)
     with suppress(DatasetError):
@@ -236,7 +243,7 @@ def _is_stray(run: Run, request: Request, files: Files) -> bool:
     return False
 
 
-def _read_of_run(run: Run, request: Request, files: Files) -> Tables:
+def _read_run_data(run: Run, request: Request, files: Files) -> Tables:
     path, moved = run.trainer.run_data(run.file, files)
     if find_run(path, files):
         raise DatasetError(f"{run.file}: its `data` names a run, and no dataset")
@@ -265,7 +272,10 @@ def _read_as(
 
 
 def _classes_of_other_splits(name: str, request: Request, files: Files) -> Iterator[str]:
-    """Where no file lists the classes, `train/` and `valid/` must still number them alike."""
+    """Yield the class names in the sibling splits of an opened split folder.
+
+    If no file lists the classes, this is how `train/` and `valid/` still get the same numbers.
+    """
     path = request.path
     split_folder = next((p for p in (path, *path.parents[:2]) if is_split(p.name)), None)
     if not split_folder or not files.is_folder(path):
@@ -280,7 +290,7 @@ def _classes_of_other_splits(name: str, request: Request, files: Files) -> Itera
 
 
 def _completed(tables: Tables, request: Request, files: Files) -> Tables:
-    """The tables with the fields of an image that no reader fills in."""
+    """Fill in the image fields that readers leave out: `root`, `source`, `stamp` and `unparsed`."""
     tables = tables.with_images(root=files.root, unparsed=_unparsed(tables))
     if not any(tables.images["source"].unique().to_pylist()):  # record shards bring their own
         tables = tables.with_images(source=request.source)
@@ -291,7 +301,9 @@ def _completed(tables: Tables, request: Request, files: Files) -> Tables:
 
 
 def _unparsed(tables: Tables) -> Bools:
-    """Besides those that the reader marked, the images of which every record was left out."""
+    """(I,) the images with unknown objects: those the reader marked, and those with only bad
+    records.
+    """
     left_out = tables.findings.filter(pc.field("code").isin(["bad-record", "bad-polygon"]))
     rows = np.setdiff1d(column(left_out, "image"), [NO_ROW])
     rows = rows[column(tables.images, "size")[rows].all(axis=1)]  # else the picture is at fault
@@ -330,7 +342,7 @@ def _only_split(tables: Tables, split: str, path: Path) -> Tables:
 
 
 def _file_sizes(tables: Tables, files: Files) -> Ints:
-    """(I, 2). An image that cannot be read keeps its declared size."""
+    """(I, 2) each image's size from its file, or its declared size if the file cannot be read."""
     data = Dataset(tables)
     sizes = data.sizes.copy()
     for row, key in enumerate(column(tables.images, "key").tolist()):

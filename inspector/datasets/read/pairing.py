@@ -1,4 +1,4 @@
-"""Pairs label files with the images of the same name, for formats with one file an image."""
+"""Pairs label files with the images of the same name, for formats with one file per image."""
 
 from __future__ import annotations
 
@@ -28,9 +28,9 @@ from inspector.structures.images import IMAGE_SUFFIXES, decode_image
 
 _LABEL_PREFIX = re.compile(r"^(?:poly_)?gt_")
 _CITYSCAPES_END = re.compile(r"_gt(?:fine|coarse)_polygons$")
-# DOTA's upright copies of its boxes, and Cityscapes' coarse polygons.
+# The label folders to pass over: DOTA's upright copies of its boxes, and Cityscapes' coarse ones.
 _LESSER_LABELS = re.compile(r"hbb|task2|reclabel|coarse", re.IGNORECASE)
-_SAME_PICTURE = 24  # levels by which the blocks of a picture and of its JPEG copy may differ
+_SAME_PICTURE = 24  # grey levels by which a picture's thumbnail may differ from its JPEG copy's
 
 Document = TypeVar("Document")
 
@@ -42,7 +42,7 @@ def stem_of(name: str) -> str:
 
 
 def stems_for(label: str) -> tuple[str, ...]:
-    """The stems that the image of a label file of this name may have, likeliest first."""
+    """The stems that the image of this label file may have, the likeliest first."""
     stem = stem_of(label)
     return (
         folded(label).rpartition(".")[0],
@@ -53,14 +53,17 @@ def stems_for(label: str) -> tuple[str, ...]:
 
 
 class Namesakes:
-    """Finds `a.png` beside `a.jpg`, where `a.txt` could be either's."""
+    """Finds images that differ only in suffix: `a.txt` could label either `a.png` or `a.jpg`."""
 
     def __init__(self, reading: Reading) -> None:
         self._files = reading.files
         self._shared: dict[str, dict[str, list[str]]] = {}  # by folder, the names that share a stem
 
     def of(self, label: AnyPath, image: str) -> list[str]:
-        """The other images that a label file's name fits, apart from copies of the same picture."""
+        """The images besides `image` that a label file's name fits.
+
+        Copies of `image` do not count.
+        """
         folder, _, name = image.rpartition(os.sep)
         if folder not in self._shared:
             by_stem = defaultdict(list)
@@ -92,18 +95,19 @@ def look_alike(*contents: bytes) -> bool:
 def report_rivals(
     reading: Reading, label: AnyPath, image: int, path: str, rivals: list[str]
 ) -> None:
+    """Report that a label file fits several different pictures, and mark the image as unparsed."""
     cause = f"{path} or to {rivals[0]}, which are different pictures, so neither gets its objects"
     reading.report("ambiguous-image", f"{label} could belong to {cause}", image)
     reading.unparsed.add(image)
 
 
 class Pairing:
-    """The images near some label files."""
+    """Finds the image of each label file among the folders around them."""
 
     def __init__(self, reading: Reading, labels: list[Path]) -> None:
         self._reading = reading
         self._stems: dict[Path, dict[str, str]] = {}  # each image folder's file names
-        self._kin: dict[Path | str, list[Path]] = defaultdict(list)  # by parent, and by name
+        self._related: dict[Path | str, list[Path]] = defaultdict(list)  # by parent, and by name
         self._taken: set[str] = set()
         self._namesakes = Namesakes(reading)
         self._splits: dict[str, str] = {}  # of the image folders in use
@@ -132,11 +136,11 @@ class Pairing:
         return next((found[stem] for stem in stems_for(label.name) if stem in found), None)
 
     def rivals(self, label: Path, image: str) -> list[str]:
-        """The other pictures that a label file's name fits as well as it fits `image`."""
+        """The other pictures that a label file's name fits just as well as `image`."""
         return self._namesakes.of(label, image)
 
     def expected(self, label: Path) -> str:
-        """Where a missing image would most likely be."""
+        """The path to give the image of a label file, if that image was not found."""
         other = next(iter(self._found[label.parent].values()), None)
         home = Path(other).parent if other else self._reading.request.images or label.parent
         name = re.sub(r"_gt\w+_polygons$", "_leftImg8bit.png", _LABEL_PREFIX.sub("", label.stem))
@@ -151,7 +155,7 @@ class Pairing:
         return split
 
     def one_version(self, labels: list[Path]) -> list[Path]:
-        """The label files without those that label a picture again, in another folder of its split.
+        """Keep one label file per image, where several folders of a split label the same images.
 
         A download of DOTA or Cityscapes holds several versions of its labels.
         """
@@ -174,7 +178,10 @@ class Pairing:
         return [label for label in labels if label not in repeats]
 
     def unlabelled(self) -> Iterator[tuple[str, str]]:
-        """Path and split of the other images of the folders in use, unless one file was opened."""
+        """Yield the path and split of each image that has no label file, in the folders in use.
+
+        Nothing is yielded if a single label file was opened.
+        """
         reading = self._reading
         for folder, split in self._splits.items() if reading.request.path == reading.top else ():
             for name in reading.files.names(folder, IMAGE_SUFFIXES):
@@ -192,14 +199,15 @@ class Pairing:
             if names and folder not in self._stems:
                 stems = {folded(name).rpartition(".")[0]: name for name in reversed(names)}
                 self._stems[folder] = stems | {folded(name): name for name in names}
-                self._kin[folder.parent].append(folder)
-                self._kin[folder.name].append(folder)
+                self._related[folder.parent].append(folder)
+                self._related[folder.name].append(folder)
 
     def _holding(self, homes: Iterable[Path], stems: set[str]) -> list[Path]:
+        """Those of the image folders `homes` that have an image with one of these stems."""
         return [home for home in homes if not self._stems[home].keys().isdisjoint(stems)]
 
     def _is_taken(self, home: Path, folder: Path) -> bool:
-        """Whether the images in `home` have labels of their own, other than those in `folder`."""
+        """Whether the images in `home` are labelled by another folder than `folder`."""
         reading = self._reading
         split = reading.split_of(home)
         if folder.name == home.name:
@@ -213,19 +221,21 @@ class Pairing:
         return not self._wanted[folder].isdisjoint(map(stem_of, names))
 
     def _match(self, folder: Path, stems: set[str]) -> dict[str, str]:
-        """The image path for each of the `stems` that a folder of labels asks for."""
+        """Map each of `stems`, which the label files in `folder` ask for, to the path of its
+        image.
+        """
         split = self._reading.split_of(folder) or split_named(folder.name)
 
         def distance(home: Path) -> tuple[bool, int]:
             return holds_maps(home), len(set(home.parts) ^ set(folder.parts))
 
-        # Names restart in each split or sequence, so only the nearest folders can be meant.
+        # Splits and sequences reuse file names, so only the nearest folders can be meant.
         homes = self._holding(self._stems.keys() & {folder}, stems)
-        kin = chain(self._kin[folder.parent], self._kin[folder.name])
-        for circle in kin, self._stems:
+        related = chain(self._related[folder.parent], self._related[folder.name])
+        for candidates in related, self._stems:
             if not homes or (folder not in homes and all(map(holds_maps, homes))):
                 fitting = (
-                    h for h in circle if not split or self._reading.split_of(h) in ("", split)
+                    h for h in candidates if not split or self._reading.split_of(h) in ("", split)
                 )
                 homes = [h for h in self._holding(fitting, stems) if not self._is_taken(h, folder)]
         nearest = min(map(distance, homes), default=None)
@@ -238,7 +248,10 @@ class Pairing:
 
 
 def paired_images(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, Path]]:
-    """Adds each label file's image, giving its row and the file, and at last the other images."""
+    """Add each label file's image, and yield its row with the file.
+
+    Unlabelled images are added last.
+    """
     pairing = Pairing(reading, labels)
     for label in pairing.one_version(labels):
         path = pairing.find(label) or pairing.expected(label)
@@ -257,7 +270,9 @@ def paired_images(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, P
 
 
 def labelled_lines(reading: Reading, labels: list[Path]) -> Iterator[tuple[int, Path, int, str]]:
-    """Adds the images, and gives image row, label file, line number and text of each line."""
+    """Add the images, and yield the image row, label file, line number and text of each label
+    line.
+    """
     for image, label in paired_images(reading, labels):
         for number, line in reading.lines(label, image):
             yield image, label, number, line
@@ -270,7 +285,11 @@ def documents(
     parse: Callable[[Reading, Path], Document],
     split_of: Callable[[str], str] = lambda path: "",
 ) -> Iterator[tuple[Path, Document]]:
-    """Each file that can be parsed. The others' images are unparsed; if that is all, it raises."""
+    """Parse each label file, and yield it with its content.
+
+    A file that cannot be parsed is reported, and its image is marked as unparsed. If no file can be
+    parsed, the error is raised.
+    """
     failures = 0
     for label in labels:
         try:

@@ -1,4 +1,4 @@
-"""What every reader works with: the user's request, the files, and a builder that forgives."""
+"""What every format's reader works with: the user's request, the files, and a builder."""
 
 from __future__ import annotations
 
@@ -55,9 +55,10 @@ class Request:
     root: Path | None = None
 
     def keywords(self) -> dict[str, Any]:
-        """The path and the options that are not at their default, as plain values.
+        """The keywords with which `open_dataset` would repeat this request, as JSON values.
 
-        `root` is left out, as it is the server's to set and no part of a dataset.
+        Options at their defaults are left out. So is `root`, which is the server's setting and not
+        the dataset's.
         """
         chosen: dict[str, Any] = {"path": [self.path]}
         for field in fields(self):
@@ -70,7 +71,7 @@ class Request:
 
 
 class Reading(Builder):
-    """One dataset on its way from files to tables."""
+    """A builder for one dataset that is being read. It turns bad records into findings."""
 
     def __init__(
         self, format: str, unit: str, request: Request, files: Files, has_file_per_image: bool
@@ -85,18 +86,18 @@ class Reading(Builder):
         self.top = request.path if files.is_folder(request.path) else request.path.parent
 
     def fresh(self) -> Reading:
-        """An empty reading of the same request, for one part of the dataset."""
+        """A new, empty `Reading` of the same request, for reading one part of the dataset."""
         return Reading(self.format, self._unit, self.request, self.files, self._has_file_per_image)
 
     def list_classes(self, names: Iterable[str]) -> None:
-        """Number the classes as a file lists them, in a format that sorts them otherwise."""
+        """Number the classes in this order, in a format that would otherwise sort them by name."""
         for name in names:
             self.classes.setdefault(name, len(self.classes))
         self.has_class_list = bool(self.classes)
 
     @contextmanager
     def record(self, file: AnyPath, place: int | str = "", image: int = NO_ROW) -> Iterator[None]:
-        """Within this, a record that cannot be read becomes a finding and costs nothing else."""
+        """Report a `DatasetError` raised in this block as a finding on one record, and carry on."""
         try:
             yield
         except DatasetError as error:
@@ -110,7 +111,10 @@ class Reading(Builder):
         return f"{file}, {self._unit} {place}" if place != "" else str(file)
 
     def lines(self, file: AnyPath, image: int = NO_ROW) -> list[tuple[int, str]]:
-        """The lines that hold something, trimmed, with their numbers, if it can be read."""
+        """The number and trimmed text of each non-blank line.
+
+        An unreadable file is reported, and gives [].
+        """
         lines = []
         with self.record(file, image=image):
             text = self.files.text(file)
@@ -121,14 +125,18 @@ class Reading(Builder):
         return lines
 
     def size_of(self, path: AnyPath) -> tuple[int, int]:
-        """Width and height from an image's header, or zeros, which the checks will explain."""
+        """The width and height in an image's header, or zeros if it is unreadable, as `check` will
+        report.
+        """
         try:
             return self.files.image_size(path)
         except DatasetError:
             return 0, 0
 
     def resolve_size(self, path: str, width: object, height: object, image: int) -> tuple[int, int]:
-        """The declared size if it is one, or else the file's. `image` is the image's row."""
+        """The declared size of the image in row `image` if it is valid, or else the size of its
+        file.
+        """
         try:
             declared = number(width), number(height)
         except RecordError:
@@ -165,13 +173,15 @@ class Reading(Builder):
         )
 
     def enclosing_folders(self) -> Iterator[Path]:
-        """The dataset's folders above the opened one, if that is a part such as `train/labels`."""
+        """Yield the folders above the opened one, as long as that is only a part such as
+        `train/labels`.
+        """
         folder = self.top
         while is_split(folder.name) or _PART_FOLDER.search(folder.name):
             yield (folder := folder.parent)
 
     def one_per_split(self, labels: list[Path]) -> list[Path]:
-        """Files that each hold a whole dataset open together only if they are distinct splits."""
+        """Check that these whole-dataset label files are for different splits, and return them."""
         labels = self.without_unions(labels)
         splits = Counter(map(self.split_of, labels))
         if len(labels) > 1 and (splits[""] or max(splits.values()) > 1):
@@ -189,7 +199,11 @@ class Reading(Builder):
         return [path for path, split in zip(lists, splits, strict=True) if split != repeats]
 
     def locator(self, label_file: Path, sample: Sequence[str] = ()) -> Locator:
-        """Looks for a label file's images in the usual places, or where it finds the `sample`."""
+        """Make a `Locator` for a label file's images.
+
+        It tries the usual folders. If none has any of the names in `sample`, nearby folders are
+        searched.
+        """
         here, chosen = label_file.parent, self.request.images
         homes = [chosen] if chosen else list(dict.fromkeys([here, here.parent, self.top]))
         stem, split = label_file.stem, self.split_of(label_file)
@@ -204,23 +218,27 @@ class Reading(Builder):
             bases += [home / name for name in usual if self.files.is_folder(home / name)]
             if any(map((locator := Locator(self.files, bases)).find, sample)):
                 return locator
-        nests = [home / inner for home in homes[:2] for inner in ("", "images")]
+        parents = [home / inner for home in homes[:2] for inner in ("", "images")]
         if not chosen and here == self.top and not _PART_FOLDER.search(here.name):
-            nests = [nest for nest in nests if nest != here.parent]  # it holds other datasets
+            parents = [
+                parent for parent in parents if parent != here.parent
+            ]  # it holds other datasets
         for written in sample[:3]:
             name = base_name(written)
-            found = [Path(path) for nest in nests for path in self.files.holders(nest, name)]
+            found = [Path(path) for parent in parents for path in self.files.holders(parent, name)]
             found = [
                 path for path in dict.fromkeys(found) if self._may_hold(path, label_file, name)
             ]
-            # Names restart in each split, so among several only one that is named for it will do.
+            # Splits reuse file names, so of several folders only one named for the split will do.
             named = [path for path in found if split and split_named(path.name) == split]
-            if own_folders := named or (found if len(found) == 1 else []):
-                return Locator(self.files, own_folders[:1])
+            if matching := named or (found if len(found) == 1 else []):
+                return Locator(self.files, matching[:1])
         return locator
 
     def _may_hold(self, folder: Path, label_file: Path, name: str) -> bool:
-        """Whether a folder's image `name` may be this label file's, and is not another's."""
+        """Whether the image `name` in `folder` may be this label file's, and not another label
+        file's.
+        """
         if holds_maps(folder):
             return False
         theirs, ours = split_named(folder.name), self.split_of(label_file)
@@ -239,13 +257,14 @@ class Reading(Builder):
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """The number and trimmed text of each non-blank line."""
     # Joining files with `cat` leaves byte-order marks inside, and DOS ends a file with Ctrl-Z.
     lines = _LINE_END.split(text.replace("\ufeff", "").removesuffix("\x1a"))
     return [(index, trimmed) for index, line in enumerate(lines, 1) if (trimmed := line.strip())]
 
 
 def number(value: object) -> float:
-    """A finite number, which may be written as text."""
+    """Parse a finite number, which may be written as text, or raise `RecordError`."""
     try:
         if isinstance(value, str | int | float) and math.isfinite(result := float(value)):
             return result
@@ -282,6 +301,6 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def is_true(value: object) -> bool:
-    """A flag as files spell it: 1, "1.0", "true" or "yes"."""
+    """Whether a value spells "true" as label files do: 1, "1.0", "true" or "yes"."""
     text = str(value).strip().lower()
     return text in ("true", "yes") or (is_number(text) and float(text) != 0)

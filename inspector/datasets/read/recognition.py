@@ -21,7 +21,7 @@ from inspector.datasets.read.locating import DICOM_SUFFIXES, any_split, refuse_d
 from inspector.datasets.read.reading import some_of
 from inspector.structures.images import IMAGE_SUFFIXES
 
-_SAMPLE = 24  # files of one suffix that speak for a larger folder
+_SAMPLE = 24  # files of one suffix that are read to tell the format of a whole folder
 _NOT_LABELS = ("readme", "license", "licence", "requirements", "classes.", "_classes.", "notes.")
 
 
@@ -30,7 +30,7 @@ class Labels(NamedTuple):
 
     format: str
     files: list[Path]
-    passed_over: Mapping[str, list[Path]] = {}  # those in formats of a higher rank, by format
+    passed_over: Mapping[str, list[Path]] = {}  # label files of less preferred formats, by format
 
 
 def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[Path]]:
@@ -39,7 +39,7 @@ def recognise(path: Path, files: Files, chosen: str | None) -> tuple[str, list[P
 
 
 def find_labels(path: Path, files: Files, chosen: str | None) -> Labels:
-    """Find the format and label files at a path, and the label files that yield to them."""
+    """Find the format and the label files at a path, and any label files that are passed over."""
     if chosen is not None and chosen not in FORMATS:
         raise DatasetError(f"there is no format {chosen!r}; choose from {', '.join(FORMATS)}")
     files.require(path)
@@ -64,7 +64,7 @@ def _recognise_file(path: Path, files: Files, chosen: str | None) -> tuple[str, 
     if path.suffix.lower() in (".csv", ".tsv") and not is_image_list(head):
         return "csv", [path]  # its reader says which columns it needs
     if path.suffix.lower() == ".json":
-        return "coco", [path]  # its reader says best what is amiss
+        return "coco", [path]  # its reader gives the clearest error
     if path.suffix.lower() in CONFIG_SUFFIXES or is_image_list(head):
         return "yolo", [path]
     if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
@@ -74,7 +74,10 @@ def _recognise_file(path: Path, files: Files, chosen: str | None) -> tuple[str, 
 
 
 def labels_beside(config: Path, files: Files) -> tuple[str, list[Path]] | None:
-    """The DOTA files or masks beside a `data.yaml` that leads to no YOLO line, if there are any."""
+    """Find DOTA files or masks beside a `data.yaml` that led to no YOLO labels.
+
+    Returns None if none.
+    """
     if config.suffix.lower() in CONFIG_SUFFIXES:
         with suppress(DatasetError):
             if (found := recognise(config.parent, files, None))[0] in ("dota", "masks"):
@@ -86,13 +89,13 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> Labels:
     names = [chosen] if chosen else list(FORMATS)
     suffixes = tuple(sorted({suffix for name in names for suffix in FORMATS[name].suffixes}))
     found: dict[str, list[Path]] = defaultdict(list)
-    strangers: list[Path] = []
+    unclaimed: list[Path] = []
     for group in _groups(top, files, suffixes):
         claims = _claims(group, files, names)
         for name, paths in claims.items():
             found[name] += paths
         claimed = {path for paths in claims.values() for path in paths}
-        strangers += [path for path in group if path not in claimed]
+        unclaimed += [path for path in group if path not in claimed]
     if any(not path.name.startswith(OTHER_TASKS) for path in found.get("coco", ())):
         found.pop("coco-panoptic", None)
     elif "coco-panoptic" in found:
@@ -108,15 +111,15 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> Labels:
             if pictures and (not others or masks.looks_like_a_mask(files, pictures[0])):
                 return Labels("masks", pictures, {name: found[name] for name in sorted(others)})
     if found:
-        return first_in_rank(top, found, strangers)
+        return first_in_rank(top, found, unclaimed)
     has_images = any(files.names(folder, IMAGE_SUFFIXES) for folder in files.walk(top))
     if files.hides_exports and not has_images:  # perhaps it holds exports alone
         files.hides_exports = False
         return _recognise_folder(top, files, chosen)
     if chosen != "images" and has_images and (beside := _labels_of_images(top, files, chosen)):
         return beside
-    if chosen and (strangers or chosen == "images"):
-        return Labels(chosen, strangers)
+    if chosen and (unclaimed or chosen == "images"):
+        return Labels(chosen, unclaimed)
     if chosen:
         raise DatasetError(f"{top} holds no {chosen} label file ({', '.join(suffixes)})")
     if not has_images:
@@ -125,18 +128,18 @@ def _recognise_folder(top: Path, files: Files, chosen: str | None) -> Labels:
     return Labels("images", [])
 
 
-def first_in_rank(top: Path, found: Mapping[str, list[Path]], strangers: list[Path]) -> Labels:
-    """The one format of the lowest rank. Several of them are refused."""
+def first_in_rank(top: Path, found: Mapping[str, list[Path]], unclaimed: list[Path]) -> Labels:
+    """Choose the format with the lowest `rank` among those `found`. A tie raises `DatasetError`."""
     lowest = min(FORMATS[name].rank for name in found)
     first, *others = (name for name in found if FORMATS[name].rank == lowest)
     if others:
         raise several_formats(top, {name: found[name] for name in (first, *others)})
-    paths = found[first] + _lookalikes(found[first], strangers, FORMATS[first].per_image_suffixes)
+    paths = found[first] + _lookalikes(found[first], unclaimed, FORMATS[first].per_image_suffixes)
     return Labels(first, paths, {name: found[name] for name in found if name != first})
 
 
 def several_formats(top: Path, found: Mapping[str, list[Path]]) -> DatasetError:
-    """The refusal of a folder that holds these label files, by format."""
+    """The error for a folder that holds labels in several formats. `found` has each one's files."""
     places = [
         f"{name} ({os.path.relpath(_common(paths), top.parent)})" for name, paths in found.items()
     ]
@@ -147,7 +150,9 @@ def several_formats(top: Path, found: Mapping[str, list[Path]]) -> DatasetError:
 
 
 def _labels_of_images(top: Path, files: Files, chosen: str | None) -> Labels | None:
-    """The label files of a folder such as `train/images`, from its twin under `labels`."""
+    """Find the labels of an opened folder such as `train/images`, in the matching
+    `train/labels`.
+    """
     for twin in label_folders(files, top):
         suffixes = FORMATS[chosen or "yolo"].per_image_suffixes
         paths = [path for group in _groups(twin, files, suffixes) for path in group]
@@ -158,7 +163,7 @@ def _labels_of_images(top: Path, files: Files, chosen: str | None) -> Labels | N
 
 
 def _groups(top: Path, files: Files, suffixes: tuple[str, ...]) -> Iterator[list[Path]]:
-    """Possible label files, by folder and suffix."""
+    """Yield the files that may be labels, in groups of one folder and one suffix."""
     for folder in files.walk(top):
         groups = defaultdict(list)
         for name in files.names(folder, suffixes):
@@ -168,7 +173,7 @@ def _groups(top: Path, files: Files, suffixes: tuple[str, ...]) -> Iterator[list
 
 
 def _claims(group: list[Path], files: Files, names: list[str]) -> dict[str, list[Path]]:
-    """The files of one folder and suffix that each format gets."""
+    """Assign a group of files, of one folder and suffix, to the formats that recognise them."""
     sample = group[:: len(group) // _SAMPLE + 1]
     verdicts = {path: _format_of(path, files, names) for path in sample}
     votes = Counter(name for name in verdicts.values() if name)
@@ -196,11 +201,12 @@ def _format_of(path: Path, files: Files, names: list[str]) -> str | None:
 
 
 def _lookalikes(
-    paths: list[Path], strangers: list[Path], per_image_suffixes: tuple[str, ...]
+    paths: list[Path], unclaimed: list[Path], per_image_suffixes: tuple[str, ...]
 ) -> list[Path]:
-    """Files that are empty or broken, but lie where labels would: the reader must say so.
+    """Find the unrecognised files that lie where labels would, so that the reader reports them.
 
-    Such are `labels/val/*.txt` beside `labels/train`, and `val.json` beside `train.json`.
+    They are usually empty or broken: `labels/val/*.txt` beside `labels/train`, or `val.json` beside
+    `train.json`.
     """
     folders = {path.parent for path in paths if path.suffix.lower() in per_image_suffixes}
     names = {folder.name for folder in folders}
@@ -208,7 +214,7 @@ def _lookalikes(
     patterns = set() if per_image_suffixes else {any_split(str(path)) for path in paths}
     return [
         path
-        for path in strangers
+        for path in unclaimed
         if (
             (path.parent.name in names or path.parent.parent in parents)
             and path.suffix.lower() in per_image_suffixes

@@ -1,7 +1,7 @@
-"""JSON formats that have a record for each image, with a list of that image's objects.
+"""Shared reading for JSON formats that have one record per image, with a list of its objects.
 
-A format declares the keys that it needs as a `msgspec.Struct`, and `typed_record` checks them. So
-a reader may trust its values, and a wrong one costs only its own record.
+A format declares the keys that it needs as a `msgspec.Struct`, and `typed_record` checks them. A
+reader can then trust the values, and a wrong value loses only its own record.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _IMAGES_AT_ONCE = 200  # so that their parsed records stay in the processor's ca
 
 Record = TypeVar("Record")
 Size: TypeAlias = tuple[int, int]
-# From an object's record and its image's size: the keywords for `add_object`, or None to skip it.
+# Takes an object's record and its image's size. Returns keywords for `add_object`, or None.
 ObjectReader: TypeAlias = Callable[[Any, Size], dict[str, Any] | None]
 
 
@@ -52,7 +52,7 @@ def typed_record(value: Any, kind: type[Record]) -> Record:
 
 
 def other_keys(record: Mapping[str, Any], *read: str) -> dict[str, Any]:
-    """The keys of a record that hold something, but for those that were `read`."""
+    """The keys of a record that are not empty, leaving out those in `read`."""
     return {
         key: value
         for key, value in record.items()
@@ -61,7 +61,7 @@ def other_keys(record: Mapping[str, Any], *read: str) -> dict[str, Any]:
 
 
 def json_records(reading: Reading, file: Path) -> Iterator[tuple[int, Any]]:
-    """The items of a file's JSON list, or its JSON lines, or its one value, numbered from 1.
+    """Yield the records of a JSON list, a JSON Lines file or a single value, numbered from 1.
 
     They are parsed one by one, so that a large file never lies in memory as Python objects.
     """
@@ -73,7 +73,7 @@ def json_records(reading: Reading, file: Path) -> Iterator[tuple[int, Any]]:
 
 
 def json_texts(reading: Reading, file: Path) -> Iterable[tuple[int, bytes | msgspec.Raw]]:
-    """The same, each as its text."""
+    """The unparsed text of each record that `json_records` would yield, with its number."""
     with suppress(ValueError, RecursionError, OSError):
         return enumerate(msgspec.json.decode(reading.files.mapped(file), type=list[msgspec.Raw]), 1)
     content = reading.files.text(file).encode()
@@ -93,7 +93,7 @@ def listed_images(
     records: Iterable[tuple[int, Any]],
     read_image: Callable[[Any], ImageRecord | None],
 ) -> Iterator[tuple[int, Size, ImageRecord]]:
-    """Add the image of each numbered record, and give its row, its size and what was read of it."""
+    """Add the image of each numbered record, and yield its row, its size and its `ImageRecord`."""
 
     def readable() -> Iterator[ImageRecord]:
         for number, record in records:

@@ -1,4 +1,6 @@
-"""Most tasks hold only upright boxes or only polygons. Those are added many at a time."""
+"""The fast path for tasks that hold only upright boxes or only polygons, which are added in
+bulk.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +55,7 @@ class FlatPolygon(Polygon, gc=False, kw_only=True):
 
 
 class Result(msgspec.Struct, Generic[Value], gc=False):
-    """A region of the whole export. JSON-MIN has the flat ones instead."""
+    """One region of the full JSON export. JSON-MIN has `FlatBox` and `FlatPolygon` instead."""
 
     id: str
     value: Value
@@ -65,7 +67,10 @@ class Result(msgspec.Struct, Generic[Value], gc=False):
 
 
 class PlainRegions:
-    """Call `flush` before any other object is added, so that all stay in the order of the file."""
+    """Collects plain regions, and adds them in bulk.
+
+    Call `flush` before adding any other object, so that objects keep the order of the file.
+    """
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
@@ -74,7 +79,10 @@ class PlainRegions:
         self._kind: type | None = None
 
     def take(self, row: int, size: Size, image: ImageRecord) -> bool:
-        """Whether the image's objects are such regions."""
+        """Collect an image's regions if they are all plain.
+
+        Returns False if the caller must add them.
+        """
         if not image.objects:
             return True
         if isinstance(first := image.objects[0], dict):
@@ -118,7 +126,7 @@ def _result_fields(results: Sequence[Result[Any]]) -> dict[str, Any]:
 
 
 def _boxes(values: Sequence[Box], scales: Floats) -> dict[str, Any]:
-    """The keywords for `add_boxes`. `scales` (N, 2) are the pixels in one percent."""
+    """The `add_boxes` keywords for boxes. `scales` (N, 2) are the pixels per percent in x and y."""
     columns = (list(map(attrgetter(name), values)) for name in ("x", "y", "width", "height"))
     corners = np.column_stack([as_array("d", column) for column in columns]) * np.tile(scales, 2)
     corners[:, 2:] += corners[:, :2]
@@ -126,7 +134,10 @@ def _boxes(values: Sequence[Box], scales: Floats) -> dict[str, Any]:
 
 
 def _polygons(values: Sequence[Polygon], scales: Floats) -> dict[str, Any]:
-    """The same for polygons."""
+    """The `add_boxes` keywords for polygons.
+
+    `scales` (N, 2) are the pixels per percent in x and y.
+    """
     lengths = np.array([len(value.points) for value in values])
     percents = list(chain.from_iterable(chain.from_iterable(value.points for value in values)))
     points = as_array("d", percents).reshape(-1, 2) * np.repeat(scales, lengths, axis=0)

@@ -1,4 +1,4 @@
-"""Reads a list of tasks: whole, with annotations and their results, or flat, as JSON-MIN has it."""
+"""Reads Label Studio's list of tasks, from the full JSON export ("whole") or JSON-MIN ("flat")."""
 
 from __future__ import annotations
 
@@ -113,7 +113,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 class _Tasks:
-    """Reads the tasks of one file from their texts, and counts in `notes` what it passes over."""
+    """Parses the tasks of one file, and counts in `notes` what it has to skip."""
 
     def __init__(self) -> None:
         self.notes: Counter[str] = Counter()
@@ -154,7 +154,10 @@ class _Tasks:
     def _image(
         self, task: Any, data: dict[str, Any], regions: list[Any], is_labelled: bool = True
     ) -> ImageRecord:
-        """`data` holds the image's address, by any key, and all else that is said of it."""
+        """Make a task's `ImageRecord`.
+
+        `data` has the image's address, under any key, and its other fields.
+        """
         keys = [key for key, value in data.items() if type(value) is str and _is_address(value)]
         if not keys:
             raise RecordError("it has no address of one image")
@@ -171,7 +174,7 @@ class _Tasks:
 
 
 def _decode_plain(decoders: Sequence[msgspec.json.Decoder[Any]], text: bytes) -> Any:
-    """What the first decoder that takes the text makes of it, or None."""
+    """Decode the text with the first decoder that accepts it, or return None."""
     for decoder in decoders:
         try:
             return decoder.decode(text)
@@ -187,7 +190,7 @@ def _is_address(text: str) -> bool:
 
 
 def _labelled_key(keys: list[str], regions: list[Any]) -> str:
-    """Which of a task's several addresses its regions were drawn on."""
+    """Choose, among the keys of a task's several images, the one that its regions were drawn on."""
     targets = {
         str(r.get("to_name", "") if isinstance(r, dict) else getattr(r, "to_name", ""))
         for r in regions
@@ -198,7 +201,10 @@ def _labelled_key(keys: list[str], regions: list[Any]) -> str:
 
 
 def _regions_of(results: list[dict[str, Any]], data: dict[str, Any]) -> list[Region]:
-    """The regions among an annotation's results. What is said of the whole image goes to `data`."""
+    """Return the regions among an annotation's results.
+
+    Results about the whole image go into `data`.
+    """
     regions: dict[object, Region] = {}
     for written in results:
         result = typed_record(written, _AnyResult)
@@ -232,13 +238,18 @@ def _is_region(value: Any) -> bool:
 
 
 def _named(value: dict[str, Any], control: str) -> dict[str, Any]:
-    """A value with its choice under the name of its control, of which there may be several."""
+    """Rename a value's general key, such as "choices", to the name of its control in the labelling
+    form.
+    """
     general = ("choices", "taxonomy", "number", "rating")
     return {control if key in general else key: part for key, part in value.items()}
 
 
 def _joined(regions: list[Region], values: list[Region], control: str) -> list[Region]:
-    """JSON-MIN has no ids, so a second control's value belongs to the region of the same shape."""
+    """Add a second control's values to the regions.
+
+    JSON-MIN has no ids, so they are matched by shape.
+    """
 
     def shape(region: Region) -> bytes:
         return to_json([region.get(key) for key in (*sorted(SHAPE_KEYS), "y", "width", "height")])
@@ -274,7 +285,9 @@ def _add_regions(reading: Reading, file: Path, row: int, size: Size, image: Imag
 
 
 def _keypoints(reading: Reading, label: str, points: list[Region], size: Size) -> list[Any]:
-    """The triples of a region's points, in the order in which its class has named points so far."""
+    """The x, y, mark triples of a region's points, in the order in which its class first named
+    them.
+    """
     found = {}
     for point in points:
         name, repeats = label_of(point), 1

@@ -1,4 +1,4 @@
-"""What one of Label Studio's regions is. Its numbers are percent of its image's size."""
+"""Reads one Label Studio region, whose coordinates are percentages of its image's size."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _READ = (
 
 
 def label_of(region: Region) -> str:
-    """The class is in a list that is named for the region's type, such as `polygonlabels`."""
+    """A region's class, from the list that is named after its type, such as `polygonlabels`."""
     lists = (value for key, value in region.items() if key.endswith("labels") and value)
     names = next(lists, DEFAULT_CLASS)
     return str(names[0] if isinstance(names, list) else names)
@@ -43,7 +43,7 @@ def is_point(region: Region) -> bool:
 
 
 def object_of(region: Region, size: Size) -> dict[str, Any]:
-    """The keywords for `add_object`."""
+    """The keywords with which `add_object` adds a region."""
     attributes = {}
     for key, value in other_keys(region, *_READ).items():
         if not key.endswith("labels") or (isinstance(value, list) and len(value) > 1):
@@ -60,7 +60,7 @@ def object_of(region: Region, size: Size) -> dict[str, Any]:
 
 
 def figure_of(region: Region, size: Size) -> dict[str, Any]:
-    """The keywords for `add_object` that place a region on an image of this size."""
+    """The keywords for `add_object` that give a region's geometry on an image of this size."""
     if not all(size):
         raise RecordError("its image has no size to scale it by")
     across, down = size[0] / 100, size[1] / 100
@@ -91,14 +91,16 @@ def figure_of(region: Region, size: Size) -> dict[str, Any]:
         return {"box": (x, y, x + width, y + height)}
     corners = turned_box(0, 0, width, height, degrees)
     with np.errstate(all="ignore"):  # the builder refuses what is not finite
-        return {"rings": [corners - corners[0] + (x, y)], "kind": ShapeKind.ROTATED}  # about x, y
+        # It turns about x, y.
+        return {"rings": [corners - corners[0] + (x, y)], "kind": ShapeKind.ROTATED}
 
 
 def _decode_brush(stream: list[int], width: int, height: int) -> Bools:
-    """The (H, W) mask that a region's `rle` paints on an image of this size.
+    """Decode a brush region's `rle` to an (H, W) mask.
 
-    The bytes are a stream of bits. After a header, each block has a bit that marks a run, two bits
-    that choose how wide its count is, that count less one, and then one word or that many.
+    The bytes are a stream of bits: a header, and then blocks. A block has one bit that says whether
+    it is a run, two bits that choose the width of its count, and the count minus one. Then comes
+    one value for a run, or else that many values.
     """
     check_pixels(width, height, "a mask")
     try:
@@ -124,7 +126,7 @@ def _decode_brush(stream: list[int], width: int, height: int) -> Bools:
 
 
 def _decode_bitmask(address: str) -> Bools:
-    """A `data:` address holds the mask as a PNG, which is clear where nothing is painted."""
+    """Decode a `data:` address that holds a PNG, which is transparent where nothing is painted."""
     try:
         content = base64.b64decode(address.partition("base64,")[2])
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Which of a folder's pictures are masks, and which image each belongs to."""
+"""Tells which pictures in a folder are masks, and which image each mask belongs to."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def find(top: Path, files: Files) -> list[Path]:
         else:
             masks += _beside_their_images(files, folder, names)
             stems.update(map(stem_of, names))
-    # Photos in `with_mask/` belong to no other picture.
+    # A folder such as `with_mask/` holds photos. They match no other picture's name.
     if masks and stems.isdisjoint(_MASK_END.sub("", stem_of(path.name)) for path in masks):
         masks = masks if looks_like_a_mask(files, masks[0]) else []
     classes = [path for path in masks if not path.parent.name.startswith(INSTANCE_FOLDER)]
@@ -63,12 +63,12 @@ def holds_masks(folder: Path, top: Path) -> bool:
 
 
 def _is_top(folder: Path, top: Path) -> bool:
-    """Or one of its splits."""
+    """Whether `folder` is `top`, or one of its split folders such as `top/train`."""
     return all(map(is_split, folder.relative_to(top).parts))
 
 
 class MaskPairing:
-    """Each image's mask. Names restart in each split, so the nearest folder is meant."""
+    """Finds each image's mask. Splits reuse file names, so the nearest folder wins."""
 
     def __init__(self, reading: Reading, masks: list[Path]) -> None:
         self._reading = reading
@@ -140,7 +140,10 @@ class MaskPairing:
 
 
 def _beside_their_images(files: Files, folder: Path, names: list[str]) -> list[Path]:
-    """`a_mask.png` beside `a.jpg`, or `a.png` if it is grey or has a palette."""
+    """Find the masks that share a folder with their images.
+
+    `a_mask.png` beside `a.jpg` is one. So is `a.png`, if it is grey or has a palette.
+    """
     if not (pngs := [name for name in names if name.lower().endswith(".png")]):
         return []
     stems = {_IMAGE_END.sub("", stem_of(name)) for name in names}

@@ -1,4 +1,4 @@
-"""What the values or colours of a set's masks mean."""
+"""Works out which class each value or colour in a dataset's masks stands for."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from inspector.structures.arrays import Array
 from inspector.structures.masks import VOID, voc_palette
 
 MOST_VALUES = 1000  # in one mask
-COLOUR = 2**24  # added to a colour that stands in for a value
+COLOUR = 2**24  # added to a colour of no class, to keep it apart from class values
 
 _GREY = 0x010101  # times a grey level, it gives that grey as a colour
 _NAME_FILES = ("classes.txt", "class_names.txt", "labels.txt", "labelmap.txt", "_classes.csv")
@@ -32,7 +32,7 @@ _VOC_CLASSES = (
 
 
 class Legend:
-    """Each value's name, from a class list or from Ultralytics' `data.yaml`."""
+    """The name of each mask value, from a class list or from Ultralytics' `data.yaml`."""
 
     def __init__(self, reading: Reading, masks: list[Path]) -> None:
         self._reading = reading
@@ -64,7 +64,7 @@ class Legend:
         return name if _BACKGROUND.fullmatch(name) else ""
 
     def values(self, stored: Array, is_colour: bool, name: str) -> Array:
-        """(H, W) class values from a mask's own numbers, or from its 0xRRGGBB colours."""
+        """Convert a mask's stored numbers, or its 0xRRGGBB colours, to (H, W) class values."""
         if not is_colour and self._are_colours(stored):
             stored, is_colour = stored.astype(np.int32) * _GREY, True
         if not is_colour and not self._mapping:
@@ -85,7 +85,9 @@ class Legend:
         ]
 
     def _are_colours(self, stored: Array) -> bool:
-        """Whether a grey mask is a colour mask in which only white or grey classes occur."""
+        """Whether a grey mask is really a colour mask that happens to hold only grey or white
+        classes.
+        """
         if self._colours and not self.is_listed:  # the set's other masks have shown colours
             return True
         if not any(colour and colour % _GREY == 0 for colour in self._colours):
@@ -96,7 +98,11 @@ class Legend:
         return any(is_listed) and (all(is_listed) or not any(is_index))
 
     def _values_of_colours(self, colours: list[int], shares: Array) -> list[int]:
-        """The class value of each colour. Unlisted ones are VOC's, or else each is a new class."""
+        """The class value of each colour. `shares` are the parts of the mask that they cover.
+
+        If no list gives colours, they are matched with VOC's palette, or else each becomes a new
+        class.
+        """
         if not self._colours:
             palette = (voc_palette().astype(int) @ [1 << 16, 1 << 8, 1]).tolist()
             known = {colour: value for value, colour in enumerate(palette)}
@@ -141,6 +147,9 @@ class Legend:
 
 
 def _is_background(line: re.Match[str]) -> bool:
-    """A name such as `no_helmet` is the background's only if its colour is black."""
+    """Whether a line of CVAT's label map is the background.
+
+    A name such as `no_helmet` must be black.
+    """
     is_black = not any(map(int, line.groups()[1:]))
     return line[1].lower() == "background" or (is_black and bool(_BACKGROUND.fullmatch(line[1])))

@@ -1,4 +1,4 @@
-"""Reads one object for each class in an image or, with VOC's object masks, for each instance."""
+"""Reads masks: one object per class in an image, or per instance if VOC's object masks exist."""
 
 from __future__ import annotations
 
@@ -23,12 +23,15 @@ from inspector.structures.arrays import Array
 from inspector.structures.images import check_pixels, decode_label_map, read_header
 from inspector.structures.masks import VOID, encode_regions
 
-_FEWEST_BLENDED = 12  # pixels; fewer may be a speck of a real class
+_MIN_BLENDED = 12  # pixels; fewer may be a speck of a real class
 
 
 @dataclass
 class _Mask:
-    """One image's regions. What 255 means is known only once all masks have been seen."""
+    """One image's regions.
+
+    They wait for all masks to be read, which tells if 255 is void or a class.
+    """
 
     image: Path
     file: Path | None
@@ -52,7 +55,8 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         for image in pairing.images()
         if image in pairing.mask_of or not splits or stem_of(image.name) in splits
     ]
-    if legend.names and not legend.is_listed:  # colours, so those read before as grey are too
+    # The masks are in colour, so read the grey ones again as colours.
+    if legend.names and not legend.is_listed:
         masks = [_read_mask(reading, legend, m.image, m.file) if m.is_grey else m for m in masks]
     names, background = legend.names, legend.background
     is_binary = {value for mask in masks for value, _ in mask.regions} - {0} == {VOID}
@@ -93,7 +97,7 @@ def _add(reading: Reading, numbering: Numbering, mask: _Mask, split: str, skips_
 
 
 def _without_background(tables: Tables, background: str) -> Tables:
-    """Value 0 has held a place in the class list until now. Moved to the end, it can be cut off."""
+    """Remove the background, which held the place of value 0, from the class list."""
     if background and tables.class_names:
         first, strays = tables.class_names[0], tables.strays
         if len(tables.listed_classes) and first in (background, "0"):
@@ -147,7 +151,10 @@ def _fitted(values: Array, size: tuple[int, ...]) -> Array:
 
 
 def _mended(mask: _Mask, values: Array, legend: Legend, is_jpeg: bool) -> Array:
-    """Report what JPEG or blending made up. A black and white mask is restored; else it is void."""
+    """Report the values that JPEG or a blending resize made up, and remove them.
+
+    A black and white mask is thresholded. In any other mask, the made-up values become void.
+    """
     if values.dtype != np.uint8:
         unlisted = values >= COLOUR
         if unlisted.any():
@@ -186,11 +193,12 @@ def _mended(mask: _Mask, values: Array, legend: Legend, is_jpeg: bool) -> Array:
 
 
 def _blended_values(values: Array, counts: Array, legend: Legend) -> list[int]:
-    """The values that occur only with a lower value on one side and a higher one on the other."""
+    """Find the values that occur only on the seams between a lower and a higher value."""
     if np.count_nonzero(counts) < 3:
         return []
     blended = []
-    # An enlarged mask has wider seams. For a named value, those could be a kerb or a lane.
+    # An enlarged mask has wider seams. Only unnamed values get the wide window, since a named one
+    # could be a thin class such as a kerb.
     for width, is_named in (3, True), (7, False):
         candidates = [n for n in np.flatnonzero(counts).tolist() if (n in legend.names) == is_named]
         if candidates := [value for value in candidates if 0 < value < VOID]:
@@ -198,4 +206,4 @@ def _blended_values(values: Array, counts: Array, legend: Legend) -> list[int]:
             between = (cv2.erode(values, window) < values) & (values < cv2.dilate(values, window))
             seams = np.bincount(values[between], minlength=256)
             blended += [value for value in candidates if seams[value] >= 0.95 * counts[value]]
-    return sorted(blended) if counts[blended].sum() >= _FEWEST_BLENDED else []
+    return sorted(blended) if counts[blended].sum() >= _MIN_BLENDED else []

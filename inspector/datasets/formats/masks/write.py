@@ -19,7 +19,7 @@ from inspector.structures.polygons import ShapeKind
 
 
 def prepare(writing: Writing) -> None:
-    """Refuse a dataset that masks cannot hold, and list what is lost of any other."""
+    """Refuse a dataset that masks cannot hold. For any other, list what the export will lose."""
     data = writing.data
     names = _names(data)
     if len(names) > VOID:
@@ -66,7 +66,10 @@ def _are_void(data: Dataset) -> Bools:
 
 
 def _class_map(data: Dataset, index: int, void: Bools) -> Array:
-    """uint8 (H, W). Within a layer the smaller object lies on top, and `void` ones lowest."""
+    """Draw an image's uint8 (H, W) class map.
+
+    Within a layer, a smaller object covers a larger one, and `void` objects lie below the others.
+    """
     width, height = data.sizes[index].tolist()
     check_pixels(width, height, data.path(index))
     values = np.full((height, width), 0 if data.background else VOID, np.uint8)

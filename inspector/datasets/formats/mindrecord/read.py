@@ -1,4 +1,4 @@
-"""Reads a set through MindSpore once, and its images by their offsets after that."""
+"""Reads MindRecord's labels once through MindSpore, and its images later by their offsets."""
 
 from __future__ import annotations
 
@@ -43,7 +43,10 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    """Read whole sets. Any file of a set stands for all of it, as it does for MindSpore."""
+    """Read all the shards of each set.
+
+    As in MindSpore, opening any one file opens its whole set.
+    """
     files = reading.files
     shards: dict[Path, None] = {}
     for path in labels:
@@ -72,7 +75,10 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def fetch(files: Files, shard: str, key: int, part: str) -> bytes:
-    """`key` is where the image's length stands in the file, so MindSpore is not needed."""
+    """Read one image without MindSpore.
+
+    `key` is the offset of the length that precedes the image.
+    """
     with files.open(shard) as stream:
         stream.seek(key)
         length = int.from_bytes(stream.read(_PREFIX), "big")
@@ -82,6 +88,7 @@ def fetch(files: Files, shard: str, key: int, part: str) -> bytes:
 
 
 def _members(files: Files, shard: Path) -> list[Path]:
+    """The shards of the set that this shard belongs to, from its header."""
     with files.open(shard) as stream:
         length = int.from_bytes(stream.read(_PREFIX), "little")
         try:
@@ -103,9 +110,9 @@ def _class_names(reading: Reading, file: Path) -> dict[int, str]:
 
 
 def _records(files: Files, shard: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each record, and the offset of its image. MindSpore itself reads only from start to end.
+    """Yield the offset of each record's image, and the record. MindSpore cannot seek to one later.
 
-    This is `FileReader`, since `MindDataset` makes up numbers for an empty annotation.
+    This uses `FileReader`, since `MindDataset` makes up numbers for an empty annotation.
     """
     files.open(f"{shard}.db").close()
     with files.open(shard) as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as raw:

@@ -1,1 +1,1 @@
-"""Our own record shards: Parquet files with a row an image, its bytes and all its labels."""
+"""Inspector's record shards: Parquet files with one row per image, holding its bytes and labels."""

@@ -73,7 +73,7 @@ def recognises(path: Path, head: str) -> bool:
 
 
 def read(reading: Reading, labels: list[Path]) -> Tables:
-    """A folder is the whole set, and a file is that shard alone."""
+    """Read a whole set of shards from a folder, or one shard from its file."""
     parts = [_read_labels(reading.files, path) for path in labels]
     first = parts[0][0]
     if reading.files.is_folder(reading.request.path):
@@ -103,7 +103,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def fetch(files: Files, shard: str, key: int, part: str) -> bytes:
-    """One image or lane map, by reading one column of one row group."""
+    """Read one image or lane map. Only one column of one row group is loaded."""
     with readable(shard), files.open(shard) as stream:
         identity = files.root, shard, files.stamp(shard)
         metadata, (group, row) = footer(*identity)[0], row_in_group(*identity, key)
@@ -171,7 +171,9 @@ def _summary(path: Path, schema: pa.Schema) -> ShardSummary:
 
 
 def _validate(images: pa.Table, objects: pa.Table, summary: ShardSummary) -> None:
-    """The rest of the program indexes with these numbers, and trusts them."""
+    """Raise ValueError if a number is out of range, since later code indexes with them
+    unchecked.
+    """
     for table, name, low, high in (
         (images, "size", 0, MAX_DECLARED_SIDE),
         (images, "document", NO_ROW, len(summary.documents) - 1),

@@ -25,7 +25,8 @@ from inspector.datasets.write.layout import shared_folder
 from inspector.datasets.write.writing import Writing
 from inspector.structures.arrays import Ints, offsets_of
 
-# To fetch one image is to read its row group, and to open the set is to visit every row group.
+# Fetching an image reads its whole row group, and opening a set visits every group. These sizes
+# keep both quick.
 _GROUP_BYTES = 2**21
 _GROUP_IMAGES = 256
 _STORED_AS = {FLAG: pa.bool_(), TEXT: pa.string(), JSON: pa.binary()}
@@ -34,7 +35,7 @@ _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 def write(writing: Writing, count: int) -> None:
     data, tables = writing.data, writing.data.tables
-    # The folder that all share is of no use elsewhere, and may be private.
+    # Leave out the folder that all paths share. It is useless elsewhere, and may be private.
     paths = [path.replace("\\", "/") for path in data.images["path"].tolist()]
     names = pc.utf8_slice_codeunits(pa.array(paths), len(shared_folder(paths)))
     documents = list(
@@ -69,7 +70,7 @@ def write(writing: Writing, count: int) -> None:
 
 
 def _row_groups(writing: Writing, images: Ints) -> Iterator[dict[int, dict[str, bytes]]]:
-    """The files of each image of a group, by its row and then by their column."""
+    """Yield the files of each row group, as {image row: {column name: content}}."""
     group: dict[int, dict[str, bytes]] = {}
     weight = 0
     for index, maps in zip(
@@ -125,7 +126,7 @@ def _stored(schema: Schema, table: pa.Table, **columns: Any) -> dict[str, pa.Arr
 
 
 def _without_shape(record: bytes, shape: bytes) -> bytes:
-    """A shape is most of its record, and has a column of its own."""
+    """Remove the shape from an object's record, as it is large and has a column of its own."""
     with suppress(ValueError, KeyError):
         keys = _decode_keys(record)
         if bytes(keys.pop("segmentation")) == shape:

@@ -58,6 +58,6 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def _folders(reading: Reading, file: Path) -> list[Path]:
-    """Where the names may be. FiftyOne keeps them in `metadata`, beside `labels`."""
+    """The folders that may hold the table of class names. FiftyOne keeps it in `metadata`."""
     homes = [reading.top, file.parent, file.parent.parent]
     return list(dict.fromkeys([*homes, *(home / "metadata" for home in homes)]))

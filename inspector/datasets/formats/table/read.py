@@ -1,4 +1,4 @@
-"""Reads TensorFlow's, RetinaNet's, makesense.ai's, Kaggle's and others' tables by their names."""
+"""Reads a table of boxes, such as TensorFlow's, RetinaNet's or Kaggle's, by its column names."""
 
 from __future__ import annotations
 
@@ -52,7 +52,8 @@ IMAGE_COLUMNS = (
 OBJECT_LISTS = ("annotations", "objects")
 IMAGE_NAME = re.compile(rf"(?:{IMAGE_END}|\.dcm|\.dicom)$")
 
-# The tables without a header, by their cells: an Image's name, Numbers, and a Word or a number.
+# The known tables without a header, by the kinds of their cells: I is an image's name, N a number,
+# and W a word.
 _HEADERLESS = {
     "INNNN[WN]": "file,x1,y1,x2,y2,class",  # RetinaNet
     "INNNNWNN": "file,x1,y1,x2,y2,class,image_width,image_height",  # SKU-110K
@@ -127,7 +128,7 @@ def read_columns(reading: Reading, file: Path) -> tuple[Columns, Ints]:
 def add_sheet(
     reading: Reading, images: ListedImages, file: Path, columns: Columns, places: Ints
 ) -> BoxRows:
-    """Add the images of a table's rows, and give its objects."""
+    """Add the images that a table's rows name, and return its objects for `add_rows`."""
     with naming(file):
         name_column = _image_column(columns)
         columns[name_column] = _image_names(columns, name_column, images, file)
@@ -148,7 +149,7 @@ def add_sheet(
             **({} if ids is None else {"id": ids.take(firsts)}),
         )
         owners += first_image
-        columns, rows = _one_box_a_row(reading, file, columns, owners, places)
+        columns, rows = _one_box_per_row(reading, file, columns, owners, places)
         return BoxRows(file, columns, owners[rows], places[rows])
 
 
@@ -160,9 +161,7 @@ def _data_rows(
     name_column: str,
     places: Ints,
 ) -> tuple[Columns, Ints]:
-    """The rows without blank ones, totals, and the headers of tables that were joined
-    end to end.
-    """
+    """Drop the rows that are blank, totals, or repeated headers of tables that were joined."""
     names, distinct = columns[name_column], columns[name_column].unique()
     if box := box_columns(columns):
         is_unnamed = pc.equal(names, "").to_numpy(zero_copy_only=False)
@@ -187,7 +186,7 @@ def _image_column(columns: Columns) -> str:
 
 
 def _image_names(columns: Columns, name: str, images: ListedImages, file: Path) -> pa.Array:
-    """Kaggle keeps the frames of a video as `video_3/17.jpg`, under the id `3-17`."""
+    """The name of each row's image. For Kaggle's videos, the id `3-17` means `video_3/17.jpg`."""
     parts = [columns[found] for found in named(columns, ("videoid", "videoframe"))]
     if len(parts) == 2 and len(parts[0]) and not images.find(file, columns[name][0].as_py()):
         folders = pc.binary_join_element_wise("video_", parts[0], "")
@@ -195,10 +194,13 @@ def _image_names(columns: Columns, name: str, images: ListedImages, file: Path) 
     return columns[name]
 
 
-def _one_box_a_row(
+def _one_box_per_row(
     reading: Reading, file: Path, columns: Columns, images: Ints, places: Ints
 ) -> tuple[Columns, Ints]:
-    """Spread out the cells that list an image's objects. Also gives each new row's old one."""
+    """Give each box its own row, if cells list several.
+
+    Also returns the old row of each new one.
+    """
     box = box_columns(columns)
     name = box.names[0] if box else next(iter(named(columns, OBJECT_LISTS)), "")
     is_one_cell = bool(name) and not (box and box.names[1:])
@@ -224,7 +226,7 @@ def _one_box_a_row(
 
 
 def _parsed(cell: str) -> Any:
-    """A cell of JSON, of Python's lists and dicts, or of boxes parted by semicolons."""
+    """Parse a cell that holds JSON, Python's lists and dicts, or boxes separated by semicolons."""
     if not cell.startswith(("[", "{", "(")):
         return [cell] if len(re.findall(NUMBER, cell)) == 4 else cell.strip(";").split(";")
     with suppress(DatasetError):
@@ -236,7 +238,7 @@ def _parsed(cell: str) -> Any:
 
 
 def _class_list(reading: Reading, file: Path) -> dict[int, str]:
-    """The names by number, from RetinaNet's rows of `name,id` or from a list of names."""
+    """The class names by number, from RetinaNet's rows of `name,id` or from a list of names."""
     folders = list(dict.fromkeys([file.parent, reading.top]))
     for pairs in class_tables(reading, folders):
         if all(number.isdecimal() and len(number) < 9 for _, number in pairs):

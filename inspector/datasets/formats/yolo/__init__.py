@@ -1,1 +1,1 @@
-"""YOLO: one text file an image, with a class and fractional coordinates on each line."""
+"""YOLO: one text file per image, with a class and fractional coordinates on each line."""

@@ -28,10 +28,12 @@ _LONGEST_PATH = 4096
 
 
 class YoloConfig:
-    """A `data.yaml`."""
+    """The settings in a `data.yaml`: splits, class names and keypoints."""
 
     def __init__(self, reading: Reading, path: Path, keys: object = None) -> None:
-        """Pass `keys` if they are in a file of another kind, and were read already."""
+        """Read the file at `path`, unless its `keys` are given, as they are for an NDJSON
+        header.
+        """
         self._reading = reading
         self.path = path
         keys = read_yaml(reading, path) if keys is None else keys
@@ -50,7 +52,9 @@ class YoloConfig:
 
     @classmethod
     def nearby(cls, reading: Reading, folders: list[Path]) -> YoloConfig | None:
-        """One that only describes the labels, as it names no images or lies above those opened."""
+        """Find a `data.yaml` in these folders, to take class names and keypoints from, but no
+        images.
+        """
         for folder in folders:
             for name in reading.files.names(folder, _USUAL_NAMES):
                 return cls(reading, folder / name)
@@ -84,9 +88,7 @@ class YoloConfig:
         return self._text("task")
 
     def keypoint_shape(self) -> tuple[int, int] | None:
-        """How many keypoints follow a box and how many numbers each has, or None if
-        there are none.
-        """
+        """The number of keypoints and of values per keypoint, or None if `kpt_shape` is not set."""
         if not (written := self._keys.get("kpt_shape")) or written in _NOTHING:
             return None
         match whole_numbers(written):
@@ -98,7 +100,7 @@ class YoloConfig:
         )
 
     def row_layout(self) -> RowLayout | None:
-        """What follows each box, if `kpt_shape` says it."""
+        """The layout of the label lines, if `kpt_shape` declares it."""
         shape = self.keypoint_shape()
         return RowLayout(shape[0] * shape[1], False, shape[1] == 3) if shape else None
 
@@ -117,13 +119,16 @@ class YoloConfig:
         return skeleton_of(keys) or Skeleton.numbered(count)
 
     def images(self) -> Iterator[tuple[str, str]]:
-        """Path and split of each image. A place that two splits name is read for one of them."""
+        """Yield the path and split of each image.
+
+        A folder that two splits name is read only once.
+        """
         reading = self._reading
         owners = dict[Path, str]()
         done = set[Path]()
         wanted = split_named(reading.request.split or "")
         places = list(self._places())
-        # It goes to the split that was asked for, or else to the one that it is named for.
+        # A shared folder goes to the split that was asked for, or else to the one in its name.
         for split, place, _ in sorted(
             places, key=lambda entry: (entry[0] != wanted, entry[0] != split_named(entry[1].name))
         ):
@@ -139,7 +144,9 @@ class YoloConfig:
             yield from ((path, split) for path in paths)
 
     def _places(self) -> Iterator[tuple[str, Path, str]]:
-        """Split, folder or list, and the words that name it, for each entry that exists."""
+        """Yield the split, the folder or list, and a description for messages, of each entry that
+        exists.
+        """
         earlier: dict[Path, str] = {}
         for key in split_keys(self._keys):
             entries = self._keys.get(key) or []
@@ -147,7 +154,8 @@ class YoloConfig:
                 if entry in _NOTHING:
                     continue
                 place = self._resolve(entry) if isinstance(entry, str) else None
-                # What is left of a missing `holdout/images` must not lead to the training images.
+                # If `holdout/images` is missing, its ending `images` must not lead to the training
+                # images.
                 entry_parts = (
                     tuple(part for part in parts_of(entry) if part != "..") if place else ()
                 )
@@ -187,8 +195,10 @@ class YoloConfig:
         return None
 
     def _readings_of(self, entry: str) -> list[tuple[Path, list[str]]]:
-        """The places that an entry may mean: as written, then as if it came from
-        another machine.
+        """The paths that an entry may mean, as (start, parts), the likeliest first.
+
+        It is tried as written, and then without its first folders, in case it is from another
+        machine.
         """
         here, chosen = self.path.parent, self._reading.request.images
         root = parts_of(self._root)
@@ -214,7 +224,7 @@ class YoloConfig:
 
 
 class LabelFiles:
-    """An image's label file lies under `labels` where the image is under `images`, or beside it."""
+    """Finds each image's label file: in the matching folder under `labels`, or beside the image."""
 
     def __init__(self, reading: Reading) -> None:
         self._files = reading.files
@@ -236,7 +246,7 @@ class LabelFiles:
         )
 
     def orphans(self) -> Iterator[str]:
-        """Label files in the folders that were used, for which there is no image."""
+        """Yield the label files that have no image, in the folders that were used."""
         for folder, index in self._indexes.items():
             names = self._files.names(folder, IMAGE_SUFFIXES)
             stems = {folded(name.rpartition(".")[0]) for name in names} | {"classes", "readme"}
@@ -264,7 +274,7 @@ class LabelFiles:
 
 
 def label_folders(files: Files, folder: Path) -> Iterator[Path]:
-    """Where the labels of a folder of images are: under `labels` where it is under `images`."""
+    """Yield the label folders for an image folder: its path with `labels` in place of `images`."""
     for above in (folder, *folder.parents):
         if above.name.lower() in ("images", "jpegimages"):
             for name in reversed(files.names(above.parent, FOLDERS)):

@@ -1,4 +1,4 @@
-"""Most label files hold plain boxes and nothing else. Those are parsed many at a time."""
+"""The fast path for label files that hold only plain boxes, which are parsed in bulk."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _PLAIN = re.compile(rb"(?:%b\r?+\n)*+(?:%b)?+" % (_ROW, _ROW))
 
 
 class PlainBoxes:
-    """Call `flush` before any other object is added, so that all stay in the order of the files."""
+    """Collects plain label files, and adds their boxes in bulk.
+
+    Call `flush` before adding any other object, so that objects keep the order of the files.
+    """
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
@@ -26,7 +29,10 @@ class PlainBoxes:
         self._files: list[tuple[str, int, tuple[int, int], bytes]] = []
 
     def take(self, file: str, image: int, size: tuple[int, int], numbering: Numbering) -> bool:
-        """Whether the file is one of those."""
+        """Collect a label file if it holds only plain boxes.
+
+        Returns False if the caller must read it.
+        """
         try:
             content = self._reading.files.read(file)
         except DatasetError:
@@ -51,10 +57,10 @@ class PlainBoxes:
         corners = boxes.from_centers(values[:, 1:3], values[:, 3:]) * np.tile(sizes, 2)[owners]
         numbers, classes = np.unique(values[:, 0].astype(np.int64), return_inverse=True)
         written = list(map(str, numbers.tolist()))
-        labels, own_images = list(map(numbering.label, written)), np.array(images)[owners]
+        labels, image_of_box = list(map(numbering.label, written)), np.array(images)[owners]
         lines = (ranks + 1).tolist()
-        first = self._reading.add_boxes(own_images, labels, classes, corners, place=lines)
+        first = self._reading.add_boxes(image_of_box, labels, classes, corners, place=lines)
         unknown = np.array(list(map(numbering.is_unknown, written)), bool)
         for at in np.flatnonzero(unknown[classes]).tolist():
             place = files[owners[at]], int(ranks[at]) + 1
-            numbering.flag_unknown(written[classes[at]], *place, int(own_images[at]), first + at)
+            numbering.flag_unknown(written[classes[at]], *place, int(image_of_box[at]), first + at)

@@ -48,8 +48,8 @@ from inspector.datasets.tables import Tables
 from inspector.structures.polygons import ShapeKind
 
 _KEY = re.compile(r"""(?:^|[\r\n{,])[ \t]*+["']?(\w++)["']?[ \t]*+:""")
-_SAMPLE = 200  # lines that tell what follows a box
-_FEWEST_QUADS = 0.95  # of the outlines in a set of rotated boxes, which may have a slip or two
+_SAMPLE = 200  # lines that are read to infer the layout of all
+_MIN_QUADS = 0.95  # share of outlines with four points in a set of rotated boxes
 
 
 def recognises(path: Path, head: str) -> bool:
@@ -100,7 +100,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
 
 
 def with_geometry(tables: Tables, layout: RowLayout, config: YoloConfig | None) -> Tables:
-    """The tables with their classes' skeletons, or with their rotated boxes marked as such."""
+    """Add the classes' skeletons to a pose dataset, or mark the rotated boxes of any other."""
     if layout.keypoints and config:
         count = layout.keypoints // (2 + layout.marked)
         names = enumerate(tables.class_names)
@@ -109,13 +109,16 @@ def with_geometry(tables: Tables, layout: RowLayout, config: YoloConfig | None) 
 
 
 def _with_rotated_boxes(tables: Tables, task: str) -> Tables:
-    """Nothing but their shape tells YOLO-OBB's lines from outlines, so the whole set decides."""
+    """Mark four-point outlines as rotated boxes, if nearly all outlines are turned rectangles.
+
+    YOLO-OBB's lines look exactly like outlines, so this is decided for the dataset as a whole.
+    """
     kinds = column(tables.objects, "kind")
     shapes = tables.objects["shape"].filter(kinds == ShapeKind.POLYGON)
     if not len(shapes) or task == "segment":
         return tables
     is_quad = pc.equal(pc.count_substring(shapes, ","), 7).to_numpy()
-    if is_quad.mean() < _FEWEST_QUADS:
+    if is_quad.mean() < _MIN_QUADS:
         return tables
     sample = shapes.filter(is_quad)[:: len(shapes) // 2000 + 1].to_pylist()
     rings, _ = parse_polygons(sample, np.full(len(sample), ShapeKind.POLYGON))
@@ -129,7 +132,9 @@ def _with_rotated_boxes(tables: Tables, task: str) -> Tables:
 def _numberings(
     reading: Reading, config: YoloConfig | None, near: list[Path], labels: list[str]
 ) -> dict[str, Numbering]:
-    """The class names for each folder of labels: the YAML's, or else the nearest list's."""
+    """The class names for each folder of labels: from the YAML file, or else from the nearest
+    list.
+    """
     names = config.names() if config else {}
     shared = None if names else names_file(reading, [*near, reading.top.parent])
     by_file: dict[Path | None, Numbering] = {}
@@ -197,6 +202,10 @@ def _paired(reading: Reading, labels: list[Path]) -> Iterator[tuple[str, str, st
 def _with_labels(
     reading: Reading, images: Iterator[tuple[str, str]]
 ) -> Iterator[tuple[str, str, str | None]]:
+    """Yield each image's path, split and label file.
+
+    Afterwards, report labels that have no image.
+    """
     labels, labelled = LabelFiles(reading), dict[str, bool]()
     for path, split in images:
         label = labels.of(*path.rpartition(os.sep)[::2])

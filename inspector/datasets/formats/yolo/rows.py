@@ -1,4 +1,4 @@
-"""What the numbers on a YOLO line mean: an outline, or a box with keypoints, score and track id."""
+"""Parses a YOLO line: an outline, or a box that may have keypoints, a score and a track id."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ IN_PIXELS = (
     " corners, or a centre and sides, so write them as fractions: centre x, centre y, width, height"
 )
 
-MOST_FRACTION = 2  # a box may pass its image's edge
-_MOST_SKEW = 8  # degrees; DOTA's corners were clicked one by one, and are 4 off as a rule
+MOST_FRACTION = 2  # a larger number is in pixels; a box may pass its image's edge
+_MAX_SKEW = 8  # degrees off a right angle; DOTA's corners are typically 4 off
 
 
 class Row(NamedTuple):
@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 
 class RowLayout(NamedTuple):
-    """What a whole set's lines hold after the class."""
+    """What the lines of a dataset hold after the class."""
 
     keypoints: int | None  # how many fields follow each box; with None, a long line is an outline
     tracked: bool  # each ends in a track id
@@ -105,11 +105,12 @@ def parse_row(fields: list[str], layout: RowLayout) -> Row:
 
 
 def layout_of(lines: list[list[str]]) -> RowLayout:
-    """Infer what follows a box from the fields of long lines, where no `kpt_shape` says it.
+    """Infer the layout from the fields of lines that are longer than a box, without `kpt_shape`.
 
-    No coordinate is 2 or more, so such a number is a keypoint's mark or a track id.
+    Coordinates are under 2, so a number of 2 or more is a keypoint's mark or a track id.
     """
-    # No set has every box's centre on an edge, but a short one may end each line in the id 1.
+    # A whole number in second place is a track id, as no dataset has all its centres on an edge.
+    # But ids at the end of every line take precedence.
     is_id_last = all(_is_id(fields[-1]) for fields in lines)
     if lines and 10 * sum(map(has_id_first, lines)) >= 9 * len(lines) and not is_id_last:
         return RowLayout(None, False, id_first=True)
@@ -125,7 +126,10 @@ def layout_of(lines: list[list[str]]) -> RowLayout:
 
 
 def keypoints_of(values: Sequence[float], marked: bool, size: tuple[int, int]) -> Floats:
-    """(K, 3) in pixels. Without marks, a point with a negative coordinate is absent."""
+    """(K, 3) keypoints in pixels.
+
+    If the line has no marks, a negative coordinate means unlabelled.
+    """
     points = np.reshape(values, (-1, 2 + marked))
     marks = points[:, 2] if marked else np.where((points < 0).any(axis=1), 0, Mark.VISIBLE)
     return np.column_stack([points[:, :2] * size, marks])
@@ -134,11 +138,14 @@ def keypoints_of(values: Sequence[float], marked: bool, size: tuple[int, int]) -
 def are_rotated_boxes(corners: Floats) -> bool:
     """Whether a set's rings (N, 4, 2), in pixels, are rectangles of which some are turned."""
     tilts = np.abs((rectangles.measure(corners)[1] + 45) % 90 - 45)
-    return bool(np.median(rectangles.skews(corners)) <= _MOST_SKEW and tilts.max() > 0.5)
+    return bool(np.median(rectangles.skews(corners)) <= _MAX_SKEW and tilts.max() > 0.5)
 
 
 def end_in_angles(lines: list[list[str]], total: int) -> bool:
-    """Whether most of `total` lines have a sixth number, and some of those fit nothing else."""
+    """Whether the lines seem to end in an angle.
+
+    That is so if most of `total` lines have six numbers, and some of the sixth are no score or id.
+    """
     sixths = [fields[5] for fields in lines if len(fields) == 6]
     odd = [
         field

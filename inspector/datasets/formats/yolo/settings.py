@@ -1,4 +1,4 @@
-"""The YAML file that an open YOLO dataset was read from."""
+"""Finds and reads the YAML file that an open YOLO dataset came from."""
 
 from __future__ import annotations
 
@@ -21,12 +21,14 @@ def settings_file(data: Dataset) -> Path | None:
 
 
 def files_of(data: Dataset) -> Files:
-    """Access to files, confined to the root that the dataset was opened under."""
+    """A `Files` that is confined to the root under which the dataset was opened."""
     return Files(data.tables.images["root"][0].as_py() if len(data) else None)
 
 
 def settings_of(data: Dataset) -> dict[str, Any]:
-    """The keys of that file, with every scalar as text. Empty if it cannot be read any more."""
+    """The keys of the dataset's `data.yaml`, with every scalar as text, or {} if it cannot be
+    read.
+    """
     if file := settings_file(data):
         with suppress(DatasetError, TypeError, ValueError):
             return dict(parse_yaml(files_of(data).text(file), as_text=True))

@@ -45,11 +45,14 @@ class _AsWritten(yaml.SafeDumper):
 
 
 def write(writing: Writing, slots: list[Slot], to: str) -> None:
-    """`to` is "yolo", "yolo-seg", "yolo-obb", "yolo-pose" or `AS_DRAWN`."""
+    """Write the labels and `data.yaml`.
+
+    `to` is "yolo", "yolo-seg", "yolo-obb", "yolo-pose" or `AS_DRAWN`.
+    """
     data = writing.data
     rows, counts = data.rows_of(np.arange(len(data)))
     geometry = {"yolo-seg": _outlines, "yolo-obb": _rectangles, AS_DRAWN: _as_drawn}.get(to, _boxes)
-    numbers = _numbers_a_keypoint(writing) if to == "yolo-pose" else 0
+    numbers = _numbers_per_keypoint(writing) if to == "yolo-pose" else 0
     ends = _keypoints(writing, rows, numbers) if numbers else repeat("", len(rows))
     written = [*range(data.num_classes), *data.tables.strays]  # a stray is named by its number
     classes = (written[number] for number in data.classes[rows].tolist())
@@ -86,14 +89,20 @@ def write_settings(writing: Writing, slots: list[Slot], settings: Mapping[str, o
 
 
 def _labelled_images(data: Dataset) -> list[int]:
-    """The images that get a label file. An empty one would say that an image was looked at."""
+    """The images that get a label file.
+
+    An unlabelled one gets none: an empty file means background.
+    """
     had_file = data.tables.images["label_file"].to_numpy() != ""
     has_objects = np.bincount(data.image_of, minlength=len(data)) > 0
     return np.flatnonzero(had_file | has_objects | (not had_file.any())).tolist()
 
 
 def _other_settings(writing: Writing) -> dict[str, Any]:
-    """Keys such as `channels`. Where joined sources disagree, the first prevails."""
+    """The source YAML's other keys, such as `channels`.
+
+    If joined sources disagree, the first wins.
+    """
     kept: dict[str, Any] = {}
     lost = [
         key
@@ -105,9 +114,9 @@ def _other_settings(writing: Writing) -> dict[str, Any]:
     return kept
 
 
-def _numbers_a_keypoint(writing: Writing) -> int:
-    """The numbers to write for a keypoint: the source's count, unless a hidden one
-    needs its mark.
+def _numbers_per_keypoint(writing: Writing) -> int:
+    """How many numbers to write per keypoint: 2 as in the source, or 3 if it had 3 or one is
+    hidden.
     """
     if numbers_a_keypoint(writing.source) == 3:
         return 3
@@ -117,7 +126,10 @@ def _numbers_a_keypoint(writing: Writing) -> int:
 
 
 def _pose_settings(writing: Writing, numbers: int) -> dict[str, object]:
-    """YOLO's classes share one count of keypoints and one `flip_idx`."""
+    """The keys of `data.yaml` for keypoints.
+
+    All classes must share one count and one `flip_idx`.
+    """
     data, count = writing.data, writing.data.max_keypoints
     names = enumerate(data.class_names[: data.num_classes])
     skeletons = {number: data.skeletons[name] for number, name in names if name in data.skeletons}
@@ -145,7 +157,10 @@ def _pose_settings(writing: Writing, numbers: int) -> dict[str, object]:
 
 
 def _split_folders(splits: list[str], labelled: set[str]) -> tuple[dict[str, object], str]:
-    """Ultralytics needs `train` and `val`. Where one has to stand in, a notice says so."""
+    """The `train`, `val` and `test` keys of `data.yaml`, and a notice for the user, or "".
+
+    Ultralytics needs both `train` and `val`. The notice says if one split has to serve as another.
+    """
     paths = {split: f"images/{split}".rstrip("/") for split in splits}
     held_out: dict[str, str] = {}
     scored = []  # a test split without labels cannot stand in for val
@@ -172,7 +187,10 @@ def _split_folders(splits: list[str], labelled: set[str]) -> tuple[dict[str, obj
 
 
 def _names(data: Dataset) -> dict[int, str]:
-    """A name that was repeated in the source, and numbered on reading, is written as it was."""
+    """The class names by number.
+
+    A number that reading added to a repeated name is removed again.
+    """
     names = dict(enumerate(data.class_names[: data.num_classes]))
     known = set(names.values())
     bare = {number: name.removesuffix(numbered_name("", number)) for number, name in names.items()}
@@ -236,7 +254,9 @@ def _lost_shapes(kinds: Ints, to: str) -> dict[str, Bools]:
 
 
 def _are_refused(extents: Floats, sizes: Ints) -> Bools:
-    """(N,) the boxes, of (N, 4) in px, for which some release of Ultralytics skips an image."""
+    """(N,) which of these (N, 4) boxes in pixels make some release of Ultralytics skip their
+    image.
+    """
     return _off_image((_centred(extents) / sizes[:, None]).reshape(-1, 4), _LAST_DIGIT)
 
 
@@ -256,7 +276,10 @@ def _boxes(writing: Writing, rows: Ints) -> Iterator[Floats]:
 
 
 def _rectangles(writing: Writing, rows: Ints) -> Iterator[Floats]:
-    """Each (4, 2). A corner may leave the image, as long as the box around all four would pass."""
+    """Yield each object's (4, 2) corners.
+
+    They are clipped only if Ultralytics would refuse them.
+    """
     data = writing.data
     for part in passes(rows):
         corners, sizes = data.corners_of(part), data.sizes[data.image_of[part], None]
@@ -267,7 +290,10 @@ def _rectangles(writing: Writing, rows: Ints) -> Iterator[Floats]:
 
 
 def _keypoints(writing: Writing, rows: Ints, numbers: int) -> Iterator[str]:
-    """What follows each box, with 2 or 3 `numbers` a point. One off its image is unlabelled."""
+    """Yield the text of each object's keypoints, with 2 or 3 `numbers` each.
+
+    A keypoint that lies off its image is written as unlabelled.
+    """
     data = writing.data
     form = " {:.7f} {:.7f} {:.0f}" if numbers == 3 else " {:.7f} {:.7f}"
     for part in passes(rows):
@@ -293,7 +319,10 @@ def _as_drawn(writing: Writing, rows: Ints) -> Iterator[Floats]:
 
 
 def _outlines(writing: Writing, rows: Ints) -> Iterator[Floats]:
-    """Each (vertices, 2). A box becomes its corners, as trainers refuse a mix of the two."""
+    """Yield each object's (vertices, 2) outline.
+
+    A box gives its corners, as trainers refuse a mix.
+    """
     data = writing.data
     corners = boxes.corners(data.boxes[rows])
     for row, box, region in zip(rows.tolist(), corners, regions(writing, rows), strict=True):

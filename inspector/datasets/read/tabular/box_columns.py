@@ -1,4 +1,4 @@
-"""Which of a table's columns hold a box, and in what form, by the columns' names."""
+"""Tells from their names which columns of a table hold a box, and in what form."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class BoxColumns(NamedTuple):
     forms: tuple[BoxForm, ...]  # what the numbers may mean, the usual form first
 
     def numbers(self, columns: Columns) -> Floats:
-        """(N, 4) as written, with NaN where a number is missing or wrong."""
+        """(N, 4) the boxes' numbers as written, with NaN where one is missing or malformed."""
         if len(self.names) == 4:
             return np.column_stack([as_numbers(columns[name]) for name in self.names])
         cells = columns[self.names[0]]
@@ -72,7 +72,10 @@ def is_list(values: pa.Array) -> bool:
 
 
 def box_columns(names: Iterable[str]) -> BoxColumns | None:
-    """The columns of a box among these, if there are any. Raises if the names leave a doubt."""
+    """Find the box's columns among these names, or return None.
+
+    Raises if the names are ambiguous.
+    """
     names = list(names)
     by_part: dict[str, list[str]] = {}
     # Of `bbox_width` and `width`, the first is the box's and the second the image's.
@@ -108,7 +111,7 @@ def box_columns(names: Iterable[str]) -> BoxColumns | None:
 
 
 def take_sizes(columns: Columns, rows: Ints) -> list[tuple[int, int] | tuple[None, None]]:
-    """Remove the columns of the image's size, and give it as each of these rows declares it."""
+    """Remove the columns of the image's size, and return the size that each of `rows` declares."""
     box = box_columns(columns)
     others = [name for name in columns if not box or name not in box.names]
     chosen = {name: cells.take(rows) for name, cells in columns.items()}
@@ -123,8 +126,9 @@ def take_sizes(columns: Columns, rows: Ints) -> list[tuple[int, int] | tuple[Non
 
 
 def _are_sides_of(numbers: Floats, sides: Floats) -> bool:
-    """Whether a bare `width` and `height` (N, 2) are those of the boxes with these (N,
-    4) numbers.
+    """Whether columns named only `width` and `height` describe the boxes, and not the images.
+
+    `sides` (N, 2) holds those columns, and `numbers` (N, 4) the boxes as written.
     """
     with np.errstate(invalid="ignore", over="ignore"):
         readings = numbers[:, 2:], numbers[:, 2:] - numbers[:, :2]
@@ -134,7 +138,10 @@ def _are_sides_of(numbers: Floats, sides: Floats) -> bool:
 
 
 def _only(names: list[str]) -> str:
-    """The first of the columns for one part of a box, unless another is spelled as it is."""
+    """The first of the columns that could hold one part of a box.
+
+    Raises if two have the same name.
+    """
     if names[1:] and plain_name(names[0]) == plain_name(names[1]):
         raise DatasetError(f"both {names[0]} and {names[1]} name one part of a box; remove one")
     return names[0]

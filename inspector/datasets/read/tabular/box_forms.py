@@ -1,4 +1,4 @@
-"""Tells what a box's four numbers mean where a format does not say. The whole set decides."""
+"""Infers what a box's four numbers mean, from all the boxes, when the format does not say."""
 
 from __future__ import annotations
 
@@ -13,10 +13,14 @@ from inspector.structures import boxes
 from inspector.structures.arrays import Floats, Ints
 from inspector.structures.masks import MAX_COORDINATE
 
-_MOST_FRACTION = 1.5  # a box may pass its image's edge, and none lies within so few pixels
+# Numbers up to this are fractions: a box may pass its image's edge, and no box in pixels is so
+# small.
+_MAX_FRACTION = 1.5
 _EDGE_SLACK = 0.02  # of an image's side, by which a sound box may pass its edge
 _CLEAR_LEAD = 0.05  # share of the boxes by which one form must fit better than the next
-_TOO_MANY_FOR_CHANCE = 8  # boxes, whose sides would all have to exceed their corners' coordinates
+# If this many boxes are all valid as corners, they are corners. As x, y, width, height, each box's
+# sides would have to exceed its position.
+_TOO_MANY_FOR_CHANCE = 8
 
 
 class BoxForm(Enum):
@@ -39,21 +43,22 @@ def in_pixels(
     forms: Sequence[BoxForm],
     areas: Floats | None = None,
 ) -> Floats:
-    """(N, 4) corners of a set's boxes. They are NaN for fractions of an image without a size.
+    """Convert all the boxes of a dataset to (N, 4) corners in pixels.
+
+    A box in fractions of an image whose size is unknown gives NaN.
 
     Args:
         numbers: (N, 4) as written, in pixels or in fractions of the image.
         sizes: (N, 2) width and height of each box's image, or zeros.
-        forms: Those that the format allows, the usual one first.
-        areas: (N,) as written, of the box or of its mask, with NaN where there is none.
+        forms: The forms that the format allows, the usual one first.
+        areas: (N,) the written area of each box or its mask, with NaN where there is none.
     """
-    has_convention = (
-        forms[0] is BoxForm.CORNERS
-    )  # whereas a `bbox` is often not what it is said to be
+    # A format that says "corners" is usually right, while a `bbox` is often in another form.
+    has_convention = forms[0] is BoxForm.CORNERS
     numbers = np.where(np.abs(numbers) <= MAX_COORDINATE, numbers, np.nan)
     reach = np.abs(numbers[~np.isnan(numbers).any(axis=1)]).max(axis=1, initial=0)
     reach = reach[reach > 0]
-    if not len(reach) or np.quantile(reach, 0.9) > _MOST_FRACTION:
+    if not len(reach) or np.quantile(reach, 0.9) > _MAX_FRACTION:
         forms = [form for form in forms if form is not BoxForm.CENTRE] or forms
         return _likeliest(
             reading, numbers, sizes, forms, areas, forms[0] if has_convention else None
@@ -80,9 +85,9 @@ def _likeliest(
     areas: Floats | None,
     usual: BoxForm | None,
 ) -> BoxForm:
-    """The form in which the fewest boxes are inside out, past an edge or under their area.
+    """Choose the form in which the fewest boxes are inside out, off the image or under their area.
 
-    A close call is reported, unless it goes to the `usual` form.
+    A close call is reported as a finding, unless the `usual` form wins it.
     """
     if len(forms) == 1 or not len(numbers):
         return forms[0]
@@ -100,7 +105,8 @@ def _likeliest(
         misplaced[form] = float(is_wrong.mean())
     if len(exact) == 1:
         return exact[0]
-    is_blind = not sizes.any() and len(numbers) >= _TOO_MANY_FOR_CHANCE  # no edge rules out sizes
+    # Without image sizes, no box is off its image.
+    is_blind = not sizes.any() and len(numbers) >= _TOO_MANY_FOR_CHANCE
     if is_blind and misplaced.get(BoxForm.CORNERS, 1) < _CLEAR_LEAD:
         return BoxForm.CORNERS
     best, second, *_ = sorted(forms, key=misplaced.__getitem__)

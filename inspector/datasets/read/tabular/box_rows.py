@@ -1,4 +1,4 @@
-"""Adds the objects of tables that have a row for each, by the names of their columns."""
+"""Adds the objects of a table that has one row per object, going by the names of its columns."""
 
 from __future__ import annotations
 
@@ -45,15 +45,15 @@ _FLAGS = {
 _IDS = ("id", "ids", "annotationid", "annid", "bboxid", "boxid", "objectid")
 _ANGLES = ("angle", "rotation", "theta")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,15}(?:\.0*)?")
-_MOST_REPORTS = 1000  # for one file, after which one finding counts the rest
+_MAX_REPORTS = 1000  # for one file, after which one finding counts the rest
 
 
 class BoxRows:
-    """The objects of one file. The columns that mean nothing here become their attributes.
+    """The objects of one table. Columns that are not recognised become their attributes.
 
     Args:
-        columns: A value for each of N rows. A row with no number of a box is no object.
-        images: (N,) the row of each one's image in the dataset.
+        columns: The table's N rows. A row whose box is blank is no object.
+        images: (N,) the dataset's row for each row's image.
         places: (N,) the number of each row in the file.
     """
 
@@ -115,7 +115,7 @@ class BoxRows:
     def _report(self, reading: Reading, rows: Ints, has_class: Bools) -> None:
         images = self.images[rows]
         reading.unparsed.update(images.tolist())
-        for row, image in zip(rows[:_MOST_REPORTS].tolist(), images.tolist(), strict=False):
+        for row, image in zip(rows[:_MAX_REPORTS].tolist(), images.tolist(), strict=False):
             with reading.record(self.file, int(self.places[row]), image):
                 if not has_class[row]:
                     raise RecordError("it has a box and no class")
@@ -123,7 +123,7 @@ class BoxRows:
                     raise RecordError("its image has no size to scale it by")
                 cells = [values[row].as_py() for values in self._written]
                 raise RecordError(f"{quoted(cells if cells[1:] else cells[0])} is not a box")
-        if (more := len(rows) - _MOST_REPORTS) > 0:
+        if (more := len(rows) - _MAX_REPORTS) > 0:
             reading.report("bad-record", f"{self.file}: {more:,} more boxes are left out")
 
     def _refuse_angles(self) -> None:
@@ -135,7 +135,7 @@ class BoxRows:
                 )
 
     def _take_labels(self) -> pa.DictionaryArray:
-        """The likeliest column of classes. Within a group of names, text comes before numbers."""
+        """Remove and return the column that most likely holds the class. Names beat numbers."""
         for group in CLASS_NAMES:
             texts = {n: as_text(self._columns[n]) for n in named(self._columns, sorted(group))}
             texts = {n: text for n, text in texts.items() if not are_blank(text.unique()).all()}
@@ -154,9 +154,9 @@ class BoxRows:
 def add_rows(
     reading: Reading, parts: Sequence[BoxRows], names: Mapping[int, str]
 ) -> Numbering | None:
-    """Add the objects of all a set's files, once their images are added.
+    """Add the objects of all a dataset's tables. Their images must have been added already.
 
-    `names` are those of numbered classes. Returns the numbering, if the classes are numbers.
+    `names` maps class numbers to names. Returns the `Numbering` if the classes are numbers.
     """
     labels = [label for part in parts for label in part.labels.dictionary.to_pylist()]
     numbering = Numbering(reading, dict(names)) if _are_numbers(labels) else None
@@ -181,7 +181,9 @@ def add_rows(
 
 
 def _told_apart(places: Ints) -> pa.Array:
-    """Each object's place in its file, from (N,) rising rows. A row may list several."""
+    """Describe each object's place, from its row in the file: "7", or "7, box 2" if rows hold
+    several.
+    """
     rows = pa.array(places).cast(pa.string())
     if not (ranks := np.arange(len(places)) - np.searchsorted(places, places)).any():
         return rows
@@ -194,7 +196,7 @@ def _are_numbers(labels: list[str]) -> bool:
 
 
 def _without_nesting(columns: Columns) -> Columns:
-    """A box that is a record of named sides becomes four columns."""
+    """Split a column of records such as {"xmin": …} into one column per key."""
     flat = dict(columns)
     for name in named(columns, ("bbox", "box", "boundingbox", "coordinates")):
         if isinstance(records := columns[name], pa.StructArray):
@@ -207,9 +209,7 @@ def _without_nesting(columns: Columns) -> Columns:
 
 
 def _fields(columns: Columns) -> dict[str, Any]:
-    """Remove the columns that are fields, and give those and the rest as keywords for
-    `add_boxes`.
-    """
+    """Turn the remaining columns into keywords for `add_boxes`: known fields, and attributes."""
     fields: dict[str, Any] = {}
     for flag, names in _FLAGS.items():
         if (values := take_named(columns, names)) is not None:
@@ -217,7 +217,8 @@ def _fields(columns: Columns) -> dict[str, Any]:
             flags = np.array(list(map(is_true, encoded.dictionary.to_pylist())), bool)
             fields[flag] = flags[encoded.indices.to_numpy()].tolist()
     for name in named(columns, ("score", "scores", "confidence", "conf"))[:1]:
-        if ((scores := as_numbers(columns[name])) != 1).any():  # labels by people all have 1
+        # A column of all 1s marks labels, not predictions.
+        if ((scores := as_numbers(columns[name])) != 1).any():
             fields["score"] = np.where(np.isfinite(scores), scores, np.nan).tolist()
             del columns[name]
     if (ids := take_named(columns, _IDS)) is not None:
@@ -232,7 +233,9 @@ def _fields(columns: Columns) -> dict[str, Any]:
 
 
 def _shapes(columns: Columns) -> dict[str, Any]:
-    """Likewise for the columns that hold outlines, run lengths or keypoints in COCO's form."""
+    """Remove the columns of COCO-style shapes and keypoints, and return them as `add_boxes`
+    keywords.
+    """
     fields: dict[str, Any] = {}
     if (shapes := take_named(columns, ("segmentation",))) is not None:
         texts = [text.encode() if text.strip("[]") else b"" for text in as_text(shapes).to_pylist()]

@@ -37,7 +37,7 @@ _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
 def plain_name(name: str) -> str:
-    """One spelling for "X Min", "x_min" and "XMin"."""
+    """Reduce a column's name to lower-case letters and digits: "X Min" and "x_min" give "xmin"."""
     return _NOT_A_LETTER.sub("", name.lower())
 
 
@@ -62,7 +62,7 @@ def as_text(values: pa.Array) -> pa.Array:
 
 
 def as_numbers(values: pa.Array) -> Floats:
-    """(N,) with NaN where a cell is blank or holds no number."""
+    """(N,) the cells as floats, with NaN where a cell is blank or holds no number."""
     try:
         numbers = values.cast(pa.float64(), safe=False)
     except pa.ArrowException:
@@ -73,7 +73,7 @@ def as_numbers(values: pa.Array) -> Floats:
 
 
 def are_blank(values: pa.Array) -> Bools:
-    """(N,) which cells hold nothing, however their writer spells that."""
+    """(N,) which cells are empty, or say so with a word such as "NaN" or "null"."""
     blank = pc.is_in(pc.utf8_lower(as_text(values)), _BLANKS)
     return np.asarray(blank.to_numpy(zero_copy_only=False), bool)
 
@@ -84,9 +84,9 @@ def has_match(cells: pa.Array, pattern: str) -> bool:
 
 
 def as_json_objects(columns: Columns, wrapper: str = "%s") -> pa.Array:
-    """Each row's cells as a JSON object inside `wrapper`, or "" if all are empty.
+    """Write each row's cells as a JSON object inside `wrapper`, or "" if all are empty.
 
-    Text that is a plain number or flag becomes one.
+    Text that spells a number or a boolean is written as one.
     """
     members = []
     for name, values in columns.items():
@@ -108,7 +108,9 @@ def as_json_objects(columns: Columns, wrapper: str = "%s") -> pa.Array:
 
 
 def objects_in(cell: Any) -> list[Mapping[str, Any]]:
-    """The objects of one image, from a list of records or boxes, or from a record of lists."""
+    """One record per object, from a cell that holds a list of records or boxes, or a record of
+    lists.
+    """
     if isinstance(cell, Mapping):
         lists = {key: value for key, value in cell.items() if isinstance(value, list)}
         is_one_box = len(lists) == 1 and _is_box(*lists.values())
@@ -124,7 +126,7 @@ def objects_in(cell: Any) -> list[Mapping[str, Any]]:
 
 
 def columns_of(records: Sequence[Mapping[str, Any]]) -> Columns:
-    """A column for each key. Values of mixed types become text."""
+    """Turn records into one column per key. A column of mixed types becomes text."""
     columns = {}
     for key in dict.fromkeys(chain.from_iterable(records)):
         cells = [record.get(key) for record in records]

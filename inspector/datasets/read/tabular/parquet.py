@@ -21,7 +21,7 @@ from inspector.datasets.read.tabular.columns import CLASS_NAMES, Columns, named
 from inspector.structures.arrays import Ints, offsets_of
 from inspector.structures.images import IMAGE_SUFFIXES, read_header
 
-_IMAGES_AT_ONCE = 32  # where their headers have to be read
+_IMAGES_AT_ONCE = 32  # read at once, when sizes must come from the images' headers
 _BUFFER_BYTES = 2**20
 
 
@@ -72,7 +72,10 @@ class ParquetImages:
         return {}
 
     def paths(self, names: list[str]) -> list[str]:
-        """A path for each image, below the file's own. A name that is not unique gets its row."""
+        """Make up a path for each embedded image, below the file's.
+
+        A repeated name gets its row too.
+        """
         names = list(map(base_name, names))
         counts = Counter(names)
         return [
@@ -104,7 +107,7 @@ class ParquetImages:
 
 
 def fetch(files: Files, file: str, key: int, part: str) -> bytes:
-    """The image in one row. Parquet can only give a whole row group, so the last few are kept."""
+    """Read the image in one row. Parquet reads whole row groups, so the last two are cached."""
     with readable(file):
         identity = files.root, file, files.stamp(file)
         group, row = row_in_group(*identity, key)
@@ -123,7 +126,10 @@ def row_in_group(root: str, file: str, stamp: Stamp, row: int) -> tuple[int, int
 
 @lru_cache(maxsize=1024)
 def footer(root: str, file: str, stamp: Stamp) -> tuple[pq.FileMetaData, Ints]:
-    """A file's metadata and the first row of each group. `stamp` keeps out a rewritten file's."""
+    """A file's metadata, and the first row of each row group.
+
+    `stamp` is only part of the cache's key, so that a rewritten file is read again.
+    """
     with Files(root).open(file) as stream:
         metadata = pq.read_metadata(stream)
     lengths = [metadata.row_group(n).num_rows for n in range(metadata.num_row_groups)]
@@ -150,7 +156,7 @@ def _images_of_group(root: str, file: str, stamp: Stamp, group: int) -> pa.Chunk
 
 
 def _image_column(schema: pa.Schema) -> str:
-    """The column of images, or "". Of several, such as masks, it is the one named `image`."""
+    """The name of the column of images, or "". If there are several, the one named `image` wins."""
     records = [field for field in schema if pa.types.is_struct(field.type)]
     names = [
         field.name for field in records if {"bytes", "path"} <= {part.name for part in field.type}
@@ -159,14 +165,16 @@ def _image_column(schema: pa.Schema) -> str:
 
 
 def _size_of(content: bytes | None) -> tuple[int, int]:
-    """Zeros for an image that cannot be read, which the checks will explain."""
+    """An encoded image's width and height, or zeros if it is unreadable, as `check` will report."""
     with suppress(DatasetError):
         return read_header(content or b"")[:2]
     return 0, 0
 
 
 def _class_lists(node: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
-    """The names of each `ClassLabel` in a description, with the keys that lead to it."""
+    """Yield the keys that lead to each `ClassLabel` in a feature description, and its class
+    names.
+    """
     if isinstance(node, dict) and isinstance(node.get("names"), list):
         yield keys, node["names"]
     elif isinstance(node, dict | list) and len(keys) < 12:

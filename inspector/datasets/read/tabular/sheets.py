@@ -1,4 +1,4 @@
-"""A table of text as people and spreadsheets save it: any separator, title rows, decimal commas."""
+"""Reads CSV as people and spreadsheets save it: any separator, title rows and decimal commas."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from inspector.structures.arrays import Ints
 
 SEPARATORS = ",;\t|"
 
-_MOST_TITLE_ROWS = 30
+_MAX_TITLE_ROWS = 30
 _GROUPED = r"^-?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d+)?$"  # with marks for thousands and decimals
 
 
@@ -38,13 +38,13 @@ def first_rows(head: str, separator: str) -> list[list[str]]:
     """The trimmed cells of the rows among which a header may be, blank rows included."""
     rows = []
     with suppress(csv.Error):
-        for row in islice(_rows(head, separator), _MOST_TITLE_ROWS):
+        for row in islice(_rows(head, separator), _MAX_TITLE_ROWS):
             rows.append([cell.strip() for cell in row])
     return rows
 
 
 def find_header(head: str, separators: str, fits: Callable[[list[str]], bool]) -> Layout | None:
-    """The first row that `fits`, under the first separator that gives one."""
+    """Find the first row that `fits` as a header, trying each separator in turn."""
     for separator in separators:
         for number, row in enumerate(first_rows(head, separator), 1):
             if len(row) > 1 and fits(row):
@@ -53,7 +53,7 @@ def find_header(head: str, separators: str, fits: Callable[[list[str]], bool]) -
 
 
 def read_sheet(reading: Reading, file: Path, layout: Layout) -> tuple[Columns, Ints]:
-    """The named columns as trimmed text, and each row's number as a spreadsheet shows it."""
+    """Return a table's named columns as trimmed text, and each row's number as in a spreadsheet."""
     text = reading.files.text(file).replace("\ufeff", "").removesuffix("\x1a")
     try:
         table, numbers = _parse(text, layout)
@@ -71,13 +71,13 @@ def read_sheet(reading: Reading, file: Path, layout: Layout) -> tuple[Columns, I
         trimmed = pc.utf8_trim_whitespace(cells.combine_chunks())
         if name in columns and not columns[name].equals(trimmed):
             raise DatasetError(f"{file} has two columns named {quoted(name)}; rename one")
-        if name and not name.startswith("Unnamed: "):  # pandas writes its row numbers so
+        if name and not name.startswith("Unnamed: "):  # pandas' name for its index column
             columns[name] = trimmed
     return columns, numbers
 
 
 def class_tables(reading: Reading, folders: Iterable[Path]) -> Iterator[list[tuple[str, str]]]:
-    """The rows of each table of two columns in these folders whose name speaks of classes."""
+    """Yield the rows of each two-column CSV file in these folders that has "class" in its name."""
     for folder in folders:
         for name in reading.files.names(folder, (".csv",)):
             head = reading.files.head(folder / name) if "class" in name.lower() else ""
@@ -91,7 +91,10 @@ def class_tables(reading: Reading, folders: Iterable[Path]) -> Iterator[list[tup
 
 
 def with_decimal_points(columns: Columns, deciding: Sequence[str]) -> Columns:
-    """The columns with their numbers in Python's spelling, going by the `deciding` ones."""
+    """Rewrite numbers with decimal points and no thousands marks.
+
+    The columns named in `deciding` show which convention the table uses.
+    """
 
     def first(pattern: str, but: str = "$^") -> str | None:
         for cells in (columns[name] for name in deciding):
@@ -117,7 +120,7 @@ def with_decimal_points(columns: Columns, deciding: Sequence[str]) -> Columns:
 
 
 def _has_marks(cells: pa.Array) -> bool:
-    """Whether any cell has a comma or a space, which one look at all their bytes shows."""
+    """Whether any cell may hold a comma or a space. It scans the raw bytes, which is fast."""
     content = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
     return bool(((content <= ord(",")) | (content > 127)).any())
 
@@ -139,9 +142,10 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
 
 
 def _parse(text: str, layout: Layout) -> tuple[pa.Table, Ints]:
-    """The rows of data, with one more column for whatever lies beyond the last, and their numbers.
+    """Parse the rows of data. Returns them and their row numbers.
 
-    Arrow parses a regular table. Python's slower parser takes short rows and spaces before quotes.
+    One extra column holds whatever lies beyond the last named one. Arrow parses a regular table.
+    Python's slower parser takes over for short rows, and for spaces before quotes.
     """
     width = len(layout.names)
     names = [str(number) for number in range(width + 1)]
