@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -83,6 +84,9 @@ class Dataset:
     def __repr__(self) -> str:
         counts = f"{len(self):,} images, {len(self.boxes):,} objects"
         return f"<Dataset {self.format}: {counts}, {len(self.class_names):,} classes>"
+
+    def _repr_html_(self) -> str:
+        return str(import_module("inspector.visualization.notebook").dataset_html(self))
 
     def __reduce__(self) -> tuple[Callable[..., Dataset], tuple[Any, ...]]:
         if self._cached and self._cached.is_stored():

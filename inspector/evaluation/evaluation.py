@@ -5,6 +5,7 @@ from __future__ import annotations
 from concurrent.futures import Executor
 from copy import copy
 from functools import cache, cached_property, partial
+from importlib import import_module
 from numbers import Real
 
 import numpy as np
@@ -106,6 +107,9 @@ class Evaluation:
         statuses = tallied(self.objects["status"].value_counts(sort=False).to_dict())
         images = counted(len(self.images), "image")
         return f"<Evaluation of {images}: AP {self.metrics['AP']:.3f}; {statuses}>"
+
+    def _repr_html_(self) -> str:
+        return str(import_module("inspector.evaluation.notebook").evaluation_html(self))
 
     @property
     def is_misread(self) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from html import escape
 
 import numpy as np
+import pandas as pd
 
 from inspector.datasets.files import base_name
 from inspector.loader_audit.codes import FAULTS
@@ -19,8 +19,9 @@ from inspector.loader_audit.record import (
     decode_picture,
 )
 from inspector.structures.arrays import Floats
+from inspector.visualization import html
 from inspector.visualization.overlay import Boxes, Overlay, Points, Polyline, Shape, Style, Text
-from inspector.visualization.paint import data_uri, paint
+from inspector.visualization.paint import paint
 
 SERVED, TRUE, NAMES, WINDOW = "Loader's labels", "True labels", "Classes", "In the sample"
 GAPS = "To the right joint"
@@ -64,30 +65,18 @@ def codes_of(record: AuditRecord, sample: SampleRecord) -> list[str]:
 
 def audit_html(record: AuditRecord) -> str:
     """The findings, the worst samples beside their sources, and what the loader does."""
-    faults = "".join(
-        f"<li><b>{FAULTS[fault.code].severity} {fault.code}</b>: {escape(fault.message)}"
-        f" {escape(example_of(record, fault))}</li>"
+    faults = (
+        f"{FAULTS[fault.code].severity} {fault.code}: {fault.message} {example_of(record, fault)}"
         for fault in record.faults
     )
-    legend = " · ".join(
-        f'<span style="color:{color}">■</span> {escape(name)}'
-        for name, color in ((SERVED, SERVED_COLOR), (TRUE, TRUE_COLOR))
-    )
+    behaviour = pd.DataFrame(record.behaviour.items(), columns=["The loader", "Was seen to do"])
     pictured = [sample for sample in record.samples if sample.picture][:_NOTEBOOK_SAMPLES]
-    rows = "".join(
-        '<div style="display:flex;flex-wrap:wrap;gap:12px;margin:8px 0">'
-        f"{''.join(_figures(record, sample))}</div>"
-        for sample in pictured
-    )
-    seen = "".join(
-        f'<tr><th style="text-align:left">{escape(name)}</th>'
-        f'<td style="text-align:left">{escape(phrase)}</td></tr>'
-        for name, phrase in record.behaviour.items()
-    )
-    # Without the two classes, a notebook would typeset what stands between two dollar signs.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(record.headline)}</b></p>'
-        f"<ul>{faults}</ul><table>{seen}</table><p>{legend}</p>{rows}</div>"
+    return html.cell(
+        html.heading(record.headline),
+        *map(html.paragraph, faults),
+        html.table(behaviour),
+        html.legend({SERVED: SERVED_COLOR, TRUE: TRUE_COLOR}),
+        *(html.row(_figures(record, sample)) for sample in pictured),
     )
 
 
@@ -106,10 +95,7 @@ def _figure(
 ) -> str:
     picture = decode_picture(shown.picture)
     painted = paint(picture, overlay(np.divide(picture.shape[1::-1], shown.size)), side=side)
-    return (
-        f'<figure style="margin:0;font-size:12px"><img alt="{escape(text)}"'
-        f' src="{data_uri(painted)}"><figcaption>{escape(text)}</figcaption></figure>'
-    )
+    return html.figure(painted, text)
 
 
 def _shapes(drawing: Drawing, layer: str, style: Style, zoom: Floats | float) -> Iterator[Shape]:

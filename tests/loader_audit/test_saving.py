@@ -147,9 +147,9 @@ def test_a_damaged_file_is_shown_or_refused(saved, draw):
 
 def test_a_notebook_shows_samples_beside_sources_and_keeps_text_literal(saved):
     document = json.loads(saved[1].read_text())
-    document["samples"][0]["sources"][0]["path"] = document["faults"][0]["message"] = "<b>&"
+    document["samples"][0]["sources"][0]["path"] = document["faults"][0]["message"] = "<i>&"
     html = Audit(decode_record(json.dumps(document).encode(), "it"))._repr_html_()
-    assert html.count("<img") == 4 and "<b>&" not in html and "&lt;b&gt;&amp;" in html
+    assert html.count("<img") == 4 and "<i>&" not in html and "&lt;i&gt;&amp;" in html
 
 
 def test_the_page_starts_on_the_sample_audit(samples):

@@ -163,7 +163,8 @@ def _by_number(
     is_better = agreeing > 2 * agreed and 2 * agreeing >= len(seen.keys)
     is_whole = seen.agreeing(_best_renumbering(found, seen)[0]) < 1.2 * agreeing
     if (is_whole and seen.prefer(other, found)) or (all_known and (is_better or not known)):
-        raise PredictionError(f"the class numbers {cause}. {seen.comparison(other, found)}")
+        proof = f". {seen.comparison(other, found)}" if len(seen.keys) else ""
+        raise PredictionError(f"the class numbers {cause}{proof}")
     return found
 
 
