@@ -1,4 +1,4 @@
-"""What a loader was seen to do, right or wrong."""
+"""Summarises what a loader was seen to do, whether right or wrong."""
 
 from __future__ import annotations
 
@@ -12,15 +12,16 @@ from inspector.structures import boxes
 from inspector.structures.arrays import Array
 
 _SIZES = {"under 8 px": 8, "8 to 32 px": 32, "32 to 96 px": 96, "over 96 px": np.inf}
+_HALF_TURN = 135  # degrees; a larger rotation is nearer to a half turn than to a quarter
 
 
 def behaviour_of(samples: Sequence[Placed]) -> dict[str, str]:
-    """Short phrases, by what they are about."""
+    """Describe the loader's augmentation in short phrases, keyed by topic, such as "Scale"."""
     seen = [geometry for placed in samples for geometry in _geometries(placed)]
     if not seen:
         return {}
-    # Upside down, a mirror from left to right is one from top to bottom.
-    flipped = [one.mirrored and abs(one.rotation) > 135 for one in seen]
+    # A left-right mirror with a half turn is the same as a top-bottom mirror.
+    flipped = [one.mirrored and abs(one.rotation) > _HALF_TURN for one in seen]
     rotations = [
         (one.rotation % 360 - 180) if over else one.rotation
         for one, over in zip(seen, flipped, strict=True)
@@ -40,7 +41,7 @@ def behaviour_of(samples: Sequence[Placed]) -> dict[str, str]:
 
 
 def _geometries(placed: Placed) -> Iterator[Geometry]:
-    """The geometry of each image's largest part. The others may be reflections in the padding."""
+    """Yield the geometry of each image's largest part. Smaller ones may be reflected padding."""
     by_size = sorted(placed.parts, key=lambda part: part.alignment.shown.sum())
     for image, part in {part.image: part for part in by_size}.items():
         yield Geometry.of(part, placed.data.sizes[image].astype(float), placed.size)

@@ -32,12 +32,12 @@ FAULTS = {
 
 
 class Fault(NamedTuple):
-    """One cause, and the samples that show it."""
+    """One mistake of a loader, and the samples that show it."""
 
     code: str
     message: str
-    samples: Mapping[int, float]  # by number, with how clearly each shows it
-    objects: Mapping[int, int] = {}  # for some of those, the row of the clearest object
+    samples: Mapping[int, float]  # how clearly each sample shows it, by the sample's number
+    objects: Mapping[int, int] = {}  # the row of the clearest object, for some of the samples
 
     @property
     def clearest(self) -> int:
@@ -45,7 +45,7 @@ class Fault(NamedTuple):
 
 
 def share_of(part: int, whole: int, noun: str = "sample") -> str:
-    """A share in words, such as "3 of 64 samples" or "all 64 samples"."""
+    """Put a share into words, such as "3 of 64 samples" or "all 64 samples"."""
     if whole == 1:
         return f"the one {noun}"
     return f"all {whole:,} {noun}s" if part == whole else f"{part:,} of {whole:,} {noun}s"

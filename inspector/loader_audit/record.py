@@ -1,4 +1,4 @@
-"""An audit as plain data, which is also its file: JSON, with the pictures as JPEG in Base64.
+"""Defines an audit as plain data, which is saved as JSON with the pictures as Base64 JPEG.
 
 The file needs neither the dataset nor the loader, and opening it runs no code.
 """
@@ -45,12 +45,12 @@ class LabelRecord(Struct, array_like=True):
 
 
 class Drawing(Struct, omit_defaults=True):
-    """Labels in the px of the picture that they belong to."""
+    """The labels to draw on one picture, in that picture's px."""
 
     boxes: Annotated[list[LabelRecord], _FEW] = []
     outlines: Annotated[list[_Points], _FEW] = []
-    poses: Annotated[list[list[tuple[_Row, _Pixel, _Pixel]]], _FEW] = []  # number, x, y
-    gaps: Annotated[list[_Box], _FEW] = []  # from a keypoint to where it ought to be
+    poses: Annotated[list[list[tuple[_Row, _Pixel, _Pixel]]], _FEW] = []  # index, x, y
+    gaps: Annotated[list[_Box], _FEW] = []  # lines from a keypoint to its right place
 
 
 class SourceRecord(Struct, omit_defaults=True):
@@ -58,7 +58,7 @@ class SourceRecord(Struct, omit_defaults=True):
     path: _Text
     size: tuple[_Side, _Side]
     error: _Pixel
-    window: _Points = []  # around what the sample shows of it
+    window: _Points = []  # the outline of the part that the sample shows
     labels: Drawing = msgspec.field(default_factory=Drawing)
     picture: bytes = b""
 
@@ -72,11 +72,11 @@ class ObjectRecord(Struct, array_like=True):
 class SampleRecord(Struct, omit_defaults=True):
     number: _Row
     size: tuple[_Side, _Side]
-    sources: Annotated[list[SourceRecord], Meta(max_length=64)] = []  # none if it is unplaced
+    sources: Annotated[list[SourceRecord], Meta(max_length=64)] = []  # empty if unplaced
     objects: list[ObjectRecord] = []
     served: Drawing = msgspec.field(default_factory=Drawing)
     true: Drawing = msgspec.field(default_factory=Drawing)
-    picture: bytes = b""  # only the worst samples keep theirs
+    picture: bytes = b""  # stored only for the worst samples
 
 
 class FaultRecord(Struct):
@@ -109,7 +109,7 @@ class _Versioned(Struct):
 
 
 def decode_record(content: bytes, name: str) -> AuditRecord:
-    """`name` is for messages."""
+    """Parse a saved audit, or raise an InspectorError that calls the file `name`."""
     require_size(len(content), name)
     text = as_text(content)
     try:
@@ -138,6 +138,6 @@ def check_picture(content: bytes) -> None:
 
 
 def decode_picture(content: bytes) -> Array:
-    """uint8 (h, w, 3) RGB."""
+    """Decode a stored picture to uint8 (h, w, 3) RGB."""
     check_picture(content)
     return decode_image(content, _PICTURE)

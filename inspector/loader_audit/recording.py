@@ -1,4 +1,4 @@
-"""From what was found about each sample to its record."""
+"""Turns what the audit found about each sample into its stored record."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ from inspector.structures.arrays import Array, Bools, Floats
 from inspector.structures.polygons import ShapeKind
 from inspector.visualization.paint import encode
 
-_SOURCE_SIDE = 360  # px
-_MOST_VERTICES = 200
+_SOURCE_SIDE = 360  # the longer side at which a source image is stored, in px
+_MAX_VERTICES = 200
 
 
 @dataclass(frozen=True)
 class Recorder:
-    """Each mapping goes by a sample's number."""
+    """Makes the samples' records. Each of its mappings is keyed by a sample's number."""
 
     sources: Sources
     classes: Classes
@@ -97,7 +97,7 @@ class Recorder:
     def _true(self, placed: Placed, statuses: Sequence[Status], in_view: list[int]) -> Drawing:
         data, truth = placed.data, placed.truth
         rows, drawing = truth.rows[in_view], Drawing()
-        corners = boxes.clip(truth.ways()[2], placed.size)
+        corners = boxes.clip(truth.variants()[2], placed.size)
         for at, row in zip(in_view, rows.tolist(), strict=True):
             is_wrong = statuses[at] in ("misaligned", "missing", "wrong-class")
             name = data.class_names[data.classes[row]]
@@ -109,7 +109,7 @@ class Recorder:
                     drawing.outlines += [_points(affine.move_points(matrix, r)) for r in rings]
             del drawing.outlines[MAX_DRAWN:]
         if poses := self.poses.get(placed.number):
-            drawing.poses = [_pose(poses.ought(at)) for at in in_view]
+            drawing.poses = [_pose(poses.expected_pose(at)) for at in in_view]
         return drawing
 
     def _source(self, placed: Placed, position: int, pictured: bool) -> SourceRecord:
@@ -164,7 +164,7 @@ def _box(box: Array) -> tuple[float, float, float, float]:
 
 
 def _points(points: Array) -> list[tuple[float, float]]:
-    return [(x, y) for x, y in _rounded(points[:: len(points) // _MOST_VERTICES + 1]).tolist()]
+    return [(x, y) for x, y in _rounded(points[:: len(points) // _MAX_VERTICES + 1]).tolist()]
 
 
 def _pose(pose: Floats) -> list[tuple[int, float, float]]:

@@ -1,4 +1,4 @@
-"""What an audit gives: three tables, a truth value, a file and a view for notebooks."""
+"""The result of an audit: its verdict and tables, its file, and its view in a notebook."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from inspector.loader_audit.views import audit_html, example_of
 
 
 class Audit:
-    """True if the loader is sound, so `assert inspector.audit(...)` is a test."""
+    """The result of `audit`. It is true if the loader is sound, so it can be asserted in a test."""
 
     def __init__(self, record: AuditRecord) -> None:
         self.record = record
@@ -38,7 +38,7 @@ class Audit:
 
     @property
     def verdict(self) -> Verdict:
-        """`sound`, `faulty` or `cannot tell`."""
+        """The conclusion: `sound`, `faulty` or `cannot tell`."""
         return self.record.verdict
 
     @property
@@ -48,14 +48,14 @@ class Audit:
 
     @property
     def numbering(self) -> dict[str, int | str]:
-        """The label that each class seen is served as."""
+        """The label that the loader serves for each class name that was seen."""
         return dict(self.record.numbering)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        """A row a cause, the gravest first: code, severity, sample, object, message, count.
+        """One row per fault, the most severe first: code, severity, sample, object, message, count.
 
-        `sample` and `object` are the clearest example, and `count` samples show it.
+        `sample` and `object` are the clearest example. `count` is how many samples show the fault.
         """
         rows = [
             (f.code, FAULTS[f.code].severity, f.samples[0], f.object, f.message, len(f.samples))
@@ -66,7 +66,10 @@ class Audit:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        """A row for each source image in a sample: sample, image, error (px). NA if unplaced."""
+        """One row per source image in a sample: sample, image, and the map's error in px.
+
+        A sample whose sources were not found has one row, with NA as its image.
+        """
         rows: list[Sequence[object]] = []
         for sample in sorted(self.record.samples, key=lambda sample: sample.number):
             found = [(sample.number, one.image, one.error) for one in sample.sources]
@@ -75,7 +78,7 @@ class Audit:
 
     @cached_property
     def objects(self) -> pd.DataFrame:
-        """A row for each source object in view: sample, object, status, iou."""
+        """One row per true object in view: sample, object, status and iou."""
         rows = [
             (sample.number, one.object, one.status, one.iou)
             for sample in sorted(self.record.samples, key=lambda sample: sample.number)
@@ -84,7 +87,7 @@ class Audit:
         return _table(rows, {"sample": int, "object": int, "status": str, "iou": float})
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the file that the app's Audit page opens. It holds the samples' pictures."""
+        """Write the JSON file that the app's Audit page opens. It holds the samples' pictures."""
         content = msgspec.json.encode(self.record)
         require_size(len(content), "this audit")
         with replacing(path) as file:

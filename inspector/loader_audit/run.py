@@ -1,4 +1,4 @@
-"""An audit from end to end: fetch, locate, compare, and say what it comes to."""
+"""Runs an audit: fetches samples, finds their sources, compares labels, and gives a verdict."""
 
 from __future__ import annotations
 
@@ -39,9 +39,9 @@ from inspector.loader_audit.recording import Recorder, unplaced
 from inspector.loader_audit.result import Audit
 from inspector.registration.sources import Sources
 
-MAX_PICTURED = 100  # samples, the worst
+MAX_PICTURED = 100  # only this many of the worst samples keep their pictures
 
-_READ_AGAIN = 20  # samples
+_READ_AGAIN = 20  # samples that are read twice, to see whether labels change in place
 _IN_PLACE = {
     "misaligned-boxes": "the boxes no longer lie on their objects",
     "misaligned-masks": "the masks no longer lie on their objects",
@@ -49,11 +49,15 @@ _IN_PLACE = {
     "unswapped-keypoints": "the keypoints have left and right confused",
     "wrong-class": "the classes have other labels than the first time",
 }
-# Beside misplaced boxes, another fault needs so many samples, and these shares of the aligned and
-# of all samples, since a misplaced box may leave the picture or fall on another object.
-_FEWEST_BESIDE, _OF_THE_ALIGNED, _OF_ALL = 3, 0.3, 0.12
-_LEAST_PLACED = 1 / 3
-_LEAST_TO_ACCUSE = 8  # placed samples, where they are under that share
+# A misplaced box may leave the picture or land on another object, and so look like another fault.
+# Alongside misplaced boxes, a fault therefore needs this many samples, and these shares of the
+# aligned samples and of all samples.
+_MIN_ALONGSIDE, _OF_THE_ALIGNED, _OF_ALL = 3, 0.3, 0.12
+_MIN_PLACED_SHARE = 1 / 3  # share of the samples that must be placed to call a loader sound
+_MIN_PLACED = 8  # below that share, faults are reported only from this many placed samples
+# Labels changed in place if the second reading has this many times the first one's rate of faults,
+# in at least this many samples.
+_ABOVE_CHANCE, _MIN_CHANGED = 4, 3
 
 
 def audit(
@@ -76,6 +80,10 @@ def audit(
             their own need none.
         count: How many samples to look at.
         progress: Called with the percentage done, and 100.
+
+    Example:
+        data = inspector.open_dataset("coco/annotations/instances_val2017.json")
+        assert inspector.audit(my_dataset, data, box_format="xywh")
     """
     require(data, Dataset, "what `open_dataset` gives as `data`")
     require_callbacks(read=read, progress=progress)
@@ -106,7 +114,7 @@ def audit(
     later = _looked_at_again(search, again, _placed(search, again, box_format))
     faults += Repetition(feed, fetched, placed, search.find).faults()
     if spoilt := _changed_in_place(placed, later, faults, recorder):
-        faults.append(spoilt)  # and the record shows those samples as they came the second time
+        faults.append(spoilt)  # the record shows these samples as they were the second time
         placed = [one for one in placed if one.number not in spoilt.samples]
         placed += [one for one in later if one.number in spoilt.samples]
         recorder = _compare(placed, sources)[1]
@@ -116,7 +124,7 @@ def audit(
 def _placed(
     search: Search, fetched: Sequence[Fetched], format: BoxFormat, progress: Progress | None = None
 ) -> list[Placed]:
-    """The samples whose sources are found, with their boxes read in that format."""
+    """Place the samples on their sources, with boxes read in `format`. The rest are left out."""
     return [
         Placed.of(search.data, one.number, one.served, located, one.served.boxes(format))
         for one, located in zip(fetched, search.find_all(fetched, progress), strict=True)
@@ -138,17 +146,19 @@ def _looked_at_again(
 def _changed_in_place(
     first: Sequence[Placed], later: Sequence[Placed], known: Sequence[Fault], recorder: Recorder
 ) -> Fault | None:
-    """The fault of a loader whose labels are right only the first time that it serves them."""
+    """Find labels that are right only the first time that the loader serves them."""
     faults, second = _compare(later, recorder.sources)
     before, after = recorder.classes.numbering, second.classes.numbering
     shared = before.keys() & after.keys()
     if 2 * sum(before[name] != after[name] for name in shared) > len(shared):
         faults.append(Fault("wrong-class", "", {one.number: 1.0 for one in later}))
-    # A few samples are off by chance in either reading, as where a faint image is mixed in.
+    # Some samples seem misaligned by chance in any reading, as when a faint image is mixed in.
     chance = sum(one.is_misaligned for one in first) / max(len(first), 1)
     for fault in faults:
         is_new = fault.code not in {old.code for old in known}
-        is_common = len(fault.samples) >= max(4 * chance * len(later), min(3, len(later) / 2))
+        is_common = len(fault.samples) >= max(
+            _ABOVE_CHANCE * chance * len(later), min(_MIN_CHANGED, len(later) / 2)
+        )
         if fault.code in _IN_PLACE and is_new and is_common:
             return fault._replace(
                 message=f"In {share_of(len(fault.samples), len(later))} that were read a second"
@@ -168,7 +178,7 @@ def _compare(placed: Sequence[Placed], sources: Sources) -> tuple[list[Fault], R
     others = [*classes.faults, *missing_faults, *phantom_faults]
     if faults:
         aligned = sum(not one.is_misaligned for one in placed)
-        least = max(_FEWEST_BESIDE, _OF_THE_ALIGNED * aligned, _OF_ALL * len(placed))
+        least = max(_MIN_ALONGSIDE, _OF_THE_ALIGNED * aligned, _OF_ALL * len(placed))
         others = [fault for fault in others if len(fault.samples) >= least]
     faults += others + mask_faults([*masks.values()]) + keypoint_faults([*poses.values()])
     return faults, Recorder(sources, classes, missing, phantoms, masks, poses)
@@ -181,18 +191,18 @@ def _record(
     recorder: Recorder,
     box_format: BoxFormat,
 ) -> AuditRecord:
-    are_few = len(placed) < _LEAST_PLACED * len(fetched)
-    if are_few and len(placed) < _LEAST_TO_ACCUSE:
+    are_few = len(placed) < _MIN_PLACED_SHARE * len(fetched)
+    if are_few and len(placed) < _MIN_PLACED:
         faults = []
     faults += pixel_faults([(one.number, one.served) for one in fetched])
     faults.sort(key=lambda fault: list(FAULTS).index(fault.code))
-    grave = [fault for fault in faults if FAULTS[fault.code].severity != "info"]
+    serious = [fault for fault in faults if FAULTS[fault.code].severity != "info"]
     by_number = {one.number: one for one in placed}
 
     def badness(one: Fetched) -> tuple[Any, ...]:
         found = by_number.get(one.number)
-        is_example = bool(grave) and any(fault.clearest == one.number for fault in faults)
-        clarity = [fault.samples.get(one.number, -1) for fault in grave]
+        is_example = bool(serious) and any(fault.clearest == one.number for fault in faults)
+        clarity = [fault.samples.get(one.number, -1) for fault in serious]
         return is_example, clarity, bool(found and found.is_misaligned), found is None
 
     samples = []
@@ -207,7 +217,7 @@ def _record(
         behaviour["Box format"] = box_format
     if numbering:
         behaviour["Classes"] = describe_numbering(recorder.sources.data, numbering)[:4096]
-    verdict, headline = _conclusion(samples, grave, are_few)
+    verdict, headline = _conclusion(samples, serious, are_few)
     return AuditRecord(
         verdict=verdict,
         headline=headline,
@@ -227,13 +237,13 @@ def _record(
 
 
 def _conclusion(
-    samples: Sequence[SampleRecord], grave: Sequence[Fault], are_few: bool
+    samples: Sequence[SampleRecord], serious: Sequence[Fault], are_few: bool
 ) -> tuple[Verdict, str]:
     placed = [sample for sample in samples if sample.sources]
     found = f"{share_of(len(placed), len(samples))} could be placed"
-    if grave:
-        titles = list(dict.fromkeys(FAULTS[fault.code].title.lower() for fault in grave))
-        return "faulty", f"The loader has {counted(len(grave), 'fault')}: {listed(titles)}."
+    if serious:
+        titles = list(dict.fromkeys(FAULTS[fault.code].title.lower() for fault in serious))
+        return "faulty", f"The loader has {counted(len(serious), 'fault')}: {listed(titles)}."
     if are_few:
         found = f"only {found}" if placed else "no sample could be placed"
         return "cannot tell", (

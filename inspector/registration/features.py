@@ -1,4 +1,4 @@
-"""SIFT features of a picture, whatever its colours, contrast and channel order."""
+"""Finds SIFT features that do not depend on a picture's colours, contrast or channel order."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from inspector.structures.arrays import Array, Floats
 
 # A descriptor is 4 × 4 cells of 8 directions. A mirror reverses its rows and its directions.
 _MIRRORED = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
-_LEAST_SIDE = 16  # px
+_MIN_SIDE = 16  # px; a smaller picture has no room for a descriptor
+_MIN_CONTRAST = 0.02  # half of OpenCV's default, so that dull photos have features too
 
 
 class Features(NamedTuple):
@@ -20,12 +21,12 @@ class Features(NamedTuple):
     descriptors: Floats  # (N, 128) of unit length
 
     def both_ways(self) -> Floats:
-        """(2N, 128) the descriptors, and then those that the mirrored picture would have."""
+        """(2N, 128) the descriptors, followed by those of the mirrored picture."""
         return np.vstack([self.descriptors, self.descriptors[:, _MIRRORED]])
 
 
 def grey_of(picture: Array) -> Array:
-    """uint8 (H, W) from (H, W, 3). The channels weigh alike, so BGR gives what RGB gives."""
+    """Convert (H, W, 3) to uint8 (H, W). The channels weigh alike, so BGR and RGB agree."""
     return cv2.transform(picture, np.full((1, 3), 1 / 3))
 
 
@@ -41,16 +42,18 @@ def scaled(picture: Array, along_x: float, along_y: float) -> Array:
 
 
 def detect(grey: Array, size: Array, count: int) -> Features:
-    """Find up to `count` features in `grey` (h, w), which stands for an image of `size` (W, H)."""
+    """Find up to `count` features in `grey` (h, w), a reduced copy of an image of `size` (W, H)."""
     found: Sequence[cv2.KeyPoint] = ()
     descriptors = None
-    if min(grey.shape) >= _LEAST_SIDE:
-        sift = cv2.SIFT.create(count * 3 // 2, contrastThreshold=0.02, enable_precise_upscale=True)
+    if min(grey.shape) >= _MIN_SIDE:
+        sift = cv2.SIFT.create(
+            count * 3 // 2, contrastThreshold=_MIN_CONTRAST, enable_precise_upscale=True
+        )
         found, descriptors = sift.detectAndCompute(_levelled(grey), None)
     if descriptors is None or not found:
         return Features(np.empty((0, 4), np.float32), np.empty((0, 128), np.float32))
     table = np.array([(*point.pt, point.size, point.angle, point.response) for point in found])
-    # Larger features outlast shrinking and blur.
+    # Prefer large features, since they survive shrinking and blur.
     best = np.argsort(-table[:, 4] * np.sqrt(table[:, 2]), kind="stable")[:count]
     zoom = np.divide(size, grey.shape[::-1])
     frames = (table[best, :4] + [0.5, 0.5, 0, 0]) * [*zoom, np.sqrt(zoom.prod()), 1]

@@ -1,4 +1,4 @@
-"""Finding every source image that one picture shows."""
+"""Finds every source image that one picture shows."""
 
 from __future__ import annotations
 
@@ -18,63 +18,67 @@ from inspector.registration.sources import Sources
 from inspector.structures import affine
 from inspector.structures.arrays import Array, Bools, Floats
 
-_SIDE, _FEATURES = 448, 1000
-_MOST_PARTS = 16
-_MOST_FAILURES = 4  # proposals in a row that the pixels do not bear out
-_PROPOSALS = 8
-_RIVALS = 4
-_PLENTY = 40  # features
-_TIE, _CLOSE = 0.998, 0.9  # of the best likeness
-_FRAMES = 100  # that are compared at first, where many images share a background
-_NEIGHBOURS = 8  # rows on either side of the best frame
-_STRETCHES = ((1, 0.5), (0.5, 1))  # SIFT bears a change of aspect of about 1.6
+_SIDE, _FEATURES = 448, 1000  # a picture is reduced to this side, and gives this many features
+_MAX_PARTS = 16  # source images in one picture, as in a 4 × 4 mosaic
+_MAX_FAILURES = 4  # the search ends after this many rejected proposals in a row
+_PROPOSALS = 8  # rough maps that are fitted in each round
+_RIVALS = 4  # other proposals that are aligned for the same place
+_STRONG_PROPOSAL = 40  # features; if the pixels reject a proposal this strong, the search ends
+_TIE, _CLOSE = 0.998, 0.9  # shares of the best likeness that make an image a twin, or a rival
+_FRAMES = 100  # images that are compared first, when many share a background
+_NEIGHBOURS = 8  # rows on either side of the best frame that are compared next
+# Tried if nothing is found, as SIFT tolerates a stretch of about 1.6.
+_STRETCHES = ((1, 0.5), (0.5, 1))
+_WHOLE_SHARE = 0.9  # of a picture; if this much is explained, the rest is seams and fringes
+_RIVAL_WEIGHT = 0.4  # of the winner's weight, below which a proposal is not worth aligning
+_MISS_DIVISOR = 130  # a rough map may miss a feature by the picture's side over this
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A source image in a picture."""
+    """One source image, and where it lies in a picture."""
 
     image: int
     alignment: Alignment
-    twins: Sequence[Part] = ()  # other images that fit those pixels as well
-    rivals: Sequence[int] = ()  # and those that fit nearly as well, such as frames of one video
+    twins: Sequence[Part] = ()  # other images that fit those pixels equally well
+    rivals: Sequence[int] = ()  # images that fit nearly as well, such as frames of one video
 
 
 @dataclass(frozen=True, eq=False)
 class Located:
     parts: Sequence[Part]
-    known: Bools  # (h, w) over the picture: where it shows one of the parts, or padding
+    known: Bools  # (h, w) where the picture shows one of the parts, or padding
 
     @property
     def is_whole(self) -> bool:
-        return bool(self.parts) and self.known.mean() > 0.9
+        return bool(self.parts) and self.known.mean() > _WHOLE_SHARE
 
 
 def locate(
     picture: Array, size: Array, sources: Sources, hints: Sequence[int] = (), search: bool = True
 ) -> Located:
-    """`picture` is uint8 (h, w, 3), and stands for one of `size` (W, H) px.
+    """Find the source images in `picture`, a uint8 (h, w, 3) copy of one of `size` (W, H) px.
 
-    `hints` are images that it may show. Without `search`, no other is tried.
+    `hints` are images that it may show. If `search` is false, no other image is tried.
     """
     grey = grey_of(picture)
     placer = _Placer(FixedImage(grey, size), sources, hints)
     grey = shrunk(grey, _SIDE)
     for stretch in (1, 1), *_STRETCHES:
         features = detect(scaled(grey, *stretch), size, _FEATURES)
-        suspects = list(hints)
+        candidates = list(hints)
         if search:
             pairs = sources.index.search(sources.index.vocabulary.query(features))
             images, voters = np.unique(pairs.image, return_inverse=True)
             placer.voted = images[np.argsort(-np.bincount(voters, pairs.weight))].tolist()
             placer.take(pairs, features)
-            suspects = suspects[:1] + placer.voted[:1]
+            candidates = candidates[:1] + placer.voted[:1]
         for detail in (1, 2) if stretch == (1, 1) else (1,):
-            for image in dict.fromkeys(suspects):
-                if not placer.is_settled:
+            for image in dict.fromkeys(candidates):
+                if not placer.is_done:
                     source = sources.features(image, detail)
                     placer.take(correspond(features, source, image), features, alone=True)
-        if placer.is_settled:
+        if placer.is_done:
             break
     return Located(placer.parts, placer.shown | placer.target.blank)
 
@@ -85,29 +89,29 @@ class _Placer:
     sources: Sources
     hints: Sequence[int]
     parts: list[Part] = field(default_factory=list)
-    voted: list[int] = field(default_factory=list)  # images with similar features, the most first
-    most_refuted: int = 0  # features of one proposal that failed
+    voted: list[int] = field(default_factory=list)  # images by their votes, the most first
+    strongest_rejected: int = 0  # the number of features in the strongest rejected proposal
 
     def __post_init__(self) -> None:
         self.shown = np.zeros(self.target.grey.shape, bool)
 
     @property
-    def is_settled(self) -> bool:
-        """Where many features agreed and the pixels did not, more features will not help."""
-        return bool(self.parts) or self.most_refuted >= _PLENTY
+    def is_done(self) -> bool:
+        """Whether to stop: a source was found, or the pixels rejected a strong proposal."""
+        return bool(self.parts) or self.strongest_rejected >= _STRONG_PROPOSAL
 
     def take(self, pairs: Correspondences, features: Features, alone: bool = False) -> None:
-        """Place one source after another, each by the features that the earlier ones leave.
+        """Place one source after another, each by the features that earlier ones left unexplained.
 
-        With `alone`, the pairs are one image's, and so cannot show that it has rivals.
+        With `alone`, all pairs come from one image, so its rivals have to be sought in another way.
         """
         size, failures = self.target.size, 0
-        while len(self.parts) < _MOST_PARTS and failures < _MOST_FAILURES:
+        while len(self.parts) < _MAX_PARTS and failures < _MAX_FAILURES:
             pairs = pairs.take(~look_up(self.shown, features.frames[pairs.feature, :2], size))
-            proposals = propose(pairs, features.frames, size.max() / 130, _PROPOSALS)
+            proposals = propose(pairs, features.frames, size.max() / _MISS_DIVISOR, _PROPOSALS)
             if not proposals:
                 return
-            for rank, proposal in enumerate(proposals[: _MOST_FAILURES - failures]):
+            for rank, proposal in enumerate(proposals[: _MAX_FAILURES - failures]):
                 part = self._aligned(proposal.image, proposal.matrix)
                 if part and self._is_new(part):
                     rivals = [*filter(None, self._rivals(part, proposal, proposals[rank + 1 :]))]
@@ -117,7 +121,7 @@ class _Placer:
                     failures = 0
                     break
                 failures += 1
-                self.most_refuted = max(self.most_refuted, len(proposal.points))
+                self.strongest_rejected = max(self.strongest_rejected, len(proposal.points))
                 tried = (pairs.image == proposal.image) & (pairs.mirrored == proposal.mirrored)
                 pairs = pairs.take(~tried)
 
@@ -134,12 +138,12 @@ class _Placer:
     def _rivals(
         self, part: Part, proposal: Proposal, others: list[Proposal]
     ) -> Iterator[Part | None]:
-        """Copies of a photo, and frames of a video, all fit. The pixels have to choose."""
+        """Align the other images that may fit the same place, such as copies and video frames."""
         sizes, tried = self.sources.data.sizes, {part.image}
         room = count()
-        for other in others:  # among them the same image mirrored, in case it is symmetric
+        for other in others:  # these include the same image mirrored, which fits if it is symmetric
             there = look_up(part.alignment.shown, other.points, self.target.size).mean() > 0.5
-            strong = other.weight > 0.4 * proposal.weight
+            strong = other.weight > _RIVAL_WEIGHT * proposal.weight
             if there and strong and next(room) < _RIVALS:
                 tried.add(other.image)
                 yield self._aligned(other.image, other.matrix)
@@ -148,7 +152,10 @@ class _Placer:
                 yield self._aligned(image, part.alignment.matrix)
 
     def _best_frame(self, part: Part, rivals: list[Part]) -> Part | None:
-        """Choose among the frames of a fixed camera, which have the same features but for a few."""
+        """Find the best among the frames of a fixed camera, which share nearly all their features.
+
+        Returns None if that is `part` or one of `rivals`.
+        """
         sources, sizes = self.sources, self.sources.data.sizes
         shape = sources.edges(part.image).shape
         back = np.diag([*(shape[::-1] / sizes[part.image]), 1]) @ np.linalg.inv(

@@ -1,4 +1,4 @@
-"""A dataset's photos as registration needs them, and their index, which is kept in the cache."""
+"""Loads a dataset's photos and their features, and keeps the index of those in the cache."""
 
 from __future__ import annotations
 
@@ -25,15 +25,15 @@ from inspector.structures.images import decode_image, read_header
 
 MAX_INDEXED = 200_000  # images
 
-_VERSION = 1  # of the cached index; raise it when features or their filing change
+_VERSION = 1  # the cached index's version; raise it when the features or the index change
 _INDEXES = DiskCache("features", ".npz", max_entries=8)
-_SIDE = 400  # px at which an ordinary photo is indexed
-_LEAST_ZOOM, _MOST_SIDE = 0.4, 2000  # a larger one is served in crops, and so needs its detail
-_ALL_FEATURES = 2_000_000  # shared out among the images, within the next two bounds
-_FEWEST, _MOST = 200, 700  # features for each `_SIDE`² px
+_SIDE = 400  # the longer side at which an ordinary photo is indexed, in px
+_MIN_ZOOM, _MAX_SIDE = 0.4, 2000  # a large photo is served in crops, so it keeps more detail
+_ALL_FEATURES = 2_000_000  # the index's budget, which is shared among the images
+_MIN_DENSITY, _MAX_DENSITY = 200, 700  # bounds on an image's features per `_SIDE`² px
 _EDGES_SIDE = 160
 _EXAMPLES = 200  # images that the vocabulary is learnt from
-_IMAGES_A_CHUNK = 16
+_IMAGES_PER_CHUNK = 16
 
 
 class Sources:
@@ -58,8 +58,11 @@ class Sources:
             _store(key, index)
         return index
 
-    def _picture(self, image: int, side: float = 2 * _MOST_SIDE) -> Array | None:
-        """uint8 (h, w, 3) RGB, at least `side` px long if the file is. None if it is unreadable."""
+    def _picture(self, image: int, side: float = 2 * _MAX_SIDE) -> Array | None:
+        """Load an image as uint8 (h, w, 3) RGB, at least `side` px long if the file is that large.
+
+        Returns None if the file is unreadable, or has another size than its labels say.
+        """
         with suppress(ImageError):
             content = self.data.image_bytes(image)
             header = read_header(content)
@@ -69,23 +72,23 @@ class Sources:
         return None
 
     def _edges(self, image: int) -> Floats:
-        """(h, w) its mid frequencies at a small size; zeros if it is unreadable."""
+        """(h, w) an image's mid frequencies at a small size, or zeros if it is unreadable."""
         size, picture = self.data.sizes[image], self._picture(image, _EDGES_SIDE)
         width, height = np.ceil(size * _EDGES_SIDE / size.max()).astype(int).tolist()
         grey = np.zeros((1, 1), np.uint8) if picture is None else grey_of(picture)
         return band_of(cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA))
 
-    def _features(self, image: int, detail: float = 1, density: int = _MOST) -> Features:
-        """`detail` multiplies the side at which it is looked at."""
+    def _features(self, image: int, detail: float = 1, density: int = _MAX_DENSITY) -> Features:
+        """Detect an image's features. `detail` multiplies the size at which it is examined."""
         size = self.data.sizes[image]
-        side = min(max(_SIDE, _LEAST_ZOOM * size.max()) * detail, _MOST_SIDE)
+        side = min(max(_SIDE, _MIN_ZOOM * size.max()) * detail, _MAX_SIDE)
         picture = self._picture(image, side)
         grey = np.zeros((1, 1), np.uint8) if picture is None else shrunk(grey_of(picture), side)
         return detect(grey, size, round(density * max(grey.size / _SIDE**2, 1)))
 
     def _build(self) -> FeatureIndex:
         count = len(self.data)
-        density = int(np.clip(_ALL_FEATURES / count, _FEWEST, _MOST))
+        density = int(np.clip(_ALL_FEATURES / count, _MIN_DENSITY, _MAX_DENSITY))
         chosen = np.unique(np.linspace(0, count - 1, _EXAMPLES).astype(int)).tolist()
         examples: dict[int, Features] = {}
         entries: list[Entries] = []
@@ -94,8 +97,8 @@ class Sources:
             return [examples.get(at) or self._features(at, 1, density) for at in images]
 
         def each(images: list[int]) -> closing[Generator[list[Features]]]:
-            starts = range(0, len(images), _IMAGES_A_CHUNK)
-            chunks = (images[start : start + _IMAGES_A_CHUNK] for start in starts)
+            starts = range(0, len(images), _IMAGES_PER_CHUNK)
+            chunks = (images[start : start + _IMAGES_PER_CHUNK] for start in starts)
             return closing(map_chunks(described, None, chunks))
 
         def report() -> None:
@@ -121,7 +124,7 @@ def files_stamp(data: Dataset) -> str:
     columns = [data.tables.images[name].to_pylist() for name in names]
     readers = {root: Files(root) for root in set(columns[0])}
     for root, key, label_file, *paths in zip(*columns, strict=True):
-        holders = paths if key == NO_ROW else [label_file]  # packed pictures lie in that file
+        holders = paths if key == NO_ROW else [label_file]  # packed pictures lie in the label file
         stamps = [readers[root].stamp(path) for path in holders if path]
         digest.update(ascii((root, key, paths, holders, stamps)).encode())
     return digest.hexdigest()[:32]

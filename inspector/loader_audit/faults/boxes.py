@@ -1,4 +1,4 @@
-"""Faults of boxes: their format, their places, and which objects have one."""
+"""Finds boxes that are in the wrong format, in the wrong place or at the wrong angle."""
 
 from __future__ import annotations
 
@@ -20,14 +20,17 @@ _FORMAT_WORDS = {
     "xywh": "a corner, width and height",
     "cxcywh": "the centre, width and height",
 }
-_SAME_BOX = 0.5  # IoU
-_FAR_MORE, _LEAST_FITTING = 3, 0.25  # times as many boxes, and their share, to name another format
-_CLEAR_SIDE = 16  # px, from which a rotated box's angle is more than rounding
-_FEWEST_LEANING, _LEANING_SHARE = 3, 0.2  # a flip in half of the samples spoils more than this
+_SAME_BOX = 0.5  # the IoU above which two boxes count as the same
+# Another format is blamed only if it fits this many times more boxes, and this share of all.
+_FAR_MORE, _MIN_FITTING_SHARE = 3, 0.25
+_CLEAR_SIDE = 16  # px; in a smaller rotated box, rounding can hide the angle
+# A faulty flip in half of the samples affects more boxes than this.
+_MIN_LEANING, _LEANING_SHARE = 3, 0.2
+_MAX_FRACTION = 2  # corners that all lie below this are fractions of the picture, not px
 
 
 def fits_the_other_way(samples: Sequence[Placed]) -> bool:
-    """Whether the boxes fit better in the second reading that their items allow."""
+    """Whether the boxes fit better in their second reading, for items that can be read two ways."""
     pairs = [(placed, placed.served.other) for placed in samples if placed.served.other]
 
     def merit(read: Sequence[tuple[Placed, Served]]) -> int:
@@ -47,17 +50,20 @@ def _fitting(placed: Placed) -> int:
 def in_best_format(
     samples: Sequence[Placed], stated: BoxFormat
 ) -> tuple[list[Placed], BoxFormat, list[Fault]]:
-    """The samples with their boxes read in the format that fits, so that the audit can go on."""
+    """Find the box format that fits, and read all samples in it, so that the audit can go on.
+
+    Returns the samples, the format, and a fault if that format is not the stated one.
+    """
     implied = next((placed.served.formats for placed in samples if placed.served.formats), ())
     allowed = implied if implied and stated == "xyxy" else (stated, *implied)
     read = {
         format: [replace(placed, boxes=placed.served.boxes(format)) for placed in samples]
         for format in dict.fromkeys((*allowed, *BOX_FORMATS))
     }
-    paired = {format: list(map(_fitting, placeds)) for format, placeds in read.items()}
+    paired = {format: list(map(_fitting, in_format)) for format, in_format in read.items()}
     meant, best = (max(among, key=lambda f: sum(paired[f])) for among in (allowed, BOX_FORMATS))
     served = sum(len(placed.boxes) for placed in samples)
-    if sum(paired[best]) < max(_FAR_MORE * sum(paired[meant]), _LEAST_FITTING * served, 1):
+    if sum(paired[best]) < max(_FAR_MORE * sum(paired[meant]), _MIN_FITTING_SHARE * served, 1):
         return read[meant], meant, []
     shown = {
         p.number: min(count, 3) for p, count in zip(samples, paired[best], strict=True) if count
@@ -76,7 +82,7 @@ def misaligned_boxes(samples: Sequence[Placed]) -> list[Fault]:
         Misplaced(
             p,
             p.boxes[p.stray & ~p.collapsed],
-            p.truth.ways(),
+            p.truth.variants(),
             p.data.boxes[p.truth.rows].astype(float),
             p.lost,
         )
@@ -88,7 +94,10 @@ def misaligned_boxes(samples: Sequence[Placed]) -> list[Fault]:
 
 
 def _wrong_angles(samples: Sequence[Placed]) -> list[Fault]:
-    """A rotated box has the same upright box around it if its angle has the other sign."""
+    """Find rotated boxes whose angle has the wrong sign.
+
+    The test of places misses these, since the upright box around them is the same.
+    """
     wrong, judged = {}, 0
     for placed in samples:
         truth, data, rings = placed.truth, placed.data, placed.served.rings
@@ -96,7 +105,7 @@ def _wrong_angles(samples: Sequence[Placed]) -> list[Fault]:
         whole &= (data.kinds[truth.rows] == ShapeKind.ROTATED) & (
             boxes.sides(truth.tight) > _CLEAR_SIDE
         ).all(axis=1)
-        if rings is None or not whole.any() or np.abs(rings).max() < 2:  # or they are fractions
+        if rings is None or not whole.any() or np.abs(rings).max() < _MAX_FRACTION:
             continue
         written = data.corners_of(truth.rows[whole])
         true = np.array([
@@ -109,7 +118,7 @@ def _wrong_angles(samples: Sequence[Placed]) -> list[Fault]:
         judged += int(telling.sum())
         if count := (rectangles.iou(mirrored, true) > rectangles.iou(served, true))[telling].sum():
             wrong[placed.number] = float(count)
-    if sum(wrong.values()) < max(_FEWEST_LEANING, _LEANING_SHARE * judged):
+    if sum(wrong.values()) < max(_MIN_LEANING, _LEANING_SHARE * judged):
         return []
     message = (
         f"In {share_of(len(wrong), len(samples))} rotated boxes lean the other way than their"

@@ -1,4 +1,4 @@
-"""Choosing the known mistakes that explain misplaced labels, with one fault for each."""
+"""Chooses the known mistakes that explain misplaced labels, and reports a fault for each."""
 
 from __future__ import annotations
 
@@ -7,61 +7,72 @@ from collections.abc import Sequence
 import numpy as np
 
 from inspector.loader_audit.codes import Fault, share_of
-from inspector.loader_audit.faults.misplaced import MOST_OBJECTS, Misplaced
+from inspector.loader_audit.faults.misplaced import MAX_TRIED_OBJECTS, Misplaced
 from inspector.loader_audit.faults.mistakes import CAUSES, OF_BOXES, Cause
 from inspector.structures import boxes
 
-_NEARLY_AS_MANY = 0.75  # of the samples that the best cause explains, for an earlier one to win
-_FEWEST_OFF, _CHANCE_SHARE = 3, 0.08  # samples; fewer seem off in sound loaders that blend
-_MOST_SAMPLES = 24  # in which causes are sought
+# An earlier cause wins if it explains this share of what the best one explains.
+_NEARLY_AS_MANY = 0.75
+# A sound loader that blends images has fewer misaligned samples than this.
+_MIN_MISPLACED, _CHANCE_SHARE = 3, 0.08
+_MAX_SAMPLES = 24  # causes are tried on this many samples, to bound the time
+_MIN_FOR_ANOTHER = 3  # samples that each cause after the first must explain
+# A rare mistake is reported only if it explains this many labels: the most if it has free
+# parameters, and more in a single sample than across several.
+_SURE_IF_FITTED, _SURE_IN_ONE, _SURE_IN_SEVERAL = 6, 3, 2
 
 
-def name_causes(misfits: Sequence[Misplaced], judged: int, noun: str) -> list[Fault]:
-    """One fault for each cause. None, if so few of `judged` samples are off that chance will do.
+def name_causes(misplaced: Sequence[Misplaced], judged: int, noun: str) -> list[Fault]:
+    """Return a fault for each mistake that explains some of the `misplaced` samples.
 
-    `noun` is "boxes", "masks" or "keypoints".
+    `judged` is the number of samples that were compared. If so few are misplaced that chance
+    explains them, the list is empty. `noun` is "boxes", "masks" or "keypoints".
     """
-    if not misfits:
+    if not misplaced:
         return []
-    tried = sorted(misfits, key=lambda misfit: -min(len(misfit.labels), 6))[:_MOST_SAMPLES]
+    tried = sorted(misplaced, key=lambda sample: -min(len(sample.labels), 6))[:_MAX_SAMPLES]
     causes = [cause for cause in CAUSES if noun == "boxes" or cause not in OF_BOXES]
-    guesses = {cause: {misfit: cause.guess(misfit) for misfit in tried} for cause in causes}
+    guesses = {cause: {sample: cause.guess(sample) for sample in tried} for cause in causes}
     explained = {
         cause: {
-            misfit
-            for misfit, guess in by_misfit.items()
-            if 2 * guess.fitted.sum() > (~misfit.nearly_right).sum()
+            sample
+            for sample, guess in by_sample.items()
+            if 2 * guess.fitted.sum() > (~sample.nearly_right).sum()
         }
-        for cause, by_misfit in guesses.items()
+        for cause, by_sample in guesses.items()
     }
     chosen: list[Cause] = []
     left = set(tried)
     while most := max(len(explained[cause] & left) for cause in causes):
-        # The list goes from the most particular cause to the most general.
+        # `CAUSES` runs from the most specific cause to the most general, so take the first.
         cause = next(
             cause for cause in causes if len(explained[cause] & left) >= _NEARLY_AS_MANY * most
         )
         found = explained[cause] & left
-        if 4 * len(found) < len(tried) or (chosen and (cause.fitted or len(found) < 3)):
+        if 4 * len(found) < len(tried) or (
+            chosen and (cause.fitted or len(found) < _MIN_FOR_ANOTHER)
+        ):
             break
         chosen.append(cause)
         left -= found
     is_common = (
-        len(misfits) >= max(_FEWEST_OFF, _CHANCE_SHARE * judged) or 2 * len(misfits) >= judged
+        len(misplaced) >= max(_MIN_MISPLACED, _CHANCE_SHARE * judged)
+        or 2 * len(misplaced) >= judged
     )
     if not chosen:
         sentence = f"the {noun} do not lie on their objects, and no usual mistake explains it"
-        return [_fault(f"misaligned-{noun}", sentence, misfits, judged)] if is_common else []
-    labels = sum(guesses[chosen[0]][misfit].fitted.sum() for misfit in explained[chosen[0]])
-    is_sure = labels >= (6 if chosen[0].fitted else 3 if len(explained[chosen[0]]) == 1 else 2)
+        return [_fault(f"misaligned-{noun}", sentence, misplaced, judged)] if is_common else []
+    labels = sum(guesses[chosen[0]][sample].fitted.sum() for sample in explained[chosen[0]])
+    needed = _SURE_IN_ONE if len(explained[chosen[0]]) == 1 else _SURE_IN_SEVERAL
+    is_sure = labels >= (_SURE_IF_FITTED if chosen[0].fitted else needed)
     if not is_common and not is_sure:
         return []
-    faults, rest = [], list(misfits)
-    for cause in reversed(chosen):  # the first takes all that the others leave
+    faults, rest = [], list(misplaced)
+    for cause in reversed(chosen):  # the first cause takes every sample that the others leave
         claimed = [m for m in rest if cause is chosen[0] or cause.guess(m).fitted.mean() > 0.5]
         claimed = [m for m in claimed if cause is chosen[0] or m not in explained[chosen[0]]]
-        rest = [misfit for misfit in rest if misfit not in claimed]
-        examples = [misfit for misfit in claimed if misfit in explained[cause]]
+        rest = [sample for sample in rest if sample not in claimed]
+        examples = [sample for sample in claimed if sample in explained[cause]]
         if examples:
             example = max(examples, key=lambda m: _clarity(m) * guesses[cause][m].fitted.mean())
             sentence = cause.sentence.format(noun, guesses[cause][example].detail)
@@ -74,22 +85,22 @@ def name_causes(misfits: Sequence[Misplaced], judged: int, noun: str) -> list[Fa
 def _fault(
     code: str,
     sentence: str,
-    misfits: Sequence[Misplaced],
+    misplaced: Sequence[Misplaced],
     judged: int,
     example: Misplaced | None = None,
 ) -> Fault:
     return Fault(
         code,
-        f"In {share_of(len(misfits), judged)} {sentence}.",
-        {m.placed.number: _clarity(m) + 100 * (m is example) for m in misfits},
-        {m.placed.number: m.placed.largest(m.lost) for m in misfits},
+        f"In {share_of(len(misplaced), judged)} {sentence}.",
+        {m.placed.number: _clarity(m) + 100 * (m is example) for m in misplaced},
+        {m.placed.number: m.placed.largest(m.lost) for m in misplaced},
     )
 
 
-def _clarity(misfit: Misplaced) -> float:
-    """A few large objects, far from their labels, make the best example."""
-    size = misfit.placed.size
-    lost = boxes.clip(misfit.ways[0, misfit.lost], size)[:MOST_OBJECTS]
-    apart = 1 - boxes.iou(lost[:, None], misfit.largest).max(axis=1, initial=0)
+def _clarity(sample: Misplaced) -> float:
+    """Rate a sample as an example. A few large objects far from their labels rate highest."""
+    size = sample.placed.size
+    lost = boxes.clip(sample.variants[0, sample.lost], size)[:MAX_TRIED_OBJECTS]
+    apart = 1 - boxes.iou(lost[:, None], sample.largest).max(axis=1, initial=0)
     shares = np.sqrt(boxes.areas(lost) / size.prod()).clip(0, 0.3)
     return float(np.sort(apart * shares)[-3:].sum() / (1 + len(lost) / 20))

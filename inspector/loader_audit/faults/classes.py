@@ -1,4 +1,4 @@
-"""Whether one numbering of the classes explains all the labels that were served."""
+"""Checks that a single numbering of the classes explains all the labels that were served."""
 
 from __future__ import annotations
 
@@ -15,22 +15,26 @@ from inspector.loader_audit.matching.pairing import NONE, Placed
 
 Label = int | str
 
-_LEAST_VISIBLE = 0.3  # of an object, for its box to be told from its neighbours'
-_SURE_IOU = 0.6
-_RIVAL_MARGIN = 0.25  # of IoU, within which another object or box fits about as well
+_MIN_VISIBLE = 0.3  # with less of an object in view, its box could be a neighbour's
+_SURE_IOU = 0.6  # a box that fits worse may belong to another object
+_RIVAL_MARGIN = 0.25  # another object or box within this much IoU fits about as well
+_MIN_WRONG_OBJECTS, _MIN_WRONG_SAMPLES = 3, 2  # fewer may be boxes that were paired wrongly
 
 
 class Sighting(NamedTuple):
+    """One true object, and the label that the loader served for it."""
+
     placed: Placed
-    object: int  # position in its truth
-    name: str  # of its class in the dataset
+    object: int  # its position in `placed.truth`
+    name: str  # its class in the dataset
     label: Label
 
 
 class Classes(NamedTuple):
     faults: list[Fault]
-    numbering: dict[str, Label]  # for each class seen, the label that it is most often served as
-    wrong: set[tuple[int, int]]  # each a sample's number and a position in its truth
+    numbering: dict[str, Label]  # the label that each class is most often served as
+    # The misclassed objects, as (sample's number, position in its truth).
+    wrong: set[tuple[int, int]]
 
 
 def check_classes(samples: Sequence[Placed]) -> Classes:
@@ -61,7 +65,7 @@ def check_classes(samples: Sequence[Placed]) -> Classes:
         (unsteady, "have another label than the rest of their class"),
         (merged, "share their label with another class"),
     ):
-        if len(wrong) >= 3 or len({s.placed for s in wrong}) >= 2:
+        if len(wrong) >= _MIN_WRONG_OBJECTS or len({s.placed for s in wrong}) >= _MIN_WRONG_SAMPLES:
             judged = len({sighting.placed for sighting in seen})
             fault = _fault(wrong, cause, judged, numbering, owners if wrong is merged else {})
             return Classes([fault], numbering, {(s.placed.number, s.object) for s in wrong})
@@ -69,7 +73,7 @@ def check_classes(samples: Sequence[Placed]) -> Classes:
 
 
 def background_faults(samples: Sequence[Placed], box_format: str) -> list[Fault]:
-    """Objects that are served to one of torchvision's detectors as class 0."""
+    """Report objects that reach one of torchvision's detectors as class 0, its background."""
     samples = [p for p in samples if p.served.is_torchvisions and not p.is_misaligned]
     zeros = [seen for placed in samples for seen in _sightings(placed) if seen.label == 0]
     if not zeros or box_format != "xyxy":
@@ -110,7 +114,7 @@ def _sightings(placed: Placed) -> Iterator[Sighting]:
     data, (box, object, ious) = placed.data, placed.fits
     classes = data.classes[placed.truth.rows]
     for at in np.flatnonzero(
-        (placed.box_of != NONE) & (placed.truth.visible > _LEAST_VISIBLE)
+        (placed.box_of != NONE) & (placed.truth.visible > _MIN_VISIBLE)
     ).tolist():
         served = placed.box_of[at]
         rivals = object[(box == served) & (ious > placed.ious[at] - _RIVAL_MARGIN)]

@@ -1,4 +1,4 @@
-"""Whether served keypoints lie on their joints, with left and right as the picture has them."""
+"""Checks that served keypoints lie on their joints, and that left and right fit the picture."""
 
 from __future__ import annotations
 
@@ -16,23 +16,23 @@ from inspector.registration.alignment import look_up
 from inspector.structures import affine
 from inspector.structures.arrays import Bools, Floats, Ints
 
-_EDGE = 1.5  # px, within which a point may have been moved to the picture's edge
-_MOST_POINTS = 0.7  # of a pose, that make it one object's
-_CHANCE_SHARE = 0.15  # of the poses; people in profile may seem swapped
-_LEAST_POINTS = 3
+_EDGE = 1.5  # px; a point this near the edge may have been clipped to it
+_OWNER_SHARE = 0.7  # a pose belongs to an object if more than this share of its points lie on it
+_CHANCE_SHARE = 0.15  # share of the poses that may seem swapped by chance, as in profile
+_MIN_POINTS = 3  # fewer points say too little about a pose
 
 
 @dataclass(frozen=True)
 class PoseFit:
-    """How P served poses of K points fit N objects."""
+    """How a sample's P served poses of K points fit its N true objects of L points."""
 
     placed: Placed
     served: Floats  # (P, K, 3)
-    true: Floats  # (N, L, 3) the sources' points on the sample
-    seen: Bools  # (N, L) labelled, and surely in view
-    judged: Bools  # (P, K)
-    on_joint: Bools  # (P, K) it lies on some point of some object
-    found: Bools  # (N, L) some served point lies on it
+    true: Floats  # (N, L, 3) the true points, moved onto the sample
+    seen: Bools  # (N, L) true points that are labelled and surely in view
+    judged: Bools  # (P, K) served points that are labelled and lie on a known part of the picture
+    on_joint: Bools  # (P, K) served points that lie on some true point
+    found: Bools  # (N, L) true points on which some served point lies
     owner: Ints  # (P,) the object that most of a pose's points lie on, or NONE
 
     def is_mirrored(self, object: int) -> bool:
@@ -40,32 +40,32 @@ class PoseFit:
         return bool(np.linalg.det(part.alignment.matrix) < 0)
 
     def partners(self, object: int) -> list[int]:
-        """What each of its points becomes in a mirror; none if that is not known."""
+        """The index that each of an object's points takes in a mirror, or [] if unknown."""
         data = self.placed.data
         skeleton = data.skeletons.get(
             data.class_names[data.classes[self.placed.truth.rows[object]]]
         )
         return list(skeleton.mirror or ()) if skeleton else []
 
-    def ought(self, object: int) -> Floats:
-        """(K, 3) its pose as a sound loader serves it."""
+    def expected_pose(self, object: int) -> Floats:
+        """(K, 3) an object's pose as a correct loader would serve it."""
         partners = self.partners(object) if self.is_mirrored(object) else []
         pose: Floats = self.true[object, partners or slice(None)]
         return pose
 
     def gaps(self) -> Floats:
-        """(G, 4) x, y of each point that lies on another's joint, and of its own."""
+        """(G, 4) for each point that is off its joint: its x, y and then the joint's x, y."""
         gaps = [np.empty((0, 4))]
         for pose, object in zip(self.served, self.owner.tolist(), strict=True):
-            if object != NONE and len(ought := self.ought(object)) == len(pose):
-                apart = np.abs(pose - ought)[:, :2].max(axis=1) > self.placed.truth.slack[object]
-                labelled = (pose[:, 2] > 0) & (ought[:, 2] > 0)
-                gaps.append(np.hstack([pose[:, :2], ought[:, :2]])[apart & labelled])
+            if object != NONE and len(right := self.expected_pose(object)) == len(pose):
+                apart = np.abs(pose - right)[:, :2].max(axis=1) > self.placed.truth.slack[object]
+                labelled = (pose[:, 2] > 0) & (right[:, 2] > 0)
+                gaps.append(np.hstack([pose[:, :2], right[:, :2]])[apart & labelled])
         return np.concatenate(gaps)
 
     @property
     def lost(self) -> Bools:
-        """(N,) objects with most of their points unserved."""
+        """(N,) marks the objects for which most visible points were not served."""
         lost: Bools = 2 * (self.seen & ~self.found).sum(axis=1) > self.seen.sum(axis=1)
         return lost
 
@@ -73,7 +73,7 @@ class PoseFit:
     def is_misaligned(self) -> bool:
         off = (self.judged & ~self.on_joint).sum()
         lacking = (self.seen & ~self.found)[~self.placed.optional | self.found.any(axis=1)]
-        enough = min(_LEAST_POINTS, self.true.shape[1])
+        enough = min(_MIN_POINTS, self.true.shape[1])
         is_most = 2 * off > self.judged.sum() and self.lost.any()
         return bool(off >= enough and is_most and (lacking.sum() >= enough or not self.found.any()))
 
@@ -100,14 +100,14 @@ def fit_poses(placed: Placed) -> PoseFit | None:
         on_joint[at] = close.any(axis=(1, 2))
         found |= close.any(axis=0)
         votes = (close & (true[..., 2] > 0)).any(axis=2)[judged[at]].sum(axis=0)
-        if votes.max() > _MOST_POINTS * judged[at].sum() and (votes == votes.max()).sum() == 1:
+        if votes.max() > _OWNER_SHARE * judged[at].sum() and (votes == votes.max()).sum() == 1:
             owner[at] = votes.argmax()
     return PoseFit(placed, served, true, seen, judged, on_joint, found, owner)
 
 
 def keypoint_faults(fits: Sequence[PoseFit]) -> list[Fault]:
     fits = [fit for fit in fits if fit.seen.any()]
-    misplaced = [_misfit(fit) for fit in fits if fit.is_misaligned]
+    misplaced = [_as_misplaced(fit) for fit in fits if fit.is_misaligned]
     faults = name_causes(misplaced, len(fits), "keypoints")
     disordered = {fit.placed.number: 1.0 for fit in fits if _are_out_of_order(fit)}
     if len(disordered) >= 2 and not faults:
@@ -119,18 +119,18 @@ def keypoint_faults(fits: Sequence[PoseFit]) -> list[Fault]:
     return faults + _side_faults([fit for fit in fits if not fit.is_misaligned])
 
 
-def _misfit(fit: PoseFit) -> Misplaced:
-    """Each pose as the box around its points."""
+def _as_misplaced(fit: PoseFit) -> Misplaced:
+    """Describe misplaced poses by the boxes around their points, so that causes can be tried."""
 
     def around(poses: Floats) -> Floats:
         return np.array([extent(pose[pose[:, 2] > 0, :2]) for pose in poses]).reshape(-1, 4)
 
     source = fit.placed.data.keypoints_of(fit.placed.truth.rows).astype(float)
     in_view = np.dstack([fit.true[..., :2], fit.seen])
-    ways = np.nan_to_num([around(fit.true), around(in_view)])
+    variants = np.nan_to_num([around(fit.true), around(in_view)])
     wrong = (fit.judged & ~fit.on_joint).any(axis=1) & (fit.owner == NONE)
     labels = around(fit.served[wrong if wrong.any() else fit.judged.any(axis=1)])
-    return Misplaced(fit.placed, labels, ways, np.nan_to_num(around(source)), fit.lost)
+    return Misplaced(fit.placed, labels, variants, np.nan_to_num(around(source)), fit.lost)
 
 
 def _are_out_of_order(fit: PoseFit) -> bool:
@@ -138,12 +138,15 @@ def _are_out_of_order(fit: PoseFit) -> bool:
     if len(fit.served) != len(placed.boxes) or placed.is_misaligned:
         return False
     box, object, _ = placed.fits
-    sure = (fit.owner != NONE) & (fit.judged.sum(axis=1) >= _LEAST_POINTS) & ~placed.stray
+    sure = (fit.owner != NONE) & (fit.judged.sum(axis=1) >= _MIN_POINTS) & ~placed.stray
     return any(fit.owner[at] not in object[box == at] for at in np.flatnonzero(sure))
 
 
 def _side_faults(fits: Sequence[PoseFit]) -> list[Fault]:
-    """A mirrored person's left hand is a right hand, so paired points have to change places."""
+    """Find poses with left and right confused.
+
+    In a mirror, a left hand becomes a right hand, so paired points have to change places.
+    """
     tallies: dict[bool, list[tuple[Placed, int, int, int]]] = {True: [], False: []}
     for fit in fits:
         placed, truth = fit.placed, fit.placed.truth

@@ -1,4 +1,4 @@
-"""Whether the served masks cover their objects and nothing else."""
+"""Checks that the served masks cover their objects and nothing else."""
 
 from __future__ import annotations
 
@@ -18,22 +18,27 @@ from inspector.structures import affine, boxes
 from inspector.structures.arrays import Array, Bools, Floats
 from inspector.structures.polygons import ShapeKind
 
-_CHANCE_SHARE = 0.08  # of the samples, which may seem wrong in a sound loader
-_LEAST_ERROR, _ERROR_A_SIDE = 4, 0.7  # cells; and more for each cell of a mask's side
-_LEAST_CORE = 12  # cells
-_MOST_REDUCED = 8.5  # a smaller mask is one of its box, and not of the picture
-_LINE_WIDTH = 16  # px, the most at which a line is drawn
+_CHANCE_SHARE = 0.08  # share of the samples that may seem wrong in a sound loader
+# A mask may be wrong in 4 cells, plus 0.7 for each cell of its side.
+_BASE_ERROR, _ERROR_PER_SIDE = 4, 0.7
+_MIN_CORE = 12  # cells of an object that must surely be in view before its mask is judged
+_MAX_REDUCTION = 8.5  # a mask that is reduced more covers only its box, not the picture
+_LINE_WIDTH = 16  # px; the widest that a loader is expected to draw a line
+_BLENDED = 0.9  # a part that correlates less with its source has another image mixed in
+_MIN_SAMPLES = 3  # that must show a plain mistake, unless fewer were judged
+_SIZE_ROUNDING = 2  # px by which a mask's size may differ from its picture's
+_MIN_THIN_VALUES = 3  # interpolation leaves several values that occur only in thin lines
 
 
 @dataclass(frozen=True)
 class MaskFit:
-    """How M served masks fit N objects, on the masks' own grid."""
+    """How a sample's M served masks fit its N true objects, on the masks' own grid."""
 
     placed: Placed
-    span: Floats  # W, H px of the sample that the masks cover
-    wrong: Bools  # (M,)
+    span: Floats  # the width and height that the masks cover, in px of the sample
+    wrong: Bools  # (M,) masks that miss their objects or spill beyond them
     covers: Bools  # (M, N) which objects each mask lies on
-    solid: Bools  # (N,) objects of which enough is seen to tell
+    solid: Bools  # (N,) objects of which enough is in view to judge their masks
 
     @property
     def lost(self) -> Bools:
@@ -46,19 +51,19 @@ class MaskFit:
 
 
 class _Drawn(NamedTuple):
-    cores: list[Array]  # for each object, the flat indices of cells that its mask must cover
-    reaches: list[Array]  # and of those that it may
+    cores: list[Array]  # for each object, the flat indices of the cells that its mask must cover
+    reaches: list[Array]  # for each object, the cells that its mask may cover
 
 
 def fit_masks(placed: Placed) -> MaskFit | None:
     masks = placed.served.masks
-    if masks is None or (placed.size / masks.size).min() > _MOST_REDUCED:
+    if masks is None or (placed.size / masks.size).min() > _MAX_REDUCTION:
         return None
-    # One map cannot hold the objects of two blended images.
-    is_blend = min(part.alignment.correlation for part in placed.parts) < 0.9
+    # A single label map cannot hold the objects of two blended images.
+    is_blend = min(part.alignment.correlation for part in placed.parts) < _BLENDED
     if masks.from_map and (is_blend or (placed.stray.any() and not placed.lost.any())):
         return None
-    # A batch's padding is often left off its masks.
+    # A loader often pads a batch's images but not its masks, so try both extents.
     spans = [placed.size] + [np.array(masks.size, float)] * bool((masks.size < placed.size).any())
     fits = [_fit(placed, masks.pixels, span) for span in spans]
     return min(fits, key=lambda fit: (not fit.solid.any(), fit.wrong.sum(), fit.lost.sum()))
@@ -68,10 +73,12 @@ def mask_faults(fits: Sequence[MaskFit]) -> list[Fault]:
     fits = [fit for fit in fits if fit.solid.any()]
     for shows, sentence in _PLAIN_MISTAKES:
         shown = {fit.placed.number: float(fit.solid.sum()) for fit in fits if shows(fit)}
-        if len(shown) >= max(min(3, len(fits)), _CHANCE_SHARE * len(fits), 1):
+        if len(shown) >= max(min(_MIN_SAMPLES, len(fits)), _CHANCE_SHARE * len(fits), 1):
             message = f"In {share_of(len(shown), len(fits))} {sentence}."
             return [Fault("misaligned-masks", message, shown)]
-    return name_causes([_misfit(fit) for fit in fits if fit.is_misaligned], len(fits), "masks")
+    return name_causes(
+        [_as_misplaced(fit) for fit in fits if fit.is_misaligned], len(fits), "masks"
+    )
 
 
 def _fit(placed: Placed, masks: Bools, span: Floats) -> MaskFit:
@@ -90,7 +97,7 @@ def _fit(placed: Placed, masks: Bools, span: Floats) -> MaskFit:
     cores = [
         core[(claims[core] == 1) & certain[at, core]] for core, at in zip(cores, parts, strict=True)
     ]
-    solid = np.array([len(core) >= _LEAST_CORE for core in cores], bool) & ~placed.optional
+    solid = np.array([len(core) >= _MIN_CORE for core in cores], bool) & ~placed.optional
     judged = on_grid(placed.located.known) if placed.is_clean else np.logical_or.reduce(certain)
     for at in np.flatnonzero(~solid).tolist():
         judged[reaches[at]] = False
@@ -105,9 +112,10 @@ def _fit(placed: Placed, masks: Bools, span: Floats) -> MaskFit:
         spilt = mask & judged
         for covered_object in np.flatnonzero(covers[at]).tolist():
             spilt[reaches[covered_object]] = False
-        # Against its outline's length, since a small shift leaves most of a large mask in place.
+        # The tolerance grows with the outline and not the area, since a small shift leaves most of
+        # a large mask in place.
         error = spilt.sum() + (sizes - covered[at])[covers[at]].sum()
-        wrong[at] = error > _LEAST_ERROR + _ERROR_A_SIDE * np.sqrt(mask.sum())
+        wrong[at] = error > _BASE_ERROR + _ERROR_PER_SIDE * np.sqrt(mask.sum())
     return MaskFit(placed, span, wrong, covers, solid)
 
 
@@ -125,7 +133,7 @@ def _draw(placed: Placed, shape: tuple[int, ...], span: Floats) -> _Drawn:
             np.rint((ring * zoom - 0.5).clip(-1e5, 1e5) * 16).astype(np.int32) for ring in outlines
         ]
         core, reach = np.zeros((2, *shape), np.uint8)
-        for ring in fixed:  # the reach has no holes, as loaders that trace outlines fill them
+        for ring in fixed:  # fill the holes, as loaders that trace outlines do
             cv2.fillPoly(reach, [ring], (1,), shift=4)
         if has_area:
             cv2.fillPoly(core, fixed, (1,), shift=4)
@@ -135,14 +143,14 @@ def _draw(placed: Placed, shape: tuple[int, ...], span: Floats) -> _Drawn:
     return drawn
 
 
-def _misfit(fit: MaskFit) -> Misplaced:
+def _as_misplaced(fit: MaskFit) -> Misplaced:
     placed, masks = fit.placed, fit.placed.served.masks
     assert masks
     zoom = np.tile(fit.span / masks.pixels.shape[:0:-1], 2)
     places = np.array([cv2.boundingRect(mask.view(np.uint8)) for mask in masks.pixels[fit.wrong]])
     extents = np.hstack([places[:, :2], places[:, :2] + places[:, 2:]]) * zoom
     source = placed.data.boxes[placed.truth.rows].astype(float)
-    return Misplaced(placed, extents, placed.truth.ways()[1:], source, fit.lost)
+    return Misplaced(placed, extents, placed.truth.variants()[1:], source, fit.lost)
 
 
 def _are_empty(fit: MaskFit) -> bool:
@@ -155,7 +163,7 @@ def _are_out_of_order(fit: MaskFit) -> bool:
     if not masks or masks.from_map or fit.placed.served.numbers is None or fit.is_misaligned:
         return False
     if len(masks.pixels) != len(object_of):
-        return len(masks.pixels) > 1  # a single one may be of all the objects
+        return len(masks.pixels) > 1  # a single mask may hold all the objects
     rows = np.flatnonzero((object_of != NONE) & ~fit.wrong & fit.covers.any(axis=1))
     objects = object_of[rows]
     alone = np.bincount(fit.placed.fits[0], minlength=len(object_of))[rows] == 1
@@ -166,7 +174,9 @@ def _are_not_resized(fit: MaskFit) -> bool:
     masks, sizes = fit.placed.served.masks, fit.placed.data.sizes
     kept = masks and masks.size == tuple(sizes[fit.placed.parts[0].image])
     is_stretched = kept and (fit.span == fit.placed.size).all()
-    return bool(masks and is_stretched and (np.abs(fit.placed.size - masks.size) > 2).any())
+    return bool(
+        masks and is_stretched and (np.abs(fit.placed.size - masks.size) > _SIZE_ROUNDING).any()
+    )
 
 
 def _are_blended(fit: MaskFit) -> bool:
@@ -176,7 +186,10 @@ def _are_blended(fit: MaskFit) -> bool:
     thin = [
         not cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).any() for mask in masks.pixels
     ]
-    return sum(thin) >= 3 and len(thin) > len(fit.placed.truth) + 2 + fit.placed.stray.sum()
+    return (
+        sum(thin) >= _MIN_THIN_VALUES
+        and len(thin) > len(fit.placed.truth) + 2 + fit.placed.stray.sum()
+    )
 
 
 _PLAIN_MISTAKES = (

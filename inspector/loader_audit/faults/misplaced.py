@@ -1,6 +1,6 @@
-"""A sample's misplaced labels, and the test of whether some boxes fit them.
+"""Holds a sample's misplaced labels, and tests whether a guessed mistake would put them there.
 
-Boxes, masks and poses all come here as the boxes around them.
+Boxes, masks and poses are all represented by the boxes around them.
 """
 
 from __future__ import annotations
@@ -15,8 +15,11 @@ from inspector.loader_audit.matching.pairing import Placed
 from inspector.structures import affine, boxes
 from inspector.structures.arrays import Bools, Floats
 
-MOST_LABELS = 40  # of a sample, the largest; more would name no other cause
-MOST_OBJECTS = 400
+MAX_TRIED_LABELS = 40  # only a sample's largest labels are tried; more would name no other cause
+MAX_TRIED_OBJECTS = 400
+# A guess is less exact than the true map, so an edge may be off by this share of the label's side.
+# The limit keeps tiny labels from matching everything.
+_SLACK_SHARE, _MAX_SLACK_SHARE = 0.04, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,32 +28,35 @@ class Misplaced:
 
     placed: Placed
     labels: Floats  # (S, 4) px
-    ways: Floats  # (V, N, 4) px where each object's label ought to be, as different loaders give it
-    source: Floats  # (N, 4) the same in its image's px
-    lost: Bools  # (N,) objects without their label
+    variants: (
+        Floats  # (V, N, 4) each object's right box in px, in V variants that sound loaders give
+    )
+    source: Floats  # (N, 4) each object's box in px of its source image
+    lost: Bools  # (N,) objects whose label is missing
 
     @cached_property
     def largest(self) -> Floats:
         order = np.argsort(-np.abs(boxes.sides(self.labels)).prod(axis=1), kind="stable")
-        return self.labels[order[:MOST_LABELS]]
+        return self.labels[order[:MAX_TRIED_LABELS]]
 
     @cached_property
     def nearly_right(self) -> Bools:
-        """The labels that nearly fit, and so would bear out any mistake that happens to change
-        nothing.
+        """Marks the labels in `largest` that nearly fit their objects.
+
+        They are no evidence, since they would support any mistake that happens to change nothing.
         """
-        return self._among(self.ways)
+        return self._among(self.variants)
 
     def fitted_by(self, predicted: Floats) -> Bools:
         return self._among(predicted) & ~self.nearly_right
 
     def _among(self, predicted: Floats) -> Bools:
-        """Which of `largest` are among (..., 4) boxes, whether clipped or not."""
+        """Marks the labels in `largest` that match one of the (..., 4) boxes, clipped or not."""
         size, predicted = self.placed.size, predicted.reshape(-1, 4)
         predicted = np.vstack([predicted, boxes.clip(predicted, size)])
         sides = np.abs(boxes.sides(self.largest))
-        slack = np.median(self.placed.truth.slack) + 0.04 * np.tile(sides, 2)
-        slack = np.minimum(slack, max(0.3 * sides.max(initial=0), 0.01))
+        slack = np.median(self.placed.truth.slack) + _SLACK_SHARE * np.tile(sides, 2)
+        slack = np.minimum(slack, max(_MAX_SLACK_SHARE * sides.max(initial=0), 0.01))
         close = np.ones((len(slack), len(predicted)), bool)
         for edge in range(4):
             close &= (
@@ -61,7 +67,7 @@ class Misplaced:
     def moved(
         self, change: Callable[[Floats, Floats], Floats], source: Floats | None = None
     ) -> Floats:
-        """The sources' boxes under `change(matrix, size)` of each image's map."""
+        """Move the source boxes onto the sample, each map altered by `change(matrix, size)`."""
         source, placed = self.source if source is None else source, self.placed
         moved = [
             affine.move_boxes(

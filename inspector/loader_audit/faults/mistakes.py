@@ -1,4 +1,8 @@
-"""The known mistakes that misplace labels. Each is made on purpose, to see if it fits."""
+"""The known mistakes that misplace labels.
+
+Each is applied to the true labels on purpose. If the result matches what the loader served, that
+mistake is the cause.
+"""
 
 from __future__ import annotations
 
@@ -10,37 +14,41 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.datasets.files import base_name
-from inspector.loader_audit.faults.misplaced import MOST_LABELS, MOST_OBJECTS, Misplaced
+from inspector.loader_audit.faults.misplaced import MAX_TRIED_LABELS, MAX_TRIED_OBJECTS, Misplaced
 from inspector.loader_audit.items.served import BOX_FORMATS, as_corners, as_numbers
 from inspector.registration.locating import Part
 from inspector.structures import affine, boxes
 from inspector.structures.arrays import Array, Bools, Floats
 
-_ANCHORS = 4  # labels and objects, whose pairs suggest a shift or a scale
+_ANCHORS = 4  # the largest objects, which are paired with labels to suggest a shift or a scale
 _AXIS_ORDERS = {"": [0, 1, 2, 3], " with y before x": [1, 0, 3, 2]}
+_QUARTER_TURN_SLOPE = 0.1  # within about 6° of a right angle, a rotation is a quarter turn
+_SAME_SIDE = 0.1  # a shift keeps the sides, so one of them must agree within this share
 
 
 class Guess(NamedTuple):
+    """Which of a sample's largest labels a mistake explains, and a detail for the message."""
+
     fitted: Bools
     detail: str = ""
 
 
 class Cause(NamedTuple):
-    """`sentence` has places for the kind of label and for a guess's detail."""
+    """One known mistake. `sentence` has placeholders for the kind of label and `Guess.detail`."""
 
     sentence: str
     guess: Callable[[Misplaced], Guess]
-    fitted: bool = False  # it has free parameters, and so explains more by chance
-    code: str = ""  # if not that of the kind of label
+    fitted: bool = False  # whether it has free parameters, and so explains more by chance
+    code: str = ""  # the fault's code, if that is not `misaligned-` and the kind of label
 
 
 # Mistakes with no free parameter.
 
 
 def _on_canvas(change: Callable[[Floats, float, float], Array]) -> Callable[[Misplaced], Guess]:
-    """`change(boxes, width, height)` makes the mistake with (..., 4) boxes that are right."""
+    """Make a guesser from `change(boxes, width, height)`, which spoils correct (..., 4) boxes."""
     return lambda misplaced: Guess(
-        misplaced.fitted_by(change(misplaced.ways, *misplaced.placed.size))
+        misplaced.fitted_by(change(misplaced.variants, *misplaced.placed.size))
     )
 
 
@@ -62,14 +70,17 @@ def _mirror(*axes: int) -> Callable[[Misplaced], Guess]:
 
     def after(misplaced: Misplaced) -> Guess:
         mirror = _reversed(chosen, misplaced.placed.size)
-        return Guess(misplaced.fitted_by(affine.move_boxes(mirror, misplaced.ways.reshape(-1, 4))))
+        return Guess(
+            misplaced.fitted_by(affine.move_boxes(mirror, misplaced.variants.reshape(-1, 4)))
+        )
 
     return _any_of(after, _by_map(lambda matrix, size: matrix @ _reversed(chosen, size)))
 
 
 def _turned_back(times: int, misplaced: Misplaced) -> Guess:
-    """Guess that the labels lack the picture's turn so many times, about the middle of either
-    image.
+    """Guess that the labels are rotated back by `times` the picture's rotation.
+
+    The pivot may be the middle of the sample or of the source image.
     """
     canvas = misplaced.placed.size
 
@@ -87,9 +98,9 @@ def _turned_back(times: int, misplaced: Misplaced) -> Guess:
 
 
 def _quarter_turned(matrix: Floats, size: Floats) -> Floats:
-    """The map of the picture as it is after its quarter turn, if it has had one."""
+    """Remove a quarter turn from a map. A map that has none is returned unchanged."""
     linear = affine.linear_part(matrix, size / 2)
-    if abs(linear[0, 0]) > 0.1 * abs(linear[0, 1]):
+    if abs(linear[0, 0]) > _QUARTER_TURN_SLOPE * abs(linear[0, 1]):
         return matrix
     back = [[0, 1, 0], [-1, 0, size[1]]] if linear[1, 0] > 0 else [[0, -1, size[0]], [1, 0, 0]]
     turned: Floats = matrix @ np.array([*back, [0, 0, 1]])
@@ -97,13 +108,13 @@ def _quarter_turned(matrix: Floats, size: Floats) -> Floats:
 
 
 def _swollen(misplaced: Misplaced) -> Guess:
-    """About their own centres, by one factor."""
-    true, labels = misplaced.ways[0, misplaced.lost][:MOST_OBJECTS], misplaced.largest
+    """Guess that all boxes were scaled about their own centres by one factor."""
+    true, labels = misplaced.variants[0, misplaced.lost][:MAX_TRIED_OBJECTS], misplaced.largest
     apart = np.abs(boxes.centers(labels)[:, None] - boxes.centers(true)).sum(axis=2)
     nearest = boxes.sides(true[apart.argmin(axis=1)]).clip(1)
     factor = np.median(boxes.sides(labels) / nearest)
     swollen = boxes.from_centers(
-        boxes.centers(misplaced.ways), factor * boxes.sides(misplaced.ways)
+        boxes.centers(misplaced.variants), factor * boxes.sides(misplaced.variants)
     )
     return Guess(misplaced.fitted_by(swollen), f"{factor:.2f}")
 
@@ -126,12 +137,12 @@ def _only_resized(misplaced: Misplaced) -> Guess:
 
 
 def _misread(misplaced: Misplaced) -> Guess:
-    """The file's numbers were taken for another format, before the steps or after them."""
+    """Guess that the file's numbers were read in another format, before or after the steps."""
     one, guesses = np.ones(2), []
     for (written, taken), order in product(permutations(BOX_FORMATS[:3], 2), _AXIS_ORDERS):
         before, after = (
             as_corners(as_numbers(corners[..., _AXIS_ORDERS[order]], written, one), taken, one)
-            for corners in (misplaced.source, misplaced.ways)
+            for corners in (misplaced.source, misplaced.variants)
         )
         moved = misplaced.moved(lambda matrix, _: matrix, before)
         upright = np.sort(moved.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
@@ -140,8 +151,11 @@ def _misread(misplaced: Misplaced) -> Guess:
     return max(guesses, key=lambda guess: guess.fitted.sum())
 
 
-def _another_images(misplaced: Misplaced) -> Guess:
-    """The largest label, taken back to its image, is sought among all the dataset's boxes."""
+def _from_another_image(misplaced: Misplaced) -> Guess:
+    """Guess that the labels are another image's.
+
+    The largest labels are mapped back to the source, and sought among all the dataset's boxes.
+    """
     data, canvas = misplaced.placed.data, misplaced.placed.size
     best = Guess(np.zeros(len(misplaced.largest), bool))
     for part, relative in product(misplaced.placed.parts[:1], (False, True)):
@@ -152,7 +166,7 @@ def _another_images(misplaced: Misplaced) -> Guess:
             stretched = written * np.tile(canvas / data.sizes[image], 2)
             fitted = misplaced.fitted_by(np.vstack([moved, stretched]))
             if fitted.sum() > best.fitted.sum() and 2 * fitted.sum() >= min(
-                len(written), MOST_LABELS
+                len(written), MAX_TRIED_LABELS
             ):
                 best = Guess(fitted, base_name(data.path(image)))
     return best
@@ -177,17 +191,24 @@ def _fitted(
     least: int,
     misplaced: Misplaced,
 ) -> Guess:
-    """`suggest(label, box)` gives factors and shifts. It takes `least` labels to bear one out."""
+    """Guess a scale and a shift for each source image, and keep them if `least` labels fit.
+
+    `suggest(label, box)` yields the factors and shifts that would move `box` onto `label`.
+    """
     fitted, detail = np.zeros(len(misplaced.largest), bool), ""
     for position in range(len(misplaced.placed.parts)):
         in_part = misplaced.placed.truth.part == position
-        lost = misplaced.ways[0, in_part & misplaced.lost]
+        lost = misplaced.variants[0, in_part & misplaced.lost]
         lost = lost[np.argsort(-boxes.areas(lost))[:_ANCHORS]]
-        ways = misplaced.ways[:, in_part][
-            :, np.argsort(~misplaced.lost[in_part], kind="stable")[:MOST_OBJECTS]
+        variants = misplaced.variants[:, in_part][
+            :, np.argsort(~misplaced.lost[in_part], kind="stable")[:MAX_TRIED_OBJECTS]
         ]
         trials = [
-            (misplaced.fitted_by(ways * np.tile(factors, 2) + np.tile(shift, 2)), factors, shift)
+            (
+                misplaced.fitted_by(variants * np.tile(factors, 2) + np.tile(shift, 2)),
+                factors,
+                shift,
+            )
             for label, box in product(misplaced.largest[~fitted][: _ANCHORS + 2], lost)
             if min(*boxes.sides(label), *boxes.sides(box)) > 0
             for factors, shift in suggest(label, box)
@@ -200,8 +221,8 @@ def _fitted(
 
 
 def _shifts(label: Floats, box: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Propose a shift by each corner, since the other one may have been clipped."""
-    if (np.abs(boxes.sides(label) / boxes.sides(box) - 1) < 0.1).any():
+    """Propose one shift for each corner, since either corner may have been clipped."""
+    if (np.abs(boxes.sides(label) / boxes.sides(box) - 1) < _SAME_SIDE).any():
         yield from ((np.ones(2), shift) for shift in (label - box).reshape(2, 2))
 
 
@@ -314,7 +335,7 @@ CAUSES = (
         " rotated",
         _only_resized,
     ),
-    Cause("the {} are another image's, in the example those of {}", _another_images),
+    Cause("the {} are another image's, in the example those of {}", _from_another_image),
     Cause(
         "the {} are {} in the example: a resize, and the padding or a crop, were not applied to"
         " them as to the picture",

@@ -1,4 +1,4 @@
-"""Faults that the pictures show by themselves: their channel order, and their splits."""
+"""Finds the faults that need no labels: a swapped channel order, and mixed splits."""
 
 from __future__ import annotations
 
@@ -15,17 +15,19 @@ from inspector.pipeline.splits import is_held_out
 from inspector.registration.alignment import warped
 from inspector.registration.sources import Sources
 
-_SIDE = 64  # cells at which colours are compared
-_MOST_SAMPLES = 24
-_COLOURFUL = 0.3  # leaning, under which a picture is too grey to tell
-_ALWAYS = 0.85  # of the colourful samples; a random shuffle of channels swaps far fewer
-_ENOUGH_COLOURFUL = 0.3  # of all the samples
-_SURE_CORNERS = 30
+_SIDE = 64  # colours are compared on a grid of this many cells a side
+_MAX_SAMPLES = 24  # samples whose colours are compared
+_COLOURFUL = 0.3  # a picture whose `_leaning` is nearer to zero is too grey to judge
+_ALWAYS = 0.85  # share of the colourful samples that must be swapped; random shuffles swap fewer
+_ENOUGH_COLOURFUL = 0.3  # share of all the samples that must be swapped
+_SURE_CORNERS = 30  # with fewer, a sample may show a similar photo of another split
+# Only cells that lie wholly on the source are compared, and a correlation needs enough of them.
+_INSIDE, _MIN_CELLS = 0.99, 50
 
 
 def channel_faults(samples: Sequence[Placed], sources: Sources) -> list[Fault]:
-    """Augmentation turns hues and shuffles channels at times; only BGR does so every time."""
-    leanings = {p.number: _leaning(p, sources) for p in samples[:_MOST_SAMPLES]}
+    """Report BGR order. Augmentation also swaps red and blue at times, but not in every sample."""
+    leanings = {p.number: _leaning(p, sources) for p in samples[:_MAX_SAMPLES]}
     decided = {number: leaning for number, leaning in leanings.items() if abs(leaning) > _COLOURFUL}
     swapped = {number: -leaning for number, leaning in decided.items() if leaning < 0}
     if len(swapped) < max(_ALWAYS * len(decided), _ENOUGH_COLOURFUL * len(leanings), 1):
@@ -38,9 +40,7 @@ def channel_faults(samples: Sequence[Placed], sources: Sources) -> list[Fault]:
 
 
 def _leaning(placed: Placed, sources: Sources) -> float:
-    """A score from 1, if the sample's red and blue are the source's, to −1 if they have changed
-    places.
-    """
+    """Score the channel order: 1 if red and blue are the source's, and −1 if they are swapped."""
     part = max(placed.parts, key=lambda part: part.alignment.shown.sum())
     source, size = sources.picture(part.image, 256), placed.data.sizes[part.image].astype(float)
     if source is None:
@@ -55,10 +55,10 @@ def _leaning(placed: Placed, sources: Sources) -> float:
             part.alignment.certain,
         )
     )
-    before, after = before[seen > 0.99], after[seen > 0.99]
-    if len(before) < 50:
+    before, after = before[seen > _INSIDE], after[seen > _INSIDE]
+    if len(before) < _MIN_CELLS:
         return 0
-    # What green does not predict of red and of blue is free of brightness and of each one's gain.
+    # Subtract what green predicts of red and blue. That removes brightness and each channel's gain.
     tints = []
     for colours in before, after:
         green = np.column_stack([colours[:, 1], np.ones(len(colours))])

@@ -1,4 +1,4 @@
-"""Faults in the values of a sample's pixels, and in their order in memory."""
+"""Finds pixel values that are in the wrong range, or in the wrong order in memory."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from inspector.loader_audit.codes import Fault, share_of
 from inspector.loader_audit.items.served import Served
 from inspector.structures.arrays import Array
 
-# Under the usual standard deviations of 0.22 to 0.5, the range from 0 to 1 spans 2 to 4.5.
-_DIVIDED_TWICE = 0, 0.02  # a 255th of that
-_NORMALIZED_TWICE = 12, 21  # that, divided by 0.22 again
-_NEVER_DIVIDED = 450, 1200  # 255 times that
-_SMOOTHER = 0.6  # of the roughness as served; an order of the values under it is the true one
-_ROWS = 48  # in which roughness is measured
+# Normalized with the usual deviations of 0.22 to 0.5, the values from 0 to 1 span 2 to 4.5. Each
+# mistake gives another span.
+_DIVIDED_TWICE = 0, 0.02  # a 255th of the right span
+_NORMALIZED_TWICE = 12, 21  # the right span, divided by 0.22 again
+_NEVER_DIVIDED = 450, 1200  # 255 times the right span
+_SMOOTHER = 0.6  # another order of the values is the true one if it is this much less rough
+_ROWS = 48  # rows in which the roughness is measured
 
 _SQUEEZED = (
     "the pixel values span only {:.2g}, as when they are divided by 255 twice. `ToTensor`,"
@@ -30,10 +31,12 @@ _SCRAMBLED = (
     "the pixels are scrambled: the axes were reordered with `reshape` or `view`, which leaves the"
     " values where they are. Use `permute` or `transpose`"
 )
+# Normalizing takes black to about −2, and normalizing again to about −11.
+_BLACK_NORMALIZED, _BLACK_NORMALIZED_TWICE = (-3, 0), (-12, -10)
 
 
 def unscrambled(image: Array, was_channels_first: bool) -> Array | None:
-    """The picture that `image` (H, W, C) was before a `reshape` mixed it up, if one did."""
+    """Restore `image` (H, W, C) if a `reshape` has scrambled it. Otherwise return None."""
     height, width, channels = image.shape
     if channels == 1 or min(height, width) < _ROWS:
         return None
@@ -45,7 +48,7 @@ def unscrambled(image: Array, was_channels_first: bool) -> Array | None:
 
 
 def levels_of(image: Array) -> tuple[float, float] | None:
-    """The lowest value of a float image, and the widest range of any channel, without padding."""
+    """A float image's lowest value and the widest range of any channel, ignoring padding."""
     if image.dtype.kind != "f":
         return None
     values = image[::4, ::4].reshape(-1, image.shape[2]).astype(np.float64)
@@ -54,7 +57,7 @@ def levels_of(image: Array) -> tuple[float, float] | None:
 
 
 def pixel_faults(samples: Sequence[tuple[int, Served]]) -> list[Fault]:
-    """The faults that most of the numbered `samples` show. They need not have been placed."""
+    """Report the pixel faults that most samples show. Each of `samples` is (number, sample)."""
     levels = {number: served.levels for number, served in samples if served.levels}
     lowest = min((low for low, _ in levels.values()), default=0)
     widest = max((span for _, span in levels.values()), default=0)
@@ -62,11 +65,20 @@ def pixel_faults(samples: Sequence[tuple[int, Served]]) -> list[Fault]:
     def spanning(least: float, most: float) -> dict[int, float]:
         return {number: span for number, (_, span) in levels.items() if least < span < most}
 
-    # Black tells the last two from images of more than 8 bits: it becomes about −2, and then −11.
+    def is_black(least: float, most: float) -> bool:
+        return least < lowest < most
+
+    # Images of more than 8 bits have wide spans too, so the value of black must fit as well.
     ranges = (
         (_SQUEEZED.format(widest), spanning(*_DIVIDED_TWICE)),
-        (_STRETCHED.format(widest), spanning(*_NEVER_DIVIDED) if -3 < lowest < 0 else {}),
-        (_SUNKEN.format(lowest), spanning(*_NORMALIZED_TWICE) if -12 < lowest < -10 else {}),
+        (
+            _STRETCHED.format(widest),
+            spanning(*_NEVER_DIVIDED) if is_black(*_BLACK_NORMALIZED) else {},
+        ),
+        (
+            _SUNKEN.format(lowest),
+            spanning(*_NORMALIZED_TWICE) if is_black(*_BLACK_NORMALIZED_TWICE) else {},
+        ),
     )
     found = [("wrong-pixel-range", cause, shown) for cause, shown in ranges]
     scrambled = {number: 1.0 for number, served in samples if served.scrambled}

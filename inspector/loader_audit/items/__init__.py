@@ -1,1 +1,1 @@
-"""Getting samples out of a user's loader, whatever library's layout they have."""
+"""Gets samples out of a user's loader, and reads them in the layout of any common library."""

@@ -1,4 +1,4 @@
-"""Getting samples out of a user's loader. Nothing else in the package calls their code."""
+"""Gets samples out of a user's loader. Nothing else in the package calls the user's code."""
 
 from __future__ import annotations
 
@@ -29,12 +29,12 @@ _WORKER_OPTIONS = (
 
 
 class UserCodeError(InspectorError):
-    """The user's own code raised the exception that is this one's `__cause__`."""
+    """The user's code raised an exception, which is kept as `__cause__`."""
 
 
 class Fetched(NamedTuple):
-    number: int  # its index in a dataset, or else its position among the samples served
-    item: int  # which item or batch it came in
+    number: int  # its index in a dataset, or its position among the samples of a loader
+    item: int  # the position of the item or batch that it came in
     served: Served
 
 
@@ -51,7 +51,7 @@ def users_code(doing: str) -> Iterator[None]:
 
 @dataclass
 class Feed:
-    """A dataset or a loader, with the function that puts its items in a known form."""
+    """Wraps a user's dataset or loader. `read` is their function that converts its items."""
 
     samples: Any
     read: Callable[[Any], Any] | None = None
@@ -67,35 +67,35 @@ class Feed:
 
     @cached_property
     def length(self) -> int | None:
-        """The number of items, or None unless they can be asked for by index."""
+        """The number of items, or None if they cannot be fetched by index."""
         kinds = {kind.__name__ for kind in type(self.samples).__mro__}
         needed = all(hasattr(self.samples, name) for name in ("__len__", "__getitem__"))
-        if not needed or "IterableDataset" in kinds:  # whose `__getitem__` only raises
+        if not needed or "IterableDataset" in kinds:  # its `__getitem__` only raises
             return None
         with users_code("in `len`"):
             return len(self.samples)
 
     @property
     def dataset_length(self) -> int:
-        """The length of the dataset inside a DataLoader, or 0 if there is none to ask by index."""
+        """The length of a DataLoader's dataset, or 0 if it has none that can be indexed."""
         dataset = getattr(self.samples, "dataset", None)
         can_tell = hasattr(dataset, "__getitem__") and not isinstance(dataset, Mapping | str)
         return Feed(dataset).length or 0 if can_tell else 0
 
     @cached_property
     def pipeline(self) -> Pipeline | None:
-        """Inspector's own, if the items are its samples."""
+        """The Inspector pipeline that makes the items, or None if other code makes them."""
         holders = self.samples, getattr(self.samples, "dataset", None)
         found = (getattr(holder, "pipeline", None) for holder in holders)
         return next((one for one in found if isinstance(one, Pipeline)), None)
 
     @property
     def can_vary(self) -> bool:
-        """A list holds samples that were made already, and an iterator gives each just once."""
+        """Whether a second reading could give other samples. A list or an iterator cannot."""
         return not isinstance(self.samples, list | tuple | Iterator | Loader)
 
     def take(self, count: int) -> list[Fetched]:
-        """Spread over a dataset, so that all its parts are seen; of a loader, the first."""
+        """Fetch `count` samples: spread evenly over a dataset, or the first ones of a loader."""
         if self.length is None:
             return list(islice(self.stream(), count))
         spread = np.linspace(0, self.length - 1, min(count, self.length)).round().astype(int)
@@ -105,9 +105,9 @@ class Feed:
         return fetched
 
     def again(self, first: Sequence[Fetched]) -> list[Fetched]:
-        """Read some samples a second time, as in the next epoch. Each keeps its number.
+        """Read the samples `first` a second time, as in the next epoch. Each keeps its number.
 
-        A loader that shuffles is asked for the same items twice, if it can be.
+        If possible, a loader that shuffles is asked for the same items twice.
         """
         if not self.can_vary or self.pipeline:
             return []
@@ -125,7 +125,7 @@ class Feed:
         except InspectorError:
             if feed is self:
                 raise
-            return []  # their collate function never promised to take a batch of one
+            return []  # the user's collate function may refuse a batch of one
         finally:
             self.set_epoch(start)
 
@@ -150,7 +150,7 @@ class Feed:
             position += 1
 
     def set_epoch(self, epoch: int) -> None:
-        """Wherever training code would call it."""
+        """Call `set_epoch` on the loader, its dataset and its samplers, where they have it."""
         inner = (getattr(self.samples, n, None) for n in ("dataset", "sampler", "batch_sampler"))
         for holder in self.samples, *inner:
             if setter := getattr(holder, "set_epoch", None):
@@ -159,27 +159,28 @@ class Feed:
 
     @property
     def epoch(self) -> int:
-        """The one that it seems to be at."""
+        """The loader's current epoch, from an `epoch` attribute, or 0 if there is none."""
         holders = self.samples, *(getattr(self.samples, n, None) for n in ("dataset", "sampler"))
         known = (getattr(holder, "epoch", None) for holder in holders)
         return next((epoch for epoch in known if isinstance(epoch, int)), 0)
 
     def with_order(self, indices: Sequence[int]) -> Feed | None:
-        """A PyTorch DataLoader like this one, that serves just these items, one to a batch."""
+        """Copy a PyTorch DataLoader so that it serves only these items, one per batch.
+
+        Returns None for any other kind of loader.
+        """
         given, kind = self.samples, type(self.samples)
         if (kind.__module__, kind.__name__) != ("torch.utils.data.dataloader", "DataLoader"):
             return None
         orders = given.sampler, given.batch_sampler
         if not all(type(order).__module__.startswith("torch.utils.data.") for order in orders):
-            return None  # a sampler of their own may pass more than an index
+            return None  # a custom sampler may pass more than an index
         options = {name: getattr(given, name) for name in _WORKER_OPTIONS}
         options["num_workers"] = min(given.num_workers, 2)
         return Feed(kind(given.dataset, sampler=indices, **options), self.read)
 
     def _batches(self) -> Iterator[Any]:
-        """Ask Inspector's own loader for each batch by its step, which leaves its position where it
-        is.
-        """
+        """Yield the batches of Inspector's own `Loader` by step, which keeps its position."""
         return (self.samples.batch(0, step) for step in range(len(self.samples.plan(0))))
 
     def _samples_in(self, item: Any, position: int) -> Iterator[Served]:
@@ -187,7 +188,7 @@ class Feed:
             with users_code(f"in `read`, on item {position}"):
                 item = self.read(item)
         elif self.pipeline and isinstance(item, Mapping) and set(IDENTITY_KEYS) <= set(item):
-            yield from _own_samples(item, self.pipeline)
+            yield from _pipeline_samples(item, self.pipeline)
             return
         try:
             yield from samples_in(item)
@@ -198,8 +199,11 @@ class Feed:
             ) from error
 
 
-def _own_samples(item: Mapping[str, Any], pipeline: Pipeline) -> Iterator[Served]:
-    """Where a recipe serves dense targets alone, its boxes are those that its encoders get."""
+def _pipeline_samples(item: Mapping[str, Any], pipeline: Pipeline) -> Iterator[Served]:
+    """Read an item of Inspector's own pipeline.
+
+    If the recipe serves only dense targets, the boxes are those that its encoders receive.
+    """
     indices, copies, epochs = (as_array(item[key]).ravel() for key in IDENTITY_KEYS)
     scenes = pipeline.chunk(indices, int(epochs[0]), copies).survivors
     plain = {key: value for key, value in item.items() if key not in ("gt_bbox", "label")}

@@ -1,4 +1,4 @@
-"""The arrays of one sample in their many layouts: its image, boxes, labels, masks and poses."""
+"""Reads one sample's image, boxes, labels, masks and poses, in any of their usual layouts."""
 
 from __future__ import annotations
 
@@ -38,16 +38,18 @@ _NAMES = (
     *("path", "im_file", "file_name", "filename", "image_path", "img_path"),
     *("image_id", "img_id", "index", "idx"),
 )
-_MOST_FRACTION = 8  # a point that was cropped away lies some widths outside
-_FAR = 1e9  # px; where a coordinate goes that is not a number
+# Coordinates under this are fractions; a cropped point may lie several widths outside.
+_MAX_FRACTION = 8
+_FAR = 1e9  # px; a coordinate that is not a number is replaced by this
+_MIN_MASK_SIDE = 8  # px; a smaller array is not a picture
 
 
 class ItemError(InspectorError):
-    """An item is in no form that the audit knows."""
+    """An item has a layout that the audit does not know."""
 
 
 def as_served(fields: Mapping[str, Any]) -> Served:
-    """One sample, from its fields under any of the usual keys."""
+    """Build a `Served` from a sample's fields, which may have any of the usual keys."""
     image, is_channels_first = _channels_last(member(fields, *IMAGE_KEYS))
     mended = unscrambled(image, is_channels_first)
     image = image if mended is None else mended
@@ -67,7 +69,7 @@ def as_served(fields: Mapping[str, Any]) -> Served:
     if (given := member(fields, *_BOXES)) is None:
         return sample
     first, *others = (_with_boxes(sample, rows, fields) for rows in _readings(given, fields, size))
-    if fields.get("may_be_stale"):  # DETR's successors keep `size`, and no longer go by it
+    if fields.get("may_be_stale"):  # DETR's successors still pass `size`, but do not scale by it
         others.append(replace(first, unit=None))
     return replace(first, other=others[0]) if others else first
 
@@ -81,7 +83,7 @@ class _Rows(NamedTuple):
 
 
 def _readings(given: Any, fields: Mapping[str, Any], size: Floats) -> Iterator[_Rows]:
-    """The one or two ways in which the columns of `given` may be meant, the likelier first."""
+    """Yield the one or two ways to read the columns of `given`, the likelier first."""
     labels, formats = member(fields, *_LABELS), fields.get("formats", ())
     declared = getattr(getattr(given, "format", None), "name", "").lower()  # a torchvision tensor
     is_listed = is_list(given) and given and is_list(given[0])
@@ -96,7 +98,7 @@ def _readings(given: Any, fields: Mapping[str, Any], size: Floats) -> Iterator[_
         yield _Rows(rows, labels, ("xyxy", "xyxyn"))
     elif width == 4:
         yield _Rows(rows, labels, tuple(f for f in BOX_FORMATS if f == declared) or formats)
-    elif width in (5, 6):  # YOLO has the class before the box, and YOLOv5 a sample's place first
+    elif width in (5, 6):  # YOLO puts the class before the box, and YOLOv5 the sample before that
         yield _Rows(rows[:, :4], rows[:, 4], formats)
         yield _Rows(rows[:, -4:], rows[:, -5], formats or ("cxcywhn", "xyxy"))
     else:
@@ -104,7 +106,10 @@ def _readings(given: Any, fields: Mapping[str, Any], size: Floats) -> Iterator[_
 
 
 def _rings(rows: Floats, declared: str, size: Floats) -> Floats:
-    """(N, 4, 2) px from rows of five numbers, in a format of torchvision's or else Ultralytics'."""
+    """Convert rotated boxes of five numbers to their corners, (N, 4, 2) in px.
+
+    `declared` names one of torchvision's formats. If it is empty, the format is Ultralytics'.
+    """
     if not declared:
         return turned(rows[:, :2] * size, rows[:, 2:4] * size, rows[:, 4])
     rings = turned(rows[:, :2], rows[:, 2:4], -np.radians(rows[:, 4]))
@@ -141,7 +146,7 @@ def _with_boxes(sample: Served, reading: _Rows, fields: Mapping[str, Any]) -> Se
 
 
 def _is_padding(rows: Floats, labels: list[int | str] | None) -> Bools:
-    """Rows that fill a batch: empty ones at the end, or empty ones with a negative label."""
+    """(N,) marks the rows that only pad a batch: empty, and at the end or with a negative label."""
     empty = (rows == rows[:, :1]).all(axis=1) & (rows[:, 0] <= 0)
     negative = np.array([isinstance(v, int) and v < 0 for v in labels or [0] * len(rows)], bool)
     at_end = np.logical_and.accumulate((empty | negative)[::-1])[::-1]
@@ -169,8 +174,8 @@ def _masks(fields: Mapping[str, Any], height: int, width: int) -> Masks | None:
         stack = stack[:, 0]
     if stack.ndim == 3 and stack.shape[:2] == (height, width) != stack.shape[1:]:
         stack = np.moveaxis(stack, 2, 0)
-    if stack.ndim not in (2, 3) or min(stack.shape[-2:]) < 8:
-        return None  # no pixels, but such as a flag for each row
+    if stack.ndim not in (2, 3) or min(stack.shape[-2:]) < _MIN_MASK_SIDE:
+        return None  # too small to be pixels; perhaps a flag for each row
     if stack.ndim == 2 or (len(stack) == 1 and stack.max() > 1):
         return Masks.of_map(stack.reshape(stack.shape[-2:]))
     return Masks.of_stack(_limited(stack, "masks"))
@@ -186,13 +191,13 @@ def _keypoints(given: Any, size: Floats) -> Floats | None:
         length = points.shape[-1]
         points = points[None] if length <= 5 else points.reshape(-1, length // 3, 3)
     points = _limited(points, "poses")
-    places = points[..., :2] * (size if np.abs(points[..., :2]).max() < _MOST_FRACTION else 1)
+    places = points[..., :2] * (size if np.abs(points[..., :2]).max() < _MAX_FRACTION else 1)
     marks = points[..., 2] if points.shape[2] == 3 else np.ones(points.shape[:2])
     return np.dstack([places, marks * (places > 0).any(axis=2)])
 
 
 def _channels_last(given: Any) -> tuple[Array, bool]:
-    """The image as (H, W, C), and whether its channels came first."""
+    """Return the image as (H, W, C), and whether its channels came first."""
     if isinstance(given, Image.Image) and given.mode not in ("I", "F", "I;16"):
         given = given.convert("RGB")
     image = as_array(given)

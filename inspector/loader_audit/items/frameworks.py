@@ -1,4 +1,4 @@
-"""The containers of mmdetection, detectron2 and DETR as plain arrays. None of them is imported."""
+"""Unpacks the containers of mmdetection, detectron2 and DETR, without importing any of them."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Outlines:
     rings: list[list[Any]]
 
     def filled(self, height: int, width: int) -> Array:
-        """uint8 (N, height, width)."""
+        """Draw the polygons as uint8 (N, height, width) masks."""
         stack = np.zeros((len(self.rings), height, width), np.uint8)
         for mask, rings in zip(stack, self.rings, strict=True):
             for ring in rings:
@@ -37,12 +37,12 @@ class Outlines:
 
 
 def unwrapped(value: Any) -> Any:
-    """What a container holds; anything else comes back as it is."""
+    """Return the contents of a framework's container. Any other value is returned as it is."""
     if type(value).__name__ == "DataContainer":  # a batch of mmdetection 2 has a part for each GPU
         parts = value.data
         is_batch = isinstance(parts, list) and parts and not isinstance(parts[0], int | float | str)
         return [unwrapped(one) for part in parts for one in part] if is_batch else parts
-    if type(value).__name__ == "RotatedBoxes":  # mmrotate has radians clockwise
+    if type(value).__name__ == "RotatedBoxes":  # mmrotate's angles are clockwise radians
         rows = as_array(value.tensor).astype(float)
         is_clockwise = type(value).__module__.startswith("mm")
         angles = rows[:, 4] if is_clockwise else -np.radians(rows[:, 4])
@@ -56,7 +56,7 @@ def unwrapped(value: Any) -> Any:
 
 
 def lifted(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """One sample's fields, with the labels that lie inside its instances brought to the top."""
+    """Copy a sample's fields, and move the labels inside its `instances` to the top level."""
     flat = dict(fields)
     if (sample := member(flat, "data_samples", "data_sample")) is not None:
         flat |= {name: member(sample, name) for name in ("img_path", "img_id")}
@@ -69,7 +69,7 @@ def lifted(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def member(holder: Any, *names: str) -> Any:
-    """The first of these keys or attributes that is there and not None."""
+    """The first of these keys or attributes that `holder` has and that is not None."""
     values = (
         holder.get(n) if isinstance(holder, Mapping) else getattr(holder, n, None) for n in names
     )

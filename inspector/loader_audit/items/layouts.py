@@ -1,4 +1,4 @@
-"""Reading the items and batches of other libraries, by the keys and shapes that they use."""
+"""Splits other libraries' items and batches into samples, by the keys and shapes they use."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NESTED = "target", "targets", "labels", "objects", "annotations"
 
 
 def samples_in(item: Any) -> Iterator[Served]:
-    """The one sample of an item, or each of a batch."""
+    """Yield the sample in an item, or each sample of a batch."""
     try:
         for fields in _unbatched(item):
             yield as_served(_flattened(lifted(fields)))
@@ -67,7 +67,7 @@ def _by_position(item: Sequence[Any]) -> Mapping[str, Any]:
 
 
 def _by_batch_index(fields: Mapping[str, Any], count: int) -> Iterator[Mapping[str, Any]]:
-    """Ultralytics joins the rows of all samples."""
+    """Split an Ultralytics batch, in which `batch_idx` says whose each row of labels is."""
     owners = as_array(fields["batch_idx"]).ravel()
     joined = {key: as_array(fields[key]) for key in ("bboxes", "cls", "keypoints") if key in fields}
     if "masks" in fields:
@@ -87,7 +87,7 @@ def _pick(value: Any, position: int, count: int) -> Any:
 
 
 def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Bring a nested target's keys to the top, and add the box formats that its form implies."""
+    """Move a nested target's keys to the top, and note the box formats that its layout implies."""
     flat = dict(fields)
     for key in _NESTED:
         nested: Any = fields.get(key)
@@ -102,14 +102,15 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
             flat |= nested
             if key == "objects":  # Hugging Face datasets keep the format of their source
                 flat["formats"] = "xywh", "xyxy"
-            elif key == "labels" and "class_labels" in nested:  # and its processors make this
+            # The form that Hugging Face's processors make.
+            elif key == "labels" and "class_labels" in nested:
                 flat |= {"formats": ("cxcywhn", "xyxy"), "unit": nested.get("size")}
-            elif "size" in nested or "orig_size" in nested:  # DETR's, of the picture before padding
+            elif "size" in nested or "orig_size" in nested:  # DETR's size before padding
                 flat |= {"formats": ("cxcywhn", "xyxy"), "unit": nested.get("size")}
                 flat["may_be_stale"] = True
     if "batch_idx" in flat:
         flat["formats"] = ("cxcywhn",)
-    elif all(key in flat for key in IDENTITY_KEYS):  # a recipe chooses among these
+    elif all(key in flat for key in IDENTITY_KEYS):  # Inspector's own: the recipe picks one
         flat["formats"] = "xyxy", "xyxyn", "cxcywhn"
     return flat
 
@@ -123,7 +124,7 @@ def _is_batch(images: Any) -> bool:
 
 
 def _is_item(value: Any) -> bool:
-    """Whether it is a whole item, and so what holds it a batch that was never collated."""
+    """Whether `value` is a whole item. A list of such values is a batch that was never collated."""
     if isinstance(value, Mapping):
         return member(value, *IMAGE_KEYS) is not None
     is_pair = is_list(value) and len(value) > 1 and _is_picture(value[0])

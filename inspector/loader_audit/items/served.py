@@ -1,4 +1,4 @@
-"""One sample of a loader in a plain form, small enough that many can be kept."""
+"""Holds one sample of a loader in a plain form, reduced so that many fit in memory."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ from inspector.structures.masks import VOID
 
 BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "xyxyn", "xywhn", "cxcywhn"]
 BOX_FORMATS: tuple[BoxFormat, ...] = get_args(BoxFormat)
-PICTURE_SIDE = 640  # px
+PICTURE_SIDE = 640  # the longer side at which a sample's picture is kept, in px
 MAX_LABELS = 5000  # boxes, masks or poses in one sample
 
 _MASK_SIDE = 256
-_MASK_CELLS = 2**23  # of all the masks of a sample
+_MASK_CELLS = 2**23  # the most cells that all the masks of a sample may take together
 
 
 @dataclass(frozen=True, eq=False)
 class Masks:
-    pixels: Bools  # (M, h, w) reduced
-    size: tuple[int, int]  # W, H as served
-    from_map: bool  # they are the values of one label map, and not a mask for each box
+    pixels: Bools  # (M, h, w) the masks at a reduced size
+    size: tuple[int, int]  # the width and height at which they were served
+    from_map: bool  # whether they came as one label map, and not as a mask for each box
 
     @classmethod
     def of_stack(cls, stack: Array) -> Masks:
@@ -57,18 +57,19 @@ class Served:
     picture: Array  # uint8 (h, w, 3), reduced, with the channels in the order served
     size: Floats  # W, H px as served
     numbers: Floats | None = None  # (N, 4) the boxes as served; None if it serves none
-    formats: tuple[BoxFormat, ...] = ()  # what the item itself says or allows of those
-    unit: Floats | None = None  # W, H px that fractions refer to, if not `size`
-    rings: Floats | None = None  # (N, 4, 2) px, if the boxes stand for rotated ones
+    formats: tuple[BoxFormat, ...] = ()  # the box formats that the item states or allows
+    unit: Floats | None = None  # the width and height that fractions refer to, if not `size`
+    rings: Floats | None = None  # (N, 4, 2) the corners in px, if the boxes are rotated
     labels: list[int | str] | None = None
-    spare_labels: int = 0  # how many more labels than boxes it has; then `labels` is None
+    spare_labels: int = 0  # the number of labels minus that of boxes; if not 0, `labels` is None
     masks: Masks | None = None
     keypoints: Floats | None = None  # (P, K, 3) x and y in px, and a mark that is 0 if unlabelled
-    names: tuple[int | str, ...] = ()  # paths, ids and indices that it gives for its image
-    other: Served | None = None  # a second way to read its boxes, where its form allows two
-    is_torchvisions: bool = False  # it has the form that torchvision's models take
-    levels: tuple[float, float] | None = None  # the lowest pixel value and their span, if floats
-    scrambled: bool = False  # by a reshape, which `picture` has undone
+    # The paths, ids and indices that the item gives for its image.
+    names: tuple[int | str, ...] = ()
+    other: Served | None = None  # a second reading of the boxes, if the layout allows two
+    is_torchvisions: bool = False  # whether it has the layout that torchvision's models take
+    levels: tuple[float, float] | None = None  # a float image's lowest value and its range
+    scrambled: bool = False  # whether a reshape mixed up the pixels; `picture` is restored
 
     @property
     def checksum(self) -> int:
@@ -79,13 +80,16 @@ class Served:
         return self.rings is not None
 
     def boxes(self, format: BoxFormat) -> Floats:
-        """(N, 4) x1, y1, x2, y2 in px, if the numbers are in that format."""
+        """Read the numbers in `format`, and return (N, 4) x1, y1, x2, y2 in px."""
         numbers = np.empty((0, 4)) if self.numbers is None else self.numbers
         return as_corners(numbers, format, self.size if self.unit is None else self.unit)
 
 
 def as_corners(numbers: Floats, format: BoxFormat, unit: Array) -> Floats:
-    """`unit` is the W, H px that fractions refer to."""
+    """Convert (..., 4) boxes from `format` to x1, y1, x2, y2 in px.
+
+    `unit` is the width and height in px that fractions refer to.
+    """
     first, second = np.split(numbers * np.tile(unit if format[-1] == "n" else (1, 1), 2), 2, -1)
     if format.startswith("cxcywh"):
         return boxes.from_centers(first, second)
@@ -102,7 +106,7 @@ def as_numbers(corners: Floats, format: BoxFormat, unit: Array) -> Floats:
 
 
 def as_picture(image: Array) -> Array:
-    """uint8 (h, w, 3), at most `PICTURE_SIDE` long, from (H, W, C) under any normalisation."""
+    """Convert an (H, W, C) image under any normalisation to uint8 (h, w, 3), and reduce it."""
     image = image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]]
     if image.dtype == np.uint8:
         return shrunk(np.array(image, order="C"), PICTURE_SIDE)

@@ -1,1 +1,1 @@
-"""Finding the images that a sample shows, and pairing its boxes with their objects."""
+"""Finds the images that a sample shows, and pairs its boxes with their objects."""

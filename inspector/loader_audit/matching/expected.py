@@ -1,6 +1,7 @@
-"""Where a sample's labels ought to be: its sources' labels, moved as their pixels were.
+"""Works out where a sample's labels should be, by moving the true labels as the pixels moved.
 
-Sound loaders differ in how they turn and clip a box, so an object has two bounds and not one box.
+Sound loaders differ in how they rotate and clip a box. Each object therefore gets an inner and an
+outer bound, and not a single box.
 """
 
 from __future__ import annotations
@@ -22,21 +23,26 @@ _ROUND = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 _ELLIPSE = np.column_stack([np.cos(_ROUND), np.sin(_ROUND)]) / 2
 _GRID = (np.mgrid[:9, :9].reshape(2, -1).T - 4) / 9
 _NOWHERE = np.full(4, np.nan)
+_CROP_MARGIN = 10  # cells of the alignment's grid by which the edge of a crop is uncertain
+_MAX_UPRIGHT_SLOPE = 0.005  # a map that tilts an edge less, about 0.3°, counts as upright
+_SOURCE_ROUNDING = 1.25  # px of the source by which a loader may round a box before scaling it
+# An edge may also be off by this share of the box's side, up to a side of this many px.
+_SIZE_SLACK, _MAX_SLACK_SIDE = 0.01, 400
 
 
 @dataclass(frozen=True)
 class Truth:
-    """N objects of the images in a sample. Boxes are (N, 4) in the sample's px."""
+    """The N objects of a sample's source images. All boxes are (N, 4), in px of the sample."""
 
-    rows: Ints  # of data.objects
-    part: Ints  # position among the sample's parts
-    outer: Floats  # around the moved corners of its box, uncut: no sound box is larger
-    inner: Floats  # around what is surely seen of it: none is smaller. NaN if nothing is
-    tight: Floats  # around its moved outline, uncut
-    seen: Floats  # around what seems to be seen of that. NaN if nothing is
-    visible: Floats  # the share of it that is surely seen
-    cropped: Bools  # it lies wholly outside the part of its image that is shown
-    turned: Bools  # its map does not keep upright edges upright
+    rows: Ints  # each object's row in `data.objects`
+    part: Ints  # which of the sample's parts it lies in
+    outer: Floats  # the box around its moved box, unclipped; no right box is larger
+    inner: Floats  # the box around what is surely in view, or NaN; no right box is smaller
+    tight: Floats  # the box around its moved outline, unclipped
+    seen: Floats  # the box around the part of that outline that seems in view, or NaN
+    visible: Floats  # the share of the object that is surely in view
+    cropped: Bools  # whether it lies wholly outside the shown part of its image
+    turned: Bools  # whether its map rotates or shears it
     slack: Floats  # px by which rounding and the map's own error may move an edge
     zoom: Floats
 
@@ -45,18 +51,21 @@ class Truth:
 
     @classmethod
     def of(cls, data: Dataset, parts: Sequence[Part], size: Floats, rotated: bool) -> Truth:
-        """`size` is the sample's W, H. With `rotated`, it serves rectangles around outlines."""
+        """Move the objects of `parts` onto a sample of `size` (W, H) px.
+
+        `rotated` says that the loader serves rotated boxes.
+        """
         each = [_of_part(data, part, at, size, rotated) for at, part in enumerate(parts)]
         names = (field.name for field in fields(cls))
         return cls(*(np.concatenate([getattr(one, name) for one in each]) for name in names))
 
-    def ways(self) -> Floats:
-        """(3, N, 4) the boxes that different sound loaders would give, before clipping."""
+    def variants(self) -> Floats:
+        """(3, N, 4) three versions of each box that sound loaders give, before clipping."""
         return np.array([self.outer, self.tight, np.where(self.seen >= 0, self.seen, self.tight)])
 
 
 def rings_of(data: Dataset, rows: Ints) -> list[list[Floats]]:
-    """Each object's outlines in its image's px; none for a box. A mask's include its holes."""
+    """Each object's outlines in px of its image. A box has none, and a mask's include its holes."""
     polygons = data.polygons(rows)
     rings = [polygons.rings(position) for position in range(len(rows))]
     for position in np.flatnonzero(data.kinds[rows] == ShapeKind.MASK).tolist():
@@ -67,7 +76,7 @@ def rings_of(data: Dataset, rows: Ints) -> list[list[Floats]]:
 
 
 def window_of(part: Part, size: Floats) -> Floats:
-    """(K, 2) px of the sample: the convex outline of where that image shows."""
+    """(K, 2) the convex outline of where a source image shows, in px of the sample."""
     shown = part.alignment.shown
     contours = cv2.findContours(shown.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     hull = cv2.convexHull(np.concatenate(contours)).reshape(-1, 2)
@@ -76,7 +85,7 @@ def window_of(part: Part, size: Floats) -> Floats:
 
 
 def extent(points: Floats) -> Floats:
-    """The box around (P, 2) points; NaN if there are none."""
+    """The box around (P, 2) points, or NaN if there are none."""
     return np.concatenate([points.min(axis=0), points.max(axis=0)]) if len(points) else _NOWHERE
 
 
@@ -105,15 +114,18 @@ def _of_part(data: Dataset, part: Part, position: int, size: Floats, rotated: bo
                 *np.minimum(inner[at], surely_seen)[2:],
             )
             outer[at] = extent(np.vstack([outline, outer[at].reshape(2, 2)]))
-        elif np.isnan(seen[at, 0]) and visible[at]:  # the sample lies inside it
+        elif np.isnan(seen[at, 0]) and visible[at]:  # the object surrounds the whole sample
             seen[at] = boxes.clip(outer[at], size)
     zoom = np.linalg.norm(affine.linear_part(matrix, boxes.centers(source)), axis=-2).max(axis=-1)
     cell = size.max() / max(part.alignment.shown.shape)
     window = extent(affine.move_points(np.linalg.inv(matrix), window_of(part, size)))
-    margin = 10 * cell / zoom[:, None] * [-1, -1, 1, 1]
+    margin = _CROP_MARGIN * cell / zoom[:, None] * [-1, -1, 1, 1]
     linear = np.abs(affine.linear_part(matrix, boxes.centers(window)))
-    askew = (linear.min(axis=1) / linear.max(axis=1)).max() > 0.005 or matrix[2, :2].any()
-    rounding = 1 + 1.25 * zoom + 0.01 * boxes.sides(outer).max(axis=1, initial=0).clip(0, 400)
+    askew = (linear.min(axis=1) / linear.max(axis=1)).max() > _MAX_UPRIGHT_SLOPE or matrix[
+        2, :2
+    ].any()
+    longer_sides = boxes.sides(outer).max(axis=1, initial=0).clip(0, _MAX_SLACK_SIDE)
+    rounding = 1 + _SOURCE_ROUNDING * zoom + _SIZE_SLACK * longer_sides
     return Truth(
         rows,
         np.full(len(rows), position),
@@ -130,7 +142,7 @@ def _of_part(data: Dataset, part: Part, position: int, size: Floats, rotated: bo
 
 
 def _along(rings: Sequence[Floats]) -> Floats:
-    """(P, 2) the vertices, and enough points between them to see where an edge is cut."""
+    """(P, 2) the rings' vertices, with points between them that show where an edge is cut."""
     steps = max(96 // sum(map(len, rings)), 1)
     shares = np.arange(steps)[:, None, None] / steps
     edges = (ring + shares * (np.roll(ring, -1, axis=0) - ring) for ring in rings)

@@ -1,4 +1,4 @@
-"""What a loader did to each image, in the terms of augmentation."""
+"""Describes an image's map in the terms of augmentation: mirror, rotation, scale and shift."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ class Geometry(NamedTuple):
     mirrored: bool
     rotation: float  # degrees anticlockwise, after any mirror from left to right
     scale: float
-    aspect: float  # how much more it was stretched across than down
-    shift: Floats  # x, y of its centre from the sample's, as shares of the sample's sides
-    extent: Floats  # the box around all of it, in the sample's px
+    aspect: float  # the horizontal scale divided by the vertical one
+    shift: Floats  # its centre's offset from the sample's, as shares of the sample's sides
+    extent: Floats  # the box around the whole image, in px of the sample
 
     @classmethod
     def of(cls, part: Part, source: Array, canvas: Floats) -> Geometry:
-        """`source` and `canvas` are the W, H px of the image and of the sample."""
+        """Decompose a part's map. `source` and `canvas` are the image's and the sample's (W, H)."""
         matrix = part.alignment.matrix
         linear = affine.linear_part(matrix, source / 2)
         across, down = np.linalg.norm(linear, axis=0)

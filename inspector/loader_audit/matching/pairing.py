@@ -1,4 +1,4 @@
-"""A sample whose sources were found, with each served box paired with the object that it fits."""
+"""Pairs each box that a sample serves with the true object that it fits."""
 
 from __future__ import annotations
 
@@ -18,28 +18,35 @@ from inspector.structures.arrays import Bools, Floats, Ints
 from inspector.structures.overlaps import greedy_pairs
 
 NONE = -1
-_SWELLING = 0.35  # of its longer side, by which each edge of a box that was turned twice may grow
-_CLEAN = 0.96  # correlation of a picture that has nothing blended into it
-_ALL_KNOWN = 0.97  # of a picture; the rest is the seams between its parts
-_MOST_UNKNOWN = 0.4  # of a box, over which it may be for an image that was not found
-_MOSTLY_VISIBLE = 0.6  # of an object; sound filters on visibility ask for about a half
-_LEAST_SIDE = 4  # px, under which sound loaders drop an object
-_FEW_POINTS = 0.6  # of a skeleton; COCO's pose loaders skip people with up to 10 of 17
-_UNMISSABLE_SHARE, _UNMISSABLE_SIDE = 0.9, 33  # in view, and px; no sound filter drops it
-_NEAR_MISS = 0.25  # IoU, from which a stray box was meant for a lost object
-_MOST_OF_A_PART = 0.7  # of one image's objects in a mosaic, whose loss shows that it is misplaced
-_WINDOW_ERROR = 0.01  # of the sample's side, to which the edge of an image in it is known
+_SWELLING = 0.35  # two rotations may push each edge out by this share of the longer side
+_CLEAN = 0.96  # a part that correlates this well with its source has nothing blended into it
+_ALL_KNOWN = 0.97  # if this share of a picture is explained, the rest is seams
+# A box with more of its area on unexplained pixels may belong to an image that was not found.
+_MAX_UNKNOWN = 0.4
+_MOSTLY_VISIBLE = 0.6  # share of an object in view; sound filters on visibility ask for about half
+_MIN_SIDE = 4  # px; sound loaders may drop a thinner object
+_FEW_POINTS = 0.6  # share of a skeleton; COCO's pose loaders skip people with up to 10 of 17 points
+# No sound filter drops an object with this share in view and this side in px.
+_UNMISSABLE_SHARE, _UNMISSABLE_SIDE = 0.9, 33
+_NEAR_MISS = 0.25  # the IoU from which a stray box was meant for a lost object
+# An image of a mosaic is misplaced if it loses more than this share of its objects.
+_PART_LOST_SHARE = 0.7
+_WINDOW_ERROR = 0.01  # the uncertainty of an image's edge, as a share of the sample's side
 _PROBES = (np.mgrid[:5, :5].reshape(2, -1).T + 0.5) / 5
+_UNEVEN_SWELLING = 0.1  # share of the allowed growth by which opposite edges may differ
+_LIKELY_IOU = 0.5  # the usual overlap from which a box counts as an object's
 
 
 @dataclass(frozen=True, eq=False)
 class Placed:
+    """A sample whose source images were found, with its served boxes and its true objects."""
+
     data: Dataset
     number: int
     served: Served
     located: Located
     truth: Truth
-    boxes: Floats  # (S, 4) as served, in px
+    boxes: Floats  # (S, 4) the served boxes as x1, y1, x2, y2 in px
 
     @classmethod
     def of(
@@ -58,13 +65,13 @@ class Placed:
 
     @property
     def is_clean(self) -> bool:
-        """Whether all of it is accounted for, so that no label can be an unseen image's."""
+        """Whether every pixel is explained, so that no label can belong to an unseen image."""
         least = min(part.alignment.correlation for part in self.parts)
         is_only = not any(part.rivals for part in self.parts)
         return is_only and self.located.known.mean() > _ALL_KNOWN and least > _CLEAN
 
     def among_twins(self) -> Placed:
-        """Choose among images with the same pixels, by which one's labels were served."""
+        """Among images with the same pixels, choose those whose labels fit the served ones best."""
         best = self
         for position, part in enumerate(self.parts):
             for twin in part.twins:
@@ -96,15 +103,16 @@ class Placed:
         served, slack = self.boxes[box], truth.slack[object, None]
         outwards = np.array([-1, -1, 1, 1])
         over = (served - truth.outer[object]) * outwards
-        even = np.abs(over[:, :2] - over[:, 2:]) <= 2 * slack + 0.1 * room[object]
+        even = np.abs(over[:, :2] - over[:, 2:]) <= 2 * slack + _UNEVEN_SWELLING * room[object]
         cut = (truth.visible[object] < 1) | (served <= 1).any(axis=1)
         cut |= (served[:, 2:] >= size - 1).any(axis=1)
         swollen = (over <= room[object]).all(axis=1) & (even.all(axis=1) | cut)
         short = ((truth.inner[object] - served) * outwards > slack).any(axis=1)
-        ious = iou_on_canvas(served, truth.ways()[:, object], size).max(axis=0, initial=0)
-        # With nothing seen of an object, any box inside its own would pass.
-        edges = (np.abs(served - truth.ways()[:, object]) <= slack).any(axis=0).sum(axis=1)
-        likely = ~np.isnan(truth.inner[object, 0]) | (edges > 0) | (ious > 0.5)
+        ious = iou_on_canvas(served, truth.variants()[:, object], size).max(axis=0, initial=0)
+        # If nothing of an object is in view, any box inside its outer bound would pass, so ask for
+        # a matching edge or a good overlap.
+        edges = (np.abs(served - truth.variants()[:, object]) <= slack).any(axis=0).sum(axis=1)
+        likely = ~np.isnan(truth.inner[object, 0]) | (edges > 0) | (ious > _LIKELY_IOU)
         good = ((over <= slack).all(axis=1) | swollen) & ~short & likely
         good &= (boxes.sides(served) >= -slack).all(axis=1)
         order = np.flatnonzero(good)[np.argsort(-ious[good], kind="stable")]
@@ -112,7 +120,7 @@ class Placed:
 
     @cached_property
     def object_of(self) -> Ints:
-        """(S,) each served box's position in `truth`, or NONE."""
+        """(S,) the position in `truth` of each served box's object, or NONE."""
         object_of, (box, object, _) = np.full(len(self.boxes), NONE), self.fits
         taken = greedy_pairs(box, object)
         object_of[box[taken]] = object[taken]
@@ -120,7 +128,7 @@ class Placed:
 
     @cached_property
     def box_of(self) -> Ints:
-        """(N,) each object's served box, or NONE."""
+        """(N,) the position of each object's served box, or NONE."""
         box_of = np.full(len(self.truth), NONE)
         paired = np.flatnonzero(self.object_of != NONE)
         box_of[self.object_of[paired]] = paired
@@ -128,12 +136,12 @@ class Placed:
 
     @cached_property
     def stray(self) -> Bools:
-        """(S,) served boxes that fit no object."""
+        """(S,) marks the served boxes that fit no object."""
         return np.isin(np.arange(len(self.boxes)), self.fits[0], invert=True)
 
     @cached_property
     def collapsed(self) -> Bools:
-        """(S,) stray boxes that were clipped to nothing or pushed back, for unseen objects."""
+        """(S,) marks the stray boxes of out-of-view objects: clipped flat, or pushed back in."""
         sides = boxes.sides(boxes.clip(self.boxes, self.size))
         thinnest = sides.min(axis=1)
         flat = (thinnest == 0) | ((thinnest > 0) & (thinnest <= 1) & self.on_known)
@@ -142,7 +150,7 @@ class Placed:
         return collapsed | self._pushed_back()
 
     def _pushed_back(self) -> Bools:
-        """(S,) stray boxes that lie against the edge at which an object left, and level with it."""
+        """(S,) marks the stray boxes that touch the edge just where an object left the picture."""
         truth, pushed = self.truth, np.zeros(len(self.boxes), bool)
         gone = np.flatnonzero((truth.visible == 0) & (self.box_of == NONE))
         if not len(gone) or not self.stray.any():
@@ -165,16 +173,14 @@ class Placed:
 
     @cached_property
     def on_known(self) -> Bools:
-        """(S,) served boxes that do not lie on an image that was not found."""
+        """(S,) marks the served boxes that lie mostly on a known source image or on padding."""
         probes = self.boxes[:, None, :2] + boxes.sides(self.boxes)[:, None] * _PROBES
-        unknown: Bools = (
-            look_up(~self.located.known, probes, self.size).mean(axis=1) > _MOST_UNKNOWN
-        )
+        unknown: Bools = look_up(~self.located.known, probes, self.size).mean(axis=1) > _MAX_UNKNOWN
         return ~unknown
 
     @cached_property
     def optional(self) -> Bools:
-        """(N,) objects that sound loaders leave out."""
+        """(N,) marks the objects that a sound loader may leave out, such as crowds."""
         data, rows = self.data, self.truth.rows
         optional: Bools = (data.crowd | data.ignore | data.difficult | data.stray)[rows]
         if self.served.keypoints is not None:  # pose loaders want some number of labelled points
@@ -184,7 +190,7 @@ class Placed:
 
     @cached_property
     def expected(self) -> Bools:
-        """(N,) objects of any size that are mostly in view, in a sample that serves boxes."""
+        """(N,) marks the objects of any size that are mostly in view, if boxes are served."""
         return (
             (self.truth.visible >= _MOSTLY_VISIBLE)
             & ~self.optional
@@ -193,30 +199,33 @@ class Placed:
 
     @cached_property
     def due(self) -> Bools:
-        """(N,) objects that most loaders would serve."""
-        due: Bools = self.expected & (boxes.sides(self.truth.tight).min(axis=1) >= _LEAST_SIDE)
+        """(N,) marks the expected objects that are large enough for most loaders to serve."""
+        due: Bools = self.expected & (boxes.sides(self.truth.tight).min(axis=1) >= _MIN_SIDE)
         return due
 
     @cached_property
     def unserved(self) -> Bools:
-        """(N,) objects that no box fits. Reflected padding shows an object more than once."""
+        """(N,) marks the objects that no box fits, in any of the places where they show.
+
+        Reflected padding can show an object more than once.
+        """
         return np.isin(self.truth.rows, self.truth.rows[self.fits[1]], invert=True)
 
     @cached_property
     def lost(self) -> Bools:
-        """(N,) due objects that no box fits."""
+        """(N,) marks the objects that are `due`, but that no box fits."""
         return self.due & self.unserved
 
     @cached_property
     def ious(self) -> Floats:
-        """(N,) with its box or, for a lost object, the nearest stray one. NaN if there is none."""
-        ious, ways = np.full(len(self.truth), np.nan), self.truth.ways()
+        """(N,) each object's IoU with its box or, if lost, with the best stray box; else NaN."""
+        ious, variants = np.full(len(self.truth), np.nan), self.truth.variants()
         paired = self.box_of != NONE
         served = self.boxes[self.box_of[paired]]
-        ious[paired] = iou_on_canvas(served, ways[:, paired], self.size).max(axis=0, initial=0)
+        ious[paired] = iou_on_canvas(served, variants[:, paired], self.size).max(axis=0, initial=0)
         if self.stray.any():
             for object in np.flatnonzero(self.lost).tolist():
-                nearest = iou_on_canvas(self.boxes[self.stray], ways[:, [object]], self.size)
+                nearest = iou_on_canvas(self.boxes[self.stray], variants[:, [object]], self.size)
                 ious[object] = nearest.max()
         return ious
 
@@ -234,11 +243,11 @@ class Placed:
             return True
         lost, due = (np.bincount(self.truth.part, marked) for marked in (self.lost, self.due))
         return bool(
-            2 * lost.sum() >= due.sum() or ((lost >= 2) & (lost > _MOST_OF_A_PART * due)).any()
+            2 * lost.sum() >= due.sum() or ((lost >= 2) & (lost > _PART_LOST_SHARE * due)).any()
         )
 
     def largest(self, objects: Bools) -> int:
-        """The row of the largest of these."""
+        """The dataset's row of the largest object that the (N,) mask `objects` marks."""
         areas = boxes.areas(boxes.clip(self.truth.tight, self.size))
         return int(self.truth.rows[np.where(objects, areas, -1).argmax()])
 

@@ -1,4 +1,4 @@
-"""Finding each sample's sources. A path, id or index that came with it is a hint; pixels decide."""
+"""Finds each sample's source images. A path, id or index is only a hint; the pixels decide."""
 
 from __future__ import annotations
 
@@ -20,16 +20,18 @@ from inspector.structures import affine, boxes
 ALWAYS_INDEXED = 1000  # images; a larger dataset is indexed only if the hints fail
 
 _TRIAL = 8  # samples on which the hints are tried
-_HINTS_SUFFICE = 0.75  # of those samples, that the hints must explain to spare the index
-_MOST_HINTS = 4
-_REACH = 8  # px of the source, within which a box may be an object's
+_HINTS_SUFFICE = 0.75  # no index is built if the hints explain this share of those samples
+_MAX_HINTS = 4
+_REACH = 8  # px of the source within which two boxes have the same centre
+_MAX_COMPARED = 8  # served boxes that are sought among the dataset's
+_MIN_CLOSENESS = 0.4  # the mean closeness of those boxes that makes an image a candidate
 
 
 class Search:
     def __init__(self, sources: Sources, feed: Feed) -> None:
         self.sources, self.data, self.feed = sources, sources.data, feed
-        self.by_hints = False  # whether they suffice, so that no index is needed
-        self._located: dict[tuple[int, ...], Located] = {}  # for pictures that come again
+        self.by_hints = False  # whether the hints suffice, so that no index is needed
+        self._located: dict[tuple[int, ...], Located] = {}  # by checksum and hints
 
     def find_all(self, fetched: Sequence[Fetched], progress: Progress | None) -> list[Located]:
         if len(self.data) > ALWAYS_INDEXED and not self._located:  # the first call decides
@@ -51,7 +53,7 @@ class Search:
         return located
 
     def second_look(self, one: Fetched, placed: Placed) -> Placed:
-        """Where the boxes are those of another image, its pixels may fit too, or better."""
+        """Place a sample again if its boxes look like another image's, whose pixels may fit too."""
         known = {source.image for part in placed.parts for source in (part, *part.twins)}
         if placed.stray.any() or any(part.rivals for part in placed.parts):
             labelled = (_labelled_alike(placed, part) for part in placed.parts)
@@ -77,11 +79,11 @@ class Search:
         for number in *one.served.names, one.number if self.feed.length else None:
             if isinstance(number, int):
                 found += [rows[number] for rows in self._orders if 0 <= number < len(rows)]
-        return list(dict.fromkeys(found))[:_MOST_HINTS]
+        return list(dict.fromkeys(found))[:_MAX_HINTS]
 
     @cached_property
     def _orders(self) -> list[Sequence[int]]:
-        """What an index may count: all the images, or those of one split."""
+        """The lists of rows that a loader's index may refer to: all images, or one split's."""
         return [range(len(self.data)), *_rows_by(self.data.images["split"].tolist()).values()]
 
     @cached_property
@@ -94,13 +96,13 @@ class Search:
 
 
 def _labelled_alike(placed: Placed, part: Part) -> int | None:
-    """The image whose boxes are centred where the served ones are on this part, if one is."""
+    """Find another image whose boxes are centred where this part's served boxes are, if any."""
     data, served = placed.data, placed.boxes
     window = extent(window_of(part, placed.size))
     inside = served[boxes.intersection(served, window) > 0.5 * boxes.areas(served)]
     inside = inside[
         (inside[:, :2] > 1).all(axis=1) & (inside[:, 2:] < placed.size - 1).all(axis=1)
-    ][:8]
+    ][:_MAX_COMPARED]
     back = affine.move_boxes(np.linalg.inv(part.alignment.matrix), inside)
     middles, scores = boxes.centers(data.boxes), np.zeros(len(data))
     for x, y in boxes.centers(back):
@@ -110,7 +112,8 @@ def _labelled_alike(placed: Placed, part: Part) -> int | None:
         np.maximum.at(closeness, data.image_of[near], 1 - apart / _REACH)
         scores += closeness
     scores *= (data.sizes == data.sizes[part.image]).all(axis=1)
-    return int(scores.argmax()) if scores.max() > max(0.4 * len(back), scores[part.image]) else None
+    needed = max(_MIN_CLOSENESS * len(back), scores[part.image])
+    return int(scores.argmax()) if scores.max() > needed else None
 
 
 def _rows_by(keys: Iterable[str]) -> dict[str, list[int]]:
