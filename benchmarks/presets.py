@@ -1,4 +1,4 @@
-"""How many of a dataset's objects each detection preset trains poorly, and what tiling changes.
+"""Counts the objects that each detection preset leaves undertrained, with and without tiling.
 
     python -m benchmarks.presets DATASET [--tile SIZE]
 

@@ -1,4 +1,7 @@
-"""The addresses of the app's pages. A link holds all that a view needs, and no server keeps any."""
+"""Builds and parses the addresses of the app's pages.
+
+A link holds everything that a view needs, so the server stores nothing about it.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,8 @@ if TYPE_CHECKING:
 DEFAULT_PORT = 8501
 
 Query: TypeAlias = Mapping[str, Sequence[str]]
-_Count = Annotated[int, msgspec.Meta(ge=0, le=2**53 - 1)]  # what a browser holds exactly
+# The largest integer that JavaScript holds exactly.
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**53 - 1)]
 _Size = Annotated[int, msgspec.Meta(ge=1, le=65_536)]
 
 _OPTIONS = {"class_names": "classes", "label_edits": "edits"}
@@ -46,7 +50,8 @@ class DatasetArguments(msgspec.Struct, frozen=True, omit_defaults=True):
     relative: bool = False
     separator: str | None = None
     sizes: Sizes = "declared"
-    edits: str | None = msgspec.field(default=None, name="label_edits")  # `edits` is the recipe's
+    # In a link, `edits` is the edited recipe.
+    edits: str | None = msgspec.field(default=None, name="label_edits")
 
     @classmethod
     def of(cls, **arguments: Any) -> DatasetArguments:
@@ -74,26 +79,27 @@ class DatasetArguments(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Place(msgspec.Struct, omit_defaults=True):
-    """Which sample is in view. From `step` on, the fields say which batch of the loader."""
+    """Which sample is in view. The fields from `step` on choose a batch on the Loader page."""
 
     seed: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0
-    splits: tuple[str, ...] = ()  # names, or "all" alone; none is the recipe's default
-    model: str = ""  # the path of an ONNX model that chooses among candidates
+    splits: tuple[str, ...] = ()  # names, or just "all"; empty means the recipe's default
+    model: str = ""  # the path of an ONNX model that picks the positives among the candidates
     epoch: _Count = 0
     image: _Count = 0
     copy: _Count = 0
     object: _Count | None = None
     step: _Count = 0
-    batch_size: _Size | None = None  # None, here and below, is the recipe's
+    batch_size: _Size | None = None  # here and in `shuffle`, None means the recipe's value
     shuffle: bool | None = None
     rank: _Count = 0
     world_size: _Size = 1
     unreadable: Literal["raise", "replace"] = "raise"
 
     def leave_edits(self, data: Dataset) -> None:
-        """Turn `image` and `object` from rows of `data` into rows of its unedited source.
+        """Convert `image` and `object` from rows of `data` to rows of its unedited source.
 
-        A link holds those, since they stay the same when an earlier object or image is deleted.
+        A link holds the latter, since they stay the same when an earlier object or image is
+        deleted.
         """
         if edited := data.edited:
             if self.image < len(data):
@@ -102,7 +108,7 @@ class Place(msgspec.Struct, omit_defaults=True):
                 self.object = int(edited.objects[self.object])
 
     def enter_edits(self, data: Dataset) -> None:
-        """The inverse of `leave_edits`. A dropped image gives way to the next one."""
+        """Undo `leave_edits`. If the image was dropped, the next one takes its place."""
         if edited := data.edited:
             self.image = max(min(int(np.searchsorted(edited.images, self.image)), len(data) - 1), 0)
             if self.object is not None:
@@ -115,7 +121,8 @@ class Address:
     source: DatasetArguments = field(default_factory=DatasetArguments)
     recipe: Recipe | None = None
     place: Place = field(default_factory=Place)
-    extras: dict[str, list[str]] = field(default_factory=dict)  # a page's own, such as filters
+    # The parameters of one page, such as its filters.
+    extras: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, query: Query) -> Address:
@@ -150,7 +157,7 @@ class Address:
 def link(pipeline: Pipeline, page: str, port: int = DEFAULT_PORT, **place: Any) -> str | None:
     """The address of a page for this pipeline. `place` takes the fields of `Place`.
 
-    A dataset that was not opened from files, such as a selection, has no address.
+    Returns None for a dataset that was not opened from files, such as a selection.
     """
     if (opened_with := pipeline.data.opened_with) is None:
         return None
@@ -174,24 +181,27 @@ def preset(name: str) -> Recipe | None:
 
 
 def is_preset(recipe: Recipe) -> bool:
-    """Whether it is a preset, unedited."""
+    """Whether the recipe is one of the presets, without any edit."""
     original = preset(recipe.name)
     return original is not None and original.to_dict() == recipe.to_dict()
 
 
 def spelling(recipe: Recipe) -> str:
-    """Recipes are equal when they do the same. This also tells how one was named and written."""
+    """A key that differs for recipes which do the same, but are named or written differently."""
     return repr((recipe.name, recipe.to_dict()))
 
 
 def pack(recipe: Recipe) -> str:
-    """A recipe's whole text, in letters, digits, `-` and `_`."""
+    """Compress a recipe's YAML into letters, digits, `-` and `_`, to go in a link."""
     packed = zlib.compress(recipe.to_yaml().encode(), level=9)
     return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
 
 def unpack(name: str | None, edits: str | None) -> Recipe | None:
-    """A link never names a recipe's file, so it cannot make the server read one."""
+    """Restore a link's recipe from a preset's name or from the text that `pack` made.
+
+    A link never names a recipe's file, so it cannot make the server read one.
+    """
     if edits is None:
         if name is not None and name not in presets():
             raise InspectorError(f"this link names the preset {name!r}, and there is none such")

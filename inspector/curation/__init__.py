@@ -1,1 +1,1 @@
-"""Work on a dataset as a whole: statistics, selections, diffs, splits and tiles."""
+"""Works on a dataset as a whole: statistics, selections, diffs, splits and tiles."""

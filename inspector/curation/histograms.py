@@ -1,4 +1,4 @@
-"""Histograms whose edges can be written in a link, so that a bar can lead to its rows."""
+"""Builds histograms whose edges fit in a link, so that a click on a bar can select its rows."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from inspector.structures.arrays import Array, Floats, Ints
 
 MAX_BARS = 40
-GRID_SIDE = 12  # links number its cells, so it cannot change
+GRID_SIDE = 12  # saved links refer to its cells by number, so it must not change
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,18 +18,18 @@ class Histogram:
     """Bar b holds the values from `edges[b]` up to, and not including, `edges[b + 1]`."""
 
     edges: Floats
-    bar_of: Ints  # for each value
+    bar_of: Ints  # the bar of each value
 
     @classmethod
     def by_octave(cls, values: Floats) -> Histogram:
-        """Positive values, in bars equally wide on a log scale. An edge has four digits."""
+        """Bin positive values in bars of equal width on a log scale. Edges have four digits."""
         octaves = np.log2(values)
         span = np.ptp(octaves) if len(values) else 0
-        an_octave = 2.0 ** min(np.floor(np.log2(MAX_BARS / (span + 1))), 2)
+        per_octave = 2.0 ** min(np.floor(np.log2(MAX_BARS / (span + 1))), 2)
         low, high = (octaves.min(), octaves.max()) if len(values) else (0, 0)
-        # A bar to spare at each end, as rounding may move an edge past a value.
-        steps = np.arange(np.floor(low * an_octave) - 1, np.floor(high * an_octave) + 3)
-        edges = np.array([float(f"{edge:.4g}") for edge in 2 ** (steps / an_octave)])
+        # Add a spare bar at each end, as rounding may move an edge past a value.
+        steps = np.arange(np.floor(low * per_octave) - 1, np.floor(high * per_octave) + 3)
+        edges = np.array([float(f"{edge:.4g}") for edge in 2 ** (steps / per_octave)])
         bars = np.searchsorted(edges, values, side="right") - 1
         first, last = (bars.min(), bars.max()) if len(bars) else (1, 1)
         return cls(edges[first : last + 2], bars - first)
@@ -53,6 +53,6 @@ def grid_cells(x: Array, y: Array, side: int = GRID_SIDE) -> Ints:
 
 
 def cell_place(cell: int) -> str:
-    """The middle of one of `grid_cells`, in words."""
+    """Describe the middle of a cell of `grid_cells` in words."""
     down, across = ((at + 0.5) / GRID_SIDE for at in divmod(cell, GRID_SIDE))
     return f"{across:.0%} across, {down:.0%} down"

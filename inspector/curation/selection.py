@@ -1,4 +1,4 @@
-"""Filtering and sorting a dataset's images and objects, for browsing."""
+"""Filters and sorts a dataset's images and objects, for browsing."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from inspector.curation.statistics import (
     angles,
     attribute_texts,
     box_shapes,
-    objects_an_image,
+    objects_per_image,
     regions,
 )
 from inspector.datasets import Dataset
@@ -30,15 +30,15 @@ _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What an object or image has to be to pass. It must meet every filter that is set.
+    """The conditions that an object or an image must meet. Every filter that is set applies.
 
-    A filter with a tuple of values is met by any one of them.
-
-    A `max_` is the first value that is too large. Links have the fields under their encoded names.
+    A filter with a tuple of values is met by any one of them. A `max_` bound is exclusive. In a
+    link, the fields have their encoded names.
     """
 
     label: tuple[str, ...] = ()
-    split: tuple[str, ...] = msgspec.field(default=(), name="in_split")  # `split` opens only one
+    # In a link, `split` is what to open.
+    split: tuple[str, ...] = msgspec.field(default=(), name="in_split")
     source: tuple[str, ...] = ()
     min_size: float | None = None  # px; the root of the box's area
     max_size: float | None = None
@@ -46,18 +46,19 @@ class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
     max_aspect: float | None = None
     min_angle: float | None = None  # degrees, of a rotated box
     max_angle: float | None = None
-    keypoint: str = ""  # the name of one that is labelled
-    cell: Annotated[int, msgspec.Meta(ge=0, lt=GRID_SIDE**2)] | None = None  # of the box's centre
-    crowd: Crowd | None = None  # and ignored regions
+    keypoint: str = ""  # the name of a keypoint that must be labelled
+    # The grid cell that holds the box's centre.
+    cell: Annotated[int, msgspec.Meta(ge=0, lt=GRID_SIDE**2)] | None = None
+    crowd: Crowd | None = None  # ignored regions count as crowds
     finding: tuple[str, ...] = ()
     fate: tuple[str, ...] = ()
-    status: tuple[str, ...] = ()  # under a model's predictions
+    status: tuple[str, ...] = ()  # an evaluation's status, such as "missed"
     name: str = ""  # part of the file's name or, with a slash, of its path; in any letter case
     text: str = ""  # part of the transcription, in any letter case
-    attribute: tuple[str, ...] = ()  # each "name=value"; for every name, one of its values
+    attribute: tuple[str, ...] = ()  # "name=value" pairs; each name must have one of its values
     track: Annotated[int, msgspec.Meta(gt=-(2**53), lt=2**53)] | None = None
     together: tuple[str, ...] = ()  # the image shows every one of these classes
-    min_objects: _Count | None = None  # on the image, crowds apart
+    min_objects: _Count | None = None  # the image's number of objects, without crowds
     max_objects: _Count | None = None
     image_width: _Count | None = None
     image_height: _Count | None = None
@@ -66,11 +67,11 @@ class Filters(msgspec.Struct, frozen=True, omit_defaults=True):
 @dataclass(frozen=True, eq=False)
 class Selection:
     data: Dataset
-    images: Bools  # (I,)
-    objects: Bools  # (N,) the matching objects, all of them on those images
+    images: Bools  # (I,) marks the matching images
+    objects: Bools  # (N,) marks the matching objects, which all lie on those images
 
     def image_rows(self, order: ImageOrder = "file") -> Ints:
-        """`most` and `fewest` count the matching objects."""
+        """The selected images' rows, sorted. `most` and `fewest` count the matching objects."""
         data, rows = self.data, np.flatnonzero(self.images)
         key: Array
         match order:
@@ -85,7 +86,7 @@ class Selection:
         return _sorted(rows, key, order)
 
     def object_rows(self, order: ObjectOrder = "file") -> Ints:
-        """`name` is the class's, and `score` puts the lowest first."""
+        """The selected objects' rows, sorted. `name` is the class's, and `score` rises."""
         data, rows = self.data, np.flatnonzero(self.objects)
         key: Array
         match order:
@@ -112,10 +113,11 @@ def select(
     fates: pd.DataFrame | None = None,
     statuses: pd.Series[str] | None = None,
 ) -> Selection:
-    """What passes the filters, among the rows `objects` if they are given.
+    """Select the images and objects that pass `filters`, among the rows `objects` if given.
 
-    Once anything is asked of objects, an image needs one that matches. `findings`, `fates` and
-    `statuses`, from `check`, `coverage` and `evaluate`, are needed by the filters of those names.
+    If any filter concerns objects, an image passes only if it has a matching object. The filters
+    `finding`, `fate` and `status` need the results of `check`, `coverage` and `evaluate`, which are
+    passed as `findings`, `fates` and `statuses`.
     """
     chosen = _images_passing(data, filters)
     tests = _object_tests(data, filters)
@@ -148,7 +150,7 @@ def _images_passing(data: Dataset, filters: Filters) -> Bools:
     for label in filters.together:
         chosen &= _marked(data.image_of[_labelled(data, (label,))], len(data))
     if (filters.min_objects, filters.max_objects) != (None, None):
-        chosen &= _within(objects_an_image(data), filters.min_objects, filters.max_objects)
+        chosen &= _within(objects_per_image(data), filters.min_objects, filters.max_objects)
     for sides, side in zip(data.sizes.T, (filters.image_width, filters.image_height), strict=True):
         if side is not None:
             chosen &= sides == side
@@ -216,7 +218,7 @@ def _areas(data: Dataset) -> Floats:
 
 
 def _aspects(data: Dataset) -> Floats:
-    """NaN for a box with no area."""
+    """(N,) each box's width over its height, or NaN if it has no area."""
     width, height = data.sides.T
     return boxes.ratio(width, height * (width > 0), np.nan)
 

@@ -1,4 +1,4 @@
-"""Tables as CSV and Parquet."""
+"""Saves tables as CSV and Parquet."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"  # noqa: RUF001
 
 
 def named(table: pd.DataFrame, data: Dataset) -> pd.DataFrame:
-    """A table with an `object` column, and that object's image `path` and `label` beside it."""
+    """Add each object's image `path` and its `label` to a table that has an `object` column."""
     rows = table["object"].to_numpy()
     paths = pd.Categorical(data.images["path"]).take(data.image_of[rows])
     return table.assign(path=paths, label=data.objects["label"].array.take(rows))
@@ -57,7 +57,7 @@ def is_saved_coverage(path: Path) -> bool:
 
 
 def table_bytes(table: pd.DataFrame, format: TableFormat) -> bytes:
-    """What `save_table` writes, for a download."""
+    """The bytes that `save_table` would write, for a download."""
     _write(table, file := BytesIO(), format)
     return file.getvalue()
 

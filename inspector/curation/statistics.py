@@ -1,7 +1,7 @@
-"""What a dataset holds, as plain tables for the overview and the report.
+"""Counts what a dataset holds, as plain tables for the Overview page and the report.
 
-Crowds and ignored regions are no objects to learn, so they are counted apart, as `crowds`, and left
-out of the shapes.
+A model does not learn crowds and ignored regions as objects. They are counted separately, as
+`crowds`, and are left out of the statistics of shapes.
 """
 
 from __future__ import annotations
@@ -24,16 +24,16 @@ from inspector.structures.skeleton import Mark
 
 PAIRS_AT_ONCE = 2**22
 
-_MOST_VALUES = 50  # of one attribute
+_MAX_VALUES = 50  # the commonest values that are listed for each attribute
 
 
 def regions(data: Dataset) -> Bools:
-    """(N,) which rows of `data.objects` are crowds or ignored regions."""
+    """(N,) marks the rows of `data.objects` that are crowds or ignored regions."""
     return data.crowd | data.ignore
 
 
 def totals(data: Dataset) -> pd.DataFrame:
-    """A row for each source and split: images, empty_images, objects, crowds, classes in use."""
+    """One row per source and split: images, empty_images, objects, crowds and classes in use."""
     groups = data.images.groupby(["source", "split"], sort=False)
     table = groups.size().reset_index(name="images")
     group_of = groups.ngroup().to_numpy()
@@ -43,7 +43,7 @@ def totals(data: Dataset) -> pd.DataFrame:
         return np.bincount(members, minlength=len(table))
 
     return table.assign(
-        empty_images=tally(group_of[objects_an_image(data) == 0]),
+        empty_images=tally(group_of[objects_per_image(data) == 0]),
         objects=tally(owners[~regions(data)]),
         crowds=tally(owners[regions(data)]),
         classes=tally(np.unique(owners * class_count + data.classes) // class_count),
@@ -51,7 +51,7 @@ def totals(data: Dataset) -> pd.DataFrame:
 
 
 def count_classes(classes: Ints, counted: Bools, class_count: int) -> Ints:
-    """(class_count,) how many `counted` objects each class has. Background, −1, is no class."""
+    """(class_count,) how many of the `counted` objects each class has. Class −1 is skipped."""
     counts = np.bincount(classes[counted & (classes >= 0)], minlength=class_count)
     if len(counts) > class_count:
         raise DatasetError(f"there is no class {len(counts) - 1} among {class_count}")
@@ -59,9 +59,9 @@ def count_classes(classes: Ints, counted: Bools, class_count: int) -> Ints:
 
 
 def class_histogram(data: Dataset, by: str | None = None) -> pd.DataFrame:
-    """A row a class, in class order: label, objects, crowds, and the images that show it.
+    """One row per class, in class order: label, objects, crowds, and the images that show it.
 
-    With `by`, which is "split" or "source", there is such a block for each value of that column.
+    With `by`, which is "split" or "source", these rows are repeated for each value of that column.
     """
     if by is None:
         return _class_block(data, np.ones(len(data.classes), bool))
@@ -72,11 +72,11 @@ def class_histogram(data: Dataset, by: str | None = None) -> pd.DataFrame:
 
 
 def box_shapes(data: Dataset) -> pd.DataFrame:
-    """A row for each object with some area, indexed by its row in `data.objects`.
+    """One row per object that has an area, indexed by its row in `data.objects`.
 
     `width`, `height` and `size` (the root of their product) are in pixels, and `aspect` is width
-    over height. Of a rotated box, they are its long and its short side.
-    `x` and `y` place the centre from 0 to 1, and are NaN on an image of unknown size.
+    over height. For a rotated box, the width is its long side and the height its short one. `x` and
+    `y` give the centre from 0 to 1, and are NaN on an image of unknown size.
     """
     rows = np.flatnonzero(~regions(data) & (data.sides.min(axis=1) > 1e-9))
     corners = data.boxes[rows]
@@ -92,7 +92,7 @@ def box_shapes(data: Dataset) -> pd.DataFrame:
 
 @lru_cache(maxsize=4)
 def angles(data: Dataset) -> Floats:
-    """(N,) degrees of each rotated box's long side, clockwise from −90 up to 90; else NaN."""
+    """(N,) the clockwise angle of each rotated box's long side, from −90° to 90°, or NaN."""
     degrees = np.full(len(data.boxes), np.nan)
     for rows in passes(np.flatnonzero(data.kinds == ShapeKind.ROTATED)):
         degrees[rows] = rectangles.measure(data.corners_of(rows))[1]
@@ -100,7 +100,7 @@ def angles(data: Dataset) -> Floats:
 
 
 def keypoint_counts(data: Dataset) -> pd.DataFrame:
-    """A row for each keypoint of each class: label, keypoint, visible, hidden, objects."""
+    """One row per keypoint of each class: label, keypoint, visible, hidden and objects."""
     table = []
     for name, skeleton in data.skeletons.items():
         rows = np.flatnonzero((data.classes == data.class_names.index(name)) & ~regions(data))
@@ -115,11 +115,10 @@ def keypoint_counts(data: Dataset) -> pd.DataFrame:
 
 
 def pixel_shares(data: Dataset) -> pd.DataFrame:
-    """Each class's share of a semantic dataset's pixels: label, pixels, share, is_class.
+    """Each class's share of a semantic dataset's pixels: label, pixels, share and is_class.
 
-    The largest comes first.
-
-    The background and void have rows too. Images without a mask do not count.
+    The largest comes first. The background and void have rows too. Images without a mask do not
+    count.
     """
     rows = []
     if data.is_semantic:
@@ -138,29 +137,29 @@ def pixel_shares(data: Dataset) -> pd.DataFrame:
     return table.sort_values("pixels", ascending=False, kind="stable", ignore_index=True)
 
 
-def objects_an_image(data: Dataset) -> Ints:
+def objects_per_image(data: Dataset) -> Ints:
     """(I,) each image's number of objects."""
     return np.bincount(data.image_of[~regions(data)], minlength=len(data))
 
 
 def attribute_texts(values: pd.Series[Any]) -> pd.Series[str]:
-    """A column of `data.attributes` as text, by which it is counted and filtered. NA stays NA."""
+    """Convert a column of `data.attributes` to text, for counting and filtering. NA stays NA."""
     return values.astype("string")
 
 
 def attribute_counts(data: Dataset) -> pd.DataFrame:
-    """A row for each of an attribute's commonest values: attribute, value, objects."""
+    """One row for each of an attribute's commonest values: attribute, value and objects."""
     table = data.attributes[~regions(data)]
     rows = [
         (name, value, count)
         for name in table.columns
-        for value, count in attribute_texts(table[name]).value_counts().head(_MOST_VALUES).items()
+        for value, count in attribute_texts(table[name]).value_counts().head(_MAX_VALUES).items()
     ]
     return pd.DataFrame(rows, columns=["attribute", "value", "objects"])
 
 
 def track_counts(data: Dataset) -> pd.DataFrame:
-    """A row for each source's track, the longest first: source, track, label, objects."""
+    """One row per track of each source, the longest first: source, track, label and objects."""
     tracked = data.objects[data.objects["track"].notna() & ~regions(data)]
     tracked = tracked.assign(source=data.images["source"].array.take(tracked["image"].to_numpy()))
     tracks = tracked.groupby(["source", "track"], as_index=False, observed=True)
@@ -169,15 +168,15 @@ def track_counts(data: Dataset) -> pd.DataFrame:
 
 
 def image_sizes(data: Dataset) -> pd.DataFrame:
-    """A row for each size in use, the commonest first: width, height, images."""
+    """One row per image size, the commonest first: width, height and images."""
     return data.images[["width", "height"]].value_counts().reset_index(name="images")
 
 
 def cooccurrence(data: Dataset) -> pd.DataFrame:
-    """A row for each two classes that share an image, the commonest first.
+    """One row per pair of classes that share an image, the commonest first.
 
-    Columns: first, second, images, and `share`, of the images that show either. Pairs that never
-    meet have no row, which keeps the table small with thousands of classes.
+    The columns are first, second, images and `share`, which is relative to the images that show
+    either class. Pairs that never meet have no row, which keeps the table small.
     """
     count = max(len(data.class_names), 1)
     image, classes = _appearances(data, np.ones(len(data.classes), bool))
@@ -209,6 +208,6 @@ def _class_block(data: Dataset, chosen: Bools) -> pd.DataFrame:
 
 
 def _appearances(data: Dataset, chosen: Bools) -> tuple[Ints, Ints]:
-    """The distinct images and classes of the `chosen` objects, sorted by image and then class."""
+    """The distinct pairs of image and class among the `chosen` objects, as two sorted arrays."""
     count = max(len(data.class_names), 1)
     return np.divmod(np.unique(data.image_of[chosen] * count + data.classes[chosen]), count)

@@ -1,4 +1,4 @@
-"""A dataset's tiles as a new dataset, for a trainer that cannot cut them itself."""
+"""Exports a dataset's tiles as a new dataset, for a trainer that cannot cut them itself."""
 
 from __future__ import annotations
 
@@ -35,7 +35,8 @@ from inspector.structures.masks import encode_rle
 from inspector.structures.polygons import ShapeKind
 from inspector.targets.keypoints import in_view
 
-_MOST_COVERED = 0.25  # of a background tile, by the edges of objects that other tiles hold
+# Parts of objects may cover up to this share of a tile that counts as background.
+_MAX_COVERED = 0.25
 _LONGEST_STEM = 160  # bytes, which leaves room for a tile's size and corner
 
 
@@ -47,9 +48,9 @@ def export_tiles(
     progress: Progress | None = None,
     source: Dataset | None = None,
 ) -> pd.DataFrame:
-    """Write what a `tile` step with these parameters serves, of all splits, through `export`.
+    """Export the tiles that a `tile` step with the parameters `tile` cuts from all splits.
 
-    The `attrs` of the account that it returns also tell how many objects are `in_no_tile`.
+    Returns the table of changes from `export`. Its `attrs["in_no_tile"]` counts the lost objects.
     """
     target = require_new_folder(folder)
     source = data if source is None else source
@@ -57,7 +58,7 @@ def export_tiles(
     targets = [{"type": "class_map"}] * keeps_regions
     recipe = Recipe({"steps": [{"type": "tile", **tile}], "targets": targets})
     pipeline = Pipeline(data, recipe, splits="all")
-    # Beside the output, since the system's temporary folder may be small or in memory.
+    # Work beside the output, since the system's temporary folder may be small or in memory.
     home = next(above for above in target.parents if above.is_dir())
     with tempfile.TemporaryDirectory(dir=home, prefix=".tiles-") as scratch:
         tiles = _Tiles(pipeline, Path(scratch))
@@ -108,7 +109,7 @@ class _Tiles:
             width, height = chunk.canvas(position)
             x, y = (-chunk.scenes.placements(position)[0].matrix[:2, 2]).astype(int).tolist()
             window = np.s_[y : y + height, x : x + width]
-            # DOTA's tools name tiles so, and by such names `split` keeps them together.
+            # This is how DOTA's tools name tiles, and `split` keeps tiles with such names together.
             file = self._scratch / f"{self._stems[index]}__{max(width, height)}__{x}___{y}{suffix}"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(encode_bands(bands[window], suffix, as_pages))
@@ -121,7 +122,7 @@ class _Tiles:
         self._account_for(chunk, written, blank)
 
     def dataset(self) -> Dataset:
-        """The tiles so far, with their source's class numbers, settings and unread records."""
+        """The tiles so far, as a dataset with the source's class numbers and settings."""
         if not self._builder.next_image:
             raise DatasetError(f"there is no tile to write. {self._first_failure}".strip())
         tiles, source = self._builder.tables(), self._data.tables
@@ -138,12 +139,12 @@ class _Tiles:
         )
 
     def _fields(self, index: int) -> dict[str, Any]:
-        """What each tile takes over from its image."""
+        """The fields that each tile inherits from its image."""
         images = self._data.tables.images
         fields = {name: images[name][index].as_py() for name in ("split", "source", "document")}
         (record,) = self._data.documents.records("images", np.array([index]))
         fields["extra"] = {key: value for key, value in record.items() if key not in IMAGE_KEYS}
-        if images["label_file"][index].as_py():  # the export tells by it that they are labelled
+        if images["label_file"][index].as_py():  # this tells the export that the tiles are labelled
             fields["label_file"] = self._scratch / "labels"
         return fields
 
@@ -164,7 +165,10 @@ class _Tiles:
 
 
 def _distinct_stems(data: Dataset) -> list[str]:
-    """A path for each image, without a suffix. Images of one name would pass for one original."""
+    """A distinct path without a suffix for each image.
+
+    If two images kept the same name, their tiles would seem to come from one original.
+    """
     stems, taken = [], Counter[str]()
     for folder, path in zip(telling_folders(data), data.images["path"].tolist(), strict=True):
         name = PurePath(base_name(path)).stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
@@ -178,7 +182,7 @@ def _distinct_stems(data: Dataset) -> list[str]:
 
 
 def _is_background(chunk: Chunk, position: int, written: set[int]) -> bool:
-    """Whether all that a tile has dropped are edges of objects that are `written` elsewhere."""
+    """Whether a tile shows only small parts of objects, all `written` in other tiles."""
     objects, span, size = (
         chunk.scenes.objects,
         chunk.scenes.span(position),
@@ -186,11 +190,11 @@ def _is_background(chunk: Chunk, position: int, written: set[int]) -> bool:
     )
     areas = boxes.areas(boxes.clip(objects.boxes[span], size)) * ~objects.kept[span]
     is_lost = ~np.isin(objects.row[span], list(written))
-    return not areas[is_lost].any() and bool(areas.sum() < _MOST_COVERED * size.prod())
+    return not areas[is_lost].any() and bool(areas.sum() < _MAX_COVERED * size.prod())
 
 
 def _objects_of(chunk: Chunk, position: int) -> list[tuple[int, dict[str, Any]]]:
-    """Each object that a tile keeps: its row in the source, and the arguments that add it."""
+    """List the objects that a tile keeps, each as its source row and `add_object`'s keywords."""
     scenes, data = chunk.survivors, chunk.data
     objects, span = scenes.objects, scenes.span(position)
     assert objects.polygons is not None
@@ -200,7 +204,7 @@ def _objects_of(chunk: Chunk, position: int) -> list[tuple[int, dict[str, Any]]]
         shape: dict[str, Any] = {"rings": objects.polygons.rings(at), "kind": kind}
         if kind == ShapeKind.ROTATED and objects.rotated is not None:
             shape["rings"] = list(objects.rotated.take(one).corners())
-        elif kind == ShapeKind.LINE:  # the steps leave these uncut, for encoders to draw
+        elif kind == ShapeKind.LINE:  # the steps leave lines uncut
             size = scenes.size[position]
             shape["rings"] = [piece for line in shape["rings"] for piece in _in_tile(line, size)]
             if not shape["rings"]:
@@ -222,7 +226,7 @@ def _objects_of(chunk: Chunk, position: int) -> list[tuple[int, dict[str, Any]]]
 
 
 def _in_tile(line: Floats, size: Ints) -> list[Floats]:
-    """The pieces of a line (vertices, 2) that lie on a tile of `size` (W, H), by Liang-Barsky."""
+    """Clip a line (vertices, 2) to a tile of `size` (W, H) by Liang-Barsky, giving its pieces."""
     starts, steps = line[:-1], np.diff(line, axis=0)
     limits = np.sort((np.array([[[0, 0]], [size]]) - starts) / np.where(steps, steps, 1e-9), axis=0)
     enter, leave = limits[0].max(axis=1).clip(min=0), limits[1].min(axis=1).clip(max=1)

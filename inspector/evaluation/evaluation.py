@@ -1,4 +1,4 @@
-"""Metrics, a status for each object and prediction, and the labels that are in doubt."""
+"""Defines `evaluate` and its result: metrics, statuses, and the labels that are in doubt."""
 
 from __future__ import annotations
 
@@ -59,10 +59,16 @@ def evaluate(
     Args:
         data: The labelled dataset.
         predictions: What `open_predictions` gave for it.
-        pipeline: What the model was trained with. Only the classes that it teaches then count,
-            and each object gets its outcome too.
-        min_score: From which a prediction counts for the statuses. Metrics and suspects use all.
-        executor, progress: For the scan of the outcomes.
+        pipeline: The pipeline that the model was trained with. Only the classes that it teaches
+            then count, and each object also gets its training outcome.
+        min_score: The lowest score that counts for the statuses. Metrics and suspects use all
+            predictions.
+        executor: Runs the scan of the outcomes, for example in several processes.
+        progress: Called with the work done and the total, during that scan.
+
+    Example:
+        result = inspector.evaluate(data, inspector.open_predictions("results.json", data))
+        print(result.metrics["AP"], result.suspects.head())
     """
     require(data, Dataset, "what `open_dataset` gives")
     require(predictions, Predictions, "what `open_predictions` gives")
@@ -77,7 +83,7 @@ def evaluate(
 
 
 class Evaluation:
-    """What `evaluate` gives. It names objects and predictions by their rows in their tables."""
+    """The result of `evaluate`. It refers to objects and predictions by their rows."""
 
     def __init__(
         self, data: Dataset, predictions: Predictions, recipe: Recipe | None = None
@@ -113,22 +119,22 @@ class Evaluation:
 
     @property
     def is_misread(self) -> bool:
-        """Whether a fault of the predictions leaves the figures without meaning."""
+        """Whether the predictions have a fault, such as shifted boxes, that voids the figures."""
         return bool({"boxes", "classes", "images", "scores"} & set(self.predicted.origin.faults))
 
     @property
     def validator_metrics(self) -> dict[str, float]:
-        """The figures that a run's own validator gives. Without a run, there are none."""
+        """The figures that a training run's own validator would give, or {} without a run."""
         return dict(self._validator_metrics())
 
     def trained_with(self, recipe: Recipe | None) -> Evaluation:
-        """The same predictions as those of a model that was trained by this recipe."""
+        """Evaluate the same predictions as those of a model that was trained with `recipe`."""
         if self._rules_of(recipe) == self._rules:
             return self if recipe == self.recipe else self._changed(recipe=recipe)
         return Evaluation(self.data, self.predicted, recipe).at(self.min_score)
 
     def at(self, min_score: float) -> Evaluation:
-        """The same under another threshold, which takes little time."""
+        """Return this evaluation under another score threshold. That takes little time."""
         require(min_score, Real, "a number as `min_score`")
         return self._changed(min_score=min_score)
 
@@ -136,13 +142,17 @@ class Evaluation:
         return self._changed(outcomes=found)
 
     def as_if_trained(self, pipeline: Pipeline) -> Pipeline:
-        """The pipeline that tells what its recipe would do with the evaluated images."""
+        """Return a pipeline that applies the same recipe to the evaluated images.
+
+        Its outcomes tell what the recipe would teach about objects like these.
+        """
         if pipeline.data is not self.data and pipeline.data.fingerprint != self.data.fingerprint:
             raise PredictionError("the pipeline is of another dataset than the predictions")
         if np.isin(self.images, pipeline.subset.images).all():
             return pipeline
-        # Anchors stay as fitted to the training images, and a held-out source has no weight.
-        # A run has no anchors, and its recipe has to stay one that its arguments can say.
+        # Keep the anchors as they were fitted to the training images. A trainer's recipe has no
+        # anchors, and must stay expressible in that trainer's arguments. Source weights are
+        # dropped, since a held-out source has none.
         recipe = pipeline.recipe if pipeline.recipe.trainer else pipeline.adapted
         order = {**(recipe.to_dict().get("order") or {}), "weights": [], "mix": False}
         recipe = recipe.replace(order=order) if recipe.order.mixes else recipe
@@ -151,7 +161,7 @@ class Evaluation:
 
     @cached_property
     def objects(self) -> pd.DataFrame:
-        """status, prediction, iou, image, label and, with a pipeline, outcome."""
+        """One row per object: status, prediction, iou, image, label and perhaps outcome."""
         table = self._table(self._sides[0], OBJECT_STATUSES, "prediction", self.scope.labels)
         if self.outcomes is not None:
             table = table.assign(outcome=self.outcomes.objects["outcome"])
@@ -159,15 +169,16 @@ class Evaluation:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """status, object, iou, image, label and score."""
+        """One row per prediction: status, object, iou, image, label and score."""
         table = self._table(self._sides[1], PREDICTION_STATUSES, "object", self.scope.found)
         return table.assign(score=self.predicted.score[table.index]).rename_axis("prediction")
 
     @cached_property
     def confusions(self) -> pd.DataFrame:
-        """What the confusion matrix counts: label, predicted, object, prediction.
+        """The entries of the confusion matrix: label, predicted, object and prediction.
 
-        A row for each object, and for each prediction on nothing. A side that has none is NA.
+        There is a row for each object, and for each prediction that lies on no object. The missing
+        side is NA.
         """
         objects = self.objects[self.objects["status"] != IGNORED].reset_index()
         seen = objects["status"].isin([FOUND, WRONG_CLASS])
@@ -178,7 +189,7 @@ class Evaluation:
         return table[["label", "predicted", "object", "prediction"]]
 
     def classes(self) -> pd.DataFrame:
-        """A row for each class with objects: AP, AP50, and recall and precision at `min_score`."""
+        """One row per class with objects: AP, AP50, and recall and precision at `min_score`."""
         names = self.scope.class_names
         objects, found = (
             pd.crosstab(table["label"], table["status"], dropna=False).reindex(names, fill_value=0)
@@ -195,13 +206,13 @@ class Evaluation:
         return pd.DataFrame(columns, total.index)[total > 0].rename_axis("label").reset_index()
 
     def error_costs(self) -> pd.DataFrame:
-        """error, count and cost: how far AP50 would rise without that kind of error."""
+        """One row per kind of error: its count, and as `cost`, how much AP50 it loses."""
         return self._error_costs().copy()
 
     def worst_images(self) -> pd.DataFrame:
-        """The images with errors at `min_score`, the most first: image, objects, unfound, spare.
+        """The images with errors at `min_score`, worst first: image, objects, unfound and spare.
 
-        `spare` counts the wrong predictions that no unfound object accounts for.
+        `spare` counts the wrong predictions that do not belong to an unfound object.
         """
         objects, found = self.objects, self.predictions
         is_spare = found["status"].isin(ERRORS)
@@ -218,15 +229,18 @@ class Evaluation:
         return pd.DataFrame(counts).take(order).rename_axis("image").reset_index()
 
     def slices(self) -> pd.DataFrame:
-        """The groups of objects whose recall is clearly lower. The first call reads the pictures.
+        """Find the groups of objects with clearly lower recall. The first call reads pictures.
 
-        A row has: trait, title, objects, found, recall, the `low` and `high` of its 95% interval,
-        the recall of the `rest`, and the `rows` of its objects.
+        Each row has the group's `trait`, `title`, `objects`, `found` and `recall`, the `low` and
+        `high` ends of its 95% interval, the recall of the `rest`, and the `rows` of its objects.
         """
         return self._slices.copy()
 
     def recall_by_outcome(self) -> pd.DataFrame:
-        """outcome, objects, found, missed, recall, and the `low` and `high` of its 95% interval."""
+        """One row per training outcome: objects, found, missed, recall, `low` and `high`.
+
+        The last two are the ends of the recall's 95% interval.
+        """
         if self.outcomes is None:
             raise PredictionError("recall by outcome needs the pipeline: evaluate(..., pipeline)")
         return recall.by_outcome(self.objects)
@@ -250,7 +264,10 @@ class Evaluation:
         return float(pairs.iou[(pairs.object == row) & (pairs.prediction == prediction)].sum())
 
     def closest(self, row: int) -> int | None:
-        """The surest prediction of any score that lies on an object, of its class if one does."""
+        """The best-scoring prediction on an object, preferring its class, or None.
+
+        Predictions under the threshold count too.
+        """
         pairs, same_class = self._matching.pairs, self._matching.same_class
         on_it = np.flatnonzero((pairs.object == row) & (pairs.iou >= ON_IT))
         return int(pairs.prediction[on_it[same_class[on_it].argmax()]]) if len(on_it) else None
@@ -274,7 +291,7 @@ class Evaluation:
         return validator, validator.taught(taught, self.data) if validator else taught
 
     def _unfit_to_judge(self) -> str:
-        """The end of a sentence that says why these predictions may accuse no label, or ""."""
+        """Say why these predictions cannot be used to judge labels, or return "" if they can."""
         if self.predicted.origin.faults:
             return "the predictions have to be mended first"
         return suspects.class_blind(self._matching) or suspects.too_weak(self._matching)

@@ -1,4 +1,4 @@
-"""Which prediction found which object, and what is wrong with the rest."""
+"""Decides which prediction found which object, and what is wrong with the others."""
 
 from __future__ import annotations
 
@@ -15,29 +15,31 @@ from inspector.structures.arrays import Bools, Floats, Ints
 if TYPE_CHECKING:
     from inspector.evaluation.scope import Scope
 
-ON_IT = 0.5  # IoU
-NEAR_IT = 0.1
+ON_IT = 0.5  # the IoU from which a prediction lies on an object, as in AP50
+NEAR_IT = 0.1  # below this IoU, it lies on the background, as in TIDE
 
 FOUND, MISSED, IGNORED = "found", "missed", "ignored"
 WRONG_CLASS, MISPLACED = "wrong-class", "misplaced"
 RIGHT, DUPLICATE, ON_NOTHING, LOW_SCORE = "right", "duplicate", "on-nothing", "low-score"
 OBJECT_STATUSES = FOUND, WRONG_CLASS, MISPLACED, MISSED, IGNORED
 PREDICTION_STATUSES = RIGHT, DUPLICATE, WRONG_CLASS, MISPLACED, ON_NOTHING, IGNORED, LOW_SCORE
-ERRORS = DUPLICATE, WRONG_CLASS, MISPLACED, ON_NOTHING  # of predictions
+# The statuses that count against a prediction.
+ERRORS = DUPLICATE, WRONG_CLASS, MISPLACED, ON_NOTHING
 
 
 class Statuses(NamedTuple):
     """The status of every object, or of every prediction."""
 
-    status: Ints  # position in OBJECT_STATUSES, or in PREDICTION_STATUSES
-    partner: Ints  # row on the other side, or −1
-    iou: Floats  # with that; NaN without one
+    status: Ints  # a position in OBJECT_STATUSES or PREDICTION_STATUSES
+    partner: Ints  # the row of the matched prediction or object, or −1
+    iou: Floats  # the IoU with that partner, or NaN
 
 
 class Matching:
-    """COCO's rule at an IoU of 0.5: by falling score, each takes the best free object of its class.
+    """Matches predictions to objects by COCO's rule, at an IoU of 0.5.
 
-    So a threshold on the score only cuts the end off the matches, and they are made once.
+    In order of falling score, each prediction takes the best free object of its class. A score
+    threshold only cuts off the last matches, so they are computed once for all thresholds.
     """
 
     def __init__(self, scope: Scope) -> None:
@@ -63,7 +65,7 @@ class Matching:
         return self.pairs.take(~self.counted & fitting & (self.pairs.inside >= ON_IT))
 
     def at(self, min_score: float) -> tuple[Statuses, Statuses]:
-        """The objects and the predictions, if those under `min_score` do not count."""
+        """The statuses of the objects and of the predictions, counting scores from `min_score`."""
         pairs, sure = self.pairs, self.predictions.score >= min_score
         objects = _blank(np.where(self.ignored, *map(OBJECT_STATUSES.index, (IGNORED, MISSED))))
         found = _blank(np.where(sure, *map(PREDICTION_STATUSES.index, (ON_NOTHING, LOW_SCORE))))
@@ -72,26 +74,27 @@ class Matching:
         def spare(among: Pairs) -> Bools:
             return sure[among.prediction] & (found.partner[among.prediction] < 0)
 
-        def settle(chosen: Pairs, status: str, of_object: str | None = None) -> None:
+        def assign(chosen: Pairs, status: str, object_status: str | None = None) -> None:
             chosen = chosen.take(spare(chosen))
             first = chosen.take(np.unique(chosen.prediction, return_index=True)[1])
             found.status[first.prediction] = PREDICTION_STATUSES.index(status)
             found.partner[first.prediction], found.iou[first.prediction] = first.object, first.iou
-            if of_object:
-                objects.status[first.object] = OBJECT_STATUSES.index(of_object)
+            if object_status:
+                objects.status[first.object] = OBJECT_STATUSES.index(object_status)
                 objects.partner[first.object] = first.prediction
                 objects.iou[first.object] = first.iou
 
         on_it, near_it = (self.counted & (pairs.iou >= least) for least in (ON_IT, NEAR_IT))
-        settle(self.hits, RIGHT, FOUND)
-        settle(self.on_a_region, IGNORED)
-        settle(pairs.take(on_it & self.same_class), DUPLICATE)
+        assign(self.hits, RIGHT, FOUND)
+        assign(self.on_a_region, IGNORED)
+        assign(pairs.take(on_it & self.same_class), DUPLICATE)
         faults = {WRONG_CLASS: on_it & ~self.same_class, MISPLACED: near_it & self.same_class}
         for status, fault in faults.items():
             free = fault & spare(pairs) & (objects.partner[pairs.object] < 0)
-            settle(one_to_one(pairs.take(free)), status, status)
-        for status, fault in faults.items():  # on an object that another prediction has settled
-            settle(pairs.take(fault), status)
+            assign(one_to_one(pairs.take(free)), status, status)
+        # The rest lie on objects that another prediction has taken.
+        for status, fault in faults.items():
+            assign(pairs.take(fault), status)
         return objects, found
 
 

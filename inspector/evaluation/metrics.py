@@ -1,4 +1,4 @@
-"""COCO's metrics and precision-recall curves, by hotcoco, a port of pycocotools to Rust."""
+"""Computes COCO's metrics and precision-recall curves with hotcoco, a Rust port of pycocotools."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from inspector.structures.polygons import ShapeKind
 
 CLASS_AND_BOX = "wrong-class-and-box"
 
-_DIGITS = 9  # gives back a side as it was written, which x2 − x1 misses by a hair
+_DIGITS = 9  # rounding to this restores a side as written, which x2 − x1 misses slightly
 _REGIONS = ShapeKind.POLYGON, ShapeKind.MASK
 _TIDE_ERRORS = {
     "Cls": matching.WRONG_CLASS,
@@ -36,13 +36,13 @@ _TIDE_ERRORS = {
 class KeypointRule(NamedTuple):
     """The constants of object keypoint similarity (OKS)."""
 
-    sigmas: list[float]  # for each keypoint
-    areas: Floats  # (N,) px² of each labelled object
+    sigmas: list[float]  # each keypoint's tolerance
+    areas: Floats  # (N,) each labelled object's area in px²
 
 
 class Measured(NamedTuple):
     metrics: dict[str, float]  # −1 where no object is of that size, as in pycocotools
-    # The rest is of boxes, with −1 for a class without objects.
+    # The remaining fields are for boxes, and hold −1 for a class without objects.
     class_ap: Floats  # (classes,) the mean over the IoUs from 0.5 to 0.95
     precision: Floats  # (101, classes) at an IoU of 0.5 and 101 recalls
     scores: Floats  # (101, classes) the threshold that gives that recall
@@ -59,7 +59,7 @@ def has_keypoints(scope: Scope) -> bool:
 
 
 def measure(scope: Scope, keypoint_rule: KeypointRule) -> Measured:
-    """Boxes' metrics under COCO's names, and those of masks and keypoints with a prefix."""
+    """Compute COCO's metrics. Those for masks and keypoints have a prefix, as in `mask_AP`."""
     main = _evaluated(scope, "obb" if scope.rotated else "bbox")
     metrics = _results(main)
     if _has_masks(scope):
@@ -73,7 +73,7 @@ def measure(scope: Scope, keypoint_rule: KeypointRule) -> Measured:
 
 
 def error_costs(scope: Scope) -> pd.DataFrame:
-    """How much AP50 would rise without each kind of error, by TIDE's method, the dearest first."""
+    """Measure how much AP50 each kind of error loses, by TIDE's method. The largest is first."""
     evaluation = _evaluated(scope, "obb" if scope.rotated else "bbox")
     found = evaluation.tide_errors(pos_thr=matching.ON_IT, bg_thr=matching.NEAR_IT)
     rows = [
@@ -85,10 +85,11 @@ def error_costs(scope: Scope) -> pd.DataFrame:
 
 
 def _run_lengths(source: Dataset, rows: Ints, data: Dataset) -> list[dict[str, Any]]:
-    """The masks of these rows of `source`, which is the labelled `data` or its predictions."""
+    """Run-length encode the masks at `rows` of `source`, which is `data` or its predictions."""
     masks = []
     for row, text in zip(rows.tolist(), source.shape_texts(rows), strict=True):
-        # Only run lengths that were checked on the way in go on as they are.
+        # Predicted masks were validated when they were read, so only those can be passed on
+        # unchanged.
         is_checked = source is not data and source.kinds[row] == ShapeKind.MASK
         rle = json.loads(text) if is_checked else {}
         if rle.get("size") != data.sizes[source.image_of[row], ::-1].tolist():
@@ -98,7 +99,7 @@ def _run_lengths(source: Dataset, rows: Ints, data: Dataset) -> list[dict[str, A
 
 
 def poses(source: Dataset, rows: Ints, data: Dataset) -> Floats:
-    """(len(rows), K, 3) the keypoints of these rows of `source`, where `data` has K."""
+    """(len(rows), K, 3) the keypoints at `rows` of `source`, padded to the K of `data`."""
     if (counts := source.keypoint_counts[rows]).max(initial=0) > data.max_keypoints:
         raise PredictionError(
             f"a prediction has {counts.max()} keypoints, and the labels have {data.max_keypoints}"
@@ -108,9 +109,9 @@ def poses(source: Dataset, rows: Ints, data: Dataset) -> Floats:
 
 
 def _evaluated(scope: Scope, kind: str, rule: KeypointRule | None = None) -> hotcoco.COCOeval:
-    """`kind` is one of COCO's types of IoU, and `rule` is needed for keypoints."""
+    """Run COCO's evaluation. `kind` is its type of IoU, and keypoints also need a `rule`."""
     labels, found, data = scope.labels, scope.found, scope.labels.source
-    # Equal scores are ranked by their images' ids, so our numbers must be in the same order.
+    # COCO breaks ties between scores by image id, so the new ids must keep the order of the old.
     ranks = data.images["id"].take(scope.images).rank().to_numpy()
     images = scope.images[np.argsort(ranks, kind="stable")]
     ids = np.full(len(data), -1)
@@ -145,7 +146,8 @@ def _evaluated(scope: Scope, kind: str, rule: KeypointRule | None = None) -> hot
     evaluation = hotcoco.COCOeval(truth, results, kind)
     if rule:
         evaluation.params.kpt_oks_sigmas = rule.sigmas
-    # COCO keeps only so many predictions of a class in an image, which would cut a dense one short.
+    # COCO caps the predictions per class and image. Raise the cap, so that dense images count in
+    # full.
     *lesser, cap = evaluation.params.max_dets
     counts = np.unique(owners * len(scope.class_names) + classes, return_counts=True)[1]
     evaluation.params.max_dets = [*lesser, max(cap, int(counts.max(initial=0)))]
@@ -156,9 +158,9 @@ def _evaluated(scope: Scope, kind: str, rule: KeypointRule | None = None) -> hot
 def _results(evaluation: hotcoco.COCOeval, prefix: str = "") -> dict[str, float]:
     evaluation.accumulate()
     evaluation.summary_lines()  # `summarize` would print them
-    lifted = f"AR{evaluation.params.max_dets[-1]}"  # which keeps COCO's name for it
+    at_cap = f"AR{evaluation.params.max_dets[-1]}"  # is reported under COCO's name, AR100
     return {
-        prefix + ("AR100" if name == lifted else name): value
+        prefix + ("AR100" if name == at_cap else name): value
         for name, value in evaluation.get_results().items()
     }
 
@@ -183,7 +185,7 @@ def _shapes(kind: str, side: Side, rows: Ints, data: Dataset) -> list[dict[str, 
 
 
 def keypoint_rule(data: Dataset) -> KeypointRule:
-    """The constants of OKS: those of the trainer whose format the dataset is in, or else COCO's."""
+    """The constants of OKS: a trainer's if the dataset is in its format, and otherwise COCO's."""
     rules = (trainer.keypoint_rule(data) for trainer in trainers())
     return next(filter(None, rules), KeypointRule(usual_sigmas(data.max_keypoints), data.area))
 

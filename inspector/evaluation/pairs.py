@@ -1,4 +1,4 @@
-"""Which predictions overlap which objects, without comparing each with all of its image's."""
+"""Finds the predictions and objects that overlap, without comparing every pair in an image."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Boxes(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """Each prediction and object of one image whose boxes meet, by prediction."""
+    """The pairs of a prediction and an object whose boxes overlap, sorted by prediction."""
 
     prediction: Ints
     object: Ints
@@ -41,7 +41,7 @@ class Pairs(NamedTuple):
 
 
 def overlapping(data: Boxed, images: Ints, corners: Floats) -> Pairs:
-    """Pair the objects with the boxes `corners` (P, 4) on `images` (P,), where −1 is no image."""
+    """Pair objects with the boxes `corners` (P, 4), which lie on `images` (P,) or on none (−1)."""
     predicted_areas, object_areas = boxes.areas(corners), boxes.areas(data.boxes)
     parts = []
     for found, objects in nearby_pairs(images, corners[:, ::2], data.image_of, data.boxes[:, ::2]):
@@ -53,7 +53,7 @@ def overlapping(data: Boxed, images: Ints, corners: Floats) -> Pairs:
 
 
 def one_to_one(pairs: Pairs) -> Pairs:
-    """Give each prediction in turn its first object that is still free."""
+    """Keep the pairs that match each prediction, in turn, with its first object that is free."""
     return pairs.take(greedy_pairs(pairs.prediction, pairs.object))
 
 

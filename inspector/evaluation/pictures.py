@@ -1,4 +1,4 @@
-"""Predictions drawn beside the labels."""
+"""Draws predictions beside the labels."""
 
 from __future__ import annotations
 
@@ -25,15 +25,15 @@ STATUS_COLORS = {
 }
 
 _DASH = (5, 3)
-_MOST = 500  # on one image
+_MAX_DRAWN = 500  # boxes that are drawn on one image
 
 
 def prediction_overlay(result: Evaluation, image: int) -> Overlay:
-    """The predictions that reach the threshold, dashed, in the colour of their status."""
+    """Draw the predictions that reach the threshold, dashed and coloured by their status."""
     predicted = result.predicted
     rows = predicted.rows_of(np.array([image]))[0]
     rows = rows[np.argsort(-predicted.score[rows], kind="stable")]
-    rows = rows[predicted.score[rows] >= result.min_score][:_MOST]
+    rows = rows[predicted.score[rows] >= result.min_score][:_MAX_DRAWN]
     shapes: list[Shape] = []
     for row, status in zip(rows.tolist(), result.statuses_of(rows), strict=True):
         name, color = result.name_of(row), STATUS_COLORS[status]
@@ -45,11 +45,13 @@ def prediction_overlay(result: Evaluation, image: int) -> Overlay:
 
 
 def case_overlay(result: Evaluation, row: int | None, prediction: int | None) -> Overlay:
-    """One label and one prediction, either of which may be absent, among the other labels."""
+    """Highlight one label and one prediction among an image's labels. Either may be None."""
     data = result.data
     image = result.predicted.image_of[prediction] if row is None else data.image_of[row]
     others = np.setdiff1d(data.rows_of(np.array([image]))[0], [-1 if row is None else row])
-    shapes: list[Shape] = [Boxes(BOXES, data.boxes[others[:_MOST]], Style("#ffffff", width=0.7))]
+    shapes: list[Shape] = [
+        Boxes(BOXES, data.boxes[others[:_MAX_DRAWN]], Style("#ffffff", width=0.7))
+    ]
     if row is not None and result.rotated:
         shapes += [Polyline(BOXES, [data.corners(row)], Style(LABEL_COLOR))]
     elif row is not None:
@@ -76,7 +78,7 @@ def _frame(result: Evaluation, row: int, style: Style) -> Boxes | Polyline:
 
 
 def _shapes(result: Evaluation, image: int, rows: Ints) -> Overlay:
-    """Masks and keypoints, in a layer that starts off, since they would hide the labels' own."""
+    """Draw predicted masks and keypoints. Their layer starts hidden, as it covers the labels'."""
     rows = rows[result.predicted.kinds[rows] != ShapeKind.ROTATED]
     drawn = image_overlay(result.predicted, image, rows).shapes
     details = (shape for shape in drawn if shape.layer not in (BOXES, CLASSES))

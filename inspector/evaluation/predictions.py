@@ -1,4 +1,4 @@
-"""Predictions, as a dataset of their own on the labelled dataset's images and classes."""
+"""Holds predictions as a dataset that shares the labelled dataset's images and classes."""
 
 from __future__ import annotations
 
@@ -31,25 +31,25 @@ class PredictionError(InspectorError):
 
 @dataclass
 class Origin:
-    """What reading the predictions showed about them."""
+    """What was learned about the predictions while they were read."""
 
-    notes: list[str] = field(default_factory=list)  # what was left out, or seems amiss
-    faults: list[Fault] = field(default_factory=list)  # each has its sentence among the notes
-    lists_empty_images: bool = False  # so every image that the model saw is known
-    validator: Validator | None = None  # of the training run that they are from
+    notes: list[str] = field(default_factory=list)  # sentences on what was left out or seems wrong
+    faults: list[Fault] = field(default_factory=list)  # each has a sentence at the start of `notes`
+    lists_empty_images: bool = False  # if so, every image that the model saw is known
+    validator: Validator | None = None  # belongs to the training run that made them
 
     def blame(self, fault: Fault, sentence: str) -> None:
-        """Record a fault, unless its sentence is empty. That goes before the lesser notes."""
+        """Record a fault, with its sentence ahead of the other notes. An empty one means none."""
         if sentence:
             self.notes.insert(len(self.faults), sentence)
             self.faults.append(fault)
 
 
 class Predictions(Dataset):
-    """What `open_predictions` gives. A row of `objects` is a prediction, with its `score`.
+    """The result of `open_predictions`. Each row of `objects` is a prediction with a `score`.
 
-    `covered` are the rows of the images that the model is known to have seen, and `notes` say
-    what was left out or seems amiss.
+    `covered` holds the rows of the images that the model is known to have seen. `notes` says what
+    was left out or seems wrong.
     """
 
     def __init__(self, data: Dataset, objects: pa.Table, covered: Ints, origin: Origin) -> None:
@@ -64,7 +64,10 @@ class Predictions(Dataset):
         return f"<Predictions: {len(self.boxes):,} on {len(self.covered):,} images>"
 
     def on(self, data: Dataset) -> Predictions:
-        """The same for an edited or smaller dataset. Images go by path, and classes by name."""
+        """Carry the predictions over to an edited or smaller dataset.
+
+        Images are matched by path, and classes by name.
+        """
         paths = self.tables.images["path"], data.tables.images["path"]
         if paths[0].equals(paths[1]) and self.class_names == data.class_names:
             return self
@@ -85,13 +88,13 @@ class Predictions(Dataset):
 
 
 def after_renaming(names: Sequence[str], data: Dataset) -> list[str]:
-    """What the edits of `data` have made of these class names of its files."""
+    """Translate class names from the label files to the names that they have after the edits."""
     present = data.edited.present_names if data.edited else {}
     return [present.get(name, name) for name in names]
 
 
 def held_out(data: Dataset) -> Ints:
-    """The images that a model is evaluated on: those of `val`, else of `test`, else all."""
+    """The images to evaluate on: the `val` split, or else `test`, or else all images."""
     return Subset.of(data, Order(evaluation=True), None).usable
 
 

@@ -1,4 +1,4 @@
-"""Whether the model finds fewer of the objects that its recipe trains poorly."""
+"""Measures whether the model finds fewer of the objects that its recipe leaves undertrained."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import pandas as pd
 from inspector.evaluation.matching import FOUND, MISSED
 from inspector.recipe_coverage.grading import IGNORED, UNDERTRAINED
 
-FEWEST = 10  # objects in a group, for its recall to say anything
+MIN_GROUP = 10  # a smaller group's recall says nothing
 
-_Z = 1.96  # 95%
+_Z = 1.96  # standard deviations in a 95% interval
 
 
 class Recall(NamedTuple):
@@ -34,7 +34,7 @@ class Recall(NamedTuple):
 
 
 def wilson(count: int, total: int) -> tuple[float, float]:
-    """The 95% interval of a share. Wilson's holds for small totals, and near 0 and 1."""
+    """Wilson's 95% interval for a share, which also holds for small totals and near 0 and 1."""
     if not total:
         return 0, 1
     spread = _Z * math.sqrt(count * (1 - count / total) + _Z**2 / 4)
@@ -50,10 +50,10 @@ def by_outcome(objects: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["outcome", *Recall._fields, "recall", "low", "high"])
 
 
-def poorly_and_well_trained(objects: pd.DataFrame) -> tuple[Recall, Recall]:
+def undertrained_and_trained(objects: pd.DataFrame) -> tuple[Recall, Recall]:
     counted = _counted(objects)
-    poor = counted["outcome"].isin(UNDERTRAINED)
-    return Recall.of(counted["status"][poor]), Recall.of(counted["status"][~poor])
+    undertrained = counted["outcome"].isin(UNDERTRAINED)
+    return Recall.of(counted["status"][undertrained]), Recall.of(counted["status"][~undertrained])
 
 
 def _counted(objects: pd.DataFrame) -> pd.DataFrame:

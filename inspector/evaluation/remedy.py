@@ -1,4 +1,4 @@
-"""The change to the recipe that would teach the model the kinds of object that it misses."""
+"""Finds a change to the recipe that would train the kinds of object that the model misses."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from inspector.structures.arrays import Ints
 
 class Remedy(NamedTuple):
     suggestion: Suggestion
-    regained: int  # of the missed objects that are poorly trained
+    regained: int  # how many missed, undertrained objects it would train
 
 
 def missed_and_undertrained(result: Evaluation) -> Ints:
@@ -30,9 +30,10 @@ def missed_and_undertrained(result: Evaluation) -> Ints:
 
 
 def remedy(result: Evaluation, progress: Progress | None = None) -> Remedy | None:
-    """The first of `suggest` that trains most of those objects, or else the nearest to that.
+    """Find the first suggestion that trains most of the missed, undertrained objects.
 
-    If a trainer can train by the recipe, it can also train by the remedy.
+    If none does, the one that trains the most is returned. A recipe that a trainer can run gets
+    only a remedy that it can run too.
     """
     if result.outcomes is None or not len(wanted := missed_and_undertrained(result)):
         return None
@@ -46,7 +47,7 @@ def remedy(result: Evaluation, progress: Progress | None = None) -> Remedy | Non
             best = Remedy(suggestion, regained)
         if 2 * regained > len(wanted):
             break
-    if best and result.recipe and result.recipe.order.mixes:  # which `as_if_trained` took out
+    if best and result.recipe and result.recipe.order.mixes:  # restore what `as_if_trained` removed
         recipe = best.suggestion.recipe.replace(order=result.recipe.to_dict()["order"])
         return best._replace(suggestion=replace(best.suggestion, recipe=recipe))
     return best

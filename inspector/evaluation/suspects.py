@@ -1,7 +1,7 @@
-"""Labels that a model contradicts, ranked by how seldom it is wrong in that way.
+"""Finds the labels that a model contradicts, ranked by how seldom it is wrong in that way.
 
-Scores mean different things from model to model, so each rate is fitted on these very predictions.
-That works because most labels are right.
+A score means something different in every model, so the error rates are fitted on the given
+predictions. That works because most labels are right.
 """
 
 from __future__ import annotations
@@ -25,17 +25,17 @@ KINDS = MISSING, WRONG_CLASS, BAD_BOX, SPURIOUS = (
     *("missing-label", "wrong-class", "bad-box", "spurious-label"),
 )
 
-_LEAST = 0.15  # suspicion that is worth a row
-_CLOSE = 0.8  # IoU from which a box is never called bad
-_PLAIN_SIZE = 48  # px, above which size no longer makes an object easier to see
-_MOST_TO_FIT = 100_000
-_PRIOR_WEIGHT = 5  # in observations
-_WEAK_F1 = 0.35  # under this, at its best threshold, most disagreements are the model's own
-_FEWEST_OF_A_CLASS = 5  # objects, none of them found, that show a class which it does not know
+_MIN_SUSPICION = 0.15  # a less suspect label is not listed
+_CLOSE = 0.8  # a box with this IoU is never called bad
+_PLAIN_SIZE = 48  # px; a larger object is no easier to see
+_MAX_TO_FIT = 100_000
+_PRIOR_WEIGHT = 5  # the prior counts as much as this many observations
+_WEAK_F1 = 0.35  # if the best F1 is lower, most disagreements are the model's fault
+_MIN_OF_A_CLASS = 5  # if none of this many objects is found, the model does not know their class
 
 
 def too_weak(matching: Matching) -> str:
-    """Why the model cannot judge these labels, or "" if it can."""
+    """Say why the model is too weak to judge these labels, or return "" if it is not."""
     labels, found = matching.scope.labels, matching.scope.found
     objects = int((labels.counted & ~matching.ignored).sum())
     judged = np.flatnonzero(found.counted & ~_excused(matching))
@@ -52,7 +52,7 @@ def too_weak(matching: Matching) -> str:
 
 
 def class_blind(matching: Matching) -> str:
-    """Why a model that gives every kind of object one class cannot judge the labels, or ""."""
+    """Say that the model gives one class to all kinds of object, or return "" if it does not."""
     found, pairs = matching.scope.found, matching.pairs
     if len(np.unique(found.classes[found.counted])) != 1:
         return ""
@@ -68,27 +68,28 @@ def class_blind(matching: Matching) -> str:
 
 
 def suspects(matching: Matching) -> pd.DataFrame:
-    """The labels in doubt, likeliest first: kind, image, object, label, box, score, prediction.
+    """List the labels in doubt, the likeliest first.
 
-    The label and the box, as x1, y1, x2 and y2, are those that the model proposes.
+    The columns are kind, image, object, label, x1, y1, x2, y2, score and prediction. The label and
+    the box are those that the model proposes.
     """
-    case = _Case(matching)
-    relabelled, moved = case.wrong_classes(), case.bad_boxes()
+    objections = _Objections(matching)
+    relabelled, moved = objections.wrong_classes(), objections.bad_boxes()
     found = {
         WRONG_CLASS: relabelled,
         BAD_BOX: moved,
-        SPURIOUS: case.spurious(),
-        MISSING: case.missing(relabelled, moved),
+        SPURIOUS: objections.spurious(),
+        MISSING: objections.missing(relabelled, moved),
     }
     table = pd.concat(_table(kind, doubts, matching) for kind, doubts in found.items())
     table = table.sort_values("score", ascending=False, kind="stable")
-    for side in "object", "prediction":  # each is listed once, under its likeliest fault
+    for side in "object", "prediction":  # list each only under its likeliest fault
         table = table[table[side].isna() | ~table[side].duplicated()]
     return table.reset_index(drop=True)
 
 
 def no_suspects(matching: Matching) -> pd.DataFrame:
-    """The table of `suspects`, with no row."""
+    """An empty table with the columns of `suspects`."""
     return _table(MISSING, _Doubts(np.arange(0), np.arange(0), np.zeros(0)), matching)
 
 
@@ -100,7 +101,7 @@ def suspect_table(
     corners: Floats,
     scores: Floats,
 ) -> pd.DataFrame:
-    """The columns that all suspects have. `labels` and the (S, 4) `corners` are the proposals."""
+    """Build the columns that all suspects share. `labels` and `corners` (S, 4) are proposals."""
     return pd.DataFrame(
         {
             "kind": kinds,
@@ -114,7 +115,10 @@ def suspect_table(
 
 
 def with_codes(table: pd.DataFrame) -> pd.DataFrame:
-    """Add the `code` by which an edit calls a suspect fine. A missing label has only its place."""
+    """Add the `code` by which an edit marks a suspect as fine.
+
+    A missing label has no object, so its code includes its position.
+    """
     places = table.loc[table["kind"] == MISSING, ["x1", "y1"]].to_numpy().tolist()
     codes = table["kind"].to_numpy(object, copy=True)
     codes[codes == MISSING] = [f"{MISSING} {x:.0f},{y:.0f}" for x, y in places]
@@ -127,8 +131,8 @@ class _Doubts(NamedTuple):
     score: Floats
 
 
-class _Case:
-    """What the model has to say against the labels."""
+class _Objections:
+    """Scores the model's evidence against the labels, with one method for each kind of suspect."""
 
     def __init__(self, matching: Matching) -> None:
         self._labels, self._found = matching.scope.labels, matching.scope.found
@@ -141,14 +145,14 @@ class _Case:
         judged = self._found.counted & ~_excused(matching)
         self._trust = _trust(self._found, is_hit, judged) * judged
         self._spare = self._trust * ~is_hit
-        # How well the model bears out each label as it stands.
+        # How well the predictions confirm each label as it is.
         alike = self._alike
-        borne_out = np.sqrt(self._trust[alike.prediction]) * ramp(alike.iou, ON_IT, _CLOSE)
-        self._support = highest(borne_out, alike.object, self._objects)
+        confirmed = np.sqrt(self._trust[alike.prediction]) * ramp(alike.iou, ON_IT, _CLOSE)
+        self._support = highest(confirmed, alike.object, self._objects)
         self._counted = self._labels.counted & ~matching.ignored
         classes = self._labels.classes
         kinds, totals = np.unique(classes[self._counted], return_counts=True)
-        never_found = np.setdiff1d(kinds[totals >= _FEWEST_OF_A_CLASS], classes[alike.object])
+        never_found = np.setdiff1d(kinds[totals >= _MIN_OF_A_CLASS], classes[alike.object])
         self._is_known = np.isin(classes, never_found, invert=True)
 
     def wrong_classes(self) -> _Doubts:
@@ -161,13 +165,17 @@ class _Case:
         pairs = self._alike.take((holder < 0) | (holder == self._alike.object))
         trust = self._trust[pairs.prediction]
         pairs = pairs.take(best_of_each(trust * np.sqrt(pairs.iou), pairs.object))
-        # Too little overlap is another object, and too much is a matter of taste.
+        # With very little overlap it is another object, and with a lot the difference does not
+        # matter.
         misplaced = ramp(pairs.iou, 0, 0.3) * (1 - ramp(pairs.iou, ON_IT, _CLOSE))
         misplaced *= 1 - self._support[pairs.object]
         return _Doubts(pairs.object, pairs.prediction, self._trust[pairs.prediction] * misplaced)
 
     def spurious(self) -> _Doubts:
-        """Silence counts only in an image that the model saw, and of a class that it predicts."""
+        """Score the labels on which the model sees nothing.
+
+        That counts only in an image that the model saw, and for a class that it predicts.
+        """
         pairs, labels, found = self._pairs, self._labels, self._found
         seen = np.sqrt(self._trust[pairs.prediction]) * ramp(pairs.iou, 0, ON_IT)
         unnoticed = (1 - highest(seen, pairs.object, self._objects)) ** 2
@@ -179,7 +187,10 @@ class _Case:
         return _Doubts(np.arange(self._objects), np.full(self._objects, -1), score)
 
     def missing(self, *explanations: _Doubts) -> _Doubts:
-        """A second box on a labelled object, or one on a part of it, is no missing label."""
+        """Score the predictions that have no label.
+
+        A second box on a labelled object, or a box on a part of one, does not count.
+        """
         alike, unlike = self._alike, self._unlike
         repeats = np.maximum(ramp(alike.iou, NEAR_IT, ON_IT), 0.7 * alike.inside)
         repeats *= self._support[alike.object]
@@ -191,7 +202,7 @@ class _Case:
 
 
 def _excused(matching: Matching) -> Bools:
-    """(P,) the spare predictions that lie on a crowd, or on an object that does not count."""
+    """(P,) marks the unmatched predictions on a crowd, or on an object that does not count."""
     pairs, excused = matching.pairs, np.zeros(len(matching.predictions.boxes), bool)
     excused[matching.on_a_region.prediction] = True
     excused[pairs.prediction[~matching.counted & (pairs.iou >= ON_IT)]] = True
@@ -215,7 +226,7 @@ def _findable(labels: Side, found: Bools, known: Bools) -> Floats:
 
 
 def _by_class(chances: Floats, outcomes: Bools, known: Bools, classes: Ints) -> Floats:
-    """Correct each chance by one Newton step on the other rows of its class."""
+    """Adjust each chance for its class, by one Newton step on the class's other rows."""
     each, classes = (known * (outcomes - chances), known * chances * (1 - chances)), classes + 1
     surprise, spread = (np.bincount(classes, values)[classes] - values for values in each)
     return _sigmoid(_logit(chances) + surprise / (spread + 1))
@@ -227,9 +238,12 @@ def _sizes(corners: Floats) -> Floats:
 
 
 def _chances(features: Floats, outcomes: Bools, known: Bools, prior: tuple[float, ...]) -> Floats:
-    """Logistic regression on the `known` rows of `features` (N, F), drawn towards `prior`."""
+    """Fit a logistic regression on the `known` rows of `features` (N, F), and predict all rows.
+
+    The weights are drawn towards `prior`.
+    """
     rows = np.flatnonzero(known)
-    rows = rows[:: len(rows) // _MOST_TO_FIT + 1]
+    rows = rows[:: len(rows) // _MAX_TO_FIT + 1]
     seen = features[rows]
     weights = np.array(prior, float)
     pull = _PRIOR_WEIGHT * np.eye(len(prior))
@@ -253,18 +267,18 @@ def _logit(shares: Floats) -> Floats:
 
 
 def ramp(values: Floats, low: float, high: float) -> Floats:
-    """0 up to `low`, 1 from `high` on, and a straight line between."""
+    """Map values to 0 up to `low`, to 1 from `high` on, and linearly in between."""
     return ((values - low) / (high - low)).clip(0, 1)
 
 
 def _table(kind: str, doubts: _Doubts, matching: Matching) -> pd.DataFrame:
-    worth = doubts.score >= _LEAST
+    worth = doubts.score >= _MIN_SUSPICION
     objects, predictions = doubts.object[worth], doubts.prediction[worth]
     data, predicted = matching.data, matching.predictions
     source, rows = (data, objects) if kind == SPURIOUS else (predicted, predictions)
     if kind in (SPURIOUS, BAD_BOX):
         names = [data.class_names[number] for number in data.classes[objects]]
-    else:  # a class that stands for several of the dataset's is no proposal
+    else:  # a merged class is not one of the dataset's, so it is blanked below
         names = [matching.scope.class_names[n] for n in matching.scope.found.classes[rows]]
     corners = data.boxes[objects] if kind == WRONG_CLASS else source.boxes[rows]
     labels = pd.Series(names, dtype=str).where(lambda name: name.isin(data.class_names))

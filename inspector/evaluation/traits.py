@@ -1,4 +1,4 @@
-"""What can be said of each evaluated object, and may set apart the ones that a model misses."""
+"""Measures the traits of each evaluated object that may set apart those which a model misses."""
 
 from __future__ import annotations
 
@@ -19,15 +19,19 @@ from inspector.evaluation.pairs import Boxes, highest, overlapping
 from inspector.structures import boxes
 from inspector.structures.arrays import Floats, Ints
 
-MAX_PICTURES = 1000  # that are read; of more images, a random sample
+MAX_PICTURES = 1000  # with more images, the pixels of a random sample are read
 
-_MOST_VALUES = 100  # of an attribute that is text; one with more names things, and groups none
-_FEW_NUMBERS = 5  # an attribute with no more values than this is a code, and not a quantity
-_PICTURE_SIDE = 1024  # px, towards which a larger JPEG is reduced as it is decoded
+_MAX_VALUES = 100  # a text attribute with more values names things, and is no grouping
+_FEW_NUMBERS = 5  # an attribute with at most this many values is a code, and not a quantity
+_PICTURE_SIDE = 1024  # px; a much larger JPEG is reduced while it is decoded
 
 
 class Measure(NamedTuple):
-    """A quantity. `low` and `high` name its two ends, with a place for the limit, or are ""."""
+    """A trait that is a number.
+
+    `low` and `high` are titles for its two ends, with a placeholder for the limit. An end with an
+    empty title is not tested.
+    """
 
     trait: str
     values: Floats  # (N,) NaN where it is unknown
@@ -36,7 +40,7 @@ class Measure(NamedTuple):
 
 
 class Grouping(NamedTuple):
-    """A division into kinds. `title` has a place for the kind."""
+    """A trait that is a category. `title` has a placeholder for the value."""
 
     trait: str
     values: pd.Series[Any]  # (N,) NA where it is unknown
@@ -61,10 +65,10 @@ class Traits:
 
     @cached_property
     def others(self) -> list[Measure | Grouping]:
-        """Every trait but size and class. If two mark the same objects, the first is named."""
-        return [*self._written(), *self._geometry(), *self._pixels()]
+        """Every trait but size and class. If two select the same objects, the first is reported."""
+        return [*self._from_label_files(), *self._geometry(), *self._pixels()]
 
-    def _written(self) -> Iterator[Measure | Grouping]:
+    def _from_label_files(self) -> Iterator[Measure | Grouping]:
         data = self.data
         for name in "source", "split":
             values = data.images[name].take(self.images)
@@ -91,7 +95,7 @@ class Traits:
                 if pd.api.types.is_numeric_dtype(values) and values.nunique() > _FEW_NUMBERS:
                     numbers = values.to_numpy(float, na_value=np.nan)
                     yield Measure("attribute", numbers, whose + "{} or less", whose + "{} or more")
-                elif values.nunique() <= _MOST_VALUES:
+                elif values.nunique() <= _MAX_VALUES:
                     yield Grouping("attribute", values, whose + "{}")
 
     def _geometry(self) -> Iterator[Measure]:
@@ -130,7 +134,9 @@ class Traits:
         members = list(by_image.values())
         chosen = [members[at] for at in np.random.default_rng(0).permutation(len(members))]
         values, chosen = np.full((len(self.rows), 4), np.nan), chosen[:MAX_PICTURES]
-        for positions, found in zip(chosen, map_chunks(Traits._looks, self, chosen), strict=True):
+        for positions, found in zip(
+            chosen, map_chunks(Traits._measure_picture, self, chosen), strict=True
+        ):
             values[positions] = found
         for first, (dark, bright, blurred) in (
             (
@@ -146,8 +152,8 @@ class Traits:
             title = blurred + ", with a sharpness of {} or less"
             yield Measure("sharpness", values[:, first + 1], title, "")
 
-    def _looks(self, positions: Any) -> Floats:
-        """(len(positions), 4) the brightness and sharpness of an image, and of each object."""
+    def _measure_picture(self, positions: Any) -> Floats:
+        """(len(positions), 4) the brightness and sharpness of one image, then of each object."""
         data, image = self.data, int(self.images[positions[0]])
         shrink = max(
             (n for n in (2, 4, 8) if data.sizes[image].max() >= n * _PICTURE_SIDE), default=1
@@ -158,16 +164,17 @@ class Traits:
             return np.full((len(positions), 4), np.nan)
         size = np.array(grey.shape[::-1])
         corners = data.boxes[self.rows[positions]] * np.tile(size / data.sizes[image], 2)
-        whole, looks = _brightness_and_sharpness(grey), []
+        whole, measures = _brightness_and_sharpness(grey), []
         for x1, y1, x2, y2 in boxes.clip(np.nan_to_num(corners), size).round().astype(int).tolist():
-            looks.append((*whole, *_brightness_and_sharpness(grey[y1:y2, x1:x2])))
-        return np.array(looks)
+            measures.append((*whole, *_brightness_and_sharpness(grey[y1:y2, x1:x2])))
+        return np.array(measures)
 
 
 def _brightness_and_sharpness(grey: Any) -> tuple[float, float]:
-    """The mean from 0 to 255, and the Laplacian's spread as a percentage of the pixels' own.
+    """Measure brightness as the mean grey, from 0 to 255, and sharpness in percent.
 
-    That ratio stays the same when a picture is darkened.
+    Sharpness is the Laplacian's standard deviation divided by that of the pixels, so it stays the
+    same when a picture is darkened.
     """
     if min(grey.shape) < 3:
         return (float(grey.mean()) if grey.size else np.nan), np.nan

@@ -1,4 +1,4 @@
-"""The part that a trainer plays in an evaluation: its run's files, and its own way to score."""
+"""Connects an evaluation to a training run: its files, and its trainer's way of scoring."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Validator:
-    """The settings of a run that bear on its scores. A trainer's subclass applies its rules."""
+    """The settings of a run that affect its scores. Each trainer subclasses it with its rules."""
 
     trainer_name: ClassVar[str] = ""
 
     merges_classes: bool = False  # the model was trained with all classes as one
 
     def taught(self, taught: Taught, data: Dataset) -> Taught:
-        """What the model calls each class of `data`, given what the recipe's steps make of it."""
+        """The model's name for each class of `data`, given the names after the recipe's steps."""
         return taught
 
     def class_numbers(self, data: Dataset) -> list[int | None]:
@@ -39,11 +39,14 @@ class Validator:
         return []
 
     def skipped_images(self, data: Dataset) -> Ints:
-        """The rows of the images that the trainer leaves out, for a fault in their files."""
+        """The rows of the images that the trainer leaves out because their files are faulty."""
         return np.arange(0)
 
     def figures(self, matching: Matching) -> dict[str, float]:
-        """mAP50 and mAP50-95 as the trainer gives them, with a prefix for other geometry."""
+        """mAP50 and mAP50-95 as the trainer computes them.
+
+        Other geometry than boxes has a prefix.
+        """
         return {}
 
 
@@ -51,7 +54,7 @@ def validator_near(path: Path | None, data: Dataset, files: Files) -> Validator 
     """The validator of the run that holds the predictions at `path`, or that opened `data`."""
     opened = (data.opened_with or {}).get("path", ())
     run = _first_run([*_folders_of(path), *opened] if path else opened, files)
-    with suppress(InspectorError):  # it is another program's file
+    with suppress(InspectorError):  # the file belongs to another program
         return run.trainer.run_validator(run.file, files) if run else None
     return None
 
@@ -65,7 +68,7 @@ def recipe_near(path: Path, files: Files) -> Recipe | None:
 
 
 def predictions_of_run(opened: Path, files: Files) -> Path | None:
-    """The predictions or the model of the run that a dataset was `opened` by, if it was."""
+    """The predictions or the model of the run at `opened`, or None if that is not a run."""
     run = find_run(opened, files)
     return run.first_existing(run.trainer.prediction_files, files) if run else None
 
@@ -76,7 +79,7 @@ def model_of_run(opened: Path, files: Files) -> Path | None:
 
 
 def _folders_of(path: Path) -> list[Path]:
-    """Where the run is, if `path` is a run or holds one's predictions or weights."""
+    """The folders that may be the run, if `path` is a run, its predictions or its weights."""
     return [path, *path.absolute().parents[: 1 + (path.parent.name == "weights")]]
 
 

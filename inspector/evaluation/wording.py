@@ -1,4 +1,4 @@
-"""An evaluation in sentences and tables of text, for the command, the page and the report."""
+"""Puts an evaluation into sentences and text tables, for the command, the page and the report."""
 
 from __future__ import annotations
 
@@ -46,14 +46,17 @@ _GEOMETRIES = {"": "boxes", "keypoint_": "keypoints"}
 
 
 def share(value: float) -> str:
-    """A percentage, which reads 0% or 100% only if it is exactly that."""
+    """Format a share as a percentage, which reads 0% or 100% only if it is exactly that."""
     if math.isnan(value) or value < 0:
         return NO_VALUE
     return f"{value if value in (0, 1) else min(max(value, 0.01), 0.99):.0%}"
 
 
 def headline(result: Evaluation) -> list[str]:
-    """The main sentence first. The predictions' own notes belong before these."""
+    """The evaluation's conclusions, the main one first.
+
+    Show the predictions' `notes` before them.
+    """
     counts = result.objects["status"].value_counts()
     total, found = int(counts.sum() - counts[matching.IGNORED]), int(counts[matching.FOUND])
     if not total:
@@ -78,7 +81,7 @@ def headline(result: Evaluation) -> list[str]:
 
 
 def scope(result: Evaluation) -> str:
-    """Which images were counted, and how."""
+    """Say which images and classes were counted."""
     data, images = result.data, result.images
     splits = [name for name in data.images["split"].take(images).unique() if name]
     parts = [f"Images counted: {len(images):,}{f' in {listed(splits)}' if splits else ''}."]
@@ -99,7 +102,7 @@ def no_suspects_note(result: Evaluation) -> str:
 
 
 def training_note(result: Evaluation) -> str:
-    """Suspects are only as good as the model's independence from these labels."""
+    """Warn that a model cannot reveal the errors in labels that it was trained on."""
     splits = result.data.images["split"].iloc[result.images].unique()
     start = "These are held-out images. But a" if all(map(is_held_out, splits)) else "A"
     return (
@@ -143,14 +146,14 @@ def cost_table(result: Evaluation) -> pd.DataFrame:
 
 
 def classes_by_loss(result: Evaluation) -> pd.DataFrame:
-    """The rows of `result.classes()`, from the lowest AP up. Classes too rare to tell come last."""
+    """Sort `result.classes()` by rising AP. Classes that are too rare to judge come last."""
     classes = result.classes()
-    keys = -classes["objects"], classes["AP"], classes["objects"] < recall.FEWEST
+    keys = -classes["objects"], classes["AP"], classes["objects"] < recall.MIN_GROUP
     return classes.take(np.lexsort(keys)).reset_index(drop=True)
 
 
 def class_table(classes: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `result.classes()` as text."""
+    """Format rows of `result.classes()` as text."""
     return pd.DataFrame(
         {
             "Class": classes["label"],
@@ -162,7 +165,7 @@ def class_table(classes: pd.DataFrame) -> pd.DataFrame:
 
 
 def image_table(result: Evaluation, images: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `result.worst_images()` as text."""
+    """Format rows of `result.worst_images()` as text."""
     titles = {"objects": "Objects", "unfound": "Not found", "spare": "Spare predictions"}
     names = [base_name(result.data.path(image)) for image in images["image"]]
     counts = {title: images[name].map("{:,}".format) for name, title in titles.items()}
@@ -170,7 +173,7 @@ def image_table(result: Evaluation, images: pd.DataFrame) -> pd.DataFrame:
 
 
 def slice_table(slices: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `result.slices()` as text."""
+    """Format rows of `result.slices()` as text."""
     return pd.DataFrame(
         {
             "Recall is clearly lower for": slices["title"],
@@ -225,7 +228,7 @@ def suspect_table(result: Evaluation, most: int) -> pd.DataFrame:
 
 
 def disagreement(result: Evaluation, row: int | None, prediction: int | None) -> str:
-    """What the label and the model each say of one place."""
+    """Say what the label and the model each claim about one place."""
     data, predicted = result.data, result.predicted
     labelled = (
         "no label" if row is None else f"object {row} is {data.class_names[data.classes[row]]}"
@@ -276,7 +279,7 @@ def _validators(result: Evaluation) -> list[str]:
 
 
 def _unseen_classes(result: Evaluation) -> list[str]:
-    """No recipe teaches a class that has no object to train on."""
+    """Say how many missed objects have a class that the training images lack."""
     data, splits = result.data, result.data.images["split"]
     trained = ~splits.isin([*filter(is_held_out, splits.unique())]).to_numpy()
     missed = result.objects.index[result.objects["status"] == matching.MISSED]
@@ -289,20 +292,20 @@ def _unseen_classes(result: Evaluation) -> list[str]:
 
 def _recipes_part(result: Evaluation) -> list[str]:
     assert result.outcomes is not None
-    poor, well = recall.poorly_and_well_trained(result.objects)
-    missed = counted(poor.missed + well.missed, "missed object")
-    if not poor.objects:
+    weak, rest = recall.undertrained_and_trained(result.objects)
+    missed = counted(weak.missed + rest.missed, "missed object")
+    if not weak.objects:
         return [f"The recipe does not explain the {missed}: it gives such objects sound targets."]
     rare = (result.objects["outcome"][missed_and_undertrained(result)] == RARELY).any()
     how = "never, weakly or rarely" if rare else "never or weakly"
-    count = "none is" if not poor.missed else "1 is" if poor.missed == 1 else f"{poor.missed:,} are"
+    count = "none is" if not weak.missed else "1 is" if weak.missed == 1 else f"{weak.missed:,} are"
     main = f"Of {missed}, {count} of a kind that this recipe {how} trains."
-    if min(poor.objects, well.objects) < recall.FEWEST:
-        few = f"{poor.objects:,} of that kind and {counted(well.objects, 'other')}"
+    if min(weak.objects, rest.objects) < recall.MIN_GROUP:
+        few = f"{weak.objects:,} of that kind and {counted(rest.objects, 'other')}"
         return [main, f"With {few}, there are too few objects to tell whether that matters."]
     shares = (
-        f"The model finds {share(poor.share)} of such objects and {share(well.share)} of the rest"
+        f"The model finds {share(weak.share)} of such objects and {share(rest.share)} of the rest"
     )
-    if poor.interval[1] >= well.interval[0]:
+    if weak.interval[1] >= rest.interval[0]:
         return [main, f"{shares}, so these objects cannot tell whether the recipe matters."]
     return [main, f"{shares}. That is an association, not proof: they may also be harder to see."]

@@ -43,7 +43,7 @@ def test_box_shapes_are_indexed_by_object(data):
 
 
 def test_counts_by_image_and_by_size(data):
-    assert statistics.objects_an_image(data).tolist() == [3, 0, 3, 0]
+    assert statistics.objects_per_image(data).tolist() == [3, 0, 3, 0]
     assert statistics.image_sizes(data).to_numpy().tolist() == [[100, 50, 3], [200, 50, 1]]
 
 

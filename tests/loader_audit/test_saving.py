@@ -28,10 +28,10 @@ data = inspector.open_dataset({path!r})
 sound = Handmade(data, [])
 
 def shifted():
-    return Handmade(data, [change("boxes", lambda own: own + 20)])
+    return Handmade(data, [change("boxes", lambda served: served + 20)])
 
 def blank():
-    return Handmade(data, [change("image", lambda own: own * 0)])
+    return Handmade(data, [change("image", lambda served: served * 0)])
 
 class Broken:
     def __len__(self):

@@ -164,7 +164,7 @@ def _shapes(data: Dataset) -> _Shapes:
 
 @caches.until_edited(4)
 def _crowding(data: Dataset) -> Histogram:
-    return Histogram.of_counts(statistics.objects_an_image(data))
+    return Histogram.of_counts(statistics.objects_per_image(data))
 
 
 @caches.until_edited(4)

@@ -1,1 +1,1 @@
-"""New splits that keep related images together, and balance the classes."""
+"""Makes new splits that keep related images together and balance the classes."""

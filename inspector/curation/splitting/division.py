@@ -1,4 +1,4 @@
-"""The result of a split, and what it could not achieve."""
+"""Holds the result of a split, and says what it could not achieve."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from inspector.common.text import counted, listed
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Bools, Ints
 
-_MOST_NAMED = 8  # classes in one sentence
-_SHARE_SLACK, _CLASS_SLACK = 0.03, 0.15  # by which a split may miss its share without a word
-_MUCH = 0.05  # of the images, to be left out
-_BALANCED_FROM = 10  # groups of a class
+_MAX_NAMED = 8  # classes that one sentence lists
+# A split may miss its share of images, and of a class, by this much without a warning.
+_SHARE_SLACK, _CLASS_SLACK = 0.03, 0.15
+_MUCH = 0.05  # leaving out more than this share of the images gets a hint
+_BALANCED_FROM = 10  # a class in fewer groups is not expected to be balanced
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,16 @@ class Division:
     shares: dict[str, float]  # as asked for, adding up to 1
     rows: Ints  # (I,) each image's row in the source
     groups: Ints  # (I,) each image's group
-    dealt: Bools  # (I,) the images that take part in the shares; the others are left alone
-    moved: int  # images that were in another split before
-    pinned: int  # images that had to stay in training, with their augmented copies
-    left_out: dict[str, str]  # why, by the image's path
-    unread: int = 0  # image files
+    dealt: Bools  # (I,) marks the images that were divided; the others kept their splits
+    moved: int  # how many images changed splits
+    pinned: int  # how many images had to stay in training, with their augmented copies
+    left_out: dict[str, str]  # the reason, by each left-out image's path
+    unread: int = 0  # how many image files could not be read
 
     def table(self) -> pd.DataFrame:
-        """A row a split: asked, share, images, groups, objects, classes.
+        """One row per split: asked, share, images, groups, objects and classes.
 
-        The images that are left alone come last, in rows without a share.
+        The images that were not divided come last, in rows without a share.
         """
         data, splits = self.data, self.data.images["split"].to_numpy()
         parts = [(name, asked, self.dealt) for name, asked in self.shares.items()]
@@ -49,7 +50,7 @@ class Division:
         return pd.DataFrame(rows, columns=columns)
 
     def omissions(self) -> Iterator[str]:
-        """Sentences on the images that are left out, if there are any."""
+        """Yield sentences about the images that are left out, if there are any."""
         if self.left_out:
             path, cause = next(iter(self.left_out.items()))
             yield f"Left out: {counted(len(self.left_out), 'image')}, such as {path}: {cause}."
@@ -57,7 +58,7 @@ class Division:
             yield "To keep those that leak into a test split, name test in the shares."
 
     def shortfalls(self) -> Iterator[str]:
-        """A sentence for each thing that was asked for and not achieved."""
+        """Yield a sentence for each thing that was asked for and not achieved."""
         if self.unread:
             yield f"{counted(self.unread, 'image file')} could not be read, and so not compared."
         if len(self.shares) > 1:
@@ -94,7 +95,7 @@ class Division:
             yield f"Too few groups hold these classes for every split: {self._named(too_rare)}."
         for name in self.shares:
             inside = splits == name
-            if not inside.any():  # that has been said
+            if not inside.any():  # `_missed_shares` reports an empty split
                 continue
             share = np.bincount(classes[inside[images]], minlength=len(total)) / np.maximum(
                 total, 1
@@ -107,10 +108,10 @@ class Division:
 
     def _named(self, classes: Bools) -> str:
         names = [self.data.class_names[number] for number in np.flatnonzero(classes)]
-        more = len(names) - _MOST_NAMED
-        return listed(names[:_MOST_NAMED] + [f"{more:,} more"] * (more > 0))
+        more = len(names) - _MAX_NAMED
+        return listed(names[:_MAX_NAMED] + [f"{more:,} more"] * (more > 0))
 
 
 def learnt_objects(data: Dataset) -> Bools:
-    """(N,) the objects that a model learns, and so those to balance."""
+    """(N,) marks the objects that a model learns from, which are the ones to balance."""
     return ~(data.crowd | data.ignore | data.stray)

@@ -1,4 +1,4 @@
-"""`split`: which images take part, where each goes, and which have to be left out."""
+"""Defines `split`, which decides where each image goes and which must be left out."""
 
 from __future__ import annotations
 
@@ -46,19 +46,20 @@ def split(
     pixels: bool = True,
     progress: Progress | None = None,
 ) -> Dataset:
-    """The dataset with splits that do not leak. A warning says what could not be achieved.
+    """Return the dataset with new splits that do not leak. It warns of what it cannot achieve.
 
     Related images stay together, augmented copies stay in training, and as few images move as the
     shares allow. A split without labels is left alone, and so is a test split that the shares do
     not name. Images that leak into such a split are left out; `check` and `export` list them.
 
     Args:
-        shares: Of the images, by the name of each split; by default {"train": 0.8, "val": 0.2}.
+        data: The dataset, with or without splits.
+        shares: Each split's share of the images. The default is {"train": 0.8, "val": 0.2}.
         seed: Decides among the images that could move equally well.
         group_by: More images to keep together: a column of `data.images` or `data.attributes`,
             "background", a regular expression for the part of a path that they share, or a value
-            for each.
-        pixels: Compare the image files too. Without this, only their names are.
+            for each image.
+        pixels: Compare the image files too. If false, only their names are compared.
         progress: Called with the percentage done, and 100.
 
     Example:
@@ -78,7 +79,7 @@ def divide(
     pixels: bool = True,
     progress: Progress | None = None,
 ) -> Division:
-    """What `split` does, with all that there is to say of it."""
+    """Split as `split` does, and return the details of the result as well."""
     require(data, Dataset, "what `open_dataset` gives")
     require_callbacks(progress=progress)
     targets = _fractions(_USUAL_SHARES if shares is None else shares)
@@ -93,7 +94,7 @@ def divide(
 
 
 def without_leaks(data: Dataset, pixels: bool, progress: Progress | None) -> Division:
-    """The same splits, without the training images that leak into validation or test."""
+    """Keep the splits, but leave out the training images that leak into validation or test."""
     splits = data.images["split"].to_numpy(object)
     held_out = held_out_images(data)
 
@@ -114,11 +115,11 @@ def _until_no_leak(
     pixels: bool,
     progress: Progress | None,
 ) -> Division:
-    """Search for related images, and `deal` by their links."""
+    """Find the related images and call `deal` with their links, until no new link turns up."""
     links, unread = related_images(data, group_by, pixels, progress)
     division = deal(links)
     searched: Ints = np.arange(len(data))
-    # Without the images that are left out, the search may come upon pairs that they hid.
+    # Once some images are left out, the search may find pairs that those had hidden.
     while pixels and not np.array_equal(division.rows, searched):
         searched = division.rows
         found, _ = related_images(division.data, None, True, None)
@@ -133,7 +134,7 @@ def _until_no_leak(
 
 
 def training_on(data: Dataset, splits: Sequence[str]) -> Dataset:
-    """The dataset with these splits, or "all", as `train`. Other training images are left out."""
+    """Rename `splits`, which may be "all", to `train`, and leave out the other training images."""
     chosen = np.isin(np.arange(len(data)), Subset.of(data, Order(), parse_splits(splits)).images)
     names = data.images["split"]
     unused = np.flatnonzero(~chosen & ~held_out_images(data)).tolist()
@@ -144,7 +145,7 @@ def training_on(data: Dataset, splits: Sequence[str]) -> Dataset:
 def _deal(
     data: Dataset, targets: dict[str, float], seed: int, dealt: Bools, links: list[Link]
 ) -> Division:
-    """Share out the images that are `dealt` (I,), in the groups that `links` make."""
+    """Divide the images that `dealt` (I,) marks, keeping linked images together."""
     splits, names = data.images["split"].to_numpy(object).copy(), list(targets)
     left_out = _causes(data, _leaks_into(~dealt, links))
     leaking = np.isin(np.arange(len(data)), list(left_out))
@@ -163,7 +164,8 @@ def _deal(
     found = origins(data.images["path"].tolist())
     augmented, spare = _augmented_images(found, links, (homes >= 0) & scored[homes])
     is_pinned = np.isin(groups, groups[augmented]) & scored.any()
-    if len(np.unique(groups[free & ~is_pinned])) < scored.sum():  # too few to validate at all
+    # Pinning would leave too few groups to validate on.
+    if len(np.unique(groups[free & ~is_pinned])) < scored.sum():
         is_pinned[:] = False
     else:
         spare[:] = False
@@ -194,8 +196,8 @@ def _causes(data: Dataset, leaks: dict[int, int]) -> dict[int, str]:
 
 
 def _leaks_into(left_alone: Bools, links: list[Link]) -> dict[int, int]:
-    """The images that are related to one that is `left_alone` (I,), each with that image."""
-    # All the copies of a photo leak if one does. A likeness of objects does not carry over.
+    """Map each image that is related to one in `left_alone` (I,) to that related image."""
+    # If one copy of a photo leaks, all its copies do. Weaker links do not pass a leak on.
     copies = groups_of(len(left_alone), [link for link in links if link.tie <= Tie.COPY])
     partners = {int(copies[image]): image for image in np.flatnonzero(left_alone).tolist()}
     nearby = {
@@ -217,9 +219,10 @@ def _chosen_shares(
     targets: dict[str, float],
     seed: int,
 ) -> Ints:
-    """(I,) the position in `targets` of each image's group. Only `counted` images are weighed.
+    """(I,) the split of each image's group, as a position in `targets`.
 
-    `homes` is the position that each image has now, or -1. A pinned image is never scored on.
+    Only the images that `counted` marks weigh in the shares. `homes` is each image's present
+    position, or -1. An image that `is_pinned` never goes to a split that a model is scored on.
     """
     if len(targets) == 1:
         return np.zeros(len(data), np.int64)
@@ -239,7 +242,7 @@ def _chosen_shares(
 
 
 def _left_alone(data: Dataset, targets: Mapping[str, float]) -> Bools:
-    """(I,) the images of splits without labels, and of test splits that are not to be divided."""
+    """(I,) marks the images of unlabelled splits, and of test splits that `targets` omits."""
     splits = data.images["split"]
     labelled = set(splits.iloc[np.unique(data.image_of)]) or set(splits)
 
@@ -255,7 +258,7 @@ def _left_alone(data: Dataset, targets: Mapping[str, float]) -> Bools:
 
 
 def _share_of(split_name: str, names: list[str]) -> int:
-    """The position of the share that means this split, as "valid" means "val"; or else -1."""
+    """The position in `names` of this split or of a synonym, such as "val" for "valid", or -1."""
     usual = list(map(_usual_name, names))
     if split_name in names:
         return names.index(split_name)
@@ -267,7 +270,7 @@ def _usual_name(name: str) -> str:
 
 
 def _are_scored(names: list[str]) -> Bools:
-    """(S,) which splits a model is scored on: all beside `train`, or else val and test."""
+    """(S,) marks the splits that a model is scored on: all but `train`, or else val and test."""
     usual = list(map(_usual_name, names))
     scored = np.array(
         [name != "train" if "train" in usual else is_held_out(name) for name in usual]
@@ -282,7 +285,7 @@ def _with_splits(data: Dataset, splits: Array, left_out: dict[int, str]) -> Data
         (LEFT_OUT, NO_ROW, NO_ROW, f"{data.path(image)} is left out: {cause}")
         for image, cause in sorted(left_out.items())
     ]
-    # What the reader said of the source's own splits no longer holds.
+    # The reader's findings about the old splits no longer hold.
     is_current = ~np.isin(tables.findings["code"].to_numpy(), ["split-leak", "missing-split"])
     findings = stacked([tables.findings.filter(is_current), FINDINGS.of_rows(notes)])
     images = with_columns(tables.images, split=splits.tolist())
@@ -310,17 +313,18 @@ def _fractions(shares: Mapping[str, float]) -> dict[str, float]:
 def _augmented_images(
     found: Sequence[Origin], links: Sequence[Link], is_scored: Bools
 ) -> tuple[Bools, Bools]:
-    """(I,) which images belong to an original that has copies, and which of them are spare.
+    """Mark the images whose original has augmented copies, and the spare ones among them.
 
-    One version of each original is not spare: preferably one whose name shows no alteration, and
-    then one that `is_scored` (I,) already. All the tiles of a version go together.
+    Returns two (I,) masks. One version of each original is not spare. That is preferably one whose
+    name shows no alteration, and then one that `is_scored` (I,) already. All the tiles of a version
+    count as one.
     """
     table = pd.DataFrame(found).assign(is_trained=~is_scored)
     firsts = table.index.to_series().groupby(table["piece"]).transform("first")
     named = (Link(first, image, "") for image, first in enumerate(firsts.tolist()))
     altered = list(_altered(found, links))
     families = groups_of(len(table), [*named, *altered])
-    # Files that merely have one name, in two splits, are different photos.
+    # Files in two splits that only share a name are different photos.
     marked = [*np.flatnonzero(table["is_derived"]), *(link.later for link in altered)]
     is_marked = np.isin(families, families[np.array(marked, np.int64)])
     versions = table.sort_values(["is_altered", "is_trained"], kind="stable")["version"]
@@ -330,7 +334,10 @@ def _augmented_images(
 
 
 def _altered(found: Sequence[Origin], links: Sequence[Link]) -> Iterator[Link]:
-    """Tiles and the frames of a pan look like cropped copies of each other, and are none."""
+    """Yield the links between altered copies.
+
+    Tiles of one image and frames of one video look like cropped copies, and are skipped.
+    """
     for link in links:
         one, other = found[link.earlier], found[link.later]
         is_one_source = (one.video or one.original) == (other.video or other.original)

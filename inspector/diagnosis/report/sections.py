@@ -186,7 +186,7 @@ def statistics_section(data: Dataset) -> Iterator[Content]:
         counts = pd.Series(BINS[by].of(shapes[by].to_numpy())).value_counts(sort=False)
         cells = counts.rename_axis(GROUPINGS[by]).reset_index(name="objects")
         charts.append(table(_written(cells), counts.tolist()))
-    counts = pd.Series(_OBJECTS_AN_IMAGE.of(statistics.objects_an_image(data))).value_counts(
+    counts = pd.Series(_OBJECTS_AN_IMAGE.of(statistics.objects_per_image(data))).value_counts(
         sort=False
     )
     cells = counts.rename_axis("objects per image").reset_index(name="images")

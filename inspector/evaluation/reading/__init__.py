@@ -1,1 +1,1 @@
-"""From files, models and tables to predictions on a dataset's images and classes."""
+"""Reads predictions from files, models and tables, and ties them to a dataset's images."""

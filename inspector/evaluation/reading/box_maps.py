@@ -1,8 +1,9 @@
-"""Finding the map that takes misplaced predictions onto the labels, and saying what it means.
+"""Finds the transform that takes misplaced predictions onto the labels, and explains it.
 
 Boxes are mostly misplaced by a scale and a shift that follow from the image's size, as when they
-are left on the network's input. Each `_Frame` is one way in which they may follow from it. What
-the frame leaves open, such as the input's size, is fitted. If none fits, each image gets a map.
+are left in the pixels of the network's input. Each `_Frame` is one such rule. Whatever the rule
+leaves open, such as the input's size, is fitted. If no rule fits, each image gets its own
+transform.
 """
 
 from __future__ import annotations
@@ -17,26 +18,30 @@ from inspector.evaluation.reading.evidence import ENOUGH, Evidence
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints
 
-_WELL = 0.6  # IoU; a map has to lift a box from under `ON_IT` to this, so a nudge does not count
-_SAME_CENTRE = 0.1  # of the label's sides
-_TRIAL_PAIRS = 240  # of a prediction and a label, each of which proposes a map
-_MOST_IMAGES = 60
-_AS_GOOD = 0.96  # of the best map's summed IoU; the simplest map that reaches it is named
+_WELL = 0.6  # a transform must lift a box from under `ON_IT` to this IoU, so a nudge does not count
+_SAME_CENTRE = 0.1  # two boxes share a centre within this share of the label's sides
+_TRIAL_PAIRS = 240  # pairs of a prediction and a label, each of which proposes a transform
+_MAX_IMAGES = 60
+_AS_GOOD = 0.96  # the simplest transform with this share of the best one's summed IoU wins
 _LONGEST_OVER_SHORTEST = 1333 / 800  # the usual limit, when a shorter side is resized
 _TO_THE_IMAGE = "Map them back to the original image's pixels."
+_WON_PER_LOST = 4  # boxes that a true transform moves onto a label, for each that it moves off
+_FINE_SHARE = 0.75  # if more of an image's boxes fit already, it needs no transform
+_MIN_GAIN = 1.2  # the factor by which an image's own transform must raise its summed IoU
 
 
 class Misplacement(NamedTuple):
     sentence: str
-    corners: Floats  # (len(evidence.rows), 4) px, put where they belong
+    corners: Floats  # (len(evidence.rows), 4) the corrected boxes, in px
 
 
 class _Frame(NamedTuple):
-    """`undo(corners, size)` takes (N, 4) boxes on images of `size` (N, 2) out of the frame.
+    """One wrong frame of coordinates in which boxes may have been left.
 
-    What is `free` is undone before that, and is the same for all images: nothing, one "scale", the
-    "scales" of both axes, a "shift", "both", or the "sides" of each box about its centre. `cause`
-    may name `x`, `y`, `right` and `down`.
+    `undo(corners, size)` corrects (N, 4) boxes on images of `size` (N, 2). `free` names a fitted
+    part that is undone first, and is the same for all images: nothing, one "scale", the "scales" of
+    both axes, a "shift", "both", or the "sides" of each box about its centre. `cause` is the
+    message, and may have the placeholders `x`, `y`, `right` and `down`.
     """
 
     cause: str
@@ -61,7 +66,7 @@ def _shorter(size: Floats) -> Floats:
 
 
 def _limited(size: Floats) -> Floats:
-    """The length that a resize of the shorter side goes by, when it limits the longer one."""
+    """The length that sets the scale when the shorter side is resized and the longer is capped."""
     lengths: Floats = np.maximum(_shorter(size), _longer(size) / _LONGEST_OVER_SHORTEST)
     return lengths
 
@@ -92,7 +97,7 @@ _PADDED = (
     " the reverse. Scale them by the part that the model's fractions refer to."
 )
 _UNCHANGED = _scaled(np.ones_like)
-# The simplest come first.
+# The simplest frames come first, since the first that fits is reported.
 _FRAMES = (
     _Frame("have y before x. Swap the two.", lambda corners, size: corners[:, [1, 0, 3, 2]]),
     _Frame(
@@ -173,7 +178,7 @@ _BY_IMAGE = (
 
 
 def misplacement(evidence: Evidence, images: Ints) -> Misplacement | None:
-    """The map that explains the labels far better than the boxes do as they are, if one does."""
+    """Find a transform under which the boxes fit the labels far better, or return None."""
     before = evidence.ious(images)
     owners = images[evidence.rows]
     if ((before < ON_IT) & (owners >= 0)).sum() < ENOUGH:
@@ -188,7 +193,7 @@ def misplacement(evidence: Evidence, images: Ints) -> Misplacement | None:
     cause = fit.frame.cause.format(x=x, y=y, right=right, down=down)
     corners, after = fit.corners, fit.ious
     each, proposed = trials.by_image(before)
-    # A box that proposed its image's map fits it for nothing, so it counts as it did before.
+    # The box that proposed its image's transform always fits it, so it counts as it did before.
     each_after = np.where(proposed, before, evidence.ious(images, each))
     is_named = _is_far_better(before, after, owners)
     if _is_far_better(after if is_named else before, each_after, owners):
@@ -203,7 +208,7 @@ def misplacement(evidence: Evidence, images: Ints) -> Misplacement | None:
 
 
 def _usual_side(scale: float) -> float:
-    """The round size of an input that a fitted one stands for, if it is near one."""
+    """Round a fitted input size to a multiple of 32 or 100, if it is within 1% of one."""
     nearest = min((round(scale / step) * step for step in (32, 100)), key=lambda n: abs(n - scale))
     return nearest if abs(nearest - scale) < 0.01 * scale else scale
 
@@ -213,17 +218,19 @@ def _quality(ious: Floats) -> float:
 
 
 def _is_far_better(before: Floats, after: Floats, owners: Ints) -> bool:
-    """Whether many boxes come onto a label and few leave one. The arrays have an entry a box."""
+    """Whether many boxes move onto a label and few leave one, given their IoUs before and after."""
     won = ((before < ON_IT) & (after >= _WELL)).sum()
     lost = ((after < ON_IT) & (before >= _WELL)).sum()
     hits = (after >= ON_IT).sum()
-    return bool(won >= max(ENOUGH, 4 * lost, hits / 6) and hits >= (owners >= 0).sum() / 4)
+    return bool(
+        won >= max(ENOUGH, _WON_PER_LOST * lost, hits / 6) and hits >= (owners >= 0).sum() / 4
+    )
 
 
 class _Trials:
-    """Pairs of a prediction and a label that may be one object, whatever the map is.
+    """Pairs of a prediction and a label that may be the same object, under any transform.
 
-    A map keeps the order of sizes, so these are each image's largest few of both.
+    A transform keeps the order of sizes, so each image's largest boxes are paired with each other.
     """
 
     def __init__(self, evidence: Evidence, owners: Ints) -> None:
@@ -231,7 +238,7 @@ class _Trials:
         self._sizes = data.sizes[owners].clip(1).astype(float)
         self._areas = boxes.areas(evidence.corners)
         self._images = [int(image) for image in dict.fromkeys(owners.tolist()) if image >= 0]
-        some = self._images[:_MOST_IMAGES]
+        some = self._images[:_MAX_IMAGES]
         count = max(int(np.sqrt(_TRIAL_PAIRS / len(some))), 2)
         pairs = [self._largest(image, count, count) for image in some]
         self.found, rows = (np.concatenate(column) for column in zip(*pairs, strict=True))
@@ -252,29 +259,32 @@ class _Trials:
         return _Fit(frame, scales, shift, corners, self._evidence.ious(images, corners))
 
     def by_image(self, ious: Floats) -> tuple[Floats, Bools]:
-        """The boxes under a map for each image, and which box proposed its image's map."""
+        """Correct each image's boxes by a transform of its own.
+
+        Returns the boxes, and a mask of those that proposed their image's transform.
+        """
         data, corners = self._evidence.data, self._evidence.corners.copy()
         proposed = np.zeros(len(corners), bool)
         for image in self._images:
             members = np.flatnonzero(self._owners == image)
-            if len(members) < 2 or (ious[members] >= ON_IT).mean() > 0.75:
+            if len(members) < 2 or (ious[members] >= ON_IT).mean() > _FINE_SHARE:
                 continue
             found, rows = self._largest(image, 12, 16)
             if not len(rows):
                 continue
             predicted, labels = corners[found], data.boxes[rows]
-            best = 1.2 * _quality(boxes.iou(predicted, labels))
+            best = _MIN_GAIN * _quality(boxes.iou(predicted, labels))
             for free in "scales", "both":
                 scales, shift = _consensus(predicted, labels, free)
                 fitted = boxes.iou(_undone(predicted, scales, shift), labels)
                 if _quality(fitted) > best and len(set(found[fitted >= _WELL])) > 1:
-                    best, proposed[members] = 1.2 * _quality(fitted), False
+                    best, proposed[members] = _MIN_GAIN * _quality(fitted), False
                     corners[members] = _undone(self._evidence.corners[members], scales, shift)
                     proposed[found[fitted.argmax()]] = True
         return corners, proposed
 
     def _largest(self, image: int, predictions: int, labels: int) -> tuple[Ints, Ints]:
-        """Every pair of an image's largest predictions and labels: their positions, and rows."""
+        """Pair an image's largest predictions (as positions) with its largest labels (as rows)."""
         data, found = self._evidence.data, np.flatnonzero(self._owners == image)
         found = found[self._areas[found] > 0]
         found = found[np.argsort(-self._areas[found])[:predictions]]
@@ -295,9 +305,10 @@ def _undone(corners: Floats, scales: Floats, shift: Floats) -> Floats:
 
 
 def _consensus(predicted: Floats, expected: Floats, free: str) -> tuple[Floats, Floats]:
-    """The scales and shift, (2,) each, that take the most `expected` boxes (N, 4) to `predicted`.
+    """Find the scales and the shift, (2,) each, that take most `expected` boxes to `predicted`.
 
-    Each pair proposes a map. The pairs that bear out the best one then refine it.
+    Each pair of (N, 4) boxes proposes a transform. The pairs that agree with the best one refine
+    it.
     """
     scales, shifts = _proposals(predicted, expected, free)
     moved = expected * np.tile(scales, 2)[:, None] + np.tile(shifts, 2)[:, None]
@@ -309,14 +320,14 @@ def _consensus(predicted: Floats, expected: Floats, free: str) -> tuple[Floats, 
 
 
 def _side_factors(predicted: Floats, labels: Floats) -> Floats:
-    """(2,) the predictions' sides over the labels', in the pairs that share a centre."""
+    """(2,) the median ratio of predicted to labelled sides, over pairs that share a centre."""
     apart = np.abs(boxes.centers(predicted) - boxes.centers(labels)) / boxes.sides(labels)
     factors = (boxes.sides(predicted) / boxes.sides(labels))[apart.max(axis=1) < _SAME_CENTRE]
     return np.median(factors, axis=0) if len(factors) else np.ones(2)
 
 
 def _proposals(predicted: Floats, expected: Floats, free: str) -> tuple[Floats, Floats]:
-    """The scales and shift, (N, 2) each, by which each pair's boxes would meet."""
+    """The scales and the shift, (N, 2) each, that take each expected box to its predicted one."""
     if free.startswith("scale"):
         scales = boxes.ratio(predicted[:, 2:], expected[:, 2:], 1).clip(1e-6)
         if free == "scale":

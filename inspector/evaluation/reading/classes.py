@@ -1,4 +1,4 @@
-"""Finding the classes that predictions name, by id, by number or by name."""
+"""Works out which class each prediction means, from an id, a number or a name."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from inspector.evaluation.predictions import Origin, PredictionError
 from inspector.evaluation.reading.evidence import ENOUGH, Evidence
 from inspector.structures.arrays import Ints
 
-MODEL_LABEL = "model_label"  # the column of a network's own class numbers, which may mean anything
+MODEL_LABEL = "model_label"  # the column for a network's class numbers, whose meaning is unknown
 
 _COLUMNS = "label", "category_name", "category_id", MODEL_LABEL
 _COCO_IDS = sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
@@ -31,19 +31,20 @@ _TRAINERS = "the trainer's class numbers"
 
 
 class _Sightings(NamedTuple):
-    """The surest predictions that lie on a label, by which to judge what their class numbers mean.
+    """The best-scoring predictions that lie on a label. They show what the class numbers mean.
 
-    A key is a class as the predictions write it. A reading says which class each key stands for.
+    A "key" is a class as the predictions write it. A "reading" gives the dataset's class for each
+    key.
     """
 
-    keys: Ints  # the position of each one's key
-    labelled: Ints  # the class of its label
+    keys: Ints  # each prediction's key, as a position
+    labelled: Ints  # the class of the label that it lies on
 
     def agreeing(self, reading: Ints) -> int:
         return int((reading[self.keys] == self.labelled).sum())
 
     def prefer(self, other: Ints, reading: Ints, chance: int = 0) -> bool:
-        """Whether `other` explains the labels far better. `chance` of its gains do not count."""
+        """Whether `other` fits the labels far better than `reading`, beyond `chance` gains."""
         before, after = (each[self.keys] == self.labelled for each in (reading, other))
         won, lost = (after & ~before).sum() - chance, (before & ~after).sum()
         is_general = 2 * after.sum() >= len(after)
@@ -59,7 +60,7 @@ class _Sightings(NamedTuple):
 def class_numbers(
     data: Dataset, frame: pd.DataFrame, images: Ints, evidence: Evidence, origin: Origin
 ) -> Ints:
-    """(P,) positions in `data.class_names`, or −1."""
+    """(P,) each prediction's position in `data.class_names`, or −1 for an unknown class."""
     column = next((name for name in _COLUMNS if name in frame), None)
     if column is None:
         raise PredictionError("the predictions name no class; give each a category_id or a label")
@@ -93,11 +94,9 @@ def class_numbers(
         )
     origin.blame("classes", _renumbering(data, keys, found, seen))
     if (found < 0).any():
-        strangers = some_of([quoted(keys[at]) for at in np.flatnonzero(found < 0)])
+        unknown = some_of([quoted(keys[at]) for at in np.flatnonzero(found < 0)])
         left_out = counted(int((found[codes] < 0).sum()), "prediction")
-        origin.notes.append(
-            f"Left out: {left_out} of classes that this dataset lacks: {strangers}."
-        )
+        origin.notes.append(f"Left out: {left_out} of classes that this dataset lacks: {unknown}.")
     classes: Ints = found[codes]
     return classes
 
@@ -113,7 +112,7 @@ def _by_name(data: Dataset, keys: list[Any]) -> Ints:
 
 
 def _numberings_of(data: Dataset, frame: pd.DataFrame, column: str) -> list[str]:
-    """What the numbers in that column may rightly mean, the likeliest first."""
+    """The numberings that a column may rightly use, the likeliest first."""
     ids = [_IDS] * any(data.tables.class_ids.values())
     if column == MODEL_LABEL:
         return [*ids, *_FROM, _COCO]
@@ -132,7 +131,10 @@ def _by_number(
     is_single: bool,
     of_trainer: list[int | None],
 ) -> Ints:
-    """The class of each distinct number. Raises if a numbering that is not `expected` fits."""
+    """Find the class of each distinct number.
+
+    Raises PredictionError if a numbering that is not `expected` fits the labels far better.
+    """
     names = data.class_names[: data.num_classes]
     numberings = {
         _IDS: [whole_number(data.tables.class_ids.get(name)) for name in names],
@@ -151,7 +153,8 @@ def _by_number(
 
     chosen = max(expected, key=lambda numbering: merit(read(numbering)))
     found, (agreed, known) = read(chosen), merit(read(chosen))
-    # A model with one class for everything gives the first, whatever most of the labels are.
+    # A model that was trained with a single class always predicts the first, whatever the labels
+    # are.
     if len(numbers) == 1 and (is_single or (found[0] == 0 and len(set(seen.labelled)) > 1)):
         return np.array([0])
     others = {
@@ -169,7 +172,7 @@ def _by_number(
 
 
 def _best_renumbering(reading: Ints, seen: _Sightings) -> tuple[Ints, list[int]]:
-    """The one-to-one reading that fits the labels best, and the keys that it changes."""
+    """Find the one-to-one reading that fits the labels best, and the keys that it changes."""
     counts = Counter(zip(seen.keys.tolist(), seen.labelled.tolist(), strict=True))
     chosen: dict[int, int] = {}
     for key, label in sorted(counts, key=lambda pair: (-counts[pair], reading[pair[0]] != pair[1])):
@@ -181,9 +184,10 @@ def _best_renumbering(reading: Ints, seen: _Sightings) -> tuple[Ints, list[int]]
 
 
 def _renumbering(data: Dataset, keys: list[Any], reading: Ints, seen: _Sightings) -> str:
-    """The sentence for classes that fit the labels far better in another order, or ""."""
+    """Describe how the classes are permuted, if that fits the labels far better, or return ""."""
     best, changed = _best_renumbering(reading, seen)
-    # Any class can be made to fit one label. One class alone may just be the model's mistake.
+    # Each changed class fits one label by construction. If only one changes, the model may just be
+    # wrong.
     if len(changed) < 2 or not seen.prefer(best, reading, chance=len(changed)):
         return ""
     examples = [

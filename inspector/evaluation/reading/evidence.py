@@ -1,4 +1,4 @@
-"""Testing a way to read predictions: under the right one, the surest of them lie on labels."""
+"""Tests a way to read predictions: under the right one, the best-scoring ones lie on labels."""
 
 from __future__ import annotations
 
@@ -11,25 +11,28 @@ from inspector.evaluation.predictions import PredictionError
 from inspector.structures import boxes
 from inspector.structures.arrays import Floats, Ints
 
-ENOUGH = 10  # predictions, without which agreement may be chance
+ENOUGH = 10  # with fewer predictions, agreement may be chance
 
-_MOST = 2000
+_MAX_TESTED = 2000
+# Boxes whose numbers are all this small are fractions, unless the images are tiny too.
+_MAX_FRACTION, _MIN_IMAGE_SIDE = 1.5, 10
 
 
 class Evidence:
-    """The surest predictions. In each method, `images` (P,) is a reading of all the predictions.
+    """The best-scoring predictions, by which a reading of all of them is tested.
 
-    `corners`, where a method takes it, is another reading of the surest ones' boxes.
+    In each method, `images` (P,) is the image that the reading gives to every prediction.
+    `corners`, if given, replaces the boxes of the best-scoring ones.
     """
 
     def __init__(self, data: Dataset, corners: Floats, scores: Floats) -> None:
-        best = np.argsort(-scores, kind="stable")[:_MOST]
+        best = np.argsort(-scores, kind="stable")[:_MAX_TESTED]
         self.data = data
         self.rows = best[scores[best] >= scores.max(initial=0) / 2]
         self.corners = corners[self.rows]
 
     def nearest(self, images: Ints, corners: Floats | None = None) -> Pairs:
-        """Each prediction that meets any label, by its position in `rows`, with its best fit."""
+        """Pair each prediction, by its position in `rows`, with the label that it fits best."""
         owners = images[self.rows]
         rows, _ = self.data.rows_of(np.unique(owners[owners >= 0]))
         labels = Boxes(self.data.image_of[rows], self.data.boxes[rows])
@@ -38,7 +41,7 @@ class Evidence:
         return pairs._replace(object=rows[pairs.object])
 
     def ious(self, images: Ints, corners: Floats | None = None) -> Floats:
-        """The IoU of each with the label that it fits best."""
+        """Each prediction's IoU with the label that it fits best, or 0."""
         pairs, ious = self.nearest(images, corners), np.zeros(len(self.rows))
         ious[pairs.prediction] = pairs.iou
         return ious
@@ -59,7 +62,11 @@ class Evidence:
             "centre x, centre y, width, height": boxes.from_centers(first, second),
         }
         stated, hits = list(formats)[not as_corners], self.hits(images)
-        fractional = len(corners) and np.abs([first, second]).max() <= 1.5 and sizes.min() >= 10
+        fractional = (
+            len(corners)
+            and np.abs([first, second]).max() <= _MAX_FRACTION
+            and sizes.min() >= _MIN_IMAGE_SIDE
+        )
         if fractional and not hits:
             raise PredictionError("the boxes are fractions of the image; give them in pixels")
         for name, other in formats.items():

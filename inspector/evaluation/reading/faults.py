@@ -1,4 +1,7 @@
-"""Faults of the predictions themselves, which must not be laid on the model or the labels."""
+"""Finds faults in the predictions themselves, which must not be blamed on the model or labels.
+
+Each public function returns a sentence that describes its fault, or "" if it finds none.
+"""
 
 from __future__ import annotations
 
@@ -14,21 +17,25 @@ from inspector.evaluation.predictions import Predictions
 from inspector.evaluation.reading.evidence import ENOUGH, Evidence
 from inspector.structures.arrays import Bools, Ints
 
-_HARDLY_ANY = 0.05  # of the surest predictions
-_SAME_EDGE, _SAME_SCORE = 0.5, 0.002  # px, and score: what two runs on one image may differ by
-_SUPPRESSED_IOU = 0.75  # over any usual limit of non-maximum suppression
-_MANY = 100  # right predictions, whose mean rank among their images' is then known to 0.03
-_MOST_RANKED = 50_000  # predictions; of more, those of every so many images
-_LEAST_LEAD = 0.08  # of right predictions over wrong ones in that rank; a fair model has 0.3
-_DISPLAY_SCORE = 0.2  # evaluation keeps scores from 0.001 or 0.05; pictures show those from 0.25
-_LOW_SCORES = 0.2  # the lowest part of the scores' range
-# The share of the objects that must be unfound, by whether the lowest predictions are mostly wrong.
-# A detector's scores end in such guesses. Other scores may not be a detector's at all.
+_HARDLY_ANY = 0.05  # if a smaller share of the best predictions lie on labels, the images are wrong
+# Two runs on one image may differ by this many px, and this much score.
+_SAME_EDGE, _SAME_SCORE = 0.5, 0.002
+_SUPPRESSED_IOU = 0.75  # above any usual threshold of non-maximum suppression
+_MANY = 100  # right predictions that are needed to know their mean rank to within 0.03
+_MAX_RANKED = 50_000  # with more predictions, only a sample of the images is ranked
+# Right predictions must lead wrong ones by this in rank; a fair model leads by 0.3.
+_MIN_LEAD = 0.08
+_DISPLAY_SCORE = 0.2  # evaluation keeps scores from 0.001 or 0.05, but pictures show them from 0.25
+_LOW_SCORES = 0.2  # this share of the range of scores counts as low
+# A threshold is reported only if this share of the objects is unfound. The key says whether the
+# lowest-scoring predictions are mostly wrong. That is typical of a detector, so less proof is
+# needed.
 _COSTLY_SHARES = {True: 0.08, False: 0.25}
+_ALL_REPEATED = 0.9  # share of an image's predictions with a twin; rounding may hide the rest
 
 
 def other_images(evidence: Evidence, images: Ints) -> str:
-    """The sentence for predictions that lie on hardly any label, or ""."""
+    """Detect predictions that lie on hardly any label, or are the same for many images."""
     sure = int((images[evidence.rows] >= 0).sum())
     if sure < ENOUGH:
         return ""
@@ -49,11 +56,11 @@ def other_images(evidence: Evidence, images: Ints) -> str:
 
 
 def repeated_images(data: Dataset, predictions: Predictions) -> str:
-    """The sentence for images whose predictions are all there twice, or ""."""
+    """Detect images whose predictions are all listed twice."""
     images = predictions.image_of
     totals = np.bincount(images, minlength=len(data))
     twins = np.bincount(images[_has_twin(predictions)], minlength=len(data))
-    repeated = np.flatnonzero((totals > 0) & (twins >= 0.9 * totals))
+    repeated = np.flatnonzero((totals > 0) & (twins >= _ALL_REPEATED * totals))
     if len(repeated):  # an object that is labelled twice excuses two predictions
         repeated = np.setdiff1d(repeated, data.image_of[_has_twin(data)])
     if not len(repeated):
@@ -67,7 +74,7 @@ def repeated_images(data: Dataset, predictions: Predictions) -> str:
 
 
 def unsuppressed(evidence: Evidence, images: Ints, classes: Ints) -> str:
-    """The sentence for predictions that have not been through non-maximum suppression, or ""."""
+    """Detect predictions that have not been through non-maximum suppression."""
     owners, kinds = images[evidence.rows], classes[evidence.rows]
     pairs = overlapping(Boxes(owners, evidence.corners), owners, evidence.corners)
     is_alike = (kinds[pairs.object] == kinds[pairs.prediction]) & (pairs.iou > _SUPPRESSED_IOU)
@@ -81,8 +88,8 @@ def unsuppressed(evidence: Evidence, images: Ints, classes: Ints) -> str:
 
 
 def shuffled_scores(data: Dataset, predictions: Predictions) -> str:
-    """The sentence for scores that say nothing of which predictions are right, or ""."""
-    step = min(len(predictions.score) // _MOST_RANKED + 1, len(predictions.covered))
+    """Detect scores that are no higher for right predictions than for wrong ones."""
+    step = min(len(predictions.score) // _MAX_RANKED + 1, len(predictions.covered))
     rows, _ = predictions.rows_of(predictions.covered[:: max(step, 1)])
     images = predictions.image_of[rows]
     pairs = overlapping(data, images, predictions.boxes[rows])
@@ -93,7 +100,7 @@ def shuffled_scores(data: Dataset, predictions: Predictions) -> str:
         return ""
     scores = pd.Series(predictions.score[rows]).groupby(images)
     ranks = ((scores.rank() - 0.5) / scores.transform("size")).to_numpy()
-    if ranks[best].mean() > ranks[is_astray].mean() + _LEAST_LEAD:
+    if ranks[best].mean() > ranks[is_astray].mean() + _MIN_LEAD:
         return ""
     return (
         "Predictions that lie on a label have no higher scores than those that lie on none. Unless"
@@ -102,7 +109,7 @@ def shuffled_scores(data: Dataset, predictions: Predictions) -> str:
 
 
 def display_threshold(data: Dataset, predictions: Predictions) -> str:
-    """The sentence for predictions that were cut off at a score that costs AP, or ""."""
+    """Detect predictions that were cut off at a score high enough to lower the AP."""
     scores = np.unique(predictions.score)
     if len(scores) < 2 * ENOUGH or not _DISPLAY_SCORE <= scores[0] < scores[-1] <= 1:
         return ""
@@ -113,7 +120,8 @@ def display_threshold(data: Dataset, predictions: Predictions) -> str:
     if is_low[finders].sum() < 2:  # the model finds nothing even just above the lowest score
         return ""
     wanted = np.isin(data.image_of, predictions.covered) & ~(data.crowd | data.ignore)
-    wanted &= np.isin(data.classes, data.classes[pairs.object])  # it may know no others
+    # The model may know no other classes.
+    wanted &= np.isin(data.classes, data.classes[pairs.object])
     unfound = wanted & np.isin(np.arange(len(wanted)), pairs.object, invert=True)
     is_doubtful = 2 * is_low[finders].sum() < is_low.sum()
     if unfound.sum() < max(ENOUGH, _COSTLY_SHARES[is_doubtful] * wanted.sum()):
@@ -126,7 +134,7 @@ def display_threshold(data: Dataset, predictions: Predictions) -> str:
 
 
 def _has_twin(source: Dataset) -> Bools:
-    """(N,) which boxes have another on their image with the same class, place and score."""
+    """(N,) marks the boxes whose image has another with the same class, place and score."""
     scores = np.nan_to_num(source.score)
     order = np.lexsort((source.boxes.sum(axis=1), source.classes, source.image_of))
     columns = source.image_of, source.classes, source.boxes / _SAME_EDGE, scores / _SAME_SCORE

@@ -1,4 +1,4 @@
-"""The boxes, masks, rotated boxes and keypoints of a table of predictions, as object columns."""
+"""Converts the boxes, masks and keypoints in a table of predictions to object columns."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SHAPE_COLUMNS = "segmentation", "mask", "polygon", "poly", "corners"
 
 
 def object_columns(frame: pd.DataFrame) -> dict[str, Any]:
-    """Fields of `schema.OBJECTS`. As in COCO's evaluation, a box's area counts if one is given."""
+    """Build the columns of `schema.OBJECTS`. As in COCO, the area is the box's if there is one."""
     count = len(frame)
     corners = _boxes(frame)
     kinds = np.zeros(count, np.int8)
@@ -52,7 +52,7 @@ def object_columns(frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def numbers(frame: pd.DataFrame, name: str) -> Floats:
-    """NaN for a cell that holds none."""
+    """Read a column as floats, with NaN for a cell that holds no number."""
     return pd.to_numeric(frame[name], errors="coerce").to_numpy(float, na_value=np.nan)
 
 
@@ -63,7 +63,7 @@ def refuse(wrong: Bools, cause: str) -> None:
 
 
 def _boxes(frame: pd.DataFrame) -> Floats:
-    """(P, 4), with NaN where there is none."""
+    """(P, 4) each prediction's x1, y1, x2, y2 in px, or NaN if it has no box."""
     if all(name in frame for name in BOX_COLUMNS):
         return np.column_stack([numbers(frame, name) for name in BOX_COLUMNS])
     corners = np.full((len(frame), 4), np.nan)
@@ -99,7 +99,7 @@ def _shape(column: str, value: Any) -> tuple[ShapeKind, bytes, Any, float]:
 
 
 def _keypoints(row: int, value: Any) -> Floats:
-    """(K, 3). A point keeps its place however unsure the model is, since COCO scores it anyway."""
+    """Read a prediction's (K, 3) keypoints. Unsure points are kept, since COCO scores them too."""
     try:
         points = np.array(value, float).reshape(-1, 3)
     except (TypeError, ValueError) as error:

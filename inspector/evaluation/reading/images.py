@@ -1,4 +1,4 @@
-"""Finding the images that predictions name, by id or by file name."""
+"""Works out which image each prediction belongs to, from an id or a file name."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ from inspector.structures.arrays import Ints
 _UNKNOWN, _AMBIGUOUS = -1, -2
 _COLUMNS = "image", "file_name", "path", "image_id"
 
-# From a dataset, the rows to look among, and keys: each key's row.
+# A finder takes a dataset, the rows to search and some keys, and returns each key's row.
 _Finder = Callable[[Dataset, Ints, Sequence[Any]], Ints]
 
 
 class _Reading(NamedTuple):
     keys: list[Any]
-    found: Ints  # a row for each key
-    rows: Ints  # and for each prediction
-    shift: int  # by which numbers had to be moved
+    found: Ints  # the image's row for each key
+    rows: Ints  # the image's row for each prediction
+    shift: int  # what was added to each number
 
 
 def image_rows(
@@ -40,10 +40,10 @@ def image_rows(
     notes: list[str],
     owners: Ints | None = None,
 ) -> Ints:
-    """The row of `data.images` that each row of `frame` names, or a number under 0.
+    """Find the row of `data.images` that each row of `frame` names. An unknown one is negative.
 
-    An id may be the label file's, or a file's stem. If `frame` lists images and not predictions,
-    `owners` (P,) has each prediction's position in it.
+    An id may be the label file's id or a file's stem. If `frame` lists images and not predictions,
+    `owners` (P,) holds each prediction's position in it.
     """
     columns = [frame[name] for name in _COLUMNS if name in frame]
     readings = [reading for column in columns for reading in _readings(data, column)]
@@ -66,14 +66,14 @@ def image_rows(
 
 
 def named_rows(data: Dataset, names: list[str], notes: list[str]) -> Ints:
-    """The row of each file name, or under 0."""
+    """Find the image's row for each file name. An unknown one is negative."""
     found = max(_unambiguous(data, _by_name, names), key=lambda rows: (rows >= 0).sum())
     _check(data, names, found, notes)
     return found
 
 
 def _in_order(data: Dataset, count: int, owners: Ints, evidence: Evidence) -> Ints:
-    """The images of `count` outputs that name none: those of a split, in the order that fits."""
+    """Guess the images of `count` unnamed outputs, by trying each split in several orders."""
     images = data.images
     groups = [held_out(data), np.arange(len(data)), *images.groupby("split").indices.values()]
     orders = [
@@ -81,7 +81,7 @@ def _in_order(data: Dataset, count: int, owners: Ints, evidence: Evidence) -> In
         for rows in map(np.asarray, groups)
         for order in (rows, *(images[key].take(rows).sort_values().index for key in ("id", "path")))
     ]
-    # A loop that stopped early has the first images of one of these.
+    # A loop that stopped early covers the first images of one of these orders.
     tried = [
         (evidence.hits(order[owners]), len(order) == count, order)
         for order in orders
@@ -116,7 +116,7 @@ def _readings(data: Dataset, column: pd.Series[Any]) -> Iterator[_Reading]:
 
 
 def _unambiguous(data: Dataset, finder: _Finder, keys: Sequence[Any]) -> list[Ints]:
-    """Where splits share ids or names, one reading for each split, with validation first."""
+    """Look the keys up. If splits share ids or names, try each split alone, validation first."""
     found = finder(data, np.arange(len(data)), keys)
     if not (found == _AMBIGUOUS).any():
         return [found]
@@ -148,22 +148,25 @@ def _single_rows(matches: Iterable[list[int]]) -> Ints:
 
 
 def _check(data: Dataset, keys: list[Any], found: Ints, notes: list[str]) -> None:
-    """Predictions may cover more than a selection does. Otherwise most of them must be known."""
+    """Refuse ambiguous keys, and predictions that are mostly for other images. Note the rest.
+
+    Predictions may cover more images than the dataset has, since it may be a selection.
+    """
     if (found == _AMBIGUOUS).any():
         key = quoted(keys[int(np.argmax(found == _AMBIGUOUS))])
         raise PredictionError(
             f"{key} could be several images; give each prediction its file's path"
         )
-    if not (strangers := np.flatnonzero(found == _UNKNOWN)).size:
+    if not (unknown := np.flatnonzero(found == _UNKNOWN)).size:
         return
-    known, example = len(found) - len(strangers), quoted(keys[strangers[0]])
+    known, example = len(found) - len(unknown), quoted(keys[unknown[0]])
     if known <= min(len(found), len(data)) / 2:
         first = f", whose first is {base_name(data.path(0))}" if len(data) else ""
         raise PredictionError(
-            f"these predictions are for other images: {len(strangers):,} of their"
+            f"these predictions are for other images: {len(unknown):,} of their"
             f" {counted(len(found), 'image')}, such as {example}, are not in this dataset{first}"
         )
     notes.append(
-        f"Left out: the predictions for {counted(len(strangers), 'image')} that this dataset does"
+        f"Left out: the predictions for {counted(len(unknown), 'image')} that this dataset does"
         f" not have, such as {example}."
     )

@@ -1,4 +1,4 @@
-"""Predictions that are still in memory, as a table: COCO records, or a model's output an image."""
+"""Converts predictions in memory to a table: COCO records, or a model's output for each image."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from inspector.structures.masks import encode_rle
 
 InMemory: TypeAlias = pd.DataFrame | Sequence[Any] | Mapping[Any, Any]
 
-OUTPUT = "output"  # the column that says which image's output a prediction is in
+OUTPUT = "output"  # the column that holds the position of a prediction's output
 
 _IMAGE_KEYS = "image_id", "file_name", "path"
 
 
 def as_table(given: InMemory) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """A row for each prediction and, for a model's outputs, a row for each of their images.
+    """Return a table of predictions and, for a model's outputs, a table of their images.
 
-    The images' table has a column for each key by which the outputs name them, if they do.
+    The second table has a column for each key by which the outputs name their images, if any.
     """
     if isinstance(given, pd.DataFrame):
         require_few(len(given), "the table")
@@ -59,13 +59,13 @@ def _unbatched(given: Sequence[Any]) -> Iterator[Mapping[str, Any]]:
 
 
 def _of_output(number: int, output: Mapping[str, Any]) -> pd.DataFrame:
-    """One image's output, as torchvision's models and Hugging Face's processors give it."""
+    """Convert one image's output, in the form of torchvision's models and Hugging Face's."""
     try:
         corners = as_array(output["boxes"]).astype(float).reshape(-1, 4)
         columns: dict[str, Any] = dict(zip(BOX_COLUMNS, corners.T, strict=True))
         columns["score"] = as_array(output["scores"]).astype(float).ravel()
         columns[MODEL_LABEL] = _plain(output.get("text_labels") or output["labels"])
-        if "masks" in output:  # as probabilities, with an axis of one before the rows
+        if "masks" in output:  # probabilities, (N, 1, H, W)
             masks = map(as_array, output["masks"])
             columns["mask"] = [encode_rle(mask.reshape(mask.shape[-2:]) > 0.5) for mask in masks]
         if "keypoints" in output:
@@ -80,7 +80,7 @@ def _of_output(number: int, output: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def _plain(value: Any) -> Any:
-    """Python's numbers and lists, in place of arrays and tensors."""
+    """Replace arrays and tensors by Python's numbers and lists."""
     if isinstance(value, list | tuple):
         return [item if isinstance(item, float | int) else _plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value

@@ -1,4 +1,4 @@
-"""From a file, a folder, a model, a list or a DataFrame to predictions on a dataset's images."""
+"""Opens predictions from a file, a folder, a model, a list or a DataFrame."""
 
 from __future__ import annotations
 
@@ -37,16 +37,19 @@ def open_predictions(
     root: AnyPath | None = None,
     progress: Progress | None = None,
 ) -> Predictions:
-    """A model's predictions for `data`. What is left out, or seems at fault, raises a warning.
+    """Read a model's predictions for `data`. It warns of what is left out or seems wrong.
 
     Args:
-        source: COCO results, Ultralytics' `predictions.json`, a folder of YOLO files with scores,
-            a run's folder, or an ONNX model to run on the validation images. In memory: a
-            DataFrame, a list of COCO records, or a dict of `boxes`, `scores` and `labels` for each
-            image, in a list or by image id.
+        source: COCO results, Ultralytics' `predictions.json`, a folder of YOLO files with scores, a
+            run's folder, or an ONNX model to run on the validation images. In memory: a DataFrame,
+            a list of COCO records, or a dict of `boxes`, `scores` and `labels` for each image, in a
+            list or by image id.
         data: The labelled dataset.
         root: A folder outside which nothing is read.
         progress: Called with the number of images that a model has seen, and their total.
+
+    Example:
+        predictions = inspector.open_predictions("runs/detect/val/predictions.json", data)
     """
     predictions = read_predictions(source, data, Files(root), progress)
     for note in predictions.notes:
@@ -57,22 +60,22 @@ def open_predictions(
 def read_predictions(
     source: Source, data: Dataset, files: Files, progress: Progress | None = None
 ) -> Predictions:
-    """Open predictions without warnings, for a caller who shows their notes."""
+    """Open predictions without warnings, for a caller that shows their `notes` itself."""
     require(data, Dataset, "what `open_dataset` gives as its second argument")
     kinds = str, os.PathLike, pd.DataFrame, list, tuple, Mapping
     require(source, kinds, "a path, a DataFrame or a list of predictions")
-    written = data.edited.source if data.edited else data
+    unedited = data.edited.source if data.edited else data
     if not isinstance(source, str | os.PathLike):
-        origin = Origin(validator=validator_near(None, written, files))
+        origin = Origin(validator=validator_near(None, unedited, files))
         frame, listed = in_memory.as_table(source)
         origin.lists_empty_images = listed is not None
-        return _placed(frame, data, origin, listed)
-    # A model's file knows the classes and images as they were before any edits.
+        return _on_dataset(frame, data, origin, listed)
+    # A file of predictions refers to the classes and images as they were before any edits.
     path = Path(source).expanduser()
-    origin = Origin(validator=validator_near(path, written, files))
-    frame, covered = _read(files, path, written, origin, progress)
+    origin = Origin(validator=validator_near(path, unedited, files))
+    frame, covered = _read(files, path, unedited, origin, progress)
     try:
-        return _placed(frame, written, origin, covered).on(data)
+        return _on_dataset(frame, unedited, origin, covered).on(data)
     except PredictionError as error:
         raise PredictionError(f"{source}: {error}") from error
 
@@ -80,7 +83,7 @@ def read_predictions(
 def _read(
     files: Files, path: Path, data: Dataset, origin: Origin, progress: Progress | None
 ) -> tuple[pd.DataFrame, Ints | None]:
-    """The table, and the images that the model saw, if the source names any beyond the table's."""
+    """Read a path as a table. Also returns the images that the model saw, if it lists them."""
     files.require(path)
     if files.is_folder(path):
         usual = (name for trainer in trainers() for name in trainer.prediction_files)
@@ -114,10 +117,14 @@ def _read(
     return frame, None
 
 
-def _placed(
+def _on_dataset(
     frame: pd.DataFrame, data: Dataset, origin: Origin, seen: Ints | pd.DataFrame | None = None
 ) -> Predictions:
-    """`seen` are the model's images if the source lists them: their rows, or a table of names."""
+    """Tie a table of predictions to the dataset's images and classes, and check it for faults.
+
+    If the source lists the images that the model saw, `seen` holds their rows or a table of their
+    names.
+    """
     if frame.empty:
         origin.notes.append("There is no prediction at all, so every object is missed.")
         covered = seen if isinstance(seen, np.ndarray) else np.arange(0)
@@ -144,7 +151,7 @@ def _placed(
         evidence.require_box_format(images, as_corners="x1" in frame)
     if misplaced := misplacement(evidence, images):
         origin.blame("boxes", misplaced.sentence)
-        evidence.corners = misplaced.corners  # so that the classes can be judged too
+        evidence.corners = misplaced.corners  # so that the classes can still be checked
     else:
         origin.blame("images", faults.other_images(evidence, images))
     classes = class_numbers(data, frame, images, evidence, origin)

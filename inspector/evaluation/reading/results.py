@@ -1,4 +1,4 @@
-"""Files of predictions as tables: COCO results, Ultralytics' own, and YOLO text files."""
+"""Reads files of predictions as tables: COCO results, Ultralytics' JSON, and YOLO text files."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class _Document(msgspec.Struct):
 
 
 def read_json(files: Files, path: Path) -> pd.DataFrame:
-    """A column for each key that any record has."""
+    """Read COCO results as a table, with a column for each key that any record has."""
     text = files.text(path)
     try:
         records = msgspec.json.decode(text, type=list[_Result] | _Document, strict=False)
@@ -58,7 +58,7 @@ def read_json(files: Files, path: Path) -> pd.DataFrame:
 
 
 def read_text(files: Files, paths: dict[int, Path], data: Dataset) -> pd.DataFrame:
-    """Read the YOLO file of each image row, in which a line ends in its score."""
+    """Read the YOLO file of each image in `paths`. Each line ends in its score."""
     rows: list[dict[str, Any]] = []
     rotated = bool((data.kinds == ShapeKind.ROTATED).any())
     for image, path in paths.items():
@@ -98,4 +98,5 @@ def _parsed(line: str, size: Floats, keypoints: int, rotated: bool) -> dict[str,
         points = np.ones((keypoints, 3))
         points[:, : after_box // keypoints] = np.reshape(numbers[4:-1], (keypoints, -1))
         row["keypoints"] = points * [*size, 1]
-    return row | {"score": numbers[4 if after_box == 1 else -1]}  # a track's id may follow a box's
+    # A track's id may follow the score.
+    return row | {"score": numbers[4 if after_box == 1 else -1]}
