@@ -28,7 +28,7 @@ from inspector.pipeline.decoding import as_array
 from inspector.pipeline.pipeline import MAX_NUMBER, require_pipeline
 from inspector.steps.batch import Pad
 from inspector.steps.normalize import Normalize
-from inspector.structures import boxes
+from inspector.structures import boxes, kernels
 from inspector.structures.arrays import Arrays, offsets_of
 from inspector.targets.keypoints import in_view
 from inspector.targets.plain import RowEncoder
@@ -106,6 +106,7 @@ class Dataset(torch.utils.data.Dataset[Any]):
         self._epoch = _in_shared_memory(torch.tensor(_UNTOLD))
         self._served = _in_shared_memory(torch.zeros(len(self._pool), dtype=torch.bool))
         self._has_looked = False
+        kernels.load()  # here, and not in the new workers of every epoch
 
     def __len__(self) -> int:
         return len(self._pool)

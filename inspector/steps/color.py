@@ -112,13 +112,12 @@ class HsvJitter(PixelStep, frozen=True, kw_only=True):
         }
 
     def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
-        hsv = cv2.cvtColor(eight_bit(image), cv2.COLOR_RGB2HSV)
-        # Plane by plane, since OpenCV looks up three channels at once at a third of the speed.
-        tables = _hsv_tables(self, drawn["hue"], drawn["saturation"], drawn["value"])
-        planes = [
-            cv2.LUT(plane, to, dst=plane) for plane, to in zip(cv2.split(hsv), tables, strict=True)
-        ]
-        return cv2.cvtColor(cv2.merge(planes, dst=hsv), cv2.COLOR_HSV2RGB, dst=hsv).astype(
+        from inspector.structures.kernels import change_hsv  # Numba is slow to import
+
+        shifts = self.hue_mode == "shift"
+        gains = 1 if shifts else 1 + drawn["hue"], drawn["saturation"], drawn["value"]
+        shift, round_down = drawn["hue"] if shifts else 0, self.rounding == "down"
+        return change_hsv(eight_bit(image), shift, gains, round_down).astype(
             image.dtype, copy=False
         )
 
@@ -244,16 +243,6 @@ class Noise(PixelStep, frozen=True, kw_only=True):
 def eight_bit(image: Array) -> Array:
     # Cubic and Lanczos resampling take a float image past 0..255, where a cast would wrap.
     return image if image.dtype == np.uint8 else np.rint(image).clip(0, 255).astype("u1")
-
-
-def _hsv_tables(step: HsvJitter, hue: float, saturation: float, value: float) -> Array:
-    """uint8 (3, 256) what each level of hue, saturation and value becomes."""
-    levels = np.arange(256)  # 8-bit hue counts to 180, in steps of 2°
-    hues = levels + hue * (180 if step.hue_mode == "shift" else levels)
-    exact = np.stack([hues, levels * saturation, levels * value])
-    tables = np.rint(exact) if step.rounding == "nearest" else np.floor(exact)
-    tables[0] %= 180
-    return np.asarray(np.minimum(tables, 255), np.uint8)
 
 
 def _hue_turn(share: float) -> Floats:

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 import cv2
-import msgspec
 import numpy as np
 from msgspec import Meta
 
@@ -15,7 +14,6 @@ from inspector.components.step import Step
 from inspector.structures.arrays import Array, Arrays
 from inspector.structures.scenes import Scenes
 
-_STRIP_PIXELS = 2**18  # split into planes at a time, so that they stay in the processor's cache
 _CHANNELS = Meta(min_length=3, max_length=4)
 _Mean = Annotated[float, Meta(ge=0, le=255)]
 _Deviation = Annotated[float, Meta(ge=0.001, le=255)]
@@ -65,26 +63,28 @@ class Normalize(Step, frozen=True, kw_only=True):
         """Put an RGB(A) `picture` (H, W, C) at the top left of `out`, and zeros around it."""
         height, width, channels = picture.shape
         planes = out if self.layout == "chw" else out.transpose(2, 0, 1)
+        order = self._order(channels)
+        gains, offsets = self._gains_and_offsets
+        is_uniform = len({*zip(self.mean, self.std, strict=True)}) == 1
+        if self.dtype == "float32" and (self.layout == "chw" or not is_uniform):
+            from inspector.structures.kernels import write_planes  # Numba is slow to import
+
+            write_planes(picture, planes, tuple(order), gains, offsets)
+            return
         planes[:, height:] = 0
         planes[:, :height, width:] = 0
-        if self.layout == "chw" and self.dtype == picture.dtype == "uint8":
-            cv2.split(picture, [out[channel, :height, :width] for channel in self._order(channels)])
-        elif self.layout == "chw":
-            rows = max(_STRIP_PIXELS // width, 1)
-            for top in range(0, height, rows):
-                strip = slice(top, min(top + rows, height))
-                sources = cv2.split(picture[strip])
-                for channel, source in enumerate(self._order(channels)):
-                    self._scale(sources[source], channel, out[channel, strip, :width])
-        elif self.dtype == "uint8" or len({*zip(self.mean, self.std, strict=True)}) == 1:
-            if self.channel_order == "bgr":
-                code = cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA
-                picture = cv2.cvtColor(picture, code)
-            self._scale(picture, 0, out[:height, :width])
+        if self.layout == "chw":
+            places = [out[channel, :height, :width] for channel in order]
+            cv2.split(picture.astype(np.uint8, copy=False), places)
+            return
+        if self.channel_order == "bgr":
+            code = cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA
+            picture = cv2.cvtColor(picture, code)
+        if self.dtype == "uint8":
+            out[:height, :width] = picture
         else:
-            scaled = np.empty((channels, height, width), np.float32)
-            msgspec.structs.replace(self, layout="chw").write(picture, scaled)
-            cv2.merge(list(scaled), dst=out[:height, :width])
+            gain, offset = float(gains[0]), float(offsets[0])
+            cv2.addWeighted(picture, gain, picture, 0, offset, out[:height, :width], cv2.CV_32F)
 
     def picture(self, image: Array) -> Array:
         """The inverse of `write`: what an `image` looks like, as 8-bit RGB(A)."""
@@ -93,22 +93,11 @@ class Normalize(Step, frozen=True, kw_only=True):
             values = np.rint((values * self.std + self.mean) * self.scale).clip(0, 255)
         return np.ascontiguousarray(values[..., self._order(values.shape[2])], np.uint8)
 
-    def _scale(self, values: Array, channel: int, out: Array) -> None:
-        if self.dtype == "uint8":
-            out[:] = values
-            return
-        gain, offset = self._gains_and_offsets[channel]
-        cv2.addWeighted(values, gain, values, 0, offset, dst=out, dtype=cv2.CV_32F)
-
     @cached_property
-    def _gains_and_offsets(self) -> list[list[float]]:
-        """Each channel's gain and offset, rounded to float32.
-
-        OpenCV does the ends of rows in float64, so unrounded values would differ there by a bit.
-        """
-        pairs = zip(self.mean, self.std, strict=True)
-        exact = [(1 / (self.scale * std), -mean / std) for mean, std in pairs]
-        return list(np.array(exact, np.float32).tolist())
+    def _gains_and_offsets(self) -> tuple[Array, Array]:
+        """float32 (C,) each: the numbers that turn a level into `level * gain + offset`."""
+        mean, std = np.array(self.mean), np.array(self.std)
+        return (1 / (self.scale * std)).astype(np.float32), (-mean / std).astype(np.float32)
 
     def _order(self, channels: int) -> list[int]:
         return ([2, 1, 0, 3] if self.channel_order == "bgr" else [0, 1, 2, 3])[:channels]
