@@ -13,7 +13,7 @@ from inspector.app.widgets.live import LivePart
 from inspector.app.widgets.sample import image_picker, start_in_view
 from inspector.pipeline import Trace
 
-# A view of one sample gives its trace.
+# The views that show a single sample return its trace.
 VIEWS: dict[str, Callable[[Session], Trace | None]] = {
     "Result": sample.result,
     "Compare": sample.before_and_after,

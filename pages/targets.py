@@ -21,7 +21,7 @@ def details() -> None:
     shown, choice = picture.result, TargetsView(session).panel
     if other_recipe(session):  # the editor would change the recipe that is not shown
         choice = choice.among(["Objects", "Pixel"])
-    elif not shown:  # with nothing to look into, what helps is to change the recipe
+    elif not shown:  # without an encoder, only the editor is of use
         choice = choice.among(["Parameters"])
     panel = choice.buttons("Panel", width="stretch")
     if panel == "Parameters":

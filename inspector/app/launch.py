@@ -1,4 +1,4 @@
-"""Where the app's files are, and what the command that started the server asked for."""
+"""Knows where the app's files are, and the options with which the server was started."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
 
 ROOT_VARIABLE = "INSPECTOR_ROOT"
-START_VARIABLE = "INSPECTOR_START"  # the query of the first view
+START_VARIABLE = "INSPECTOR_START"  # holds the query string of the first view
 
 SAMPLES = {
     "scenes": "Coastal scenes: polygons, crowds, and tiny, thin and huge objects",
@@ -33,7 +33,7 @@ def root() -> str | None:
 
 
 def allowed_path(typed: str) -> Path:
-    """A path that a user typed, made absolute. With a root it starts there, and must stay there."""
+    """Make a typed path absolute. With a root, it is relative to the root and must stay inside."""
     base = Path(root() or Path.cwd())
     path = Path(os.path.normpath(base / os.path.expanduser(typed.strip().strip("\"'"))))  # noqa: PTH111
     Files(root()).require(path)
@@ -46,7 +46,7 @@ def samples() -> dict[str, Path]:
 
 
 def sample_name(path: str | Path) -> str | None:
-    """The name of the sample that a path leads into, if it leads into one."""
+    """The name of the sample dataset that contains this path, or None."""
     path, folder = Path(path).resolve(), APP_ROOT / "sample_data"
     return path.relative_to(folder).parts[0] if folder in path.parents else None
 

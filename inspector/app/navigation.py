@@ -1,4 +1,4 @@
-"""The pages, and the ways from one to another. Each `go_to` works in a callback too."""
+"""Lists the pages, and moves between them. Each `go_to` function also works in a callback."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from inspector.app.widgets.sample import SampleView
 from inspector.curation.selection import Filters
 from inspector.structures.arrays import Ints
 
-# In three groups, which shell.css sets apart: the dataset, the recipe, and the user's own results.
+# shell.css separates these into three groups: the dataset, the recipe, and the user's own results.
 PAGES = {
     "overview": ":material/dashboard:",
     "browse": ":material/photo_library:",
@@ -32,7 +32,7 @@ PAGES = {
 
 @dataclass(frozen=True, eq=False)
 class Picked:
-    """The objects that a view has in hand. `title` is shown literally."""
+    """Objects that another page has selected for Browse to show. `title` is plain text."""
 
     title: str
     objects: Ints
@@ -52,7 +52,7 @@ def go_to(page: str) -> NoReturn:
 def go_to_browse(
     filters: Filters | None = None, show: str | None = None, sort: str | None = None
 ) -> NoReturn:
-    """The gallery under these filters alone. `show="objects"` gives crops."""
+    """Open the gallery with only these filters set. `show="objects"` shows crops."""
     view = BrowseView(current())
     view.clear()
     view.set_filters(filters or Filters())
@@ -62,9 +62,9 @@ def go_to_browse(
 
 
 def go_to_pick(name: str) -> NoReturn:
-    """Crops of what one of `browse.results.PICKS` has in hand.
+    """Open the gallery on the objects that another page picked. `name` is a key of `PICKS`.
 
-    The address holds that page's view and not the rows, of which there may be a million.
+    The address holds that page's view and not the rows, since there may be a million of them.
     """
     view = BrowseView(current())
     view.clear()
@@ -74,7 +74,7 @@ def go_to_pick(name: str) -> NoReturn:
 
 
 def go_to_viewer(image: int, object: int | None = None) -> NoReturn:
-    """One image in Browse's viewer, with one of its objects selected."""
+    """Open one image in Browse's viewer, perhaps with one of its objects selected."""
     session = current()
     session.show_image(image)
     session.place.object = None if object is None else int(object)
@@ -93,9 +93,10 @@ def go_to_targets(
     batch: bool = False,
     under: str = "",
 ) -> NoReturn:
-    """An object's locations in one sample, which for a mosaic need not be the object's image.
+    """Open the Targets page on an object in one sample.
 
-    `under` is a recipe other than the one in use, as `packed_with_name` gives it.
+    In a mosaic, `image` need not be the object's own image. `under` is a recipe to use in place of
+    the session's, as `packed_with_name` gives it.
     """
     session = current()
     session.show_image(image, copy)

@@ -1,4 +1,4 @@
-"""`inspector anchors`."""
+"""`inspector anchors` fits a recipe's anchors to a dataset."""
 
 from __future__ import annotations
 

@@ -71,10 +71,10 @@ def app(
     start.recipe = recipe_if_any(data, recipe, settings, root)
     if data is not None:
         assert data.opened_with is not None
-        if edits:  # it need not exist yet
+        if edits:  # the edit file need not exist yet
             Editor(data, EditFile(edits, root)).current()
         start.source = DatasetArguments.of(**data.opened_with, edits=edits)
-        # It refuses a recipe or splits that do not suit the dataset.
+        # This raises if the recipe or the splits do not suit the dataset.
         Pipeline(data, start.recipe or Recipe(), splits=splits or None)
     del data
     os.environ[launch.START_VARIABLE] = urlencode(start.query(), doseq=True)
@@ -93,9 +93,9 @@ def _require_free(port: int) -> None:
 
 
 def serve(port: int) -> None:
-    from streamlit.web.cli import main as streamlit  # slow, and --help has no need of it
+    from streamlit.web.cli import main as streamlit  # slow to import, and only needed here
 
-    # A flag beats the user's own Streamlit settings, which might listen more widely.
+    # Flags override the user's own Streamlit settings, which might listen on other addresses.
     settings = {
         "server.port": port,
         "server.address": LOOPBACK,

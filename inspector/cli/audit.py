@@ -1,4 +1,4 @@
-"""`inspector audit`, the one command that runs a user's code."""
+"""`inspector audit` runs a user's loader, and checks its labels against its pixels."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def audit(
     if output:
         _require_free(output, data, [loader, read or loader])
     try:
-        # Whatever their code prints would spoil the JSON.
+        # Anything that the user's code prints would spoil the JSON.
         with redirect_stdout(sys.stderr):
             modules: dict[Path, ModuleType] = {}
             samples = _made(named_object(loader, modules), loader)

@@ -1,4 +1,4 @@
-"""`inspector batch`."""
+"""`inspector batch` rebuilds the batch of one training step."""
 
 from __future__ import annotations
 

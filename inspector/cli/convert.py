@@ -1,4 +1,4 @@
-"""`inspector convert`."""
+"""`inspector convert` writes a dataset in another format."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ TrainOn = Annotated[
     typer.Option(metavar="NAMES", help="Write these splits, a,b or all, as the training set."),
 ]
 
-_SHOWN = 5  # changes of each kind
+_SHOWN = 5  # changes that are printed of each kind
 
 
 @with_dataset
@@ -62,7 +62,7 @@ def convert(
 
 
 def with_training_set(data: Dataset, names: str | None) -> Dataset:
-    """The dataset as `--train-on` has it."""
+    """Apply `--train-on`, which makes the named splits the training set."""
     return training_on(data, [name.strip() for name in names.split(",")]) if names else data
 
 

@@ -1,4 +1,4 @@
-"""`inspector coverage`."""
+"""`inspector coverage` says which objects a recipe leaves undertrained."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ def coverage(
     require_writable(save_best, data, is_ours=is_recipe)
 
     with connect(scheduler) as executor:
-        # Files come first, so that `| head` does not cost them.
+        # Write the files before printing, so that they exist even if `| head` closes the output.
         if export_to:
             spreadsheets.save_table(_all_rows(pipelines, epochs or 1, executor), export_to)
             errors.print(plain(f"Wrote {export_to}"))
@@ -138,7 +138,7 @@ def _grouping(name: str) -> Grouping:
 
 
 def _share(text: str | None, option: str) -> Fraction:
-    """An exact fraction, so that a result right at the limit passes."""
+    """Parse "2%" or "0.02" as an exact fraction, so that a result right at the limit passes."""
     if text is None:
         return Fraction(1)
     if match := re.fullmatch(r"\s*(\d{1,3}(?:\.\d{0,20})?|\.\d{1,20})\s*(%?)\s*", text):

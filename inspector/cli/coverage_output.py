@@ -1,4 +1,4 @@
-"""What `inspector coverage` prints, for people and for scripts."""
+"""Formats the result of `inspector coverage`, as text and as JSON."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from inspector.recipe_coverage.result import Outcomes
 from inspector.recipe_coverage.suggestions.changes import Suggestion, commands_for
 from inspector.recipe_coverage.summary import Grouping, Summary
 
-_EXAMPLES = 5  # of the objects won, and of those lost
+_EXAMPLES = 5  # how many won objects are printed, and how many lost ones
 _SUGGESTION_KEYS = "title", "regained", "enlarged", "won", "lost", "pixels", "locations"
 _OBJECT_KEYS = [
     *("outcome", "image", "label", "size", "why", "in_view", "weak", "sound"),

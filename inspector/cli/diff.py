@@ -1,4 +1,4 @@
-"""`inspector diff`."""
+"""`inspector diff` lists what differs between two versions of a dataset."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from inspector.cli.terminal import console, plain
 from inspector.common.errors import InspectorError
 from inspector.curation.diff import Difference
 
-_MOST_CLASSES = 20
+_MAX_CLASSES = 20
 
 
 @with_open_options
@@ -53,7 +53,7 @@ def diff(
 def _print_classes(difference: Difference) -> None:
     if (classes := difference.by_class()).empty:
         return
-    shown = classes.loc[:, classes.any()].head(_MOST_CLASSES)
+    shown = classes.loc[:, classes.any()].head(_MAX_CLASSES)
     table = Table(box=None, pad_edge=False)
     for name in shown:
         table.add_column(str(name), justify="left" if name == "class" else "right", overflow="fold")

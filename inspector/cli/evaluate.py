@@ -1,4 +1,4 @@
-"""`inspector evaluate`."""
+"""`inspector evaluate` compares a model's predictions with the labels."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ def evaluate(
 
 
 def own_predictions(data: Dataset) -> Path | None:
-    """The predictions of the run that the dataset was opened by."""
+    """The predictions of the training run that was given as the dataset, or None."""
     return predictions_of_run(Path((data.opened_with or {})["path"][0]), Files())
 
 
@@ -152,7 +152,7 @@ def _print(result: Evaluation, found: Remedy | None, suggested: bool, show: int)
 
 
 def _print_failures(result: Evaluation, show: int) -> None:
-    """What the failures have in common."""
+    """Print what the failures have in common."""
     costs, images = result.error_costs(), result.worst_images()
     if len(slices := result.slices()):
         print_table(wording.slice_table(slices))

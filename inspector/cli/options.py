@@ -1,4 +1,4 @@
-"""What the commands share: the options that open a dataset and choose a recipe."""
+"""The options that commands share, to open a dataset and to choose a recipe."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for script
 def recipe_if_any(
     data: Dataset | None, name: str | None, settings: list[str] | None, root: Path | None = None
 ) -> Recipe | None:
-    """The one that is named, or else that of the run that the dataset was opened by."""
+    """Load the recipe `name` or, without one, that of the run given as the dataset, or None."""
     changes = dict(map(_setting, settings or ()))
     if name is not None:
         if name.rpartition(":")[0].endswith(".py"):
@@ -73,7 +73,7 @@ def recipe_if_any(
                 raise InspectorError(
                     "--set changes a run or a preset; edit a transform in its file"
                 )
-            from inspector.cli.user_code import recipe_of_transform  # it imports the whole audit
+            from inspector.cli.user_code import recipe_of_transform  # slow to import
 
             return recipe_of_transform(name, root)
         if root and name not in presets() and (run := find_run(name, Files(root))):
@@ -119,7 +119,7 @@ def _open_options(
     sizes: Annotated[Sizes, _option("--sizes", "Where image sizes come from.")] = "declared",
     edits: Annotated[Path | None, _option("--edits", "Edits that the app saved.", "FILE")] = None,
 ) -> dict[str, Any]:
-    """The command line's options, as keywords for `open_dataset`."""
+    """Convert the command line's options to keywords for `open_dataset`."""
     return {
         "format": format,
         "images": str(images) if images else None,
@@ -154,7 +154,7 @@ def with_open_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def opened(paths: list[Path], open_options: dict[str, Any]) -> Dataset:
-    """Open a dataset, and say on standard error where it is not quite what was asked for."""
+    """Open a dataset, and report a moved dataset or stale edits on standard error."""
     with errors.status("Opening the dataset"):
         data = open_dataset(paths, **open_options)
     findings = data.tables.findings
@@ -199,7 +199,7 @@ def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
 def _signed(
     function: Callable[..., None], parameters: list[inspect.Parameter]
 ) -> Callable[..., None]:
-    """Typer reads a command's options from its signature and annotations."""
+    """Set a function's signature and annotations, from which Typer reads a command's options."""
     function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return function

@@ -1,4 +1,4 @@
-"""`inspector pack`."""
+"""`inspector pack` writes a dataset as record shards."""
 
 from __future__ import annotations
 

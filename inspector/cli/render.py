@@ -1,4 +1,4 @@
-"""`inspector render`."""
+"""`inspector render` draws the labels or targets on the images."""
 
 from __future__ import annotations
 
@@ -138,14 +138,17 @@ def _safe(name: str) -> str:
 
 
 def _lies_in_dataset(folder: Path, data: Dataset) -> bool:
-    """Whether a new folder lies in the dataset's own. Raises if it would become a part of it."""
+    """Whether the output folder lies inside the dataset's folder.
+
+    Raises InspectorError if its pictures would then be read as a part of the dataset.
+    """
     target, images = folder.resolve(), data.tables.images
     homes = {
         name: {Path(path).resolve() for path in set(map(dirname, images[name].to_pylist())) if path}
         for name in ("path", "label_file")
     }
     is_taken = any(home.is_relative_to(target) for home in homes["path"] | homes["label_file"])
-    # Ultralytics takes every picture below a folder of images, whatever marks it has.
+    # Ultralytics reads every picture below a folder of images, even in a folder marked as output.
     is_searched = data.format == "yolo" and any(map(target.is_relative_to, homes["path"]))
     opened = [Path(path).resolve() for path in (data.opened_with or {}).get("path", ())]
     tops = [path for path in opened if path.is_dir()]

@@ -1,4 +1,4 @@
-"""`inspector report`."""
+"""`inspector report` writes a dataset's findings and statistics as one HTML file."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`inspector split`."""
+"""`inspector split` makes splits that do not leak."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the measuring commands share: their options, and printing tables as text or as JSON."""
+"""Prints tables as text or JSON, and holds the options and checks of the measuring commands."""
 
 from __future__ import annotations
 
@@ -38,14 +38,14 @@ SchedulerOption = Annotated[
 
 
 def print_headline(lines: Iterable[str], scope: str) -> None:
-    """The main sentence in bold, the others, and then what was counted."""
+    """Print the first line in bold, then the others, and then `scope`, which says what counted."""
     for number, line in enumerate(lines):
         console.print(plain(line), style=None if number else "bold")
     console.print(plain(scope), style="dim")
 
 
 def print_table(table: pd.DataFrame, left: Container[int] = (0,)) -> None:
-    """A table of text, aligned right but for the `left` columns. No cell is cut to fit."""
+    """Print a table of text, aligned right except in the `left` columns. No cell is cut to fit."""
     rows = [[plain(cell) for cell in row] for row in (table.columns, *table.to_numpy())]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     console.print()
@@ -56,7 +56,7 @@ def print_table(table: pd.DataFrame, left: Container[int] = (0,)) -> None:
 
 
 def print_values(table: pd.DataFrame) -> None:
-    """A table of numbers and text, without the columns that hold nothing. If empty, nothing."""
+    """Print a table of numbers and text, without its empty columns."""
     table = table.loc[:, (table.notna() & (table != "")).any()]
     if not table.empty:
         texts = [at for at, dtype in enumerate(table.dtypes) if not is_numeric_dtype(dtype)]
@@ -72,7 +72,7 @@ def _written(value: Any) -> str:
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """The rows in JSON's types, with null for NaN."""
+    """Convert a table's rows to JSON's types, with None for NaN."""
     rows: list[dict[str, Any]] = json.loads(table.to_json(orient="records", double_precision=15))
     return rows
 
@@ -109,7 +109,7 @@ def require_writable(
 
 
 def is_recipe(path: Path) -> bool:
-    """Whether a file is a recipe, as against a run's arguments or any other YAML."""
+    """Whether a file is a recipe, and not a run's arguments or some other YAML."""
     with suppress(InspectorError, ValueError), path.open("rb") as file:
         Recipe(document := parse_yaml(file.read(MAX_BYTES + 1)))
         return bool(document)

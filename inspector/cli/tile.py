@@ -1,4 +1,4 @@
-"""`inspector tile`."""
+"""`inspector tile` cuts a dataset's images into tiles."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`inspector trace`."""
+"""`inspector trace` follows one sample through a recipe."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ from inspector.visualization.locations import CANDIDATES_NOTE, Locations
 from inspector.visualization.stages import written_draws
 
 _FATE_COLUMNS = "object label encoder fate width height positives kept best_iou level flag reason"
-_MOST_PRINTED = 20  # of one object's locations
-_TILES_A_CHUNK = 16  # each starts from all its image's objects
+_MAX_PRINTED = 20  # locations of one object that are printed
+_TILES_PER_CHUNK = 16  # few, since each tile starts with all of its image's objects
 
 
 @with_dataset
@@ -106,9 +106,9 @@ def _chosen_image(data: Dataset, image: int | None, row: int | None) -> int:
 
 
 def _best_tile(pipeline: Pipeline, image: int, epoch: int, row: int) -> int:
-    """The copy that speaks for the object in coverage, or 0 if no tile has it."""
+    """The tile by which coverage judges the object, as a copy's number, or 0 if no tile has it."""
     copies, tables = np.arange(pipeline.variants(epoch)[image]), []
-    for part in np.array_split(copies, -(-len(copies) // _TILES_A_CHUNK)):
+    for part in np.array_split(copies, -(-len(copies) // _TILES_PER_CHUNK)):
         table = fate_table(pipeline.chunk(np.full_like(part, image), epoch, part, batched=False))
         tables.append(table[table["object"] == row])
     seen = appearances(pd.concat(tables), pipeline.recipe).sort_values("borrowed", kind="stable")
@@ -127,7 +127,7 @@ def _locations(sample: Trace, row: int) -> dict[str, pd.DataFrame]:
     kept = np.flatnonzero((sample.objects.row == row) & sample.objects.kept)
     if sample.failure or not len(kept):
         return {}
-    at, tables = int(kept[0]), {}  # a mosaic may show it more than once
+    at, tables = int(kept[0]), {}  # a mosaic may show the object more than once
     for name in sample.assignment:
         if (found := Locations(sample, name)).levels:
             positives = found.table(found.of_object(at), at).sort_values("iou", ascending=False)
@@ -139,11 +139,9 @@ def _locations(sample: Trace, row: int) -> dict[str, pd.DataFrame]:
 def _print_locations(name: str, table: pd.DataFrame) -> None:
     positives, missed = (table[table["own"] == side].drop(columns="own") for side in (True, False))
     console.print(f"\n{counted(len(positives), 'location')} under {plain(name)}", style="bold")
-    print_values(positives.head(_MOST_PRINTED))
-    if len(positives) > _MOST_PRINTED:
-        console.print(
-            f"and {len(positives) - _MOST_PRINTED:,} more; --json lists them", style="dim"
-        )
+    print_values(positives.head(_MAX_PRINTED))
+    if len(positives) > _MAX_PRINTED:
+        console.print(f"and {len(positives) - _MAX_PRINTED:,} more; --json lists them", style="dim")
     if len(missed):
         console.print("\nNear misses", style="bold")
         print_values(missed)

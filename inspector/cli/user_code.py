@@ -1,4 +1,4 @@
-"""Importing what the user names as FILE.py:NAME. Only commands do this, and never the app."""
+"""Imports the object that a user names as FILE.py:NAME. Only commands do this, never the app."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ def recipe_of_transform(reference: str, root: Path | None) -> Recipe:
     Files(root).require(file)
     arguments, search_path = sys.argv, list(sys.path)
     try:
-        with redirect_stdout(sys.stderr):  # whatever their code prints would spoil the JSON
+        # Anything that the user's code prints would spoil the JSON.
+        with redirect_stdout(sys.stderr):
             transform = named_object(reference, {})
             if inspect.isfunction(transform):
                 with users_code(f"in {name}(), which is called without arguments"):
@@ -35,7 +36,7 @@ def recipe_of_transform(reference: str, root: Path | None) -> Recipe:
 
 
 def named_object(reference: str, modules: dict[Path, ModuleType]) -> Any:
-    """What FILE.py:NAME names. `modules` keeps the files that have been imported."""
+    """Import the object that FILE.py:NAME names. `modules` caches the imported files."""
     file, _, name = reference.rpartition(":")
     if not file or not name.isidentifier():
         raise InspectorError(f"{reference!r} is not FILE.py:NAME, as in train.py:make_dataset")
@@ -52,16 +53,14 @@ def named_object(reference: str, modules: dict[Path, ModuleType]) -> Any:
 
 
 def _imported(path: Path) -> ModuleType:
-    """Import a file as a module, so that its `__main__` block stays idle and workers find its
-    classes.
-    """
+    """Import a file as a module, which skips its `__main__` block and lets workers find it."""
     name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_audit"
     source = SourceFileLoader(name, str(path))
     spec = spec_from_loader(name, source)
     assert spec
     module = sys.modules[name] = module_from_spec(spec)
     sys.path[:0] = [str(path.parent), str(Path.cwd())]
-    sys.argv = [str(path)]  # a script that parses its arguments at once would see ours
+    sys.argv = [str(path)]  # or a script that parses arguments on import would see Inspector's
     with users_code(f"as {path.name} was imported"):
         source.exec_module(module)
     return module

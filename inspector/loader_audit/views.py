@@ -1,4 +1,4 @@
-"""An audit's samples as overlays, for the app and for notebooks."""
+"""Draws an audit's samples as overlays, for the app and for notebooks."""
 
 from __future__ import annotations
 
@@ -25,24 +25,22 @@ from inspector.visualization.paint import paint
 
 SERVED, TRUE, NAMES, WINDOW = "Loader's labels", "True labels", "Classes", "In the sample"
 GAPS = "To the right joint"
-SERVED_COLOR, TRUE_COLOR = "#ff7a1a", "#19d3f3"  # apart for colour-blind eyes too
+SERVED_COLOR, TRUE_COLOR = "#ff7a1a", "#19d3f3"  # distinct for colour-blind readers too
 
 _NOTEBOOK_SAMPLES = 6
 _NOTEBOOK_SIDE = 420
-_MOST_NAMES = 12  # more would hide the picture
+_MAX_NAMES = 12  # with more boxes, their class names would hide the picture
 
 
 def sample_overlay(sample: SampleRecord, zoom: Floats | float = 1.0) -> Overlay:
-    """Draw the served and the true labels, in the sample's px times `zoom`. What is at fault is
-    bolder.
-    """
+    """Draw the served and the true labels, scaled by `zoom`. Faulty labels are drawn bolder."""
     shapes = [
         *_shapes(
             sample.true, TRUE, Style(TRUE_COLOR, dash=(6, 3), marker="square", radius=5), zoom
         ),
         *_shapes(sample.served, SERVED, Style(SERVED_COLOR), zoom),
     ]
-    crowded = len(sample.true.boxes) + len(sample.served.boxes) > _MOST_NAMES
+    crowded = len(sample.true.boxes) + len(sample.served.boxes) > _MAX_NAMES
     return Overlay(shapes, frozenset([NAMES] * crowded))
 
 

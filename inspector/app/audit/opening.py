@@ -1,4 +1,4 @@
-"""Choosing a saved audit. The app never runs a loader; it reads the file that the command wrote."""
+"""Opens a saved audit. The app never runs a loader; it reads the file that the command wrote."""
 
 from __future__ import annotations
 
@@ -26,7 +26,11 @@ def path_box(session: Session) -> None:
 
 
 def chosen(session: Session) -> AuditRecord | None:
-    """The sample stands in only beside the sample data, where nobody takes it for their own."""
+    """The audit at the typed path, or None.
+
+    Without a path, the sample audit is shown only beside the sample data, so that nobody mistakes
+    it for an audit of their own loader.
+    """
     files = Files(launch.root())
     if typed := AuditView(session).path.value.strip():
         path = launch.allowed_path(typed)
@@ -46,7 +50,8 @@ def how_to_start(session: Session) -> None:
         "An audit finds each source photo in what your own Dataset or DataLoader serves, and checks"
         " that the labels moved with it. Run this, and give the file's path above."
     )
-    dataset = replace(session.source, edits=None).in_a_command  # their loader knows no edits
+    # The user's loader does not apply edits.
+    dataset = replace(session.source, edits=None).in_a_command
     command = f"inspector audit {dataset} --loader train.py:make_dataset --output audit.json"
     st.code(command, "shell", wrap_lines=True)
     if Files(launch.root()).allows(SAMPLE):

@@ -1,4 +1,4 @@
-"""The findings of an audit, and its samples beside their sources."""
+"""Shows an audit's findings, and its samples beside their source images."""
 
 from __future__ import annotations
 
@@ -49,9 +49,7 @@ def headline(record: AuditRecord) -> str:
 
 
 def finding_list(session: Session, record: AuditRecord) -> Listing:
-    """List the findings and return the chosen one. The gravest comes first, and is shown at the
-    start.
-    """
+    """List the findings, the most severe first, and return the chosen one with its samples."""
     by_number = {sample.number: sample for sample in record.samples}
     listings = {}
     for place, fault in enumerate(record.faults):

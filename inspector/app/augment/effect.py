@@ -71,13 +71,13 @@ def dataset_effect(session: Session) -> None:
 
 
 def changed_objects(session: Session) -> Picked:
-    """The objects that Browse shows for the link's `change`."""
+    """The objects that Browse shows when the address names a kind of `change`."""
     change = AugmentView(session).change.value
     return _changed(session.pipeline, session.place.epoch, change)
 
 
 def sized_objects(session: Session) -> Picked:
-    """The objects that Browse shows for the link's `bar` of the size chart."""
+    """The objects that Browse shows when the address names a `bar` of the size chart."""
     view = AugmentView(session)
     return _sized(session.pipeline, session.place.epoch, view.when.value, view.bar.value or 0)
 
@@ -136,7 +136,7 @@ def _look_at(session: Session, row: pd.Series) -> None:
 
 
 def _examples(session: Session, objects: pd.DataFrame) -> None:
-    """Crops from the original images, of those that changed most."""
+    """Show the objects that changed most, as crops of the original images."""
     worst = objects.sort_values(["visible", "swell"], ascending=[True, False]).head(_CROPS)
     notes = [why or note for why, note in zip(worst["reason"], change_notes(worst), strict=True)]
 

@@ -38,10 +38,10 @@ from inspector.visualization.stages import change_overlay, source_overlay, writt
 
 _ALL_STEPS = "After all steps"
 _DRAWS = 12
-_MOST_NOTES = 3
-_TABLE_ROWS, _TABLE_ROOM = 4, 150  # the room is in px
-_MOST_VERTICES = 100  # with more than this, their numbers start hidden
-_MOST_TAGS = 15
+_MAX_NOTES = 3
+_TABLE_ROWS, _TABLE_ROOM = 4, 150  # the table's rows, and the px that are left free for it
+_MAX_VERTICES = 100  # with more vertices, their numbers start hidden
+_MAX_TAGS = 15
 _COLUMNS = {
     "size_before": st.column_config.NumberColumn("size before", format="%.0f px"),
     "size_after": st.column_config.NumberColumn("size after", format="%.0f px"),
@@ -125,12 +125,12 @@ def many_draws(session: Session) -> None:
 
 
 def _draw_tiles(traces: list[Trace]) -> list[Thumbnail]:
-    """Each is captioned with the first few draws that set it apart. Stages has them all."""
+    """Make a tile for each epoch, captioned with the first few random values that set it apart."""
     drawn = [_draw_notes(trace) for trace in traces]
     common = set(drawn[0]).intersection(*drawn)
     tiles = []
     for trace, notes in zip(traces, drawn, strict=True):
-        shown = [note for note in notes if note not in common][:_MOST_NOTES]
+        shown = [note for note in notes if note not in common][:_MAX_NOTES]
         if lost := np.count_nonzero(~trace.objects.kept):
             shown.insert(0, f"{lost:,} dropped")
         tiles.append(trace_tile(trace, -1, f"epoch {trace.epoch}", ", ".join(shown)))
@@ -138,7 +138,10 @@ def _draw_tiles(traces: list[Trace]) -> list[Thumbnail]:
 
 
 def _draw_notes(trace: Trace) -> list[str]:
-    """Steps that only happen or not, then each drawn value, single numbers before lists."""
+    """Describe a sample's random values in short notes.
+
+    Steps that are only switched on or off come first, then single numbers, and then lists.
+    """
     applied = {name: drawn for name, drawn in trace.draws.items() if drawn.get("applied", True)}
     values = [item for drawn in applied.values() for item in drawn.items() if item[0] != "applied"]
     values.sort(key=lambda item: isinstance(item[1], list))
@@ -150,14 +153,17 @@ def drawn_values(session: Session) -> dict[str, str]:
     """The random values that each step drew for the sample in view, as text for the editor."""
     try:
         trace, _ = current_trace(session)
-    except InspectorError:  # the picture's place shows the message
+    except InspectorError:  # the error is shown in place of the picture
         return {}
     lines = {name: written_draws(draws) for name, draws in trace.draws.items()}
     return {name: f"Random values of this sample: {line}" for name, line in lines.items() if line}
 
 
 def _heading(session: Session, choose_stage: bool = True) -> tuple[Trace, int]:
-    """A row that picks the copy and the stage, and sums up what the steps did."""
+    """Draw the row that picks the copy and the stage, and sums up what the steps did.
+
+    Returns the trace and the chosen stage, which is −1 for the final one.
+    """
     trace, batch = current_trace(session)
     counts = _changes(trace)["change"].value_counts(sort=False).drop("whole")
     changed = tallied(counts.to_dict())
@@ -190,12 +196,12 @@ def _after(trace: Trace, stage: int) -> tuple[Picture, Overlay, str]:
         changed = changed[~changed["change"].isin(["whole", "dropped"])]
         notes = dict(zip(changed.index, change_notes(changed), strict=True))
         tags = change_overlay(trace, notes)
-        overlay += tags.hiding(*tags.layers) if len(changed) > _MOST_TAGS else tags
+        overlay += tags.hiding(*tags.layers) if len(changed) > _MAX_TAGS else tags
     return stage_picture(trace, stage), overlay, "{} × {}".format(*trace.stages[stage].size)
 
 
 def change_notes(changes: pd.DataFrame) -> list[str]:
-    """A few words for each row of `object_changes`."""
+    """Describe each row of `object_changes` in a few words."""
     return [
         {"cut": f"cut to {visible:.0%}", "loosened": f"box grew {swell:.2f}×"}.get(change, change)
         for change, visible, swell in changes[["change", "visible", "swell"]].to_numpy()
@@ -208,16 +214,16 @@ def _changes(trace: Trace) -> pd.DataFrame:
 
 
 def _legible(overlay: Overlay) -> Overlay:
-    """Vertex numbers and class tags are shown from the start only while they are few."""
+    """Show vertex numbers and class tags from the start only if there are few of them."""
     numbered = [shape for shape in overlay.shapes if isinstance(shape, Polyline) and shape.numbered]
-    if sum(len(ring) for shape in numbered for ring in shape.rings) <= _MOST_VERTICES:
+    if sum(len(ring) for shape in numbered for ring in shape.rings) <= _MAX_VERTICES:
         overlay = overlay.showing(VERTICES)
     tags = sum(shape.layer == CLASSES for shape in overlay.shapes)
-    return overlay.hiding(CLASSES) if tags > _MOST_TAGS else overlay
+    return overlay.hiding(CLASSES) if tags > _MAX_TAGS else overlay
 
 
 def object_table(session: Session, trace: Trace) -> None:
-    """The selected object first, then the most changed, and last those that are out of sight."""
+    """List the objects: the selected one, then the most changed, and last those out of view."""
     table = _changes(trace).sort_values("change", ascending=False, kind="stable")
     table = table.iloc[np.lexsort((table["visible"] == 0, table["object"] != session.place.object))]
     columns = ["object", "label", "change", "visible", "swell", "size_before", "size_after"]

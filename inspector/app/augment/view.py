@@ -1,4 +1,4 @@
-"""What the Augment page shows."""
+"""The Augment page's state in the address."""
 
 from __future__ import annotations
 
@@ -10,6 +10,6 @@ class AugmentView(View):
     look = Choice(values=["Result", "Compare", "Stages", "Draws", "Dataset"])
     stage = Choice()
     change = Choice(values=CHANGES)
-    # A bar of the chart of sizes, whose objects Browse may show
+    # These two name the bar of the size chart whose objects Browse shows.
     when = Choice(values=["before", "after"])
     bar = Number(high=SIZE_BARS - 1)

@@ -1,4 +1,4 @@
-"""The values of the image in the viewer, or of its selected object."""
+"""Lists the facts about the image in the viewer, or about its selected object."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ from inspector.structures.polygons import ShapeKind
 from inspector.structures.skeleton import Mark
 from inspector.visualization.styles import FATE_STYLES, class_color
 
-_MAX_TEXT = 120  # characters of a value
-_MAX_LISTED = 12  # classes, or findings
+_MAX_TEXT = 120  # characters that are shown of a value
+_MAX_LISTED = 12  # classes or findings that are listed
 
 
 def facts(session: Session, rows: list[int], evaluation: Evaluation | None = None) -> None:
-    """`rows` are the image's objects."""
+    """Show the panel of facts. `rows` are the objects of the image in view."""
     index, row = session.place.image, session.place.object
     values = _image_facts(session, rows) if row is None else _object_facts(session, row)
     if evaluation and row in evaluation.objects.index:

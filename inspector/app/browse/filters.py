@@ -48,7 +48,7 @@ _MAX_CHIP = 48  # characters
 
 
 def filter_bar(view: BrowseView) -> DeltaGenerator:
-    """The row above the gallery, to which more may be added."""
+    """Draw the row of controls above the gallery, and return it so that more can be added."""
     data, filters = view.session.data, view.filters
     bare: dict[str, Any] = {"label_visibility": "collapsed"}
     with (bar := toolbar()):
@@ -85,9 +85,9 @@ def filter_bar(view: BrowseView) -> DeltaGenerator:
 
 
 def chips(view: BrowseView, picked: Picked | None) -> None:
-    """A button for each filter in force that the bar does not show. A click lifts it."""
+    """Show a button for each active filter that the bar does not show. A click removes it."""
 
-    def lift(*names: str) -> None:
+    def remove(*names: str) -> None:
         for name in names:
             view.set_filter(name, None)
 
@@ -108,7 +108,7 @@ def chips(view: BrowseView, picked: Picked | None) -> None:
         values = [getattr(filters, name) for name in names]
         if any(value not in (None, "", ()) for value in values):
             text = _described(view.session.data, names[0], *values)
-            _chip(names[0], text, partial(lift, *names))
+            _chip(names[0], text, partial(remove, *names))
 
 
 def _more_filters(view: BrowseView) -> None:
@@ -231,14 +231,14 @@ def _span(low: float | None, high: float | None) -> str:
     return ", ".join(f"{word} {end:g}" for word, end in ends if end is not None)
 
 
-def _chip(name: str, text: str, lift: Callable[[], None]) -> None:
+def _chip(name: str, text: str, remove: Callable[[], None]) -> None:
     st.button(
         literal(shortened(text, _MAX_CHIP)),
         key=f"chip-{name}",
         icon=":material/close:",
         icon_position="right",
         size="small",
-        on_click=lift,
+        on_click=remove,
     )
 
 

@@ -1,4 +1,4 @@
-"""The results of the filters, a page at a time."""
+"""Shows the images or objects that pass the filters, a page at a time."""
 
 from __future__ import annotations
 
@@ -33,8 +33,9 @@ from inspector.structures.arrays import Ints
 
 PAGE_SIZE = 24
 
-_BESIDE_THE_MAP = 110  # px, a tile's least width
-_TILE_WIDTHS = (6, 320), (8, 240), (15, 195), (math.inf, 170)  # a few results get larger tiles
+_BESIDE_THE_MAP = 110  # a tile's smallest width beside the map, in px
+# (most results, width in px): a few results get larger tiles.
+_TILE_WIDTHS = (6, 320), (8, 240), (15, 195), (math.inf, 170)
 
 
 def results(view: BrowseView, bar: DeltaGenerator) -> None:

@@ -1,4 +1,4 @@
-"""The images or objects that Browse's view leads to."""
+"""Finds the images or objects that Browse shows under its present filters."""
 
 from __future__ import annotations
 
@@ -42,7 +42,8 @@ OBJECT_ORDERS = {
     "score": "Lowest score",
     "random": "Shuffled",
 }
-# By a link's `among`. Each finds its objects from its view's options; None while it scans.
+# Other pages send their objects to Browse through the link's `among`, which is a key of this table.
+# Each function finds the objects again from that page's view, and returns None while it scans.
 PICKS: dict[str, Callable[[Session], Picked | None]] = {
     "coverage": picks.picked_objects,
     "comparison": compare.picked_objects,
@@ -54,9 +55,10 @@ PICKS: dict[str, Callable[[Session], Picked | None]] = {
 
 class Results(NamedTuple):
     selection: Selection
-    rows: Ints  # its images or objects, in order
+    rows: Ints  # the selected images or objects, in the chosen order
     picked: Picked | None
-    on_map: tuple[Floats, Ints] | None = None  # every row's place, and the rows before the lasso
+    # With the map on: every row's position on it, and the rows before the lasso was applied.
+    on_map: tuple[Floats, Ints] | None = None
 
 
 def orders(view: BrowseView) -> dict[str, str]:
@@ -82,7 +84,7 @@ def find(view: BrowseView) -> Results | None:
 
 
 def _by_likeness(view: BrowseView, found: Results) -> Results | None:
-    """Narrow the results to the neighbours of one of them, and to what the lasso holds."""
+    """Narrow the results to the neighbours of one of them, and to those inside the lasso."""
     if not (embeddings := content.offered(view.session)):
         return None
     rows, on_map = found.rows, None

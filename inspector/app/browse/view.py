@@ -1,4 +1,4 @@
-"""What the Browse page shows."""
+"""The Browse page's state in the address."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class BrowseView(View):
     sort = Choice(resets=["page"])
     page = Number(low=1)
     mode = Choice("view", values=["gallery", "image"])
-    among = Phrase(resets=["page"])  # the page whose objects are shown; see `results.PICKS`
+    among = Phrase(resets=["page"])  # which page's objects are shown; see `results.PICKS`
     like = Number(resets=["page", "like_count"])  # the unedited row whose neighbours are shown
     like_count = Number(low=1, high=100_000, resets=["page"])
     on_map = Switch("map", resets=["page", "lasso"])
@@ -48,7 +48,7 @@ class BrowseView(View):
         return Filters(**known)
 
     def set_filter(self, name: str, value: object) -> None:
-        """An empty value lifts it."""
+        """Set one field of `Filters`. An empty value removes that filter."""
         values = (
             value if isinstance(value, list | tuple) else [] if value in (None, "") else [value]
         )

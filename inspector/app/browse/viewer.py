@@ -1,4 +1,4 @@
-"""One image up close, beside its values and those of the selected object."""
+"""Shows one image up close, beside the facts about it or its selected object."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def close_up(view: BrowseView) -> None:
         place.object = row
 
     if place.object is not None and data.image_of[place.object] != place.image:
-        select(None)  # it came into another page's view with a mosaic
+        select(None)  # it was selected on another page, in a mosaic
     with toolbar(key="viewer-bar"):
         st.button("Gallery", icon=":material/grid_view:", on_click=walk.leave)
         step_button("Previous (←)", -1, walk.step)
@@ -103,7 +103,8 @@ def close_up(view: BrowseView) -> None:
         )
         decisions.panel()
         status = evaluation.objects["status"].get(place.object) if evaluation else None
-        # Without results, `find` may be offering the embeddings, which a page can do only once.
+        # Without results, `find` may already show the button for embeddings, and a page can have
+        # only one.
         if place.object is not None and status == MISSED and found:
             with boundary():
                 likeness.nearest_in_training(view, place.object)
@@ -114,13 +115,13 @@ def close_up(view: BrowseView) -> None:
 
 
 def _subject(data: Dataset, index: int) -> tuple[int, int]:
-    """The same for an image before and after an edit."""
+    """A key for an image that stays the same after an edit, so that the viewer keeps its zoom."""
     source, original = opened.original(data, index)
     return opened.serial(source), original
 
 
 class _Walk:
-    """Stepping through the gallery's images or objects, in its order."""
+    """Steps through the gallery's images or objects, in the gallery's order."""
 
     def __init__(self, view: BrowseView, rows: Ints) -> None:
         self.view, self.rows = view, rows

@@ -1,4 +1,4 @@
-"""The Coverage page's charts and its wide table, each beside the objects that are picked in it."""
+"""The Coverage page's charts and its wide table, each beside crops of the chosen objects."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ from inspector.recipe_coverage.grading import UNDERTRAINED
 from inspector.recipe_coverage.summary import GROUPINGS, Grouping, Summary
 from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
 
-_HEIGHT = 500  # px, of what stands beside the crops
-_MOST_BARS = 10
-_POINTS_A_FATE = 1200
-_OUTCOMES = {name.replace(" ", "_"): name for name in UNDERTRAINED}  # by their columns
+_HEIGHT = 500  # the height of the pane beside the crops, in px
+_MAX_BARS = 10
+_POINTS_PER_FATE = 1200
+_OUTCOMES = {name.replace(" ", "_"): name for name in UNDERTRAINED}  # keyed by column name
 _BY_TITLE = {title: by for by, title in GROUPINGS.items()}
 _MEASURES = {GROUPINGS["input_size"]: "input_size", GROUPINGS["size"]: "size"}
-_MARKERS = {"triangle": "triangle-up"}  # where Plotly has another name
+_MARKERS = {"triangle": "triangle-up"}  # the markers that Plotly calls otherwise
 
 
 def breakdown(session: Session, summary: Summary) -> None:
@@ -42,10 +42,10 @@ def breakdown(session: Session, summary: Summary) -> None:
         def show(group: object, *outcome: str) -> None:
             CoverageView(session).pick.set(["group", by, str(group), *outcome])
 
-        # Where some objects are undertrained, bars of all the rest would dwarf them.
+        # If some objects are undertrained, chart only those, as the rest would dwarf them.
         series = {name: series_of for name, series_of in _OUTCOMES.items() if table[name].any()}
         charted = table[table[list(series)].any(axis=1)] if series and by == "class" else table
-        charted = charted.head(_MOST_BARS if by == "class" else len(table))
+        charted = charted.head(_MAX_BARS if by == "class" else len(table))
 
         def click(point: dict[str, Any]) -> None:
             outcome = list(series.values())[point["curve_number"] :][:1]
@@ -91,11 +91,12 @@ def size_and_shape(session: Session, summary: Summary) -> None:
             charts.chart(figure, "points", height=_HEIGHT - 90, on_click=lambda at: show([at]))
         else:
             charts.chart(figure, "shapes", height=_HEIGHT - 90, on_select=show)
-        sampled = max(summary.fates.values()) > _POINTS_A_FATE
+        sampled = max(summary.fates.values()) > _POINTS_PER_FATE
         st.caption(
             "Each point is an object in one sample. "
             + ("Click one to see it." if clicks else "Drag a box to see what is in it.")
-            + f" Each fate has at most {_POINTS_A_FATE:,} points, so rare ones stand out." * sampled
+            + f" Each fate has at most {_POINTS_PER_FATE:,} points, so rare ones stand out."
+            * sampled
             + " What a random crop puts out of view is left out." * bool(summary.totals.out_of_view)
         )
 
@@ -111,7 +112,7 @@ def _breakdown(summary: Summary, by: Grouping) -> pd.DataFrame:
 
 @caches.until_edited(2)
 def _plotted(summary: Summary, measure: str) -> pd.DataFrame:
-    return cases.plotted(summary, measure, _POINTS_A_FATE)
+    return cases.plotted(summary, measure, _POINTS_PER_FATE)
 
 
 def _columns(summary: Summary, table: pd.DataFrame, title: str) -> dict[str, Any]:
@@ -145,7 +146,7 @@ def _columns(summary: Summary, table: pd.DataFrame, title: str) -> dict[str, Any
 
 
 def _bars(table: pd.DataFrame, series: dict[str, str]) -> go.Figure:
-    """`series` names the columns to stack. With none, the bars count all objects."""
+    """Make bars that stack the columns in `series`, or count all objects if it is empty."""
     figure, series = go.Figure(), series or {"objects": "objects"}
     for column, name in series.items():
         figure.add_bar(

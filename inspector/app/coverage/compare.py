@@ -30,13 +30,13 @@ from inspector.recipe_coverage.result import Outcomes
 from inspector.recipe_coverage.summary import Summary
 from inspector.visualization.locations import CANDIDATES_NOTE
 
-_MOST_RIVALS = 4
+_MAX_RIVALS = 4
 _IN_USE, _BEFORE = "in use", "before the last change"
 _LAST_CHANGE = "the last change"
 
 
 def compare_with(session: Session, name: str, recipe: Recipe) -> None:
-    """Turn to the comparison with a recipe that is no preset."""
+    """Open the Compare tab with `recipe`, which is not a preset, as the other recipe."""
     view = CoverageView(session)
     view.tab.set("Compare")
     view.versus_edits.set([packed_with_name(recipe, name)])
@@ -44,7 +44,10 @@ def compare_with(session: Session, name: str, recipe: Recipe) -> None:
 
 
 def apply_button(session: Session, label: str, title: str, recipe: Recipe, **options: Any) -> None:
-    """Puts a recipe in use. tab.js knows it by its key, and drops a double click's second half."""
+    """Show a button that puts a recipe in use.
+
+    tab.js recognises it by its key, and ignores the second click of a double click.
+    """
 
     def apply() -> None:
         session.revise(f"apply {title}", Draft(recipe))
@@ -54,7 +57,7 @@ def apply_button(session: Session, label: str, title: str, recipe: Recipe, **opt
 
 
 def change_note(session: Session) -> None:
-    """The last change of the recipe, which Undo in the sidebar takes back."""
+    """Offer a comparison with the recipe as it was before the last change, if there was one."""
     if (before := _before(session)) is not None:
         st.button(
             "Compare with before",
@@ -131,20 +134,20 @@ def _before(session: Session) -> Recipe | None:
     return None if recipe == session.recipe else recipe
 
 
-def _own_rivals(session: Session) -> dict[str, Recipe]:
-    """The rival recipes that are not presets: this tab's own, and those that the address holds."""
+def _custom_rivals(session: Session) -> dict[str, Recipe]:
+    """The recipes to compare with that are not presets: from this tab's history or the address."""
     from_history = {
         f"{name} (yours)": draft.recipe
-        for name, draft in session.history.own_recipes().items()
+        for name, draft in session.history.custom_recipes().items()
         if draft.recipe != session.recipe
     }
-    packed = CoverageView(session).versus_edits.value[:_MOST_RIVALS]
+    packed = CoverageView(session).versus_edits.value[:_MAX_RIVALS]
     return from_history | dict(filter(None, map(unpacked_with_name, packed)))
 
 
 def _chosen(session: Session) -> dict[str, Recipe]:
-    rivals, chosen = _own_rivals(session), {}
-    for name in CoverageView(session).versus.value[:_MOST_RIVALS]:
+    rivals, chosen = _custom_rivals(session), {}
+    for name in CoverageView(session).versus.value[:_MAX_RIVALS]:
         if name == _opposite(session):
             chosen[name] = faithful_and_corrected(session.recipe)[name]
         elif recipe := rivals.get(name) or preset(name):
@@ -153,7 +156,7 @@ def _chosen(session: Session) -> dict[str, Recipe]:
 
 
 def _set_rivals(session: Session, names: list[str]) -> None:
-    rivals, view = _own_rivals(session), CoverageView(session)
+    rivals, view = _custom_rivals(session), CoverageView(session)
     view.versus.set(names)
     view.versus_edits.set(
         [packed_with_name(rivals[name], name) for name in names if name in rivals]
@@ -173,9 +176,9 @@ def _rival_choice(session: Session) -> dict[str, Recipe]:
         )
         st.multiselect(
             "Compare with",
-            list(dict.fromkeys([_opposite(session), *_own_rivals(session), *presets()])),
+            list(dict.fromkeys([_opposite(session), *_custom_rivals(session), *presets()])),
             placeholder="Compare with other recipes",
-            max_selections=_MOST_RIVALS,
+            max_selections=_MAX_RIVALS,
             wrap=True,
             label_visibility="collapsed",
             **bound("versus", list(chosen), change),
@@ -184,7 +187,7 @@ def _rival_choice(session: Session) -> dict[str, Recipe]:
 
 
 def _won_and_lost(session: Session, old: Outcomes, new: Outcomes, rival_name: str) -> None:
-    """The objects that a change from `old` to `new` wins and loses. One of the two is in use."""
+    """Show the objects won and lost by going from `old` to `new`. One of the two is in use."""
     counts = {change: len(_changed(old, new, change)) for change in ("won", "lost")}
     moved = CoverageView(session).moved.among(sorted(counts, key=lambda change: -counts[change]))
     is_past = rival_name == _BEFORE and new.pipeline.recipe == session.recipe
@@ -206,7 +209,7 @@ def _won_and_lost(session: Session, old: Outcomes, new: Outcomes, rival_name: st
         under = rival_name if worse is rival else _IN_USE
 
         def browse() -> None:
-            moved.set(moved.value)  # Browse does not know which of the two comes first
+            moved.set(moved.value)  # write the default out, as Browse may have another
             go_to_pick("comparison")
 
         found = _changed(old, new, moved.value)

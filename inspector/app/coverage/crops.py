@@ -1,4 +1,4 @@
-"""The pictures behind a number on the Coverage page."""
+"""Shows crops of the objects behind a number on the Coverage page."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from inspector.visualization.overlay import Overlay
 from inspector.visualization.paint import window_around
 from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
 
-_INPUT = "on the input"  # as `lost_picture` says it
+_INPUT = "on the input"  # what `lost_picture` calls a crop of the network's input
 _PICTURED = "object", "image", "sample", "epoch", "copy", "visible", "fate", "by"
 
 
@@ -42,9 +42,9 @@ def crops(
     name: str = "",
     size: int = 6,
 ) -> None:
-    """A page of `cases`, from `analysis.cases` or `Outcomes.undertrained`.
+    """Show a page of crops for `cases`, from `recipe_coverage.cases` or `Outcomes.undertrained`.
 
-    A click opens one on the Targets page. `name` is the recipe's, if it is not the one in use.
+    A click opens one on the Targets page. `name` names the recipe, if it is not the one in use.
     """
     with toolbar():
         st.subheader(literal(title), anchor=False, width="content")
@@ -82,7 +82,7 @@ def _tile(pipeline: Pipeline, case: dict[Any, Any]) -> Thumbnail:
     word = case["outcome"] if is_undertrained else case["fate"]
     color = OUTCOME_COLORS[word] if is_undertrained else FATE_STYLES[word].color
     notes = [case["why"] if is_undertrained else case["reason"] or _locations(case)]
-    if pd.isna(case["sample"]):  # it is in no sample
+    if pd.isna(case["sample"]):  # the object is in no sample
         (tile,) = object_tiles(pipeline.data, [case["object"]])
     else:
         numbers = (int(case[name]) for name in ("object", "image", "sample", "epoch", "copy"))
@@ -107,7 +107,7 @@ def _locations(case: dict[Any, Any]) -> str:
 
 @caches.until_edited(120)
 def _picture(pipeline: Pipeline, values: tuple[Any, ...]) -> tuple[Picture, Overlay, str]:
-    """The crop, what is still to be drawn over it, and where it is taken from."""
+    """Return a case's crop, the overlay to draw on it, and words for where it was taken."""
     case = dict(zip(_PICTURED, values, strict=True))
     if case["fate"] != "dropped" and _shape_matters(pipeline, case["object"]):
         trace = pipeline.trace(case["sample"], case["epoch"], case["copy"])
@@ -125,7 +125,7 @@ def _picture(pipeline: Pipeline, values: tuple[Any, ...]) -> tuple[Picture, Over
 
 
 def _shape_matters(pipeline: Pipeline, row: int) -> bool:
-    """A box says little of a word, a mask, a lane or a rotated box."""
+    """Whether to draw the object's shape, as a box says little of a word, a mask or a lane."""
     kind = pipeline.data.polygons(np.array([row])).kinds[0]
     outlined = any(encoder.needs_outlines for encoder in pipeline.recipe.targets)
     return outlined or kind in (ShapeKind.MASK, ShapeKind.LINE, ShapeKind.ROTATED)

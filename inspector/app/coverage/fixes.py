@@ -30,8 +30,9 @@ from inspector.recipe_coverage.suggestions.changes import Suggestion, suggest
 from inspector.recipe_coverage.summary import Summary
 from inspector.structures.arrays import Floats
 
-_UNASKED_OBJECTS = 5000  # up to so many, the work is short enough to start by itself
-_MOST_POINTS = 2000
+# With up to this many objects, the work is quick and starts without a click.
+_UNASKED_OBJECTS = 5000
+_MAX_POINTS = 2000
 _FITTED = "Fitted anchors"
 _ANCHOR_MARKS = ("#e69f00", "square-open"), (charts.ACCENT, "diamond")
 
@@ -39,7 +40,8 @@ _box_sizes = caches.until_edited(2)(box_sizes)
 
 
 def suggestions(session: Session, summary: Summary) -> None:
-    with st.container(key="work-command", gap="xsmall"):  # also the command of what was applied
+    # After Apply, this is the applied recipe's command.
+    with st.container(key="work-command", gap="xsmall"):
         train_lines(session, session.recipe, "To train with the recipe in use:")
     if not summary.outcomes.counts.undertrained:
         st.success(
@@ -83,7 +85,7 @@ def anchors(session: Session, summary: Summary) -> None:
             encoder.menu("Encoder", 200)
         if (fit := _fit(session, summary, encoder.value)) and fit.improved:
             recipes["fitted anchors"] = fit.recipe
-    sizes = _box_sizes(summary.pipeline, _MOST_POINTS)
+    sizes = _box_sizes(summary.pipeline, _MAX_POINTS)
     each = {
         title: anchor_sizes(session.pipeline_with(recipe), encoder.value)
         for title, recipe in recipes.items()

@@ -24,7 +24,7 @@ from inspector.recipe_coverage.summary import Summary
 
 
 def header(session: Session) -> Summary | None:
-    """Draw the headline. Returns the summary, or None while it is scanned or has no object."""
+    """Draw the headline and return the summary, or None during the scan or without objects."""
     epochs, scheduled = CoverageView(session).epochs, session.recipe.epochs
     with toolbar():
         heading = headline_place()

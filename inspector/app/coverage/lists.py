@@ -1,4 +1,4 @@
-"""The Coverage page's lists of causes: of outcomes over the schedule, and of single losses."""
+"""The Coverage page's lists of causes: for whole-training outcomes, and for single samples."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ from inspector.recipe_coverage.summary import Summary
 from inspector.visualization.styles import FATE_STYLES, OUTCOME_COLORS
 
 _HEIGHT = 500  # px
-_MOST_ENTRIES = 20  # under one heading
+_MAX_ENTRIES = 20  # causes that are listed under one heading
 
 
 def objects(session: Session, summary: Summary) -> None:
-    """The objects that training passes by, by outcome and cause, and then the warnings."""
+    """List the undertrained objects by outcome and cause, and then the warnings."""
     line, (causes, _, flags) = partial(_line, session), _lists(summary)
     undertrained = summary.outcomes.counts.undertrained
     with beside_crops(session, summary, 350), entries(_HEIGHT):
@@ -41,13 +41,13 @@ def objects(session: Session, summary: Summary) -> None:
                 name,
                 *(pick if len(of_outcome) < len(causes) else ()),
             )
-            for at, cause in enumerate(of_outcome.head(_MOST_ENTRIES).to_dict("records")):
+            for at, cause in enumerate(of_outcome.head(_MAX_ENTRIES).to_dict("records")):
                 count = cause["objects"]
                 line(_example(cause, count), count, f"cause-{name}-{at}", *pick, cause["cause"])
             _rest(of_outcome)
         if len(flags):
             st.caption("Warnings: a target can exist and still be wrong")
-        for at, flag in enumerate(flags.head(_MOST_ENTRIES).to_dict("records")):
+        for at, flag in enumerate(flags.head(_MAX_ENTRIES).to_dict("records")):
             label = f":orange[:material/flag:] {literal(flag['flag'])}"
             line(label, flag["objects"], f"flag-{at}", "flag", flag["flag"])
         _rest(flags)
@@ -59,7 +59,7 @@ def objects(session: Session, summary: Summary) -> None:
 
 
 def fates(session: Session, summary: Summary) -> None:
-    """What happens to objects in single samples."""
+    """List what happens to objects in single samples, by fate and cause."""
     line, (_, causes, _) = partial(_line, session), _lists(summary)
     away = summary.totals.out_of_view
     counts = summary.fates | {"dropped": summary.fates["dropped"] - away, CROPPED_AWAY: away}
@@ -70,7 +70,7 @@ def fates(session: Session, summary: Summary) -> None:
                 color = FATE_STYLES[fate].color if fate in FATE_STYLES else MUTED
                 line(f"{dot(color)} {fate.capitalize()}", counts[fate], fate, "fate", fate)
                 of_fate = causes[causes["fate"] == fate]
-                for at, cause in enumerate(of_fate.head(_MOST_ENTRIES).to_dict("records")):
+                for at, cause in enumerate(of_fate.head(_MAX_ENTRIES).to_dict("records")):
                     count, pick = cause["appearances"], ("cause", fate, cause["cause"])
                     line(_example(cause, count), count, f"cause-{fate}-{at}", *pick)
                 _rest(of_fate)
@@ -87,8 +87,8 @@ def _example(cause: dict[Any, Any], count: int) -> str:
 
 
 def _rest(rows: pd.DataFrame) -> None:
-    if len(rows) > _MOST_ENTRIES:
-        st.caption(f"The download has {len(rows) - _MOST_ENTRIES:,} rarer ones.")
+    if len(rows) > _MAX_ENTRIES:
+        st.caption(f"The download has {len(rows) - _MAX_ENTRIES:,} rarer ones.")
 
 
 @caches.until_edited(2)

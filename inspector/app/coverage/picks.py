@@ -1,4 +1,4 @@
-"""The objects behind a count, a bar or a point, as the view's `pick` names them."""
+"""Finds the objects behind the count, bar or point that the user picked on the Coverage page."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ WEAKEST = "weakest"
 
 
 def beside_crops(session: Session, summary: Summary, width: int) -> DeltaGenerator:
-    """Draw the picked objects, and give the pane beside them."""
+    """Draw crops of the picked objects, and return the pane beside them."""
     side, main = panes(width)
     title, found = _picked(summary, CoverageView(session).pick.value)
     with main:
@@ -48,7 +48,7 @@ def _picked_rows(summary: Summary, pick: Sequence[str]) -> Picked:
 
 @caches.until_edited(3)
 def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
-    """A title and the objects for `pick`, which comes from a link and so may be anything."""
+    """Return a title and the objects for `pick`, which comes from a link and may be invalid."""
     undertrained = summary.outcomes.undertrained.reset_index()
     match pick:
         case "outcome", outcome, *cause if outcome in UNDERTRAINED:
@@ -79,6 +79,6 @@ def _picked(summary: Summary, pick: Sequence[str]) -> tuple[str, pd.DataFrame]:
 
 @caches.until_edited(2)
 def weakest(summary: Summary) -> pd.DataFrame:
-    """Among the objects that are trained."""
+    """The trained objects with the weakest targets, the weakest first."""
     found = cases.weakest(summary)
     return found[found["object"].isin(summary.outcomes.trained)]

@@ -1,4 +1,4 @@
-"""What the Coverage page shows."""
+"""The Coverage page's state in the address."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ _OF_A_PICK = "pick", "coverage_page"
 
 
 class CoverageView(View):
-    epochs = Number(low=1, high=MAX_EPOCHS, resets=["coverage_page"])  # else the recipe's
-    judge = Choice(resets=_OF_A_PICK)  # the encoder
+    epochs = Number(low=1, high=MAX_EPOCHS, resets=["coverage_page"])  # None means the recipe's
+    judge = Choice(resets=_OF_A_PICK)  # the encoder whose fates are shown
     tab = Choice(resets=[*_OF_A_PICK, "judge"])
-    pick = Phrases(resets=["coverage_page"])  # which objects stand beside the list or chart
+    pick = Phrases(resets=["coverage_page"])  # which objects are shown as crops
     page = Number("coverage_page", low=1)
     by = Choice(resets=_OF_A_PICK)
     measure = Choice(resets=_OF_A_PICK)
-    gesture = Choice(values=["Click", "Drag a box"])  # Streamlit's charts take one or the other
+    gesture = Choice(values=["Click", "Drag a box"])  # Streamlit's charts allow only one
     versus = Phrases(resets=["moved", "coverage_page"])
     versus_edits = Phrases()
     rival = Choice(resets=["moved", "coverage_page"])

@@ -1,4 +1,4 @@
-"""The Diff page: the sums, and each change on the picture before and after."""
+"""Shows the Diff page's counts, and each change on the picture before and after."""
 
 from __future__ import annotations
 
@@ -159,7 +159,7 @@ def before_and_after(view: DiffView, found: Difference, change: str) -> None:
 
 
 def _cases(view: DiffView, found: Difference, change: str) -> tuple[Ints, Ints]:
-    """Rows before and after, of the chosen class on either side."""
+    """The rows before and after of one kind of change, narrowed to the chosen class."""
     old, new = found.rows[change]
     if not (label := view.label.value) or change not in OBJECT_CHANGES:
         return old, new

@@ -1,4 +1,4 @@
-"""What the Diff page shows."""
+"""The Diff page's state in the address."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from inspector.app.state.view import Choice, Number, Phrase, Switch, View
 
 
 class DiffView(View):
-    earlier = Phrase(resets=["diff_kind", "diff_class", "diff_case"])  # else the unedited dataset
+    # The earlier version's path. Without one, the dataset is compared with its unedited self.
+    earlier = Phrase(resets=["diff_kind", "diff_class", "diff_case"])
     fixes = Switch("preview_fixes", resets=["diff_kind", "diff_class", "diff_case"])
     without_options = Switch("earlier_plain", resets=["diff_kind", "diff_class", "diff_case"])
     kind = Choice("diff_kind", resets=["diff_case"])

@@ -1,1 +1,1 @@
-"""Editing the recipe, as a form or as YAML, and taking it away as a file."""
+"""Lets the user edit the recipe, as a form or as YAML, and download it."""

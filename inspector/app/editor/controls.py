@@ -1,7 +1,7 @@
-"""From a declared parameter to a description of its control, which editor.js draws.
+"""Describes a control for each declared parameter, which editor.js then draws.
 
-Only the declared type is looked at, so the steps and encoders of a plugin get controls too. What
-has no better control, or holds a value that its control cannot show, is edited as a line of YAML.
+The control depends only on the declared type, so a plugin's steps and encoders get controls too. A
+parameter is edited as a line of YAML if no other control suits its type or its present value.
 """
 
 from __future__ import annotations
@@ -22,16 +22,17 @@ from inspector.structures.color import Color
 Control = dict[str, Any]
 
 _COLOR = types.type_info(Color)
-_WHOLE_RANGE = 360  # a slider spans a range up to this; of a longer one, the part in common use
+# A slider covers a range up to this; of a longer range, it covers the usual part.
+_WHOLE_RANGE = 360
 _SEQUENCES = types.VarTupleType, types.ListType
 
 
 def fields(
     kind: type[Settings], given: Mapping[str, Any], faithful: bool, origin: Origin | None
 ) -> list[Control]:
-    """A control for each parameter of `kind`, at its value in `given` or else its default.
+    """Describe a control for each parameter of `kind`, set to its value in `given` or its default.
 
-    A type's own parameters come before those that it inherits, as they matter more.
+    A type's own parameters come before the inherited ones, as they matter more.
     """
     defaults = parse_settings(kind, {}, kind.__name__, faithful, origin)
     described = []
@@ -60,7 +61,7 @@ def control(declared: types.Type, value: Any, default: Any = None) -> Control:
 
 
 def as_text(value: Any) -> str:
-    """A value as it would stand on one line of a recipe."""
+    """Write a value as it would appear on one line of a recipe."""
     if isinstance(value, list):
         return f"[{', '.join(map(as_text, value))}]"
     return _dumped(value) if isinstance(value, Hashable) else _dumped.__wrapped__(value)
@@ -73,7 +74,7 @@ def _dumped(value: Any) -> str:
 
 
 def _fitting(declared: types.Type, value: Any, default: Any) -> Control | None:
-    """The control that suits the type, if it can show this value."""
+    """The control that suits the type, or None if it cannot show this value."""
     if isinstance(declared, types.UnionType):
         return _union([_bare(option) for option in declared.types], value, default)
     if isinstance(declared, types.NoneType) and value is None:
@@ -116,7 +117,7 @@ def _sequence(declared: types.Type, value: list[Any], default: Any) -> Control |
             return {"kind": "tuple", "value": value, "items": parts}
     if isinstance(declared, _SEQUENCES):
         choices = _choices(_bare(declared.item_type))
-        # Repeats weigh a random choice, and tick boxes could not show them.
+        # A repeated value weights a random choice, which tick boxes cannot show.
         if choices and _is_set_of(choices, value) and _is_set_of(choices, default or []):
             return {"kind": "ticks", "value": value, "options": choices}
     return None
@@ -136,7 +137,7 @@ def _union(options: Sequence[types.Type], value: Any, default: Any) -> Control |
 
 
 def _example(declared: types.Type, hints: Sequence[Any]) -> Any:
-    """A first value for one form of a union, as near to the `hints` as that form allows."""
+    """A starting value for one type of a union, as near to the `hints` as that type allows."""
     hints = [part for hint in hints for part in (hint if isinstance(hint, list) else [hint])]
     if isinstance(declared, types.IntType | types.FloatType):
         low, high = _bounds(declared)
@@ -168,7 +169,7 @@ def _form_name(declared: types.Type) -> str:
 
 
 def _items(declared: types.Type) -> Sequence[types.Type]:
-    """The members' types, if it is a sequence of a fixed length."""
+    """The types of a fixed-length sequence's members. For any other type, it is empty."""
     if isinstance(declared, _SEQUENCES) and declared.min_length == declared.max_length:
         return [declared.item_type] * (declared.min_length or 0)
     return declared.item_types if isinstance(declared, types.TupleType) else ()
@@ -190,7 +191,7 @@ def _bare(declared: types.Type) -> types.Type:
 
 
 def _depth(kind: type[Settings], name: str) -> int:
-    """0 unless the parameter is one that every step, or every encoder, has."""
+    """A sort key: 1 for a parameter that every step or every encoder has, and 0 for the rest."""
     owner = [base for base in kind.__mro__ if name in vars(base).get("__annotations__", ())][-1]
     return int(owner.__module__.startswith("inspector.components."))
 
@@ -204,7 +205,7 @@ def _is_set_of(choices: list[Any], values: list[Any]) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """A value as a recipe's document holds it, with lists in place of tuples."""
+    """Convert a value to the form that it has in a recipe's document, with lists for tuples."""
     value = msgspec.to_builtins(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}

@@ -1,4 +1,4 @@
-"""The recipe as a file: loading one, editing its YAML, and taking it to a training script."""
+"""Loads a recipe from a file, edits its YAML, and exports it for a training script."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class EditorView(View):
 
 
 def recipe_panel(session: Session, form: Callable[[], object]) -> None:
-    """The recipe as the `form` or as YAML, under the buttons that switch and download it."""
+    """Show the recipe as the `form` or as YAML, under the buttons that switch and download it."""
     as_yaml = EditorView(session).yaml
     with toolbar():
         st.button(
@@ -44,7 +44,8 @@ def recipe_panel(session: Session, form: Callable[[], object]) -> None:
         if box.open:
             with box, st.container(width=620), boundary():
                 _downloads(session)
-    with st.container(key="work-notes", gap=None), suppress(RecipeError):  # the page says that
+    # The page shows a RecipeError elsewhere.
+    with st.container(key="work-notes", gap=None), suppress(RecipeError):
         for note in session.pipeline.notes:
             st.caption(f":material/info: {literal(note)}")
     if as_yaml.value:
@@ -54,7 +55,7 @@ def recipe_panel(session: Session, form: Callable[[], object]) -> None:
 
 
 def _downloads(session: Session) -> None:
-    """The recipe for Inspector's loader, and as code for each library."""
+    """Show the downloads: the recipe for Inspector's loader, and code for each library."""
     libraries = code_libraries()
     ours, *others = st.tabs(["Recipe", *libraries], key="handover-form", on_change="rerun")
     if ours.open:
@@ -75,16 +76,16 @@ def _downloads(session: Session) -> None:
 
 
 def handover(session: Session, script: str) -> None:
-    """The recipe's file, and a script that loads it."""
+    """Offer the recipe's file, and show a script that loads it."""
     refusal_note(session)
     download(session, f"Download `{file_name(session.recipe)}`", type="primary")
     st.code(script, "python", wrap_lines=True)
     if session.recipe.trainer and not train_lines(session, session.recipe):
-        session.recipe.trainer.settings_for(session.recipe)  # its error says what it cannot do
+        session.recipe.trainer.settings_for(session.recipe)  # raises, to say what the trainer lacks
 
 
 def train_lines(session: Session, recipe: Recipe, caption: str = "") -> bool:
-    """Show the commands that train with a recipe, for the splits and epochs in view, if any do."""
+    """Show the commands that train with a recipe, and return whether there are any."""
     splits, epochs = session.pipeline.splits, CoverageView(session).epochs.value
     if lines := recipe.trainer.commands(recipe, session.data, splits, epochs, absolute=True):
         if caption:
@@ -111,7 +112,7 @@ def refusal_note(session: Session) -> None:
 
 
 def file_name(recipe: Recipe) -> str:
-    """Plain enough that a browser saves it under this very name, and a preset's only if it is."""
+    """A file name for the recipe that no browser alters. An edited preset ends in `-edited`."""
     stem = re.sub(r"[^\w-]+", "-", PurePath(recipe.name).stem).strip("-") or "recipe"
     stock = preset(stem)
     return (
@@ -120,7 +121,7 @@ def file_name(recipe: Recipe) -> str:
 
 
 def pipeline_lines(session: Session) -> str:
-    """The Python that makes this tab's pipeline from the downloaded recipe."""
+    """The Python code that builds this tab's pipeline from the downloaded recipe."""
     options = dict(session.data.opened_with or {})
     paths = options.pop("path")
     arguments = [repr(paths[0] if len(paths) == 1 else paths)]
@@ -135,7 +136,7 @@ pipeline = inspector.Pipeline(data, recipe, {chosen})"""
 
 
 def python_lines(session: Session) -> str:
-    """A script whose `sample` holds the very arrays that are in view."""
+    """A script whose `sample` holds exactly the arrays that are in view."""
     place = session.place
     where = f"{place.image}, epoch={place.epoch}, copy={place.copy}"
     sample = f"pipeline.sample({where})"

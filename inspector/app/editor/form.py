@@ -31,10 +31,10 @@ _NOT_IN_BRIEF = "description", "branch"
 def recipe_editor(
     sections: Sequence[str], opened: str = "", notes: Mapping[str, str] | None = None
 ) -> None:
-    """Edit the shared recipe. `opened` and `notes` go by a step's or an encoder's name.
+    """Show the editor of the shared recipe. `opened` and the keys of `notes` are entries' names.
 
-    Call it as the `LivePart` "editor", after the picture: the browser sends its next edit
-    when the last is answered.
+    Call it as the `LivePart` "editor", after the picture is drawn, because the browser sends its
+    next edit as soon as the editor has answered the last.
     """
     draft, key = current().draft, f"editor_{sections[0]}"
     described = [_section(draft, name, notes or {}) for name in sections]
@@ -42,7 +42,7 @@ def recipe_editor(
         **answer(key),
         "sections": [*described, _general(draft, with_order="steps" in sections)],
         "refused": [_refusal(draft, setting) for setting in draft.refused],
-        "problem": st.session_state.pop("editor-problem", ""),  # a refused move is told of once
+        "problem": st.session_state.pop("editor-problem", ""),  # shown only once
         "added": st.session_state.get("editor-added", ""),
         "open": opened,
     }
@@ -65,7 +65,10 @@ def _apply(edit: dict[str, Any]) -> None:
 
 
 def _by_position(draft: Draft, edit: dict[str, Any]) -> dict[str, Any]:
-    """The browser names a step, since an edit that is still under way may shift the positions."""
+    """Add the position of the step that an edit names.
+
+    The browser sends a name, since an earlier edit that is still under way may shift positions.
+    """
     if edit.get("section") not in _TITLES or "entry" not in edit:
         return edit
     names = _names(draft, edit["section"])
@@ -77,7 +80,7 @@ def _by_position(draft: Draft, edit: dict[str, Any]) -> dict[str, Any]:
 
 
 def _title(edit: Mapping[str, Any]) -> str:
-    """An edit in words, such as "set p of flip" or "remove mosaic"."""
+    """Describe an edit in words, such as "set p of flip" or "remove mosaic"."""
     owner = edit.get("type") or (edit["entry"] if edit.get("section") else "the recipe")
     return f"{edit['op']} {edit['name']} of {owner}" if "name" in edit else f"{edit['op']} {owner}"
 
@@ -100,7 +103,7 @@ def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, 
             name: kind for name, kind in registered(Step).items() if kind.per_batch == in_batch
         }
     entries, document = [], draft.document
-    depths = {"": 0}  # of the branches so far
+    depths = {"": 0}  # how deeply each branch so far is nested
     for position, name in enumerate(_names(draft, section)):
         given = document[section][position]
         accepted = getattr(draft.recipe, section)[position]
@@ -124,7 +127,7 @@ def _section(draft: Draft, section: str, notes: Mapping[str, str]) -> dict[str, 
 
 
 def _with_branch_menu(described: list[Control], branch: str, names: list[str]) -> list[Control]:
-    """The fields with `branch` as a menu of `names`, or without it if there is no branch yet."""
+    """Turn the field `branch` into a menu of `names`, or drop it if the recipe has no branches."""
     menu = {"control": {"kind": "choice", "value": branch, "options": names}}
     return [
         field | menu if field["name"] == "branch" else field

@@ -1,4 +1,4 @@
-"""The Health page: the kinds of finding, and the pictures of one kind."""
+"""Lists the kinds of finding on the Health page, and shows the pictures of the chosen kind."""
 
 from __future__ import annotations
 
@@ -46,8 +46,8 @@ _NAMING_CLASSES = (
     "confused-classes",
     "rare-class",
 )
-_MOST_LINES = 200  # of one kind that has no pictures
-_SINGLES_A_PAGE, _PAIRS_A_PAGE = 8, 6
+_MAX_LINES = 200  # messages that are listed for a kind without pictures
+_SINGLES_PER_PAGE, _PAIRS_PER_PAGE = 8, 6
 
 _Subject = tuple[int, int | None]  # an image, and perhaps one of its objects
 
@@ -86,7 +86,7 @@ def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
 
 
 def content_status(session: Session) -> None:
-    """The offer to look at the content or, once that is done, how far to trust the suspects."""
+    """Offer to compute embeddings or, once they exist, say how far to trust their suspects."""
     with boundary():
         if found := content.offered(session):
             with st.popover("How far to trust the suspects", icon=":material/verified:"):
@@ -94,7 +94,7 @@ def content_status(session: Session) -> None:
 
 
 def kind_list(session: Session, findings: pd.DataFrame) -> str:
-    """What was found, the gravest first. It gives what is chosen: a code, a severity or "all"."""
+    """List the kinds of finding, and return the chosen one: a code, a severity or "all"."""
     counts = {_ALL: len(findings)}
     for found, count in findings["code"].value_counts(sort=False).items():
         code, severity = str(found), CODES[str(found)].severity
@@ -117,7 +117,7 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
         st.subheader(_title(chosen), anchor=False, width="content")
         st.space("stretch")
         page = pager(
-            HealthView(session).page, len(found), _PAIRS_A_PAGE if paired else _SINGLES_A_PAGE
+            HealthView(session).page, len(found), _PAIRS_PER_PAGE if paired else _SINGLES_PER_PAGE
         )
         classes = _classes_named(session.data, unseen)
         if st.button(
@@ -140,7 +140,7 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
     if kind:
         advice_with_buttons(session, kind.advice)
     pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
-    for finding in pictured:  # a tile is narrow, and its picture says which file is meant
+    for finding in pictured:  # a tile is narrow, so drop the folders from paths
         finding["message"] = with_short_names(finding["message"])
     if paired:
         with st.container(horizontal=True, key="pairs"):
@@ -154,13 +154,13 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
 
 
 def _start_review(view: HealthView, chosen: str) -> None:
-    view.kind.set(chosen)  # the address may name a kind of which none is left
+    view.kind.set(chosen)  # the address may name a kind that has no findings left
     view.reviewing.set(True)
 
 
 def _without_pictures(session: Session, found: pd.DataFrame, height: int, titled: bool) -> None:
-    """Findings on the label files and the class list."""
-    listed = _with_short_paths(session, found.groupby("code").head(_MOST_LINES))
+    """List the findings that have no image, such as those on label files and the class list."""
+    listed = _with_short_paths(session, found.groupby("code").head(_MAX_LINES))
     with st.container(height=height, border=False, gap="xsmall"):
         for code, of_code in listed.groupby("code", sort=False):
             if titled:
@@ -177,13 +177,13 @@ def _title(name: str) -> str:
 
 
 def _in_turns(findings: pd.DataFrame, severity: str) -> pd.DataFrame:
-    """One of each kind before the second of any, so that a common kind hides no other."""
+    """Order findings so that the kinds take turns, and a common kind hides no other."""
     found = findings if severity == _ALL else findings[findings["severity"] == severity]
     return found.take(found.groupby("code").cumcount().to_numpy().argsort(kind="stable"))
 
 
 def _with_short_paths(session: Session, found: pd.DataFrame) -> pd.DataFrame:
-    """Findings whose messages lack the folder that all the paths start with."""
+    """Remove from the findings' messages the folder that all paths start with."""
     messages = found["message"]
     paths = [Path(path).absolute() for path in (*session.source.path, session.data.path(0))]
     shared = (top for top in paths[-1].parents[:-1] if all(p.is_relative_to(top) for p in paths))
@@ -209,7 +209,7 @@ def _singles(session: Session, found: list[dict[Any, Any]], named_by_kind: bool)
 
 
 def _pair(data: Dataset, finding: dict[Any, Any], number: int) -> None:
-    """The earlier one at the left, and the one that repeats it at the right."""
+    """Show a finding about two images or objects, with the earlier one on the left."""
     subjects: list[_Subject] = [(finding["image"], finding["object"])]
     if (other := finding["other"]) is not None:
         of_objects = CODES[finding["code"]].other == "object"
@@ -230,7 +230,7 @@ def _tiles(data: Dataset, subjects: Sequence[_Subject]) -> list[Thumbnail]:
 
 
 def _classes_named(data: Dataset, found: pd.DataFrame) -> list[str]:
-    """The classes that findings quote in their messages, since such findings point to no row."""
+    """The classes that the findings' messages quote. Such findings have no object's row."""
     messages = "\n".join(found["message"][found["code"].isin(_NAMING_CLASSES)])
     return [name for name in data.class_names if repr(name) in messages]
 
@@ -245,7 +245,7 @@ def _browse(found: pd.DataFrame, classes: list[str]) -> None:
 
 
 def showing_fault(data: Dataset, tile: Thumbnail, finding: Mapping[str, Any]) -> Thumbnail:
-    """`tile` shows the finding's image or object as the gallery would. Its note is the message."""
+    """Add a finding's message to its tile and, for some codes, draw the fault itself."""
     tile, index = replace(tile, note=finding["message"]), finding["image"]
     with suppress(InspectorError):
         match finding["code"]:
@@ -257,9 +257,7 @@ def showing_fault(data: Dataset, tile: Thumbnail, finding: Mapping[str, Any]) ->
 
 
 def _file_as_it_is(data: Dataset, tile: Thumbnail, index: int) -> Thumbnail:
-    """A tile that shows the file at its real size, under the frame that the labels were
-    drawn for.
-    """
+    """Show the file at its real size, with the size that its labels declare as a dashed frame."""
     picture = Picture.of(decode_image(data.image_bytes(index)), THUMBNAIL_SIDE)
     declared = np.array([0, 0, *size_of(data, index)], float)
     return replace(

@@ -1,4 +1,4 @@
-"""The buttons that do what a finding's advice says, where a command line would take an option."""
+"""Shows a finding's advice, with a button for each command-line option that it mentions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Findings as the cases of a review."""
+"""Turns findings into the cases of a review."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _cases(findings: Task[pd.DataFrame], kind: str, found: Embeddings | None) ->
     if kind != "all":
         chosen &= table["code" if kind in CODES else "severity"] == kind
     cases = table[chosen]
-    if found and "suspect" in cases:  # a missing label is called fine by a code with its place
+    if found and "suspect" in cases:  # a missing label's code includes its position
         codes = cases["suspect"].map(with_codes(found.all_suspects)["code"])
         cases = cases.assign(code=codes.where(codes.notna(), cases["code"]))
     return cases

@@ -1,4 +1,4 @@
-"""The Loader page's batch: choosing it, making it and showing its pictures."""
+"""Chooses, builds and shows the Loader page's batch."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from inspector.app.state.session import Session
 from inspector.app.state.view import MAX_NUMBER, bound
 from inspector.app.state.work import long_work
 from inspector.app.widgets.errors import show_empty, show_error
-from inspector.app.widgets.gallery import MAX_OBJECTS_A_TILE, Thumbnail, gallery
+from inspector.app.widgets.gallery import MAX_OBJECTS_PER_TILE, Thumbnail, gallery
 from inspector.app.widgets.layout import pager, toolbar
 from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
 from inspector.app.widgets.terms import object_count
@@ -33,24 +33,24 @@ from inspector.recipe_coverage.samples.batches import batch_samples, locate, reb
 from inspector.visualization.labels import CLASSES, DROPPED, TRANSCRIPTIONS, stage_overlay
 from inspector.visualization.overlay import Boxes, Overlay, Style
 
-MAX_PIXELS = 128_000_000  # of a batch's pictures together; 1.5 GB as float32
+MAX_PIXELS = 128_000_000  # the limit for a batch's pictures together; 1.5 GB as float32
 
-_TILES_A_PAGE = 9
-_TILE_WIDTHS = (1, 400), (4, 240), (MAX_BATCH, 160)  # a few samples get larger tiles
+_TILES_PER_PAGE = 9
+_TILE_WIDTHS = (1, 400), (4, 240), (MAX_BATCH, 160)  # (most samples, width in px)
 _PER_EPOCH, _OVERALL = "the epoch's start", "the start of training"
 _EDGE = Style("#ffffff", width=1.5, dash=(5, 4))
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """What is kept of a batch, whose arrays are too large to keep."""
+    """The summary of a rebuilt batch that the app keeps, since the arrays are too large."""
 
     pipeline: Pipeline
     epoch: int
-    samples: pd.DataFrame  # as `rebuild` gives these
+    samples: pd.DataFrame  # this and `arrays` are the tables that `rebuild` gives
     arrays: pd.DataFrame | None = None
     pictures: tuple[Picture, ...] = ()
-    error: InspectorError | None = None  # why there are no arrays
+    error: InspectorError | None = None  # why the batch could not be made
 
 
 def batch_controls(session: Session) -> None:
@@ -97,14 +97,14 @@ def batch_controls(session: Session) -> None:
 
 
 def current_batch(session: Session) -> Replay | None:
-    """The batch at the link's epoch and step. If there is none, it says what to change."""
+    """Build the batch at the chosen epoch and step. If there is none, say what to change."""
     place, loader = session.place, _loader(session.pipeline, **session.loading)
     if (step := LoaderView(session).global_step.value) is not None and len(loader.plan(0)):
         if (found := _located(loader, step)) is None:
             return None
         if found != (place.epoch, place.step):
             place.epoch, place.step = found
-            st.rerun()  # the sidebar shows the epoch
+            st.rerun()  # so that the sidebar shows the new epoch
     with st.container(key="work-batch"), st.spinner("Making the batch"):
         steps = len(loader.plan(place.epoch))
         if place.step < steps:
@@ -128,7 +128,7 @@ def batch_gallery(session: Session, replay: Replay) -> None:
             f" {width} × {height} px · {samples['padding'].mean():.0%} padding",
             width="content",
         )
-        shown = range(len(samples))[pager(view.page, len(samples), _TILES_A_PAGE)]
+        shown = range(len(samples))[pager(view.page, len(samples), _TILES_PER_PAGE)]
     with st.container(key="work-failure"):
         if replay.error:
             show_error(replay.error)
@@ -177,7 +177,7 @@ def _why_no_batch(loader: Loader, epoch: int) -> str:
 
 
 def _past_the_end(session: Session, loader: Loader, steps: int) -> None:
-    """Training logs mostly count steps from the start, and not from each epoch's."""
+    """Say that the epoch has no such step, and offer to count it from the start of training."""
     place, step = session.place, session.place.step
     show_empty(f"Epoch {place.epoch:,} has only {counted(steps, 'step')}, counted from 0.")
     with toolbar():
@@ -194,7 +194,7 @@ def _past_the_end(session: Session, loader: Loader, steps: int) -> None:
 
 
 def _located(loader: Loader, step: int) -> Position | None:
-    """The epoch and step that a global step falls on, or None while the epochs are counted."""
+    """The epoch and step of a global step, or None while the steps are being counted."""
     return long_work(
         "Counting steps", (loader, step), lambda task: locate(loader, step, task.progress)
     ).result
@@ -225,13 +225,15 @@ def _replay(loader: Loader, epoch: int, step: int) -> Replay:
     return Replay(pipeline, epoch, samples, arrays, pictures)
 
 
-@caches.until_edited(4 * _TILES_A_PAGE)
+@caches.until_edited(4 * _TILES_PER_PAGE)
 def _tile(replay: Replay, position: int) -> Thumbnail:
     samples, pipeline = replay.samples, replay.pipeline
     sample = samples.iloc[position]
     batch = {"index": samples["image"], "copy": samples["copy"], "epoch": replay.epoch}
     trace = pipeline.trace(sample["image"], replay.epoch, sample["copy"], batch)
-    overlay = stage_overlay(trace, most=MAX_OBJECTS_A_TILE).hiding(CLASSES, TRANSCRIPTIONS, DROPPED)
+    overlay = stage_overlay(trace, most=MAX_OBJECTS_PER_TILE).hiding(
+        CLASSES, TRANSCRIPTIONS, DROPPED
+    )
     if sample["padding"]:
         edge = np.array([[0, 0, sample["width"], sample["height"]]], float)
         overlay += Overlay([Boxes("Padding", edge, _EDGE)])

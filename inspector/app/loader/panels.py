@@ -1,4 +1,4 @@
-"""What stands beside the Loader page's batch: its arrays and samples, speed, and the Python."""
+"""The panels beside the Loader page's batch: its arrays, its samples, the speed and the code."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from inspector.loader.loader import Loader
 from inspector.loader.throughput import Throughput, measure
 from inspector.visualization.styles import nth_color
 
-_MOST_ROWS = 19
+_MAX_ROWS = 19
 
 
 def arrays(session: Session, replay: Replay) -> None:
@@ -38,7 +38,7 @@ def arrays(session: Session, replay: Replay) -> None:
         hide_index=True,
         placeholder="–",
         column_config={"min": number, "max": number},
-        **table_size(len(table), _MOST_ROWS),
+        **table_size(len(table), _MAX_ROWS),
     )
     if broken.empty:
         st.caption("Every value is finite. **Samples** has each one's thinnest box and losses.")
@@ -62,7 +62,7 @@ def samples(session: Session, replay: Replay) -> None:
         partial(open_sample, replay),
         column_config=columns,
         placeholder="–",
-        **table_size(len(table), _MOST_ROWS),
+        **table_size(len(table), _MAX_ROWS),
     )
     st.caption("The logarithm of a very thin box's side is a usual cause of a NaN loss.")
 

@@ -1,4 +1,4 @@
-"""What the Loader page shows. The batch itself is in the session's `place`."""
+"""The Loader page's state in the address. Which batch is shown is in the session's `place`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The objects' attributes and tracks, where the files have any."""
+"""Shows the objects' attributes and tracks, if the label files have any."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from inspector.curation.selection import Filters
 from inspector.curation.statistics import track_counts
 from inspector.datasets import Dataset
 
-_MOST_TRACKS = 1000
+_MAX_TRACKS = 1000
 
 _tracks = caches.until_edited(4)(track_counts)
 
@@ -44,5 +44,5 @@ def tracks(data: Dataset) -> None:
 
     with st.container(border=True):
         st.subheader(counted(len(counts), "track"), help="The longest first.")
-        shown = counts.head(_MOST_TRACKS).rename(columns={"label": "class"})
+        shown = counts.head(_MAX_TRACKS).rename(columns={"label": "class"})
         table(shown.rename(columns=str.capitalize), "tracks", show, **table_size(len(shown), 9))

@@ -1,4 +1,4 @@
-"""The class histogram, and which classes occur together."""
+"""Shows the class histogram, and which classes occur together."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ from inspector.curation.selection import Filters
 from inspector.datasets import Dataset
 from inspector.visualization.styles import class_color
 
-BARS_A_PAGE = 40
+BARS_PER_PAGE = 40
 MATRIX_CLASSES = 15
 
 _PATTERNS = "", "/", ".", "x", "-", "|"
-_BAR_WIDTH = 0.66  # of a class's slot; its crowds stand beside
+_BAR_WIDTH = 0.66  # share of a class's slot; the bar of its crowds takes the rest
 _MAX_TICK = 18  # characters
-_FEWEST_SLOTS = 8  # so that a lone class's bar does not fill the page
+_MIN_SLOTS = 8  # so that a lone class's bar does not fill the page
 
 
 def histogram(data: Dataset, view: OverviewView) -> None:
@@ -46,7 +46,7 @@ def histogram(data: Dataset, view: OverviewView) -> None:
             _table(data, counts, by)
         else:
             place = st.container()
-            shown = counts.iloc[pager(view.page, len(counts), BARS_A_PAGE)]
+            shown = counts.iloc[pager(view.page, len(counts), BARS_PER_PAGE)]
             with place:
                 _bars(data, shown, by, view.log_scale.value)
 
@@ -98,7 +98,7 @@ def cooccurrence(data: Dataset) -> None:
 
 def _controls(data: Dataset, view: OverviewView) -> str | None:
     """Draw the chart's controls. Returns the image column to count the classes by, if any."""
-    if len(data.class_names) > BARS_A_PAGE // 2 or view.search.value:
+    if len(data.class_names) > BARS_PER_PAGE // 2 or view.search.value:
         st.text_input(
             "Find a class",
             placeholder="Find a class",
@@ -141,10 +141,10 @@ def _bars(data: Dataset, counts: pd.DataFrame, by: str | None, log: bool) -> Non
             cliponaxis=False,
             showlegend=False,
         )
-        if len(series) > 1:  # the legend's own bar, since the real ones are of many colours
+        if len(series) > 1:  # a dummy bar for the legend, as the real ones have many colours
             key = marker if crowds else marker | {"color": ACCENT}
             figure.add_bar(x=[None], y=[None], name=chart_text(title), marker=key)
-    slots = max(len(names), _FEWEST_SLOTS)
+    slots = max(len(names), _MIN_SLOTS)
     figure.update_xaxes(**ticks(names), range=[-0.5, slots - 0.4])
     figure.update_yaxes(title="objects")
     if not log:

@@ -1,4 +1,4 @@
-"""Keypoints, angles and shares of pixels, for the datasets that have them."""
+"""Charts keypoints, angles and shares of pixels, for the datasets that have them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from inspector.app.navigation import go_to_browse
-from inspector.app.overview.classes import BARS_A_PAGE, ticks
+from inspector.app.overview.classes import BARS_PER_PAGE, ticks
 from inspector.app.state import caches
 from inspector.app.widgets.charts import ACCENT, MUTED, chart, whole_ticks
 from inspector.app.widgets.text import chart_text, literal
@@ -19,8 +19,8 @@ from inspector.curation.selection import Filters
 from inspector.datasets import Dataset
 from inspector.visualization.styles import SIDE_STYLES, class_color
 
-_DEGREES_A_BAR = 10
-_MOST_SKELETONS = 6
+_DEGREES_PER_BAR = 10
+_MAX_SKELETONS = 6
 
 _keypoint_counts = caches.until_edited(4)(statistics.keypoint_counts)
 _pixel_shares = caches.until_edited(4)(statistics.pixel_shares)
@@ -28,7 +28,7 @@ _pixel_shares = caches.until_edited(4)(statistics.pixel_shares)
 
 def keypoints(data: Dataset) -> None:
     counts = _keypoint_counts(data)
-    largest = counts.groupby("label")["objects"].first().nlargest(_MOST_SKELETONS)
+    largest = counts.groupby("label")["objects"].first().nlargest(_MAX_SKELETONS)
     for number, name in enumerate(largest.index):
         with st.container(border=True):
             st.subheader(
@@ -46,14 +46,14 @@ def keypoints(data: Dataset) -> None:
 def angles(data: Dataset) -> None:
     if not data.has_rotated:
         return
-    edges = np.arange(-90, 91, _DEGREES_A_BAR)
+    edges = np.arange(-90, 91, _DEGREES_PER_BAR)
     degrees = statistics.angles(data)[~statistics.regions(data)]
     counts, _ = np.histogram(degrees[~np.isnan(degrees)], edges)
     figure = go.Figure(layout={"bargap": 0.1, "yaxis_title": "rotated boxes"})
     figure.add_bar(
-        x=(edges[:-1] + _DEGREES_A_BAR / 2).tolist(),
+        x=(edges[:-1] + _DEGREES_PER_BAR / 2).tolist(),
         y=counts.tolist(),
-        hovertext=[f"{low}° to {low + _DEGREES_A_BAR}°" for low in edges[:-1]],
+        hovertext=[f"{low}° to {low + _DEGREES_PER_BAR}°" for low in edges[:-1]],
         hovertemplate="<b>%{hovertext}</b><br>%{y:,} rotated boxes<extra></extra>",
         marker_color=ACCENT,
     )
@@ -72,7 +72,7 @@ def angles(data: Dataset) -> None:
 def pixels(data: Dataset) -> None:
     if (shares := _pixel_shares(data)).empty:
         return
-    shown = shares.head(BARS_A_PAGE)
+    shown = shares.head(BARS_PER_PAGE)
     names, is_class = shown["label"].tolist(), shown["is_class"].tolist()
     colors = [
         class_color(data, n) if is_one else MUTED for n, is_one in zip(names, is_class, strict=True)
@@ -114,7 +114,7 @@ def _keypoint_bars(data: Dataset, name: str, counts: pd.DataFrame, key: str) -> 
             ],
             hoverinfo="text",
         )
-    figure.update_xaxes(**(ticks(points) if len(points) <= BARS_A_PAGE else {}))
+    figure.update_xaxes(**(ticks(points) if len(points) <= BARS_PER_PAGE else {}))
     figure.update_xaxes(range=[-0.5, max(len(points), 8) - 0.4])
     figure.update_yaxes(tickformat=".0%", range=[0, 1.02])
     figure.update_layout(

@@ -1,4 +1,4 @@
-"""Opening a dataset: by its path, from the recent ones, or from the samples."""
+"""The bar that opens a dataset: by its path, from the recent ones, or from the samples."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ PATH_SEPARATOR = ";"
 def open_bar(session: Session) -> None:
     shown = f"{PATH_SEPARATOR} ".join(session.source.path)
     with st.container(horizontal=True, wrap=False, gap="xsmall", key="open-bar"):
-        # Keys change with the dataset, so that the boxes start from what is open.
+        # The key changes with the dataset, which resets the form to what is open.
         key = f"open-{hash(session.source)}"
         with st.form(key, border=False), st.container(horizontal=True, wrap=False, gap="xsmall"):
             typed = st.text_input(
@@ -38,9 +38,9 @@ def open_bar(session: Session) -> None:
         chosen = _known_datasets()
     with st.container(key="work-open"), boundary():
         if asked and typed.strip():
-            same = typed == shown  # and so not split, should a name hold the separator
+            same = typed == shown  # then keep the paths, as one may contain the separator
             parts = session.source.path if same else typed.split(PATH_SEPARATOR)
-            if not same and session.has_data:  # the old dataset's options say nothing of this one
+            if not same and session.has_data:  # drop the options left from the old dataset
                 old, blank = _as_typed(session.source), _as_typed(DatasetArguments())
                 options = {
                     name: blank[name] if value == old[name] else value
@@ -53,7 +53,7 @@ def open_bar(session: Session) -> None:
 
 
 def _as_typed(source: DatasetArguments) -> dict[str, Any]:
-    """The values of the form's boxes."""
+    """The values that the form's fields have for this dataset."""
     names = source.class_names or ""
     return {
         "format": source.format if source.format in FORMATS else None,

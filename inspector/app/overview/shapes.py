@@ -1,4 +1,4 @@
-"""How large, how shaped and where the boxes are, and what the images are like."""
+"""Charts the sizes, aspect ratios and positions of the boxes, and the images' sizes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The dataset's totals. Each leads to what it counts."""
+"""Shows the dataset's totals, each as a button that opens what it counts."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def _card(count: int, noun: str, show: Callable[[], None], after: str = "") -> N
 
 @caches.until_edited(4)
 def _why_no_pictures(data: Dataset) -> str:
-    """Empty if any of a few images is there. Health looks at them all."""
+    """Try to read a few images, and return the error if none can be read, or else ""."""
     problem = ""
     for index in reversed(range(0, len(data), len(data) // _PROBED + 1)):
         try:

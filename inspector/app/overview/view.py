@@ -1,4 +1,4 @@
-"""What the Overview page shows."""
+"""The Overview page's state in the address."""
 
 from __future__ import annotations
 
@@ -11,5 +11,5 @@ class OverviewView(View):
     by_source = Switch(resets=["by_split"])
     log_scale = Switch()
     form = Choice("classes_as", values=["Chart", "Table"])
-    problem = Phrase()  # the code of the one whose objects Browse shows
+    problem = Phrase()  # the code of the problem whose objects Browse shows
     page = Number("class_page", low=1)

@@ -1,4 +1,4 @@
-"""The crops beside a list or a chart: each a label, a prediction, or the two together."""
+"""Shows the crops beside a list or a chart. Each has a label, a prediction, or both."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ from inspector.datasets.files import base_name
 from inspector.evaluation import Evaluation, matching, metrics, pictures, wording
 from inspector.visualization.paint import window_around
 
-NOTHING = "nothing"  # in the confusion matrix
+NOTHING = "nothing"  # the confusion matrix's name for no label or no prediction
 
-_A_PAGE = 6
-_TILE_WIDTH = 200  # px at least; a narrow window then shows one large crop in a row
+_CROPS_PER_PAGE = 6
+_TILE_WIDTH = 200  # the smallest width in px; a narrow window shows one large crop per row
 _FAULTS = matching.MISSED, matching.WRONG_CLASS, matching.MISPLACED
 _KEY = (
     f"{dot(pictures.LABEL_COLOR)} the label, {dot(pictures.PREDICTION_COLOR)} the prediction."
@@ -40,9 +40,9 @@ Pick = tuple[str, ...]
 def beside_crops(
     session: Session, result: Evaluation, width: int, default: Pick, *, rigid: bool = False
 ) -> Iterator[Pick]:
-    """The side pane, and what is chosen in it.
+    """Enter the side pane and yield the present pick, then draw that pick's crops beside it.
 
-    A `rigid` pane keeps its `width` in a narrow window too.
+    A `rigid` pane keeps its `width` even in a narrow window.
     """
     view = PredictionsView(session)
     pick = tuple(view.cases.value) or default
@@ -58,10 +58,10 @@ def beside_crops(
         with toolbar():
             st.subheader(literal(f"{title}: {len(cases):,}"), anchor=False, width="content")
             st.space("stretch")
-            shown = cases.iloc[pager(view.page, len(cases), _A_PAGE)].to_dict("records")
+            shown = cases.iloc[pager(view.page, len(cases), _CROPS_PER_PAGE)].to_dict("records")
 
         def open_case(position: int) -> None:
-            if not view.path.value:  # Browse draws only the predictions that the address names
+            if not view.path.value:  # Browse draws predictions only if the address names them
                 view.path.set(str(results.source(session)))
             go_to_viewer(shown[position]["image"], shown[position]["object"])
 
@@ -73,10 +73,10 @@ def beside_crops(
 
 @caches.until_edited(4)
 def picked(result: Evaluation, pick: Pick) -> tuple[str, pd.DataFrame]:
-    """The title of a pick, and its crops as rows: image, object, prediction, and a word to show."""
+    """Return a pick's title and its cases, as rows of image, object, prediction and `word`."""
     objects = result.objects.reset_index().rename(columns={"status": "word"})
     objects = objects.iloc[(-result.data.area[objects["object"]]).argsort(kind="stable")]
-    if result.outcomes:  # those that the headline counts come first
+    if result.outcomes:  # put the undertrained first, as the headline counts them
         objects = objects.sort_values("outcome", kind="stable")
     unfound = objects[objects["word"].isin(_FAULTS)]
     predictions = result.predictions.reset_index().rename(columns={"status": "word"})
@@ -120,7 +120,7 @@ def picked(result: Evaluation, pick: Pick) -> tuple[str, pd.DataFrame]:
 
 
 def _errors(result: Evaluation, error: str) -> pd.DataFrame:
-    """The cases of one row of `error_costs`, the surest first."""
+    """The cases behind one row of `error_costs`, the highest score first."""
     everything = result.at(-math.inf)
     if error == matching.MISSED:
         return picked(everything, ("object", error))[1]

@@ -1,4 +1,4 @@
-"""The confusion matrix and the precision-recall curves. A click on either leads to crops."""
+"""Draws the confusion matrix and the precision-recall curves. A click on either shows crops."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ from inspector.common.text import shortened
 from inspector.evaluation import Evaluation, wording
 from inspector.visualization.styles import class_color
 
-_MOST_CLASSES = 18
+_MAX_CLASSES = 18
 _LONGEST_NAME = 12  # characters on an axis
-_MOST_CURVES = 5
+_MAX_CURVES = 5
 _RECALLS = np.linspace(0, 1, 101)
 _ALL = "All classes"
 
@@ -34,7 +34,7 @@ def confusion_matrix(session: Session, result: Evaluation) -> None:
     titles = [chart_text(name or NOTHING) for name in names]
     hovers = [f"{label} as {predicted}" for label in titles for predicted in titles]
     figure = charts.clickable_heatmap(counts.to_numpy(), hovers, "times")
-    # Right answers would outshine the confusions, so the colours follow the root.
+    # The colours follow the square root, or the right answers would outshine the confusions.
     texts = counts.astype(str).mask(counts == 0, "").to_numpy().tolist()
     shades = np.sqrt(counts.to_numpy()).tolist()
     figure.update_traces(z=shades, text=texts, texttemplate="%{text}", selector=0)
@@ -62,7 +62,7 @@ def confusion_matrix(session: Session, result: Evaluation) -> None:
                 lambda row: cases.set(["cell", labelled[row], predicted[row]]),
                 **table_size(len(confusions), 6),
             )
-        elif len(result.scope.class_names) > _MOST_CLASSES:
+        elif len(result.scope.class_names) > _MAX_CLASSES:
             st.caption("All the confused classes, and the others with the most errors.")
 
 
@@ -72,7 +72,7 @@ def curves(session: Session, result: Evaluation) -> None:
         st.caption("There is no object, so there is no curve.")
         return
     chosen = view.curve.among([_ALL, *classes["label"]])
-    shown = classes["label"].head(_MOST_CURVES).tolist() if chosen.value == _ALL else [chosen.value]
+    shown = classes["label"].head(_MAX_CURVES).tolist() if chosen.value == _ALL else [chosen.value]
 
     def choose(point: dict[str, Any]) -> None:
         name = shown[point["curve_number"]]
@@ -103,7 +103,7 @@ def _cells(result: Evaluation) -> pd.DataFrame:
 
 @caches.until_edited(2)
 def _confusions(result: Evaluation) -> pd.DataFrame:
-    """Each pair of different classes, the commonest first."""
+    """Count each pair of a labelled and another predicted class, the commonest first."""
     cells = _cells(result)
     confused = cells[(cells != "").all(axis=1) & (cells["label"] != cells["predicted"])]
     return (
@@ -113,12 +113,15 @@ def _confusions(result: Evaluation) -> pd.DataFrame:
 
 @caches.until_edited(2)
 def _matrix(result: Evaluation) -> pd.DataFrame:
-    """The counts, with a last row and column for nothing. Confused classes are chosen first."""
+    """The confusion matrix, with a last row and column for nothing.
+
+    If there are too many classes to show, the confused ones are kept.
+    """
     cells = _cells(result)
     confused = _confusions(result)[["Labelled", "Predicted"]].to_numpy().ravel()
     errors = cells[cells["label"] != cells["predicted"]].stack().value_counts()
     ranked = dict.fromkeys([*confused, *errors.index, *cells["label"].unique()])
-    names = [*sorted([name for name in ranked if name][:_MOST_CLASSES]), ""]
+    names = [*sorted([name for name in ranked if name][:_MAX_CLASSES]), ""]
     counts = pd.crosstab(cells["label"], cells["predicted"])
     return counts.reindex(index=names, columns=names, fill_value=0)
 

@@ -1,4 +1,4 @@
-"""What the failures have in common: slices, kinds of error, classes and images."""
+"""Shows what the failures have in common: slices, kinds of error, classes and images."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from inspector.app.widgets.text import literal
 from inspector.evaluation import Evaluation, wording
 
 _WIDTH = 380  # px
-_MOST_IMAGES = 200
+_MAX_IMAGES = 200
 _ROWS_IN_VIEW = 12
 
 
@@ -71,7 +71,7 @@ def _classes(session: Session, result: Evaluation) -> None:
 
 
 def _images(session: Session, result: Evaluation) -> None:
-    images = result.worst_images().head(_MOST_IMAGES)
+    images = result.worst_images().head(_MAX_IMAGES)
     keys = images["image"].astype(str).tolist()
     _table(
         session,
@@ -91,7 +91,7 @@ def _table(
     keys: Sequence[str],
     note: str,
 ) -> None:
-    """A click on a row shows the crops of the pick `kind` with that row's key."""
+    """Show a table beside crops. A click on a row picks (`kind`, that row's key)."""
     if not keys:
         st.caption("There are none.")
         return

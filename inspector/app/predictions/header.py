@@ -18,7 +18,7 @@ from inspector.evaluation import Evaluation, wording
 from inspector.evaluation.remedy import missed_and_undertrained, remedy
 from inspector.pipeline import Recipe
 
-_UNASKED_OBJECTS = 5000  # up to so many, trying changes is short enough to start by itself
+_UNASKED_OBJECTS = 5000  # with up to this many objects, trying changes starts without a click
 _NO_RECIPE = "Name the recipe that it was trained with, to see which objects it was never taught."
 _KINDS = (
     "COCO results, Ultralytics' `predictions.json`, a folder of YOLO files with scores, a run's"
@@ -27,7 +27,7 @@ _KINDS = (
 
 
 def header(session: Session) -> Evaluation | None:
-    """Draw the top of the page. Without an evaluation as yet, give None."""
+    """Draw the top of the page, and return the evaluation, or None while there is none."""
     view, heading = PredictionsView(session), st.container(key="headline")
     verdict, result = st.container(gap=None, key="verdict"), None
     with toolbar():

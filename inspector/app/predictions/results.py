@@ -1,4 +1,4 @@
-"""The evaluation that the view leads to. The Predictions and Browse pages share it."""
+"""Computes the evaluation that the Predictions and Browse pages share."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from inspector.app import launch
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage.scan import scan_key
 from inspector.app.predictions.view import PredictionsView
+from inspector.app.state import opened
 from inspector.app.state.history import unpacked_with_name
 from inspector.app.state.session import Session
 from inspector.app.state.work import finished, long_work
@@ -26,23 +27,23 @@ _EVALUATING = "Evaluating the predictions"
 
 
 def source(session: Session) -> Path | None:
-    """What the view names, or else the predictions that come with a run or with the samples."""
+    """The path of the predictions: the typed one, or else the run's or the sample's, or None."""
     if typed := PredictionsView(session).path.value:
         return launch.allowed_path(typed)
-    files, opened = Files(launch.root()), Path(session.source.path[0])
-    example = opened.with_name("predictions") / f"{opened.name}.json"
+    files, dataset = Files(launch.root()), Path(session.source.path[0])
+    example = dataset.with_name("predictions") / f"{dataset.name}.json"
     return (
         example
-        if launch.is_sample(opened) and files.is_file(example)
-        else predictions_of_run(opened, files)
+        if launch.is_sample(dataset) and files.is_file(example)
+        else predictions_of_run(dataset, files)
     )
 
 
 def unedited(session: Session) -> Evaluation | None:
-    """The evaluation against the labels as their files have them, or None while there is none."""
+    """The evaluation against the unedited labels, or None while there is none."""
     if (path := source(session)) is None:
         return None
-    data, files = _source_of(session.data), Files(launch.root())
+    data, files = opened.unedited(session.data), Files(launch.root())
     result = long_work(
         _EVALUATING,
         _key(session, path),
@@ -56,9 +57,9 @@ def evaluation(session: Session) -> Evaluation | None:
 
 
 def of_own_model(session: Session) -> Evaluation | None:
-    """The evaluation of the predictions that the user has named, or that a run comes with."""
-    is_named, opened = PredictionsView(session).path.value, session.source.path[0]
-    return evaluation(session) if is_named or not launch.is_sample(opened) else None
+    """The evaluation of the user's or the run's predictions, but not of the sample's."""
+    is_named, dataset = PredictionsView(session).path.value, session.source.path[0]
+    return evaluation(session) if is_named or not launch.is_sample(dataset) else None
 
 
 def required(session: Session) -> Evaluation | None:
@@ -68,20 +69,15 @@ def required(session: Session) -> Evaluation | None:
 
 
 def named(session: Session) -> Evaluation | None:
-    """The evaluation for Browse's viewer, which draws predictions only once the user has turned to
-    them.
-    """
-    if BrowseView(session).filters.status and (path := source(session)):  # which has started it
+    """The evaluation for Browse's viewer, or None unless the user has asked for predictions."""
+    # The filter starts the work.
+    if BrowseView(session).filters.status and (path := source(session)):
         return _as_viewed(session, finished(_EVALUATING, _key(session, path)))
     return evaluation(session) if PredictionsView(session).path.value else None
 
 
 def _key(session: Session, path: Path) -> tuple[object, ...]:
-    return _source_of(session.data), path, Files(launch.root()).stamp(path)
-
-
-def _source_of(data: Dataset) -> Dataset:
-    return data.edited.source if data.edited else data
+    return opened.unedited(session.data), path, Files(launch.root()).stamp(path)
 
 
 def _as_viewed(session: Session, result: Evaluation | None) -> Evaluation | None:
@@ -99,7 +95,7 @@ def _edited(result: Evaluation, data: Dataset) -> Evaluation:
 def trained_with(session: Session) -> Recipe | None:
     """The recipe that the user has named for these predictions, or else that of their run.
 
-    The sidebar's recipe says nothing of this model, so it never counts by itself.
+    The sidebar's recipe is never assumed, since the model may have been trained with another.
     """
     if kept := unpacked_with_name(PredictionsView(session).trained_with.value):
         return kept[1]
@@ -120,7 +116,7 @@ def with_outcomes(session: Session, result: Evaluation, recipe: Recipe) -> Evalu
 
 @lru_cache(maxsize=4)
 def _recipe_beside(predictions: Path, stamp: object) -> Recipe | None:
-    """`stamp` tells a new run in the same place from the old one."""
+    """The recipe stored with the predictions. `stamp` keys the cache, in case the run is new."""
     example = predictions.with_suffix(".yaml")
     if launch.is_sample(predictions) and example.is_file():
         return Recipe.from_yaml(example.read_bytes(), "the example detector's recipe")

@@ -1,4 +1,4 @@
-"""Suspect labels as the cases of a review, in which one key accepts the prediction."""
+"""Turns suspect labels into the cases of a review, in which one key accepts the prediction."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _ADVICE = "The dashed yellow box is the model's. It is often wrong too, so look 
 
 
 def review_suspects(view: PredictionsView, unedited: Evaluation) -> None:
-    """The list stays that of the unedited labels, so that a decision costs no new evaluation."""
+    """Review the suspects of the unedited labels, so that no decision needs a new evaluation."""
     data = view.session.data
     cases = _cases(unedited, data, tuple(view.cases.value[1:2]))
     describe = partial(_case, unedited, data)
@@ -78,7 +78,7 @@ def _case(unedited: Evaluation, data: Dataset, suspect: dict[Any, Any]) -> Case:
 
 
 def _present_name(data: Dataset, label: object) -> str | None:
-    """What a class of the unedited dataset is called now. A model of one class proposes none."""
+    """A class's name after the edits, or None if the model proposed no class."""
     if not isinstance(label, str):
         return None
     return data.edited.present_names.get(label, label) if data.edited else label

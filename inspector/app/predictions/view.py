@@ -1,4 +1,4 @@
-"""What the Predictions page shows."""
+"""The Predictions page's state in the address."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ class Threshold(ViewParameter[float]):
 
 class PredictionsView(View):
     path = Phrase("predictions", resets=["trained_with"])  # Browse draws them once this is set
-    trained_with = Phrase()  # a recipe that the user has named for these predictions, packed
+    trained_with = Phrase()  # the recipe that the user named for them, from `packed_with_name`
     min_score = Threshold(resets=["cases_page"])
     tab = Choice("predictions_tab", resets=_OF_A_PICK)
     common = Choice("in_common", resets=_OF_A_PICK)
-    cases = Phrases(resets=["cases_page"])  # which crops stand beside the list or chart
+    cases = Phrases(resets=["cases_page"])  # which cases are shown as crops
     page = Number("cases_page", low=1)
     reviewing = Switch("reviewing_suspects", resets=["suspect"])
     case = Number("suspect")
-    curve = Choice(resets=_OF_A_PICK)  # the class
+    curve = Choice(resets=_OF_A_PICK)  # the class whose curve is shown

@@ -1,1 +1,1 @@
-"""Editing labels: one decision, a review of many cases, a whole selection, and Undo."""
+"""Edits labels: one object at a time, in a review of many cases, or for a whole selection."""

@@ -1,4 +1,4 @@
-"""Edits of all that passes Browse's filters, and renaming or merging classes."""
+"""Edits everything that passes Browse's filters at once, and renames or merges classes."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from inspector.structures import boxes
 from inspector.structures.arrays import Ints
 from inspector.structures.polygons import ShapeKind
 
-MOST_TARGETS = 200_000
+MAX_TARGETS = 200_000
 
 
 def menu(session: Session, selection: Selection, filters: Filters) -> None:
@@ -38,8 +38,8 @@ def menu(session: Session, selection: Selection, filters: Filters) -> None:
         undo.save_edit(session, edit)
 
     def button(title: str, count: int, make: Callable[[], Edit], key: str) -> None:
-        unfit = not 0 < count <= MOST_TARGETS
-        hint = f"At most {MOST_TARGETS:,} at once." if count > MOST_TARGETS else None
+        unfit = not 0 < count <= MAX_TARGETS
+        hint = f"At most {MAX_TARGETS:,} at once." if count > MAX_TARGETS else None
         st.button(
             title,
             key=f"bulk-{key}",
@@ -70,7 +70,7 @@ def menu(session: Session, selection: Selection, filters: Filters) -> None:
             if filters.finding:
                 code = filters.finding[0] if len(filters.finding) == 1 else ""
                 button("These are fine", len(rows), of_objects("fine", code=code), "fine")
-        if 0 < len(rows) <= MOST_TARGETS:
+        if 0 < len(rows) <= MAX_TARGETS:
             class_choice(
                 "Relabel them as",
                 data.class_names[: data.num_classes],
@@ -118,10 +118,7 @@ def _rename_or_merge(data: Dataset, filters: Filters, save: Callable[[Edit], Non
 
 
 def _past_the_edge(data: Dataset, rows: Ints) -> Ints:
-    """The rows whose boxes a clip would change and leave with some area.
-
-    Rotated ones are exempt.
-    """
+    """The upright boxes among `rows` that reach past their image, and keep an area when clipped."""
     inside = boxes.clip(data.boxes[rows], data.sizes[data.image_of[rows]])
     is_cut = np.abs(inside - data.boxes[rows]).max(axis=1, initial=0) > 0.01
     cut: Ints = rows[is_cut & (boxes.areas(inside) > 0) & (data.kinds[rows] != ShapeKind.ROTATED)]

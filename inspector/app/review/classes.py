@@ -1,4 +1,4 @@
-"""Choosing a class. A new one has a box of its own, so that a half-typed name never makes one."""
+"""Controls for choosing a class. A new class has a separate field, so a typo never makes one."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ def class_choice(
     placeholder: str = "",
     shortcuts: Mapping[str, str] | None = None,
 ) -> None:
-    """A menu of `names` that empties itself after each choice, and a button for a new class.
+    """Show a menu of `names` that resets after each choice, and a button for a new class.
 
-    Keep `key` the same for all cases. Streamlit keeps each key's last callback for good, and with
-    it the edited dataset that the callback refers to.
+    Use the same `key` for all cases. Streamlit never frees a key's last callback, and so would keep
+    every edited dataset that such a callback refers to.
     """
     keys = shortcuts or {}
 
@@ -51,7 +51,7 @@ def class_choice(
 
 
 def new_name(label: str, key: str, take: Callable[[str], None]) -> None:
-    """A box that hands on its text on Enter or a click, but not when the user just leaves it."""
+    """Show a field that passes its text to `take` on Enter or OK, but not when it loses focus."""
 
     def submit() -> None:
         if name := st.session_state[key].strip()[:_LONGEST_NAME]:

@@ -1,4 +1,4 @@
-"""What can be decided about one object or image: by a key, a button, or the box's handles."""
+"""The decisions about one object or image, made by a key, a button or a drag on the box."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Decision(NamedTuple):
 
 
 def edit_of(data: Dataset, do: Action, image: int, row: int | None, **values: Any) -> Edit:
-    """A decision about an object or, without `row`, about an image."""
+    """Make an edit of the object `row` or, if that is None, of the image."""
     targets = image_targets(data, [image]) if row is None else object_targets(data, [row])
     return Edit(do, on=tuple(targets), **values)
 
@@ -46,7 +46,10 @@ def placing(
     label: str | None = None,
     **geometry: Any,
 ) -> Edit:
-    """Move an object or, without `row`, add one with that `label`. `placed` has the rest."""
+    """Make an edit that moves the object `row` or, if that is None, adds one with `label`.
+
+    The geometry is passed on to `placed`.
+    """
     (target,) = image_targets(data, [image]) if row is None else object_targets(data, [row])
     on = (placed(target, box, corners, **geometry),)
     return Edit("add", label, on=on) if row is None else Edit("move", on=on)
@@ -63,7 +66,7 @@ def accepting(
     shape: Any = None,
     keypoints: Any = None,
 ) -> Decision:
-    """The decision that takes what a suspect of this `kind` proposes: a label, a box or both."""
+    """The decision that accepts what a suspect of this `kind` proposes: a class, a box or both."""
     edit, place = (
         partial(edit_of, data),
         partial(placing, data, image, row, box, corners, shape=shape),
@@ -81,13 +84,16 @@ def accepting(
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """About what is in view. Edits name their targets in `data`, which is what the user saw."""
+    """The keys and buttons for the object or image in view.
+
+    Rows refer to `data`, the version of the dataset that the user saw.
+    """
 
     session: Session
     data: Dataset
     image: int
     row: int | None
-    first: Sequence[tuple[str, Decision]] = ()  # a review's own, with their keys
+    first: Sequence[tuple[str, Decision]] = ()  # a review's extra decisions, with their keys
     likely: Sequence[str] = ()  # classes that are offered first
     before_saving: Callable[[Edit], None] = lambda edit: None
 
@@ -117,7 +123,7 @@ class Decisions:
 
     @property
     def viewer_options(self) -> dict[str, Any]:
-        """Keywords for `viewer`."""
+        """The keywords that give `viewer` these keys and the box's handles."""
         keys = {key: partial(self._decide, decision.edit) for key, decision in self.by_key.items()}
         if self.row is not None:
             classes = zip(_CLASS_KEYS, self._classes, strict=False)
@@ -149,7 +155,10 @@ class Decisions:
 
     @cached_property
     def _classes(self) -> list[str]:
-        """Up to nine keep their order, and so their keys. Of more, the likeliest come first."""
+        """The classes in the order of their keys.
+
+        With up to nine classes, each always has the same key. With more, the likeliest come first.
+        """
         names = self.data.class_names[: self.data.num_classes]
         if len(names) <= len(_CLASS_KEYS):
             return names

@@ -1,4 +1,4 @@
-"""The sidebar's count of the edits that only their file holds so far."""
+"""Shows in the sidebar the edits that are saved in their file but not yet exported."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from inspector.common.text import counted, listed
 from inspector.datasets.editing.changes import Edited
 from inspector.datasets.read.reading import some_of
 
-_MOST_LISTED = 15
+_MAX_LISTED = 15
 
 
 def pending_edits(session: Session) -> None:
@@ -38,14 +38,14 @@ def _listing(edited: Edited) -> None:
         st.info(literal(note))
     if edited.stale:
         st.warning(f"{counted(len(edited.stale), 'edit')} no longer apply. Health lists them.")
-    st.text("\n".join(str(edit) for edit in edited.edits[: -_MOST_LISTED - 1 : -1]))
-    if (more := len(edited.edits) - _MOST_LISTED) > 0:
+    st.text("\n".join(str(edit) for edit in edited.edits[: -_MAX_LISTED - 1 : -1]))
+    if (more := len(edited.edits) - _MAX_LISTED) > 0:
         st.caption(f"And {more:,} earlier ones.")
     st.button("Show before and after", on_click=go_to, args=("diff",))
 
 
 def offer_saved_edits(session: Session, key: str) -> None:
-    """A link shows what it names, so edits that it does not name wait for a click."""
+    """Offer to apply the saved edits, if the tab was opened by a link that leaves them out."""
     if session.shows_unedited:
         st.button(
             "Apply the saved edits",
@@ -58,7 +58,7 @@ def offer_saved_edits(session: Session, key: str) -> None:
 
 
 def _renumbering_note(edited: Edited) -> str:
-    """What a merge has done to the class numbers, or "" if it has left them alone."""
+    """Say which class numbers a merge has changed, or return "" if none has changed."""
     if not (names := edited.renumbered):
         return ""
     return (

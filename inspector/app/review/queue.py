@@ -1,4 +1,4 @@
-"""A review: case after case on the picture, with one key a decision."""
+"""Runs a review, which shows one case after another and takes one key for each decision."""
 
 from __future__ import annotations
 
@@ -33,11 +33,11 @@ from inspector.visualization.labels import image_overlay
 from inspector.visualization.overlay import Overlay, Window
 from inspector.visualization.paint import window_around
 
-_LOOKAHEAD = 50  # cases, among which the next is sought once a decision has removed some
-_SURROUNDINGS = 1.6  # times a crop's sides
+_LOOKAHEAD = 50  # cases that are remembered as successors, since a decision may remove several
+_SURROUNDINGS = 1.6  # the view is this many times as large as a crop
 
 Subject: TypeAlias = tuple[int, int | None]  # an image, and perhaps one of its objects
-_Identity: TypeAlias = tuple[str, int, int]  # code, and the source's image and object rows
+_Identity: TypeAlias = tuple[str, int, int]  # a case's code, and its unedited image and object rows
 
 
 @dataclass(frozen=True)
@@ -47,24 +47,29 @@ class Case:
     title: str
     message: str
     advice: str = ""
-    other: Subject | None = None  # what it repeats or conflicts with
+    other: Subject | None = None  # the image or object that it repeats or conflicts with
     overlay: Overlay = field(default_factory=Overlay)  # drawn over the labels
-    box: Floats | None = None  # (4,) what to look at, if not the object
-    proposal: Decision | None = None  # a mend that one key accepts, such as a prediction
-    likely: Sequence[str] = ()  # classes
-    examples: Sequence[tuple[str, Ints]] = ()  # for a class, its objects that look most like this
+    box: Floats | None = None  # (4,) the box to zoom to, if not the object's
+    proposal: Decision | None = None  # a correction that one key accepts, such as a prediction
+    likely: Sequence[str] = ()  # classes that are offered first
+    examples: Sequence[tuple[str, Ints]] = ()  # pairs of a class and its most similar objects
 
 
 @dataclass
 class _Trail:
-    """Rows change with each edit, so a tab remembers cases by what they are in the source."""
+    """A tab's progress through a review.
 
-    wanted: list[_Identity] = field(default_factory=list)  # the first that is left comes next
+    Rows change with each edit, so cases are remembered by their rows in the unedited dataset.
+    """
+
+    wanted: list[_Identity] = field(default_factory=list)  # the first that still exists comes next
     decided: list[_Identity] = field(default_factory=list)
-    shown: tuple[_Identities, _Identity] | None = None  # the cases last drawn, and the one in view
-    version: int | None = None  # of the dataset that those are of
-    undone: int = 0  # how many edits had been taken back by then
-    turned_to: tuple[tuple[int, _Identity], Subject] | None = None  # in place of a case's own
+    # The last list of cases, and the one in view.
+    shown: tuple[_Identities, _Identity] | None = None
+    version: int | None = None  # the serial number of the dataset that `shown` refers to
+    undone: int = 0  # how many edits had been undone by then
+    # An object that the user chose in place of the case's.
+    turned_to: tuple[tuple[int, _Identity], Subject] | None = None
 
 
 def review(
@@ -74,9 +79,10 @@ def review(
     position: Number,
     on_leave: Callable[[], None],
 ) -> None:
-    """`cases` has a row a case, with `code`, and `image` and `object` as rows of `session.data`.
+    """Show the review of `cases`, and save each decision as an edit.
 
-    `describe` gets one such row. The caller leaves out those that `not_approved` does.
+    `cases` has one row per case, with its `code`, and its `image` and `object` as rows of
+    `session.data`. The caller filters it with `not_approved`. `describe` turns a row into a `Case`.
     """
     data, trail = session.data, st.session_state.setdefault("review-trail", _Trail())
     identities = _Identities(data, cases)
@@ -103,7 +109,7 @@ def review(
 
     def remember(edit: Edit) -> None:
         following = [identities[n % len(cases)] for n in range(at + 1, at + _LOOKAHEAD)]
-        # After one edge has been moved, another may need it.
+        # Stay on the case after a move, since another edge may need moving too.
         stays = subject != accused or edit.do == "move"
         trail.wanted = [identities[at]] * stays + following
         trail.decided.append(identities[at])
@@ -154,14 +160,14 @@ def review(
 def _position_after_changes(
     session: Session, trail: _Trail, identities: _Identities, position: int | None
 ) -> int | None:
-    """Where the review goes on after a decision, an Undo, or an edit in another tab."""
+    """The position at which to go on after a decision, an Undo, or an edit in another tab."""
     version, undone = opened.serial(session.data), len(session.history.undone_edits)
     if trail.shown and version != trail.version and position is not None and not trail.wanted:
         trail.wanted = [trail.shown[1]]
     if trail.shown and undone > trail.undone:
         if trail.decided:
             trail.wanted.insert(0, trail.decided.pop())
-        else:  # as after a reload
+        else:  # the decision is forgotten, as after a reload
             trail.wanted, position = [], identities.first_not_in(trail.shown[0], position)
     position = identities.first_of(trail.wanted, position)
     trail.wanted, trail.version, trail.undone = [], version, undone
@@ -192,10 +198,11 @@ def _pictures(
     turn_to: Callable[[Subject], None],
     **options: Any,
 ) -> None:
-    """The subject's image and, if the other one is another image, that beside it."""
+    """Show the subject's image and, if the case involves a second image, that one beside it."""
     data, image = session.data, subject[0]
     beside = next((index for index, _ in (accused, case.other or accused) if index != image), None)
-    # The first viewer keeps its place either way, and so the keys that wait in it.
+    # The first viewer must stay in the same container, or it would lose the key presses that it has
+    # queued.
     pair = st.container(horizontal=True, wrap=False, gap="xsmall", key="review-pictures")
 
     def click(hit: Click) -> None:

@@ -74,7 +74,7 @@ def _dataset(session: Session, page: str) -> None:
 
 def _recipe_choice(session: Session) -> None:
     """The presets, after the recipes that were edited or loaded in this tab."""
-    drafts = {_title(name): draft for name, draft in session.history.own_recipes().items()}
+    drafts = {_title(name): draft for name, draft in session.history.custom_recipes().items()}
     name, suited = session.recipe.name, session.suited_draft
     if suited.recipe.name not in presets():  # a run's own, which stays on offer after edits
         if (edited := drafts.pop(suited.recipe.name, suited)).recipe != suited.recipe:
@@ -84,7 +84,7 @@ def _recipe_choice(session: Session) -> None:
     def choose(chosen: str) -> None:
         session.revise(f"choose {chosen}", drafts.get(chosen) or Draft(Recipe.load(chosen)))
 
-    shown = _title(name) if session.history.present.is_own else name
+    shown = _title(name) if session.history.present.is_custom else name
     if shown == suited.recipe.name and session.recipe != suited.recipe:
         shown += " (edited)"
     st.selectbox("Recipe", [*drafts, *presets()], **bound("recipe", shown, choose))

@@ -1,4 +1,4 @@
-"""Caches that are emptied at each edit, since their keys would keep every edited dataset alive."""
+"""Caches that are emptied at each edit, or their keys would keep every edited dataset alive."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A recipe while it is being edited: the valid part, which is in use, and what was refused."""
+"""Holds a recipe while it is edited: the valid part that is in use, and the refused values."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from inspector.steps.normalize import Normalize
 
 Document = dict[str, Any]
 
-_MOST_TRIALS = 64  # of groups of refused values; all groups of up to six
+_MAX_TRIALS = 64  # groups of refused values to try; enough for all groups of six
 
 
 class Setting(NamedTuple):
-    """A value for one parameter of a step, an encoder, `order` or, with no section, the recipe."""
+    """A value for one parameter of a step, an encoder or `order`, or (no section) of the recipe."""
 
     section: str | None
     position: int | None
@@ -38,14 +38,16 @@ class Setting(NamedTuple):
 
 class RefusedYaml(NamedTuple):
     text: str
-    base: str  # the recipe's own text at the time, which tells what the controls have changed since
+    base: str  # the recipe's YAML at the time, to tell what the controls have changed since
     problem: str
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A wrong value holds up only itself. It waits in `refused`, as it may be the first of two that
-    belong together, such as strides and their anchor masks.
+    """A valid recipe, with the values that the user entered and it could not accept.
+
+    A wrong value does not block other edits. It waits in `refused`, since it may be the first of
+    two that belong together, such as strides and their anchor masks.
     """
 
     recipe: Recipe
@@ -54,11 +56,11 @@ class Draft:
 
     @property
     def document(self) -> Document:
-        """The recipe's document as the user has it, with the refused values in place."""
+        """The recipe's document as the user sees it, with the refused values in place."""
         return _with(self.recipe, self.refused)
 
     def problem(self, setting: Setting) -> str:
-        """Why that one is refused."""
+        """Say why this setting is refused."""
         try:
             Recipe(_with(self.recipe, [setting]), self.recipe.name)
         except RecipeError as error:
@@ -66,7 +68,7 @@ class Draft:
         return "it does not agree with the other refused values"
 
     def with_yaml(self, text: str, name: str) -> Draft:
-        """The draft after a text is typed. Mending a refused text keeps the edits made since."""
+        """The draft after YAML is typed. Correcting a refused text keeps the edits made since."""
         base = self.refused_yaml.base if self.refused_yaml else self.recipe.to_yaml()
         try:
             typed = Recipe.from_yaml(text, name).to_dict()
@@ -78,7 +80,7 @@ class Draft:
     def edited(self, edit: Mapping[str, Any]) -> Draft:
         """The draft after one edit from editor.js: set, reset, discard, add, remove or move.
 
-        The last three leave no value to mend, so they raise `RecipeError` if they are refused.
+        A refused add, remove or move raises `RecipeError`, since it leaves no value to correct.
         """
         if edit["op"] == "add":
             return self._added(edit["section"], edit["type"])
@@ -93,7 +95,7 @@ class Draft:
         """The draft with as many of these settings in use as make a valid recipe."""
         sizes = range(1, len(settings) + 1)
         groups = (group for size in sizes for group in combinations(settings, size))
-        for group in islice(groups, _MOST_TRIALS):
+        for group in islice(groups, _MAX_TRIALS):
             with suppress(RecipeError):
                 recipe = Recipe(_with(self.recipe, group), self.recipe.name)
                 rest = [setting for setting in settings if setting not in group]
@@ -120,7 +122,10 @@ class Draft:
     def _with_entries(
         self, section: str, entries: list[Document], came_from: Sequence[int | None]
     ) -> Draft:
-        """Refused values follow their step or encoder to its new position."""
+        """Replace a section's entries. Refused values follow their entry to its new position.
+
+        `came_from` holds each new entry's old position, or None.
+        """
         refused = [
             setting._replace(position=came_from.index(setting.position))
             if setting.section == section
@@ -132,7 +137,7 @@ class Draft:
 
 
 def cause(error: RecipeError, name: str) -> str:
-    """The message as plain text, without the recipe's name."""
+    """An error's message as plain text, without the recipe's name."""
     return str(error).removeprefix(f"{name}: ").replace("`", "")
 
 
@@ -142,15 +147,15 @@ def _additions(section: str, name: str, entries: list[Document]) -> Iterator[tup
         yield len(entries), {"type": name}
         yield len(entries), {"type": name, "prefix": f"{name}_{len(entries) + 1}_"}
         return
-    # As late as the recipe allows, but ahead of `normalize`. A move such as a turn also goes
-    # ahead of the step that sets the input's size.
+    # A step goes as late as the recipe allows, but before `normalize`. One that moves the picture,
+    # such as a rotation, also goes before the step that sets the input's size.
     kinds = registered(Step)
     new, steps = kinds[name](), [kinds[entry["type"]]() for entry in entries]
     end = next((at for at, step in enumerate(steps) if isinstance(step, Normalize)), len(steps))
     if new.moves_picture and not new.per_batch and not new.rescaled(2):
         end = max((at for at, step in enumerate(steps[:end]) if step.rescaled(2)), default=end)
     entry: Document = {"type": name}
-    if name == "choose":  # first, so that any step can join its branch, which gets an unused name
+    if name == "choose":  # it goes first, so that any step can join its branch
         taken = sum(other["type"] == name for other in entries)
         end, entry = 0, entry | {"branches": {f"group {taken + 1}": 0.5}}
     yield from ((at, entry) for at in range(end, -1, -1))
@@ -175,7 +180,7 @@ def _written(value: Any) -> str:
 
 
 def _parsed(value: Any) -> Any:
-    """Typed YAML becomes data. What does not parse stays text, which the recipe then refuses."""
+    """Parse the YAML in a value from the editor. Invalid YAML stays text, and is then refused."""
     if isinstance(value, list):
         return [*map(_parsed, value)]
     if not isinstance(value, dict) or "yaml" not in value:

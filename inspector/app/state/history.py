@@ -1,4 +1,4 @@
-"""A tab's history, through which every change of the recipe or the labels goes."""
+"""A tab's history for Undo and Redo. Every change of the recipe or the labels is noted here."""
 
 from __future__ import annotations
 
@@ -33,10 +33,10 @@ class _Stored(msgspec.Struct, array_like=True):
 
 @dataclass
 class Revision:
-    title: str = ""  # of the change that led to it
+    title: str = ""  # describes the change that led to this revision
     draft: Draft | None = None  # None stands for the preset that suits the dataset
-    batching: Batching = None, None  # as it was when this revision was left
-    gesture: object = None  # the edits of one gesture, such as a drag, make one revision
+    batching: Batching = None, None  # the values when this revision was last in use
+    gesture: object = None  # edits with the same gesture, such as one drag, make one revision
     made_at: float = field(default_factory=time.time, compare=False)
 
     @cached_property
@@ -48,7 +48,7 @@ class Revision:
         return self.draft.recipe.to_yaml() if self.draft else None
 
     @cached_property
-    def is_own(self) -> bool:
+    def is_custom(self) -> bool:
         return self.draft is not None and not is_preset(self.draft.recipe)
 
 
@@ -56,9 +56,10 @@ class Revision:
 class History:
     revisions: list[Revision] = field(default_factory=lambda: [Revision()])
     position: int = 0
-    # When this tab made each edit of the labels, by its checksum. The file holds the edits.
+    # The time at which this tab made each label edit, by the edit's checksum. The edits themselves
+    # are in the edit file.
     edits_made_at: dict[int, float] = field(default_factory=dict)
-    undone_edits: list[tuple[Edit, float]] = field(default_factory=list)  # with those times
+    undone_edits: list[tuple[Edit, float]] = field(default_factory=list)  # each with its time
 
     @property
     def present(self) -> Revision:
@@ -66,7 +67,7 @@ class History:
 
     @property
     def undone(self) -> Revision | None:
-        """What Redo would bring back."""
+        """The revision that Redo would bring back, or None."""
         return next(iter(self.revisions[self.position + 1 :]), None)
 
     def record(self, revision: Revision) -> None:
@@ -85,21 +86,25 @@ class History:
         self.position = min(max(self.position + steps, 0), len(self.revisions) - 1)
 
     def visit(self, recipe: Recipe | None) -> None:
-        """Turn to the recipe of an address. After Back it is an earlier one, and Redo leads on."""
+        """Switch to the recipe of an address.
+
+        If the history has it, as after the browser's Back, only the position moves, so Redo works.
+        """
         wanted = None if recipe is None else spelling(recipe)
         if wanted == self.present.spelling:
             return
         matches = [at for at, each in enumerate(self.revisions) if each.spelling == wanted]
-        # An address does not hold what was refused, so of a run of matches the last is meant.
+        # An address does not hold refused values, so several revisions in a row may match it. The
+        # last of them is meant.
         if lasts := [at for at in matches if at + 1 not in matches]:
             self.position = min(lasts, key=lambda at: abs(at - self.position))
         else:
             self.record(Revision("follow a link", Draft(recipe) if recipe else None))
 
-    def own_recipes(self) -> dict[str, Draft]:
+    def custom_recipes(self) -> dict[str, Draft]:
         """The latest state of each recipe that was edited or loaded in this tab, by its name."""
         revisions = (*self.revisions, self.present)
-        drafts = (each.draft for each in revisions if each.is_own)
+        drafts = (each.draft for each in revisions if each.is_custom)
         return {draft.recipe.name: draft for draft in drafts if draft}
 
     def to_json(self) -> str:
@@ -113,7 +118,7 @@ class History:
 
     @classmethod
     def from_json(cls, text: str) -> History:
-        """What cannot be read any more, as when a plugin is gone, is left out."""
+        """Restore a history, except revisions that no longer load, as when a plugin is gone."""
         history = cls([])
         with suppress(msgspec.DecodeError):
             layout = tuple[int, list[_Stored], dict[int, float]]
@@ -131,7 +136,7 @@ def checksum(edit: Edit) -> int:
 
 
 def packed_with_name(recipe: Recipe, name: str) -> str:
-    """A recipe and its name as one value for the address, where a view keeps a second recipe."""
+    """Pack a recipe and its name into one value, for a view that keeps a second recipe."""
     return f"{pack(recipe)}.{name}"
 
 

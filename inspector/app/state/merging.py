@@ -1,4 +1,4 @@
-"""Joining two sets of changes to one recipe: those typed as YAML, and those of the controls."""
+"""Merges two sets of changes to one recipe: those typed as YAML, and those made by controls."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def entry_names(entries: list[dict[str, Any]]) -> list[str]:
 
 
 def merged(base: Any, controls: Any, typed: Any) -> Any:
-    """`base` with the changes of both its later versions. Where they clash, `typed` wins."""
+    """Apply to `base` the changes of both later versions. Where they clash, `typed` wins."""
     if typed == base:
         return controls
     versions = base, controls, typed
@@ -32,11 +32,12 @@ def merged(base: Any, controls: Any, typed: Any) -> Any:
 def _merged_mappings(
     base: dict[str, Any], controls: dict[str, Any], typed: dict[str, Any]
 ) -> dict[str, Any]:
-    # The order is that of the text if it has moved something, and else that of the controls.
+    # Keep the typed order if the user moved something in the text, and otherwise the controls'
+    # order.
     is_reordered = [key for key in typed if key in base] != [key for key in base if key in typed]
     order, others = ([*typed], [*controls]) if is_reordered else ([*controls], [*typed])
     for position, key in enumerate(others):
-        if key not in order:  # it goes after the one that it followed
+        if key not in order:  # insert it after the key that preceded it
             order.insert(order.index(others[position - 1]) + 1 if position else 0, key)
     versions = base, controls, typed
     values = {key: merged(*(version.get(key, _ABSENT) for version in versions)) for key in order}

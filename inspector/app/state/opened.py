@@ -1,4 +1,4 @@
-"""Open datasets, shared by all tabs, and the list of recent ones."""
+"""Keeps the open datasets, which all tabs share, and the list of recent ones."""
 
 from __future__ import annotations
 
@@ -30,31 +30,31 @@ _serials, _counter = WeakKeyDictionary[Dataset, int](), count()
 
 
 def dataset(source: DatasetArguments) -> Dataset:
-    """The dataset under its edits. A named file that has changed is read again."""
+    """The dataset with its edits applied. If an opened file has changed, it is read again."""
     return editor(source).current() if source.edits else _open(*_key(source))
 
 
 def forget_if_changed(source: DatasetArguments) -> None:
-    """Look at every file of the dataset, which is too slow to do on each run."""
+    """Forget the dataset if any of its files has changed. This is too slow for every rerun."""
     if has_changed(_open(*_key(source))):
         forget(source)
 
 
 def editor(source: DatasetArguments) -> Editor:
-    """The editor of a dataset that names its file of edits, which need not exist yet."""
+    """The editor for the edit file that `source` names. The file need not exist yet."""
     assert source.edits
     return _editor(_open(*_key(source)), launch.allowed_path(source.edits), launch.root())
 
 
 def edits_file(source: DatasetArguments) -> Path:
-    """The file for a dataset's next edit. A sample's lies in the working folder."""
+    """The file for a dataset's next edit. For a sample dataset, it lies in the working folder."""
     if len(source.path) == 1 and (sample := launch.sample_name(source.path[0])):
         return launch.allowed_path(sample + EDITS_SUFFIX)
     return places_of(_open(*_key(source))).for_new_edits()
 
 
 def saved_edits(source: DatasetArguments) -> Path | None:
-    """The file that stands for the edits that are saved in a dataset's usual places, if any are."""
+    """The edit file to open a dataset with, or None if it has no saved edits."""
     if len(source.path) == 1 and launch.is_sample(source.path[0]):
         file = edits_file(source)
         return file if EditFile(file, launch.root()).refresh().lines else None
@@ -62,7 +62,7 @@ def saved_edits(source: DatasetArguments) -> Path | None:
 
 
 def serial(data: Dataset) -> int:
-    """Like `id`, but a dataset that is made after this one is gone gets another."""
+    """A number for this dataset object. Unlike `id`, it is never reused for another."""
     return _serials.setdefault(data, next(_counter))
 
 
@@ -71,7 +71,7 @@ def unedited(data: Dataset) -> Dataset:
 
 
 def original(data: Dataset, index: int) -> tuple[Dataset, int]:
-    """An image as a row of the unedited dataset, by which its picture outlasts an edit."""
+    """The unedited dataset and an image's row in it, which keep its cached picture over edits."""
     return (data.edited.source, int(data.edited.images[index])) if data.edited else (data, index)
 
 
@@ -80,12 +80,12 @@ def original_object(data: Dataset, row: int | None) -> int | None:
 
 
 def forget(source: DatasetArguments) -> None:
-    """Have it read from its files when it is next asked for."""
+    """Drop the dataset from memory, so that its files are read again when it is next needed."""
     _open.clear(*_key(source))
 
 
 def recent() -> list[DatasetArguments]:
-    """The latest first, without those that are gone or outside the root."""
+    """The recently opened datasets that still exist inside the root, the latest first."""
     files = Files(launch.root())
     return [
         source
@@ -95,7 +95,7 @@ def recent() -> list[DatasetArguments]:
 
 
 def splits(data: Dataset) -> list[str]:
-    return _splits(data.edited.source if data.edited else data)
+    return _splits(unedited(data))
 
 
 @lru_cache(maxsize=4)
@@ -109,7 +109,7 @@ def title(source: DatasetArguments) -> str:
 
 
 def shortened(text: str, source: DatasetArguments) -> str:
-    """A path or a message, without the folders above the dataset's own."""
+    """Remove the folders above the dataset's from a path or a message."""
     above = Path(os.path.commonpath([Path(path).absolute() for path in source.path])).parent
     return text if above == above.parent else text.replace(f"{above}{os.sep}", "")
 
@@ -117,7 +117,7 @@ def shortened(text: str, source: DatasetArguments) -> str:
 def _key(source: DatasetArguments) -> tuple[bytes, str, list[Stamp]]:
     files = Files(launch.root())
     unedited = msgspec.json.encode(replace(source, edits=None))
-    # A folder's stamp would change with each edit, if the file of edits lies in it.
+    # Only files are stamped, since a folder changes with each edit if the edit file lies in it.
     return unedited, files.root, [files.stamp(path) for path in source.path if files.is_file(path)]
 
 
@@ -147,7 +147,7 @@ def _stored() -> list[DatasetArguments]:
 
 def _remember(source: DatasetArguments) -> None:
     sources = list(dict.fromkeys([source, *_stored()]))[:MAX_RECENT]
-    with suppress(OSError):  # a read-only cache costs only this list
+    with suppress(OSError):  # with a read-only cache, only this list is lost
         _list_file().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=_list_file().parent, delete=False) as draft:
             draft.write(msgspec.json.encode(sources))

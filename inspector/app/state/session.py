@@ -32,9 +32,10 @@ _SOURCE_KEYS = *DatasetArguments.__struct_encode_fields__, "class_file"
 
 @dataclass
 class Session:
-    """Change it in a widget's callback, so that the whole page is drawn from the new value.
+    """The state of one browser tab.
 
-    The recipe changes only through `revise`, and `extras` only through a page's `View`.
+    Change it in a widget's callback, so that the whole page is drawn from the new value. The recipe
+    changes only through `revise`, and `extras` only through a page's `View`.
     """
 
     source: DatasetArguments = field(default_factory=DatasetArguments)
@@ -42,10 +43,11 @@ class Session:
     extras: dict[str, list[str]] = field(default_factory=dict)
     history: History = field(default_factory=History)
     default_epoch: int | None = 0  # None once the user or a link has named an epoch
-    # A link without `label_edits` shows the dataset unedited, if it had saved edits by then.
+    # True if the tab was opened by a link without `label_edits`, although the dataset has saved
+    # edits.
     shows_unedited: bool = False
     _data: Dataset | None = None
-    _is_place_from_link: bool = False  # so its rows are still those of the unedited dataset
+    _is_place_from_link: bool = False  # if so, `place` still holds rows of the unedited dataset
     _published: dict[str, list[str]] | None = None
 
     @property
@@ -64,7 +66,7 @@ class Session:
 
     @property
     def suited_draft(self) -> Draft:
-        """The run's recipe, or a preset that suits the dataset: in use until one is chosen."""
+        """The recipe in use until one is chosen: the run's, or a preset that suits the dataset."""
         return Draft(_suited_recipe(self._data)[0])
 
     @property
@@ -73,11 +75,14 @@ class Session:
 
     @property
     def is_recipe_meant(self) -> bool:
-        """Whether the recipe is the run's or the user's choice, and no preset that was guessed."""
+        """Whether the recipe is the run's or the user's choice, and not a guessed preset."""
         return self.history.present.draft is not None or _is_of_a_run(self.recipe)
 
     def revise(self, title: str, draft: Draft, gesture: object = None) -> None:
-        """`title` completes "Undo: …". Changes with the same `gesture` are undone as one."""
+        """Put a new draft in use. `title` completes "Undo: …".
+
+        Changes with the same `gesture` are undone together.
+        """
         if draft != self.draft or spelling(draft.recipe) != spelling(self.recipe):
             with self._changing_recipe():
                 self.history.record(Revision(title, draft, gesture=gesture))
@@ -97,7 +102,10 @@ class Session:
 
     @contextmanager
     def _changing_recipe(self) -> Iterator[None]:
-        """A recipe that batches otherwise brings its own batch size, or the one that it had."""
+        """Wrap a change of recipe, to keep the Loader page's batch size and shuffling in step.
+
+        If the new recipe batches differently, they become what they last were under that recipe.
+        """
         place, before = self.place, self.recipe.order
         self.history.present.batching = place.batch_size, place.shuffle
         yield
@@ -106,12 +114,12 @@ class Session:
             place.batch_size, place.shuffle = self.history.present.batching
 
     def batch_as_recipe(self) -> None:
-        """Take the batch size and shuffling that `Loader(pipeline)` has."""
+        """Reset the batch size and shuffling to the recipe's, as `Loader(pipeline)` has them."""
         self.place.batch_size = self.place.shuffle = None
 
     @property
     def loading(self) -> dict[str, Any]:
-        """`Loader`'s keywords."""
+        """The keywords for `Loader` that give the Loader page's batches."""
         place, order = self.place, self.recipe.order
         return {
             "batch_size": place.batch_size or order.batch_size,
@@ -122,7 +130,10 @@ class Session:
 
     @property
     def pipeline(self) -> Pipeline:
-        """The same object for as long as its parts are the same, so it can key a cache."""
+        """The tab's pipeline.
+
+        It stays the same object until a part changes, so it can key a cache.
+        """
         return self.pipeline_with(self.recipe)
 
     def pipeline_with(self, recipe: Recipe) -> Pipeline:
@@ -161,7 +172,7 @@ class Session:
         self.show_image((self.place.image + steps) % len(self.data))
 
     def open(self, source: DatasetArguments) -> None:
-        """Read a dataset from its files and turn to it. If that fails, nothing changes."""
+        """Read a dataset from its files and switch to it. If that fails, nothing changes."""
         if is_same_project := source.path == self.source.path:
             source = replace(source, edits=self.source.edits)
         opened.forget(source)
@@ -176,7 +187,7 @@ class Session:
             self._take_the_projects_recipe()
 
     def _take_the_projects_recipe(self) -> None:
-        """A run's recipe comes and goes with its dataset. Any other goes on to the next one."""
+        """Switch to the newly opened dataset's recipe if either recipe belongs to a run."""
         suited, problem = _suited_recipe(self.data)
         if self.history.present.draft and (
             problem or _is_of_a_run(suited) or _is_of_a_run(self.recipe)
@@ -185,7 +196,7 @@ class Session:
                 self.history.record(Revision(f"take the recipe {suited.name}"))
 
     def follow_address(self) -> None:
-        """Take over a link or the browser's Back, then bring the dataset up to date."""
+        """Update the session from the address, which a link or Back may have changed."""
         query = {name: st.query_params.get_all(name) for name in st.query_params}
         if self._published is None:
             self._published = {}
@@ -196,7 +207,8 @@ class Session:
                     self._follow(query)
             finally:
                 self.history = History([self.history.present])  # there is nothing to undo yet
-        # A change of page empties the query, and a callback's change is newer than the query.
+        # Ignore an empty query, which a change of page causes, and one older than a callback's
+        # change.
         elif query and query != self._published and self.query == self._published:
             self._follow(query)
 
@@ -217,13 +229,19 @@ class Session:
             raise RecipeError(f"{problem}. A preset is shown in place of the run's own recipe")
 
     def publish(self) -> None:
-        """Write the address. The shell does so on each full run; a fragment has to ask."""
+        """Write the session to the address.
+
+        The shell does so on each full run; a fragment must ask.
+        """
         self._published = self.query
         if self._published != {name: st.query_params.get_all(name) for name in st.query_params}:
             st.query_params.from_dict(self._published)
 
     def _follow(self, query: Query) -> None:
-        """A damaged link still opens its dataset, lest another be taken for it."""
+        """Adopt a link.
+
+        A damaged one still opens its dataset, so that no other is mistaken for it.
+        """
         self.default_epoch = None if "epoch" in query else 0
         try:
             self._adopt(Address.parse(query))
@@ -237,7 +255,7 @@ class Session:
         first_sample = [str(path) for path in launch.samples().values()][:1]
         fallback = self.source if self.source.path else DatasetArguments(tuple(first_sample))
         source = address.source if address.source.path else fallback
-        # Back may lead to an address from before the first edit, and must not put the edits aside.
+        # Back may lead to an address from before the first edit. The edits must stay applied then.
         is_back = self._data is not None and replace(self.source, edits=None) == source
         if source != self.source and not is_back:
             self.source, self._data = source, None
@@ -287,7 +305,7 @@ def _is_of_a_run(recipe: Recipe) -> bool:
 
 @caches.until_edited(4)
 def _suited_recipe(data: Dataset | None) -> tuple[Recipe, str]:
-    """The run's recipe or a preset that suits the dataset, and why a run's own was refused."""
+    """The run's recipe or a preset that suits the dataset, and why the run's was refused, or ""."""
     name, problem = USUAL_PRESET, ""
     if data is not None:
         try:

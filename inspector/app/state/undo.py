@@ -1,7 +1,8 @@
-"""Saving edits of the labels, and the one Undo and Redo for those and for the recipe.
+"""Saves edits of the labels, and provides one Undo and Redo for those and for the recipe.
 
 Undo takes back this tab's changes, the latest first. When none is left, it goes on with the edits
-that other tabs and earlier visits have saved. The functions that act are for callbacks.
+that other tabs and earlier visits have saved. Call the functions that change something from
+callbacks.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from inspector.datasets.editing.targets import with_first_names
 
 
 class Action(NamedTuple):
-    title: str  # it completes "Undo: …" or "Redo: …"
+    title: str  # completes "Undo: …" or "Redo: …"
     run: Callable[[], None]
 
 
@@ -37,7 +38,7 @@ def next_undo(session: Session) -> Action | None:
 
 
 def next_redo(session: Session) -> Action | None:
-    """What was made first was taken back last, and so comes back first."""
+    """The action that Redo would take: the oldest of the undone changes, or None."""
     revision, edits = session.history.undone, session.history.undone_edits
     if edits and not (revision and revision.made_at < edits[-1][1]):
         return Action(str(edits[-1][0]), partial(_redo_edit, session))
@@ -54,7 +55,8 @@ def save_edit(session: Session, edit: Edit) -> None:
 def undo_edit(session: Session) -> None:
     edit, made_at = _last_edit(session)
     if edit:
-        # Even one that is refused gives up its turn, or it would block all that came before it.
+        # Forget the edit even if it cannot be undone, or it would block Undo for all earlier
+        # changes.
         session.history.edits_made_at.pop(checksum(edit), None)
         if _change(session, "Not undone", lambda editor: editor.remove(edit)):
             session.history.undone_edits.append((edit, made_at))

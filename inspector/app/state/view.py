@@ -1,13 +1,13 @@
-"""A page's view state. It is declared once, and the address is the only place that holds it.
+"""Declares what a page remembers. That state is kept only in the browser's address.
 
     class HealthView(View):
         labels_only = Switch()
         kind = Choice(resets=["health_page"])
         page = Number("health_page", low=1)
 
-`HealthView(session).kind.value` reads it, and `.set(...)` writes it, from a widget's callback.
-No two pages use one name, so the address keeps every page's state while another is in view. A link
-may hold anything, and a value that makes no sense reads as the default.
+`HealthView(session).kind.value` reads a parameter, and `.set(...)` writes it from a callback.
+No two pages use the same name, so the address keeps every page's state while another is in view.
+A link may hold anything, so an invalid value reads as the default.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ import streamlit as st
 
 from inspector.app.state.session import Session
 
-MAX_NUMBER = 2**53 - 1  # what a browser holds exactly
+MAX_NUMBER = 2**53 - 1  # the largest integer that JavaScript holds exactly
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class View:
 
     @classmethod
     def names(cls) -> list[str]:
-        """The names of the view's parameters, as the address has them."""
+        """The names of the view's parameters in the address."""
         return [member.name for member in vars(cls).values() if isinstance(member, ViewParameter)]
 
     def clear(self) -> None:
@@ -47,7 +47,7 @@ class View:
 
 @dataclass
 class ViewParameter(Generic[T]):
-    name: str = ""  # in the address; by default the attribute's
+    name: str = ""  # its name in the address; by default, the attribute's
     _: KW_ONLY
     resets: Sequence[str] = ()  # the parameters that lose their meaning when this one changes
     extras: dict[str, list[str]] = field(default_factory=dict, repr=False)
@@ -70,7 +70,7 @@ class ViewParameter(Generic[T]):
 
     @property
     def widget(self) -> dict[str, Any]:
-        """Keywords that tie a Streamlit widget to it."""
+        """The keywords that tie a Streamlit widget to this parameter."""
         return bound(f"view-{self.name}", self.value, self.set)
 
     def read(self, given: list[str]) -> T:
@@ -120,7 +120,7 @@ class Switch(ViewParameter[bool]):
 
 @dataclass
 class Choice(ViewParameter[str]):
-    """One of `values`, by default the first. Where they depend on the data, `among` gives them."""
+    """One of `values`, by default the first. If they depend on the data, pass them to `among`."""
 
     values: Sequence[str] = ()
 

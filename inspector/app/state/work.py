@@ -1,4 +1,4 @@
-"""Long work in a thread of its own: it shows progress, can be cancelled, and is kept once done."""
+"""Runs long work in a background thread, with a progress bar and Cancel, and keeps the result."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import streamlit as st
 
 MAX_KEPT = 16
 
-_QUICK_S = 0.4  # work that ends this soon never shows a bar
+_QUICK_S = 0.4  # work that ends within this many seconds never shows a bar
 _POLL_S = 0.5
 _LONGEST_WAIT_AT_EXIT_S = 10
 
@@ -22,19 +22,20 @@ T = TypeVar("T")
 
 
 class _Cancelled(BaseException):
-    """Stops the work. It is not an `Exception`, so that no handler there takes it for a fault."""
+    """Stops the work. It is not an `Exception`, so that no handler in the work catches it."""
 
 
 @dataclass(eq=False)
 class _Tab:
-    asked: dict[str, Hashable] = field(default_factory=dict)  # by label
+    # The latest work that it asked for, by label.
+    asked: dict[str, Hashable] = field(default_factory=dict)
     given_up: WeakSet[Task[Any]] = field(default_factory=WeakSet)
     connected: bool = True
 
 
 @dataclass(eq=False)
 class Task(Generic[T]):
-    """The work calls `progress`, and a page reads `result`."""
+    """One piece of background work. The work calls `progress`, and a page reads `result`."""
 
     result: T | None = None
     share: float = 0.0
@@ -56,7 +57,7 @@ class Task(Generic[T]):
         self.cancelled = not self.ended.is_set()
 
     def leave(self, tab: _Tab) -> None:
-        """The work stops, unless an open tab still waits for it."""
+        """Stop waiting in this tab. The work is cancelled unless another open tab waits for it."""
         self.waiting.discard(tab)
         if not any(other.connected for other in list(self.waiting)):
             self.cancel()
@@ -74,13 +75,13 @@ class Task(Generic[T]):
 
 
 _tasks: OrderedDict[Hashable, Task[Any]] = OrderedDict()
-_started: WeakSet[Task[Any]] = WeakSet()  # also those that are forgotten, and may still be ending
+_started: WeakSet[Task[Any]] = WeakSet()  # includes forgotten tasks, which may still be running
 _lock = threading.Lock()
 
 
 @atexit.register
 def _stop_all() -> None:
-    """A thread that is inside OpenCV as Python shuts down would abort the process."""
+    """Stop all work at exit, since a thread that is still inside OpenCV would abort the process."""
     for task in (tasks := list(_started)):
         task.cancel()
     for task in tasks:
@@ -92,8 +93,8 @@ def long_work(
 ) -> Task[T]:
     """Run `work(task)` once for `label` and `key`, for all tabs, and show its progress.
 
-    `label` is a fixed phrase, and `key` holds all that the result depends on. A tab that asks for
-    the same label with a new key leaves its older work. With `button`, work waits for a click.
+    `label` is a fixed phrase, and `key` holds all that the result depends on. If a tab asks for
+    the same label with a new key, it abandons the older work. With `button`, it waits for a click.
     `work` must not call Streamlit or read the session. The page reruns when it ends.
     """
     name = label, key
@@ -125,7 +126,7 @@ def long_work(
 
 
 def finished(label: str, key: Hashable) -> Any:
-    """The result of that work if it has been done, else None. It starts nothing."""
+    """The result of that work if it has finished, and otherwise None. This starts nothing."""
     task = _find((label, key))
     return task and task.result
 
@@ -176,7 +177,8 @@ def _disconnect(tab: _Tab) -> None:
     tab.connected = False
 
 
-# Streamlit empties such a cache when the tab is closed or reloaded, and tells of that no other way.
+# Streamlit empties a session's cache when its tab is closed or reloaded, which is the only sign of
+# that.
 @st.cache_resource(scope="session", on_release=_disconnect, show_spinner=False)
 def _connected(_tab: _Tab, identity: int) -> _Tab:
     _tab.connected = True

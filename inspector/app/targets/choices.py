@@ -1,4 +1,4 @@
-"""What the Targets page has been asked to show. Its picture and its panels both read this."""
+"""Works out what the Targets page has been asked to show, for its picture and its panels."""
 
 from __future__ import annotations
 
@@ -29,13 +29,13 @@ class Shown:
 
 
 def other_recipe(session: Session) -> tuple[str, Recipe] | None:
-    """The name and recipe that Coverage's comparison asked for, in place of the one in use."""
+    """The name and recipe that the Coverage page sent here, or None to use the session's."""
     other = unpacked_with_name(TargetsView(session).under.value)
     return other if other and other[1] != session.recipe else None
 
 
 def set_pixel(session: Session, x: float, y: float, location: Location | None = None) -> None:
-    """`location` singles out one of the anchors there."""
+    """Store the clicked pixel in the address. `location` selects one of the anchors there."""
     numbers = max(int(x), 0), max(int(y), 0), *(location or ())
     TargetsView(session).pixel.set(".".join(map(str, numbers)))
 
@@ -43,7 +43,10 @@ def set_pixel(session: Session, x: float, y: float, location: Location | None = 
 def probe(
     session: Session, shown: Shown
 ) -> tuple[tuple[int, int], list[Location], Location | None] | None:
-    """The clicked pixel, the locations there, and the one singled out or else the most telling."""
+    """Return the clicked pixel, the locations there, and the selected one, or None.
+
+    If none was selected, it is the location with an object and the highest IoU.
+    """
     parts = TargetsView(session).pixel.value.split(".")
     if len(parts) < 2 or not all(part.isdecimal() and len(part) < 9 for part in parts):
         return None

@@ -21,21 +21,19 @@ from inspector.structures import boxes
 from inspector.visualization.arrays import maps
 from inspector.visualization.locations import written
 
-_MOST_LISTED = 300  # of one object's locations
+_MAX_LISTED = 300  # locations of one object that are listed
 _COUNT = st.column_config.NumberColumn(format="localized")
 _IOU = st.column_config.NumberColumn("IoU", format="%.3f", width=50)
 
 
 def objects(session: Session, shown: Shown) -> None:
-    """The levels or the selected object's locations, then every object, the worst first."""
+    """List the levels or the selected object's locations, and then all objects, the worst first."""
     found, fates = shown.found, shown.found.fates
     placed = bool(found.levels) and not shown.trace.failure
     if placed and shown.at is not None:
         positives, misses = found.of_object(shown.at), found.near_misses(shown.at)
         best = (
-            found.table(positives[:_MOST_LISTED], shown.at)
-            .sort_values("iou", ascending=False)
-            .index
+            found.table(positives[:_MAX_LISTED], shown.at).sort_values("iou", ascending=False).index
         )
         st.caption(
             f"Its {counted(len(positives), 'location')}, then its near misses."

@@ -46,12 +46,12 @@ _ALL_LEVELS, _ALL_CHANNELS = "All levels", "Maximum of channels"
 _TABLE_ROWS = 6
 _TABLE_ROOM = table_size(_TABLE_ROWS, _TABLE_ROWS)["height"] + 8
 
-# Each choice of overlay gives its overlay and a caption.
+# A function that draws one of the views, and returns its overlay and a caption.
 Layers = Callable[[Session, Shown], tuple[Overlay, str]]
 
 
 def encoder_view(session: Session) -> Shown | None:
-    """Draw the controls and the picture. None if the recipe has no encoder."""
+    """Draw the controls and the picture. Returns None if the recipe has no encoder."""
     with (first_row := toolbar()):
         image_picker(session)
     recipe = _recipe(session)
@@ -125,7 +125,7 @@ def _views(found: Locations) -> dict[str, Layers]:
 
 
 def _verdict(shown: Shown) -> str:
-    """What became of the selected object or, with none, of all."""
+    """Say what became of the selected object or, if none is selected, of all objects."""
     fates, trace = shown.found.fates, shown.trace
     if fates is None:
         return f"{shown.found.name} assigns no locations, so it loses no object."
@@ -254,7 +254,7 @@ def _side_by_side(session: Session, shown: Shown, view: Layers) -> None:
 
 
 def _decoded_table(session: Session, shown: Shown) -> None:
-    """Each label against the closest decoded shape, with what deserves a look at the top."""
+    """Compare each label with the closest decoded shape, and list those that differ first."""
     if (shapes := _decode(shown.trace, shown.found.name)) is None:
         return
     table, kept = arrays.agreement(shown.trace, shapes), shown.trace.objects.kept
@@ -299,7 +299,7 @@ def _label_overlay(found: Locations) -> Overlay:
     return targets.fate_overlay(found) + source_overlay(found.trace)
 
 
-# A click changes none of these.
+# These are cached because a click changes none of them.
 _location_overlay = caches.until_edited(4)(targets.location_overlay)
 _decode = caches.until_edited(2)(Trace.decoded)
 _array_facts = caches.until_edited(2)(arrays.array_table)

@@ -1,4 +1,4 @@
-"""What the Targets page shows."""
+"""The Targets page's state in the address."""
 
 from __future__ import annotations
 
@@ -14,5 +14,5 @@ class TargetsView(View):
     sampled = Switch()
     faithful = Switch()
     panel = Choice(values=["Objects", "Pixel", "Parameters"])
-    pixel = Phrase()  # "x.y", and then perhaps one location there
-    under = Phrase()  # another recipe to show the sample under, as `packed_with_name` gives it
+    pixel = Phrase()  # "x.y", perhaps followed by one location there
+    under = Phrase()  # a recipe in place of the session's, from `packed_with_name`

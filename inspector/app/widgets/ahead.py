@@ -1,4 +1,4 @@
-"""Sending the browser what a canvas will show after the next step, so that it need not wait."""
+"""Sends the browser the next picture in advance, so that an arrow key shows it at once."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from inspector.app.widgets.payload import packed
 
 
 def direction(key: str) -> int:
-    """1 or −1: the way that the canvas of this key was last stepped, and so will be again."""
+    """The direction, 1 or −1, in which the user last stepped this viewer or gallery."""
     return int(st.session_state.get(f"{key}-direction", 1))
 
 
@@ -20,16 +20,19 @@ def note_step(key: str, steps: int) -> None:
 
 
 def placed(key: str, place: str) -> dict[str, str]:
-    """The part of a canvas's data that names what it shows, so that no stale neighbour is used."""
+    """Record what a viewer or gallery shows, and return that as fields for its data.
+
+    The browser uses a picture that was sent ahead only if it was made for this `place`.
+    """
     st.session_state[f"{key}-place"] = place
     return {"slot": key, "place": place}
 
 
 def send_ahead(key: str, changes: dict[str, Any], buttons: tuple[str, str]) -> None:
-    """`changes` turn the canvas's data into that one step further in its `direction`.
+    """Send the `changes` to a viewer's or gallery's data that its next step will bring.
 
-    Call it last on the page, which is then on its way while this is made. `buttons` are the CSS
-    selectors of those that step back and on, as the arrow keys do.
+    Call it last on the page, so that it delays nothing else. `buttons` are the CSS selectors of the
+    Previous and Next buttons, which step as the arrow keys do.
     """
     data = {
         "slot": key,

@@ -1,4 +1,4 @@
-"""One look for all charts, and clicks on charts and tables."""
+"""Shows charts and tables in one style, and reports clicks on them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from inspector.structures.arrays import Array
 
 ACCENT = "#3d8bf2"
 MUTED = "#9aa0a6"
-# From clear to solid, so that an empty cell is the page's own colour in either theme.
+# The colours run from transparent to solid, so an empty cell suits both themes.
 DENSITY = [[0, "rgba(61,139,242,0.06)"], [0.5, "rgba(61,139,242,0.7)"], [1, "#8f5cf0"]]
 
 
@@ -26,9 +26,10 @@ def chart(
     on_click: Callable[[dict[str, Any]], None] | None = None,
     on_select: Callable[[list[dict[str, Any]]], None] | None = None,
 ) -> None:
-    """Show a figure. A point has `x`, `y`, `curve_number`, `point_index` and any `customdata`.
+    """Show a Plotly figure.
 
-    `on_click` gets the clicked bar or marker. `on_select`, in its place, gets a dragged box's.
+    `on_click` gets the clicked bar or marker. Alternatively, `on_select` gets the points in a
+    dragged box. A point has `x`, `y`, `curve_number`, `point_index` and any `customdata`.
     """
     figure.update_layout(
         height=height,
@@ -82,7 +83,7 @@ def whole_ticks(highest: float) -> dict[str, Any]:
 
 
 def table(frame: pd.DataFrame, key: str, on_click: Callable[[int], None], **options: Any) -> None:
-    """A table in which a click on any cell gives that row's position in `frame`."""
+    """Show a table. A click on any cell calls `on_click` with that row's position in `frame`."""
 
     def react() -> None:
         if cells := st.session_state[key]["selection"]["cells"]:
@@ -94,10 +95,10 @@ def table(frame: pd.DataFrame, key: str, on_click: Callable[[int], None], **opti
 
 
 def clickable_heatmap(counts: Array, hovers: Sequence[str], unit: str) -> go.Figure:
-    """(rows, columns) counts, the first row on top. A clicked point's `customdata` is its cell.
+    """Make a heat map of (rows, columns) counts. A click's `customdata` is the cell's number.
 
-    Cells count row by row, as `hovers` does. Plotly cannot select a heat map's own cells, so an
-    unseen marker lies on each that is not empty.
+    Cells are numbered row by row from the top, as in `hovers`. Plotly cannot select a heat map's
+    cells, so an invisible marker lies on each one that is not empty.
     """
     cells = np.flatnonzero(counts)
     rows, columns = np.divmod(cells, counts.shape[1])

@@ -1,4 +1,4 @@
-"""Mounting the components in `frontend/`, and taking their events."""
+"""Mounts the JavaScript components in `frontend/`, and receives their events."""
 
 from __future__ import annotations
 
@@ -20,15 +20,18 @@ def asset(name: str) -> str:
 
 @cache
 def script(name: str) -> str:
-    """A module after all that it imports, as one text.
+    """Join a JavaScript module and everything that it imports into one script.
 
-    Streamlit runs a component's script from memory, where a relative import leads nowhere.
+    Streamlit runs a component's script from memory, where a relative import cannot be resolved.
     """
     return "\n".join(_IMPORT.sub("", asset(module)) for module in _in_import_order(name))
 
 
 def component(name: str) -> Callable[..., Any]:
-    """Registering is cheap, and each runtime (a test's, say) has a registry of its own."""
+    """Register a component and return its mount function.
+
+    This is not cached, because each Streamlit runtime, such as a test's, has its own registry.
+    """
     return st.components.v2.component(
         f"inspector_{name}",
         html=asset(f"{name}.html"),
@@ -43,7 +46,7 @@ def answer(key: str) -> dict[str, str]:
 
 
 def once_per_event(key: str, handle: Callable[[dict[str, Any]], None]) -> Callable[[], None]:
-    """The `on_event_change` of a component. It passes over an event that comes a second time."""
+    """Make a component's `on_event_change` callback, which ignores an event that arrives twice."""
 
     def callback() -> None:
         event = st.session_state[key]["event"]

@@ -1,4 +1,4 @@
-"""Pictures and shapes as the JSON that the viewer and the gallery draw from."""
+"""Converts pictures and shapes to the JSON that the viewer and the gallery draw."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from inspector.visualization.overlay import Boxes, Overlay, Points, Polyline, Ra
 from inspector.visualization.paint import MAX_TAG_LENGTH, encode, resized
 from inspector.visualization.styles import ink_on
 
-_FAR = 1e7  # px; JSON has no infinity
+_FAR = 1e7  # coordinates are clipped to this many px, as JSON has no infinity
 
 
 def picture_json(picture: Picture) -> dict[str, Any]:
@@ -60,7 +60,10 @@ def _shape_json(shape: Shape, raster_side: int) -> dict[str, Any]:
 
 
 def _reduced(raster: Raster, side: int) -> Array:
-    """A mask is thickened first, or a thin one such as a lane's would fade away."""
+    """Shrink a raster to `side` px.
+
+    A mask is thickened first, so that a thin lane stays visible.
+    """
     if (factor := max(raster.pixels.shape[:2]) / side) <= 1:
         return raster.pixels
     reach = np.ones((2 * round(factor) - 1,) * 2, np.uint8)
@@ -68,7 +71,7 @@ def _reduced(raster: Raster, side: int) -> Array:
 
 
 def _numbers(values: ArrayLike) -> list[float]:
-    """Flat, finite and short."""
+    """Flatten coordinates to a list of finite numbers with two decimals."""
     flat = np.asarray(values, float).ravel()
     numbers: list[float] = np.fmin(np.fmax(flat, -_FAR), _FAR).round(2).tolist()
     return numbers

@@ -1,4 +1,4 @@
-"""The error boundary. A page shows a sentence, and only the server's log gets a traceback."""
+"""Shows errors on the page as a sentence. Only the server's log gets a traceback."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from inspector.common.errors import InspectorError
 
 @contextmanager
 def boundary() -> Iterator[None]:
-    """Show an error of the user's input in place of the rest of the block, and go on."""
+    """Catch an InspectorError, show its message in place of the rest of the block, and go on."""
     try:
         yield
     except InspectorError as error:
@@ -22,7 +22,7 @@ def boundary() -> Iterator[None]:
 
 
 def show_error(error: Exception) -> bool:
-    """Show an error as a sentence. Streamlit calls it for uncaught ones, and True means "shown"."""
+    """Show an error as a sentence. Returns True, which tells Streamlit that it was handled."""
     if isinstance(error, InspectorError):
         st.error(literal(in_app_words(error)), icon=":material/error:")
     else:
@@ -35,5 +35,5 @@ def show_error(error: Exception) -> bool:
 
 
 def show_empty(advice: str) -> None:
-    """An empty result. `advice` is Markdown that says what to change."""
+    """Say that a result is empty. `advice` is Markdown that says what to change."""
     st.info(advice, icon=":material/search_off:")

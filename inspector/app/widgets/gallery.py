@@ -1,4 +1,4 @@
-"""A grid of thumbnails or crops under their overlays."""
+"""Shows a grid of thumbnails or crops with their overlays."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from inspector.visualization.paint import window_around
 from inspector.visualization.styles import class_color
 
 TILE_ASPECT = 4 / 3
-MAX_OBJECTS_A_TILE = 1000  # more would only cover the thumbnail
+MAX_OBJECTS_PER_TILE = 1000  # more would only cover the thumbnail
 
 _readers = ThreadPoolExecutor(4, "thumbnails")
 
@@ -46,8 +46,8 @@ class Thumbnail:
     overlay: Overlay = field(default_factory=Overlay)
     caption: str = ""
     note: str = ""  # a dimmer text after the caption
-    color: str = ""  # of a dot before the caption
-    frame: Window | None = None  # what is in view, if more than the picture
+    color: str = ""  # the colour of a dot before the caption
+    frame: Window | None = None  # the area in view, if it is larger than the picture
 
     @cached_property
     def json(self) -> dict[str, object]:
@@ -73,10 +73,10 @@ def gallery(
     columns: int | None = None,
     marked: int | None = None,
 ) -> None:
-    """Tiles in so many `columns`, or else in as many as leave each `width` pixels.
+    """Show tiles in `columns` columns, or else in as many as fit at `width` px each.
 
-    `marked` is a position in `tiles`, and `on_click` gets one. `on_step` gets −1 or 1 for the left
-    and right arrow keys.
+    `marked` is a position in `tiles`, and `on_click` gets the clicked position. `on_step` gets −1
+    or 1 for the left and right arrow keys.
     """
 
     def react(event: dict[str, Any]) -> None:
@@ -98,7 +98,7 @@ def gallery(
 
 
 def gallery_ahead(tiles: Sequence[Thumbnail], *, key: str) -> None:
-    """What the gallery of this key will show after a step in its `direction`."""
+    """Send in advance the tiles that this gallery will show after its next step."""
     buttons = "[data-testid=stPaginationPrev]", "[data-testid=stPaginationNext]"
     send_ahead(key, {"tiles": [tile.json for tile in tiles], "marked": None}, buttons)
 
@@ -106,7 +106,7 @@ def gallery_ahead(tiles: Sequence[Thumbnail], *, key: str) -> None:
 def image_tiles(
     data: Dataset, indices: Iterable[int], only: Bools | None = None
 ) -> list[Thumbnail]:
-    """Whole images. `only`, a boolean for each of the dataset's objects, says which to draw."""
+    """Make tiles of whole images. `only` is a mask over all objects that says which to draw."""
 
     def tile(index: int) -> Thumbnail:
         rows, _ = data.rows_of(np.array([index]))
@@ -118,13 +118,13 @@ def image_tiles(
 
 @caches.until_edited(100)
 def _image_tile(data: Dataset, index: int, rows: tuple[int, ...]) -> Thumbnail:
-    overlay = image_overlay(data, index, np.array(rows[:MAX_OBJECTS_A_TILE], np.int64))
+    overlay = image_overlay(data, index, np.array(rows[:MAX_OBJECTS_PER_TILE], np.int64))
     name, note = base_name(data.path(index)), object_count(data, np.array(rows, np.int64))
     return Thumbnail(thumbnail(data, index), overlay.hiding(CLASSES, TRANSCRIPTIONS), name, note)
 
 
 def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) -> list[Thumbnail]:
-    """A crop around each object, captioned with its class or text, and its size or note."""
+    """Make a tile of each object's crop, captioned with its class or text and its size or note."""
 
     def crop(row: int) -> Picture:
         index = int(data.image_of[row])
@@ -152,7 +152,7 @@ def object_tiles(data: Dataset, rows: Iterable[int], notes: Sequence[str] = ()) 
 
 
 def _with_overhang(picture: Picture, box: Floats) -> Window | None:
-    """A frame that also holds the part of a box that lies past the image's edge, if any does."""
+    """A frame that includes the part of a box beyond the picture, or None if there is none."""
     low, high = np.minimum(box[:2], box[2:]), np.maximum(box[:2], box[2:])
     window = np.array(picture.window, float)
     if not np.isfinite(box).all() or (np.r_[window[:2] - low, high - window[2:]] < 0.5).all():
@@ -163,6 +163,6 @@ def _with_overhang(picture: Picture, box: Floats) -> Window | None:
 
 
 def trace_tile(trace: Trace, stage: int = -1, caption: str = "", note: str = "") -> Thumbnail:
-    """A sample after one of its stages."""
-    overlay = stage_overlay(trace, stage, most=MAX_OBJECTS_A_TILE).hiding(CLASSES, TRANSCRIPTIONS)
+    """Make a tile of a sample after one of its stages."""
+    overlay = stage_overlay(trace, stage, most=MAX_OBJECTS_PER_TILE).hiding(CLASSES, TRANSCRIPTIONS)
     return Thumbnail(stage_picture(trace, stage, THUMBNAIL_SIDE), overlay, caption, note)

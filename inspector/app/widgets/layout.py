@@ -11,7 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from inspector.app.state.view import Number
 
-ROW_HEIGHT = 26  # px, of a table's row
+ROW_HEIGHT = 26  # a table row's height in px
 SEVERITY_MARKS = {
     "error": ":red[:material/error:]",
     "warning": ":orange[:material/warning:]",
@@ -20,7 +20,7 @@ SEVERITY_MARKS = {
 
 
 def toolbar(wrap: bool = True, **options: Any) -> DeltaGenerator:
-    """A row of controls, which goes on in a second line where the window is narrow."""
+    """A container for a row of controls, which wraps in a narrow window."""
     return st.container(
         horizontal=True, vertical_alignment="center", gap="xsmall", wrap=wrap, **options
     )
@@ -35,7 +35,7 @@ def panes(width: int, side_last: bool = False) -> tuple[DeltaGenerator, DeltaGen
 
 
 def table_size(rows: int, most: int) -> dict[str, Any]:
-    """Options for a table that is as tall as its rows, up to `most` of them."""
+    """The options that make a table as tall as its `rows`, but no taller than `most` rows."""
     return {"row_height": ROW_HEIGHT, "height": ROW_HEIGHT * min(max(rows, 1), most) + 37}
 
 
@@ -44,16 +44,16 @@ def headline_place() -> DeltaGenerator:
 
 
 def pager(page: Number, count: int, size: int) -> slice:
-    """Which of `count` items are on the page in view."""
+    """Show page buttons for `count` items at `size` per page, and return the slice in view."""
     pages = max(math.ceil(count / size), 1)
     number = min(page.value or 1, pages)
-    key = f"{page.name}-{number}-of-{pages}"  # a new key makes the widget take its default
+    key = f"{page.name}-{number}-of-{pages}"  # a new key resets the widget to `default`
     if pages > 1:
         st.pagination(
             pages,
             default=number,
             max_visible_pages=5,
-            width=80 + 38 * min(pages, 5),  # left to itself in a row, it hides pages that would fit
+            width=80 + 38 * min(pages, 5),  # without a width, it hides pages that would fit
             key=key,
             on_change=lambda: page.set(st.session_state[key]),
         )

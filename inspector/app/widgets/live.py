@@ -14,9 +14,10 @@ Name = Literal["picture", "details", "editor"]
 
 
 class LivePart(Generic[T]):
-    """Drawn at once, and again by `redraw`. Any other input to it runs the whole page.
+    """A part of a page that is drawn at once, and can be drawn again alone by `redraw`.
 
-    `result` is what `draw` last gave, or None if that ended in a message about the user's input.
+    Any other input to it reruns the whole page. `result` is what `draw` last returned, or None if
+    that raised an InspectorError.
     """
 
     def __init__(self, name: Name, draw: Callable[[], T]) -> None:
@@ -37,6 +38,6 @@ class LivePart(Generic[T]):
 
 
 def redraw(*names: Name) -> NoReturn:
-    """Run these parts, in this order, in place of the whole page. Call it from a callback."""
+    """Rerun only these parts, in this order. Call it from a callback."""
     st.session_state.update({f"redraw-{name}": True for name in names})
     st.rerun(list(names))

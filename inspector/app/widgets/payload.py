@@ -1,6 +1,6 @@
-"""What a canvas is sent: a line of JSON, then its picture files as they are.
+"""Packs the data for a viewer or gallery: a line of JSON, followed by the raw picture files.
 
-As base64 within the JSON, the files took longer to write and read than to draw.
+As Base64 inside the JSON, the files took longer to write and read than to draw.
 """
 
 from __future__ import annotations
@@ -13,14 +13,17 @@ import numpy as np
 
 
 class Attachment:
-    """A file. The JSON has its `name`, by which the browser also knows that it has decoded it."""
+    """A file that travels after the JSON, which refers to it by `name`.
+
+    The name is a hash of the content, so the browser can reuse a picture that it has decoded.
+    """
 
     def __init__(self, content: bytes) -> None:
         self.content, self.name = content, blake2b(content, digest_size=8).hexdigest()
 
 
 def packed(data: dict[str, Any]) -> bytes:
-    """`unpacked` in payload.js is the inverse."""
+    """Serialise a component's data with its attachments. `unpacked` in payload.js reads it."""
     files: dict[str, bytes] = {}
 
     def in_json(value: Attachment | np.generic) -> object:

@@ -1,4 +1,4 @@
-"""Pictures in the form that the browser gets. One that cannot be read becomes a placeholder."""
+"""Encodes pictures for the browser. An image that cannot be read becomes a placeholder."""
 
 from __future__ import annotations
 
@@ -28,15 +28,15 @@ _READ_AHEAD_AFTER_S = 0.1
 
 @dataclass(frozen=True)
 class Picture:
-    window: Window  # what it shows, in the overlay's coordinates
+    window: Window  # the area that it shows, in the overlay's coordinates
     file: Attachment | None = None
     problem: str = ""  # why there is no `file`
-    scale: float = 1.0  # its pixels for each of the original's
-    original: Callable[[], Array] | None = None  # set where `scale` is below 1
+    scale: float = 1.0  # its size relative to the original's
+    original: Callable[[], Array] | None = None  # loads the full size, if `scale` is below 1
 
     @classmethod
     def of(cls, pixels: Array, side: int = VIEW_SIDE, window: Window | None = None) -> Picture:
-        """A picture of uint8 (H, W, 3 or 4) RGB pixels, or of the part of them in `window`."""
+        """Encode uint8 (H, W, 3 or 4) RGB pixels, or their `window`, at up to `side` px."""
         part, window = cut_out(pixels, window or (0, 0, pixels.shape[1], pixels.shape[0]))
         if (longer := max(part.shape[:2])) <= side:
             return cls(window, Attachment(encode(part, "jpeg")))
@@ -62,7 +62,7 @@ def stage_picture(
 
 
 def read_ahead(read: Callable[[], object]) -> None:
-    """Fill the caches with what will probably be asked for next, once the browser has drawn."""
+    """Call `read` in the background once the browser has drawn, to fill the caches in advance."""
     timer = threading.Timer(_READ_AHEAD_AFTER_S, read)
     timer.daemon = True
     timer.start()
@@ -82,7 +82,7 @@ def _read(data: Dataset, index: int, side: int, window: Window | None) -> Pictur
         pixels = data.read_image(index, shrink=shrink)
     except InspectorError as error:
         return Picture(window, problem=in_app_words(error))
-    # A file that is no JPEG comes at full size.
+    # Only a JPEG is shrunk while it is decoded, so measure the factor that was really applied.
     factors = np.tile(np.divide(size, pixels.shape[1::-1]), 2)
     part = Picture.of(pixels, side, tuple(np.array(window) / factors))
     scale = part.scale / float(factors.max())

@@ -26,11 +26,11 @@ from inspector.visualization.stages import epoch_in_view, shows_own_image
 
 
 class SampleView(View):
-    batch = Switch()  # the sample as it is in the Loader page's batch
+    batch = Switch()  # whether to show it as it is in the Loader page's batch
 
 
 def image_picker(session: Session) -> None:
-    """One row: previous, the image's number, next, a random one, and the file's name."""
+    """Show the row that chooses the image: previous, its number, next, random, and its name."""
     count, index = len(session.data), session.place.image
     with toolbar(wrap=False, key="image-picker"):
         step_button("Previous image", -1, session.step_image)
@@ -54,7 +54,7 @@ def step_button(help: str, steps: int, move: Callable[[int], None]) -> None:
 
 
 def sample_controls(session: Session, recipe: Recipe | None = None) -> None:
-    """Which copy of the image, and whether in its batch, where the recipe makes that matter."""
+    """Show the controls for the image's copy and its batch, if the recipe makes them matter."""
     place, pipeline = session.place, session.pipeline_with(recipe or session.recipe)
     count = max(_variants(pipeline, place.epoch)[place.image], place.copy + 1)
     if count > 1:
@@ -85,7 +85,7 @@ def sample_controls(session: Session, recipe: Recipe | None = None) -> None:
 
 
 def current_trace(session: Session, recipe: Recipe | None = None) -> tuple[Trace, str]:
-    """The sample in view, and a few words on its batch if it is shown in one."""
+    """Return the trace of the sample in view, and a few words on its batch if it is in one."""
     if not SampleView(session).batch.value:
         return session.trace(recipe), ""
     place = session.place
@@ -108,7 +108,7 @@ def show_left_out(session: Session, trace: Trace) -> None:
 
 
 def _why_left_out(pipeline: Pipeline, index: int, epoch: int, copy: int) -> str:
-    """Why a sample is never served, or "" if it is."""
+    """Say why a sample is never served, or return "" if it is served."""
     data, subset = pipeline.data, pipeline.subset
     if index not in subset.images:
         split = data.tables.images["split"][index].as_py()
@@ -131,7 +131,7 @@ def _why_left_out(pipeline: Pipeline, index: int, epoch: int, copy: int) -> str:
 
 
 def show_cropped_out(session: Session, trace: Trace) -> None:
-    """Training sees this sample as it is, but the user came to see the image."""
+    """Warn if a mosaic crops the image out of its sample, and offer an epoch that shows it."""
     if shows_own_image(trace):
         return
     pipeline = session.pipeline_with(trace.chunk.recipe)
@@ -150,17 +150,17 @@ def show_cropped_out(session: Session, trace: Trace) -> None:
 
 
 def start_in_view(session: Session) -> None:
-    """Until an epoch is chosen, take the first in which a mosaic does not crop the image out."""
+    """Unless the user chose an epoch, switch to the first one whose mosaic shows the image."""
     place, subject = session.place, (session.recipe.name, session.place.image)
     if place.epoch != session.default_epoch or st.session_state.get("in-view") == subject:
         return
-    st.session_state["in-view"] = subject  # so that an edit does not change the epoch
+    st.session_state["in-view"] = subject  # so that an edit of the recipe keeps the epoch
     if place.object is None and not SampleView(session).batch.value:
         with suppress(InspectorError):  # the page says why there is no sample
             epoch = _epoch_in_view(session.pipeline, place.image, 0, place.copy)
             if epoch != place.epoch:
                 place.epoch = session.default_epoch = epoch
-                st.rerun()  # the sidebar shows the epoch
+                st.rerun()  # so that the sidebar shows the new epoch
 
 
 def selected_at(session: Session, trace: Trace) -> int | None:
@@ -174,7 +174,7 @@ def select(session: Session, row: int | None) -> None:
 
 
 def viewer_options(session: Session, trace: Trace) -> dict[str, Any]:
-    """What all viewers of these pages are given alike."""
+    """The keywords for `viewer` that the Augment and Targets pages share."""
 
     def click(where: Click) -> None:
         select(session, where.object)

@@ -1,4 +1,4 @@
-"""The app's own words for what the library and the command line call otherwise."""
+"""Rewords the library's messages for the app, which has controls in place of command options."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from inspector.curation.statistics import regions
 from inspector.datasets import Dataset
 from inspector.structures.arrays import Bools, Ints
 
-# The boxes under Options on Overview, by their keywords of `open_dataset`.
+# The labels of the fields under Options on the Overview page, by `open_dataset`'s keyword.
 OPTIONS = {
     "format": "Format",
     "split": "Only this split",
@@ -41,7 +41,7 @@ _OPTION = re.compile(
 
 
 def in_app_words(message: object) -> str:
-    """A message or an advice of the library, with the app's controls in place of options."""
+    """Replace the commands and options in a library's message with the app's controls."""
     text = str(message)
     for command, control in _COMMANDS.items():
         text = text.replace(command, control)
@@ -60,14 +60,14 @@ def _control_for(option: re.Match[str]) -> str:
 
 @caches.until_edited(4)
 def crowd_noun(data: Dataset) -> str:
-    """The word for what is counted apart from objects. In text, a crowd is an unreadable word."""
+    """The word for this dataset's crowds and ignored regions, such as "do-not-care region"."""
     if data.ignore.any():
         return "crowd or ignored region" if data.crowd.any() else "ignored region"
     return "do-not-care region" if (data.objects["text"] != "").any() else "crowd"
 
 
 def object_count(data: Dataset, rows: Bools | Ints) -> str:
-    """The one way of counting rows of `data.objects`, as in "219 objects and 7 crowds"."""
+    """Count rows of `data.objects` in words, as in "219 objects and 7 crowds"."""
     apart = regions(data)[rows]
     objects, crowds = int((~apart).sum()), int(apart.sum())
     parts = [counted(objects, "object")] if objects or not crowds else []

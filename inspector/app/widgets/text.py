@@ -1,4 +1,4 @@
-"""Users' text, kept literal where Streamlit reads Markdown and Plotly reads HTML."""
+"""Escapes users' text, since Streamlit reads strings as Markdown and Plotly as HTML."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ _DETAIL_SIDE = 2400
 
 
 class Click(NamedTuple):
-    object: int | None  # of the smallest shape there that has one
+    object: int | None  # the row of the smallest object under the pointer
     x: float
     y: float
 
@@ -50,17 +50,17 @@ def viewer(
     """Show a picture under an overlay. The callbacks run before the page does.
 
     Args:
-        subject: Names what is shown. Zoom and pan are kept until it, or the size, changes.
-        selected: An object to bring out; the others are dimmed.
+        subject: Identifies what is shown. Zoom and pan are kept until it or the size changes.
+        selected: An object to highlight; the others are dimmed.
         title: A literal caption in the corner.
         height: In pixels. By default it reaches `leave` pixels above the window's bottom.
         group: Viewers with the same name zoom, pan and switch layers together.
         on_step: Gets −1 or 1 for the left and right arrow keys. Give it to one viewer a page.
         focus: The part to start on, in place of the whole picture.
-        keys: What each of some keys does, by its lower-case character.
-        advancing: Those of the keys that lead on to what `viewer_ahead` has sent.
-        handles: A box (4,) whose edges can be dragged. `on_drag` gets it as it is left.
-        token: Names what a key or a drag would act on. One that was meant for another is dropped.
+        keys: A callback for each shortcut key, by its lower-case character.
+        advancing: The keys that move on to the picture that `viewer_ahead` has sent.
+        handles: A box (4,) whose edges can be dragged. `on_drag` gets the box after a drag.
+        token: Identifies what a key or a drag acts on. An event with an older token is ignored.
     """
     picture = picture if isinstance(picture, Picture) else Picture.of(picture)
     view = _view(picture, subject)
@@ -107,7 +107,7 @@ def viewer(
 def viewer_ahead(
     picture: Picture, overlay: Overlay, *, key: str, subject: Hashable, **more: Any
 ) -> None:
-    """What the viewer of this key will show after a step in its `direction`.
+    """Send in advance what this viewer will show after its next step.
 
     `more` may give `selected`, `title` and `focus`.
     """
@@ -131,7 +131,7 @@ def _view(picture: Picture, subject: Hashable) -> str:
 
 
 def _detail(picture: Picture, view: str, zoomed: dict[str, Any] | None) -> dict[str, Any] | None:
-    """The part that the browser has zoomed in on, sharper than the whole picture is sent."""
+    """The area that the browser has zoomed in on, at a higher resolution, or None."""
     if zoomed and zoomed["view"] == view and picture.original:
         with suppress(InspectorError):
             side = min(int(zoomed["side"]), _DETAIL_SIDE)
