@@ -36,7 +36,7 @@ order: {batch_size: 6}
 
 
 def spoil(clean, folder, random):
-    """Write the dataset as YOLO, and plant the errors in its files."""
+    """Write the dataset as YOLO, plant the errors in its training files, and open only those."""
     inspector.export(clean, folder, "yolo")
     for file in sorted(folder.glob("labels/**/*.txt")):
         rows = []
@@ -50,7 +50,7 @@ def spoil(clean, folder, random):
         if rows and random.random() < SHARE:
             rows[0] += "  # checked"
         file.write_text("".join(f"{row}\n" for row in rows))
-    return inspector.open_dataset(folder)
+    return inspector.open_dataset(folder, split="train")
 
 
 def with_suspects_accepted(data):

@@ -20,7 +20,6 @@ from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.terms import in_app_words
 from inspector.app.widgets.text import literal
-from inspector.checks import check
 from inspector.common.parallel import staged
 from inspector.common.text import counted
 from inspector.curation.selection import Selection
@@ -29,7 +28,10 @@ from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.datasets.write import LabelFormat, export, kept_format
 from inspector.diagnosis.fixing import mend
+from inspector.diagnosis.next_run import next_run
+from inspector.diagnosis.run import from_scans
 from inspector.links import DatasetArguments
+from inspector.pipeline import Recipe
 
 _ORDER = "export-order"
 _MOST_NOTES = 5  # that are shown openly; the table has the rest
@@ -50,6 +52,7 @@ class _Order:
     only_matching: bool = False
     fix: bool = False
     findings: pd.DataFrame | None = None  # for the fix, if the dataset has been checked
+    recipe: Recipe | None = None  # to train the fixed dataset with
 
     @property
     def path(self) -> Path:
@@ -81,10 +84,15 @@ class _Order:
     def _write_fixed(self, task: Task[pd.DataFrame]) -> pd.DataFrame:
         findings = self.findings
         if findings is None:
-            findings = check(self.data, progress=staged(task.progress, 0, 0.4))
+            findings = scans.checked(self.data, True, staged(task.progress, 0, 0.4))
         mended = mend(self.data, findings, True, staged(task.progress, 0.4, 0.8))
         changes = mended.write(self.path, staged(task.progress, 0.8, 1))
-        changes.attrs |= {"shortfalls": [], "fixes": mended.changes}
+        problems = from_scans(self.data, findings).ranked
+        changes.attrs |= {
+            "shortfalls": [],
+            "fixes": mended.all_changes(problems),
+            "next run": next_run(self.data, self.path, self.recipe, problems, absolute=True),
+        }
         return changes
 
 
@@ -102,6 +110,7 @@ def fix_button(session: Session) -> None:
             kept_format(data),
             fix=True,
             findings=scans.known_findings(data),
+            recipe=session.recipe if session.is_recipe_meant else None,
         )
 
     help = f"Writes a fixed copy to {literal(folder)}. This dataset stays as it is."
@@ -223,6 +232,10 @@ def _report(order: _Order, changes: pd.DataFrame) -> None:
         st.success(f"Wrote {images} with their labels {where}.")
     for sentence in changes.attrs.get("fixes", ()):
         st.caption(literal(sentence))
+    if training := changes.attrs.get("next run"):
+        st.caption(literal(" ".join(["To train:", *training.notes])))
+        if training.commands:
+            st.code("\n".join(training.commands), "bash", wrap_lines=True)
     if order.lacks_saved_edits:
         st.warning("The export lacks the dataset's saved edits, which were not applied.")
     if edited and edited.stale:

@@ -52,25 +52,48 @@ def check(
     """
     if not isinstance(data, Dataset):
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")
-    found = [*_column_findings(data), *class_findings(data), *trainer_findings(data, recipe)]
-    chunks = ranges(len(data), _LABELLED_IMAGES_A_CHUNK)
     share = _OUTLINES_SHARE if pixels else 1
 
     def in_images(done: int, total: int) -> None:
         if progress:
             progress(len(data) * done // total, len(data))
 
-    outlining = staged(in_images, 0, share)
+    of_labels = label_findings(data, recipe, executor, staged(in_images, 0, share))
+    table = all_findings(data, of_labels, pixels, executor, staged(in_images, share, 1))
+    in_images(1, 1)
+    return table
+
+
+def label_findings(
+    data: Dataset,
+    recipe: Recipe | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> list[Finding]:
+    """The first half of `check`, which is the same with and without the pixels."""
+    found = [*_column_findings(data), *class_findings(data), *trainer_findings(data, recipe)]
+    chunks = ranges(len(data), _LABELLED_IMAGES_A_CHUNK)
     with closing(map_chunks(_outline_findings, data, chunks, executor)) as results:
         for chunk, findings in zip(chunks, results, strict=True):
             found += findings
-            outlining(chunk.stop, len(data))
-    survey = survey_pictures(data, executor, staged(in_images, share, 1)) if pixels else Survey()
+            if progress:
+                progress(chunk.stop, len(data))
+    return found
+
+
+def all_findings(
+    data: Dataset,
+    of_labels: list[Finding],
+    pixels: bool,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """The table of `check`: what `label_findings` gave, and the findings on images and splits."""
+    survey = survey_pictures(data, executor, progress) if pixels else Survey()
     appearances = survey.appearances
     looks = pd.DataFrame([*appearances.values()], [*appearances], list(Appearance._fields), float)
-    found += [*survey.findings, *appearance_findings(data, looks), *split_findings(data, looks)]
-    found += copy_findings(data, survey.links(data))
-    in_images(1, 1)
+    found = [*of_labels, *survey.findings, *appearance_findings(data, looks)]
+    found += [*split_findings(data, looks), *copy_findings(data, survey.links(data))]
     return not_approved(data, in_order(as_table(found)))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,8 @@ from inspector.common.text import listed
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.diagnosis import run
-from inspector.diagnosis.problem import APP_COMMAND, FIX_COMMAND, SUGGEST_COMMAND, Problem
+from inspector.diagnosis.advice import Commands
+from inspector.diagnosis.problem import Problem
 from inspector.evaluation.predictions import Predictions
 from inspector.evaluation.reading.opening import read_predictions
 from inspector.links import DatasetArguments
@@ -52,12 +54,12 @@ def diagnose(
     predicted = _predictions(data, predictions)
     with progress_bar("Diagnosing") as progress:
         result = run.diagnose(data, pipeline, predicted, content, pixels=pixels, progress=progress)
-    commands = full_commands(data, recipe, settings)
+    commands = _commands(data, recipe, settings)
     if as_json:
-        problems = result.problems.assign(
-            advice=[spelled(p.advice, commands) for p in result.ranked]
-        )
-        scope = {"sound": result.sound, "not_looked_at": result.unexamined}
+        advice = [problem.advice(commands) for problem in result.ranked]
+        problems = result.problems.assign(advice=advice)
+        unexamined = [part.words() for part in result.unexamined]
+        scope = {"sound": result.sound, "not_looked_at": unexamined}
         print(json.dumps({"problems": records(problems), **scope}, indent=2))
     else:
         _print(result, commands)
@@ -65,27 +67,24 @@ def diagnose(
         raise typer.Exit(1)
 
 
-def full_commands(data: Dataset, recipe: str | None, settings: list[str] | None) -> dict[str, str]:
-    """The lines to type for this project, by the bare commands that advice names."""
-    opened = DatasetArguments.of(**data.opened_with or {}).words
-    here = f"{Path.cwd()}/"
-    words = [word.removeprefix(here) if Path(word).exists() else word for word in opened]
+def _commands(data: Dataset, recipe: str | None, settings: list[str] | None) -> Commands:
+    """The lines to type for this project."""
+    words = [_relative(word) for word in DatasetArguments.of(**data.opened_with or {}).words]
     words += ["--recipe", recipe] if recipe else []
     words += [word for setting in settings or () for word in ("--set", setting)]
-    folders = (f"fixed-{number}" if number > 1 else "fixed" for number in range(1, 1000))
-    output = next((folder for folder in folders if not Path(folder).exists()), "fixed")
-    lines = {
-        FIX_COMMAND: ["fix", *words, "--output", output],
-        SUGGEST_COMMAND: ["coverage", *words, "--suggest"],
-        APP_COMMAND: ["app", *words],
-    }
-    return {bare: f"`{shell.join(['inspector', *line])}`" for bare, line in lines.items()}
+    folders = (f"fixed-{number}" if number > 1 else "fixed" for number in count(1))
+    output = next(folder for folder in folders if not Path(folder).exists())
+    return Commands(
+        fix=shell.join(["inspector", "fix", *words, "--output", output]),
+        suggest=shell.join(["inspector", "coverage", *words, "--suggest"]),
+        app=shell.join(["inspector", "app", *words]),
+    )
 
 
-def spelled(advice: str, commands: dict[str, str]) -> str:
-    for bare, full in commands.items():
-        advice = advice.replace(bare, full)
-    return advice
+def _relative(word: str) -> str:
+    """A path from the working folder, if the word is one that lies in it."""
+    is_here = Path(word).is_relative_to(Path.cwd())
+    return str(Path(word).relative_to(Path.cwd())) if is_here else word
 
 
 def _predictions(data: Dataset, named: Path | None) -> Predictions | None:
@@ -102,7 +101,7 @@ def _predictions(data: Dataset, named: Path | None) -> Predictions | None:
         return None
 
 
-def _print(result: run.Diagnosis, commands: dict[str, str]) -> None:
+def _print(result: run.Diagnosis, commands: Commands) -> None:
     """Print as many of the problems as fit on one screen."""
     for shown in range(run.MOST_SHOWN, 0, -1):
         lines = [Text(result.headline, "bold")]
@@ -110,7 +109,7 @@ def _print(result: run.Diagnosis, commands: dict[str, str]) -> None:
             lines += [Text(), *_lines(number, problem, commands)]
         if lesser := [problem.code for problem in result.ranked[shown:]]:
             lines += [Text(), Text(f"Less harmful: {listed(lesser)}. --json describes them.")]
-        lines += [Text(), *(Text(plain(sentence), "dim") for sentence in result.scope)]
+        lines += [Text(), *(Text(plain(sentence), "dim") for sentence in result.scope())]
         width = console.width if console.is_terminal else math.inf
         if sum(max(math.ceil(len(line) / width), 1) for line in lines) <= SCREEN_LINES:
             break
@@ -118,7 +117,7 @@ def _print(result: run.Diagnosis, commands: dict[str, str]) -> None:
         console.print(line)
 
 
-def _lines(number: int, problem: Problem, commands: dict[str, str]) -> list[Text]:
+def _lines(number: int, problem: Problem, commands: Commands) -> list[Text]:
     lines = [Text.assemble((f"{number}. ", STYLES[problem.severity]), plain(problem.message))]
     lines += [Text(f"   {plain(problem.why)}")] if problem.why else []
-    return [*lines, Text.assemble(("   Next: ", "bold"), plain(spelled(problem.advice, commands)))]
+    return [*lines, Text.assemble(("   Next: ", "bold"), plain(problem.advice(commands)))]

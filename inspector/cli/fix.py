@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -22,14 +21,17 @@ from inspector.cli.options import (
 from inspector.cli.terminal import console, plain, progress_bar
 from inspector.common.errors import RecipeError
 from inspector.common.text import counted
-from inspector.datasets import Dataset, open_dataset
+from inspector.datasets import Dataset
 from inspector.datasets.write import kept_format, what_was_written
 from inspector.datasets.write.writing import CHANGES_FILE, require_new_folder
+from inspector.diagnosis.advice import Tool
 from inspector.diagnosis.fixing import mend, with_saved_edits
-from inspector.diagnosis.problem import FIX_COMMAND
+from inspector.diagnosis.next_run import next_run
 from inspector.diagnosis.run import MOST_SHOWN, from_scans
 from inspector.pipeline import Recipe
-from inspector.pipeline.recipe.suited import suited_preset
+
+# The other actions of an export keep what the labels mean, and only `changes.log` lists them.
+_WORTH_PRINTING = "lost", "missing", "note", "renumbered", "reshaped"
 
 
 @with_open_options
@@ -54,21 +56,21 @@ def fix(
     with progress_bar("Curing leaks") as progress:
         mended = mend(data, findings, pixels, progress)
     problems = from_scans(data, findings, pixels=pixels, recipe=trained_with).ranked
-    by_writing = [problem.fixed_by_writing for problem in problems if problem.remedy == "fix"]
-    changes = [*mended.changes, *filter(None, by_writing)]
+    changes = mended.all_changes(problems)
     _print_list("Changes:", changes or ["There is nothing that Inspector can fix by itself."])
     if output:
         with progress_bar("Copying images") as progress:
             account = mended.write(output, progress)
-        print_changes(account[~account["action"].isin(["fixed", "dropped"])], output)
+        print_changes(account[account["action"].isin(_WORTH_PRINTING)], output)
         log = f"; {CHANGES_FILE} lists {counted(len(account), 'change')}" if len(account) else ""
         console.print(plain(f"{what_was_written(account, kept_format(data), output)}{log}."))
-    left = [problem.message for problem in problems if FIX_COMMAND not in problem.advice]
+    left = [f"{p.message} {p.task}".strip() for p in problems if p.tool != Tool.FIX]
     if len(left) > MOST_SHOWN:
         left[MOST_SHOWN:] = [f"{len(left) - MOST_SHOWN} more, which `inspector diagnose` names."]
     _print_list("Left for a person:", left)
     if output:
-        _print_list("To train:", _training_lines(output, trained_with))
+        notes, commands = next_run(data, output, trained_with, problems)
+        _print_list("To train:", [*notes, *commands])
     else:
         console.print("Nothing was written. Add --output FOLDER to write the fixed dataset.")
 
@@ -81,16 +83,6 @@ def _recipe(data: Dataset, name: str | None, settings: list[str] | None) -> Reci
         if name or settings:
             raise
         return None
-
-
-def _training_lines(folder: Path, recipe: Recipe | None) -> list[str]:
-    written = open_dataset(folder)
-    if recipe is None and written.format == "yolo":
-        recipe = Recipe.load(suited_preset(written))
-    with suppress(RecipeError):
-        if recipe and (lines := recipe.trainer.commands(recipe, written, None, None, False)):
-            return [*recipe.trainer.command_notes(recipe), *lines]
-    return [f"Point your trainer at {folder}."]
 
 
 def _print_list(heading: str, lines: list[str]) -> None:

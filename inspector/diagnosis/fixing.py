@@ -2,84 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from inspector.checks import check
-from inspector.checks.finding import rows_in
 from inspector.checks.labels.boxes import TINY_SIDE
 from inspector.common.arguments import require
 from inspector.common.errors import InspectorError
 from inspector.common.parallel import Progress, staged
-from inspector.common.text import counted
+from inspector.common.text import listed
 from inspector.curation.splitting.run import divide, without_leaks
 from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.editing import repairs
 from inspector.datasets.editing.places import places_of
-from inspector.datasets.naming import origins
 from inspector.datasets.write import export
 from inspector.datasets.write.writing import FIXED, Revision
-from inspector.diagnosis.leaks import leaked_images
-from inspector.diagnosis.problem import agreeing, percent
+from inspector.diagnosis.leaks import can_gain_validation, leaked_images
+from inspector.diagnosis.problem import Problem, agreeing, percent
+from inspector.diagnosis.repairs import Repairs
 from inspector.diagnosis.rules import RULES
-from inspector.pipeline.splits import held_out_images, is_held_out
+from inspector.pipeline.splits import held_out_images
 from inspector.structures import boxes
-from inspector.structures.arrays import Bools
 from inspector.structures.polygons import ShapeKind
 
 MOST_LEFT_OUT = 0.1  # of the training images; to cure leaks at a higher cost, it splits anew
-
-_LONGEST_CLICK = 16  # px; a longer box of one pixel's width may be a pole or a wire
-_USUAL_SIDE = 8  # px; in a class of smaller objects, even a dot may be real
-# If so many boxes are reversed or mostly off their images, the coordinates have been misread.
-_MISREAD_SHARE, _FEWEST_MISREAD = 0.2, 10
-_WRONG_FRAME = "size-mismatch", "exif-rotated"  # the box may be right, and the image's size wrong
-
-
-class Repairs(NamedTuple):
-    """What can be mended in the labels, as masks over the (N,) objects."""
-
-    clicks: Bools
-    repeats: Bools
-    reversed_boxes: Bools
-    past_the_edge: Bools
-    polygons: Bools  # those that share a file with boxes, in a YOLO set of boxes
-    copies: Bools  # (I,) training images that repeat another, with its very labels
-
-    @classmethod
-    def of(cls, data: Dataset, findings: pd.DataFrame) -> Repairs:
-        def objects_with(*codes: str) -> Bools:
-            rows = rows_in(findings["object"][findings["code"].isin(codes)])
-            return np.isin(np.arange(len(data.boxes)), rows)
-
-        empty, outside = objects_with("empty-box"), objects_with("out-of-bounds")
-        lengths = np.abs(boxes.sides(data.boxes))
-        is_reversed = empty & (lengths.min(axis=1) > 1) & (data.kinds == ShapeKind.BOX)
-        usual_side = pd.Series(lengths.min(axis=1)).groupby(data.classes).transform("median")
-        is_of_large_class = usual_side.to_numpy() >= _USUAL_SIDE
-        is_alone = np.bincount(data.classes, minlength=1)[data.classes] < _FEWEST_MISREAD
-        is_dot = objects_with("tiny-box") & (lengths.max(axis=1) <= _LONGEST_CLICK)
-        clicks = (empty & ~is_reversed) | (is_dot & (is_alone | is_of_large_class))
-        repeats = objects_with("duplicate-object") & repairs.repeated(data) & ~clicks
-
-        in_view = boxes.areas(boxes.clip(data.boxes, data.sizes[data.image_of]))
-        far_off = is_reversed | (outside & (2 * in_view < boxes.areas(data.boxes)))
-        is_misread = far_off.sum() >= max(_MISREAD_SHARE * len(far_off), _FEWEST_MISREAD)
-        doubted = rows_in(findings["image"][findings["code"].isin(_WRONG_FRAME)])
-        movable = ~(clicks | repeats | np.isin(data.image_of, doubted) | is_misread)
-        clippable = outside & ~is_reversed & ((data.kinds != ShapeKind.ROTATED) | (in_view == 0))
-        is_box, mixed = data.kinds == ShapeKind.BOX, mixed_files(data)[data.image_of]
-        polygons = mixed & ~is_box & (2 * is_box.sum() > len(is_box))
-        copies = _needless_copies(data, findings)
-        return cls(clicks, repeats, is_reversed & movable, clippable & movable, polygons, copies)
-
-    @property
-    def objects(self) -> Bools:
-        return self.clicks | self.repeats | self.reversed_boxes | self.past_the_edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +38,11 @@ class Mended:
     source: Dataset
     data: Dataset
     changes: list[str]  # a sentence for each kind of change
+
+    def all_changes(self, problems: Sequence[Problem]) -> list[str]:
+        """Those sentences, and one for each of the source's problems that writing it mends."""
+        by_writing = [problem.fixed_by_writing for problem in problems if problem.remedy == "fix"]
+        return [*self.changes, *filter(None, by_writing)]
 
     def write(self, folder: Path, progress: Progress | None = None) -> pd.DataFrame:
         """Export it in the source's format, with the labels that still wait for a review."""
@@ -100,7 +56,8 @@ def fix(data: Dataset, *, pixels: bool = True, progress: Progress | None = None)
 
     Stray clicks and exact repeats are deleted, and boxes are clipped to their images. Training
     images that leak into validation or test are left out. If they are over a tenth of the
-    training images, the dataset is split anew instead. `check` and `export` list each change.
+    training images, the dataset is split anew instead, as is a YOLO set without validation images.
+    `check` and `export` list each change.
 
     Args:
         pixels: Compare the image files too. Without this, leaks are found only by name.
@@ -147,9 +104,22 @@ def mend(data: Dataset, findings: pd.DataFrame, pixels: bool, progress: Progress
     if len(leaked_images(data, findings)):
         mended, how = _cure_leaks(mended, pixels, progress)
         changes += how
+    elif can_gain_validation(mended):
+        cause = "a run would be validated on its training images"
+        mended, how = _split_anew(mended, None, cause, pixels, progress)
+        changes += how
+    if unknown := _unknown_images(mended):
+        sentence = "Leave out # [image|images] whose labels cannot be read, until they are mended."
+        changes.append(agreeing(unknown, sentence))
     if progress:
         progress(100, 100)
     return Mended(data, mended, changes)
+
+
+def _unknown_images(data: Dataset) -> int:
+    """How many images an export leaves out, since they would pass for background."""
+    has_objects = np.bincount(data.image_of, minlength=len(data)) > 0
+    return int((data.unparsed & ~has_objects).sum())
 
 
 def _with_repairs(data: Dataset, planned: Repairs) -> Dataset:
@@ -193,41 +163,9 @@ def _with_repairs(data: Dataset, planned: Repairs) -> Dataset:
     return Dataset(tables).select(~planned.copies)
 
 
-def mixed_files(data: Dataset) -> Bools:
-    """(I,) the images whose YOLO file holds both boxes and polygons, which no trainer can read."""
-    is_box = data.kinds == ShapeKind.BOX
-    mixed = np.intersect1d(data.image_of[is_box], data.image_of[~is_box])
-    return np.isin(np.arange(len(data)), mixed) & (data.format == "yolo")
-
-
-def unintended_copies(data: Dataset, findings: pd.DataFrame) -> pd.DataFrame:
-    """The findings of repeated images, without those that an export or a video has on purpose."""
-    repeats = findings[findings["code"] == "duplicate-image"]
-    if repeats.empty:
-        return repeats
-    sources = [origin.video or origin.original for origin in origins(data.images["path"].tolist())]
-    pairs = zip(repeats["image"], repeats["other"], strict=True)
-    return repeats[[pd.isna(other) or sources[image] != sources[other] for image, other in pairs]]
-
-
-def _needless_copies(data: Dataset, findings: pd.DataFrame) -> Bools:
-    def labels_of(image: int) -> list[tuple[object, ...]]:
-        rows = data.rows_of(np.array([image]))[0]
-        parts = data.classes[rows], data.boxes[rows].tolist(), data.shape_texts(rows)
-        return sorted(zip(*parts, data.keypoints_of(rows).tolist(), strict=True))
-
-    copies, splits = np.zeros(len(data), bool), data.images["split"].tolist()
-    repeats = unintended_copies(data, findings).dropna(subset="other")
-    for image, other in zip(repeats["image"].tolist(), repeats["other"].tolist(), strict=True):
-        is_trained = splits[image] == splits[other] and not is_held_out(splits[image])
-        copies[image] = is_trained and labels_of(image) == labels_of(other)
-    return copies
-
-
 def _cure_leaks(
     data: Dataset, pixels: bool, progress: Progress | None
 ) -> tuple[Dataset, list[str]]:
-    splits = data.images["split"]
     trained = int((~held_out_images(data)).sum())
     kept = without_leaks(data, pixels, staged(progress, 0, 0.5))
     lost = len(kept.left_out)
@@ -237,15 +175,36 @@ def _cure_leaks(
             " Those splits keep their images, so old scores stay comparable."
         )
         return kept.data, [agreeing(lost, sentence)] * (lost > 0)
+    splits = data.images["split"]
     labelled = splits[splits.isin(splits.iloc[np.unique(data.image_of)])]
     shares = labelled.replace("", "train").value_counts(normalize=True, sort=False)
+    cause = f"leaving out the leaks would cost {percent(lost / trained)} of the training images"
+    return _split_anew(data, dict(shares), cause, pixels, staged(progress, 0.5, 1))
+
+
+def _split_anew(
+    data: Dataset,
+    shares: dict[str, float] | None,
+    cause: str,
+    pixels: bool,
+    progress: Progress | None,
+) -> tuple[Dataset, list[str]]:
     try:
-        anew = divide(data, dict(shares), pixels=pixels, progress=staged(progress, 0.5, 1))
+        anew = divide(data, shares, pixels=pixels, progress=progress)
     except InspectorError as error:
-        return data, [f"Leave the leaks, which no split can cure: {error}."]
-    sentence = (
-        f"Split anew, since leaving out the leaks would cost {percent(lost / trained)} of the"
-        f" training images. That moves {counted(anew.moved, 'image')} and leaves out"
-        f" {len(anew.left_out):,}, so new scores cannot be compared with old ones."
-    )
-    return anew.data, [sentence, *anew.shortfalls()]
+        return data, [f"Leave the splits as they are, since no new ones would be better: {error}."]
+    table = anew.table().dropna(subset="asked")
+    sizes = [f"{row['images']:,} in {row['split']}" for row in table.to_dict("records")]
+    sentences = [
+        f"Split anew, since {cause}. That puts {listed(sizes)}, and new scores cannot be compared"
+        " with old ones."
+    ]
+    if anew.left_out:
+        sentence = "Leave out # [image that is a copy|images that are copies] of a scored one."
+        sentences.append(agreeing(len(anew.left_out), sentence))
+    if starved := table["split"][table["share"] < table["asked"] / 2].tolist():
+        sentences.append(
+            f"So many pictures are alike that few are left for {listed(starved)}. For a score that"
+            " you can trust, add pictures of other scenes there."
+        )
+    return anew.data, sentences

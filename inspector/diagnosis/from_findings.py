@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +17,9 @@ from inspector.common.text import counted, with_short_names
 from inspector.datasets import Dataset
 from inspector.datasets.naming import origins
 from inspector.datasets.schema import NO_ROW
-from inspector.diagnosis.fixing import Repairs, mixed_files, unintended_copies
-from inspector.diagnosis.problem import (
-    APP_COMMAND,
-    FIX_COMMAND,
-    Extent,
-    Problem,
-    Remedy,
-    agreeing,
-    percent,
-)
+from inspector.diagnosis.advice import Tool
+from inspector.diagnosis.problem import Extent, Problem, agreeing, percent
+from inspector.diagnosis.repairs import Repairs, mixed_files, unintended_copies
 from inspector.diagnosis.rules import rule_for
 from inspector.pipeline import Recipe
 from inspector.structures.arrays import Bools, Ints
@@ -31,14 +27,7 @@ from inspector.structures.arrays import Bools, Ints
 _OF_SPLITS = "split-leak", "class-missing-from-split"  # `leaks` says these in its own way
 _RIGHTLY_LABELLED = "dark-image", "burnt-out-image", "blurred-image"  # hard, but teaching no error
 _ROW_FAULTS = "unknown-class", "bad-record", "bad-keypoints", "bad-polygon"
-# Where the advice of `check` would not suit, as for the findings that `fix` has passed over.
-_ADVICE = {
-    "empty-box": "Look at them: so many reversed boxes mean that the coordinates are misread.",
-    "out-of-bounds": "Look at them first, as the image's size or the coordinates may be misread.",
-    "tiny-box": "Delete or redraw each. They may be real, so nothing deletes them for you.",
-    "exif-rotated": f"If your loader does, train on the upright copies that {FIX_COMMAND} writes.",
-    "duplicate-object": "The two labels differ a little, so keep the better one of each pair.",
-}
+_OF_RECORDS = "orphan-annotation", "bad-record", "duplicate-id"  # counted against the objects
 
 
 def finding_problems(
@@ -107,8 +96,8 @@ def _problem(data: Dataset, found: pd.DataFrame, lost_images: Ints) -> Problem:
     code, is_fixable = str(found["code"].iloc[0]), bool(found["is_fixable"].iloc[0])
     rule, images, objects = rule_for(code), rows_in(found["image"]), rows_in(found["object"])
     images, objects = np.unique(images[images != NO_ROW]), objects[objects != NO_ROW]
-    message, why = agreeing(len(found), rule.sentence), rule.why
-    example = with_short_names(str(found["message"].iloc[0])).rstrip(".")
+    sentence = (is_fixable and rule.if_fixable) or rule.sentence
+    message, why = agreeing(len(found), sentence), rule.why
     lost = np.intersect1d(images, lost_images) if code in _ROW_FAULTS else images[:0]
     if len(objects):
         extent = Extent.of(data, objects)
@@ -119,7 +108,7 @@ def _problem(data: Dataset, found: pd.DataFrame, lost_images: Ints) -> Problem:
         weight = max(share, Extent.of(data, data.rows_of(images)[0]).weight)
         message += f" ({percent(share)} of the images)"
     else:  # an annotation without an image, or a fault of the whole set
-        is_per_record = code in ("orphan-annotation", "bad-record", "duplicate-id")
+        is_per_record = code in _OF_RECORDS
         weight = share = min(len(found) / max(len(data.boxes), 1), 1) if is_per_record else 1
     if len(lost):
         rows = data.rows_of(lost)[0]
@@ -128,21 +117,37 @@ def _problem(data: Dataset, found: pd.DataFrame, lost_images: Ints) -> Problem:
             f"For that, the trainer leaves out {counted(len(lost), 'whole image')}"
             f" with {counted(len(rows), 'object')}."
         )
-    message += f"{'. One of them' * (len(found) > 1)}: {example}."
-    remedy: Remedy = "fix" if is_fixable else rule.remedy
+    message += f"{'. One of them' * (len(found) > 1)}: {_example(data, found.iloc[0])}."
+    tool = Tool.HEALTH if len(images) else Tool.NONE
     return Problem(
-        code,
-        CODES[code].severity,
-        rule.harm,
-        remedy,
-        len(found),
-        share,
-        message,
-        why,
-        _advice(code, remedy, has_pictures=len(images) > 0),
-        weight,
+        code=code,
+        severity=CODES[code].severity,
+        harm=rule.harm,
+        remedy="fix" if is_fixable else rule.remedy,
+        count=len(found),
+        share=share,
+        message=message,
+        why=why,
+        task="" if is_fixable else rule.task or CODES[code].advice,
+        tool=Tool.FIX if is_fixable else rule.tool or tool,
+        weight=weight if rule.weight is None else rule.weight,
+        findings=found,
         fixed_by_writing=agreeing(len(found), rule.fixed_by_writing),
     )
+
+
+def _example(data: Dataset, finding: pd.Series[Any]) -> str:
+    """A finding's message, in which files go by their names alone."""
+    other = finding["other"] if CODES[finding["code"]].other == "image" else pd.NA
+    # The first and the last image stand in for the folders of a file that belongs to no image.
+    rows = [row for row in (finding["image"], other, 0, len(data) - 1) if pd.notna(row)]
+    images = data.tables.images.take(rows) if len(data) else data.tables.images
+    files = [*images["path"].to_pylist(), *images["label_file"].to_pylist()]
+    folders = {str(Path(file).parent) for file in (*files, *data.tables.other_files) if file}
+    message = str(finding["message"])
+    for folder in sorted(folders - {"."}, key=len, reverse=True):
+        message = message.replace(f"{folder}{os.sep}", "")
+    return with_short_names(message).rstrip(".")
 
 
 def _in_copies(data: Dataset, images: Ints) -> str:
@@ -151,14 +156,3 @@ def _in_copies(data: Dataset, images: Ints) -> str:
         return ""
     photos = len({origin.original for origin in origins([data.path(row) for row in images])})
     return f", in copies of {counted(photos, 'photo')}" if photos < len(images) else ""
-
-
-def _advice(code: str, remedy: Remedy, has_pictures: bool) -> str:
-    if remedy == "fix":
-        return f"Run {FIX_COMMAND}."
-    advice = _ADVICE.get(code, CODES[code].advice)
-    if rule_for(code).loses_image:
-        advice = "Mend the file, or remove the image."
-    if "Health page" in advice:
-        return advice.replace("Health page", f"Health page of {APP_COMMAND}")
-    return f"{advice} See Health in {APP_COMMAND}." if has_pictures else advice

@@ -9,15 +9,8 @@ import numpy as np
 from inspector.common.text import counted
 from inspector.components.trainer import RunLog
 from inspector.datasets import Dataset
-from inspector.diagnosis.problem import (
-    APP_COMMAND,
-    SUGGEST_COMMAND,
-    Extent,
-    Harm,
-    Problem,
-    agreeing,
-    percent,
-)
+from inspector.diagnosis.advice import Tool
+from inspector.diagnosis.problem import Extent, Harm, Problem, agreeing, percent
 from inspector.evaluation import Evaluation
 from inspector.recipe_coverage.result import Outcomes
 from inspector.recipe_coverage.small import SMALL_SIDE
@@ -26,7 +19,7 @@ from inspector.structures.arrays import Ints
 # Any recipe loses a few objects, and a smaller share could hardly show in the score.
 _NOTABLE_SHARE = 0.01
 _LAST_PART = 0.1  # of a run's epochs, in which a rise of the score counts as still improving
-_NOTABLE_RISE = 0.01  # more than the score varies by from epoch to epoch
+_NOTABLE_RISE = 0.01
 _FEWEST_EPOCHS = 3
 _SURE_SUSPICION = 0.5
 _SUSPECTS = {
@@ -41,17 +34,15 @@ def small_objects(data: Dataset, rows: Ints) -> Iterator[Problem]:
     if len(rows) and (extent := Extent.of(data, rows)).is_at_least(_NOTABLE_SHARE):
         sentence = f"# [object is|objects are] under {SMALL_SIDE} px on the validation input"
         yield Problem(
-            "small-at-input",
-            "warning",
-            Harm.TEACHES_WRONGLY,
-            "recipe",
-            len(rows),
-            extent.share,
-            f"{agreeing(len(rows), sentence)} ({extent}).",
-            "So few pixels are left that a detector can hardly learn or find them.",
-            f"Run {SUGGEST_COMMAND}, which tries larger inputs and tiles.",
-            extent.weight,
-            rows,
+            code="small-at-input",
+            remedy="recipe",
+            count=len(rows),
+            share=extent.share,
+            message=f"{agreeing(len(rows), sentence)} ({extent}).",
+            why="So few pixels are left that a detector can hardly learn or find them.",
+            tool=Tool.SUGGESTIONS,
+            weight=extent.weight,
+            objects=rows,
         )
 
 
@@ -64,101 +55,116 @@ def undertrained_objects(outcomes: Outcomes, explained: Ints) -> Iterator[Proble
         sentence = "# [object is|objects are] never, weakly or rarely trained"
         example = left["why"][left["cause"] == left["cause"].mode().iloc[0]].iloc[0]
         yield Problem(
-            "undertrained",
-            "warning",
-            Harm.TEACHES_WRONGLY,
-            "recipe",
-            len(rows),
-            extent.share,
-            f"{agreeing(len(rows), sentence)} ({extent}). For example, {example}.",
-            "The loss hardly sees them, and where they stay in view, they count as background.",
-            f"Run {SUGGEST_COMMAND}.",
-            extent.weight,
-            rows,
+            code="undertrained",
+            remedy="recipe",
+            count=len(rows),
+            share=extent.share,
+            message=f"{agreeing(len(rows), sentence)} ({extent}). For example, {example}.",
+            why="The loss hardly sees them, and where they stay in view, they count as background.",
+            tool=Tool.SUGGESTIONS,
+            weight=extent.weight,
+            objects=rows,
         )
 
 
-def log_problems(log: RunLog) -> Iterator[Problem]:
+def log_problems(log: RunLog, is_held_out: bool) -> Iterator[Problem]:
+    """A rising score is a reason to train on only if it is measured on held-out images."""
     ran, missed = len(log.scores), log.epochs - len(log.scores)
     last = max(round(ran * _LAST_PART), 1)
-    rise = max(log.scores[-last:]) - max(log.scores[:-last]) if ran >= _FEWEST_EPOCHS else 0
+    rise = _late_rise(log.scores, last) if is_held_out else 0
     improving = f"its {log.metric} rose by {rise:.3f} in the last {counted(last, 'epoch')}"
-    is_improving = rise >= _NOTABLE_RISE
-    advice = "Resume the run, or train again to the end."
+    task, epochs = "Resume the run, or train again to the end.", None
     if log.ran_out_of_patience:
-        advice = f"Train again for {ran} epochs, so that the schedule ends where progress did."
+        task = f"Train again for {ran} epochs, so that the schedule ends before progress stalls."
+        epochs = ran
     elif missed <= 0:
-        advice = f"Train again for more epochs, such as {2 * ran}."
+        task, epochs = f"Train again for more epochs, such as {2 * ran}.", 2 * ran
     if missed > 0 and log.mosaic_closes is not None and ran <= log.mosaic_closes:
         message = f"The run stopped after {ran} of {log.epochs} epochs, before the mosaic closed"
         yield Problem(
-            "stopped-before-mosaic-closed",
-            "warning",
-            Harm.TEACHES_WRONGLY,
-            "recipe",
-            missed,
-            missed / log.epochs,
-            f"{message}, and {improving}." if is_improving else f"{message}.",
-            "It never had the last epochs, on whole pictures and at the lowest learning rate.",
-            advice,
+            code="stopped-before-mosaic-closed",
+            remedy="recipe",
+            count=missed,
+            share=missed / log.epochs,
+            message=f"{message}, and {improving}." if rise else f"{message}.",
+            why="It never had the last epochs, on whole pictures and at the lowest learning rate.",
+            task=task,
+            epochs=epochs,
         )
-    elif is_improving:
+    elif rise:
         yield Problem(
-            "still-improving",
-            "info",
-            Harm.TEACHES_WRONGLY,
-            "recipe",
-            last,
-            last / ran,
-            f"The run was still improving when it ended after {ran} epochs: {improving}.",
-            "The model had more to learn from the data that it has.",
-            advice,
-            rise,
+            code="still-improving",
+            severity="info",
+            remedy="recipe",
+            count=last,
+            share=last / ran,
+            message=f"The run was still improving when it ended after {ran} epochs: {improving}.",
+            why="The model had more to learn from the data that it has.",
+            task=task,
+            weight=rise,
+            epochs=epochs,
         )
+    elif ran >= _FEWEST_EPOCHS and max(log.scores) < _NOTABLE_RISE:
+        yield Problem(
+            code="nothing-learned",
+            remedy="recipe",
+            count=ran,
+            share=1,
+            message=f"The run's {log.metric} stayed under {_NOTABLE_RISE} in all {ran} epochs.",
+            why="Its model finds next to nothing.",
+            task="If the boxes lie on their objects, train for longer, from pretrained weights.",
+        )
+
+
+def _late_rise(scores: list[float], last: int) -> float:
+    """By how much the `last` epochs beat all earlier ones, or 0 if chance could explain it."""
+    # A run that is validated only at its end logs zeros until then.
+    if len(scores) < _FEWEST_EPOCHS or not any(scores[:-1]):
+        return 0
+    rise = max(scores[-last:]) - max(scores[:-last])
+    jitter = np.diff(scores[-max(3 * last, 4) :]).std()
+    return rise if rise >= max(_NOTABLE_RISE, jitter) else 0
 
 
 def prediction_problems(evaluation: Evaluation) -> Iterator[Problem]:
     data, origin = evaluation.data, evaluation.predicted.origin
     for note in origin.notes[: len(origin.faults)][:1]:
         yield Problem(
-            "faulty-predictions",
-            "error" if evaluation.is_misread else "warning",
-            Harm.SPOILS_SCORE,
-            "review",
-            len(evaluation.predicted.boxes),
-            1,
-            note,
-            "A score from these predictions does not tell how good the model is.",
-            "Mend the code that writes the predictions.",
+            code="faulty-predictions",
+            severity="error" if evaluation.is_misread else "warning",
+            harm=Harm.SPOILS_SCORE,
+            remedy="review",
+            count=len(evaluation.predicted.boxes),
+            share=1,
+            message=note,
+            why="A score from these predictions does not tell how good the model is.",
+            task="Mend the code that writes the predictions.",
         )
     sure = evaluation.suspects[evaluation.suspects["score"] >= _SURE_SUSPICION]
     for kind, suspects in sure.groupby("kind", observed=True):
         share = min(len(suspects) / max(len(evaluation.objects), 1), 1)
+        sentence = agreeing(len(suspects), _SUSPECTS[str(kind)])
         yield Problem(
-            str(kind),
-            "warning",
-            Harm.TEACHES_WRONGLY,
-            "review",
-            len(suspects),
-            share,
-            f"{agreeing(len(suspects), _SUSPECTS[str(kind)])}"
-            f" ({percent(share)} of the scored objects).",
-            "Where it is right, the score is too low, and the training labels may err likewise.",
-            f"Review the suspects on the Predictions page of {APP_COMMAND}.",
+            code=str(kind),
+            remedy="review",
+            count=len(suspects),
+            share=share,
+            message=f"{sentence} ({percent(share)} of the scored objects).",
+            why="Where it is right, the score is too low, and training labels may err likewise.",
+            tool=Tool.PREDICTIONS,
         )
     for weak in evaluation.slices().head(1).to_dict("records"):
         rows = np.asarray(weak["rows"])
         yield Problem(
-            "weak-slice",
-            "info",
-            Harm.TEACHES_WRONGLY,
-            "data",
-            len(rows),
-            len(rows) / len(evaluation.objects),
-            f"The model finds {weak['recall']:.0%} of the {counted(len(rows), 'object')} in the"
-            f" slice “{weak['title']}”, and {weak['rest']:.0%} of the rest.",
-            "Its failures have this in common.",
-            "Add training images with such objects.",
-            (weak["rest"] - weak["recall"]) * len(rows) / max(len(data.boxes), 1),
-            rows,
+            code="weak-slice",
+            severity="info",
+            remedy="data",
+            count=len(rows),
+            share=len(rows) / len(evaluation.objects),
+            message=f"The model finds {weak['recall']:.0%} of the {counted(len(rows), 'object')} in"
+            f" the slice “{weak['title']}”, and {weak['rest']:.0%} of the rest.",
+            why="Its failures have this in common.",
+            task="Add training images with such objects.",
+            weight=(weak["rest"] - weak["recall"]) * len(rows) / max(len(data.boxes), 1),
+            objects=rows,
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,53 +13,84 @@ from inspector.common.text import counted, listed
 from inspector.curation.splitting.division import learnt_objects
 from inspector.datasets import Dataset
 from inspector.datasets.read.reading import some_of
-from inspector.datasets.schema import NO_ROW
-from inspector.diagnosis.problem import FIX_COMMAND, Extent, Harm, Problem, agreeing, percent
+from inspector.diagnosis.advice import Tool
+from inspector.diagnosis.problem import Extent, Harm, Problem, agreeing, percent
 from inspector.evaluation import Evaluation
 from inspector.pipeline.splits import held_out_images
 from inspector.structures.arrays import Bools, Ints
 
+_FEWEST_TO_SPLIT = 10  # images; with fewer, the user has to label more first
 _NOTABLE_LEAK = 0.05  # of the scored images; fewer can hardly explain a high score
 
 
 def leaked_images(data: Dataset, findings: pd.DataFrame) -> Ints:
     """The rows of the validation and test images that have a copy among the training images."""
-    pairs, held_out = _leaking_pairs(data, findings)
+    _, pairs, held_out = _leaks(data, findings)
     return np.unique(pairs[held_out & ~held_out.all(axis=1, keepdims=True)])
+
+
+def can_gain_validation(data: Dataset) -> bool:
+    """Whether `fix` gives this set the validation split that a YOLO set has to name."""
+    is_whole = "split" not in (data.opened_with or {})
+    is_unsplit = len(np.unique(held_out_images(data))) == 1
+    return data.format == "yolo" and is_whole and is_unsplit and len(data) >= _FEWEST_TO_SPLIT
+
+
+def validation_on_training(
+    data: Dataset, findings: pd.DataFrame, best_score: str
+) -> Problem | None:
+    """The problem of a dataset whose only images are named for both training and validation."""
+    is_named_twice = ((findings["code"] == "split-leak") & findings["image"].isna()).any()
+    if not is_named_twice or "split" in (data.opened_with or {}):
+        return None
+    is_fixable = can_gain_validation(data)
+    score = f"The run's {best_score}" if best_score else "The score"
+    return Problem(
+        code="split-leak",
+        harm=Harm.SPOILS_SCORE,
+        remedy="fix" if is_fixable else "data",
+        count=len(data),
+        share=1,
+        message=f"Training and validation use the same {counted(len(data), 'image')}.",
+        why=f"{score} says nothing about pictures that the model has not seen.",
+        task="" if is_fixable else "Label more pictures, and name only those as `val`.",
+        tool=Tool.FIX if is_fixable else Tool.NONE,
+    )
 
 
 def split_problems(
     data: Dataset, findings: pd.DataFrame, best_score: str, evaluation: Evaluation | None
 ) -> Iterator[Problem]:
-    """`best_score` words the run's best score, as in "mAP50-95 of 0.84", if it has a log."""
-    pairs, held_out = _leaking_pairs(data, findings)
+    """`best_score` words the run's best score, as in "best mAP50-95 of 0.84", if it has a log."""
+    leaks, pairs, held_out = _leaks(data, findings)
     if len(leaked := leaked_images(data, findings)):
-        yield _leak(data, leaked, best_score, evaluation)
+        from_training = leaks[held_out.sum(axis=1) == 1]
+        yield replace(_leak(data, leaked, best_score, evaluation), findings=from_training)
     elif len(shared := pairs[held_out.all(axis=1)]):
-        splits = data.images["split"]
-        in_test = np.unique(shared[(splits.str.lower() == "test").to_numpy()[shared]])
-        share = len(in_test) / max(int((splits.str.lower() == "test").sum()), 1)
-        sentence = "# test [image has a copy|images have copies] in validation"
+        is_test = (data.images["split"].str.lower() == "test").to_numpy(bool)
+        in_test = np.unique(shared[is_test[shared]])
+        share = len(in_test) / max(int(is_test.sum()), 1)
+        sentence = "# test [image has a copy or near copy|images have copies or near copies]"
         yield Problem(
-            "test-repeats-validation",
-            "warning",
-            Harm.SPOILS_SCORE,
-            "review",
-            len(in_test),
-            share,
-            f"{agreeing(len(in_test), sentence)} ({percent(share)} of test).",
-            "The best epoch is chosen on validation, so the test score is not wholly independent.",
-            "If you report both scores, name test in the shares of `inspector split`.",
+            code="test-repeats-validation",
+            harm=Harm.SPOILS_SCORE,
+            remedy="review",
+            count=len(in_test),
+            share=share,
+            message=f"{agreeing(len(in_test), sentence)} in validation ({percent(share)} of test).",
+            why="The best epoch is chosen on validation, so the test score is not independent.",
+            task="If you report both scores, drop those images from test.",
+            tool=Tool.HEALTH,
+            findings=leaks[held_out.all(axis=1)],
         )
     yield from _untrained_classes(data)
 
 
-def _leaking_pairs(data: Dataset, findings: pd.DataFrame) -> tuple[Ints, Bools]:
-    """(L, 2) the two images of each leak, and whether each is kept out of training."""
-    leaks = findings[findings["code"] == "split-leak"]
+def _leaks(data: Dataset, findings: pd.DataFrame) -> tuple[pd.DataFrame, Ints, Bools]:
+    """The L findings of leaks, (L, 2) the images of each, and whether each of those is held out."""
+    leaks = findings[findings["code"] == "split-leak"].dropna(subset=["image", "other"])
     pairs = np.column_stack([rows_in(leaks["image"]), rows_in(leaks["other"])])
-    pairs = pairs[(pairs != NO_ROW).all(axis=1)]
-    return pairs, held_out_images(data)[pairs]
+    return leaks, pairs, held_out_images(data)[pairs]
 
 
 def _leak(data: Dataset, leaked: Ints, best_score: str, evaluation: Evaluation | None) -> Problem:
@@ -78,9 +110,15 @@ def _leak(data: Dataset, leaked: Ints, best_score: str, evaluation: Evaluation |
         why = "The model is scored on what it was trained on, so its score is a little too good."
     if evaluation and not evaluation.is_misread:
         why += _score_without(evaluation, leaked)
-    advice = f"Run {FIX_COMMAND}."
     return Problem(
-        "split-leak", "warning", Harm.SPOILS_SCORE, "fix", len(leaked), share, message, why, advice
+        code="split-leak",
+        harm=Harm.SPOILS_SCORE,
+        remedy="fix",
+        count=len(leaked),
+        share=share,
+        message=message,
+        why=why,
+        tool=Tool.FIX,
     )
 
 
@@ -104,14 +142,13 @@ def _untrained_classes(data: Dataset) -> Iterator[Problem]:
     extent = Extent.of(data, rows)
     sentence = agreeing(len(names), "# [class is|classes are] scored but never trained")
     yield Problem(
-        "class-missing-from-split",
-        "warning",
-        Harm.TEACHES_WRONGLY,
-        "data",
-        len(names),
-        extent.share,
-        f"{sentence}: {some_of(names)} ({counted(len(rows), 'object')}).",
-        "Such a class scores 0, and pulls down the mean over the classes.",
-        "Move or add images that show them to training, or take them off the class list.",
-        extent.weight,
+        code="class-missing-from-split",
+        remedy="data",
+        count=len(names),
+        share=extent.share,
+        message=f"{sentence}: {some_of(names)} ({counted(len(rows), 'object')}).",
+        why="Such a class scores 0, and pulls down the mean over the classes.",
+        task="Move or add images that show them to training, or take them off the class list.",
+        weight=extent.weight,
+        objects=rows,
     )

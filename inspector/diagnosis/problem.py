@@ -7,17 +7,15 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from inspector.checks import Severity
 from inspector.curation.splitting.division import learnt_objects
 from inspector.datasets import Dataset
+from inspector.diagnosis.advice import Commands, Tool
 from inspector.structures.arrays import Ints
 
 Remedy = Literal["fix", "review", "recipe", "data"]
-
-FIX_COMMAND = "`inspector fix`"
-SUGGEST_COMMAND = "`inspector coverage --suggest`"
-APP_COMMAND = "`inspector`"
 
 _FEWEST_OF_A_CLASS = 20  # objects; in a smaller class, one object is a large share by chance
 _NOTABLE_CLASS_SHARE = 0.1
@@ -31,20 +29,28 @@ class Harm(IntEnum):
     TEACHES_WRONGLY = 2
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
     code: str
-    severity: Severity
-    harm: Harm
+    severity: Severity = "warning"
+    harm: Harm = Harm.TEACHES_WRONGLY
     remedy: Remedy
     count: int
     share: float  # of the objects, images or epochs that the message counts
     message: str  # what is wrong, and how much it affects
     why: str
-    advice: str  # the one next step
+    task: str = ""  # what a person has to do, unless the tool does it all
+    tool: Tool = Tool.NONE
     weight: float | None = None  # ranks it among problems of one harm; by default, `share` does
     objects: Ints | None = None  # the rows to show, where no finding leads to them
+    findings: pd.DataFrame | None = None  # the rows of `check` that it stands for
+    epochs: int | None = None  # how long the next run should be
     fixed_by_writing: str = ""  # the change that mends it, if no label has to change for that
+
+    def advice(self, commands: Commands | None = None) -> str:
+        """The one next step: the task, and where to do it."""
+        where = self.tool.value.format(**(commands or Commands())._asdict())
+        return f"{self.task} {where}".strip()
 
     @property
     def rank(self) -> tuple[Harm, float]:

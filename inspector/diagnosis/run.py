@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -20,8 +22,9 @@ from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.datasets.schema import NO_ROW
 from inspector.diagnosis import from_training
+from inspector.diagnosis.advice import Addition, Unexamined
 from inspector.diagnosis.from_findings import finding_problems
-from inspector.diagnosis.leaks import split_problems
+from inspector.diagnosis.leaks import split_problems, validation_on_training
 from inspector.diagnosis.problem import Problem
 from inspector.diagnosis.rules import rule_for
 from inspector.embeddings.findings import content_findings, with_content
@@ -41,7 +44,7 @@ from inspector.structures.arrays import Ints
 
 MOST_SHOWN = 7  # problems; nobody acts on more at once
 
-_COLUMNS = "code", "severity", "count", "share", "message", "remedy", "why", "advice"
+_COLUMNS = "code", "severity", "count", "share", "message", "remedy", "why"
 _OF_PICTURES = (
     *("missing-image", "unreadable-image", "truncated-image"),
     *("size-mismatch", "exif-rotated", "duplicate-image", "blank-image"),
@@ -54,14 +57,16 @@ class Diagnosis:
 
     ranked: list[Problem]
     sound: list[str]  # what was looked at and has no problem
-    unexamined: list[str]  # what was not looked at, each with the way to add it
+    unexamined: list[Unexamined]
+    data: Dataset
 
     @cached_property
     def problems(self) -> pd.DataFrame:
         """The most harmful first: code, severity, count, share, message, remedy, why, advice."""
         rows = [[getattr(problem, name) for name in _COLUMNS] for problem in self.ranked]
         types = dict.fromkeys(_COLUMNS, "str") | {"count": "int64", "share": "float64"}
-        return pd.DataFrame(rows, columns=_COLUMNS).astype(types)
+        advice = pd.array([problem.advice() for problem in self.ranked], dtype=str)
+        return pd.DataFrame(rows, columns=_COLUMNS).astype(types).assign(advice=advice)
 
     @property
     def headline(self) -> str:
@@ -74,15 +79,18 @@ class Diagnosis:
         share = "it" if len(self.ranked) == 1 else f"{fixable} of them"
         return f"Found {found}. Inspector can fix {share}."
 
-    @property
-    def scope(self) -> list[str]:
-        """A sentence on what is sound, and one on what was not looked at."""
+    def scope(self, ways: Mapping[Addition, str] | None = None) -> list[str]:
+        """A sentence on what is sound, and one on what was left out and the `ways` to add it."""
+        unexamined = "; ".join(part.words(ways) for part in self.unexamined)
         sentences = [f"Looked at and found sound: {listed(self.sound)}."] * bool(self.sound)
-        return sentences + [f"Not looked at: {'; '.join(self.unexamined)}."] * bool(self.unexamined)
+        return sentences + [f"Not looked at: {unexamined}."] * bool(unexamined)
 
     def __repr__(self) -> str:
         messages = (f"{n}. {problem.message}" for n, problem in enumerate(self.ranked, 1))
-        return "\n".join([self.headline, *messages, *self.scope])
+        return "\n".join([self.headline, *messages, *self.scope()])
+
+    def _repr_html_(self) -> str:
+        return str(import_module("inspector.diagnosis.notebook").diagnosis_html(self))
 
 
 def diagnose(
@@ -121,17 +129,22 @@ def diagnose(
     recipe, start = pipeline.recipe if pipeline else None, 0.5 * content
     embeddings = embed(data, progress=staged(progress, 0, start)) if content else None
     findings = check(data, pixels=pixels, recipe=recipe, progress=staged(progress, start, 0.7))
-    scan = scanned(pipeline, staged(progress, 0.7, 1)) if pipeline else None
+    scan = _scanned(pipeline, staged(progress, 0.7, 1)) if pipeline else None
     evaluation = None if predictions is None else Evaluation(data, predictions.on(data), recipe)
     return from_scans(data, findings, scan, evaluation, pixels, embeddings, no_recipe=no_recipe)
 
 
-def scanned(pipeline: Pipeline, progress: Progress | None) -> Outcomes:
+def _scanned(pipeline: Pipeline, progress: Progress | None) -> Outcomes:
     """The outcomes over the recipe's schedule or, if that is past the limit, over a few epochs."""
     try:
         return outcomes(pipeline, progress=progress)
     except TooMuchToScan:
-        return outcomes(pipeline, min(pipeline.recipe.epochs, 3), progress=progress)
+        return first_epochs(pipeline, progress)
+
+
+def first_epochs(pipeline: Pipeline, progress: Progress | None) -> Outcomes:
+    """The outcomes of a few epochs, for a schedule that is too long to scan."""
+    return outcomes(pipeline, min(pipeline.recipe.epochs, 3), progress=progress)
 
 
 def from_scans(
@@ -160,41 +173,51 @@ def from_scans(
     found = [problem for problem in found if problem not in suspected]
     parts: dict[str, Iterable[Problem]] = {}
     parts["the labels"] = [problem for problem in found if problem.code not in _OF_PICTURES]
-    unexamined = []
+    unexamined: list[Unexamined] = []
     if pixels:
         parts["the image files"] = [problem for problem in found if problem.code in _OF_PICTURES]
     else:
         parts["the labels"] = found
-        unexamined.append("the image files, and leaks that only they show (omit --no-pixels)")
+        unseen = "the image files, and leaks that only they show"
+        unexamined.append(Unexamined(unseen, Addition.PIXELS))
+    total_leak = None
     if 0 < held_out_images(data).sum() < len(data):
         name = "the splits" if pixels else "the splits by their file names"
         parts[name] = split_problems(data, findings, best_score, evaluation)
+    elif total_leak := validation_on_training(data, findings, best_score):
+        parts["the splits"] = [total_leak]
     else:
-        unexamined.append("leaks (open a training and a validation split together)")
+        unexamined.append(Unexamined("leaks", Addition.SPLITS))
     if scan:
-        small = small_at_input(scan.pipeline)
-        of_size = list(from_training.small_objects(data, small))
-        explained = np.union1d(_objects_at_fault(data, findings), small if of_size else small[:0])
-        parts["the recipe"] = [*of_size, *from_training.undertrained_objects(scan, explained)]
+        parts["the recipe"] = _recipe_problems(findings, scan)
     else:
-        unexamined.append(f"the recipe ({no_recipe or 'add --recipe, or name a training run'})")
+        unexamined.append(Unexamined("the recipe", no_recipe or Addition.RECIPE))
     if log:
-        parts["the run's log"] = from_training.log_problems(log)
+        parts["the run's log"] = from_training.log_problems(log, is_held_out=not total_leak)
     if evaluation:
         parts["the predictions"] = from_training.prediction_problems(evaluation)
     else:
-        unexamined.append("a model's predictions (add --predictions)")
+        unexamined.append(Unexamined("a model's predictions", Addition.PREDICTIONS))
     if embeddings is None:
-        unexamined.append("whether the labels fit what the pictures show (add --content)")
+        content = "whether the labels fit what the pictures show"
+        unexamined.append(Unexamined(content, Addition.CONTENT))
     else:
         trusted = embeddings.trust["kind"][embeddings.trust["trusted"]].tolist()
         if suspected or trusted:
             parts["what the boxes show"] = suspected
         if hidden := [kind for kind in SUSPECT_KINDS if kind not in trusted]:
-            unexamined.append(f"{listed(hidden)} (a trial on this data missed too many)")
+            unexamined.append(Unexamined(listed(hidden), "a trial on this data missed too many"))
     by_part = {name: list(problems) for name, problems in parts.items()}
-    ranked = sorted((p for part in by_part.values() for p in part), key=lambda p: p.rank)
-    return Diagnosis(ranked, [name for name, part in by_part.items() if not part], unexamined)
+    ranked = sorted(chain(*by_part.values()), key=lambda problem: problem.rank)
+    sound = [name for name, problems in by_part.items() if not problems]
+    return Diagnosis(ranked, sound, unexamined, data)
+
+
+def _recipe_problems(findings: pd.DataFrame, scan: Outcomes) -> list[Problem]:
+    data, small = scan.pipeline.data, small_at_input(scan.pipeline)
+    of_size = list(from_training.small_objects(data, small))
+    explained = np.union1d(_objects_at_fault(data, findings), small if of_size else small[:0])
+    return [*of_size, *from_training.undertrained_objects(scan, explained)]
 
 
 def _log_of(data: Dataset) -> RunLog | None:

@@ -19,5 +19,5 @@ def test_each_problem_leads_on_and_one_button_fixes(tab, samples, tmp_path):
     assert "/diff" in tab.page.url and "removed" in tab.text.lower()
     with tab.rerun():
         tab.page.get_by_role("button", name="Fix", exact=True).click()
-    assert "Delete 1 stray click." in tab.text
+    assert "Delete 1 stray click." in tab.text and "yolo train model=yolo11n.pt" in tab.text
     assert diagnose(open_dataset(tmp_path / "run-fixed")).problems.empty

@@ -137,6 +137,60 @@ def test_a_large_leak_is_cured_by_splitting_anew(command, folder):
     assert "split-leak" not in set(check(open_dataset(out))["code"])
 
 
+@pytest.mark.parametrize(("trained", "remedy"), [(12, "fix"), (6, "data")])
+def test_validation_on_the_training_images_is_a_leak(command, tmp_path, trained, remedy):
+    folder = yolo_set(tmp_path / "set", trained, 0)
+    (folder / "data.yaml").write_text("train: images/train\nval: images/train\nnames: [a, b]")
+    run = run_folder(folder, np.linspace(0.1, 0.9, 20))
+    assert remedies(run) == {"split-leak": remedy}
+    assert "best mAP50-95 of 0.90 says nothing" in command("diagnose", run)[1]
+    assert not command("fix", run, "-o", out := tmp_path / "out")[0]
+    assert remedies(out) == ({} if remedy == "fix" else {"split-leak": "data"})
+
+
+def test_two_uploads_with_one_commonplace_name_are_no_leak(folder):
+    def rename(old, original):
+        for kind, suffix in ("images", "png"), ("labels", "txt"):
+            file = folder / kind / f"{old}.{suffix}"
+            file.rename(
+                file.with_name(f"{original}_png.rf.{file.stem.encode().hex() * 8}.{suffix}")
+            )
+
+    for number in range(12):
+        rename(f"train/t{number}", "IMG_0007" if number == 11 else number + 1)
+    rename("val/v0", 7)
+    assert remedies(folder) == {}
+    rename("val/v1", "IMG_0007")
+    assert remedies(folder) == {"split-leak": "fix"}
+
+
+def test_a_run_finds_its_yaml_in_a_project_that_was_renamed(folder):
+    text = "train: C:\\old\\images\\train\nval: C:\\old\\images\\val\nnames: [a, b]"
+    (folder / "data.yaml").write_text(text)
+    run = run_folder(folder, [0.5] * 20, data="C:\\old\\data.yaml")
+    assert remedies(run) == {"unusable-data-yaml": "fix"}
+
+
+def test_the_command_to_train_with_has_the_epochs_that_are_advised(command, folder):
+    run = run_folder(folder, [0.5] * 12, patience=10)
+    output = command("fix", run, "-o", folder.parent / "out")[1]
+    assert "Train again for 12 epochs" in output and " epochs=12 " in output
+
+
+def test_an_example_names_its_file_without_folders(folder):
+    add_row(folder, "0 0.5 0.5 0.05 0.005")
+    (message,) = diagnose(open_dataset(folder)).problems["message"]
+    assert message.endswith("objects): t0.txt, line 3: the box is 5 × 0.5 px.")
+
+
+def test_a_notebook_shows_the_cases_and_keeps_names_as_text(folder):
+    leak(folder)
+    (folder / "images/val/v0.png").rename(folder / "images/val/<b>.png")
+    (folder / "labels/val/v0.txt").rename(folder / "labels/val/<b>.txt")
+    page = diagnose(open_dataset(folder))._repr_html_()
+    assert page.count("<img") == 2 and "&lt;b&gt;.png" in page and "<b>.png" not in page
+
+
 def test_the_ranking_goes_by_harm(folder):
     leak(folder)
     add_row(folder, "0 0.5 0.5 0.05 0.005", "t1")
@@ -154,6 +208,9 @@ def test_the_ranking_goes_by_harm(folder):
         ([0.5] * 12, ["stopped-before-mosaic-closed"]),
         ([0.5] * 18, []),
         (np.linspace(0.1, 0.5, 20), ["still-improving"]),
+        ([0.5, 0.45] * 9 + [0.515, 0.45], []),  # the rise is within its jitter
+        ([0] * 19 + [0.5], []),  # it was validated only at its end
+        ([0.001] * 20, ["nothing-learned"]),
     ],
 )
 def test_the_runs_log(folder, scores, codes):
@@ -214,8 +271,8 @@ def test_a_second_fix_changes_nothing(command, tmp_path, geometry):
 
 def test_content_is_looked_at_only_when_asked_for(samples):
     data = open_dataset(samples / "scenes")
-    assert "add --content" in " ".join(diagnose(data, pixels=False).scope)
-    assert "add --content" not in " ".join(diagnose(data, content=True).scope)
+    assert "add --content" in " ".join(diagnose(data, pixels=False).scope())
+    assert "add --content" not in " ".join(diagnose(data, content=True).scope())
 
 
 def test_nothing_fixable_is_left_of_the_broken_sample(command, samples, tmp_path):

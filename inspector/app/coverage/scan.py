@@ -17,7 +17,11 @@ _TOGETHER = "All encoders"
 
 def scanned(session: Session) -> Summary | None:
     """The summary of the recipe in use, or None while the scan is under way."""
-    pipeline, epochs = session.pipeline, CoverageView(session).epochs.value
+    return summary_of(session.pipeline, CoverageView(session).epochs.value)
+
+
+def summary_of(pipeline: Pipeline, epochs: int | None = None) -> Summary | None:
+    """The scan that Coverage and Overview share. By default it is of the whole schedule."""
     return long_work(
         "Following every object through training",
         scan_key(pipeline, epochs),

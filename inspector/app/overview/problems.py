@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pandas as pd
 import streamlit as st
 
 from inspector.app import export
@@ -16,21 +15,21 @@ from inspector.app.state.session import Session
 from inspector.app.widgets.layout import toolbar
 from inspector.app.widgets.terms import in_app_words
 from inspector.app.widgets.text import literal
-from inspector.diagnosis.problem import APP_COMMAND, SUGGEST_COMMAND, Problem
+from inspector.diagnosis.advice import Addition, Tool
+from inspector.diagnosis.problem import Problem
 from inspector.diagnosis.run import MOST_SHOWN
 
 _WAYS_TO_ADD = {
-    "omit --no-pixels": "they are read next",
-    "add --recipe, or name a training run": "choose one on Coverage",
-    "add --predictions": "name them on Predictions",
-    "add --content": "ask for it on Health",
+    Addition.PIXELS: "they are read next",
+    Addition.RECIPE: "choose one on Coverage",
+    Addition.PREDICTIONS: "name them on Predictions",
+    Addition.CONTENT: "ask for it on Health",
 }
 
 
 def problems(session: Session) -> None:
     heading = st.container(key="headline")
-    result, findings = diagnosis.so_far(session)
-    if result is None or findings is None:
+    if (result := diagnosis.so_far(session)) is None:
         heading.header("What needs your attention?", anchor=False)
         return
     heading.header(result.headline.removesuffix("."), anchor=False)
@@ -38,38 +37,31 @@ def problems(session: Session) -> None:
         with st.container(horizontal=True, wrap=False, key=f"problem-{number}"):
             with st.container(gap=None):
                 st.text(f"{number}. {problem.message}")
-                st.caption(literal(f"{problem.why} {_next_step(problem)}".strip()))
-            _buttons(session, problem, findings, number)
-    if any(problem.remedy == "fix" for problem in result.ranked):
+                # The problem's tool is a button here, so only the task needs words.
+                st.caption(literal(f"{problem.why} {in_app_words(problem.task)}".strip()))
+            _buttons(session, problem, number)
+    if any(problem.tool == Tool.FIX for problem in result.ranked):
         with toolbar():
             export.fix_button(session)
             st.button("Preview the fixes", on_click=_preview, args=(session,))
-    scope = " ".join(result.scope)
-    for option, way in _WAYS_TO_ADD.items():
-        scope = scope.replace(option, way)
+    ways = _WAYS_TO_ADD | ({Addition.RECIPE: "it is next"} if session.is_recipe_meant else {})
+    scope = " ".join(result.scope(ways))
     if (rest := len(result.ranked) - MOST_SHOWN) > 0:
         scope = f"Health has the findings behind {rest} less harmful ones. {scope}"
     st.caption(literal(scope))
 
 
-def _next_step(problem: Problem) -> str:
-    """The advice, unless a button does what it says."""
-    if problem.remedy == "fix" or SUGGEST_COMMAND in problem.advice:
-        return ""
-    advice = problem.advice.partition(" See Health")[0]
-    return in_app_words(advice.replace(f" of {APP_COMMAND}", ""))
-
-
-def _buttons(session: Session, problem: Problem, findings: pd.DataFrame, number: int) -> None:
-    code = "split-leak" if problem.code == "test-repeats-validation" else problem.code
+def _buttons(session: Session, problem: Problem, number: int) -> None:
     if problem.objects is not None:
-        st.button("Pictures", key=f"pictures-{number}", on_click=_browse, args=(session, code))
-    elif "Predictions page" in problem.advice:
-        st.button("Review", key=f"review-{number}", on_click=go_to, args=("predictions",))
-    elif "Health" in problem.advice or (findings["code"] == code).any():
+        arguments = session, problem.code
+        st.button("Pictures", key=f"pictures-{number}", on_click=_browse, args=arguments)
+    elif problem.findings is not None:
         label = "Review" if problem.remedy == "review" else "Show"
-        st.button(label, key=f"findings-{number}", on_click=_show_findings, args=(session, code))
-    if SUGGEST_COMMAND in problem.advice:
+        arguments = session, problem.findings["code"].iloc[0]
+        st.button(label, key=f"findings-{number}", on_click=_show_findings, args=arguments)
+    if problem.tool == Tool.PREDICTIONS:
+        st.button("Review", key=f"review-{number}", on_click=go_to, args=("predictions",))
+    elif problem.tool == Tool.SUGGESTIONS:
         st.button("Suggestions", key=f"suggest-{number}", on_click=_suggest, args=(session,))
 
 

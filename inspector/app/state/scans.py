@@ -7,8 +7,10 @@ from weakref import WeakKeyDictionary
 import pandas as pd
 
 from inspector.app.state.work import Task, finished, long_work
-from inspector.checks import check
 from inspector.checks.after_edits import findings_after_edits
+from inspector.checks.finding import Finding
+from inspector.checks.run import all_findings, label_findings
+from inspector.common.parallel import Progress, staged
 from inspector.curation.statistics import attribute_counts
 from inspector.datasets import Dataset
 from inspector.diagnosis.fixing import Mended, mend
@@ -16,8 +18,10 @@ from inspector.pipeline import Pipeline
 from inspector.recipe_coverage.scan import coverage
 
 _UNASKED_OBJECTS = 50_000
+_LABELS_SHARE = 0.05  # of the time that a check with pixels takes
 _CHECKING = "Checking the dataset"
 
+_label_findings: WeakKeyDictionary[Dataset, list[Finding]] = WeakKeyDictionary()
 _after_edits_tasks: WeakKeyDictionary[Dataset, dict[bool, Task[pd.DataFrame]]] = WeakKeyDictionary()
 
 
@@ -29,9 +33,17 @@ def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
     if data.edited:
         task = findings(data.edited.source, pixels)
         return task if task.result is None else _after_edits(data, pixels, task.result)
-    return long_work(
-        _CHECKING, (data, pixels), lambda task: check(data, pixels=pixels, progress=task.progress)
-    )
+    return long_work(_CHECKING, (data, pixels), lambda task: checked(data, pixels, task.progress))
+
+
+def checked(data: Dataset, pixels: bool, progress: Progress) -> pd.DataFrame:
+    """What `check` gives, for use in long work. A source's labels are checked only once."""
+    if data.edited:
+        return findings_after_edits(data, checked(data.edited.source, pixels, progress))
+    share = _LABELS_SHARE if pixels else 1
+    if data not in _label_findings:
+        _label_findings[data] = label_findings(data, progress=staged(progress, 0, share))
+    return all_findings(data, _label_findings[data], pixels, progress=staged(progress, share, 1))
 
 
 def mended(data: Dataset) -> Mended | None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import mode
 
 import numpy as np
 
@@ -15,6 +18,8 @@ from inspector.structures.arrays import Ints
 
 FRAME = "is by its name a frame of the same video as"
 COPY = "is by its name made from the same original as"
+
+_COMMONPLACE = re.compile(r"[1-9]\d{0,2}|(images?|download|unnamed)(-\d+-)?")
 
 
 def groups_of(count: int, links: Iterable[Link]) -> Ints:
@@ -95,7 +100,19 @@ def name_links(paths: Sequence[str]) -> Iterator[Link]:
     keys = [(FRAME, origin.video) if origin.video else (COPY, origin.original) for origin in found]
     # An original has no mark of its own, and is known by its copies.
     derived = {key for key, origin in zip(keys, found, strict=True) if origin.is_derived}
+    derived -= _namesakes(keys, derived)
     firsts: dict[tuple[str, str], int] = {}
     for image, key in enumerate(keys):
         if key in derived and (first := firsts.setdefault(key, image)) != image:
             yield Link(first, image, key[0])
+
+
+def _namesakes(keys: list[tuple[str, str]], derived: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """The commonplace names that more files have than an export makes of one photo.
+
+    Several photos were uploaded under such a name, so only the pixels can tell their copies.
+    """
+    counts = Counter(key for key in keys if key in derived and key[0] == COPY)
+    usual = mode(counts.values()) if counts else 0
+    crowded = (key for key, count in counts.items() if count > usual)
+    return {key for key in crowded if _COMMONPLACE.fullmatch(key[1].rpartition("/")[2])}

@@ -147,13 +147,13 @@ def diagnosis_section(diagnosis: Diagnosis) -> Iterator[Content]:
                 "li",
                 problem.message,
                 " ",
-                tag("span", with_code(f"{problem.why} {problem.advice}"), class_="dim"),
+                tag("span", with_code(f"{problem.why} {problem.advice()}"), class_="dim"),
             )
             for problem in diagnosis.ranked[:MOST_SHOWN]
         ),
     )
     if diagnosis.sound:
-        yield tag("p", diagnosis.scope[0], class_="dim")
+        yield tag("p", diagnosis.scope()[0], class_="dim")
 
 
 def findings_section(data: Dataset, findings: pd.DataFrame, pixels: bool) -> Iterator[Content]:

@@ -87,15 +87,17 @@ RULES.update(
         ),
         "skipped-by-ultralytics": Rule(
             "Ultralytics leaves out # whole [image|images]",
-            "None of the objects there is trained or scored, and only a line in the log says so.",
+            "None of the objects there is trained or scored, and the run goes on regardless.",
             loses_image=True,
-            fixed_by_writing="Rewrite the labels of # [image|images] that Ultralytics left out.",
+            fixed_by_writing="Bring back # [image|images] that Ultralytics left out.",
+            task="Mend the file, or remove the image.",
         ),
         "unseen-labels": Rule(
             "Ultralytics does not find the labels of # [image|images]",
             "Every object there is taught as background.",
             loses_image=True,
             fixed_by_writing="Put # label [file|files] where Ultralytics looks.",
+            task="Move or rename the label file.",
         ),
         "discarded-polygons": Rule(
             "Boxes and polygons are mixed",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import takewhile
 from operator import eq
 from pathlib import Path, PureWindowsPath
@@ -62,6 +63,8 @@ def dataset_of(file: Path, files: Files) -> RunData:
         for found in _places(written, file.parent, arguments):
             if files.is_file(found.path) or files.is_folder(found.path):
                 return found
+        if moved := _in_renamed_project(written, file.parent, files):
+            return RunData(moved, True)
         cause = f"its `data`, {written!r:.200}, is neither there nor near the run"
     raise DatasetError(
         f"{file}: {cause}; open the dataset by its own path, and give the run as the recipe:"
@@ -97,6 +100,19 @@ def _places(written: str, run: Path, arguments: Mapping[str, Any]) -> Iterator[R
             yield RunData(home.joinpath("datasets", *tail), True)
             if tail != [stem]:
                 yield RunData(home.joinpath(*tail), True)
+
+
+def _in_renamed_project(written: str, run: Path, files: Files) -> Path | None:
+    """A YAML above the run that has the written name, and whose own paths lie in that folder."""
+    old = PureWindowsPath(written)
+    if not old.anchor or len(old.parts) < 3:
+        return None
+    for candidate in (folder / old.name for folder in run.parents[:3]):
+        with suppress(DatasetError):
+            text = files.text(candidate, MAX_BYTES).replace("\\", "/")
+            if f"{old.parent.as_posix()}/" in text:
+                return candidate
+    return None
 
 
 def _starting_folders(run: Path, save_dir: str, project: str) -> list[Path]:
