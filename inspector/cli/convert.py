@@ -53,7 +53,7 @@ def convert(
     written = with_training_set(data, train_on)
     if as_split is not None:
         written = split(written, {as_split: 1})
-    with progress_bar("Copying images") as progress:
+    with progress_bar("Writing images") as progress:
         changes = export(
             written, out, to, repair=repair, images=not labels_only, source=data, progress=progress
         )

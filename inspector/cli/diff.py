@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from inspector.cli.options import JsonOption, opened, with_open_options
-from inspector.cli.terminal import console, plain
+from inspector.cli.terminal import console, plain, progress_bar
 from inspector.common.errors import InspectorError
 from inspector.curation.diff import Difference
 
@@ -34,7 +34,9 @@ def diff(
     if new is None and not open_options["edits"]:
         raise InspectorError("diff needs two datasets, or one and --edits")
     before = opened([old], open_options | {"edits": None})
-    difference = Difference(before, opened([new or old], open_options), pixels)
+    after = opened([new or old], open_options)
+    with progress_bar("Comparing") as progress:
+        difference = Difference(before, after, pixels, progress)
     if as_json:
         document = {
             "counts": difference.counts,

@@ -61,19 +61,57 @@ def test_a_conversion_is_no_change(samples, tmp_path, name, to):
 
 
 @pytest.mark.parametrize(
-    ("name", "to", "change"),
+    ("name", "to", "kinds"),
     [
-        ("scenes", "yolo", "reshaped"),
-        ("poses", "yolo", "reshaped"),
-        ("harbour", "yolo", "reshaped"),
-        ("harbour", "yolo-seg", "reshaped"),
-        ("signs", "yolo-seg", "reworded"),
+        ("scenes", "yolo", {"reshaped"}),
+        ("poses", "yolo", {"reshaped"}),
+        ("harbour", "yolo", {"reshaped"}),
+        ("harbour", "yolo-seg", {"reshaped"}),
+        ("signs", "yolo-seg", {"reworded", "redescribed"}),
     ],
 )
-def test_what_a_conversion_loses_is_a_change(samples, tmp_path, name, to, change):
+def test_what_a_conversion_loses_is_a_change(samples, tmp_path, name, to, kinds):
     data = open_dataset(samples / name).select(images=range(2))
     export(data := data.select(objects=~data.crowd & ~data.ignore), tmp_path / "out", to)
-    assert set(diff(data, open_dataset(tmp_path / "out"))["change"]) == {change}
+    assert set(diff(data, open_dataset(tmp_path / "out"))["change"]) == kinds
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "change", "said"),
+    [
+        ({"track_id": 3}, {"track_id": 4}, "retracked", "has the track 4, and had the track 3"),
+        ({"track_id": 0}, {}, "retracked", "has no track, and had the track 0"),
+        ({"score": 0.5}, {"score": 0.75}, "rescored", "has the score 0.75, and had the score 0.5"),
+        ({}, {"score": 0}, "rescored", "has the score 0.0, and had no score"),
+        (
+            {"attributes": {"pose": "Left", "worn": True}, "by": "a"},
+            {"attributes": {"pose": "Right", "worn": True}, "age": 0},
+            "redescribed",
+            'by is not set, and was "a"; pose is "Right", and was "Left";'
+            " age is 0, and was not set",
+        ),
+    ],
+)
+def test_tracks_scores_and_attributes_are_compared(tmp_path, was, now, change, said):
+    table = diff(opened(tmp_path / "a", [was]), opened(tmp_path / "b", [now]))
+    assert table["change"].tolist() == [change] and table["message"][0].endswith(said)
+
+
+def test_another_spelling_of_the_same_score_and_attributes_is_no_change(tmp_path):
+    was = {"score": 0.3, "attributes": {"pose": "Left", "depth": np.nan, "age": 2}, "note": None}
+    now = {"age": 2.0, "depth": np.nan, "pose": "Left", "score": float(np.float32(0.3))}
+    assert changes(opened(tmp_path / "a", [was]), opened(tmp_path / "b", [now])) == []
+
+
+def test_progress_rises_through_the_objects_and_the_pictures(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr("inspector.curation.diff.objects.PAIRS_PER_PASS", 10)
+    monkeypatch.setattr("inspector.curation.diff.pictures._IMAGES_PER_CHUNK", 2)
+    export(scenes, tmp_path / "out", "coco")
+    shares = []
+    diff(scenes, open_dataset(tmp_path / "out"), progress=lambda done, _: shares.append(done))
+    assert shares == sorted(shares) and shares[-1] == 100
+    assert len({share for share in shares if share < 40}) > 10  # while the objects are compared
+    assert [share for share in shares if 40 < share < 100] == [55, 70, 85]
 
 
 def test_swapped_class_numbers_are_a_change_though_every_name_stays(tmp_path):

@@ -29,6 +29,9 @@ EXCUSES = {
     "relabelled": {"lost"},
     "flagged": {"lost", "changed"},
     "reworded": {"lost"},
+    "retracked": {"lost"},
+    "rescored": {"lost"},
+    "redescribed": {"lost"},
     "split-changed": {"note", "renamed", "lost"},
     "class-renumbered": {"lost", "renumbered"},
 }

@@ -28,6 +28,9 @@ from inspector.visualization.overlay import Boxes, Overlay, Style
 from inspector.visualization.paint import window_around
 
 _TITLES = {
+    "retracked": "Tracks changed",
+    "rescored": "Scores changed",
+    "redescribed": "Attributes changed",
     "image-added": "Images added",
     "image-removed": "Images removed",
     "image-changed": "Pictures changed",
@@ -52,7 +55,9 @@ def difference(view: DiffView) -> Difference | None:
         before = after.edited.source
     else:
         return None
-    return long_work("Comparing", (before, after), lambda _: Difference(before, after)).result
+    return long_work(
+        "Comparing", (before, after), lambda task: Difference(before, after, progress=task.progress)
+    ).result
 
 
 def options_switch(view: DiffView) -> None:
@@ -81,7 +86,7 @@ def kind_list(view: DiffView, found: Difference) -> str:
     if not (classes := found.by_class()).empty:
         gained = classes["added"] + classes["relabelled to"]
         lost = classes["removed"] + classes["relabelled"]
-        changed = classes[["moved", "reshaped", "flagged", "reworded"]].sum(axis=1)
+        changed = classes[list(OBJECT_CHANGES)].sum(axis=1) - classes["added"] - lost
         sums = classes[["class"]].assign(**{"+": gained, "−": lost, "changed": changed})
         table(
             sums.rename(columns=str.capitalize),

@@ -1,4 +1,4 @@
-"""What differs between two versions of a dataset, in any two formats."""
+"""Finds what differs between two versions of a dataset, in any two formats."""
 
 from inspector.curation.diff.difference import CHANGES, Difference, diff
 

@@ -1,4 +1,4 @@
-"""Whether two objects differ by more than a conversion from one format to another explains."""
+"""Decides whether two objects differ by more than a conversion between formats explains."""
 
 from __future__ import annotations
 
@@ -11,35 +11,40 @@ import numpy as np
 import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
+from inspector.curation.diff.attributes import same_attributes
 from inspector.datasets import Dataset
 from inspector.datasets.documents import passes
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Floats, Ints, reduce_runs
 from inspector.structures.polygons import ShapeKind
 
-ROUNDING = 0.51  # px
-WHOLE_PIXELS = 0.999  # where one side was cut to whole numbers, and the other was not
-FROM_ONE = 1.01  # tools differ on whether VOC counts from 0 or from 1
+ROUNDING = 0.51  # px by which rounding to whole numbers can move a coordinate
+WHOLE_PIXELS = 0.999  # px, if only one version was truncated to whole numbers
+FROM_ONE = 1.01  # px, since tools differ on whether VOC counts from 0 or from 1
+_SAME_SCORE = 1e-6  # more than float32, or writing six decimals, changes a score
 
 
 class Differences(NamedTuple):
-    """Which of N pairs of objects show each kind of change."""
+    """An (N,) mask for each kind of change, over N pairs of objects."""
 
     moved: Bools
     reshaped: Bools
     relabelled: Bools
     flagged: Bools
     reworded: Bools
+    retracked: Bools
+    rescored: Bools
+    redescribed: Bools
 
 
 class Comparing:
-    """Compares pairs of objects, given as rows (N,) of the `old` and of the `new` version."""
+    """Compares pairs of objects, given as (N,) rows in the `old` and in the `new` version."""
 
     def __init__(self, before: Dataset, after: Dataset) -> None:
         self.before, self.after = before, after
         self.is_converted = before.format != after.format
         is_voc = self.is_converted and "voc" in (before.format, after.format)
-        self._least = FROM_ONE if is_voc else ROUNDING
+        self._tolerance = FROM_ONE if is_voc else ROUNDING
         numbers = {name: number for number, name in enumerate(after.class_names)}
         self._class_after = np.array([numbers.get(name, -1) for name in before.class_names], int)
 
@@ -50,7 +55,7 @@ class Comparing:
     def same_box(self, old: Ints, new: Ints) -> Bools:
         one, other = self.before.boxes[old], self.after.boxes[new]
         gaps = np.abs(one - other).max(axis=1, initial=0)
-        same: Bools = gaps <= self._least
+        same: Bools = gaps <= self._tolerance
         near = np.flatnonzero(~same & (gaps <= WHOLE_PIXELS))
         same[near] = (one[near] % 1).any(axis=1) != (other[near] % 1).any(axis=1)
         return same
@@ -63,7 +68,8 @@ class Comparing:
         shaped = np.flatnonzero(before.kinds[old] | after.kinds[new])
         for at in passes(shaped):
             reshaped[at] = ~self._same_shape(old[at], new[at], shifts[at] * moved[at, None])
-        if self.is_converted and len(shaped):  # the box of YOLO's outline is the one around it
+        # YOLO derives the box from the outline, so judge by the outline.
+        if self.is_converted and len(shaped):
             at = shaped[moved[shaped] & ~reshaped[shaped] & (after.kinds[new[shaped]] > 0)]
             at = at[before.kinds[old[at]] > 0]
             moved[at] = ~self._same_shape(old[at], new[at], np.zeros((len(at), 2)))
@@ -76,24 +82,38 @@ class Comparing:
             after.kinds[new] != ShapeKind.ROTATED
         )
         flagged = self._flags[0][old] != self._flags[1][new]
-        texts = before.tables.objects["text"].take(old), after.tables.objects["text"].take(new)
-        reworded = pc.not_equal(*texts).to_numpy()
         return Differences(
-            moved & ~reshaped, reshaped, ~self.same_label(old, new), flagged, reworded
+            moved=moved & ~reshaped,
+            reshaped=reshaped,
+            relabelled=~self.same_label(old, new),
+            flagged=flagged,
+            reworded=~self._same_field("text", old, new),
+            retracked=~self._same_field("track", old, new),
+            rescored=~np.isclose(before.score[old], after.score[new], 0, _SAME_SCORE, True),
+            redescribed=~same_attributes(before, old, after, new),
         )
+
+    def _same_field(self, name: str, old: Ints, new: Ints) -> Bools:
+        """(N,) marks the pairs in which a column has the same value, or none in both."""
+        one = self.before.tables.objects[name].take(old)
+        other = self.after.tables.objects[name].take(new)
+        both_empty = pc.and_(one.is_null(), other.is_null())
+        same: Bools = pc.coalesce(pc.equal(one, other), both_empty).to_numpy()
+        return same
 
     @cached_property
     def _flags(self) -> list[Ints]:
-        """A COCO export marks an ignored object as a crowd too."""
+        """Each version's flags as one number.
+
+        `ignore` hides `crowd`, as a COCO export sets both.
+        """
         return [
             np.where(data.ignore, 2, data.crowd) + 4 * data.difficult
             for data in (self.before, self.after)
         ]
 
     def _same_shape(self, old: Ints, new: Ints, shifts: Floats) -> Bools:
-        """Which shapes are as they were, or were carried along with their boxes by
-        `shifts` (N, 2).
-        """
+        """(N,) marks the shapes that are unchanged, or moved with their box by `shifts` (N, 2)."""
         before, after = self.before, self.after
         texts = zip(before.shape_texts(old), after.shape_texts(new), strict=True)
         same = np.array([one == other for one, other in texts], bool)
@@ -117,11 +137,11 @@ class Comparing:
             reduce_runs(np.maximum, np.abs(moves).max(axis=1, initial=0), one.point_offsets, 0)
             for moves in (steps, steps - shifts[at][one.point_owners])
         ]
-        same[at] = np.minimum(*gaps) <= self._least
+        same[at] = np.minimum(*gaps) <= self._tolerance
         return same
 
     def _same_pixels(self, old: int, new: int, shift: Floats) -> bool:
-        """A mask that was traced, or pieces that were joined, differ only by slivers."""
+        """Whether two shapes' masks differ only by slivers, as after tracing or joining pieces."""
         with suppress(DatasetError):
             one, other = self.before.mask(old), self.after.mask(new)
             if one.shape == other.shape:
@@ -141,11 +161,11 @@ class Comparing:
             for moves in (steps, steps - shifts[:, None])
         ]
         same: Bools = (one[..., 2] == other[..., 2]).all(axis=1) & (
-            np.minimum(*gaps) <= self._least
+            np.minimum(*gaps) <= self._tolerance
         )
         return same
 
 
 def _slivers(pixels: Bools) -> bool:
-    """Whether no part of these (H, W) pixels is two wide."""
+    """Whether the (H, W) mask is nowhere two pixels wide."""
     return not cv2.erode(pixels.view(np.uint8), np.ones((2, 2), np.uint8), borderValue=(0,)).any()

@@ -1,18 +1,21 @@
-"""The table of changes, and its sums."""
+"""Defines `diff`, and the table of changes with its messages and sums."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from inspector.common.errors import InspectorError
+from inspector.common.parallel import Progress, ranges, require_callbacks, staged
 from inspector.common.text import counted, listed
-from inspector.curation.diff.comparing import Comparing
+from inspector.curation.diff.attributes import attribute_changes
+from inspector.curation.diff.comparing import Comparing, Differences
 from inspector.curation.diff.images import ImagePairs
-from inspector.curation.diff.objects import ObjectPairs
+from inspector.curation.diff.objects import PAIRS_PER_PASS, ObjectPairs
 from inspector.curation.diff.pictures import changed_pictures
 from inspector.datasets import Dataset
 from inspector.datasets.files import base_name
@@ -22,47 +25,65 @@ from inspector.datasets.write.layout import shared_folder
 from inspector.structures.arrays import Ints
 from inspector.structures.polygons import ShapeKind
 
-OBJECT_CHANGES = "added", "removed", "moved", "reshaped", "relabelled", "flagged", "reworded"
+OBJECT_CHANGES = "added", "removed", *Differences._fields
 IMAGE_CHANGES = "image-added", "image-removed", "image-changed", "split-changed"
 RENUMBERED = "class-renumbered"
 CHANGES = *OBJECT_CHANGES, *IMAGE_CHANGES, RENUMBERED
+_LABELS_SHARE = 0.4  # of the progress, if the image files are compared too
 
 
-def diff(before: Dataset, after: Dataset, *, pixels: bool = True) -> pd.DataFrame:
-    """A row a change from one version to the other: change, before, after, message.
+def diff(
+    before: Dataset, after: Dataset, *, pixels: bool = True, progress: Progress | None = None
+) -> pd.DataFrame:
+    """List the changes from one version of a dataset to another: change, before, after, message.
 
-    `before` and `after` are rows of `objects` or, for the changes of an image, of `images`; or NA.
-    For a class that was renumbered, they are its positions in `class_names`. The objects of an
-    image that was added or removed count as added or removed too.
+    The columns `before` and `after` hold rows of `objects`, or of `images` for an image's change,
+    or NA. For a renumbered class, they are its positions in `class_names`. The objects of an added
+    or removed image count as added or removed too.
 
     Args:
-        pixels: Compare the image files too. Without this, only their declared sizes are.
+        before: The earlier version.
+        after: The later version, in any format.
+        pixels: Compare the image files too. If false, only their declared sizes are compared.
+        progress: Called with the percentage done, and 100.
 
     Example:
         inspector.diff(before, after)["change"].value_counts()
     """
-    return Difference(before, after, pixels).table
+    return Difference(before, after, pixels, progress).table
 
 
 class Difference:
-    def __init__(self, before: Dataset, after: Dataset, pixels: bool = True) -> None:
+    """The changes between two versions, as rows by kind, as sums and as sentences."""
+
+    def __init__(
+        self, before: Dataset, after: Dataset, pixels: bool = True, progress: Progress | None = None
+    ) -> None:
+        require_callbacks(progress=progress)
         for data in before, after:
             if not isinstance(data, Dataset):
                 raise InspectorError(f"diff takes two datasets, not a {type(data).__name__}")
         self.before, self.after = before, after
-        comparing, images = Comparing(before, after), ImagePairs(before, after)
-        objects = ObjectPairs(comparing, images.partner)
-        if images.doubt(self._images_that_differ(images.partner, objects)):
+        labels_end = _LABELS_SHARE if pixels else 1
+        on_labels = staged(progress, 0, labels_end)
+        comparing, images = (
+            Comparing(before, after),
+            ImagePairs(before, after, staged(on_labels, 0, 0.2)),
+        )
+        objects = ObjectPairs(comparing, images.partner, staged(on_labels, 0.2, 0.8))
+        if images.pair_again(self._images_that_differ(images.partner, objects)):
             objects = ObjectPairs(comparing, images.partner)
         self.image_after = images.partner  # (I,) each earlier image's later row, or NO_ROW
         old = np.flatnonzero((objects.partner != NO_ROW) & ~objects.is_unchanged)
         new, (dropped, fresh) = objects.partner[old], images.unpaired()
         removed, added = np.flatnonzero(objects.partner == NO_ROW), objects.added()
-        differences = comparing.differences(old, new)._asdict().items()
+        differences = _differences(comparing, old, new, staged(on_labels, 0.8, 1))._asdict().items()
         resplit = self._resplit()
-        self._pictures = changed_pictures(before, after, images.partner, pixels)
+        self._pictures = changed_pictures(
+            before, after, images.partner, pixels, staged(progress, labels_end, 1)
+        )
         repainted = np.array(list(self._pictures), np.int64)
-        # For each change, the rows before and after.
+        # For each kind of change, the rows before and after.
         self.rows: dict[str, tuple[Ints, Ints]] = {
             "added": (np.full(len(added), NO_ROW), added),
             "removed": (removed, np.full(len(removed), NO_ROW)),
@@ -73,6 +94,8 @@ class Difference:
             "split-changed": (resplit, self.image_after[resplit]),
             RENUMBERED: self._renumbered(),
         }
+        if progress:
+            progress(100, 100)
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -108,9 +131,10 @@ class Difference:
         return "; ".join(clauses) or "No differences"
 
     def by_class(self) -> pd.DataFrame:
-        """A row for each class with a change, the most changed first.
+        """One row per class with a change, the most changed first.
 
-        `relabelled` counts the objects that left the class, and `relabelled to` those that came.
+        `relabelled` counts the objects that left the class, and `relabelled to` those that joined
+        it.
         """
 
         def tally(data: Dataset, rows: Ints | slice) -> pd.Series[int]:
@@ -133,7 +157,7 @@ class Difference:
         return table.loc[sums.index[sums > 0], order].rename_axis("class").reset_index()
 
     def images_of(self, change: str, old: int, new: int) -> tuple[int, int]:
-        """The rows of a change's image before and after, or `NO_ROW`."""
+        """The rows of a change's image in the two versions, with `NO_ROW` where it is absent."""
         if change in IMAGE_CHANGES:
             return old, new
         if change == RENUMBERED:  # any image that has the class will do
@@ -175,6 +199,15 @@ class Difference:
             return f"is relabelled as {after.class_names[after.classes[new]]!r}"
         if change == "reworded":
             return f"reads {after.texts([new])[0]!r}, and read {before.texts([old])[0]!r}"
+        if change == "retracked":
+            earlier = before.tables.objects["track"][old].as_py()
+            later = after.tables.objects["track"][new].as_py()
+            return f"has {_value('track', later)}, and had {_value('track', earlier)}"
+        if change == "rescored":
+            earlier, later = before.score[old], after.score[new]
+            return f"has {_value('score', later)}, and had {_value('score', earlier)}"
+        if change == "redescribed":
+            return f"has other attributes: {attribute_changes(before, old, after, new)}"
         if change == "flagged":
             return "is " + " and ".join(self._flag_changes(old, new))
         was, now = (ShapeKind(kind).name.lower() for kind in (before.kinds[old], after.kinds[new]))
@@ -207,12 +240,12 @@ class Difference:
 
     @cached_property
     def _class_numbers(self) -> list[Mapping[str, object]]:
-        """Each version's numbers by name: COCO's ids if both have them, and else the positions."""
+        """Each version's class numbers by name: COCO's ids if both have them, or else positions."""
         sides = self.before, self.after
         if all(data.tables.class_ids for data in sides):
             return [data.tables.class_ids for data in sides]
         if any(data.format in FORMATS and FORMATS[data.format].sorts_classes for data in sides):
-            return [{}, {}]  # its files hold names, and no numbers
+            return [{}, {}]  # such a format stores names, and no numbers
         return [{name: n for n, name in enumerate(data.tables.listed_classes)} for data in sides]
 
     def _renumbered(self) -> tuple[Ints, Ints]:
@@ -227,7 +260,10 @@ class Difference:
         return old, new
 
     def _resplit(self) -> Ints:
-        """A set without splits is all `train` once it is written for YOLO, which is no change."""
+        """The earlier rows of the images that changed splits.
+
+        An export to YOLO puts images without a split in `train`, which does not count as a change.
+        """
         old = np.flatnonzero(self.image_after != NO_ROW)
         was, now = self._splits[0][old], self._splits[1][self.image_after[old]]
         if self.before.format != self.after.format and {*was, *now} <= {"", "train"}:
@@ -240,6 +276,20 @@ class Difference:
         differs[self.before.image_of[~objects.is_unchanged]] = True
         differs |= np.isin(partner, self.after.image_of[objects.added()])
         return np.flatnonzero(differs & (partner != NO_ROW))
+
+
+def _differences(comparing: Comparing, old: Ints, new: Ints, progress: Progress) -> Differences:
+    """Compare the pairs in parts, and report the progress after each."""
+    found = np.zeros((len(Differences._fields), len(old)), bool)
+    for part in ranges(len(old), PAIRS_PER_PASS):
+        found[:, part] = comparing.differences(old[part], new[part])
+        progress(part.stop, len(old))
+    return Differences(*found)
+
+
+def _value(noun: str, number: Any) -> str:
+    """A track or a score in words, such as "the track 7" or "no track"."""
+    return f"no {noun}" if pd.isna(number) else f"the {noun} {round(number, 7)}"
 
 
 def _described(data: Dataset, row: int) -> str:

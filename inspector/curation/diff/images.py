@@ -1,4 +1,4 @@
-"""Which image of one version is which of the other: by name, and else by content."""
+"""Pairs the images of two versions: by name where possible, and otherwise by content."""
 
 from __future__ import annotations
 
@@ -12,26 +12,28 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from inspector.common.errors import DatasetError
+from inspector.common.parallel import Progress
 from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.datasets.schema import NO_ROW
 from inspector.structures.arrays import Ints
 
-_MOST_FOLDERS = 4  # above an image, that may tell it from another of its name
+_MAX_FOLDERS = 4  # up to this many folders above an image may tell it from a namesake
 
 
 class ImagePairs:
-    """`partner` (I,) holds each earlier image's row in the later version, or `NO_ROW`."""
+    """Pairs the images. `partner` (I,) holds each earlier image's later row, or `NO_ROW`."""
 
-    def __init__(self, before: Dataset, after: Dataset) -> None:
+    def __init__(self, before: Dataset, after: Dataset, progress: Progress) -> None:
         self._sides = before, after
         self.partner: Ints = np.full(len(before), NO_ROW)
         self._digests: tuple[dict[int, str], dict[int, str]] = {}, {}
         names = [self._tails(data, np.arange(len(data)), 0) for data in self._sides]
         self._pair(names, self._all())
         self._pair_namesakes(names)
+        self._read_digests(self.unpaired(), progress)
         self._pair_by_content(self.unpaired())
-        # An export saves a GIF as a PNG.
+        # Last, ignore the suffix, since an export saves a GIF as a PNG.
         rows = self.unpaired()
         stems = [
             file_names.iloc[at].str.replace(r"\.[^.]*$", "", regex=True)
@@ -44,10 +46,11 @@ class ImagePairs:
         is_free[self.partner[self.partner != NO_ROW]] = False
         return np.flatnonzero(self.partner == NO_ROW), np.flatnonzero(is_free)
 
-    def doubt(self, rows: Ints) -> bool:
-        """Look again at earlier images whose labels differ: files may have been numbered afresh.
+    def pair_again(self, rows: Ints) -> bool:
+        """Pair again, by content, the images at `rows` whose files differ in length.
 
-        Returns whether any of them has another partner now.
+        Their labels differ too, so the files may have been renumbered. Returns whether any of them
+        has another partner now.
         """
         before, after = self._sides
         rows = np.array(
@@ -68,8 +71,8 @@ class ImagePairs:
         return np.arange(len(self._sides[0])), np.arange(len(self._sides[1]))
 
     def _pair_namesakes(self, names: list[pd.Series[str]]) -> None:
-        """Names restart in each folder or split, so the longest common end of the path decides."""
-        for folders in range(_MOST_FOLDERS, -1, -1):
+        """Pair images whose names repeat across folders or splits, by the ends of their paths."""
+        for folders in range(_MAX_FOLDERS, -1, -1):
             for by_split in True, False:
                 rows = self.unpaired()
                 keys = [
@@ -84,6 +87,13 @@ class ImagePairs:
                     keys = [key + "\n" + split for key, split in zip(keys, splits, strict=True)]
                 is_sure = folders > 1 or (by_split and folders > 0)
                 self._pair(keys, rows, if_alike=not is_sure, in_order=folders == 1 and by_split)
+
+    def _read_digests(self, rows: tuple[Ints, Ints], progress: Progress) -> None:
+        """Hash the files that `_pair_by_content` will compare, which is its slow part."""
+        files = [(side, row) for side in (0, 1) for row in rows[side].tolist()]
+        for done, file in enumerate(files if all(map(len, rows)) else (), 1):
+            self._digest(*file)
+            progress(done, len(files))
 
     def _pair_by_content(self, rows: tuple[Ints, Ints]) -> None:
         if all(map(len, rows)):
@@ -106,7 +116,11 @@ class ImagePairs:
         if_alike: bool = False,
         in_order: bool = False,
     ) -> None:
-        """Pair the images whose key is unique on both sides or, `in_order`, first with first."""
+        """Pair the images whose key is unique on both sides.
+
+        With `in_order`, images with a repeated key are paired in their order. With `if_alike`, a
+        pair must also have the same content or, if that cannot be compared, the same size.
+        """
         if not all(map(len, rows)):
             return
         sides: list[Any] = []
@@ -130,7 +144,7 @@ class ImagePairs:
         return digests[0] == digests[1] if all(digests) else same_size
 
     def _digest(self, side: int, index: int) -> str:
-        """Empty if the file cannot be read."""
+        """A hash of an image's file, or "" if it cannot be read."""
         known = self._digests[side]
         if index not in known:
             known[index] = ""
@@ -140,7 +154,7 @@ class ImagePairs:
 
     @staticmethod
     def _tails(data: Dataset, rows: Ints, folders: int) -> pd.Series[str]:
-        """The file's name and that many folders, as Windows and macOS would compare them."""
+        """The end of each path, with this many `folders`, as Windows and macOS compare it."""
         paths = pc.replace_substring(data.tables.images["path"].take(rows), "\\", "/")
         parts = pc.split_pattern(paths, "/", max_splits=folders + 1, reverse=True)
         slash = pc.cast("/", paths.type)

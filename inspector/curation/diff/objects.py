@@ -1,4 +1,4 @@
-"""Which object of one version is which of the other: unchanged, by id, or else by overlap."""
+"""Pairs the objects of two versions: unchanged ones first, then by id, and then by overlap."""
 
 from __future__ import annotations
 
@@ -7,36 +7,46 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from inspector.common.parallel import Progress, ranges, staged
 from inspector.curation.diff.comparing import Comparing
 from inspector.datasets.schema import NO_ROW
 from inspector.structures import boxes
 from inspector.structures.arrays import Bools, Ints, expand, offsets_of
 from inspector.structures.overlaps import greedy_pairs, nearby_pairs
 
-SAME_CLASS_IOU = 0.3  # below it, one object is gone and another is new
+SAME_CLASS_IOU = 0.3  # with less overlap, one object was removed and another added
 OTHER_CLASS_IOU = 0.5
 
-_MARGIN = 2  # px by which two boxes may be apart, and still be one that was rounded
-_MOST_TWINS = 50  # of one box that are compared with each other in full
-_STABLE_IDS = 0.9  # of the unchanged objects must have kept their ids, for ids to be believed
+_MARGIN = 2  # px by which rounding may separate two versions of one box
+_MAX_TWINS = 50  # how many identical boxes are compared with each other in full
+_STABLE_IDS = 0.9  # ids are trusted if this share of the unchanged objects kept theirs
+PAIRS_PER_PASS = 20_000  # pairs that are compared between two reports of progress
 
 
 class ObjectPairs:
-    """`partner` (N,) holds each earlier object's row in the later version, or `NO_ROW`."""
+    """Pairs the objects. `partner` (N,) holds each earlier object's later row, or `NO_ROW`."""
 
-    def __init__(self, comparing: Comparing, images: Ints) -> None:
+    def __init__(
+        self, comparing: Comparing, images: Ints, progress: Progress | None = None
+    ) -> None:
         """`images` (I,) is each earlier image's row in the later version, or `NO_ROW`."""
         self._comparing = comparing
         before, after = comparing.before, comparing.after
         self._homes = images[before.image_of], after.image_of
         self.partner: Ints = np.full(len(before.boxes), NO_ROW)
         self._is_free = self._homes[0] != NO_ROW, np.ones(len(after.boxes), bool)
-        self._pair_unchanged(*self._in_order())
+        old, new = self._in_order()
+        for part in ranges(len(old), PAIRS_PER_PASS):
+            self._pair_unchanged(old[part], new[part])
+            staged(progress, 0, 0.5)(part.stop, len(old))
+        is_compared = ~self._is_free[0]
         for old, new in self._candidates():
+            is_compared[old] = True
             same = comparing.same_box(old, new) & comparing.same_label(old, new)
             old, new = old[same], new[same]
-            few = expand(np.unique(old, return_counts=True)[1])[1] < _MOST_TWINS
+            few = expand(np.unique(old, return_counts=True)[1])[1] < _MAX_TWINS
             self._pair_unchanged(old[few], new[few])
+            staged(progress, 0.5, 1)(int(is_compared.sum()), len(is_compared))
         self.is_unchanged: Bools = self.partner != NO_ROW
         self._pair_by_id()
         self._pair_by_overlap()
@@ -45,7 +55,10 @@ class ObjectPairs:
         return np.flatnonzero(self._is_free[1])
 
     def _in_order(self) -> tuple[Ints, Ints]:
-        """Each image's first object with its first, and so on: nearly always the right guess."""
+        """Pair each image's objects by position, and keep those with the same box and class.
+
+        That is nearly always right, and much quicker than searching by overlap.
+        """
         comparing = self._comparing
         old: Ints = np.flatnonzero(self._is_free[0])
         old = old[np.argsort(self._homes[0][old], kind="stable")]
@@ -62,7 +75,7 @@ class ObjectPairs:
         self._take(old[same], new[same])
 
     def _pair_by_id(self) -> None:
-        """Unless an export has numbered them afresh, which the unchanged objects show."""
+        """Pair objects by id, unless the unchanged objects show that the ids were reassigned."""
         before, after = self._comparing.before, self._comparing.after
         if not all(free.any() for free in self._is_free):
             return
@@ -101,7 +114,7 @@ class ObjectPairs:
             self._take(old[best_first], new[best_first])
 
     def _candidates(self) -> Iterator[tuple[Ints, Ints]]:
-        """Every two free objects of one image that meet along x, in parts of a bounded size."""
+        """Yield the pairs of unpaired objects in one image that overlap along x, in parts."""
         before, after = self._comparing.before, self._comparing.after
         old, new = (np.flatnonzero(free) for free in self._is_free)
         if not len(old) or not len(new):
@@ -112,7 +125,7 @@ class ObjectPairs:
             yield old[one], new[other]
 
     def _take(self, old: Ints, new: Ints) -> None:
-        """Make partners of each pair in turn, if both are still free."""
+        """Make each pair partners in turn, if both are still unpaired."""
         old_free, new_free = self._is_free
         free = np.flatnonzero(old_free[old] & new_free[new])
         taken = free[greedy_pairs(old[free], new[free])]

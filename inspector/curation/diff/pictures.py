@@ -1,4 +1,4 @@
-"""Which images have another picture in the later version, or none any more."""
+"""Finds the images whose picture has changed or gone missing in the later version."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from contextlib import closing, suppress
 import numpy as np
 
 from inspector.common.errors import ImageError
-from inspector.common.parallel import map_chunks, ranges
+from inspector.common.parallel import Progress, map_chunks, ranges
 from inspector.datasets import Dataset
 from inspector.datasets.schema import NO_ROW
 from inspector.structures.arrays import Array, Ints
 from inspector.structures.images import decode_bands, read_header
 
-_IMAGES_A_CHUNK = 64
-_RESAVED_LEVELS = 6  # by which a JPEG's pixels may move when an export saves it upright
+_IMAGES_PER_CHUNK = 64
+_RESAVED_LEVELS = 6  # grey levels by which a JPEG may change when an export saves it upright
 
 
 def changed_pictures(
-    before: Dataset, after: Dataset, partner: Ints, pixels: bool
+    before: Dataset, after: Dataset, partner: Ints, pixels: bool, progress: Progress
 ) -> dict[int, str]:
-    """How each picture has changed, by its earlier row. `partner` (I,) holds the later rows.
+    """Describe how each picture has changed, by its earlier row. `partner` (I,) has the later rows.
 
     Without `pixels`, no file is read and only the declared sizes are compared.
     """
@@ -31,14 +31,19 @@ def changed_pictures(
     )
     is_elsewhere = next(places).ne(next(places)).any(axis=1).to_numpy()
     is_resized = (before.sizes[old] != after.sizes[partner[old]]).any(axis=1)
-    doubted = old[is_resized | (is_elsewhere & pixels)].tolist()
+    suspected = old[is_resized | (is_elsewhere & pixels)].tolist()
 
     def compared(_: None, positions: range) -> dict[int, str]:
-        rows = doubted[positions.start : positions.stop]
+        rows = suspected[positions.start : positions.stop]
         return {row: how for row in rows if (how := _change(before, row, after, partner[row]))}
 
-    with closing(map_chunks(compared, None, ranges(len(doubted), _IMAGES_A_CHUNK))) as results:
-        return {row: how for found in results for row, how in found.items()}
+    changes: dict[int, str] = {}
+    chunks = list(ranges(len(suspected), _IMAGES_PER_CHUNK))
+    with closing(map_chunks(compared, None, chunks)) as results:
+        for chunk, found in zip(chunks, results, strict=True):
+            changes |= found
+            progress(chunk.stop, len(suspected))
+    return changes
 
 
 def _change(before: Dataset, old: int, after: Dataset, new: int) -> str:

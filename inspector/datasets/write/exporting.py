@@ -60,7 +60,7 @@ def export(
         source: The dataset that `data` was selected or cut from. Its format is the one that None
             keeps, and classes that have another number than in its files are listed.
         keep_unknown: From YOLO to YOLO, keep the rows whose class is not in the list.
-        progress: Called with the number of images copied and their total.
+        progress: Called with the number of images written and their total.
 
     Example:
         changes = inspector.export(data, "as-yolo", "yolo", repair=True)
@@ -80,6 +80,7 @@ def export(
         if repair:
             repairs.repair(writing)
         prepare(writing)
+        writing.passes += images and format == "masks"  # the masks are drawn after the copying
         place = copied_images if images else images_in_place
         write(writing, place(writing, for_yolo=format not in ("coco", "tusimple")))
         changes = writing.finish()

@@ -120,6 +120,7 @@ class Writing(Revision):
         self.folder = folder
         self.unread_images = 0
         self._progress = progress
+        self.passes = 1  # how often the writer goes through the images
         self.keeps_unknown = False  # whether objects of a class that is not listed are written
         for finding in data.tables.findings.to_pylist():
             if finding["code"] in _NOT_READ and finding["object"] == NO_ROW:
@@ -229,10 +230,16 @@ class Writing(Revision):
         for document in documents[documents != NO_ROW].tolist():
             yield tables.documents["format"][document].as_py(), self.data.documents.header(document)
 
+    def report(self, index: int, earlier_passes: int = 0) -> None:
+        """Report that a pass has reached this image. All the passes share one count of images."""
+        if self._progress:
+            count = len(self.data)
+            self._progress((earlier_passes * count + index + 1) // self.passes, count)
+
     def content(self, index: int, part: Literal["path", "binary", "instance"] = "path") -> bytes:
         """The bytes of an image or a lane map, or none if its file cannot be read."""
-        if self._progress and part == "path":
-            self._progress(index + 1, len(self.data))
+        if part == "path":
+            self.report(index)
         try:
             return self.data.image_bytes(index, part)
         except ImageError as error:

@@ -196,3 +196,15 @@ def test_nothing_to_write_and_unknown_formats_are_refused(scenes, tmp_path):
         export(scenes.select(images=[]), tmp_path / "out")
     with pytest.raises(DatasetError, match="choose from coco, yolo"):
         export(scenes, tmp_path / "out", "voc")
+
+
+@pytest.mark.parametrize("images", [True, False])
+def test_the_progress_of_masks_ends_with_the_last_mask(samples, tmp_path, images):
+    seen = []
+
+    def note(done, total):
+        seen.append((done, total, len(list(tmp_path.glob(".out.*/masks/**/*.png")))))
+
+    land = open_dataset(samples / "land").select(images=range(4))
+    export(land, tmp_path / "out", "masks", images=images, progress=note)
+    assert seen == sorted(seen) and [entry for entry in seen if entry[0] == 4] == [(4, 4, 4)]

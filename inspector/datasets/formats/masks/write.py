@@ -48,6 +48,7 @@ def write(writing: Writing, slots: list[Slot]) -> None:
             writing.note(
                 "dropped", f"{data.path(index)}: its mask needs its size, which is unknown"
             )
+        writing.report(index, earlier_passes=writing.passes - 1)
     lines = "".join(f"{' '.join(name.split())}\n" for name in names)
     (writing.folder / "classes.txt").write_text(lines, encoding="utf-8", newline="\n")
     settings = {"masks_dir": "masks", "names": dict(enumerate(names))}
