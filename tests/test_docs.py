@@ -5,6 +5,7 @@ A block that cannot run here follows the line `<!-- not run: why -->`.
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,8 @@ BLOCK = re.compile(r"(<!-- not run: .*? -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL
 # A block of text straight after a block of commands is their output, with … for what is left out.
 QUOTED_OUTPUT = re.compile(r"^```sh\n[^`]*^```\s*^```text\n([^`]*)^```", re.MULTILINE)
 MAY_FIND_SOMETHING = "inspector (check|diagnose|coverage|audit|diff)"  # and then exit with 1
+# A command that needs no shell, and imports no file of the user's.
+PLAIN_COMMAND = re.compile(r"inspector (?!.*\.py:)[^|&;<>$*~]*")
 RECIPE_KEY = re.compile(r"^(steps|batch|targets|order):", re.MULTILINE)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -57,13 +60,19 @@ def test_python_blocks_run(page, run):
 
 
 @pages_with("sh")
-def test_commands_run_and_print_what_the_page_quotes(page, run):
+def test_commands_run_and_print_what_the_page_quotes(page, run, command, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     printed = ""
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
-        done = run("sh", "-c", line)
+        # The README's commands start the installed program. The others need no new process.
+        if page.name != "README.md" and PLAIN_COMMAND.fullmatch(line):
+            status, output, errors = command(*shlex.split(line, comments=True)[1:])
+        else:
+            done = run("sh", "-c", line)
+            status, output, errors = done.returncode, done.stdout, done.stderr
         allowed = (0, 1) if re.match(MAY_FIND_SOMETHING, line) else (0,)
-        assert done.returncode in allowed and "Traceback" not in done.stderr, (line, done.stderr)
-        printed += done.stdout
+        assert status in allowed and "Traceback" not in errors, (line, errors)
+        printed += output
     quoted = QUOTED_OUTPUT.findall(page.read_text(encoding="utf-8"))
     for part in re.split("[…\n]", "".join(quoted)):
         assert " ".join(part.split()) in " ".join(printed.split())
@@ -75,10 +84,19 @@ def test_recipes_load(page):
         assert Recipe.from_yaml(text) != Recipe()
 
 
+def anchors(page):
+    """The names by which GitHub lets a link point to the page's headings."""
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @each_page
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for file, heading in links:
+        target = page.parent / file if file else page
+        assert target.exists() and (not heading or heading in anchors(target)), (file, heading)
 
 
 def test_the_reference_is_current():
