@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from inspector import check, diff, export
@@ -169,3 +171,20 @@ def test_damaged_files(folder, monkeypatch, kind):
         use(data, folder.parents[1] / f"{seed}.{rng.choice(get_args(LabelFormat))}")
         survivors += 1
     assert survivors
+
+
+@pytest.mark.parametrize("format", ["label-studio", "createml", "bdd100k"])
+def test_a_list_of_any_length_has_a_limit_for_each_record(folder, monkeypatch, format):
+    monkeypatch.setattr("inspector.datasets.read.records.MAX_RECORD_BYTES", 50)
+    with pytest.raises(InspectorError, match="has a record over the limit of 50 bytes"):
+        open_dataset(write(folder, TREES[format]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "noun"), [(10**7 + 1, 1, "rows"), (10**7, 11, "values")]
+)
+def test_a_small_parquet_file_that_unpacks_to_too_much_is_refused(tmp_path, rows, columns, noun):
+    table = pa.table({f"column {number}": pa.nulls(rows) for number in range(columns)})
+    pq.write_table(table, tmp_path / "train.parquet")
+    with pytest.raises(InspectorError, match=f"{noun}, over the limit of 10"):
+        open_dataset(tmp_path / "train.parquet")

@@ -16,7 +16,7 @@ import msgspec
 
 from inspector.common.errors import DatasetError
 from inspector.datasets.errors import RecordError
-from inspector.datasets.read.fastjson import parse_json, to_json
+from inspector.datasets.read.fastjson import MAX_RECORD_BYTES, parse_json, to_json
 from inspector.datasets.read.listing import ListedImages
 from inspector.datasets.read.markup import read_json
 from inspector.datasets.read.pairing import Pairing, documents
@@ -74,8 +74,13 @@ def json_records(reading: Reading, file: Path) -> Iterator[tuple[int, Any]]:
 
 def json_texts(reading: Reading, file: Path) -> Iterable[tuple[int, bytes | msgspec.Raw]]:
     """The unparsed text of each record that `json_records` would yield, with its number."""
+    records: list[msgspec.Raw] = []
     with suppress(ValueError, RecursionError, OSError):
-        return enumerate(msgspec.json.decode(reading.files.mapped(file), type=list[msgspec.Raw]), 1)
+        records = msgspec.json.decode(reading.files.mapped(file), type=list[msgspec.Raw])
+    if max(map(len, records), default=0) > MAX_RECORD_BYTES:
+        raise DatasetError(f"{file} has a record over the limit of {MAX_RECORD_BYTES:,} bytes")
+    if records:
+        return enumerate(records, 1)
     content = reading.files.text(file).encode()
     with suppress(DatasetError):
         whole = parse_json(content)

@@ -23,6 +23,9 @@ from inspector.structures.images import IMAGE_SUFFIXES, read_header
 
 _IMAGES_AT_ONCE = 32  # read at once, when sizes must come from the images' headers
 _BUFFER_BYTES = 2**20
+# A few compressed bytes can stand for any number of values, so the file's size is no limit.
+MAX_ROWS = 10_000_000
+MAX_VALUES = 100_000_000  # in all the columns of one file
 
 
 class ParquetImages:
@@ -36,18 +39,20 @@ class ParquetImages:
             self._schema = self._metadata.schema.to_arrow_schema()
         self.count: int = self._metadata.num_rows
         self.column = _image_column(self._schema)
+        values = sum(chunk.num_values for chunk in self._chunks())
+        for count, limit, noun in (self.count, MAX_ROWS, "rows"), (values, MAX_VALUES, "values"):
+            if count > limit:
+                raise DatasetError(
+                    f"{file} has {count:,} {noun}, over the limit of {limit:,}; save it as"
+                    " several files"
+                )
 
     @property
     def has_bytes(self) -> bool:
         """Whether the images lie in the file. Otherwise its rows only name them."""
-        chunks = (
-            group.column(number)
-            for group in map(self._metadata.row_group, range(self._metadata.num_row_groups))
-            for number in range(group.num_columns)
-        )
         return any(
             not chunk.is_stats_set or chunk.statistics.null_count < chunk.num_values
-            for chunk in chunks
+            for chunk in self._chunks()
             if chunk.path_in_schema == f"{self.column}.bytes"
         )
 
@@ -97,6 +102,11 @@ class ParquetImages:
             for batch in source.iter_batches(_IMAGES_AT_ONCE, None, [self.column], False):
                 sizes += map(_size_of, batch[0].field("bytes").to_pylist())
         return sizes
+
+    def _chunks(self) -> Iterator[pq.ColumnChunkMetaData]:
+        """The metadata of each column in each row group."""
+        for group in map(self._metadata.row_group, range(self._metadata.num_row_groups)):
+            yield from map(group.column, range(group.num_columns))
 
     def _read(self, names: list[str]) -> Columns:
         with readable(self._file), self._files.open(self._file) as stream:
