@@ -1,35 +1,90 @@
-"""Train an Ultralytics model from Inspector's loader, so that any step can be replayed.
+"""Train with Ultralytics' own trainer, on batches from Inspector's loader.
 
-python examples/train_ultralytics.py sample_data/run [STEPS]
+    python examples/train_ultralytics.py model=yolo11n.pt data=data.yaml epochs=100
+
+It takes the arguments of `yolo train`, on one device. The warm-up, the averaged weights, the
+validation and the run's folder are Ultralytics' own, and every training batch can be replayed.
 """
 
 import sys
-from itertools import islice
 
-import torch
+import yaml
 from ultralytics import YOLO
-from ultralytics.cfg import get_cfg
+from ultralytics.models import yolo
 
 import inspector
 from inspector.torch import tensors
 
-data, recipe = inspector.open_dataset(sys.argv[1]), inspector.Recipe.load(sys.argv[1])
-pipeline, arguments = inspector.Pipeline(data, recipe), recipe.to_ultralytics()
-loader = inspector.Loader(pipeline)
 
-stock = YOLO(arguments["model"].replace(".pt", ".yaml")).model  # untrained: nothing is downloaded
-points = {"data_kpt_shape": (data.max_keypoints, 3)} if arguments["task"] == "pose" else {}
-model = type(stock)(stock.yaml, nc=len(pipeline.class_names), verbose=False, **points).train()
-model.args = get_cfg(overrides=arguments)  # the loss reads its gains here
-optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3)
+class Batches:
+    """Inspector's loader, with the attributes of a DataLoader that the trainer reads."""
 
-steps = ((e, s, b) for e in range(recipe.epochs) for s, b in enumerate(loader.epoch(e)))
-for epoch, step, arrays in islice(steps, int(sys.argv[2]) if sys.argv[2:] else None):
-    batch = tensors(arrays)
-    loss = model(batch | {"img": batch["img"] / 255})[0].sum()
-    if not loss.isfinite():  # `loader.batch(epoch, step)` gives these very arrays again
-        sys.exit(f"The loss is {loss.item()}. The batch is at {loader.link(epoch, step)}")
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
-    print(f"epoch {epoch}, step {step}: loss {loss.item():.3f}")
+    drop_last = False
+
+    def __init__(self, trainer, loader, dataset):
+        self.trainer, self.loader = trainer, loader
+        self.dataset = self.sampler = dataset  # for its length and its labels; no item is read
+        self.batch_size, self.num_workers = loader.batch_size, loader.workers
+
+    def __len__(self):
+        return len(self.loader)
+
+    def __iter__(self):
+        for self.step, batch in enumerate(self.loader.epoch(self.trainer.epoch)):
+            yield tensors(batch)
+
+    def reset(self):
+        """The trainer calls this to close the mosaic, which the recipe does by itself."""
+
+
+class FromInspector:
+    """A mixin for any of the four trainers. It replaces the training loader and nothing else."""
+
+    def get_dataloader(self, dataset_path, batch_size=16, rank=0, mode="train"):
+        if mode != "train":
+            return super().get_dataloader(dataset_path, batch_size, rank, mode)
+        if self.world_size > 1:
+            sys.exit("This example trains on one device.")
+        # The trainer has saved its arguments, so its folder opens as a dataset and as a recipe.
+        data, recipe = inspector.open_dataset(self.save_dir), inspector.Recipe.load(self.save_dir)
+        pipeline = inspector.Pipeline(data, recipe, seed=self.args.seed)
+        loader = inspector.Loader(pipeline, batch_size, workers=self.args.workers)
+        return Batches(self, loader, self.build_dataset(dataset_path, mode, batch_size))
+
+
+class DetectionTrainer(FromInspector, yolo.detect.DetectionTrainer): ...
+
+
+class SegmentationTrainer(FromInspector, yolo.segment.SegmentationTrainer): ...
+
+
+class OBBTrainer(FromInspector, yolo.obb.OBBTrainer): ...
+
+
+class PoseTrainer(FromInspector, yolo.pose.PoseTrainer): ...
+
+
+TRAINERS = {
+    "detect": DetectionTrainer,
+    "segment": SegmentationTrainer,
+    "obb": OBBTrainer,
+    "pose": PoseTrainer,
+}
+
+
+def report_a_nan(trainer):
+    if not trainer.loss.isfinite():
+        batches = trainer.train_loader
+        link = batches.loader.link(trainer.epoch, batches.step)
+        print(f"The loss is {trainer.loss.item()}. The app shows that batch at {link}")
+
+
+def train(model, **arguments):
+    model = YOLO(model)
+    model.add_callback("on_train_batch_end", report_a_nan)
+    return model.train(trainer=TRAINERS[model.task], **arguments)
+
+
+if __name__ == "__main__":
+    pairs = (argument.split("=", 1) for argument in sys.argv[1:])
+    train(**{name: yaml.safe_load(value) for name, value in pairs})
