@@ -51,6 +51,14 @@ def test_hover_zoom_pan_click_and_layers(tab, tmp_path):
     assert color_at(tab, 40, 50) == [90, 90, 90]
 
 
+def test_a_click_highlights_its_object_before_the_server_answers(tab, tmp_path):
+    tab.open("browse", data=write_coco(tmp_path, ["cat", "dog"]), view="image")
+    cat = color_at(tab, 10, 50)
+    tab.page.evaluate("WebSocket.prototype.send = () => {}; 0")
+    tab.page.mouse.click(*tab.on_screen(50, 50))
+    assert color_at(tab, 10, 50) != cat and "object" not in tab.query
+
+
 def test_the_selected_outline_does_not_cover_its_own_location(tab, tmp_path):
     labels = Path(write_coco(tmp_path, ["wire"]))
     labels.write_text(labels.read_text().replace("[10, 40, 20, 20]", "[15, 43.9, 10, 0.2]"))

@@ -95,7 +95,7 @@ export class Pointer {
     } else if (this.press?.isDrag === false && data.wants.click) {
       const { point, hits } = this.hitsUnder(event);
       const object = hits.find(({ shape }) => shape.object !== null)?.shape.object ?? null;
-      outbox.post(() => ({ click: [object, ...point] }));
+      outbox.post(() => this.viewer.click(object, point));
     }
   }
 

@@ -60,6 +60,7 @@ export class Viewer {
     this.data = data;
     /** What will be drawn, once it is decoded. */
     this.latest = data;
+    this.highlighted = data.selected;
     this.frame = partOf(root, "#frame");
     this.bar = partOf(root, "#bar");
     this.canvas = /** @type {HTMLCanvasElement} */ (partOf(root, "#picture"));
@@ -105,7 +106,7 @@ export class Viewer {
     if (this.latest !== data) return;
     const isNewView = !this.scene || this.data.view !== data.view;
     if (data.token !== this.data.token) leaveClosedMenu();
-    Object.assign(this, { scene, data });
+    Object.assign(this, { scene, data, highlighted: data.selected });
     partOf(this.root, "#title").textContent = data.title;
     partOf(this.root, "#problem").textContent = data.picture.problem;
     partOf(this.root, "#closer").hidden = this.selectedShapes().length === 0;
@@ -150,7 +151,7 @@ export class Viewer {
   draw() {
     if (!this.scene) return;
     const view = this.camera.view;
-    drawScene(this.canvas, this.scene, view, this.layers.hidden, this.data.selected);
+    drawScene(this.canvas, this.scene, view, this.layers.hidden, this.highlighted);
     this.pointer.clear();
     partOf(this.root, "#scale").textContent = `${Math.round(view.k * 100)}%`;
     this.frame.dataset.camera = JSON.stringify(view);
@@ -263,7 +264,18 @@ export class Viewer {
     const shape = shapes.find((shape) => shape.object === row);
     if (!shape) return undefined;
     const [x1, y1, x2, y2] = extentOf(shape);
-    return { click: [row, (x1 + x2) / 2, (y1 + y2) / 2] };
+    return this.click(shape.object, [(x1 + x2) / 2, (y1 + y2) / 2]);
+  }
+
+  /**
+   * The event of a click. Its object is highlighted at once, ahead of the server's answer.
+   * @param {number | null} object
+   * @param {number[]} point
+   */
+  click(object, point) {
+    this.highlighted = object;
+    this.redraw();
+    return { click: [object, ...point] };
   }
 
   close() {
