@@ -30,7 +30,8 @@ class Batches:
         return len(self.loader)
 
     def __iter__(self):
-        for self.step, batch in enumerate(self.loader.epoch(self.trainer.epoch)):
+        for step, batch in enumerate(self.loader.epoch(self.trainer.epoch)):
+            self.step = step
             yield tensors(batch)
 
     def reset(self):

@@ -38,13 +38,12 @@ class Documents:
         self._tables = tables
         self._spans = column(tables.objects, "span")
         self._owners = column(tables.objects, "document")
-        self._mapped: dict[int, mmap.mmap] = {}
         self._indexes: dict[int, dict[bytes, Ints]] = {}
 
     def of_edited(self, tables: Tables) -> Documents:
         """Make a `Documents` for edited tables of the same files, reusing this one's indexes."""
         documents = Documents(tables)
-        documents._mapped, documents._indexes = self._mapped, self._indexes
+        documents._indexes = self._indexes
         return documents
 
     def shapes(self, rows: Ints) -> list[bytes]:
@@ -83,22 +82,20 @@ class Documents:
     ) -> list[bytes]:
         """Fill in the `texts` that lie in a document, whose number is in `owners`."""
         for document in np.unique(owners[owners != NO_ROW]).tolist():
-            positions, content = np.flatnonzero(owners == document), self._content(document)
-            starts, ends = spans_of(document, positions).T.tolist()
-            for position, start, end in zip(positions.tolist(), starts, ends, strict=True):
-                texts[position] = bytes(content[start:end])
+            positions = np.flatnonzero(owners == document)
+            with self._content(document) as content:
+                starts, ends = spans_of(document, positions).T.tolist()
+                for position, start, end in zip(positions.tolist(), starts, ends, strict=True):
+                    texts[position] = bytes(content[start:end])
         return texts
 
     def _content(self, document: int) -> mmap.mmap | memoryview:
+        """Map a document for one use. Windows lets nobody replace a file while it is mapped."""
         if copy := self._copy(document):
             return memoryview(copy)
-        Files(self._cell("root", document)).require_unchanged(
-            self._cell("path", document), self._cell("stamp", document)
-        )
-        if document not in self._mapped:
-            with self._open(document) as stream:
-                self._mapped[document] = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        return self._mapped[document]
+        files, path = Files(self._cell("root", document)), self._cell("path", document)
+        files.require_unchanged(path, self._cell("stamp", document))
+        return files.mapped(path)
 
     def _index(self, document: int) -> dict[bytes, Ints]:
         """Find where each record of a COCO file lies, in one pass.

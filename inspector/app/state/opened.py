@@ -110,7 +110,10 @@ def title(source: DatasetArguments) -> str:
 
 def shortened(text: str, source: DatasetArguments) -> str:
     """Remove the folders above the dataset's from a path or a message."""
-    above = Path(os.path.commonpath([Path(path).absolute() for path in source.path])).parent
+    try:
+        above = Path(os.path.commonpath([Path(path).absolute() for path in source.path])).parent
+    except ValueError:  # they lie on two drives
+        return text
     return text if above == above.parent else text.replace(f"{above}{os.sep}", "")
 
 

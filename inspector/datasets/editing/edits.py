@@ -184,7 +184,7 @@ class EditFile:
             raise DatasetError(f"{self.path} cannot be written: {cause}") from error
 
     def _write(self, edits: list[Edit], earlier_files: Iterable[Path]) -> None:
-        after = [Path(os.path.relpath(path, self.path.parent)).as_posix() for path in earlier_files]
+        after = [_named_from(self.path.parent, path) for path in earlier_files]
         content = as_line(_Header(VERSION, tuple(after))) + b"".join(map(as_line, edits))
         if len(content) > MAX_BYTES:
             raise DatasetError(f"edits are limited to {MAX_BYTES:,} bytes; export first")
@@ -228,3 +228,11 @@ class EditFile:
 
 def as_line(record: Edit | _Header) -> bytes:
     return msgspec.json.format(msgspec.json.encode(record), indent=0) + b"\n"
+
+
+def _named_from(folder: Path, file: Path) -> str:
+    """A file's path from a folder, so that both can move together, if they share a drive."""
+    try:
+        return Path(os.path.relpath(file, folder)).as_posix()
+    except ValueError:
+        return file.as_posix()

@@ -7,7 +7,7 @@ import secrets
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,6 +74,8 @@ def new_folder(path: AnyPath) -> Iterator[Path]:
         try:
             mark_as_output(draft)
             yield draft
+            with suppress(FileNotFoundError):
+                target.rmdir()  # Windows renames nothing onto a folder, even an empty one
             draft.rename(target)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
