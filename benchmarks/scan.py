@@ -1,11 +1,10 @@
 """Coverage of a file of train2017's size on one core, against the dense IoU matrix, and the
 outcomes of 100 epochs against the scan of one.
 
-    python -m benchmarks.scan [--coco FILE] [--ten-times] [--presets]
+    python -m benchmarks.scan [--coco FILE] [--ten-times]
 
 Each scan runs in a fresh process that also opens the file, so its peak memory covers both.
 `--ten-times` adds a file ten times that size, which needs 5 GB of disk and several minutes.
-`--presets` times the outcomes of every detection preset, on a tenth of train2017's size.
 """
 
 from __future__ import annotations
@@ -21,7 +20,6 @@ from typing import NamedTuple
 
 from benchmarks.baselines import DenseRpn
 from benchmarks.make_coco import TRAIN_IMAGES, write_coco
-from benchmarks.presets import detection_presets
 from benchmarks.timing import peak_megabytes, print_table, race
 from inspector import Pipeline, open_dataset, outcomes
 from inspector.recipe_coverage.scan import coverage, shuffled
@@ -126,7 +124,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--coco", type=Path, help="a COCO file; by default one is generated")
     parser.add_argument("--ten-times", action="store_true", help="also ten times train2017's size")
-    parser.add_argument("--presets", action="store_true", help="also every preset's outcomes")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["INSPECTOR_CACHE"] = folder
@@ -144,8 +141,6 @@ def main() -> None:
             scans.append(in_fresh_process(generated(TRAIN_IMAGES * 10)))
         report(scans, full, dense)
         rows = [outcome_row(path, RECIPE)]
-        if options.presets:
-            rows += [outcome_row(tenth, recipe.name) for recipe in detection_presets()]
         print_table(["Preset", "Objects", "One epoch, s", f"{EPOCHS} epochs, s", "Ratio"], rows)
 
 

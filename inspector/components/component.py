@@ -70,7 +70,12 @@ class Component(Settings, frozen=True, kw_only=True):
 
     @property
     def needs_outlines(self) -> bool:
-        """Whether it reads `objects.polygons` or `objects.uncut`, which are loaded on demand."""
+        """Whether it reads `objects.polygons`, which are loaded on demand."""
+        return False
+
+    @property
+    def needs_uncut(self) -> bool:
+        """Likewise for `objects.uncut`, in addition to `needs_outlines`."""
         return False
 
     @property

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from inspector.components.epoch_order import EpochOrder
 from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.dice import Dice, Keys
@@ -68,6 +70,13 @@ class Context:
     epoch: int
     upstream: Upstream
     batched: bool  # the scenes are one batch; otherwise each is a batch of its own
+    # Set by a scan that only counts targets: a mark for each of the dataset's objects. An encoder
+    # then owes only `fate` and `best_iou`, and only for the marked objects. It may skip the rest.
+    followed: Bools | None = None
+
+    def follows(self, rows: Ints) -> Bools:
+        """Which of these rows of `data.objects` need a verdict. Outside a scan, all of them do."""
+        return np.ones(len(rows), bool) if self.followed is None else self.followed[rows]
 
     @property
     def partners(self) -> Ints:

@@ -114,6 +114,14 @@ class Encoder(Component, frozen=True, kw_only=True):
         verdicts.rule(objects.ignored & unplaced, Fate.IGNORED, "a crowd or do-not-care region")
         return verdicts
 
+    def iou_ceilings(self, scenes: Scenes, context: Context, enough: float) -> Floats | None:
+        """Bound `best_iou` for objects that are shown without the others of their image.
+
+        The result (N,) is NaN unless the object gets a target whatever else its image holds. A
+        bound under `enough` need not be tight. None means that this encoder cannot tell.
+        """
+        return None
+
     def encode(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context
     ) -> Arrays:

@@ -36,6 +36,9 @@ class Step(Component, frozen=True, kw_only=True):
     moves_picture: ClassVar[bool] = False
     needs_original_size: ClassVar[bool] = False  # no step before it may move the image
     pictures: ClassVar[int] = 1  # how many it makes into one
+    # What it does to an object never depends on the sample's other objects. A scan can then take
+    # a few objects through the step without their neighbours.
+    treats_objects_alone: ClassVar[bool] = False
 
     def runs_in(self, epoch: int) -> bool:
         return self.enabled and (self.epochs is None or self.epochs[0] <= epoch <= self.epochs[1])
@@ -90,6 +93,8 @@ class GeometricStep(Step, frozen=True, kw_only=True):
 
 class PixelStep(Step, frozen=True, kw_only=True):
     """Changes pixel values only. A draw named `applied` that is false skips it for that sample."""
+
+    treats_objects_alone: ClassVar[bool] = True
 
     def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
         """A new (H, W, 3) RGB image in 0..255, of the same dtype, from one sample's draws."""

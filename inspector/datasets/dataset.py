@@ -296,8 +296,17 @@ class Dataset:
     def corners_of(self, rows: Ints) -> Floats:
         """(len(rows), 4, 2) the `corners` of several objects at once."""
         rows = np.asarray(rows, np.int64)
-        sizes = self.sizes[self.image_of[rows]]
-        return rectangles_of(self.shape_texts(rows), self.kinds[rows], self.boxes[rows], sizes)
+        corners, is_fitted = self._fitted_corners
+        if len(new := np.unique(rows[~is_fitted[rows]])):
+            shapes = self.shape_texts(new), self.kinds[new], self.boxes[new]
+            corners[new] = rectangles_of(*shapes, self.sizes[self.image_of[new]])
+            is_fitted[new] = True  # last, so that another thread never reads half a result
+        return corners[rows]
+
+    @cached_property
+    def _fitted_corners(self) -> tuple[Floats, Bools]:
+        """The (N, 4, 2) `corners` that were asked for so far, and which those are."""
+        return np.empty((len(self.boxes), 4, 2)), np.zeros(len(self.boxes), bool)
 
     def keypoints(self, row: int) -> Floats:
         """Return an object's keypoints as a (K, 3) array of x, y and mark.

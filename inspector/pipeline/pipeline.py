@@ -242,7 +242,8 @@ class Pipeline:
         steps = (step for _, step in recipe.named_steps if step.runs_in(epoch))
         needs = Needs.of((*steps, *recipe.targets))
         if polygons:
-            needs = Needs(True, needs.keypoints or self.data.max_keypoints > 0, needs.corners)
+            keypoints = needs.keypoints or self.data.max_keypoints > 0
+            needs = needs._replace(outlines=True, keypoints=keypoints, uncut=True)
         return StepRunner(
             self.data,
             recipe,

@@ -54,12 +54,13 @@ class Needs(NamedTuple):
     outlines: bool = False
     keypoints: bool = False
     corners: bool = False
+    uncut: bool = False
 
     @classmethod
     def of(cls, components: Iterable[Component]) -> Needs:
         each = [
-            (component.needs_outlines, component.needs_keypoints, component.needs_corners)
-            for component in components
+            (part.needs_outlines, part.needs_keypoints, part.needs_corners, part.needs_uncut)
+            for part in components
         ]
         return cls(*map(any, zip(*each, strict=True)))
 
@@ -77,6 +78,8 @@ class StepRunner:
     fixed: FixedDraws = field(default_factory=dict)
     reasons: Array | None = None  # for each of the dataset's objects, why it is dropped unseen
     model: Model | None = None  # that chooses among candidates
+    followed: Bools | None = None  # see `Context.followed`
+    alone: bool = False  # only the followed objects are read, as if the images had no others
 
     def run(
         self,
@@ -140,8 +143,9 @@ class StepRunner:
 
     def context(self, name: str, keys: Keys, position: int | None = None) -> Context:
         upstream = partial(self._others, position)
+        dice = Dice(keys, name)
         return Context(
-            self.data, Dice(keys, name), self.epoch_order, self.epoch, upstream, self.batched
+            self.data, dice, self.epoch_order, self.epoch, upstream, self.batched, self.followed
         )
 
     def _others(self, until: int | None, indices: Ints, keys: Keys, without: str = "") -> Scenes:
@@ -179,11 +183,17 @@ class StepRunner:
         data = self.data
         rows, counts = data.rows_of(indices if with_objects else indices[:0])
         scene = np.repeat(np.arange(len(counts)), counts)
+        if self.alone and self.followed is not None:
+            is_followed = self.followed[rows]
+            rows, scene = rows[is_followed], scene[is_followed]
         corners, score = data.boxes[rows], data.score[rows]
         classes = data.classes[rows].astype(np.int64)
         stray = classes >= data.num_classes
-        polygons = data.polygons(rows) if self.needs.outlines or self.needs.corners else None
+        polygons = self._polygons(rows)
         kinds = data.kinds[rows] if polygons is None else polygons.kinds
+        uncut = None
+        if polygons is not None and self.needs.uncut:
+            uncut = polygons.first_rings(boxes.corners(corners))
         objects = Objects(
             scene=scene,
             row=rows,
@@ -202,7 +212,7 @@ class StepRunner:
             reason=np.full(len(rows), "", object),
             cropped=np.zeros(len(rows), bool),
             polygons=polygons,
-            uncut=None if polygons is None else polygons.first_rings(boxes.corners(corners)),
+            uncut=uncut,
             keypoints=self._keypoints(rows),
             rotated=self._rotated(rows, kinds, polygons),
         )
@@ -217,6 +227,15 @@ class StepRunner:
         scenes = _given_up(scenes, data.unparsed[indices], "its labels cannot be parsed")
         unsized = size.min(axis=1) <= 0
         return _given_up(scenes, unsized, "it has no declared size, and its file cannot be read")
+
+    def _polygons(self, rows: Ints) -> Polygons | None:
+        if not (self.needs.outlines or self.needs.corners):
+            return None
+        # A scan's chunk can hold one image many times, and parsing its shapes once is enough.
+        distinct, position = np.unique(rows, return_inverse=True)
+        if len(distinct) == len(rows):
+            return self.data.polygons(rows)
+        return self.data.polygons(distinct).take(position)
 
     def _keypoints(self, rows: Ints) -> Keypoints | None:
         data = self.data
@@ -261,10 +280,11 @@ def _within_size(before: Scenes, after: Scenes, name: str) -> Scenes:
 def _within_reach(scenes: Scenes, name: str) -> Scenes:
     """Give up the scenes in which a step has sent a coordinate too far, and zero their labels."""
     objects = scenes.objects
-    points = objects.uncut.points if objects.uncut else objects.boxes[:0]
+    shapes = objects.uncut or objects.polygons
+    points = shapes.points if shapes else objects.boxes[:0]
     if max(_reach(objects.boxes), _reach(points)) <= MAX_REACH:
         return scenes
-    extents = objects.uncut.extents() if objects.uncut else objects.boxes
+    extents = np.nan_to_num(shapes.extents()) if shapes else objects.boxes
     far = np.abs(np.hstack([objects.boxes, extents])).max(axis=1) > MAX_REACH
     hopeless = np.isin(np.arange(len(scenes)), objects.scene[far])
     zeroed = objects.moved(affine.scaling(np.where(hopeless[:, None], 0, [1, 1])))

@@ -42,15 +42,21 @@ def grades(
     fate: Ints, best_iou: Floats, side: Floats, in_view: Bools, rows: Ints, data: Dataset
 ) -> Ints:
     """(N,) a Grade for each appearance of the objects in `rows`. `side` is the shorter, in px."""
-    # A line is drawn as thick as its encoder says, however thin its box.
-    thin = (side.astype(np.float32) < WEAK_SIDE) & (data.kinds[rows] != ShapeKind.LINE)
-    weak = thin | (best_iou.astype(np.float32) < np.float32(WEAK_IOU))
+    weak = is_weak(best_iou, side, rows, data)
     has_target = (fate == Fate.TRAINED) | (fate == Fate.CANDIDATE)
     return np.select(
         [fate == Fate.IGNORED, has_target & weak, has_target, in_view],
         [Grade.IGNORED, Grade.WEAK, Grade.SOUND, Grade.LOST],
         Grade.OUT_OF_VIEW,
     )
+
+
+def is_weak(best_iou: Floats, side: Floats, rows: Ints, data: Dataset) -> Bools:
+    """(N,) whether a target with this IoU, for an object of this shorter `side` in px, is weak."""
+    # A line is drawn as thick as its encoder says, however thin its box.
+    thin = (side.astype(np.float32) < WEAK_SIDE) & (data.kinds[rows] != ShapeKind.LINE)
+    weak: Bools = thin | (best_iou.astype(np.float32) < np.float32(WEAK_IOU))
+    return weak
 
 
 def table_grades(table: pd.DataFrame, data: Dataset) -> Ints:
@@ -72,8 +78,8 @@ def least_sides(table: pd.DataFrame) -> Floats:
     return sides
 
 
-def telling(grade: Ints, visible: Array) -> Floats:
-    """Higher for an appearance that shows better what goes wrong: a weak one, then a lost one."""
+def example_scores(grade: Ints, visible: Array) -> Floats:
+    """(N,) how well each appearance shows what goes wrong. A weak one is best, then a lost one."""
     score: Floats = np.where(grade < Grade.SOUND, 2.0 * grade + visible, -1.0)
     return score
 

@@ -1,12 +1,13 @@
 """Each object's outcome over a whole schedule, without making every sample of every epoch.
 
 An outcome follows from counting an object's sound, weak and lost appearances (see `grading`). To
-count them all would take a hundred times as long as one epoch. Four shortcuts give the same counts
-wherever they can change an outcome:
+count them all would take a hundred times as long as one epoch. But an object with three sound
+targets is trained whatever follows. We call it *settled*, and stop counting for it. Most objects
+settle within a few epochs, so the work lies in following the rest to the last epoch. These
+shortcuts make that cheap, and none of them changes a count of an unsettled object:
 
-1. Objects are settled early. An object with three sound targets is trained whatever follows, so
-   later epochs hold only the images that still have an unsettled object. Epochs are scanned in
-   rounds that grow longer as fewer such images are left.
+1. Only images with an unsettled object are scanned. The epochs are taken in rounds, and after each
+   round the settled objects drop out. Rounds grow longer, since ever fewer objects settle in them.
 2. Equal samples are made once. A recipe that only flips can make two samples of an image, however
    many epochs there are. `repeats` notes what the steps ask of their dice. Samples with the same
    answers are made once and counted many times. If a step then asks something new, the round is
@@ -14,10 +15,16 @@ wherever they can change an outcome:
 3. Mosaics are screened. Any sample may borrow an unsettled object, so the first shortcut could skip
    none. The steps are therefore run first on the unsettled objects alone, up to the last step that
    borrows. Only the samples that show one of them are made in full.
-4. Reasons are written last. The scan keeps only a grade for each appearance, and notes the one that
+4. Weak targets are counted without matching. SSD gives every object a box, so a tiny object gets a
+   weak target in each of its samples and never settles. It goes through the steps alone, and the
+   encoder bounds its IoU. Only the samples that this leaves in doubt are made in full.
+5. Encoders judge only the unsettled objects, which `Context.followed` names. That matters where a
+   verdict needs a mask to be drawn or a polygon to be shrunk.
+6. Reasons are written last. The scan keeps only a grade for each appearance, and notes the one that
    shows each object's trouble best. At the end, those few samples are made again for their reasons.
 
-The tests hold the result to a plain count over every sample that a loader would serve.
+This module plans the rounds and keeps the counts. `tallying` has the passes over a chunk. The tests
+hold the result to a plain count over every sample that a loader would serve.
 """
 
 from __future__ import annotations
@@ -28,7 +35,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import replace
 from itertools import groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -40,12 +47,11 @@ from inspector.components.epoch_order import NEAR
 from inspector.loader.pool import Pool
 from inspector.loader.sampler import Sampler
 from inspector.pipeline import Pipeline
-from inspector.pipeline.fates import all_verdicts, fate_table, judges
+from inspector.pipeline.fates import fate_table
 from inspector.pipeline.pipeline import require_pipeline
 from inspector.pipeline.recipe.recipe import MAX_EPOCHS
 from inspector.pipeline.runner import StepRunner
-from inspector.pipeline.scanning import chunks_of
-from inspector.recipe_coverage import grading, repeats
+from inspector.recipe_coverage import grading, repeats, tallying
 from inspector.recipe_coverage.appearances import is_tiled
 from inspector.recipe_coverage.grading import Grade
 from inspector.recipe_coverage.result import Outcomes
@@ -56,13 +62,12 @@ from inspector.recipe_coverage.scan import (
     require_within_limit,
     scan_weights,
 )
-from inspector.structures.arrays import Floats, Ints, expand
+from inspector.structures.arrays import Ints, expand
 
 _SAMPLES_A_ROUND = 3_000_000  # bounds the memory that a round's plan takes
 _PROBE = 32  # samples that show what the recipe asks of its dice
 _STEADY = 8  # epochs after which few more objects settle, so that the rest can be foreseen
 
-_Shared = TypeVar("_Shared")
 _Result = TypeVar("_Result")
 
 
@@ -73,7 +78,7 @@ def outcomes(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Outcomes:
-    """Which objects are never, weakly or rarely trained, in the samples that a loader serves.
+    """Find the objects that are never, weakly or rarely trained in the samples a loader serves.
 
     Args:
         epochs: The length of the schedule; by default, the recipe's `epochs`.
@@ -95,17 +100,9 @@ def fills_no_batch(pipeline: Pipeline) -> bool:
     return order.drops_last and 0 < len(Pool.of(pipeline, epoch=0)) < order.batch_size
 
 
-class _Graded(NamedTuple):
-    """Appearances, and what the steps and encoders asked of their dice."""
-
-    rows: Ints
-    sample: Ints  # position in the chunk's samples
-    grade: Ints
-    telling: Floats
-    rolls: set[repeats.Roll]
-
-
 class _Scan:
+    """The state of one call of `outcomes`."""
+
     def __init__(
         self, pipeline: Pipeline, epochs: int, executor: Executor | None, progress: Progress | None
     ) -> None:
@@ -116,8 +113,8 @@ class _Scan:
         self._weights = scan_weights(data, pipeline.recipe)
         self._schedule = _schedule(pipeline)
         self._tally = np.zeros((len(data.boxes), len(Grade)), np.int64)
-        self._telling = np.full(len(data.boxes), -1.0)
         self._example = np.zeros((len(data.boxes), 3), np.int64)  # epoch, image and copy
+        self._example_score = np.full(len(data.boxes), -1.0)
         self._unsettled = np.isin(data.image_of, pipeline.subset.served)
         self._unsettled &= ~pipeline.unwanted
         self._scanned = 0  # appearances
@@ -135,29 +132,45 @@ class _Scan:
         return Outcomes(self._pipeline, self._epochs, self._rows, self._tally, fates)
 
     def _run_phase(self, start: int, stop: int) -> None:
-        """Rounds grow, since fewer and fewer objects are left to settle in them."""
+        """Scan the epochs from `start` up to `stop`, which all run the same steps."""
         plan = self._schedule.plan(start)
         probe = Samples.of(self._pipeline.seed, start, plan.index[:_PROBE], plan.copy[:_PROBE])
-        rolls = _grade(self._pipeline, probe).rolls if len(probe) else set()
-        while start < stop and len(probe) and self._unsettled.any():
-            if not start:
-                length = math.ceil(grading.SETTLED / self._schedule.order.passes)
-            else:
-                length = stop if repeats.possibilities(rolls) <= 4 * start else start // 2
-            samples = self._planned(range(start, min(start + max(length, 1), stop)))
-            reached = int(samples.epoch[-1]) + 1 if len(samples) else start + max(length, 1)
-            self._span = self._share(start), self._share(min(reached, stop))
-            if start and self._pipeline.recipe.borrows:
-                samples = self._showing_unsettled(samples)
+        if not len(probe):
+            return
+        _, rolls = tallying.grade_samples(self._runner(start), probe)
+        can_bound = tallying.can_bound_iou(self._runner(start))
+        while start < stop and self._unsettled.any():
+            end = min(start + self._round_length(start, rolls), stop)
+            samples = self._planned(range(start, end))
+            reached = int(samples.epoch[-1]) + 1 if len(samples) else end
+            self._span = self._share(start), self._share(reached)
             before = self._scanned
-            rolls = self._run_round(samples, rolls)
+            if start and self._pipeline.recipe.borrows:
+                samples = self._showing_unsettled(samples, start)
+            elif start and can_bound and math.isinf(repeats.possibilities(rolls)):
+                samples = self._count_weak(samples, start)
+            rolls = self._count(samples, start, rolls)
+            self._settle()
             if start >= _STEADY and repeats.possibilities(rolls) > self._epochs:
                 to_come = (self._scanned - before) * (self._epochs - reached) // (reached - start)
                 require_within_limit(self._scanned + to_come)
             start = reached
 
+    def _round_length(self, start: int, rolls: set[repeats.Roll]) -> int:
+        """How many epochs the round takes that begins at the epoch `start`."""
+        if not start:  # just enough for an object to settle
+            steps = (step for step in self._pipeline.recipe.steps if step.runs_in(0))
+            chances = self._schedule.order.passes * math.prod(step.pictures for step in steps)
+            return math.ceil(grading.SETTLED / chances)
+        if repeats.possibilities(rolls) <= 4 * start:  # the other epochs hold mostly repeats
+            return self._epochs
+        return max(start // 2, 1)
+
+    def _runner(self, epoch: int) -> StepRunner:
+        return replace(self._pipeline.runner(epoch, batched=False), followed=self._unsettled.copy())
+
     def _planned(self, epochs: range) -> Samples:
-        """What the first few of these epochs hold, of the images that may settle an object."""
+        """The samples that may hold an unsettled object, in as many of `epochs` as fit a round."""
         wanted = np.full(len(self._data), self._pipeline.recipe.borrows)
         wanted[self._data.image_of[self._unsettled]] = True
         parts: list[Samples] = []
@@ -171,58 +184,70 @@ class _Scan:
                 break
         return Samples.concat(parts)
 
-    def _showing_unsettled(self, samples: Samples) -> Samples:
-        """Which images a mosaic borrows shows when the steps are run on those objects alone."""
-        few = self._data.select(objects=self._unsettled)
-        runner = self._pipeline.runner(int(samples.epoch[0]), batched=False)
-        widest = {name: step.widest_draws() for name, step in runner.recipe.named_steps}
-        runner = replace(runner, data=few, fixed=widest, reasons=None)
-        weights = scan_weights(few, runner.recipe)
-        found = [part.take(shown) for part, shown in self._map(_showing, runner, samples, weights)]
-        return Samples.concat(found)
+    def _showing_unsettled(self, samples: Samples, epoch: int) -> Samples:
+        """Keep the samples that hold an unsettled object once they have borrowed their images."""
+        weights = scan_weights(self._data, self._pipeline.recipe, self._unsettled)
+        results = self._map(tallying.showing_unsettled, samples, epoch, weights, reports=False)
+        return Samples.concat([samples.take(slice(0)), *(part.take(at) for part, at in results)])
 
-    def _run_round(self, samples: Samples, rolls: set[repeats.Roll]) -> set[repeats.Roll]:
-        """Tally the samples. Gives `rolls`, with any more that they turn out to ask for."""
-        distinct = self._distinct(samples, rolls)
+    def _count_weak(self, samples: Samples, epoch: int) -> Samples:
+        """Count the samples whose unsettled objects are surely weak, and return the others."""
+        weights = scan_weights(self._data, self._pipeline.recipe, self._unsettled)
+        others = [samples.take(slice(0))]
+        results = self._map(tallying.grade_weak_samples, samples, epoch, weights, reports=False)
+        with closing(results):
+            for part, (graded, in_doubt) in results:
+                self._add(self._tally, part, graded)
+                others.append(part.take(in_doubt))
+        return Samples.concat(others)
+
+    def _count(self, samples: Samples, epoch: int, rolls: set[repeats.Roll]) -> set[repeats.Roll]:
+        """Make the samples in full and count them. Returns `rolls`, and any more they asked for."""
+        distinct = self._distinct(samples, epoch, rolls)
         objects = np.bincount(self._data.image_of, minlength=len(self._data))
-        tiles = self._pipeline.variants(int(samples.epoch[0])) if len(samples) else 1
-        require_within_limit(self._scanned + int((objects / tiles)[distinct.index].sum()))
+        per_sample = objects / self._pipeline.variants(epoch)
+        require_within_limit(self._scanned + int(per_sample[distinct.index].sum()))
         tally = np.zeros_like(self._tally)
-        with closing(self._map(_grade, self._pipeline, distinct, self._weights)) as results:
-            for part, graded in results:
-                if len(distinct) < len(samples) and not graded.rolls <= rolls:
-                    return self._run_round(samples, rolls | graded.rolls)
-                rolls = rolls | graded.rolls
-                np.add.at(tally, (graded.rows, graded.grade), part.times[graded.sample])
-                self._note_examples(part, graded)
-                self._scanned += len(graded.rows)
-                require_within_limit(self._scanned)
+        with closing(self._map(tallying.grade_samples, distinct, epoch, self._weights)) as results:
+            for part, (graded, asked) in results:
+                if len(distinct) < len(samples) and not asked <= rolls:
+                    return self._count(samples, epoch, rolls | asked)
+                rolls = rolls | asked
+                self._add(tally, part, graded)
         self._tally += tally
-        self._unsettled &= self._tally[:, Grade.SOUND] < grading.SETTLED
-        # A crowd that the encoder has ignored once is ignored in every epoch.
-        flagged = self._data.crowd | self._data.ignore
-        self._unsettled &= ~(flagged & (self._tally[:, Grade.IGNORED] > 0))
         return rolls
 
-    def _distinct(self, samples: Samples, rolls: set[repeats.Roll]) -> Samples:
+    def _distinct(self, samples: Samples, epoch: int, rolls: set[repeats.Roll]) -> Samples:
+        """One of each group of equal samples, with the size of the group as its `times`."""
         if not len(samples) or math.isinf(repeats.possibilities(rolls)):
             return samples
-        variant = samples.copy % self._pipeline.variants(int(samples.epoch[0]))[samples.index]
+        variant = samples.copy % self._pipeline.variants(epoch)[samples.index]
         codes, _ = pd.factorize(repeats.signatures(rolls, samples.keys, samples.index, variant))
         first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
         return replace(samples.take(first), times=np.bincount(codes))
 
-    def _note_examples(self, samples: Samples, graded: _Graded) -> None:
-        better = np.flatnonzero(graded.telling > self._telling[graded.rows])
-        better = better[np.argsort(-graded.telling[better], kind="stable")]
+    def _add(self, tally: Ints, samples: Samples, graded: tallying.Graded) -> None:
+        """Add a chunk's appearances to `tally`, and note those that are better examples."""
+        np.add.at(tally, (graded.rows, graded.grade), samples.times[graded.sample])
+        scores = graded.example_score
+        better = np.flatnonzero(scores > self._example_score[graded.rows])
+        better = better[np.argsort(-scores[better], kind="stable")]
         rows, first = np.unique(graded.rows[better], return_index=True)
         chosen = samples.take(graded.sample[better[first]])
-        self._telling[rows] = graded.telling[better[first]]
+        self._example_score[rows] = scores[better[first]]
         self._example[rows] = np.column_stack([chosen.epoch, chosen.index, chosen.copy])
+        self._scanned += graded.scanned
+        require_within_limit(self._scanned)
+
+    def _settle(self) -> None:
+        self._unsettled &= self._tally[:, Grade.SOUND] < grading.SETTLED
+        # A crowd that the encoder has ignored once is ignored in every epoch.
+        flagged = self._data.crowd | self._data.ignore
+        self._unsettled &= ~(flagged & (self._tally[:, Grade.IGNORED] > 0))
 
     def _example_fates(self, rows: Ints) -> pd.DataFrame:
-        """Reasons take time to write, so only the samples that serve as examples get them."""
-        seen = self._telling[rows] >= 0
+        """Make the examples of these objects again, and return their rows of the table of fates."""
+        seen = self._example_score[rows] >= 0
         unseen = np.unique(self._data.image_of[rows[~seen]])
         owner, copies = expand(self._pipeline.variants()[unseen])
         first_epoch = np.column_stack([np.zeros_like(owner), unseen[owner], copies])
@@ -242,20 +267,21 @@ class _Scan:
 
     def _map(
         self,
-        work: Callable[[_Shared, Samples], _Result],
-        shared: _Shared,
+        work: Callable[[StepRunner, Samples], _Result],
         samples: Samples,
+        epoch: int,
         weights: Ints,
+        reports: bool = True,
     ) -> Generator[tuple[Samples, _Result]]:
-        recipe, is_large = self._pipeline.recipe, len(self._pipeline.subset.served) > NEAR
-        if is_large and any(
-            step.draws_by_epoch and step.runs_in(int(samples.epoch[0]))
-            for step in recipe.steps
-            if len(samples)
-        ):
-            groups = np.split(np.arange(len(samples)), np.flatnonzero(np.diff(samples.epoch)) + 1)
-        else:
-            groups = [np.arange(len(samples))]
+        """Cut the samples into chunks, and yield each chunk with the result of `work` on it.
+
+        `epoch` is any that runs the same steps. Without `reports`, the progress stands still, but
+        the caller can still cancel.
+        """
+        recipe, groups = self._pipeline.recipe, [np.arange(len(samples))]
+        by_epoch = any(step.draws_by_epoch and step.runs_in(epoch) for step in recipe.steps)
+        if by_epoch and len(self._pipeline.subset.served) > NEAR:
+            groups = np.split(groups[0], np.flatnonzero(np.diff(samples.epoch)) + 1)
         if is_tiled(recipe):  # an image's tiles together, as its labels are then read once
             groups = [group[samples.index[group].argsort(kind="stable")] for group in groups]
         parts = [
@@ -263,24 +289,21 @@ class _Scan:
             for group in groups
             for run in chunk_runs(weights[samples.index[group]])
         ]
-        with closing(map_chunks(work, shared, parts, self._executor)) as results:
+        with closing(map_chunks(work, self._runner(epoch), parts, self._executor)) as results:
             for done, pair in enumerate(zip(parts, results, strict=True), 1):
                 yield pair
-                self._report(done if work is _grade else 0, len(parts))
+                self._report(done if reports else 0, len(parts))
 
-    def _share(self, epoch: int) -> float:
-        """The share of the scan that is finished after so many epochs.
-
-        The first few take longest.
-        """
-        return 0.95 * math.log1p(epoch) / math.log1p(self._epochs)
+    def _share(self, epochs: int) -> float:
+        """The share of the scan that is finished after so many epochs. The first take longest."""
+        return 0.95 * math.log1p(epochs) / math.log1p(self._epochs)
 
     def _report(self, done: int, total: int) -> None:
         staged(self._progress, *self._span)(done, total)
 
 
 def _schedule(pipeline: Pipeline) -> Sampler:
-    """The recipe's, without what only arranges an epoch's samples and takes time to."""
+    """The recipe's sampler, without the slow options that only change the order within an epoch."""
     order = pipeline.recipe.order
     changes: dict[str, Any] = {
         "group_by_aspect": False,
@@ -293,32 +316,3 @@ def _schedule(pipeline: Pipeline) -> Sampler:
         changes["batch_size"] = 1
     changes["fail_below_one_batch"] = False
     return Sampler(pipeline, msgspec.structs.replace(order, **changes), quiet=True)
-
-
-def _grade(pipeline: Pipeline, samples: Samples) -> _Graded:
-    plain = pipeline.runner(int(samples.epoch[0]), batched=False)
-    runner = repeats.WatchedRunner(**vars(plain))
-    parts, start = [], 0
-    for chunk in chunks_of(runner, samples.index, samples.copy, samples.keys):
-        objects = chunk.scenes.objects
-        side = objects.least_sides
-        in_view = (objects.visible > 0) & ~objects.cropped
-        each = (
-            grading.grades(
-                verdicts.fate, verdicts.best_iou, side, in_view, objects.row, pipeline.data
-            )
-            for verdicts in (all_verdicts(chunk, name) for name in judges(chunk))
-        )
-        grade = np.min(list(each), axis=0)
-        telling = grading.telling(grade, objects.visible)
-        parts.append((objects.row, start + objects.scene, grade, telling))
-        start += len(chunk)
-    rows, sample, grade, telling = map(np.concatenate, zip(*parts, strict=True))
-    return _Graded(rows, sample, grade, telling, runner.rolls)
-
-
-def _showing(runner: StepRunner, samples: Samples) -> Ints:
-    """The positions of the samples that hold any object once all images are borrowed."""
-    last = max(at for at, step in enumerate(runner.recipe.steps) if step.pictures > 1)
-    runner = replace(runner, epoch=int(samples.epoch[0]))
-    return np.unique(runner.run(samples.index, samples.copy, samples.keys, last + 1).objects.scene)

@@ -89,7 +89,7 @@ class _WatchedDice(Dice):
     ) -> Ints:
         if count is None and isinstance(low, int) and isinstance(high, int):
             self.rolls.add(Roll(self.owner, name, low=low, high=high))
-        else:
+        elif np.not_equal(low, high).any():
             self.rolls.add(UNREPEATABLE)
         return self._unwatched.integers(name, low, high, count)
 

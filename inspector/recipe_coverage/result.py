@@ -126,7 +126,8 @@ class Outcomes:
     def _examples(self, rows: pd.Index[int]) -> pd.DataFrame:
         fates = self._fates[self._fates["object"].isin(rows)]
         grade = grading.table_grades(fates, self.pipeline.data)
-        order = np.argsort(-grading.telling(grade, fates["visible"].to_numpy()), kind="stable")
+        scores = grading.example_scores(grade, fates["visible"].to_numpy())
+        order = np.argsort(-scores, kind="stable")
         return fates.take(order).drop_duplicates("object").set_index("object")
 
     def _why(self, found: pd.DataFrame, appears: list[bool]) -> pd.Series[str]:

@@ -152,9 +152,10 @@ def require_within_limit(appearances: int) -> None:
         )
 
 
-def scan_weights(data: Dataset, recipe: Recipe) -> Ints:
+def scan_weights(data: Dataset, recipe: Recipe, only: Bools | None = None) -> Ints:
     """(I,) about how much memory a sample of each image takes in a chunk, in objects."""
-    objects = _objects_of(data)
+    images = data.image_of if only is None else data.image_of[only]
+    objects = np.bincount(images, minlength=len(data))
     for step in recipe.steps:
         if isinstance(step, Tile) and step.enabled and not step.epochs:
             objects = np.ceil(objects * step.shares(data)).astype(np.int64)

@@ -1,7 +1,7 @@
 """The rules by which the origins read coordinates. Our readers keep them as written."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class ShiftLabels(Step, frozen=True, kw_only=True):
 @register("round_boxes")
 class RoundBoxes(Step, frozen=True, kw_only=True):
     """Round box corners to whole pixels, halves to even, as MindSpore's SSD does."""
+
+    treats_objects_alone: ClassVar[bool] = True
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         return scenes.with_objects(replace(scenes.objects, boxes=np.rint(scenes.objects.boxes)))

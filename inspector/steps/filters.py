@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -26,6 +26,8 @@ _ROUNDING = 1e-6  # px; how far x2 − x1 may be from the width that a file stat
 class Clip(Step, frozen=True, kw_only=True):
     """Clip boxes to the image. A box that lies outside is left with no area."""
 
+    treats_objects_alone: ClassVar[bool] = True
+
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         return scenes.boxes_clipped()
 
@@ -43,6 +45,8 @@ class MinArea(Step, frozen=True, kw_only=True):
         Literal["box", "file"],
         param("Which area counts: the box's at this step, or the one in the label file."),
     ] = "box"
+
+    treats_objects_alone: ClassVar[bool] = True
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         objects = scenes.objects
@@ -151,6 +155,8 @@ class DropFlagged(Step, frozen=True, kw_only=True):
         tuple[Literal["crowd", "ignore", "difficult"], ...],
         param("Drop an object that has any of these flags."),
     ] = ("crowd",)
+
+    treats_objects_alone: ClassVar[bool] = True
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         objects = scenes.objects

@@ -1,7 +1,7 @@
 """The last thing that happens to the pixels: the form in which the network takes them."""
 
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import cv2
 import numpy as np
@@ -48,6 +48,8 @@ class Normalize(Step, frozen=True, kw_only=True):
         Literal["float32", "uint8"],
         param("Type of the output. With uint8, mean, std and scale are not applied."),
     ] = "float32"
+
+    treats_objects_alone: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if len(self.mean) != len(self.std):

@@ -40,6 +40,16 @@ def expand_in_parts(counts: Ints, budget: int) -> Iterator[tuple[Ints, Ints]]:
         yield part[run], rank
 
 
+def neighbours(scene: Ints, chosen: Ints, budget: int = 1 << 16) -> Iterator[tuple[Ints, Ints]]:
+    """Pair each `chosen` object with every object of its scene, about `budget` pairs at a time.
+
+    `scene` (N,) is ascending. Both halves of a pair are positions in it, and they may be equal.
+    """
+    starts = scene.searchsorted(scene[chosen])
+    for owner, rank in expand_in_parts(scene.searchsorted(scene[chosen], "right") - starts, budget):
+        yield chosen[owner], starts[owner] + rank
+
+
 def gather_runs(offsets: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     """The elements of the `chosen` runs, in that order, and the new runs' offsets."""
     counts = offsets[chosen + 1] - offsets[chosen]

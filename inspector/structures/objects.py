@@ -45,7 +45,7 @@ class Objects:
     kept: Bools
     reason: Array  # str objects: why it was dropped, or ""
     cropped: Bools  # it was dropped by a crop that, falling elsewhere, would have kept it
-    # Both are None unless a step or an encoder of the recipe `needs_outlines`.
+    # These are None unless a step or an encoder `needs_outlines`, and for `uncut` `needs_uncut`.
     polygons: Polygons | None  # every ring, cut by crops: what a mask is drawn from
     uncut: Polygons | None  # its first ring (else its box), never cut, so vertices keep order
     keypoints: Keypoints | None = None  # None unless an encoder `needs_keypoints`, or for a trace
@@ -136,9 +136,7 @@ class Objects:
             zoom = affine.zoom_of(object_maps, boxes.centers(self.boxes))
         else:
             zoom = affine.zoom_of(matrices)[self.scene]
-        shapes = self._with_points(
-            lambda at: affine.move_points(object_maps[at.point_owners], at.points)
-        )
+        shapes = self._with_points(lambda shapes: shapes.moved(object_maps).points)
         corners = affine.move_boxes(object_maps, self.boxes)
         if self.keypoints is not None:
             shapes["keypoints"] = self.keypoints.moved(object_maps)

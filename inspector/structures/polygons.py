@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from inspector.structures import affine
 from inspector.structures.arrays import (
     Array,
     Bools,
@@ -111,13 +112,28 @@ class Polygons:
     def take(self, positions: Ints) -> Polygons:
         rings, object_offsets = gather_runs(self.object_offsets, positions)
         points, ring_offsets = gather_runs(self.ring_offsets, rings)
-        return Polygons(self.points[points], ring_offsets, object_offsets, self.kinds[positions])
+        taken = self.points.take(points, axis=0)  # several times as fast as indexing rows
+        return Polygons(taken, ring_offsets, object_offsets, self.kinds[positions])
+
+    def moved(self, matrices: Floats) -> Polygons:
+        """Each object under its own map. `matrices` is (N, 2, 3) or (N, 3, 3)."""
+        counts = np.diff(self.point_offsets)
+        if affine.is_perspective(matrices):
+            points = affine.move_points(matrices.repeat(counts, axis=0), self.points)
+            return replace(self, points=points)
+        # The sums of `move_points`, in the same order, but on whole contiguous arrays.
+        points = self.points * matrices.diagonal(0, 1, 2).repeat(counts, axis=0)
+        if (across := matrices[:, [0, 1], [1, 0]]).any():
+            for axis in range(2):
+                points[:, axis] += across[:, axis].repeat(counts) * self.points[:, 1 - axis]
+        points += matrices[:, :, 2].repeat(counts, axis=0)
+        return replace(self, points=points)
 
     def keep_rings(self, keep: Bools) -> Polygons:
         """The same objects with only the rings marked in `keep` (R,)."""
         points, ring_offsets = gather_runs(self.ring_offsets, np.flatnonzero(keep))
         object_offsets = offsets_of(keep.astype(np.int64))[self.object_offsets]
-        return Polygons(self.points[points], ring_offsets, object_offsets, self.kinds)
+        return Polygons(self.points.take(points, axis=0), ring_offsets, object_offsets, self.kinds)
 
     def first_rings(self, fallback: Floats) -> Polygons:
         """One ring an object: its first or, if it has none, its row of `fallback` (N, V, 2)."""
@@ -129,7 +145,7 @@ class Polygons:
         chosen = np.where(self.ring_counts > 0, self.object_offsets[:-1], spare)
         points, ring_offsets = gather_runs(ring_offsets, chosen)
         pool = np.concatenate([self.points, fallback.reshape(-1, 2)])
-        return Polygons(pool[points], ring_offsets, np.arange(count + 1), self.kinds)
+        return Polygons(pool.take(points, axis=0), ring_offsets, np.arange(count + 1), self.kinds)
 
     def extents(self) -> Floats:
         """(N, 4) the box around each object's points; NaN where it has none."""
@@ -146,21 +162,34 @@ class Polygons:
 
     def perimeters(self) -> Floats:
         """(N,) the length of each object's closed rings, in px."""
-        lengths = np.hypot(*(self.points[self.following()] - self.points).T)
+        lengths = np.hypot(*(self.points.take(self.following(), axis=0) - self.points).T)
         return reduce_runs(np.add, lengths, self.point_offsets, 0)
+
+    def crossing(self, windows: Floats) -> Ints:
+        """The positions of the polygons that reach out of their row of `windows` (N, 4)."""
+        extents = self.extents()
+        is_inside = (extents[:, :2] >= windows[:, :2]) & (extents[:, 2:] <= windows[:, 2:])
+        return np.flatnonzero(
+            ~is_inside.all(axis=1) & is_outlined(self.kinds) & (self.ring_counts > 0)
+        )
 
     def clipped(self, windows: Floats) -> Polygons:
         """Each polygon cut to its row of `windows` (N, 4). Lines and points are left whole."""
-        unbounded = np.array([-np.inf, -np.inf, np.inf, np.inf])
-        windows = np.where(is_outlined(self.kinds)[:, None], windows, unbounded)
+        crossing = self.crossing(windows)
         polygons = self
-        for side in range(4):
-            polygons = polygons._cut(side % 2, 1 if side < 2 else -1, windows[:, side])
-        return polygons.keep_rings(np.diff(polygons.ring_offsets) > 0)
+        if len(crossing):
+            cut = self.take(crossing)
+            for side in range(4):
+                cut = cut._cut(side % 2, 1 if side < 2 else -1, windows[crossing, side])
+            chosen = np.arange(len(self))
+            chosen[crossing] = len(self) + np.arange(len(crossing))
+            polygons = Polygons.concat([self, cut]).take(chosen)
+        has_points = np.diff(polygons.ring_offsets) > 0
+        return polygons if has_points.all() else polygons.keep_rings(has_points)
 
     def _cut(self, axis: int, sign: int, limits: Floats) -> Polygons:
         """One Sutherland-Hodgman pass: keep where sign · (coordinate − limit) ≥ 0."""
-        depth = sign * (self.points[:, axis] - limits[self.point_owners])
+        depth = sign * (self.points[:, axis] - limits.repeat(np.diff(self.point_offsets)))
         inside = depth >= 0
         if inside.all():
             return self
@@ -168,7 +197,7 @@ class Polygons:
         crosses = inside != inside[following]
         counts = inside.astype(np.int64) + crosses
         vertex, rank = expand(counts)
-        points = self.points[vertex]
+        points = self.points.take(vertex, axis=0)
         on_edge = rank == inside[vertex]
         start, end = vertex[on_edge], following[vertex[on_edge]]
         share = depth[start] / (depth[start] - depth[end])

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from inspector.structures import affine, rectangles
-from inspector.structures.arrays import Array, Bools, Floats, Ints, reduce_runs
+from inspector.structures.arrays import Array, Bools, Floats, Ints
 from inspector.structures.polygons import Polygons
 
 _UNCUT = 1 - 1e-9  # of the area
@@ -46,15 +46,15 @@ class RotatedBoxes:
 
     def moved(self, matrices: Floats) -> RotatedBoxes:
         """Each by its own map."""
-        points = affine.move_points(matrices[self.shown.point_owners], self.shown.points)
         whole = affine.move_rings(matrices, self.whole)
-        return RotatedBoxes(whole, replace(self.shown, points=points), self.cut)
+        return RotatedBoxes(whole, self.shown.moved(matrices), self.cut)
 
     def clipped(self, windows: Array) -> tuple[RotatedBoxes, Floats]:
         """Each cut to its row of `windows` (N, 4) px, and the share of its area that is left."""
-        shown, before = self.shown.clipped(windows), self.shown.areas()
-        is_there = (shown.ring_counts > 0).astype(float)  # what has no area is in or out as a whole
-        share = np.divide(shown.areas(), before, out=is_there, where=before > 0)
+        shown, crossing = self.shown.clipped(windows), self.shown.crossing(windows)
+        share = (shown.ring_counts > 0).astype(float)  # what has no area is in or out as a whole
+        before, after = (polygons.take(crossing).areas() for polygons in (self.shown, shown))
+        share[crossing] = np.divide(after, before, out=share[crossing], where=before > 0)
         share[share > _UNCUT] = 1
         return RotatedBoxes(self.whole, shown, self.cut | (share < 1)), share
 
@@ -86,11 +86,8 @@ class RotatedBoxes:
 
     def _bounds(self, onto_axes: Floats) -> tuple[Floats, Floats]:
         """The least and greatest (N, 2) of what is shown, under linear maps (N, 2, 2)."""
-        shown = self.shown
-        points = (onto_axes[shown.point_owners] * shown.points[:, None]).sum(axis=2)
-        low, high = (
-            reduce_runs(extreme, points, shown.point_offsets, np.nan)
-            for extreme in (np.minimum, np.maximum)
+        low, high = np.hsplit(
+            self.shown.moved(np.pad(onto_axes, [(0, 0), (0, 0), (0, 1)])).extents(), 2
         )
         center = (onto_axes * self.whole.mean(axis=1)[:, None]).sum(axis=2)  # if nothing is left
         return np.where(np.isnan(low), center, low), np.where(np.isnan(high), center, high)

@@ -25,7 +25,7 @@ from inspector.components.encoder import (
     Shapes,
     Size,
 )
-from inspector.components.labelmaps import MOST_OWNERS, NO_OWNER, VOID_OWNER, owner_map
+from inspector.components.labelmaps import MOST_OWNERS, NO_OWNER, VOID_OWNER, cell_owners, owner_map
 from inspector.components.registry import register
 from inspector.components.training import Adaptation, TrainingSet
 from inspector.structures.arrays import Array, Arrays, Bools, Floats
@@ -107,7 +107,14 @@ class ClassMap(Encoder, frozen=True, kw_only=True):
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         objects, verdicts = scenes.objects, Verdicts.unmatched(len(scenes.objects))
         thinned = np.zeros(len(objects), bool)
-        for position in set(objects.scene.tolist()) - {*scenes.failures, *assignment.failures}:
+        in_doubt = context.follows(objects.row)
+        if context.followed is not None:  # a scan needs no count of cells, only whether one exists
+            in_doubt &= ~objects.ignored & (objects.is_polygon | (objects.kinds == ShapeKind.MASK))
+            owning, missing = cell_owners(scenes, in_doubt, self.stride, context.source)
+            verdicts.positives[owning] = 1
+            in_doubt &= ~owning & ~missing
+        failed = {*scenes.failures, *assignment.failures}
+        for position in set(objects.scene[in_doubt].tolist()) - failed:
             span = scenes.span(position)
             try:
                 owners = owner_map(scenes, position, context.source)

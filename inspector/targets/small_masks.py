@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from inspector.components.context import DatasetView
+from inspector.components.context import Context, DatasetView
 from inspector.components.labelmaps import object_mask
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Bools, Floats, Ints
@@ -35,26 +36,27 @@ def drawn(
     assert objects.polygons is not None
     shape = np.maximum(size // ratio, 1)
     zoom, aligned = size / scenes.size[position], not (size % ratio).any()
-    patches = []
-    for at in chosen.tolist():
-        rings = objects.polygons.rings(at) if is_outlined(objects.kinds[at]) else []
-        points = [_resampled(ring * zoom).clip(0, size).astype(np.int32) for ring in rings]
-        low, high = np.zeros(2, np.int64), shape
-        if (
-            aligned and objects.kinds[at] != ShapeKind.MASK
-        ):  # then a patch shrinks as the whole does
-            low = np.min([ring.min(axis=0) for ring in points] or [low], axis=0) // ratio
-            high = np.max([ring.max(axis=0) for ring in points] or [low], axis=0) // ratio + 1
-            low, high = np.minimum(low, shape - 1), np.minimum(high, shape)
-        (left, top), (right, bottom) = low.tolist(), high.tolist()
-        full: Array = np.zeros(((high - low) * ratio if aligned else size)[::-1], np.uint8)
-        if objects.kinds[at] == ShapeKind.MASK:
+    (width, height), (columns, rows) = size.tolist(), shape.tolist()
+    kinds, patches = objects.kinds[chosen], []
+    for at, outlined, is_mask in zip(
+        chosen.tolist(), is_outlined(kinds), kinds == ShapeKind.MASK, strict=True
+    ):
+        rings = objects.polygons.rings(at) if outlined else []
+        points = [_resampled(ring * zoom, width, height) for ring in rings]
+        left, top, right, bottom = 0, 0, columns, rows
+        if aligned and not is_mask:  # then a patch shrinks just as the whole mask does
+            x, y, across, down = cv2.boundingRect(np.vstack(points)) if points else (0, 0, 1, 1)
+            left, right = min(x // ratio, columns - 1), min((x + across - 1) // ratio + 1, columns)
+            top, bottom = min(y // ratio, rows - 1), min((y + down - 1) // ratio + 1, rows)
+        patch_size = (ratio * (bottom - top), ratio * (right - left))
+        full: Array = np.zeros(patch_size if aligned else (height, width), np.uint8)
+        if is_mask:
             full = object_mask(scenes, at, source).view(np.uint8)
         for vertices in points:
             cv2.fillPoly(full, [vertices], (1,), offset=(-left * ratio, -top * ratio))
         small = cv2.resize(full, (right - left, bottom - top))
         patches.append(Patch(np.s_[top:bottom, left:right], small.view(bool)))
-    return patches, (int(shape[1]), int(shape[0]))
+    return patches, (rows, columns)
 
 
 def largest_first(patches: Sequence[Patch]) -> Ints:
@@ -72,7 +74,7 @@ def stacked(patches: Sequence[Patch], order: Ints, shape: tuple[int, int]) -> In
 
 
 def erased(
-    scenes: Scenes, wanted: Bools, ratio: int, overlap: bool, source: DatasetView
+    scenes: Scenes, wanted: Bools, ratio: int, overlap: bool, context: Context
 ) -> tuple[Bools, Ints]:
     """(N,) which masks shrink to nothing, and the object that covers a mask whole, or −1.
 
@@ -87,22 +89,23 @@ def erased(
     is_mask = objects.kinds == ShapeKind.MASK
     least, most = areas - rim, np.where(is_mask, np.inf, areas + 2 * rim)  # px² of its cells
     reach = objects.boxes + cell[:, None] * [-1, -1, 1, 1]
-    for position in np.unique(objects.scene[wanted & ((least <= 0) | overlap)]).tolist():
+    asked = wanted & context.follows(objects.row)
+    for position in np.unique(objects.scene[asked & ((least <= 0) | overlap)]).tolist():
         span = scenes.span(position)
         in_scene = span.start + np.flatnonzero(wanted[span])
         if not overlap:
-            in_scene = in_scene[least[in_scene] <= 0]
+            in_scene = in_scene[asked[in_scene] & (least[in_scene] <= 0)]
         elif len(in_scene) <= _MOST_PAIRED:
             shared = boxes.intersection(reach[in_scene, None], reach[in_scene])
             np.fill_diagonal(shared, 0)
             covering = np.minimum(shared, most[in_scene]) * (
                 least[in_scene] <= most[in_scene, None]
             )
-            doubtful = least[in_scene] <= covering.sum(axis=1)
+            doubtful = asked[in_scene] & (least[in_scene] <= covering.sum(axis=1))
             in_scene = in_scene[doubtful | covering[doubtful].any(axis=0)]
         if not len(in_scene):
             continue
-        patches, shape = drawn(scenes, position, in_scene, ratio, source)
+        patches, shape = drawn(scenes, position, in_scene, ratio, context.source)
         empty[in_scene] = [not patch.cells.any() for patch in patches]
         if overlap:
             order = largest_first(patches)
@@ -123,9 +126,20 @@ def _sizes(scenes: Scenes) -> Ints:
     return sizes
 
 
-def _resampled(ring: Floats) -> Floats:
-    """The ring with points added evenly by vertex number, whatever the lengths of its edges."""
-    closed, corners = np.vstack([ring, ring[:1]]), np.arange(len(ring) + 1.0)
-    places = np.sort(np.append(np.linspace(0, len(ring), max(_POINTS - len(closed), 0)), corners))
+def _resampled(ring: Floats, width: int, height: int) -> Ints:
+    """The ring in whole pixels, with points added evenly by vertex number, not by length."""
+    vertex, share = _places(len(ring))
+    closed = np.concatenate([ring, ring[:1], ring[:1]]).T
+    points = (closed[:, 1:] - closed[:, :-1]).take(vertex, axis=1) * share
+    points += closed.take(vertex, axis=1)
     # Rounded, so that a vertex on a whole pixel is not cut to the one before by an error of 1e-13.
-    return np.column_stack([np.interp(places, corners, axis) for axis in closed.T]).round(6)
+    inside: Floats = np.minimum(np.maximum(points.round(6), 0), [[width], [height]])
+    return inside.T.astype(np.int32, order="C")
+
+
+@lru_cache(maxsize=512)
+def _places(vertices: int) -> tuple[Ints, Floats]:
+    """For each point of a resampled ring, the vertex before it and how far along the edge it is."""
+    added = np.linspace(0, vertices, max(_POINTS - vertices - 1, 0))
+    places = np.sort(np.append(added, np.arange(vertices + 1.0)))
+    return places.astype(np.int64), places % 1

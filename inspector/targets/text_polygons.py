@@ -16,6 +16,7 @@ NINE_TO_EIGHT = [0, 1, 2, 3, 8, 7, 6, 5]
 _EIGHT_TO_NINE = np.array([0, 1, 2, 3, 0, 7, 6, 5, 4])
 _MIDDLE = np.array([0, 1, 1, 0, 0, 1, 1, 0]) / 4
 _SCAN_LINES = 32
+_RINGS_AT_ONCE = 256  # so that their crossings stay in the processor's cache
 _THIRDS = np.arange(4.0)
 _TICKS = 2.0**24  # in a pixel
 
@@ -86,6 +87,11 @@ def ring_iou(a: Polygons, b: Polygons, sizes: Ints) -> Floats:
 
     Lengths are exact along each of some evenly spaced rows, which is good to about 0.01.
     """
+    parts = np.array_split(np.arange(len(sizes)), len(sizes) // _RINGS_AT_ONCE + 1)
+    return np.concatenate([_ring_iou(a.take(part), b.take(part), sizes[part]) for part in parts])
+
+
+def _ring_iou(a: Polygons, b: Polygons, sizes: Ints) -> Floats:
     extents = boxes.clip(np.stack([a.extents(), b.extents()]), sizes)
     top = extents[..., 1].min(axis=0)
     pitch = np.maximum(extents[..., 3].max(axis=0) - top, 1e-9) / _SCAN_LINES
@@ -111,7 +117,8 @@ def _crossings(rings: Polygons, top: Floats, pitch: Floats) -> tuple[Ints, Float
     edge, rank = expand(np.abs(below[following] - below))
     row, owner = np.minimum(below, below[following])[edge] + rank, owner[edge]
     y = top[owner] + (row + 0.5) * pitch[owner]
-    return owner * _SCAN_LINES + row, _x_at(rings.points[edge], rings.points[following[edge]], y)
+    start, end = rings.points.take(edge, axis=0), rings.points.take(following[edge], axis=0)
+    return owner * _SCAN_LINES + row, _x_at(start, end, y)
 
 
 def _x_at(start: Floats, end: Floats, y: Floats) -> Floats:

@@ -1,11 +1,13 @@
+import json
 from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
 
-from inspector import InspectorError, Loader, Pipeline, Recipe, open_dataset, outcomes
+from inspector import InspectorError, Loader, Pipeline, Recipe, coverage, open_dataset, outcomes
 from inspector.components.epoch_order import NEAR
-from inspector.recipe_coverage import scan, wording
+from inspector.recipe_coverage import grading, scan, wording
+from inspector.recipe_coverage.appearances import side_by_side
 from inspector.recipe_coverage.result import Counts
 from tests.support import pipeline
 
@@ -67,6 +69,59 @@ def test_mosaics_that_borrow_by_each_epochs_order_give_the_same_in_a_large_set()
     found = outcomes(made, 8).objects["outcome"].astype(str).replace("candidate", "trained")
     assert found.tolist() == by_the_book(made, 8)
     assert {"never trained", "rarely trained", "trained"} <= set(found)
+
+
+def shapes_of_all_sizes(tmp_path):
+    """Polygons from a pixel to half the image across, which overlap and overhang its edges."""
+    rng, annotations = np.random.default_rng(0), []
+    for number in range(90):
+        angles = np.sort(rng.uniform(0, 2 * np.pi, 7))
+        radii = rng.uniform(0.4, 1, (7, 1)) * np.exp(rng.uniform(-0.5, 5))
+        ring = rng.uniform(0, (640, 480)) + radii * np.column_stack(
+            [np.cos(angles), np.sin(angles)]
+        )
+        annotations.append(
+            {
+                "id": number,
+                "image_id": number % 5,
+                "category_id": 1,
+                "iscrowd": int(number % 29 == 0),
+                "bbox": [*ring.min(axis=0), *np.ptp(ring, axis=0)],
+                "segmentation": [ring.ravel().tolist()],
+            }
+        )
+    images = [{"id": n, "file_name": f"{n}.jpg", "width": 640, "height": 480} for n in range(5)]
+    coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "a"}]}
+    (tmp_path / "shapes.json").write_text(json.dumps(coco))
+    return open_dataset(tmp_path / "shapes.json")
+
+
+@pytest.mark.parametrize(
+    "preset",
+    [
+        "ssd300",
+        "mindspore-ssd",
+        "semantic",
+        "dbnet",
+        "tensorpack-text",
+        "yolo11-seg",
+        "yolo11-obb",
+        "rf-detr-seg",
+    ],
+)
+def test_the_counts_of_undertrained_objects_are_those_of_the_full_table(tmp_path, preset):
+    made = Pipeline(shapes_of_all_sizes(tmp_path), Recipe.load(preset).replace(order={}))
+    table = coverage(made, 12)
+    grades = grading.table_grades(table, made.data)[side_by_side(table)].min(axis=0)
+    tally = np.zeros((len(made.data.boxes), len(grading.Grade)), int)
+    np.add.at(tally, (table["object"].to_numpy()[side_by_side(table)[0]], grades), 1)
+    found = outcomes(made, 12)
+    assert (
+        found.objects["outcome"].cat.codes.tolist() == grading.outcome_codes(tally, made).tolist()
+    )
+    rows = found.undertrained
+    assert len(rows) and rows["in_view"].tolist() == grading.in_view(tally[rows.index]).tolist()
+    assert rows["weak"].tolist() == tally[rows.index, grading.Grade.WEAK].tolist()
 
 
 def test_each_outcome_by_hand():

@@ -1,7 +1,7 @@
 """Steps that mirror the image or turn it by quarters, which moves whole pixels."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Flip(GeometricStep, frozen=True, kw_only=True):
         param("Horizontal swaps left and right; vertical, top and bottom."),
     ] = "horizontal"
     rounded_chance: warps.RoundedChance = False
+
+    treats_objects_alone: ClassVar[bool] = True
 
     def adapted(self, training: TrainingSet) -> Adaptation:
         return _unless_unpaired(training)

@@ -1,7 +1,7 @@
 """Steps that change the image's size."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from msgspec import Meta
@@ -38,6 +38,8 @@ class Resize(GeometricStep, frozen=True, kw_only=True):
     choices: Annotated[
         Choices, param("Sides of squares to pick from, in place of `width` and `height`.")
     ] = ()
+
+    treats_objects_alone: ClassVar[bool] = True
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         side = {"side": _pick("side", self.choices, context)} if self.choices else {}
@@ -206,6 +208,8 @@ class Letterbox(GeometricStep, frozen=True, kw_only=True):
     unrounded_boxes: Annotated[
         bool, quirk("D1", "Scale boxes by the factor from before truncation.", "mindspore")
     ] = False
+
+    treats_objects_alone: ClassVar[bool] = True
 
     def draw(self, scenes: Scenes, context: Context) -> Arrays:
         low, high = 1 - self.jitter, 1 + self.jitter

@@ -5,8 +5,9 @@ As in PaddleOCR and MMOCR, a coordinate is a pixel's index, and polygons are dra
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, NamedTuple
 
 import cv2
@@ -19,8 +20,9 @@ from inspector.components.context import Context
 from inspector.components.encoder import Encoder, Output, Shapes, Size
 from inspector.components.registry import register
 from inspector.structures import boxes
-from inspector.structures.arrays import Array, Arrays, Floats, Ints
+from inspector.structures.arrays import Array, Arrays, Bools, Floats, Ints, neighbours, reduce_runs
 from inspector.structures.assignment import Assignment, Fate, Matches, Verdicts
+from inspector.structures.polygons import Polygons
 from inspector.structures.scenes import Scenes
 
 _SUBPIXELS = 16  # Clipper takes whole numbers, so decoding works in parts of a pixel
@@ -75,15 +77,38 @@ class DbNet(Encoder, frozen=True, kw_only=True):
         return dict.fromkeys(keys, Output(np.float32, (None, None)))
 
     def assign(self, scenes: Scenes, context: Context) -> Assignment:
-        objects, rings = scenes.objects, []
-        assert objects.polygons is not None
-        frames, last_pixel = boxes.corners(objects.boxes), scenes.size[objects.scene] - 1
-        for at, (polygon, ignored) in enumerate(
-            zip(objects.is_polygon, objects.ignored, strict=True)
-        ):
-            outline = objects.polygons.rings(at) if polygon else [frames[at]]
-            rings.append([self._ring(ring.clip(0, last_pixel[at]), ignored) for ring in outline])
+        objects = scenes.objects
+        rings: list[list[_Ring]] = [[] for _ in range(len(objects))]
+        followed = context.follows(objects.row)
+        self._shrink(scenes, np.flatnonzero(followed), rings)
+        if not followed.all():  # any other object matters only if it could mask out such a word
+            words = np.array([any(ring.shrunk for ring in of_object) for of_object in rings], bool)
+            near = [others for _, others in _overlapping(scenes, words, ~followed)]
+            self._shrink(scenes, np.unique(np.concatenate(near)), rings)
         return _Words(matches=Matches.none(), rings=rings)
+
+    def _shrink(self, scenes: Scenes, needed: Ints, rings: list[list[_Ring]]) -> None:
+        """Fill in the entries of `rings` for the objects at the positions `needed`."""
+        objects = scenes.objects
+        assert objects.polygons is not None
+        frames = Polygons.of_rings(boxes.corners(objects.boxes[needed]))
+        outlines = Polygons.concat([frames, objects.polygons.take(needed)])
+        outlines = outlines.take(np.arange(len(needed)) + len(needed) * objects.is_polygon[needed])
+        last_pixel = scenes.size[objects.scene[needed]] - 1
+        points, bounds = (
+            outlines.points.clip(0, last_pixel[outlines.point_owners]),
+            outlines.ring_offsets,
+        )
+        low, high = (reduce_runs(end, points, bounds, 0) for end in (np.minimum, np.maximum))
+        owners = needed.repeat(outlines.ring_counts)
+        for at, (start, stop), sides, ignored in zip(
+            owners.tolist(),
+            pairwise(bounds.tolist()),
+            (high - low).tolist(),
+            objects.ignored[owners].tolist(),
+            strict=True,
+        ):
+            rings[at].append(self._ring(points[start:stop], *sides, ignored))
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         assert isinstance(assignment, _Words)
@@ -92,7 +117,8 @@ class DbNet(Encoder, frozen=True, kw_only=True):
         pieces = np.array(
             [sum(len(ring.shrunk) for ring in of_object) for of_object in rings], np.int64
         )
-        verdicts.by = _masked_by(scenes, rings, pieces)
+        words = (pieces > 0) & context.follows(objects.row)
+        verdicts.by = _masked_by(scenes, rings, words, masked=pieces == 0)
         verdicts.rule(objects.ignored, Fate.IGNORED, "a do-not-care region, masked out of the loss")
         verdicts.rule((pieces > 0) & (verdicts.by < 0), Fate.TRAINED, "")
         verdicts.rule(
@@ -150,16 +176,15 @@ class DbNet(Encoder, frozen=True, kw_only=True):
         found = [regions[contour[0, 0, 1], contour[0, 0, 0]] for contour in contours]
         return Shapes.of_rings(polygons, means[found])
 
-    def _ring(self, points: Floats, ignored: bool) -> _Ring:
+    def _ring(self, points: Floats, width: float, height: float, ignored: bool) -> _Ring:
         if ignored:
             return _Ring(points, 0, [], "")
-        width, height = np.ptp(points, axis=0).tolist()
-        area, perimeter = _area_and_perimeter(points)
         size = f"{width:.3g} × {height:.3g} px on the input"
         if min(width, height) < self.min_text_size:
             return _Ring(
                 points, 0, [], f"{size}; too small, needs {self.min_text_size:g} px a side"
             )
+        area, perimeter = _area_and_perimeter(points)
         if area < 1:
             return _Ring(points, 0, [], f"{size}; its polygon encloses no area")
         distance = area * (1 - self.shrink_ratio**2) / perimeter
@@ -220,15 +245,22 @@ def _raise_near_edges(nearness: Array, points: Floats, reach: float) -> None:
         np.maximum(patch, 1 - distance / reach, out=patch)
 
 
-def _masked_by(scenes: Scenes, rings: list[list[_Ring]], pieces: Ints) -> Ints:
-    """(N,) for each word, a masked-out object that covers all of its shrunk `pieces`, or −1."""
-    by, corners = np.full(len(rings), -1), scenes.objects.boxes
-    for masked in np.flatnonzero(pieces == 0).tolist():
-        span = scenes.span(scenes.objects.scene[masked])
-        near = (boxes.intersection(corners[span], corners[masked]) > 0) & (pieces[span] > 0)
-        covers = [ring.points.astype(np.int32) for ring in rings[masked]]
-        for at in span.start + np.flatnonzero(near):
+def _overlapping(scenes: Scenes, chosen: Bools, others: Bools) -> Iterator[tuple[Ints, Ints]]:
+    """Pair each `chosen` object with those of the `others` (N,) that its box overlaps."""
+    corners = scenes.objects.boxes
+    for first, second in neighbours(scenes.objects.scene, np.flatnonzero(chosen)):
+        first, second = first[others[second]], second[others[second]]
+        overlap = boxes.intersection(corners.take(first, axis=0), corners.take(second, axis=0)) > 0
+        yield first[overlap], second[overlap]
+
+
+def _masked_by(scenes: Scenes, rings: list[list[_Ring]], words: Bools, masked: Bools) -> Ints:
+    """(N,) for each of the `words`, a `masked` object that covers all its shrunk pieces, or −1."""
+    by = np.full(len(rings), -1)
+    for near, covering in _overlapping(scenes, words, masked):
+        for at, cover in zip(near.tolist(), covering.tolist(), strict=True):
+            outlines = [ring.points.astype(np.int32) for ring in rings[cover]]
             vertices = (p for ring in rings[at] for piece in ring.shrunk for p in piece.tolist())
-            if all(any(cv2.pointPolygonTest(c, p, False) >= 0 for c in covers) for p in vertices):
-                by[at] = masked
+            if all(any(cv2.pointPolygonTest(o, p, False) >= 0 for o in outlines) for p in vertices):
+                by[at] = cover
     return by

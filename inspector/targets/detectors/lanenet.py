@@ -118,7 +118,9 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         verdicts = Verdicts.unmatched(len(scenes.objects))
-        for position in np.unique(scenes.objects.scene).tolist():
+        for position in np.unique(
+            scenes.objects.scene[context.follows(scenes.objects.row)]
+        ).tolist():
             span = scenes.span(position)
             in_scene = Verdicts(*(column[span] for column in vars(verdicts).values()))
             try:
@@ -166,6 +168,8 @@ class LaneMaps(Encoder, frozen=True, kw_only=True):
             lambda at: f"only {share[at]:.0%} of its instance pixels are lane in the binary map",
         )
 
+        if context.followed is not None:
+            return
         after = _LaneLayout.of(moved.instance)
         before = {key: _LaneLayout.of(maps.instance) for key, maps in moved.originals.items()}
         broken: Bools = np.zeros(len(keys), bool)

@@ -28,6 +28,7 @@ from inspector.targets.matchers import bipartite
 from inspector.targets.matchers.iou import Claims, match, strongest
 
 _MAX_BOXES = 1_000_000  # unlike other encoders' anchors, these are all listed
+_STRIPS = 64  # squares along each side of the canvas, in `_depths`
 _PRECISION = Precision(np.float32, np.float32)
 _VARIANCES = np.array([0.1, 0.1, 0.2, 0.2])
 _FEW = Meta(max_length=16)
@@ -174,8 +175,7 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
 
     def assign(self, scenes: Scenes, context: Context) -> Assignment:
         objects, grid, scene = scenes.objects, self._grid, scenes.objects.scene
-        canvas = scenes.canvas[scene]
-        spans = _PRECISION.object_spans(objects.boxes / np.concatenate([canvas, canvas], axis=1))
+        spans = _spans_of(scenes)
         above = np.nextafter(np.float32(self.match_thresh), np.float32(2))
         claims, best = match(grid, spans, scene, np.full(len(scene), above), promote=False)
         blocker = np.full(len(scene), -1)
@@ -214,6 +214,33 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
         background = ~judge.lost & (scenes.objects.classes + self.first_class == 0)
         judge.verdicts.rule(background, Fate.CORRUPTED, "class 0 is taught as background (S3)")
         return judge.verdicts
+
+    def iou_ceilings(self, scenes: Scenes, context: Context, enough: float) -> Floats | None:
+        if self.match_in_order or not self.first_class:  # an object can then lose its only box
+            return None
+        spans, scene = _spans_of(scenes), scenes.objects.scene
+        ceilings = spans[4] / self._every[4].min()  # the IoU with a box that holds all of it
+        larger = np.flatnonzero(ceilings >= enough)
+        perfect = np.ones(len(larger), np.float32)
+        best = match(self._grid, spans[:, larger], scene[larger], perfect, promote=False)[1]
+        ceilings[larger] = best.iou
+        # Each other object takes at most one box from it, so it gets one if it overlaps more.
+        rivals = context.source.rows_of(scenes.index)[1][scene] - 1
+        low, high = spans[:2].clip(0, 1), spans[2:4].clip(0, 1)
+        column, row = np.minimum((low + high) / 2 * _STRIPS, _STRIPS - 1).astype(np.int64)
+        is_sure = (high > low).all(axis=0) & (rivals < self._depths[column, row])
+        return np.where(is_sure, ceilings, np.nan)
+
+    @cached_property
+    def _depths(self) -> Floats:
+        """How many default boxes wholly cover each square of a fine grid, by column and row."""
+        edges = np.linspace(0, 1, _STRIPS + 1)[:, None]
+        across, down = (
+            ((low <= edges[:-1]) & (high >= edges[1:])).astype(np.float32)
+            for low, high in (self._every[[0, 2]], self._every[[1, 3]])
+        )
+        depths: Floats = across @ down.T
+        return depths
 
     def encode(
         self, scenes: Scenes, assignment: Assignment, position: int, context: Context
@@ -268,6 +295,12 @@ class SsdEncode(Encoder, frozen=True, kw_only=True):
 
     def fit_anchors(self, sizes: Floats, cluster: Callable[[int], Floats]) -> dict[str, Any]:
         return {"scales": fitting.sizes_of(cluster(len(self.scales)))}
+
+
+def _spans_of(scenes: Scenes) -> Floats:
+    """(5, N) each object's corners and area, in shares of its canvas."""
+    canvas = scenes.canvas[scenes.objects.scene]
+    return _PRECISION.object_spans(scenes.objects.boxes / np.concatenate([canvas, canvas], axis=1))
 
 
 def _overruled(claims: Claims, by: Claims) -> Claims:

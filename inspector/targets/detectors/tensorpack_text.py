@@ -66,6 +66,10 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
     def needs_outlines(self) -> bool:
         return True
 
+    @property
+    def needs_uncut(self) -> bool:
+        return True
+
     def outputs(self, num_classes: int) -> dict[str, Output]:
         outputs = {"gt_polygons": Output(np.float64, (None, 8, 2))}
         for level in range(len(self.strides)):
@@ -111,8 +115,11 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
         objects, chosen, owner = scenes.objects, assignment.chosen, assignment.owner
         verdicts = Verdicts.from_matches(len(objects), assignment.matches)
         placed, lost = verdicts.positives > 0, (owner != chosen.object) & ~objects.ignored
-        eight, full = self._eight(_uncut(objects)), text_polygons.full_outlines(objects)
-        iou = text_polygons.ring_iou(Polygons.of_rings(eight), full, scenes.size[objects.scene])
+        measured = np.flatnonzero(context.follows(objects.row))
+        words, iou = objects.take(measured), np.full(len(objects), np.nan)
+        eight, full = self._eight(_uncut(words)), text_polygons.full_outlines(words)
+        sizes = scenes.size[words.scene]
+        iou[measured] = text_polygons.ring_iou(Polygons.of_rings(eight), full, sizes)
         verdicts.level = chosen.level
         verdicts.best_iou = iou
         verdicts.by = np.where(lost, owner, -1)
@@ -138,6 +145,8 @@ class PointTargets(Encoder, frozen=True, kw_only=True):
             Fate.CORRUPTED,
             "as the image's first object it has the label 0, which is background (P1)",
         )
+        if context.followed is not None:
+            return verdicts
         point = np.stack([chosen.column, chosen.row], axis=1) * stride[:, None]
         assert objects.polygons is not None
         verdicts.warn(placed & ~text_polygons.encloses(full, point * 1.0), "point off the word")

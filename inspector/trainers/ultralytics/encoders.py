@@ -162,7 +162,7 @@ class UltralyticsMasks(_Batch, frozen=True, kw_only=True):
         failed = np.isin(objects.scene, [*scenes.failures, *assignment.failures])
         wanted = drawable & ~objects.ignored & ~failed
         empty, verdicts.by = small_masks.erased(
-            scenes, wanted, self.mask_ratio, self.overlap_mask, context.source
+            scenes, wanted, self.mask_ratio, self.overlap_mask, context
         )
         verdicts.rule(objects.ignored, Fate.IGNORED, cells.SKIPPED_CROWD)
         verdicts.rule(wanted & ~empty & (verdicts.by < 0), Fate.TRAINED, "")
