@@ -74,6 +74,9 @@ def decode(content: bytes, format: str, name: str, shrink: int = 1) -> Array:
                 return np.atleast_3d(imagecodecs.png_decode(content))
             case "AVIF" | "HEIF":
                 return np.atleast_3d(np.array(identify(io.BytesIO(content), name)))
+            case "GIF":
+                image = identify(io.BytesIO(content), name)
+                return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
             case "TIFF" if (samples := decode_plain_tiff(content, name)) is not None:
                 return samples
         return _decode_with_opencv(content, format)

@@ -138,7 +138,9 @@ def decode_label_map(content: bytes, name: str) -> tuple[Array, bool]:
     if image.mode == "P":
         return np.asarray(image), False
     if image.mode.startswith(("I", "F")):
-        return np.nan_to_num(np.asarray(image)).clip(-1, 2**16 - 1).astype(np.int32), False
+        return np.nan_to_num(np.asarray(image, np.float32)).clip(-1, 2**16 - 1).astype(
+            np.int32
+        ), False
     if image.mode in ("1", "L", "LA"):
         return np.asarray(image.convert("L")), False
     red, green, blue = cv2.split(np.asarray(image.convert("RGB")))
@@ -200,7 +202,8 @@ def _as_8_bits(pixels: Array) -> Array:
     low, high = (float(known.min()), float(known.max())) if known.size else (0, 0)
     scales = (1, 255) if is_float else (255, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
     full = next((scale for scale in scales if low >= 0 and high <= scale), math.inf)
-    is_flat = full != 255 and full != 1 and high - low < full * _LEAST_CONTRAST
+    is_as_meant = full == (1 if is_float else 255)  # such a picture may be dark on purpose
+    is_flat = not is_as_meant and high - low < full * _LEAST_CONTRAST
     start, span = (low, high - low) if is_flat and high > low else (0.0, full)
     scaled = (
         np.nan_to_num(pixels.astype(np.float64), nan=low, posinf=high, neginf=low) - start

@@ -120,11 +120,13 @@ RAMP = np.linspace(0, 1, 32 * 48).reshape(32, 48)
         ("TIFF", RAMP.astype(np.float32)),
         ("TIFF", 270 + RAMP * 40),
         ("TIFF", np.dstack([RAMP] * 3).astype(np.float32)),
+        ("TIFF", RAMP.astype(np.float32) * 1.01),
     ],
-    ids=["12 bits", "8 in 16", "thermal", "signed", "float", "kelvin", "float colour"],
+    ids=["12 bits", "8 in 16", "thermal", "signed", "float", "kelvin", "float colour", "over 1"],
 )
 def test_deep_images_use_the_whole_range(format, values):
-    content = cv2.imencode(f".{format}", values)[1].tobytes()
+    lossless = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if format == "TIFF" else []
+    content = cv2.imencode(f".{format}", values, lossless)[1].tobytes()
     assert read_header(content)[:2] == (48, 32)
     assert np.abs(decode_image(content) - RAMP[..., None] * 255).max() <= 1.5
 
