@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := opening editing anchors grids crowds "scan --ten-times" loading mosaic evaluating learning browser
 
-.PHONY: run test lint bench reference pictures ultralytics transforms
+.PHONY: run test test-lowest lint bench reference pictures ultralytics transforms
 
 run: $(VENV)/.installed
 	$(BIN)/inspector $(ARGS)
@@ -11,6 +11,13 @@ run: $(VENV)/.installed
 # The two workers fill the cores, and idle BLAS and PyTorch threads would spin on them.
 test: $(VENV)/.installed-test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The core tests, on the lowest version of each dependency that pyproject.toml allows.
+CORE := tests/structures tests/steps tests/test_golden.py tests/datasets/test_cases.py \
+  tests/datasets/test_dataset.py tests/datasets/test_frames.py tests/checks/test_check.py \
+  tests/evaluation/test_evaluation.py tests/cli/test_main.py
+test-lowest: $(VENV)-lowest/.installed
+	OMP_NUM_THREADS=1 $(VENV)-lowest/bin/pytest -n 2 --dist loadfile --quiet $(or $(ARGS),$(CORE))
 
 lint: $(VENV)/.installed-lint node_modules
 	$(BIN)/ruff check .
@@ -51,6 +58,13 @@ node_modules: package.json
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --editable .
+	touch $@
+
+$(VENV)-lowest/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)",/\1==\2/p' $< > $(@D)/lowest.txt
+	$(@D)/bin/pip install --quiet --no-compile --requirement $(@D)/lowest.txt --editable . \
+	  hypothesis pytest pytest-xdist
 	touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed

@@ -30,10 +30,10 @@ def plain(text: object) -> str:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     """A `progress(done, total)` callback. Its bar shows on standard error, in a terminal."""
+    if not errors.is_terminal:
+        yield lambda done, total: None
+        return
     columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn()
-    hidden = not errors.is_terminal
-    with Progress(
-        *columns, TimeRemainingColumn(), console=errors, transient=True, disable=hidden
-    ) as bar:
+    with Progress(*columns, TimeRemainingColumn(), console=errors, transient=True) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -67,7 +67,7 @@ def _write(table: pd.DataFrame, file: BinaryIO, format: TableFormat) -> None:
     if format == "parquet":
         table.to_parquet(file, index=False)
         return
-    texts = table.select_dtypes(["object", "str", "category"])
+    texts = table.select_dtypes(["object", "string", "category"])
     table = table.assign(**{str(name): _inert(column) for name, column in texts.items()})
     # Excel needs the byte order mark to read UTF-8.
     table.to_csv(
@@ -80,4 +80,4 @@ def _write(table: pd.DataFrame, file: BinaryIO, format: TableFormat) -> None:
 
 
 def _inert(texts: pd.Series[str]) -> pd.Series[str]:
-    return texts.astype("str").str.replace(_FORMULA, r"'\1", regex=True)
+    return texts.astype("string").str.replace(_FORMULA, r"'\1", regex=True)

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from inspector.datasets.editing.changes import Edited
     from inspector.datasets.read.cache import Entry
 
+_COPIES_ON_WRITE = not pd.__version__.startswith("2.")  # so a shallow copy protects its original
 _RECTANGLES_PER_PASS = 20_000  # bounds the memory that parsing rotated boxes takes
 
 
@@ -96,14 +97,14 @@ class Dataset:
     @property
     def images(self) -> pd.DataFrame:
         """A table with one row per image: path, width, height, split, source and id."""
-        return self._image_frame.copy(deep=False)
+        return self._image_frame.copy(deep=not _COPIES_ON_WRITE)
 
     @property
     def objects(self) -> pd.DataFrame:
         """A table with one row per object: its image, label, box, flags, area, score, text, id,
         kind and track.
         """
-        return self._object_frame.copy(deep=False)
+        return self._object_frame.copy(deep=not _COPIES_ON_WRITE)
 
     @property
     def attributes(self) -> pd.DataFrame:
@@ -111,7 +112,7 @@ class Dataset:
 
         The attributes are parsed on first use.
         """
-        return self._attribute_frame.copy(deep=False)
+        return self._attribute_frame.copy(deep=not _COPIES_ON_WRITE)
 
     @cached_property
     def stray(self) -> Bools:

@@ -30,7 +30,9 @@ def shown_suspects(found: Embeddings, data: Dataset) -> pd.DataFrame:
     table = table[table["score"] >= SHOWN]
     if data is not found.data and (edited := data.edited):
         table = rows_after_edits(edited, table[~np.isin(rows_in(table["object"]), edited.touched)])
-        table = table.assign(label=table["label"].map(edited.present_names).astype(str))
+        table = table.assign(
+            label=table["label"].map(edited.present_names).astype(table["label"].dtype)
+        )
         missing = table[table["kind"] == MISSING]
         pairs = overlapping(data, rows_in(missing["image"]), missing[list(BOX_COLUMNS)].to_numpy())
         is_edited = np.isin(edited.objects[pairs.object], edited.touched)

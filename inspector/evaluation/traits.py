@@ -91,7 +91,7 @@ class Traits:
         for noun, table in tables.items():
             for key, values in table.items():
                 whose = f"{noun} whose {key} is ".replace("{", "{{").replace("}", "}}")
-                values = values.astype(str) if values.dtype == object else values
+                values = values.astype("string") if values.dtype == object else values
                 if pd.api.types.is_numeric_dtype(values) and values.nunique() > _FEW_NUMBERS:
                     numbers = values.to_numpy(float, na_value=np.nan)
                     yield Measure("attribute", numbers, whose + "{} or less", whose + "{} or more")

@@ -111,7 +111,7 @@ class Outcomes:
         why = self._why(found, appears=(tally.sum(axis=1) > 0).tolist())
         found = found.assign(why=why, cause=generalised(why))
         found = found.sort_values("size", ascending=False, kind="stable")
-        turn = found.groupby(["outcome", "image"]).cumcount()
+        turn = found.groupby(["outcome", "image"], observed=True).cumcount()
         return found.take(np.lexsort((turn, found["outcome"].cat.codes)))
 
     def causes(self) -> pd.DataFrame:

@@ -105,6 +105,7 @@ def test_a_bad_table_is_refused_by_its_cause(data, edit, cause):
         data.replace(objects=edit(data.objects))
 
 
+@pytest.mark.skipif(pd.__version__.startswith("2."), reason="only pandas 3 has this warning")
 def test_an_edit_in_place_is_not_silent(data):
     with pytest.warns(pd.errors.ChainedAssignmentError):
         data.objects["x1"] = 0

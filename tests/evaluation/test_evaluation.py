@@ -138,7 +138,7 @@ def test_each_status_by_hand():
         *("right", "duplicate", "wrong-class", "misplaced", "low-score", "ignored", "on-nothing")
     ]
     assert result.at(0.05).objects["status"][3] == "found"
-    cells = result.confusions[["label", "predicted"]].astype(str).fillna("").value_counts()
+    cells = result.confusions[["label", "predicted"]].astype("string").fillna("").value_counts()
     assert cells.to_dict() == {
         ("0", ""): 2,
         ("0", "0"): 1,

@@ -109,8 +109,8 @@ def picked(result: Evaluation, pick: Pick) -> tuple[str, pd.DataFrame]:
             return "Predictions, lowest score first", near[near["label"].isin(label) | (not label)]
         case "cell", label, predicted:
             cells = result.confusions
-            both = (cells["label"].astype(str).fillna("") == label) & (
-                cells["predicted"].astype(str).fillna("") == predicted
+            both = (cells["label"].astype("string").fillna("") == label) & (
+                cells["predicted"].astype("string").fillna("") == predicted
             )
             cell = cells[both]
             labelled = objects[objects["object"].isin(cell["object"][cell["label"].notna()])]

@@ -98,7 +98,7 @@ def _classes(result: Evaluation) -> pd.DataFrame:
 
 def _cells(result: Evaluation) -> pd.DataFrame:
     """The label and the predicted class of each case, with "" for nothing."""
-    return result.confusions[["label", "predicted"]].astype(str).fillna("")
+    return result.confusions[["label", "predicted"]].astype("string").fillna("")
 
 
 @caches.until_edited(2)

@@ -81,7 +81,7 @@ class ObjectPairs:
             return
         ids = [data.objects["id"] for data in (before, after)]
         if ids[0].dtype != ids[1].dtype:
-            ids = [side_ids.astype(str) for side_ids in ids]
+            ids = [side_ids.astype("string") for side_ids in ids]
         known = np.flatnonzero(self.is_unchanged)
         kept = pd.Series(ids[0].array[known] == ids[1].array[self.partner[known]]).dropna()
         if len(kept) and kept.mean() < _STABLE_IDS:

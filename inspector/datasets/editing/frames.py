@@ -110,7 +110,7 @@ class _Edit:
             if field.shown and name in self.frame
         }
         if "id" in self.frame:
-            ids = self.frame["id"].convert_dtypes().astype(str)
+            ids = self.frame["id"].convert_dtypes().astype("string")
             columns |= id_columns(pa.array(ids, TEXT, from_pandas=True))
         return self._with_other_columns(with_columns(table, **columns))
 
@@ -118,8 +118,8 @@ class _Edit:
         """Which rows are new, or differ from their original in one of these columns."""
         changed, old = self.is_new.copy(), ~self.is_new
         for name in filter(self.frame.__contains__, names):
-            before = self.original[name].to_numpy(na_value=np.nan)[self.rows[old]]
-            changed[old] |= self.frame[name].to_numpy(na_value=np.nan)[old] != before
+            before = _values(self.original[name])[self.rows[old]]
+            changed[old] |= _values(self.frame[name])[old] != before
         return changed
 
     def numbers(self, name: str, limit: float = math.inf, gaps: bool = True) -> Floats:
@@ -138,7 +138,7 @@ class _Edit:
     def _plain(self, name: str) -> Array | pa.Array:
         field, cells = self.schema[name], self.frame[name]
         if field.type == TEXT:
-            return pa.array(cells.astype(str).fillna(""), TEXT)
+            return pa.array(cells.astype("string").fillna(""), TEXT)
         values = self.numbers(name)
         if field.type == FLAG:
             return np.nan_to_num(values) != 0
@@ -236,7 +236,7 @@ def _findings(findings: pa.Table, images: _Edit, objects: _Edit) -> pa.Table:
     mended = objects.changed("label")
     if "id" in objects.frame:
         new, old = (
-            frame["id"].astype(str).fillna("") for frame in (objects.frame, objects.original)
+            frame["id"].astype("string").fillna("") for frame in (objects.frame, objects.original)
         )
         kept = ~objects.is_new
         mended[kept] |= new.to_numpy()[kept] != old.to_numpy()[objects.rows[kept]]
@@ -245,6 +245,11 @@ def _findings(findings: pa.Table, images: _Edit, objects: _Edit) -> pa.Table:
         rows[name] = np.full(len(edit.original) + 1, NO_ROW)
         rows[name][edit.rows[~gone]] = np.flatnonzero(~gone)
     return renumbered(findings, rows)
+
+
+def _values(cells: pd.Series[Any]) -> Array:
+    """A column as an array that has NaN for its empty cells."""
+    return cells.to_numpy(na_value=np.nan) if cells.hasnans else cells.to_numpy()
 
 
 def _refuse(cells: pd.Series[Any], wrong: Bools, part: str, cause: str) -> None:
