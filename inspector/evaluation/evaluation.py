@@ -16,7 +16,7 @@ from inspector.common.arguments import require
 from inspector.common.parallel import Progress
 from inspector.common.text import counted, tallied
 from inspector.datasets import Dataset
-from inspector.evaluation import metrics, recall, slices, suspects
+from inspector.evaluation import costs, metrics, recall, slices, suspects
 from inspector.evaluation.matching import (
     ERRORS,
     FOUND,
@@ -101,7 +101,7 @@ class Evaluation:
         self._matching = matching = Matching(self.scope)
         # These take time and do not depend on the threshold, so all copies share them.
         self.traits = Traits(data, np.flatnonzero(self.scope.labels.counted & ~matching.ignored))
-        self._error_costs = cache(partial(metrics.error_costs, self.scope))
+        self._error_costs = cache(partial(costs.error_costs, matching))
         self._validator_metrics = cache(partial(validator.figures, matching))
         self.why_no_suspects = self._unfit_to_judge()
         found = (suspects.no_suspects if self.why_no_suspects else suspects.suspects)(matching)

@@ -7,30 +7,18 @@ from typing import Any, NamedTuple
 
 import hotcoco
 import numpy as np
-import pandas as pd
 
 from inspector.components.trainer import trainers
 from inspector.datasets import Dataset
-from inspector.evaluation import matching
 from inspector.evaluation.predictions import PredictionError
 from inspector.evaluation.scope import Scope, Side
 from inspector.structures import boxes, rectangles
-from inspector.structures.arrays import Floats, Ints
+from inspector.structures.arrays import Array, Floats, Ints
 from inspector.structures.masks import encode_rle
 from inspector.structures.polygons import ShapeKind
 
-CLASS_AND_BOX = "wrong-class-and-box"
-
 _DIGITS = 9  # rounding to this restores a side as written, which x2 − x1 misses slightly
 _REGIONS = ShapeKind.POLYGON, ShapeKind.MASK
-_TIDE_ERRORS = {
-    "Cls": matching.WRONG_CLASS,
-    "Loc": matching.MISPLACED,
-    "Both": CLASS_AND_BOX,
-    "Dupe": matching.DUPLICATE,
-    "Bkg": matching.ON_NOTHING,
-    "Miss": matching.MISSED,
-}
 
 
 class KeypointRule(NamedTuple):
@@ -72,18 +60,6 @@ def measure(scope: Scope, keypoint_rule: KeypointRule) -> Measured:
     return Measured(metrics, precision.mean(axis=(0, 1)), precision[0], scores[0])
 
 
-def error_costs(scope: Scope) -> pd.DataFrame:
-    """Measure how much AP50 each kind of error loses, by TIDE's method. The largest is first."""
-    evaluation = _evaluated(scope, "obb" if scope.rotated else "bbox")
-    found = evaluation.tide_errors(pos_thr=matching.ON_IT, bg_thr=matching.NEAR_IT)
-    rows = [
-        (error, found["counts"].get(key, 0), max(found["delta_ap"].get(key, 0), 0))
-        for key, error in _TIDE_ERRORS.items()
-    ]
-    table = pd.DataFrame(rows, columns=["error", "count", "cost"])
-    return table.sort_values("cost", ascending=False, kind="stable", ignore_index=True)
-
-
 def _run_lengths(source: Dataset, rows: Ints, data: Dataset) -> list[dict[str, Any]]:
     """Run-length encode the masks at `rows` of `source`, which is `data` or its predictions."""
     masks = []
@@ -122,27 +98,40 @@ def _evaluated(scope: Scope, kind: str, rule: KeypointRule | None = None) -> hot
         label_rows = label_rows[np.isin(labels.classes[label_rows], outlined)]
     if rule:
         found_rows = found_rows[poses(found.source, found_rows, data)[..., 2].any(axis=1)]
-    truth = hotcoco.COCO.from_arrays(
-        [
+    header = {
+        "images": [
             {"id": number, "width": width, "height": height}
             for number, (width, height) in enumerate(data.sizes[images].tolist())
         ],
-        [{"id": number, "name": str(number)} for number in range(len(scope.class_names))],
-        ids[labels.image_of[label_rows]],
-        labels.classes[label_rows],
-        _xywh(labels.boxes[label_rows]),
-        area=(rule.areas if rule else data.area)[label_rows],
-        iscrowd=(data.crowd | data.ignore)[label_rows],
-    )
+        "categories": [
+            {"id": number, "name": str(number)} for number in range(len(scope.class_names))
+        ],
+    }
+
+    def as_coco(side: Side, rows: Ints, **columns: Array) -> hotcoco.COCO:
+        columns |= {
+            "id": np.arange(len(rows)) + 1,
+            "image_id": ids[side.image_of[rows]],
+            "category_id": side.classes[rows],
+            "bbox": _xywh(side.boxes[rows]),
+        }
+        values = zip(*(column.tolist() for column in columns.values()), strict=True)
+        records = [dict(zip(columns, row, strict=True)) for row in values]
+        if kind != "bbox":
+            for record, shape in zip(records, _shapes(kind, side, rows, data), strict=True):
+                record.update(shape)
+        return hotcoco.COCO(header | {"annotations": records})
+
+    areas, is_crowd = rule.areas if rule else data.area, (data.crowd | data.ignore).astype(int)
+    truth = as_coco(labels, label_rows, area=areas[label_rows], iscrowd=is_crowd[label_rows])
     owners, classes = ids[found.image_of[found_rows]], found.classes[found_rows]
-    columns = owners, _xywh(found.boxes[found_rows]), found.source.score[found_rows], classes
-    results = truth.load_res(np.column_stack(columns))
-    if kind != "bbox":
+    scores = found.source.score[found_rows]
+    if kind == "bbox":  # there may be millions, and one array is far quicker than their records
+        boxes_found = _xywh(found.boxes[found_rows])
+        results = truth.load_res(np.column_stack([owners, boxes_found, scores, classes]))
+    else:
         areas = found.source.area[found_rows].round(_DIGITS)
-        results.update_anns(ids=np.arange(len(found_rows)) + 1, area=areas)
-        for coco, side, rows in (truth, labels, label_rows), (results, found, found_rows):
-            shapes = enumerate(_shapes(kind, side, rows, data), 1)
-            coco.update_anns([{"id": number, **shape} for number, shape in shapes], create=True)
+        results = as_coco(found, found_rows, area=areas, score=scores)
     evaluation = hotcoco.COCOeval(truth, results, kind)
     if rule:
         evaluation.params.kpt_oks_sigmas = rule.sigmas

@@ -9,7 +9,8 @@ import pandas as pd
 
 from inspector.common.text import counted, listed
 from inspector.datasets.files import base_name
-from inspector.evaluation import matching, metrics, recall, suspects
+from inspector.evaluation import matching, recall, suspects
+from inspector.evaluation.costs import CLASS_AND_BOX
 from inspector.evaluation.evaluation import Evaluation
 from inspector.evaluation.remedy import Remedy, missed_and_undertrained
 from inspector.evaluation.traits import MAX_PICTURES
@@ -34,7 +35,7 @@ TITLES = {
 ERROR_TITLES = {
     matching.WRONG_CLASS: "Wrong class",
     matching.MISPLACED: "Poor box",
-    metrics.CLASS_AND_BOX: "Wrong class and poor box",
+    CLASS_AND_BOX: "Wrong class and poor box",
     matching.DUPLICATE: "Duplicate",
     matching.ON_NOTHING: "Background",
     matching.MISSED: "Miss",

@@ -267,6 +267,20 @@ def test_each_error_costs_what_mending_it_would_gain():
         assert not any(other["cost"] for other in others)
 
 
+def test_the_costs_of_the_sample_predictions_are_those_of_hotcocos_tide(samples):
+    data = open_dataset(samples / "scenes")
+    result = evaluate(data, open_predictions(samples / "predictions/scenes.json", data))
+    recorded = {  # from hotcoco 1.3.0, whose `tide_errors` was still wrong in 1.0.1
+        "misplaced": 0.2842,
+        "missed": 0.0604,
+        "wrong-class": 0.0028,
+        "on-nothing": 0.0016,
+        "duplicate": 0.0015,
+        "wrong-class-and-box": 0.0003,
+    }
+    assert result.error_costs().set_index("error")["cost"].round(4).to_dict() == recorded
+
+
 def test_the_worst_images_count_each_error_once():
     box, other = [0, 0, 50, 50], [100, 0, 150, 50]
     data = dataset(image(box), image(box, other), image(box), num_classes=2)

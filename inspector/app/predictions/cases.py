@@ -20,7 +20,8 @@ from inspector.app.widgets.layout import dot, pager, panes, toolbar
 from inspector.app.widgets.pictures import size_of, thumbnail
 from inspector.app.widgets.text import literal
 from inspector.datasets.files import base_name
-from inspector.evaluation import Evaluation, matching, metrics, pictures, wording
+from inspector.evaluation import Evaluation, matching, pictures, wording
+from inspector.evaluation.costs import CLASS_AND_BOX
 from inspector.visualization.paint import window_around
 
 NOTHING = "nothing"  # the confusion matrix's name for no label or no prediction
@@ -124,11 +125,11 @@ def _errors(result: Evaluation, error: str) -> pd.DataFrame:
     everything = result.at(-math.inf)
     if error == matching.MISSED:
         return picked(everything, ("object", error))[1]
-    if error not in (matching.ON_NOTHING, metrics.CLASS_AND_BOX):
+    if error not in (matching.ON_NOTHING, CLASS_AND_BOX):
         return picked(everything, ("prediction", error))[1]
     spare = picked(everything, ("prediction", matching.ON_NOTHING))[1]
     is_near = spare["prediction"].isin(result.near_a_label())
-    return spare[is_near == (error == metrics.CLASS_AND_BOX)]
+    return spare[is_near == (error == CLASS_AND_BOX)]
 
 
 def _tile(result: Evaluation, case: dict[Any, Any]) -> Thumbnail:
