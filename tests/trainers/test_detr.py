@@ -1,6 +1,7 @@
 """Runs of RF-DETR and configs of the RT-DETR family, from their files to their next command."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -133,7 +134,72 @@ def test_edits_come_out_in_the_trainers_terms(project):
     tuned = Recipe.load("d-fine").edit("steps", 4, max_ratio=2)
     (line,) = tuned.trainer.commands(tuned, data, None, None, True)
     ops = next(word for word in shlex.split(line) if ".ops=" in word).partition("=")[2]
-    assert Recipe.load("d-fine", ops=yaml.safe_load(ops)) == tuned
+    assert Recipe.load("d-fine", ops=yaml.safe_load(ops)).steps == tuned.steps
+
+
+def updates(recipe, data):
+    (line,) = recipe.trainer.commands(recipe, data, None, None, True)
+    pairs = (word.partition("=") for word in shlex.split(line)[5:])
+    return {key.rpartition("dataloader.")[2]: yaml.safe_load(value) for key, _, value in pairs}
+
+
+def test_a_command_holds_what_differs_from_the_config_and_nothing_else(project):
+    data, config = inspector.open_dataset(project / "mine.yml"), project / "mine.yml"
+    assert updates(Recipe.load(config), data) == {}
+    mended = Recipe.load(config, num_classes=13, policy_epoch=18)
+    expected = {"num_classes": 13, "dataset.transforms.policy.epoch": 18}
+    assert updates(mended, data) == expected
+    _, with_more_queries = next(mended.trainer.changes(mended))
+    assert updates(with_more_queries(), data) == expected | {"RTDETRTransformerv2.num_queries": 900}
+    resize = [step.type for step in mended.steps].index("resize")
+    smaller = mended.edit("steps", resize, width=320, height=256)
+    assert updates(smaller, data)["eval_spatial_size"] == [256, 320]
+
+
+@pytest.mark.parametrize(
+    ("preset", "code", "without_crop"),
+    [
+        ("rf-detr", "sliver-labels", {"scale_jitter": False}),
+        ("rt-detr", "visible-as-background", {"ops": [{"type": "Resize", "size": [640, 640]}]}),
+    ],
+)
+def test_a_crops_losses_are_found_and_go_with_the_crop(preset, code, without_crop):
+    boxes = [[x, y, x + 150, y + 150] for x in range(0, 800, 200) for y in range(0, 600, 200)]
+    data = dataset(*[{"width": 800, "height": 600, "boxes": boxes}] * 100)
+    recipe = Recipe.load(preset)
+    fates = inspector.coverage(Pipeline(data, recipe), epochs=10)
+    trained = fates["fate"] == "trained"
+    lost = {
+        "sliver-labels": trained & (fates["visible"] <= 0.1),
+        "visible-as-background": ~trained & (fates["visible"] >= 0.3),
+    }[code]
+    reported = int(re.search(r"about (\d+)", messages(data, recipe)[code])[1])
+    assert reported == pytest.approx(100 * lost.sum() / trained.sum(), abs=1.5)
+    assert code not in messages(data, Recipe.load(preset, **without_crop))
+
+
+@pytest.mark.parametrize(
+    ("remaps", "column", "numbers"),
+    [
+        (False, "label", [3, 13]),
+        (True, "label", [2, 11]),  # an exported model's, by MS-COCO's table
+        (True, "category_id", [3, 13]),  # the postprocessor maps them back
+    ],
+)
+def test_predictions_are_read_with_the_configs_numbering(project, remaps, column, numbers):
+    for file in project.glob("set/*/*.json"):
+        labels = json.loads(file.read_text())
+        names = {2: "ant", 3: "bee", 11: "cat", 13: "dog"}
+        labels["categories"] = [{"id": number, "name": name} for number, name in names.items()]
+        for at, record in enumerate(labels["annotations"]):
+            record["category_id"] = (3, 13)[at % 2]
+        file.write_text(json.dumps(labels))
+    (project / "mine.yml").write_text(f"__include__: [base.yml]\nremap_mscoco_category: {remaps}")
+    data = inspector.open_dataset(project / "mine.yml")
+    predictions = data.objects[["image", "x1", "y1", "x2", "y2"]].assign(score=0.9)
+    predictions[column] = [numbers[label == "dog"] for label in data.objects["label"]]
+    result = inspector.evaluate(data, inspector.open_predictions(predictions, data))
+    assert result.metrics["AP"] == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

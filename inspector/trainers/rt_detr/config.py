@@ -68,6 +68,17 @@ class Config(msgspec.Struct, frozen=True, omit_defaults=True):
     file: str = "CONFIG.yml"
     decoder: str = "RTDETRTransformerv2"
     epochs_key: str = "epoches"
+    eval_spatial_size: list[int] = msgspec.field(default_factory=lambda: [640, 640])
+    overridden: list[str] = []  # the settings that are no longer as the file has them
+
+    @property
+    def is_of_rt_detr(self) -> bool:
+        """Whether it is for RT-DETR's repository, which is laid out unlike D-FINE's and DEIM's."""
+        return self.decoder.startswith("RTDETR") and not isinstance(self.policy_epoch, tuple)
+
+    @property
+    def is_of_first_release(self) -> bool:
+        return any(op["type"] == "ConvertBox" for op in self.ops)
 
     @property
     def sizes(self) -> list[Any]:

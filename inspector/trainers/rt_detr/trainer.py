@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from inspector.checks.finding import Finding
@@ -42,7 +43,9 @@ from inspector.trainers.rt_detr.config import (
     section,
 )
 
-_CONFIG = re.compile(rf"^\ufeff?({INCLUDE}|train_dataloader) *:", re.MULTILINE)
+_CONFIG = re.compile(
+    rf"^\ufeff?({INCLUDE}|train_dataloader|postprocessor|epoches) *:", re.MULTILINE
+)
 _COCO_IDS = sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
 _TRANSFORMS, _COLLATE = "train_dataloader.dataset.transforms", "train_dataloader.collate_fn"
 
@@ -76,6 +79,8 @@ class RtDetr(detr.DetrTrainer):
 
     def run_data(self, file: Path, files: Files) -> RunData:
         written = section(merged_config(file, files), "train_dataloader", "dataset").get("ann_file")
+        if written is None:
+            raise DatasetError(f"{file} names no dataset; open the config that includes it")
         if isinstance(written, str) and (found := detr.located(written, file, files)):
             return found
         raise DatasetError(
@@ -122,8 +127,7 @@ class RtDetr(detr.DetrTrainer):
             for at in [at for at in used if numbers[at] is None][:1]:
                 message = (
                     "remap_mscoco_category looks ids up in MS-COCO's table, which lacks the"
-                    f" id {ids[at]} of"
-                    f" {data.class_names[at]!r}; turn it off, with a num_classes of"
+                    f" id {ids[at]} of {data.class_names[at]!r}; turn it off, with a num_classes of"
                     f" {max(n or 0 for n in ids) + 1}"
                 )
                 yield Finding.on_dataset("class-id-out-of-range", message)
@@ -136,8 +140,7 @@ class RtDetr(detr.DetrTrainer):
         if max(ends) >= recipe.epochs:
             message = (
                 f"Augmentation stops at epoch {max(ends)}, and the run has {recipe.epochs}"
-                " epochs, so it never"
-                " reaches its last phase on plain pictures"
+                " epochs, so it never reaches its last phase on plain pictures"
             )
             yield Finding.on_dataset("unfinished-schedule", message)
 
@@ -178,52 +181,78 @@ class RtDetr(detr.DetrTrainer):
         return {**recipe.settings_of(KEY), **changes}
 
     def changes(self, recipe: Recipe) -> Iterator[Change]:
-        settings = self.settings_for(recipe)
-        queries = 3 * settings["num_queries"]
+        config, before = detr.parsed(Config, self.settings_for(recipe), {}), _config(recipe)
+        settings = msgspec.to_builtins(config) | {"overridden": sorted(_changed(config, before))}
+        queries = 3 * config.num_queries
         for title, change in {
             f"num_queries={queries}": {"num_queries": queries},
             "Without RandomZoomOut": {
-                "ops": [op for op in settings["ops"] if op["type"] != "RandomZoomOut"]
+                "ops": [op for op in config.ops if op["type"] != "RandomZoomOut"]
             },
         }.items():
             yield title, partial(Recipe, _document(settings, change), recipe.name)
 
     def command(self, recipe: Recipe, data: Dataset) -> str:
-        config = detr.parsed(Config, self.settings_for(recipe), {})
-        updates = {
-            config.epochs_key: config.epoches,
-            f"{config.decoder}.num_queries": config.num_queries,
-            "train_dataloader.total_batch_size": config.total_batch_size,
-            f"{_TRANSFORMS}.ops": config.ops,
-        }
-        if isinstance(config.policy_epoch, tuple):
-            updates |= {
-                f"{_TRANSFORMS}.mosaic_prob": config.mosaic_prob,
-                f"{_COLLATE}.mixup_prob": config.mixup_prob,
-            }
-        is_first = config.decoder.startswith("RTDETR")  # its repository has another layout
-        key = "scales" if is_first else "base_size_repeat"
-        updates[f"{_COLLATE}.{key}"] = getattr(config, key)
+        config, before = detr.parsed(Config, self.settings_for(recipe), {}), _config(recipe)
+        keys, changed = _yaml_keys(config), _changed(config, before)
+        updates = {key: getattr(config, name) for name, key in keys.items() if name in changed}
+        if "ops" in changed:
+            updates |= _validation_updates(config)
         # YAML reads JSON, and with single quotes the line needs no escapes in any shell.
         words = [f"{key}={json.dumps(value)}".replace('"', "'") for key, value in updates.items()]
-        return shell.join(
-            [
-                "python",
-                "tools/train.py" if is_first else "train.py",
-                "-c",
-                config.file,
-                "-u",
-                *words,
-            ]
-        )
+        script = "tools/train.py" if config.is_of_rt_detr else "train.py"
+        return shell.join(["python", script, "-c", config.file, *["-u"] * bool(words), *words])
 
     def command_notes(self, recipe: Recipe) -> list[str]:
+        if _config(recipe).is_of_first_release:
+            return ["The first RT-DETR has no -u, so write those settings into the config instead."]
         return ["Run it in the trainer's repository, with your own config and launcher."]
+
+
+def _changed(config: Config, before: Config) -> set[str]:
+    """The settings in which `config` differs from the file that `before` was read from."""
+    edited = {name for name in _yaml_keys(config) if getattr(config, name) != getattr(before, name)}
+    with_old_ops = msgspec.structs.replace(config, ops=before.ops)
+    if op_steps(config, Translation()) == op_steps(with_old_ops, Translation()):
+        edited.discard("ops")  # only defaults have been spelt out
+    return edited | {*before.overridden}
+
+
+def _yaml_keys(config: Config) -> dict[str, str]:
+    """Where each setting of `Config` stands in the trainer's YAML."""
+    keys = {
+        "epoches": config.epochs_key,
+        "num_classes": "num_classes",
+        "remap_mscoco_category": "remap_mscoco_category",
+        "num_queries": f"{config.decoder}.num_queries",
+        "total_batch_size": "train_dataloader.total_batch_size",
+        "drop_last": "train_dataloader.drop_last",
+        "ops": f"{_TRANSFORMS}.ops",
+        "policy_epoch": f"{_TRANSFORMS}.policy.epoch",
+        "policy_ops": f"{_TRANSFORMS}.policy.ops",
+        "mosaic_prob": f"{_TRANSFORMS}.mosaic_prob",
+    }
+    sizes = ["scales"] if config.is_of_rt_detr else ["base_size", "base_size_repeat"]
+    of_batches = *sizes, "stop_epoch", "mixup_prob", "mixup_epochs", "copyblend_prob"
+    keys |= {name: f"{_COLLATE}.{name}" for name in of_batches}
+    if config.is_of_first_release:
+        keys |= {"total_batch_size": "train_dataloader.batch_size", "scales": "RTDETR.multi_scale"}
+    return keys
+
+
+def _validation_updates(config: Config) -> dict[str, Any]:
+    """The settings that make the model validate at a new training size, if there is one."""
+    sizes = [op["size"] for op in config.ops if op["type"] == "Resize"]
+    if not sizes or np.size(sizes[-1]) != 2 or list(sizes[-1]) == config.eval_spatial_size:
+        return {}
+    ops = [op for op in config.ops if op["type"] in ("Resize", "ConvertPILImage", "Normalize")]
+    return {"eval_spatial_size": sizes[-1], "val_dataloader.dataset.transforms.ops": ops}
 
 
 def _document(settings: Settings, changes: Settings) -> Document:
     spelt = {"epoches" if key == "epochs" else key: value for key, value in changes.items()}
-    return document_of(detr.parsed(Config, settings, spelt))
+    overridden = sorted({*settings.get("overridden", ()), *spelt})
+    return document_of(detr.parsed(Config, {**settings, "overridden": overridden}, spelt))
 
 
 def _config(recipe: Recipe) -> Config:
