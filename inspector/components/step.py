@@ -66,6 +66,11 @@ class Step(Component, frozen=True, kw_only=True):
         """
         return {}
 
+    @property
+    def adds_objects(self) -> bool:
+        """Whether its result may have more objects. It must then heed a draw named `applied`."""
+        return self.pictures > 1
+
     def widest_draws(self) -> dict[str, Any]:
         """The draws with which a step borrows the most, if that depends on the objects present."""
         return {}

@@ -15,6 +15,11 @@ from inspector.components.trainer import Document, trainers
 
 Entry: TypeAlias = dict[str, Any]  # a step as plain data
 
+OWN_CODE = (
+    "it runs your own code, which may move or drop labels; if it only changes colours or the"
+    " format of boxes, give the other transforms without it"
+)
+
 
 class Choice(NamedTuple):
     """Branches, each with its chance and its steps. The chances add up to 1 or less."""

@@ -257,8 +257,9 @@ def _in_branch(
     step: Step, scenes: Scenes, draws: Arrays, context: Context, reached: Bools
 ) -> Scenes:
     """Apply a step to the scenes that have `reached` (S,) its branch, and leave the others."""
-    if step.pictures > 1 and "applied" in draws:
-        return step.apply(scenes, draws | {"applied": draws["applied"] & reached}, context)
+    if step.adds_objects and ("applied" in draws or step.pictures == 1):
+        applied = reached & draws.get("applied", True)
+        return step.apply(scenes, draws | {"applied": applied}, context)
     changed = step.apply(scenes, draws, context)
     first = changed.history[0] if changed.history else None
     if isinstance(first, Composite) and not (scenes.history and first is scenes.history[0]):

@@ -14,6 +14,7 @@ from inspector.components.registry import register
 from inspector.components.step import Step
 from inspector.structures import boxes
 from inspector.structures.arrays import Arrays, Bools, Floats
+from inspector.structures.objects import Objects
 from inspector.structures.scenes import Scenes
 
 # YAML reads the class names "0" and "1" as numbers unless they are quoted.
@@ -95,10 +96,10 @@ class BoxFilter(Step, frozen=True, kw_only=True):
 
     def after_step(self, before: Scenes, after: Scenes, chosen: Bools) -> Scenes:
         """Filter the `chosen` scenes (S,) by what one later step has made of them."""
-        visible = after.objects.visible
-        if len(before.objects) == len(after.objects):  # a mosaic brings objects of its own
-            visible = boxes.ratio(visible, before.objects.visible)
-        return self._filtered(after, visible, chosen)
+        earlier = before.objects.visible
+        if len(before.objects) != len(after.objects):
+            earlier = _visible_before(before.objects, after.objects)
+        return self._filtered(after, boxes.ratio(after.objects.visible, earlier), chosen)
 
     def _filtered(self, scenes: Scenes, visible: Floats, chosen: Bools) -> Scenes:
         objects = scenes.objects
@@ -214,6 +215,19 @@ class RenameClasses(Step, frozen=True, kw_only=True):
         renames = dict(zip(old, (str(new) for _, new in self.names), strict=True))
         renamed = tuple(renames.get(name, name) for name in scenes.class_names)
         return _relabelled(scenes, tuple(dict.fromkeys(renamed)), renamed, "")
+
+
+def _visible_before(before: Objects, after: Objects) -> Floats:
+    """How much was visible of each object before a step that added some.
+
+    A mirror image takes its original's share, and an object from another image counts as whole.
+    """
+    rows = max(before.row.max(initial=0), after.row.max(initial=0)) + 1
+    known, first = np.unique(before.scene * rows + before.row, return_index=True)
+    names = after.scene * rows + after.row
+    is_known, visible = np.isin(names, known), np.ones(len(after))
+    visible[is_known] = before.visible[first[known.searchsorted(names[is_known])]]
+    return visible
 
 
 def _check_relabelling(step: Step, names: tuple[ClassName, ...]) -> None:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
-from inspector.components.component import param
+from inspector.components.component import Share, param
 from inspector.components.context import Context
 from inspector.components.registry import register
 from inspector.components.step import PixelStep
@@ -23,6 +23,7 @@ _Gamma = Annotated[float, Meta(ge=0.01, le=10)]
 _Gain = Annotated[float, Meta(ge=0, le=10)]
 _Quality = Annotated[int, Meta(ge=1, le=100)]
 _Limit = Annotated[float, Meta(ge=0, le=100)]
+_Bits = Annotated[int, Meta(ge=0, le=8)]
 _LEVELS = np.arange(256)
 
 
@@ -117,6 +118,36 @@ class Clahe(RangedColorStep, frozen=True, kw_only=True):
         lab = cv2.cvtColor(eight_bit(image), cv2.COLOR_RGB2LAB)
         lab[..., 0] = cv2.createCLAHE(drawn["limit"]).apply(np.ascontiguousarray(lab[..., 0]))
         return cv2.cvtColor(lab, cv2.COLOR_LAB2RGB).astype(image.dtype, copy=False)
+
+
+@register("posterize")
+class Posterize(RangedColorStep, frozen=True, kw_only=True):
+    """Keep only the highest bits of each value."""
+
+    bits: Annotated[tuple[_Bits, _Bits], param("Fewest and most bits that are kept.")] = (4, 4)
+
+    def draw(self, scenes: Scenes, context: Context) -> Arrays:
+        return super().draw(scenes, context) | {"bits": context.dice.integers("bits", *self.bits)}
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        kept: Array = eight_bit(image) & np.uint8(256 - 2 ** (8 - drawn["bits"]))
+        return kept.astype(image.dtype, copy=False)
+
+
+@register("sharpen")
+class Sharpen(RangedColorStep, frozen=True, kw_only=True):
+    """Blend the picture with a copy in which each pixel stands out from its eight neighbours."""
+
+    strength: Annotated[tuple[Share, Share], param("Range of that copy's share.")] = (0.2, 0.5)
+    lightness: Annotated[
+        tuple[_Gain, _Gain], param("Range of that copy's brightness, as a factor.")
+    ] = (0.5, 1)
+
+    def paint(self, image: Array, drawn: dict[str, Any]) -> Array:
+        kernel = np.full((3, 3), -drawn["strength"], np.float32)
+        kernel[1, 1] = 1 + drawn["strength"] * (7 + drawn["lightness"])
+        sharp: Array = np.clip(cv2.filter2D(image, -1, kernel), 0, 255)
+        return sharp
 
 
 @register("jpeg")

@@ -183,8 +183,8 @@ def _in_library_terms(step: Any, size: tuple[int, int] | None) -> Iterator[Any]:
             yield made("fit", **sides, scale=step.scale)
             yield from _in_library_terms(made("crop", **sides, fill=step.fill), None)
         case "crop" if step.too_small == "pad" and step.position != "torchvision-center":
-            sides = {"width": step.width, "height": step.height}
-            yield made("pad_to", **sides, position="top-left", fill=step.fill)
+            width, height = step.least_size
+            yield made("pad_to", width=width, height=height, position="top-left", fill=step.fill)
             yield step
         case "rotate" if step.boxes == "corners":
             angle = both_ways(step.max_angle)

@@ -25,7 +25,7 @@ _SLIVER = 0.03  # of the picture's side; a thinner part's name would lie on its 
 def source_overlay(trace: Trace, stage: int = -1) -> Overlay:
     """The edges and names of the images that a sample is made of, if there are several."""
     now, shapes = trace.stages[stage], list[Shape]()
-    if len(now.scenes.placements(now.position)) > 1:
+    if trace.chunk.recipe.borrows and len(now.scenes.placements(now.position)) > 1:
         for index, ring in _sources(trace, stage):
             shapes.append(Polyline(SOURCES, [ring], _SOURCE))
             if not _is_sliver(ring, now.size):

@@ -36,6 +36,18 @@ ALBUMENTATIONS = {
         "A.Rotate((35, 35), rotate_method='ellipse', p=1), A.Resize(70, 90)",
         "min_area=60",
     ),
+    "fixed reflection": (
+        "A.Crop(7, 11, 170, 100, pad_if_needed=True), A.PadIfNeeded(300, 200, border_mode=4), A.Affine(scale=0.6, rotate=20, border_mode=2, p=1)",
+        "min_visibility=0.3",
+    ),
+    "fixed inside": (
+        "A.Rotate((20, 20), crop_border=True, p=1), A.Rotate((-50, -50), crop_border=True, p=1)",
+        "",
+    ),
+    "reflection": (
+        "A.RandomCrop(90, 90), A.OneOf([A.ShiftScaleRotate(0.3, 0.4, 30, border_mode=4), A.Pad(40, border_mode=2)], p=0.7), A.Posterize(), A.Sharpen()",
+        "min_visibility=0.5",
+    ),
     "crop": (
         "A.RandomScale((-0.6, 1), p=1), A.RandomCrop(96, 96, pad_if_needed=True)",
         "min_visibility=0.3",
@@ -94,6 +106,7 @@ TORCHVISION = {
 PROCESSORS = {
     "fixed detr": "DetrImageProcessor(size={'shortest_edge': 90, 'longest_edge': 141})",
     "fixed padded": "DetrImageProcessor(size={'max_height': 90, 'max_width': 100}, pad_size={'height': 96, 'width': 100})",
+    "fixed yolos": "YolosImageProcessor(size={'shortest_edge': 121, 'longest_edge': 180})",
     "fixed rt-detr": "RTDetrImageProcessor(size={'height': 64, 'width': 96})",
 }
 _AFFINE = {

@@ -3,9 +3,11 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 
-from inspector import Pipeline, Recipe
+from inspector import Pipeline, Recipe, from_frames
 from inspector.common.errors import RecipeError
 from tests.reference import transform_cases as cases
 from tests.reference import transforms_peer as peer
@@ -33,8 +35,15 @@ def test_a_recipe_serves_what_the_library_served(name):
         ]
     for recipe in recipes:
         if "boxes" in case:
-            boxes = np.concatenate(served(recipe, 1)[:4]).ravel()
-            np.testing.assert_allclose(boxes, case["boxes"], atol=0.02)
+            boxes, expected = (
+                np.concatenate(served(recipe, 1)[:4]),
+                np.reshape(case["boxes"], (-1, 4)),
+            )
+            if any(step.adds_objects for step in recipe.steps):  # the copies come in another order
+                nearest = np.abs(expected[:, None] - boxes).max(axis=2).argmin(axis=1)
+                assert sorted(nearest) == list(range(len(boxes)))
+                boxes = boxes[nearest]
+            np.testing.assert_allclose(boxes, expected, atol=0.02)
         else:
             # One library's rounding of a size may be a pixel off the other's.
             allowed = STANDARD_ERRORS * np.array(case["errors"]) + 0.01 * np.array(case["figures"])
@@ -71,11 +80,34 @@ def test_a_saved_pipeline_loads_and_names_the_colours_that_it_leaves_out(tmp_pat
     assert recipe.steps[2].p == 0.3 and "RandomFog" in recipe.notes[0]
 
 
+@pytest.mark.parametrize("fuse", [True, False])
+def test_a_reflected_border_shows_each_copy_under_its_box(tmp_path, fuse):
+    picture = np.zeros((40, 60, 3), np.uint8)
+    picture[4:12, 6:20] = 255
+    Image.fromarray(picture).save(tmp_path / "a.png")
+    images = pd.DataFrame({"path": [str(tmp_path / "a.png")], "width": 60, "height": 40})
+    objects = pd.DataFrame({"image": [0], "label": "a", "x1": 6, "y1": 4, "x2": 20, "y2": 12})
+    steps = [{"type": "add_border", "margins": [70, 10, 50, 0], "border": "reflect"}]
+    recipe = Recipe({"steps": steps, "fuse": fuse})
+    chunk = Pipeline(from_frames(images, objects), recipe).chunk([0])
+    labelled = np.zeros((50, 180), bool)
+    for left, top, right, bottom in chunk.survivors.objects.boxes.astype(int):
+        labelled[top:bottom, left:right] = True
+    assert len(chunk.scenes.objects) == 6
+    np.testing.assert_array_equal(chunk.picture(0)[..., 0] > 0, labelled)
+
+
+def test_the_first_detrs_processor_file_loads():
+    file = {"feature_extractor_type": "DetrFeatureExtractor", "size": 800, "max_size": 1000}
+    recipe = Recipe.from_yaml(json.dumps(file))
+    assert (recipe.steps[3].short, recipe.steps[3].max_size) == (800, 1000)
+    assert recipe.batch[0].type == "pad"
+
+
 @pytest.mark.parametrize(
     ("transform", "message"),
     [
         (("ElasticTransform", {}), "ElasticTransform cannot be followed"),
-        (("Rotate", {"border_mode": 4}), "Rotate cannot be followed: a reflecting"),
         (("Resize", {"height": 9}), "Resize lacks 'width'"),
         (("Rotate", {"limit": "much"}), "Rotate has a value of the wrong kind"),
     ],

@@ -16,19 +16,26 @@ from inspector.structures.scenes import Scenes
 from inspector.structures.warp import Warp
 
 _Factor = Annotated[float, Meta(ge=0.05, le=8)]
+_Offset = Annotated[int, Meta(ge=0, le=MAX_SIDE)]
 
 
 @register("crop")
 class Crop(GeometricStep, frozen=True, kw_only=True):
-    """Take a random crop. An image that is too small is padded at the right and bottom."""
+    """Take a random or fixed crop. An image that is too small is padded at the right and bottom."""
 
     width: Annotated[Side, param("Output width, in px.")] = 512
     height: Annotated[Side, param("Output height, in px.")] = 256
     fill: warps.Fill = warps.BLACK
     position: Annotated[
-        Literal["random", "center", "torchvision-center"],
-        param("Where the crop lies. The centre is rounded down, or by torchvision to even."),
+        Literal["random", "center", "torchvision-center", "corner"],
+        param(
+            "Where the crop lies: anywhere, in the centre, or at `corner`. The centre is rounded"
+            " down, or by torchvision to even."
+        ),
     ] = "random"
+    corner: Annotated[
+        tuple[_Offset, _Offset], param("Left and top in px, if `position` is corner.")
+    ] = (0, 0)
     too_small: Annotated[
         Literal["pad", "fail"],
         param("Pad an image that is too small, or fail as albumentations and torchvision do."),
@@ -42,15 +49,24 @@ class Crop(GeometricStep, frozen=True, kw_only=True):
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
         rounded = np.floor if self.position == "center" else np.rint
         corner = draws["corner"] if draws else rounded(self._slack(scenes) / 2).astype(np.int64)
+        if self.position == "corner":
+            corner = warps.same_size(scenes, *self.corner)
         size = warps.same_size(scenes, self.width, self.height)
         return warps.windowing(self.type, corner, size, self.fill)
 
     def apply(self, scenes: Scenes, draws: Arrays, context: Context) -> Scenes:
         if self.too_small == "fail":
-            small = np.flatnonzero((scenes.size < (self.width, self.height)).any(axis=1))
-            why = f"the image is smaller than the crop of {self.width} × {self.height} px"
+            width, height = self.least_size
+            small = np.flatnonzero((scenes.size < (width, height)).any(axis=1))
+            why = f"the image is smaller than the {width} × {height} px that the crop needs"
             scenes = scenes.failing(small, self.reason(why))
         return super().apply(scenes, draws, context)
+
+    @property
+    def least_size(self) -> tuple[int, int]:
+        """The width and height of the smallest image that holds the whole crop."""
+        left, top = self.corner if self.position == "corner" else (0, 0)
+        return left + self.width, top + self.height
 
     def _slack(self, scenes: Scenes) -> Ints:
         slack: Ints = np.maximum(scenes.size - (self.width, self.height), 0)

@@ -11,6 +11,7 @@ from inspector.components.context import Context
 from inspector.components.registry import register
 from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.steps.geometry.borders import BorderStep
 from inspector.structures import affine, boxes
 from inspector.structures.arrays import Arrays, Floats, Ints
 from inspector.structures.dice import Dice
@@ -28,7 +29,7 @@ _NOISE = 1e-6  # px; keeps an exact quarter turn from growing the canvas by one
 
 
 @register("random_affine")
-class RandomAffine(GeometricStep, frozen=True, kw_only=True):
+class RandomAffine(BorderStep, frozen=True, kw_only=True):
     """Scale, rotate, shear and shift about the centre, each within its own range.
 
     Unlike `affine`, it drops only the objects that leave the picture.
@@ -58,8 +59,11 @@ class RandomAffine(GeometricStep, frozen=True, kw_only=True):
     )
     shear_y: Annotated[tuple[_Shear, _Shear], param("The same along y.")] = (0, 0)
     canvas: Annotated[
-        Literal["same", "grow", "squeeze"],
-        param("Keep the size and cut, grow to hold the image, or squeeze it into the old size."),
+        Literal["same", "grow", "squeeze", "inside"],
+        param(
+            "Keep the size and cut, grow to hold the image, squeeze it into the old size, or keep"
+            " the largest rectangle inside the turned image."
+        ),
     ] = "same"
     boxes: Annotated[
         Literal["corners", "ellipse"],
@@ -103,12 +107,16 @@ class RandomAffine(GeometricStep, frozen=True, kw_only=True):
             matrix = affine.about(linear * size[..., None] / extent, size / 2, size / 2)
         elif self.canvas == "grow":
             matrix, size = self._grown(matrix, size)
+        elif self.canvas == "inside":
+            window = _largest_inside(size, draws["angle"])
+            matrix = affine.compose(affine.translation(-window[:, :2]), matrix)
+            size = np.maximum(window[:, 2:] - window[:, :2], 1)
         kind = _EllipseWarp if self.boxes == "ellipse" else Warp
         warp = kind(self.type, matrix, size, fill=self.fill, crops=True)
         return warp.only_for(draws["applied"], scenes.size)
 
     def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
-        return None if self.canvas == "grow" else size
+        return None if self.canvas in ("grow", "inside") else size
 
     def _factor(self, dice: Dice, name: str, bounds: tuple[float, float]) -> Floats:
         low, high = bounds
@@ -138,6 +146,21 @@ class RandomAffine(GeometricStep, frozen=True, kw_only=True):
         low, high = np.floor(extent[:, :2] + _NOISE), np.ceil(extent[:, 2:] - _NOISE)
         grown = np.maximum(high - low + last, 1).astype(np.int64)
         return affine.compose(affine.translation(-start), matrix), grown
+
+
+def _largest_inside(size: Ints, degrees: Floats) -> Ints:
+    """(S, 4) px: the largest upright window within images of `size` (S, 2) that are turned."""
+    sin, cos = (np.abs(wave(np.radians(degrees)))[:, None] for wave in (np.sin, np.cos))
+    short, long = size.min(axis=1, keepdims=True), size.max(axis=1, keepdims=True)
+    # The window's corners touch all four edges, unless the image is too narrow for that.
+    is_narrow = (short <= 2 * sin * cos * long) | (np.abs(sin - cos) < _NOISE)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        narrow = (
+            short / 2 / np.where(size[:, :1] == long, np.hstack([sin, cos]), np.hstack([cos, sin]))
+        )
+        wide = (size * cos - size[:, ::-1] * sin) / (cos**2 - sin**2)
+    window = boxes.from_centers(size / 2, np.where(is_narrow, narrow, wide))
+    return boxes.clip(window, size).astype(np.int64)
 
 
 class _EllipseWarp(Warp):

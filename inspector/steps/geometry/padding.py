@@ -8,8 +8,8 @@ from msgspec import Meta
 from inspector.components.component import MAX_SIDE, param
 from inspector.components.context import Context
 from inspector.components.registry import register
-from inspector.components.step import GeometricStep
 from inspector.steps import warps
+from inspector.steps.geometry.borders import BorderStep
 from inspector.structures.arrays import Arrays, Ints
 from inspector.structures.scenes import Scenes
 from inspector.structures.warp import Warp
@@ -26,7 +26,7 @@ _PLACES = {
 
 
 @register("pad_to")
-class PadTo(GeometricStep, frozen=True, kw_only=True):
+class PadTo(BorderStep, frozen=True, kw_only=True):
     """Pad an image that is smaller than a given size. A larger one stays as it is."""
 
     width: Annotated[int, param("Least width, in px.", 0, MAX_SIDE)] = 640
@@ -46,7 +46,9 @@ class PadTo(GeometricStep, frozen=True, kw_only=True):
 
     def warp(self, scenes: Scenes, draws: Arrays) -> Warp:
         size = self._padded(scenes.size)
-        corner = draws["corner"] if draws else (size - scenes.size) * _PLACES[self.position] // 1
+        if self.position == "random":
+            return warps.padding(self.type, draws["corner"], size, self.fill)
+        corner = (size - scenes.size) * _PLACES[self.position] // 1
         return warps.padding(self.type, corner, size, self.fill)
 
     def size_after(self, size: warps.FixedSize) -> warps.FixedSize:
@@ -61,7 +63,7 @@ class PadTo(GeometricStep, frozen=True, kw_only=True):
 
 
 @register("add_border")
-class AddBorder(GeometricStep, frozen=True, kw_only=True):
+class AddBorder(BorderStep, frozen=True, kw_only=True):
     """Add a border of fixed width around the image."""
 
     margins: Annotated[

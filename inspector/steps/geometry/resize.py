@@ -21,9 +21,12 @@ SideRange = Side | SidePair
 MaxSize = Annotated[int, param("Limit on the longer side, in px; 0 or −1 for none.", -1, MAX_SIDE)]
 Rule = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "torchvision"]
 # The libraries whose transforms come in round in yet other ways.
-LibraryRule = Literal["albumentations", "torchvision-resize", "transformers", "detr", "rf-detr"]
+LibraryRule = Literal[
+    "albumentations", "torchvision-resize", "transformers", "yolos", "detr", "rf-detr"
+]
 Choices = Annotated[tuple[Side, ...], Meta(max_length=1024)]
 _Factor = Annotated[float, Meta(ge=0.05, le=8)]
+_PATCH = 16  # px; YOLOS rounds both sides down to whole patches
 _LAST_PIXEL = np.array([0, 0, 1, 1])
 
 
@@ -301,11 +304,14 @@ def _library_size(size: Ints, short: Ints, limit: float, rule: str) -> Floats:
     else:
         exact = np.where(unlimited > limit, limit * shorter / longer, short)
         new_short = np.rint(exact)
-        new_long = (exact if rule == "transformers" else new_short) * longer / shorter
+        new_long = (exact if rule in ("transformers", "yolos") else new_short) * longer / shorter
         new_long = np.rint(new_long) if rule == "rf-detr" else np.floor(new_long)
-        new_long = np.where(new_short == shorter, longer, new_long)
+        keeps_size = new_short == shorter
+        if rule == "yolos":  # it works out an upright image's height even so
+            keeps_size &= size[:, 0] == longer
+        new_long = np.where(keeps_size, longer, new_long)
     resized: Floats = np.where(size == shorter[:, None], new_short[:, None], new_long[:, None])
-    return resized
+    return np.maximum(resized // _PATCH, 1) * _PATCH if rule == "yolos" else resized
 
 
 def _pick(name: str, choices: tuple[int, ...], context: Context) -> Ints:

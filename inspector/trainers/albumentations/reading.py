@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from itertools import combinations, product
 from typing import Any
 
+import numpy as np
+
 from inspector.components.translation import (
     Node,
     Translation,
@@ -41,16 +43,16 @@ _MOST_COMBINATIONS = 20  # of a SomeOf, each of which becomes a branch
 # The transforms whose `p` is 1 unless it is given. All others have 0.5.
 _ALWAYS = frozenset(
     """Compose ReplayCompose SomeOf RandomOrder Resize LongestMaxSize SmallestMaxSize Pad D4
-    PadIfNeeded RandomCrop CenterCrop RandomResizedCrop RandomSizedCrop BBoxSafeRandomCrop
+    PadIfNeeded Crop RandomCrop CenterCrop RandomResizedCrop RandomSizedCrop BBoxSafeRandomCrop
     RandomSizedBBoxSafeCrop AtLeastOneBBoxRandomCrop RandomCropFromBorders RandomRotate90
     SquareSymmetry Normalize""".split()  # noqa: SIM905
 )
 # A saved file does not say which transforms leave labels alone.
 _IMAGE_ONLY = frozenset(
-    """AdditiveNoise AdvancedBlur AutoContrast ChannelDropout ChromaticAberration Defocus Downscale
+    """AdditiveNoise AdvancedBlur AutoContrast ChannelDropout ChromaticAberration Downscale
     Emboss Equalize FDA FancyPCA FromFloat GlassBlur HEStain HistogramMatching ISONoise
     Illumination InvertImg MultiplicativeNoise PixelDistributionAdaptation PixelDropout
-    PlanckianJitter Cutout PlasmaBrightnessContrast PlasmaShadow Posterize RandomFog
+    PlanckianJitter Cutout PlasmaBrightnessContrast PlasmaShadow RandomFog
     RandomGravel RandomRain RandomShadow RandomSnow RandomSunFlare RandomToneCurve
     RingingOvershoot SaltAndPepper Sharpen ShotNoise Solarize Spatter Superpixels TextImage
     ToRGB ToSepia UnsharpMask ZoomBlur RandomBrightness RandomContrast JpegCompression""".split()  # noqa: SIM905
@@ -133,13 +135,19 @@ def _single(name: str, saved: Saved, into: Translation) -> list[Node]:
     raise not_followed(name)
 
 
+def _border_mode(saved: Saved) -> Any:
+    return saved.get("border_mode", saved.get("mode", 0)) or 0
+
+
+def _border(name: str, saved: Saved, into: Translation) -> dict[str, Any]:
+    """The parameters of a step that say what lies beyond the image."""
+    if _border_mode(saved) in _MIRRORING_BORDERS:
+        return {"border": "reflect"}
+    return {"fill": _fill(name, saved, into)}
+
+
 def _fill(name: str, saved: Saved, into: Translation) -> list[float]:
-    mode = saved.get("border_mode", saved.get("mode", 0))
-    if mode in _MIRRORING_BORDERS:
-        raise not_followed(
-            name, "a reflecting `border_mode` copies boxes into the border; set it to 0"
-        )
-    if mode:
+    if _border_mode(saved) not in (0, *_MIRRORING_BORDERS):
         into.notes.append(f"{name} fills its border with one colour here.")
     keys = "fill", "value", "cval", "fill_value"  # the last three are those of releases before 2.0
     return color(next((saved[key] for key in keys if key in saved), 0), name, into)
@@ -154,7 +162,7 @@ def _sizing(name: str, saved: Saved, into: Translation) -> list[Node] | None:
 
     def padded(key: str, **sides: Any) -> Node:
         position = str(get(key, "center")).replace("_", "-")
-        return step("pad_to", **sides, position=position, fill=_fill(name, saved, into))
+        return step("pad_to", **sides, position=position, **_border(name, saved, into))
 
     match name:
         case "Resize":
@@ -184,8 +192,16 @@ def _sizing(name: str, saved: Saved, into: Translation) -> list[Node] | None:
             width, height = (get(key, 1024) or 0 for key in ("min_width", "min_height"))
             return [padded("position", width=width, height=height, multiple=multiple)]
         case "Pad":
-            fill = _fill(name, saved, into)
-            return [step("add_border", margins=margins(get("padding", 0)), fill=fill)]
+            border = _border(name, saved, into)
+            return [step("add_border", margins=margins(get("padding", 0)), **border)]
+        case "Crop":
+            left, top = get("x_min", 0), get("y_min", 0)
+            right, bottom = get("x_max", 1024), get("y_max", 1024)
+            place = {"position": "corner", "corner": (left, top), "too_small": "fail"}
+            crop = step("crop", width=right - left, height=bottom - top, **place)
+            if get("pad_if_needed"):
+                return [padded("pad_position", width=right, height=bottom), crop]
+            return [crop]
         case "RandomCrop" | "CenterCrop":
             sides = {"width": size()[0], "height": size()[1]}
             position = "random" if name == "RandomCrop" else "center"
@@ -223,9 +239,12 @@ def _moving(name: str, saved: Saved, into: Translation) -> list[Node] | None:
 
     def affine(**parts: Any) -> list[Node]:
         fitted = "ellipse" if get("rotate_method") == "ellipse" else "corners"
-        return [step("random_affine", **parts, boxes=fitted, fill=_fill(name, saved, into))]
+        return [step("random_affine", **parts, boxes=fitted, **_border(name, saved, into))]
 
     match name:
+        case "Flip":  # of releases before 2.0, which flips one way, the other, or both
+            across, down = step("flip", p=1), step("flip", p=1, direction="vertical")
+            return one_of([1, 1, 1], [[across], [down], [across, down]])
         case "HorizontalFlip" | "VerticalFlip":
             return [step("flip", p=1, direction=name.removesuffix("Flip").lower())]
         case "Transpose":
@@ -234,9 +253,11 @@ def _moving(name: str, saved: Saved, into: Translation) -> list[Node] | None:
             return [step("quarter_turn", p=0.75)]  # one of its four turns is none
         case "D4" | "SquareSymmetry":
             return [step("flip"), step("quarter_turn", p=0.75)]
-        case "Rotate" | "SafeRotate" if not get("crop_border"):
-            canvas = "same" if name == "Rotate" else "squeeze"
+        case "Rotate":
+            canvas = "inside" if get("crop_border") else "same"
             return affine(angle=spread(get("limit", 90)), canvas=canvas)
+        case "SafeRotate":
+            return affine(angle=spread(get("limit", 90)), canvas="squeeze")
         case "ShiftScaleRotate":
             scale = [1 + end for end in spread(get("scale_limit", 0.1))]
             x, y = (
@@ -304,6 +325,16 @@ def _recoloring(name: str, saved: Saved, into: Translation) -> list[Node] | None
             return [
                 step("clahe", p=1, limit=limit if isinstance(limit, list | tuple) else (1, limit))
             ]
+        case "Posterize":
+            bits = np.ravel(get("num_bits", 4))  # it may have a range for each channel
+            return [step("posterize", p=1, bits=(int(bits.min()), int(bits.max())))]
+        case "Sharpen" if get("method", "kernel") == "kernel":
+            strength, lightness = pair(get("alpha", (0.2, 0.5))), pair(get("lightness", (0.5, 1)))
+            return [step("sharpen", p=1, strength=strength, lightness=lightness)]
+        case "Defocus":
+            into.notes.append("Defocus blurs with a square here, in place of a disc.")
+            low, high = (2 * radius + 1 for radius in pair(get("radius", (3, 10))))
+            return [step("blur", p=1, kernels=kernels(low, high), kind="box")]
         case "ImageCompression":
             return [step("jpeg", p=1, quality=get("quality_range", (99, 100)))]
         case "ToGray" | "ChannelShuffle":

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from inspector.common.errors import RecipeError
 from inspector.components.trainer import Document, Settings, Trainer, register_trainer
-from inspector.components.translation import Node, Translation, not_followed, reading
+from inspector.components.translation import OWN_CODE, Node, Translation, not_followed, reading
 from inspector.pipeline import Recipe
 from inspector.trainers.albumentations.reading import NAME, pipeline_steps
 from inspector.trainers.albumentations.writing import code_of
@@ -44,10 +45,12 @@ def _saved(transform: Any) -> dict[str, Any]:
     kind = type(transform)
     name = kind.__name__
     if any(base.__name__ == "ImageOnlyTransform" for base in kind.__mro__):
-        known = transform.to_dict_private() if _is_of_library(kind) else {NAME: f"your {name}"}
+        known = {NAME: name if _is_of_library(kind) else f"your {name}"}
+        with suppress(NotImplementedError):  # those that need reference images cannot be saved
+            known = transform.to_dict_private() if _is_of_library(kind) else known
         return {**known, "image_only": True}
     if not _is_of_library(kind) or name == "Lambda":
-        raise not_followed(name, "it runs your own code, which may move or drop labels")
+        raise not_followed(name, OWN_CODE)
     if not hasattr(transform, "transforms"):
         return dict(transform.to_dict_private())
     saved = {

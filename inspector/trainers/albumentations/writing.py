@@ -11,6 +11,7 @@ from inspector.trainers.code import Call, Name, Writer, fill_of, unless
 
 _HARMLESS = 1  # px; a filter this small drops nearly the same boxes wherever it runs
 _TURNING = 0.75  # RandomRotate90 turns this share of the images that it is applied to
+_REFLECT = 4  # as a number, since RF-DETR's `aug_config` takes only plain data
 _NEVER_CUT = "flip", "transpose", "quarter_turn", "resize", "resize_short", "resize_long", "fit"
 
 
@@ -66,7 +67,10 @@ class AlbumentationsWriter(Writer):
             # Without its checks, the library does not clip boxes between one cut and the next.
             cuts = [s for s in before if s.type not in _NEVER_CUT]
             is_last = all(s.type in _NEVER_CUT[:3] for s in after)
-            if is_last and all(s.type in ("pad_to", "add_border") for s in cuts[:-1]):
+            only_pads = (
+                s.type in ("pad_to", "add_border") and not s.adds_objects for s in cuts[:-1]
+            )
+            if is_last and all(only_pads):
                 return limits | {"check_each_transform": False}
         cure = "use one box_filter, put it first and turn on its `after_each`"
         raise self.refusal(first, "filtering at this place", cure)
@@ -104,7 +108,7 @@ class AlbumentationsWriter(Writer):
             case "pad_to":
                 place = {
                     "position": unless(step.position.replace("-", "_"), "center"),
-                    "fill": fill_of(step),
+                    **self._border(step),
                 }
                 least = Call(
                     "PadIfNeeded", min_height=step.height or 1, min_width=step.width or 1, **place
@@ -115,7 +119,14 @@ class AlbumentationsWriter(Writer):
                 rounding = Call("PadIfNeeded", None, None, **divisors, **place)
                 return [least, rounding] if step.width or step.height else [rounding]
             case "add_border":
-                return [Call("Pad", padding=step.margins, fill=fill_of(step))]
+                return [Call("Pad", padding=step.margins, **self._border(step))]
+            case "crop" if step.position == "corner":
+                edges = zip(
+                    ("x_min", "y_min", "x_max", "y_max"),
+                    (*step.corner, *step.least_size),
+                    strict=True,
+                )
+                return [Call("Crop", **dict(edges))]
             case "crop":
                 name = "RandomCrop" if step.position == "random" else "CenterCrop"
                 return [Call(name, height=step.height, width=step.width)]
@@ -135,8 +146,8 @@ class AlbumentationsWriter(Writer):
                 sides = {"height": step.height, "width": step.width}
                 return [Call("AtLeastOneBBoxRandomCrop", **sides, erosion_factor=step.erosion)]
             case "trim" if not size:
-                edges = "crop_left", "crop_top", "crop_right", "crop_bottom"
-                return [Call("RandomCropFromBorders", **dict(zip(edges, step.most, strict=True)))]
+                names = "crop_left", "crop_top", "crop_right", "crop_bottom"
+                return [Call("RandomCropFromBorders", **dict(zip(names, step.most, strict=True)))]
         return []
 
     def _moving(self, step: Any) -> list[Call]:
@@ -171,13 +182,19 @@ class AlbumentationsWriter(Writer):
                 ]
         return []
 
+    def _border(self, step: Any) -> dict[str, Any]:
+        if step.border == "fill":
+            return {"fill": fill_of(step)}
+        self.comments.append(f"A border_mode of {_REFLECT} is cv2.BORDER_REFLECT_101.")
+        return {"border_mode": _REFLECT}
+
     def _affine(self, step: Any) -> Call:
         def axes(x: Any, y: Any, default: float) -> Any:
             return unless(x if x == y else {"x": x, "y": y}, (default, default))
 
         common = {
             "rotate_method": "ellipse" if step.boxes == "ellipse" else None,
-            "fill": fill_of(step),
+            **self._border(step),
             "p": step.p,
         }
         parts = {
@@ -190,11 +207,12 @@ class AlbumentationsWriter(Writer):
             "fit_output": step.canvas == "grow" or None,
         }
         if not any(parts.values()):
+            name = "SafeRotate" if step.canvas == "squeeze" else "Rotate"
             return Call(
-                "Rotate" if step.canvas == "same" else "SafeRotate", limit=step.angle, **common
+                name, limit=step.angle, crop_border=step.canvas == "inside" or None, **common
             )
-        if step.canvas == "squeeze":
-            raise self.refusal(step, "squeezing more than a turn", "choose another `canvas`")
+        if step.canvas in ("squeeze", "inside"):
+            raise self.refusal(step, "this `canvas` with more than a turn", "choose another")
         return Call("Affine", rotate=unless(step.angle, (0, 0)), **parts, **common)
 
     def _recoloring(self, step: Any) -> list[Call]:
@@ -232,6 +250,12 @@ class AlbumentationsWriter(Writer):
                 ]
             case "clahe":
                 return [Call("CLAHE", clip_limit=step.limit, p=step.p)]
+            case "posterize":
+                if not 1 <= step.bits[0] <= step.bits[1] <= 7:
+                    raise self.refusal(step, "0 or 8 `bits`", "keep them from 1 to 7")
+                return [Call("Posterize", num_bits=step.bits, p=step.p)]
+            case "sharpen":
+                return [Call("Sharpen", alpha=step.strength, lightness=step.lightness, p=step.p)]
             case "jpeg":
                 return [Call("ImageCompression", quality_range=step.quality, p=step.p)]
             case "grey" | "shuffle_channels":

@@ -25,8 +25,9 @@ from inspector.trainers.arguments import (
 Arguments = Mapping[str, Any]
 
 _ONLY_CONVERT = "ToPureTensor", "ToPILImage", "Identity", "ConvertBoundingBoxFormat", "RGB"
+_ONLY_KEYPOINTS = "ClampKeyPoints", "SanitizeKeyPoints"
 _IMAGE_ONLY = (
-    *("RandomAutocontrast", "RandomEqualize", "RandomInvert", "RandomPosterize"),
+    *("RandomAutocontrast", "RandomEqualize", "RandomInvert"),
     *("RandomSolarize", "RandomAdjustSharpness", "LinearTransformation"),
 )
 _MOST_DISTORTION = 0.5  # beyond it, the corners may no longer form a convex shape
@@ -37,6 +38,9 @@ def steps_of(name: str, given: Arguments, into: Translation) -> list[Node]:
         for read in _moving, _recoloring:
             if (nodes := read(name, given, into)) is not None:
                 return nodes
+    if name in _ONLY_KEYPOINTS:
+        into.notes.append(f"Left out, as only boxes are followed: {name}.")
+        return []
     if name in _IMAGE_ONLY:
         return into.leave_out(name)
     raise not_followed(name)
@@ -154,6 +158,8 @@ def _recoloring(name: str, given: Arguments, into: Translation) -> list[Node] | 
         case "GaussianNoise":
             sigma = min(255 * given["sigma"], 128)
             return [step("noise", sigma=sigma, min_sigma=sigma)]
+        case "RandomPosterize":
+            return [step("posterize", p=get("p", 0.5), bits=(given["bits"],) * 2)]
         case "JPEG":
             return [step("jpeg", p=1, quality=given["quality"])]
         case "RandomErasing":

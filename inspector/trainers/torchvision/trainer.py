@@ -6,6 +6,7 @@ from typing import Any
 
 from inspector.components.trainer import Trainer, register_trainer
 from inspector.components.translation import (
+    OWN_CODE,
     Node,
     Translation,
     flattened,
@@ -49,7 +50,7 @@ def _walk(transform: Any, into: Translation, seen: list[str]) -> list[Node]:
         getattr(transform, "__name__", type(transform).__name__),
     )
     if not module.startswith("torchvision.") or name == "Lambda":
-        raise not_followed(name, "it runs your own code, which may move or drop labels")
+        raise not_followed(name, OWN_CODE)
     if not module.startswith(_V2):
         raise not_followed(name, f"it is not from {_V2}, so it leaves boxes where they were")
     seen.append(name)

@@ -67,6 +67,10 @@ class TorchvisionWriter(Writer):
     def calls(self, step: Any) -> list[Call]:
         if step.type == "box_filter":
             return self._filter(step)
+        if step.adds_objects:
+            raise self.refusal(step, "a reflected border", "set its `border` to fill")
+        if step.type == "crop" and step.position == "corner":
+            raise self.refusal(step, "a fixed `corner`", "choose another `position`")
         if step.type == "pad_to":
             self.padding = step
             return []
@@ -167,7 +171,7 @@ class TorchvisionWriter(Writer):
             "`shift_px`": step.shift_px,
             "boxes around ellipses": step.boxes == "ellipse",
             "a shift that goes further one way": sum(step.shift_x) or sum(step.shift_y),
-            "this `canvas`": step.canvas == "squeeze"
+            "this `canvas`": step.canvas in ("squeeze", "inside")
             or (step.canvas == "grow" and (shear or shift or scale)),
         }.items():
             if is_used:
@@ -196,6 +200,12 @@ class TorchvisionWriter(Writer):
                 return [Call("RandomGrayscale", p=step.p)]
             case "shuffle_channels":
                 call = Call("RandomChannelPermutation")
+            case "posterize":
+                low, high = step.bits
+                if low == high:
+                    return [Call("RandomPosterize", low, p=step.p)]
+                depths = [Call("RandomPosterize", bits, p=1) for bits in range(low, high + 1)]
+                call = Call("RandomChoice", depths)
             case "jpeg":
                 call = Call("JPEG", step.quality)
             case "blur" if step.kind == "gaussian":
