@@ -182,7 +182,8 @@ def _on_picture(scenes: Scenes, regions: Floats, source: DatasetView) -> Bools:
     warps = [effect for effect in scenes.history if isinstance(effect, Warp)]
     sizes = [source.sizes[scenes.index], *(warp.size for warp in warps)]
     scene = scenes.objects.scene
-    clear: Bools = ((regions[:, :2] >= 0) & (regions[:, 2:] <= scenes.size[scene])).all(axis=1)
+    clear = np.ones(len(regions), bool)
+    clear &= ((regions[:, :2] >= 0) & (regions[:, 2:] <= scenes.size[scene])).all(axis=1)
     for warp, size in reversed(list(zip(warps, sizes, strict=False))):
         regions = affine.move_boxes(affine.invert(warp.pixel_matrix)[scene], regions)
         clear &= ((regions[:, :2] >= 0) & (regions[:, 2:] <= size[scene])).all(axis=1)

@@ -81,7 +81,7 @@ def split_problems(
             why="The best epoch is chosen on validation, so the test score is not independent.",
             task="If you report both scores, drop those images from test.",
             tool=Tool.HEALTH,
-            findings=leaks[held_out.all(axis=1)],
+            findings=leaks.iloc[np.flatnonzero(held_out.all(axis=1))],
         )
     yield from _untrained_classes(data)
 

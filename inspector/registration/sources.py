@@ -26,7 +26,7 @@ from inspector.structures.images import decode_image, read_header
 MAX_INDEXED = 200_000  # images
 
 _VERSION = 1  # the cached index's version; raise it when the features or the index change
-_INDEXES = DiskCache("features", ".npz", max_entries=8)
+_INDEXES = DiskCache("indexes", ".npz", max_entries=8)
 _SIDE = 400  # the longer side at which an ordinary photo is indexed, in px
 _MIN_ZOOM, _MAX_SIDE = 0.4, 2000  # a large photo is served in crops, so it keeps more detail
 _ALL_FEATURES = 2_000_000  # the index's budget, which is shared among the images

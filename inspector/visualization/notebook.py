@@ -64,7 +64,8 @@ def _examples(data: Dataset) -> Ints:
     """Choose a few images, evenly spaced among those with objects, if any have objects."""
     images = np.unique(data.image_of) if len(data.image_of) else np.arange(len(data))
     count = min(len(images), _IMAGES_SHOWN)
-    return images[np.linspace(0, len(images) - 1, count).astype(int)]
+    chosen: Ints = images[np.linspace(0, len(images) - 1, count).astype(int)]
+    return chosen
 
 
 def _thumbnail(data: Dataset, image: int) -> str:

@@ -101,14 +101,14 @@ class DbNet(Encoder, frozen=True, kw_only=True):
         )
         low, high = (reduce_runs(end, points, bounds, 0) for end in (np.minimum, np.maximum))
         owners = needed.repeat(outlines.ring_counts)
-        for at, (start, stop), sides, ignored in zip(
+        for at, (start, stop), (width, height), ignored in zip(
             owners.tolist(),
             pairwise(bounds.tolist()),
             (high - low).tolist(),
             objects.ignored[owners].tolist(),
             strict=True,
         ):
-            rings[at].append(self._ring(points[start:stop], *sides, ignored))
+            rings[at].append(self._ring(points[start:stop], width, height, ignored))
 
     def judge(self, scenes: Scenes, assignment: Assignment, context: Context) -> Verdicts:
         assert isinstance(assignment, _Words)

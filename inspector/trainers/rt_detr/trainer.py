@@ -184,12 +184,13 @@ class RtDetr(detr.DetrTrainer):
         config, before = detr.parsed(Config, self.settings_for(recipe), {}), _config(recipe)
         settings = msgspec.to_builtins(config) | {"overridden": sorted(_changed(config, before))}
         queries = 3 * config.num_queries
-        for title, change in {
+        changes: dict[str, Settings] = {
             f"num_queries={queries}": {"num_queries": queries},
             "Without RandomZoomOut": {
                 "ops": [op for op in config.ops if op["type"] != "RandomZoomOut"]
             },
-        }.items():
+        }
+        for title, change in changes.items():
             yield title, partial(Recipe, _document(settings, change), recipe.name)
 
     def command(self, recipe: Recipe, data: Dataset) -> str:
