@@ -21,7 +21,7 @@ TABS = {
 session = current()
 view = PredictionsView(session)
 if view.reviewing.value and results.source(session):
-    if unedited := results.unedited(session):
+    if unedited := results.before_edits(session):
         review_suspects(view, unedited)
     session.publish()
     st.stop()

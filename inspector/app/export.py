@@ -1,4 +1,4 @@
-"""Writing the edited dataset, or the part that Browse's filters let through, to a new folder."""
+"""Exports the edited dataset, or the part that passes Browse's filters, to a new folder."""
 
 from __future__ import annotations
 
@@ -34,24 +34,26 @@ from inspector.links import DatasetArguments
 from inspector.pipeline import Recipe
 
 _ORDER = "export-order"
-_MOST_NOTES = 5  # that are shown openly; the table has the rest
+_MAX_NOTES = 5  # notes that are shown as text; the table has the rest
 
 
 @dataclass(frozen=True, eq=False)
 class _Order:
+    """One export that the user has requested, with the values of the form."""
+
     source: DatasetArguments
     data: Dataset
     selection: Selection | None
     lacks_saved_edits: bool
     folder: str
     format: LabelFormat
-    split: str = ""  # for all the images; "" keeps their own
+    split: str = ""  # one split for all images; "" keeps each image's own
     resplit: bool = False
     repair: bool = False
     images: bool = True
     only_matching: bool = False
     fix: bool = False
-    findings: pd.DataFrame | None = None  # for the fix, if the dataset has been checked
+    findings: pd.DataFrame | None = None  # saves `fix` from checking the dataset again
     recipe: Recipe | None = None  # to train the fixed dataset with
 
     @property
@@ -97,7 +99,7 @@ class _Order:
 
 
 def fix_button(session: Session) -> None:
-    """One button that writes the dataset with its edits and every safe fix to a new folder."""
+    """Show a button that writes the dataset, with its edits and every safe fix, to a new folder."""
     folder, data = _new_folder(session.source, "fixed"), session.data
 
     def order() -> None:
@@ -125,7 +127,7 @@ def menu(
     repair: bool = False,
     resplit: bool = False,
 ) -> None:
-    """A button that opens the form. `repair` and `resplit` are ticked in it from the start."""
+    """Show a button that opens the export form. `repair` and `resplit` tick those boxes."""
     if selection and selection.images.all() and selection.objects.all():
         selection = None
     images = int(selection.images.sum()) if selection else len(session.data)
@@ -165,7 +167,7 @@ def menu(
 
 
 def progress(session: Session) -> None:
-    """The export that was ordered, until its outcome is dismissed."""
+    """Run the requested export, and show its progress and then its outcome until dismissed."""
     order: _Order | None = st.session_state.get(_ORDER)
     if order is None or order.source.path != session.source.path:
         return
@@ -208,7 +210,10 @@ def _fields(session: Session, key: str, repair: bool, resplit: bool) -> None:
 
 
 def _new_folder(source: DatasetArguments, ending: str = "export") -> Path:
-    """Beside the dataset or, where that cannot be written or is a sample, in the working folder."""
+    """Propose an unused folder beside the dataset.
+
+    For a sample, or where that place cannot be written, it lies in the working folder.
+    """
     first = Path(source.path[0]).absolute()
     home = first if first.is_dir() else first.parent
     usable = Files(launch.root()).allows(home.parent) and os.access(home.parent, os.W_OK)
@@ -247,9 +252,9 @@ def _report(order: _Order, changes: pd.DataFrame) -> None:
     if is_note.any():
         st.info(
             "  \n".join(
-                literal(in_app_words(note)) for note in changes["message"][is_note][:_MOST_NOTES]
+                literal(in_app_words(note)) for note in changes["message"][is_note][:_MAX_NOTES]
             )
         )
-    if len(changes := changes[~is_note | (is_note.cumsum() > _MOST_NOTES)]):
+    if len(changes := changes[~is_note | (is_note.cumsum() > _MAX_NOTES)]):
         with st.expander(f"{counted(len(changes), 'thing')} changed or could not be kept"):
             st.dataframe(changes, hide_index=True)

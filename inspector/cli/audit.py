@@ -16,8 +16,8 @@ from urllib.parse import urlencode
 import typer
 from rich.text import Text
 
-from inspector.checks import SEVERITIES, Severity
-from inspector.cli.check import STYLES
+from inspector.checks import SEVERITIES
+from inspector.cli.check import STYLES, FailOnOption, exit_on_findings
 from inspector.cli.options import JsonOption, with_dataset
 from inspector.cli.terminal import console, plain, progress_bar
 from inspector.cli.user_code import named_object
@@ -64,7 +64,7 @@ def audit(
         Path | None,
         typer.Option("--output", "-o", help="Save the audit, for the app's Audit page."),
     ] = None,
-    fail_on: Annotated[Severity, typer.Option(help="Exit 1 at this severity or over.")] = "warning",
+    fail_on: FailOnOption = "warning",
     as_json: JsonOption = False,
 ) -> None:
     """Check that your own loader's labels lie on its pixels."""
@@ -92,8 +92,7 @@ def audit(
         console.print(f"\nSaved {plain(output)}. To see it, run `inspector` and open {link}")
     if result.verdict == "cannot tell":
         raise typer.Exit(_CANNOT_TELL)
-    if result.findings["severity"].isin(SEVERITIES[: SEVERITIES.index(fail_on) + 1]).any():
-        raise typer.Exit(1)
+    exit_on_findings(result.findings["severity"], fail_on)
 
 
 def _require_free(output: Path, data: Dataset, programs: list[str]) -> None:

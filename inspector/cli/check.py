@@ -22,12 +22,13 @@ from inspector.embeddings.findings import content_findings, with_content
 from inspector.embeddings.run import embed
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
+FailOnOption = Annotated[Severity, typer.Option(help="Exit 1 at this severity or over.")]
 
 
 @with_dataset
 def check(
     data: Dataset,
-    fail_on: Annotated[Severity, typer.Option(help="Exit 1 at this severity or over.")] = "error",
+    fail_on: FailOnOption = "error",
     pixels: Annotated[bool, typer.Option(help="Read the image files too.")] = True,
     content: Annotated[
         bool, typer.Option(help="Look for wrong and missing labels too. Needs the extra embed.")
@@ -87,7 +88,12 @@ def check(
         summary = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
         console.print(f"\n{summary if len(findings) else 'No findings'}", end="")
         console.print("" if pixels else " (image files were not read)")
-    if any(counts[name] for name in SEVERITIES[: SEVERITIES.index(fail_on) + 1]):
+    exit_on_findings(findings["severity"], fail_on)
+
+
+def exit_on_findings(severities: pd.Series[str], fail_on: Severity) -> None:
+    """Exit with status 1 if any of the `severities` is `fail_on` or worse."""
+    if severities.isin(SEVERITIES[: SEVERITIES.index(fail_on) + 1]).any():
         raise typer.Exit(1)
 
 

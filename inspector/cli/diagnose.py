@@ -11,8 +11,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from inspector.checks import SEVERITIES, Severity
-from inspector.cli.check import STYLES
+from inspector.cli.check import STYLES, FailOnOption, exit_on_findings
 from inspector.cli.evaluate import PredictionsOption, own_predictions
 from inspector.cli.options import JsonOption, RecipeOption, SetOption, recipe_if_any, with_dataset
 from inspector.cli.tables import records
@@ -45,7 +44,7 @@ def diagnose(
         bool, typer.Option("--content", help="Judge the labels by what their boxes show too.")
     ] = False,
     pixels: PixelsOption = True,
-    fail_on: Annotated[Severity, typer.Option(help="Exit 1 at this severity or over.")] = "error",
+    fail_on: FailOnOption = "error",
     as_json: JsonOption = False,
 ) -> None:
     """Say what matters most in a dataset or a training run, and what to do first."""
@@ -63,8 +62,7 @@ def diagnose(
         print(json.dumps({"problems": records(problems), **scope}, indent=2))
     else:
         _print(result, commands)
-    if result.problems["severity"].isin(SEVERITIES[: SEVERITIES.index(fail_on) + 1]).any():
-        raise typer.Exit(1)
+    exit_on_findings(result.problems["severity"], fail_on)
 
 
 def _commands(data: Dataset, recipe: str | None, settings: list[str] | None) -> Commands:

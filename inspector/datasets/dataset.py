@@ -455,5 +455,10 @@ class Dataset:
         return width, height
 
 
+def unedited(data: Dataset) -> Dataset:
+    """The dataset as its files have it, before any saved edit."""
+    return data.edited.source if data.edited else data
+
+
 def _from_cache(entry: Entry) -> Dataset:
     return Dataset(entry.reload(), entry, entry.request.keywords())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from html import escape
 from typing import NamedTuple
 
@@ -12,7 +11,8 @@ import streamlit as st
 from inspector.app.audit.view import AuditView
 from inspector.app.state.session import Session
 from inspector.app.widgets.errors import show_empty
-from inspector.app.widgets.layout import SEVERITY_MARKS, dot, entries, entry, pager, toolbar
+from inspector.app.widgets.layout import SEVERITY_MARKS, dot, pager, toolbar
+from inspector.app.widgets.lists import choice_list
 from inspector.app.widgets.payload import Attachment
 from inspector.app.widgets.pictures import Picture
 from inspector.app.widgets.viewer import viewer
@@ -61,17 +61,9 @@ def finding_list(session: Session, record: AuditRecord) -> Listing:
     if unplaced := [sample for sample in record.samples if not sample.sources]:
         why = "No source image was found in these, so they count as neither sound nor faulty."
         listings["unplaced"] = Listing("Not placed", unplaced, why)
+    lines = {name: (listing.title, len(listing.samples)) for name, listing in listings.items()}
     finding = AuditView(session).finding.among(listings)
-    with entries(_ENTRY_HEIGHT * min(len(listings), 9)):
-        for name, listing in listings.items():
-            entry(
-                listing.title,
-                len(listing.samples),
-                name,
-                name == finding.value,
-                partial(finding.set, name),
-            )
-    return listings[finding.value]
+    return listings[choice_list(finding, lines, _ENTRY_HEIGHT * min(len(listings), 9))]
 
 
 def behaviour(record: AuditRecord) -> None:

@@ -16,7 +16,7 @@ from inspector.app.state import caches
 from inspector.app.state.history import packed_with_name
 from inspector.app.state.session import Session
 from inspector.app.widgets.gallery import TILE_ASPECT, Thumbnail, gallery, object_tiles
-from inspector.app.widgets.layout import pager, toolbar
+from inspector.app.widgets.lists import page_of_cases
 from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, stage_picture
 from inspector.app.widgets.terms import object_count
 from inspector.app.widgets.text import literal
@@ -46,10 +46,9 @@ def crops(
 
     A click opens one on the Targets page. `name` names the recipe, if it is not the one in use.
     """
-    with toolbar():
-        st.subheader(literal(title), anchor=False, width="content")
-        st.space("stretch")
-        shown = cases.iloc[pager(CoverageView(session).page, len(cases), size)].to_dict("records")
+    on_page, heading = page_of_cases(literal(title), cases, CoverageView(session).page, size)
+    shown = on_page.to_dict("records")
+    with heading:
         st.button(
             object_count(pipeline.data, cases["object"].to_numpy()),
             key="browse-cases",

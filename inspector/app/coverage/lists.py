@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,8 @@ from inspector.app.coverage.view import CoverageView
 from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets.charts import MUTED
-from inspector.app.widgets.layout import dot, entries, entry
+from inspector.app.widgets.layout import dot
+from inspector.app.widgets.lists import entries, pick_line
 from inspector.app.widgets.text import literal
 from inspector.common.text import counted
 from inspector.recipe_coverage import wording
@@ -27,7 +29,7 @@ _MAX_ENTRIES = 20  # causes that are listed under one heading
 
 def objects(session: Session, summary: Summary) -> None:
     """List the undertrained objects by outcome and cause, and then the warnings."""
-    line, (causes, _, flags) = partial(_line, session), _lists(summary)
+    line, (causes, _, flags) = _line_maker(session), _lists(summary)
     undertrained = summary.outcomes.counts.undertrained
     with beside_crops(session, summary, 350), entries(_HEIGHT):
         if causes["outcome"].nunique() > 1:
@@ -60,7 +62,7 @@ def objects(session: Session, summary: Summary) -> None:
 
 def fates(session: Session, summary: Summary) -> None:
     """List what happens to objects in single samples, by fate and cause."""
-    line, (_, causes, _) = partial(_line, session), _lists(summary)
+    line, (_, causes, _) = _line_maker(session), _lists(summary)
     away = summary.totals.out_of_view
     counts = summary.fates | {"dropped": summary.fates["dropped"] - away, CROPPED_AWAY: away}
     with beside_crops(session, summary, 350):
@@ -76,9 +78,9 @@ def fates(session: Session, summary: Summary) -> None:
                 _rest(of_fate)
 
 
-def _line(session: Session, label: str, count: int, key: str, *pick: str) -> None:
-    chosen = CoverageView(session).pick
-    entry(label, count, key, pick == chosen.value, partial(chosen.set, pick))
+def _line_maker(session: Session) -> Callable[..., None]:
+    pick = CoverageView(session).pick
+    return partial(pick_line, pick, pick.value)
 
 
 def _example(cause: dict[Any, Any], count: int) -> str:

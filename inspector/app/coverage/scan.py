@@ -1,4 +1,4 @@
-"""The Coverage page's scans, under the epochs and the encoder that its view names."""
+"""Runs the Coverage page's scans, with the epochs and the encoder that the user chose."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def summary_of(pipeline: Pipeline, epochs: int | None = None) -> Summary | None:
 
 
 def rival_outcomes(session: Session, recipe: Recipe, number: int) -> Outcomes | None:
-    """Over the epochs that the view names, or else the rival's own schedule."""
+    """Scan another recipe over the chosen epochs, or else its own. None means it is under way."""
     pipeline, epochs = session.pipeline_with(recipe), CoverageView(session).epochs.value
     return long_work(
         f"Scanning recipe {number}",
@@ -40,7 +40,7 @@ def rival_outcomes(session: Session, recipe: Recipe, number: int) -> Outcomes | 
 
 
 def scan_key(pipeline: Pipeline, epochs: int | None) -> tuple[object, ...]:
-    """Everything that a scan depends on. Two recipes are equal even if their epochs differ."""
+    """Everything that a scan depends on. Recipes compare equal even if their epochs differ."""
     recipe = pipeline.recipe
     return (
         pipeline.data,
@@ -58,7 +58,7 @@ def judge(session: Session, whole: Summary) -> Choice:
 
 
 def judged(session: Session, whole: Summary) -> Summary:
-    """The summary for the encoder that the view names, or for all encoders together."""
+    """The summary for the chosen encoder, or for all encoders together."""
     encoder = judge(session, whole).value
     return whole if encoder == _TOGETHER else _of_encoder(whole, encoder)
 

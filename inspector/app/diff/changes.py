@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 import streamlit as st
 from msgspec.structs import replace
@@ -14,7 +12,8 @@ from inspector.app.state import opened, scans
 from inspector.app.state.work import long_work
 from inspector.app.widgets.charts import table
 from inspector.app.widgets.errors import show_empty
-from inspector.app.widgets.layout import entries, entry, table_size, toolbar
+from inspector.app.widgets.layout import table_size, toolbar
+from inspector.app.widgets.lists import choice_list
 from inspector.app.widgets.pictures import image_picture, read_ahead, size_of
 from inspector.app.widgets.sample import step_button
 from inspector.app.widgets.viewer import viewer
@@ -79,10 +78,8 @@ def kind_list(view: DiffView, found: Difference) -> str:
         if found.counts[change]
     }
     kind = view.kind.among(sorted(counts, key=lambda change: not counts[change]))
-    with entries(40 * len(counts)):
-        for change, count in counts.items():
-            title = _TITLES.get(change, change.capitalize())
-            entry(title, count, change, change == kind.value, partial(kind.set, change))
+    lines = {change: (_TITLES.get(change, change.capitalize()), n) for change, n in counts.items()}
+    choice_list(kind, lines, 40 * len(counts))
     if not (classes := found.by_class()).empty:
         gained = classes["added"] + classes["relabelled to"]
         lost = classes["removed"] + classes["relabelled"]

@@ -22,7 +22,8 @@ from inspector.app.state import content
 from inspector.app.state.session import Session
 from inspector.app.widgets.errors import boundary
 from inspector.app.widgets.gallery import Thumbnail, gallery, image_tiles, object_tiles
-from inspector.app.widgets.layout import SEVERITY_MARKS, entries, entry, pager, toolbar
+from inspector.app.widgets.layout import SEVERITY_MARKS
+from inspector.app.widgets.lists import choice_list, page_of_cases
 from inspector.app.widgets.pictures import THUMBNAIL_SIDE, Picture, size_of
 from inspector.app.widgets.terms import in_app_words
 from inspector.app.widgets.text import literal
@@ -100,12 +101,10 @@ def kind_list(session: Session, findings: pd.DataFrame) -> str:
         code, severity = str(found), CODES[str(found)].severity
         counts[severity] = counts.get(severity, 0) + count
         counts[code] = count
-    kind = HealthView(session).kind.among(counts)
-    with entries(680):
-        for name, count in counts.items():
-            indent = "\u2003" if name in CODES else ""
-            entry(indent + _title(name), count, name, name == kind.value, partial(kind.set, name))
-    return kind.value
+    lines = {
+        name: ("\u2003" * (name in CODES) + _title(name), count) for name, count in counts.items()
+    }
+    return choice_list(HealthView(session).kind.among(counts), lines, 680)
 
 
 def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
@@ -113,12 +112,9 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
     found = findings[findings["code"] == chosen] if kind else _in_turns(findings, chosen)
     found, unseen = found[found["image"].notna()], found[found["image"].isna()]
     paired = kind is not None and kind.other is not None
-    with toolbar():
-        st.subheader(_title(chosen), anchor=False, width="content")
-        st.space("stretch")
-        page = pager(
-            HealthView(session).page, len(found), _PAIRS_PER_PAGE if paired else _SINGLES_PER_PAGE
-        )
+    size = _PAIRS_PER_PAGE if paired else _SINGLES_PER_PAGE
+    shown, heading = page_of_cases(_title(chosen), found, HealthView(session).page, size)
+    with heading:
         classes = _classes_named(session.data, unseen)
         if st.button(
             "Show in Browse",
@@ -139,7 +135,7 @@ def kind_view(session: Session, findings: pd.DataFrame, chosen: str) -> None:
         )
     if kind:
         advice_with_buttons(session, kind.advice)
-    pictured = _with_short_paths(session, found.iloc[page]).to_dict("records")
+    pictured = _with_short_paths(session, shown).to_dict("records")
     for finding in pictured:  # a tile is narrow, so drop the folders from paths
         finding["message"] = with_short_names(finding["message"])
     if paired:

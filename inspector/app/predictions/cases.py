@@ -16,7 +16,8 @@ from inspector.app.predictions.view import PredictionsView
 from inspector.app.state import caches
 from inspector.app.state.session import Session
 from inspector.app.widgets.gallery import TILE_ASPECT, Thumbnail, gallery
-from inspector.app.widgets.layout import dot, pager, panes, toolbar
+from inspector.app.widgets.layout import dot, panes
+from inspector.app.widgets.lists import page_of_cases
 from inspector.app.widgets.pictures import size_of, thumbnail
 from inspector.app.widgets.text import literal
 from inspector.datasets.files import base_name
@@ -56,10 +57,8 @@ def beside_crops(
         yield pick
     title, cases = picked(result, pick)
     with main:
-        with toolbar():
-            st.subheader(literal(f"{title}: {len(cases):,}"), anchor=False, width="content")
-            st.space("stretch")
-            shown = cases.iloc[pager(view.page, len(cases), _CROPS_PER_PAGE)].to_dict("records")
+        heading = literal(f"{title}: {len(cases):,}")
+        shown = page_of_cases(heading, cases, view.page, _CROPS_PER_PAGE)[0].to_dict("records")
 
         def open_case(position: int) -> None:
             if not view.path.value:  # Browse draws predictions only if the address names them

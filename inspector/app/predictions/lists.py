@@ -9,7 +9,8 @@ import streamlit as st
 from inspector.app.predictions.cases import Pick, beside_crops
 from inspector.app.predictions.view import PredictionsView
 from inspector.app.state.session import Session
-from inspector.app.widgets.layout import dot, entries, entry
+from inspector.app.widgets.layout import dot
+from inspector.app.widgets.lists import entries, pick_line
 from inspector.app.widgets.text import literal
 from inspector.evaluation import Evaluation, matching, wording
 from inspector.evaluation.pictures import STATUS_COLORS
@@ -62,5 +63,4 @@ def suspects(session: Session, result: Evaluation) -> None:
 
 
 def _line(session: Session, chosen: Pick, label: str, count: int, *pick: str) -> None:
-    choose = partial(PredictionsView(session).cases.set, pick)
-    entry(label, count, "-".join(pick), pick == chosen, choose)
+    pick_line(PredictionsView(session).cases, chosen, label, count, "-".join(pick), *pick)

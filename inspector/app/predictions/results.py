@@ -9,12 +9,12 @@ from inspector.app import launch
 from inspector.app.browse.view import BrowseView
 from inspector.app.coverage.scan import scan_key
 from inspector.app.predictions.view import PredictionsView
-from inspector.app.state import opened
 from inspector.app.state.history import unpacked_with_name
 from inspector.app.state.session import Session
 from inspector.app.state.work import finished, long_work
 from inspector.common.errors import InspectorError
 from inspector.datasets import Dataset
+from inspector.datasets.dataset import unedited
 from inspector.datasets.files import Files
 from inspector.evaluation import Evaluation
 from inspector.evaluation.reading.opening import read_predictions
@@ -39,11 +39,11 @@ def source(session: Session) -> Path | None:
     )
 
 
-def unedited(session: Session) -> Evaluation | None:
+def before_edits(session: Session) -> Evaluation | None:
     """The evaluation against the unedited labels, or None while there is none."""
     if (path := source(session)) is None:
         return None
-    data, files = opened.unedited(session.data), Files(launch.root())
+    data, files = unedited(session.data), Files(launch.root())
     result = long_work(
         _EVALUATING,
         _key(session, path),
@@ -53,7 +53,7 @@ def unedited(session: Session) -> Evaluation | None:
 
 
 def evaluation(session: Session) -> Evaluation | None:
-    return _as_viewed(session, unedited(session))
+    return _as_viewed(session, before_edits(session))
 
 
 def of_own_model(session: Session) -> Evaluation | None:
@@ -77,7 +77,7 @@ def named(session: Session) -> Evaluation | None:
 
 
 def _key(session: Session, path: Path) -> tuple[object, ...]:
-    return opened.unedited(session.data), path, Files(launch.root()).stamp(path)
+    return unedited(session.data), path, Files(launch.root()).stamp(path)
 
 
 def _as_viewed(session: Session, result: Evaluation | None) -> Evaluation | None:

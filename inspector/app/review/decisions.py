@@ -16,6 +16,7 @@ from inspector.app.state import opened, undo
 from inspector.app.state.session import Session
 from inspector.app.widgets.layout import toolbar
 from inspector.datasets import Dataset
+from inspector.datasets.dataset import unedited
 from inspector.datasets.editing.edits import Action, Edit
 from inspector.datasets.editing.targets import image_targets, object_targets, placed
 from inspector.embeddings.suspects import ODD_IMAGE
@@ -162,7 +163,7 @@ class Decisions:
         names = self.data.class_names[: self.data.num_classes]
         if len(names) <= len(_CLASS_KEYS):
             return names
-        source = opened.unedited(self.data)
+        source = unedited(self.data)
         known = set(names)
         return [
             name

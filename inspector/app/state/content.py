@@ -9,11 +9,12 @@ import pandas as pd
 import streamlit as st
 
 from inspector.app import launch
-from inspector.app.state import caches, opened, scans
+from inspector.app.state import caches, scans
 from inspector.app.state.session import Session
 from inspector.app.state.work import Task, finished, long_work
 from inspector.common.text import counted
 from inspector.datasets import Dataset
+from inspector.datasets.dataset import unedited
 from inspector.embeddings import backbone
 from inspector.embeddings.findings import content_findings, shown_suspects, with_content
 from inspector.embeddings.result import Embeddings
@@ -31,7 +32,7 @@ def known(session: Session) -> Embeddings | None:
 
     An edit leaves them as they are, so that no decision waits for a new analysis.
     """
-    source = opened.unedited(session.data)
+    source = unedited(session.data)
     is_sample = all(map(launch.is_sample, session.source.path))
     found: Embeddings | None = _of_sample(source) if is_sample else None
     return found or finished(_LOOKING, source)
@@ -41,7 +42,7 @@ def offered(session: Session) -> Embeddings | None:
     """The same, or else a button that makes them, since that may download a model."""
     if found := known(session):
         return found
-    source = opened.unedited(session.data)
+    source = unedited(session.data)
     if not backbone.is_installed():
         st.caption(
             "To find wrong and missing labels and similar objects, run"

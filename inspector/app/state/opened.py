@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from inspector.app import launch
 from inspector.common.disk_cache import cache_home
 from inspector.datasets import Dataset, open_dataset
+from inspector.datasets.dataset import unedited
 from inspector.datasets.editing.editor import Editor
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.editing.places import places_of
@@ -64,10 +65,6 @@ def saved_edits(source: DatasetArguments) -> Path | None:
 def serial(data: Dataset) -> int:
     """A number for this dataset object. Unlike `id`, it is never reused for another."""
     return _serials.setdefault(data, next(_counter))
-
-
-def unedited(data: Dataset) -> Dataset:
-    return data.edited.source if data.edited else data
 
 
 def original(data: Dataset, index: int) -> tuple[Dataset, int]:

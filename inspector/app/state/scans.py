@@ -13,6 +13,7 @@ from inspector.checks.run import all_findings, label_findings
 from inspector.common.parallel import Progress, staged
 from inspector.curation.statistics import attribute_counts
 from inspector.datasets import Dataset
+from inspector.datasets.dataset import unedited
 from inspector.diagnosis.fixing import Mended, mend
 from inspector.pipeline import Pipeline
 from inspector.recipe_coverage.scan import coverage
@@ -26,9 +27,9 @@ _after_edits_tasks: WeakKeyDictionary[Dataset, dict[bool, Task[pd.DataFrame]]] =
 
 
 def findings(data: Dataset, pixels: bool = True) -> Task[pd.DataFrame]:
-    """Check a dataset. Asking for the check with pixels stops the one without, and the reverse.
+    """Check a dataset in the background. A check with pixels and one without cancel each other.
 
-    An edited dataset's follow from its source's, so that no edit waits for a check.
+    An edited dataset's findings are derived from its source's, so no edit waits for a new check.
     """
     if data.edited:
         task = findings(data.edited.source, pixels)
@@ -47,14 +48,14 @@ def checked(data: Dataset, pixels: bool, progress: Progress) -> pd.DataFrame:
 
 
 def mended(data: Dataset) -> Mended | None:
-    """What `fix` makes of a dataset, or None while that is under way."""
+    """The result of `fix` on a dataset, or None while that is under way."""
     if (found := findings(data).result) is None:
         return None
     return long_work("Fixing", data, lambda task: mend(data, found, True, task.progress)).result
 
 
 def fates(pipeline: Pipeline, epoch: int) -> Task[pd.DataFrame]:
-    """The coverage table of that one epoch."""
+    """Compute the coverage table of one epoch in the background."""
     return long_work(
         "Finding the fates",
         (pipeline.data, pipeline.recipe, pipeline.seed, pipeline.splits, pipeline.model, epoch),
@@ -63,10 +64,7 @@ def fates(pipeline: Pipeline, epoch: int) -> Task[pd.DataFrame]:
 
 
 def attributes(data: Dataset) -> pd.DataFrame | None:
-    """How often each attribute value occurs.
-
-    Parsing is slow, so a large dataset waits for a click.
-    """
+    """Count each attribute's values. That is slow, so a large dataset waits for a click."""
     return long_work(
         "Reading the attributes",
         data,
@@ -76,8 +74,8 @@ def attributes(data: Dataset) -> pd.DataFrame | None:
 
 
 def known_findings(data: Dataset) -> pd.DataFrame | None:
-    """The findings, if some page has had the dataset checked."""
-    source = data.edited.source if data.edited else data
+    """The findings if some page has already had the dataset checked, and otherwise None."""
+    source = unedited(data)
     table: pd.DataFrame | None = finished(_CHECKING, (source, True))
     return table if table is None or source is data else _after_edits(data, True, table).result
 

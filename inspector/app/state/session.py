@@ -20,6 +20,7 @@ from inspector.app.state.work import forget_work_on
 from inspector.common.errors import DatasetError, InspectorError, RecipeError
 from inspector.components.trainer import load_model
 from inspector.datasets import Dataset
+from inspector.datasets.dataset import unedited
 from inspector.datasets.files import Files, Stamp
 from inspector.links import Address, DatasetArguments, Place, Query, preset, spelling
 from inspector.pipeline import Pipeline, Recipe, Trace
@@ -269,7 +270,7 @@ class Session:
 
     def _turn_to(self, data: Dataset) -> None:
         old = self._data if self._data is not data else None
-        is_new_version = old is not None and opened.unedited(old) is opened.unedited(data)
+        is_new_version = old is not None and unedited(old) is unedited(data)
         if old is not None and is_new_version and not self._is_place_from_link:
             self.place.leave_edits(old)
         if is_new_version or self._is_place_from_link:

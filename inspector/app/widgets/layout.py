@@ -1,9 +1,8 @@
-"""Rows, panes, lists and pagers. All of them fit a window from 900 px up."""
+"""Rows, panes and pagers. All of them fit a window from 900 px up."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -58,22 +57,6 @@ def pager(page: Number, count: int, size: int) -> slice:
             on_change=lambda: page.set(st.session_state[key]),
         )
     return slice((number - 1) * size, number * size)
-
-
-def entry(label: str, count: int, key: str, chosen: bool, on_click: Callable[[], Any]) -> None:
-    """A line of a list: Markdown at the left, and a count at the right."""
-    st.button(
-        f"{label} **{count:,}**",
-        key=f"entry-{key}",
-        type="secondary" if chosen else "tertiary",
-        width="stretch",
-        on_click=on_click,
-    )
-
-
-def entries(height: int) -> DeltaGenerator:
-    """The container for `entry`, which scrolls beyond `height` pixels."""
-    return st.container(key="entries", height=height, border=False, gap=None)
 
 
 def dot(color: str) -> str:

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 
 from inspector.common.errors import DatasetError
 from inspector.components.trainer import find_run
-from inspector.datasets.dataset import Dataset
+from inspector.datasets.dataset import Dataset, unedited
 from inspector.datasets.editing.edits import EditFile
 from inspector.datasets.files import EDITS_SUFFIX, AnyPath, Files
 from inspector.datasets.formats.yolo.layout import CONFIG_SUFFIXES
@@ -170,7 +170,7 @@ _known: WeakKeyDictionary[Dataset, EditPlaces] = WeakKeyDictionary()
 
 
 def places_of(data: Dataset) -> EditPlaces:
-    source = data.edited.source if data.edited else data
+    source = unedited(data)
     if source not in _known:
         _known[source] = EditPlaces(source)
     return _known[source]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from inspector.common.errors import DatasetError
 from inspector.common.text import counted
-from inspector.datasets.dataset import Dataset
+from inspector.datasets.dataset import Dataset, unedited
 from inspector.datasets.editing import repairs
 from inspector.datasets.files import AnyPath
 from inspector.datasets.formats.coco import write as coco
@@ -66,7 +66,7 @@ def export(
         changes = inspector.export(data, "as-yolo", "yolo", repair=True)
     """
     _require(to or "coco", get_args(LabelFormat), data)
-    as_read = _unedited(data if source is None else source)
+    as_read = unedited(data if source is None else source)
     format: str = to or kept_format(as_read)
     if to is None and format == "yolo" and (as_read.kinds != ShapeKind.BOX).any():
         format = yolo.AS_DRAWN
@@ -100,7 +100,7 @@ def what_was_written(changes: pd.DataFrame, to: str, folder: AnyPath, noun: str 
 
 def kept_format(data: Dataset) -> LabelFormat:
     """The format that `export` writes for `to=None`: the one that changes least of the source."""
-    data = _unedited(data)
+    data = unedited(data)
     if data.format != "yolo":
         return cast(LabelFormat, data.format) if data.format in get_args(LabelFormat) else "coco"
     if data.max_keypoints:
@@ -109,10 +109,6 @@ def kept_format(data: Dataset) -> LabelFormat:
     if kinds == {ShapeKind.POLYGON}:
         return "yolo-seg"
     return "yolo-obb" if kinds == {ShapeKind.ROTATED} else "yolo"
-
-
-def _unedited(data: Dataset) -> Dataset:
-    return data.edited.source if data.edited else data
 
 
 def _writer(
@@ -157,7 +153,7 @@ def pack(
     if not 1 <= count <= most:
         raise DatasetError(f"{len(data):,} images make 1 to {most:,} shards, not {count:,}")
     with new_folder(folder) as draft:
-        writing = Writing(data, _unedited(data), draft, progress)
+        writing = Writing(data, unedited(data), draft, progress)
         writing.note_renumbering()
         (shards if to == "parquet" else mindrecord).write(writing, count)
         if writing.unread_images == len(writing.data):

@@ -15,7 +15,7 @@ import pyarrow as pa
 from inspector.common.arguments import require
 from inspector.common.parallel import Progress
 from inspector.components.trainer import first_existing, trainers
-from inspector.datasets import Dataset
+from inspector.datasets.dataset import Dataset, unedited
 from inspector.datasets.files import AnyPath, Files
 from inspector.datasets.schema import OBJECTS
 from inspector.evaluation.predictions import Origin, PredictionError, Predictions
@@ -64,18 +64,18 @@ def read_predictions(
     require(data, Dataset, "what `open_dataset` gives as its second argument")
     kinds = str, os.PathLike, pd.DataFrame, list, tuple, Mapping
     require(source, kinds, "a path, a DataFrame or a list of predictions")
-    unedited = data.edited.source if data.edited else data
+    as_read = unedited(data)
     if not isinstance(source, str | os.PathLike):
-        origin = Origin(validator=validator_near(None, unedited, files))
+        origin = Origin(validator=validator_near(None, as_read, files))
         frame, listed = in_memory.as_table(source)
         origin.lists_empty_images = listed is not None
         return _on_dataset(frame, data, origin, listed)
     # A file of predictions refers to the classes and images as they were before any edits.
     path = Path(source).expanduser()
-    origin = Origin(validator=validator_near(path, unedited, files))
-    frame, covered = _read(files, path, unedited, origin, progress)
+    origin = Origin(validator=validator_near(path, as_read, files))
+    frame, covered = _read(files, path, as_read, origin, progress)
     try:
-        return _on_dataset(frame, unedited, origin, covered).on(data)
+        return _on_dataset(frame, as_read, origin, covered).on(data)
     except PredictionError as error:
         raise PredictionError(f"{source}: {error}") from error
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from inspector.common.errors import DatasetError, InspectorError
 from inspector.components.trainer import Run, Trainer
-from inspector.datasets import Dataset
+from inspector.datasets.dataset import Dataset, unedited
 from inspector.datasets.files import Files
 from inspector.datasets.formats.yolo.settings import settings_file, settings_of
 from inspector.evaluation import metrics
@@ -73,7 +73,7 @@ class UltralyticsValidator(Validator):
             taught = (ONLY_CLASS,) * len(taught)
         if self.classes is None:
             return taught
-        written = (data.edited.source if data.edited else data).class_names
+        written = unedited(data).class_names
         kept = after_renaming([written[n] for n in self.classes if n < len(written)], data)
         pairs = zip(taught, data.class_names, strict=True)
         return tuple(called if name in kept else None for called, name in pairs)
@@ -187,7 +187,7 @@ def _covariances(rings: Floats) -> Floats:
 
 
 def _sigmas(data: Dataset) -> list[float]:
-    count, source = data.max_keypoints, data.edited.source if data.edited else data
+    count, source = data.max_keypoints, unedited(data)
     if not count or not (given := settings_of(source).get("kpt_oks_sigmas")):
         return metrics.usual_sigmas(count)
     with suppress(TypeError, ValueError):

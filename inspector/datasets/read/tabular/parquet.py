@@ -37,9 +37,9 @@ class ParquetImages:
         with readable(file), files.open(file) as stream:
             self._metadata = pq.read_metadata(stream)
             self._schema = self._metadata.schema.to_arrow_schema()
+            values = sum(chunk.num_values for chunk in self._chunks())
         self.count: int = self._metadata.num_rows
         self.column = _image_column(self._schema)
-        values = sum(chunk.num_values for chunk in self._chunks())
         for count, limit, noun in (self.count, MAX_ROWS, "rows"), (values, MAX_VALUES, "values"):
             if count > limit:
                 raise DatasetError(
@@ -51,7 +51,7 @@ class ParquetImages:
     def has_bytes(self) -> bool:
         """Whether the images lie in the file. Otherwise its rows only name them."""
         return any(
-            not chunk.is_stats_set or chunk.statistics.null_count < chunk.num_values
+            not chunk.is_stats_set or (chunk.statistics.null_count or 0) < chunk.num_values
             for chunk in self._chunks()
             if chunk.path_in_schema == f"{self.column}.bytes"
         )
