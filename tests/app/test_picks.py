@@ -9,6 +9,7 @@ from inspector.app.overview import classes, shapes
 from inspector.app.state import scans
 from inspector.app.state.history import packed_with_name
 from inspector.app.widgets import charts
+from inspector.checks.run import all_findings
 from inspector.curation.histograms import Histogram
 from inspector.curation.selection import Filters, select
 from inspector.curation.statistics import box_shapes
@@ -111,11 +112,11 @@ def test_a_rival_that_is_no_preset_is_in_the_link():
 
 
 def test_findings_of_the_labels_alone_need_no_image_file(samples, monkeypatch):
-    def labels_only(data, pixels, progress):
+    def labels_only(data, of_labels, pixels, progress):
         assert not pixels
-        return check(data, pixels=False)
+        return all_findings(data, of_labels, pixels)
 
-    monkeypatch.setattr(scans, "check", labels_only)
+    monkeypatch.setattr(scans, "all_findings", labels_only)
     found = check(open_dataset(samples / "defects"), pixels=False)
     app = open_page("health", data=str(samples / "defects"), labels_only="on", kind="error")
     app = reloaded(app.button("browse-findings").click().run(), "browse")
