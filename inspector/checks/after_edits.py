@@ -68,7 +68,7 @@ def _checked_anew(data: Dataset, images: Ints) -> Iterator[Finding]:
 
 
 def _with_new_others(data: Dataset, edited: Edited, findings: pd.DataFrame) -> pd.DataFrame:
-    """Where an image's first copy was dropped, the next one takes its place."""
+    """Where the first of some copies was dropped, point the findings at the next one."""
     old = rows_in(findings["other"])
     of_images: Bools = (
         findings["code"].isin([c for c in CODES if CODES[c].other == "image"]).to_numpy()

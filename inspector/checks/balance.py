@@ -91,7 +91,7 @@ def _medians_if_apart(values: pd.Series[float], one: Bools, other: Bools) -> tup
 
 
 def _class_gap(data: Dataset, held_out: Bools, training: Bools) -> str:
-    """Words for the classes' shares, if they differ more than in any random split of the images."""
+    """Describe the gap in the classes' shares, if no random split of the images has as much."""
 
     def mix(images: Bools) -> Floats:
         counts = np.bincount(data.classes[images[data.image_of]], minlength=len(data.class_names))

@@ -1,4 +1,4 @@
-"""One thing that is wrong, and the table of many."""
+"""Defines a finding, which is one thing that is wrong, and the table of findings."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def as_table(found: list[Finding]) -> pd.DataFrame:
 
 
 def in_order(findings: pd.DataFrame) -> pd.DataFrame:
-    """The gravest first, and within a kind by image and object."""
+    """Sort findings with the gravest first, and within a kind by image and object."""
     ranks = pd.Index(list(CODES)).get_indexer(pd.Index(findings["code"]))
     order = np.lexsort((rows_in(findings["object"]), rows_in(findings["image"]), ranks))
     return findings.take(order).reset_index(drop=True)

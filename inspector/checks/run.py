@@ -38,17 +38,23 @@ def check(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """A row a finding, the gravest first: code, severity, image, object, message, advice, other.
+    """Find what is wrong with a dataset's labels, images and splits.
 
+    Returns one row per finding, the gravest first: code, severity, image, object, message, advice
+    and other.
     `image` and `object` are rows of `data.images` and `data.objects`, or NA. For a repeat, `other`
     is the row of the earlier object or image.
 
     Args:
+        data: The dataset, as `open_dataset` gives it.
         pixels: Read the image files too. Without this, none is touched.
         recipe: A training run's, to find what its trainer throws away. By default, that of the
             run that `data` was opened by. A YOLO set is otherwise judged by YOLO11's defaults.
         executor: Where the chunks of images run; by default, on threads here.
         progress: Called with the number of images done and their total.
+
+    Example:
+        errors = inspector.check(data).query("severity == 'error'")
     """
     if not isinstance(data, Dataset):
         raise InspectorError(f"check takes what `open_dataset` gives, not a {type(data).__name__}")

@@ -10,7 +10,7 @@ from inspector.common.errors import InspectorError
 
 
 def require(given: object, kind: Any, what: str) -> None:
-    """`what` says in words what an instance of `kind` is."""
+    """Raise unless `given` is an instance of `kind`. `what` describes such a value in words."""
     if not isinstance(given, kind):
         raise InspectorError(f"this takes {what}, not {type(given).__name__}")
 
@@ -23,7 +23,7 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
 
 
 def switch(name: str, value: Any) -> bool:
-    """Text is refused, since "false" from a command line would count as true."""
+    """Check a true-or-false argument. Text is refused, since "false" would count as true."""
     if value not in (True, False):
         raise InspectorError(f"{name} must be True or False, not {value!r}")
     return bool(value)

@@ -58,7 +58,7 @@ def ranges(count: int, size: int) -> list[range]:
 
 
 def staged(progress: Progress | None, start: float, end: float) -> Progress:
-    """The callback for one part of a longer work, which fills that span of its percentage."""
+    """A progress callback for one stage of a job, which fills its bar from `start` to `end`."""
 
     def report(done: int, total: int) -> None:
         if progress:
@@ -75,7 +75,15 @@ def require_callbacks(**callbacks: object) -> None:
 
 @contextmanager
 def connect(scheduler: str | None) -> Iterator[Executor | None]:
-    """An executor on the Dask scheduler at that address. With no address, None."""
+    """Connect to a Dask scheduler, and yield an executor for the functions that take one.
+
+    Args:
+        scheduler: The scheduler's address. With None, it yields None, and the work stays here.
+
+    Example:
+        with inspector.connect("tcp://scheduler:8786") as executor:
+            findings = inspector.check(data, executor=executor)
+    """
     if scheduler is None:
         yield None
         return

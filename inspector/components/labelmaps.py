@@ -218,7 +218,7 @@ def _patch(rings: Sequence[Floats] | Floats, width: int, height: int) -> tuple[i
 
 @lru_cache(maxsize=8)
 def _blank(length: int) -> Array:
-    """Zeros to share. They take no memory, whereas the system clears a new map page by page."""
+    """A shared buffer of zeros. It takes no memory, while a new map is cleared page by page."""
     zeros = np.zeros(length, np.uint16)
     zeros.flags.writeable = False
     return zeros

@@ -44,15 +44,15 @@ class Step(Component, frozen=True, kw_only=True):
         return self.enabled and (self.epochs is None or self.epochs[0] <= epoch <= self.epochs[1])
 
     def augments(self, epoch: int) -> bool:
-        """Whether it moves the image in this epoch, other than to cut tiles or make copies."""
+        """Whether the step moves the image in this epoch, other than for tiles or copies."""
         return self.runs_in(epoch) and self.moves_picture and type(self).variants is Step.variants
 
     def size_after(self, size: tuple[int, int] | None) -> tuple[int, int] | None:
-        """The width and height that it gives every sample of `size`. None is a size that varies."""
+        """The width and height of a sample of `size` after the step. None means that it varies."""
         return None if self.moves_picture else size
 
     def reason(self, why: str) -> str:
-        """Why it drops an object, with its own name."""
+        """The reason for which the step drops an object: `why`, with the step's name."""
         return f"{why} ({self.type} step)"
 
     def variants(self, sizes: Ints) -> Ints:
@@ -68,7 +68,7 @@ class Step(Component, frozen=True, kw_only=True):
 
     @property
     def adds_objects(self) -> bool:
-        """Whether its result may have more objects. It must then heed a draw named `applied`."""
+        """Whether the step may add objects. If so, it must obey a draw named `applied`."""
         return self.pictures > 1
 
     def widest_draws(self) -> dict[str, Any]:

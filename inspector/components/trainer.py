@@ -86,7 +86,7 @@ class Trainer:
     # Runs and recipes
 
     def run_file(self, path: Path, files: Files) -> Path | None:
-        """The file of settings that `path` is or holds, if it looks like one of its runs."""
+        """The settings file of the run at `path`, or None if that is not this trainer's run."""
         return None
 
     def run_settings(self, file: Path, files: Files) -> Settings:
@@ -136,13 +136,13 @@ class Trainer:
         return None
 
     def write_code(self, recipe: Recipe) -> str:
-        """Python that defines a recipe's `transform`. Raises `RecipeError` for what it cannot."""
+        """Python that defines a recipe's `transform`. A step it lacks raises `RecipeError`."""
         raise NotImplementedError
 
     # Labels
 
     def label_rules(self, data: Dataset, recipe: Recipe, images: Ints) -> LabelRules:
-        """What it makes of the labels of `images`, which are the rows that it trains on."""
+        """What the trainer makes of the labels of `images`, the rows that it trains on."""
         return LabelRules(recipe, images[:0])
 
     def unwanted_objects(self, data: Dataset, recipe: Recipe) -> Bools:
@@ -167,7 +167,7 @@ class Trainer:
         return None
 
     def run_validator(self, file: Path, files: Files) -> Validator | None:
-        """The same for a run, even one that has no recipe."""
+        """Like `validator`, but from a run's files, since some runs have no recipe."""
         return None
 
     def first_class_numbers(self, predictions: pd.DataFrame) -> tuple[int, ...]:
@@ -191,15 +191,15 @@ class Trainer:
     # What to train with next
 
     def can_train(self, recipe: Recipe) -> bool:
-        """Whether its settings can say all that a recipe does, which edits may have changed."""
+        """Whether the trainer's settings can express all that this recipe does."""
         return False
 
     def settings_for(self, recipe: Recipe) -> dict[str, Any]:
-        """The settings that train by a recipe. Raises `RecipeError` for what they cannot say."""
+        """The trainer's settings for a recipe. Raises `RecipeError` if they cannot express it."""
         raise NotImplementedError
 
     def changes(self, recipe: Recipe) -> Iterable[Change]:
-        """The changes of its settings that are worth trying on a recipe that it `can_train`."""
+        """The changes to its settings that are worth trying on a recipe that it `can_train`."""
         return ()
 
     def can_tile(self, recipe: Recipe) -> bool:

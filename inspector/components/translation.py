@@ -1,4 +1,4 @@
-"""From another library's nested transforms to a recipe's flat list of steps with branches."""
+"""Translates another library's nested transforms into a recipe's flat list of steps."""
 
 from __future__ import annotations
 

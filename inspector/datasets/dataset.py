@@ -45,6 +45,10 @@ class Dataset:
     so threads and forked workers share them. Each use of `images`, `objects` or `attributes` gives
     a new DataFrame, so assigning to one does not change the dataset. Pass an edited DataFrame to
     `replace` instead.
+
+    Example:
+        data = inspector.open_dataset("sample_data/scenes")
+        print(data.objects["label"].value_counts())
     """
 
     def __init__(

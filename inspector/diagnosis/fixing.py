@@ -40,7 +40,7 @@ class Mended:
     changes: list[str]  # a sentence for each kind of change
 
     def all_changes(self, problems: Sequence[Problem]) -> list[str]:
-        """Those sentences, and one for each of the source's problems that writing it mends."""
+        """The sentences in `changes`, and one for each of `problems` that an export mends."""
         by_writing = [problem.fixed_by_writing for problem in problems if problem.remedy == "fix"]
         return [*self.changes, *filter(None, by_writing)]
 

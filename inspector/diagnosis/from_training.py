@@ -47,7 +47,7 @@ def small_objects(data: Dataset, rows: Ints) -> Iterator[Problem]:
 
 
 def undertrained_objects(outcomes: Outcomes, explained: Ints) -> Iterator[Problem]:
-    """`explained` are the rows of the objects that another problem accounts for."""
+    """The problem of undertrained objects, without the rows that are `explained` otherwise."""
     left = outcomes.undertrained.drop([*explained, *outcomes.faulty], errors="ignore")
     rows = np.sort(left.index.to_numpy())
     extent = Extent.of(outcomes.pipeline.data, rows)
@@ -68,7 +68,7 @@ def undertrained_objects(outcomes: Outcomes, explained: Ints) -> Iterator[Proble
 
 
 def log_problems(log: RunLog, is_held_out: bool) -> Iterator[Problem]:
-    """A rising score is a reason to train on only if it is measured on held-out images."""
+    """The problems in a run's log. A rising score counts only if its images are held out."""
     ran, missed = len(log.scores), log.epochs - len(log.scores)
     last = max(round(ran * _LAST_PART), 1)
     rise = _late_rise(log.scores, last) if is_held_out else 0
@@ -117,7 +117,7 @@ def log_problems(log: RunLog, is_held_out: bool) -> Iterator[Problem]:
 
 
 def _late_rise(scores: list[float], last: int) -> float:
-    """By how much the `last` epochs beat all earlier ones, or 0 if chance could explain it."""
+    """The gain of the `last` epochs over all earlier ones, or 0 if chance could explain it."""
     # A run that is validated only at its end logs zeros until then.
     if len(scores) < _FEWEST_EPOCHS or not any(scores[:-1]):
         return 0

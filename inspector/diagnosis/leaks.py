@@ -61,7 +61,7 @@ def validation_on_training(
 def split_problems(
     data: Dataset, findings: pd.DataFrame, best_score: str, evaluation: Evaluation | None
 ) -> Iterator[Problem]:
-    """`best_score` words the run's best score, as in "best mAP50-95 of 0.84", if it has a log."""
+    """The problems of the splits. `best_score` reads like "best mAP50-95 of 0.84", if known."""
     leaks, pairs, held_out = _leaks(data, findings)
     if len(leaked := leaked_images(data, findings)):
         from_training = leaks[held_out.sum(axis=1) == 1]

@@ -22,7 +22,7 @@ _NOTABLE_CLASS_SHARE = 0.1
 
 
 class Harm(IntEnum):
-    """The gravest first."""
+    """How badly a problem harms a project, the gravest first."""
 
     STOPS_TRAINING = 0
     SPOILS_SCORE = 1

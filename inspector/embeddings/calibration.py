@@ -1,4 +1,4 @@
-"""Evidence becomes suspicion by what errors look like when they are planted in the same labels."""
+"""Turns evidence into the chance of an error, by comparison with errors planted on purpose."""
 
 from __future__ import annotations
 

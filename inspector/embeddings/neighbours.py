@@ -16,7 +16,7 @@ MAP_SIDE = 1000
 
 
 def embedded_rows(found: Embeddings, data: Dataset, of_objects: bool) -> Ints:
-    """For each object or image of `data`, its row in `found.data`. An added object has NO_ROW."""
+    """The row in `found.data` of each object or image of `data`. An added object has NO_ROW."""
     count = len(found.vectors(of_objects))
     if data is found.data or not data.edited:
         return np.arange(count)
@@ -36,7 +36,7 @@ def most_alike(
 
 
 def suspicions(found: Embeddings, data: Dataset, of_objects: bool) -> Floats:
-    """For each object or image of `data`, the score of its likeliest shown suspect, or 0."""
+    """The score of the likeliest shown suspect on each object or image of `data`, or 0."""
     table = shown_suspects(found, data)
     rows = rows_in(table["object" if of_objects else "image"])
     scores = np.zeros(len(data.boxes) if of_objects else len(data))

@@ -15,7 +15,7 @@ _LIKE_SIZED = 30  # objects on either side in the order of size, whose class a p
 def like_sized_classes(
     corners: Floats, classes: Ints, rows: Ints, rng: np.random.Generator
 ) -> Ints:
-    """For each of `rows`, the class of an object of like size and another class."""
+    """A wrong class for each of `rows`, taken from an object of about the same size."""
     order = np.argsort(boxes.areas(corners), kind="stable")
     ranks, swapped, reach = np.argsort(order)[rows], classes[rows].copy(), _LIKE_SIZED
     while len(pending := np.flatnonzero(swapped == classes[rows])):

@@ -72,7 +72,7 @@ def unit(vectors: Floats) -> Floats:
 
 
 def sample_of(rows: Ints, most: int = _MOST_TO_FIT) -> Ints:
-    """At most so many of the rows, in their order, and the same ones each time."""
+    """A sample of at most `most` of the rows, in their order. It is the same each time."""
     return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:most])]
 
 

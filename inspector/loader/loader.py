@@ -38,11 +38,23 @@ class Position(NamedTuple):
 
 
 class Loader:
-    """Batches in the recipe's order, the same for any number of workers and in any process.
+    """Serves batches in the recipe's order, the same for any number of workers and in any process.
 
-    `batch_size`, `shuffle` and `drop_last` override the recipe's `order`, whose own defaults are
-    8, on and off. With `workers=0` all work is done in the calling thread. `unreadable="replace"`
-    logs an image that cannot be read and serves another in its place.
+    Args:
+        pipeline: The dataset, recipe and seed from which the samples are made.
+        batch_size: The samples in each of this rank's batches. By default the recipe's `order`
+            decides, whose own default is 8.
+        shuffle: Whether each epoch has a new order. By default the recipe decides, and shuffles.
+        workers: The threads that make batches ahead. With 0, the calling thread does all the work.
+        rank: This process's number in distributed training, from 0.
+        world_size: The number of processes in distributed training.
+        drop_last: Whether to leave out a short last batch. By default the recipe decides, and keeps
+            it.
+        unreadable: "raise", or "replace" to log an image that cannot be read and serve another.
+
+    Example:
+        loader = inspector.Loader(inspector.Pipeline(data, "yolo11"), batch_size=16)
+        batch = next(iter(loader))
     """
 
     def __init__(
@@ -83,7 +95,7 @@ class Loader:
         self._before_peek: tuple[Position, bool] | None = None  # while a pass has given one batch
 
     def __len__(self) -> int:
-        """This rank's batches in the current epoch."""
+        """The number of batches that this rank gets in the current epoch."""
         if self.order.mixes and self.order.ignore_weights:
             return len(self._schedule.weights)
         return len(self.plan(self.position.epoch))
@@ -92,10 +104,10 @@ class Loader:
         return self.epoch()
 
     def epoch(self, epoch: int | None = None) -> Generator[Batch, None, None]:
-        """The batches of that epoch, or of the next one if none is given.
+        """Yield the batches of `epoch`, or of the next epoch if none is given.
 
-        Right after `load_state_dict`, the saved epoch goes on from where it was. A pass that
-        is given up after its first batch, as in `next(iter(loader))`, changes no later pass.
+        Right after `load_state_dict`, the saved epoch goes on from where it was. A pass that is
+        given up after its first batch, as in `next(iter(loader))`, changes no later pass.
         """
         self._undo_peek()
         current, step = self.position
@@ -104,7 +116,7 @@ class Loader:
         return self._serve(self.plan(chosen), Position(int(chosen), start), named=epoch is not None)
 
     def tuples(self, *keys: str, epoch: int | None = None) -> Iterator[tuple[Any, ...]]:
-        """Like `epoch`, with each batch as a tuple of the arrays named, or else of all."""
+        """Like `epoch`, but each batch is a tuple of the arrays named in `keys`, or of all."""
         known = self.pipeline.outputs
         for key in keys:
             require(key, str, "each key as an argument of its own")
@@ -113,8 +125,10 @@ class Loader:
         return (tuple(batch[key] for key in keys or known) for batch in self.epoch(epoch))
 
     def plan(self, epoch: int) -> Plan:
-        """The samples of an epoch, found without pixels: `indices, copies =
-        loader.plan(0)[step]`.
+        """List the samples of an epoch's batches, without reading any pixel.
+
+        Example:
+            indices, copies = loader.plan(0)[step]
         """
         return self._schedule.plan(whole("the epoch", epoch, 0, _MAX_EPOCH))
 
@@ -161,7 +175,7 @@ class Loader:
         return self._identity() | {"images": self._images()} | self.position._asdict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from a saved state. It is refused if the batches would not be the same."""
+        """Resume from a saved state. Raises InspectorError if it was saved for other batches."""
         identity = self._identity()
         if not isinstance(state, Mapping) or {*identity, *Position._fields} - set(state):
             raise SampleError("that is not a state that a loader's `state_dict` gave")
@@ -193,7 +207,10 @@ class Loader:
         }
 
     def _images(self) -> list[str | None] | None:
-        """Which images an epoch holds, and a mosaic borrows. None if every one with a size."""
+        """Hashes of the images that an epoch holds and that a mosaic borrows.
+
+        Returns None if both are simply every image that has a size.
+        """
         data, subset = self.pipeline.data, self.pipeline.subset
         borrowed = subset.served if self.pipeline.recipe.borrows else subset.usable
         digests = [digest(data, subset.usable), digest(data, borrowed)]
@@ -223,7 +240,7 @@ class Loader:
         finally:
             if self._recent:
                 self._recent.clear()
-            # One who named the epoch may mean to save this place; the next pass still undoes it.
+            # A caller who named the epoch may want to save this place. The next pass undoes it.
             if self._before_peek is before and not named:
                 self._undo_peek()
 

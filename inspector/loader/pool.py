@@ -42,7 +42,7 @@ class Pool:
         return cls(index[chosen], variant[chosen], variants[index[chosen]])
 
     def copies(self, members: Ints, appearance: Ints | int) -> Ints:
-        """The copy numbers of these members, when each has come `appearance` times before."""
+        """The copy numbers of these members, if each has been served `appearance` times before."""
         return self.variant[members] + appearance * self.variants[members]
 
 
@@ -51,7 +51,7 @@ def in_chunks(count: int) -> Iterator[slice]:
 
 
 def recent_pictures(pipeline: Pipeline, in_progress: int) -> RecentPictures | None:
-    """Room for a mosaic's recent partners, while so many samples are being made at once."""
+    """A cache with room for a mosaic's partners while `in_progress` samples are being made."""
     if any(step.enabled and step.draws_by_epoch for step in pipeline.adapted.steps):
         # Twice, as an epoch's first images are decoded up to so many samples early.
         return RecentPictures(2 * NEAR + in_progress)

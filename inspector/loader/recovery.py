@@ -35,7 +35,7 @@ class Recovery:
     def make(
         self, finish: Callable[[Chunk], T], index: Ints, copies: Ints, epoch: int, pool: Pool
     ) -> T:
-        """`finish` of these samples' chunk, with stand-ins from `pool` where they are allowed."""
+        """Call `finish` on the samples' chunk. If allowed, `pool` replaces a bad sample."""
         try:
             return finish(self.pipeline.chunk(index, epoch, copies))
         except Exception as error:
@@ -66,7 +66,7 @@ class Recovery:
         raise type(fault)(f"{fault}; {_ATTEMPTS} others, tried in its place, failed too")
 
     def _fault(self, index: int, copy: int, epoch: int) -> InspectorError | None:
-        """Why this sample needs a stand-in. What a stand-in may not mend is raised."""
+        """Why this sample needs a stand-in. A failure that no stand-in may cover is raised."""
         try:
             self.pipeline.sample(index, epoch, copy)
         except Exception as error:

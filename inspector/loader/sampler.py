@@ -83,7 +83,10 @@ class Sampler:
         return Plan(index, copy, offsets_of(sizes))
 
     def _pass(self, pool: Pool, epoch: int, number: int, appeared: Ints) -> tuple[Ints, Ints, Ints]:
-        """This rank's indices, copies and batch sizes. All ranks' count in `appeared`."""
+        """This rank's indices, copies and batch sizes in one pass over the pool.
+
+        `appeared` counts how often each member has been served by any rank, and is updated.
+        """
         count = len(pool) if self.order.shuffles or self.order.mixes else 0
         dice = order_dice(self.pipeline.seed, epoch, count, number)
         members = self._sequence(pool, dice, epoch * self.order.passes + number)
@@ -115,7 +118,7 @@ class Sampler:
         return permutation(dice)
 
     def _by_aspect(self, pool: Pool, members: Ints, epoch: int) -> Ints:
-        """Sorted, unless the widest and the tallest come out of the steps in one shape."""
+        """Sort the members by aspect ratio, unless the steps give them all one shape anyway."""
         pipeline, ordered = self.pipeline, np.sort(members)
         ordered = ordered[aspects(pipeline.data.sizes[pool.index[ordered]]).argsort(kind="stable")]
         ends = np.append(ordered[:1], ordered[-1:])

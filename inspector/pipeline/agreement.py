@@ -25,8 +25,8 @@ _SAME_POLYGON = 0.7  # a text detector's polygon only ever approximates the labe
 class Decoded(Shapes):
     """K decoded shapes, beside the N objects that reached the encoder.
 
-    Like is compared with like: masks, polygons or boxes. A rotation swells a label's box, and so
-    that says nothing about its mask.
+    Masks are compared with masks, polygons with polygons and boxes with boxes. A rotation enlarges
+    a label's box, so the overlap of boxes would say nothing about a mask.
     """
 
     ious: Floats  # (N, K)
@@ -59,7 +59,7 @@ def compared(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Decoded:
 
 
 def _shared_points(labels: Keypoints, decoded: Floats) -> Floats:
-    """(N, K) the points that agree to a pixel, over those that either side has."""
+    """(N, K) the share of the keypoints, of either side, that agree to within a pixel."""
     ious = np.zeros((len(labels.marks), len(decoded)))
     for row, points, labelled in zip(ious, labels.points, labels.labelled, strict=True):
         near = np.abs(decoded[..., :2] - points).max(axis=2, initial=0) <= 1

@@ -29,7 +29,10 @@ _RECENT = 32  # pictures
 
 
 class Chunk:
-    """The loader, coverage and the app all work from one of these, so they cannot disagree."""
+    """Many samples after their steps, from which targets and pictures are made on request.
+
+    The loader, coverage and the app all work from a chunk, so they cannot disagree.
+    """
 
     def __init__(self, runner: StepRunner, scenes: Scenes, copies: Ints) -> None:
         self.data, self.recipe, self.epoch = runner.data, runner.recipe, runner.epoch

@@ -1,4 +1,4 @@
-"""What changes in a recipe once it has met a dataset, as in a detector's own trainer."""
+"""Adapts a recipe to a dataset, as a detector's own trainer does before the first epoch."""
 
 from __future__ import annotations
 

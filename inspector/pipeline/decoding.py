@@ -1,4 +1,4 @@
-"""From targets or predictions back to shapes on the original images."""
+"""Turns targets or predictions back into shapes on the original images."""
 
 from __future__ import annotations
 
@@ -148,7 +148,7 @@ def _length(values: Any) -> int | None:
 
 
 def _restored(chunk: Chunk, position: int, name: str, shapes: Shapes) -> Iterator[tuple[Any, ...]]:
-    """A row of the table for each shape."""
+    """Map the shapes back to their original images, as rows of the table that `decode` gives."""
     scenes = chunk.scenes
     placements = scenes.placements(position)
     inverses = affine.invert(affine.stack([placement.matrix for placement in placements]))
@@ -207,7 +207,7 @@ def _box_error(scenes: Scenes, position: int) -> Floats:
 
 
 def _homes(centers: Floats, inverses: Floats, windows: Floats) -> Ints:
-    """The image of a mosaic that each centre belongs to: the first under it, or the nearest."""
+    """For each centre, the image of a mosaic that it lies on, or else the nearest one."""
     distances = []
     for inverse, window in zip(inverses, windows, strict=True):
         points = affine.move_points(inverse, centers)

@@ -75,7 +75,7 @@ def fate_table(chunk: Chunk) -> pd.DataFrame:
 
 
 def all_verdicts(chunk: Chunk, name: str) -> Verdicts:
-    """One encoder's verdicts, widened to the objects that never reached it."""
+    """One encoder's verdicts, together with verdicts for the objects that never reached it."""
     objects = chunk.scenes.objects
     assignment = chunk.assignments.get(name, Assignment(matches=Matches.none()))
     judged = judges(chunk)[name].judge(chunk.survivors, assignment, chunk.context(name))
@@ -127,5 +127,5 @@ def _category_type(names: tuple[str, ...]) -> pd.CategoricalDtype[Any]:
 
 
 def _texts(texts: Array) -> ExtensionArray:
-    """Several times as fast through Arrow as from the objects themselves."""
+    """Convert texts through Arrow, which is several times as fast as from Python objects."""
     return pd.array(pa.array(texts, pa.large_string()), dtype="str")

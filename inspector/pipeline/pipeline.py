@@ -43,12 +43,21 @@ MAX_VARIANTS = 50_000_000  # tiles and mirrored copies in one epoch
 class Pipeline:
     """Makes samples, each a pure function of (dataset, recipe, seed, epoch, index, copy).
 
-    `index` is a row of `data.images`, and `copy` numbers that image's appearances in an epoch.
-    It holds no state, so threads may share it.
+    `index` is a row of `data.images`, and `copy` numbers that image's appearances in an epoch. A
+    pipeline holds no state, so threads may share it.
 
-    `splits` says which images an epoch holds, a mosaic borrows and coverage counts: "all", or
-    names. By default a training recipe takes every image that is not in `val` or `test`, and an
-    evaluation recipe takes `val`, or else `test`. If that leaves none, it takes all.
+    Args:
+        data: The dataset, as `open_dataset` gives it.
+        recipe: A `Recipe`, or anything that `Recipe.load` takes.
+        seed: The root of every random draw.
+        splits: Which images an epoch holds, a mosaic borrows and coverage counts: "all", or the
+            names of splits. By default a training recipe takes every image that is not in `val` or
+            `test`, and an evaluation recipe takes `val`, or else `test`. If that leaves none, it
+            takes all.
+
+    Example:
+        pipeline = inspector.Pipeline(data, "yolo11")
+        arrays = pipeline.sample(0, epoch=3)
     """
 
     def __init__(
@@ -90,10 +99,10 @@ class Pipeline:
         return Pipeline(self.data, recipe, self.seed, self.splits)
 
     def with_model(self, model: Model | AnyPath) -> Pipeline:
-        """A pipeline in which an ONNX model's predictions choose among the candidates, as in
-        training.
+        """Return a pipeline in which an ONNX model chooses among the candidates, as in training.
 
-        Fates and traces then show the choice, which takes pixels. The arrays stay as they are.
+        Fates and traces then show the model's choice, for which the pictures have to be painted.
+        The target arrays do not change.
         """
         if not any(map(can_choose, self.recipe.targets)):
             raise RecipeError(
@@ -107,18 +116,19 @@ class Pipeline:
         return finished
 
     def only(self, images: Ints) -> Pipeline:
-        """A pipeline that serves, borrows and counts just these of its images."""
+        """Return a pipeline that serves, borrows and counts only these of its images."""
         part = shallow_copy(self)
         part.subset = self.subset.only(images)
         part._epoch_order = replace(self._epoch_order, images=part.subset.served)
         return part
 
     def sample(self, index: int, epoch: int = 0, copy: int = 0) -> Arrays:
-        """The arrays of a batch of one, without the batch axis."""
+        """Make one sample. Its arrays are those of a batch of one, without the batch axis."""
         index, copy = _whole_number(index, "an index"), _whole_number(copy, "a copy")
         return self.chunk([index], epoch, [copy]).sample(0)
 
     def batch(self, indices: ArrayLike, epoch: int = 0, copies: ArrayLike | None = None) -> Batch:
+        """Make the samples of these rows of `data.images`, and join them into one batch."""
         chunk = self.chunk(indices, epoch, copies)
         if not len(chunk):
             raise SampleError("a batch needs at least one index")
@@ -160,11 +170,16 @@ class Pipeline:
         min_score: float = 0.5,
         max_overlap: float | None = None,
     ) -> pd.DataFrame:
-        """Targets, or predictions under the same keys, as shapes on the original images.
+        """Turn targets, or predictions under the same keys, into shapes on the original images.
 
-        A row a shape: sample (its position in the batch), image, encoder, label, x1, y1, x2, y2,
-        score, polygon, mask and keypoints. `batch` says which samples these were; a single sample
-        will do. Equal shapes are merged, and `max_overlap` is the IoU for non-maximum suppression.
+        Returns one row per shape: sample (its position in the batch), image, encoder, label, x1,
+        y1, x2, y2, score, polygon, mask and keypoints.
+
+        Args:
+            arrays: The arrays of a batch or of a single sample, under the targets' keys.
+            batch: The batch or sample that says which samples these were, if `arrays` does not.
+            min_score: The least score of a shape that is kept.
+            max_overlap: The IoU for non-maximum suppression. Without it, only equal shapes merge.
         """
         require(arrays, Mapping, "a dict of arrays, under the keys of the targets")
         require(min_score, Real, "a number as `min_score`")
@@ -193,9 +208,7 @@ class Pipeline:
         return outputs | dict.fromkeys(IDENTITY_KEYS, Output(np.int64, ()))
 
     def variants(self, epoch: int = 0) -> Ints:
-        """(I,) how many different samples the steps make of each image, as tiles or
-        mirror images.
-        """
+        """(I,) how many samples the steps make of each image, as tiles or mirror images."""
         counts = np.ones(len(self.data))  # as floats, which cannot wrap round
         for step in self.adapted.steps:
             if step.runs_in(epoch):
@@ -264,7 +277,7 @@ class Pipeline:
 
 
 def require_pipeline(given: object) -> None:
-    """`check` takes a dataset, so it is natural to try one elsewhere too."""
+    """Refuse anything but a pipeline. Passing a dataset, as `check` takes, is a common slip."""
     require(given, Pipeline, "a Pipeline(data, recipe)")
 
 

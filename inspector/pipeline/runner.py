@@ -90,7 +90,7 @@ class StepRunner:
         observe: Observer | None = None,
         without: str = "",
     ) -> Scenes:
-        """Through the steps before the position `until`, but for those of the type `without`."""
+        """Run the steps before the position `until`, except for those of the type `without`."""
         tile = None if observe else self._late_reading(until)
         with timed("labels", "read labels"):
             scenes = self._read(indices, variants, keys, with_objects=tile is None)

@@ -25,7 +25,10 @@ class Demand(NamedTuple):
 
 @lru_cache(maxsize=256)
 def demand(encoder: Encoder, canvas: Size, classes: int) -> Demand:
-    """An array with two sizes that vary is taken to be a map of one of the encoder's levels."""
+    """Estimate what an encoder's arrays take on a canvas.
+
+    An array with two sizes that vary is taken to be a map of one of the encoder's levels.
+    """
     shapes = [level.shape for level in encoder.levels(canvas)]
     maps = (output for output in encoder.outputs(classes).values() if output.shape.count(None) == 2)
     per_cell = sum(

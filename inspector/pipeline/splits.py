@@ -134,7 +134,7 @@ def _wanted(present: list[str], splits: Splits, evaluation: bool) -> list[str]:
 
 
 def _note(data: Dataset, chosen: Bools, lacks_evaluation: bool | None) -> str:
-    """`lacks_evaluation` says which kind of split is missing, if one is."""
+    """One line on which images were chosen. `lacks_evaluation` says which split is missing."""
 
     def named(rows: Bools) -> str:
         return listed([name or "no split" for name in data.images["split"][rows].unique()])

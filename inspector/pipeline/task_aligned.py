@@ -72,7 +72,7 @@ def can_choose(encoder: object) -> bool:
 
 
 def choose(chunk: Chunk, name: str, model: Model) -> Chosen:
-    """The model sees each sample as the network would in training."""
+    """Run the model on each sample as in training, and let it choose among the candidates."""
     scenes, encoder = chunk.survivors, chunk.recipe.encoders[name]
     assert isinstance(encoder, YoloV8)
     objects, candidates = scenes.objects, chunk.assignments[name].matches

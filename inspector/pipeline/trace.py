@@ -1,4 +1,4 @@
-"""One sample, kept open at every step."""
+"""Records one sample after each of its steps, so that it can be inspected."""
 
 from __future__ import annotations
 
@@ -51,9 +51,14 @@ class Stage:
 
 
 class Trace:
-    """Stages, draws, assignment and fates of one sample. Pixels are decoded only on request.
+    """The stages, draws, assignment and fates of one sample. Pixels are decoded only on request.
 
-    Methods that take an encoder's `name` take a key of `recipe.encoders`.
+    Get one from `Pipeline.trace`. Where a method takes an encoder's `name`, that is a key of
+    `recipe.encoders`.
+
+    Example:
+        trace = inspector.Pipeline(data, "yolo11").trace(0)
+        print(trace.draws, trace.fates[["fate", "reason"]])
     """
 
     def __init__(self, run: Callable[[Observer], Chunk], position: int) -> None:
@@ -136,9 +141,7 @@ class Trace:
         return self._encoder(name).levels(self.canvas)
 
     def label_maps(self, name: str, sampled: bool = True) -> list[Array]:
-        """An int8 map (rows, columns, anchors) a level: 1 is positive, 0 negative and
-        −1 ignored.
-        """
+        """One int8 (rows, columns, anchors) map per level: 1 positive, 0 negative, −1 ignored."""
         chunk, encoder = self.chunk, self._encoder(name)
         if name in chunk.chosen:  # which the encoder's own arrays do not hold
             chosen = Assignment(matches=chunk.chosen[name].matches)

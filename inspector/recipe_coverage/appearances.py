@@ -1,4 +1,4 @@
-"""From coverage's rows to appearances: the chances that each object gets to be trained."""
+"""Turns coverage's rows into appearances, which are an object's chances to be trained."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from inspector.steps.tile import Tile
 from inspector.structures.arrays import Ints
 from inspector.structures.assignment import Fate
 
-# Of an object's tiles, the one in which it got furthest speaks for it.
+# An object that lies in several tiles gets the best of their fates.
 _BEST_FIRST = [
     *(Fate.TRAINED, Fate.CANDIDATE, Fate.IGNORED, Fate.CORRUPTED),
     *(Fate.OVER_CAPACITY, Fate.DISPLACED, Fate.UNMATCHED, Fate.DROPPED),
 ]
-# Of several encoders, the one that serves it least does.
+# Under several encoders, it gets the worst of their fates.
 _WORST_FIRST = [*(fate for fate in Fate if fate.lost), Fate.CANDIDATE, Fate.TRAINED, Fate.IGNORED]
 
 
@@ -38,7 +38,7 @@ def _worst_encoder(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def side_by_side(table: pd.DataFrame) -> Ints:
-    """(encoders, appearances) positions. In a table that was cut or sorted they may not pair up."""
+    """(encoders, appearances) row positions, which may not pair up in a cut or sorted table."""
     codes = table["encoder"].cat.codes.to_numpy()
     first, *others = (np.flatnonzero(codes == code) for code in pd.unique(codes).tolist() or [0])
     for key in (table[name].to_numpy() for name in ("object", "sample", "epoch", "copy")):
@@ -51,7 +51,7 @@ def side_by_side(table: pd.DataFrame) -> Ints:
 
 
 def _best_tile(table: pd.DataFrame) -> pd.DataFrame:
-    """What a mosaic borrows is a chance of its own, and is not merged."""
+    """Keep each object's best tile. An object that a mosaic borrows is a separate chance."""
     order = np.lexsort((-table["visible"].to_numpy(), _ranks(table, _BEST_FIRST)))
     ranked = table[["epoch", "sample", "object", "borrowed"]].take(order)
     repeated = (ranked.duplicated() & ~ranked["borrowed"]).to_numpy()

@@ -20,7 +20,7 @@ Span = Sequence[float]  # low and high, both included
 
 
 def weakest(summary: Summary) -> pd.DataFrame:
-    """Objects where they are not lost: by lowest best IoU, then fewest locations, then size."""
+    """The objects that are not lost, by lowest best IoU, then fewest locations, then size."""
     seen = summary.appearances
     served = np.flatnonzero(seen["fate"].isin([Fate.TRAINED.label, Fate.CANDIDATE.label]))
     keys = [seen[name].to_numpy()[served] for name in ("input_size", "positives", "best_iou")]
@@ -28,7 +28,7 @@ def weakest(summary: Summary) -> pd.DataFrame:
 
 
 def with_fate(summary: Summary, fate: str) -> pd.DataFrame:
-    """`CROPPED_AWAY` is a fate here, and those objects are left out of "dropped"."""
+    """The objects with this fate. `CROPPED_AWAY` counts as a fate apart from "dropped"."""
     seen = summary.appearances
     away = seen["cropped"]
     return _telling(seen[away if fate == CROPPED_AWAY else (seen["fate"] == fate) & ~away])
@@ -51,7 +51,7 @@ def in_group(summary: Summary, by: Grouping, group: str) -> pd.DataFrame:
 
 
 def within(summary: Summary, measure: str, sizes: Span, aspects: Span) -> pd.DataFrame:
-    """`measure` is "size" or "input_size"."""
+    """The objects within these sizes and aspect ratios. `measure` is "size" or "input_size"."""
     seen = summary.appearances
     inside = seen[measure].between(sizes[0], sizes[1])
     return _telling(seen[inside & seen["aspect"].between(aspects[0], aspects[1])])
@@ -71,7 +71,10 @@ def plotted(summary: Summary, measure: str, most: int) -> pd.DataFrame:
 
 
 def _telling(seen: pd.DataFrame) -> pd.DataFrame:
-    """The lost first, then what is more visible. Images take turns, so that none fills a page."""
+    """Order appearances with the lost and the most visible first.
+
+    Images take turns, so that no single one fills a page.
+    """
     rank = np.lexsort((-seen["visible"].to_numpy(), ~seen["lost"].to_numpy()))
     once = _first_of_each(seen, rank)
     turn = once.groupby("image").cumcount().to_numpy()

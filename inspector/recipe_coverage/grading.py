@@ -1,4 +1,4 @@
-"""The rule of outcomes: what an appearance is worth, and what all of an object's add up to."""
+"""Grades each appearance of an object, and derives the object's outcome from its grades."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ from inspector.structures.dice import Dice, Keys, mix
 
 
 class Roll(NamedTuple):
-    """One question to the dice: a chance `p`, or else a whole number from `low` to `high`."""
+    """One draw from the dice: a toss with chance `p`, or a whole number from `low` to `high`."""
 
     owner: str
     name: str

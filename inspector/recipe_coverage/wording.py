@@ -205,7 +205,7 @@ def fit_table(fit: AnchorFit) -> pd.DataFrame:
 
 
 def suggestion_table(suggestions: Sequence[Suggestion]) -> pd.DataFrame:
-    """The outcomes are those after each change."""
+    """The suggestions as a table of text, with the outcomes after each change."""
     enlarged = [_with_commas(change.enlarged) for change in suggestions]
     return pd.DataFrame(
         {

@@ -69,13 +69,13 @@ def draw_interpolation(choice: str, scenes: Scenes, context: Context) -> Arrays:
 
 
 def first_fitting(fits: Bools, attempts: Array, otherwise: Array) -> Array:
-    """Each scene's first attempt (S, T, ...) that `fits` (S, T)."""
+    """For each scene, the first of `attempts` (S, T, ...) that `fits` (S, T), or `otherwise`."""
     first = attempts[np.arange(len(fits)), fits.argmax(axis=1)]
     return np.where(fits.any(axis=1, keepdims=True), first, otherwise)
 
 
 def scaled_sides(step: Step, factor: float, *names: str) -> dict[str, Any]:
-    """The named pixel sizes, for `rescaled`. A multiple of 32 stays one, as networks need."""
+    """Scale the named pixel sizes, for `rescaled`. A multiple of 32 stays one."""
 
     def scaled(side: Any) -> Any:
         if isinstance(side, tuple):

@@ -1,6 +1,6 @@
 """Stacks of maps on continuous pixel coordinates: affine (S, 2, 3), or perspective (S, 3, 3).
 
-Whatever takes a map takes either kind, and an affine one pays nothing for that.
+Every function that takes a map takes either kind, and affine maps are no slower for it.
 """
 
 from __future__ import annotations
@@ -82,7 +82,10 @@ def stack(matrices: Sequence[Floats]) -> Floats:
 
 
 def compose(second: Floats, first: Floats) -> Floats:
-    """`first`, then `second`. Written out, as a matrix product may round by stack size."""
+    """The map that applies `first` and then `second`.
+
+    The product is written out, since NumPy's may round differently with the size of the stack.
+    """
     if is_perspective(first) or is_perspective(second):
         product: Floats = (square(second)[..., None] * square(first)[..., None, :, :]).sum(axis=-2)
         return product
@@ -96,7 +99,7 @@ def invert(matrix: Floats) -> Floats:
 
 
 def linear_part(matrix: Floats, near: Array | None = None) -> Floats:
-    """(..., 2, 2) what happens to small lengths. With perspective, to those `near` (..., 2) px."""
+    """(..., 2, 2) how a map changes small lengths. With perspective, that is at `near` px."""
     if not is_perspective(matrix):
         return matrix[..., :2]
     x, y = np.moveaxis(np.zeros(2) if near is None else near, -1, 0)[..., None]

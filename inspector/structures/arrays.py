@@ -33,7 +33,7 @@ def expand(counts: Ints) -> tuple[Ints, Ints]:
 
 
 def expand_in_parts(counts: Ints, budget: int) -> Iterator[tuple[Ints, Ints]]:
-    """What `expand` gives, in one or more parts of whole runs and about `budget` elements."""
+    """Yield what `expand` gives in parts, each of whole runs and about `budget` elements."""
     bounds = np.flatnonzero(np.diff(np.cumsum(counts) // budget)) + 1
     for part in np.split(np.arange(len(counts)), bounds):
         run, rank = expand(counts[part])

@@ -13,7 +13,7 @@ from inspector.structures.arrays import Array, Bools, Floats, Ints
 
 
 class Fate(IntEnum):
-    """What becomes of an object. It has the first that applies."""
+    """What becomes of an object. It gets the first of these fates that applies."""
 
     DROPPED = 0
     IGNORED = 1
@@ -113,7 +113,7 @@ class Verdicts:
 
     @classmethod
     def from_matches(cls, count: int, matches: Matches, fate: Fate = Fate.TRAINED) -> Verdicts:
-        """`fate` for the objects that have a location, and unmatched for the rest."""
+        """Verdicts that give `fate` to the objects with a location, and unmatched to the rest."""
         verdicts = cls.unmatched(count)
         levels = int(matches.level.max(initial=0)) + 1
         slots = matches.object.astype(np.int64) * levels + matches.level

@@ -45,9 +45,10 @@ class Keypoints:
         return Keypoints(*(column[positions] for column in vars(self).values()))
 
     def moved(self, matrices: Floats) -> Keypoints:
-        """Each object's points by its own map. One that mirrors makes left of right.
+        """Move each object's points by its own map. A map that mirrors swaps left and right.
 
-        Where the pairs are unknown, it would teach one as the other, so the points lose their mark.
+        Where the pairs are unknown, mirrored points become unlabelled, or left would be taught as
+        right.
         """
         moved = replace(self, points=affine.move_rings(matrices, self.points))
         if not (mirrored := affine.mirrors(matrices)[:, None]).any():

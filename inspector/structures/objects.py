@@ -204,7 +204,7 @@ class Objects:
 
 
 def _share_left(whole: Floats, cut: Floats, axis: int) -> Floats:
-    """(N,) of each box's length along one axis. One that has none is in or out as a whole."""
+    """(N,) the share of each box's length that a cut leaves. Without length, it is 0 or 1."""
     start, end = whole[:, axis], whole[:, axis + 2]
     new_start, new_end = cut[:, axis], cut[:, axis + 2]
     inside = ((new_start == start) & (new_end == end)).astype(float)

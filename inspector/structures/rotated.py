@@ -24,7 +24,7 @@ class RotatedBoxes:
 
     @classmethod
     def of(cls, corners: Floats, outlines: Polygons | None = None) -> RotatedBoxes:
-        """`outlines` are the objects' own, where a box is only fitted around them."""
+        """Rotated boxes from `corners`. `outlines` are the shapes that some were fitted around."""
         shown = Polygons.of_rings(corners)
         if outlines is not None:
             has_outline = (outlines.ring_counts > 0) & (outlines.kinds == shown.kinds)
@@ -45,7 +45,7 @@ class RotatedBoxes:
         return RotatedBoxes(self.whole[positions], self.shown.take(positions), self.cut[positions])
 
     def moved(self, matrices: Floats) -> RotatedBoxes:
-        """Each by its own map."""
+        """The boxes, each moved by its own map."""
         whole = affine.move_rings(matrices, self.whole)
         return RotatedBoxes(whole, self.shown.moved(matrices), self.cut)
 

@@ -46,7 +46,10 @@ class Layer:
 
 @dataclass(frozen=True)
 class Composite:
-    """Images made of several, as by mosaic or mixup. It starts a history: layers have their own."""
+    """Images that are each made of several, as by a mosaic or a mixup.
+
+    A composite is the first entry of a scene's history. Each layer has a history of its own.
+    """
 
     layers: tuple[Layer, ...]
     size: Ints  # (S, 2)
@@ -74,7 +77,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class Scenes:
-    """S samples. What happens to one never depends on the others, batch steps aside."""
+    """S samples. Except in batch steps, what happens to one never depends on the others."""
 
     index: Ints  # (S,) rows of data.images
     variant: Ints  # (S,) the copy number, less what steps such as `tile` have used of it
@@ -176,7 +179,7 @@ class Scenes:
         return replace(self, failures=dict.fromkeys(positions.tolist(), why) | self.failures)
 
     def warped(self, warp: Warp, windows: Floats | None = None, by_chance: bool = True) -> Scenes:
-        """A warp that crops cuts labels to the new canvas, or to `windows` (S, 4) px on it."""
+        """The scenes after a warp. If it crops, labels are cut to the canvas or to `windows` px."""
         objects = warp.apply(self.objects)
         if warp.crops:
             if windows is None:

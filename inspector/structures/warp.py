@@ -32,7 +32,7 @@ class Warp:
         return objects.moved(self.matrix)
 
     def then(self, other: Warp) -> Warp:
-        """This and then `other`, as one warp. What would be cut between the two stays."""
+        """One warp that does this and then `other`. Nothing is cut between the two."""
         pixels = affine.compose(other.pixel_matrix, self.pixel_matrix)
         matrix, crops = affine.compose(other.matrix, self.matrix), self.crops or other.crops
         return Warp(other.step, matrix, other.size, pixels, fill=other.fill, crops=crops)
@@ -56,7 +56,7 @@ class Warp:
         return Warp(self.step, affine.invert(self.matrix), size, pixels, fill=self.fill)
 
     def box_error(self, position: int) -> Floats:
-        """(4,) px by which `apply` leaves one image's boxes off where `matrix` takes them."""
+        """(4,) px between where `apply` puts one image's boxes and where `matrix` takes them."""
         return np.zeros(4)
 
     @property

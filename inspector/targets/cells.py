@@ -193,7 +193,7 @@ def in_blocks(entrants: Ints, claim: Callable[[Ints], Matches]) -> Matches:
 
 
 def of_scene(matches: Matches, scenes: Scenes, position: int) -> slice:
-    """Where one scene's lie among `matches`, which must be in the objects' order."""
+    """The span of one scene's matches in `matches`, which must be in the objects' order."""
     return slice(*matches.object.searchsorted(scenes.offsets[position : position + 2]).tolist())
 
 

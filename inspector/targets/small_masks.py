@@ -139,7 +139,7 @@ def _resampled(ring: Floats, width: int, height: int) -> Ints:
 
 @lru_cache(maxsize=512)
 def _places(vertices: int) -> tuple[Ints, Floats]:
-    """For each point of a resampled ring, the vertex before it and how far along the edge it is."""
+    """The vertex before each point of a resampled ring, and how far along that edge it lies."""
     added = np.linspace(0, vertices, max(_POINTS - vertices - 1, 0))
     places = np.sort(np.append(added, np.arange(vertices + 1.0)))
     return places.astype(np.int64), places % 1

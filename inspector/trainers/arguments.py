@@ -13,13 +13,13 @@ _KERNELS = range(3, 16, 2)  # px; those of the `blur` step
 
 
 def pair(value: Any) -> Range:
-    """A range, of which a single number is both ends."""
+    """Read a range. A single number is both of its ends."""
     ends = value if isinstance(value, list | tuple) else [value]
     return float(ends[0]), float(ends[-1])
 
 
 def spread(value: Any, middle: float = 0) -> Range:
-    """A range, of which a single number is the reach to either side of `middle`."""
+    """Read a range. A single number is the distance to either side of `middle`."""
     if isinstance(value, list | tuple):
         low, high = sorted(pair(value))
         return low, high

@@ -40,13 +40,13 @@ _MOST_COLORS = 32  # an integer map with more values than this is shown as heat
 
 @dataclass(frozen=True)
 class Map:
-    """An array that has a value, or several, for each pixel or each cell of a level."""
+    """An array with one or more values for each pixel, or for each cell of a level."""
 
     values: Array  # (channels, rows, columns)
     window: Window
 
     def plane(self, channel: int | None = None) -> Array:
-        """(rows, columns) one channel, or the largest value of any."""
+        """(rows, columns) the values of one channel, or else the largest over all channels."""
         plane: Array = self.values.max(axis=0) if channel is None else self.values[channel]
         return plane
 
@@ -59,7 +59,7 @@ class Map:
         return self.values[:, row, column]
 
     def overlay(self, channel: int | None = None) -> Overlay:
-        """A colour for each value but 0 if they are a few whole numbers, or else a heat map."""
+        """Draw a few whole numbers in one colour each, with 0 clear, and others as a heat map."""
         plane = self.plane(channel)
         if plane.dtype.kind == "f" or len(values := np.setdiff1d(plane, [0])) > _MOST_COLORS:
             size = np.abs(np.nan_to_num(plane.astype(np.float64), posinf=0, neginf=0))
@@ -74,7 +74,7 @@ class Map:
 
 
 def array_table(trace: Trace) -> pd.DataFrame:
-    """A row for each of a sample's arrays: key, dtype, shape, min, max, and crc32 of its bytes."""
+    """One row per array of a sample: key, dtype, shape, min, max, and the crc32 of its bytes."""
     rows = []
     for key, array in trace.arrays.items():
         numeric = array.size and array.dtype.kind in "biuf"
@@ -103,7 +103,7 @@ def maps(trace: Trace, name: str) -> dict[str, Map]:
 
 
 def decoded_overlay(trace: Trace, shapes: Decoded) -> Overlay:
-    """What arrays decode to, to lay over the labels. A shape is selected with the label it fits."""
+    """Draw the shapes that the arrays decode to. Selecting a label selects its shape too."""
     rows, ious, drawn = trace.objects.row[trace.objects.kept], shapes.ious.T, []
     for n, name in enumerate(_class_names(trace, shapes)):
         row = int(rows[ious[n].argmax()]) if ious[n].max(initial=0) >= _RELATED else None
@@ -112,9 +112,10 @@ def decoded_overlay(trace: Trace, shapes: Decoded) -> Overlay:
 
 
 def agreement(trace: Trace, shapes: Decoded) -> pd.DataFrame:
-    """A row for each object that reached the encoder: object, label, decoded, iou, verdict.
+    """One row per object that reached the encoder: object, label, decoded, iou and verdict.
 
-    `decoded` and `iou` are the class and IoU of the closest shape. Its own class wins a tie.
+    `decoded` and `iou` are the class and IoU of the closest decoded shape. Of equally close shapes,
+    one of the object's class is taken.
     """
     objects = trace.objects.take(np.flatnonzero(trace.objects.kept))
     known = np.array([*trace.chunk.scenes.class_names, "background"], object)

@@ -37,8 +37,8 @@ CLASSES, TRANSCRIPTIONS, DROPPED = "Classes", "Transcriptions", "Dropped"
 ROTATED, UPRIGHT, VOID = "Rotated boxes", "Upright boxes", "Void"
 
 _REGION_DASH = (6, 4)
-_MAX_TAGGED = 40  # objects
-# Their objects are words or lanes, of which an upright box says little.
+_MAX_TAGGED = 40  # objects; with more, the tags start hidden
+# The objects of these formats are words or lanes, about which an upright box says little.
 _SLANTED_FORMATS = (
     *("ctw1500", "icdar", "paddleocr", "textlist", "totaltext"),
     *("culane", "lanelist", "tusimple"),
@@ -47,7 +47,7 @@ _SLANTED_FORMATS = (
 
 @dataclass(frozen=True)
 class _Label:
-    """One object, wherever it now lies."""
+    """One object's shapes, at whichever stage is being drawn."""
 
     row: int
     name: str
@@ -63,9 +63,9 @@ class _Label:
 def image_overlay(
     data: Dataset, index: int, rows: Ints | None = None, colors: Dataset | None = None
 ) -> Overlay:
-    """The objects of one image as written, or only those in `rows`.
+    """Draw one image's objects as its file has them, or only the objects in `rows`.
 
-    With `colors`, classes have the colours that they have in that dataset.
+    If `colors` is another dataset, each class gets the colour that it has there.
     """
     all_rows = data.rows_of(np.array([index]))[0]
     rows = all_rows if rows is None else rows
@@ -91,10 +91,10 @@ def image_overlay(
 def stage_overlay(
     trace: Trace, stage: int = -1, fates: Mapping[int, str] | None = None, most: int | None = None
 ) -> Overlay:
-    """The objects after one of `trace.stages`, with those dropped so far in a layer of their own.
+    """Draw the objects after one of `trace.stages`. Those dropped so far get a separate layer.
 
-    `fates`, by position in the stage's objects, styles them by fate in place of class. With
-    `most`, only that many of those in sight are drawn.
+    `fates` has one entry for each of the stage's objects, and styles them by fate in place of
+    class. `most` limits how many of the objects in view are drawn.
     """
     data, now = trace.chunk.data, trace.stages[stage]
     objects, first = now.objects, now.scenes.span(now.position).start
@@ -173,7 +173,10 @@ def _shapes(
 
 
 def _tag_place(label: _Label, is_word: bool) -> tuple[float, float, float]:
-    """Left, top and bottom. The corner of a slanted shape's box may be far from the shape."""
+    """The left, top and bottom at which to put an object's tag.
+
+    The corner of its box will not always do, since that may lie far from a slanted shape.
+    """
     x1, y1, _, y2 = label.box.tolist()
     if label.rings and (is_word or label.kind == ShapeKind.LINE or len(label.rings[0]) == 4):
         points = label.rings[0]
@@ -182,7 +185,7 @@ def _tag_place(label: _Label, is_word: bool) -> tuple[float, float, float]:
 
 
 def _deepest(mask: Bools) -> tuple[float, float]:
-    """The point that is furthest inside a region, since its box's corner may be in another."""
+    """The point furthest inside a region. Its box's corner may lie in another region."""
     step = max(mask.shape) // 512 + 1
     small = np.pad(mask[::step, ::step] if mask[::step, ::step].any() else mask, 1)
     depths = cv2.distanceTransform(small.astype(np.uint8), cv2.DIST_L1, 3)
@@ -199,7 +202,7 @@ def _readable(mask: Callable[[], Bools]) -> Bools | None:
 
 
 def _numbered_as_written(shapes: list[Shape], contour: Sequence[Floats]) -> list[Shape]:
-    """A cut adds and removes vertices, so the numbers go on the uncut ring."""
+    """Number the vertices of the uncut ring, since a cut adds and removes vertices."""
     cut, *rest = shapes
     assert isinstance(cut, Polyline)
     whole = replace(cut, rings=contour, style=replace(cut.style, width=0, fill=0), hover="")
@@ -207,7 +210,7 @@ def _numbered_as_written(shapes: list[Shape], contour: Sequence[Floats]) -> list
 
 
 def _arranged(data: Dataset, shapes: list[Shape]) -> Overlay:
-    """The shapes in layers. A layer that would add more clutter than meaning starts hidden."""
+    """Sort the shapes into layers. A layer that would mostly add clutter starts hidden."""
     figures = [MASKS, POLYGONS, ROTATED, LINES, POINTS]
     order = [
         VOID,

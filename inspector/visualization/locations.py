@@ -1,4 +1,4 @@
-"""Questions about one encoder's locations on one sample, answered through its interface alone."""
+"""Answers questions about one encoder's locations on one sample, for any encoder."""
 
 from __future__ import annotations
 
@@ -21,12 +21,15 @@ CANDIDATES_NOTE = (
 )
 
 _NEAR_MISSES = 6
-_SHORT_ARRAY = 20  # of a longer one, only the entries that are not 0 are written out
+_SHORT_ARRAY = 20  # values; of a longer array, only those that are not 0 are written out
 _COLUMNS = ["level", "row", "column", "anchor", "shape", "label", "sampled", "objects", "iou"]
 
 
 class Locations:
-    """An object is named by `at`, its position in `trace.objects`."""
+    """The locations of one encoder on one traced sample.
+
+    The methods name an object by `at`, which is its position in `trace.objects`.
+    """
 
     def __init__(self, trace: Trace, name: str) -> None:
         self.trace, self.name = trace, name
@@ -55,7 +58,7 @@ class Locations:
 
     @cached_property
     def fates(self) -> pd.DataFrame | None:
-        """A row for each of `trace.objects`. None if this encoder only passes data on."""
+        """One row for each of `trace.objects`, or None if this encoder gives no fates."""
         table = self.trace.fates
         if self.encoder.assigns:
             return table[table["encoder"] == self.name].reset_index(drop=True)
@@ -63,13 +66,13 @@ class Locations:
 
     @property
     def lost(self) -> Bools:
-        """(N,) for each of `trace.objects`."""
+        """(N,) marks the objects of `trace.objects` whose fate counts as lost."""
         if self.fates is None:
             return ~self.trace.objects.kept
         return self.fates["fate"].isin(LOST).to_numpy()
 
     def counts(self, sampled: bool) -> pd.DataFrame:
-        """A row a level: its grid, and how many of its locations have each label."""
+        """One row per level, with its grid and how many of its locations have each label."""
         maps = self.after if sampled else self.before
         columns = {
             word: [np.count_nonzero(labels == label) for labels in maps]
@@ -128,7 +131,7 @@ class Locations:
         return best
 
     def boxes(self, places: Sequence[Location]) -> Floats:
-        """(M, 4) their anchors on the canvas. A bare point has no extent."""
+        """(M, 4) the anchors at `places`, on the canvas. A point without an anchor has no area."""
         level, *cells = np.array(places, np.int64).reshape(-1, 4).T
         corners = np.empty((len(places), 4))
         for number, grid in enumerate(self.levels):
@@ -141,7 +144,7 @@ class Locations:
         return cell + anchor + (f" · object {rows}" if (rows := self._rows(place)) else "")
 
     def table(self, places: Sequence[Location], at: int | None = None) -> pd.DataFrame:
-        """A row a location. `iou` is with the object at `at`, or else with the closest one."""
+        """One row per location. `iou` is with the object at `at`, or else with the closest one."""
         objects, rows = self.trace.objects, []
         others = objects.boxes[objects.kept if at is None else [at]]
         ious = boxes.iou(self.boxes(places)[:, None], others).max(axis=1, initial=0)
@@ -162,7 +165,7 @@ class Locations:
         return pd.DataFrame(rows, columns=_COLUMNS)
 
     def numbers(self, place: Location) -> dict[str, str]:
-        """What the arrays hold for one location, written out, by key."""
+        """The values that each array holds for one location, as text, by the array's key."""
         values = self.trace.values_at(self.name, place)
         return {self.encoder.prefix + key: written(array) for key, array in values.items()}
 
@@ -182,7 +185,7 @@ class Locations:
 def _closest(
     closeness: Floats, level: int, rows: Ints, columns: Ints
 ) -> list[tuple[float, Location]]:
-    """The best few of a window, each after its negated closeness, to be sorted by."""
+    """The closest few locations of a window, each with its negated closeness for sorting."""
     scores, found = closeness.flatten(), []
     for _ in range(min(_NEAR_MISSES, int(np.count_nonzero(scores)))):
         best = scores.argmax()
@@ -208,7 +211,7 @@ def _overlaps(level: Level, box: Floats) -> tuple[Ints, Ints, Floats]:
 
 
 def _nearness(level: Level, box: Floats, reach: int = 128) -> tuple[Ints, Ints, Floats]:
-    """What `_overlaps` gives, for bare points: 1 at the box's centre, and less with each stride."""
+    """Like `_overlaps`, for a grid without anchors. Closeness is 1 at the box's centre."""
     x, y = boxes.centers(box)
     across, down = np.abs(level.xs - x) / level.stride, np.abs(level.ys - y) / level.stride
     rows, columns = np.flatnonzero(down < reach), np.flatnonzero(across < reach)
@@ -216,7 +219,7 @@ def _nearness(level: Level, box: Floats, reach: int = 128) -> tuple[Ints, Ints, 
 
 
 def written(array: Array) -> str:
-    """Numbers in a line."""
+    """Write an array's numbers in one line."""
     values = np.ravel(array)
     if len(values) <= _SHORT_ARRAY:
         return ", ".join(f"{value:.5g}" for value in values.tolist())

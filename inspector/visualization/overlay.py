@@ -71,7 +71,7 @@ class Points(_Shape):
 
 @dataclass(frozen=True, eq=False)
 class Text(_Shape):
-    """A tag whose left edge is at `at`. It stands on that point, or hangs `below` it."""
+    """A tag whose left edge is at `at`. It stands above that point, or with `below` under it."""
 
     at: tuple[float, float]
     text: str
@@ -82,7 +82,7 @@ class Text(_Shape):
 
 @dataclass(frozen=True, eq=False)
 class Raster(_Shape):
-    """Pixels stretched over `window`, each a sharp cell."""
+    """An image that is stretched over `window` without smoothing."""
 
     pixels: Array  # uint8 (h, w, 4) RGBA
     window: Window
@@ -100,7 +100,7 @@ class Raster(_Shape):
         hover: str = "",
         window: Window | None = None,
     ) -> Raster:
-        """An (h, w) mask, tinted, with a solid edge. It covers `window`, or else w × h pixels."""
+        """Tint an (h, w) mask and give it a solid edge. It covers `window`, or else w × h px."""
         rows, columns = mask.shape
         x1, y1, x2, y2 = window or (0, 0, columns, rows)
         left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
@@ -114,7 +114,7 @@ class Raster(_Shape):
 
     @classmethod
     def of_heat(cls, layer: str, values: Floats, window: Window, high: float = 1.0) -> Raster:
-        """(h, w) values from 0, which is clear, to `high`, in viridis."""
+        """Colour (h, w) values in viridis, from 0, which is transparent, up to `high`."""
         share = np.nan_to_num(values / high).clip(0, 1)
         colors = cv2.applyColorMap((share * 255).astype(np.uint8), cv2.COLORMAP_VIRIDIS)
         opacity = (np.sqrt(share) * 215).astype(np.uint8)
@@ -126,7 +126,7 @@ Shape: TypeAlias = Boxes | Polyline | Points | Text | Raster
 
 @dataclass(frozen=True)
 class Overlay:
-    """Shapes, bottom first. The `hidden` layers start switched off."""
+    """Shapes in the order in which they are drawn. The `hidden` layers start switched off."""
 
     shapes: Sequence[Shape] = ()
     hidden: frozenset[str] = frozenset()

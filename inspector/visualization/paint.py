@@ -81,7 +81,7 @@ def cut_out(picture: Array, window: Window) -> tuple[Array, Window]:
 
 
 def window_around(box: Floats, size: Sequence[int], aspect: float = 1.0) -> Window:
-    """A box with some of its surroundings, `aspect` times as wide as high, kept on the picture."""
+    """A window around a box, `aspect` times as wide as high, that stays on the picture."""
     limit = np.array(size, float)
     x1, y1, x2, y2 = boxes.clip(np.nan_to_num(box)[None], limit[None])[0]
     height = max(abs(x2 - x1) / aspect, abs(y2 - y1), 16) * 1.5
@@ -169,10 +169,10 @@ class _Canvas:
         region[:] = np.rint(region * (1 - opacity) + top[..., :3] * opacity)
 
     def finished(self) -> Array:
-        """The picture with the tags and numbers drawn on top.
+        """Return the picture with the tags and the vertices' numbers drawn on top.
 
         A file cannot be zoomed into, so a tag that would cover another moves to the nearest free
-        line. Only a number is left out.
+        line. A number that would do so is left out.
         """
         image = Image.fromarray(self.pixels)
         pen, font = ImageDraw.Draw(image), _font(round(12 * self.weight))
@@ -199,7 +199,7 @@ class _Canvas:
             lifts = sorted(range(-_MOST_LIFTS, _MOST_LIFTS + 1), key=abs)
             places = (claim(start - [0, lift * height], text) for lift in lifts)
             if place := next(filter(None, places), None):
-                if abs(place[1] - start[1]) > height:  # a line says whose it is
+                if abs(place[1] - start[1]) > height:  # a line leads back to its object
                     pen.line([tuple(at.tolist()), place[:2]], tag.color)
                 pen.rectangle(place, tag.color)
                 pen.text((place[0] + margin, place[1]), text, ink_on(tag.color), font)
@@ -229,7 +229,7 @@ class _Canvas:
 
 
 def _fixed(points: Floats) -> Array:
-    """OpenCV's coordinates: fixed-point, and whole at a pixel's centre rather than its corner."""
+    """Convert points to OpenCV's fixed-point coordinates, which are whole at pixel centres."""
     return np.asarray(np.rint((points - 0.5) * 2**_SHIFT), np.int32)
 
 

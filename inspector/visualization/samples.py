@@ -1,4 +1,4 @@
-"""A sample's pictures with their overlays, for where there is no app: in files and in notebooks."""
+"""A sample's pictures with their overlays, for use outside the app: in files and notebooks."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Figure:
 
 
 def image_view(data: Dataset, index: int) -> Figure:
-    """The labels as written."""
+    """One image of the dataset, with its labels as the file has them."""
     picture, problem = _or_blank(lambda: data.read_image(index), data.sizes[index])
     return Figure("labels", picture, image_overlay(data, index), problem=problem)
 
@@ -44,9 +44,7 @@ def stage_view(trace: Trace, stage: int = -1) -> Figure:
 
 
 def encoder_views(trace: Trace) -> Iterator[Figure]:
-    """A figure for each encoder that has locations, with the labels in the styles of
-    their fates.
-    """
+    """One figure for each encoder that has locations, with the labels styled by their fates."""
     if trace.failure:
         return
     for name in trace.chunk.recipe.encoders:

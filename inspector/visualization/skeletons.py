@@ -16,7 +16,7 @@ LAYERS: dict[Side, str] = {"left": "Left keypoints", "right": "Right keypoints",
 
 
 def skeleton_shapes(points: Floats, skeleton: Skeleton, row: int | None) -> Iterator[Shape]:
-    """`points` are (K, 3) x, y, mark. A hidden point is a cross, and its edges are dashed."""
+    """Draw (K, 3) points as x, y and mark. A hidden point is a cross, and its edges are dashed."""
     extra = Skeleton.numbered(len(points)).names[len(skeleton) :]
     names, sides = skeleton.names + extra, np.array([*skeleton.sides, *[""] * len(extra)])
     marks = np.append(points[:, 2], np.zeros(len(names) - len(points)))
@@ -43,6 +43,6 @@ def _style(side: Side, mark: Mark) -> Style:
 
 
 def _edges(skeleton: Skeleton) -> tuple[tuple[int, int], ...]:
-    """YOLO's files name none, but COCO's person is known by its names or its pairs."""
+    """A skeleton's edges. YOLO files list none, so COCO's person is recognised and gets COCO's."""
     is_person = skeleton.names == COCO_PERSON.names or skeleton.flip == COCO_PERSON.mirror
     return skeleton.edges or (COCO_PERSON.edges if is_person else ())

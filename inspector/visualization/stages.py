@@ -1,4 +1,4 @@
-"""Overlays that say what the steps did: where a mosaic's parts came from, and who was changed."""
+"""Overlays that show what the steps did: the parts of a mosaic, and which objects changed."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def source_overlay(trace: Trace, stage: int = -1) -> Overlay:
 
 
 def shows_own_image(trace: Trace) -> bool:
-    """False where a mosaic and a crop leave of the sample's own image a sliver at most."""
+    """Whether more than a sliver of the sample's own image is left after a mosaic and a crop."""
     last = trace.stages[-1]
     return len(last.scenes.placements(last.position)) < 2 or any(
         index == trace.index and not _is_sliver(ring, last.size) for index, ring in _sources(trace)
@@ -66,7 +66,7 @@ def _is_sliver(ring: Floats, size: tuple[int, int]) -> bool:
 
 
 def change_overlay(trace: Trace, notes: Mapping[int, str]) -> Overlay:
-    """A tag under each visible object in `notes`, which go by position in `trace.objects`."""
+    """Tag each visible object that has a note. The keys are positions in `trace.objects`."""
     objects, color = trace.objects, FATE_STYLES["dropped"].color
     shown = boxes.clip(objects.boxes, np.array(trace.stages[-1].size))
     return Overlay(

@@ -50,14 +50,14 @@ _positions: WeakKeyDictionary[Dataset, dict[str, int]] = WeakKeyDictionary()
 
 
 def class_color(data: Dataset, name: str) -> str:
-    """A class's colour. It goes by the name, so a step that merges classes changes no other's."""
+    """A class's colour. It depends on the name, so merging classes recolours no other class."""
     if data not in _positions:
         _positions[data] = {known: at for at, known in enumerate(data.class_names)}
     return nth_color(_positions[data].get(name, zlib.crc32(name.encode(errors="replace"))))
 
 
 def nth_color(number: int) -> str:
-    """Colours without end, neighbours far apart, all legible on white and on black."""
+    """One of an endless series of colours. Neighbours differ, and all read on white and black."""
     if number < len(_FIRST_COLORS):
         return _FIRST_COLORS[number]
     shade = colorsys.hls_to_rgb(number * _GOLDEN_TURN % 1, (0.5, 0.6, 0.68)[number % 3], 0.72)

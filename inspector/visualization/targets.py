@@ -50,9 +50,9 @@ def canvas_picture(trace: Trace) -> Array:
 
 
 def fate_overlay(found: Locations) -> Overlay:
-    """The labels in the styles of their fates, with a tag on each object that is lost.
+    """Draw the labels styled by their fates, with a tag on each object that is lost.
 
-    An encoder that reads boxes alone gets no outlines, as they would suggest that it sees them.
+    For an encoder that reads only boxes, outlines are left out, since it does not see them.
     """
     if found.fates is None:
         return stage_overlay(found.trace).hiding(CLASSES)
@@ -106,9 +106,9 @@ def location_overlay(found: Locations, levels: Sequence[int], sampled: bool = Fa
 def heat_overlay(
     found: Locations, levels: Sequence[int], at: int | None = None
 ) -> tuple[Overlay, float]:
-    """Each cell's best IoU with the object at `at`, or with any, and the highest, which is yellow.
+    """Draw each cell's best IoU with the object at `at`, or with any object.
 
-    Several levels share the finest one's grid.
+    Also returns the highest IoU, which is drawn yellow. Several levels share the finest one's grid.
     """
     levels = [number for number in levels if all(found.levels[number].shape)]
     if not levels:
@@ -126,7 +126,7 @@ def heat_overlay(
 def object_overlay(
     found: Locations, at: int, levels: Sequence[int], sampled: bool = False
 ) -> Overlay:
-    """One object's locations and its near misses, which are negative, ignored or another's."""
+    """Draw one object's locations, and the closest locations that it did not get."""
     maps = found.after if sampled else found.before
     positives = [place for place in found.of_object(at) if maps[place.level][place[1:]] == POSITIVE]
     groups = {(ITS_LOCATIONS, ANCHOR_STYLES[POSITIVE]): positives}
@@ -187,7 +187,7 @@ def _marks(
 
 
 def _cells(found: Locations, label: int, shares: dict[int, Floats]) -> Overlay:
-    """The cells that hold anchors with one label. `shares` is, by level, how many of them do."""
+    """Draw the cells whose anchors have `label`. `shares` is, by level, the share that have it."""
     layer, style = found.words[label].capitalize(), ANCHOR_STYLES[label]
     cells = sum(share.size for share in shares.values())
     shares = {number: share for number, share in shares.items() if share.any()}

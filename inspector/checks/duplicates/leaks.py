@@ -108,9 +108,9 @@ def name_links(paths: Sequence[str]) -> Iterator[Link]:
 
 
 def _namesakes(keys: list[tuple[str, str]], derived: set[tuple[str, str]]) -> set[tuple[str, str]]:
-    """The commonplace names that more files have than an export makes of one photo.
+    """The common names that more files have than an export would make of one photo.
 
-    Several photos were uploaded under such a name, so only the pixels can tell their copies.
+    Several photos were uploaded under such a name, so only the pixels can tell which are copies.
     """
     counts = Counter(key for key in keys if key in derived and key[0] == COPY)
     usual = mode(counts.values()) if counts else 0

@@ -62,7 +62,7 @@ class Likeness(NamedTuple):
 
 
 class CopySearch:
-    """Give it the images that could be read, in order, and then ask for the matches."""
+    """Finds the copies among images. Add the readable images in order, then call `matches`."""
 
     def __init__(self, data: Dataset) -> None:
         self._data, self._comparison = data, PairComparison(data)
@@ -107,7 +107,7 @@ class CopySearch:
     def _proposals(
         self, images: list[int], progress: Progress | None
     ) -> dict[tuple[int, int], list[tuple[int, Proposal]]]:
-        """For each pair (earlier, later), the maps that either image proposes for the other."""
+        """The maps that either image of each pair (earlier, later) proposes for the other."""
         entries = (self._queries[image].entries for image in images)
         index = FeatureIndex.of(self._vocabulary, entries)
 
@@ -153,7 +153,7 @@ def judged(
 
 
 def _together(count: int, pairs: Collection[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The pairs group by group, so that a picture is still at hand when it is needed again."""
+    """Order the pairs by group, so that a picture is still cached when it is needed again."""
     groups = groups_of(count, (Link(*pair, "") for pair in pairs))
     return sorted(pairs, key=lambda pair: (groups[pair[0]], pair))
 

@@ -55,10 +55,11 @@ class Appearance(NamedTuple):
 
 
 def appearance_findings(data: Dataset, looks: pd.DataFrame) -> Iterator[Finding]:
-    """`looks` has the fields of `Appearance`, and is indexed by image.
+    """Find the pictures that are blank, very dark, burnt out or blurred.
 
-    A picture has to stand out in the whole set and in its split. A split that is dark throughout is
-    one finding of another kind.
+    `looks` has the fields of `Appearance`, and is indexed by image. A picture has to stand out both
+    in the whole set and in its split. A split that is dark throughout gets one finding of another
+    kind.
     """
     if len(looks) < _FEWEST:
         return

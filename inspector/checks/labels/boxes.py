@@ -59,7 +59,7 @@ def _fractions(data: Dataset) -> Iterator[Finding]:
 
 
 def _outliers(data: Dataset, rows: Ints) -> Iterator[Finding]:
-    """Sizes are taken as shares of the image, so that a mix of resolutions raises no alarm."""
+    """Find odd sizes and shapes. Sizes are shares of the image, so resolutions may be mixed."""
     rows = rows[data.sizes[data.image_of[rows]].all(axis=1)]
     width, height = np.log(data.sides[rows]).T
     frame = np.log(data.sizes[data.image_of[rows]].prod(axis=1))

@@ -29,7 +29,7 @@ def keypoint_findings(data: Dataset) -> Iterator[Finding]:
 
 
 def _wrong_counts(data: Dataset) -> Iterator[Finding]:
-    """Where no file names a class's points, most of its objects are taken to be right."""
+    """Find wrong numbers of keypoints. If no file names a class's points, the majority is right."""
     counts = data.keypoint_counts
     for number, name in enumerate(data.class_names):
         if name in data.skeletons and len(

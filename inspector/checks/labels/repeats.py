@@ -61,7 +61,7 @@ def _coinciding_boxes(data: Dataset) -> tuple[Ints, Ints]:
 
 
 def _shapes_agree(data: Dataset, earlier: Ints, later: Ints) -> Bools:
-    """Two shapes can share a box and little else, as the strokes of an X do."""
+    """Whether each pair's shapes agree. Equal boxes are not enough: see the strokes of an X."""
     one, other = _diagonal_extents(data, earlier), _diagonal_extents(data, later)
     outlined = ~np.isnan(one[:, 0] + other[:, 0])
     agree: Bools = ~outlined | (boxes.iou(one, other) >= SAME_SHAPE) | (one == other).all(axis=1)
@@ -89,6 +89,6 @@ def _masks_agree(data: Dataset, first: int, second: int) -> bool:
         return True
     try:
         one, other = data.mask(first), data.mask(second)
-    except DatasetError:  # the image has no usable size, which is a finding of its in_order
+    except DatasetError:  # the image has no usable size, which is a finding of its own
         return False
     return bool(np.count_nonzero(one & other) >= SAME_SHAPE * np.count_nonzero(one | other))

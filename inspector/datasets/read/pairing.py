@@ -203,7 +203,7 @@ class Pairing:
                 self._related[folder.name].append(folder)
 
     def _holding(self, homes: Iterable[Path], stems: set[str]) -> list[Path]:
-        """Those of the image folders `homes` that have an image with one of these stems."""
+        """The image folders among `homes` that have an image with one of these stems."""
         return [home for home in homes if not self._stems[home].keys().isdisjoint(stems)]
 
     def _is_taken(self, home: Path, folder: Path) -> bool:

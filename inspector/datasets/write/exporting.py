@@ -1,4 +1,4 @@
-"""The two ways out: `export` for label files beside images, and `pack` for record shards."""
+"""Defines `export`, which writes label files beside images, and `pack`, which writes shards."""
 
 from __future__ import annotations
 

@@ -51,7 +51,7 @@ def trace(mask: Bools) -> list[Floats]:
 
 
 def join_rings(rings: list[Floats]) -> Floats:
-    """One ring that fills the same pixels: it visits each piece by a seam of no width."""
+    """Join rings into one that fills the same pixels, by seams that have no width."""
     trunk, *pieces = rings
     detours: list[list[Floats]] = [[] for _ in trunk]
     for piece in pieces:

@@ -20,7 +20,7 @@ _NO_POINT = -2  # TuSimple's x where a lane does not reach a height
 
 
 def prepare(writing: Writing, to: str) -> None:
-    """Leave out all that is no line, and list what is lost of the rest."""
+    """Leave out every object that is not a line, and list what the format loses of the lines."""
     is_line = writing.data.kinds == ShapeKind.LINE
     if len(is_line) and not is_line.any():
         raise DatasetError(f"the dataset has no lines, and {to} holds nothing else")
@@ -47,7 +47,7 @@ def write_culane(writing: Writing, slots: list[Slot]) -> None:
 
 
 def write_tusimple(writing: Writing, slots: list[Slot]) -> None:
-    """Write `label_data_SPLIT.json`, with a record an image."""
+    """Write `label_data_SPLIT.json`, with one record for each image."""
     files = defaultdict(list)
     for index, slot in enumerate(slots):
         lanes = _lanes(writing, index)

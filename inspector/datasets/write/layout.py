@@ -1,4 +1,4 @@
-"""What each image is called in an export, and the copying of its file."""
+"""Chooses each image's name in an export, and copies its file."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Slot(NamedTuple):
 
 
 def label_path(writing: Writing, folder: str, slot: Slot, name: PurePosixPath) -> Path:
-    """Where an image's label file goes. Its folder exists, and the file does not."""
+    """The path for an image's label file. Its folder is made, and a taken path is refused."""
     path = writing.folder / folder / slot.split / name
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists():
@@ -91,10 +91,11 @@ def copied_images(writing: Writing, for_yolo: bool) -> list[Slot]:
 
 
 def telling_folders(data: Dataset) -> list[str]:
-    """The subfolders that each image has to keep, or "".
+    """For each image, the subfolders that it has to keep in an export, or "".
 
-    Where names mark frames or copies, the folder tells one video or original from another. In one
-    flat folder, `split` and `check` would relate other images than they do in the source.
+    Where file names mark video frames or augmented copies, only the folder tells one video or
+    original from another. In one flat folder, `split` and `check` would find other images related
+    than they do in the source.
     """
     paths, labels = (
         [path.replace("\\", "/") for path in data.tables.images[name].to_pylist()]

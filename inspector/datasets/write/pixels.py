@@ -1,4 +1,4 @@
-"""Saving pixels anew with the bit depth and the bands that their file had."""
+"""Encodes changed pixels with the bit depth and the bands that their file had."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MOST_PNG_BANDS = 4
 
 
 def lossless_suffix(bands: Array, suffix: str) -> str:
-    """The suffix of a format that holds `bands` (H, W, C), which a file with `suffix` had."""
+    """The suffix of a format that can hold `bands` (H, W, C), whose file had `suffix`."""
     if suffix.lower() in (*_JPEG_SUFFIXES, *_TIFF_SUFFIXES):
         return suffix
     fits_png = bands.dtype in (np.uint8, np.uint16) and bands.shape[2] <= _MOST_PNG_BANDS

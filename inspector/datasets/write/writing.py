@@ -25,7 +25,7 @@ from inspector.structures.polygons import ShapeKind
 
 CHANGES_FILE = "changes.log"
 LEFT_OUT = "left-out"  # the code of a finding by which `split` and `tile` list what they left out
-FIXED = "fixed"  # and of one by which `fix` lists a change
+FIXED = "fixed"  # the code of a finding by which `fix` lists a change
 
 Action = Literal[
     "changed",
@@ -66,7 +66,7 @@ def mark_as_output(folder: Path) -> None:
 
 @contextmanager
 def new_folder(path: AnyPath) -> Iterator[Path]:
-    """A hidden draft beside `path`, which gets that name in one step once it is complete."""
+    """Yield a hidden draft folder, and rename it to `path` in one step once it is complete."""
     target = require_new_folder(path)
     try:
         draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft")
@@ -87,7 +87,7 @@ def new_folder(path: AnyPath) -> Iterator[Path]:
 
 
 class Revision:
-    """A dataset that is being changed, with the account of each change."""
+    """A dataset that is being changed, with a list of the changes."""
 
     def __init__(self, data: Dataset) -> None:
         self.data = data
@@ -108,7 +108,7 @@ class Revision:
 
 
 class Writing(Revision):
-    """One dataset on its way into `folder`, with the account of all that does not come through."""
+    """One dataset that is being written into `folder`, with a list of all that is lost."""
 
     def __init__(
         self,
@@ -169,10 +169,11 @@ class Writing(Revision):
                 self.note("renumbered", f"the class {name}, number {number}, is no longer listed")
 
     def note_losses(self, format: str, held: Collection[str], more: dict[str, Bools]) -> None:
-        """One line for each field in use that is not `held`, and for each loss in `more`.
+        """List a loss for each field in use that is not `held`, and for each entry of `more`.
 
-        Holding "extra" means holding every other key of every record. Holding "settings" means
-        that the writer has dealt with the keys of a YOLO source's YAML.
+        Two names in `held` are not fields. "extra" means that the format keeps every other key of
+        every record. "settings" means that the writer has dealt with the keys of a YOLO source's
+        YAML.
         """
         data = self.data
         counts = Counter({(what, "objects"): int(has.sum()) for what, has in more.items()})
@@ -239,7 +240,7 @@ class Writing(Revision):
             self._progress((earlier_passes * count + index + 1) // self.passes, count)
 
     def content(self, index: int, part: Literal["path", "binary", "instance"] = "path") -> bytes:
-        """The bytes of an image or a lane map, or none if its file cannot be read."""
+        """The bytes of an image or a lane map. They are empty if its file cannot be read."""
         if part == "path":
             self.report(index)
         try:

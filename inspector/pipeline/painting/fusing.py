@@ -219,7 +219,7 @@ def _halved(picture: Array, matrix: Floats) -> tuple[Array, Floats]:
 
 
 def _softened(picture: Array, matrix: Floats) -> Array:
-    """Blurred just enough that a thin line cannot fall between the warp's sampling points."""
+    """Blur just enough that a thin line cannot fall between the warp's sampling points."""
     strides = (1 / _stretch(matrix, picture.shape[1::-1])).tolist()
     if max(strides) < _SAFE_STRIDE:
         return picture
@@ -232,7 +232,7 @@ def _softened(picture: Array, matrix: Floats) -> Array:
 def _placed(
     picture: Array, matrix: Floats, size: Size, interpolation: int, fill: Sequence[float] | None
 ) -> Array:
-    """The warp, by the much faster `resize` where the picture lands upright on whole pixels."""
+    """Warp a picture, by the much faster `resize` if it lands upright on whole pixels."""
     if affine.is_perspective(matrix):
         return _warp(picture, matrix, size, interpolation, fill)
     height, width = picture.shape[:2]

@@ -17,9 +17,10 @@ class _Entry:
 
 
 class RecentPictures:
-    """Each is a pure function of its key, so what is kept never changes a sample.
+    """A cache of pictures. Each is a pure function of its key, so caching never changes a sample.
 
-    The oldest goes first, however lately it was used, as it is the first to fall out of reach.
+    The oldest picture goes first, even if it was just used, since a mosaic can borrow only the most
+    recent images.
     """
 
     def __init__(self, count: int) -> None:
@@ -31,7 +32,7 @@ class RecentPictures:
         return RecentPictures, (self._count,)  # each process has its own
 
     def get(self, key: Hashable, make: Callable[[], Array]) -> Array:
-        """Read-only. A thread that asks for what another is making waits for it."""
+        """The read-only picture for `key`. If another thread is making it, this one waits."""
         with self._lock:
             entry = self._entries.setdefault(key, _Entry())
         with entry.lock:

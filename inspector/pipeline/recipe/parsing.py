@@ -1,4 +1,4 @@
-"""From a recipe's plain data to validated settings, with errors that name the place."""
+"""Validates a recipe's plain data as settings, with errors that name the place."""
 
 from __future__ import annotations
 
@@ -39,7 +39,11 @@ def parse_settings(
     faithful: bool = False,
     origin: Origin | None = None,
 ) -> S:
-    """This is the one place where `faithful` becomes quirks. One that is set by name stays so."""
+    """Validate the parameters of one step, encoder or order.
+
+    This is the only place where `faithful` turns quirks on. A quirk that the recipe sets by name
+    keeps that value.
+    """
     parameters = {parameter.name: parameter for parameter in kind.parameters()}
     for key in values:
         if key not in parameters:

@@ -96,9 +96,14 @@ class Recipe:
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], /, **arguments: Any) -> Recipe:
-        """A preset by its name, or a YAML file or a training run's folder by its path.
+        """Load a preset by its name, or a YAML file or a training run's folder by its path.
 
-        `arguments` replace those of a run, or of a preset such as yolo11: `imgsz=1280`.
+        Args:
+            source: One of `presets()`, or a path.
+            arguments: Settings that replace those of a run, or of a trainer's preset.
+
+        Example:
+            recipe = inspector.Recipe.load("yolo11", imgsz=1280)
         """
         if not isinstance(source, str | os.PathLike) or "\0" in (name := os.fspath(source)):
             raise RecipeError(
@@ -150,7 +155,7 @@ class Recipe:
 
     @classmethod
     def from_yaml(cls, text: str | bytes, /, name: str = "recipe", **arguments: Any) -> Recipe:
-        """A recipe's text, or that of a run's arguments."""
+        """Parse the text of a recipe, or of a trainer's settings, such as a run's arguments."""
         try:
             document = parse_yaml(text)
         except ValueError as error:
@@ -194,12 +199,12 @@ class Recipe:
             return TRAINERS[library].write_code(self)
 
     def to_ultralytics(self) -> dict[str, Any]:
-        """The arguments with which Ultralytics trains so. What they cannot say is refused."""
+        """The Ultralytics arguments for this recipe. Raises RecipeError if there are none."""
         return TRAINERS["ultralytics"].settings_for(self)
 
     @cached_property
     def trainer(self) -> Trainer:
-        """The trainer whose training this recipe stands for. One that has none gets a false one."""
+        """The trainer that this recipe describes, or else a base `Trainer`, which is falsy."""
         return next((trainer for trainer in trainers() if trainer.follows(self)), NO_TRAINER)
 
     def settings_of(self, key: str) -> Mapping[str, Any]:
@@ -345,7 +350,7 @@ class Recipe:
 
 
 def presets() -> list[str]:
-    """The names that `Recipe.load` knows."""
+    """List the names of the built-in recipes, each of which `Recipe.load` takes."""
     of_trainers = (name for trainer in trainers() for name in trainer.presets)
     return sorted([*(path.stem for path in _PRESETS.glob("*.yaml")), *of_trainers])
 

@@ -40,13 +40,13 @@ class Score(NamedTuple):
         return self.best_iou - _LOSS_WEIGHT * self.lost_share
 
     def badness(self, bar: Score) -> tuple[float, float]:
-        """Lower is better. Being no worse than `bar` in either respect comes first."""
+        """A key to sort trials by, best first. Those no worse than `bar` in either respect lead."""
         more_lost, less_iou = self.lost_share - bar.lost_share, bar.best_iou - self.best_iou
         return _LOSS_WEIGHT * max(more_lost, 0) + max(less_iou, 0), -self.merit
 
 
 class AnchorSearch:
-    """The steps run once, and each trial only assigns their boxes again."""
+    """Searches for anchors. The steps run once, and each trial assigns their boxes again."""
 
     def __init__(self, pipeline: Pipeline, recipe: Recipe, name: str, epochs: int) -> None:
         """Boxes come from `pipeline`, and the anchors to beat from `recipe`'s encoder `name`."""

@@ -182,7 +182,7 @@ def _growth(pipeline: Pipeline, changed: Pipeline) -> tuple[float, float]:
 def _weighed(
     title: str, before: Outcomes, after: Outcomes, small: Ints, pixels: float, locations: float
 ) -> Suggestion:
-    """`small` are the rows of the objects that are too small on the validation input now."""
+    """Count what a change wins and loses. `small` are the objects now too small on validation."""
     change = changes(before, after)["change"].drop([*before.faulty, *after.faulty], errors="ignore")
     # An object that is undertrained is won or lost as such, and gains nothing by its size alone.
     counted = np.union1d(before.undertrained.index, after.undertrained.index)

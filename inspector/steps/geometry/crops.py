@@ -1,4 +1,4 @@
-"""Steps that look at part of the image, or at more than it."""
+"""Steps that crop the image, or zoom out to a larger canvas."""
 
 from typing import Annotated, Any, Literal
 

@@ -54,7 +54,7 @@ def holders(claims: Claims, keys: Ints) -> Ints:
 
 
 class Judge:
-    """Gives fates and words their reasons. Objects with a positive anchor start as trained."""
+    """Gives each object its fate and the reason. One with a positive anchor starts as trained."""
 
     def __init__(self, scenes: Scenes, assignment: AnchorAssignment, unit: Ints | None = None):
         """`unit` (N, 2) is the size in px of the grid's unit, if that is not a pixel."""
@@ -78,14 +78,14 @@ class Judge:
         self._rule(where & self.lost & (self._assignment.best.iou > 0), Fate.UNMATCHED, why)
 
     def displaced(self, where: Bools) -> None:
-        """The lost objects among those marked whose best anchor another object has."""
+        """Explain the lost objects, among those marked, whose best anchor another object has."""
         best = self._assignment.best
         chosen = np.flatnonzero(where & self.lost & (best.iou > 0))
         by = holders(self._assignment.claims, best.key[chosen])
         self.displaced_by(chosen[by >= 0], by[by >= 0], "that anchor went to object {}")
 
     def displaced_by(self, chosen: Ints, by: Ints, why: str) -> None:
-        """`why` has a place for the other object's row."""
+        """Mark the `chosen` objects as displaced. `why` has a placeholder for the other's row."""
         self.verdicts.fate[chosen], self.verdicts.by[chosen] = Fate.DISPLACED, by
         self.verdicts.reason[chosen] = [
             f"{facts}; {why.format(row)}"

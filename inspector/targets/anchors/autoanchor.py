@@ -79,7 +79,7 @@ def _kmeans(sizes: Floats, count: int, random: np.random.Generator) -> Floats:
 
 
 def _logs(sizes: Floats) -> Floats:
-    """(2, N)"""
+    """(2, N) the logarithms of the widths and of the heights."""
     logs: Floats = np.log(np.maximum(sizes.T, 1e-9), dtype=np.float32, order="C")
     return logs
 

@@ -174,11 +174,11 @@ class Grid:
         return np.flatnonzero(large | (self.cells.max(axis=(0, 1)) > MAX_CELLS))
 
     def strides_at(self, shape: Ints, scene: Ints | int) -> Floats:
-        """(2, M)"""
+        """(2, M) the strides along x and y of these anchor shapes in these scenes."""
         return look_up(self.stride, shape, scene)
 
     def spans(self, shape: Ints, cell: Array, scene: Ints | int = 0) -> Floats:
-        """(5, M) of the anchors with these shapes, in these cells (2, M)."""
+        """(5, M) the spans of the anchors with these shapes, in these cells (2, M)."""
         center = self.pyramid.centers(cell, self.strides_at(shape, scene))
         half = self.pyramid.half.take(shape, axis=1)
         return self.pyramid.precision.spans(center - half, center + half)

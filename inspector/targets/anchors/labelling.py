@@ -58,7 +58,7 @@ class Labels(NamedTuple):
 
 
 class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
-    """A subclass lays out the anchors and writes the arrays."""
+    """Labels anchors by two IoU thresholds. A subclass lays them out and writes the arrays."""
 
     pos_thresh: PosThresh = 0.7
     neg_thresh: NegThresh = 0.3
@@ -124,7 +124,7 @@ class ThresholdEncoder(Encoder, frozen=True, kw_only=True):
         )
 
     def _with_the_rest(self, scenes: Scenes, claims: Claims, objects: Ints) -> Claims:
-        """Give the unclaimed anchors in the scenes of `objects` to the first of them there."""
+        """In the scenes of `objects`, give every unclaimed anchor to the first of those objects."""
         positions, firsts = np.unique(scenes.objects.scene[objects], return_index=True)
         parts = [claims]
         for position, first in zip(positions.tolist(), objects[firsts].tolist(), strict=True):
@@ -258,7 +258,7 @@ def failing(assignment: AnchorAssignment, positions: Ints, why: str) -> AnchorAs
 
 @lru_cache(maxsize=512)
 def _one_grid(encoder: ThresholdEncoder, *size_and_canvas: int) -> Grid:
-    """Most datasets have few sizes, and a grid keeps the tables that it has worked out."""
+    """The cached grid for one size. Most datasets have few sizes, so its tables are reused."""
     return encoder.grid(*np.reshape(size_and_canvas, (2, 1, 2)))
 
 

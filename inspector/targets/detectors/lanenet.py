@@ -51,7 +51,7 @@ class _Moved:
     originals: dict[int, _Maps]  # of each image in the scene, by its key
 
     def values(self, scenes: Scenes, position: int) -> Ints:
-        """Each of the scene's objects' value in `instance`."""
+        """The value in `instance` of each of the scene's objects."""
         objects, span = scenes.objects, scenes.span(position)
         lanes = zip(objects.source[span].tolist(), objects.row[span].tolist(), strict=True)
         return np.array([self.originals[key].values[row] for key, row in lanes], np.int64)

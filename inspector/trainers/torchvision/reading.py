@@ -1,4 +1,4 @@
-"""From one torchvision v2 transform to steps, by its attributes or its constructor's arguments."""
+"""Translates one torchvision v2 transform into steps, from its attributes or its arguments."""
 
 from __future__ import annotations
 

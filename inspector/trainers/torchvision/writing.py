@@ -1,4 +1,4 @@
-"""From a recipe to torchvision v2 code."""
+"""Writes a recipe as torchvision v2 code."""
 
 from __future__ import annotations
 

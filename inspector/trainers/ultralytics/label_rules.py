@@ -78,7 +78,7 @@ def label_rules(data: Dataset, recipe: Recipe, images: Ints) -> LabelRules:
 
 
 def lacks_flip_idx(data: Dataset) -> bool:
-    """Keypoints' names do not help Ultralytics, but an export writes the pairs that they give."""
+    """Whether Ultralytics would find no `flip_idx`. An export derives one from the names."""
     skeletons = data.skeletons.values()
     if is_as_written(data):
         return any(skeleton.flip is None for skeleton in skeletons)

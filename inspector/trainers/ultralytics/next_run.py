@@ -1,4 +1,4 @@
-"""For an Ultralytics run, only the changes that its arguments can make, and the lines to run."""
+"""Proposes the changes that Ultralytics' arguments can make, and writes the lines to run."""
 
 from __future__ import annotations
 

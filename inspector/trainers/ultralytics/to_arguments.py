@@ -1,6 +1,7 @@
-"""From a recipe back to Ultralytics' arguments.
+"""Translates a recipe back into Ultralytics' arguments.
 
-The arguments are read off the steps and translated again. Whatever then differs, they cannot say.
+The arguments are read off the steps and translated into a recipe again. Whatever then differs from
+the first recipe cannot be expressed in arguments.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""From Ultralytics' arguments to a recipe's plain data."""
+"""Translates Ultralytics' arguments into a recipe's plain data."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def validation_of(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def translated(given: Mapping[str, Any], notes: list[str] | None = None) -> dict[str, Any]:
-    """`notes` say what was assumed in finding these arguments."""
+    """The recipe's data for these arguments. `notes` say what was assumed in finding them."""
     run, defaults = Arguments.parse(given), Arguments()
     if run.time and run.mode == "train":
         raise RecipeError(

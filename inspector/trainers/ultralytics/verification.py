@@ -65,7 +65,7 @@ def is_as_written(data: Dataset) -> bool:
 
 
 def has_edits(data: Dataset) -> bool:
-    """Then Ultralytics can train only on an export, which mends what it would refuse."""
+    """Whether there are edits. If so, Ultralytics can train only on an export, which is mended."""
     return bool(data.edited and data.edited.edits)
 
 
