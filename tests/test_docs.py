@@ -84,6 +84,12 @@ def test_recipes_load(page):
         assert Recipe.from_yaml(text) != Recipe()
 
 
+@each_page
+def test_every_block_is_closed(page):
+    """An open block would not be run, and would turn the rest of the page into code."""
+    assert "```" not in BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
 def anchors(page):
     """The names by which GitHub lets a link point to the page's headings."""
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
