@@ -26,7 +26,7 @@ def places(value, place=()):
 
 
 def mutated(document, rounds=ROUNDS):
-    """Yield `rounds` changed copies, the same in every run, each with what was changed."""
+    """Yield `rounds` changed copies, the same in every run."""
     changes = [(place, value) for place in places(document) for value in ODD_VALUES]
     for place, value in random.Random(0).sample(changes, min(rounds, len(changes))):
         parent = changed = copy.deepcopy(document)
@@ -36,4 +36,4 @@ def mutated(document, rounds=ROUNDS):
             del parent[place[-1]]
         else:
             parent[place[-1]] = copy.deepcopy(value)
-        yield changed, f"{place}: {'missing' if value is MISSING else repr(value)}"
+        yield changed
