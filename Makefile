@@ -47,7 +47,7 @@ ultralytics: $(VENV)/.installed-test $(VENV)/.installed-bench
 
 # Record again what the libraries of transforms and RF-DETR serve, and compare.
 transforms: $(VENV)/.installed-test $(VENV)/.installed-bench
-	$(BIN)/pip install rfdetr==1.13.0
+	$(BIN)/pip install rfdetr==1.13.0 transformers==5.27.1
 	$(BIN)/python -m tests.reference.transforms_peer
 	$(BIN)/pytest tests/trainers/test_transforms.py
 

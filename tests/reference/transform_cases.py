@@ -72,6 +72,10 @@ ALBUMENTATIONS = {
         "A.Perspective((0.05, 0.2), p=0.9), A.HueSaturationValue(), A.MotionBlur(), A.RandomFog(p=0.01)",
         "min_area=25",
     ),
+    "whole perspective": (
+        "A.Perspective((0.02, 0.1), keep_size=False, fit_output=True, p=0.8), A.Perspective(fit_output=True)",
+        "min_area=25",
+    ),
     "dropout": (
         "A.CoarseDropout((2, 6), (0.2, 0.4), (0.2, 0.4), p=0.9), A.GaussNoise(p=0.1)",
         "min_visibility=0.6",

@@ -1,6 +1,8 @@
 """Recipes against what the libraries served when `make transforms` last ran."""
 
 import json
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -78,6 +80,41 @@ def test_a_saved_pipeline_loads_and_names_the_colours_that_it_leaves_out(tmp_pat
     recipe = Recipe.load(tmp_path / "a.json")
     assert [step.type for step in recipe.steps] == ["clip", "box_filter", "flip"]
     assert recipe.steps[2].p == 0.3 and "RandomFog" in recipe.notes[0]
+
+
+def old_transform(name, **attributes):
+    """An object with the interface of albumentations 1.3."""
+    members = {"__module__": "albumentations.core", "_to_dict": lambda self: saved_form}
+    saved_form = {"__class_fullname__": name, **attributes}
+    return type(name, (), members | attributes)()
+
+
+@pytest.mark.parametrize(
+    ("release", "borders", "trims", "resizes_always"),
+    [
+        ("1.3.1", ["fill", "fill"], False, True),
+        ("1.4.15", ["reflect", "fill"], False, False),
+        ("2.0.8", ["reflect", "reflect"], True, False),
+    ],
+)
+def test_live_transforms_follow_the_installed_release(
+    monkeypatch, release, borders, trims, resizes_always
+):
+    monkeypatch.setitem(sys.modules, "albumentations", SimpleNamespace(__version__=release))
+    resize = old_transform("Resize", width=64, height=64)
+    recipe = Recipe.from_transforms(
+        [
+            old_transform("PadIfNeeded", min_width=200, min_height=200, border_mode=4),
+            old_transform("Rotate", limit=20, border_mode=4),
+            old_transform("CoarseDropout"),
+            old_transform("Sequential", transforms=[resize], p=0.5),
+        ]
+    )
+    steps = {step.type: step for step in recipe.steps}
+    assert [steps["pad_to"].border, steps["random_affine"].border] == borders
+    assert sum("have no labels" in note for note in recipe.notes) == borders.count("fill")
+    assert steps["dropout"].trim_boxes == trims
+    assert (not steps["resize"].branch) == resizes_always
 
 
 @pytest.mark.parametrize("fuse", [True, False])

@@ -183,6 +183,7 @@ class PerspectiveCrop(GeometricStep, frozen=True, kw_only=True):
         param("Range of the standard deviation of a corner's move, as a share of the side."),
     ] = (0.05, 0.1)
     keep_size: Annotated[bool, param("Resize the result to the image's size.")] = True
+    whole: Annotated[bool, param("Grow the canvas to hold the whole stretched image.")] = False
 
     def __post_init__(self) -> None:
         warps.require_ascending(spread=self.spread)
@@ -203,6 +204,10 @@ class PerspectiveCrop(GeometricStep, frozen=True, kw_only=True):
         # The library keeps only as much of the stretched picture as the longer edges measure.
         edges = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
         shown = np.maximum(np.maximum(edges[:, :2], edges[:, 2:]), 2).astype(np.int64)
+        if self.whole:
+            outline = affine.move_rings(matrix, boxes.corners(boxes.of_size(size)))
+            outline = np.rint(outline - outline.min(axis=1, keepdims=True))
+            matrix, shown = affine.perspective(size, outline), outline.max(axis=1).astype(np.int64)
         if self.keep_size:
             matrix, shown = affine.compose(affine.scaling(size / shown), matrix), size
         return Warp(self.type, matrix, shown, crops=True).only_for(draws["applied"], size)

@@ -38,7 +38,7 @@ FILTERS = "min_width", "min_height", "min_area", "min_visibility"
 
 Saved = Mapping[str, Any]
 
-_MIRRORING_BORDERS = 2, 4  # OpenCV's BORDER_REFLECT and BORDER_REFLECT_101
+MIRRORING_BORDERS = 2, 4  # OpenCV's BORDER_REFLECT and BORDER_REFLECT_101
 _MOST_COMBINATIONS = 20  # of a SomeOf, each of which becomes a branch
 # The transforms whose `p` is 1 unless it is given. All others have 0.5.
 _ALWAYS = frozenset(
@@ -55,7 +55,7 @@ _IMAGE_ONLY = frozenset(
     PlanckianJitter Cutout PlasmaBrightnessContrast PlasmaShadow RandomFog
     RandomGravel RandomRain RandomShadow RandomSnow RandomSunFlare RandomToneCurve
     RingingOvershoot SaltAndPepper Sharpen ShotNoise Solarize Spatter Superpixels TextImage
-    ToRGB ToSepia UnsharpMask ZoomBlur RandomBrightness RandomContrast JpegCompression""".split()  # noqa: SIM905
+    ToRGB ToSepia UnsharpMask ZoomBlur RandomBrightness RandomContrast""".split()  # noqa: SIM905
 )
 
 
@@ -64,7 +64,7 @@ def pipeline_steps(saved: Saved, into: Translation) -> list[Node]:
     nodes, given = steps_of(saved, into), saved.get("bbox_params") or {}
     limits = _limits(saved)
     # An inner Compose is saved with the `bbox_params` that it has inherited.
-    if any(any(inner.values()) and inner != limits for inner in map(_limits, _parts(saved))):
+    if any(any(inner.values()) and inner != limits for inner in map(_limits, parts_of(saved))):
         raise not_followed("An inner Compose", "give its `bbox_params` to the outer one")
     limits_or_none = limits | {"max_aspect": given.get("max_accept_ratio")}
     if not any(limits_or_none.values()):
@@ -93,9 +93,9 @@ def _limits(saved: Saved) -> dict[str, float]:
     return {key: float((saved.get("bbox_params") or {}).get(key) or 0) for key in FILTERS}
 
 
-def _parts(saved: Saved) -> list[Saved]:
+def parts_of(saved: Saved) -> list[Saved]:
     """The transforms inside one, at any depth."""
-    return [each for part in saved.get("transforms", ()) for each in (part, *_parts(part))]
+    return [each for part in saved.get("transforms", ()) for each in (part, *parts_of(part))]
 
 
 def _chance(saved: Saved) -> float:
@@ -135,19 +135,19 @@ def _single(name: str, saved: Saved, into: Translation) -> list[Node]:
     raise not_followed(name)
 
 
-def _border_mode(saved: Saved) -> Any:
+def border_mode(saved: Saved) -> Any:
     return saved.get("border_mode", saved.get("mode", 0)) or 0
 
 
 def _border(name: str, saved: Saved, into: Translation) -> dict[str, Any]:
     """The parameters of a step that say what lies beyond the image."""
-    if _border_mode(saved) in _MIRRORING_BORDERS:
+    if border_mode(saved) in MIRRORING_BORDERS:
         return {"border": "reflect"}
     return {"fill": _fill(name, saved, into)}
 
 
 def _fill(name: str, saved: Saved, into: Translation) -> list[float]:
-    if _border_mode(saved) not in (0, *_MIRRORING_BORDERS):
+    if border_mode(saved) not in (0, *MIRRORING_BORDERS):
         into.notes.append(f"{name} fills its border with one colour here.")
     keys = "fill", "value", "cval", "fill_value"  # the last three are those of releases before 2.0
     return color(next((saved[key] for key in keys if key in saved), 0), name, into)
@@ -241,6 +241,10 @@ def _moving(name: str, saved: Saved, into: Translation) -> list[Node] | None:
         fitted = "ellipse" if get("rotate_method") == "ellipse" else "corners"
         return [step("random_affine", **parts, boxes=fitted, **_border(name, saved, into))]
 
+    def holes(kind: str, **shape: Any) -> list[Node]:
+        fill, trims = _fill(name, saved, into), not get("keeps_boxes")
+        return [step(kind, p=1, **shape, fill=fill, trim_boxes=trims)]
+
     match name:
         case "Flip":  # of releases before 2.0, which flips one way, the other, or both
             across, down = step("flip", p=1), step("flip", p=1, direction="vertical")
@@ -279,17 +283,17 @@ def _moving(name: str, saved: Saved, into: Translation) -> list[Node] | None:
                 **dict(zip(("shear_x", "shear_y"), axes("shear", 0), strict=True)),
                 canvas="grow" if get("fit_output") else "same",
             )
-        case "Perspective" if not get("fit_output"):
+        case "Perspective":
             scale = get("scale", (0.05, 0.1))
             ends = scale if isinstance(scale, list | tuple) else (0, scale)
-            return [step("perspective_crop", p=1, spread=ends, keep_size=get("keep_size", True))]
+            sizing = {"keep_size": get("keep_size", True), "whole": get("fit_output", False)}
+            return [step("perspective_crop", p=1, spread=ends, **sizing)]
         case "CoarseDropout" if not get("max_holes"):
             sides = {key: get(f"hole_{key}_range", (0.1, 0.2)) for key in ("width", "height")}
-            count, fill = get("num_holes_range", (1, 2)), _fill(name, saved, into)
-            return [step("dropout", p=1, count=count, **sides, fill=fill)]
+            return holes("dropout", count=get("num_holes_range", (1, 2)), **sides)
         case "Erasing":
             area, ratio = get("scale", (0.02, 0.33)), get("ratio", (0.3, 3.3))
-            return [step("erase", p=1, area=area, ratio=ratio, fill=_fill(name, saved, into))]
+            return holes("erase", area=area, ratio=ratio)
         case "NoOp":
             return []
     return None
@@ -335,8 +339,9 @@ def _recoloring(name: str, saved: Saved, into: Translation) -> list[Node] | None
             into.notes.append("Defocus blurs with a square here, in place of a disc.")
             low, high = (2 * radius + 1 for radius in pair(get("radius", (3, 10))))
             return [step("blur", p=1, kernels=kernels(low, high), kind="box")]
-        case "ImageCompression":
-            return [step("jpeg", p=1, quality=get("quality_range", (99, 100)))]
+        case "ImageCompression" | "JpegCompression":
+            ends = get("quality_lower") or 99, get("quality_upper") or 100  # before release 2.0
+            return [step("jpeg", p=1, quality=get("quality_range") or ends)]
         case "ToGray" | "ChannelShuffle":
             return [step("grey" if name == "ToGray" else "shuffle_channels", p=1)]
         case "GaussNoise":

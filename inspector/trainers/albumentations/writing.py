@@ -163,8 +163,9 @@ class AlbumentationsWriter(Writer):
             case "random_affine":
                 return [self._affine(step)]
             case "perspective_crop":
-                keeps = unless(step.keep_size, True)
-                return [Call("Perspective", scale=step.spread, keep_size=keeps, p=step.p)]
+                keeps, fits = unless(step.keep_size, True), unless(step.whole, False)
+                sizing = {"keep_size": keeps, "fit_output": fits}
+                return [Call("Perspective", scale=step.spread, **sizing, p=step.p)]
             case "dropout" if step.trim_boxes:
                 holes = {"hole_height_range": step.height, "hole_width_range": step.width}
                 return [
