@@ -18,7 +18,7 @@ with (bar := toolbar(wrap=False)):
         "Earlier version",
         placeholder="This dataset without its edits, or another path"
         if is_edited
-        else "The path of an earlier version, and Enter",
+        else "Type the path of an earlier version, and press Enter",
         icon=":material/history:",
         label_visibility="collapsed",
         disabled=view.fixes.value,

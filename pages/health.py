@@ -19,7 +19,8 @@ if view.reviewing.value:
 with toolbar():
     heading = headline_place()
     labels_only = view.labels_only.toggle(
-        "Labels only", "Read no image file. It is quicker, and finds no broken or duplicated image."
+        "Labels only",
+        "Read no image file. That is quicker, but misses broken and duplicated images.",
     )
     st.button(
         "Check again",

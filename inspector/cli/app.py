@@ -45,7 +45,7 @@ def app(
         list[Path] | None,
         typer.Argument(
             metavar="[DATASET]...",
-            help="Label files or folders, or a training run; else the samples.",
+            help="Label files, folders or a run. By default, sample data.",
         ),
     ] = None,
     recipe: RecipeOption = None,

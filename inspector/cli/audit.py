@@ -57,7 +57,7 @@ def audit(
         ),
     ] = None,
     box_format: Annotated[
-        BoxFormat, typer.Option(help="What the loader is meant to serve. An n is for fractions.")
+        BoxFormat, typer.Option(help="The format of the loader's boxes. A final n means fractions.")
     ] = "xyxy",
     count: Annotated[int, typer.Option(min=1, max=MAX_SAMPLES, help="Samples to look at.")] = 64,
     output: Annotated[
@@ -110,7 +110,7 @@ def _made(given: Any, reference: str) -> Any:
     try:
         inspect.signature(given).bind()
     except TypeError as error:
-        cure = "name a function that takes none and returns the loader"
+        cure = "name a function that takes no argument and returns the loader"
         raise InspectorError(f"{reference} needs arguments ({error}); {cure}") from error
     with users_code(f"in {reference.rpartition(':')[2]}()"):
         return given()

@@ -34,11 +34,11 @@ def batch(
     recipe: RecipeOption = None,
     settings: SetOption = None,
     step: Annotated[
-        int, typer.Option(min=0, help="From 0, at the start of training or else of --epoch.")
+        int, typer.Option(min=0, help="Counted from 0, within --epoch or else from the start.")
     ] = 0,
     epoch: Annotated[int | None, typer.Option(min=0, help="Count steps within this epoch.")] = None,
     batch_size: Annotated[
-        int | None, typer.Option(min=1, help="For one rank. By default, the recipe's.")
+        int | None, typer.Option(min=1, help="Samples per rank. By default, the recipe's.")
     ] = None,
     shuffle: Annotated[
         bool | None, typer.Option("--shuffle/--no-shuffle", help="By default, the recipe's.")

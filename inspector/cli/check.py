@@ -22,7 +22,7 @@ from inspector.embeddings.findings import content_findings, with_content
 from inspector.embeddings.run import embed
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
-FailOnOption = Annotated[Severity, typer.Option(help="Exit 1 at this severity or over.")]
+FailOnOption = Annotated[Severity, typer.Option(help="Exit 1 on this severity or worse.")]
 
 
 @with_dataset
@@ -46,7 +46,7 @@ def check(
     ] = None,
     recipe: Annotated[
         str | None,
-        typer.Option("--recipe", "-r", help="A training run, to name what it throws away."),
+        typer.Option("--recipe", "-r", help="A training run, to report what its trainer discards."),
     ] = None,
     settings: SetOption = None,
     as_json: JsonOption = False,

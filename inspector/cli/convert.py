@@ -21,12 +21,12 @@ NewFolder = Annotated[
 
 KeptFormat = Annotated[
     LabelFormat | None,
-    typer.Option("--to", help="By default YOLO, masks and lanes keep their format; else coco."),
+    typer.Option("--to", help="By default coco, but YOLO, masks and lanes keep their format."),
 ]
 
 TrainOn = Annotated[
     str | None,
-    typer.Option(metavar="NAMES", help="Write these splits, a,b or all, as the training set."),
+    typer.Option(metavar="NAMES", help="Write these splits (a,b or all) as the training set."),
 ]
 
 _SHOWN = 5  # changes that are printed of each kind
@@ -37,7 +37,7 @@ def convert(
     data: Dataset,
     out: NewFolder,
     to: Annotated[
-        LabelFormat, typer.Option(help="yolo holds boxes alone, and masks a class for each pixel.")
+        LabelFormat, typer.Option(help="yolo holds only boxes. masks holds a class for each pixel.")
     ] = "coco",
     repair: Annotated[
         bool,

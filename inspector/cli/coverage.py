@@ -63,11 +63,14 @@ def coverage(
     max_lost: Annotated[
         str | None,
         typer.Option(
-            metavar="SHARE", help="Exit 1 if more appearances in view give no target, such as 2%."
+            metavar="SHARE", help="Exit 1 if over this share of appearances is lost, such as 2%."
         ),
     ] = None,
     max_never_trained: Annotated[
-        str | None, typer.Option(metavar="SHARE", help="Exit 1 if more objects are never trained.")
+        str | None,
+        typer.Option(
+            metavar="SHARE", help="Exit 1 if over this share of objects is never trained."
+        ),
     ] = None,
     compare_faithful: Annotated[
         bool, typer.Option("--compare-faithful", help="With the origin's mistakes, and without.")
@@ -80,7 +83,11 @@ def coverage(
     ] = None,
     export_to: Annotated[
         Path | None,
-        typer.Option("--export", metavar="FILE", help="A row an appearance, as .csv or .parquet."),
+        typer.Option(
+            "--export",
+            metavar="FILE",
+            help="Write one row per appearance to a .csv or .parquet file.",
+        ),
     ] = None,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,

@@ -122,7 +122,9 @@ def _print_suggestions(outcomes: Outcomes, suggestions: list[Suggestion]) -> Non
         console.print(f"\n{wording.nothing_to_change(outcomes)}")
     refused = f"{outcomes.pipeline.recipe.trainer.name} (leaves|takes)"
     if outcomes.pipeline.recipe.trainer and outcomes.undertrained["why"].str.match(refused).any():
-        console.print("\nNo argument mends a label file. `inspector check` names each one to mend.")
+        console.print(
+            "\nNo training argument can mend a label file. `inspector check` lists the faults."
+        )
     best = _best(outcomes, suggestions)
     if lines := commands_for(best, outcomes):
         for note in best.trainer.command_notes(best):

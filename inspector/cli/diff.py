@@ -24,7 +24,9 @@ def diff(
     open_options: dict[str, Any],
     new: Annotated[
         Path | None,
-        typer.Argument(metavar="NEW", help="Its later version, to which --edits apply. Else OLD."),
+        typer.Argument(
+            metavar="NEW", help="The later version, to which --edits apply. By default, OLD."
+        ),
     ] = None,
     show: Annotated[int, typer.Option(min=0, help="Changes to print of each kind.")] = 5,
     pixels: Annotated[bool, typer.Option(help="Compare the image files too.")] = True,

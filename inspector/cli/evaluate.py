@@ -50,7 +50,7 @@ def evaluate(
     settings: SetOption = None,
     seed: SeedOption = 0,
     min_score: Annotated[
-        float, typer.Option(help="From which a prediction counts as finding an object.")
+        float, typer.Option(help="The least score at which a prediction finds an object.")
     ] = MIN_SCORE,
     min_ap: Annotated[
         float, typer.Option(min=0, max=1, help="Exit 1 if the AP, from 0 to 1, is lower.")

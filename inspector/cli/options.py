@@ -112,7 +112,8 @@ def _open_options(
     images: Annotated[Path | None, _option("--images", "The folder of images.", "FOLDER")] = None,
     split: Annotated[str | None, _option("--split", "Only this split.", "NAME")] = None,
     class_names: Annotated[
-        str | None, _option("--classes", "Class names: a,b,c or a file with one a line.", "NAMES")
+        str | None,
+        _option("--classes", "Class names: a,b,c or a file with one name per line.", "NAMES"),
     ] = None,
     relative: Annotated[bool, _option("--relative", "Coordinates run from 0 to 1.")] = False,
     separator: Annotated[str | None, _option("--separator", "Between a list's fields.")] = None,

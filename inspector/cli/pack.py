@@ -18,7 +18,7 @@ def pack(
     data: Dataset,
     out: NewFolder,
     shards: Annotated[
-        int | None, typer.Option(help="How many; by default, one for every 4,096 images.")
+        int | None, typer.Option(help="How many shards. By default, one for every 4,096 images.")
     ] = None,
     to: Annotated[
         write.RecordFormat, typer.Option(help="mindrecord needs the mindspore extra.")

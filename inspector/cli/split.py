@@ -34,7 +34,8 @@ def split(
     shares: Annotated[
         str,
         typer.Option(
-            metavar="NAME=SHARE,...", help="Of the images. 70,20,10 is train, val and test."
+            metavar="NAME=SHARE,...",
+            help="Each split's share of the images. 70,20,10 is train, val and test.",
         ),
     ] = "train=0.8,val=0.2",
     output: Annotated[

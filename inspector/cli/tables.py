@@ -26,7 +26,7 @@ from inspector.recipe_coverage.wording import NO_VALUE
 
 EpochsOption = Annotated[
     int | None,
-    typer.Option(min=1, max=MAX_EPOCHS, help="How long training is. By default, the recipe's."),
+    typer.Option(min=1, max=MAX_EPOCHS, help="The number of epochs. By default, the recipe's."),
 ]
 ModelOption = Annotated[
     Path | None,
@@ -98,7 +98,7 @@ def require_writable(
             raise InspectorError(f"{path}: this command reads that file; name another")
         if path.stat().st_size and not is_ours(path):
             raise InspectorError(
-                f"{path}: this file exists, and is no earlier output of this kind; name another"
+                f"{path}: this file exists, and is not an earlier output of this kind; name another"
             )
     if path and path.is_dir():
         raise InspectorError(f"{path}: this is a folder; name a file")

@@ -147,7 +147,7 @@ class Evaluation:
         Its outcomes tell what the recipe would teach about objects like these.
         """
         if pipeline.data is not self.data and pipeline.data.fingerprint != self.data.fingerprint:
-            raise PredictionError("the pipeline is of another dataset than the predictions")
+            raise PredictionError("the pipeline and the predictions are for different datasets")
         if np.isin(self.images, pipeline.subset.images).all():
             return pipeline
         # Keep the anchors as they were fitted to the training images. A trainer's recipe has no

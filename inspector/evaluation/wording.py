@@ -92,7 +92,7 @@ def scope(result: Evaluation) -> str:
     if (taught < 0).any():
         parts.append(f"Ignored: {counted(int((taught < 0).sum()), 'class')} that it is not taught.")
     if len(result.scope.class_names) < (taught >= 0).sum():
-        parts.append("Classes that it is taught as one count as one.")
+        parts.append("Classes that were merged for training count as one.")
     if result.rotated:
         parts.append("IoU is that of the rotated boxes.")
     return " ".join(parts)

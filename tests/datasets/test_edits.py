@@ -201,7 +201,7 @@ HEADER = '{"inspector_edits": 1}\n'
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"images": []}', "is no file of edits"),
+        ('{"images": []}', "is not a file of edits"),
         ('{"inspector_edits": 3}', "version 3"),
         (HEADER + '{"do": "erase"}', "line 2.*erase"),
         (HEADER + '\n{"do": "relabel"}', 'line 3.*needs "label"'),

@@ -185,7 +185,7 @@ def test_predictions_follow_an_edited_dataset():
         "missed",
         "found",
     ]
-    with pytest.raises(InspectorError, match="another dataset"):
+    with pytest.raises(InspectorError, match="different datasets"):
         evaluate(data.select([0]), predictions)
 
 

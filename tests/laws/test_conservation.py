@@ -153,7 +153,7 @@ def test_images_of_an_unreadable_label_folder_are_no_background(tmp_path, monkey
 
     monkeypatch.setattr(os, "scandir", refusing)
     changes = export(open_dataset(path / entry), tmp_path / "out", None)
-    assert changes.attrs["images"] == 2 and "no background" in " ".join(changes["message"])
+    assert changes.attrs["images"] == 2 and "as background" in " ".join(changes["message"])
 
 
 def test_a_merge_of_classes_is_listed_even_for_a_selection(tmp_path):

@@ -131,7 +131,7 @@ def _columns(summary: Summary, table: pd.DataFrame, title: str) -> dict[str, Any
         "positives": number(locations, "%.1f", "Locations per object, of those that have any"),
         "best_iou": number("Best IoU", "%.2f"),
         "zoom": number("Scale", "%.2f", "How much the steps scale it"),
-        "visible": number("Visible", "%.2f", "The share of it that is left after cuts"),
+        "visible": number("Visible", "%.2f", "The share of an object that is left after cropping"),
         "swell": number("Box growth", "%.2f", "How much rotation enlarges its box"),
     }
     wanted = {

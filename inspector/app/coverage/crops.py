@@ -58,7 +58,7 @@ def crops(
             on_click=browse,
         )
     if not shown:
-        st.caption("There are none under this recipe. Choose another count.")
+        st.caption("This recipe has no such objects. Click another count.")
         return
 
     def open_case(position: int) -> None:

@@ -69,7 +69,7 @@ def suggestions(session: Session, summary: Summary) -> None:
             " is wrong, and **Health** lists the faulty labels."
         )
         return
-    note.caption(f"Each was measured as above, and the best comes first. {wording.SUGGESTION_RULE}")
+    note.caption(f"Each was measured on this dataset. The best is first. {wording.SUGGESTION_RULE}")
     for number, suggestion in enumerate(found):
         _card(session, suggestion, number)
 

@@ -67,7 +67,7 @@ def options_switch(view: DiffView) -> None:
     ):
         view.without_options.toggle(
             "Without this dataset's options",
-            "For an earlier version that needs none of the options on Overview, such as an export.",
+            "Open the earlier version without the options from Overview, as an export needs.",
         )
 
 

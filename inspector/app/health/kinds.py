@@ -79,7 +79,7 @@ def downloads(data: Dataset, findings: pd.DataFrame, pixels: bool) -> None:
         "report.html",
         "text/html",
         key="report",
-        help="Findings and statistics in one HTML file. The Coverage page's has the outcomes too.",
+        help="Findings and statistics in one HTML file. The report on Coverage adds outcomes.",
         on_click="ignore",
         type="primary",
         icon=":material/download:",

@@ -33,7 +33,7 @@ def keypoints(data: Dataset) -> None:
         with st.container(border=True):
             st.subheader(
                 f"Keypoints of {literal(name)}",
-                help="How often each is labelled. Click a bar for the objects that have it.",
+                help="How often each point is labelled. Click a bar for the objects that have it.",
             )
             _keypoint_bars(data, name, counts[counts["label"] == name], f"keypoints-{number}")
             if data.skeletons[name].mirror is None:
@@ -65,7 +65,9 @@ def angles(data: Dataset) -> None:
         go_to_browse(Filters(min_angle=low, max_angle=high, crowd="without"), show="objects")
 
     with st.container(border=True):
-        st.subheader("Angle", help="Of a rotated box's long side, clockwise from level.")
+        st.subheader(
+            "Angle", help="The angle of a rotated box's long side, clockwise from horizontal."
+        )
         chart(figure, "angles", height=190, on_click=show)
 
 

@@ -44,7 +44,7 @@ def boxes(data: Dataset) -> None:
     with aspect:
         st.subheader(
             "Aspect ratio",
-            help="A box's width over its height. Of a rotated box, long side over short.",
+            help="Width divided by height. For a rotated box, long side divided by short.",
         )
         _octaves(shapes.aspect, "aspect", _ratio)
     with position:

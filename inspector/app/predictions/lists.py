@@ -57,7 +57,7 @@ def suspects(session: Session, result: Evaluation) -> None:
             args=(True,),
         )
         st.caption(
-            "Labels that the model contradicts in a way in which it is seldom wrong. Far down the"
+            "The model contradicts these labels, and is seldom wrong in such cases. Far down the"
             f" list, the model is more often at fault. {wording.training_note(result)}"
         )
 

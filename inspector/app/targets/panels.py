@@ -42,7 +42,7 @@ def objects(session: Session, shown: Shown) -> None:
         _locations(session, shown, [*(positives[n] for n in best), *misses], "of-object", rows=9)
     elif placed:
         counts = found.counts(shown.sampled)
-        st.caption("Locations by level. Click an object for its own.")
+        st.caption("Locations by level. Click an object to see its locations.")
         charts.table(
             counts.drop(columns="grid"),
             "levels",
@@ -76,7 +76,7 @@ def objects(session: Session, shown: Shown) -> None:
         **table_size(len(table), (13 if placed else 24) - 2 * bool(len(flags))),
     )
     if len(flags):
-        st.caption(literal(f"* Warnings: {'; '.join(flags)}. Click an object for its own."))
+        st.caption(literal(f"* Warnings: {'; '.join(flags)}. Click an object to see its warnings."))
 
 
 def pixel(session: Session, shown: Shown) -> None:

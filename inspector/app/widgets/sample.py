@@ -113,7 +113,7 @@ def _why_left_out(pipeline: Pipeline, index: int, epoch: int, copy: int) -> str:
     if index not in subset.images:
         split = data.tables.images["split"][index].as_py()
         if (data.images["split"].iloc[subset.images] == split).any():
-            return "the recipe's fraction does not reach it."
+            return "it lies outside the fraction of the images that the recipe takes."
         return f"it is in the split {split!r}." if split else "it is in no split."
     if data.unparsed[index]:
         return "its labels cannot be parsed."

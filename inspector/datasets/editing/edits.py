@@ -195,7 +195,7 @@ class EditFile:
         try:  # strict, or the next save would write the damaged text back
             texts = numbered_lines(content.decode(json.detect_encoding(content)))
         except UnicodeDecodeError as error:
-            raise DatasetError(f"{self.path} is not UTF-8; save it as that") from error
+            raise DatasetError(f"{self.path} is not UTF-8; save it in that encoding") from error
         header = self._header(texts[0][1]) if texts else _Header(VERSION)
         parsed, lines = {}, []
         for number, text in texts[1:]:
@@ -210,7 +210,7 @@ class EditFile:
             header = msgspec.json.decode(text, type=_Header)
         except (ValueError, RecursionError) as error:
             start = as_line(_Header(VERSION)).decode().strip()
-            cause = f"is no file of edits, as it does not start with {start}"
+            cause = f"is not a file of edits, as it does not start with {start}"
             raise DatasetError(f"{self.path} {cause}") from error
         if not 1 <= (version := header.inspector_edits) <= VERSION:
             cause = f"and this release reads up to version {VERSION}; upgrade Inspector"

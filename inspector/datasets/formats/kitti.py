@@ -25,7 +25,7 @@ def read(reading: Reading, labels: list[Path]) -> Tables:
         with reading.record(file, line, image):
             name, values = split_name(text)
             if not name or len(values) not in _COUNTS:
-                raise RecordError("it is not a class and 14 numbers, perhaps with a score")
+                raise RecordError("it must be a class and 14 numbers, perhaps with a score")
             attributes = dict(zip(_BEFORE_BOX, values, strict=False))
             if any(values[7:14]):  # a set of 2-D boxes has zeros there
                 attributes |= zip(_AFTER_BOX, values[7:14], strict=True)

@@ -87,7 +87,7 @@ def _class_key(file: Path, values: dict[str, list[Any]]) -> str | None:
             return keys[0]
     raise DatasetError(
         f"{file}: any of the region attributes {some_of(list(values))} could be the class;"
-        ' rename the one that is to "class"'
+        ' rename the right one to "class"'
     )
 
 

@@ -203,7 +203,7 @@ class ListedImages:
                 unions.append(file)
             elif rivals := [other for other in others if splits[file] in ("", splits[other])]:
                 raise DatasetError(
-                    f"{min(rivals)} and {file} label the same images, and are not one a split;"
+                    f"{min(rivals)} and {file} label the same images, and are not one per split;"
                     " open one of them"
                 )
             else:

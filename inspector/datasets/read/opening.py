@@ -252,7 +252,7 @@ def _read_run_data(run: Run, request: Request, files: Files) -> Tables:
         tables = _only_split(tables, request.split, run.file) if request.split else tables
     else:
         tables = _read(replace(request, path=path), files)
-    cause = f"{run.file}: its `data` is not where it says, so {path} is taken for it"
+    cause = f"{run.file}: its `data` is not at that path, so {path} is taken for it"
     tables = tables.with_notes("moved-dataset", [cause] * moved)
     return replace(tables, other_files=(*tables.other_files, str(run.file)))
 

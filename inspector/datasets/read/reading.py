@@ -187,7 +187,7 @@ class Reading(Builder):
         if len(labels) > 1 and (splits[""] or max(splits.values()) > 1):
             names = some_of([str(path.relative_to(self.top)) for path in labels])
             raise DatasetError(
-                f"{self.top} holds several {self.format} files that are not one a split: {names};"
+                f"{self.top} holds several {self.format} files that are not one per split: {names};"
                 " open one, or several as a list"
             )
         return labels

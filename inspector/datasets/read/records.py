@@ -48,7 +48,7 @@ def typed_record(value: Any, kind: type[Record]) -> Record:
     try:
         return msgspec.convert(value, kind, strict=False)
     except (msgspec.ValidationError, OverflowError, UnicodeError) as error:
-        raise RecordError(f"it is not as its format has it ({error})") from error
+        raise RecordError(f"it does not fit its format ({error})") from error
 
 
 def other_keys(record: Mapping[str, Any], *read: str) -> dict[str, Any]:

@@ -139,12 +139,16 @@ class Writing(Revision):
         had_objects = self._has_objects()
         self.drop(chosen, cause)
         emptied = had_objects & ~self._has_objects()
-        self._drop_images(emptied, "all its objects are left out, and it is no background")
+        self._drop_images(
+            emptied, "all its objects are left out, so it would be trained as background"
+        )
 
     def drop_unknown_images(self) -> None:
         """Drop each image of which no label could be read, as it would pass for background."""
         unknown = self.data.unparsed & ~self._has_objects()
-        self._drop_images(unknown, "its labels cannot be read, and it is no background")
+        self._drop_images(
+            unknown, "its labels cannot be read, so it would be trained as background"
+        )
 
     def _has_objects(self) -> Bools:
         return np.bincount(self.data.image_of, minlength=len(self.data)) > 0

@@ -103,7 +103,9 @@ def _keypoints(row: int, value: Any) -> Floats:
     try:
         points = np.array(value, float).reshape(-1, 3)
     except (TypeError, ValueError) as error:
-        raise PredictionError(f"prediction {row}: its keypoints are no x, y, score") from error
+        raise PredictionError(
+            f"prediction {row}: its keypoints are not x, y, score triples"
+        ) from error
     if not 0 < len(points) <= MAX_KEYPOINTS or not (np.abs(points) <= MAX_COORDINATE).all():
         raise PredictionError(f"prediction {row}: it needs 1 to {MAX_KEYPOINTS:,} finite keypoints")
     placed = points[:, :2].any(axis=1)

@@ -45,10 +45,12 @@ def read_json(files: Files, path: Path) -> pd.DataFrame:
     except msgspec.ValidationError as error:
         cause = str(error).replace("`", "").replace("$[", "record [").replace("$.", "")
         advice = "; labels have no score, so this may be a label file" * ("field score" in cause)
-        raise PredictionError(f"{path} is no list of COCO results: {cause}{advice}") from error
+        raise PredictionError(f"{path} is not a list of COCO results: {cause}{advice}") from error
     except (msgspec.DecodeError, RecursionError) as error:
         diverged = "NaN" in text or "Infinity" in text
-        cause = "the model gave NaN or Infinity, which is no JSON" if diverged else str(error)
+        cause = (
+            "the model gave NaN or Infinity, which JSON does not allow" if diverged else str(error)
+        )
         raise PredictionError(f"{path} cannot be read: {cause}") from error
     records = records.annotations if isinstance(records, _Document) else records
     require_few(len(records), path)

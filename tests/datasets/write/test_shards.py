@@ -115,7 +115,7 @@ def test_a_changed_byte_in_an_image_is_noticed(packed):
     ("old", "new", "cause"),
     [
         (b'"version":1', b'"version":3', "version 3"),
-        (b'"dataset":"', b'"dataset":"other', "not of the same set"),
+        (b'"dataset":"', b'"dataset":"other', "not belong to the same set"),
         (b',"lane","unused"', b"", "class is out of range"),
     ],
 )

@@ -25,7 +25,7 @@ def prepare(writing: Writing) -> None:
     if len(names) > VOID:
         raise DatasetError(f"a mask holds {VOID} values beside void, and these are {len(names):,}")
     if len(data.boxes) and (data.kinds == ShapeKind.BOX).all():
-        raise DatasetError("the dataset has only boxes, which do not say whose each pixel is")
+        raise DatasetError("the dataset has only boxes, which do not say what class each pixel has")
     void = _are_void(data)
     pairs = data.image_of * len(data.class_names) + data.classes
     _, owners, counts = np.unique(pairs, return_inverse=True, return_counts=True)

@@ -204,7 +204,7 @@ def _require_one_set(paths: list[Path], summaries: list[ShardSummary]) -> None:
         renumbered = msgspec.structs.replace(summary, number=first.number)
         if renumbered != first or path != folder / shard_name(summary.number, summary.count):
             raise DatasetError(
-                f"{path} is not of the same set as {paths[0]}; open one set's folder"
+                f"{path} does not belong to the same set as {paths[0]}; open one set's folder"
             )
     numbers = set(range(min(first.count, 10**5))) - {summary.number for summary in summaries}
     if missing := [shard_name(number, first.count) for number in sorted(numbers)]:

@@ -144,7 +144,7 @@ class BoxRows:
                 if rivals := [name for name in names if not texts[name].equals(texts[names[0]])]:
                     raise DatasetError(
                         f"both {names[0]} and {rivals[0]} could be the class;"
-                        " rename the one that is to class_name"
+                        " rename the right one to class_name"
                     )
                 del self._columns[names[0]]
                 return texts[names[0]].dictionary_encode()
