@@ -15,6 +15,7 @@ from msgspec import Meta
 
 from inspector.components.training import Adaptation, TrainingSet
 
+MAX_ENTRIES = 64  # steps, batch steps or encoders of one recipe
 MAX_SIDE = 16_384  # px; of a canvas that a recipe asks for
 
 Origin = Literal["tensorpack", "tensorpack-text", "mx-rcnn", "paddlers", "mindspore", "lanenet"]

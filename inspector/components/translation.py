@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from inspector.common.errors import RecipeError
 from inspector.common.text import listed
+from inspector.components.component import MAX_ENTRIES
 from inspector.components.registry import TYPES
 from inspector.components.trainer import Document, trainers
 
@@ -102,6 +104,7 @@ def one_of(weights: Sequence[float], branches: Iterable[list[Node]]) -> list[Nod
     """A choice between branches, in proportion to their weights."""
     total = sum(weights)
     found = [(w / total, nodes) for w, nodes in zip(weights, branches, strict=True) if w and nodes]
+    flattened([Choice(found)])  # refuses too many steps before an outer choice multiplies them
     return sometimes(*found[0]) if len(found) == 1 else [Choice(found)] * bool(found)
 
 
@@ -125,7 +128,10 @@ def flattened(nodes: Sequence[Node]) -> list[Entry]:
             for name, (_, inner) in branches.items():
                 yield from walk(inner, {"branch": name})
 
-    return list(walk(nodes, {}))
+    entries = list(islice(walk(nodes, {}), MAX_ENTRIES + 1))
+    if len(entries) > MAX_ENTRIES:
+        raise RecipeError(f"its transforms and their branches make over {MAX_ENTRIES} steps")
+    return entries
 
 
 def not_followed(name: str, why: str = "") -> RecipeError:

@@ -19,7 +19,7 @@ from inspector.common.arguments import require
 from inspector.common.errors import RecipeError
 from inspector.common.writing import replacing
 from inspector.common.yamltext import MAX_BYTES, parse_yaml
-from inspector.components.component import Component, Origin, Settings, param
+from inspector.components.component import MAX_ENTRIES, Component, Origin, Settings, param
 from inspector.components.encoder import Encoder
 from inspector.components.step import Step
 from inspector.components.trainer import NO_TRAINER, TRAINERS, Run, Trainer, find_run, trainers
@@ -40,7 +40,7 @@ IDENTITY_KEYS = ("index", "copy", "epoch")
 
 _PRESETS = Path(__file__).with_name("presets")
 _NOT_A_MAPPING = "a recipe is a mapping with keys such as `steps`"
-_Entries = Annotated[tuple[dict[Any, Any], ...], msgspec.Meta(max_length=64)] | None
+_Entries = Annotated[tuple[dict[Any, Any], ...], msgspec.Meta(max_length=MAX_ENTRIES)] | None
 
 Section = Literal["steps", "batch", "targets"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
@@ -381,6 +381,8 @@ def _named_in_errors(name: str) -> Iterator[None]:
         yield
     except RecipeError as error:
         raise RecipeError(f"{name}: {error}") from error.__cause__
+    except RecursionError as error:
+        raise RecipeError(f"{name}: its values are nested too deeply") from error
 
 
 def _expanded(path: str | os.PathLike[str]) -> Path:

@@ -218,6 +218,7 @@ def flat_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in found.items() if value is not None} | {
         "decoder": decoder,
         "epochs_key": epochs_key,
+        "overridden": [],
     }
 
 

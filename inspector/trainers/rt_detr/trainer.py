@@ -81,7 +81,8 @@ class RtDetr(detr.DetrTrainer):
         written = section(merged_config(file, files), "train_dataloader", "dataset").get("ann_file")
         if written is None:
             raise DatasetError(f"{file} names no dataset; open the config that includes it")
-        if isinstance(written, str) and (found := detr.located(written, file, files)):
+        found = detr.located(written, file, files) if isinstance(written, str) else None
+        if found and files.is_file(found.path):
             return found
         raise DatasetError(
             f"{file}: its `ann_file`, {written!r:.200}, is neither there nor near the config; open"
@@ -96,7 +97,8 @@ class RtDetr(detr.DetrTrainer):
             labels, images = (
                 detr.located(str(given.get(key)), file, files) for key in ("ann_file", "img_folder")
             )
-            if labels and all(labels.path != part.path for part in parts):
+            is_new = labels and all(labels.path != part.path for part in parts)
+            if labels and is_new and files.is_file(labels.path):
                 parts.append(RunPart(labels.path, images.path if images else None, split))
         return parts
 
