@@ -343,6 +343,12 @@ class BatchSampler(torch.utils.data.Sampler[list[_Key]]):
         """Resume from a saved state. Raises InspectorError if it was saved for other batches."""
         resumed = shallow_copy(self.loader)
         resumed.load_state_dict(state)
+        # The dataset keeps its own pipeline, so it could not serve other images than that has.
+        if resumed.state_dict()["images"] != self.loader.state_dict()["images"]:
+            raise SampleError(
+                "cannot resume: the preset now leaves out images that the saved epoch held; call"
+                " `loader.load_state_dict(state)`, and make the Dataset of `loader.pipeline`"
+            )
         self.epoch, self.skipped = self.position = resumed.position
 
 

@@ -328,6 +328,21 @@ def test_a_sampler_starts_where_a_resumed_loader_does():
     assert served(batches) == served([loader.batch(3, step) for step in range(2, 6)])
 
 
+def test_a_sampler_takes_a_state_that_release_2_saved_under_yolov8(samples):
+    states = json.loads((Path(__file__).parent / "fixtures/yolov8-v2/states.json").read_text())
+    signs, defects = (
+        BatchSampler(Loader(Pipeline(open_dataset(samples / folder), "yolov8"), 2))
+        for folder in ("signs", "defects")
+    )
+    signs.load_state_dict(states["yolov8 signs"])
+    assert signs.position == (1, 1)
+    with pytest.raises(InspectorError, match="now leaves out images"):
+        defects.load_state_dict(states["yolov8 defects"])
+    defects.loader.load_state_dict(states["yolov8 defects"])
+    defects.load_state_dict(states["yolov8 defects"])
+    assert defects.position == (1, 1)
+
+
 @pytest.mark.parametrize(("workers", "done"), [(0, 4), (2, 1), (2, 6), (2, None), (0, None)])
 def test_torchdatas_loader_resumes_in_the_middle_of_an_epoch(workers, done):
     stateful = pytest.importorskip("torchdata.stateful_dataloader")

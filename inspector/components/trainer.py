@@ -125,6 +125,10 @@ class Trainer:
         """The steps that size a validation image, if they are not those that it trains with."""
         return None
 
+    def earlier_recipe(self, recipe: Recipe) -> Recipe | None:
+        """The form that a preset had in an earlier release, in which a saved loader goes on."""
+        return None
+
     def follows(self, recipe: Recipe) -> bool:
         """Whether a recipe stands for a training by this trainer."""
         return bool(recipe.settings_of(self.key))

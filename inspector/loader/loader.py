@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
+from copy import copy as shallow_copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -70,7 +71,6 @@ class Loader:
         unreadable: Unreadable = "raise",
     ) -> None:
         require_pipeline(pipeline)
-        self.pipeline = pipeline
         self.workers = whole("workers", workers, 0, _MAX_WORKERS)
         self.world_size = whole("world_size", world_size, 1, 2**20)
         self.rank = whole("rank", rank, 0, world_size - 1)
@@ -86,11 +86,8 @@ class Loader:
         self.order = msgspec.structs.replace(pipeline.recipe.order, **given)
         self.batch_size = self.order.batch_size
         self.position = Position(0, 0)  # of the batch that comes next
-        self._schedule = Sampler(pipeline, self.order, self.rank, self.world_size)
-        log_subset(pipeline)
-        self._recovery = Recovery(pipeline, unreadable)
         self._buffers = Buffers(spare=self.workers + 2)
-        self._recent = recent_pictures(pipeline, (self.workers + 1) * self.batch_size)
+        self._bind(pipeline, unreadable)
         self.resuming = False  # a saved state was loaded, and its epoch has not gone on yet
         self._before_peek: tuple[Position, bool] | None = None  # while a pass has given one batch
 
@@ -179,6 +176,15 @@ class Loader:
         identity = self._identity()
         if not isinstance(state, Mapping) or {*identity, *Position._fields} - set(state):
             raise SampleError("that is not a state that a loader's `state_dict` gave")
+        earlier = self.pipeline.recipe.trainer.earlier_recipe(self.pipeline.recipe)
+        if earlier and state["recipe"] == earlier.fingerprint != identity["recipe"]:
+            note = "The saved state is from an earlier form of this preset, which goes on."
+            pipeline = self.pipeline.with_recipe(earlier.replace(notes=[note]))
+            resumed = shallow_copy(self)  # so that a refused state changes nothing
+            resumed._bind(pipeline, self._recovery.unreadable)
+            resumed.load_state_dict(state)
+            vars(self).update(vars(resumed))
+            return
         for key, now in identity.items():
             if state[key] != now:
                 values = "" if isinstance(now, str) else f", from {state[key]!r} to {now!r}"
@@ -188,6 +194,13 @@ class Loader:
         epoch = whole("the saved epoch", state["epoch"], 0, _MAX_EPOCH)
         self.position = Position(epoch, whole("the saved step", state["step"], 0, 2**62))
         self.resuming, self._before_peek = True, None
+
+    def _bind(self, pipeline: Pipeline, unreadable: Unreadable) -> None:
+        self.pipeline = pipeline
+        self._schedule = Sampler(pipeline, self.order, self.rank, self.world_size)
+        log_subset(pipeline)
+        self._recovery = Recovery(pipeline, unreadable)
+        self._recent = recent_pictures(pipeline, (self.workers + 1) * self.batch_size)
 
     def _checked_step(self, epoch: int, step: int) -> int:
         if not (steps := len(self.plan(epoch))):

@@ -5,6 +5,7 @@ import shutil
 import threading
 import tracemalloc
 from itertools import islice
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import cv2
@@ -132,6 +133,24 @@ def test_resuming_decodes_nothing_that_was_served(reads, go_on):
     assert reads == everything[3] + everything[4]
     assert second.position == (6, 0)
     assert indices(second.epoch(5)) == everything
+
+
+@pytest.mark.parametrize("preset", ["yolov8", "yolov8-eval"])
+@pytest.mark.parametrize("folder", ["signs", "defects"])
+def test_a_state_that_release_2_saved_under_yolov8_resumes(samples, preset, folder):
+    stored = Path(__file__).parents[1] / "fixtures" / "yolov8-v2"
+    state = json.loads((stored / "states.json").read_text())[f"{preset} {folder}"]
+    data = open_dataset(samples / folder)
+    loader, earlier = (
+        Loader(Pipeline(data, recipe), 2, unreadable="replace")
+        for recipe in (preset, stored / f"{preset}.yaml")
+    )
+    with pytest.raises(InspectorError, match="seed has changed"):
+        loader.load_state_dict(state | {"seed": 1})
+    assert loader.pipeline.recipe == Recipe.load(preset)
+    loader.load_state_dict(state)
+    assert loader.state_dict() == state
+    assert_same_arrays(next(iter(loader)), earlier.batch(1, 1))
 
 
 def test_a_moved_folder_resumes(samples, tmp_path):

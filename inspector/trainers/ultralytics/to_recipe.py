@@ -7,8 +7,10 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from inspector.common.errors import RecipeError
+from inspector.pipeline import Recipe
 from inspector.trainers.ultralytics.arguments import (
     CARRIED,
+    KEY,
     REMARKS,
     SIZED_LEVELS,
     Arguments,
@@ -245,3 +247,18 @@ def _batch_size(run: Arguments) -> int:
 
 def _entry(kind: str, **values: Any) -> Entry:
     return {"type": kind} | {key: value for key, value in values.items() if value is not None}
+
+
+def yolov8_of_release_2(recipe: Recipe) -> Recipe:
+    """The presets `yolov8` and `yolov8-eval` as 2.0 had them, with the same edits as `recipe`.
+
+    They had no label rules, did not fit boxes to polygons, and validated on a letterbox alone.
+    """
+    document = {key: part for key, part in recipe.to_dict().items() if key != KEY}
+    added = {"ultralytics_labels", *["resize_long"] * recipe.order.evaluation}
+    steps = [
+        {key: value for key, value in entry.items() if (entry["type"], key) != ("affine", "boxes")}
+        for entry in document.get("steps", ())
+        if entry["type"] not in added
+    ]
+    return Recipe(document | {"steps": steps}, recipe.name)

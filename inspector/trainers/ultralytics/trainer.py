@@ -42,7 +42,7 @@ from inspector.trainers.ultralytics.run_folder import (
 from inspector.trainers.ultralytics.run_log import run_log
 from inspector.trainers.ultralytics.run_recipe import document_of, run_document
 from inspector.trainers.ultralytics.to_arguments import training_arguments
-from inspector.trainers.ultralytics.to_recipe import PRESETS
+from inspector.trainers.ultralytics.to_recipe import PRESETS, yolov8_of_release_2
 
 
 @register_trainer
@@ -76,6 +76,9 @@ class Ultralytics(Trainer):
 
     def settings_document(self, settings: Settings, changes: Settings) -> Document | None:
         return document_of(settings, changes) if are_arguments(settings) else None
+
+    def earlier_recipe(self, recipe: Recipe) -> Recipe | None:
+        return yolov8_of_release_2(recipe)
 
     def follows(self, recipe: Recipe) -> bool:
         return super().follows(recipe) or labels_step(recipe) is not None
