@@ -10,6 +10,7 @@ from typing import NamedTuple
 from inspector.common.errors import RecipeError
 from inspector.common.text import listed
 from inspector.datasets import Dataset, open_dataset
+from inspector.datasets.write.writing import CHANGES_FILE
 from inspector.diagnosis.problem import Problem
 from inspector.pipeline import Recipe
 from inspector.pipeline.recipe.recipe import run_recipe
@@ -45,5 +46,6 @@ def next_run(
     with suppress(RecipeError):
         if recipe and (lines := recipe.trainer.commands(recipe, written, None, None, absolute)):
             return NextRun(recipe.trainer.command_notes(recipe), lines)
-    parts = listed(sorted(f"{entry.name}/" for entry in folder.iterdir() if entry.is_dir()))
-    return NextRun([f"Point your trainer at {folder}{f', which holds {parts}' * bool(parts)}."], [])
+    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    names = [entry.name + "/" * entry.is_dir() for entry in entries if entry.name != CHANGES_FILE]
+    return NextRun([f"Point your trainer at {folder}, which holds {listed(names)}."], [])

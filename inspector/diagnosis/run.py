@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -45,6 +45,7 @@ from inspector.structures.arrays import Ints
 MOST_SHOWN = 7  # problems; nobody acts on more at once
 
 _COLUMNS = "code", "severity", "count", "share", "message", "remedy", "why"
+_OF_SPLITS = "unlike-split", "shared-image"
 _OF_PICTURES = (
     *("missing-image", "unreadable-image", "truncated-image"),
     *("size-mismatch", "exif-rotated", "duplicate-image", "blank-image"),
@@ -170,8 +171,9 @@ def from_scans(
         findings = with_content(findings, content_findings(embeddings, data))
     found = list(finding_problems(data, findings, scan.pipeline.recipe if scan else recipe))
     suspected = [problem for problem in found if problem.code in SUSPECT_KINDS]
-    found = [problem for problem in found if problem not in suspected]
-    parts: dict[str, Iterable[Problem]] = {}
+    of_splits = [problem for problem in found if problem.code in _OF_SPLITS]
+    found = [problem for problem in found if problem not in (*suspected, *of_splits)]
+    parts: dict[str, list[Problem]] = {}
     parts["the labels"] = [problem for problem in found if problem.code not in _OF_PICTURES]
     unexamined: list[Unexamined] = []
     if pixels:
@@ -183,19 +185,20 @@ def from_scans(
     total_leak = None
     if 0 < held_out_images(data).sum() < len(data):
         name = "the splits" if pixels else "the splits by their file names"
-        parts[name] = split_problems(data, findings, best_score, evaluation)
+        parts[name] = [*split_problems(data, findings, best_score, evaluation), *of_splits]
     elif total_leak := validation_on_training(data, findings, best_score):
-        parts["the splits"] = [total_leak]
+        parts["the splits"] = [total_leak, *of_splits]
     else:
+        parts["the labels"] += of_splits
         unexamined.append(Unexamined("leaks", Addition.SPLITS))
     if scan:
         parts["the recipe"] = _recipe_problems(findings, scan)
     else:
         unexamined.append(Unexamined("the recipe", no_recipe or Addition.RECIPE))
     if log:
-        parts["the run's log"] = from_training.log_problems(log, is_held_out=not total_leak)
+        parts["the run's log"] = [*from_training.log_problems(log, is_held_out=not total_leak)]
     if evaluation:
-        parts["the predictions"] = from_training.prediction_problems(evaluation)
+        parts["the predictions"] = [*from_training.prediction_problems(evaluation)]
     else:
         unexamined.append(Unexamined("a model's predictions", Addition.PREDICTIONS))
     if embeddings is None:
@@ -207,9 +210,8 @@ def from_scans(
             parts["what the boxes show"] = suspected
         if hidden := [kind for kind in SUSPECT_KINDS if kind not in trusted]:
             unexamined.append(Unexamined(listed(hidden), "a trial on this data missed too many"))
-    by_part = {name: list(problems) for name, problems in parts.items()}
-    ranked = sorted(chain(*by_part.values()), key=lambda problem: problem.rank)
-    sound = [name for name, problems in by_part.items() if not problems]
+    ranked = sorted(chain(*parts.values()), key=lambda problem: problem.rank)
+    sound = [name for name, problems in parts.items() if not problems]
     return Diagnosis(ranked, sound, unexamined, data)
 
 
