@@ -115,7 +115,7 @@ def _until_no_leak(
     pixels: bool,
     progress: Progress | None,
 ) -> Division:
-    """Find the related images and call `deal` with their links, until no new link turns up."""
+    """Find the related images and call `deal` with their links, until no new leak turns up."""
     links, unread = related_images(data, group_by, pixels, progress)
     division = deal(links)
     searched: Ints = np.arange(len(data))
@@ -127,7 +127,10 @@ def _until_no_leak(
             link._replace(earlier=int(searched[link.earlier]), later=int(searched[link.later]))
             for link in found
         ]
-        if new := sorted(set(found) - set(links)):
+        new = sorted(set(found) - set(links))
+        split_of = dict(zip(searched.tolist(), division.data.images["split"], strict=True))
+        # Each search reads every picture, so a link within one split is not worth another deal.
+        if any(split_of[link.earlier] != split_of[link.later] for link in new):
             links += new
             division = deal(links)
     return replace(division, unread=unread)
