@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import io
 import math
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -14,7 +13,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from inspector.common.disk_cache import cache_home
 from inspector.common.errors import ImageError
 from inspector.common.parallel import Progress, map_chunks, ranges
 from inspector.common.text import counted
@@ -22,16 +20,15 @@ from inspector.datasets import Dataset
 from inspector.datasets.errors import size_fault
 from inspector.datasets.schema import NO_ROW
 from inspector.embeddings.backbone import Backbone
+from inspector.embeddings.store import FeatureStore, Key, store_folder
 from inspector.structures import boxes
 from inspector.structures.arrays import Array, Floats, Ints
 from inspector.structures.images import read_header
 
-_VERSION = 1  # rises whenever the same picture would get other features
 _CROP_MARGIN = 0.1  # of a box's side, on each side
 _PICTURES_A_CHUNK = 4
 _MB_A_PICTURE, _MB_A_CROP = 0.3, 0.002  # in the cache, with the default model
 _WORTH_A_NOTICE_S = 10
-_LOCK_PATIENCE_S = 60  # another process may be writing to the same cache
 
 
 def picture_digests(data: Dataset, progress: Progress | None = None) -> list[bytes]:
@@ -70,10 +67,11 @@ class Features:
 
     def __init__(self, data: Dataset, backbone: Backbone, digests: list[bytes]) -> None:
         self.data, self.digests, self._backbone = data, list(digests), backbone
-        self._database = _open_database(backbone.identity)
+        self._store = FeatureStore(backbone.identity)
+        self._store.reserve(filter(None, digests))
 
     def close(self) -> None:
-        self._database.close()
+        self._store.close()
 
     def make(
         self,
@@ -107,18 +105,17 @@ class Features:
 
     def picture(self, image: int) -> Array:
         """(2D,) the features of a whole picture."""
-        return self._read(b"picture" + self.digests[image])
+        return self._read(image, b"picture")
 
     def grid(self, image: int) -> Array:
         """float32 (rows, columns, D) the features of a picture's patches."""
-        digest = self.digests[image]
-        grid: Array = self._read(b"grid" + digest) * self._read(b"steps" + digest)
+        grid: Array = self._read(image, b"grid") * self._read(image, b"steps")
         return grid
 
     def crops(self, images: Ints, corners: Floats) -> Array:
         """float32 (K, 2D) the features of the (K, 4) boxes on the (K,) `images`."""
         keys = map(self._crop_key, images.tolist(), corners)
-        return np.array([np.frombuffer(self._value(key), np.float16) for key in keys], np.float32)
+        return np.array([np.frombuffer(self._store[key], np.float16) for key in keys], np.float32)
 
     def regions(self, images: Ints, corners: Floats) -> Array:
         """float32 (K, D) the mean of the whole picture's patches under each of the (K, 4) boxes.
@@ -143,14 +140,12 @@ class Features:
         for image, digest in enumerate(self.digests):
             if digest:
                 wanted = corners[order[bounds[image] : bounds[image + 1]]]
-                lacking = wanted[[not self._has(self._crop_key(image, box)) for box in wanted]]
-                needs_picture = not self._has(b"picture" + digest)
+                lacking = wanted[[self._crop_key(image, box) not in self._store for box in wanted]]
+                needs_picture = (digest, b"picture") not in self._store
                 if needs_picture or len(lacking):
                     yield _Job(image, needs_picture, lacking)
 
-    def _cut_out(
-        self, jobs: list[_Job]
-    ) -> tuple[dict[bytes, Array], dict[bytes, Array], list[int]]:
+    def _cut_out(self, jobs: list[_Job]) -> tuple[dict[bytes, Array], dict[Key, Array], list[int]]:
         """The network's inputs: pictures by digest and crops by key. Last come failed images."""
         pictures, crops, undecodable = {}, {}, []
         side = self._backbone.crop_side
@@ -167,54 +162,30 @@ class Features:
                 crops[self._crop_key(image, box)] = _resized(_around(pixels, box), (side, side))
         return pictures, crops, undecodable
 
-    def _embed(self, pictures: dict[bytes, Array], crops: dict[bytes, Array]) -> None:
+    def _embed(self, pictures: dict[bytes, Array], crops: dict[Key, Array]) -> None:
         """Run the network, and store its output in one transaction."""
         entries = {}
         for digest, pixels in pictures.items():
             (whole,), (grid,) = self._backbone.features(pixels[None])
             # One byte a value halves the cache. Each channel has its own step, as a few are large.
             steps = np.abs(grid).max(axis=(0, 1)).clip(1e-6) / 127
-            entries[b"grid" + digest] = _packed(np.rint(grid / steps).astype(np.int8))
-            entries[b"steps" + digest] = _packed(steps)
-            entries[b"picture" + digest] = _packed(np.r_[whole, grid.mean(axis=(0, 1))])
+            entries[digest, b"grid"] = _packed(np.rint(grid / steps).astype(np.int8))
+            entries[digest, b"steps"] = _packed(steps)
+            entries[digest, b"picture"] = _packed(np.r_[whole, grid.mean(axis=(0, 1))])
         if crops:
             wholes, grids = self._backbone.features(np.stack(list(crops.values())))
             rim = grids.shape[1] // 4  # the rim of a crop shows mostly its surroundings
             middles = grids[:, rim : -rim or None, rim : -rim or None].mean(axis=(1, 2))
             vectors = np.hstack([wholes, middles]).astype(np.float16)
             entries |= {key: vector.tobytes() for key, vector in zip(crops, vectors, strict=True)}
-        with self._database:
-            self._database.executemany("REPLACE INTO features VALUES (?, ?)", entries.items())
+        self._store.update(entries)
 
-    def _crop_key(self, image: int, box: Floats) -> bytes:
-        return self.digests[image] + _window(box, self.data.sizes[image]).tobytes()
+    def _crop_key(self, image: int, box: Floats) -> Key:
+        return self.digests[image], _window(box, self.data.sizes[image]).tobytes()
 
-    def _has(self, key: bytes) -> bool:
-        query = "SELECT 1 FROM features WHERE key = ?"
-        return self._database.execute(query, (key,)).fetchone() is not None
-
-    def _value(self, key: bytes) -> bytes:
-        query = "SELECT value FROM features WHERE key = ?"
-        return bytes(self._database.execute(query, (key,)).fetchone()[0])
-
-    def _read(self, key: bytes) -> Array:
-        array: Array = np.load(io.BytesIO(self._value(key)))
+    def _read(self, image: int, name: bytes) -> Array:
+        array: Array = np.load(io.BytesIO(self._store[self.digests[image], name]))
         return array
-
-
-def _open_database(model: str) -> sqlite3.Connection:
-    """The model's cache or, where that cannot be written, a temporary file."""
-    name = hashlib.sha256(f"{_VERSION} {model}".encode()).hexdigest()[:16]
-    path = cache_home() / "features" / f"{name}.sqlite"
-    create = "CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, value BLOB)"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(path, timeout=_LOCK_PATIENCE_S)
-        database.execute(create)
-    except (OSError, sqlite3.Error):
-        database = sqlite3.connect("")
-        database.execute(create)
-    return database
 
 
 def _packed(array: Array) -> bytes:
@@ -253,6 +224,6 @@ def _estimate(jobs: list[_Job], done: int, started: float) -> str:
     megabytes = max(pictures * _MB_A_PICTURE + crops * _MB_A_CROP, 1)
     return (
         f"Embedding {counted(pictures, 'picture')} and {counted(crops, 'crop')} should take about"
-        f" {counted(minutes, 'minute')}, and {megabytes:,.0f} MB in {cache_home() / 'features'}."
+        f" {counted(minutes, 'minute')}, and {megabytes:,.0f} MB in {store_folder()}."
         " If you stop it, the next run goes on from there."
     )

@@ -115,7 +115,8 @@ def _analyse(
             "embeddings need the pictures, and none of this dataset's can be decoded"
         )
     groups = picture_groups(data, staged(progress, 0.8, 0.85))
-    pictures = np.array([features.picture(image).astype(np.float16) for image in images.tolist()])
+    a_picture = np.dtype((np.float16, len(features.picture(images[0]))))
+    pictures = np.fromiter(map(features.picture, images.tolist()), a_picture, len(images))
     doubts = [suspects.odd_images(pictures, images, groups)]
     trust, unsure = np.zeros((len(KINDS), 2), np.int64), 0
     confused: Ints = np.zeros((0, 4), np.int64)
@@ -123,7 +124,9 @@ def _analyse(
     if len(embedded := np.flatnonzero(is_finite & readable[data.image_of])):
         space = BoxSpace(features, data.image_of[embedded], corners[embedded])
         object_vectors = np.zeros((len(corners), space.length), np.float16)
-        object_vectors[embedded] = space.vectors(data.image_of[embedded], corners[embedded])
+        by_image = embedded[np.argsort(data.image_of[embedded], kind="stable")]
+        for rows in (by_image[part] for part in slices(len(by_image))):
+            object_vectors[rows] = space.vectors(data.image_of[rows], corners[rows])
         rows = np.flatnonzero(suspects.judged_objects(data, readable & ~data.unparsed))
         picture_count = len(np.unique(groups[data.image_of[rows]]))
         if len(rows) >= suspects.FEWEST_OBJECTS and picture_count >= suspects.FEWEST_PICTURES:

@@ -10,7 +10,7 @@ import pytest
 import inspector
 from inspector.app.launch import SAMPLES
 from inspector.cli import main
-from inspector.embeddings import backbone, classifier, detector
+from inspector.embeddings import backbone, classifier, detector, store
 from inspector.embeddings.backbone import Backbone
 from inspector.embeddings.calibration import suspicion
 from inspector.embeddings.findings import content_findings
@@ -118,6 +118,22 @@ def test_a_new_label_embeds_nothing_again(found, network):
     again = inspector.embed(found.data.replace(objects=objects))
     assert network.inputs == before
     assert "wrong-class" not in content_findings(again)["code"].tolist()
+
+
+def test_the_cache_drops_the_pictures_that_were_idle_longest(monkeypatch):
+    monkeypatch.setattr(store, "MOST_PICTURES", 2)
+    cache, day = store.FeatureStore("pruned"), 24 * 3600
+
+    def kept_after(pictures, seconds):
+        monkeypatch.setattr(store.time, "time", lambda: seconds)
+        cache.reserve(pictures)
+        cache.update({(picture, b"grid"): b"features" for picture in pictures})
+        return [name for name in "abcde" if (name.encode(), b"grid") in cache]
+
+    assert kept_after([b"a", b"b"], 0) == ["a", "b"]
+    assert kept_after([b"c"], 1) == ["a", "b", "c"]  # another run may still be reading them
+    assert kept_after([b"a", b"d", b"e"], 2 * day) == ["a", "d", "e"]
+    cache.close()
 
 
 def test_a_few_pictures_are_not_judged_and_a_missing_file_is_counted(network, tables):
