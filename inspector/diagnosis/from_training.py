@@ -72,7 +72,8 @@ def log_problems(log: RunLog, is_held_out: bool) -> Iterator[Problem]:
     ran, missed = len(log.scores), log.epochs - len(log.scores)
     last = max(round(ran * _LAST_PART), 1)
     rise = _late_rise(log.scores, last) if is_held_out else 0
-    improving = f"its {log.metric} rose by {rise:.3f} in the last {counted(last, 'epoch')}"
+    last_epochs = "epoch" if last == 1 else counted(last, "epoch")
+    improving = f"its {log.metric} rose by {rise:.3f} in the last {last_epochs}"
     task, epochs = "Resume the run, or train again to the end.", None
     if log.ran_out_of_patience:
         task = f"Train again for {ran} epochs, so that the schedule ends before progress stalls."

@@ -20,7 +20,7 @@ from inspector.common.errors import ModelError
 from inspector.structures.arrays import Array
 
 DEFAULT_MODEL = "timm/vit_small_patch14_dinov2.lvd142m"
-HOW_TO_INSTALL = "embeddings need PyTorch and timm: pip install 'inspector[embed]'"
+INSTALL_COMMAND = "pip install timm scikit-learn"  # timm brings the rest of the extra `embed`
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _DEFAULT_MODEL_MB = 88

@@ -76,7 +76,7 @@ def embed(
     if found := _stored(data, SAMPLE_RESULTS / f"{key}.npz") or _stored(data, _RESULTS.path(key)):
         return found
     if not backbone.is_installed():
-        raise ModelError(backbone.HOW_TO_INSTALL)
+        raise ModelError(f"embeddings need the extra `embed`: {backbone.INSTALL_COMMAND}")
     with closing(Features(data, network, digests)) as features:
         analysis = _analyse(features, progress, notify or _to_standard_error)
     with suppress(OSError), _RESULTS.storing(key) as stream:

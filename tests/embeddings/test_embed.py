@@ -201,7 +201,7 @@ def test_without_the_extra_one_line_says_how_to_get_it(samples, monkeypatch, cap
     with pytest.raises(SystemExit, match="2"):
         main()
     (line,) = capsys.readouterr().err.splitlines()
-    assert "pip install 'inspector[embed]'" in line
+    assert "the extra `embed`: pip install timm scikit-learn" in line
 
 
 def test_pickled_weights_are_refused(samples, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from inspector import (
     Summary,
     check,
     coverage,
+    diagnose,
     export,
     open_dataset,
     outcomes,
@@ -28,6 +30,7 @@ from inspector.pipeline.fates import fate_table
 from inspector.recipe_coverage import wording
 from inspector.recipe_coverage.suggestions.changes import with_tiles
 from inspector.recipe_coverage.summary import summarize
+from inspector.trainers.ultralytics import next_run
 from inspector.trainers.ultralytics.next_run import commands
 from tests.support import pipeline
 from tests.trainers.cases import BOX, FACE, RING, write_awkward, write_labelled
@@ -133,6 +136,24 @@ def test_a_short_run_has_a_finding(tmp_path):
     assert "no-mosaic" in codes(open_dataset(tmp_path)) - codes(
         open_dataset(tmp_path / "data.yaml")
     )
+    assert (
+        "The run never has its mosaic: `close_mosaic` turns it off for the last 10 epochs,"
+        " and the run has only 8."
+    ) in diagnose(open_dataset(tmp_path)).problems["message"].tolist()
+
+
+def test_a_windows_path_is_quoted_as_it_was_typed(tmp_path):
+    write_awkward(tmp_path, {"a": BOX}, {"path": r"C:\data\cups"})
+    assert r"below 'C:\data\cups'" in " ".join(check(open_dataset(tmp_path))["message"])
+
+
+@pytest.mark.parametrize(("system", "is_named"), [("darwin", True), ("linux", False)])
+def test_apples_gpu_is_named_only_on_a_mac(tmp_path, monkeypatch, system, is_named):
+    write_awkward(tmp_path, {"a": BOX}, {})
+    (tmp_path / "args.yaml").write_text("{task: detect, data: data.yaml, device: mps}")
+    monkeypatch.setattr(next_run, "sys", SimpleNamespace(platform=system))
+    lines = next_run.commands(Recipe.load(tmp_path), open_dataset(tmp_path))
+    assert ("device=mps" in lines[-1]) == is_named
 
 
 def test_a_mask_is_erased_by_the_ratio_or_by_those_on_top():

@@ -46,7 +46,7 @@ def offered(session: Session) -> Embeddings | None:
     if not backbone.is_installed():
         st.caption(
             "To find wrong and missing labels and similar objects, run"
-            " `pip install 'inspector[embed]'`."
+            f" `{backbone.INSTALL_COMMAND}`."
         )
         return None
 

@@ -291,7 +291,8 @@ def is_number(text: str) -> bool:
 
 def quoted(value: object) -> str:
     """A piece of a user's file, short and safe enough to put in a message."""
-    return _ABRIDGED.repr(value)
+    # A Windows path is shown as it was typed, and not with Python's doubled backslashes.
+    return _ABRIDGED.repr(value).replace("\\\\", "\\")
 
 
 def some_of(names: Sequence[str]) -> str:

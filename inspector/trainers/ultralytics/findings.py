@@ -151,7 +151,7 @@ def ultralytics_findings(
         yield Finding.on_dataset("no-flip-idx", NO_FLIP_IDX)
     for note in recipe.notes:
         if note.startswith(NO_MOSAIC):
-            yield Finding.on_dataset("no-mosaic", f"{recipe.name}: {note}")
+            yield Finding.on_dataset("no-mosaic", note.removeprefix(NO_MOSAIC))
     with suppress(RecipeError):  # it refuses plain boxes, which are named above
         yield from _erased_masks(data, recipe, images)
 

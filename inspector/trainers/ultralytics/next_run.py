@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -93,8 +94,10 @@ def commands(
         return []
     if model := arguments.get("model"):
         arguments["model"] = _downloadable(model)
-    if str(arguments.get("device")) in ("0", "[0]", "cuda:0"):
-        del arguments["device"]  # the first GPU is the default, and naming it fails without one
+    device = str(arguments.get("device"))
+    # The first GPU is the default, and naming it fails without one. Apple's is only on a Mac.
+    if device in ("0", "[0]", "cuda:0") or (device == "mps" and sys.platform != "darwin"):
+        del arguments["device"]
     is_old = Arguments.parse(recipe.settings_of(KEY)).release < RELATIVE_DATA
     absolute |= is_old
     options = _training_splits(recipe, data, splits)

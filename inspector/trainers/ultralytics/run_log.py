@@ -33,7 +33,9 @@ def logged_epochs(folder: Path, files: Files) -> list[dict[str, str]]:
 def run_log(file: Path, files: Files) -> RunLog | None:
     """The log of the run whose `args.yaml` this is. Masks and poses come after boxes, and count."""
     epochs = logged_epochs(file.parent, files)
-    columns = [name for name in (epochs or [{}])[0] if re.match(f"metrics/{_METRIC}", name)]
+    if not epochs:
+        return None
+    columns = [name for name in epochs[0] if re.match(f"metrics/{_METRIC}", name)]
     with suppress(InspectorError, LookupError, ValueError):  # the run has no usable log
         scores = np.nan_to_num([float(row[columns[-1]].replace(",", ".")) for row in epochs])
         given = read_arguments(file, files)

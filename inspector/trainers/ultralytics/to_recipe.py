@@ -19,7 +19,7 @@ from inspector.trainers.ultralytics.arguments import (
 
 Entry = dict[str, Any]
 
-NO_MOSAIC = "There is no mosaic at all"
+NO_MOSAIC = "There is no mosaic at all: "
 # By name: a run's arguments, and the changes to them.
 PRESETS: dict[str, tuple[Entry, Entry]] = {
     f"{name}{end}": ({"model": model}, changes)
@@ -118,7 +118,7 @@ def _notes(run: Arguments) -> Iterator[str]:
         yield f"`imgsz` is rounded up from {run.imgsz} to {run.size}."
     if run.mosaic and not run.rect and not run.mixing_epochs:
         yield (
-            f"{NO_MOSAIC}: `close_mosaic` turns it off for the last"
+            f"{NO_MOSAIC}`close_mosaic` turns it off for the last"
             f" {run.close_mosaic} epochs, and the run has only {run.epochs}."
         )
     if run.rect and (run.mosaic or run.mixup or run.cutmix):
