@@ -329,18 +329,21 @@ def test_a_sampler_starts_where_a_resumed_loader_does():
 
 
 def test_a_sampler_takes_a_state_that_release_2_saved_under_yolov8(samples):
-    states = json.loads((Path(__file__).parent / "fixtures/yolov8-v2/states.json").read_text())
-    signs, defects = (
+    stored = Path(__file__).parent / "fixtures/yolov8-v2"
+    signs, run = (
         BatchSampler(Loader(Pipeline(open_dataset(samples / folder), "yolov8"), 2))
-        for folder in ("signs", "defects")
+        for folder in ("signs", "run")
     )
-    signs.load_state_dict(states["yolov8 signs"])
+    signs.load_state_dict(json.loads((stored / "states.json").read_text())["yolov8 signs"])
     assert signs.position == (1, 1)
+    # The run has a label file for which Ultralytics leaves out the image, as 2.0's preset did not.
+    earlier = Loader(Pipeline(open_dataset(samples / "run"), stored / "yolov8.yaml"), 2)
+    state = earlier.state_dict() | {"epoch": 1, "step": 1}
     with pytest.raises(InspectorError, match="now leaves out images"):
-        defects.load_state_dict(states["yolov8 defects"])
-    defects.loader.load_state_dict(states["yolov8 defects"])
-    defects.load_state_dict(states["yolov8 defects"])
-    assert defects.position == (1, 1)
+        run.load_state_dict(state)
+    run.loader.load_state_dict(state)
+    run.load_state_dict(state)
+    assert run.position == (1, 1)
 
 
 @pytest.mark.parametrize(("workers", "done"), [(0, 4), (2, 1), (2, 6), (2, None), (0, None)])

@@ -185,7 +185,7 @@ def test_predictions_follow_an_edited_dataset():
         "missed",
         "found",
     ]
-    with pytest.raises(InspectorError, match="different datasets"):
+    with pytest.raises(InspectorError, match="opened for another dataset's images"):
         evaluate(data.select([0]), predictions)
 
 
