@@ -145,6 +145,10 @@ def _example(data: Dataset, finding: pd.Series[Any]) -> str:
     files = [*images["path"].to_pylist(), *images["label_file"].to_pylist()]
     folders = {str(Path(file).parent) for file in (*files, *data.tables.other_files) if file}
     message = str(finding["message"])
+    if pd.notna(other) and pd.notna(finding["image"]):
+        first, second = (Path(data.path(row)) for row in (finding["image"], other))
+        if first.name == second.name and first != second:
+            message = message.replace(str(second), f"the file of that name in {second.parent.name}")
     for folder in sorted(folders - {"."}, key=len, reverse=True):
         message = message.replace(f"{folder}{os.sep}", "")
     return with_short_names(message).rstrip(".")

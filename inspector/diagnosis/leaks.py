@@ -90,7 +90,12 @@ def _leaks(data: Dataset, findings: pd.DataFrame) -> tuple[pd.DataFrame, Ints, B
     """The L findings of leaks, (L, 2) the images of each, and whether each of those is held out."""
     leaks = findings[findings["code"] == "split-leak"].dropna(subset=["image", "other"])
     pairs = np.column_stack([rows_in(leaks["image"]), rows_in(leaks["other"])])
-    return leaks, pairs, held_out_images(data)[pairs]
+    # A record without its file is the fault, as when the training labels were copied into the test
+    # folder. To cure that as a leak would cost sound images. If both files are missing, only the
+    # labels are here, and their names count.
+    is_missing = np.isin(pairs, rows_in(findings["image"][findings["code"] == "missing-image"]))
+    is_leak = is_missing[:, 0] == is_missing[:, 1]
+    return leaks[is_leak], pairs[is_leak], held_out_images(data)[pairs[is_leak]]
 
 
 def _leak(data: Dataset, leaked: Ints, best_score: str, evaluation: Evaluation | None) -> Problem:

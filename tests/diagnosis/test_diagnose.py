@@ -164,6 +164,26 @@ def test_two_uploads_with_one_commonplace_name_are_no_leak(folder):
     assert remedies(folder) == {"split-leak": "fix"}
 
 
+def test_labels_that_were_copied_into_the_test_folder_are_no_leak(folder, tmp_path):
+    paths = sorted(folder.glob("images/train/*.png"))
+    names = [f"{path.stem}_png.rf.{number:032x}.png" for number, path in enumerate(paths)]
+    images = [
+        {"id": at, "file_name": name, "width": 100, "height": 100} for at, name in enumerate(names)
+    ]
+    box = {"category_id": 1, "bbox": [10, 10, 30, 30]}
+    objects = [box | {"id": at, "image_id": at} for at in range(len(names))]
+    coco = {"images": images, "annotations": objects, "categories": [{"id": 1, "name": "cup"}]}
+    for split in "train", "test":
+        (tmp_path / "coco" / split).mkdir(parents=True)
+        (tmp_path / "coco" / split / "_annotations.coco.json").write_text(json.dumps(coco))
+    assert "split-leak" in remedies(tmp_path / "coco")  # only the labels are here
+    for path, name in zip(paths, names, strict=True):
+        shutil.copy(path, tmp_path / "coco/train" / name)
+    assert list(remedies(tmp_path / "coco")) == ["missing-image"]
+    splits = fix(open_dataset(tmp_path / "coco")).images["split"]
+    assert splits.value_counts().to_dict() == {"train": 12, "test": 12}
+
+
 def test_a_run_finds_its_yaml_in_a_project_that_was_renamed(folder):
     text = "train: C:\\old\\images\\train\nval: C:\\old\\images\\val\nnames: [a, b]"
     (folder / "data.yaml").write_text(text)
@@ -181,6 +201,14 @@ def test_an_example_names_its_file_without_folders(folder):
     add_row(folder, "0 0.5 0.5 0.05 0.005")
     (message,) = diagnose(open_dataset(folder)).problems["message"]
     assert message.endswith("objects): t0.txt, line 3: the box is 5 × 0.5 px.")
+
+
+def test_an_example_tells_two_files_of_one_name_apart(folder):
+    for file in "images/train/t0.png", "labels/train/t0.txt":
+        (more := (folder / file).parent / "z-more").mkdir()
+        shutil.copy(folder / file, more)
+    (message,) = diagnose(open_dataset(folder)).problems["message"]
+    assert message.endswith("t0.png has the same bytes as the file of that name in train.")
 
 
 def test_a_notebook_shows_the_cases_and_keeps_names_as_text(folder):

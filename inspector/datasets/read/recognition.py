@@ -145,7 +145,7 @@ def several_formats(top: Path, found: Mapping[str, list[Path]]) -> DatasetError:
     ]
     return DatasetError(
         f"{top} holds labels in several formats: {some_of(places)};"
-        " open one of those, or name the format"
+        f" open one file or folder of labels, or name a format, as in --format {next(iter(found))}"
     )
 
 
