@@ -46,15 +46,15 @@ SERVE_EMPTY = """
 import sys; from streamlit.web.cli import main
 main(["run", sys.argv[1], "--server.port", sys.argv[-1], "--server.headless", "true"])
 """
-# From the next input event to the frame after the element has changed.
+# From the next input event to the frame after the element has changed. A viewer sets `data-view`
+# when it has drawn, and a gallery's tiles set `data-size`.
 STOPWATCH = """(element, input) => {
   window.lap = new Promise(done => addEventListener(input, ({ timeStamp }) => {
     new MutationObserver((_, observer) => {
-      if (element.dataset.ready === "false") return;
       observer.disconnect();
       requestAnimationFrame(() => setTimeout(() => done(performance.now() - timeStamp)));
     }).observe(element, element.dataset.ready
-      ? { attributeFilter: ["data-ready"] }
+      ? { subtree: true, attributeFilter: ["data-view", "data-size"] }
       : { subtree: true, characterData: true, childList: true });
   }, { capture: true, once: true }));
 }"""
