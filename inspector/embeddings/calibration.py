@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.embeddings.vectors import sample_of
-from inspector.structures.arrays import Floats
+from inspector.structures.arrays import Bools, Floats
 
 SHOWN = 0.5  # the suspicion from which pages and commands show a suspect
 
@@ -30,7 +30,9 @@ class Trust(NamedTuple):
         return self.planted >= _FEWEST_PLANTED and self.found >= _LEAST_RECALL * self.planted
 
 
-def suspicion(given: Floats, planted: Floats, tries: int, objects: int) -> tuple[Floats, Trust]:
+def suspicion(
+    given: Floats, planted: Floats, tries: int, objects: int, is_mended: Bools | bool = True
+) -> tuple[Floats, Trust]:
     """(G,) the chance that each given case is an error, and how far that can be trusted.
 
     Args:
@@ -38,6 +40,7 @@ def suspicion(given: Floats, planted: Floats, tries: int, objects: int) -> tuple
         planted: (P, F) the same evidence on errors that were made on purpose.
         tries: How many errors were made. Those beyond P left no trace.
         objects: How many labels there are, which turns a rate of errors into a count.
+        is_mended: (P,) whether the proposal would undo each planted error. Only then is it found.
     """
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
@@ -69,4 +72,4 @@ def suspicion(given: Floats, planted: Floats, tries: int, objects: int) -> tuple
     scores, planted_scores = (
         1 / (1 + np.exp(-(odds + prior).clip(-30, 30))) for odds in (given_odds, planted_odds)
     )
-    return scores, Trust(tries, int((planted_scores >= SHOWN).sum()))
+    return scores, Trust(tries, int(((planted_scores >= SHOWN) & is_mended).sum()))

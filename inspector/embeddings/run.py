@@ -33,7 +33,7 @@ SAMPLE_RESULTS = (
     Path(__file__).parent / "samples"
 )  # written by `python -m sample_data.draw.embeddings`
 
-_VERSION = 1  # rises whenever the same features would give another analysis
+_VERSION = 2  # rises whenever the same features would give another analysis
 _RESULTS = DiskCache("embeddings", ".npz", max_entries=32, max_bytes=4e9)
 _LEAST_SCORE = 0.01  # suspicion that is worth a row
 _IMAGE_VECTOR_LENGTH = 128

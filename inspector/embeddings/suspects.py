@@ -32,6 +32,7 @@ TINY_SIDE = 8  # px, the root of a box's area; a smaller crop is a few blots
 
 _UNSURE = 0.98 * SHOWN  # scales the suspicion of what cannot be judged, so that it stays hidden
 _CLOSE = 0.8  # IoU from which a box is never called bad
+_PUT_BACK = 0.7  # IoU with a label from which a proposal can stand in for it
 _PLANTED_CROPS = 200  # of each kind of error that needs new crops, which the backbone must embed
 _MOST_PLANTED = 5000  # of each other kind
 _LEAST_CANDIDATE = 0.25  # the detector's confidence from which a spare box gets a crop
@@ -164,8 +165,18 @@ class LabelAudit:
         given, proposals = evidence(self._labels, everything)
         is_off = proposals != NO_ROW
         scores = np.zeros(len(everything))
+        # A detector that places boxes poorly disagrees with moved and sound labels alike. So a
+        # moved label counts as found only if the proposal puts it back.
+        is_traced = traces != NO_ROW
+        before_the_move = self._labels.boxes[moved[is_traced]]
+        is_mended = boxes.iou(found.boxes[traces[is_traced]], before_the_move) >= _PUT_BACK
         scores[is_off] = self._weigh(
-            BAD_BOX, given[is_off], planted[traces != NO_ROW], len(moved), self.is_unsure[is_off]
+            BAD_BOX,
+            given[is_off],
+            planted[is_traced],
+            len(moved),
+            self.is_unsure[is_off],
+            is_mended,
         )
         scores *= self._data.kinds[self._rows] != ShapeKind.ROTATED
         subjects = self._labels.image_of[is_off], self._rows[is_off], self._classes[is_off]
@@ -248,9 +259,15 @@ class LabelAudit:
         return sides
 
     def _weigh(
-        self, kind: str, given: Floats, planted: Floats, tries: int, unsure: Bools
+        self,
+        kind: str,
+        given: Floats,
+        planted: Floats,
+        tries: int,
+        unsure: Bools,
+        is_mended: Bools | bool = True,
     ) -> Floats:
-        scores, trust = suspicion(given, planted, tries, len(self._rows))
+        scores, trust = suspicion(given, planted, tries, len(self._rows), is_mended)
         self.trust[kind] = trust
         if not trust.is_enough:
             return scores * min(trust.found / max(trust.planted, 1), _UNSURE)

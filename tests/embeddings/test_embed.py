@@ -178,6 +178,14 @@ def test_evidence_that_tells_nothing_is_not_trusted():
     assert not trust.is_enough
 
 
+def test_errors_that_the_proposals_would_not_undo_are_not_found():
+    pytest.importorskip("sklearn")
+    given, planted = np.random.default_rng(0).normal(size=(2, 500, 3))
+    assert suspicion(given, planted + 6, 500, 500)[1] == (500, 500)
+    _, trust = suspicion(given, planted + 6, 500, 500, is_mended=np.arange(500) < 100)
+    assert trust == (500, 100) and not trust.is_enough
+
+
 def test_the_map_keeps_clusters_apart_and_a_lasso_takes_what_it_holds(found):
     places, labels = project(found.vectors(True)), found.data.objects["label"].to_numpy()
     gaps = np.linalg.norm(places[:, None] - places, axis=2) + np.diag(np.full(len(places), np.inf))
