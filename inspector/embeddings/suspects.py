@@ -32,7 +32,7 @@ TINY_SIDE = 8  # px, the root of a box's area; a smaller crop is a few blots
 
 _UNSURE = 0.98 * SHOWN  # scales the suspicion of what cannot be judged, so that it stays hidden
 _CLOSE = 0.8  # IoU from which a box is never called bad
-_PUT_BACK = 0.7  # IoU with a label from which a proposal can stand in for it
+_PUT_BACK = 0.6  # IoU with a label from which a proposal can stand in for it
 _PLANTED_CROPS = 200  # of each kind of error that needs new crops, which the backbone must embed
 _MOST_PLANTED = 5000  # of each other kind
 _LEAST_CANDIDATE = 0.25  # the detector's confidence from which a spare box gets a crop
