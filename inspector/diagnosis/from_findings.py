@@ -146,7 +146,7 @@ def _example(data: Dataset, finding: pd.Series[Any]) -> str:
     folders = {str(Path(file).parent) for file in (*files, *data.tables.other_files) if file}
     message = str(finding["message"])
     if pd.notna(other) and pd.notna(finding["image"]):
-        first, second = (Path(data.path(row)) for row in (finding["image"], other))
+        first, second = (Path(data.path(int(finding[key]))) for key in ("image", "other"))
         if first.name == second.name and first != second:
             message = message.replace(str(second), f"the file of that name in {second.parent.name}")
     for folder in sorted(folders - {"."}, key=len, reverse=True):
