@@ -23,7 +23,7 @@ from inspector.common.parallel import Progress, map_chunks, ranges, staged
 from inspector.components.trainer import trainers
 from inspector.datasets import Dataset
 from inspector.pipeline import Recipe
-from inspector.pipeline.recipe.recipe import run_recipe
+from inspector.pipeline.recipe.runs import run_recipe
 from inspector.structures.arrays import Ints
 
 _OUTLINES_SHARE = 0.05  # of the time, when the pictures are read too

@@ -23,7 +23,7 @@ from inspector.datasets.files import Files
 from inspector.datasets.formats import FORMATS
 from inspector.datasets.read.reading import Sizes
 from inspector.pipeline import Recipe, presets
-from inspector.pipeline.recipe.recipe import run_recipe
+from inspector.pipeline.recipe.runs import run_recipe
 
 DatasetPaths = Annotated[
     list[Path],

@@ -13,7 +13,7 @@ from inspector.datasets import Dataset, open_dataset
 from inspector.datasets.write.writing import CHANGES_FILE
 from inspector.diagnosis.problem import Problem
 from inspector.pipeline import Recipe
-from inspector.pipeline.recipe.recipe import run_recipe
+from inspector.pipeline.recipe.runs import run_recipe
 from inspector.pipeline.recipe.suited import suited_preset
 
 

@@ -34,7 +34,7 @@ from inspector.evaluation import Evaluation
 from inspector.evaluation.predictions import Predictions
 from inspector.evaluation.suspects import KINDS as SUSPECT_KINDS
 from inspector.pipeline import Pipeline, Recipe
-from inspector.pipeline.recipe.recipe import run_of, run_recipe
+from inspector.pipeline.recipe.runs import run_of, run_recipe
 from inspector.pipeline.splits import held_out_images
 from inspector.recipe_coverage.outcomes import outcomes
 from inspector.recipe_coverage.result import Outcomes

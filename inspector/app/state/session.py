@@ -24,7 +24,7 @@ from inspector.datasets.dataset import unedited
 from inspector.datasets.files import Files, Stamp
 from inspector.links import Address, DatasetArguments, Place, Query, preset, spelling
 from inspector.pipeline import Pipeline, Recipe, Trace
-from inspector.pipeline.recipe.recipe import run_recipe
+from inspector.pipeline.recipe.runs import run_recipe
 from inspector.pipeline.recipe.suited import USUAL_PRESET, suited_preset
 from inspector.pipeline.task_aligned import Model, can_choose
 

@@ -24,7 +24,6 @@ from inspector.components.encoder import Encoder
 from inspector.components.step import Step
 from inspector.components.trainer import NO_TRAINER, TRAINERS, Run, Trainer, find_run, trainers
 from inspector.components.translation import Translation
-from inspector.datasets import Dataset
 from inspector.datasets.files import Files
 from inspector.pipeline.recipe.order import Order
 from inspector.pipeline.recipe.parsing import nearest, parse_component, parse_settings
@@ -358,21 +357,6 @@ def presets() -> list[str]:
 def code_libraries() -> list[str]:
     """The names that `Recipe.to_code` knows."""
     return [trainer.key for trainer in trainers() if trainer.writes_code]
-
-
-def run_recipe(data: Dataset, changes: Mapping[str, Any] | None = None) -> Recipe | None:
-    """The recipe of the run that a dataset was opened by, with `changes` to its settings."""
-    run = run_of(data)
-    return None if run is None else Recipe.of_run(run, Files(data.origins[0][0]), changes or {})
-
-
-def run_of(data: Dataset) -> Run | None:
-    """The run that a dataset was opened by, if it was opened by one."""
-    paths = (data.opened_with or {}).get("path", ())
-    run = (
-        find_run(paths[0], Files(data.origins[0][0])) if len(paths) == 1 and data.origins else None
-    )
-    return run if run and str(run.file) in data.tables.other_files else None
 
 
 @contextmanager
